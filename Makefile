@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDER ?= .
+LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint e2e install-test real-model bench generate lock
+
+.venv/ready: requirements/dev.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hivelet needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --require-hashes -r requirements/uv.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r requirements/dev.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
+	@touch $@
+
+demo: .venv/ready  ## Survey FOLDER with a swarm, and write out/report.md.
+	$(BIN)/hivelet run examples/survey --file "$(FOLDER)" --out out
+
+test: .venv/ready  ## All tests that need no cluster.
+	$(BIN)/python -m pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+e2e: .venv/ready  ## The image, the chart and the examples on a real cluster. See docs/development.md.
+	scripts/e2e.sh
+
+install-test: .venv/ready  ## Install from a wheel and from a git URL, outside the checkout.
+	$(BIN)/python -m pytest tests/install
+
+real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
+	$(BIN)/python -m pytest tests/real_model
+
+bench: .venv/ready
+	$(BIN)/python benchmarks/worker_start.py
+
+generate: .venv/ready  ## The CRDs and the field reference, from the models.
+	$(BIN)/python scripts/generate.py
+
+lock:
+	$(LOCK) pyproject.toml -o requirements/runtime.txt
+	$(LOCK) --group build -o requirements/build.txt
+	$(LOCK) pyproject.toml --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	echo uv | $(LOCK) - -c requirements/dev.txt -o requirements/uv.txt

@@ -1,0 +1,54 @@
+"""The one exception tree."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """The reasons that Hivelet itself gives. A pod's or a user's own reason is any other single word."""
+
+    AGENT_ERROR = "AgentError"
+    AGENT_REMOVED = "AgentRemoved"
+    BUDGET_EXCEEDED = "BudgetExceeded"
+    CANCELED = "Canceled"
+    DEADLINE_EXCEEDED = "DeadlineExceeded"
+    DENIED = "Denied"
+    INVALID_CODE = "InvalidCode"
+    INVALID_INPUT = "InvalidInput"
+    INVALID_OUTPUT = "InvalidOutput"
+    INVALID_PLAN = "InvalidPlan"
+    JOURNAL_MISMATCH = "JournalMismatch"
+    MODEL_ERROR = "ModelError"
+    NO_MODEL = "NoModel"
+    NOT_FOUND = "NotFound"
+    SECRET_MISSING = "SecretMissing"
+    TOO_LARGE = "TooLarge"
+    TOOL_ERROR = "ToolError"
+    TURN_LIMIT = "TurnLimit"
+    UNAVAILABLE = "Unavailable"
+    WORKER_LOST = "WorkerLost"
+
+
+class HiveletError(Exception):
+    """A failure with a one-word reason, and a message that says what to do."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = str(reason)
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.message}"
+
+
+class TaskFailed(HiveletError):
+    """A child task failed. The reason is the child's own."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "there is no `word`"."""
+    known = sorted(choices)
+    if close := get_close_matches(word, known, n=1):
+        return f"Did you mean `{close[0]}`?"
+    return f"Choose from: {', '.join(known[:20])}." if known else "There are none."

@@ -1,0 +1,1 @@
+"""Decisions about manifests and actions. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The Hivelet kinds as pydantic models: the one source of the CRDs."""

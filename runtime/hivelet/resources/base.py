@@ -1,0 +1,161 @@
+"""The base of every manifest model, and rules that hold in both Python and CEL."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
+
+from hivelet.errors import suggest
+
+GROUP = "hivelet.dev"
+VERSION = "v1alpha1"
+LABEL = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+SUBDOMAIN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+
+Name = Annotated[str, Field(pattern=LABEL, max_length=63)]
+ObjectName = Annotated[str, Field(pattern=SUBDOMAIN, max_length=253)]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rule across fields. The API server runs `cel`, and `hivelet validate` runs `holds`."""
+
+    cel: str
+    holds: Callable[[Mapping[str, Any]], bool]
+    message: str
+
+
+def exactly_one(*names: str) -> Rule:
+    return Rule(
+        " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names) + " == 1",
+        lambda given: sum(name in given for name in names) == 1,
+        f"Give exactly one of {', '.join(f'`{name}`' for name in names)}.",
+    )
+
+
+def needs(name: str, other: str) -> Rule:
+    return Rule(
+        f"!has(self.{name}) || has(self.{other})",
+        lambda given: name not in given or other in given,
+        f"`{name}` needs `{other}`. Add that, or remove `{name}`.",
+    )
+
+
+def excludes(name: str, other: str) -> Rule:
+    return Rule(
+        f"!has(self.{name}) || !has(self.{other})",
+        lambda given: name not in given or other not in given,
+        f"`{name}` does not go with `{other}`. Remove one of them.",
+    )
+
+
+class Model(BaseModel):
+    """As strict as the API server: camelCase keys, no unknown field, no coercion, and null means absent."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+    rules: ClassVar[tuple[Rule, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        if cls.model_config["extra"] == "forbid":
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in data:
+                if key not in known:
+                    context = {"field": key, "fix": suggest(str(key), known)}
+                    raise PydanticCustomError("unknown_field", "Unknown field. {fix}", context)
+        return {key: value for key, value in data.items() if value is not None}
+
+    @model_validator(mode="after")
+    def _rules_hold(self) -> Self:
+        if self.rules:
+            given = {to_camel(name): value for name, value in self if value is not None}
+            for rule in self.rules:
+                if not rule.holds(given):
+                    raise PydanticCustomError("rule", rule.message)
+        return self
+
+    def plain(self) -> dict[str, Any]:
+        """The model as it stands in a manifest."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Metadata(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    name: ObjectName
+    namespace: Name = "default"
+    uid: str = ""
+    generation: int = 0
+
+
+class LabelMetadata(Metadata):
+    """For kinds whose name goes into labels and URLs."""
+
+    name: Name
+
+
+class Condition(Model):
+    type: str = Field(description="`Ready` or `Succeeded`.")
+    status: Literal["True", "False", "Unknown"] = Field(description="Whether the condition holds.")
+    reason: str = Field(description="Why, in one word.")
+    message: str = Field("", description="Why, and what to do about it.")
+    observed_generation: int = Field(0, description="The generation that the condition is about.")
+    last_transition_time: str = Field(
+        description="When `status` last changed.", json_schema_extra={"format": "date-time"}
+    )
+
+
+class Status(Model):
+    observed_generation: int | None = Field(None, description="The generation that the operator last saw.")
+    conditions: list[Condition] | None = Field(
+        None,
+        description="The object's state.",
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+    )
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`."""
+
+    name: str
+    path: str
+    type: str = "string"
+
+
+def condition_columns(condition: str) -> tuple[Column, Column]:
+    path = f'.status.conditions[?(@.type=="{condition}")]'
+    return Column(condition, f"{path}.status"), Column("Reason", f"{path}.reason")
+
+
+class Resource(Model):
+    api_version: Literal["hivelet.dev/v1alpha1"]
+    kind: str
+    metadata: Metadata
+    status: Any = Field(None, exclude=True)
+
+    plural: ClassVar[str]
+    status_model: ClassVar[type[Status]] = Status
+    columns: ClassVar[tuple[Column, ...]]
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace

@@ -1,0 +1,137 @@
+"""One namespace's resources, as the gateway sees them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel
+
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.resources.agent import Agent, AgentSpec
+from hivelet.resources.base import Resource
+from hivelet.resources.profile import CapabilityProfile, ProfileSpec
+from hivelet.resources.swarm import Swarm, SwarmSpec
+
+
+class Role(StrEnum):
+    AGENT = "agent"
+    ORCHESTRATOR = "orchestrator"
+    PLANNER = "planner"
+    BUILDER = "builder"
+    ZOMBIE = "zombie"
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One kind of worker: an Agent, or one role of a Swarm."""
+
+    owner: str
+    role: Role
+
+    def __str__(self) -> str:
+        return self.owner if self.role is Role.AGENT else f"{self.owner}/{self.role}"
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        owner, _, role = name.partition("/")
+        return cls(owner, Role(role or Role.AGENT))
+
+    @property
+    def account(self) -> str:
+        """The name of its ServiceAccount and Deployment."""
+        return f"hivelet-{self.role}-{self.owner}"
+
+    @classmethod
+    def of_account(cls, account: str) -> Self | None:
+        for role in Role:
+            if account.startswith(prefix := f"hivelet-{role}-"):
+                return cls(account.removeprefix(prefix), role)
+        return None
+
+
+def swarm_seats(name: str, swarm: SwarmSpec) -> list[Seat]:
+    roles = [Role.ORCHESTRATOR]
+    if not swarm.planner.agent:
+        roles.append(Role.PLANNER)
+    if swarm.zombies:
+        roles += [Role.BUILDER, Role.ZOMBIE]
+    return [Seat(name, role) for role in roles]
+
+
+class Catalog(BaseModel):
+    namespace: str
+    tenant: str
+    """The namespace's UID, so that a new namespace with an old name inherits nothing."""
+    agents: dict[str, AgentSpec] = {}
+    swarms: dict[str, SwarmSpec] = {}
+    profiles: dict[str, ProfileSpec] = {}
+    default_profile: str | None = None
+
+    @classmethod
+    def of(cls, namespace: str, tenant: str, resources: Iterable[Resource]) -> Self:
+        """Where an Agent and a Swarm have one name, the earlier resource keeps it."""
+        catalog = cls(namespace=namespace, tenant=tenant)
+        for resource in resources:
+            if isinstance(resource, CapabilityProfile):
+                catalog.profiles[resource.name] = resource.spec
+            elif isinstance(resource, Agent) and resource.name not in catalog.swarms:
+                catalog.agents[resource.name] = resource.spec
+            elif isinstance(resource, Swarm) and resource.name not in catalog.agents:
+                catalog.swarms[resource.name] = resource.spec
+        if len(catalog.profiles) == 1:
+            (catalog.default_profile,) = catalog.profiles
+        return catalog
+
+    def names(self) -> list[str]:
+        return [*self.agents, *self.swarms]
+
+    def find(self, name: str) -> AgentSpec | SwarmSpec:
+        if found := self.agents.get(name) or self.swarms.get(name):
+            return found
+        raise HiveletError(
+            Reason.NOT_FOUND,
+            f"Namespace `{self.namespace}` has no Agent or Swarm `{name}`. {suggest(name, self.names())}",
+        )
+
+    def front(self, name: str) -> Seat:
+        """The seat that takes the requests sent to an Agent or Swarm."""
+        return Seat(name, Role.AGENT if isinstance(self.find(name), AgentSpec) else Role.ORCHESTRATOR)
+
+    def seats(self) -> list[Seat]:
+        return [
+            *(Seat(name, Role.AGENT) for name in self.agents),
+            *(seat for name, swarm in self.swarms.items() for seat in swarm_seats(name, swarm)),
+        ]
+
+    def has(self, seat: Seat) -> bool:
+        if seat.role is Role.AGENT:
+            return seat.owner in self.agents
+        return seat.owner in self.swarms and seat in swarm_seats(seat.owner, self.swarms[seat.owner])
+
+    def describe(self, name: str) -> str:
+        """What a model is told about an Agent or Swarm."""
+        spec = self.find(name)
+        skills = spec.skills if isinstance(spec, AgentSpec) else []
+        return " ".join([spec.description, *(skill.description for skill in skills)]).strip()
+
+    def needed_profiles(self, name: str) -> list[str]:
+        """The profiles that an Agent or Swarm is known to use."""
+        spec = self.find(name)
+        if isinstance(spec, SwarmSpec):
+            return [role.model.profile for role in (spec.orchestrator, spec.planner) if role.model]
+        if spec.model:
+            return [spec.model.profile]
+        return [self.default_profile] if self.default_profile and not spec.code else []
+
+    def profile(self, named: str | None) -> tuple[str, ProfileSpec]:
+        name = named or self.default_profile
+        if name in self.profiles:
+            return name, self.profiles[name]
+        if name:
+            problem = f"There is no CapabilityProfile `{name}`. {suggest(name, self.profiles)}"
+        elif self.profiles:
+            problem = f"There are several models. Name one in `model.profile`: {', '.join(self.profiles)}."
+        else:
+            problem = "There is no model. Add a CapabilityProfile or, on the command line, pass `--model`."
+        raise HiveletError(Reason.NO_MODEL, problem)

@@ -1,0 +1,125 @@
+"""Files and folders of manifests, read into models."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from hivelet.errors import HiveletError, suggest
+from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, VERSION, Resource
+from hivelet.resources.common import QUANTITY
+from hivelet.resources.documents import BadManifests, Document, Location, Problem, read_documents
+from hivelet.resources.kinds import KINDS
+from hivelet.resources.native import ConfigMap, Native, Secret
+from hivelet.values import as_json
+
+Identity = tuple[str, str, str]
+"""Kind, namespace and name."""
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_NATIVE: dict[str, type[Native]] = {"ConfigMap": ConfigMap, "Secret": Secret}
+_PATTERNS = {
+    LABEL: "Use lower-case letters, digits and `-`, with a letter or digit at each end.",
+    SUBDOMAIN: "Use lower-case letters, digits, `-` and `.`, with a letter or digit at each end.",
+    QUANTITY: "Write a quantity, such as `500m` or `256Mi`.",
+}
+_FIXES = {
+    "missing": "This field is required. Add it.",
+    "string_type": "This must be text. Put the value in quotes.",
+    "int_type": "This must be a whole number, without quotes.",
+    "float_type": "This must be a number, without quotes.",
+    "list_type": "This must be a list, such as `[a, b]`.",
+    "dict_type": "This must be a map of `key: value` pairs.",
+    "model_type": "This must be a map of `key: value` pairs.",
+}
+
+
+def explain(error: ErrorDetails) -> tuple[Location, str]:
+    """Where a validation error is, and its fix. It never repeats the value, which may be a secret."""
+    context = error.get("ctx", {})
+    location = (*error["loc"], str(context["field"])) if error["type"] == "unknown_field" else error["loc"]
+    fix = _PATTERNS.get(context.get("pattern", "")) or _FIXES.get(error["type"])
+    message = fix or error["msg"].removeprefix("Value error, ")
+    return location, message if message.endswith((".", "?")) else f"{message}."
+
+
+@dataclass
+class Manifests:
+    resources: list[Resource] = field(default_factory=list)
+    config_maps: dict[tuple[str, str], ConfigMap] = field(default_factory=dict)
+    secrets: dict[tuple[str, str], Secret] = field(default_factory=dict)
+    _documents: dict[Identity, Document] = field(default_factory=dict)
+
+    def document(self, resource: Resource) -> Document:
+        return self._documents[resource.kind, resource.namespace, resource.name]
+
+    def add(self, document: Document) -> None:
+        data = document.data
+        if not isinstance(data, dict):
+            return
+        kind, api_version = str(data.get("kind", "")), str(data.get("apiVersion", ""))
+        if kind.endswith("List") and isinstance(data.get("items"), list):
+            for index in range(len(data["items"])):
+                self.add(document.item("items", index))
+        elif api_version == "v1" and kind in _NATIVE:
+            self._add(document, kind, _NATIVE[kind])
+        elif api_version.startswith("hivelet") or (kind in KINDS and "." not in api_version):
+            if kind not in KINDS:
+                raise BadManifests(document.problem(["kind"], f"Unknown kind `{kind}`. {suggest(kind, KINDS)}"))
+            if api_version != f"{GROUP}/{VERSION}":
+                raise BadManifests(document.problem(["apiVersion"], f"Write `apiVersion: {GROUP}/{VERSION}`."))
+            self._add(document, kind, KINDS[kind])
+
+    def _add(self, document: Document, kind: str, model: type[Resource | Native]) -> None:
+        try:
+            parsed = model.model_validate(as_json(document.data, "The manifest"))
+        except ValidationError as error:
+            raise BadManifests(*(document.problem(*explain(each)) for each in error.errors())) from None
+        except HiveletError as error:
+            raise BadManifests(document.problem([], error.message)) from None
+        place = (parsed.metadata.namespace, parsed.metadata.name)
+        if other := self._documents.get((kind, *place)):
+            message = f"{kind} `{place[1]}` is also defined in {other.file}. Rename or remove one."
+            raise BadManifests(document.problem(["metadata", "name"], message))
+        self._documents[kind, *place] = document
+        if isinstance(parsed, Resource):
+            self.resources.append(parsed)
+        elif isinstance(parsed, ConfigMap):
+            self.config_maps[place] = parsed
+        elif isinstance(parsed, Secret):
+            self.secrets[place] = parsed
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    """As for `kubectl apply -f`, a folder means the manifests directly in it."""
+    for path in paths:
+        if path.is_dir():
+            found = (file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES and file.is_file())
+            yield from sorted(file for file in found if not file.name.startswith("."))
+        else:
+            yield path
+
+
+def load(paths: list[Path]) -> Manifests:
+    """Reads Hivelet's kinds, ConfigMaps and Secrets, and passes over all else. Raises `BadManifests`."""
+    manifests = Manifests()
+    problems: list[Problem] = []
+    for file in {file.resolve(): file for file in _files(paths)}.values():
+        try:
+            documents = read_documents(file)
+        except BadManifests as error:
+            problems += error.problems
+            continue
+        for document in documents:
+            try:
+                manifests.add(document)
+            except BadManifests as error:
+                problems += error.problems
+    if not problems and not manifests.resources:
+        message = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
+        problems = [Problem(path, None, "", message) for path in paths]
+    if problems:
+        raise BadManifests(*problems)
+    return manifests

@@ -1,0 +1,70 @@
+"""Writes what follows from the models: the CRDs, the chart's copy of them, and the field reference."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hivelet.resources.crds import RULES, Schema, crd, schema
+from hivelet.resources.kinds import KINDS
+
+ROOT = Path(__file__).parent.parent
+NOTICE = "Generated from runtime/hivelet/resources by `make generate`. Do not edit."
+
+
+class Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def type_of(node: Schema) -> str:
+    if "items" in node:
+        return f"list of {type_of(node['items'])}"
+    if "enum" in node:
+        return " or ".join(f"`{value}`" for value in node["enum"])
+    return "map" if "additionalProperties" in node else str(node.get("type", "any"))
+
+
+def rows(node: Schema, prefix: str) -> Iterator[str]:
+    for name, field in node.get("properties", {}).items():
+        default = f"`{json.dumps(field['default'])}`" if field.get("default") not in (None, {}, []) else ""
+        needed = "required" if name in node.get("required", []) else default
+        inner = field.get("items", field)
+        rules = [rule["message"] for rule in inner.get(RULES, []) if rule["message"].startswith(("Give", "Say"))]
+        yield f"| `{prefix}{name}` | {type_of(field)} | {needed} | {' '.join([field['description'], *rules])} |"
+        yield from rows(inner, f"{prefix}{name}{'[]' if 'items' in field else ''}.")
+
+
+def reference() -> str:
+    lines = [f"<!-- {NOTICE} -->", "# Field reference", "", "Every kind is namespaced, in `hivelet.dev/v1alpha1`."]
+    for name, kind in KINDS.items():
+        root = schema(kind)
+        root["properties"] = {key: root["properties"][key] for key in ("spec", "status")}
+        lines += [
+            "",
+            f"## {name}",
+            "",
+            root["description"],
+            "",
+            "| Field | Type | Default | Meaning |",
+            "|---|---|---|---|",
+        ]
+        lines += [row for row in rows(root, "") if not row.startswith("| `status.conditions[]")]
+    return "\n".join(lines) + "\n"
+
+
+def generated() -> dict[Path, str]:
+    files = {ROOT / "docs/reference.md": reference()}
+    for kind in KINDS.values():
+        text = f"# {NOTICE}\n{yaml.dump(crd(kind), Dumper=Dumper, sort_keys=False, width=110)}"
+        for folder in ("crds", "charts/hivelet/definitions"):
+            files[ROOT / folder / f"{kind.plural}.yaml"] = text
+    return files
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(content)

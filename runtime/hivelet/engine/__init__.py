@@ -1,0 +1,1 @@
+"""Task transitions: what callers and workers may do, in which order."""

@@ -1,0 +1,77 @@
+"""A worker's hold on tasks: taking, keeping and leaving them."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from hivelet import limits
+from hivelet.engine.core import Engine
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Upload
+from hivelet.link.records import Lease, check_file_size
+from hivelet.resources.catalog import Role, Seat
+from hivelet.store.tasks import LeaseLost as LeaseLost
+from hivelet.store.tasks import Worker as Worker
+from hivelet.values import as_json
+
+
+class Work:
+    def __init__(self, engine: Engine, worker: Worker) -> None:
+        self._engine = engine
+        self._tasks = engine.tasks
+        self._worker = worker
+
+    async def take(self) -> Assignment:
+        worker = self._worker
+        with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
+            while not (assignment := await self._tasks.claim(worker, self._engine.config.lease_seconds)):
+                await watch.changed()
+        return assignment
+
+    async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
+        """Returns those that are lost."""
+        return await self._tasks.renew(self._worker, leases, self._engine.config.lease_seconds) if leases else []
+
+    async def lost(self, leases: Sequence[Lease]) -> list[Lease]:
+        return await self._tasks.renew(self._worker, leases, 0) if leases else []
+
+    async def link_closed(self, leases: Sequence[Lease]) -> None:
+        # A zombie keeps its whole lease, in which its builder can say why it died.
+        if leases and self._worker.seat.role is not Role.ZOMBIE:
+            await self._tasks.renew(self._worker, leases, self._engine.config.grace_seconds, shorten=True)
+
+    async def stirrings(self) -> AsyncIterator[None]:
+        """Yields when the worker may have lost a lease or, for a builder, when demand may have changed."""
+        worker = self._worker
+        topics = [f"worker:{worker}"]
+        if worker.seat.role is Role.BUILDER:
+            topics = [f"demand:{Seat(worker.seat.owner, Role.ZOMBIE)}", "catalog"]
+        with self._engine.signals.watch(worker.tenant, *topics) as watch:
+            while True:
+                yield
+                await watch.changed()
+
+    async def park(self, request: Park) -> bool:
+        return await self._tasks.park(self._worker, request.lease, request.waiting)
+
+    async def finish(self, request: Finish) -> None:
+        as_json(request.outcome.value, "The result")
+        await self._tasks.finish(self._worker, request.lease, request.outcome)
+
+    async def upload(self, request: Upload) -> None:
+        for content in request.contents:
+            check_file_size("A file", len(content))
+        if not await self._tasks.upload(self._worker, request.lease, request.contents):
+            message = f"A run's files may have {limits.mib(limits.RUN_FILES_BYTES)} in all, every version counted."
+            raise HiveletError(Reason.TOO_LARGE, message)
+
+    async def download(self, request: Download) -> list[bytes]:
+        position = await self._tasks.position(self._worker, request.lease)
+        return await self._engine.runs.contents(self._worker.tenant, position.run, list(dict.fromkeys(request.digests)))
+
+    async def census(self, request: Census) -> Demand:
+        worker = self._worker
+        if worker.seat.role is not Role.BUILDER:
+            raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")
+        swarm = (await self._engine.catalog(worker.namespace)).swarms.get(worker.seat.owner)
+        queued, idle, busy = await self._tasks.census(worker, request)
+        warm, most = (swarm.zombies.warm, swarm.zombies.max) if swarm and swarm.zombies else (0, 0)
+        return Demand(queued=queued, warm=warm, max=most, idle=idle, busy=busy)

@@ -1,0 +1,1 @@
+"""Authentication and protocol adapters."""

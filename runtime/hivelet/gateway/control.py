@@ -1,0 +1,62 @@
+"""The operator's door: catalogs in, and Runs in and out."""
+
+from collections.abc import Awaitable, Callable
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet.engine.core import Engine
+from hivelet.engine.reports import report
+from hivelet.engine.runs import Runs, Submission
+from hivelet.gateway.identity import Authenticator, Operator, identify
+from hivelet.link.control import PATH, RunRequest
+from hivelet.resources.catalog import Catalog
+
+Endpoint = Callable[[Request], Awaitable[object]]
+
+
+def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
+    def route(method: str, path: str, endpoint: Endpoint) -> Route:
+        async def guarded(request: Request) -> Response:
+            if not isinstance(await identify(request, authenticator), Operator):
+                raise HTTPException(403, "Only the operator may use this route.")
+            return JSONResponse(await endpoint(request))
+
+        return Route(PATH + path, guarded, methods=[method])
+
+    async def runs(request: Request) -> Runs:
+        return Runs(engine, await engine.catalog(request.path_params["namespace"]))
+
+    async def namespaces(request: Request) -> list[str]:
+        return list(await engine.catalogs.tenants())
+
+    async def publish(request: Request) -> None:
+        await engine.publish(Catalog.model_validate_json(await request.body()))
+
+    async def unfinished(request: Request) -> list[str]:
+        return await (await runs(request)).unfinished()
+
+    async def submit(request: Request) -> None:
+        body = RunRequest.model_validate_json(await request.body())
+        submission = Submission.of(request.path_params["run"], "operator", body.spec, body.files)
+        await (await runs(request)).submit(submission)
+
+    async def read(request: Request) -> object:
+        # By tenant: the run's last agent may be gone, and the namespace's catalog with it.
+        tenant = Catalog(namespace=request.path_params["namespace"], tenant=request.query_params["tenant"])
+        view = await Runs(engine, tenant).view(request.path_params["run"], tasks=True)
+        return report(view).model_dump(mode="json")
+
+    async def cancel(request: Request) -> None:
+        await (await runs(request)).cancel(request.path_params["run"])
+
+    return [
+        route("GET", "", namespaces),
+        route("PUT", "/{namespace}", publish),
+        route("GET", "/{namespace}/runs", unfinished),
+        route("PUT", "/{namespace}/runs/{run}", submit),
+        route("GET", "/{namespace}/runs/{run}", read),
+        route("DELETE", "/{namespace}/runs/{run}", cancel),
+    ]

@@ -1,0 +1,178 @@
+"""The gateway's end of the worker link."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from hivelet.engine.core import OUTAGES, Engine
+from hivelet.engine.effects import Effects
+from hivelet.engine.work import LeaseLost, Work, Worker
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway import metrics
+from hivelet.gateway.identity import Authenticator, WorkerIdentity, identify
+from hivelet.link import messages as m
+from hivelet.link.records import Failure, Lease, Outcome, Record
+from hivelet.resources.catalog import Role
+
+log = logging.getLogger(__name__)
+_POLICY, _RESTARTING, _TRY_LATER = 1008, 1012, 1013
+
+
+class _Closed(Exception):
+    def __init__(self, code: int, reason: str) -> None:
+        self.code, self.reason = code, reason
+
+
+class LinkEndpoint:
+    def __init__(self, engine: Engine, effects: Effects, authenticator: Authenticator) -> None:
+        self._engine = engine
+        self._effects = effects
+        self._authenticator = authenticator
+
+    async def serve(self, socket: WebSocket) -> None:
+        try:
+            identity = await identify(socket, self._authenticator)
+        except HTTPException:
+            identity = None
+        if not isinstance(identity, WorkerIdentity):
+            await socket.close()
+            return
+        await socket.accept()
+        closed = None
+        try:
+            worker = await self._greet(socket, identity)
+            with metrics.WORKERS.labels(worker.seat.role).track_inprogress():
+                await _Session(socket, worker, Work(self._engine, worker), self._effects).serve()
+        except* WebSocketDisconnect:
+            pass
+        except* (*OUTAGES, TimeoutError):
+            closed = _Closed(_TRY_LATER, "Redis does not answer.")
+        except* ValidationError:
+            closed = _Closed(_POLICY, "A message does not fit the link's protocol.")
+        except* _Closed as errors:
+            closed = next(error for error in errors.exceptions if isinstance(error, _Closed))
+        if closed:
+            with suppress(WebSocketDisconnect, RuntimeError):
+                await socket.close(closed.code, closed.reason)
+
+    async def _greet(self, socket: WebSocket, identity: WorkerIdentity) -> Worker:
+        async with asyncio.timeout(30):
+            hello = m.Hello.model_validate_json(await _receive(socket))
+        if not 1 <= hello.version <= m.VERSION:
+            raise _Closed(_POLICY, f"This gateway speaks link versions up to {m.VERSION}. Upgrade the gateway.")
+        seat = identity.seat
+        catalog = await self._engine.catalogs.get(identity.namespace)
+        if catalog is None or not catalog.has(seat):
+            raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
+        code = catalog.agents[seat.owner].code if seat.role is Role.AGENT else None
+        welcome = m.Welcome(seat=str(seat), inline=code and code.inline, module=code and code.module)
+        await socket.send_text(welcome.model_dump_json())
+        # A zombie cannot name itself, or a new name would get it a second task.
+        instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
+        return Worker(identity.namespace, catalog.tenant, seat, instance)
+
+
+async def _receive(socket: WebSocket) -> str:
+    message = await socket.receive()
+    if message["type"] == "websocket.disconnect":
+        raise WebSocketDisconnect(message["code"])
+    return str(message.get("text"))
+
+
+class _Session:
+    def __init__(self, socket: WebSocket, worker: Worker, work: Work, effects: Effects) -> None:
+        self._socket = socket
+        self._worker = worker
+        self._work = work
+        self._effects = effects
+        self._leases: set[Lease] = set()
+        self._requests: dict[int, asyncio.Task[None]] = {}
+
+    async def serve(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._watch())
+            try:
+                while True:
+                    self._dispatch(m.UPWARD.validate_json(await _receive(self._socket)), group)
+            except WebSocketDisconnect as closed:
+                for request in self._requests.values():
+                    request.cancel()
+                if closed.code != _RESTARTING:
+                    await self._work.link_closed(list(self._leases))
+                raise
+
+    def _dispatch(self, message: m.Upward, group: asyncio.TaskGroup) -> None:
+        match message:
+            case m.Request():
+                self._requests[message.id] = task = group.create_task(self._reply(message))
+                task.add_done_callback(lambda _: self._requests.pop(message.id, None))
+            case m.Abandon() if message.id in self._requests:
+                self._requests[message.id].cancel()
+            case m.Heartbeat():
+                group.create_task(self._beat(message.leases))
+
+    async def _send(self, message: Record) -> None:
+        # The reader notices a closed socket too, and it alone ends the session.
+        with suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.send_text(message.model_dump_json())
+
+    async def _beat(self, leases: list[Lease]) -> None:
+        self._leases.update(leases)
+        await self._revoke(await self._work.renew(leases))
+
+    async def _watch(self) -> None:
+        async for _ in self._work.stirrings():
+            if self._worker.seat.role is Role.BUILDER:
+                await self._send(m.Nudge())
+            await self._revoke(await self._work.lost(list(self._leases)))
+
+    async def _revoke(self, lost: list[Lease]) -> None:
+        if lost:
+            self._leases.difference_update(lost)
+            await self._send(m.Revoke(leases=lost))
+
+    async def _reply(self, request: m.Request) -> None:
+        metrics.LINK_REQUESTS.labels(request.body.op).inc()
+        result: m.Result
+        try:
+            result = await self._serve(request)
+        except LeaseLost:
+            result = m.Stale()
+        except HiveletError as error:
+            result = m.Refusal(error=Failure.of(error.reason, error.message))
+        except OUTAGES:
+            raise
+        except Exception as error:
+            # Closing the link would bring the same request back, and stall the worker's other tasks.
+            log.exception("A `%s` request of %s failed", request.body.op, self._worker)
+            message = f"The gateway failed with {type(error).__name__}. See its log."
+            result = m.Refusal(error=Failure.of(Reason.UNAVAILABLE, message))
+        await self._send(m.Reply(id=request.id, body=result))
+
+    async def _serve(self, request: m.Request) -> m.Result:
+        match body := request.body:
+            case m.Take():
+                assignment = await self._work.take()
+                self._leases.add(assignment.lease)
+                return assignment
+            case m.Effect():
+                outcome = await self._effects.perform(self._worker, body, lambda: self._send(m.Waiting(id=request.id)))
+                return m.Answer(outcome=outcome)
+            case m.Park():
+                if parked := await self._work.park(body):
+                    self._leases.discard(body.lease)
+                return m.Answer(outcome=Outcome(value=parked))
+            case m.Finish():
+                await self._work.finish(body)
+                self._leases.discard(body.lease)
+            case m.Upload():
+                await self._work.upload(body)
+            case m.Download():
+                return m.Contents(contents=await self._work.download(body))
+            case m.Census():
+                return await self._work.census(body)
+        return m.Answer()

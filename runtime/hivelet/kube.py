@@ -1,0 +1,144 @@
+"""The Kubernetes API, as plain manifests. It only ever signs in as the pod that it runs in."""
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from hivelet.resources.base import GROUP, VERSION
+from hivelet.resources.kinds import KINDS
+
+Manifest = dict[str, Any]
+DIGEST = f"{GROUP}/digest"
+"""The annotation that tells which rendering an object came from."""
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+_APIS = {
+    "ConfigMap": ("v1", "configmaps"),
+    "Deployment": ("apps/v1", "deployments"),
+    "Event": ("v1", "events"),
+    "Namespace": ("v1", "namespaces"),
+    "Pod": ("v1", "pods"),
+    "Role": (_RBAC, "roles"),
+    "RoleBinding": (_RBAC, "rolebindings"),
+    "Secret": ("v1", "secrets"),
+    "ServiceAccount": ("v1", "serviceaccounts"),
+    "TokenReview": ("authentication.k8s.io/v1", "tokenreviews"),
+    **{name: (f"{GROUP}/{VERSION}", kind.plural) for name, kind in KINDS.items()},
+}
+_REQUEST_SECONDS = 30
+_WATCH_SECONDS = 240
+
+
+def manifest(kind: str, metadata: Mapping[str, Any], **fields: Any) -> Manifest:
+    return {"apiVersion": _APIS[kind][0], "kind": kind, "metadata": dict(metadata), **fields}
+
+
+class KubeError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        """0 when the API server did not answer."""
+
+
+class Kube:
+    def __init__(self) -> None:
+        # Imported here: it costs 45 MB, and most importers of this module need only its types.
+        import aiohttp
+        from kubernetes.aio import client, config
+
+        configuration = client.Configuration()
+        config.load_incluster_config(configuration)
+        self._client: Any = client.ApiClient(configuration)
+        self._network_errors = (aiohttp.ClientError, TimeoutError)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _open(
+        self, method: str, path: str, query: Mapping[str, str], body: object, content_type: str, seconds: int
+    ) -> Any:
+        request = await self._client.param_serialize(
+            method,
+            path,
+            query_params=list(query.items()),
+            header_params={"Accept": "application/json", "Content-Type": content_type},
+            auth_settings=["BearerToken"],
+        )
+        response = (await self._client.call_api(*request[:3], body, _request_timeout=seconds)).response
+        if not response.ok:
+            text = await response.text()
+            message = json.loads(text).get("message", text) if response.content_type == "application/json" else text
+            raise KubeError(response.status, message)
+        return response
+
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Manifest:
+        try:
+            response = await self._open(method, path, query or {}, body, content_type, _REQUEST_SECONDS)
+            found: Manifest = await response.json()
+        except self._network_errors as error:
+            raise KubeError(0, f"The API server does not answer: {error!r}") from None
+        return found
+
+    async def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
+        try:
+            return await self._request("GET", _path(kind, namespace, name))
+        except KubeError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
+        found = await self._request("GET", _path(kind, namespace), {"labelSelector": selector})
+        return [{"apiVersion": _APIS[kind][0], "kind": kind, **item} for item in found["items"]]
+
+    async def create(self, new: Manifest) -> Manifest:
+        return await self._request("POST", _path(new["kind"], new["metadata"].get("namespace", "")), body=new)
+
+    async def apply(self, wanted: Manifest) -> Manifest:
+        query = {"fieldManager": "hivelet", "force": "true"}
+        return await self._request("PATCH", _path_of(wanted), query, wanted, "application/apply-patch+yaml")
+
+    async def write_status(self, current: Manifest, status: Manifest) -> None:
+        patch = [
+            {"op": "test", "path": "/metadata/uid", "value": current["metadata"]["uid"]},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        await self._request("PATCH", f"{_path_of(current)}/status", None, patch, "application/json-patch+json")
+
+    async def delete(self, current: Manifest) -> None:
+        options = {"preconditions": {"uid": current["metadata"]["uid"]}, "propagationPolicy": "Background"}
+        try:
+            await self._request("DELETE", _path_of(current), body=options)
+        except KubeError as error:
+            if error.status not in (404, 409):
+                raise
+
+    async def changes(self, kind: str, namespace: str, selector: str) -> AsyncIterator[None]:
+        """Yields once for each object that there is, and then at every change, for some minutes."""
+        query = {"labelSelector": selector, "watch": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        try:
+            seconds = _WATCH_SECONDS + _REQUEST_SECONDS
+            async with await self._open(
+                "GET", _path(kind, namespace), query, None, "application/json", seconds
+            ) as stream:
+                async for _ in stream.content:
+                    yield
+        except self._network_errors as error:
+            raise KubeError(0, f"The watch broke: {error!r}") from None
+
+
+def _path(kind: str, namespace: str, name: str = "") -> str:
+    api, plural = _APIS[kind]
+    parts = ["api" if api == "v1" else "apis", api, namespace and f"namespaces/{namespace}", plural, name]
+    return "/" + "/".join(filter(None, parts))
+
+
+def _path_of(found: Manifest) -> str:
+    return _path(found["kind"], found["metadata"].get("namespace", ""), found["metadata"]["name"])

@@ -1,0 +1,1 @@
+"""The typed messages between a worker and the gateway."""

@@ -1,0 +1,219 @@
+"""The link: one WebSocket, one JSON frame a message.
+
+The worker sends `Hello` and gets `Welcome`. From then on it sends requests, and gets one reply to each, in
+any order. After a reconnect it sends all unanswered requests again, so each is safe to serve twice.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from hivelet.link.records import Brief, Entry, Failure, File, FilePath, Files, Header, Job, Lease, Outcome, Record
+from hivelet.resources.plan import Plan
+
+VERSION = 1
+PATH = "/link"
+AUDIENCE = "hivelet"
+HEARTBEAT_SECONDS = 2.0
+
+
+class Hello(Record):
+    version: int
+    instance: str = Field(pattern=r"^[-\w]{1,64}$")
+
+
+class Welcome(Record):
+    seat: str
+    inline: str | None = None
+    module: str | None = None
+
+
+class Take(Record):
+    """Waits for a task."""
+
+    op: Literal["take"] = "take"
+
+
+class Held(Record):
+    """A request on behalf of a task. It is refused with `Stale` once the lease is not the worker's."""
+
+    lease: Lease
+
+
+class Effect(Held):
+    key: str = Field(pattern=r"^[0-9t.]{1,1000}$")
+    header: Header
+
+
+class Commit(Effect):
+    """Records what the worker did itself."""
+
+    op: Literal["commit"] = "commit"
+    outcome: Outcome
+    changed: dict[FilePath, File | None] = {}
+
+
+class Progress(Effect):
+    op: Literal["progress"] = "progress"
+    text: str
+
+
+class Permit(Effect):
+    """Asks to run a tool in the worker."""
+
+    op: Literal["permit"] = "permit"
+    tool: str
+    args: dict[str, Any]
+
+
+class Complete(Effect):
+    """One model call. Messages and tools are in OpenAI's format."""
+
+    op: Literal["complete"] = "complete"
+    profile: str | None = None
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = []
+    reply_schema: dict[str, Any] | None = None
+
+
+class Adopt(Effect):
+    op: Literal["adopt"] = "adopt"
+    plan: Plan
+
+
+class Call(Effect):
+    """Starts a child task and waits for it. With `planned`, the target is a task of the adopted plan."""
+
+    op: Literal["call"] = "call"
+    target: str
+    planned: bool = False
+    index: int | None = None
+    job: Job
+
+
+class Upload(Held):
+    op: Literal["upload"] = "upload"
+    contents: list[bytes]
+
+
+class Download(Held):
+    op: Literal["download"] = "download"
+    digests: list[str]
+
+
+class Park(Held):
+    op: Literal["park"] = "park"
+    waiting: list[str]
+
+
+class Finish(Held):
+    op: Literal["finish"] = "finish"
+    outcome: Outcome
+
+
+class Census(Record):
+    """From a builder: its zombies, why some are dead, and the idle ones that it would like to remove."""
+
+    op: Literal["census"] = "census"
+    zombies: list[str]
+    dead: dict[str, Failure] = {}
+    retire: list[str] = []
+
+
+AnyEffect = Commit | Progress | Permit | Complete | Adopt | Call
+Body = Take | AnyEffect | Upload | Download | Park | Finish | Census
+
+
+class Request(Record):
+    op: Literal["request"] = "request"
+    id: int
+    body: Annotated[Body, Field(discriminator="op")]
+
+
+class Abandon(Record):
+    """The worker no longer wants the reply to a request."""
+
+    op: Literal["abandon"] = "abandon"
+    id: int
+
+
+class Heartbeat(Record):
+    op: Literal["heartbeat"] = "heartbeat"
+    leases: list[Lease]
+
+
+class Assignment(Record):
+    op: Literal["assignment"] = "assignment"
+    lease: Lease
+    brief: Brief
+    job: Job
+    inputs: Files
+    """The run's files."""
+    workspace: dict[FilePath, File | None]
+    """What earlier attempts changed."""
+    journal: dict[str, Entry]
+
+
+class Answer(Record):
+    op: Literal["answer"] = "answer"
+    outcome: Outcome = Outcome.model_construct()
+
+
+class Contents(Record):
+    op: Literal["contents"] = "contents"
+    contents: list[bytes]
+
+
+class Demand(Record):
+    op: Literal["demand"] = "demand"
+    queued: int
+    warm: int
+    max: int
+    idle: list[str]
+    busy: list[str]
+
+
+class Refusal(Record):
+    """The request was not served, and nothing was recorded."""
+
+    op: Literal["refusal"] = "refusal"
+    error: Failure
+
+
+class Stale(Record):
+    op: Literal["stale"] = "stale"
+
+
+Result = Assignment | Answer | Contents | Demand | Refusal | Stale
+
+
+class Reply(Record):
+    op: Literal["reply"] = "reply"
+    id: int
+    body: Annotated[Result, Field(discriminator="op")]
+
+
+class Waiting(Record):
+    """The reply to a request depends on a child or a person, so its task may park."""
+
+    op: Literal["waiting"] = "waiting"
+    id: int
+
+
+class Revoke(Record):
+    op: Literal["revoke"] = "revoke"
+    leases: list[Lease]
+
+
+class Nudge(Record):
+    """To a builder: the demand may have changed."""
+
+    op: Literal["nudge"] = "nudge"
+
+
+Upward = Request | Abandon | Heartbeat
+Downward = Reply | Waiting | Revoke | Nudge
+
+_LAZY = ConfigDict(defer_build=True)
+UPWARD: TypeAdapter[Upward] = TypeAdapter(Annotated[Upward, Field(discriminator="op")], config=_LAZY)
+DOWNWARD: TypeAdapter[Downward] = TypeAdapter(Annotated[Downward, Field(discriminator="op")], config=_LAZY)

@@ -1,0 +1,138 @@
+"""What is both sent over the link and stored."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.grants import Grant
+from hivelet.resources.plan import Plan
+
+_MESSAGE_CHARACTERS = 4_000
+
+
+class Record(BaseModel):
+    """Unknown fields are ignored, so that a worker with an old SDK can read a newer gateway's messages."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+def check_path(path: str) -> str:
+    parts = path.split("/")
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", path) or {"", ".", ".."} & set(parts):
+        raise ValueError(f"{path!r} is not a plain relative path, such as `data/sales.csv`")
+    if len(path) > 1024 or any(len(part.encode()) > 255 for part in parts):
+        raise ValueError(f"the path {path[:60]!r}... is too long")
+    return path
+
+
+FilePath = Annotated[str, AfterValidator(check_path)]
+
+
+class File(Record):
+    digest: str
+    size: int
+
+    @classmethod
+    def of(cls, content: bytes) -> Self:
+        return cls(digest=hashlib.sha256(content).hexdigest(), size=len(content))
+
+
+Files = Annotated[dict[FilePath, File], Field(max_length=limits.FILES)]
+
+
+def check_file_size(path: str, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        message = f"`{path}` has {limits.mib(size)}, and a file may have {limits.mib(limits.FILE_BYTES)}."
+        raise HiveletError(Reason.TOO_LARGE, message)
+
+
+def check_file_count(count: int) -> None:
+    if count > limits.FILES:
+        raise HiveletError(Reason.TOO_LARGE, f"A task may have {limits.FILES} files. Pack them in an archive.")
+
+
+def clash(first: Collection[str], second: Collection[str] = ()) -> str | None:
+    """A path that both have, or that would have to be a file and a folder at once."""
+    paths = {*first, *second}
+    folders = {path[: match.start()] for path in paths for match in re.finditer("/", path)}
+    return min((set(first) & set(second)) | (paths & folders), default=None)
+
+
+class Failure(Record):
+    reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
+    message: str
+    exception: str | None = None
+    """`MODULE:CLASS` of what a step raised, so that a replay raises the same."""
+    args: list[Any] = []
+
+    @classmethod
+    def of(cls, reason: str, message: str) -> Self:
+        if len(message) > _MESSAGE_CHARACTERS:
+            message = f"{message[: _MESSAGE_CHARACTERS // 2]} ... {message[-_MESSAGE_CHARACTERS // 2 :]}"
+        word = "".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", reason))[:64] or Reason.AGENT_ERROR.value
+        return cls(reason=word, message=message.encode(errors="backslashreplace").decode())
+
+
+class Outcome(Record):
+    """How a task or an effect ended."""
+
+    value: Any = None
+    error: Failure | None = None
+    files: Files = {}
+
+    @classmethod
+    def failed(cls, reason: str, message: str) -> Self:
+        return cls(error=Failure.of(reason, message))
+
+
+class Header(Record):
+    """What was asked at a journal key. A replay must ask the same."""
+
+    kind: str = Field(max_length=32)
+    name: str = Field(max_length=200)
+    digest: str = Field(max_length=64)
+
+    def mismatch(self, found: "Header") -> HiveletError:
+        other = "with other arguments" if (found.kind, found.name) == (self.kind, self.name) else "instead"
+        return HiveletError(
+            Reason.JOURNAL_MISMATCH,
+            f"The journal has {self.kind} `{self.name}` here, and the replay asked for {found.kind} "
+            f"`{found.name}` {other}. Clocks, randomness and races belong inside a step of their own.",
+        )
+
+
+class Entry(Record):
+    header: Header
+    outcome: Outcome | None = None
+    """None while the answer is awaited."""
+
+
+class Lease(Record):
+    task: str = Field(pattern=r"^[-\w]{1,64}$")
+    fence: int
+
+
+class Job(Record):
+    """What a task was asked."""
+
+    input: dict[str, Any] = {}
+    entry: str | None = None
+    """The name of one of the agent's tasks."""
+    plan: Plan | None = None
+    files: Files = {}
+    """Files for `inputs/`, besides the run's."""
+
+
+class Brief(Record):
+    """What a task knows of its agent's manifest, fixed when the task is created so that replays agree."""
+
+    grant: Grant
+    instructions: str = ""
+    has_model: bool = False
+    peers: dict[str, str] = {}
+    """The description of each agent that it may call."""

@@ -1,0 +1,7 @@
+"""Local mode's tokens. Each is its subject, signed with the key of whoever started its holder."""
+
+import hmac
+
+
+def issue(key: str, subject: str) -> str:
+    return f"{subject}.{hmac.new(key.encode(), subject.encode(), 'sha256').hexdigest()}"

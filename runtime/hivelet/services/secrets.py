@@ -1,0 +1,39 @@
+"""Where a key comes from."""
+
+from typing import Protocol
+
+from cachetools import TTLCache
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.kube import Kube, KubeError
+from hivelet.resources.common import KeyRef
+from hivelet.resources.native import Secret, value_of
+
+_FRESH_SECONDS = 10
+
+
+class Secrets(Protocol):
+    @property
+    def environment_is_users(self) -> bool:
+        """Whether a provider's usual variable, in the gateway's own environment, may stand in."""
+
+    async def get(self, namespace: str, ref: KeyRef) -> str: ...
+
+
+class ClusterSecrets:
+    environment_is_users = False
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._cache: TTLCache[tuple[str, str], Secret] = TTLCache(1024, _FRESH_SECONDS)
+
+    async def get(self, namespace: str, ref: KeyRef) -> str:
+        secret = self._cache.get((namespace, ref.name))
+        if secret is None:
+            try:
+                found = await self._kube.get("Secret", namespace, ref.name)
+            except KubeError as error:
+                raise HiveletError(Reason.UNAVAILABLE, f"Cannot read Secret `{ref.name}`: {error}") from None
+            if found:
+                secret = self._cache[namespace, ref.name] = Secret.model_validate(found)
+        return value_of(secret, ref)

@@ -1,0 +1,78 @@
+"""The Redis client, the key prefix of a tenant, and the scripts."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from redis import exceptions
+from redis.asyncio import BlockingConnectionPool, Redis
+from redis.commands.core import AsyncScript
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+
+FORMAT = b"1"
+OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
+# A full Redis refuses these, and still lets accepted work go on.
+_ADMITTING = ("submit", "stage")
+
+
+@cache
+def _source(name: str) -> str:
+    folder = files(__package__) / "lua"
+    return "\n".join(
+        [
+            "#!lua" if name in _ADMITTING else "#!lua flags=allow-oom",
+            f"local JOURNAL_BYTES, JOURNAL_ENTRIES = {limits.JOURNAL_BYTES}, {limits.JOURNAL_ENTRIES}",
+            f"local ATTEMPTS = {limits.ATTEMPTS}",
+            (folder / "prelude.lua").read_text(),
+            "local result = (function()",
+            (folder / f"{name}.lua").read_text(),
+            "end)()",
+            "if #topics > 0 then call('PUBLISH', P .. 'signals', table.concat(topics, ' ')) end",
+            "return result",
+        ]
+    )
+
+
+class Database:
+    def __init__(self, url: str, password: str | None = None, prefix: str = "hivelet") -> None:
+        pool = BlockingConnectionPool.from_url(
+            url, password=password, max_connections=64, timeout=10, protocol=2, socket_timeout=10
+        )
+        self.redis: Any = Redis.from_pool(pool)
+        self.prefix = prefix
+        self._scripts: dict[str, AsyncScript] = {}
+
+    def key(self, tenant: str, name: str = "") -> str:
+        """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
+        return f"{self.prefix}:{{{tenant}}}:{name}"
+
+    async def run(self, script: str, tenant: str, /, *contents: bytes, **arguments: object) -> Any:
+        if script not in self._scripts:
+            self._scripts[script] = self.redis.register_script(_source(script))
+        named = json.dumps({name: value for name, value in arguments.items() if value is not None})
+        return await self._scripts[script](keys=[self.key(tenant)], args=[named, *contents])
+
+    async def check_format(self) -> None:
+        key = f"{self.prefix}:format"
+        found = await self.redis.get(key) or await self.redis.set(key, FORMAT, nx=True, get=True)
+        if found not in (None, FORMAT):
+            message = f"Redis holds format {found.decode()}, and this version reads {FORMAT.decode()}. Upgrade Hivelet."
+            raise HiveletError(Reason.INVALID_INPUT, message)
+
+    async def erase(self) -> None:
+        async for key in self.redis.scan_iter(match=f"{self.prefix}:*", count=1000):
+            await self.redis.unlink(key)
+
+    async def close(self) -> None:
+        await self.redis.aclose()
+
+
+def pairs(flat: list[bytes]) -> dict[str, bytes]:
+    return {key.decode(): value for key, value in zip(flat[::2], flat[1::2], strict=True)}
+
+
+def text(value: bytes | None) -> str | None:
+    return None if value is None else value.decode()

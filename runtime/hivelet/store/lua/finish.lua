@@ -1,0 +1,5 @@
+-- Ends a task for its worker.
+-- Arguments: task, fence, worker, state, outcome.
+if not holds(a.task, a.fence, a.worker) then return 'stale' end
+finish(a.task, a.state, a.outcome)
+return 'ok'

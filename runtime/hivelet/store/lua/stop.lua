@@ -1,0 +1,6 @@
+-- Ends one task, or every unfinished task of a seat, from outside.
+-- Arguments: task or seat, state, outcome.
+for _, id in ipairs(a.task and {a.task} or call('SMEMBERS', P .. 'open:' .. a.seat)) do
+  revoke(id)
+  finish(id, a.state, a.outcome)
+end

@@ -1,0 +1,133 @@
+"""The commands and their flags. Each imports what it needs, so that `--help` is quick."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hivelet.cli.status import Exit
+
+app = typer.Typer(
+    help="Durable AI agents and swarms, on Kubernetes or a laptop.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The server of --model.")]
+Secrets = Annotated[
+    list[str] | None,
+    typer.Option("--secret", metavar="NAME/KEY=VARIABLE", help="Takes a Secret's key from a variable."),
+]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from hivelet.errors import HiveletError, Reason
+    from hivelet.resources.documents import BadManifests
+
+    try:
+        yield
+    except* (HiveletError, BadManifests) as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        typer.echo(error.message if isinstance(error, HiveletError) else str(error), err=True)
+        outage = isinstance(error, HiveletError) and error.reason == Reason.UNAVAILABLE
+        raise SystemExit(Exit.FAILED if outage else Exit.BAD_INPUT) from None
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a small swarm that runs as it is, with no model."""
+    from hivelet.cli.authoring import write_scaffold
+
+    with _plain_errors():
+        write_scaffold(folder)
+
+
+@app.command()
+def validate(paths: Paths) -> None:
+    """Check manifests as the cluster would."""
+    from hivelet.cli.authoring import validate_paths
+
+    with _plain_errors():
+        validate_paths(paths)
+
+
+@app.command()
+def run(
+    paths: Paths,
+    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="What to do, in place of the Runs found.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="NAME", help="The Agent or Swarm to ask.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    file: Annotated[list[Path] | None, typer.Option(metavar="F", help="A file or folder for inputs/.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
+    secret: Secrets = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Run code that a model wrote without asking.")] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each run.")] = False,
+) -> None:
+    """Start locally, do the goal or else the Runs found, and stop."""
+    from hivelet.cli import inputs
+
+    with _plain_errors():
+        project = inputs.project(paths, model, base_url, secret or [])
+        requests = inputs.requests(project, goal, to, file or [])
+        from hivelet.cli.running import Options, run_all
+
+        status = run_all(project, requests, Options(out, yes, json))
+    raise typer.Exit(status)
+
+
+@app.command()
+def dev(
+    paths: Paths,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1.")] = 8080,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    secret: Secrets = None,
+) -> None:
+    """Stay up on loopback, with the state in .hivelet/."""
+    from hivelet.cli import inputs
+
+    with _plain_errors():
+        project = inputs.project(paths, model, base_url, secret or [])
+        from hivelet.cli.dev import stay_up
+
+        stay_up(project, port)
+
+
+class ServerRole(StrEnum):
+    OPERATOR = "operator"
+    GATEWAY = "gateway"
+    WORKER = "worker"
+
+
+@app.command()
+def serve(role: ServerRole) -> None:
+    """Run one of the platform's processes. The chart and the operator start these."""
+    if role is ServerRole.WORKER:
+        import_module("hivelet.swarm.roles").serve()
+        return
+    import uvloop
+    from pydantic import ValidationError
+
+    from hivelet.process import log_to_stderr
+
+    log_to_stderr()
+    module = import_module("hivelet_operator.main" if role is ServerRole.OPERATOR else "hivelet.gateway.cluster")
+    try:
+        settings = module.Settings()
+    except ValidationError as error:
+        names = ", ".join(f"HIVELET_{str(each['loc'][0]).upper()}" for each in error.errors())
+        typer.echo(f"The {role} runs in a cluster, and needs a valid {names}. Install the chart.", err=True)
+        raise typer.Exit(Exit.BAD_INPUT) from None
+    uvloop.run(module.serve(settings))

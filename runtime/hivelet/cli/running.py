@@ -1,0 +1,112 @@
+"""`hivelet run`."""
+
+import asyncio
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from hivelet.cli.display import Display, printable
+from hivelet.cli.inputs import Request
+from hivelet.cli.signals import run_until_signal
+from hivelet.cli.status import Exit
+from hivelet.engine.reports import report
+from hivelet.engine.runs import Runs, RunView, State
+from hivelet.errors import HiveletError, Reason
+from hivelet.local import hive
+from hivelet.local.project import Project
+
+_REDRAW_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path | None
+    yes: bool
+    json: bool
+
+
+def run_all(project: Project, requests: list[Request], options: Options) -> int:
+    display = Display(quiet=options.json)
+    if options.out:
+        _save(options.out, {})
+
+    async def main() -> int:
+        statuses = []
+        async with hive.start(project, display.say) as started:
+            for request in requests:
+                runs = await started.runs(request.namespace)
+                await runs.submit(request.submission)
+                view = await _follow(runs, request.submission.id, display, options.yes)
+                out = options.out / request.name if options.out and len(requests) > 1 else options.out
+                statuses.append(_conclude(view, await runs.files(view), out, display, options.json))
+                await runs.cancel(view.id)
+        return max(statuses)
+
+    try:
+        return run_until_signal(main(), Exit.INTERRUPTED)
+    finally:
+        display.pause()
+
+
+async def _follow(runs: Runs, id: str, display: Display, yes: bool) -> RunView:
+    """Until the run ends, or asks what nobody is there to answer."""
+    async for events, view in runs.follow(id, tasks=True):
+        display.show(events, view)
+        for question, text in list(view.questions.items())[:1]:
+            if not yes and not sys.stdin.isatty():
+                return view
+            await runs.reply(id, question, yes=yes or await _confirm(display, text))
+        if not view.state.ended:
+            await asyncio.sleep(_REDRAW_SECONDS)
+    return view
+
+
+async def _confirm(display: Display, question: str) -> bool:
+    display.pause()
+    display.say(f"\n{question}\n")
+    typer.echo("Run it? [y/N] ", nl=False, err=True)
+    # Not `input`: the gateway shares this event loop, and a thread in `input` would outlast Ctrl-C.
+    typed = asyncio.Event()
+    loop = asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _save(folder: Path, files: dict[str, bytes]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"{error.filename}: {error.strerror}. Check `--out`.") from None
+
+
+def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display: Display, as_json: bool) -> Exit:
+    display.pause(view)
+    summary = report(view)
+    if as_json:
+        line = summary.model_dump(mode="json", exclude={"files": True, "error": {"exception", "args"}})
+        typer.echo(json.dumps(line))
+    elif summary.error:
+        display.say(f"{summary.error.reason}: {summary.error.message}")
+    elif view.state is State.COMPLETED:
+        result = summary.result
+        text = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+        typer.echo(printable(text) if sys.stdout.isatty() else text)
+    if files:
+        names = ", ".join(list(files)[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+        if out:
+            _save(out, files)
+        display.say(f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files.")
+    for question in list(view.questions.values())[:1]:
+        display.say(f"{question}\n\nThere is no terminal to ask at. Pass `--yes` to allow it.")
+        return Exit.PERSON_NEEDED
+    return Exit.DONE if view.state is State.COMPLETED else Exit.FAILED

@@ -1,0 +1,27 @@
+"""Ctrl-C, `kill` and a closed terminal all unwind the same way."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Coroutine
+from typing import Any
+
+from hivelet.process import log_to_stderr
+
+
+def run_until_signal(work: Coroutine[Any, Any, int], status_on_signal: int) -> int:
+    async def main() -> int:
+        working = asyncio.create_task(work)
+
+        def stop() -> None:
+            # Only once: a second cancellation would cut the clean-up short.
+            if not working.cancelling():
+                working.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        await asyncio.wait([working])
+        return status_on_signal if working.cancelled() else working.result()
+
+    log_to_stderr(logging.WARNING)
+    return asyncio.run(main())

@@ -1,0 +1,9 @@
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    PERSON_NEEDED = 3
+    INTERRUPTED = 130

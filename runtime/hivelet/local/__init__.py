@@ -1,0 +1,1 @@
+"""The whole platform on one machine, with child processes for pods."""

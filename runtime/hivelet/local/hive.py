@@ -1,0 +1,99 @@
+"""Starts Redis, the gateway and the standing workers, and stops them all again."""
+
+import asyncio
+import secrets
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from hivelet.engine.core import OUTAGES, Engine, EngineConfig
+from hivelet.engine.runs import Runs
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.server import serving
+from hivelet.local.identity import LocalTokens
+from hivelet.local.project import Project
+from hivelet.local.redis import redis_url
+from hivelet.local.supervisor import Supervisor
+from hivelet.resources.catalog import Catalog
+
+
+@dataclass(frozen=True)
+class Hive:
+    url: str
+    tokens: LocalTokens
+    engine: Engine
+    supervisor: Supervisor
+
+    async def runs(self, namespace: str) -> Runs:
+        return Runs(self.engine, await self.engine.catalog(namespace))
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise HiveletError(
+            Reason.INVALID_INPUT, f"Cannot listen on port {port}: {error}. Choose another `--port`."
+        ) from None
+
+
+@contextmanager
+def _own(state: Path) -> Iterator[str]:
+    """Takes the state folder, and yields its key prefix, which keeps it apart from others in a shared Redis."""
+    state.mkdir(mode=0o700, exist_ok=True)
+    try:
+        lock = FileLock(state / "lock").acquire(blocking=False)
+    except Timeout:
+        raise HiveletError(Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. Stop it first.") from None
+    with lock:
+        if not (state / "prefix").exists():
+            (state / ".gitignore").write_text("*\n")
+            (state / "prefix").write_text(f"hivelet-{secrets.token_hex(6)}")
+        yield (state / "prefix").read_text().strip()
+
+
+async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
+    try:
+        await engine.database.check_format()
+        for namespace in {*await engine.catalogs.tenants(), *catalogs}:
+            await engine.publish(catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace))
+    except OUTAGES as error:
+        raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
+
+
+async def _erase(engine: Engine) -> None:
+    with suppress(*OUTAGES):
+        await engine.database.erase()
+
+
+@asynccontextmanager
+async def start(
+    project: Project, say: Callable[[str], None], *, state: Path | None = None, port: int = 0, token: str | None = None
+) -> AsyncIterator[Hive]:
+    """Without `state`, nothing is kept. A failure may come wrapped in an exception group."""
+    async with AsyncExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hivelet-", ignore_cleanup_errors=True)))
+        listener = stack.enter_context(_listen(port))
+        folder = (state or scratch).resolve()
+        prefix = stack.enter_context(_own(folder))
+        url = await stack.enter_async_context(redis_url(folder / "redis", scratch / "redis.sock", say))
+        try:
+            engine = Engine(EngineConfig(url, key_prefix=prefix, confirm_model_code=True))
+        except ValueError:
+            raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
+        stack.push_async_callback(engine.database.close)
+        await _publish(engine, project.catalogs())
+        if state is None:
+            stack.push_async_callback(_erase, engine)
+        tokens = LocalTokens(token)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        supervisor = Supervisor(project, tokens, address, scratch, say)
+        await stack.enter_async_context(serving(engine, tokens, project, listener))
+        group = await stack.enter_async_context(asyncio.TaskGroup())
+        stack.callback(group.create_task(supervisor.serve()).cancel)
+        yield Hive(address, tokens, engine, supervisor)

@@ -1,0 +1,114 @@
+"""Manifests from files, with what the command line adds, as catalogs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.admission import findings
+from hivelet.resources.agent import Agent
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.common import EnvVar, KeyRef
+from hivelet.resources.documents import BadManifests, Problem
+from hivelet.resources.manifests import Manifests
+from hivelet.resources.native import value_of
+from hivelet.resources.profile import ModelSpec, ProfileSpec
+from hivelet.resources.run import Run
+
+
+@dataclass(frozen=True)
+class Project:
+    manifests: Manifests
+    model: ModelSpec | None = None
+    """Stands in for every model."""
+    secrets: Mapping[tuple[str, str], str] = field(default_factory=dict, repr=False)
+    """By Secret and key, in every namespace."""
+
+    environment_is_users = True
+
+    def agents(self) -> list[Agent]:
+        return [resource for resource in self.manifests.resources if isinstance(resource, Agent)]
+
+    def runs(self) -> list[Run]:
+        return [resource for resource in self.manifests.resources if isinstance(resource, Run)]
+
+    def catalogs(self) -> dict[str, Catalog]:
+        resources = self.manifests.resources
+        catalogs = {}
+        for namespace in dict.fromkeys(resource.namespace for resource in resources):
+            catalog = Catalog.of(namespace, namespace, (each for each in resources if each.namespace == namespace))
+            if self.model:
+                catalog.default_profile = catalog.default_profile or "default"
+                named = [profile for name in catalog.names() for profile in catalog.needed_profiles(name)]
+                names = [catalog.default_profile, *catalog.profiles, *named]
+                catalog.profiles = dict.fromkeys(names, ProfileSpec(model=self.model))
+            catalogs[namespace] = catalog
+        return catalogs
+
+    def problems(self) -> tuple[list[Problem], list[Problem]]:
+        """What no cluster would run, and what refers to something that these files lack."""
+        catalogs = self.catalogs()
+        wrong: list[Problem] = []
+        absent: list[Problem] = []
+        for resource in self.manifests.resources:
+            document = self.manifests.document(resource)
+            for finding in findings(resource, catalogs[resource.namespace]):
+                problem = document.problem(finding.location, finding.message, finding.lines_down)
+                (absent if finding.is_absence else wrong).append(problem)
+        return wrong, absent
+
+    def check(self) -> None:
+        """Raises `BadManifests` unless these files can run all by themselves."""
+        wrong, absent = self.problems()
+        if problems := [*wrong, *absent, *self._missing_data()]:
+            raise BadManifests(*problems)
+
+    def _missing_data(self) -> Iterator[Problem]:
+        for agent in self.agents():
+            for index, variable in enumerate(agent.spec.env):
+                try:
+                    self.variable(agent.namespace, variable)
+                except HiveletError as error:
+                    yield self.manifests.document(agent).problem(("spec", "env", index, "valueFrom"), error.message)
+        for run in self.runs():
+            try:
+                self.files(run)
+            except HiveletError as error:
+                yield self.manifests.document(run).problem(("spec", "files"), error.message)
+
+    def secret(self, namespace: str, ref: KeyRef) -> str:
+        if (ref.name, ref.key) in self.secrets:
+            return self.secrets[ref.name, ref.key]
+        fix = f"Here, `--secret {ref.name}/{ref.key}=VARIABLE` takes it from a variable."
+        return value_of(self.manifests.secrets.get((namespace, ref.name)), ref, fix)
+
+    async def get(self, namespace: str, ref: KeyRef) -> str:
+        return self.secret(namespace, ref)
+
+    def config_map(self, namespace: str, name: str) -> dict[str, bytes]:
+        if found := self.manifests.config_maps.get((namespace, name)):
+            return found.content()
+        raise HiveletError(Reason.NOT_FOUND, f"There is no ConfigMap `{name}`. Add its manifest.")
+
+    def variable(self, namespace: str, variable: EnvVar) -> str:
+        source = variable.value_from
+        if source and source.secret_key_ref:
+            return self.secret(namespace, source.secret_key_ref)
+        if source and (ref := source.config_map_key_ref):
+            if ref.key not in (content := self.config_map(namespace, ref.name)):
+                raise HiveletError(Reason.NOT_FOUND, f"ConfigMap `{ref.name}` has no key `{ref.key}`. Add it.")
+            return content[ref.key].decode(errors="replace")
+        return variable.value or ""
+
+    def files(self, run: Run) -> dict[str, bytes]:
+        return run.spec.merge_files([self.config_map(run.namespace, source.config_map) for source in run.spec.files])
+
+    def code_folder(self, agent: Agent, scratch: Path) -> Path:
+        """The agent's ConfigMap, written out, where the files have it. Else the folder of its manifest."""
+        code = agent.spec.code
+        if not (code and code.config_map and (agent.namespace, code.config_map) in self.manifests.config_maps):
+            return self.manifests.document(agent).file.resolve().parent
+        (scratch / "code").mkdir(exist_ok=True)
+        for name, content in self.config_map(agent.namespace, code.config_map).items():
+            (scratch / "code" / name).write_bytes(content)
+        return scratch / "code"

@@ -1,0 +1,118 @@
+"""A real Redis, as a child process."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import AsyncFileLock
+from platformdirs import user_cache_path
+
+from hivelet import children
+from hivelet.errors import HiveletError, Reason
+
+_MAJOR = 8
+_OWN = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."
+
+
+def _on_path() -> str | None:
+    if program := shutil.which("redis-server"):
+        banner = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
+        if (version := re.search(r"v=(\d+)", banner)) and int(version[1]) >= _MAJOR:
+            return program
+    return None
+
+
+async def find_server(say: Callable[[str], None]) -> str:
+    if program := _on_path():
+        return program
+    prefix = user_cache_path("hivelet", ensure_exists=True) / f"redis-{_MAJOR}"
+    complete = prefix / ".complete"
+    async with AsyncFileLock(f"{prefix}.lock"):
+        if not complete.exists():
+            say(f"Fetching Redis {_MAJOR} from conda-forge into {prefix}, once.")
+            await _fetch(prefix)
+            complete.touch()
+    return str(prefix / "bin" / "redis-server")
+
+
+async def _fetch(prefix: Path) -> None:
+    import rattler
+
+    try:
+        system = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [f"redis-server={_MAJOR}"], virtual_packages=system)
+        await rattler.install(records, prefix, show_progress=False)
+    except Exception as error:
+        raise HiveletError(Reason.UNAVAILABLE, f"Cannot fetch Redis ({error}). {_OWN}") from None
+
+
+async def start_server(program: str, data: Path, socket: Path) -> children.Child:
+    """It listens on no port, only on a socket that belongs to the user."""
+    data.mkdir(parents=True, exist_ok=True)
+    options = {
+        "port": "0",
+        "unixsocket": str(socket),
+        "unixsocketperm": "600",
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "maxmemory-policy": "noeviction",
+        "save": "",
+    }
+    log = data / "redis.log"
+    with log.open("wb") as output:
+        flags = [part for name, value in options.items() for part in (f"--{name}", value)]
+        child = await children.start([program, *flags], data, {"LC_ALL": "C"}, output.fileno())
+    try:
+        while not await _answers(socket):
+            if child.status is not None:
+                last = " ".join(log.read_text(errors="replace").splitlines()[-3:])
+                raise HiveletError(Reason.UNAVAILABLE, f"Redis did not start: {last} {_OWN}")
+            await asyncio.sleep(0.01)
+    except BaseException:
+        await child.kill()
+        raise
+    return child
+
+
+async def _answers(socket: Path) -> bool:
+    with suppress(OSError):
+        reader, writer = await asyncio.open_unix_connection(socket)
+        try:
+            writer.write(b"PING\r\n")
+            return await reader.readline() == b"+PONG\r\n"
+        finally:
+            writer.close()
+    return False
+
+
+def url_of(socket: Path) -> str:
+    return f"unix://{quote(str(socket))}"
+
+
+@asynccontextmanager
+async def redis_url(data: Path, socket: Path, say: Callable[[str], None]) -> AsyncIterator[str]:
+    if url := os.environ.get("HIVELET_REDIS_URL"):
+        yield url
+        return
+    program = await find_server(say)
+    child = await start_server(program, data, socket)
+
+    async def keep_up() -> None:
+        nonlocal child
+        while True:
+            say(f"Redis exited with status {await asyncio.shield(child.exited)}. Starting it again.")
+            child = await start_server(program, data, socket)
+
+    keeping = asyncio.create_task(keep_up())
+    try:
+        yield url_of(socket)
+    finally:
+        keeping.cancel()
+        # Every write is on disk already, so there is nothing to wait for.
+        await child.kill()

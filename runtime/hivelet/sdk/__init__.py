@@ -1,0 +1,1 @@
+"""What an agent's author imports, and the worker that runs it."""

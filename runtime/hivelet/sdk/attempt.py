@@ -1,0 +1,94 @@
+"""One attempt at one task, from assignment to finish, parking or loss."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from hivelet import limits
+from hivelet.errors import HiveletError
+from hivelet.link import messages as m
+from hivelet.link.records import File, Outcome
+from hivelet.sdk import branches, failures
+from hivelet.sdk.connection import Link, Released
+from hivelet.sdk.journal import Journal
+from hivelet.sdk.parking import Activity
+from hivelet.sdk.workspace import Workspace
+from hivelet.values import as_json
+
+log = logging.getLogger(__name__)
+Handler = Callable[["Attempt"], Awaitable[Outcome]]
+
+
+class Attempt:
+    def __init__(self, link: Link, assignment: m.Assignment, on_change: Callable[[], None]) -> None:
+        self._link = link
+        self._assignment = assignment
+        self._lease = assignment.lease
+        self._ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
+        self.job = assignment.job
+        self.brief = assignment.brief
+        self.workspace = Workspace(link, self._lease)
+        self.activity = Activity(on_change)
+        self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail)
+        link.leases[self._lease] = lambda: self._end(None)
+
+    @property
+    def inputs(self) -> dict[str, File]:
+        """What belongs in `inputs/`."""
+        return {**self._assignment.inputs, **self.job.files}
+
+    async def in_workspace(self, run: Callable[[], Awaitable[object]]) -> Outcome:
+        """Puts the files back as the journal left them, runs, and collects `outputs/`."""
+        files = {**{f"inputs/{path}": file for path, file in self.inputs.items()}, **self._assignment.workspace}
+        await self.workspace.fetch({path: file for path, file in files.items() if file})
+        value = as_json(await run(), "The task's result")
+        return Outcome(value=value, files=await self.workspace.outputs())
+
+    def _end(self, outcome: Outcome | None) -> None:
+        if not self._ended.done():
+            self._ended.set_result(outcome)
+
+    def _fail(self, error: BaseException) -> None:
+        self._end(Outcome(error=failures.describe(error)))
+
+    async def _handle(self, handler: Handler) -> None:
+        try:
+            with branches.within(""):
+                self._end(await handler(self))
+        except BaseException as error:
+            # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
+            if not self._ended.done() and not isinstance(error, HiveletError):
+                log.error("Task %s failed", self._lease.task, exc_info=error)
+            self._fail(error)
+
+    async def _park(self, waiting: list[str]) -> bool:
+        parked = (await self._link.request(m.Park(lease=self._lease, waiting=waiting), m.Answer)).outcome.value
+        if parked:
+            self._end(None)
+        return bool(parked)
+
+    async def run(self, handler: Handler) -> None:
+        handling = asyncio.create_task(self._handle(handler))
+        parking = asyncio.create_task(self.activity.until_parked(limits.PARK_SECONDS, self._park))
+        try:
+            outcome = await asyncio.shield(self._ended)
+        finally:
+            self._end(None)
+            self.activity.stop()
+            handling.cancel()
+            parking.cancel()
+        try:
+            if outcome:
+                with suppress(Released):
+                    await self._finish(outcome)
+        finally:
+            self._link.leases.pop(self._lease, None)
+            await self.workspace.remove()
+
+    async def _finish(self, outcome: Outcome) -> None:
+        try:
+            await self._link.request(m.Finish(lease=self._lease, outcome=outcome), m.Answer)
+        except HiveletError as refusal:
+            refused = Outcome(error=failures.describe(refusal))
+            await self._link.request(m.Finish(lease=self._lease, outcome=refused), m.Answer)

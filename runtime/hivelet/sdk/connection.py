@@ -1,0 +1,133 @@
+"""The worker's end of the link. It reconnects for ever, and asks again what was not answered."""
+
+import asyncio
+import itertools
+import logging
+import random
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import WebSocketException
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.link import messages as m
+from hivelet.link.records import Lease
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=m.Result)
+
+
+class Released(asyncio.CancelledError):
+    """This worker no longer has the task. As a cancellation, `except Exception` cannot swallow it."""
+
+
+@dataclass
+class _Pending:
+    frame: bytes
+    reply: asyncio.Future[m.Result]
+    on_waiting: Callable[[], None] | None
+
+
+class Link:
+    def __init__(self, url: str, token_file: Path) -> None:
+        self._url = url.replace("http", "ws", 1).rstrip("/") + m.PATH
+        self._token_file = token_file
+        self._hello = m.Hello(version=m.VERSION, instance=uuid.uuid4().hex)
+        self._ids = itertools.count()
+        self._pending: dict[int, _Pending] = {}
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self.welcome: asyncio.Future[m.Welcome] = asyncio.get_running_loop().create_future()
+        self.connected = False
+        self.nudged = asyncio.Event()
+        self.leases: dict[Lease, Callable[[], None]] = {}
+        """The leases to keep alive, each with what to call when it is revoked."""
+
+    async def request(self, body: m.Body, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
+        id = next(self._ids)
+        frame = m.Request(id=id, body=body).model_dump_json().encode()
+        if len(frame) > limits.LINK_FRAME_BYTES:
+            message = f"A `{body.op}` request has {limits.mib(len(frame))}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
+        self._pending[id] = pending = _Pending(frame, asyncio.get_running_loop().create_future(), on_waiting)
+        self._outbox.put_nowait(frame)
+        try:
+            result = await pending.reply
+        except asyncio.CancelledError:
+            self._outbox.put_nowait(m.Abandon(id=id).model_dump_json().encode())
+            raise
+        finally:
+            del self._pending[id]
+        if isinstance(result, expect):
+            return result
+        if isinstance(result, m.Refusal):
+            raise HiveletError(result.error.reason, result.error.message)
+        if isinstance(body, m.Held):
+            self._revoke(body.lease)
+        raise Released
+
+    async def maintain(self) -> None:
+        failures = 0
+        while True:
+            try:
+                # Read each time: the kubelet replaces the token before it expires.
+                headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
+                async with connect(
+                    self._url, additional_headers=headers, max_size=None, compression=None, proxy=None, close_timeout=1
+                ) as socket:
+                    await socket.send(self._hello.model_dump_json())
+                    welcome = m.Welcome.model_validate_json(await socket.recv())
+                    if not self.welcome.done():
+                        self.welcome.set_result(welcome)
+                    failures = 0
+                    await self._converse(socket)
+            except* (OSError, WebSocketException) as errors:
+                if failures % 60 == 3:
+                    log.warning("No link to the gateway at %s: %s", self._url, errors.exceptions[0])
+            finally:
+                self.connected = False
+            failures += 1
+            await asyncio.sleep(min(failures * 0.1, 1) * random.uniform(0.5, 1))
+
+    async def _converse(self, socket: ClientConnection) -> None:
+        self._outbox = asyncio.Queue()
+        outbox = self._outbox
+        for pending in self._pending.values():
+            outbox.put_nowait(pending.frame)
+        self.connected = True
+
+        async def write() -> None:
+            while True:
+                await socket.send(await outbox.get(), text=True)
+
+        async def beat() -> None:
+            while True:
+                if self.leases:
+                    await socket.send(m.Heartbeat(leases=list(self.leases)).model_dump_json())
+                await asyncio.sleep(m.HEARTBEAT_SECONDS)
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(beat())
+            group.create_task(write())
+            while True:
+                self._receive(m.DOWNWARD.validate_json(await socket.recv(decode=False)))
+
+    def _receive(self, message: m.Downward) -> None:
+        match message:
+            case m.Reply() if (pending := self._pending.get(message.id)) and not pending.reply.done():
+                pending.reply.set_result(message.body)
+            case m.Waiting() if (pending := self._pending.get(message.id)) and pending.on_waiting:
+                pending.on_waiting()
+            case m.Revoke():
+                for lease in message.leases:
+                    self._revoke(lease)
+            case m.Nudge():
+                self.nudged.set()
+
+    def _revoke(self, lease: Lease) -> None:
+        if release := self.leases.pop(lease, None):
+            release()

@@ -1,0 +1,113 @@
+"""A model in a bounded loop: it calls tools until it answers, and hears what was wrong with an answer."""
+
+import json
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.link import messages as m
+from hivelet.sdk.journal import Journal
+from hivelet.values import Json, as_json, as_text
+
+_RESULT_CHARACTERS = 30_000
+_FENCED = re.compile(r"\s*```(?:json)?\s*(.*?)\s*```\s*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A tool as a model sees it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[Json]]
+
+    def schema(self) -> dict[str, Any]:
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+def complaints(error: ValidationError) -> str:
+    found = [
+        ": ".join(filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")]))
+        for each in error.errors()[:10]
+    ]
+    return "; ".join(found).removesuffix(".")
+
+
+async def converse(
+    journal: Journal, messages: list[dict[str, Any]], profile: str | None, offers: Sequence[Offer], output: Any
+) -> Any:
+    adapter = None if output is None else TypeAdapter(output)
+    asked = {
+        "profile": profile,
+        "messages": messages,
+        "tools": [offer.schema() for offer in offers],
+        "reply_schema": adapter.json_schema() if adapter else None,
+    }
+    tries = 0
+    for _ in range(limits.MODEL_TURNS):
+        # The tools' descriptions and schemas are left out, so that a new SDK can replay an old journal.
+        identity = (profile, messages, [offer.name for offer in offers])
+        reply = (await journal.remote(m.Complete, profile or "model", identity, **asked)).value
+        text = reply["text"]
+        if reply["calls"]:
+            messages.append(
+                {"role": "assistant", "content": text or None, "tool_calls": list(map(_echo, reply["calls"]))}
+            )
+            for call in reply["calls"]:
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": await _use(offers, call)})
+            continue
+        if adapter is None:
+            return text
+        try:
+            return adapter.validate_json(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
+        except ValidationError as error:
+            wrong = "It was too long, and was cut off" if reply["cut"] else complaints(error)
+        if (tries := tries + 1) == limits.OUTPUT_TRIES:
+            raise HiveletError(
+                Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}."
+            )
+        messages.append({"role": "assistant", "content": text or "(nothing)"})
+        messages.append({"role": "user", "content": f"That reply is not valid. {wrong}. Reply again, with JSON alone."})
+    last = next((message["content"] for message in reversed(messages) if message["content"]), "")
+    raise HiveletError(
+        Reason.TURN_LIMIT,
+        f"The model still called tools after {limits.MODEL_TURNS} turns. The last result: {last[:500]}",
+    )
+
+
+def _arguments(call: dict[str, str]) -> dict[str, Any] | None:
+    try:
+        arguments = as_json(json.loads(call["arguments"] or "{}"), "The arguments")
+    except (ValueError, RecursionError, HiveletError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _echo(call: dict[str, str]) -> dict[str, Any]:
+    # Providers refuse a history that holds arguments which are not JSON, even their own.
+    function = {"name": call["name"], "arguments": json.dumps(_arguments(call) or {})}
+    return {"id": call["id"], "type": "function", "function": function}
+
+
+async def _use(offers: Sequence[Offer], call: dict[str, str]) -> str:
+    """What the model hears back. A refusal or a failure is its to deal with."""
+    by_name = {offer.name: offer for offer in offers}
+    if call["name"] not in by_name:
+        return f"Error: {Reason.DENIED}: you have no tool `{call['name']}`. {suggest(call['name'] or '', by_name)}"
+    arguments = _arguments(call)
+    if arguments is None:
+        return f"Error: {Reason.INVALID_INPUT}: the arguments must be a JSON object."
+    try:
+        result = as_text(await by_name[call["name"]].call(arguments))
+    except HiveletError as error:
+        return f"Error: {error}"
+    if len(result) > _RESULT_CHARACTERS:
+        return f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
+    return result

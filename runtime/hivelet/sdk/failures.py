@@ -1,0 +1,43 @@
+"""Exceptions into the journal, and out of it again."""
+
+import sys
+import traceback
+from contextlib import suppress
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.records import Failure
+from hivelet.values import as_json
+
+
+def describe(error: BaseException) -> Failure:
+    """An exception as a task's failure."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, HiveletError):
+        return Failure.of(error.reason, error.message)
+    return Failure.of(Reason.AGENT_ERROR, " ".join(line.strip() for line in traceback.format_exception_only(error)))
+
+
+def pack(error: BaseException) -> Failure:
+    try:
+        args = as_json(error.args, "An exception")
+    except HiveletError:
+        args = [Failure.of(Reason.AGENT_ERROR, str(error)).message]
+    kind = type(error)
+    return describe(error).model_copy(update={"exception": f"{kind.__module__}:{kind.__qualname__}", "args": args})
+
+
+def unpack(failure: Failure) -> Exception:
+    """The same class with the same `args`, where that class is already loaded. Nothing is imported or called."""
+    module, _, name = (failure.exception or "").partition(":")
+    kind: object = sys.modules.get(module)
+    for part in name.split("."):
+        kind = getattr(kind, part, None)
+    if isinstance(kind, type) and issubclass(kind, Exception):
+        with suppress(TypeError):
+            error = kind.__new__(kind)
+            error.args = tuple(failure.args)
+            if isinstance(error, HiveletError):
+                error.reason, error.message = failure.reason, failure.message
+            return error
+    return HiveletError(failure.reason, failure.message)

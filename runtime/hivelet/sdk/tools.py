@@ -1,0 +1,121 @@
+"""The built-in tools. They run in the worker, inside the task's workspace."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import tempfile
+from abc import abstractmethod
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.values import Json
+
+_TEXT_BYTES = limits.MIB
+_STDERR_BYTES = 64 * 1024
+
+
+class Tool(BaseModel):
+    """A tool's fields are its arguments, and its docstring is what a model is told."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @abstractmethod
+    async def run(self, root: Path) -> Json: ...
+
+
+def _inside(root: Path, path: str) -> Path:
+    resolved = (root / path).resolve()
+    if not resolved.is_relative_to(root):
+        raise HiveletError(Reason.DENIED, f"`{path}` is outside the workspace. Use `inputs/...` or `outputs/...`.")
+    return resolved
+
+
+class ReadFile(Tool):
+    """Reads a UTF-8 text file of the workspace. The task's files are in inputs/."""
+
+    path: str = Field(description="Such as inputs/notes.txt")
+
+    async def run(self, root: Path) -> str:
+        file = _inside(root, self.path)
+        if file.stat().st_size > _TEXT_BYTES:
+            raise HiveletError(Reason.TOO_LARGE, f"`{self.path}` is over {limits.mib(_TEXT_BYTES)}. Read it with code.")
+        return file.read_text(encoding="utf-8-sig")
+
+
+class WriteFile(Tool):
+    """Writes a text file in the workspace. Files in outputs/ go back to the caller."""
+
+    path: str = Field(description="Such as outputs/report.md")
+    content: str
+
+    async def run(self, root: Path) -> str:
+        file = _inside(root, self.path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(self.content.encode())
+        return file.relative_to(root).as_posix()
+
+
+class ListFiles(Tool):
+    """Lists the files in a folder of the workspace and below it."""
+
+    path: str = Field(".", description="The folder. The default is the whole workspace.")
+
+    async def run(self, root: Path) -> list[str]:
+        folder = _inside(root, self.path)
+        if not folder.is_dir():
+            raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` is no folder.")
+        return sorted(file.relative_to(root).as_posix() for file in folder.rglob("*") if file.is_file())
+
+
+class RunPython(Tool):
+    """Runs a Python program in the workspace, and gives what it printed. It reads inputs/ and writes outputs/."""
+
+    code: str
+    input: Any = Field(None, description="Handed to the program as JSON on standard input.")
+
+    async def run(self, root: Path) -> dict[str, Json]:
+        with tempfile.TemporaryDirectory(prefix="hivelet-python-") as scratch:
+            program, given, printed, complained = (Path(scratch, name) for name in ("main.py", "in", "out", "err"))
+            program.write_bytes(self.code.encode())
+            given.write_text(json.dumps(self.input))
+            environment = {name: value for name, value in os.environ.items() if not name.startswith("HIVELET_")}
+            # Files, not pipes: a process that the code leaves behind would hold a pipe open.
+            with given.open("rb") as stdin, printed.open("wb") as stdout, complained.open("wb") as stderr:
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-X", "utf8", program),
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    cwd=root,
+                    env=environment,
+                )
+            try:
+                code = await process.wait()
+            finally:
+                if process.returncode is None:
+                    process.kill()
+            if code == -signal.SIGKILL:
+                # Most likely the memory limit. Under cgroup v1 the kernel kills this child alone, and
+                # Kubernetes only names the cause once the container is down too.
+                os._exit(128 + signal.SIGKILL)
+            if printed.stat().st_size > _TEXT_BYTES:
+                message = f"The code printed over {limits.mib(_TEXT_BYTES)}. Write that to a file in outputs/."
+                raise HiveletError(Reason.TOO_LARGE, message)
+            with complained.open("rb") as stream:
+                stream.seek(max(0, complained.stat().st_size - _STDERR_BYTES))
+                tail = stream.read().decode(errors="replace").replace(str(program), program.name)
+            return {"stdout": printed.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
+
+
+TOOLS: dict[str, type[Tool]] = {
+    "read_file": ReadFile,
+    "write_file": WriteFile,
+    "list_files": ListFiles,
+    "run_python": RunPython,
+}

@@ -1,0 +1,1 @@
+"""Orchestrator, planner, builder and zombie."""

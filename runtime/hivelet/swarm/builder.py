@@ -1,0 +1,92 @@
+"""Keeps as many zombies as there are queued and running tasks, plus the warm ones, up to the most allowed."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from hivelet import limits
+from hivelet.errors import HiveletError
+from hivelet.link import messages as m
+from hivelet.link.records import Failure
+from hivelet.link.settings import WorkerSettings
+from hivelet.sdk.connection import Link
+from hivelet.swarm.launcher import Launcher, LaunchFailed, Zombie
+
+log = logging.getLogger(__name__)
+_LOOK_AGAIN_SECONDS = 10
+_LONGEST_PAUSE_SECONDS = 30
+
+
+def idle_wanted(demand: m.Demand) -> int:
+    return max(0, min(demand.queued + demand.warm, demand.max - len(demand.busy)))
+
+
+def to_retire(zombies: list[Zombie], demand: m.Demand) -> list[str]:
+    """Idle zombies that are stale, and the oldest of those beyond need."""
+    idle = sorted((zombie for zombie in zombies if zombie.id in demand.idle), key=lambda zombie: zombie.age_seconds)
+    fit = [zombie for zombie in idle if not zombie.outdated and zombie.age_seconds < limits.ZOMBIE_IDLE_SECONDS]
+    kept = fit[: idle_wanted(demand)]
+    return [zombie.id for zombie in idle if zombie not in kept]
+
+
+class Builder:
+    def __init__(self, link: Link, launcher: Launcher) -> None:
+        self._link = link
+        self._launcher = launcher
+        self._failures = 0
+        self._paused_until = 0.0
+
+    def _pause(self, cause: Failure) -> None:
+        """Zombies that keep dying are replaced ever more slowly."""
+        log.warning("A zombie failed. %s: %s", cause.reason, cause.message)
+        self._paused_until = time.monotonic() + min(0.1 * 2**self._failures, _LONGEST_PAUSE_SECONDS)
+        self._failures = min(self._failures + 1, 10)
+
+    async def _census(self, live: list[Zombie], dead: dict[str, Failure], retire: list[str]) -> m.Demand:
+        census = m.Census(zombies=[zombie.id for zombie in live], dead=dead, retire=retire)
+        return await self._link.request(census, m.Demand)
+
+    async def reconcile(self) -> None:
+        zombies = await self._launcher.zombies()
+        live = [zombie for zombie in zombies if not zombie.exited]
+        dead = {zombie.id: zombie.cause for zombie in zombies if zombie.cause}
+        demand = await self._census(live, dead, [])
+        if retire := to_retire(live, demand):
+            # The gateway has the last word: one of them may have taken a task just now.
+            demand = await self._census(live, {}, retire)
+        if dead:
+            self._pause(next(iter(dead.values())))
+        elif demand.busy:
+            self._failures = 0
+        for zombie in zombies:
+            if zombie.id not in demand.idle and zombie.id not in demand.busy:
+                await self._launcher.remove(zombie.id)
+        if time.monotonic() >= self._paused_until:
+            for _ in range(idle_wanted(demand) - len(demand.idle)):
+                await self._launcher.start()
+
+    async def serve(self) -> None:
+        while True:
+            self._link.nudged.clear()
+            try:
+                await self.reconcile()
+            except (LaunchFailed, HiveletError) as error:
+                self._pause(Failure.of("LaunchFailed", str(error)))
+            pause = self._paused_until - time.monotonic()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause if pause > 0 else _LOOK_AGAIN_SECONDS):
+                    await self._link.nudged.wait()
+
+
+async def serve(link: Link, settings: WorkerSettings) -> None:
+    launcher: Launcher
+    if settings.zombie_pod:
+        from hivelet.swarm.pods import Pods
+
+        launcher = Pods(settings.zombie_pod, link.nudged.set)
+    else:
+        from hivelet.swarm.processes import Processes
+
+        launcher = Processes(settings, link.nudged.set)
+    await asyncio.gather(launcher.watch(), Builder(link, launcher).serve())

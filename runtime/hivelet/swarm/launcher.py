@@ -1,0 +1,31 @@
+"""The seam between the builder and what a zombie runs in."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from hivelet.link.records import Failure
+
+
+@dataclass(frozen=True)
+class Zombie:
+    id: str
+    age_seconds: float
+    exited: bool = False
+    cause: Failure | None = None
+    """Why it died or cannot start. None for a live one, and after a clean exit."""
+    outdated: bool = False
+
+
+class LaunchFailed(Exception):
+    pass
+
+
+class Launcher(Protocol):
+    async def zombies(self) -> list[Zombie]: ...
+
+    async def start(self) -> None: ...
+
+    async def remove(self, id: str) -> None: ...
+
+    async def watch(self) -> None:
+        """Runs for ever, and reports each change to the callback that the launcher was made with."""

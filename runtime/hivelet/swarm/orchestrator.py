@@ -1,0 +1,123 @@
+"""Gets a plan, has it accepted, and starts each task when its own dependencies are done."""
+
+import asyncio
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter, ValidationError
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.link import messages as m
+from hivelet.link.records import File, Job, Outcome, check_file_count, clash
+from hivelet.resources import graph
+from hivelet.resources.plan import Plan, PlanTask, graph_of
+from hivelet.resources.references import resolve, structured
+from hivelet.sdk.attempt import Attempt
+from hivelet.sdk.context import Context
+from hivelet.sdk.conversation import complaints
+from hivelet.values import Json, as_json, as_text
+
+_PLAN: TypeAdapter[list[PlanTask]] = TypeAdapter(Plan)
+_SUMMING_UP = "You get a goal, and the results of the tasks that were done for it. Answer the goal from them."
+
+
+async def handle(attempt: Attempt) -> Outcome:
+    # It passes files on by digest and never reads one, so it has no workspace.
+    plan = attempt.job.plan or await _write_plan(attempt)
+    await attempt.journal.remote(m.Adopt, "plan", [task.plain() for task in plan], plan=plan)
+    tasks, edges = {task.id: task for task in plan}, graph_of(plan)
+    outcomes = await graph.execute(edges, lambda id, done: _run(attempt, tasks[id], done))
+    value = graph.result(edges, {id: outcome.value for id, outcome in outcomes.items()})
+    if not attempt.job.plan and len(graph.ends(edges)) > 1 and attempt.brief.has_model:
+        system = f"{_SUMMING_UP}\n\n{attempt.brief.instructions}".strip()
+        value = await Context(attempt).invoke(_with_context(attempt, value, "Answer the goal."), system=system)
+    return Outcome(value=as_json(value, "The plan's result"), files=_artifacts(edges, outcomes))
+
+
+async def _write_plan(attempt: Attempt) -> list[PlanTask]:
+    brief, grant = attempt.brief, attempt.brief.grant
+    assert grant.planner is not None
+    if grant.zombie_tools is None and len(grant.agents) == 1 and "/" in grant.planner:
+        return [PlanTask(id="task", agent=grant.agents[0])]
+    given = attempt.job.input
+    request = {
+        "text": as_text(given.get("text", "")),
+        "input": {key: value for key, value in given.items() if key != "text"},
+        "instructions": brief.instructions,
+        "agents": brief.peers,
+        "zombieTools": grant.zombie_tools,
+        "files": sorted(attempt.inputs),
+    }
+    written = (await attempt.journal.call(grant.planner, Job(input=request))).value
+    try:
+        return _PLAN.validate_python(written)
+    except ValidationError as error:
+        message = f"`{grant.planner}` must return a list of plan tasks: {complaints(error)}."
+        raise HiveletError(Reason.INVALID_PLAN, message) from None
+
+
+async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome]) -> Outcome:
+    results = {id: outcome.value for id, outcome in done.items()}
+    sources = {**results, "input": attempt.job.input}
+    files = _filed({id: outcome.files for id, outcome in done.items()})
+    if path := clash(attempt.inputs, files):
+        message = f"The run's `inputs/{path}` is in the way of a task's files. Rename the file or the task."
+        raise HiveletError(Reason.INVALID_PLAN, message)
+
+    def job(sources: Mapping[str, Json]) -> Job:
+        return Job(input=_input(attempt, task, sources, results), files={**attempt.job.files, **files})
+
+    try:
+        if task.for_each is None:
+            jobs = [job(sources)]
+        elif isinstance(items := structured(resolve(task.for_each, sources)), list):
+            jobs = [job({**sources, "item": item}) for item in items]
+        else:
+            raise HiveletError(Reason.INVALID_INPUT, f"`forEach` needs a list, and got: {as_text(items)[:100]}")
+    except HiveletError as error:
+        raise HiveletError(error.reason, f"Task `{task.id}`: {error.message}") from None
+    if task.for_each is None:
+        return await attempt.journal.call(task.id, jobs[0], planned=True)
+    calls = [attempt.journal.call(task.id, each, planned=True, index=index) for index, each in enumerate(jobs)]
+    outcomes = await graph.all_or_nothing([asyncio.create_task(call) for call in calls])
+    by_index = {str(index): outcome.files for index, outcome in enumerate(outcomes)}
+    return Outcome(value=[outcome.value for outcome in outcomes], files=_filed(by_index))
+
+
+def _input(attempt: Attempt, task: PlanTask, sources: Mapping[str, Json], results: Mapping[str, Json]) -> Json:
+    if task.tool:
+        return {"tool": task.tool, "arguments": resolve(task.arguments or {}, sources)}
+    given = {} if task.input is None else resolve(task.input, sources)
+    known = {"item": sources["item"]} if "item" in sources else {}
+    if task.instruction:
+        instruction = as_text(resolve(task.instruction, sources))
+        return {**given, "text": _with_context(attempt, {**results, **known}, instruction)}
+    return {**attempt.job.input, **known} if task.input is None else given
+
+
+def _with_context(attempt: Attempt, results: Mapping[str, Json], instruction: str) -> str:
+    """The instruction comes last, where a small model heeds it best."""
+    given = dict(attempt.job.input)
+    goal = given.pop("text", "")
+    context = {"The overall goal": goal, "Input": given}
+    paragraphs = [f"{title}: {as_text(value)}" for title, value in context.items() if value]
+    paragraphs += [
+        f"{'Item' if id == 'item' else f'Result of {id}'}: {as_text(value)}" for id, value in results.items()
+    ]
+    return "\n\n".join([*paragraphs, f"Your task: {instruction}"]) if paragraphs else instruction
+
+
+def _filed(by_folder: Mapping[str, Mapping[str, File]]) -> dict[str, File]:
+    files = {f"{folder}/{path}": file for folder, inside in by_folder.items() for path, file in inside.items()}
+    check_file_count(len(files))
+    return files
+
+
+def _artifacts(edges: graph.Graph, outcomes: Mapping[str, Outcome]) -> dict[str, File]:
+    """The last task's files under their own names, and every other task's under its id."""
+    by_task = {id: outcome.files for id, outcome in outcomes.items()}
+    everything = _filed(by_task)
+    if len(last := graph.ends(edges)) > 1:
+        return everything
+    own = by_task.pop(last[0])
+    others = _filed(by_task)
+    return everything if clash(own, others) else {**own, **others}

@@ -1,0 +1,118 @@
+"""The built-in planner: a model writes a plan, under a schema that names what the swarm has."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic.alias_generators import to_camel
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.resources.plan import PlanTask, plan_problems
+from hivelet.sdk.agent import Agent, handler_of
+from hivelet.sdk.context import Context
+from hivelet.sdk.tools import TOOLS
+from hivelet.values import Json, as_text
+
+_MOST_TASKS = 20
+_MOST_IN_SEQUENCE = 5
+_LISTED_FILES = 50
+_SYSTEM = """You plan work for a team. Split the goal into as few tasks as it needs: one is often enough.
+A task's worker sees the goal, its own `instruction`, and the results of the tasks before it.
+The last task gives the answer. Reply with JSON alone: {"tasks": [...]}."""
+_GRAPH = """Each task has a short `id`, and `dependsOn` lists the ids of earlier tasks whose results it needs.
+Tasks that do not depend on each other run at the same time."""
+_SEQUENCE = "The tasks run one after another."
+
+
+class _Draft(BaseModel):
+    model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
+
+
+class _Request(_Draft):
+    text: str
+    input: dict[str, Any]
+    instructions: str
+    agents: dict[str, str]
+    zombie_tools: list[str] | None
+    files: list[str]
+
+    def system(self, shape: str) -> str:
+        paragraphs = [_SYSTEM, shape]
+        if self.agents:
+            members = "\n".join(f"- {name}: {description}" for name, description in self.agents.items())
+            paragraphs.append(f"Set a task's `agent` to have it done by one of these:\n{members}")
+        if self.zombie_tools is not None and self.agents:
+            paragraphs.append("A task with no `agent` gets a general worker.")
+        if self.zombie_tools:
+            tools = "\n".join(f"- {name}: {TOOLS[name].__doc__}" for name in self.zombie_tools)
+            paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
+        return "\n\n".join([*paragraphs, self.instructions]).strip()
+
+    def prompt(self) -> str:
+        paragraphs = [f"Input: {as_text(self.input)[:4000]}"] if self.input else []
+        if self.files:
+            paragraphs.append(f"{len(self.files)} files in inputs/: {', '.join(self.files[:_LISTED_FILES])}")
+        return "\n\n".join([*paragraphs, f"Goal: {self.text or 'Follow your instructions.'}"])
+
+    def reply_type(self, *, sequence: bool) -> type[Any]:
+        fields: dict[str, Any] = {}
+        if not sequence:
+            fields["id"] = (str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,29}$"))
+        fields["instruction"] = (str, Field(min_length=1))
+        if self.agents:
+            member: Any = Literal[tuple(self.agents)]
+            fields["agent"] = (member, ...) if self.zombie_tools is None else (member | None, None)
+        if self.zombie_tools is not None:
+            tool: Any = Literal[tuple(self.zombie_tools)] if self.zombie_tools else str
+            fields["tools"] = (list[tool], Field([], max_length=len(self.zombie_tools)))
+        if not sequence:
+            fields["depends_on"] = (list[str], Field([], max_length=_MOST_TASKS))
+        task = create_model("Task", __base__=_Draft, **fields)
+        most = _MOST_IN_SEQUENCE if sequence else _MOST_TASKS
+
+        def check(draft: Any) -> Any:
+            if problems := plan_problems(_plan_of(draft), self.agents, self.zombie_tools):
+                raise ValueError(" ".join(problem.message for problem in problems[:5]))
+            return draft
+
+        validators: dict[str, Any] = {"check": model_validator(mode="after")(check)}
+        tasks = Annotated[list[task], Field(min_length=1, max_length=most)]
+        return create_model("Plan", __base__=_Draft, __validators__=validators, tasks=(tasks, ...))
+
+
+def _plan_of(draft: Any) -> list[PlanTask]:
+    plan = []
+    for number, task in enumerate(draft.tasks, 1):
+        fields = task.model_dump(by_alias=True, exclude_none=True)
+        if "id" not in fields:
+            fields |= {"id": f"step{number}", "dependsOn": [f"step{earlier}" for earlier in range(1, number)]}
+        if "agent" in fields:
+            # A member has the tools of its own manifest.
+            fields.pop("tools", None)
+        if fields["instruction"].startswith("$"):
+            # The model was told nothing of references, so this is text.
+            fields["instruction"] = "$" + fields["instruction"]
+        plan.append(PlanTask.model_validate(fields))
+    return plan
+
+
+agent = Agent()
+
+
+@agent.task
+async def main(ctx: Context) -> list[Json]:
+    request = _Request.model_validate(ctx.input)
+    failure = None
+    # A small model that cannot get dependencies right can still say what comes after what.
+    for shape in (_GRAPH, _SEQUENCE):
+        try:
+            reply_type = request.reply_type(sequence=shape is _SEQUENCE)
+            draft = await ctx.invoke(request.prompt(), system=request.system(shape), output=reply_type)
+            return [task.plain() for task in _plan_of(draft)]
+        except HiveletError as error:
+            if error.reason != Reason.INVALID_OUTPUT:
+                raise
+            failure = failure or error.message
+    raise HiveletError(Reason.INVALID_PLAN, f"{failure} Use a stronger model, or give the Run a `plan`.")
+
+
+handle = handler_of(agent)

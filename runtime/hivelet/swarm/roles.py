@@ -1,0 +1,85 @@
+"""`hivelet serve worker`: dials in, and becomes what its token says it is."""
+
+import asyncio
+import logging
+import os
+import sys
+from collections.abc import Coroutine
+from importlib import import_module
+from typing import Any
+
+from hivelet.errors import HiveletError
+from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
+from hivelet.process import log_to_stderr, stop_requested
+from hivelet.resources.catalog import Role, Seat
+from hivelet.sdk import branches
+from hivelet.sdk.connection import Link
+from hivelet.sdk.loading import load
+from hivelet.sdk.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+class _Process:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._settings = settings
+        self._link = Link(settings.gateway_url, settings.token_file)
+        self._worker: Worker | None = None
+        self._loaded = False
+
+    async def _play(self) -> None:
+        welcome = await self._link.welcome
+        role = Seat.parse(welcome.seat).role
+        work: Coroutine[Any, Any, None]
+        if role is Role.BUILDER:
+            work = import_module("hivelet.swarm.builder").serve(self._link, self._settings)
+        else:
+            if role is Role.AGENT:
+                # In a thread, because the code may run an event loop of its own while it is imported.
+                handler = await asyncio.to_thread(load, welcome, self._settings.code_dir)
+            else:
+                handler = import_module(f"hivelet.swarm.{role}").handle
+            self._worker = Worker(self._link, handler)
+            work = self._worker.serve_one() if role is Role.ZOMBIE else self._worker.serve()
+        self._loaded = True
+        log.info("Serving as %s", welcome.seat)
+        await work
+
+    async def _health(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await reader.read(4096)
+        status = b"200 OK" if self._loaded and self._link.connected else b"503 Service Unavailable"
+        writer.write(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+        writer.close()
+
+    async def run(self) -> int:
+        asyncio.get_running_loop().set_task_factory(branches.task_factory)
+        if port := self._settings.health_port:
+            await asyncio.start_server(self._health, port=port)
+        playing = asyncio.create_task(self._play())
+        others = [asyncio.create_task(self._link.maintain()), asyncio.create_task(stop_requested().wait())]
+        done, _ = await asyncio.wait([playing, *others], return_when=asyncio.FIRST_COMPLETED)
+        try:
+            for task in done:
+                task.result()
+        except HiveletError as error:
+            print(f"{self._link.welcome.result().seat} cannot start. {error}", file=sys.stderr)
+            return EXIT_BAD_CODE
+        playing.cancel()
+        if self._worker:
+            await self._worker.drain()
+        return 0
+
+
+def serve() -> None:
+    async def main() -> None:
+        status = await _Process(settings).run()
+        # An orderly exit would wait for the threads of steps that nobody wants any more.
+        sys.stdout.flush()
+        os._exit(status)
+
+    try:
+        settings = WorkerSettings.from_environment()
+    except ValueError:
+        sys.exit("A worker needs HIVELET_GATEWAY_URL and HIVELET_TOKEN_FILE. The operator or `hivelet dev` starts it.")
+    log_to_stderr(logging.INFO if settings.health_port else logging.WARNING)
+    asyncio.run(main())

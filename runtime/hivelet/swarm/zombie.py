@@ -1,0 +1,28 @@
+"""One task, and then the process is gone."""
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.records import Outcome
+from hivelet.sdk.attempt import Attempt
+from hivelet.sdk.context import Context
+from hivelet.sdk.loading import file_list
+from hivelet.values import Json
+
+_SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
+_STDERR_LINES = 12
+
+
+async def handle(attempt: Attempt) -> Outcome:
+    ctx = Context(attempt)
+
+    async def use_tool() -> Json:
+        result = await ctx.tool(ctx.input["tool"], **ctx.input["arguments"])
+        if ctx.input["tool"] == "run_python" and result["exitCode"]:
+            tail = "\n".join(result["stderr"].splitlines()[-_STDERR_LINES:])
+            raise HiveletError(Reason.TOOL_ERROR, f"The code exited with status {result['exitCode']}.\n{tail}".strip())
+        return result
+
+    async def follow_instruction() -> str:
+        prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
+        return await ctx.invoke(prompt, system=_SYSTEM, tools=attempt.brief.grant.tools)
+
+    return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

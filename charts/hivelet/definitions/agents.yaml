@@ -1,0 +1,291 @@
+# Generated from runtime/hivelet/resources by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agents.hivelet.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: hivelet.dev
+  scope: Namespaced
+  names:
+    kind: Agent
+    plural: agents
+    singular: agent
+    categories:
+    - hivelet
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Model
+      type: string
+      jsonPath: .spec.model.profile
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: 'A standing agent: your Python, or a model in a tool loop.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+          spec:
+            properties:
+              description:
+                description: What the agent does, for its card and for planners.
+                type: string
+              instructions:
+                description: The system prompt of its model calls.
+                type: string
+              model:
+                properties:
+                  profile:
+                    description: The name of a CapabilityProfile in this namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - profile
+                type: object
+                description: Its model. The default is the namespace's only one.
+              tools:
+                default: []
+                description: The tools that it may use.
+                items:
+                  maxLength: 200
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-validations:
+                - message: '`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call
+                    that.'
+                  rule: '!(''run_python'' in self)'
+                - message: 'Unknown tool. Choose from: list_files, read_file, write_file.'
+                  rule: self.all(t, t in ['read_file', 'write_file', 'list_files', 'run_python'])
+              agents:
+                default: []
+                description: The Agents and Swarms that it may call.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                type: array
+              skills:
+                default: []
+                description: What its card offers, and what planners are told.
+                items:
+                  properties:
+                    id:
+                      description: The skill's name.
+                      minLength: 1
+                      type: string
+                    description:
+                      description: What it does.
+                      minLength: 1
+                      type: string
+                    examples:
+                      default: []
+                      description: Requests that it serves.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - id
+                  - description
+                  type: object
+                type: array
+              code:
+                properties:
+                  inline:
+                    maxLength: 262144
+                    type: string
+                    description: Python that defines `agent`.
+                  module:
+                    pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
+                    type: string
+                    description: '`MODULE:NAME`, found in the image, in `configMap` or, locally, beside the manifest.'
+                  configMap:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                    description: A ConfigMap whose keys are Python files.
+                type: object
+                x-kubernetes-validations:
+                - message: Give exactly one of `inline`, `module`.
+                  rule: '(has(self.inline) ? 1 : 0) + (has(self.module) ? 1 : 0) == 1'
+                - message: '`configMap` needs `module`. Add that, or remove `configMap`.'
+                  rule: '!has(self.configMap) || has(self.module)'
+                description: Its Python. Without it, the agent is a model in a tool loop.
+              image:
+                minLength: 1
+                type: string
+                description: An image built on the runtime image.
+              env:
+                default: []
+                description: Variables for its process.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    value:
+                      type: string
+                      description: Its value, taken literally.
+                    valueFrom:
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The object's name, in this namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a Secret.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The object's name, in this namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: A key of a ConfigMap.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: Give exactly one of `secretKeyRef`, `configMapKeyRef`.
+                        rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      description: Where to read its value.
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: '`value` does not go with `valueFrom`. Remove one of them.'
+                    rule: '!has(self.value) || !has(self.valueFrom)'
+                maxItems: 200
+                type: array
+              resources:
+                properties:
+                  requests:
+                    default: {}
+                    description: What the scheduler sets aside.
+                    type: object
+                    additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                  limits:
+                    default: {}
+                    description: What the container may use at most.
+                    type: object
+                    additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                type: object
+                description: Its container's requests and limits.
+              budget:
+                properties:
+                  tasks:
+                    maximum: 100000
+                    minimum: 0
+                    type: integer
+                    description: The most tasks that may start below this one. A run gets 200.
+                  depth:
+                    maximum: 32
+                    minimum: 0
+                    type: integer
+                    description: The most levels of tasks below this one. A run gets 8.
+                  seconds:
+                    maximum: 2592000
+                    minimum: 1
+                    type: integer
+                    description: The time to finish in, less what the run spends waiting for a person. A run gets
+                      900.
+                type: object
+                default: {}
+                description: Limits for each of its tasks, with all that it starts.
+            type: object
+            default: {}
+            description: The agent as it should be.
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the operator last saw.
+              conditions:
+                items:
+                  properties:
+                    type:
+                      description: '`Ready` or `Succeeded`.'
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The generation that the condition is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                description: The object's state.
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: What the operator last saw.
+        type: object

@@ -1,0 +1,278 @@
+# Generated from runtime/hivelet/resources by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: capabilityprofiles.hivelet.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: hivelet.dev
+  scope: Namespaced
+  names:
+    kind: CapabilityProfile
+    plural: capabilityprofiles
+    singular: capabilityprofile
+    categories:
+    - hivelet
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Model
+      type: string
+      jsonPath: .spec.model.name
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A model that this namespace's agents may use.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              model:
+                properties:
+                  name:
+                    description: A LiteLLM model name, such as `ollama_chat/qwen3:8b`.
+                    minLength: 1
+                    type: string
+                  baseUrl:
+                    pattern: ^https?://[^\s/@]+(/\S*)?$
+                    type: string
+                    description: The server, if not the provider's own.
+                  apiKeySecret:
+                    properties:
+                      name:
+                        description: The object's name, in this namespace.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      key:
+                        description: The key within it.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - name
+                    - key
+                    type: object
+                    description: The Secret that holds its API key.
+                  secretParameters:
+                    properties:
+                      aws_access_key_id:
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: For Bedrock.
+                      aws_secret_access_key:
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: For Bedrock.
+                      aws_session_token:
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: For Bedrock.
+                      azure_ad_token:
+                        properties:
+                          name:
+                            description: The object's name, in this namespace.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          key:
+                            description: The key within it.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z0-9]+$
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: For Azure OpenAI.
+                    type: object
+                    default: {}
+                    description: Other credentials, each from a Secret.
+                  parameters:
+                    description: Passed to LiteLLM with every call.
+                    properties:
+                      temperature:
+                        minimum: 0
+                        type: number
+                        description: How random the sampling is.
+                      top_p:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: The probability mass to sample from.
+                      top_k:
+                        minimum: 0
+                        type: integer
+                        description: The number of tokens to sample from.
+                      max_tokens:
+                        minimum: 1
+                        type: integer
+                        description: The longest reply.
+                      stop:
+                        items:
+                          type: string
+                        type: array
+                        description: Texts that end a reply.
+                      seed:
+                        type: integer
+                        description: Makes sampling repeatable, where the provider can.
+                      presence_penalty:
+                        type: number
+                        description: Discourages tokens that have appeared.
+                      frequency_penalty:
+                        type: number
+                        description: Discourages tokens by how often they have.
+                      reasoning_effort:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: Such as `low` or `high`.
+                      num_ctx:
+                        minimum: 1
+                        type: integer
+                        description: Ollama's context window.
+                      timeout:
+                        exclusiveMinimum: true
+                        type: number
+                        description: Seconds to wait for a reply. The default is 300.
+                        minimum: 0
+                      api_version:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: Azure's API version.
+                      aws_region_name:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: Bedrock's region.
+                    type: object
+                    default: {}
+                required:
+                - name
+                type: object
+                description: How to reach the model.
+              cost:
+                properties:
+                  inputPerMillion:
+                    description: USD for a million input tokens.
+                    minimum: 0
+                    type: number
+                  outputPerMillion:
+                    description: USD for a million output tokens.
+                    minimum: 0
+                    type: number
+                required:
+                - inputPerMillion
+                - outputPerMillion
+                type: object
+                description: Its price. The default is LiteLLM's bundled one.
+            required:
+            - model
+            type: object
+            description: The model.
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the operator last saw.
+              conditions:
+                items:
+                  properties:
+                    type:
+                      description: '`Ready` or `Succeeded`.'
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The generation that the condition is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                description: The object's state.
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+            description: What the operator last saw.
+        required:
+        - spec
+        type: object

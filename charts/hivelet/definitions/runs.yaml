@@ -1,0 +1,279 @@
+# Generated from runtime/hivelet/resources by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: runs.hivelet.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: hivelet.dev
+  scope: Namespaced
+  names:
+    kind: Run
+    plural: runs
+    singular: run
+    categories:
+    - hivelet
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Succeeded
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Succeeded")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Succeeded")].reason
+    - name: Swarm
+      type: string
+      jsonPath: .spec.swarm
+    - name: Agent
+      type: string
+      jsonPath: .spec.agent
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: One request to an Agent or a Swarm. Deleting it cancels it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              swarm:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                description: The Swarm that does it.
+              agent:
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                description: The Agent that does it.
+              goal:
+                type: string
+                description: What to do. It becomes `text` in the input.
+              input:
+                type: object
+                description: Data for the task, and for `$input`.
+                x-kubernetes-preserve-unknown-fields: true
+              files:
+                default: []
+                description: Files for every task of the run.
+                items:
+                  properties:
+                    configMap:
+                      description: A ConfigMap. Each key becomes a file in `inputs/`.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - configMap
+                  type: object
+                type: array
+              plan:
+                items:
+                  properties:
+                    id:
+                      description: Its name within the plan.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9_][-A-Za-z0-9_]*$
+                      type: string
+                    tool:
+                      enum:
+                      - read_file
+                      - write_file
+                      - list_files
+                      - run_python
+                      type: string
+                      description: A tool for a zombie to run, with no model.
+                    arguments:
+                      type: object
+                      description: The arguments of `tool`.
+                      x-kubernetes-preserve-unknown-fields: true
+                    instruction:
+                      minLength: 1
+                      type: string
+                      description: Work in words, for a zombie with a model or for `agent`.
+                    tools:
+                      items:
+                        enum:
+                        - read_file
+                        - write_file
+                        - list_files
+                        - run_python
+                        type: string
+                      type: array
+                      description: The tools that the zombie's model may use.
+                    agent:
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                      description: The standing member that does it.
+                    input:
+                      type: object
+                      description: The input of `agent`. The default is the run's.
+                      x-kubernetes-preserve-unknown-fields: true
+                    dependsOn:
+                      default: []
+                      description: Tasks to wait for, besides those that it refers to.
+                      items:
+                        maxLength: 63
+                        pattern: ^[A-Za-z0-9_][-A-Za-z0-9_]*$
+                        type: string
+                      type: array
+                    forEach:
+                      description: 'A list, or a reference to one: a task for each `$item`.'
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - id
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'Say what the task does: give `tool`, `instruction` or `agent`.'
+                    rule: has(self.tool) || has(self.instruction) || has(self.agent)
+                  - message: '`tool` does not go with `instruction`. Remove one of them.'
+                    rule: '!has(self.tool) || !has(self.instruction)'
+                  - message: '`tool` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.tool) || !has(self.agent)'
+                  - message: '`tools` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.tools) || !has(self.agent)'
+                  - message: '`tools` needs `instruction`. Add that, or remove `tools`.'
+                    rule: '!has(self.tools) || has(self.instruction)'
+                  - message: '`arguments` needs `tool`. Add that, or remove `arguments`.'
+                    rule: '!has(self.arguments) || has(self.tool)'
+                  - message: '`input` needs `agent`. Add that, or remove `input`.'
+                    rule: '!has(self.input) || has(self.agent)'
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
+                description: The tasks to run. Without it the planner writes them.
+            type: object
+            x-kubernetes-validations:
+            - message: Give exactly one of `swarm`, `agent`.
+              rule: '(has(self.swarm) ? 1 : 0) + (has(self.agent) ? 1 : 0) == 1'
+            - message: '`plan` needs `swarm`. Add that, or remove `plan`.'
+              rule: '!has(self.plan) || has(self.swarm)'
+            - message: A Run's spec is immutable. Create another Run.
+              rule: self == oldSelf
+            description: The request. It cannot be changed.
+          status:
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the operator last saw.
+              conditions:
+                items:
+                  properties:
+                    type:
+                      description: '`Ready` or `Succeeded`.'
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The generation that the condition is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  type: object
+                type: array
+                description: The object's state.
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              taskId:
+                type: string
+                description: The A2A task's id. `GetTask` gives the whole result and files.
+              result:
+                description: The result, or the start of its text when it is large.
+                x-kubernetes-preserve-unknown-fields: true
+              truncated:
+                type: boolean
+                description: Whether `result`, `artifacts` or `tasks` was cut.
+              artifacts:
+                items:
+                  properties:
+                    name:
+                      description: Its path.
+                      type: string
+                    size:
+                      description: Its length in bytes.
+                      type: integer
+                    sha256:
+                      description: The digest of its content.
+                      type: string
+                  required:
+                  - name
+                  - size
+                  - sha256
+                  type: object
+                type: array
+                description: The files that came back.
+              tasks:
+                items:
+                  properties:
+                    name:
+                      description: Its id in the plan, or its agent's name.
+                      type: string
+                    state:
+                      description: How far it is.
+                      type: string
+                    agent:
+                      description: Who does it.
+                      type: string
+                    model:
+                      type: string
+                      description: The profile of its last model call.
+                  required:
+                  - name
+                  - state
+                  - agent
+                  type: object
+                type: array
+                description: The run's tasks.
+              usage:
+                properties:
+                  tokens:
+                    default: 0
+                    description: Input and output tokens.
+                    type: integer
+                  usd:
+                    default: 0
+                    description: Their price, as far as it is known.
+                    type: number
+                type: object
+                description: What its model calls used.
+            type: object
+            description: What the operator last saw.
+        required:
+        - spec
+        type: object

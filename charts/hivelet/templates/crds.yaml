@@ -1,0 +1,5 @@
+{{- /* Templates, not crds/, because Helm never upgrades that folder. */}}
+{{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
+---
+{{ $.Files.Get $path }}
+{{- end }}

@@ -1,0 +1,117 @@
+"""Reconciles one namespace: its catalog, its Agents' and Swarms' children, and their status."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from hivelet.errors import HiveletError
+from hivelet.guardian.admission import findings
+from hivelet.kube import Kube, KubeError, Manifest
+from hivelet.resources.agent import Agent
+from hivelet.resources.base import Resource
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds import KINDS
+from hivelet.resources.native import ConfigMap, Secret, value_of
+from hivelet.resources.profile import CapabilityProfile
+from hivelet.resources.swarm import Swarm
+from hivelet_operator import render, status
+from hivelet_operator.children import Children, rollout
+from hivelet_operator.gateway import Gateway
+from hivelet_operator.settings import Settings
+from hivelet_operator.status import Verdict
+
+_READY = Verdict("True", "Ready", "")
+# Secrets and ConfigMaps are not watched, so whatever may be waiting for one looks again soon.
+_WAITING_SECONDS = 3.0
+_RESYNC_SECONDS = 30.0
+
+
+async def config_map(kube: Kube, namespace: str, name: str) -> dict[str, bytes]:
+    if found := await kube.get("ConfigMap", namespace, name):
+        return ConfigMap.model_validate(found).content()
+    raise HiveletError("ConfigMapMissing", f"There is no ConfigMap `{name}`. Create it, or change the reference.")
+
+
+@dataclass(frozen=True)
+class Namespaces:
+    kube: Kube
+    gateway: Gateway
+    platform: Settings
+
+    async def _objects(self, namespace: str) -> list[Manifest]:
+        """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
+        kinds = ("CapabilityProfile", "Agent", "Swarm")
+        found = [each for kind in kinds for each in await self.kube.find(kind, namespace)]
+        live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
+        return sorted(live, key=lambda each: each["metadata"]["creationTimestamp"])
+
+    async def reconcile(self, namespace: str) -> float | None:
+        tenant = await self.kube.get("Namespace", "", namespace)
+        if tenant is None or "deletionTimestamp" in tenant["metadata"]:
+            await self.gateway.publish(Catalog(namespace=namespace, tenant=""))
+            return None
+        children = await Children.of(self.kube, namespace)
+        parsed: list[tuple[Manifest, Resource]] = []
+        for found in await self._objects(namespace):
+            try:
+                parsed.append((found, KINDS[found["kind"]].model_validate(found)))
+            except ValidationError as error:
+                children.keep(found)
+                await status.write(self.kube, found, "Ready", Verdict.invalid(error))
+        profiles = [resource for _, resource in parsed if isinstance(resource, CapabilityProfile)]
+        await children.apply(render.secret_rights(profiles, self.platform))
+        catalog = Catalog.of(namespace, tenant["metadata"]["uid"], (resource for _, resource in parsed))
+        # Before the Deployments: a new pod gets its code from the catalog.
+        await self.gateway.publish(catalog)
+
+        models = {profile.name: await self._model(profile) for profile in profiles}
+        settled = True
+        for found, resource in parsed:
+            if isinstance(resource, Agent | Swarm):
+                verdict = await self._workers(found, resource, catalog, children, models)
+            else:
+                verdict = models[resource.name]
+            settled &= verdict == _READY
+            await status.write(self.kube, found, "Ready", verdict)
+        await children.prune()
+        return (_RESYNC_SECONDS if settled else _WAITING_SECONDS) if parsed else None
+
+    async def _model(self, profile: CapabilityProfile) -> Verdict:
+        for ref in profile.spec.model.secrets().values():
+            found = await self.kube.get("Secret", profile.namespace, ref.name)
+            try:
+                value_of(Secret.model_validate(found) if found else None, ref)
+            except HiveletError as error:
+                return Verdict("False", error.reason, error.message)
+        return _READY
+
+    async def _render(self, resource: Agent | Swarm) -> list[Manifest]:
+        if isinstance(resource, Swarm):
+            return render.swarm_children(resource, self.platform)
+        name = resource.spec.code.config_map if resource.spec.code else None
+        files = await config_map(self.kube, resource.namespace, name) if name else {}
+        return render.agent_children(resource, self.platform, files)
+
+    async def _workers(
+        self, found: Manifest, resource: Agent | Swarm, catalog: Catalog, children: Children, models: dict[str, Verdict]
+    ) -> Verdict:
+        problems = sorted(findings(resource, catalog), key=lambda finding: finding.is_absence)
+        try:
+            if problems and not problems[0].is_absence:
+                raise HiveletError(problems[0].reason, problems[0].message)
+            live = await children.apply(await self._render(resource))
+        except HiveletError as error:
+            children.keep(found)
+            return Verdict("False", error.reason, error.message)
+        except KubeError as error:
+            if error.status not in (400, 403, 422):
+                raise
+            children.keep(found)
+            return Verdict("False", "ChildRefused", str(error))
+        if problems:
+            return Verdict("False", problems[0].reason, problems[0].message)
+        for name in catalog.needed_profiles(resource.name):
+            if models[name] != _READY:
+                return Verdict("False", models[name].reason, f"CapabilityProfile `{name}`: {models[name].message}")
+        waiting = (rollout(child) for child in live if child["kind"] == "Deployment")
+        return next(filter(None, waiting), _READY)

@@ -1,0 +1,105 @@
+"""The pod of a worker, fit for Pod Security `restricted`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kubernetes.utils.quantity import parse_quantity
+
+from hivelet.kube import Manifest
+from hivelet.link.messages import AUDIENCE
+from hivelet.link.settings import WorkerSettings
+from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.common import EnvVar, Resources
+from hivelet_operator.settings import Settings
+
+TOKEN_FILE = Path("/var/run/secrets/hivelet/token")
+_CODE = Path("/code")
+_HEALTH_PORT = 8081
+_USER = 65532
+_REQUESTS = {"cpu": "10m", "memory": "64Mi"}
+_LIMITS = {"memory": "512Mi"}
+_ZOMBIE_LIMITS = {**_LIMITS, "cpu": "1", "ephemeral-storage": "2Gi"}
+
+
+def _resources(given: Resources | None, default_limits: dict[str, str]) -> Manifest:
+    """Each default gives way to the user's own numbers, so that no request ends up above its limit."""
+    given = given or Resources()
+    requests = {name: min(size, given.limits.get(name, size), key=parse_quantity) for name, size in _REQUESTS.items()}
+    limits = {
+        name: max(size, given.requests.get(name, size), key=parse_quantity) for name, size in default_limits.items()
+    }
+    if "ephemeral-storage" in limits:
+        requests["ephemeral-storage"] = min("16Mi", given.limits.get("ephemeral-storage", "16Mi"), key=parse_quantity)
+    return {"requests": requests | given.requests, "limits": limits | given.limits}
+
+
+def _literal(variable: Manifest) -> Manifest:
+    """Kubernetes would expand `$(NAME)`."""
+    return {**variable, "value": variable["value"].replace("$", "$$")} if "value" in variable else variable
+
+
+def pod_spec(
+    seat: Seat,
+    platform: Settings,
+    *,
+    image: str | None = None,
+    resources: Resources | None = None,
+    env: Sequence[EnvVar] = (),
+    code_config_map: str | None = None,
+    zombie_pod: str | None = None,
+) -> Manifest:
+    zombie = seat.role is Role.ZOMBIE
+    settings = WorkerSettings(
+        gateway_url=platform.gateway_url,
+        token_file=TOKEN_FILE,
+        health_port=None if zombie else _HEALTH_PORT,
+        code_dir=_CODE if code_config_map else None,
+        zombie_pod=zombie_pod,
+    )
+    variables = {
+        name: {"name": name, "value": value} for name, value in {"HOME": "/tmp", **settings.environment()}.items()
+    }
+    variables |= {variable.name: variable.plain() for variable in env}
+    token = {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 3600, "path": TOKEN_FILE.name}}
+    volumes: list[Manifest] = [{"name": "tmp", "emptyDir": {}}, {"name": "token", "projected": {"sources": [token]}}]
+    mounts: list[Manifest] = [
+        {"name": "tmp", "mountPath": "/tmp"},
+        {"name": "token", "mountPath": str(TOKEN_FILE.parent), "readOnly": True},
+    ]
+    if code_config_map:
+        volumes.append({"name": "code", "configMap": {"name": code_config_map}})
+        mounts.append({"name": "code", "mountPath": str(_CODE), "readOnly": True})
+    container: Manifest = {
+        "name": "worker",
+        "image": image or platform.image,
+        "imagePullPolicy": platform.image_pull_policy,
+        "command": ["hivelet", "serve", "worker"],
+        "env": [_literal(variable) for variable in variables.values()],
+        "resources": _resources(resources, _ZOMBIE_LIMITS if zombie else _LIMITS),
+        "volumeMounts": mounts,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    if not zombie:
+        probe = {"httpGet": {"path": "/healthz", "port": _HEALTH_PORT}, "periodSeconds": 2, "timeoutSeconds": 2}
+        container["readinessProbe"] = probe
+    spec = {
+        "serviceAccountName": seat.account,
+        "automountServiceAccountToken": seat.role is Role.BUILDER,
+        "enableServiceLinks": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": _USER,
+            "runAsGroup": _USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": volumes,
+    }
+    if platform.image_pull_secrets:
+        spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
+    return spec

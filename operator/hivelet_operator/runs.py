@@ -1,0 +1,116 @@
+"""Submits a Run once, and mirrors it back until it ends."""
+
+import json
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.admission import findings
+from hivelet.kube import Kube, Manifest
+from hivelet.link.control import RUN_PREFIX, RunReport, RunRequest
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.run import Run
+from hivelet.values import as_text
+from hivelet_operator import status
+from hivelet_operator.gateway import Gateway
+from hivelet_operator.namespaces import config_map
+from hivelet_operator.status import Verdict
+
+_MIRROR_SECONDS = 1.0
+_RESULT_BYTES = 32 * 1024
+_PREVIEW_CHARACTERS = 4_000
+_LISTED = 100
+_PASSING = (Reason.UNAVAILABLE, Reason.NOT_FOUND, "Pending", "ConfigMapMissing")
+
+
+def task_id(found: Manifest) -> str:
+    return f"{RUN_PREFIX}{found['metadata']['uid']}"
+
+
+def has_ended(found: Manifest) -> bool:
+    return status.condition(found, "Succeeded").get("status") in ("True", "False")
+
+
+def mirror(report: RunReport) -> tuple[Verdict, Manifest]:
+    """Bounded, because all of it goes into etcd."""
+    large = len(json.dumps(report.result)) > _RESULT_BYTES
+    files = list(report.files.items())
+    fields = {
+        "taskId": report.id,
+        "result": as_text(report.result)[:_PREVIEW_CHARACTERS] if large else report.result,
+        "truncated": large or len(files) > _LISTED or len(report.tasks) > _LISTED or None,
+        "artifacts": [{"name": name, "size": file.size, "sha256": file.digest} for name, file in files[:_LISTED]]
+        or None,
+        "tasks": [task.plain() for task in report.tasks[:_LISTED]],
+        "usage": report.usage.plain(),
+    }
+    if report.error:
+        verdict = Verdict("False", report.error.reason, report.error.message)
+    elif report.state == "completed":
+        verdict = Verdict("True", "Completed", "")
+    else:
+        verdict = Verdict("Unknown", "Running", "")
+    return verdict, {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Runs:
+    kube: Kube
+    gateway: Gateway
+
+    async def reconcile(self, key: tuple[str, str]) -> float | None:
+        found = await self.kube.get("Run", *key)
+        tenant = await self.kube.get("Namespace", "", key[0])
+        if found is None or tenant is None or has_ended(found) or "deletionTimestamp" in found["metadata"]:
+            return None
+        verdict, fields = await self._advance(found, tenant["metadata"]["uid"])
+        await status.write(self.kube, found, "Succeeded", verdict, fields)
+        return _MIRROR_SECONDS if verdict.status == "Unknown" else None
+
+    async def _advance(self, found: Manifest, tenant: str) -> tuple[Verdict, Manifest]:
+        namespace, id = found["metadata"]["namespace"], task_id(found)
+        try:
+            return mirror(await self.gateway.report(namespace, tenant, id))
+        except HiveletError as error:
+            if error.reason != Reason.NOT_FOUND:
+                raise
+        if found.get("status", {}).get("taskId") == id:
+            message = "The gateway no longer has this run: it expired, or Redis lost its data. Create another Run."
+            return Verdict("False", "Expired", message), found["status"]
+        try:
+            await self._submit(Run.model_validate(found), id)
+        except ValidationError as error:
+            return Verdict.invalid(error), {}
+        except HiveletError as error:
+            return Verdict("Unknown" if error.reason in _PASSING else "False", error.reason, error.message), {}
+        return mirror(await self.gateway.report(namespace, tenant, id))
+
+    async def _submit(self, run: Run, id: str) -> None:
+        spec = run.spec
+        for finding in findings(run, Catalog(namespace=run.namespace, tenant="")):
+            if not finding.is_absence:
+                raise HiveletError(finding.reason, finding.message)
+        kind = "Swarm" if spec.swarm else "Agent"
+        target = await self.kube.get(kind, run.namespace, spec.target)
+        if target is None:
+            raise HiveletError(Reason.NOT_FOUND, f"There is no {kind} `{spec.target}` yet. Create it.")
+        # A grant is fixed at the start, so a Run that was applied along with its swarm waits for all of that.
+        ready = status.condition(target, "Ready")
+        if ready.get("status") != "True" or ready["observedGeneration"] != target["metadata"]["generation"]:
+            raise HiveletError("Pending", f"Waiting for {kind} `{spec.target}`. {ready.get('message', '')}".strip())
+        contents = [await config_map(self.kube, run.namespace, source.config_map) for source in spec.files]
+        await self.gateway.submit(run.namespace, id, RunRequest(spec=spec, files=spec.merge_files(contents)))
+
+    async def cancel_deleted(self, namespace: str) -> None:
+        """No finalizer holds a Run back, so this compares what runs with what exists."""
+        try:
+            running = {id for id in await self.gateway.unfinished(namespace) if id.startswith(RUN_PREFIX)}
+        except HiveletError as error:
+            if error.reason != Reason.NOT_FOUND:
+                raise
+            return
+        # In this order: a run that was submitted before the first list is sure to be in the second.
+        existing = await self.kube.find("Run", namespace) if running else []
+        for id in running - {task_id(each) for each in existing if "deletionTimestamp" not in each["metadata"]}:
+            await self.gateway.cancel(namespace, id)

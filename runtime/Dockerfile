@@ -1,0 +1,24 @@
+# Build from the repository root:  docker build -f runtime/Dockerfile -t hivelet .
+ARG BASE_IMAGE=python:3.11-slim
+
+FROM ${BASE_IMAGE} AS wheel
+COPY requirements/build.txt /src/
+RUN python -m venv /build && /build/bin/pip install --quiet --no-cache-dir --require-hashes -r /src/build.txt
+COPY pyproject.toml README.md LICENSE /src/
+COPY operator /src/operator
+COPY runtime/hivelet /src/runtime/hivelet
+RUN cd /src && /build/bin/hatchling build --target wheel --directory /dist
+
+FROM ${BASE_IMAGE}
+ENV PATH=/opt/hivelet/bin:$PATH PYTHONUNBUFFERED=1
+COPY requirements/runtime.txt /opt/requirements.txt
+# A read-only root caches no bytecode, so it is compiled now: the standard library's here, and the rest by pip.
+RUN python -m compileall -q -x '/(tests?|site-packages)/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
+ && python -m venv /opt/hivelet \
+ && /opt/hivelet/bin/pip install --quiet --no-cache-dir --require-hashes -r /opt/requirements.txt \
+ && echo 'hivelet:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd \
+ && echo 'hivelet:x:65532:' >> /etc/group
+COPY --from=wheel /dist /opt/dist
+RUN pip install --quiet --no-cache-dir --no-deps /opt/dist/*.whl
+USER 65532:65532
+ENTRYPOINT ["hivelet"]

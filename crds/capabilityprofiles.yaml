@@ -162,9 +162,10 @@ spec:
                         type: integer
                         description: The number of tokens to sample from.
                       max_tokens:
+                        default: 4096
+                        description: The longest reply.
                         minimum: 1
                         type: integer
-                        description: The longest reply.
                       stop:
                         items:
                           type: string

@@ -48,7 +48,7 @@ class Display:
             return
         tasks = {task.id: task for task in view.tasks}
         for event in events:
-            if event.kind == "progress" or (event.kind == "state" and event.text != State.QUEUED):
+            if event.kind == "progress" or (event.kind == "state" and event.text not in (State.QUEUED, State.PARKED)):
                 self.say(f"{tasks[event.task].name} ({tasks[event.task].seat}): {event.text}")
 
     def pause(self, view: RunView | None = None) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,7 +59,9 @@ async def _follow(runs: Runs, id: str, display: Display, yes: bool) -> RunView:
         for question, text in list(view.questions.items())[:1]:
             if not yes and not sys.stdin.isatty():
                 return view
-            await runs.reply(id, question, yes=yes or await _confirm(display, text))
+            # The task may have ended while the person was reading.
+            with suppress(HiveletError):
+                await runs.reply(id, question, yes=yes or await _confirm(display, text))
         if not view.state.ended:
             await asyncio.sleep(_REDRAW_SECONDS)
     return view

@@ -12,7 +12,7 @@ def standing_task(catalog: Catalog, seat: Seat, id: str, name: str, job: Job, pa
     grant = grant_for(catalog, seat, parent)
     present = set(catalog.names()) if grant.agents else set()
     peers = {peer: catalog.describe(peer) for peer in grant.agents if peer in present}
-    has_model = (grant.model or catalog.default_profile) in catalog.profiles
+    has_model = bool(grant.model or catalog.default_profile)
     brief = Brief(grant=grant, instructions=spec.instructions, has_model=has_model, peers=peers)
     tasks, seconds = spec.budget.tasks, spec.budget.seconds
     if parent is None:

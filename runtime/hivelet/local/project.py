@@ -38,10 +38,8 @@ class Project:
         for namespace in dict.fromkeys(resource.namespace for resource in resources):
             catalog = Catalog.of(namespace, namespace, (each for each in resources if each.namespace == namespace))
             if self.model:
-                catalog.default_profile = catalog.default_profile or "default"
-                named = [profile for name in catalog.names() for profile in catalog.needed_profiles(name)]
-                names = [catalog.default_profile, *catalog.profiles, *named]
-                catalog.profiles = dict.fromkeys(names, ProfileSpec(model=self.model))
+                catalog.profiles = {self.model.name: ProfileSpec(model=self.model)}
+                catalog.default_profile, catalog.default_only = self.model.name, True
             catalogs[namespace] = catalog
         return catalogs
 

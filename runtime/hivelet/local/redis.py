@@ -108,6 +108,7 @@ async def redis_url(data: Path, socket: Path, say: Callable[[str], None]) -> Asy
         while True:
             say(f"Redis exited with status {await asyncio.shield(child.exited)}. Starting it again.")
             child = await start_server(program, data, socket)
+            say("Redis is back.")
 
     keeping = asyncio.create_task(keep_up())
     try:

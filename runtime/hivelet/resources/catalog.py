@@ -67,6 +67,8 @@ class Catalog(BaseModel):
     swarms: dict[str, SwarmSpec] = {}
     profiles: dict[str, ProfileSpec] = {}
     default_profile: str | None = None
+    default_only: bool = False
+    """Whether the default stands in for every profile, as with `--model`."""
 
     @classmethod
     def of(cls, namespace: str, tenant: str, resources: Iterable[Resource]) -> Self:
@@ -125,7 +127,7 @@ class Catalog(BaseModel):
         return [self.default_profile] if self.default_profile and not spec.code else []
 
     def profile(self, named: str | None) -> tuple[str, ProfileSpec]:
-        name = named or self.default_profile
+        name = named if named and not self.default_only else self.default_profile
         if name in self.profiles:
             return name, self.profiles[name]
         if name:

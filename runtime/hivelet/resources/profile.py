@@ -17,7 +17,7 @@ class Parameters(Model):
     temperature: float | None = Field(None, ge=0, description="How random the sampling is.")
     top_p: float | None = Field(None, ge=0, le=1, description="The probability mass to sample from.")
     top_k: int | None = Field(None, ge=0, description="The number of tokens to sample from.")
-    max_tokens: int | None = Field(None, ge=1, description="The longest reply.")
+    max_tokens: int = Field(4096, ge=1, description="The longest reply.")
     stop: list[str] | None = Field(None, description="Texts that end a reply.")
     seed: int | None = Field(None, description="Makes sampling repeatable, where the provider can.")
     presence_penalty: float | None = Field(None, description="Discourages tokens that have appeared.")

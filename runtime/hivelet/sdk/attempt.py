@@ -59,7 +59,7 @@ class Attempt:
         except BaseException as error:
             # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
             if not self._ended.done() and not isinstance(error, HiveletError):
-                log.error("Task %s failed", self._lease.task, exc_info=error)
+                log.error("Task %s failed. %s", self._lease.task, failures.users_traceback(error))
             self._fail(error)
 
     async def _park(self, waiting: list[str]) -> bool:

@@ -1,8 +1,10 @@
 """Exceptions into the journal, and out of it again."""
 
+import importlib
 import sys
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Failure
@@ -16,6 +18,14 @@ def describe(error: BaseException) -> Failure:
     if isinstance(error, HiveletError):
         return Failure.of(error.reason, error.message)
     return Failure.of(Reason.AGENT_ERROR, " ".join(line.strip() for line in traceback.format_exception_only(error)))
+
+
+def users_traceback(error: BaseException) -> str:
+    """Without the frames of Hivelet and of the import system."""
+    ours = (f"{Path(__file__).parents[1]}/", importlib.__file__, "<frozen")
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(ours)]
+    return "".join(summary.format()).strip()
 
 
 def pack(error: BaseException) -> Failure:

@@ -55,8 +55,10 @@ class Journal:
                 try:
                     with branches.within(f"{key}."):
                         outcome = Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
-                except Exception as error:
-                    raised, outcome = error, Outcome(error=failures.pack(error))
+                except (Exception, SystemExit) as error:
+                    # asyncio answers a SystemExit by stopping the loop, and with it every other task.
+                    raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
+                    outcome = Outcome(error=failures.pack(raised))
                 async with self._workspace.committing() as changed:
                     commit = m.Commit(lease=self._lease, key=key, header=header, outcome=outcome, changed=changed)
                     await self._link.request(commit, m.Answer)

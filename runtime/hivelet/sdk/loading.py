@@ -3,7 +3,6 @@
 import importlib
 import linecache
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 
@@ -13,6 +12,7 @@ from hivelet.link.records import Outcome
 from hivelet.sdk.agent import Agent, handler_of
 from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.context import Context
+from hivelet.sdk.failures import users_traceback
 from hivelet.values import Json, as_text
 
 _INLINE = "hivelet_inline"
@@ -46,7 +46,7 @@ def load(welcome: Welcome, folder: Path | None) -> Handler:
     except HiveletError:
         raise
     except Exception as error:
-        raise HiveletError(Reason.INVALID_CODE, _users_traceback(error)) from None
+        raise HiveletError(Reason.INVALID_CODE, users_traceback(error)) from None
     agent = getattr(module, attribute, None)
     if not isinstance(agent, Agent):
         raise HiveletError(Reason.INVALID_CODE, f"The code must define `{attribute} = hivelet.Agent()`.")
@@ -59,9 +59,3 @@ def _execute(source: str) -> ModuleType:
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     exec(compile(source, filename, "exec"), module.__dict__)
     return module
-
-
-def _users_traceback(error: Exception) -> str:
-    ours = (__file__, importlib.__file__, "<frozen")
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
-    return "".join([*traceback.format_list(frames), *traceback.format_exception_only(error)]).strip()

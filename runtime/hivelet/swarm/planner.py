@@ -12,15 +12,27 @@ from hivelet.sdk.context import Context
 from hivelet.sdk.tools import TOOLS
 from hivelet.values import Json, as_text
 
-_MOST_TASKS = 20
-_MOST_IN_SEQUENCE = 5
+_MOST_TASKS = 12
+_MOST_IN_SEQUENCE = 3
+# Without a bound in the schema, a small model can write one instruction until it runs out of tokens.
+_INSTRUCTION_CHARACTERS = 1_000
 _LISTED_FILES = 50
 _SYSTEM = """You plan work for a team. Split the goal into as few tasks as it needs: one is often enough.
 A task's worker sees the goal, its own `instruction`, and the results of the tasks before it.
-The last task gives the answer. Reply with JSON alone: {"tasks": [...]}."""
+The last task gives the answer. Reply with JSON alone."""
 _GRAPH = """Each task has a short `id`, and `dependsOn` lists the ids of earlier tasks whose results it needs.
-Tasks that do not depend on each other run at the same time."""
-_SEQUENCE = "The tasks run one after another."
+Tasks that do not depend on each other run at the same time.
+
+Goal: Describe a rainbow.
+{"tasks": [{"id": "describe", "instruction": "Describe a rainbow.", "dependsOn": []}]}
+
+Goal: Invent a shop's name, then write its slogan.
+{"tasks": [{"id": "name", "instruction": "Invent a name for a shop.", "dependsOn": []}, \
+{"id": "slogan", "instruction": "Write a slogan for that shop.", "dependsOn": ["name"]}]}"""
+_SEQUENCE = """The tasks run one after another.
+
+Goal: Describe a rainbow.
+{"tasks": [{"instruction": "Describe a rainbow."}]}"""
 
 
 class _Draft(BaseModel):
@@ -36,7 +48,7 @@ class _Request(_Draft):
     files: list[str]
 
     def system(self, shape: str) -> str:
-        paragraphs = [_SYSTEM, shape]
+        paragraphs = [_SYSTEM]
         if self.agents:
             members = "\n".join(f"- {name}: {description}" for name, description in self.agents.items())
             paragraphs.append(f"Set a task's `agent` to have it done by one of these:\n{members}")
@@ -45,7 +57,7 @@ class _Request(_Draft):
         if self.zombie_tools:
             tools = "\n".join(f"- {name}: {TOOLS[name].__doc__}" for name in self.zombie_tools)
             paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
-        return "\n\n".join([*paragraphs, self.instructions]).strip()
+        return "\n\n".join(filter(None, [*paragraphs, self.instructions, shape]))
 
     def prompt(self) -> str:
         paragraphs = [f"Input: {as_text(self.input)[:4000]}"] if self.input else []
@@ -57,7 +69,7 @@ class _Request(_Draft):
         fields: dict[str, Any] = {}
         if not sequence:
             fields["id"] = (str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,29}$"))
-        fields["instruction"] = (str, Field(min_length=1))
+        fields["instruction"] = (str, Field(min_length=1, max_length=_INSTRUCTION_CHARACTERS))
         if self.agents:
             member: Any = Literal[tuple(self.agents)]
             fields["agent"] = (member, ...) if self.zombie_tools is None else (member | None, None)

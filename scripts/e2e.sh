@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Builds the images, and runs tests/e2e on a new kind cluster, or on one that you name.
+# docs/development.md lists the variables. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+repository=${HIVELET_E2E_REPOSITORY:-localhost/hivelet}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+if [ -n "${HIVELET_E2E_KUBECONFIG:-}" ]; then
+  : "${HIVELET_E2E_BUILD:?Set it to a command that takes TAG and build arguments, and gets the image into the cluster.}"
+  build() { $HIVELET_E2E_BUILD "$@"; }
+else
+  for tool in docker kind kubectl helm; do
+    command -v "$tool" >/dev/null || { echo "make e2e needs $tool, or HIVELET_E2E_KUBECONFIG." >&2; exit 2; }
+  done
+  name=hivelet-e2e-$$
+  export HIVELET_E2E_KUBECONFIG=$work/kubeconfig
+  trap 'kind delete cluster --name "$name" --kubeconfig "$HIVELET_E2E_KUBECONFIG"; rm -rf "$work"' EXIT
+  kind create cluster --name "$name" --kubeconfig "$HIVELET_E2E_KUBECONFIG" --wait 120s
+  build() { docker build --tag "$@" && kind load docker-image "$1" --name "$name"; }
+fi
+
+# A new tag each time, so that no node keeps an older image.
+tag=e2e-$(date +%s)
+export HIVELET_E2E_IMAGE=$repository:$tag HIVELET_E2E_PANDAS_IMAGE=$repository-pandas:$tag
+build "$HIVELET_E2E_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HIVELET_E2E_BASE_IMAGE"} -f runtime/Dockerfile .
+sed "s|^FROM .*|FROM $HIVELET_E2E_IMAGE|" examples/sales/Dockerfile >"$work/Dockerfile"
+mkdir "$work/empty"
+build "$HIVELET_E2E_PANDAS_IMAGE" -f "$work/Dockerfile" "$work/empty"
+
+${HIVELET_E2E_EXEC:-} .venv/bin/python -m pytest tests/e2e --timeout 300 "$@"

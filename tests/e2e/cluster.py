@@ -1,0 +1,115 @@
+"""kubectl and helm, against the one cluster that the tests were given."""
+
+import asyncio
+import json
+import os
+import re
+from contextlib import asynccontextmanager
+
+import yaml
+
+from tests.support.cli import finished, started
+from tests.support.manifests import ROOT, native
+from tests.support.waiting import until
+
+SYSTEM = "hivelet-system"
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
+CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+
+def tool(program, *args, **options):
+    return started("--kubeconfig", os.environ["HIVELET_E2E_KUBECONFIG"], *args, program=program, **options)
+
+
+async def run(program, *args, stdin="", check=True):
+    async with tool(program, *args, stdin=asyncio.subprocess.PIPE) as process:
+        process.stdin.write(stdin.encode())
+        process.stdin.close()
+        done = await finished(process)
+    assert not check or done.status == 0, done.err
+    return done
+
+
+async def install(*settings):
+    repository, tag = os.environ["HIVELET_E2E_IMAGE"].rsplit(":", 1)
+    values = [f"image.repository={repository}", f"image.tag={tag}", *settings]
+    if redis := os.environ.get("HIVELET_E2E_REDIS_IMAGE"):
+        values.append(f"redis.image={redis}")
+    chart = ROOT / "charts/hivelet"
+    await run("helm", "upgrade", "--install", "hivelet", chart, "-n", SYSTEM, "--wait", "--set", ",".join(values))
+
+
+def pod(name, command, image=None, **spec):
+    container = {"name": name, "image": image or os.environ["HIVELET_E2E_IMAGE"], "command": command}
+    container |= {"imagePullPolicy": "IfNotPresent", "securityContext": CONTAINER_SECURITY}
+    spec |= {"containers": [container], "securityContext": POD_SECURITY, "terminationGracePeriodSeconds": 0}
+    return {**native("Pod", name, spec=spec), "metadata": {"name": name, "labels": {"app": name}}}
+
+
+def service(name, port):
+    return native("Service", name, spec={"selector": {"app": name}, "ports": [{"port": port}]})
+
+
+def condition(found):
+    return (found.get("status", {}).get("conditions") or [{}])[0]
+
+
+class Namespace:
+    def __init__(self, name):
+        self.name = name
+
+    async def create(self):
+        await self.apply(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}}
+        )
+        await until(lambda: self.list("serviceaccounts"), every=0.2)
+
+    async def kubectl(self, *args, **options):
+        return await run("kubectl", "-n", self.name, *args, **options)
+
+    async def apply(self, *documents, flags=(), check=True):
+        return await self.kubectl("apply", *flags, "-f", "-", stdin=yaml.safe_dump_all(documents), check=check)
+
+    async def get(self, *what):
+        return json.loads((await self.kubectl("get", *what, "-o", "json")).out)
+
+    async def list(self, kinds, selector=""):
+        return (await self.get(kinds, "-l", selector))["items"]
+
+    async def zombies(self):
+        return await self.list("pods", "hivelet.dev/role=zombie")
+
+    async def gone(self, kinds, selector):
+        async def none():
+            return not await self.list(kinds, selector)
+
+        await until(none, every=0.5)
+
+    async def reaches(self, what, **wanted):
+        """Waits until the object's condition has these fields, and gives the object."""
+
+        async def reached():
+            found = await self.get(what)
+            now = condition(found)
+            current = now.get("observedGeneration") == found["metadata"]["generation"]
+            return current and wanted.items() <= now.items() and found
+
+        return await until(reached, seconds=150, every=0.5)
+
+    async def ended(self, name):
+        async def has_ended():
+            found = await self.get(f"run/{name}")
+            return condition(found).get("status") in ("True", "False") and found["status"]
+
+        status = await until(has_ended, seconds=150, every=0.5)
+        return {**status, **status["conditions"][0]}
+
+    async def token(self, account="default", audience="hivelet"):
+        return (await self.kubectl("create", "token", account, f"--audience={audience}")).out.strip()
+
+
+@asynccontextmanager
+async def gateway():
+    async with tool("kubectl", "-n", SYSTEM, "port-forward", "service/hivelet-gateway", ":8080") as process:
+        yield "http://" + re.search(r"127\.0\.0\.1:\d+", (await process.stdout.readline()).decode())[0]

@@ -1,0 +1,25 @@
+"""The official A2A client."""
+
+import uuid
+from contextlib import asynccontextmanager
+
+import httpx
+from a2a.client import ClientConfig, create_client
+from a2a.types import a2a_pb2 as a2a
+
+
+@asynccontextmanager
+async def connected(url, token, *, streaming=False, polling=False):
+    async with httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http:
+        yield await create_client(url, ClientConfig(streaming=streaming, polling=polling, httpx_client=http))
+
+
+def request(*parts, id=None, **fields):
+    parts = [a2a.Part(text=part) if isinstance(part, str) else part for part in parts]
+    message = a2a.Message(message_id=id or uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts, **fields)
+    return a2a.SendMessageRequest(message=message)
+
+
+async def send(client, *parts, **fields):
+    (response,) = [each async for each in client.send_message(request(*parts, **fields))]
+    return response.task

@@ -1,0 +1,91 @@
+"""Local mode, for tests: a real Redis, the gateway in this process, and real worker processes."""
+
+import uuid
+from contextlib import asynccontextmanager
+
+import psutil
+
+from hivelet.engine.reports import report
+from hivelet.engine.runs import Submission
+from hivelet.local import hive as local
+from hivelet.local.project import Project
+from hivelet.resources.catalog import Seat
+from hivelet.resources.manifests import load
+from hivelet.resources.plan import PlanTask
+from tests.support.manifests import write
+from tests.support.waiting import until
+
+
+class Running:
+    def __init__(self, started, runs, folder, said):
+        self.started = started
+        self.runs = runs
+        self.folder = folder
+        self.said = said
+
+    async def submit(self, to, input=None, plan=None, files=None):
+        tasks = plan and [PlanTask.model_validate(task) for task in plan]
+        submission = Submission(uuid.uuid4().hex, to, "test", input or {}, plan=tasks, files=files or {})
+        await self.runs.submit(submission)
+        return submission.id
+
+    async def view(self, id):
+        return await self.runs.view(id, tasks=True)
+
+    async def result(self, id):
+        await self.runs.until_halted(id)
+        return report(await self.view(id))
+
+    async def run(self, *args, **kwargs):
+        return await self.result(await self.submit(*args, **kwargs))
+
+    async def files(self, id):
+        return await self.runs.files(await self.view(id))
+
+    async def reaches(self, id, name, state):
+        async def reached():
+            return any((task.name, task.state) == (name, state) for task in (await self.view(id)).tasks)
+
+        await until(reached)
+
+    def notes(self):
+        notes = self.folder / "notes"
+        return notes.read_text().splitlines() if notes.exists() else []
+
+    async def noted(self, text, times=1):
+        await until(lambda: self.notes().count(text) >= times)
+
+    async def says(self, text):
+        await until(lambda: any(text in line for line in self.said))
+
+    def open(self, gate):
+        (self.folder / gate).touch()
+
+    def worker(self, seat):
+        return psutil.Process(self.started.supervisor.children["default", Seat.parse(seat)].pid)
+
+    def zombies(self, swarm="team"):
+        return [child for child in self.worker(f"{swarm}/builder").children() if child.name() != "sh"]
+
+
+def states(run):
+    return {task.name: task.state for task in run.tasks}
+
+
+@asynccontextmanager
+async def running(folder, *documents):
+    project = Project(load([write(folder, *documents)]))
+    project.check()
+    said = []
+    try:
+        async with local.start(project, lambda line: said.append(line) or print(line)) as started:
+            seats = [
+                seat for catalog in project.catalogs().values() for seat in catalog.seats() if seat.role != "zombie"
+            ]
+            await until(lambda: len(started.supervisor.children) == len(seats))
+            yield Running(started, await started.runs("default"), folder, said)
+    except BaseExceptionGroup as group:
+        error = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None

@@ -1,0 +1,73 @@
+"""Short ways to write manifests."""
+
+import textwrap
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[2]
+PRELUDE = """\
+import asyncio, os, time
+from pathlib import Path
+from hivelet import Agent, Context, HiveletError, TaskFailed
+
+agent = Agent()
+
+def note(text):
+    with open(Path(os.environ["MARKS"], "notes"), "a") as notes:
+        print(text, file=notes)
+
+async def gate(name):
+    while not Path(os.environ["MARKS"], name).exists():
+        await asyncio.sleep(0.01)
+
+"""
+
+
+def resource(kind, name, /, **spec):
+    return {"apiVersion": "hivelet.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def agent(name, code=None, **spec):
+    if code:
+        spec["code"] = {"inline": PRELUDE + textwrap.dedent(code)}
+    return resource("Agent", name, **spec)
+
+
+def swarm(name="team", tools=("run_python",), zombies=None, **spec):
+    return resource("Swarm", name, zombies={"tools": list(tools), **(zombies or {})}, **spec)
+
+
+def profile(url, name="scripted", model=None, **spec):
+    return resource(
+        "CapabilityProfile", name, model={"name": f"openai/{name}", "baseUrl": url, **(model or {})}, **spec
+    )
+
+
+def native(kind, name, **fields):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def python(id, code, input=None, **fields):
+    return {"id": id, "tool": "run_python", "arguments": {"code": textwrap.dedent(code), "input": input}, **fields}
+
+
+def write(folder, *documents):
+    """The agents' `note` and `gate` use the same folder."""
+    marks = [{"name": "MARKS", "value": str(folder)}]
+    documents = [
+        {**each, "spec": {**each["spec"], "env": marks + each["spec"].get("env", [])}}
+        if each["kind"] == "Agent"
+        else each
+        for each in documents
+    ]
+    path = folder / "manifests.yaml"
+    path.write_text(yaml.safe_dump_all(documents, sort_keys=False))
+    return path
+
+
+ECHO = """
+@agent.task
+async def main(ctx):
+    return ctx.input
+"""

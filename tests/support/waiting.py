@@ -1,0 +1,14 @@
+import asyncio
+import inspect
+import time
+
+
+async def until(condition, seconds=60, every=0.02):
+    """Waits for a condition, and gives its value."""
+    end = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < end, f"Never came true: {inspect.getsource(condition).strip()}"
+        await asyncio.sleep(every)

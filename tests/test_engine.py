@@ -1,0 +1,331 @@
+"""The engine's transitions on a real Redis, with the test in the worker's place."""
+
+import asyncio
+import random
+import uuid
+
+import pytest
+
+from hivelet import limits
+from hivelet.engine.core import Engine, EngineConfig
+from hivelet.engine.effects import Effects
+from hivelet.engine.runs import Runs, Submission
+from hivelet.engine.work import LeaseLost, Work, Worker
+from hivelet.errors import HiveletError
+from hivelet.link import messages as m
+from hivelet.link.records import Failure, Header, Job, Outcome
+from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.kinds import KINDS
+from hivelet.resources.plan import PlanTask
+from tests.support.manifests import agent, python, swarm
+from tests.support.waiting import until
+
+HEADER = Header(kind="step", name="one", digest="")
+LATE = Outcome.failed("DeadlineExceeded", "late")
+
+
+def catalog_of(*documents, tenant="uid-1"):
+    return Catalog.of("default", tenant, [KINDS[each["kind"]].model_validate(each) for each in documents])
+
+
+class Bench:
+    def __init__(self, engine):
+        self.engine = engine
+        self.effects = Effects(engine, None)
+
+    async def publish(self, *documents, **options):
+        self.catalog = catalog_of(*documents, **options)
+        self.runs = Runs(self.engine, self.catalog)
+        await self.engine.publish(self.catalog)
+
+    async def submit(self, to="a", id=None, **fields):
+        submission = Submission(id or uuid.uuid4().hex, to, "test", fields.pop("input", {}), **fields)
+        await self.runs.submit(submission)
+        return submission.id
+
+    def worker(self, seat="a", instance="w"):
+        return Worker("default", self.catalog.tenant, Seat.parse(seat), instance)
+
+    def work(self, *args):
+        return Work(self.engine, self.worker(*args))
+
+    async def perform(self, effect, *worker):
+        """Gives the outcome, or None when the effect has to wait."""
+        waiting = asyncio.Event()
+
+        async def wait():
+            waiting.set()
+
+        tasks = [asyncio.create_task(self.effects.perform(self.worker(*worker), effect, wait))]
+        tasks.append(asyncio.create_task(waiting.wait()))
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+        return tasks[0].result() if tasks[0].done() else None
+
+    async def expire(self, lease, *worker):
+        await self.engine.tasks.renew(self.worker(*worker), [lease], 0, shorten=True)
+        await self.engine.runs.tick(self.catalog.tenant, LATE, leases=True)
+
+    async def states(self, id):
+        return [task.state for task in (await self.runs.view(id, tasks=True)).tasks]
+
+    async def keys(self):
+        return await self.engine.database.redis.keys(f"{self.engine.config.key_prefix}:{{*")
+
+
+@pytest.fixture
+async def bench(redis_url):
+    engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2))
+    serving = asyncio.create_task(engine.serve())
+    found = Bench(engine)
+    await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
+    yield found
+    serving.cancel()
+    await asyncio.wait([serving])
+    await engine.database.close()
+
+
+def commit(lease, value, key="0"):
+    return m.Commit(lease=lease, key=key, header=HEADER, outcome=Outcome(value=value))
+
+
+def call(lease, target="b", key="0", **fields):
+    return m.Call(lease=lease, key=key, header=HEADER, target=target, job=Job(), **fields)
+
+
+async def test_a_write_with_an_old_fence_is_refused(bench):
+    id = await bench.submit()
+    old = (await bench.work().take()).lease
+    await bench.expire(old)
+    new = (await bench.work().take()).lease
+    assert new.fence > old.fence
+    for attempt in (bench.perform(commit(old, 1)), bench.perform(call(old))):
+        with pytest.raises(LeaseLost):
+            await attempt
+    with pytest.raises(LeaseLost):
+        await bench.work().finish(m.Finish(lease=old, outcome=Outcome(value="old")))
+    await bench.work().finish(m.Finish(lease=new, outcome=Outcome(value="new")))
+    assert (await bench.runs.view(id)).outcome.value == "new"
+
+
+async def test_another_worker_cannot_use_a_lease(bench):
+    await bench.submit()
+    lease = (await bench.work().take()).lease
+    with pytest.raises(LeaseLost):
+        await bench.perform(commit(lease, 1), "b")
+
+
+async def test_values_come_back_exactly(bench):
+    value = {"empty": [], "map": {}, "long": 2**70, "float": 0.1, "text": "é\0/🐝", "none": None}
+    await bench.submit(input=value)
+    first = await bench.work().take()
+    await bench.perform(commit(first.lease, value))
+    await bench.expire(first.lease)
+    again = await bench.work().take()
+    assert again.job.input == again.journal["0"].outcome.value == value
+
+
+async def test_every_request_is_safe_to_repeat(bench):
+    assert await bench.submit(id="same") == await bench.submit(id="same")
+    lease = (await bench.work().take()).lease
+    assert [(await bench.perform(commit(lease, value))).value for value in (1, 2)] == [1, 1]
+    for _ in range(2):
+        assert await bench.perform(call(lease, key="1")) is None
+    assert await bench.states("same") == ["running", "queued"]
+
+
+async def test_a_task_that_keeps_killing_its_worker_fails(bench):
+    id = await bench.submit()
+    for _ in range(limits.ATTEMPTS):
+        await bench.expire((await bench.work().take()).lease)
+    assert (await bench.runs.view(id)).outcome.error.reason == "WorkerLost"
+
+
+async def test_a_task_that_gets_further_each_time_goes_on(bench):
+    id = await bench.submit()
+    for key in range(limits.ATTEMPTS * 2):
+        lease = (await bench.work().take()).lease
+        await bench.perform(commit(lease, key, str(key)))
+        await bench.expire(lease)
+    assert await bench.states(id) == ["queued"]
+
+
+async def test_an_answer_brings_a_parked_task_back(bench):
+    id = await bench.submit()
+    lease = (await bench.work().take()).lease
+    await bench.perform(call(lease))
+    assert await bench.work().park(m.Park(lease=lease, waiting=["0"]))
+    with pytest.raises(LeaseLost):
+        await bench.perform(call(lease, key="1"))
+    assert await bench.states(id) == ["parked", "queued"]
+    child = await bench.work("b").take()
+    await bench.work("b").finish(m.Finish(lease=child.lease, outcome=Outcome(value=7)))
+    assert (await bench.work().take()).journal["0"].outcome.value == 7
+
+
+async def test_parking_is_refused_once_the_answer_is_there(bench):
+    id = await bench.submit()
+    lease = (await bench.work().take()).lease
+    await bench.perform(call(lease))
+    await bench.work("b").finish(m.Finish(lease=(await bench.work("b").take()).lease, outcome=Outcome()))
+    assert not await bench.work().park(m.Park(lease=lease, waiting=["0"]))
+    assert not await bench.work().park(m.Park(lease=lease, waiting=["9"]))
+    assert await bench.states(id) == ["running", "completed"]
+
+
+async def test_cancel_ends_the_whole_tree(bench):
+    id = await bench.submit()
+    root = (await bench.work().take()).lease
+    await bench.perform(call(root, "a"))
+    child = (await bench.work().take()).lease
+    await bench.perform(call(child))
+    await bench.runs.cancel(id)
+    assert await bench.states(id) == ["canceled"] * 3
+    assert await bench.work().renew([root, child]) == [root, child]
+    assert await bench.engine.tasks.claim(bench.worker("b"), 1) is None
+
+
+async def test_a_childs_own_deadline_fails_it_alone(bench):
+    await bench.publish(agent("a", agents=["b"]), agent("b", budget={"seconds": 1}))
+    id = await bench.submit()
+    lease = (await bench.work().take()).lease
+    outcome = await bench.effects.perform(bench.worker(), call(lease), lambda: asyncio.sleep(0))
+    assert outcome.error.reason == "DeadlineExceeded"
+    assert await bench.states(id) == ["running", "failed"]
+
+
+async def test_a_child_gets_no_more_time_than_its_parent_has(bench):
+    await bench.publish(agent("a", agents=["b"], budget={"seconds": 1}), agent("b", budget={"seconds": 900}))
+    id = await bench.submit()
+    await bench.perform(call((await bench.work().take()).lease))
+    assert (await bench.runs.until_halted(id)).outcome.error.reason == "DeadlineExceeded"
+    assert await bench.states(id) == ["failed", "canceled"]
+
+
+async def test_racing_calls_cannot_pass_the_task_budget(bench):
+    await bench.publish(agent("a", agents=["b"], budget={"tasks": 3}), agent("b"))
+    id = await bench.submit()
+    lease = (await bench.work().take()).lease
+    outcomes = await asyncio.gather(*(bench.perform(call(lease, key=str(key))) for key in range(20)))
+    assert [outcome.error.reason for outcome in outcomes if outcome] == ["BudgetExceeded"] * 17
+    assert len(await bench.states(id)) == 4
+
+
+async def test_an_edit_gives_a_running_task_no_rights(bench):
+    await bench.publish(agent("a"), agent("b"))
+    await bench.submit()
+    await bench.publish(agent("a", agents=["b"]), agent("b"))
+    assert (await bench.perform(call((await bench.work().take()).lease))).error.reason == "Denied"
+
+
+async def adopted(bench, *tasks):
+    plan = [PlanTask.model_validate(task) for task in tasks]
+    id = await bench.submit("team", plan=plan)
+    lease = (await bench.work("team/orchestrator").take()).lease
+    await bench.perform(m.Adopt(lease=lease, key="9", header=HEADER, plan=plan), "team/orchestrator")
+    return id, lease
+
+
+async def test_a_swarm_starts_nothing_outside_its_plan(bench):
+    _, lease = await adopted(bench, python("one", "pass"))
+    for effect in (call(lease, "two", planned=True), call(lease, "b", key="1"), call(lease, "team/zombie", key="2")):
+        assert (await bench.perform(effect, "team/orchestrator")).error.reason == "Denied"
+
+
+async def test_a_zombie_gets_one_attempt_for_good(bench):
+    _, lease = await adopted(bench, python("one", "pass"), python("two", "pass"))
+    for key, target in enumerate(("one", "two")):
+        await bench.perform(call(lease, target, str(key), planned=True), "team/orchestrator")
+    zombie = bench.work("team/zombie", "pod-1")
+    first = await zombie.take()
+    assert (await zombie.take()).lease == first.lease
+    await zombie.finish(m.Finish(lease=first.lease, outcome=Outcome()))
+    with pytest.raises(LeaseLost):
+        await zombie.take()
+    demand = await bench.work("team/builder").census(m.Census(zombies=["pod-1", "pod-2", "pod-3"], retire=["pod-3"]))
+    assert (demand.queued, demand.idle, demand.busy) == (1, ["pod-2"], [])
+    with pytest.raises(LeaseLost):
+        await bench.work("team/zombie", "pod-3").take()
+
+
+async def test_a_zombie_over_its_memory_is_not_tried_again(bench):
+    id, lease = await adopted(bench, python("one", "pass"))
+    await bench.perform(call(lease, "one", planned=True), "team/orchestrator")
+    await bench.work("team/zombie", "pod").take()
+    census = m.Census(zombies=[], dead={"pod": Failure.of("OOMKilled", "Too much.")})
+    with pytest.raises(HiveletError, match="Only a builder"):
+        await bench.work("b").census(census)
+    await bench.work("team/builder").census(census)
+    assert await bench.states(id) == ["running", "failed"]
+
+
+async def test_removing_an_agent_fails_its_tasks(bench):
+    id = await bench.submit("b")
+    await bench.publish(agent("a"))
+    assert (await bench.runs.view(id)).outcome.error.reason == "AgentRemoved"
+
+
+async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
+    id = await bench.submit()
+    await bench.publish(agent("a"), tenant="uid-2")
+    with pytest.raises(HiveletError, match="no such run"):
+        await bench.runs.view(id)
+    assert await bench.engine.tasks.claim(bench.worker(), 1) is None
+
+
+async def test_a_finished_run_expires_whole(bench):
+    before = await bench.keys()
+    await bench.submit(files={"data.txt": b"data"})
+    lease = (await bench.work().take()).lease
+    await bench.perform(commit(lease, 1))
+    await bench.perform(call(lease, key="1"))
+    await bench.work().upload(m.Upload(lease=lease, contents=[b"more"]))
+    await bench.work().finish(m.Finish(lease=lease, outcome=Outcome()))
+    assert len(await bench.keys()) > len(before)
+
+    async def gone():
+        return await bench.keys() == before
+
+    await until(gone)
+
+
+async def test_a_full_journal_fails_the_task(bench):
+    id = await bench.submit()
+    lease = (await bench.work().take()).lease
+    for key in range(10):
+        await bench.perform(commit(lease, "x" * 3 * limits.MIB, str(key)))
+    with pytest.raises(LeaseLost):
+        await bench.perform(commit(lease, "x" * 3 * limits.MIB, "10"))
+    assert (await bench.runs.view(id)).outcome.error.reason == "TooLarge"
+
+
+async def test_another_stored_format_is_refused(bench):
+    await bench.engine.database.redis.set(f"{bench.engine.config.key_prefix}:format", "99")
+    with pytest.raises(HiveletError, match="format 99"):
+        await bench.engine.database.check_format()
+
+
+@pytest.mark.parametrize("seed", range(5))
+async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed):
+    """Each task calls two children down to depth 3, and gives the size of its subtree."""
+    await bench.publish(agent("a", agents=["a"], budget={"depth": 3}))
+    chance, id, held, crashed = random.Random(seed), await bench.submit(), [], set()
+    while not (view := await bench.runs.view(id)).state.ended:
+        if (not held or chance.random() < 0.5) and (taken := await bench.engine.tasks.claim(bench.worker(), 60)):
+            held.append(taken.lease)
+            continue
+        lease = held.pop(chance.randrange(len(held)))
+        if chance.random() < 0.3 and lease.task not in crashed:
+            crashed.add(lease.task)
+            await bench.expire(lease)
+            continue
+        outcomes = {key: await bench.perform(call(lease, "a", key)) for key in "01"}
+        if waiting := [key for key, outcome in outcomes.items() if outcome is None]:
+            if chance.random() < 0.5 or not await bench.work().park(m.Park(lease=lease, waiting=waiting)):
+                held.append(lease)
+        else:
+            size = 1 + sum(outcome.value or 0 for outcome in outcomes.values())
+            await bench.work().finish(m.Finish(lease=lease, outcome=Outcome(value=size)))
+    assert view.outcome.value == 15
+    assert await bench.states(id) == ["completed"] * 15

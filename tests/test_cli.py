@@ -150,7 +150,7 @@ async def test_a_models_code_needs_a_yes(tmp_path, model):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 async def test_no_process_is_left_behind(tmp_path, number):
-    code = f"import subprocess; child = subprocess.Popen(['sleep', '600']); open({str(tmp_path / 'up')!r}, 'w'); child.wait()"
+    code = f"import subprocess; p = subprocess.Popen(['sleep', '600']); open({str(tmp_path / 'up')!r}, 'w'); p.wait()"
     path = write(tmp_path, swarm(), agent("a", ECHO), resource("Run", "r", swarm="team", plan=[python("one", code)]))
     scratch = tmp_path / "t"
     scratch.mkdir()

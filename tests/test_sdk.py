@@ -35,7 +35,7 @@ async def test_case_1_a_step_that_raises_fails_the_task_with_the_cause(start):
     async def work(how):
         if how == "exit":
             raise SystemExit(3)
-        return {"raise": lambda: 1 / 0, "set": lambda: {1}, "nan": lambda: float("nan"), "big": lambda: "x" * 5_000_000}[how]()
+        return 1 / 0 if how == "raise" else {"set": {1}, "nan": float("nan"), "big": "x" * 5_000_000}[how]
     """
     async with start(agent("a", code)) as hive:
         run = await hive.run("a", {"how": "raise"})

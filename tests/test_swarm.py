@@ -55,7 +55,8 @@ async def test_files_flow_in_between_and_out(start):
         python("each", "import sys; open('outputs/n.txt', 'w').write(sys.stdin.read())", "$item", forEach=[5, 6]),
         python(
             "last",
-            "import glob; open('outputs/list.txt', 'w').write(' '.join(sorted(glob.glob('inputs/**/*.*', recursive=True))))",
+            "import glob; found = sorted(glob.glob('inputs/**/*.*', recursive=True))\n"
+            "open('outputs/list.txt', 'w').write(' '.join(found))",
             dependsOn=["one", "each"],
         ),
     ]

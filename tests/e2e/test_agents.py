@@ -53,7 +53,7 @@ async def test_the_official_client_talks_to_an_agent(space, system):
 
 async def test_code_comes_from_a_config_map_and_a_change_rolls_out(space):
     def code(word):
-        source = f"import os, hivelet\nagent = hivelet.Agent()\n@agent.step\ndef say():\n    return {word!r} + os.environ['X']"
+        source = f"import os, hivelet\nagent = hivelet.Agent()\n@agent.step\ndef f(): return {word!r} + os.environ['X']"
         return native("ConfigMap", "code", data={"app.py": source})
 
     name = "a" * 63

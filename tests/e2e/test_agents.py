@@ -72,11 +72,11 @@ async def test_code_comes_from_a_config_map_and_a_change_rolls_out(space):
 
 
 def peers(table):
-    """The remote address of each connection in /proc/net/tcp that this side opened."""
+    """The remote address of each connection in /proc/net/tcp that this side opened, less port-forwards."""
     rows = [line.split() for line in table.splitlines() if ": " in line]
     listening = {row[1].split(":")[1] for row in rows if row[3] == "0A"}
     remote = [row[2].split(":")[0] for row in rows if row[1].split(":")[1] not in listening]
-    return {str(ipaddress.ip_address(bytes.fromhex(address[-8:])[::-1])) for address in remote}
+    return {str(ipaddress.ip_address(bytes.fromhex(address[-8:])[::-1])) for address in remote} - {"127.0.0.1"}
 
 
 async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_reached(space, system):

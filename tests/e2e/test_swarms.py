@@ -29,13 +29,13 @@ async def test_the_examples_succeed_and_their_deletion_leaves_nothing(space):
     sales = (ROOT / "examples/sales/sales.yaml").read_text()
     await space.apply(*yaml.safe_load_all(sales.replace("hivelet-pandas:1", os.environ["HIVELET_E2E_PANDAS_IMAGE"])))
     await space.kubectl("apply", "-f", ROOT / "runtime/hivelet/cli/scaffold", "-f", ROOT / "examples/survey")
-    await space.kubectl("wait", "--for=condition=Succeeded", "runs", "--all", "--timeout=200s")
+    await space.kubectl("wait", "--for=condition=Succeeded", "run/count-words", "--timeout=150s")
 
     assert (await space.ended("count-words"))["result"] == "11 words in 2 lines."
     assert "report.md" in [artifact["name"] for artifact in (await space.ended("survey"))["artifacts"]]
     status = await space.ended("sales-by-region")
     totals = b"region,amount\nnorth,165\nsouth,80\nwest,200\n"
-    assert status["result"]["stdout"] == "west\n"
+    assert (status["message"], status["result"]["stdout"]) == ("", "west\n")
     assert status["artifacts"] == [
         {"name": "totals.csv", "size": len(totals), "sha256": hashlib.sha256(totals).hexdigest()}
     ]

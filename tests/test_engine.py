@@ -329,3 +329,24 @@ async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed
             await bench.work().finish(m.Finish(lease=lease, outcome=Outcome(value=size)))
     assert view.outcome.value == 15
     assert await bench.states(id) == ["completed"] * 15
+
+
+async def test_a_cancellation_is_never_lost_in_a_redis_call(bench):
+    async def busy():
+        while True:
+            await bench.engine.catalogs.tenants()
+
+    for turns in range(40):
+        task = asyncio.create_task(busy())
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        task.cancel()
+        await until(task.done, seconds=5, every=0)
+
+
+def test_a_worker_can_send_a_model_only_text_and_functions():
+    effect = {"lease": {"task": "t", "fence": 1}, "key": "0", "header": HEADER}
+    image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "http://127.0.0.1/"}}]}
+    for fields in ({"messages": [image]}, {"messages": [], "tools": [{"type": "web_search"}]}):
+        with pytest.raises(ValueError, match="validation error"):
+            m.Complete(**effect, **fields)

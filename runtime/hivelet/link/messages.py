@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
+from hivelet.link.chat import Function, Message
 from hivelet.link.records import Brief, Entry, Failure, File, FilePath, Files, Header, Job, Lease, Outcome, Record
 from hivelet.resources.plan import Plan
 
@@ -67,12 +68,12 @@ class Permit(Effect):
 
 
 class Complete(Effect):
-    """One model call. Messages and tools are in OpenAI's format."""
+    """One model call."""
 
     op: Literal["complete"] = "complete"
     profile: str | None = None
-    messages: list[dict[str, Any]]
-    tools: list[dict[str, Any]] = []
+    messages: list[Message]
+    tools: list[Function] = []
     reply_schema: dict[str, Any] | None = None
 
 

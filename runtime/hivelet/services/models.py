@@ -54,7 +54,7 @@ class LiteLLMModels:
             cause = _redact(str(error), credentials)
             return Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}"), Spending(name, 0, 0)
         calls = [
-            {"id": call.id, "name": call.function.name, "arguments": call.function.arguments}
+            {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
             for call in choice.message.tool_calls or []
         ]
         reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
@@ -83,9 +83,10 @@ class LiteLLMModels:
 
 def _arguments(model: ModelSpec, request: Complete) -> dict[str, Any]:
     arguments = {"timeout": 300, **model.parameters.plain()}
-    arguments |= {"model": model.name, "base_url": model.base_url, "messages": request.messages, "max_retries": 0}
+    messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
+    arguments |= {"model": model.name, "base_url": model.base_url, "messages": messages, "max_retries": 0}
     if request.tools:
-        arguments["tools"] = request.tools
+        arguments["tools"] = [tool.model_dump() for tool in request.tools]
     if request.reply_schema:
         schema = {"name": "reply", "schema": request.reply_schema}
         arguments["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -1,5 +1,6 @@
 """The Redis client, the key prefix of a tenant, and the scripts."""
 
+import asyncio
 import json
 from functools import cache
 from importlib.resources import files
@@ -16,6 +17,7 @@ FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
 # A full Redis refuses these, and still lets accepted work go on.
 _ADMITTING = ("submit", "stage")
+_COMMAND_SECONDS = 10
 
 
 @cache
@@ -36,12 +38,23 @@ def _source(name: str) -> str:
     )
 
 
+class _Redis(Redis):
+    """Times whole commands. The client's own timeout uses `wait_for`, which on Python 3.11 can lose a cancellation."""
+
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        try:
+            async with asyncio.timeout(_COMMAND_SECONDS):
+                return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
+        except TimeoutError:
+            raise exceptions.TimeoutError(f"No reply in {_COMMAND_SECONDS} seconds.") from None
+
+
 class Database:
     def __init__(self, url: str, password: str | None = None, prefix: str = "hivelet") -> None:
         pool = BlockingConnectionPool.from_url(
-            url, password=password, max_connections=64, timeout=10, protocol=2, socket_timeout=10
+            url, password=password, max_connections=64, timeout=None, protocol=2, socket_timeout=None
         )
-        self.redis: Any = Redis.from_pool(pool)
+        self.redis: Any = _Redis.from_pool(pool)
         self.prefix = prefix
         self._scripts: dict[str, AsyncScript] = {}
 

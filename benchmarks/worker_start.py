@@ -16,7 +16,7 @@ from hivelet.engine.runs import Submission
 from hivelet.gateway.metrics import REGISTRY
 from hivelet.link.settings import WorkerSettings
 from hivelet.local import hive
-from hivelet.local.project import Project
+from hivelet.local.project import USER, Project
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.manifests import load
 
@@ -39,7 +39,7 @@ async def measure(started: hive.Hive, folder: Path) -> tuple[float, float]:
     seconds = time.perf_counter() - begun
     runs = await started.runs("default")
     for _ in range(TASKS):
-        submission = Submission(uuid.uuid4().hex, SEAT.owner, "benchmark", {"text": "bo"})
+        submission = Submission(uuid.uuid4().hex, SEAT.owner, USER, {"text": "bo"})
         await runs.submit(submission)
         outcome = (await runs.until_halted(submission.id)).outcome
         assert outcome is not None
@@ -59,9 +59,9 @@ async def main() -> None:
         own = psutil.Process(started.supervisor.children["default", SEAT].pid)
         own.suspend()
         runs = await started.runs("default")
-        await runs.submit(Submission("for-the-frozen-worker", SEAT.owner, "benchmark", {"text": ""}))
+        await runs.submit(Submission("for-the-frozen-worker", SEAT.owner, USER, {"text": ""}))
         await asyncio.sleep(0.2)
-        await runs.cancel("for-the-frozen-worker")
+        await runs.cancel("for-the-frozen-worker", USER.name)
         with tempfile.TemporaryDirectory() as folder:
             rounds = [await measure(started, Path(folder)) for _ in range(ROUNDS)]
     print(f"{ROUNDS} rounds on {os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")

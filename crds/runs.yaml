@@ -88,11 +88,8 @@ spec:
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_]*$
                       type: string
                     tool:
-                      enum:
-                      - read_file
-                      - write_file
-                      - list_files
-                      - run_python
+                      maxLength: 200
+                      pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                       description: A tool for a zombie to run, with no model.
                     arguments:
@@ -105,11 +102,8 @@ spec:
                       description: Work in words, for a zombie with a model or for `agent`.
                     tools:
                       items:
-                        enum:
-                        - read_file
-                        - write_file
-                        - list_files
-                        - run_python
+                        maxLength: 200
+                        pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                         type: string
                       type: array
                       description: The tools that the zombie's model may use.

@@ -110,12 +110,95 @@ spec:
                     default: []
                     description: The tools that a plan may give to a zombie.
                     items:
-                      enum:
-                      - read_file
-                      - write_file
-                      - list_files
-                      - run_python
+                      maxLength: 200
+                      pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
+                    maxItems: 100
+                    type: array
+                  mcpServers:
+                    default: []
+                    description: Where the remote ones are.
+                    items:
+                      properties:
+                        name:
+                          description: The `SERVER` in `SERVER/TOOL`.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        url:
+                          description: Its Streamable HTTP endpoint.
+                          maxLength: 2000
+                          pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
+                          type: string
+                        headers:
+                          default: []
+                          description: Sent with every request.
+                          items:
+                            properties:
+                              name:
+                                description: The header's name.
+                                maxLength: 100
+                                pattern: ^[-A-Za-z0-9_]+$
+                                type: string
+                              value:
+                                pattern: ^[ -~]*$
+                                type: string
+                                description: Its value, if that is no secret.
+                              secret:
+                                properties:
+                                  name:
+                                    description: The object's name, in this namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  key:
+                                    description: The key within it.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: The Secret that holds its value.
+                              prefix:
+                                description: Goes before the value, such as `Bearer `.
+                                pattern: ^[ -~]*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: Give exactly one of `value`, `secret`.
+                              rule: '(has(self.value) ? 1 : 0) + (has(self.secret) ? 1 : 0) == 1'
+                          maxItems: 20
+                          type: array
+                        readOnly:
+                          default: []
+                          description: Its tools that change nothing. Its own hints are ignored.
+                          items:
+                            maxLength: 128
+                            pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
+                            type: string
+                          type: array
+                        idempotent:
+                          default: []
+                          description: Its tools that may run again after a crash.
+                          items:
+                            maxLength: 128
+                            pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
+                            type: string
+                          type: array
+                        untrusted:
+                          default: false
+                          description: '`true`, or a list of its tools: what they return taints the task that reads
+                            it.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - url
+                      type: object
+                    maxItems: 50
                     type: array
                   warm:
                     default: 0
@@ -150,6 +233,176 @@ spec:
                           x-kubernetes-int-or-string: true
                     type: object
                     description: Each zombie's requests and limits.
+                  podTemplate:
+                    properties:
+                      metadata:
+                        properties:
+                          labels:
+                            default: {}
+                            description: Further labels.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            default: {}
+                            description: Further annotations.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        type: object
+                        default: {}
+                        description: Added to the pod's own.
+                        x-kubernetes-preserve-unknown-fields: true
+                      spec:
+                        properties:
+                          runtimeClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: A sandbox, such as gVisor or Kata.
+                          nodeSelector:
+                            type: object
+                            description: As in a Pod.
+                            additionalProperties:
+                              type: string
+                          affinity:
+                            type: object
+                            description: As in a Pod.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                            description: As in a Pod.
+                          topologySpreadConstraints:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                            description: As in a Pod.
+                          priorityClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: As in a Pod, less the `system-` classes.
+                          imagePullSecrets:
+                            default: []
+                            description: Secrets that the author may read.
+                            items:
+                              properties:
+                                name:
+                                  description: Its name, in this namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          volumes:
+                            default: []
+                            description: Further volumes.
+                            items:
+                              properties:
+                                name:
+                                  description: The volume's name.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                emptyDir:
+                                  properties:
+                                    medium:
+                                      const: Memory
+                                      type: string
+                                      description: Keeps it in memory.
+                                    sizeLimit:
+                                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                      x-kubernetes-int-or-string: true
+                                      description: The most that it may hold.
+                                  type: object
+                                  description: A scratch folder.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                configMap:
+                                  properties:
+                                    name:
+                                      description: Its name, in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: A ConfigMap that the author may read.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                secret:
+                                  properties:
+                                    secretName:
+                                      description: Its name, in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - secretName
+                                  type: object
+                                  description: A Secret that the author may read. Not for zombies.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-validations:
+                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                                rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
+                                  ? 1 : 0) == 1'
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 50
+                            type: array
+                          containers:
+                            default: []
+                            description: Where to mount them.
+                            items:
+                              properties:
+                                name:
+                                  const: worker
+                                  description: The pod's one container.
+                                  type: string
+                                volumeMounts:
+                                  default: []
+                                  description: Its further mounts.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: One of `volumes`.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      mountPath:
+                                        description: Where it appears.
+                                        pattern: ^/
+                                        type: string
+                                      readOnly:
+                                        type: boolean
+                                        description: Whether it cannot be written.
+                                    required:
+                                    - name
+                                    - mountPath
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 1
+                            type: array
+                        type: object
+                        default: {}
+                        description: Added to the pod's own.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: Additions to each zombie's pod.
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - message: '`warm` is above `max`. Lower `warm`, or raise `max`.'
@@ -157,6 +410,16 @@ spec:
                 description: Its throwaway agents. Left out, it spawns none.
               budget:
                 properties:
+                  tokens:
+                    maximum: 1000000000000
+                    minimum: 0
+                    type: integer
+                    description: The most tokens that its model calls may use.
+                  usd:
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                    description: The most that its model calls may cost.
                   tasks:
                     maximum: 100000
                     minimum: 0
@@ -176,6 +439,18 @@ spec:
                 type: object
                 default: {}
                 description: Limits for each run.
+              approval:
+                default: risky
+                description: Which plans wait for a yes.
+                enum:
+                - never
+                - risky
+                - always
+                type: string
+              suspend:
+                default: false
+                description: Stops its runs and its pods, and refuses new work.
+                type: boolean
             type: object
             x-kubernetes-validations:
             - message: Nobody could do this swarm's work. Give it `agents`, `zombies` or both.

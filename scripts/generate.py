@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
+from hivelet.guardian.facts import Facts
 from hivelet.resources.crds import RULES, Schema, crd, schema
 from hivelet.resources.kinds import KINDS
 
@@ -37,6 +39,16 @@ def rows(node: Schema, prefix: str) -> Iterator[str]:
         yield from rows(inner, f"{prefix}{name}{'[]' if 'items' in field else ''}.")
 
 
+def variables(model: type[BaseModel], prefix: str) -> Iterator[str]:
+    described = model.model_json_schema()["properties"]
+    for field in model.model_fields.values():
+        if isinstance(field.default, BaseModel):
+            yield from variables(type(field.default), f"{field.alias}.")
+        else:
+            kind = "string" if "enum" in (node := described[field.alias]) else type_of(node)
+            yield f"| `{prefix}{field.alias}` | {kind} | {field.description} |"
+
+
 def reference() -> str:
     lines = [f"<!-- {NOTICE} -->", "# Field reference", "", "Every kind is namespaced, in `hivelet.dev/v1alpha1`."]
     for name, kind in KINDS.items():
@@ -52,6 +64,7 @@ def reference() -> str:
             "|---|---|---|---|",
         ]
         lines += [row for row in rows(root, "") if not row.startswith("| `status.conditions[]")]
+    lines += ["", "## What a rule sees", "", "| Variable | Type | Meaning |", "|---|---|---|", *variables(Facts, "")]
     return "\n".join(lines) + "\n"
 
 

@@ -1,20 +1,28 @@
+import asyncio
 import os
 import re
 import tempfile
+import uuid
 from functools import partial
 from pathlib import Path
 
 import pytest
 
+from hivelet.engine.core import Engine, EngineConfig
 from hivelet.local import redis
+from hivelet.local.identity import keyring
+from tests.support.bench import Bench
+from tests.support.crm import serving_crm
 from tests.support.hive import running
+from tests.support.manifests import agent, swarm
 from tests.support.model import serving_model
 
-# No test may find the developer's own keys or Redis.
+# No test may find the developer's own keys, Redis or cluster.
 for name in [
     name for name in os.environ if re.search(r"_API_KEY$|^AWS_(ACCESS|SECRET|SESSION)|^HIVELET_(?!E2E)", name)
 ]:
     del os.environ[name]
+os.environ["KUBECONFIG"] = os.devnull
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 
@@ -34,3 +42,26 @@ async def redis_url():
     with tempfile.TemporaryDirectory() as folder:
         async with redis.redis_url(Path(folder), Path(folder, "socket"), print) as url:
             yield url
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    return keyring(tmp_path_factory.mktemp("keys"))
+
+
+@pytest.fixture
+async def bench(redis_url, keys):
+    engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2))
+    serving = asyncio.create_task(engine.serve())
+    found = Bench(engine, keys)
+    await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
+    yield found
+    serving.cancel()
+    await asyncio.wait([serving])
+    await engine.database.close()
+
+
+@pytest.fixture
+async def crm():
+    async with serving_crm() as server:
+        yield server

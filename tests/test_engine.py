@@ -1,97 +1,19 @@
-"""The engine's transitions on a real Redis, with the test in the worker's place."""
+"""The engine's transitions on a real Redis."""
 
 import asyncio
 import random
-import uuid
 
 import pytest
 
 from hivelet import limits
-from hivelet.engine.core import Engine, EngineConfig
-from hivelet.engine.effects import Effects
-from hivelet.engine.runs import Runs, Submission
-from hivelet.engine.work import LeaseLost, Work, Worker
+from hivelet.engine.work import LeaseLost
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
-from hivelet.link.records import Failure, Header, Job, Outcome
-from hivelet.resources.catalog import Catalog, Seat
-from hivelet.resources.kinds import KINDS
+from hivelet.link.records import Failure, Outcome
 from hivelet.resources.plan import PlanTask
-from tests.support.manifests import agent, python, swarm
+from tests.support.bench import HEADER, call, commit
+from tests.support.manifests import agent, python
 from tests.support.waiting import until
-
-HEADER = Header(kind="step", name="one", digest="")
-LATE = Outcome.failed("DeadlineExceeded", "late")
-
-
-def catalog_of(*documents, tenant="uid-1"):
-    return Catalog.of("default", tenant, [KINDS[each["kind"]].model_validate(each) for each in documents])
-
-
-class Bench:
-    def __init__(self, engine):
-        self.engine = engine
-        self.effects = Effects(engine, None)
-
-    async def publish(self, *documents, **options):
-        self.catalog = catalog_of(*documents, **options)
-        self.runs = Runs(self.engine, self.catalog)
-        await self.engine.publish(self.catalog)
-
-    async def submit(self, to="a", id=None, **fields):
-        submission = Submission(id or uuid.uuid4().hex, to, "test", fields.pop("input", {}), **fields)
-        await self.runs.submit(submission)
-        return submission.id
-
-    def worker(self, seat="a", instance="w"):
-        return Worker("default", self.catalog.tenant, Seat.parse(seat), instance)
-
-    def work(self, *args):
-        return Work(self.engine, self.worker(*args))
-
-    async def perform(self, effect, *worker):
-        """Gives the outcome, or None when the effect has to wait."""
-        waiting = asyncio.Event()
-
-        async def wait():
-            waiting.set()
-
-        tasks = [asyncio.create_task(self.effects.perform(self.worker(*worker), effect, wait))]
-        tasks.append(asyncio.create_task(waiting.wait()))
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        for task in tasks:
-            task.cancel()
-        return tasks[0].result() if tasks[0].done() else None
-
-    async def expire(self, lease, *worker):
-        await self.engine.tasks.renew(self.worker(*worker), [lease], 0, shorten=True)
-        await self.engine.runs.tick(self.catalog.tenant, LATE, leases=True)
-
-    async def states(self, id):
-        return [task.state for task in (await self.runs.view(id, tasks=True)).tasks]
-
-    async def keys(self):
-        return await self.engine.database.redis.keys(f"{self.engine.config.key_prefix}:{{*")
-
-
-@pytest.fixture
-async def bench(redis_url):
-    engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2))
-    serving = asyncio.create_task(engine.serve())
-    found = Bench(engine)
-    await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
-    yield found
-    serving.cancel()
-    await asyncio.wait([serving])
-    await engine.database.close()
-
-
-def commit(lease, value, key="0"):
-    return m.Commit(lease=lease, key=key, header=HEADER, outcome=Outcome(value=value))
-
-
-def call(lease, target="b", key="0", **fields):
-    return m.Call(lease=lease, key=key, header=HEADER, target=target, job=Job(), **fields)
 
 
 async def test_a_write_with_an_old_fence_is_refused(bench):
@@ -180,7 +102,7 @@ async def test_cancel_ends_the_whole_tree(bench):
     await bench.perform(call(root, "a"))
     child = (await bench.work().take()).lease
     await bench.perform(call(child))
-    await bench.runs.cancel(id)
+    await bench.runs.cancel(id, "tester")
     assert await bench.states(id) == ["canceled"] * 3
     assert await bench.work().renew([root, child]) == [root, child]
     assert await bench.engine.tasks.claim(bench.worker("b"), 1) is None

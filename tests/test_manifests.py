@@ -26,7 +26,7 @@ BAD = [
     (head("Agent") + "  descripton: x\n", ":5: spec.descripton: Unknown field. Did you mean `description`?"),
     (head("Agent") + "  description: 5\n", ":5: spec.description: This must be text. Put the value in quotes."),
     (head("Agent") + "  tools: [run_python]\n", ":5: spec.tools: `run_python` is for zombies alone. List a Swarm"),
-    (head("Agent") + "  tools:\n    - read_file\n    - rm\n", ":7: spec.tools[1]: Input should be 'read_file'"),
+    (head("Agent") + "  tools:\n    - read_file\n    - rm\n", ":7: spec.tools[1]: Write `read_file`, "),
     (head("Agent") + "  agents: []\n  agents: []\n", ":6: spec.agents: Duplicate key: it is also on line 5."),
     (head("Agent") + "\tagents: []\n", ":5: Not valid YAML"),
     (head("Agent") + "  code: {}\n", ":5: spec.code: Give exactly one of `inline`, `module`."),

@@ -120,6 +120,6 @@ async def test_cancel_hangs_up_on_the_model(start, model):
     async with start(agent("a"), profile(model.url)) as hive:
         id = await hive.submit("a", {"text": "Think."})
         await until(lambda: model.requests)
-        await hive.runs.cancel(id)
+        await hive.runs.cancel(id, "tester")
         await until(answer.cancelled)
         assert (await hive.result(id)).state == "canceled"

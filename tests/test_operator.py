@@ -10,13 +10,13 @@ from hivelet.resources.kinds import KINDS
 from hivelet.swarm.pods import cause_of
 from hivelet_operator import render
 from hivelet_operator.children import covers
-from hivelet_operator.settings import Settings
+from hivelet_operator.settings import Platform
 from hivelet_operator.status import Verdict, summarize
 from hivelet_operator.workqueue import WorkQueue
 from tests.support.manifests import agent, resource, swarm
 from tests.support.waiting import until
 
-PLATFORM = Settings(namespace="system", image="hivelet:1")
+PLATFORM = Platform(namespace="system", image="hivelet:1")
 
 
 def parsed(document):

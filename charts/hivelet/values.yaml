@@ -1,4 +1,4 @@
-# The one image: operator, gateway, and every worker that names no image of its own.
+# The one image: operator, guardian, gateway, and every worker that names no image of its own.
 image:
   repository: hivelet
   tag: "" # The default is the chart's appVersion.
@@ -10,14 +10,53 @@ operator:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
 
+guardian:
+  replicas: 1 # While none is up, no manifest is admitted and no zombie starts.
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
 gateway:
   replicas: 1
+  tls: false # With the Secret hivelet-gateway-tls, which is made when absent.
+  # What a manifest's URLs may point at: host names, with `*` and `{namespace}`, and networks.
+  # Loopback, link-local and metadata addresses pass only if a network here lies inside their range.
+  allowedHosts: ["*"]
+  auditRecords: 50000 # How many of each namespace's newest decisions stay in Redis.
   retentionSeconds: 86400 # How long a finished run, with its files, stays in Redis.
   resources:
     requests: {cpu: 50m, memory: 384Mi}
     limits: {memory: 1536Mi}
 
+zombies:
+  runtimeClassName: "" # A sandbox for every zombie, such as gvisor or kata. No manifest can change it.
+
+networkPolicy:
+  enabled: true
+  dns: # Where a zombie may ask for names.
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
+      podSelector: {matchLabels: {k8s-app: kube-dns}}
+  apiServer: [] # Who may reach the guardian, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. Empty: anyone.
+
+login:
+  groups: [system:authenticated] # Who may sign in with `hivelet`. RBAC then decides what each may do.
+
+oidc:
+  issuer: "" # With it, the gateway takes this provider's tokens.
+  audience: ""
+  jwksUrl: "" # The default is the one in the issuer's discovery document.
+  ca: "" # PEM, if the provider's certificate is not from a public authority.
+  usernameClaim: sub
+  groupsClaim: groups
+  prefix: "oidc:" # Goes before the user and each group, as RBAC and approver groups then name them.
+
+signing:
+  rotateSeconds: 2592000 # How long one key signs. At least 3600.
+
 redis:
+  # With the Secret hivelet-redis-tls, which is made when absent. For `url`, put its authority there, as `ca.crt`.
+  tls: false
+
   # An outside Redis 8, such as rediss://user@host:6379/0. With it, the chart runs no Redis.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""

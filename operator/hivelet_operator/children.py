@@ -52,11 +52,19 @@ class Children:
         live = [self._unclaimed.pop(_key(child), {}) for child in wanted]
         return [old if covers(old, new) else await self._kube.apply(new) for old, new in zip(live, wanted, strict=True)]
 
-    def keep(self, owner: Manifest) -> None:
+    def keep(self, owner: Manifest) -> list[Manifest]:
         """Leaves an owner's children as they are, so that a bad edit takes down nothing that works."""
-        for key, child in list(self._unclaimed.items()):
-            if any(each["uid"] == owner["metadata"]["uid"] for each in child["metadata"].get("ownerReferences", [])):
-                del self._unclaimed[key]
+        return [
+            self._unclaimed.pop(key)
+            for key, child in list(self._unclaimed.items())
+            if any(each["uid"] == owner["metadata"]["uid"] for each in child["metadata"].get("ownerReferences", []))
+        ]
+
+    async def stop(self, owner: Manifest) -> None:
+        """It renders nothing, so that it works whatever else is wrong with the owner."""
+        for child in self.keep(owner):
+            if child["kind"] == "Deployment" and child["spec"]["replicas"]:
+                await self._kube.merge(child, {"spec": {"replicas": 0}})
 
     async def prune(self) -> None:
         for child in self._unclaimed.values():

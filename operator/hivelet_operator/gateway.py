@@ -29,8 +29,10 @@ class Gateway:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {type(error).__name__}.") from None
         if not reply.ok:
-            # Only these two are verdicts on the request itself. All else is worth another try.
-            raise HiveletError(found["reason"] if reply.status in (404, 422) else Reason.UNAVAILABLE, found["message"])
+            # Only these are verdicts on the request itself. All else is worth another try.
+            raise HiveletError(
+                found["reason"] if reply.status in (404, 422, 429) else Reason.UNAVAILABLE, found["message"]
+            )
         return found
 
     async def namespaces(self) -> list[str]:

@@ -2,41 +2,44 @@
 
 import asyncio
 import logging
-import secrets
+import ssl
 from contextlib import suppress
 from typing import Any
 
 import aiohttp
 import kopf
+from pydantic import Field
 
 from hivelet.errors import HiveletError
-from hivelet.kube import Kube, KubeError, manifest
+from hivelet.kube import Kube, KubeError
 from hivelet.resources.base import GROUP, VERSION
+from hivelet.signing import OVERLAP_SECONDS
+from hivelet_operator.credentials import GATEWAY, Credentials
 from hivelet_operator.gateway import Gateway
 from hivelet_operator.namespaces import Namespaces
 from hivelet_operator.render import MANAGED_SELECTOR
 from hivelet_operator.runs import Runs, has_ended
-from hivelet_operator.settings import Settings as Settings
+from hivelet_operator.settings import Platform
 from hivelet_operator.workqueue import WorkQueue
 
 log = logging.getLogger(__name__)
 _SWEEP_SECONDS = 30
 
 
-async def ensure_redis_password(kube: Kube, namespace: str, name: str) -> None:
-    password = secrets.token_hex(32)
-    data = {"password": password, "redis.conf": f"requirepass {password}\n"}
-    try:
-        await kube.create(manifest("Secret", {"name": name, "namespace": namespace}, stringData=data))
-    except KubeError as error:
-        if error.status != 409:
-            raise
+class Settings(Platform):
+    redis_secret: str | None = None
+    """The Secret to make for the bundled Redis."""
+    tls_services: list[str] = []
+    key_seconds: int = Field(ge=2 * OVERLAP_SECONDS)
 
 
 class Operator:
-    def __init__(self, kube: Kube, gateway: Gateway, platform: Settings) -> None:
+    def __init__(self, kube: Kube, gateway: Gateway, platform: Platform, credentials: Credentials) -> None:
         runs = Runs(kube, gateway)
         self._gateway = gateway
+        self._platform = platform
+        self._credentials = credentials
+        self._known: set[str] = set()
         self._namespaces = WorkQueue(Namespaces(kube, gateway, platform).reconcile)
         self._runs = WorkQueue(runs.reconcile)
         self._deletions = WorkQueue(runs.cancel_deleted)
@@ -49,7 +52,13 @@ class Operator:
             return kopf.login_with_service_account(**arguments)
 
         async def namespace_changed(**arguments: Any) -> None:
+            self._known.add(arguments["namespace"])
             self._namespaces.add(arguments["namespace"])
+
+        async def policy_changed(**arguments: Any) -> None:
+            await namespace_changed(**arguments)
+            for namespace in self._known if arguments["namespace"] == self._platform.namespace else ():
+                self._namespaces.add(namespace)
 
         async def run_changed(**arguments: Any) -> None:
             found, namespace = arguments["event"]["object"], arguments["namespace"]
@@ -61,6 +70,7 @@ class Operator:
         kopf.on.login(registry=registry)(login)
         for plural in ("agents", "swarms", "capabilityprofiles"):
             kopf.on.event(GROUP, VERSION, plural, registry=registry)(namespace_changed)
+        kopf.on.event(GROUP, VERSION, "guardianpolicies", registry=registry)(policy_changed)
         kopf.on.event("apps", "v1", "deployments", registry=registry)(namespace_changed)
         kopf.on.event(GROUP, VERSION, "runs", registry=registry)(run_changed)
         return registry
@@ -73,6 +83,12 @@ class Operator:
                     self._namespaces.add(namespace)
                     self._deletions.add(namespace)
             await asyncio.sleep(_SWEEP_SECONDS)
+            try:
+                await self._credentials.reconcile()
+            except Exception as error:
+                # No more than its type, unless it is one of ours: a parser's message may quote a key.
+                said = error if isinstance(error, KubeError | HiveletError) else type(error).__name__
+                log.warning("Cannot keep up the platform's Secrets: %s", said)
 
     async def _work(self) -> None:
         await asyncio.gather(self._namespaces.serve(4), self._runs.serve(8), self._deletions.serve(1), self._sweep())
@@ -94,11 +110,24 @@ class Operator:
             working.cancel()
 
 
-async def serve(platform: Settings) -> None:
+async def _first(credentials: Credentials) -> dict[str, str]:
+    """The operator is not ready before this, so `helm install --wait` ends with a webhook that works."""
+    while True:
+        try:
+            return await credentials.reconcile()
+        except (KubeError, HiveletError) as error:
+            log.warning("Cannot set up the platform's Secrets yet: %s", error)
+        await asyncio.sleep(1)
+
+
+async def serve(settings: Settings) -> None:
     kube = Kube()
-    if platform.redis_secret:
-        await ensure_redis_password(kube, platform.namespace, platform.redis_secret)
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30, connect=3)) as session:
+    credentials = Credentials(
+        kube, settings.namespace, settings.redis_secret, settings.tls_services, settings.key_seconds
+    )
+    platform = settings.model_copy(update={"gateway_ca": (await _first(credentials)).get(GATEWAY)})
+    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=platform.gateway_ca))
+    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(30, connect=3)) as session:
         log.info("Watching every namespace")
-        await Operator(kube, Gateway(session, platform.gateway_url), platform).serve()
+        await Operator(kube, Gateway(session, platform.gateway_url), platform, credentials).serve()
     await kube.close()

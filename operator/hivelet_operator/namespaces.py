@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from hivelet.errors import HiveletError
+from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
+from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
@@ -14,13 +15,14 @@ from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Secret, value_of
 from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.swarm import Swarm
-from hivelet_operator import render, status
+from hivelet_operator import policies, render, status
 from hivelet_operator.children import Children, rollout
 from hivelet_operator.gateway import Gateway
-from hivelet_operator.settings import Settings
+from hivelet_operator.settings import Platform
 from hivelet_operator.status import Verdict
 
 _READY = Verdict("True", "Ready", "")
+_SUSPENDED = Verdict("False", Reason.SUSPENDED, "Unset `spec.suspend` to go on.")
 # Secrets and ConfigMaps are not watched, so whatever may be waiting for one looks again soon.
 _WAITING_SECONDS = 3.0
 _RESYNC_SECONDS = 30.0
@@ -36,11 +38,11 @@ async def config_map(kube: Kube, namespace: str, name: str) -> dict[str, bytes]:
 class Namespaces:
     kube: Kube
     gateway: Gateway
-    platform: Settings
+    platform: Platform
 
     async def _objects(self, namespace: str) -> list[Manifest]:
         """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
-        kinds = ("CapabilityProfile", "Agent", "Swarm")
+        kinds = ("CapabilityProfile", "GuardianPolicy", "Agent", "Swarm")
         found = [each for kind in kinds for each in await self.kube.find(kind, namespace)]
         live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
         return sorted(live, key=lambda each: each["metadata"]["creationTimestamp"])
@@ -58,27 +60,31 @@ class Namespaces:
             except ValidationError as error:
                 children.keep(found)
                 await status.write(self.kube, found, "Ready", Verdict.invalid(error))
-        profiles = [resource for _, resource in parsed if isinstance(resource, CapabilityProfile)]
-        await children.apply(render.secret_rights(profiles, self.platform))
-        catalog = Catalog.of(namespace, tenant["metadata"]["uid"], (resource for _, resource in parsed))
-        # Before the Deployments: a new pod gets its code from the catalog.
+        resources = [resource for _, resource in parsed]
+        catalog = Catalog.of(namespace, tenant["metadata"]["uid"], resources)
+        catalog.policies = await policies.binding(self.kube, namespace, self.platform.namespace)
+        # First: nothing that fails below may hold up a new rule, and a new pod gets its code from the catalog.
         await self.gateway.publish(catalog)
+        await children.apply(render.secret_rights(resources, self.platform))
 
-        models = {profile.name: await self._model(profile) for profile in profiles}
+        models = {each.name: await self._secrets(each) for each in resources if isinstance(each, CapabilityProfile)}
         settled = True
         for found, resource in parsed:
             if isinstance(resource, Agent | Swarm):
                 verdict = await self._workers(found, resource, catalog, children, models)
-            else:
+            elif isinstance(resource, CapabilityProfile):
                 verdict = models[resource.name]
-            settled &= verdict == _READY
+            else:
+                problem = next(findings(resource, catalog), None)
+                verdict = Verdict("False", problem.reason, problem.message) if problem else _READY
+            settled &= verdict in (_READY, _SUSPENDED)
             await status.write(self.kube, found, "Ready", verdict)
         await children.prune()
         return (_RESYNC_SECONDS if settled else _WAITING_SECONDS) if parsed else None
 
-    async def _model(self, profile: CapabilityProfile) -> Verdict:
-        for ref in profile.spec.model.secrets().values():
-            found = await self.kube.get("Secret", profile.namespace, ref.name)
+    async def _secrets(self, resource: Resource) -> Verdict:
+        for ref in gateway_secrets(resource):
+            found = await self.kube.get("Secret", resource.namespace, ref.name)
             try:
                 value_of(Secret.model_validate(found) if found else None, ref)
             except HiveletError as error:
@@ -95,6 +101,12 @@ class Namespaces:
     async def _workers(
         self, found: Manifest, resource: Agent | Swarm, catalog: Catalog, children: Children, models: dict[str, Verdict]
     ) -> Verdict:
+        if resource.spec.suspend:
+            await children.stop(found)
+            if isinstance(resource, Swarm):
+                for zombie in await self.kube.find("Pod", resource.namespace, render.zombie_selector(resource)):
+                    await self.kube.delete(zombie)
+            return _SUSPENDED
         problems = sorted(findings(resource, catalog), key=lambda finding: finding.is_absence)
         try:
             if problems and not problems[0].is_absence:
@@ -110,6 +122,8 @@ class Namespaces:
             return Verdict("False", "ChildRefused", str(error))
         if problems:
             return Verdict("False", problems[0].reason, problems[0].message)
+        if (secrets := await self._secrets(resource)) != _READY:
+            return secrets
         for name in catalog.needed_profiles(resource.name):
             if models[name] != _READY:
                 return Verdict("False", models[name].reason, f"CapabilityProfile `{name}`: {models[name].message}")

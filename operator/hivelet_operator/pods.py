@@ -10,7 +10,8 @@ from hivelet.link.messages import AUDIENCE
 from hivelet.link.settings import WorkerSettings
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.common import EnvVar, Resources
-from hivelet_operator.settings import Settings
+from hivelet.resources.pod_template import PodTemplate
+from hivelet_operator.settings import Platform
 
 TOKEN_FILE = Path("/var/run/secrets/hivelet/token")
 _CODE = Path("/code")
@@ -40,7 +41,7 @@ def _literal(variable: Manifest) -> Manifest:
 
 def pod_spec(
     seat: Seat,
-    platform: Settings,
+    platform: Platform,
     *,
     image: str | None = None,
     resources: Resources | None = None,
@@ -52,6 +53,7 @@ def pod_spec(
     settings = WorkerSettings(
         gateway_url=platform.gateway_url,
         token_file=TOKEN_FILE,
+        gateway_ca=platform.gateway_ca,
         health_port=None if zombie else _HEALTH_PORT,
         code_dir=_CODE if code_config_map else None,
         zombie_pod=zombie_pod,
@@ -103,3 +105,17 @@ def pod_spec(
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
     return spec
+
+
+def with_template(pod: Manifest, template: PodTemplate | None) -> Manifest:
+    """`pod` has `metadata` and `spec`. A template only adds to them."""
+    if template is None:
+        return pod
+    metadata = {part: given | pod["metadata"].get(part, {}) for part, given in template.metadata if given}
+    extra, own = template.spec.plain(), pod["spec"]
+    mounts = [mount for container in extra.pop("containers") for mount in container["volumeMounts"]]
+    lists = {name: own.get(name, []) + extra.pop(name) for name in ("volumes", "imagePullSecrets")}
+    (container,) = own["containers"]
+    spec = extra | own | {name: items for name, items in lists.items() if items}
+    spec["containers"] = [{**container, "volumeMounts": container["volumeMounts"] + mounts}]
+    return {**pod, "metadata": pod["metadata"] | metadata, "spec": spec}

@@ -4,20 +4,20 @@ import json
 from collections.abc import Mapping, Sequence
 
 from hivelet import limits
+from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import DIGEST, Manifest, manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Role, Seat, swarm_seats
 from hivelet.resources.common import RUN_SECONDS
-from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.swarm import Swarm, Zombies
 from hivelet.values import digest
-from hivelet_operator.pods import pod_spec
-from hivelet_operator.settings import Settings
+from hivelet_operator.pods import pod_spec, with_template
+from hivelet_operator.settings import Platform
 
 MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
 MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
-CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "Deployment")
+CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Deployment")
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
@@ -46,22 +46,24 @@ def _metadata(owner: Resource, seat: Seat) -> Manifest:
 
 
 def _stamped(child: Manifest) -> Manifest:
-    return {**child, "metadata": {**child["metadata"], "annotations": {DIGEST: digest(child)}}}
+    annotations = {**child["metadata"].get("annotations", {}), DIGEST: digest(child)}
+    return {**child, "metadata": {**child["metadata"], "annotations": annotations}}
 
 
 def _account(owner: Resource, seat: Seat) -> Manifest:
     return manifest("ServiceAccount", _metadata(owner, seat), automountServiceAccountToken=False)
 
 
-def _deployment(owner: Resource, seat: Seat, pod: Manifest, code: str = "") -> Manifest:
+def _deployment(owner: Agent | Swarm, seat: Seat, pod: Manifest, code: str = "") -> Manifest:
     labels = _labels(owner, seat)
+    template = {"metadata": {"labels": labels, "annotations": {f"{GROUP}/code": digest(code)}}, "spec": pod}
     spec = {
         "replicas": 1,
         "revisionHistoryLimit": 1,
         "selector": {"matchLabels": labels},
         # Two builders at once would each start a zombie for the same task.
         "strategy": {"type": "Recreate" if seat.role is Role.BUILDER else "RollingUpdate"},
-        "template": {"metadata": {"labels": labels, "annotations": {f"{GROUP}/code": digest(code)}}, "spec": pod},
+        "template": with_template(template, owner.spec.pod_template if isinstance(owner, Agent) else None),
     }
     return manifest("Deployment", _metadata(owner, seat), spec=spec)
 
@@ -75,7 +77,7 @@ def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) ->
     ]
 
 
-def agent_children(agent: Agent, platform: Settings, code_files: Mapping[str, bytes]) -> list[Manifest]:
+def agent_children(agent: Agent, platform: Platform, code_files: Mapping[str, bytes]) -> list[Manifest]:
     seat, spec = Seat(agent.name, Role.AGENT), agent.spec
     config_map = spec.code.config_map if spec.code else None
     pod = pod_spec(seat, platform, image=spec.image, resources=spec.resources, env=spec.env, code_config_map=config_map)
@@ -84,7 +86,7 @@ def agent_children(agent: Agent, platform: Settings, code_files: Mapping[str, by
     return [_stamped(child) for child in (_account(agent, seat), _deployment(agent, seat, pod, code))]
 
 
-def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Settings) -> Manifest:
+def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Platform) -> Manifest:
     seat = Seat(swarm.name, Role.ZOMBIE)
     metadata = _metadata(swarm, seat)
     metadata["generateName"] = f"{metadata.pop('name')}-"
@@ -92,14 +94,29 @@ def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Settings) -> Manifest:
     seconds = limits.ZOMBIE_IDLE_SECONDS + (swarm.spec.budget.seconds or RUN_SECONDS) + _ZOMBIE_GRACE_SECONDS
     spec = pod_spec(seat, platform, image=zombies.image, resources=zombies.resources)
     spec |= {"restartPolicy": "Never", "activeDeadlineSeconds": seconds, "terminationGracePeriodSeconds": 1}
-    return _stamped(manifest("Pod", metadata, spec=spec))
+    if platform.zombie_runtime_class:
+        spec["runtimeClassName"] = platform.zombie_runtime_class
+    return _stamped(with_template(manifest("Pod", metadata, spec=spec), zombies.pod_template))
 
 
-def swarm_children(swarm: Swarm, platform: Settings) -> list[Manifest]:
+def zombie_selector(swarm: Swarm) -> str:
+    return ",".join(f"{key}={value}" for key, value in _labels(swarm, Seat(swarm.name, Role.ZOMBIE)).items())
+
+
+def _fence(swarm: Swarm, policy: Manifest) -> Manifest:
+    """The chart's policy for zombies, in a namespace that the chart cannot know."""
+    seat = Seat(swarm.name, Role.ZOMBIE)
+    spec = {**policy, "podSelector": {"matchLabels": _labels(swarm, seat)}}
+    return manifest("NetworkPolicy", _metadata(swarm, seat), spec=spec)
+
+
+def swarm_children(swarm: Swarm, platform: Platform) -> list[Manifest]:
     seats = swarm_seats(swarm.name, swarm.spec)
     children = [_account(swarm, seat) for seat in seats]
     for seat in seats:
         if seat.role is Role.BUILDER and swarm.spec.zombies:
+            # Before the builder, so that no zombie ever runs without it.
+            children += [_fence(swarm, platform.zombie_network_policy)] if platform.zombie_network_policy else []
             rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
             children += _rights(_metadata(swarm, seat), rule, swarm.namespace, seat.account)
             template = json.dumps(zombie_pod(swarm, swarm.spec.zombies, platform), sort_keys=True)
@@ -109,17 +126,17 @@ def swarm_children(swarm: Swarm, platform: Settings) -> list[Manifest]:
     return [_stamped(child) for child in children]
 
 
-def secret_rights(profiles: Sequence[CapabilityProfile], platform: Settings) -> list[Manifest]:
-    """The gateway may read just the Secrets that a namespace's profiles name."""
-    users = [profile for profile in profiles if profile.spec.model.secrets()]
+def secret_rights(resources: Sequence[Resource], platform: Platform) -> list[Manifest]:
+    """The gateway may read just the Secrets that a namespace's profiles and MCP servers name."""
+    users = [resource for resource in resources if gateway_secrets(resource)]
     if not users:
         return []
-    names = sorted({ref.name for profile in users for ref in profile.spec.model.secrets().values()})
+    names = sorted({ref.name for user in users for ref in gateway_secrets(user)})
     metadata = {
         "name": _SECRET_READER,
         "namespace": users[0].namespace,
         "labels": MANAGED,
-        "ownerReferences": [_owner(profile) for profile in users],
+        "ownerReferences": [_owner(user) for user in users],
     }
     rule = {"resources": ["secrets"], "verbs": ["get"], "resourceNames": names}
     return [_stamped(child) for child in _rights(metadata, rule, platform.namespace, _GATEWAY)]

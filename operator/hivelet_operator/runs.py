@@ -7,8 +7,10 @@ from pydantic import ValidationError
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
+from hivelet.guardian.grants import Origin
 from hivelet.kube import Kube, Manifest
 from hivelet.link.control import RUN_PREFIX, RunReport, RunRequest
+from hivelet.resources.base import GROUP
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Run
 from hivelet.values import as_text
@@ -17,11 +19,13 @@ from hivelet_operator.gateway import Gateway
 from hivelet_operator.namespaces import config_map
 from hivelet_operator.status import Verdict
 
+CALLER = f"{GROUP}/caller"
+"""The annotation in which the guardian names a Run's author."""
 _MIRROR_SECONDS = 1.0
 _RESULT_BYTES = 32 * 1024
 _PREVIEW_CHARACTERS = 4_000
 _LISTED = 100
-_PASSING = (Reason.UNAVAILABLE, Reason.NOT_FOUND, "Pending", "ConfigMapMissing")
+_PASSING = (Reason.UNAVAILABLE, Reason.NOT_FOUND, Reason.RATE_LIMITED, "Pending", "ConfigMapMissing")
 
 
 def task_id(found: Manifest) -> str:
@@ -49,6 +53,10 @@ def mirror(report: RunReport) -> tuple[Verdict, Manifest]:
         verdict = Verdict("False", report.error.reason, report.error.message)
     elif report.state == "completed":
         verdict = Verdict("True", "Completed", "")
+    elif report.questions:
+        verdict = Verdict(
+            "Unknown", "ApprovalNeeded", f"Question {report.questions[0]} waits. See `hivelet approvals`."
+        )
     else:
         verdict = Verdict("Unknown", "Running", "")
     return verdict, {name: value for name, value in fields.items() if value is not None}
@@ -100,7 +108,12 @@ class Runs:
         if ready.get("status") != "True" or ready["observedGeneration"] != target["metadata"]["generation"]:
             raise HiveletError("Pending", f"Waiting for {kind} `{spec.target}`. {ready.get('message', '')}".strip())
         contents = [await config_map(self.kube, run.namespace, source.config_map) for source in spec.files]
-        await self.gateway.submit(run.namespace, id, RunRequest(spec=spec, files=spec.merge_files(contents)))
+        if CALLER not in run.metadata.annotations:
+            raise HiveletError(Reason.DENIED, "The guardian did not see this Run being created. Create another.")
+        caller = Origin.model_validate_json(run.metadata.annotations[CALLER])
+        await self.gateway.submit(
+            run.namespace, id, RunRequest(spec=spec, caller=caller, files=spec.merge_files(contents))
+        )
 
     async def cancel_deleted(self, namespace: str) -> None:
         """No finalizer holds a Run back, so this compares what runs with what exists."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from hivelet.resources.base import GROUP, VERSION
@@ -12,17 +13,25 @@ DIGEST = f"{GROUP}/digest"
 """The annotation that tells which rendering an object came from."""
 
 _RBAC = "rbac.authorization.k8s.io/v1"
+_ADMISSION = "admissionregistration.k8s.io/v1"
 _APIS = {
     "ConfigMap": ("v1", "configmaps"),
     "Deployment": ("apps/v1", "deployments"),
     "Event": ("v1", "events"),
+    "Login": (f"access.{GROUP}/{VERSION}", "logins"),
+    "MutatingWebhookConfiguration": (_ADMISSION, "mutatingwebhookconfigurations"),
     "Namespace": ("v1", "namespaces"),
+    "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
     "Pod": ("v1", "pods"),
     "Role": (_RBAC, "roles"),
     "RoleBinding": (_RBAC, "rolebindings"),
+    "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses"),
     "Secret": ("v1", "secrets"),
+    "SelfSubjectReview": ("authentication.k8s.io/v1", "selfsubjectreviews"),
     "ServiceAccount": ("v1", "serviceaccounts"),
+    "SubjectAccessReview": ("authorization.k8s.io/v1", "subjectaccessreviews"),
     "TokenReview": ("authentication.k8s.io/v1", "tokenreviews"),
+    "ValidatingWebhookConfiguration": (_ADMISSION, "validatingwebhookconfigurations"),
     **{name: (f"{GROUP}/{VERSION}", kind.plural) for name, kind in KINDS.items()},
 }
 _REQUEST_SECONDS = 30
@@ -88,22 +97,33 @@ class Kube:
 
     async def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
         try:
-            return await self._request("GET", _path(kind, namespace, name))
+            return await self._request("GET", path_to(kind, namespace, name))
         except KubeError as error:
             if error.status == 404:
                 return None
             raise
 
     async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
-        found = await self._request("GET", _path(kind, namespace), {"labelSelector": selector})
+        found = await self._request("GET", path_to(kind, namespace), {"labelSelector": selector})
         return [{"apiVersion": _APIS[kind][0], "kind": kind, **item} for item in found["items"]]
 
     async def create(self, new: Manifest) -> Manifest:
-        return await self._request("POST", _path(new["kind"], new["metadata"].get("namespace", "")), body=new)
+        return await self._request("POST", path_to(new["kind"], new["metadata"].get("namespace", "")), body=new)
 
     async def apply(self, wanted: Manifest) -> Manifest:
         query = {"fieldManager": "hivelet", "force": "true"}
         return await self._request("PATCH", _path_of(wanted), query, wanted, "application/apply-patch+yaml")
+
+    async def merge(self, current: Manifest, patch: Manifest) -> None:
+        await self._request("PATCH", _path_of(current), None, patch, "application/merge-patch+json")
+
+    async def replace(self, changed: Manifest) -> Manifest:
+        """It is refused if the object has changed since it was read."""
+        return await self._request("PUT", _path_of(changed), body=changed)
+
+    async def allows(self, user: str, groups: list[str], attributes: Mapping[str, str], **more: object) -> bool:
+        spec = {"user": user, "groups": groups, "resourceAttributes": attributes, **more}
+        return bool((await self.create(manifest("SubjectAccessReview", {}, spec=spec)))["status"]["allowed"])
 
     async def write_status(self, current: Manifest, status: Manifest) -> None:
         patch = [
@@ -112,13 +132,16 @@ class Kube:
         ]
         await self._request("PATCH", f"{_path_of(current)}/status", None, patch, "application/json-patch+json")
 
-    async def delete(self, current: Manifest) -> None:
+    async def delete(self, current: Manifest) -> bool:
+        """False when it was gone already."""
         options = {"preconditions": {"uid": current["metadata"]["uid"]}, "propagationPolicy": "Background"}
         try:
             await self._request("DELETE", _path_of(current), body=options)
         except KubeError as error:
             if error.status not in (404, 409):
                 raise
+            return False
+        return True
 
     async def changes(self, kind: str, namespace: str, selector: str) -> AsyncIterator[None]:
         """Yields once for each object that there is, and then at every change, for some minutes."""
@@ -126,7 +149,7 @@ class Kube:
         try:
             seconds = _WATCH_SECONDS + _REQUEST_SECONDS
             async with await self._open(
-                "GET", _path(kind, namespace), query, None, "application/json", seconds
+                "GET", path_to(kind, namespace), query, None, "application/json", seconds
             ) as stream:
                 async for _ in stream.content:
                     yield
@@ -134,11 +157,15 @@ class Kube:
             raise KubeError(0, f"The watch broke: {error!r}") from None
 
 
-def _path(kind: str, namespace: str, name: str = "") -> str:
+def age_seconds(found: Manifest) -> float:
+    return (datetime.now(UTC) - datetime.fromisoformat(found["metadata"]["creationTimestamp"])).total_seconds()
+
+
+def path_to(kind: str, namespace: str, name: str = "") -> str:
     api, plural = _APIS[kind]
     parts = ["api" if api == "v1" else "apis", api, namespace and f"namespaces/{namespace}", plural, name]
     return "/" + "/".join(filter(None, parts))
 
 
 def _path_of(found: Manifest) -> str:
-    return _path(found["kind"], found["metadata"].get("namespace", ""), found["metadata"]["name"])
+    return path_to(found["kind"], found["metadata"].get("namespace", ""), found["metadata"]["name"])

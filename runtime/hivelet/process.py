@@ -4,11 +4,19 @@ import asyncio
 import logging
 import signal
 
+AUDIT = logging.getLogger("hivelet.audit")
+
 
 def log_to_stderr(level: int = logging.INFO) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     for name in ("hivelet", "hivelet_operator"):
         logging.getLogger(name).setLevel(level)
+
+
+def audit_to(handler: logging.Handler) -> None:
+    """Audit lines go to a handler of their own, bare, so that each is one JSON object."""
+    AUDIT.handlers, AUDIT.propagate = [handler], False
+    AUDIT.setLevel(logging.INFO)
 
 
 def stop_requested() -> asyncio.Event:

@@ -1,12 +1,15 @@
 """Local mode, for tests: a real Redis, the gateway in this process, and real worker processes."""
 
+import json
 import uuid
 from contextlib import asynccontextmanager
 
 import psutil
 
+from hivelet.engine.approvals import Approvals
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Submission
+from hivelet.guardian.grants import Origin
 from hivelet.local import hive as local
 from hivelet.local.project import Project
 from hivelet.resources.catalog import Seat
@@ -14,6 +17,8 @@ from hivelet.resources.manifests import load
 from hivelet.resources.plan import PlanTask
 from tests.support.manifests import write
 from tests.support.waiting import until
+
+TESTER, BOSS = Origin(name="tester"), Origin(name="boss", groups=["finance"])
 
 
 class Running:
@@ -23,9 +28,9 @@ class Running:
         self.folder = folder
         self.said = said
 
-    async def submit(self, to, input=None, plan=None, files=None):
+    async def submit(self, to, input=None, plan=None, files=None, by=TESTER):
         tasks = plan and [PlanTask.model_validate(task) for task in plan]
-        submission = Submission(uuid.uuid4().hex, to, "test", input or {}, plan=tasks, files=files or {})
+        submission = Submission(uuid.uuid4().hex, to, by, input or {}, plan=tasks, files=files or {})
         await self.runs.submit(submission)
         return submission.id
 
@@ -38,6 +43,23 @@ class Running:
 
     async def run(self, *args, **kwargs):
         return await self.result(await self.submit(*args, **kwargs))
+
+    async def question(self, id):
+        return (await self.runs.until_halted(id)).questions[0]
+
+    async def answer(self, question, by=BOSS, yes=True):
+        return await (await self.approvals()).answer(question.id, by, yes=yes)
+
+    async def approvals(self):
+        return Approvals(self.started.engine, await self.started.engine.catalog("default"))
+
+    async def publish(self, *documents):
+        """Changes the catalog, as the operator would."""
+        await self.started.engine.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
+
+    async def audit(self, tenant="default", **wanted):
+        records = map(json.loads, (await self.started.engine.audit.records(tenant, 0, 10_000)).values())
+        return [record for record in records if wanted.items() <= record.items()]
 
     async def files(self, id):
         return await self.runs.files(await self.view(id))
@@ -80,7 +102,10 @@ async def running(folder, *documents):
     try:
         async with local.start(project, lambda line: said.append(line) or print(line)) as started:
             seats = [
-                seat for catalog in project.catalogs().values() for seat in catalog.seats() if seat.role != "zombie"
+                seat
+                for catalog in project.catalogs().values()
+                for seat in catalog.seats()
+                if seat.role != "zombie" and not catalog.suspended(seat.owner)
             ]
             await until(lambda: len(started.supervisor.children) == len(seats))
             yield Running(started, await started.runs("default"), folder, said)

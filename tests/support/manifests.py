@@ -44,6 +44,18 @@ def profile(url, name="scripted", model=None, **spec):
     )
 
 
+def rule(name, actions, effect="deny", when=None, **fields):
+    return {"name": name, "actions": actions.split(), "effect": effect, **({"when": when} if when else {}), **fields}
+
+
+def policy(*rules, name="house", **spec):
+    return resource("GuardianPolicy", name, rules=list(rules), **spec)
+
+
+def within(namespace, document):
+    return {**document, "metadata": {**document["metadata"], "namespace": namespace}}
+
+
 def native(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
 

@@ -52,7 +52,8 @@ spec:
                     minLength: 1
                     type: string
                   baseUrl:
-                    pattern: ^https?://[^\s/@]+(/\S*)?$
+                    maxLength: 2000
+                    pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                     type: string
                     description: The server, if not the provider's own.
                   apiKeySecret:

@@ -53,3 +53,43 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hivelet-
 subjects:
   - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
 {{- end }}
+
+{{/* What the operator and the guardian must agree on, since both render a zombie's pod. */}}
+{{- define "hivelet.platform" -}}
+- {name: HIVELET_NAMESPACE, value: {{ .Release.Namespace | quote }}}
+- {name: HIVELET_IMAGE, value: {{ include "hivelet.image" . | quote }}}
+- {name: HIVELET_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
+- {name: HIVELET_IMAGE_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
+- {name: HIVELET_ZOMBIE_RUNTIME_CLASS, value: {{ .Values.zombies.runtimeClassName | quote }}}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT): a Role's binding to the ServiceAccount of the same name. */}}
+{{- define "hivelet.binding" -}}
+{{- $namespace := (first .).Release.Namespace }}
+{{- $component := last . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hivelet-{{ $component }}
+  namespace: {{ $namespace }}
+  labels: {{- include "hivelet.labels" $component | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hivelet-{{ $component }}}
+subjects:
+  - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
+{{- end }}
+
+{{/* The operator copies this into each namespace that has a Swarm with zombies. */}}
+{{- define "hivelet.zombieNetwork" -}}
+podSelector:
+  matchLabels: {hivelet.dev/role: zombie}
+policyTypes: [Ingress, Egress]
+egress:
+  - to:
+      - namespaceSelector:
+          matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
+        podSelector:
+          matchLabels: {{- include "hivelet.labels" "gateway" | nindent 12 }}
+    ports: [{protocol: TCP, port: 8080}]
+  - to: {{- toYaml (required "networkPolicy.dns must name the cluster's DNS." (.Values.networkPolicy.dns | default nil)) | nindent 6 }}
+    ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
+{{- end }}

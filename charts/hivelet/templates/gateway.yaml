@@ -2,6 +2,12 @@
 {{- if regexMatch "^[^/]*//[^/@]*:[^/@]*@" .Values.redis.url }}
 {{- fail "redis.url holds a password. Put that in a Secret, and name it in redis.passwordSecret." }}
 {{- end }}
+{{- $scheme := ternary "HTTPS" "HTTP" .Values.gateway.tls }}
+{{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" .Values.redis.tls) .Release.Namespace) }}
+{{- if .Values.redis.tls }}
+{{- if not (hasPrefix "rediss://" $redis) }}{{ fail "With redis.tls, redis.url must start with rediss://." }}{{ end }}
+{{- $redis = printf "%s%sssl_ca_certs=/var/run/secrets/redis-ca/ca.crt" $redis (ternary "&" "?" (contains "?" $redis)) }}
+{{- end }}
 {{ include "hivelet.account" (list . "gateway") }}
 ---
 # It has no right to Secrets here. The operator gives it the referenced ones, namespace by namespace.
@@ -14,6 +20,22 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hivelet-gateway
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "hivelet.labels" "gateway" | nindent 4 }}
+rules:
+  - apiGroups: [access.hivelet.dev]
+    resources: [logins]
+    verbs: [get, delete]
+---
+{{ include "hivelet.binding" (list . "gateway") }}
 ---
 apiVersion: v1
 kind: Service
@@ -24,7 +46,7 @@ metadata:
 spec:
   selector: {{- include "hivelet.labels" "gateway" | nindent 4 }}
   ports:
-    - {name: http, port: 8080}
+    - {name: {{ lower $scheme }}, port: 8080}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -49,33 +71,57 @@ spec:
           command: [hivelet, serve, gateway]
           env:
             - name: HIVELET_REDIS_URL
-              value: {{ .Values.redis.url | default (printf "redis://hivelet-redis.%s.svc:6379" .Release.Namespace) | quote }}
+              value: {{ $redis | quote }}
             {{- if $password.name }}
             - {name: HIVELET_REDIS_PASSWORD_FILE, value: /var/run/secrets/redis/password}
             {{- end }}
             - {name: HIVELET_RETENTION_SECONDS, value: {{ .Values.gateway.retentionSeconds | int64 | quote }}}
             - {name: HIVELET_OPERATOR_ACCOUNT, value: "{{ .Release.Namespace }}:hivelet-operator"}
+            - {name: HIVELET_AUDIT_RECORDS, value: {{ .Values.gateway.auditRecords | int64 | quote }}}
+            - {name: HIVELET_ALLOWED_HOSTS, value: {{ toJson .Values.gateway.allowedHosts | quote }}}
+            - {name: HIVELET_KEYS, value: /var/run/secrets/keys}
+            {{- if .Values.gateway.tls }}
+            - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
+            {{- end }}
+            {{- if .Values.oidc.issuer }}
+            {{- $_ := required "oidc.issuer needs oidc.audience." .Values.oidc.audience }}
+            - {name: HIVELET_OIDC, value: {{ toJson .Values.oidc | quote }}}
+            {{- end }}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 1
             failureThreshold: 120
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{- toYaml .Values.gateway.resources | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: keys, mountPath: /var/run/secrets/keys, readOnly: true}
+            {{- if .Values.gateway.tls }}
+            - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.redis.tls }}
+            - {name: redis-ca, mountPath: /var/run/secrets/redis-ca, readOnly: true}
+            {{- end }}
             {{- if $password.name }}
             - {name: redis, mountPath: /var/run/secrets/redis, readOnly: true}
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        - {name: keys, secret: {secretName: hivelet-signing-keys}}
+        {{- if .Values.gateway.tls }}
+        - {name: tls, secret: {secretName: hivelet-gateway-tls}}
+        {{- end }}
+        {{- if .Values.redis.tls }}
+        - {name: redis-ca, secret: {secretName: hivelet-redis-tls, items: [{key: ca.crt, path: ca.crt}]}}
+        {{- end }}
         {{- if $password.name }}
         - name: redis
           secret:

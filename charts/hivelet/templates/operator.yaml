@@ -7,10 +7,10 @@ metadata:
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 rules:
   - apiGroups: [hivelet.dev]
-    resources: [agents, swarms, capabilityprofiles, runs]
+    resources: [agents, swarms, capabilityprofiles, guardianpolicies, runs]
     verbs: [get, list, watch]
   - apiGroups: [hivelet.dev]
-    resources: [agents/status, swarms/status, capabilityprofiles/status, runs/status]
+    resources: [agents/status, swarms/status, capabilityprofiles/status, guardianpolicies/status, runs/status]
     verbs: [patch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -27,6 +27,14 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [list, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, create, patch, delete]
+  # To tell the API server which certificate the guardian has.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    resourceNames: [hivelet-guardian]
+    verbs: [get, update]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -48,16 +56,15 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [hivelet-signing-keys]
+    verbs: [update]
+  - apiGroups: [access.hivelet.dev]
+    resources: [logins]
+    verbs: [list, delete]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: hivelet-operator
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hivelet-operator}
-subjects:
-  - {kind: ServiceAccount, name: hivelet-operator, namespace: {{ .Release.Namespace }}}
+{{ include "hivelet.binding" (list . "operator") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -82,10 +89,15 @@ spec:
           {{- include "hivelet.container" . | nindent 10 }}
           command: [hivelet, serve, operator]
           env:
-            - {name: HIVELET_NAMESPACE, value: {{ .Release.Namespace | quote }}}
-            - {name: HIVELET_IMAGE, value: {{ include "hivelet.image" . | quote }}}
-            - {name: HIVELET_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
-            - {name: HIVELET_IMAGE_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
+            {{- include "hivelet.platform" . | nindent 12 }}
+            - {name: HIVELET_KEY_SECONDS, value: {{ .Values.signing.rotateSeconds | int64 | quote }}}
+            {{- $tls := ternary (list "hivelet-gateway") list .Values.gateway.tls }}
+            {{- if and .Values.redis.tls (not .Values.redis.url) }}{{ $tls = append $tls "hivelet-redis" }}{{ end }}
+            - {name: HIVELET_TLS_SERVICES, value: {{ toJson $tls | quote }}}
+            {{- if .Values.networkPolicy.enabled }}
+            - name: HIVELET_ZOMBIE_NETWORK_POLICY
+              value: {{ include "hivelet.zombieNetwork" . | fromYaml | toJson | quote }}
+            {{- end }}
             {{- if not .Values.redis.url }}
             - {name: HIVELET_REDIS_SECRET, value: hivelet-redis}
             {{- end }}

@@ -39,22 +39,35 @@ spec:
             - --maxmemory {{ .Values.redis.maxMemory }}
             - --maxmemory-policy noeviction
             - --save ""
+            {{- if .Values.redis.tls }}
+            - --port 0
+            - --tls-port 6379
+            - --tls-cert-file /tls/tls.crt
+            - --tls-key-file /tls/tls.key
+            - --tls-auth-clients no
+            {{- end }}
           env:
             - name: REDISCLI_AUTH
               valueFrom:
                 secretKeyRef: {name: hivelet-redis, key: password}
           readinessProbe:
-            exec: {command: [redis-cli, -e, ping]}
+            exec: {command: [redis-cli, -e, {{ if .Values.redis.tls }}--tls, --cacert, /tls/ca.crt, {{ end }}ping]}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{- toYaml .Values.redis.resources | nindent 12 }}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: auth, mountPath: /auth, readOnly: true}
+            {{- if .Values.redis.tls }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
       volumes:
         # The operator makes this Secret when it is absent, so that no password is in a template or a release.
         - name: auth
           secret: {secretName: hivelet-redis}
+        {{- if .Values.redis.tls }}
+        - {name: tls, secret: {secretName: hivelet-redis-tls}}
+        {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: data

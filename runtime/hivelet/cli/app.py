@@ -1,7 +1,5 @@
 """The commands and their flags. Each imports what it needs, so that `--help` is quick."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from hivelet.cli import guardian_app
+from hivelet.cli.errors import plain_errors
 from hivelet.cli.status import Exit
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(guardian_app.app)
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]
@@ -28,28 +29,12 @@ Secrets = Annotated[
 ]
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    from hivelet.errors import HiveletError, Reason
-    from hivelet.resources.documents import BadManifests
-
-    try:
-        yield
-    except* (HiveletError, BadManifests) as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        typer.echo(error.message if isinstance(error, HiveletError) else str(error), err=True)
-        outage = isinstance(error, HiveletError) and error.reason == Reason.UNAVAILABLE
-        raise SystemExit(Exit.FAILED if outage else Exit.BAD_INPUT) from None
-
-
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Write a small swarm that runs as it is, with no model."""
     from hivelet.cli.authoring import write_scaffold
 
-    with _plain_errors():
+    with plain_errors():
         write_scaffold(folder)
 
 
@@ -58,7 +43,7 @@ def validate(paths: Paths) -> None:
     """Check manifests as the cluster would."""
     from hivelet.cli.authoring import validate_paths
 
-    with _plain_errors():
+    with plain_errors():
         validate_paths(paths)
 
 
@@ -72,13 +57,13 @@ def run(
     file: Annotated[list[Path] | None, typer.Option(metavar="F", help="A file or folder for inputs/.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
     secret: Secrets = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Run code that a model wrote without asking.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Say yes to every question.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each run.")] = False,
 ) -> None:
     """Start locally, do the goal or else the Runs found, and stop."""
     from hivelet.cli import inputs
 
-    with _plain_errors():
+    with plain_errors():
         project = inputs.project(paths, model, base_url, secret or [])
         requests = inputs.requests(project, goal, to, file or [])
         from hivelet.cli.running import Options, run_all
@@ -98,7 +83,7 @@ def dev(
     """Stay up on loopback, with the state in .hivelet/."""
     from hivelet.cli import inputs
 
-    with _plain_errors():
+    with plain_errors():
         project = inputs.project(paths, model, base_url, secret or [])
         from hivelet.cli.dev import stay_up
 
@@ -107,6 +92,7 @@ def dev(
 
 class ServerRole(StrEnum):
     OPERATOR = "operator"
+    GUARDIAN = "guardian"
     GATEWAY = "gateway"
     WORKER = "worker"
 
@@ -117,13 +103,18 @@ def serve(role: ServerRole) -> None:
     if role is ServerRole.WORKER:
         import_module("hivelet.swarm.roles").serve()
         return
+    import logging
+    import sys
+
     import uvloop
     from pydantic import ValidationError
 
-    from hivelet.process import log_to_stderr
+    from hivelet.process import audit_to, log_to_stderr
 
     log_to_stderr()
-    module = import_module("hivelet_operator.main" if role is ServerRole.OPERATOR else "hivelet.gateway.cluster")
+    audit_to(logging.StreamHandler(sys.stdout))
+    modules = {"operator": "hivelet_operator.main", "guardian": "hivelet_operator.webhook"}
+    module = import_module(modules.get(role, "hivelet.gateway.cluster"))
     try:
         settings = module.Settings()
     except ValidationError as error:

@@ -1,6 +1,5 @@
 """A run's task tree on standard error: live on a terminal, and a line for each change elsewhere."""
 
-import re
 from collections import Counter
 
 from rich.console import Console, RenderableType
@@ -8,6 +7,7 @@ from rich.live import Live
 from rich.text import Text
 from rich.tree import Tree
 
+from hivelet.cli.text import printable
 from hivelet.engine.runs import Event, RunView, State, TaskView
 
 _MARKS = {
@@ -20,12 +20,6 @@ _MARKS = {
     State.CANCELED: ("-", "yellow"),
 }
 _SHOWN_CHILDREN = 16
-
-
-def printable(text: str) -> str:
-    """Shows control and direction characters as escapes, so that text cannot redraw what a person approves."""
-    hidden = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-    return re.sub(hidden, lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 class Display:

@@ -12,11 +12,10 @@ from pydantic import ValidationError
 from hivelet.engine.runs import Submission, check_inputs
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link.records import check_file_count
-from hivelet.local.project import Project
+from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 from hivelet.resources.profile import ModelSpec
 
-_CALLER = "local"
 _SKIPPED = ("__pycache__", "node_modules")
 
 
@@ -59,7 +58,7 @@ def requests(found: Project, goal: str | None, to: str | None, paths: list[Path]
         if not goal.strip():
             raise _bad("`--goal` is empty. Say what to do.")
         namespace, name = _target(found, to)
-        return [Request(namespace, name, Submission(uuid.uuid4().hex, name, _CALLER, {"text": goal}, files=files))]
+        return [Request(namespace, name, Submission(uuid.uuid4().hex, name, USER, {"text": goal}, files=files))]
     runs = found.runs()
     if to:
         target = _target(found, to)
@@ -67,7 +66,7 @@ def requests(found: Project, goal: str | None, to: str | None, paths: list[Path]
     if not runs:
         raise _bad(f"There is no Run{f' for `{to}`' if to else ''} here. Pass `--goal TEXT`, or add one.")
     return [
-        Request(run.namespace, run.name, Submission.of(uuid.uuid4().hex, _CALLER, run.spec, found.files(run) | files))
+        Request(run.namespace, run.name, Submission.of(uuid.uuid4().hex, USER, run.spec, found.files(run) | files))
         for run in runs
     ]
 

@@ -9,15 +9,18 @@ from pathlib import Path
 
 import typer
 
-from hivelet.cli.display import Display, printable
+from hivelet.cli.display import Display
 from hivelet.cli.inputs import Request
 from hivelet.cli.signals import run_until_signal
 from hivelet.cli.status import Exit
+from hivelet.cli.text import printable
+from hivelet.engine.approvals import Approvals
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, RunView, State
 from hivelet.errors import HiveletError, Reason
 from hivelet.local import hive
-from hivelet.local.project import Project
+from hivelet.local.project import OWNER, USER, Project
+from hivelet.values import as_text
 
 _REDRAW_SECONDS = 0.05
 
@@ -39,11 +42,12 @@ def run_all(project: Project, requests: list[Request], options: Options) -> int:
         async with hive.start(project, display.say) as started:
             for request in requests:
                 runs = await started.runs(request.namespace)
-                await runs.submit(request.submission)
-                view = await _follow(runs, request.submission.id, display, options.yes)
+                approvals = Approvals(started.engine, await started.engine.catalog(request.namespace))
+                await _submit(runs, request, display)
+                view = await _follow(runs, approvals, request.submission.id, display, options.yes)
                 out = options.out / request.name if options.out and len(requests) > 1 else options.out
                 statuses.append(_conclude(view, await runs.files(view), out, display, options.json))
-                await runs.cancel(view.id)
+                await runs.cancel(view.id, USER.name)
         return max(statuses)
 
     try:
@@ -52,16 +56,33 @@ def run_all(project: Project, requests: list[Request], options: Options) -> int:
         display.pause()
 
 
-async def _follow(runs: Runs, id: str, display: Display, yes: bool) -> RunView:
+async def _submit(runs: Runs, request: Request, display: Display) -> None:
+    """Like the operator, it waits out the namespace's rate."""
+    told = False
+    while True:
+        try:
+            return await runs.submit(request.submission)
+        except HiveletError as error:
+            if error.reason != Reason.RATE_LIMITED:
+                raise
+            if not told:
+                display.say(f"Waiting. {error.message}")
+            told = True
+        await asyncio.sleep(1)
+
+
+async def _follow(runs: Runs, approvals: Approvals, id: str, display: Display, yes: bool) -> RunView:
     """Until the run ends, or asks what nobody is there to answer."""
     async for events, view in runs.follow(id, tasks=True):
         display.show(events, view)
-        for question, text in list(view.questions.items())[:1]:
+        for question in view.questions[:1]:
             if not yes and not sys.stdin.isatty():
                 return view
             # The task may have ended while the person was reading.
             with suppress(HiveletError):
-                await runs.reply(id, question, yes=yes or await _confirm(display, text))
+                await approvals.answer(
+                    question.id, OWNER, yes=yes or await _confirm(display, question.text), owner=True
+                )
         if not view.state.ended:
             await asyncio.sleep(_REDRAW_SECONDS)
     return view
@@ -70,7 +91,7 @@ async def _follow(runs: Runs, id: str, display: Display, yes: bool) -> RunView:
 async def _confirm(display: Display, question: str) -> bool:
     display.pause()
     display.say(f"\n{question}\n")
-    typer.echo("Run it? [y/N] ", nl=False, err=True)
+    typer.echo("Allow it? [y/N] ", nl=False, err=True)
     # Not `input`: the gateway shares this event loop, and a thread in `input` would outlast Ctrl-C.
     typed = asyncio.Event()
     loop = asyncio.get_running_loop()
@@ -96,10 +117,14 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
     display.pause(view)
     summary = report(view)
     if as_json:
-        line = summary.model_dump(mode="json", exclude={"files": True, "error": {"exception", "args"}})
+        line = summary.model_dump(
+            mode="json", exclude={"files": True, "questions": True, "error": {"exception", "args"}}
+        )
         typer.echo(json.dumps(line))
     elif summary.error:
         display.say(f"{summary.error.reason}: {summary.error.message}")
+        if summary.result is not None:
+            display.say(f"The result so far: {as_text(summary.result)}")
     elif view.state is State.COMPLETED:
         result = summary.result
         text = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
@@ -109,7 +134,7 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
         if out:
             _save(out, files)
         display.say(f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files.")
-    for question in list(view.questions.values())[:1]:
-        display.say(f"{question}\n\nThere is no terminal to ask at. Pass `--yes` to allow it.")
+    for question in view.questions[:1]:
+        display.say(f"{question.text}\n\nThere is no terminal to ask at. Pass `--yes` to allow it.")
         return Exit.PERSON_NEEDED
     return Exit.DONE if view.state is State.COMPLETED else Exit.FAILED

@@ -6,19 +6,36 @@ import time
 from dataclasses import dataclass
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.decisions import OUT_OF_TIME
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import OUT_OF_TIME, suspended
+from hivelet.guardian.policy import Policy
+from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import HEARTBEAT_SECONDS
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
+from hivelet.store.audit import AuditStore
+from hivelet.store.budgets import BudgetStore
 from hivelet.store.catalogs import CatalogStore
 from hivelet.store.connection import OUTAGES as OUTAGES
 from hivelet.store.connection import Database
-from hivelet.store.runs import RunStore
+from hivelet.store.questions import QuestionStore
+from hivelet.store.runs import RunStore, State
 from hivelet.store.signals import Signals
 from hivelet.store.tasks import TaskStore
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
+
+
+def failure(verdict: Verdict) -> Outcome:
+    return Outcome.failed(verdict.reason, verdict.message)
+
+
+_LATE = failure(OUT_OF_TIME)
+_EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
+_UNKNOWN = Outcome.failed(
+    Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,8 @@ class EngineConfig:
     lease_seconds: float = 15.0
     grace_seconds: float = 2.0
     """How long a worker that lost its link has to come back."""
+    audit_records: int = 50_000
+    """How many of a namespace's newest records are kept."""
     confirm_model_code: bool = False
     """For zombies that run in no sandbox."""
 
@@ -42,41 +61,69 @@ class Engine:
         self.catalogs = CatalogStore(self.database)
         self.runs = RunStore(self.database)
         self.tasks = TaskStore(self.database)
+        self.questions = QuestionStore(self.database)
+        self.budgets = BudgetStore(self.database)
+        self.audit = AuditStore(self.database)
         self.healthy = False
+        self._policies: dict[str, tuple[Catalog, Policy]] = {}
 
     async def catalog(self, namespace: str) -> Catalog:
         if catalog := await self.catalogs.get(namespace):
             return catalog
         raise HiveletError(Reason.NOT_FOUND, f"Namespace `{namespace}` has no Agent or Swarm.")
 
+    def policy(self, catalog: Catalog) -> Policy:
+        """The store hands out one object for each version of a catalog, so this is built once a version."""
+        known = self._policies.get(catalog.namespace)
+        if known is None or known[0] is not catalog:
+            known = self._policies[catalog.namespace] = (catalog, Policy(catalog.policies))
+        return known[1]
+
     async def publish(self, catalog: Catalog) -> None:
-        """Replaces a namespace's catalog. Tasks that nobody is left to do fail."""
+        """Replaces a namespace's catalog. An empty tenant means that the namespace is gone."""
         old = await self.catalogs.get(catalog.namespace)
-        if old and old.model_dump_json() == catalog.model_dump_json():
+        if old is None:
+            if catalog.names():
+                await self.catalogs.put(catalog)
             return
-        kept = set(catalog.seats()) if old and old.tenant == catalog.tenant else set()
-
-        async def fail_orphans() -> None:
-            for seat in old.seats() if old else []:
-                if old and seat not in kept:
-                    gone = Outcome.failed(Reason.AGENT_REMOVED, f"`{seat}` was removed while it had this task.")
-                    await self.runs.fail_seat(old.tenant, seat, gone)
-
+        if old.model_dump_json() == catalog.model_dump_json():
+            return
         # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
-        await fail_orphans()
-        if old and (old.tenant != catalog.tenant or not catalog.names()):
+        await self._stop_unserved(old, catalog)
+        if old.tenant != catalog.tenant:
+            await self.audit.expire(old.tenant, self.config.retention_seconds)
             await self.catalogs.remove(old)
-        if catalog.names():
+            self._policies.pop(old.namespace, None)
+        if catalog.tenant:
             await self.catalogs.put(catalog)
-        await fail_orphans()
+        await self._stop_unserved(old, catalog)
+
+    async def _stop_unserved(self, old: Catalog, new: Catalog) -> None:
+        for seat in old.seats():
+            if old.tenant != new.tenant or not new.has(seat):
+                gone = Outcome.failed(Reason.AGENT_REMOVED, f"`{seat}` was removed while it had this task.")
+                await self.runs.stop_seat(old.tenant, seat, State.FAILED, gone)
+            elif new.suspended(seat.owner):
+                verdict = suspended(seat.owner)
+                said = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
+                record = AuditRecord(namespace=old.namespace, caller="", agent=str(seat), action="cancel", **said)
+                await self.runs.stop_seat(old.tenant, seat, State.CANCELED, failure(verdict), record)
 
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.signals.listen())
             group.create_task(self._keep_time())
 
+    async def tick(self, tenant: str, *, leases: bool = True) -> None:
+        more = True
+        while more:
+            more, expired = await self.runs.tick(tenant, _LATE, _UNKNOWN, leases=leases)
+            for id in expired:
+                if found := await self.questions.get(tenant, id):
+                    record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
+                    await self.questions.refuse(tenant, id, _EXPIRED, record)
+
     async def _keep_time(self) -> None:
-        late = Outcome.failed(OUT_OF_TIME.reason, OUT_OF_TIME.message)
         healthy_since = 0.0
         while True:
             try:
@@ -86,8 +133,7 @@ class Engine:
                 # No worker could renew during an outage, so each gets the time to do so now.
                 leases = time.monotonic() - healthy_since > HEARTBEAT_SECONDS
                 for tenant in (await self.catalogs.tenants()).values():
-                    while await self.runs.tick(tenant, late, leases=leases):
-                        pass
+                    await self.tick(tenant, leases=leases)
             except OUTAGES as error:
                 if self.healthy or not healthy_since:
                     log.warning("Redis does not answer: %s", error)

@@ -10,7 +10,7 @@ _OPEN = {State.QUEUED: "submitted", State.RUNNING: "working", State.PARKED: "wor
 
 
 def report(view: RunView) -> RunReport:
-    asking = {question.partition("/")[0] for question in view.questions}
+    asking = {question.asked.task for question in view.questions}
     if asking:
         asking.add(view.id)
 
@@ -29,4 +29,5 @@ def report(view: RunView) -> RunReport:
         ],
         usage=Usage(tokens=view.tokens, usd=view.usd),
         files=outcome.files,
+        questions=[question.id for question in view.questions],
     )

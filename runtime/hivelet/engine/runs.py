@@ -1,18 +1,26 @@
 """What a caller may do with runs."""
 
+import math
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from hivelet import limits
 from hivelet.engine.briefing import standing_task
-from hivelet.engine.core import Engine
+from hivelet.engine.core import Engine, failure
+from hivelet.engine.delegation import request_facts, target_facts
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.decisions import AdoptPlan, Deny, Standing, decide
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import Actor, refuse_plan, suspended
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import Origin
+from hivelet.guardian.verdicts import Verdict
 from hivelet.link.records import Job, Outcome, check_file_count, check_file_size, check_path, clash
+from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import RunSpec
+from hivelet.store.questions import Question
 from hivelet.store.runs import Event as Event
 from hivelet.store.runs import RunView as RunView
 from hivelet.store.runs import State as State
@@ -25,14 +33,14 @@ class Submission:
     id: str
     """Submitting an id again changes nothing."""
     target: str
-    caller: str
+    caller: Origin
     input: dict[str, Any]
     context: str = ""
     plan: list[PlanTask] | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, id: str, caller: str, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
+    def of(cls, id: str, caller: Origin, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
         return cls(id, spec.target, caller, spec.task_input(), plan=spec.plan, files=files)
 
 
@@ -51,6 +59,20 @@ def check_inputs(sizes: Mapping[str, int]) -> None:
         raise HiveletError(Reason.INVALID_INPUT, f"`{both}` is both a file and a folder. Rename one.")
 
 
+def judge_run(engine: Engine, catalog: Catalog, id: str, target: str, job: Job, by: Origin) -> tuple[Facts, Verdict]:
+    facts = Facts.model_validate(
+        {
+            "action": "run",
+            "agent": target,
+            "caller": CallerFacts(name=by.name, groups=by.groups),
+            "run": RunFacts(id=id, namespace=catalog.namespace, user=by.user),
+            "object": target_facts(catalog, target),
+            **request_facts(job),
+        }
+    )
+    return facts, suspended(target) if catalog.suspended(target) else engine.policy(catalog).judge(facts)
+
+
 class Runs:
     """One namespace's runs."""
 
@@ -60,23 +82,37 @@ class Runs:
         self._tenant = catalog.tenant
 
     async def submit(self, submission: Submission) -> None:
-        engine, catalog = self._engine, self._catalog
-        seat = catalog.front(submission.target)
+        """A run that the guardian denies exists too, as `rejected`."""
+        engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
+        seat = catalog.front(name)
         check_inputs({path: len(content) for path, content in submission.files.items()})
         job = Job(input=as_json(submission.input, "The input", Reason.INVALID_INPUT), plan=submission.plan)
-        root = standing_task(catalog, seat, submission.id, submission.target, job, None)
-        if submission.plan:
-            actor = Standing(str(seat), root.brief.grant, root.task_limit or 0, root.seconds or 0)
-            if isinstance(verdict := decide(AdoptPlan(submission.plan), actor), Deny):
-                raise HiveletError(verdict.reason, verdict.message)
+        root = standing_task(catalog, seat, id, name, job, submission.caller, None)
+        facts, verdict = judge_run(engine, catalog, id, name, job, submission.caller)
+        await self._keep_rate(facts)
+        if job.plan and verdict.outcome != "deny":
+            actor = Actor(name, root.brief.grant, submission.caller, facts.run, root.budget.tasks or 0, 0)
+            verdict = refuse_plan(job.plan, actor) or verdict
+        question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
+        rejection = failure(verdict) if verdict.outcome == "deny" else None
         await engine.runs.submit(
             catalog.tenant,
-            root,
-            submission.files,
-            submission.caller,
-            submission.context or submission.id,
+            replace(root, job=Job()) if rejection else root,
+            {} if rejection else submission.files,
+            submission.context or id,
             engine.config.retention_seconds,
+            question.asked if question else AuditRecord.of(facts, verdict, id),
+            question=question,
+            rejection=rejection,
         )
+
+    async def _keep_rate(self, facts: Facts) -> None:
+        most = self._engine.policy(self._catalog).limits.runs_per_minute
+        if most and (seconds := await self._engine.budgets.take_run(self._tenant, facts.run.id, most)):
+            message = f"The namespace may start {most} runs a minute. Try again in {math.ceil(seconds)} s."
+            # Logged, and not stored: a flood would push the other records out.
+            AUDIT.info(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")).line())
+            raise HiveletError(Reason.RATE_LIMITED, message)
 
     async def view(self, run: str, *, tasks: bool = False) -> RunView:
         if view := await self._engine.runs.view(self._tenant, run, tasks=tasks):
@@ -107,13 +143,21 @@ class Runs:
         contents = await self._engine.runs.contents(self._tenant, view.id, [file.digest for file in files.values()])
         return dict(zip(files, contents, strict=True))
 
-    async def reply(self, run: str, question: str, *, yes: bool) -> None:
-        outcome = Outcome() if yes else Outcome.failed(Reason.DENIED, "A person said no.")
-        if not await self._engine.runs.reply(self._tenant, run, question, outcome):
-            raise HiveletError(Reason.INVALID_INPUT, "That question is not open. Get the task to see what is.")
-
-    async def cancel(self, run: str) -> None:
-        await self._engine.runs.cancel(self._tenant, run, Outcome.failed(Reason.CANCELED, "The run was canceled."))
+    async def cancel(self, run: str, by: str) -> None:
+        view = await self.view(run)
+        record = AuditRecord(
+            namespace=self._catalog.namespace,
+            run=run,
+            task=run,
+            caller=view.caller,
+            agent=view.target,
+            action="cancel",
+            outcome="refuse",
+            reason=Reason.CANCELED,
+            by=[by],
+        )
+        canceled = Outcome.failed(Reason.CANCELED, "The run was canceled.")
+        await self._engine.runs.cancel(self._tenant, run, canceled, record)
 
     async def unfinished(self) -> list[str]:
         return await self._engine.runs.unfinished(self._tenant)

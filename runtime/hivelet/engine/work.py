@@ -24,7 +24,9 @@ class Work:
         with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
             while not (assignment := await self._tasks.claim(worker, self._engine.config.lease_seconds)):
                 await watch.changed()
-        return assignment
+        # Only the gateway calls the servers, so a worker need not know where they are or what they are sent.
+        grant = assignment.brief.grant.model_copy(update={"servers": []})
+        return assignment.model_copy(update={"brief": assignment.brief.model_copy(update={"grant": grant})})
 
     async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
         """Returns those that are lost."""
@@ -73,5 +75,6 @@ class Work:
             raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")
         swarm = (await self._engine.catalog(worker.namespace)).swarms.get(worker.seat.owner)
         queued, idle, busy = await self._tasks.census(worker, request)
-        warm, most = (swarm.zombies.warm, swarm.zombies.max) if swarm and swarm.zombies else (0, 0)
+        zombies = swarm.zombies if swarm and not swarm.suspend else None
+        warm, most = (zombies.warm, zombies.max) if zombies else (0, 0)
         return Demand(queued=queued, warm=warm, max=most, idle=idle, busy=busy)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from a2a.server.context import ServerCallContext
 from a2a.server.events import Event
@@ -13,36 +13,42 @@ from a2a.server.routes import create_jsonrpc_routes
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 from a2a.utils.proto_utils import validate_proto_required_fields
+from a2a.utils.signing import ProtectedHeader, create_agent_card_signer
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from hivelet.engine.core import OUTAGES, Engine
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.core import OUTAGES
 from hivelet.engine.runs import Runs, RunView, Submission
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import a2a_shapes as shapes
-from hivelet.gateway.identity import Authenticator, Caller, identify
+from hivelet.gateway.doors import Platform
+from hivelet.gateway.identity import Verb, Visitor
 from hivelet.link.records import File
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.signing import ALGORITHM
 from hivelet.values import digest
 
 _PATH = "/a2a/{namespace}/{name}"
 _ANSWERS = {"yes": True, "no": False}
+_READING: tuple[Verb, ...] = ("read", "approve")
+_STATUSES = {Reason.DENIED.value: 403, Reason.RATE_LIMITED.value: 429}
 
 
 @dataclass(frozen=True)
 class _Door:
     """An authenticated caller at one agent."""
 
-    caller: Caller
-    catalog: Catalog
+    visitor: Visitor
     name: str
     runs: Runs
+    approvals: Approvals
 
-    async def view(self, id: str) -> RunView:
+    async def view(self, id: str, *verbs: Verb) -> RunView:
+        """Another caller's run is there only for those with one of the verbs."""
         view = await self.runs.view(id)
-        if Seat.parse(view.seat).owner != self.name:
+        if view.target != self.name or not await self.visitor.may_have(view.caller, self.name, *verbs):
             raise errors.TaskNotFoundError
         return view
 
@@ -57,6 +63,8 @@ def _at(context: ServerCallContext) -> Iterator[_Door]:
     except HiveletError as error:
         if error.reason == Reason.NOT_FOUND:
             raise errors.TaskNotFoundError(error.message) from None
+        if error.reason in _STATUSES:
+            raise HTTPException(_STATUSES[error.reason], error.message) from None
         raise errors.InvalidParamsError(str(error)) from None
     except OUTAGES:
         raise errors.InternalError("Unavailable: the store does not answer. Send the same message again.") from None
@@ -72,9 +80,11 @@ class _Handler(RequestHandler):
         if message.task_id:
             await _reply(door, message, str(input.get("text", "")))
             return message.task_id
+        await door.visitor.must(door.name, "call")
+        caller = door.visitor.caller.origin.model_copy(update={"user": shapes.read_user(message)})
         contents = {path: File.of(content).digest for path, content in files.items()}
-        id = digest(door.caller.name, door.name, message.message_id, message.context_id, input, contents)
-        submission = Submission(id, door.name, door.caller.name, input, message.context_id, files=files)
+        id = digest(caller.name, caller.user, door.name, message.message_id, message.context_id, input, contents)
+        submission = Submission(id, door.name, caller, input, message.context_id, files=files)
         await door.runs.submit(submission)
         return id
 
@@ -96,20 +106,20 @@ class _Handler(RequestHandler):
         self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with _at(context) as door:
-            if (await door.view(params.id)).state.ended:
+            if (await door.view(params.id, *_READING)).state.ended:
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
             async for event in _stream(door, params.id, history=False):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         with _at(context) as door:
-            return await door.task(await door.view(params.id))
+            return await door.task(await door.view(params.id, *_READING))
 
     async def on_cancel_task(self, params: a2a.CancelTaskRequest, context: ServerCallContext) -> a2a.Task:
         with _at(context) as door:
-            await door.view(params.id)
-            await door.runs.cancel(params.id)
-            task = await door.task(await door.view(params.id))
+            await door.view(params.id, "cancel")
+            await door.runs.cancel(params.id, door.visitor.caller.origin.name)
+            task = await door.task(await door.runs.view(params.id))
             if task.status.state != a2a.TASK_STATE_CANCELED:
                 raise errors.TaskNotCancelableError("The task has ended.")
             return task
@@ -126,14 +136,18 @@ class _Handler(RequestHandler):
 
 
 async def _reply(door: _Door, message: a2a.Message, text: str) -> None:
-    view = await door.view(message.task_id)
+    view = await door.view(message.task_id, *_READING)
     if not view.questions:
         raise errors.UnsupportedOperationError("The task asks nothing. Leave `taskId` out to start another.")
-    # A yes must name what it is for: by the time it arrives, another question may be the first in line.
-    question = message.metadata.fields["question"].string_value
+    await door.visitor.must(door.name, "approve")
+    # Once there have been several, a yes must name its question: another may be first in line when it arrives.
+    question = message.metadata.fields["question"].string_value or (view.questions[0].id if view.asked == 1 else "")
     if not question or text.strip().lower() not in _ANSWERS:
         raise errors.InvalidParamsError("Answer `yes` or `no`, and copy `question` from the question's metadata.")
-    await door.runs.reply(view.id, question, yes=_ANSWERS[text.strip().lower()])
+    if question not in [each.id for each in view.questions]:
+        raise errors.InvalidParamsError("That question is not open. Get the task to see what is.")
+    caller = door.visitor.caller
+    await door.approvals.answer(question, caller.origin, yes=_ANSWERS[text.strip().lower()], owner=caller.owner)
 
 
 async def _stream(door: _Door, id: str, *, history: bool) -> AsyncIterator[Event]:
@@ -158,19 +172,15 @@ async def _stream(door: _Door, id: str, *, history: bool) -> AsyncIterator[Event
             return
 
 
-def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
+def routes(platform: Platform) -> list[Route]:
     (rpc,) = create_jsonrpc_routes(_Handler(), _PATH)
 
     async def enter(request: Request) -> _Door:
-        caller = await identify(request, authenticator)
-        namespace, name = request.path_params["namespace"], request.path_params["name"]
-        if not isinstance(caller, Caller):
-            raise HTTPException(403, "This token is for Hivelet's own use. An agent calls others with `ctx.call`.")
-        if caller.namespace not in (None, namespace):
-            raise HTTPException(403, f"This token is for the namespace `{caller.namespace}`.")
-        catalog = await engine.catalog(namespace)
+        visitor, name = await platform.visitor(request), request.path_params["name"]
+        await visitor.must(name, "call", *_READING, "cancel")
+        catalog = visitor.catalog
         catalog.find(name)
-        return _Door(caller, catalog, name, Runs(engine, catalog))
+        return _Door(visitor, name, Runs(platform.engine, catalog), Approvals(platform.engine, catalog))
 
     async def call(request: Request) -> Response:
         request.scope["auth"] = await enter(request)
@@ -180,7 +190,10 @@ def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
     async def card(request: Request) -> Response:
         door = await enter(request)
         url = str(request.url_for("a2a", **request.path_params))
-        return JSONResponse(agent_card_to_dict(shapes.card(door.name, door.catalog.find(door.name), url)))
+        id, key = platform.keyring.signer()
+        header = ProtectedHeader(kid=id, alg=ALGORITHM, jku=str(request.url_for("jwks")), typ="JOSE")
+        sign = create_agent_card_signer(cast(bytes, key), header)
+        return JSONResponse(agent_card_to_dict(sign(shapes.card(door.name, door.visitor.catalog.find(door.name), url))))
 
     return [
         Route(_PATH, call, methods=["POST"], name="a2a"),

@@ -79,14 +79,22 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
     return input | ({"text": "\n".join(texts)} if texts else {}), files
 
 
+def read_user(message: a2a.Message) -> str:
+    user = MessageToDict(message.metadata).get("user", "")
+    if not isinstance(user, str) or len(user) > 256:
+        raise InvalidParamsError("`metadata.user` is text, of up to 256 characters.")
+    return user
+
+
 def _part(value: Json) -> a2a.Part:
     return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": value}, a2a.Part())
 
 
 def artifacts(view: RunView, files: Mapping[str, bytes]) -> list[a2a.Artifact]:
-    if view.outcome is None or view.outcome.error:
+    if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
-    found = [a2a.Artifact(artifact_id="result", name="result", parts=[_part(view.outcome.value)])]
+    name = "partial" if view.outcome.error else "result"
+    found = [a2a.Artifact(artifact_id=name, name=name, parts=[_part(view.outcome.value)])]
     for path, content in files.items():
         media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
         part = a2a.Part(raw=content, filename=path, media_type=media_type)
@@ -112,9 +120,9 @@ def status(view: RunView) -> a2a.TaskStatus:
         text = f"{error.reason}: {error.message}"
         found.message.CopyFrom(_message(view, "error", text, {"reason": error.reason}))
     elif view.questions:
-        id, question = next(iter(view.questions.items()))
+        question = view.questions[0]
         found.state = a2a.TASK_STATE_INPUT_REQUIRED
-        found.message.CopyFrom(_message(view, id, question, {"question": id}))
+        found.message.CopyFrom(_message(view, question.id, question.text, {"question": question.id}))
     return found
 
 

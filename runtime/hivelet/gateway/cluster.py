@@ -1,35 +1,55 @@
 """`hivelet serve gateway`."""
 
-import socket
 from pathlib import Path
 
-from pydantic import PositiveInt, SecretStr
+from pydantic import PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings
 
+from hivelet import web
 from hivelet.engine.core import Engine, EngineConfig
-from hivelet.gateway.identity import ServiceAccounts
+from hivelet.gateway.cluster_access import ClusterAccess
+from hivelet.gateway.doors import Platform
+from hivelet.gateway.oidc import Oidc, OidcSettings
 from hivelet.gateway.server import serving
+from hivelet.guardian.addresses import AllowList
 from hivelet.kube import Kube
 from hivelet.process import stop_requested
+from hivelet.services.egress import Egress
 from hivelet.services.secrets import ClusterSecrets
+from hivelet.signing import Keyring
 
 
 class Settings(BaseSettings, env_prefix="HIVELET_"):
     redis_url: SecretStr
     redis_password_file: Path | None = None
     retention_seconds: PositiveInt
+    audit_records: PositiveInt
     operator_account: str
     """`NAMESPACE:NAME`."""
+    keys: Path
+    certificate: Path | None = None
+    allowed_hosts: list[str]
+    oidc: OidcSettings | None = None
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _parses(cls, entries: list[str]) -> list[str]:
+        AllowList(entries)
+        return entries
 
 
 async def serve(settings: Settings) -> None:
     stop = stop_requested()
-    password = settings.redis_password_file.read_text().strip() if settings.redis_password_file else None
-    config = EngineConfig(settings.redis_url.get_secret_value(), password, retention_seconds=settings.retention_seconds)
-    kube = Kube()
-    dual = socket.has_dualstack_ipv6()
-    listener = socket.create_server(("", 8080), family=socket.AF_INET6 if dual else socket.AF_INET, dualstack_ipv6=dual)
-    accounts = ServiceAccounts(kube, settings.operator_account)
-    async with serving(Engine(config), accounts, ClusterSecrets(kube), listener, drain_seconds=10):
+    config = EngineConfig(
+        settings.redis_url.get_secret_value(),
+        settings.redis_password_file.read_text().strip() if settings.redis_password_file else None,
+        retention_seconds=settings.retention_seconds,
+        audit_records=settings.audit_records,
+    )
+    kube, keyring = Kube(), Keyring(settings.keys)
+    access = ClusterAccess(kube, settings.operator_account, keyring, Oidc(settings.oidc) if settings.oidc else None)
+    egress = Egress(settings.allowed_hosts, keyring, services=True)
+    platform = Platform(Engine(config), access, ClusterSecrets(kube), egress, keyring)
+    async with serving(platform, web.everywhere(8080), 10, settings.certificate):
         await stop.wait()
     await kube.close()

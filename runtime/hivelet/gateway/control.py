@@ -10,17 +10,17 @@ from starlette.routing import Route
 from hivelet.engine.core import Engine
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, Submission
-from hivelet.gateway.identity import Authenticator, Operator, identify
+from hivelet.gateway.identity import Access, Operator, identify
 from hivelet.link.control import PATH, RunRequest
 from hivelet.resources.catalog import Catalog
 
 Endpoint = Callable[[Request], Awaitable[object]]
 
 
-def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
+def routes(engine: Engine, access: Access) -> list[Route]:
     def route(method: str, path: str, endpoint: Endpoint) -> Route:
         async def guarded(request: Request) -> Response:
-            if not isinstance(await identify(request, authenticator), Operator):
+            if not isinstance(await identify(request, access), Operator):
                 raise HTTPException(403, "Only the operator may use this route.")
             return JSONResponse(await endpoint(request))
 
@@ -40,7 +40,7 @@ def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
 
     async def submit(request: Request) -> None:
         body = RunRequest.model_validate_json(await request.body())
-        submission = Submission.of(request.path_params["run"], "operator", body.spec, body.files)
+        submission = Submission.of(request.path_params["run"], body.caller, body.spec, body.files)
         await (await runs(request)).submit(submission)
 
     async def read(request: Request) -> object:
@@ -50,7 +50,7 @@ def routes(engine: Engine, authenticator: Authenticator) -> list[Route]:
         return report(view).model_dump(mode="json")
 
     async def cancel(request: Request) -> None:
-        await (await runs(request)).cancel(request.path_params["run"])
+        await (await runs(request)).cancel(request.path_params["run"], "operator")
 
     return [
         route("GET", "", namespaces),

@@ -1,25 +1,23 @@
-"""Who is calling."""
+"""Who is calling, and what that caller may do."""
 
-import hashlib
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
-from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from hivelet.kube import Kube, KubeError, manifest
-from hivelet.link.messages import AUDIENCE
-from hivelet.resources.catalog import Seat
+from hivelet.guardian.grants import Origin
+from hivelet.link.commands import TOKEN_HEADER, Claim
+from hivelet.resources.catalog import Catalog, Seat
 
-_TRUSTED_SECONDS = 30
+Verb = Literal["call", "read", "approve", "cancel"]
 
 
 @dataclass(frozen=True)
 class Caller:
-    name: str
-    namespace: str | None
-    """None: every namespace."""
+    origin: Origin
+    owner: bool = False
+    """The owner of a laptop, who stands in for every approver."""
 
 
 @dataclass(frozen=True)
@@ -38,49 +36,52 @@ class Operator:
 Identity = Caller | WorkerIdentity | Operator
 
 
-class Authenticator(Protocol):
+class Access(Protocol):
     async def identify(self, token: str) -> Identity | None: ...
 
+    async def redeem(self, claim: Claim) -> Origin | None: ...
 
-async def identify(connection: HTTPConnection, authenticator: Authenticator) -> Identity:
+    async def may(self, caller: Origin, verb: Verb, namespace: str, resource: str, name: str) -> bool:
+        """An empty name stands for all of them."""
+
+
+async def identify(connection: HTTPConnection, access: Access) -> Identity:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and token.strip() and (identity := await authenticator.identify(token.strip())):
+    token = connection.headers.get(TOKEN_HEADER, token if scheme.lower() == "bearer" else "").strip()
+    if token and (identity := await access.identify(token)):
         return identity
     raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
 
 
-class ServiceAccounts:
-    """Projected ServiceAccount tokens for Hivelet's audience, checked by the API server."""
+@dataclass(frozen=True)
+class Visitor:
+    """A person or a service, in one namespace."""
 
-    def __init__(self, kube: Kube, operator: str) -> None:
-        self._kube = kube
-        self._operator = operator
-        self._cache: TTLCache[bytes, Identity] = TTLCache(10_000, _TRUSTED_SECONDS)
+    access: Access
+    caller: Caller
+    catalog: Catalog
 
-    async def identify(self, token: str) -> Identity | None:
-        key = hashlib.sha256(token.encode()).digest()
-        identity = self._cache.get(key)
-        if identity is None and (identity := await self._review(token)):
-            self._cache[key] = identity
-        return identity
+    async def may(self, name: str, *verbs: Verb) -> bool:
+        """Whether any of the verbs is allowed. For a name that is unknown, either kind will do."""
+        catalog = self.catalog
+        kinds = ["agents"] if name in catalog.agents else ["swarms"] if name in catalog.swarms else ["agents", "swarms"]
+        for verb in verbs:
+            for kind in kinds:
+                if await self.access.may(self.caller.origin, verb, catalog.namespace, kind, name):
+                    return True
+        return False
 
-    async def _review(self, token: str) -> Identity | None:
-        try:
-            review = await self._kube.create(
-                manifest("TokenReview", {}, spec={"token": token, "audiences": [AUDIENCE]})
-            )
-        except KubeError:
-            raise HTTPException(503, "The API server cannot check the token now. Try again.") from None
-        status = review["status"]
-        if not status.get("authenticated") or AUDIENCE not in status.get("audiences", []):
-            return None
-        user = status["user"]
-        if not user["username"].startswith("system:serviceaccount:"):
-            return None
-        namespace, account = user["username"].split(":")[2:]
-        if f"{namespace}:{account}" == self._operator:
-            return Operator()
-        if seat := Seat.of_account(account):
-            pods = user.get("extra", {}).get("authentication.kubernetes.io/pod-uid")
-            return WorkerIdentity(namespace, seat, pods[0]) if pods else None
-        return Caller(user["username"], namespace)
+    async def must(self, name: str, *verbs: Verb) -> None:
+        if not await self.may(name, *verbs):
+            raise self.forbidden(verbs[0], f"`{name}`")
+
+    def forbidden(self, verb: Verb, what: str) -> HTTPException:
+        who, where = self.caller.origin.name, self.catalog.namespace
+        return HTTPException(
+            403, f"`{who}` may not {verb} {what} in `{where}`. That takes a Role with the verb `{verb}`."
+        )
+
+    async def may_have(self, caller: str, target: str, *verbs: Verb) -> bool:
+        """A run is its caller's, and with one of the verbs anybody's."""
+        own: list[Verb] = ["call"] if caller == self.caller.origin.name else []
+        return await self.may(target, *own, *verbs)

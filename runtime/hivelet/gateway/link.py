@@ -13,7 +13,7 @@ from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import metrics
-from hivelet.gateway.identity import Authenticator, WorkerIdentity, identify
+from hivelet.gateway.identity import Access, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
 from hivelet.resources.catalog import Role
@@ -28,14 +28,14 @@ class _Closed(Exception):
 
 
 class LinkEndpoint:
-    def __init__(self, engine: Engine, effects: Effects, authenticator: Authenticator) -> None:
+    def __init__(self, engine: Engine, effects: Effects, access: Access) -> None:
         self._engine = engine
         self._effects = effects
-        self._authenticator = authenticator
+        self._access = access
 
     async def serve(self, socket: WebSocket) -> None:
         try:
-            identity = await identify(socket, self._authenticator)
+            identity = await identify(socket, self._access)
         except HTTPException:
             identity = None
         if not isinstance(identity, WorkerIdentity):
@@ -68,12 +68,15 @@ class LinkEndpoint:
         catalog = await self._engine.catalogs.get(identity.namespace)
         if catalog is None or not catalog.has(seat):
             raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
+        # A zombie cannot name itself, or a new name would get it a second task.
+        instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
+        worker = Worker(identity.namespace, catalog.tenant, seat, instance)
+        if seat.role is Role.ZOMBIE and await self._engine.tasks.zombie_is_spent(worker):
+            raise _Closed(m.SPENT, "This zombie has had its task.")
         code = catalog.agents[seat.owner].code if seat.role is Role.AGENT else None
         welcome = m.Welcome(seat=str(seat), inline=code and code.inline, module=code and code.module)
         await socket.send_text(welcome.model_dump_json())
-        # A zombie cannot name itself, or a new name would get it a second task.
-        instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
-        return Worker(identity.namespace, catalog.tenant, seat, instance)
+        return worker
 
 
 async def _receive(socket: WebSocket) -> str:

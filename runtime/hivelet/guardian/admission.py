@@ -5,15 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources.agent import Agent
-from hivelet.resources.base import Resource
+from hivelet.guardian.conditions import BadCondition, compiled
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import Origin
+from hivelet.resources.agent import Agent, AgentSpec
+from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import ModelChoice
 from hivelet.resources.plan import plan_problems
+from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.policy import GuardianPolicy
 from hivelet.resources.run import Run
-from hivelet.resources.swarm import Swarm
+from hivelet.resources.swarm import Swarm, Zombies
+from hivelet.resources.tools import server_of
+from hivelet.values import Json
 
 NAME_TAKEN = "NameTaken"
+_OWN_KEYS = (f"{GROUP}/", "app.kubernetes.io/managed-by", "container.apparmor.", "container.seccomp.", "seccomp.")
+_OWN_VOLUMES = ("tmp", "token", "code")
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,67 @@ def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
             yield from _swarm(resource, catalog)
         case Run():
             yield from _run(resource, catalog)
+        case GuardianPolicy():
+            yield from _policy(resource)
+
+
+def admit_facts(resource: Resource, metadata: Json, author: Origin) -> Facts:
+    """The rules see the spec with its defaults filled in, so that they judge the same on a laptop."""
+    known = {name: metadata.get(name) or {} for name in ("labels", "annotations")}
+    return Facts(
+        action="admit",
+        caller=CallerFacts(name=author.name, groups=author.groups),
+        agent=resource.spec.target if isinstance(resource, Run) else resource.name,
+        object={**resource.plain(), "metadata": {"name": resource.name, "namespace": resource.namespace, **known}},
+        run=RunFacts(namespace=resource.namespace),
+    )
+
+
+def _policy(policy: GuardianPolicy) -> Iterator[Finding]:
+    names = [rule.name for rule in policy.spec.rules]
+    for index, rule in enumerate(policy.spec.rules):
+        if names.index(rule.name) != index:
+            message = f"There are two rules named `{rule.name}`. Rename one."
+            yield Finding(("spec", "rules", index, "name"), Reason.INVALID_INPUT, message)
+        try:
+            compiled(rule.when or "true")
+        except BadCondition as error:
+            message = f"The rule `{rule.name}` does not compile. {error}"
+            yield Finding(("spec", "rules", index, "when"), Reason.INVALID_CODE, message)
+
+
+def _worker(place: tuple[str, ...], spec: AgentSpec | Zombies) -> Iterator[Finding]:
+    names = [server.name for server in spec.mcp_servers]
+    for index, name in enumerate(names):
+        if names.index(name) != index:
+            message = f"There are two servers named `{name}`. Rename one."
+            yield Finding((*place, "mcpServers", index, "name"), Reason.INVALID_INPUT, message)
+    for index, tool in enumerate(spec.tools):
+        if "/" in tool and not server_of(tool, spec.mcp_servers):
+            server = tool.partition("/")[0]
+            message = f"`mcpServers` has no `{server}`. {suggest(server, names)}"
+            yield Finding((*place, "tools", index), Reason.INVALID_INPUT, message)
+    for location, message in _template(spec.pod_template or PodTemplate(), zombie=isinstance(spec, Zombies)):
+        yield Finding((*place, "podTemplate", *location), Reason.DENIED, message)
+
+
+def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    for part, given in template.metadata:
+        for key, value in given.items():
+            if key.startswith(_OWN_KEYS) or (key, value) == ("app.kubernetes.io/name", "hivelet"):
+                yield ("metadata", part, key), "This is the platform's to set. Remove it."
+    if (template.spec.priority_class_name or "").startswith("system-"):
+        yield ("spec", "priorityClassName"), "The `system-` classes are for the cluster's own pods. Choose another."
+    own = [volume.name for volume in template.spec.volumes]
+    for index, volume in enumerate(template.spec.volumes):
+        if volume.name in _OWN_VOLUMES or own.index(volume.name) != index:
+            yield ("spec", "volumes", index, "name"), f"The pod has a volume `{volume.name}` already. Rename this one."
+        if volume.secret and zombie:
+            yield ("spec", "volumes", index, "secret"), "A zombie holds no Secret. Put what needs it behind a tool."
+    for index, mount in enumerate(mount for each in template.spec.containers for mount in each.volume_mounts):
+        if mount.name not in own:
+            message = f"`volumes` has no `{mount.name}`. {suggest(mount.name, own)}"
+            yield ("spec", "containers", 0, "volumeMounts", index, "name"), message
 
 
 def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
@@ -54,6 +124,7 @@ def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
         if variable.name.startswith("HIVELET_"):
             message = "Names that start with `HIVELET_` are reserved. Choose another."
             yield Finding(("spec", "env", index, "name"), Reason.INVALID_INPUT, message)
+    yield from _worker(("spec",), spec)
     if spec.model or not spec.code:
         yield from _model(("spec", "model"), spec.model, catalog)
     for index, name in enumerate(spec.agents):
@@ -64,6 +135,8 @@ def _swarm(swarm: Swarm, catalog: Catalog) -> Iterator[Finding]:
     spec = swarm.spec
     if swarm.name in catalog.agents:
         yield _name_taken(swarm, "An Agent")
+    if spec.zombies:
+        yield from _worker(("spec", "zombies"), spec.zombies)
     for role, choice in (("orchestrator", spec.orchestrator.model), ("planner", spec.planner.model)):
         if choice:
             yield from _model(("spec", role, "model"), choice, catalog)

@@ -1,123 +1,99 @@
-"""The one decision point. Every action of every task passes `decide` first."""
+"""The one decision point. A task's grant allows an action, and then the rules may restrict it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from hivelet.errors import Reason
-from hivelet.guardian.grants import Grant
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import Grant, Origin
+from hivelet.guardian.policy import Policy
+from hivelet.guardian.verdicts import Verdict
 from hivelet.resources.plan import PlanTask, plan_problems
+from hivelet.resources.tools import covers, traits
+
+RISKY = 0.5
+OUT_OF_TASKS = Verdict.deny("The budget allows no more tasks. Raise `budget.tasks`.", Reason.BUDGET_EXCEEDED, "budget")
+OUT_OF_TIME = Verdict.deny("The task ran out of time. Raise `budget.seconds`.", Reason.DEADLINE_EXCEEDED, "budget")
+NO_CATALOG = Verdict.deny("The namespace's rules are not known, so nothing is allowed.", rule="catalog")
 
 
 @dataclass(frozen=True)
-class UseTool:
-    tool: str
-    args: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class UseModel:
-    profile: str
-
-
-@dataclass(frozen=True)
-class AdoptPlan:
-    plan: list[PlanTask]
-
-
-@dataclass(frozen=True)
-class CallAgent:
-    """A child task outside any plan."""
-
-    agent: str
-
-
-@dataclass(frozen=True)
-class StartPlanned:
-    """A child task of the adopted plan. `task` is None when that has no such id."""
-
-    id: str
-    task: PlanTask | None
-
-
-Action = UseTool | UseModel | AdoptPlan | CallAgent | StartPlanned
-
-
-@dataclass(frozen=True)
-class Standing:
+class Actor:
     """The acting task, at this moment."""
 
     agent: str
     grant: Grant
+    origin: Origin
+    run: RunFacts
     tasks_left: int
     seconds_left: float
 
-
-@dataclass(frozen=True)
-class Allow:
-    pass
-
-
-@dataclass(frozen=True)
-class Deny:
-    reason: Reason
-    message: str
+    def facts(self, action: str, **parts: object) -> Facts:
+        caller = CallerFacts(name=self.origin.name, groups=self.origin.groups, chain=self.origin.chain)
+        return Facts.model_validate({"action": action, "agent": self.agent, "caller": caller, "run": self.run, **parts})
 
 
-@dataclass(frozen=True)
-class Ask:
-    question: str
+def suspended(name: str) -> Verdict:
+    return Verdict.deny(f"`{name}` is suspended. Unset its `spec.suspend`.", Reason.SUSPENDED, "suspend")
 
 
-Verdict = Allow | Deny | Ask
-
-OUT_OF_TASKS = Deny(Reason.BUDGET_EXCEEDED, "The budget allows no more tasks. Raise `budget.tasks`.")
-OUT_OF_TIME = Deny(Reason.DEADLINE_EXCEEDED, "The task ran out of time. Raise `budget.seconds`.")
-
-
-def decide(action: Action, actor: Standing) -> Verdict:
-    if actor.seconds_left <= 0:
-        return OUT_OF_TIME
-    match action:
-        case UseTool():
-            return _tool(action, actor)
-        case UseModel():
-            return Allow()
-        case AdoptPlan():
-            return _plan(action.plan, actor)
-        case CallAgent():
-            return _call(action.agent, actor)
-        case StartPlanned(task=None):
-            return Deny(Reason.DENIED, f"`{action.id}` is no task of the accepted plan.")
-        case StartPlanned():
-            return _room(actor, 1)
+def refuse_tool(tool: str, actor: Actor) -> Verdict | None:
+    if covers(actor.grant.tools, tool):
+        return None
+    granted = ", ".join(actor.grant.tools) or "none"
+    return Verdict.deny(f"`{actor.agent}` may not use `{tool}`. Its `tools` are: {granted}.")
 
 
-def _tool(action: UseTool, actor: Standing) -> Verdict:
-    if action.tool not in actor.grant.tools:
-        granted = ", ".join(actor.grant.tools) or "none"
-        return Deny(Reason.DENIED, f"`{actor.agent}` may not use `{action.tool}`. Its `tools` are: {granted}.")
-    if action.tool == "run_python" and actor.grant.code_needs_yes:
-        return Ask(f"Run this code, which a model may have written, outside any sandbox?\n\n{action.args.get('code')}")
-    return Allow()
+def refuse_model(named: str | None, actor: Actor) -> Verdict | None:
+    grant = actor.grant
+    if grant.models == "any" or (grant.models == "own" and named in (None, grant.model)):
+        return None
+    return Verdict.deny(f"The plan gave `{actor.agent}` no {'other ' if grant.models == 'own' else ''}model.")
 
 
-def _plan(plan: list[PlanTask], actor: Standing) -> Verdict:
+def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
     if actor.grant.planner is None:
-        return Deny(Reason.INVALID_PLAN, f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.")
+        return Verdict.deny(f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.", Reason.INVALID_PLAN)
     if problems := plan_problems(plan, actor.grant.agents, actor.grant.zombie_tools):
-        return Deny(Reason.INVALID_PLAN, " ".join(problem.message for problem in problems[:10]))
-    return _room(actor, sum(task.for_each is None for task in plan))
+        reason = Reason.DENIED if all(problem.of_rights for problem in problems) else Reason.INVALID_PLAN
+        return Verdict.deny(" ".join(problem.message for problem in problems[:10]), reason)
+    return refuse_tasks(sum(task.for_each is None for task in plan), actor)
 
 
-def _call(agent: str, actor: Standing) -> Verdict:
+def refuse_call(agent: str, actor: Actor) -> Verdict | None:
+    """For a child task outside any plan."""
     grant = actor.grant
     if agent not in ([grant.planner] if grant.planner else grant.agents):
-        return Deny(Reason.DENIED, f"`{actor.agent}` may not call `{agent}`. Add it to its `agents`.")
-    return _room(actor, 1)
+        return Verdict.deny(f"`{actor.agent}` may not call `{agent}`. Add it to its `agents`.")
+    return refuse_tasks(1, actor)
 
 
-def _room(actor: Standing, tasks: int) -> Verdict:
+def refuse_tasks(count: int, actor: Actor) -> Verdict | None:
     if actor.grant.depth < 1:
         message = f"`{actor.agent}` is at the greatest depth that the budget allows. Raise `budget.depth`."
-        return Deny(Reason.BUDGET_EXCEEDED, message)
-    return Allow() if tasks <= actor.tasks_left else OUT_OF_TASKS
+        return Verdict.deny(message, Reason.BUDGET_EXCEEDED, "budget")
+    return None if count <= actor.tasks_left else OUT_OF_TASKS
+
+
+def decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict:
+    """For an action that the grant does not refuse."""
+    if actor.seconds_left <= 0:
+        return OUT_OF_TIME
+    verdict = policy.judge(facts)
+    if verdict.outcome == "deny":
+        return verdict
+    if facts.action == "tool" and facts.tool == "run_python" and actor.grant.code_needs_yes:
+        return verdict.asking("local-code", "A model may have written this code, and it runs outside any sandbox.")
+    if facts.action == "plan" and (why := _why_approve(facts, verdict, actor.grant)):
+        return verdict.asking("approval", why)
+    return verdict
+
+
+def _why_approve(facts: Facts, verdict: Verdict, grant: Grant) -> str | None:
+    if grant.approval != "risky":
+        return "The swarm has `approval: always`." if grant.approval == "always" else None
+    if verdict.risk >= RISKY:
+        return f"The plan's risk is {verdict.risk:g}, by {', '.join(verdict.rules)}."
+    changing = [tool for tool in facts.plan.tools if not traits(tool, grant.servers).read_only]
+    if changing and not facts.plan.declared:
+        return f"A model may have written this plan, and it uses {', '.join(changing)}."
+    return None

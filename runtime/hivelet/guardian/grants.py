@@ -1,5 +1,7 @@
 """What a task may do. A grant is fixed when its task is created, so a later edit adds no right."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 from hivelet.resources.agent import AgentSpec
@@ -7,19 +9,37 @@ from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.common import RUN_DEPTH, ModelChoice
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.references import references
+from hivelet.resources.swarm import PlanApproval
+from hivelet.resources.tools import McpServer
+
+
+class Origin(BaseModel, frozen=True, defer_build=True):
+    """Whom a task works for."""
+
+    name: str
+    groups: list[str] = []
+    user: str = ""
+    """One of the people that the caller fronts. It grants nothing."""
+    chain: list[str] = []
+    """The seats of the task's ancestors, the root's first."""
 
 
 class Grant(BaseModel, frozen=True, defer_build=True):
     tools: list[str] = []
+    servers: list[McpServer] = []
+    """Where its remote tools are or, for a swarm, its zombies'."""
     agents: list[str] = []
     """Whom it may call. A swarm reaches these only through its plan."""
     depth: int = 0
     """The levels of tasks that may start below it."""
     model: str | None = None
+    models: Literal["any", "own", "none"] = "any"
     planner: str | None = None
     """For a swarm, the one seat that it may call outside its plan."""
     zombie_tools: list[str] | None = None
     """For a swarm, what its plan may give to a zombie. None: it may spawn none."""
+    zombie_model: str | None = None
+    approval: PlanApproval = "risky"
     code_needs_yes: bool = False
 
 
@@ -36,15 +56,32 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
     elif depth is None:
         depth = RUN_DEPTH
     if isinstance(spec, AgentSpec):
-        return Grant(tools=list(spec.tools), agents=spec.agents, depth=depth, model=_profile(spec.model))
+        return Grant(
+            tools=spec.tools, servers=spec.mcp_servers, agents=spec.agents, depth=depth, model=_profile(spec.model)
+        )
+    planners_model = _profile(spec.planner.model, spec.orchestrator.model)
     if seat.role is not Role.ORCHESTRATOR:
-        return Grant(model=_profile(spec.planner.model, spec.orchestrator.model))
+        return Grant(model=planners_model)
     return Grant(
+        servers=spec.mcp_servers,
         agents=spec.agents,
         depth=depth,
         model=_profile(spec.orchestrator.model, spec.planner.model),
         planner=spec.planner.agent or str(Seat(seat.owner, Role.PLANNER)),
-        zombie_tools=list(spec.zombies.tools) if spec.zombies else None,
+        zombie_tools=spec.zombies.tools if spec.zombies else None,
+        zombie_model=planners_model,
+        approval=spec.approval,
+    )
+
+
+def zombie_grant(swarm: Grant, task: PlanTask, *, code_needs_yes: bool) -> Grant:
+    """It comes out of the run's own grant, never out of today's manifest."""
+    return Grant(
+        tools=task.granted_tools(),
+        servers=swarm.servers,
+        model=swarm.zombie_model,
+        models="none" if task.tool else "own",
+        code_needs_yes=code_needs_yes,
     )
 
 

@@ -1,5 +1,6 @@
 """What the operator and the gateway say to each other, over HTTP. Both ship in one image, so it is private."""
 
+from hivelet.guardian.grants import Origin
 from hivelet.link.records import Failure, Files, Record
 from hivelet.resources.run import RunSpec, TaskSummary, Usage
 from hivelet.values import Json
@@ -10,11 +11,12 @@ RUN_PREFIX = "run-"
 
 class RunRequest(Record):
     spec: RunSpec
+    caller: Origin
     files: dict[str, bytes]
 
 
 class RunReport(Record):
-    """Also the line that `hivelet run --json` prints, less its files."""
+    """Also the line that `hivelet run --json` prints, less its files and questions."""
 
     id: str
     state: str
@@ -23,3 +25,4 @@ class RunReport(Record):
     tasks: list[TaskSummary]
     usage: Usage
     files: Files
+    questions: list[str]

@@ -16,6 +16,8 @@ VERSION = 1
 PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
+SPENT = 4001
+"""The close code for a zombie whose one attempt is over."""
 
 
 class Hello(Record):
@@ -63,7 +65,22 @@ class Permit(Effect):
     """Asks to run a tool in the worker."""
 
     op: Literal["permit"] = "permit"
-    tool: str
+    tool: str = Field(max_length=200)
+    args: dict[str, Any]
+
+
+class Discover(Effect):
+    """Lists the granted remote tools that fit these patterns."""
+
+    op: Literal["discover"] = "discover"
+    patterns: list[str]
+
+
+class UseTool(Effect):
+    """Has the gateway call a remote tool."""
+
+    op: Literal["tool"] = "tool"
+    tool: str = Field(max_length=200)
     args: dict[str, Any]
 
 
@@ -121,7 +138,7 @@ class Census(Record):
     retire: list[str] = []
 
 
-AnyEffect = Commit | Progress | Permit | Complete | Adopt | Call
+AnyEffect = Commit | Progress | Permit | Discover | UseTool | Complete | Adopt | Call
 Body = Take | AnyEffect | Upload | Download | Park | Finish | Census
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.grants import Grant
+from hivelet.guardian.grants import Grant, Origin
 from hivelet.resources.plan import Plan
 
 _MESSAGE_CHARACTERS = 4_000
@@ -132,6 +132,7 @@ class Brief(Record):
     """What a task knows of its agent's manifest, fixed when the task is created so that replays agree."""
 
     grant: Grant
+    origin: Origin
     instructions: str = ""
     has_model: bool = False
     peers: dict[str, str] = {}

@@ -15,6 +15,8 @@ class WorkerSettings(Record):
 
     gateway_url: str
     token_file: Path
+    gateway_ca: str | None = None
+    """With TLS, the certificates that vouch for the gateway, as PEM."""
     health_port: int | None = None
     code_dir: Path | None = None
     zombie_pod: str | None = None

@@ -1,6 +1,7 @@
 """Starts Redis, the gateway and the standing workers, and stops them all again."""
 
 import asyncio
+import os
 import secrets
 import socket
 import tempfile
@@ -14,12 +15,15 @@ from filelock import FileLock, Timeout
 from hivelet.engine.core import OUTAGES, Engine, EngineConfig
 from hivelet.engine.runs import Runs
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import serving
-from hivelet.local.identity import LocalTokens
+from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.redis import redis_url
 from hivelet.local.supervisor import Supervisor
 from hivelet.resources.catalog import Catalog
+from hivelet.services.egress import Egress
+from hivelet.signing import Keyring
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,14 @@ def _own(state: Path) -> Iterator[str]:
         yield (state / "prefix").read_text().strip()
 
 
+def _egress(keys: Keyring) -> Egress:
+    entries = os.environ.get("HIVELET_ALLOWED_HOSTS", "*, 127.0.0.0/8, ::1").replace(",", " ").split()
+    try:
+        return Egress(entries, keys, services=False)
+    except ValueError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"HIVELET_ALLOWED_HOSTS: {error}.") from None
+
+
 async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
     try:
         await engine.database.check_format()
@@ -90,10 +102,11 @@ async def start(
         await _publish(engine, project.catalogs())
         if state is None:
             stack.push_async_callback(_erase, engine)
-        tokens = LocalTokens(token)
+        tokens = LocalTokens(keyring(folder / "keys"), token)
+        platform = Platform(engine, tokens, project, _egress(tokens.keyring), tokens.keyring)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         supervisor = Supervisor(project, tokens, address, scratch, say)
-        await stack.enter_async_context(serving(engine, tokens, project, listener))
+        await stack.enter_async_context(serving(platform, listener))
         group = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(group.create_task(supervisor.serve()).cancel)
         yield Hive(address, tokens, engine, supervisor)

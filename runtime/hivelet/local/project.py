@@ -5,15 +5,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.admission import findings
+from hivelet.guardian.admission import admit_facts, findings
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.grants import Origin
+from hivelet.guardian.policy import Policy
+from hivelet.process import AUDIT
 from hivelet.resources.agent import Agent
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import EnvVar, KeyRef
 from hivelet.resources.documents import BadManifests, Problem
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.native import value_of
+from hivelet.resources.policy import GuardianPolicy
 from hivelet.resources.profile import ModelSpec, ProfileSpec
 from hivelet.resources.run import Run
+
+PLATFORM = "hivelet-system"
+"""The namespace whose policies bind every other, as in a cluster with the chart in its usual place."""
+USER, OWNER = Origin(name="local"), Origin(name="owner")
 
 
 @dataclass(frozen=True)
@@ -32,16 +41,22 @@ class Project:
     def runs(self) -> list[Run]:
         return [resource for resource in self.manifests.resources if isinstance(resource, Run)]
 
+    def catalog(self, namespace: str) -> Catalog:
+        binding = (
+            each
+            for each in self.manifests.resources
+            if each.namespace == namespace or (isinstance(each, GuardianPolicy) and each.namespace == PLATFORM)
+        )
+        catalog = Catalog.of(namespace, namespace, binding)
+        if self.model:
+            # A profile of the same model lends its price, which a `usd` budget needs.
+            cost = next((each.cost for each in catalog.profiles.values() if each.model.name == self.model.name), None)
+            catalog.profiles = {self.model.name: ProfileSpec(model=self.model, cost=cost)}
+            catalog.default_profile, catalog.default_only = self.model.name, True
+        return catalog
+
     def catalogs(self) -> dict[str, Catalog]:
-        resources = self.manifests.resources
-        catalogs = {}
-        for namespace in dict.fromkeys(resource.namespace for resource in resources):
-            catalog = Catalog.of(namespace, namespace, (each for each in resources if each.namespace == namespace))
-            if self.model:
-                catalog.profiles = {self.model.name: ProfileSpec(model=self.model)}
-                catalog.default_profile, catalog.default_only = self.model.name, True
-            catalogs[namespace] = catalog
-        return catalogs
+        return {name: self.catalog(name) for name in dict.fromkeys(each.namespace for each in self.manifests.resources)}
 
     def problems(self) -> tuple[list[Problem], list[Problem]]:
         """What no cluster would run, and what refers to something that these files lack."""
@@ -53,7 +68,19 @@ class Project:
             for finding in findings(resource, catalogs[resource.namespace]):
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
                 (absent if finding.is_absence else wrong).append(problem)
-        return wrong, absent
+        return wrong or list(self._refusals(catalogs)), absent
+
+    def _refusals(self, catalogs: dict[str, Catalog]) -> Iterator[Problem]:
+        policies = {namespace: Policy(catalog.policies) for namespace, catalog in catalogs.items()}
+        for resource in self.manifests.resources:
+            document, policy = self.manifests.document(resource), policies[resource.namespace]
+            if isinstance(resource, GuardianPolicy):
+                policy = Policy.for_writing(resource, catalogs[resource.namespace].policies)
+            facts = admit_facts(resource, document.data["metadata"], USER)
+            verdict = policy.judge(facts)
+            AUDIT.info(AuditRecord.of(facts, verdict).line())
+            if verdict.outcome == "deny":
+                yield document.problem([], verdict.message)
 
     def check(self) -> None:
         """Raises `BadManifests` unless these files can run all by themselves."""

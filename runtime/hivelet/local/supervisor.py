@@ -51,7 +51,7 @@ class Supervisor:
         async with asyncio.TaskGroup() as group:
             for namespace, catalog in self._project.catalogs().items():
                 for seat in catalog.seats():
-                    if seat.role is not Role.ZOMBIE:
+                    if seat.role is not Role.ZOMBIE and not catalog.suspended(seat.owner):
                         group.create_task(self._keep_up(namespace, seat))
 
     def _environment(self, namespace: str, seat: Seat, folder: Path) -> dict[str, str]:

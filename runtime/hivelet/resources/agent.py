@@ -14,7 +14,9 @@ from hivelet.resources.base import (
     exactly_one,
     needs,
 )
-from hivelet.resources.common import AgentTool, Budget, EnvVar, ModelChoice, Resources
+from hivelet.resources.common import Budget, EnvVar, ModelChoice, Resources
+from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.tools import McpServers, ToolName
 
 ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
 
@@ -28,7 +30,7 @@ class Code(Model):
     )
     config_map: ObjectName | None = Field(None, description="A ConfigMap whose keys are Python files.")
 
-    rules = (exactly_one("inline", "module"), needs("configMap", "module"))
+    checks = (exactly_one("inline", "module"), needs("configMap", "module"))
 
 
 class Skill(Model):
@@ -41,28 +43,22 @@ class AgentSpec(Model):
     description: str = Field("", description="What the agent does, for its card and for planners.")
     instructions: str = Field("", description="The system prompt of its model calls.")
     model: ModelChoice | None = Field(None, description="Its model. The default is the namespace's only one.")
-    tools: list[AgentTool] = Field(
+    tools: list[ToolName] = Field(
         [],
         max_length=100,
-        description="The tools that it may use.",
-        json_schema_extra={
-            "items": {"type": "string", "maxLength": 200},
-            "x-kubernetes-validations": [
-                {"rule": "!('run_python' in self)", "message": ZOMBIES_ALONE},
-                {
-                    "rule": "self.all(t, t in ['read_file', 'write_file', 'list_files', 'run_python'])",
-                    "message": "Unknown tool. Choose from: list_files, read_file, write_file.",
-                },
-            ],
-        },
+        description="The tools that it may use: built-in, `SERVER/TOOL` or `SERVER/*`.",
+        json_schema_extra={"x-kubernetes-validations": [{"rule": "!('run_python' in self)", "message": ZOMBIES_ALONE}]},
     )
+    mcp_servers: McpServers = Field([], description="Where its remote tools are.")
     agents: list[Name] = Field([], description="The Agents and Swarms that it may call.")
     skills: list[Skill] = Field([], description="What its card offers, and what planners are told.")
     code: Code | None = Field(None, description="Its Python. Without it, the agent is a model in a tool loop.")
     image: str | None = Field(None, min_length=1, description="An image built on the runtime image.")
     env: list[EnvVar] = Field([], max_length=200, description="Variables for its process.")
     resources: Resources | None = Field(None, description="Its container's requests and limits.")
+    pod_template: PodTemplate | None = Field(None, description="Additions to its pod.")
     budget: Budget = Field(Budget(), description="Limits for each of its tasks, with all that it starts.")
+    suspend: bool = Field(False, description="Stops its tasks and its pod, and refuses new work.")
 
     @field_validator("tools", mode="before")
     @classmethod

@@ -14,9 +14,11 @@ GROUP = "hivelet.dev"
 VERSION = "v1alpha1"
 LABEL = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
 SUBDOMAIN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
+URL = r"^https?://[^\s/@\\?#]+(/\S*)?$"
 
 Name = Annotated[str, Field(pattern=LABEL, max_length=63)]
 ObjectName = Annotated[str, Field(pattern=SUBDOMAIN, max_length=253)]
+Url = Annotated[str, Field(pattern=URL, max_length=2_000)]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class Model(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
-    rules: ClassVar[tuple[Rule, ...]] = ()
+    checks: ClassVar[tuple[Rule, ...]] = ()
+    unknown_field: ClassVar[str] = "Unknown field."
 
     @model_validator(mode="before")
     @classmethod
@@ -75,15 +78,15 @@ class Model(BaseModel):
             known = [field.alias or name for name, field in cls.model_fields.items()]
             for key in data:
                 if key not in known:
-                    context = {"field": key, "fix": suggest(str(key), known)}
-                    raise PydanticCustomError("unknown_field", "Unknown field. {fix}", context)
+                    context = {"field": key, "fix": f"{cls.unknown_field} {suggest(str(key), known)}"}
+                    raise PydanticCustomError("unknown_field", "{fix}", context)
         return {key: value for key, value in data.items() if value is not None}
 
     @model_validator(mode="after")
     def _rules_hold(self) -> Self:
-        if self.rules:
+        if self.checks:
             given = {to_camel(name): value for name, value in self if value is not None}
-            for rule in self.rules:
+            for rule in self.checks:
                 if not rule.holds(given):
                     raise PydanticCustomError("rule", rule.message)
         return self
@@ -100,6 +103,7 @@ class Metadata(Model):
     namespace: Name = "default"
     uid: str = ""
     generation: int = 0
+    annotations: dict[str, Any] = Field({}, repr=False)
 
 
 class LabelMetadata(Metadata):

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.resources.agent import Agent, AgentSpec
 from hivelet.resources.base import Resource
+from hivelet.resources.policy import GuardianPolicy, PolicySpec
 from hivelet.resources.profile import CapabilityProfile, ProfileSpec
 from hivelet.resources.swarm import Swarm, SwarmSpec
 
@@ -66,6 +67,8 @@ class Catalog(BaseModel):
     agents: dict[str, AgentSpec] = {}
     swarms: dict[str, SwarmSpec] = {}
     profiles: dict[str, ProfileSpec] = {}
+    policies: dict[str, PolicySpec] = {}
+    """By `NAMESPACE/NAME`: the namespace's own, and the platform's."""
     default_profile: str | None = None
     default_only: bool = False
     """Whether the default stands in for every profile, as with `--model`."""
@@ -77,6 +80,8 @@ class Catalog(BaseModel):
         for resource in resources:
             if isinstance(resource, CapabilityProfile):
                 catalog.profiles[resource.name] = resource.spec
+            elif isinstance(resource, GuardianPolicy):
+                catalog.policies[f"{resource.namespace}/{resource.name}"] = resource.spec
             elif isinstance(resource, Agent) and resource.name not in catalog.swarms:
                 catalog.agents[resource.name] = resource.spec
             elif isinstance(resource, Swarm) and resource.name not in catalog.agents:
@@ -105,6 +110,10 @@ class Catalog(BaseModel):
             *(Seat(name, Role.AGENT) for name in self.agents),
             *(seat for name, swarm in self.swarms.items() for seat in swarm_seats(name, swarm)),
         ]
+
+    def suspended(self, name: str) -> bool:
+        found = self.agents.get(name) or self.swarms.get(name)
+        return bool(found and found.suspend)
 
     def has(self, seat: Seat) -> bool:
         if seat.role is Role.AGENT:

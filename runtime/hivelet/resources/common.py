@@ -1,13 +1,10 @@
 """Parts that several kinds share."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from hivelet.resources.base import Model, ObjectName, exactly_one, excludes
-
-AgentTool = Literal["read_file", "write_file", "list_files"]
-ZombieTool = Literal["read_file", "write_file", "list_files", "run_python"]
 
 QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
 Quantity = Annotated[
@@ -28,6 +25,8 @@ class ModelChoice(Model):
 
 
 class Budget(Model):
+    tokens: int | None = Field(None, ge=0, le=10**12, description="The most tokens that its model calls may use.")
+    usd: float | None = Field(None, ge=0, le=10**6, description="The most that its model calls may cost.")
     tasks: int | None = Field(
         None, ge=0, le=100_000, description="The most tasks that may start below this one. A run gets 200."
     )
@@ -52,7 +51,7 @@ class EnvSource(Model):
     secret_key_ref: KeyRef | None = Field(None, description="A key of a Secret.")
     config_map_key_ref: KeyRef | None = Field(None, description="A key of a ConfigMap.")
 
-    rules = (exactly_one("secretKeyRef", "configMapKeyRef"),)
+    checks = (exactly_one("secretKeyRef", "configMapKeyRef"),)
 
 
 class EnvVar(Model):
@@ -60,4 +59,4 @@ class EnvVar(Model):
     value: str | None = Field(None, description="Its value, taken literally.")
     value_from: EnvSource | None = Field(None, description="Where to read its value.")
 
-    rules = (excludes("value", "valueFrom"),)
+    checks = (excludes("value", "valueFrom"),)

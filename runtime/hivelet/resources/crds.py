@@ -15,8 +15,8 @@ OPEN = "x-kubernetes-preserve-unknown-fields"
 class _WithRules(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
         rendered = super().model_schema(schema)
-        if issubclass(model := schema["cls"], Model) and model.rules:
-            rendered[RULES] = [{"rule": rule.cel, "message": rule.message} for rule in model.rules]
+        if issubclass(model := schema["cls"], Model) and model.checks:
+            rendered[RULES] = [{"rule": rule.cel, "message": rule.message} for rule in model.checks]
         return rendered
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -57,13 +59,13 @@ class Document:
         return node, line + 1
 
     def problem(self, location: Location, message: str, lines_down: int = 0) -> Problem:
-        return Problem(self.file, self._find(location)[1] + lines_down, _dotted(location), message)
+        return Problem(self.file, self._find(location)[1] + lines_down, dotted(location), message)
 
-    def item(self, key: str, index: int) -> "Document":
-        return Document(self.file, self._find((key, index))[0], self.data[key][index])
+    def item(self, *location: str | int) -> "Document":
+        return Document(self.file, self._find(location)[0], reduce(getitem, location, self.data))
 
 
-def _dotted(location: Location) -> str:
+def dotted(location: Location) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 
@@ -88,7 +90,7 @@ def _check_shape(file: Path, root: yaml.Node) -> None:
             line = name.start_mark.line + 1
             if step in seen and step != "<<":
                 message = f"Duplicate key: it is also on line {seen[step]}. Keep one of them."
-                raise BadManifests(Problem(file, line, _dotted((*location, step)), message))
+                raise BadManifests(Problem(file, line, dotted((*location, step)), message))
             seen[step] = line
             stack.append((child, (*location, step)))
     raise BadManifests(Problem(file, root.start_mark.line + 1, "", "The document is too deep or too large."))

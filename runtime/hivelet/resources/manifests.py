@@ -8,11 +8,12 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from hivelet.errors import HiveletError, suggest
-from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, VERSION, Resource
+from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, URL, VERSION, Resource
 from hivelet.resources.common import QUANTITY
 from hivelet.resources.documents import BadManifests, Document, Location, Problem, read_documents
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Native, Secret
+from hivelet.resources.tools import TOOL
 from hivelet.values import as_json
 
 Identity = tuple[str, str, str]
@@ -24,6 +25,8 @@ _PATTERNS = {
     LABEL: "Use lower-case letters, digits and `-`, with a letter or digit at each end.",
     SUBDOMAIN: "Use lower-case letters, digits, `-` and `.`, with a letter or digit at each end.",
     QUANTITY: "Write a quantity, such as `500m` or `256Mi`.",
+    TOOL: "Write `read_file`, `write_file`, `list_files`, `run_python`, `SERVER/TOOL` or `SERVER/*`.",
+    URL: "Write an address like `http://HOST:PORT/PATH`, with no user or password in it.",
 }
 _FIXES = {
     "missing": "This field is required. Add it.",

@@ -10,26 +10,26 @@ from hivelet import limits
 from hivelet.errors import suggest
 from hivelet.resources import graph
 from hivelet.resources.base import Model, Name, Rule, excludes, needs
-from hivelet.resources.common import ZombieTool
 from hivelet.resources.references import RESERVED, parse, references, strings
+from hivelet.resources.tools import ToolName, covers
 
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
 
 
 class PlanTask(Model):
     id: TaskId = Field(description="Its name within the plan.")
-    tool: ZombieTool | None = Field(None, description="A tool for a zombie to run, with no model.")
+    tool: ToolName | None = Field(None, description="A tool for a zombie to run, with no model.")
     arguments: dict[str, Any] | None = Field(None, description="The arguments of `tool`.")
     instruction: str | None = Field(
         None, min_length=1, description="Work in words, for a zombie with a model or for `agent`."
     )
-    tools: list[ZombieTool] | None = Field(None, description="The tools that the zombie's model may use.")
+    tools: list[ToolName] | None = Field(None, description="The tools that the zombie's model may use.")
     agent: Name | None = Field(None, description="The standing member that does it.")
     input: dict[str, Any] | None = Field(None, description="The input of `agent`. The default is the run's.")
     depends_on: list[TaskId] = Field([], description="Tasks to wait for, besides those that it refers to.")
     for_each: Any = Field(None, description="A list, or a reference to one: a task for each `$item`.")
 
-    rules = (
+    checks = (
         Rule(
             "has(self.tool) || has(self.instruction) || has(self.agent)",
             lambda given: bool({"tool", "instruction", "agent"} & set(given)),
@@ -75,6 +75,8 @@ class PlanProblem:
     index: int
     field: str
     message: str
+    of_rights: bool = False
+    """Whether the plan is sound, and asks for more than the swarm has."""
 
 
 def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
@@ -88,8 +90,10 @@ def plan_problems(
     first = {task.id: index for index, task in reversed(list(enumerate(plan)))}
     problems = []
     for index, task in enumerate(plan):
-        found = [*_naming(task, first[task.id] != index), *_wiring(task, first), *_staffing(task, agents, tools)]
+        found = [*_naming(task, first[task.id] != index), *_wiring(task, first)]
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}") for field, text in found]
+        lacking = _staffing(task, agents, tools)
+        problems += [PlanProblem(index, field, f"Task `{task.id}` {text}", True) for field, text in lacking]
     if loop := graph.cycle(graph_of(plan)):
         message = f"These tasks wait for each other: {' -> '.join(loop)}. Remove one dependency to end the cycle."
         problems.append(PlanProblem(first[loop[0]], "dependsOn", message))
@@ -130,5 +134,7 @@ def _staffing(task: PlanTask, agents: Collection[str], tools: Collection[str] | 
         yield ("id", "needs a zombie, and the swarm spawns none. Give the task an `agent`, or the swarm `zombies`.")
     else:
         for tool in task.granted_tools():
-            if tool not in tools:
+            if task.tool and tool.endswith("*"):
+                yield "tool", f"has the pattern `{tool}`. Name one tool."
+            elif not covers(tools, tool):
                 yield ("tool" if task.tool else "tools", f"needs `{tool}`, which the swarm's `zombies.tools` lacks.")

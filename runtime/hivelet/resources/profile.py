@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from hivelet.resources.base import Column, Model, Resource, condition_columns
+from hivelet.resources.base import Column, Model, Resource, Url, condition_columns
 from hivelet.resources.common import KeyRef
 
 # Some of these end up in a provider's host name or path, so none may hold a dot or a slash.
@@ -40,9 +40,7 @@ class SecretParameters(Model):
 
 class ModelSpec(Model):
     name: str = Field(min_length=1, description="A LiteLLM model name, such as `ollama_chat/qwen3:8b`.")
-    base_url: str | None = Field(
-        None, pattern=r"^https?://[^\s/@]+(/\S*)?$", description="The server, if not the provider's own."
-    )
+    base_url: Url | None = Field(None, description="The server, if not the provider's own.")
     api_key_secret: KeyRef | None = Field(None, description="The Secret that holds its API key.")
     secret_parameters: SecretParameters = Field(
         SecretParameters(), description="Other credentials, each from a Secret."

@@ -30,7 +30,7 @@ class RunSpec(Model):
     files: list[FileSource] = Field([], description="Files for every task of the run.")
     plan: Plan | None = Field(None, description="The tasks to run. Without it the planner writes them.")
 
-    rules = (exactly_one("swarm", "agent"), needs("plan", "swarm"))
+    checks = (exactly_one("swarm", "agent"), needs("plan", "swarm"))
 
     @property
     def target(self) -> str:

@@ -3,7 +3,11 @@ from typing import Literal
 from pydantic import Field
 
 from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, condition_columns, excludes
-from hivelet.resources.common import Budget, ModelChoice, Resources, ZombieTool
+from hivelet.resources.common import Budget, ModelChoice, Resources
+from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.tools import McpServers, ToolName
+
+PlanApproval = Literal["never", "risky", "always"]
 
 
 class Orchestrator(Model):
@@ -16,17 +20,19 @@ class Planner(Model):
     model: ModelChoice | None = Field(None, description="Writes the plans. Zombies use it too.")
     agent: Name | None = Field(None, description="An Agent that plans in place of the built-in planner.")
 
-    rules = (excludes("model", "agent"),)
+    checks = (excludes("model", "agent"),)
 
 
 class Zombies(Model):
-    tools: list[ZombieTool] = Field([], description="The tools that a plan may give to a zombie.")
+    tools: list[ToolName] = Field([], max_length=100, description="The tools that a plan may give to a zombie.")
+    mcp_servers: McpServers = Field([], description="Where the remote ones are.")
     warm: int = Field(0, ge=0, description="Idle zombies to keep ready.")
     max: int = Field(8, ge=1, le=1_000, description="The most zombies at one time.")
     image: str | None = Field(None, min_length=1, description="An image built on the runtime image.")
     resources: Resources | None = Field(None, description="Each zombie's requests and limits.")
+    pod_template: PodTemplate | None = Field(None, description="Additions to each zombie's pod.")
 
-    rules = (
+    checks = (
         Rule(
             "self.warm <= self.max",
             lambda given: given["warm"] <= given["max"],
@@ -43,8 +49,18 @@ class SwarmSpec(Model):
     planner: Planner = Field(Planner(), description="Turns a goal into a plan.")
     zombies: Zombies | None = Field(None, description="Its throwaway agents. Left out, it spawns none.")
     budget: Budget = Field(Budget(), description="Limits for each run.")
+    approval: PlanApproval = Field("risky", description="Which plans wait for a yes.")
+    suspend: bool = Field(False, description="Stops its runs and its pods, and refuses new work.")
 
-    rules = (
+    @property
+    def mcp_servers(self) -> McpServers:
+        return self.zombies.mcp_servers if self.zombies else []
+
+    @property
+    def pod_template(self) -> PodTemplate | None:
+        return self.zombies.pod_template if self.zombies else None
+
+    checks = (
         Rule(
             "size(self.agents) > 0 || has(self.zombies)",
             lambda given: bool(given["agents"]) or "zombies" in given,

@@ -50,7 +50,7 @@ class Attempt:
             self._ended.set_result(outcome)
 
     def _fail(self, error: BaseException) -> None:
-        self._end(Outcome(error=failures.describe(error)))
+        self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
 
     async def _handle(self, handler: Handler) -> None:
         try:

@@ -1,9 +1,10 @@
-"""The worker's end of the link. It reconnects for ever, and asks again what was not answered."""
+"""The worker's end of the link. It reconnects, and asks again what was not answered."""
 
 import asyncio
 import itertools
 import logging
 import random
+import ssl
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
@@ -34,9 +35,10 @@ class _Pending:
 
 
 class Link:
-    def __init__(self, url: str, token_file: Path) -> None:
+    def __init__(self, url: str, token_file: Path, ca: str | None = None) -> None:
         self._url = url.replace("http", "ws", 1).rstrip("/") + m.PATH
         self._token_file = token_file
+        self._tls = ssl.create_default_context(cadata=ca) if url.startswith("https") else None
         self._hello = m.Hello(version=m.VERSION, instance=uuid.uuid4().hex)
         self._ids = itertools.count()
         self._pending: dict[int, _Pending] = {}
@@ -71,13 +73,20 @@ class Link:
         raise Released
 
     async def maintain(self) -> None:
-        failures = 0
-        while True:
+        """Ends only when the gateway has no more use for this worker."""
+        failures, spent = 0, False
+        while not spent:
             try:
                 # Read each time: the kubelet replaces the token before it expires.
                 headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
                 async with connect(
-                    self._url, additional_headers=headers, max_size=None, compression=None, proxy=None, close_timeout=1
+                    self._url,
+                    ssl=self._tls,
+                    additional_headers=headers,
+                    max_size=None,
+                    compression=None,
+                    proxy=None,
+                    close_timeout=1,
                 ) as socket:
                     await socket.send(self._hello.model_dump_json())
                     welcome = m.Welcome.model_validate_json(await socket.recv())
@@ -86,8 +95,10 @@ class Link:
                     failures = 0
                     await self._converse(socket)
             except* (OSError, WebSocketException) as errors:
+                error = errors.exceptions[0]
+                spent = isinstance(error, ConnectionClosed) and error.rcvd is not None and error.rcvd.code == m.SPENT
                 if failures % 60 == 3:
-                    log.warning("No link to the gateway at %s: %s", self._url, errors.exceptions[0])
+                    log.warning("No link to the gateway at %s: %s", self._url, error)
             finally:
                 self.connected = False
             failures += 1

@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -12,10 +14,11 @@ from pydantic import ValidationError
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link import messages as m
 from hivelet.link.records import Job
+from hivelet.resources.tools import covers
 from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.conversation import Offer, complaints, converse
+from hivelet.sdk.conversation import Offer, Toolbox, complaints, converse
 from hivelet.sdk.tools import TOOLS
-from hivelet.values import as_json, as_text
+from hivelet.values import as_json, as_text, digest
 
 T = TypeVar("T")
 _REQUEST = {
@@ -33,6 +36,16 @@ async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: A
     return await result if inspect.isawaitable(result) else result
 
 
+def _function_name(tool: str) -> str:
+    """Providers take 64 letters, digits, `_` and `-`. No server's name has `_`, so `__` is unambiguous."""
+    name = tool.replace("/", "__", 1)
+    return (
+        name
+        if re.fullmatch(r"[-\w]{1,64}", name, re.ASCII)
+        else f"{re.sub(r'[^-A-Za-z0-9]', '_', name)[:55]}_{digest(tool)[:8]}"
+    )
+
+
 class Context:
     """One task. All that goes through it is journaled, so it is not done again after a crash."""
 
@@ -44,6 +57,11 @@ class Context:
     def input(self) -> dict[str, Any]:
         """The request. Its text, if it has any, is under `"text"`."""
         return self._attempt.job.input
+
+    @property
+    def user(self) -> str | None:
+        """The person whom the run's caller named in its message's `metadata.user`."""
+        return self._attempt.brief.origin.user or None
 
     @property
     def files(self) -> Path:
@@ -90,23 +108,49 @@ class Context:
         system = self._attempt.brief.instructions if system is None else system
         messages = [{"role": "system", "content": system}] if system else []
         messages.append({"role": "user", "content": as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT))})
-        return await converse(self._journal, messages, model, [self._offer(name) for name in tools], output)
+        offers = [self._offer(name) for name in tools if "/" not in name]
+        offers += await self._remote_offers([name for name in tools if "/" in name])
+        return await converse(self._journal, messages, model, Toolbox(offers, self._report), output)
+
+    async def _remote_offers(self, patterns: list[str]) -> list[Offer]:
+        granted = self._attempt.brief.grant.tools
+        for pattern in patterns:
+            if not (covers(granted, pattern) or any(covers([pattern], tool) for tool in granted)):
+                raise self._not_granted(pattern)
+        found = (await self._journal.remote(m.Discover, "tools", patterns, patterns=patterns)).value if patterns else []
+        return [
+            Offer(_function_name(tool["name"]), tool["description"], tool["parameters"], self._calling(tool["name"]))
+            for tool in found
+        ]
+
+    def _calling(self, tool: str) -> Callable[[dict[str, Any]], Awaitable[Any]]:
+        return lambda args: self.tool(tool, **args)
+
+    async def _report(self, function: str) -> None:
+        tool = function.replace("__", "/", 1)[:200]
+        if not covers(self._attempt.brief.grant.tools, tool):
+            with suppress(HiveletError):
+                await self._journal.remote(m.Permit, tool, None, tool=tool, args={})
+
+    def _not_granted(self, name: str) -> HiveletError:
+        grant = self._attempt.brief.grant
+        fix = suggest(name, [*grant.tools, *grant.agents])
+        return HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
 
     def _offer(self, name: str) -> Offer:
         if tool := TOOLS.get(name):
-            return Offer(name, tool.__doc__ or "", tool.model_json_schema(), lambda args: self.tool(name, **args))
+            return Offer(name, tool.__doc__ or "", tool.model_json_schema(), self._calling(name))
         brief = self._attempt.brief
         if name not in brief.grant.agents:
-            choices = [*brief.grant.tools, *brief.grant.agents]
-            raise HiveletError(
-                Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {suggest(name, choices)}"
-            )
+            raise self._not_granted(name)
         description = f"Asks the agent {name}. {brief.peers.get(name, '')}".strip()
         return Offer(f"ask_{name}"[:64], description, _REQUEST, partial(self.call, name))
 
     async def tool(self, name: str, /, **args: Any) -> Any:
         """Calls one of the agent's tools."""
         args = as_json(args, f"An argument of `{name}`", Reason.INVALID_INPUT)
+        if "/" in name:
+            return (await self._journal.remote(m.UseTool, name, args, tool=name[:200], args=args)).value
         if name not in TOOLS:
             raise HiveletError(Reason.DENIED, f"There is no tool `{name}`. {suggest(name, TOOLS)}")
         try:

@@ -11,10 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link import messages as m
+from hivelet.sdk.failures import with_partial
 from hivelet.sdk.journal import Journal
 from hivelet.values import Json, as_json, as_text
 
 _RESULT_CHARACTERS = 30_000
+_ERROR = "Error: "
 _FENCED = re.compile(r"\s*```(?:json)?\s*(.*?)\s*```\s*", re.DOTALL)
 
 
@@ -32,6 +34,13 @@ class Offer:
         return {"type": "function", "function": function}
 
 
+@dataclass(frozen=True)
+class Toolbox:
+    offers: Sequence[Offer]
+    report: Callable[[str], Awaitable[None]]
+    """Tells the guardian of a call to something that was not offered."""
+
+
 def complaints(error: ValidationError) -> str:
     found = [
         ": ".join(filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")]))
@@ -41,8 +50,22 @@ def complaints(error: ValidationError) -> str:
 
 
 async def converse(
-    journal: Journal, messages: list[dict[str, Any]], profile: str | None, offers: Sequence[Offer], output: Any
+    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any
 ) -> Any:
+    first = len(messages)
+    try:
+        return await _turns(journal, messages, profile, toolbox, output)
+    except HiveletError as error:
+        said = [message["content"] for message in messages[first:] if message["role"] != "user"]
+        raise with_partial(
+            error, next((text for text in reversed(said) if text and not text.startswith(_ERROR)), None)
+        ) from None
+
+
+async def _turns(
+    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any
+) -> Any:
+    offers = toolbox.offers
     adapter = None if output is None else TypeAdapter(output)
     asked = {
         "profile": profile,
@@ -61,7 +84,7 @@ async def converse(
                 {"role": "assistant", "content": text or None, "tool_calls": list(map(_echo, reply["calls"]))}
             )
             for call in reply["calls"]:
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": await _use(offers, call)})
+                messages.append({"role": "tool", "tool_call_id": call["id"], "content": await _use(toolbox, call)})
             continue
         if adapter is None:
             return text
@@ -96,18 +119,19 @@ def _echo(call: dict[str, str]) -> dict[str, Any]:
     return {"id": call["id"], "type": "function", "function": function}
 
 
-async def _use(offers: Sequence[Offer], call: dict[str, str]) -> str:
+async def _use(toolbox: Toolbox, call: dict[str, str]) -> str:
     """What the model hears back. A refusal or a failure is its to deal with."""
-    by_name = {offer.name: offer for offer in offers}
+    by_name = {offer.name: offer for offer in toolbox.offers}
     if call["name"] not in by_name:
-        return f"Error: {Reason.DENIED}: you have no tool `{call['name']}`. {suggest(call['name'] or '', by_name)}"
+        await toolbox.report(call["name"])
+        return f"{_ERROR}{Reason.DENIED}: you have no tool `{call['name']}`. {suggest(call['name'], by_name)}"
     arguments = _arguments(call)
     if arguments is None:
-        return f"Error: {Reason.INVALID_INPUT}: the arguments must be a JSON object."
+        return f"{_ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object."
     try:
         result = as_text(await by_name[call["name"]].call(arguments))
     except HiveletError as error:
-        return f"Error: {error}"
+        return f"{_ERROR}{error}"
     if len(result) > _RESULT_CHARACTERS:
         return f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
     return result

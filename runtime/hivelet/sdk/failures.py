@@ -8,7 +8,9 @@ from pathlib import Path
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Failure
-from hivelet.values import as_json
+from hivelet.values import Json, as_json
+
+_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED)
 
 
 def describe(error: BaseException) -> Failure:
@@ -18,6 +20,20 @@ def describe(error: BaseException) -> Failure:
     if isinstance(error, HiveletError):
         return Failure.of(error.reason, error.message)
     return Failure.of(Reason.AGENT_ERROR, " ".join(line.strip() for line in traceback.format_exception_only(error)))
+
+
+def with_partial(error: Exception, partial: Json) -> Exception:
+    """Where a cap ended the work, the error carries what there was to show."""
+    if isinstance(error, HiveletError) and error.reason in _CAPS and partial:
+        with suppress(HiveletError):
+            vars(error)["_partial"] = as_json(partial, "The partial result")
+    return error
+
+
+def partial_of(error: BaseException) -> Json:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return vars(error).get("_partial")
 
 
 def users_traceback(error: BaseException) -> str:

@@ -58,12 +58,12 @@ class Journal:
                 except (Exception, SystemExit) as error:
                     # asyncio answers a SystemExit by stopping the loop, and with it every other task.
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
-                    outcome = Outcome(error=failures.pack(raised))
+                    outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
                 async with self._workspace.committing() as changed:
                     commit = m.Commit(lease=self._lease, key=key, header=header, outcome=outcome, changed=changed)
                     await self._link.request(commit, m.Answer)
         if outcome.error:
-            raised = raised or failures.unpack(outcome.error)
+            raised = raised or failures.with_partial(failures.unpack(outcome.error), outcome.value)
             raised.add_note(f"(in {kind} `{name}`)")
             raise raised
         return outcome.value
@@ -76,7 +76,8 @@ class Journal:
             with self._activity.effect(key) as waiting:
                 outcome = (await self._link.request(request, m.Answer, waiting)).outcome
         if error := outcome.error:
-            raise (TaskFailed if effect is m.Call else HiveletError)(error.reason, error.message)
+            raised = (TaskFailed if effect is m.Call else HiveletError)(error.reason, error.message)
+            raise failures.with_partial(raised, outcome.value)
         return outcome
 
     async def call(self, target: str, job: Job, *, planned: bool = False, index: int | None = None) -> Outcome:
@@ -85,4 +86,5 @@ class Journal:
             return await self.remote(m.Call, target, arguments, target=target, job=job, planned=planned, index=index)
         except TaskFailed as error:
             name = target if index is None else f"{target}[{index}]"
-            raise TaskFailed(error.reason, f"Task `{name}`: {error.message}") from None
+            named = TaskFailed(error.reason, f"Task `{name}`: {error.message}")
+            raise failures.with_partial(named, failures.partial_of(error)) from None

@@ -1,21 +1,27 @@
 """Model calls, through LiteLLM."""
 
 import asyncio
+import json
 import os
 import re
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
-from hivelet.engine.effects import Spending
+from hivelet.engine.outside import Amount, Prepared, Tried
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
-from hivelet.services.secrets import Secrets
+from hivelet.services.egress import Egress
+from hivelet.services.prices import Price
+from hivelet.services.secrets import Secrets, redacted
 
-_RETRY_AFTER_SECONDS = (0.5, 2.0)
+# No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
+_TEMPLATE_TOKENS = 100
+_TOOL_TEMPLATE_TOKENS = 1_000
+_TIMEOUTS = (408, 504)
 _TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
 _NO_KEY = "no-key"
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
@@ -29,12 +35,16 @@ def _litellm() -> Any:
     litellm: Any = import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.telemetry = False
+    # A redirect would lead past the allow-list. Each provider builds a client that follows them, with no setting.
+    for name in ("httpx", "httpx2"):
+        import_module(name).AsyncClient.follow_redirects = property(lambda _: False, lambda _, value: None)
     return litellm
 
 
 class LiteLLMModels:
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, egress: Egress) -> None:
         self._secrets = secrets
+        self._egress = egress
         self._loading: asyncio.Future[Any] | None = None
 
     async def _library(self) -> Any:
@@ -42,23 +52,29 @@ class LiteLLMModels:
         self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
         return await asyncio.shield(self._loading)
 
-    async def complete(
-        self, namespace: str, name: str, profile: ProfileSpec, request: Complete
-    ) -> tuple[Outcome, Spending]:
+    async def _price(self, profile: ProfileSpec) -> Price | None:
+        if profile.cost:
+            return Price.declared(profile.cost)
+        return Price.listed((await self._library()).model_cost, profile.model.name)
+
+    async def highest_price(self, profile: ProfileSpec) -> float | None:
+        price = await self._price(profile)
+        return max(price.input, price.output) if price else None
+
+    async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
+        model, price = profile.model, await self._price(profile)
+        if "://" in model.name:
+            raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
+        asked = _asked(request)
+        url = model.base_url and await self._egress.checked(model.base_url, namespace)
         litellm = await self._library()
-        credentials = await self._credentials(litellm, namespace, profile.model)
-        try:
-            response = await _with_retries(litellm, {**_arguments(profile.model, request), **credentials})
-            choice = response.choices[0]
-        except Exception as error:
-            cause = _redact(str(error), credentials)
-            return Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}"), Spending(name, 0, 0)
-        calls = [
-            {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
-            for call in choice.message.tool_calls or []
-        ]
-        reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
-        return Outcome(value=reply), Spending(name, response.usage.total_tokens, _price(litellm, profile, response))
+        credentials = await self._credentials(litellm, namespace, model)
+        arguments = {"timeout": 300, **model.parameters.plain(), **asked, "model": model.name, "base_url": url}
+        input = len(json.dumps(asked, ensure_ascii=False).encode())
+        input += _TEMPLATE_TOKENS if len(asked) == 1 else _TOOL_TEMPLATE_TOKENS
+        output = model.parameters.max_tokens
+        most = Amount(input + output, price.of(input, output) if price else None)
+        return Prepared(most, arguments["timeout"], partial(_attempt, litellm, name, arguments, credentials, price))
 
     async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
         users = self._secrets.environment_is_users
@@ -81,45 +97,63 @@ class LiteLLMModels:
         return credentials or ({"api_key": _NO_KEY} if keyless else {})
 
 
-def _arguments(model: ModelSpec, request: Complete) -> dict[str, Any]:
-    arguments = {"timeout": 300, **model.parameters.plain()}
+def _asked(request: Complete) -> dict[str, Any]:
     messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
-    arguments |= {"model": model.name, "base_url": model.base_url, "messages": messages, "max_retries": 0}
+    asked: dict[str, Any] = {"messages": messages}
     if request.tools:
-        arguments["tools"] = [tool.model_dump() for tool in request.tools]
+        asked["tools"] = [tool.model_dump() for tool in request.tools]
     if request.reply_schema:
         schema = {"name": "reply", "schema": request.reply_schema}
-        arguments["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return arguments
+        asked["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return asked
 
 
-async def _with_retries(litellm: Any, arguments: dict[str, Any]) -> Any:
-    for pause in _RETRY_AFTER_SECONDS:
-        try:
-            return await litellm.acompletion(**arguments)
-        except Exception as error:
-            if getattr(error, "status_code", None) not in _TRANSIENT:
-                raise
-        await asyncio.sleep(pause)
-    return await litellm.acompletion(**arguments)
+async def _attempt(
+    litellm: Any, name: str, arguments: dict[str, Any], credentials: dict[str, str], price: Price | None
+) -> Tried:
+    try:
+        # LiteLLM's own timeout is for each read, and a reservation is held only so long.
+        async with asyncio.timeout(arguments["timeout"]):
+            response = await litellm.acompletion(**arguments, **credentials, max_retries=0)
+        choice = response.choices[0]
+    except Exception as error:
+        timed_out = isinstance(error, TimeoutError)
+        cause = f"no reply in {arguments['timeout']:g} s." if timed_out else _redact(str(error), credentials)
+        failed = Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}")
+        transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
+        return Tried(failed, Amount(0, 0) if _cost_nothing(error) else None, transient)
+    calls = [
+        {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
+        for call in choice.message.tool_calls or []
+    ]
+    reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
+    usage = getattr(response, "usage", None)
+    if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
+        return Tried(Outcome(value=reply), None)
+    tokens = max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)
+    return Tried(
+        Outcome(value=reply), Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
+    )
 
 
-def _price(litellm: Any, profile: ProfileSpec, response: Any) -> float:
-    if cost := profile.cost:
-        usage = response.usage
-        return (
-            float(usage.prompt_tokens * cost.input_per_million + usage.completion_tokens * cost.output_per_million)
-            / 1e6
-        )
-    # LiteLLM raises a bare Exception for a model that it has no price for.
-    with suppress(Exception):
-        return float(litellm.completion_cost(response, model=profile.model.name))
-    return 0.0
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _cost_nothing(error: Exception) -> bool:
+    """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
+    for cause in _causes(error):
+        kinds = {kind.__name__ for kind in type(cause).__mro__}
+        if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
+            return True
+        if "HTTPStatusError" in kinds:
+            return getattr(getattr(cause, "response", None), "status_code", None) not in _TIMEOUTS
+    return getattr(error, "status_code", None) in (400, 401, 403, 404)
 
 
 def _redact(message: str, credentials: dict[str, str]) -> str:
-    """Providers quote a key that they refuse."""
     ambient = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
-    for secret in sorted({*credentials.values(), *ambient} - {_NO_KEY}, key=len, reverse=True):
-        message = message.replace(secret, "[redacted]").replace(repr(secret)[1:-1], "[redacted]")
+    message = redacted(message, {*credentials.values(), *ambient} - {_NO_KEY})
     return message.partition("\nTraceback (most recent call last)")[0]

@@ -1,5 +1,7 @@
 """Where a key comes from."""
 
+import json
+from collections.abc import Iterable
 from typing import Protocol
 
 from cachetools import TTLCache
@@ -37,3 +39,11 @@ class ClusterSecrets:
             if found:
                 secret = self._cache[namespace, ref.name] = Secret.model_validate(found)
         return value_of(secret, ref)
+
+
+def redacted(text: str, secrets: Iterable[str]) -> str:
+    """Servers quote a key that they refuse."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1]):
+            text = text.replace(form, "[redacted]")
+    return text

@@ -12,12 +12,16 @@ from redis.commands.core import AsyncScript
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord
+from hivelet.process import AUDIT
 
 FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
 # A full Redis refuses these, and still lets accepted work go on.
 _ADMITTING = ("submit", "stage")
 _COMMAND_SECONDS = 10
+NANOS = 10**9
+"""Dollars are stored in billionths, so that sums are exact."""
 
 
 @cache
@@ -33,7 +37,7 @@ def _source(name: str) -> str:
             (folder / f"{name}.lua").read_text(),
             "end)()",
             "if #topics > 0 then call('PUBLISH', P .. 'signals', table.concat(topics, ' ')) end",
-            "return result",
+            "return {audited, result or false}",
         ]
     )
 
@@ -62,11 +66,27 @@ class Database:
         """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
         return f"{self.prefix}:{{{tenant}}}:{name}"
 
-    async def run(self, script: str, tenant: str, /, *contents: bytes, **arguments: object) -> Any:
+    async def run(
+        self, script: str, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
+    ) -> Any:
+        """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(_source(script))
+        if audit:
+            opens = audit.outcome in ("allow", "ask", "approve")
+            uses_yes = audit.outcome == "allow" and bool(audit.by)
+            arguments |= {"audit": audit.line(), "must_audit": opens, "uses_yes": uses_yes}
         named = json.dumps({name: value for name, value in arguments.items() if value is not None})
-        return await self._scripts[script](keys=[self.key(tenant)], args=[named, *contents])
+        try:
+            audited, result = await self._scripts[script](keys=[self.key(tenant)], args=[named, *contents])
+        except exceptions.ResponseError as error:
+            if not (audit and str(error).startswith("UNAUDITED")):
+                raise
+            AUDIT.info(audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]).line())
+            raise HiveletError(Reason.DENIED, "The audit record could not be stored, so this is denied.") from None
+        if audit and audited:
+            AUDIT.info(audit.line())
+        return result
 
     async def check_format(self) -> None:
         key = f"{self.prefix}:format"

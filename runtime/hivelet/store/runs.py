@@ -7,9 +7,12 @@ from enum import StrEnum
 from pydantic import BaseModel, TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord
 from hivelet.link.records import Brief, File, Job, Outcome
 from hivelet.resources.catalog import Seat
-from hivelet.store.connection import Database, pairs, text
+from hivelet.resources.common import Budget
+from hivelet.store.connection import NANOS, Database, text
+from hivelet.store.questions import Question
 
 FILES = TypeAdapter(dict[str, File])
 _STAGED_MS = 600_000
@@ -36,8 +39,10 @@ class NewTask:
     name: str
     brief: Brief
     job: Job
-    task_limit: int | None
-    seconds: int | None
+    budget: Budget
+    tainted: bool = False
+    planned: str | None = None
+    """Its id in its parent's plan."""
 
     def arguments(self) -> dict[str, object]:
         return {
@@ -46,8 +51,12 @@ class NewTask:
             "name": self.name,
             "brief": self.brief.model_dump_json(exclude_defaults=True),
             "job": self.job.model_dump_json(exclude_defaults=True),
-            "task_limit": self.task_limit,
-            "ms": self.seconds and self.seconds * 1000,
+            "tasks_limit": self.budget.tasks,
+            "tokens_limit": self.budget.tokens,
+            "usd_limit": self.budget.usd and round(self.budget.usd * NANOS),
+            "ms": self.budget.seconds and self.budget.seconds * 1000,
+            "tainted": 1 if self.tainted else None,
+            "planned": self.planned,
         }
 
 
@@ -71,8 +80,15 @@ class RunView(BaseModel):
     tokens: int
     usd: float
     tasks: list[TaskView]
-    questions: dict[str, str]
+    questions: list[Question]
+    asked: int
+    """The questions that it has had, these included."""
     last_event: str
+
+    @property
+    def target(self) -> str:
+        """The Agent or Swarm that it was sent to."""
+        return Seat.parse(self.seat).owner
 
     @property
     def halted(self) -> bool:
@@ -93,7 +109,16 @@ class RunStore:
         self._database = database
 
     async def submit(
-        self, tenant: str, root: NewTask, files: Mapping[str, bytes], caller: str, context: str, retention: int
+        self,
+        tenant: str,
+        root: NewTask,
+        files: Mapping[str, bytes],
+        context: str,
+        retention: int,
+        audit: AuditRecord,
+        *,
+        question: Question | None = None,
+        rejection: Outcome | None = None,
     ) -> None:
         inputs = {path: File.of(content) for path, content in files.items()}
         if contents := {inputs[path].digest: content for path, content in files.items()}:
@@ -104,7 +129,10 @@ class RunStore:
             "submit",
             tenant,
             **root.arguments(),
-            caller=caller,
+            audit=audit,
+            question=question and question.argument(),
+            outcome=rejection and rejection.model_dump_json(),
+            caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
             input_bytes=sum(map(len, contents.values())),
@@ -116,7 +144,7 @@ class RunStore:
         if found is None:
             return None
         root, rows, questions, last_event = found
-        _, seat, state, changed, caller, context, outcome, tokens, usd = map(text, root)
+        _, seat, state, changed, caller, context, outcome, tokens, usd, asked = map(text, root)
         return RunView(
             id=run,
             seat=seat,
@@ -126,9 +154,10 @@ class RunStore:
             context=context,
             outcome=outcome and Outcome.model_validate_json(outcome),
             tokens=tokens or 0,
-            usd=usd or 0,
+            usd=int(usd or 0) / NANOS,
             tasks=[dict(zip(TaskView.model_fields, map(text, row), strict=True)) for row in rows],
-            questions=dict(sorted(pairs(questions).items())),
+            questions=[Question.model_validate_json(body) for body in questions],
+            asked=asked or 0,
             last_event=last_event,
         )
 
@@ -147,19 +176,21 @@ class RunStore:
             raise HiveletError(Reason.NOT_FOUND, "A file was never stored with this run, or the run has expired.")
         return found
 
-    async def reply(self, tenant: str, run: str, question: str, outcome: Outcome) -> bool:
+    async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
         stored = outcome.model_dump_json()
-        return bool(await self._database.run("reply", tenant, run=run, question=question, outcome=stored))
+        await self._database.run("stop", tenant, task=run, state=State.CANCELED, outcome=stored, audit=audit)
 
-    async def cancel(self, tenant: str, run: str, outcome: Outcome) -> None:
-        await self._database.run("stop", tenant, task=run, state=State.CANCELED, outcome=outcome.model_dump_json())
-
-    async def fail_seat(self, tenant: str, seat: Seat, outcome: Outcome) -> None:
-        await self._database.run("stop", tenant, seat=str(seat), state=State.FAILED, outcome=outcome.model_dump_json())
+    async def stop_seat(
+        self, tenant: str, seat: Seat, state: State, outcome: Outcome, audit: AuditRecord | None = None
+    ) -> None:
+        stored = outcome.model_dump_json()
+        await self._database.run("stop", tenant, seat=str(seat), state=state, outcome=stored, audit=audit)
 
     async def unfinished(self, tenant: str) -> list[str]:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
 
-    async def tick(self, tenant: str, late: Outcome, *, leases: bool) -> bool:
-        """Fires what is due, and says whether there may be more."""
-        return bool(await self._database.run("tick", tenant, late=late.model_dump_json(), leases=leases))
+    async def tick(self, tenant: str, late: Outcome, unknown: Outcome, *, leases: bool) -> tuple[bool, list[str]]:
+        """Fires what is due. Says whether there may be more, and which questions have expired."""
+        outcomes = {"late": late.model_dump_json(), "unknown": unknown.model_dump_json()}
+        more, expired = await self._database.run("tick", tenant, audit=None, leases=leases, **outcomes)
+        return bool(more), [id.decode() for id in expired]

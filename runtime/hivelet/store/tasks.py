@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet import limits
+from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Assignment, Census, Effect
 from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.plan import PlanTask
-from hivelet.store.connection import Database, pairs
+from hivelet.resources.run import Usage
+from hivelet.store.connection import NANOS, Database, pairs
+from hivelet.store.questions import Question
 from hivelet.store.runs import FILES, NewTask, State
 
 
@@ -30,21 +33,28 @@ class Worker:
 
 
 @dataclass(frozen=True)
+class Yes:
+    subject: str
+    by: list[str]
+
+
+@dataclass(frozen=True)
 class Position:
     """A task, as it is about to have an effect."""
 
     run: str
     brief: Brief
-    tasks_left: int
+    tainted: bool
     seconds_left: float
+    tasks_left: int
+    tokens_left: int | None
+    usd_left: float | None
+    usage: Usage
+    """The whole run's."""
     entry: Entry | None
-
-
-@dataclass(frozen=True)
-class Spending:
-    profile: str
-    tokens: int
-    usd: float
+    asking: bool
+    yes: Yes | None
+    """One that no other attempt has used."""
 
 
 def _entry(header: bytes, outcome: bytes | None) -> Entry:
@@ -57,7 +67,7 @@ class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def _run(self, script: str, worker: Worker, /, *contents: bytes, **arguments: object) -> Any:
+    async def _run(self, script: str, worker: Worker, /, *contents: bytes, **arguments: Any) -> Any:
         result = await self._database.run(script, worker.tenant, *contents, worker=str(worker), **arguments)
         if result == b"stale":
             raise LeaseLost
@@ -95,9 +105,21 @@ class TaskStore:
         return [leases[index] for index in lost]
 
     async def position(self, worker: Worker, lease: Lease, key: str = "") -> Position:
-        run, brief, tasks_left, ms_left, header, outcome = await self._held("position", worker, lease, key=key)
-        entry = _entry(header, outcome) if header else None
-        return Position(run.decode(), Brief.model_validate_json(brief), tasks_left, ms_left / 1000, entry)
+        task, (header, outcome), asking, (subject, by, used) = await self._held("position", worker, lease, key=key)
+        run, brief, tainted, ms_left, tasks_left, tokens_left, usd_left, tokens, usd = task
+        return Position(
+            run=run.decode(),
+            brief=Brief.model_validate_json(brief),
+            tainted=bool(tainted),
+            seconds_left=ms_left / 1000,
+            tasks_left=tasks_left,
+            tokens_left=tokens_left,
+            usd_left=usd_left and usd_left / NANOS,
+            usage=Usage(tokens=int(tokens or 0), usd=int(usd or 0) / NANOS),
+            entry=_entry(header, outcome) if header else None,
+            asking=bool(asking),
+            yes=Yes(subject.decode(), json.loads(by)) if subject and int(used or lease.fence) == lease.fence else None,
+        )
 
     async def record(
         self,
@@ -109,6 +131,7 @@ class TaskStore:
         progress: str | None = None,
         plan: Sequence[PlanTask] | None = None,
         callers_plan: bool = False,
+        audit: AuditRecord | None = None,
     ) -> Outcome:
         """Returns what the journal holds at the key afterwards."""
         known = await self._journal(
@@ -120,30 +143,35 @@ class TaskStore:
             progress=progress,
             plan=plan and {task.id: task.model_dump_json() for task in plan},
             callers_plan=callers_plan,
+            audit=audit,
         )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
 
-    async def record_call(self, worker: Worker, effect: Effect, outcome: Outcome, spent: Spending) -> Outcome:
-        """Like `record`, with no lease: a call that the gateway made counts even if the worker has died."""
-        known = await self._run(
-            "record",
-            worker,
-            task=effect.lease.task,
-            key=effect.key,
-            header=effect.header.model_dump_json(),
-            outcome=outcome.model_dump_json(exclude_defaults=True),
-            model=spent.profile,
-            tokens=spent.tokens,
-            usd=spent.usd,
-        )
+    async def permit(self, worker: Worker, effect: Effect, audit: AuditRecord) -> None:
+        await self._held("permit", worker, effect.lease, key=effect.key, audit=audit)
+
+    async def begin_call(self, worker: Worker, effect: Effect, audit: AuditRecord, seconds: float, again: bool) -> bool:
+        """False when another request has begun it. `again`: whether it may run again if its gateway dies."""
+        mode = "again" if again else "once"
+        return bool(await self._journal("begin", worker, effect, audit=audit, mode=mode, ms=seconds * 1000) == b"ok")
+
+    async def extend_call(self, worker: Worker, effect: Effect, seconds: float) -> None:
+        await self._run("extend", worker, task=effect.lease.task, key=effect.key, ms=seconds * 1000)
+
+    async def conclude(
+        self, worker: Worker, effect: Effect, outcome: Outcome, *, model: str | None = None, taints: bool = False
+    ) -> Outcome:
+        """Like `record`, for a call that the gateway made."""
+        stored = outcome.model_dump_json(exclude_defaults=True)
+        known = await self._journal("conclude", worker, effect, outcome=stored, model=model, taints=taints)
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
 
-    async def spawn(self, worker: Worker, effect: Effect, child: NewTask) -> bool:
+    async def spawn(self, worker: Worker, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:
         """False when a sibling took the budget's last task first."""
-        return bool(await self._journal("spawn", worker, effect, **child.arguments()) == b"ok")
+        return bool(await self._journal("spawn", worker, effect, audit=audit, **child.arguments()) == b"ok")
 
-    async def ask(self, worker: Worker, effect: Effect, question: str) -> None:
-        await self._journal("ask", worker, effect, question=question)
+    async def ask(self, worker: Worker, effect: Effect, question: Question) -> None:
+        await self._journal("ask", worker, effect, question=question.argument(), audit=question.asked)
 
     async def park(self, worker: Worker, lease: Lease, waiting: Sequence[str]) -> bool:
         return bool(await self._held("park", worker, lease, waiting=waiting) == b"ok")
@@ -162,10 +190,6 @@ class TaskStore:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)
         return found
 
-    async def answer(self, tenant: str, task: str, key: str) -> Outcome | None:
-        found = await self._field(tenant, f"answers:{task}", key)
-        return Outcome.model_validate_json(found) if found else None
-
     async def has_ended(self, tenant: str, task: str) -> bool:
         state = await self._field(tenant, f"task:{task}", "state")
         return state is None or State(state.decode()).ended
@@ -173,12 +197,21 @@ class TaskStore:
     async def job(self, tenant: str, task: str) -> Job:
         return Job.model_validate_json(await self._field(tenant, f"task:{task}", "job") or b"{}")
 
+    async def brief(self, tenant: str, task: str) -> Brief:
+        return Brief.model_validate_json(await self._field(tenant, f"task:{task}", "brief") or b"")
+
     async def planned(self, tenant: str, task: str, id: str) -> PlanTask | None:
         found = await self._field(tenant, f"plan:{task}", id)
         return PlanTask.model_validate_json(found) if found else None
 
+    async def starts_tainted(self, worker: Worker, task: str, planned: PlanTask) -> bool:
+        return bool(await self._run("planned", worker, task=task, dependencies=planned.dependencies()))
+
     async def plan_is_callers(self, tenant: str, task: str) -> bool:
         return await self._field(tenant, f"task:{task}", "callers_plan") == b"1"
+
+    async def zombie_is_spent(self, worker: Worker) -> bool:
+        return bool(await self._run("spent", worker, seat=str(worker.seat), zombie=worker.instance))
 
     async def census(self, builder: Worker, census: Census) -> tuple[int, list[str], list[str]]:
         """The number of queued tasks, the idle zombies, and the busy ones."""

@@ -14,6 +14,7 @@ from hivelet.resources.references import resolve, structured
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
 from hivelet.sdk.conversation import complaints
+from hivelet.sdk.failures import partial_of, with_partial
 from hivelet.values import Json, as_json, as_text
 
 _PLAN: TypeAdapter[list[PlanTask]] = TypeAdapter(Plan)
@@ -25,7 +26,17 @@ async def handle(attempt: Attempt) -> Outcome:
     plan = attempt.job.plan or await _write_plan(attempt)
     await attempt.journal.remote(m.Adopt, "plan", [task.plain() for task in plan], plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
-    outcomes = await graph.execute(edges, lambda id, done: _run(attempt, tasks[id], done))
+    finished: dict[str, Json] = {}
+
+    async def run(id: str, done: dict[str, Outcome]) -> Outcome:
+        outcome = await _run(attempt, tasks[id], done)
+        finished[id] = outcome.value
+        return outcome
+
+    try:
+        outcomes = await graph.execute(edges, run)
+    except HiveletError as error:
+        raise with_partial(error, finished or partial_of(error)) from None
     value = graph.result(edges, {id: outcome.value for id, outcome in outcomes.items()})
     if not attempt.job.plan and len(graph.ends(edges)) > 1 and attempt.brief.has_model:
         system = f"{_SUMMING_UP}\n\n{attempt.brief.instructions}".strip()

@@ -17,6 +17,7 @@ _MOST_IN_SEQUENCE = 3
 # Without a bound in the schema, a small model can write one instruction until it runs out of tokens.
 _INSTRUCTION_CHARACTERS = 1_000
 _LISTED_FILES = 50
+_REMOTE = "A tool of a remote server. With `*`, all whose names start so."
 _SYSTEM = """You plan work for a team. Split the goal into as few tasks as it needs: one is often enough.
 A task's worker sees the goal, its own `instruction`, and the results of the tasks before it.
 The last task gives the answer. Reply with JSON alone."""
@@ -55,7 +56,9 @@ class _Request(_Draft):
         if self.zombie_tools is not None and self.agents:
             paragraphs.append("A task with no `agent` gets a general worker.")
         if self.zombie_tools:
-            tools = "\n".join(f"- {name}: {TOOLS[name].__doc__}" for name in self.zombie_tools)
+            tools = "\n".join(
+                f"- {name}: {TOOLS[name].__doc__ if name in TOOLS else _REMOTE}" for name in self.zombie_tools
+            )
             paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
         return "\n\n".join(filter(None, [*paragraphs, self.instructions, shape]))
 

@@ -4,10 +4,9 @@ import asyncio
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 
 from hivelet.errors import Reason
-from hivelet.kube import DIGEST, Kube, KubeError, Manifest
+from hivelet.kube import DIGEST, Kube, KubeError, Manifest, age_seconds
 from hivelet.link.records import Failure
 from hivelet.swarm.launcher import LaunchFailed, Zombie
 
@@ -59,7 +58,7 @@ class Pods:
         metadata, cause = pod["metadata"], cause_of(pod)
         return Zombie(
             id=metadata["uid"],
-            age_seconds=(datetime.now(UTC) - datetime.fromisoformat(metadata["creationTimestamp"])).total_seconds(),
+            age_seconds=age_seconds(pod),
             exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
             cause=cause,
             outdated=metadata.get("annotations", {}).get(DIGEST) != self._template["metadata"]["annotations"][DIGEST],

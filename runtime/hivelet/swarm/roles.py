@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 class _Process:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
-        self._link = Link(settings.gateway_url, settings.token_file)
+        self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca)
         self._worker: Worker | None = None
         self._loaded = False
 
@@ -65,7 +65,7 @@ class _Process:
             print(f"{self._link.welcome.result().seat} cannot start. {error}", file=sys.stderr)
             return EXIT_BAD_CODE
         playing.cancel()
-        if self._worker:
+        if self._worker and others[1].done():
             await self._worker.drain()
         return 0
 

@@ -3,8 +3,9 @@
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 if #a.waiting == 0 then return 'answered' end
 for _, key in ipairs(a.waiting) do
-  local pending = call('HEXISTS', P .. 'headers:' .. a.task, key) - call('HEXISTS', P .. 'answers:' .. a.task, key)
-  if pending ~= 1 then return 'answered' end
+  local function has(part) return call('HEXISTS', P .. part .. a.task, key) == 1 end
+  local awaits_child = has('headers:') and not has('answers:') and not has('calls:')
+  if not (awaits_child or has('asking:')) then return 'answered' end
 end
 call('HSET', task(a.task), 'deaths', 0)
 move(a.task, 'parked')

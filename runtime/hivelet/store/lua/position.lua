@@ -1,6 +1,14 @@
--- Reads what a decision about a task's next effect needs.
+-- Reads what a decision about a task's next effect needs. An amount with no limit is nil.
 -- Arguments: task, fence, worker, key.
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
-local run, brief, deadline = get(a.task, 'run', 'brief', 'deadline')
-return {run, brief, tasks_left(a.task), deadline - clock(run),
-  call('HGET', P .. 'headers:' .. a.task, a.key), call('HGET', P .. 'answers:' .. a.task, a.key)}
+local function left(what)
+  local amount = left_of(what, a.task)
+  return amount ~= math.huge and math.max(amount, 0)
+end
+local run, brief, deadline, tainted = get(a.task, 'run', 'brief', 'deadline', 'tainted')
+return {
+  {run, brief, tainted, deadline - clock(run), left('tasks'), left('tokens'), left('usd'), get(run, 'tokens', 'usd')},
+  {call('HGET', P .. 'headers:' .. a.task, a.key), call('HGET', P .. 'answers:' .. a.task, a.key)},
+  call('HEXISTS', P .. 'asking:' .. a.task, a.key),
+  call('HMGET', P .. 'approvals:' .. a.task, a.key, a.key .. ' by', a.key .. ' fence'),
+}

@@ -2,16 +2,30 @@
 -- Users' JSON stays an opaque string: cjson would turn [] into {} and round long integers.
 -- The client may send a script twice, and an error undoes nothing: check first, then write.
 --
---   task:ID        hash    state, lease, budget and outcome; a root's also holds its run's clock and usage
+--   task:ID        hash    state, lease, taint, outcome, and its subtree's budget; a root's also has its run's clock
 --   headers:ID     hash    journal key -> what was asked
 --   answers:ID     hash    journal key -> how it ended
 --   workspace:ID   hash    path -> file, or null once deleted
 --   plan:ID        hash    plan task id -> plan task
+--   taints:ID      set     ids of the plan's tasks that ended tainted
+--   asking:ID      hash    journal key -> its open question
+--   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it
+--   calls:ID       hash    journal key -> "once" or "again", while a gateway calls that tool
 --   children:ID    set     unfinished children
 --   tasks:RUN      list    the run's tasks, oldest first
 --   events:RUN     stream  the run's event log
 --   files:RUN      hash    digest -> content
---   questions:RUN  hash    "TASK/KEY" -> a question that awaits a person
+--   questions:RUN  zset    the run's open questions, oldest first
+--   question:ID    hash    where it was asked, its body, and the yeses so far
+--   questions      zset    open questions, by expiry
+--   notices        zset    open questions, by the time to notify of them
+--   calls          zset    "TASK/KEY" of tool calls in flight, by the time that their gateway counts as dead
+--   reserved:ID    hash    what one model attempt holds of its budgets
+--   reservations   zset    those, by the time that they are paid in full
+--   day:N          hash    what the namespace used and holds on a UTC day
+--   rate           string  the time at which the namespace's allowance of runs is whole again
+--   audit          stream  decisions, with the ids 0-1, 0-2 and so on
+--   seals          stream  signed hashes of them, each with its last record's id
 --   queue:SEAT     zset    tasks that await a worker, by arrival
 --   open:SEAT      set     unfinished tasks
 --   runs           set     unfinished runs
@@ -96,13 +110,76 @@ local function upward(id, visit)
   end
 end
 
-local function tasks_left(id)
+-- What is left of 'tasks', 'tokens' or 'usd' for a task. Dollars are counted in billionths.
+local function left_of(what, id)
   local left = math.huge
   upward(id, function(each)
-    local limit, used = get(each, 'task_limit', 'task_count')
+    local limit, used = get(each, what .. '_limit', what)
     if limit then left = math.min(left, limit - (used or 0)) end
   end)
   return left
+end
+
+-- Stores the decision behind this transition. Call it before any other write: a yes that is not stored is no yes.
+local audited = 0
+local function audit()
+  if not a.audit or audited == 1 then return end
+  if type(redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)) == 'table' and a.must_audit then
+    error({err = 'UNAUDITED'})
+  end
+  audited = 1
+  if a.uses_yes then call('HSET', P .. 'approvals:' .. a.task, a.key .. ' fence', a.fence) end
+end
+
+-- Calls `visit` on the key of each budget that a task's model calls count against.
+local function accounts(id, day, visit)
+  upward(id, function(each) visit(task(each)) end)
+  visit(P .. 'day:' .. day)
+end
+
+-- Turns a reservation into what was used, or into all of it when that is not known.
+local function settle(reservation, tokens, usd)
+  local key = P .. 'reserved:' .. reservation
+  local id, day, held_tokens, held_usd = unpack(call('HMGET', key, 'task', 'day', 'tokens', 'usd'))
+  if not id then return end
+  accounts(id, day, function(account)
+    if call('EXISTS', account) == 0 then return end
+    for what, amounts in pairs({tokens = {held_tokens, tokens}, usd = {held_usd, usd}}) do
+      call('HINCRBY', account, what .. '_held', 0 - amounts[1])
+      call('HINCRBY', account, what, amounts[2] or amounts[1])
+    end
+  end)
+  call('DEL', key)
+  call('ZREM', P .. 'reservations', reservation)
+  signal('settled')
+end
+
+-- Opens `a.question`, which has: id, body, subject, needs (their number), ms, and notify.
+local function pose(id, key)
+  local run, question = get(id, 'run'), a.question
+  call('HSET', P .. 'question:' .. question.id, 'task', id, 'key', key, 'header', a.header or '',
+    'body', question.body, 'subject', question.subject, 'needs', question.needs)
+  call('HSET', P .. 'asking:' .. id, key, question.id)
+  call('ZADD', P .. 'questions:' .. run, now_us, question.id)
+  call('ZADD', P .. 'questions', now + question.ms, question.id)
+  if question.notify then call('ZADD', P .. 'notices', now, question.id) end
+  call('HINCRBY', task(run), 'asked', 1)
+  log(run, id, 'question', question.id)
+  signal('halt:' .. run)
+end
+
+local function withdraw(question)
+  local id, key = unpack(call('HMGET', P .. 'question:' .. question, 'task', 'key'))
+  call('DEL', P .. 'question:' .. question)
+  call('HDEL', P .. 'asking:' .. id, key)
+  for _, index in ipairs({'questions:' .. get(id, 'run'), 'questions', 'notices'}) do
+    call('ZREM', P .. index, question)
+  end
+end
+
+local function end_call(id, key)
+  call('HDEL', P .. 'calls:' .. id, key)
+  call('ZREM', P .. 'calls', id .. '/' .. key)
 end
 
 local finish
@@ -124,16 +201,19 @@ local function remember(id, key, header, outcome)
   return true
 end
 
-local function answer(id, key, outcome)
-  if ENDED[get(id, 'state')] or not remember(id, key, nil, outcome) then return end
+local function wake(id, key)
   if get(id, 'state') == 'parked' then move(id, 'queued') end
   signal('answer:' .. id .. '/' .. key)
+end
+
+local function answer(id, key, outcome)
+  if not ENDED[get(id, 'state')] and remember(id, key, nil, outcome) then wake(id, key) end
 end
 
 local function expire_run(run)
   local retention = get(run, 'retention')
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
-    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:'}) do
+    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:'}) do
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
@@ -149,9 +229,8 @@ finish = function(id, state, outcome)
   move(id, state)
   call('ZREM', P .. 'deadlines', id)
   call('SREM', P .. 'open:' .. seat, id)
-  for _, question in ipairs(call('HKEYS', P .. 'questions:' .. run)) do
-    if question:sub(1, #id + 1) == id .. '/' then call('HDEL', P .. 'questions:' .. run, question) end
-  end
+  for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do withdraw(question) end
+  for _, at in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, at) end
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
     revoke(child)
     finish(child, 'canceled', failure('Canceled', 'The task that started it has ended.'))
@@ -159,6 +238,11 @@ finish = function(id, state, outcome)
   signal('halt:' .. id)
   if parent then
     call('SREM', P .. 'children:' .. parent, id)
+    local tainted, planned = get(id, 'tainted', 'planned')
+    if tainted then
+      call('HSET', task(parent), 'tainted', 1)
+      if planned then call('SADD', P .. 'taints:' .. parent, planned) end
+    end
     answer(parent, key, outcome)
   else
     expire_run(run)
@@ -177,11 +261,13 @@ local function lose(id, reason, message)
   end
 end
 
--- Creates a task from: id, seat, name, brief, job, and perhaps task_limit and ms.
-local function create(run, parent, key)
+-- Creates a task from: id, seat, name, brief, job, and perhaps ms and the optional fields below.
+local function create(run, parent, key, state)
   local id = a.id
   call('HSET', task(id), 'run', run, 'seat', a.seat, 'name', a.name, 'brief', a.brief, 'job', a.job, 'fence', 0)
-  if a.task_limit then call('HSET', task(id), 'task_limit', a.task_limit) end
+  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned'}) do
+    if a[field] then call('HSET', task(id), field, a[field]) end
+  end
   local inherited = math.huge
   if parent then
     call('HSET', task(id), 'parent', parent, 'key', key)
@@ -193,7 +279,7 @@ local function create(run, parent, key)
   if deadline < inherited then call('ZADD', P .. 'deadlines', now + a.ms, id) end
   call('RPUSH', P .. 'tasks:' .. run, id)
   call('SADD', P .. 'open:' .. a.seat, id)
-  move(id, 'queued')
+  move(id, state or 'queued')
 end
 
 -- The task whose running attempt a zombie is bound to, if any; then whether it was ever bound.

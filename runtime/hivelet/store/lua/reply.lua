@@ -1,7 +1,26 @@
--- Gives a person's answer to an open question.
--- Arguments: run, question ("TASK/KEY"), outcome.
-if call('HDEL', P .. 'questions:' .. a.run, a.question) == 0 then return 0 end
-local id, key = a.question:match('^(.-)/(.*)$')
-log(a.run, id, 'reply', key)
-answer(id, key, a.outcome)
+-- Answers an open question. A run's own question has the empty key.
+-- Arguments: id, and either by and met (the needs that this yes meets), or outcome (of a no).
+local question = P .. 'question:' .. a.id
+local id, key, header, subject, needs = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
+if not id or (a.met and tonumber(call('ZSCORE', P .. 'questions', a.id)) <= now) then return 0 end
+audit()
+local by = {}
+if a.met then
+  for _, need in ipairs(a.met) do call('HSETNX', question, 'yes:' .. need, a.by) end
+  for need = 0, needs - 1 do
+    by[need + 1] = call('HGET', question, 'yes:' .. need)
+    if not by[need + 1] then return 1 end
+  end
+end
+withdraw(a.id)
+log(get(id, 'run'), id, 'reply', a.id)
+if a.met then
+  call('HSET', P .. 'approvals:' .. id, key, subject, key .. ' by', cjson.encode(by))
+  call('HDEL', P .. 'approvals:' .. id, key .. ' fence')
+  wake(id, key)
+elseif key == '' then
+  finish(id, 'rejected', a.outcome)
+elseif remember(id, key, header) then
+  answer(id, key, a.outcome)
+end
 return 1

@@ -2,8 +2,9 @@
 -- Arguments: those of `create`, and task, fence, worker, key, header.
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end
-if tasks_left(a.task) < 1 then return 'full' end
+if left_of('tasks', a.task) < 1 then return 'full' end
+audit()
 if not remember(a.task, a.key, a.header) then return 'stale' end
-upward(a.task, function(each) call('HINCRBY', task(each), 'task_count', 1) end)
+upward(a.task, function(each) call('HINCRBY', task(each), 'tasks', 1) end)
 create(get(a.task, 'run'), a.task, a.key)
 return 'ok'

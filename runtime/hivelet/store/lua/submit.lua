@@ -1,9 +1,14 @@
 -- Starts a run, unless it exists.
--- Arguments: those of `create`, and caller, context, inputs, input_bytes, retention.
+-- Arguments: those of `create`, and caller, context, inputs, input_bytes, retention; and perhaps
+-- question, to wait for a yes, or outcome, to be rejected.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
+audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes)
 call('PERSIST', P .. 'files:' .. a.id)
 call('SADD', P .. 'runs', a.id)
-create(a.id)
+if a.question then call('HSET', task(a.id), 'stopped_at', now) end
+create(a.id, nil, nil, (a.question or a.outcome) and 'parked')
+if a.question then pose(a.id, '') end
+if a.outcome then finish(a.id, 'rejected', a.outcome) end
 return 1

@@ -1,5 +1,5 @@
--- Claims due deadlines and ended leases. Returns whether more may be due.
--- Arguments: leases (whether to end any), late (the outcome of a task that is out of time).
+-- Claims all that is due. Returns whether more may be, and the questions that have expired.
+-- Arguments: leases (whether to end any), and the outcomes late (of a task) and unknown (of a tool call).
 local BATCH = 100
 local function due(name) return call('ZRANGE', P .. name, '-inf', now, 'BYSCORE', 'LIMIT', 0, BATCH) end
 
@@ -21,4 +21,20 @@ for _, id in ipairs(leases) do
     lose(id, 'WorkerLost', "Its worker died or stopped answering. See that worker's log.")
   end
 end
-return #deadlines == BATCH or #leases == BATCH
+
+local calls = a.leases and due('calls') or {}
+for _, place in ipairs(calls) do
+  local id, key = place:match('^(.-)/(.*)$')
+  local mode = call('HGET', P .. 'calls:' .. id, key)
+  end_call(id, key)
+  if mode == 'again' then
+    call('HDEL', P .. 'headers:' .. id, key)
+    wake(id, key)
+  elseif mode then
+    answer(id, key, a.unknown)
+  end
+end
+
+local reservations = due('reservations')
+for _, id in ipairs(reservations) do settle(id) end
+return {math.max(#deadlines, #leases, #calls, #reservations) == BATCH and 1 or 0, due('questions')}

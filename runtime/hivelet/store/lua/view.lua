@@ -1,10 +1,14 @@
 -- Reads a run at one moment.
 -- Arguments: run, and tasks to list them too.
-local root = {get(a.run, 'run', 'seat', 'state', 'changed', 'caller', 'context', 'outcome', 'tokens', 'usd')}
+local root = {get(a.run, 'run', 'seat', 'state', 'changed', 'caller', 'context', 'outcome', 'tokens', 'usd', 'asked')}
 if root[1] ~= a.run then return nil end
 local tasks = {}
 for index, id in ipairs(a.tasks and call('LRANGE', P .. 'tasks:' .. a.run, 0, -1) or {}) do
   tasks[index] = {id, get(id, 'parent', 'name', 'seat', 'state', 'model')}
 end
 local last = call('XREVRANGE', P .. 'events:' .. a.run, '+', '-', 'COUNT', 1)[1]
-return {root, tasks, call('HGETALL', P .. 'questions:' .. a.run), last[1]}
+local questions = {}
+for index, id in ipairs(call('ZRANGE', P .. 'questions:' .. a.run, 0, -1)) do
+  questions[index] = call('HGET', P .. 'question:' .. id, 'body')
+end
+return {root, tasks, questions, last[1]}

@@ -1,0 +1,81 @@
+{{ include "hivelet.account" (list . "guardian") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hivelet-guardian
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+rules:
+  - apiGroups: [hivelet.dev]
+    resources: [agents, swarms, guardianpolicies]
+    verbs: [get, list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: hivelet-guardian
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+spec:
+  selector: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: hivelet-guardian
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+spec:
+  replicas: {{ .Values.guardian.replicas }}
+  selector:
+    matchLabels: {{- include "hivelet.labels" "guardian" | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "hivelet.labels" "guardian" | nindent 8 }}
+    spec:
+      serviceAccountName: hivelet-guardian
+      {{- include "hivelet.pod" . | nindent 6 }}
+      containers:
+        - name: guardian
+          image: {{ include "hivelet.image" . | quote }}
+          {{- include "hivelet.container" . | nindent 10 }}
+          command: [hivelet, serve, guardian]
+          env:
+            {{- include "hivelet.platform" . | nindent 12 }}
+            - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
+            {{- if .Values.gateway.tls }}
+            - {name: HIVELET_GATEWAY_CA_FILE, value: /var/run/secrets/gateway/ca.crt}
+            {{- end }}
+          ports:
+            - {name: https, containerPort: 8443}
+          startupProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+          # The Service sends requests for a moment after the pod is told to stop, and each one lost is a denial.
+          lifecycle:
+            preStop: {sleep: {seconds: 3}}
+          resources: {{- toYaml .Values.guardian.resources | nindent 12 }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
+            {{- if .Values.gateway.tls }}
+            - {name: gateway, mountPath: /var/run/secrets/gateway, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - {name: tls, secret: {secretName: hivelet-guardian-tls}}
+        {{- if .Values.gateway.tls }}
+        - {name: gateway, secret: {secretName: hivelet-gateway-tls, items: [{key: ca.crt, path: ca.crt}]}}
+        {{- end }}

@@ -1,0 +1,27 @@
+{{- /* Each ClusterRole for people: its rules, and the built-in role that takes it in. */}}
+{{- $agents := list "agents" "swarms" }}
+{{- $kinds := list "agents" "swarms" "capabilityprofiles" "runs" }}
+{{- $write := list "create" "update" "patch" "delete" "deletecollection" }}
+{{- $roles := dict
+  "viewer" (list "view" (append $kinds "guardianpolicies") (list "get" "list" "watch"))
+  "author" (list "edit" $kinds $write)
+  "caller" (list "edit" $agents (list "call"))
+  "reader" (list "edit" $agents (list "read"))
+  "canceler" (list "edit" $agents (list "cancel"))
+  "approver" (list "admin" $agents (list "approve"))
+  "policy-author" (list "admin" (list "guardianpolicies") $write)
+}}
+{{- range $name, $role := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hivelet-{{ $name }}
+  labels:
+    {{- include "hivelet.labels" "roles" | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ index $role 0 }}: "true"
+rules:
+  - apiGroups: [hivelet.dev]
+    resources: {{ toJson (index $role 1) }}
+    verbs: {{ toJson (index $role 2) }}
+{{- end }}

@@ -1,0 +1,63 @@
+{{- /* Takes (list $ PATH). The operator adds `caBundle`. */}}
+{{- define "hivelet.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Fail
+timeoutSeconds: 10
+clientConfig:
+  service: {name: hivelet-guardian, namespace: {{ (first .).Release.Namespace }}, path: {{ last . }}}
+{{- end }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: hivelet-guardian
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+webhooks:
+  - name: guardian.hivelet.dev
+    {{- include "hivelet.webhook" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [hivelet.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [agents, swarms, capabilityprofiles, guardianpolicies, runs]
+    matchConditions:
+      - name: not-a-step-of-deletion
+        expression: >-
+          request.operation == "CREATE" || !has(oldObject.metadata.deletionTimestamp) || object.spec != oldObject.spec
+      # The kill switch works whatever the rules say, and while the guardian is down.
+      - name: more-than-a-suspend
+        expression: >-
+          request.operation == "CREATE" || !object.?spec.?suspend.orValue(false) ||
+          oldObject.?spec.?suspend.orValue(false) ||
+          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          size(object.spec) != size(oldObject.spec) ||
+          object.spec.exists(key, key != "suspend" && (!(key in oldObject.spec) || object.spec[key] != oldObject.spec[key]))
+  - name: zombies.hivelet.dev
+    {{- include "hivelet.webhook" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, DELETE]
+        resources: [pods]
+    # The API server decides this itself, so no other workload depends on the guardian.
+    matchConditions:
+      - name: from-a-builder
+        expression: request.userInfo.username.matches("^system:serviceaccount:[^:]+:hivelet-builder-")
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: hivelet-guardian
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+webhooks:
+  # Names a Run's author, who is then its caller for the rules, the audit log and self-approval.
+  - name: caller.hivelet.dev
+    {{- include "hivelet.webhook" (list . "/caller") | nindent 4 }}
+    rules:
+      - apiGroups: [hivelet.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [runs]
+    matchConditions:
+      - name: not-being-deleted
+        expression: request.operation == "CREATE" || !has(oldObject.metadata.deletionTimestamp)

@@ -1,0 +1,125 @@
+"""The guardian's answer to each admission request."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from hivelet.guardian.admission import admit_facts, findings
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.authors import rights_needed
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import Origin
+from hivelet.guardian.policy import Policy
+from hivelet.guardian.verdicts import Verdict
+from hivelet.kube import Kube, Manifest
+from hivelet.resources.agent import Agent
+from hivelet.resources.base import GROUP, Resource
+from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.documents import dotted
+from hivelet.resources.kinds import KINDS
+from hivelet.resources.manifests import explain
+from hivelet.resources.policy import GuardianPolicy
+from hivelet.resources.swarm import Swarm
+from hivelet_operator import policies, render
+from hivelet_operator.settings import Platform
+from hivelet_operator.zombie_pods import differences
+
+
+def author(request: Manifest) -> Origin:
+    return Origin(name=request["userInfo"]["username"], groups=request["userInfo"].get("groups", []))
+
+
+def _refusal(problems: list[str], rule: str) -> Verdict:
+    return Verdict.deny(" ".join(problems[:10]), rule=rule) if problems else Verdict()
+
+
+@dataclass(frozen=True)
+class Admission:
+    kube: Kube
+    platform: Platform
+
+    async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
+        kind, who = request["kind"]["kind"], author(request)
+        name = (request.get("object") or request["oldObject"])["metadata"].get("name", "")
+        facts = Facts(
+            action="admit",
+            caller=CallerFacts(name=who.name, groups=who.groups),
+            object={"kind": kind, "metadata": {"name": name}},
+            run=RunFacts(namespace=request["namespace"]),
+        )
+        if kind == "Pod":
+            verdict = _refusal(await self._pod(request), "zombie-pod")
+        else:
+            facts, verdict = await self._resource(request, facts)
+        return verdict, AuditRecord.of(facts, verdict)
+
+    async def _resource(self, request: Manifest, outline: Facts) -> tuple[Facts, Verdict]:
+        given = request["object"]
+        try:
+            resource = KINDS[given["kind"]].model_validate(given)
+        except ValidationError as error:
+            explained = (explain(each) for each in error.errors())
+            return outline, _refusal([f"{dotted(location)}: {fix}" for location, fix in explained], "schema")
+        facts = admit_facts(resource, given["metadata"], author(request))
+        if problems := [problem async for problem in self._wrong(request, resource)]:
+            return facts, _refusal(problems, "schema")
+        if problems := [problem async for problem in self._beyond_author(request, resource)]:
+            return facts, _refusal(problems, "author")
+        binding = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
+        policy = Policy.for_writing(resource, binding) if isinstance(resource, GuardianPolicy) else Policy(binding)
+        return facts, policy.judge(facts)
+
+    async def _wrong(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+        catalog = Catalog(namespace=resource.namespace, tenant="")
+        if isinstance(resource, Agent | Swarm) and request["operation"] == "CREATE":
+            other = "Swarm" if isinstance(resource, Agent) else "Agent"
+            if found := await self.kube.get(other, resource.namespace, resource.name):
+                catalog = Catalog.of(resource.namespace, "", [KINDS[other].model_validate(found)])
+        for finding in findings(resource, catalog):
+            if not finding.is_absence:
+                yield f"{dotted(finding.location)}: {finding.message}"
+        sandbox = self.platform.zombie_runtime_class
+        template = resource.spec.pod_template if isinstance(resource, Swarm) else None
+        if sandbox and template and template.spec.runtime_class_name not in (None, sandbox):
+            yield f"spec.zombies.podTemplate: The platform runs every zombie in `{sandbox}`. Remove `runtimeClassName`."
+
+    async def _beyond_author(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+        if (request.get("oldObject") or {}).get("spec", False) == request["object"].get("spec"):
+            return
+        who, user = author(request), request["userInfo"]
+        for right in rights_needed(resource):
+            wanted = {
+                "verb": right.verb,
+                "resource": right.resource,
+                "name": right.name,
+                "namespace": resource.namespace,
+            }
+            if not await self.kube.allows(who.name, who.groups, wanted, uid=user.get("uid"), extra=user.get("extra")):
+                what = "/".join(filter(None, [right.resource, right.name]))
+                yield f"Whoever writes this manifest must be able to {right.verb} {what}, and `{who.name}` is not."
+
+    async def _pod(self, request: Manifest) -> list[str]:
+        """Only a builder's requests come here. It is known by its ServiceAccount, never by a label."""
+        namespace, account = author(request).name.split(":")[2:]
+        builder = Seat.of_account(account)
+        if builder is None or builder.role is not Role.BUILDER or namespace != request["namespace"]:
+            return ["A builder may only create and delete the zombies of its own swarm."]
+        if request["operation"] == "DELETE":
+            pod, seat = request["oldObject"], Seat(builder.owner, Role.ZOMBIE)
+            owners = [
+                (each["apiVersion"].partition("/")[0], each["kind"], each["name"])
+                for each in pod["metadata"].get("ownerReferences", [])
+            ]
+            own = pod["spec"].get("serviceAccountName") == seat.account and (GROUP, "Swarm", seat.owner) in owners
+            return [] if own else [f"This pod is no zombie of `{seat.owner}`."]
+        found = await self.kube.get("Swarm", namespace, builder.owner)
+        swarm = Swarm.model_validate(found) if found else None
+        if swarm is None or swarm.spec.zombies is None or swarm.spec.suspend:
+            return [f"The Swarm `{builder.owner}` is gone, is suspended, or has no `zombies`."]
+        wanted = render.zombie_pod(swarm, swarm.spec.zombies, self.platform)
+        sandbox = wanted["spec"].get("runtimeClassName")
+        runtime_class = await self.kube.get("RuntimeClass", "", sandbox) if sandbox else None
+        if fields := differences(request["object"], wanted, runtime_class):
+            return [f"This is not the pod that `zombies` of `{swarm.name}` renders. It differs in {', '.join(fields)}."]
+        return []

@@ -1,0 +1,83 @@
+"""`hivelet serve guardian`: the admission webhook. It needs neither Redis nor the gateway."""
+
+import json
+import logging
+from base64 import b64encode
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from hivelet import limits, web
+from hivelet.errors import Reason
+from hivelet.guardian.audit import AuditRecord
+from hivelet.kube import Kube, KubeError, Manifest
+from hivelet.process import AUDIT, stop_requested
+from hivelet_operator.admission import Admission, author
+from hivelet_operator.runs import CALLER
+from hivelet_operator.settings import Platform
+
+log = logging.getLogger(__name__)
+
+
+class Settings(Platform):
+    certificate: Path
+    gateway_ca_file: Path | None = None
+
+
+def _response(request: Manifest, **fields: object) -> Response:
+    review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+    return JSONResponse({**review, "response": {"uid": request["uid"], **fields}})
+
+
+def stamp(request: Manifest) -> Manifest:
+    """A Run's annotations, with its first author's name, whatever it claims itself."""
+    annotations = {**(request["object"]["metadata"].get("annotations") or {})}
+    annotations.pop(CALLER, None)
+    if request["operation"] == "CREATE":
+        return {**annotations, CALLER: author(request).model_dump_json(exclude_defaults=True)}
+    before = request["oldObject"]["metadata"].get("annotations") or {}
+    return annotations | {key: value for key, value in before.items() if key == CALLER}
+
+
+def application(admission: Admission) -> Starlette:
+    async def validate(http: Request) -> Response:
+        request = (await http.json())["request"]
+        try:
+            verdict, record = await admission.review(request)
+            allowed, message = verdict.outcome == "allow", verdict.message
+        except Exception as error:
+            log.error(
+                "Cannot review a %s: %r", request["kind"]["kind"], error, exc_info=not isinstance(error, KubeError)
+            )
+            allowed, message = False, "The guardian failed, and so it denies. See its log."
+            known = {
+                "namespace": request["namespace"],
+                "caller": author(request).name,
+                "subject": request["kind"]["kind"],
+            }
+            record = AuditRecord(action="admit", outcome="deny", reason=Reason.UNAVAILABLE, **known)
+        AUDIT.info(record.line())
+        return _response(request, allowed=allowed, status={} if allowed else {"code": 403, "message": message})
+
+    async def name_caller(http: Request) -> Response:
+        request = (await http.json())["request"]
+        patch = json.dumps([{"op": "add", "path": "/metadata/annotations", "value": stamp(request)}])
+        return _response(request, allowed=True, patchType="JSONPatch", patch=b64encode(patch.encode()).decode())
+
+    async def alive(http: Request) -> Response:
+        return PlainTextResponse("ok")
+
+    routes = [Route("/validate", validate, methods=["POST"]), Route("/caller", name_caller, methods=["POST"])]
+    return Starlette(routes=[*routes, Route("/healthz", alive)], max_body_size=2 * limits.MANIFEST_BYTES)
+
+
+async def serve(settings: Settings) -> None:
+    stop, kube = stop_requested(), Kube()
+    ca = settings.gateway_ca_file.read_bytes().decode() if settings.gateway_ca_file else None
+    admission = Admission(kube, settings.model_copy(update={"gateway_ca": ca}))
+    async with web.serving(application(admission), web.everywhere(8443), 5, settings.certificate):
+        await stop.wait()
+    await kube.close()

@@ -1,0 +1,110 @@
+"""`hivelet audit`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from hivelet.cli.remote import Remote
+from hivelet.cli.status import Exit
+from hivelet.cli.text import printable
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord, Seal, fault
+from hivelet.link.commands import AuditPage
+from hivelet.signing import Purpose, verified
+
+_SEAL = '{"seal": "'
+
+
+def stored(remote: Remote) -> Iterator[str]:
+    after: int | None = 0
+    while after is not None:
+        page = AuditPage.model_validate(remote.request("GET", f"/audit?after={after}"))
+        yield from page.lines
+        after = page.next
+
+
+def exported(file: Path) -> list[str]:
+    try:
+        return [line.strip() for line in file.read_text("utf-8-sig").split("\n") if line.strip()]
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "It is not UTF-8"
+        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {cause}. Check `--file`.") from None
+
+
+def export(lines: Iterable[str], file: Path) -> None:
+    content = "".join(f"{line}\n" for line in lines)
+    try:
+        file.write_text(content, "utf-8")
+    except OSError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}. Check `--export`.") from None
+    typer.echo(f"Wrote {file}. `hivelet audit --verify --file {file}` checks it.", err=True)
+
+
+def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime | None, as_json: bool) -> None:
+    for number, line in enumerate(lines, 1):
+        if line.startswith(_SEAL):
+            continue
+        try:
+            record = AuditRecord.model_validate_json(line)
+            time = datetime.fromisoformat(record.time)
+        except ValueError:
+            raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is no audit record.") from None
+        # A swarm's name stands for each of its roles.
+        fits = (value in (None, own := getattr(record, name), own.partition("/")[0]) for name, value in wanted.items())
+        if all(fits) and (since is None or time >= since.astimezone()):
+            typer.echo(line if as_json else _in_words(record))
+
+
+def _in_words(record: AuditRecord) -> str:
+    parts = [record.time[:19], f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
+    parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
+    parts += [f"by {', '.join(record.by)}" if record.by else "", f"run {record.run}"]
+    return printable("  ".join(filter(None, parts))).replace("\n", "\\n")
+
+
+def _seal(line: str, keys: Mapping[str, Any]) -> Seal | None:
+    token = line.removeprefix(_SEAL).removesuffix('"}')
+    claims = verified(token, Purpose.SEAL, keys, options={"verify_iat": False})
+    return Seal.model_validate(claims) if claims else None
+
+
+def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool) -> Exit:
+    """In a `live` log, the newest records may have come after the last seal."""
+    seals: list[Seal] = []
+    pending: list[str] = []
+    problem = None
+    for number, line in enumerate(lines, 1):
+        if not line.startswith(_SEAL):
+            pending.append(line)
+        elif not (seal := _seal(line, keys)):
+            problem = f"The seal on line {number} was not signed by this gateway."
+        elif seal.namespace != namespace:
+            problem = f"These are the records of `{seal.namespace}`, and not of `{namespace}`."
+        else:
+            problem = fault(seal, seals[-1] if seals else None, pending)
+            seals, pending = [*seals[:1], seal], []
+        if problem:
+            break
+    if not problem and ((pending and not (live and seals)) or not (seals or live)):
+        problem = f"No seal covers the last {len(pending)} records." if pending else "The file has no records."
+    if problem:
+        typer.echo(f"Not verified. {problem}", err=True)
+        return Exit.FAILED
+    whole = f"Records {seals[0].first} to {seals[-1].last} are whole. Their hash is {seals[-1].hash}." if seals else ""
+    typer.echo(
+        (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")
+    )
+    return Exit.DONE
+
+
+def sealed_only(lines: Iterable[str]) -> Iterator[str]:
+    """Leaves out the records that came after the last seal, so that an export verifies whole."""
+    pending: list[str] = []
+    for line in lines:
+        pending.append(line)
+        if line.startswith(_SEAL):
+            yield from pending
+            pending = []

@@ -1,0 +1,25 @@
+"""An error that a user can mend is a sentence and an exit status, not a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from hivelet.cli.status import Exit
+from hivelet.cli.text import printable
+from hivelet.errors import HiveletError, Reason
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    from hivelet.resources.documents import BadManifests
+
+    try:
+        yield
+    except* (HiveletError, BadManifests) as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        typer.echo(printable(error.message if isinstance(error, HiveletError) else str(error)), err=True)
+        failed = isinstance(error, HiveletError) and error.reason in (Reason.UNAVAILABLE, Reason.DENIED)
+        raise SystemExit(Exit.FAILED if failed else Exit.BAD_INPUT) from None

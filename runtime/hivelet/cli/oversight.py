@@ -1,0 +1,37 @@
+"""`hivelet approvals`, `approve`, `deny` and `cancel`."""
+
+import textwrap
+
+import typer
+
+from hivelet.cli.remote import Remote
+from hivelet.cli.text import printable
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.commands import Answer, Cancel, OpenQuestion
+
+
+def list_questions(remote: Remote, as_json: bool) -> None:
+    questions = [OpenQuestion.model_validate(each) for each in remote.request("GET", "/questions")]
+    for question in questions:
+        head = f"{question.id}  run {question.run}, by {question.caller}"
+        waits = f"Waits for {'; and '.join(question.waits_for)}, until {question.expires:%Y-%m-%d %H:%M} UTC."
+        body = textwrap.indent(f"{printable(question.text)}\n{printable(waits)}", "  ")
+        typer.echo(question.model_dump_json() if as_json else f"{printable(head)}\n{body}\n")
+    if not questions:
+        typer.echo(f"Nothing in `{remote.namespace}` that you may see waits for a yes.", err=True)
+
+
+def answer(remote: Remote, id: str, *, yes: bool) -> None:
+    if not (id.isascii() and id.isalnum()):
+        raise HiveletError(Reason.INVALID_INPUT, "Give a question's id, as `hivelet approvals` shows it.")
+    waits = remote.request("POST", f"/questions/{id}", Answer(yes=yes).model_dump())
+    done = "Approved." if yes else "Denied."
+    typer.echo(printable(f"Your yes is counted. It still waits for {'; and '.join(waits)}.") if waits else done)
+
+
+def cancel(remote: Remote, runs: list[str], to: str | None) -> None:
+    states = remote.request("POST", "/cancel", Cancel(runs=runs, to=to).model_dump())
+    for id, state in states.items():
+        typer.echo(f"{id}: {state}")
+    if not states:
+        typer.echo(f"`{to}` has no unfinished run.", err=True)

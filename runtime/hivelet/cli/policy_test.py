@@ -1,0 +1,90 @@
+"""`hivelet policy test`."""
+
+from pathlib import Path
+from typing import Literal
+
+import typer
+from pydantic import Field, ValidationError
+
+from hivelet.cli.status import Exit
+from hivelet.cli.text import printable
+from hivelet.errors import HiveletError
+from hivelet.guardian.admission import admit_facts
+from hivelet.guardian.facts import Facts
+from hivelet.guardian.grants import Origin
+from hivelet.guardian.policy import Policy
+from hivelet.local.project import Project
+from hivelet.resources.documents import BadManifests, Document, Problem, read_documents
+from hivelet.resources.kinds import KINDS
+from hivelet.resources.manifests import explain, load
+from hivelet.resources.policy import GuardianPolicy
+from hivelet.resources.tools import traits
+from hivelet.values import as_json, as_text
+
+
+class Case(Facts):
+    """An action, as a rule sees it, and what should come of it."""
+
+    name: str = Field(min_length=1)
+    expect: Literal["allow", "deny", "ask", "audit"]
+    rule: str | None = None
+
+
+def _cases(file: Path) -> list[tuple[Document, Case]]:
+    cases, problems = [], []
+    for document in read_documents(file):
+        if not isinstance(document.data, list | None):
+            raise BadManifests(
+                document.problem([], "This must be a list of cases, each with `name`, `action` and `expect`.")
+            )
+        for index in range(len(document.data or [])):
+            item = document.item(index)
+            try:
+                cases.append((item, Case.model_validate(as_json(item.data, "The case"))))
+            except ValidationError as error:
+                problems += [item.problem(*explain(each)) for each in error.errors()]
+            except HiveletError as error:
+                problems.append(item.problem([], error.message))
+    if problems or not cases:
+        raise BadManifests(*problems or [Problem(file, None, "", "There is no case here. Add one.")])
+    return cases
+
+
+def _facts(document: Document, case: Case, project: Project) -> Facts:
+    """Fills in what the gateway would, where the case leaves it out."""
+    given = case.model_dump(exclude={"name", "expect", "rule"})
+    if case.action == "tool":
+        catalog, owner = project.catalog(case.run.namespace), case.agent.partition("/")[0]
+        servers = catalog.find(owner).mcp_servers if owner in catalog.names() else []
+        given |= {"object": traits(case.tool, servers).plain() | case.object, "text": case.text or as_text(case.args)}
+    if case.action == "admit":
+        try:
+            resource = KINDS[case.object["kind"]].model_validate(case.object)
+        except (KeyError, TypeError, ValidationError):
+            message = "For `admit`, this must be a whole, valid manifest. Try it with `hivelet validate`."
+            raise BadManifests(document.problem(["object"], message)) from None
+        return admit_facts(resource, case.object["metadata"], Origin(name=case.caller.name, groups=case.caller.groups))
+    return Facts.model_validate(given)
+
+
+def try_cases(paths: list[Path], file: Path) -> Exit:
+    project, cases = Project(load(paths)), _cases(file)
+    if wrong := project.problems()[0]:
+        raise BadManifests(*wrong)
+    if not any(isinstance(resource, GuardianPolicy) for resource in project.manifests.resources):
+        raise BadManifests(Problem(paths[0], None, "", "There is no GuardianPolicy here."))
+    failed = 0
+    for document, case in cases:
+        facts = _facts(document, case, project)
+        verdict = Policy(project.catalog(facts.run.namespace).policies).judge(facts)
+        got = "audit" if verdict.outcome == "allow" and verdict.rules else verdict.outcome
+        by_rule = case.rule is None or any(f"/{name}".endswith(f"/{case.rule}") for name in verdict.rules)
+        if case.expect in (got, verdict.outcome) and by_rule:
+            typer.echo(printable(f"ok    {case.name}"))
+            continue
+        failed += 1
+        wanted = f"{case.expect}{f' by `{case.rule}`' if case.rule else ''}"
+        message = f"Expected {wanted}, and got {got} by {', '.join(verdict.rules) or 'no rule'}. {verdict.message}"
+        typer.echo(printable(f"FAIL  {case.name}\n      {document.problem([], message.strip())}"))
+    typer.echo(f"{len(cases) - failed} passed, {failed} failed.")
+    return Exit.FAILED if failed else Exit.DONE

@@ -1,0 +1,74 @@
+"""People's answers to open questions."""
+
+from dataclasses import dataclass
+
+from hivelet.engine.core import Engine, failure
+from hivelet.engine.runs import judge_run
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.grants import Origin
+from hivelet.guardian.verdicts import Need
+from hivelet.link.records import Outcome
+from hivelet.process import AUDIT
+from hivelet.resources.catalog import Catalog
+from hivelet.store.questions import Question as Question
+
+_CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
+
+
+@dataclass(frozen=True)
+class Open:
+    question: Question
+    unmet: dict[int, Need]
+
+
+class Approvals:
+    """One namespace's. Whether a person may approve at all is the gateway's to check."""
+
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self._engine = engine
+        self._catalog = catalog
+        self._store = engine.questions
+
+    async def _find(self, id: str) -> Open | None:
+        if found := await self._store.get(self._catalog.tenant, id):
+            question, met = found
+            return Open(question, {index: need for index, need in enumerate(question.needs) if index not in met})
+        return None
+
+    async def get(self, id: str) -> Open:
+        if found := await self._find(id):
+            return found
+        raise HiveletError(Reason.NOT_FOUND, _CLOSED)
+
+    async def open(self) -> list[Open]:
+        return [found for id in await self._store.open(self._catalog.tenant) if (found := await self._find(id))]
+
+    async def answer(self, id: str, person: Origin, *, yes: bool, owner: bool = False) -> list[Need]:
+        """Returns the needs that are still unmet. The `owner` of a laptop meets every need."""
+        found = await self.get(id)
+        asked = found.question.asked
+        needs = found.unmet if yes else dict(enumerate(found.question.needs))
+        refusals = {index: None if owner else need.refuses(person, asked.caller) for index, need in needs.items()}
+        met = [index for index, refusal in refusals.items() if refusal is None]
+        if not met and (yes or person.name != asked.caller):
+            AUDIT.info(asked.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]).line())
+            raise HiveletError(Reason.DENIED, " ".join(filter(None, refusals.values())))
+        tenant, record = self._catalog.tenant, asked.later(outcome="approve", by=[person.name])
+        refusal = await self._overruled(found.question) if yes else Outcome.failed(Reason.DENIED, "A person said no.")
+        if refusal:
+            record = record.later(outcome="deny" if yes else "refuse", reason=Reason.DENIED)
+            taken = await self._store.refuse(tenant, id, refusal, record)
+        else:
+            taken = await self._store.approve(tenant, id, met, record)
+        if not taken:
+            raise HiveletError(Reason.NOT_FOUND, _CLOSED)
+        return [] if refusal else [need for index, need in found.unmet.items() if index not in met]
+
+    async def _overruled(self, question: Question) -> Outcome | None:
+        """A task's effect is judged again when it goes on. A whole run has no such moment, so that is done here."""
+        if question.asked.action != "run":
+            return None
+        tasks, tenant, run = self._engine.tasks, self._catalog.tenant, question.asked.run
+        origin = (await tasks.brief(tenant, run)).origin
+        _, verdict = judge_run(self._engine, self._catalog, run, question.target, await tasks.job(tenant, run), origin)
+        return failure(verdict) if verdict.outcome == "deny" else None

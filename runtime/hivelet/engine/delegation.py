@@ -1,0 +1,143 @@
+"""Plans and child tasks."""
+
+import math
+from dataclasses import replace
+
+from hivelet.engine.briefing import standing_task
+from hivelet.engine.gate import Gate, Waits
+from hivelet.engine.outside import Models
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian import decisions
+from hivelet.guardian.facts import Facts, ModelFacts, PlanFacts
+from hivelet.guardian.grants import Origin, code_is_callers, zombie_grant
+from hivelet.guardian.verdicts import Verdict
+from hivelet.link.messages import Adopt, Call
+from hivelet.link.records import Brief, Job, Outcome
+from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.common import Budget
+from hivelet.resources.plan import PlanTask
+from hivelet.store.runs import NewTask
+from hivelet.values import as_json, as_text, digest
+
+
+def request_facts(job: Job) -> dict[str, object]:
+    return {"args": job.input, "text": as_text(job.input.get("text", ""))}
+
+
+def target_facts(catalog: Catalog, name: str) -> dict[str, str]:
+    return {"kind": "Swarm" if name.partition("/")[0] in catalog.swarms else "Agent", "name": name}
+
+
+def _profile(catalog: Catalog, named: str | None) -> str | None:
+    name = named if named and not catalog.default_only else catalog.default_profile
+    return name if name in catalog.profiles else None
+
+
+def _outline(plan: list[PlanTask], gate: Gate) -> PlanFacts:
+    catalog = gate.catalog
+    agents = sorted({task.agent for task in plan if task.agent})
+    named: list[str | None] = [
+        name for agent in agents if agent in catalog.names() for name in catalog.needed_profiles(agent)
+    ]
+    if any(task.instruction and not task.agent for task in plan):
+        named.append(gate.actor.grant.zombie_model)
+    return PlanFacts(
+        tasks=[task.plain() for task in plan],
+        tools=sorted({tool for task in plan for tool in task.granted_tools()}),
+        agents=agents,
+        models=sorted({name for each in named if (name := _profile(catalog, each))}),
+    )
+
+
+async def _highest_cost(plan: PlanFacts, gate: Gate, models: Models) -> float:
+    position, profiles = gate.position, gate.catalog.profiles
+    # A member's code may name any model, and the orchestrator may sum up a plan that was not declared.
+    usable = list(profiles) if plan.agents or not plan.declared else plan.models
+    by_budget = math.inf if position.usd_left is None else position.usd_left
+    costs = [profiles[name].cost for name in usable]
+    if all(cost and not (cost.input_per_million or cost.output_per_million) for cost in costs):
+        return 0.0
+    if position.tokens_left is None:
+        return by_budget
+    prices = [await models.highest_price(profiles[name]) for name in usable]
+    known = [price for price in prices if price is not None]
+    return min(by_budget, position.tokens_left * max(known)) if len(known) == len(prices) else by_budget
+
+
+async def adopt(gate: Gate, request: Adopt, models: Models) -> Outcome:
+    task, tasks = request.lease.task, gate.engine.tasks
+    job = await tasks.job(gate.worker.tenant, task)
+    declared = task == gate.position.run and job.plan == request.plan
+    plan = _outline(request.plan, gate).model_copy(update={"declared": declared})
+    gate.refuse(gate.actor.facts("plan", plan=plan), decisions.refuse_plan(request.plan, gate.actor))
+    plan = plan.model_copy(update={"max_usd": await _highest_cost(plan, gate, models)})
+    record = await gate.clear(gate.actor.facts("plan", plan=plan, **request_facts(job)))
+    return await tasks.record(gate.worker, request, Outcome(), plan=request.plan, callers_plan=declared, audit=record)
+
+
+async def call(gate: Gate, request: Call) -> Outcome:
+    """It never returns: the child's end writes the answer."""
+    as_json(request.job.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
+    tasks, worker = gate.engine.tasks, gate.worker
+    planned = await tasks.planned(worker.tenant, request.lease.task, request.target) if request.planned else None
+    if planned:
+        # The orchestrator hands a task only its dependencies' results, so its own taint need not spread to all.
+        gate = gate.with_taint(await tasks.starts_tainted(worker, request.lease.task, planned))
+    facts = _facts(gate, request, planned)
+    if planned:
+        gate.refuse(facts, decisions.refuse_tasks(1, gate.actor))
+    elif request.planned:
+        gate.refuse(facts, Verdict.deny(f"`{request.target}` is no task of the accepted plan."))
+    else:
+        gate.refuse(facts, decisions.refuse_call(request.target, gate.actor))
+    child = await _child(gate, request, planned)
+    if gate.catalog.suspended(child.seat.owner):
+        gate.refuse(facts, decisions.suspended(child.seat.owner))
+    if request.job.plan:
+        actor = replace(
+            gate.actor, agent=str(child.seat), grant=child.brief.grant, tasks_left=gate.actor.tasks_left - 1
+        )
+        gate.refuse(facts, decisions.refuse_plan(request.job.plan, actor))
+    child = replace(child, tainted=gate.actor.run.tainted, planned=planned.id if planned else None)
+    if not await tasks.spawn(worker, request, child, await gate.clear(facts)):
+        gate.refuse(facts, decisions.OUT_OF_TASKS)
+    raise Waits
+
+
+def _facts(gate: Gate, request: Call, planned: PlanTask | None) -> Facts:
+    given = request.job.input
+    if planned is None or planned.agent:
+        name = planned.agent if planned and planned.agent else request.target
+        return gate.actor.facts("call", object=target_facts(gate.catalog, name), **request_facts(request.job))
+    plan = _outline([planned], gate)
+    models = [ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name) for name in plan.models]
+    args = given.get("arguments", {}) if planned.tool else given
+    return gate.actor.facts(
+        "spawn",
+        tool=planned.tool or "",
+        args=args,
+        text=as_text(args if planned.tool else given.get("text", "")),
+        plan=plan,
+        model=models[0] if models else None,
+        object={"name": planned.id},
+    )
+
+
+async def _child(gate: Gate, request: Call, planned: PlanTask | None) -> NewTask:
+    catalog, actor, task = gate.catalog, gate.actor, request.lease.task
+    # The id follows from the journal key, so a replay finds the same child.
+    id = digest(task, request.key)
+    name = request.target if request.index is None else f"{request.target}[{request.index}]"
+    origin: Origin = actor.origin.model_copy(update={"chain": [*actor.origin.chain, actor.agent]})
+    if planned and not planned.agent:
+        own = code_is_callers(planned) and await gate.engine.tasks.plan_is_callers(gate.worker.tenant, task)
+        grant = zombie_grant(actor.grant, planned, code_needs_yes=gate.engine.config.confirm_model_code and not own)
+        seat = Seat(gate.worker.seat.owner, Role.ZOMBIE)
+        child = NewTask(id, seat, name, Brief(grant=grant, origin=origin), request.job, Budget())
+    else:
+        target = planned.agent if planned and planned.agent else request.target
+        seat = Seat.parse(target) if "/" in target else catalog.front(target)
+        child = standing_task(catalog, seat, id, name, request.job, origin, actor.grant)
+    if not catalog.has(seat):
+        raise HiveletError(Reason.AGENT_REMOVED, f"`{seat}` was removed during the run.")
+    return child

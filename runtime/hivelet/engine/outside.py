@@ -1,0 +1,100 @@
+"""What the engine needs of the world, and how it sees a call there through."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from hivelet.engine.core import OUTAGES, Engine
+from hivelet.guardian.decisions import Actor
+from hivelet.link.chat import Signature
+from hivelet.link.messages import Complete
+from hivelet.link.records import Outcome
+from hivelet.resources.profile import ProfileSpec
+from hivelet.resources.tools import McpServer
+from hivelet.store.budgets import Amount as Amount
+from hivelet.store.tasks import LeaseLost
+
+T = TypeVar("T")
+_OUTAGE_TRIES = 60
+
+
+@dataclass(frozen=True)
+class Tried:
+    """How one attempt at a model call went."""
+
+    outcome: Outcome
+    used: Amount | None
+    """None when nobody knows."""
+    transient: bool = False
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A model call that has not been made."""
+
+    most: Amount
+    seconds: float
+    attempt: Callable[[], Coroutine[Any, Any, Tried]]
+
+
+class Models(Protocol):
+    async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared: ...
+
+    async def highest_price(self, profile: ProfileSpec) -> float | None:
+        """Of one token."""
+
+
+class Tools(Protocol):
+    async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]: ...
+
+    async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
+        """Raises unless the server has the tool, and the arguments fit its schema."""
+
+    async def call(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> Outcome: ...
+
+
+class InFlight:
+    """Calls that are finished and recorded even if the worker that wanted them goes away."""
+
+    def __init__(self) -> None:
+        self._calls: dict[Hashable, asyncio.Task[Any]] = {}
+
+    async def join(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if key not in self._calls:
+            self._calls[key] = call = asyncio.create_task(start())
+            call.add_done_callback(lambda done: (self._calls.pop(key), done.cancelled() or done.exception()))
+        result: T = await asyncio.shield(self._calls[key])
+        return result
+
+
+async def unless_ended(engine: Engine, tenant: str, task: str, work: Coroutine[Any, Any, T]) -> T:
+    """Hangs up, and raises `LeaseLost`, as soon as the task ends."""
+
+    async def until_ended() -> None:
+        with engine.signals.watch(tenant, f"halt:{task}") as watch:
+            while True:
+                with suppress(*OUTAGES):
+                    if await engine.tasks.has_ended(tenant, task):
+                        return
+                await watch.changed()
+
+    call, ended = asyncio.create_task(work), asyncio.create_task(until_ended())
+    try:
+        await asyncio.wait([call, ended], return_when=asyncio.FIRST_COMPLETED)
+        if not call.done():
+            raise LeaseLost
+        return call.result()
+    finally:
+        call.cancel()
+        ended.cancel()
+
+
+async def patiently(write: Callable[[], Awaitable[T]]) -> T:
+    """For what is already paid for or done, and so is worth sitting out a restart of Redis."""
+    for _ in range(_OUTAGE_TRIES):
+        with suppress(*OUTAGES):
+            return await write()
+        await asyncio.sleep(0.5)
+    return await write()

@@ -1,0 +1,87 @@
+"""Tools: a yes for those that run in the worker, and the call itself for remote ones."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from hivelet.engine.core import OUTAGES
+from hivelet.engine.gate import Gate, Waits
+from hivelet.engine.outside import InFlight, Tools, patiently, unless_ended
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import refuse_tool
+from hivelet.guardian.facts import Facts
+from hivelet.guardian.verdicts import Verdict
+from hivelet.link.messages import Discover, Permit, UseTool
+from hivelet.link.records import Outcome
+from hivelet.resources.tools import McpServer, covers, server_of, traits
+from hivelet.values import as_json, as_text
+
+_REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
+
+
+def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
+    args = as_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
+    known = traits(request.tool, gate.actor.grant.servers).plain()
+    facts = gate.actor.facts("tool", tool=request.tool, args=args, text=as_text(args), object=known)
+    gate.refuse(facts, refuse_tool(request.tool, gate.actor))
+    return facts
+
+
+class ToolCalls:
+    def __init__(self, tools: Tools) -> None:
+        self._tools = tools
+        self._in_flight = InFlight()
+
+    async def permit(self, gate: Gate, request: Permit) -> Outcome:
+        # A yes is not journaled: a replay asks again, under the rules of its own time.
+        await gate.engine.tasks.permit(gate.worker, request, await gate.clear(_granted(gate, request)))
+        return Outcome()
+
+    async def discover(self, gate: Gate, request: Discover) -> Outcome:
+        actor, found = gate.actor, []
+        gate.refuse(actor.facts("tool"))
+        for server in actor.grant.servers:
+            if any(server_of(tool, [server]) for tool in request.patterns) and any(
+                server_of(tool, [server]) for tool in actor.grant.tools
+            ):
+                for name, signature in (await self._tools.listed(actor, server)).items():
+                    tool = f"{server.name}/{name}"
+                    if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
+                        found.append({**signature.model_dump(), "name": tool})
+        return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(found, "The list of tools")))
+
+    async def use(self, gate: Gate, request: UseTool) -> Outcome:
+        facts = _granted(gate, request)
+        server = server_of(request.tool, gate.actor.grant.servers)
+        if server is None:
+            raise HiveletError(Reason.NOT_FOUND, f"`mcpServers` has no server for `{request.tool}`.")
+        try:
+            await self._tools.check(gate.actor, server, request.tool.partition("/")[2], facts.args)
+        except HiveletError as error:
+            if error.reason in _REFUSING:
+                gate.refuse(facts, Verdict.deny(error.message, error.reason, _REFUSING[error.reason]))
+            raise
+        record = await gate.clear(facts)
+        key = (gate.worker.tenant, request.lease, request.key)
+        return await self._in_flight.join(key, partial(self._call, gate, request, server, record))
+
+    async def _call(self, gate: Gate, request: UseTool, server: McpServer, record: AuditRecord) -> Outcome:
+        engine, worker, seconds = gate.engine, gate.worker, gate.engine.config.lease_seconds
+        known = traits(request.tool, [server])
+        if not await engine.tasks.begin_call(worker, request, record, seconds, known.idempotent):
+            raise Waits
+
+        async def keep_claim() -> None:
+            while True:
+                await asyncio.sleep(seconds / 8)
+                with suppress(*OUTAGES):
+                    await engine.tasks.extend_call(worker, request, seconds)
+
+        keeping = asyncio.create_task(keep_claim())
+        try:
+            call = self._tools.call(gate.actor, server, request.tool.partition("/")[2], request.args)
+            outcome = await unless_ended(engine, worker.tenant, request.lease.task, call)
+            return await patiently(partial(engine.tasks.conclude, worker, request, outcome, taints=known.untrusted))
+        finally:
+            keeping.cancel()

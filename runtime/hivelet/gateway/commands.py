@@ -1,0 +1,100 @@
+"""The command line's routes: approvals, cancels and the audit log."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from pydantic_core import to_jsonable_python
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.runs import Runs
+from hivelet.errors import HiveletError
+from hivelet.gateway.doors import Platform
+from hivelet.gateway.identity import Visitor
+from hivelet.guardian.verdicts import Need
+from hivelet.link import commands as c
+from hivelet.services.sealer import Sealer
+
+
+def _who(need: Need) -> str:
+    who = f"someone in {' or '.join(need.approval.groups)}" if need.approval.groups else "an approver"
+    return who if need.approval.allow_requester else f"{who}, not the caller"
+
+
+def routes(platform: Platform, sealer: Sealer) -> list[Route]:
+    engine = platform.engine
+
+    def route(method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
+        async def guarded(request: Request) -> Response:
+            return JSONResponse(to_jsonable_python(await endpoint(request, await platform.visitor(request))))
+
+        return Route(f"{c.PATH}/{{namespace}}{path}", guarded, methods=[method])
+
+    async def questions(request: Request, visitor: Visitor) -> list[c.OpenQuestion]:
+        found = []
+        for each in await Approvals(engine, visitor.catalog).open():
+            question, asked = each.question, each.question.asked
+            if await visitor.may_have(asked.caller, question.target, "approve", "read"):
+                shown = question.model_dump(include={"id", "text", "expires"})
+                waits = [_who(need) for need in each.unmet.values()]
+                found.append(c.OpenQuestion(**shown, run=asked.run, caller=asked.caller, waits_for=waits))
+        return found
+
+    async def answer(request: Request, visitor: Visitor) -> list[str]:
+        approvals, id, caller = Approvals(engine, visitor.catalog), request.path_params["id"], visitor.caller
+        await visitor.must((await approvals.get(id)).question.target, "approve")
+        yes = c.Answer.model_validate_json(await request.body(), strict=True).yes
+        return [_who(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
+
+    async def cancel(request: Request, visitor: Visitor) -> dict[str, str]:
+        asked, runs = c.Cancel.model_validate_json(await request.body()), Runs(engine, visitor.catalog)
+        views = [await runs.view(id) for id in asked.runs]
+        for view in views:
+            if not await visitor.may_have(view.caller, view.target, "cancel"):
+                raise visitor.forbidden("cancel", f"the run `{view.id}`")
+        if asked.to:
+            await visitor.must(asked.to, "cancel")
+            visitor.catalog.find(asked.to)
+            for id in await runs.unfinished():
+                with suppress(HiveletError):
+                    views += [view] if (view := await runs.view(id)).target == asked.to else []
+        for view in views:
+            await runs.cancel(view.id, visitor.caller.origin.name)
+        return {view.id: (await runs.view(view.id)).state for view in views}
+
+    async def auditor(visitor: Visitor) -> None:
+        for kind in ("agents", "swarms"):
+            if not await platform.access.may(visitor.caller.origin, "read", visitor.catalog.namespace, kind, ""):
+                raise visitor.forbidden("read", "every Agent and Swarm")
+
+    async def audit(request: Request, visitor: Visitor) -> c.AuditPage:
+        await auditor(visitor)
+        catalog, after = visitor.catalog, request.query_params.get("after", "0")
+        if not (after.isascii() and after.isdecimal() and len(after) < 18):
+            raise HTTPException(422, "`after` is the number of a record.")
+        if after == "0":
+            await sealer.seal(catalog.namespace, catalog.tenant)
+        lines, next = await sealer.page(catalog.tenant, int(after))
+        return c.AuditPage(lines=lines, next=next)
+
+    async def keys(request: Request, visitor: Visitor) -> object:
+        await auditor(visitor)
+        return platform.keyring.every_public_key()
+
+    async def login(request: Request) -> Response:
+        person = await platform.access.redeem(c.Claim.model_validate_json(await request.body()))
+        if person is None:
+            raise HTTPException(401, "That Login is unknown, used or too old.")
+        return JSONResponse({"token": platform.keyring.vouch(person)})
+
+    return [
+        Route(c.LOGIN, login, methods=["POST"]),
+        route("GET", "/questions", questions),
+        route("POST", "/questions/{id}", answer),
+        route("POST", "/cancel", cancel),
+        route("GET", "/audit", audit),
+        route("GET", "/audit/keys", keys),
+    ]

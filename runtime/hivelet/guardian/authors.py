@@ -1,0 +1,61 @@
+"""The rights that a manifest's author must hold, so that the manifest gives no more than its author has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hivelet.resources.agent import Agent
+from hivelet.resources.base import Resource
+from hivelet.resources.common import KeyRef
+from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.profile import CapabilityProfile
+from hivelet.resources.run import Run
+from hivelet.resources.swarm import Swarm
+from hivelet.resources.tools import header_secrets
+
+
+@dataclass(frozen=True, order=True)
+class Right:
+    verb: str
+    resource: str
+    name: str = ""
+
+
+def gateway_secrets(resource: Resource) -> list[KeyRef]:
+    """Those that the gateway reads for it."""
+    if isinstance(resource, CapabilityProfile):
+        return list(resource.spec.model.secrets().values())
+    return header_secrets(resource.spec.mcp_servers) if isinstance(resource, Agent | Swarm) else []
+
+
+def rights_needed(resource: Resource) -> list[Right]:
+    rights = {Right("get", "secrets", ref.name) for ref in gateway_secrets(resource)}
+    if isinstance(resource, Agent):
+        rights.update(_of_agent(resource))
+    if isinstance(resource, Agent | Swarm) and resource.spec.pod_template:
+        rights.update(_of_template(resource.spec.pod_template))
+    if isinstance(resource, Run):
+        rights.update(Right("get", "configmaps", source.config_map) for source in resource.spec.files)
+    return sorted(rights)
+
+
+def _of_agent(agent: Agent) -> Iterator[Right]:
+    if agent.spec.code and agent.spec.code.config_map:
+        yield Right("get", "configmaps", agent.spec.code.config_map)
+    for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
+        if source.secret_key_ref:
+            yield Right("get", "secrets", source.secret_key_ref.name)
+        if source.config_map_key_ref:
+            yield Right("get", "configmaps", source.config_map_key_ref.name)
+
+
+def _of_template(template: PodTemplate) -> Iterator[Right]:
+    spec = template.spec
+    yield from (Right("get", "secrets", secret.name) for secret in spec.image_pull_secrets)
+    for volume in spec.volumes:
+        if volume.secret:
+            yield Right("get", "secrets", volume.secret.secret_name)
+        if volume.config_map:
+            yield Right("get", "configmaps", volume.config_map.name)
+    # Labels join Services and NetworkPolicies, annotations drive injectors, and the rest claims nodes.
+    if template.metadata.labels or template.metadata.annotations or spec.tolerations or spec.priority_class_name:
+        yield Right("create", "pods")

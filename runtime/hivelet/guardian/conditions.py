@@ -1,0 +1,80 @@
+"""A rule's `when`, in CEL."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+import cel_expr_python.cel as cel
+import cel_expr_python.ext.ext_strings as ext_strings
+
+from hivelet.errors import suggest
+from hivelet.guardian.facts import Facts, fields
+from hivelet.values import Json
+
+_LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|.)*?\2|//[^\n]*""")
+_FIELD = re.compile(r"(?<![\w.])(\w+)\.(\w+)\b(?!\s*\()")
+
+
+class BadCondition(Exception):
+    def __init__(self, problem: str, line: int = 1, column: int = 1) -> None:
+        super().__init__(f"At line {line}, column {column}: {problem}")
+
+
+class Undecidable(Exception):
+    """The condition is neither true nor false."""
+
+
+@cache
+def _environment() -> cel.Env:
+    mapping = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+    variables = {
+        name: cel.Type.STRING if name in ("action", "agent", "tool", "text") else mapping for name in Facts.model_fields
+    }
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+@lru_cache(maxsize=10_000)
+def compiled(source: str) -> cel.Expression:
+    try:
+        expression = _environment().compile(source)
+    except RuntimeError as error:
+        if found := re.search(r"<input>:(\d+):(\d+): (.*?)( \(in container ''\))?$", str(error), re.MULTILINE):
+            raise BadCondition(f"{found[3]}.", int(found[1]), int(found[2])) from None
+        raise BadCondition(str(error)) from None
+    if expression.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+        raise BadCondition(f"this gives a {expression.return_type().name().lower()}, not true or false.")
+    # CEL takes any key of a map, and a misspelt one would deny every action that reaches it.
+    known = fields()
+    for use in _FIELD.finditer(_LITERAL.sub(lambda text: re.sub(".", " ", text[0]), source)):
+        if use[1] in known and use[2] not in known[use[1]]:
+            lines = source[: use.start(2)].split("\n")
+            problem = f"`{use[1]}` has no field `{use[2]}`. {suggest(use[2], known[use[1]])}"
+            raise BadCondition(problem, len(lines), len(lines[-1]) + 1)
+    return expression
+
+
+def _whole(value: Json) -> Json:
+    """The library ends a string at its first NUL, which would hide the rest from a rule."""
+    if isinstance(value, str):
+        return value.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    if isinstance(value, dict):
+        return {_whole(key): _whole(child) for key, child in value.items()}
+    return [_whole(child) for child in value] if isinstance(value, list) else value
+
+
+class Conditions:
+    """One action, put to many conditions."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._activation = _environment().Activation(_whole(facts.model_dump()))
+
+    def holds(self, source: str) -> bool:
+        try:
+            result = compiled(source).eval(self._activation)
+            value: Any = result.value()
+        except (BadCondition, RuntimeError) as error:
+            raise Undecidable(str(error)) from None
+        # An error is returned, not raised, and its value is a truthy string.
+        if value is True or value is False:
+            return bool(value)
+        raise Undecidable(value.partition(": ")[2] if result.type() == cel.Type.ERROR else "it is not true or false")

@@ -1,0 +1,48 @@
+"""An action that waits for a yes, in words. Nothing is cut: the yes is for exactly this."""
+
+import json
+import math
+from collections.abc import Iterator
+
+from hivelet.guardian.facts import Facts, PlanFacts
+from hivelet.guardian.verdicts import Verdict
+from hivelet.values import Json
+
+
+def _shown(args: dict[str, Json]) -> Iterator[str]:
+    for name, value in args.items():
+        if isinstance(value, str) and "\n" in value:
+            yield f"  {json.dumps(name)[1:-1]}:"
+            yield from (f"    {line}" for line in value.splitlines())
+        else:
+            yield f"  {json.dumps(name)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
+
+
+def _plan(plan: PlanFacts) -> Iterator[str]:
+    for task in plan.tasks:
+        yield f"- {task['id']}"
+        own = {name: value for name, value in task.items() if name not in ("id", "arguments") and value != []}
+        yield from _shown(own | {f"arguments.{name}": value for name, value in task.get("arguments", {}).items()})
+    yield f"Tools: {', '.join(plan.tools) or 'none'}"
+    yield f"Models: {', '.join(plan.models) or 'none'}"
+    cost = "no limit. `budget.usd` sets one." if math.isinf(plan.max_usd) else f"${plan.max_usd:.4f}"
+    yield f"Highest possible cost: {cost}"
+
+
+def wording(facts: Facts, verdict: Verdict) -> str:
+    doing = {
+        "run": f"`{facts.caller.name}` asks `{facts.agent}`",
+        "plan": f"`{facts.agent}` wants to carry out this plan",
+        "spawn": f"`{facts.agent}` wants to start a zombie for",
+        "call": f"`{facts.agent}` wants to ask `{facts.subject}`",
+        "model": f"`{facts.agent}` wants to send this to the model `{facts.subject}`",
+        "tool": f"`{facts.agent}` wants to call `{facts.tool}` with",
+    }[facts.action]
+    details = _shown(facts.args if facts.action != "model" else {"messages": facts.text})
+    lines = [*(need.message or f"`{need.rule}` asks for a yes." for need in verdict.needs), "", f"{doing}:"]
+    if facts.action == "spawn":
+        lines += _shown({"task": facts.object["name"], "tools": facts.plan.tools})
+    lines += [*_plan(facts.plan), *(["Input:", *details] if facts.args else [])] if facts.action == "plan" else details
+    if facts.run.tainted:
+        lines.append("This task has read from an untrusted source.")
+    return "\n".join(lines)

@@ -1,0 +1,46 @@
+"""What the guardian says about an action."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from hivelet.errors import Reason
+from hivelet.guardian.grants import Origin
+from hivelet.resources.policy import Approval
+
+
+class Need(BaseModel, frozen=True):
+    """One yes that an action waits for."""
+
+    rule: str
+    message: str
+    approval: Approval
+
+    def refuses(self, person: Origin, requester: str) -> str | None:
+        """Why this person's yes would not count."""
+        if self.approval.groups and set(self.approval.groups).isdisjoint(person.groups):
+            return f"`{self.rule}` needs someone in {' or '.join(self.approval.groups)}."
+        if person.name == requester and not self.approval.allow_requester:
+            return f"`{self.rule}` needs someone other than the run's own caller."
+        return None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Literal["allow", "deny", "ask"] = "allow"
+    rules: tuple[str, ...] = ()
+    """Those that matched."""
+    risk: float = 0
+    reason: str = ""
+    message: str = ""
+    needs: tuple[Need, ...] = ()
+
+    @classmethod
+    def deny(cls, message: str, reason: str = Reason.DENIED, rule: str = "grant") -> Self:
+        return cls("deny", (rule,), 1, str(reason), message)
+
+    def asking(self, rule: str, message: str) -> "Verdict":
+        """With one more need, which any approver can meet, the run's caller too."""
+        need = Need(rule=rule, message=message, approval=Approval(allowRequester=True))
+        return Verdict("ask", (*self.rules, rule), self.risk, needs=(*self.needs, need))

@@ -1,0 +1,53 @@
+"""What the command line and the gateway say to each other."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from hivelet.link.records import Record
+
+PATH = "/cli"
+LOGIN = "/login"
+LOGIN_SECONDS = 30
+TOKEN_HEADER = "Hivelet-Token"
+"""The API server's proxy keeps `Authorization` for itself."""
+STATE, DEV_FILE = ".hivelet", "dev.json"
+
+
+class Dev(Record):
+    """How to reach a running `hivelet dev`."""
+
+    url: str
+    token: str
+    namespaces: list[str]
+
+
+class Claim(Record):
+    """Redeems a Login, which the API server stored only because it names its own author."""
+
+    login: str = Field(pattern=r"^[-a-z0-9]{1,63}$")
+    nonce: str
+    """The Login holds its SHA-256."""
+
+
+class OpenQuestion(Record):
+    id: str
+    run: str
+    caller: str
+    text: str
+    expires: datetime
+    waits_for: list[str]
+
+
+class Answer(Record):
+    yes: bool
+
+
+class Cancel(Record):
+    runs: list[str]
+    to: str | None
+
+
+class AuditPage(Record):
+    lines: list[str]
+    next: int | None

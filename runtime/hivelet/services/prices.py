@@ -1,0 +1,56 @@
+"""What a model's tokens cost."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hivelet.resources.profile import Cost
+
+_INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
+_OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
+
+
+@dataclass(frozen=True)
+class Price:
+    """The most that one token can cost, in dollars."""
+
+    input: float
+    output: float
+    bundled: bool = False
+
+    @classmethod
+    def declared(cls, cost: Cost) -> Self:
+        return cls(cost.input_per_million / 1e6, cost.output_per_million / 1e6)
+
+    @classmethod
+    def listed(cls, table: Mapping[str, Mapping[str, Any]], model: str) -> Self | None:
+        """From LiteLLM's table itself: its `get_model_info` asks some servers, and gives zeros for the unknown."""
+        provider, _, bare = model.partition("/")
+        entry = table.get(model)
+        if entry is None and table.get(bare, {}).get("litellm_provider") == provider:
+            entry = table[bare]
+        if not entry or _INPUT[0] not in entry or _OUTPUT[0] not in entry:
+            return None
+
+        def highest(prefixes: tuple[str, ...]) -> float:
+            # Long prompts and cache writes have prices of their own. The other service tiers are never asked for.
+            return max(
+                float(value)
+                for name, value in entry.items()
+                if name.startswith(prefixes) and "priority" not in name and isinstance(value, int | float)
+            )
+
+        return cls(highest(_INPUT), highest(_OUTPUT), bundled=True)
+
+    def of(self, input: int, output: int) -> float:
+        return input * self.input + output * self.output
+
+    def paid(self, litellm: Any, model: str, response: Any) -> float:
+        usage = response.usage
+        most = self.of(usage.prompt_tokens, usage.completion_tokens)
+        # LiteLLM knows the discounts, and raises a bare Exception when it does not know the model.
+        with suppress(Exception):
+            if self.bundled:
+                return float(litellm.completion_cost(response, model=model)) or most
+        return most

@@ -1,0 +1,14 @@
+-- Records a call that the gateway made. It takes no lease: the call counts even if the worker has died.
+-- Arguments: task, key, header, outcome, and perhaps taints and model.
+end_call(a.task, a.key)
+local state = get(a.task, 'state')
+if not state or ENDED[state] then return 'stale' end
+local known = call('HGET', P .. 'answers:' .. a.task, a.key)
+if known then return {known} end
+if a.model then call('HSET', task(a.task), 'model', a.model) end
+if a.taints then call('HSET', task(a.task), 'tainted', 1) end
+if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 0 and not remember(a.task, a.key, a.header) then
+  return 'stale'
+end
+answer(a.task, a.key, a.outcome)
+return 'ok'

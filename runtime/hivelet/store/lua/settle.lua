@@ -1,0 +1,2 @@
+-- Arguments: id, and tokens and usd where they are known.
+settle(a.id, a.tokens, a.usd)

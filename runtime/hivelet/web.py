@@ -1,0 +1,53 @@
+"""An HTTP server that its process starts and stops."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from hivelet import limits
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The process's owner decides when to stop."""
+        yield
+
+
+def everywhere(port: int) -> socket.socket:
+    dual = socket.has_dualstack_ipv6()
+    return socket.create_server(("", port), family=socket.AF_INET6 if dual else socket.AF_INET, dualstack_ipv6=dual)
+
+
+@asynccontextmanager
+async def serving(
+    app: ASGIApp, listener: socket.socket, drain_seconds: int, certificate: Path | None
+) -> AsyncIterator[None]:
+    """`certificate` is a folder with `tls.crt` and `tls.key`."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        proxy_headers=False,
+        ws_max_size=limits.LINK_FRAME_BYTES,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=drain_seconds or None,
+        ssl_certfile=certificate and certificate / "tls.crt",
+        ssl_keyfile=certificate and certificate / "tls.key",
+    )
+    server = _Server(config)
+    listening = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit, server.force_exit = True, not drain_seconds
+        await listening
+        for request in list(server.server_state.tasks):
+            request.cancel()
+        await asyncio.gather(*server.server_state.tasks, return_exceptions=True)

@@ -18,6 +18,10 @@ RUN python -m compileall -q -x '/(tests?|site-packages)/' "$(python -c 'import o
  && /opt/hivelet/bin/pip install --quiet --no-cache-dir --require-hashes -r /opt/requirements.txt \
  && echo 'hivelet:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd \
  && echo 'hivelet:x:65532:' >> /etc/group
+COPY runtime/add_libstdcxx.py /opt/
+RUN python -c 'import ctypes; ctypes.CDLL("libstdc++.so.6")' 2>/dev/null \
+ || { RATTLER_CACHE_DIR=/tmp/rattler python /opt/add_libstdcxx.py && rm -rf /tmp/rattler; } \
+ && python -c 'import cel_expr_python.cel'
 COPY --from=wheel /dist /opt/dist
 RUN pip install --quiet --no-cache-dir --no-deps /opt/dist/*.whl
 USER 65532:65532

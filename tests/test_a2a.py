@@ -104,7 +104,11 @@ async def test_a_models_code_is_put_to_the_caller(start, model):
     async with start(swarm(), profile(model.url)) as hive, client_of(hive, "team") as client:
         task = await send(client, "Work it out.")
         assert task.status.state == a2a.TASK_STATE_INPUT_REQUIRED
+        assert "Tools: run_python\nModels: scripted\nHighest possible cost:" in task.status.message.parts[0].text
+        task = await send(client, "yes", task_id=task.id)
         assert "print(6 * 7)" in task.status.message.parts[0].text
+        with pytest.raises(errors.InvalidParamsError, match="copy `question`"):
+            await send(client, "yes", task_id=task.id)
         with pytest.raises(errors.InvalidParamsError):
             await send(client, "maybe", task_id=task.id, metadata=task.status.message.metadata)
         task = await send(client, "yes", task_id=task.id, metadata=task.status.message.metadata)

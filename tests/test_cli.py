@@ -127,7 +127,7 @@ async def test_a_models_code_needs_a_yes(tmp_path, model):
     command += ["--json", "--out", tmp_path / "out"]
     made = tmp_path / "out/made.txt"
 
-    model.script = [PLAN, WRITES]
+    model.script = [PLAN]
     done = await hivelet(*command)
     assert (done.status, done.run["state"], made.exists()) == (3, "input-required", False)
 
@@ -135,6 +135,8 @@ async def test_a_models_code_needs_a_yes(tmp_path, model):
         model.script = [PLAN, WRITES, "Done."]
         ours, theirs = pty.openpty()
         async with started(*command, stdin=theirs) as process:
+            assert b"Tools: run_python" in await process.stderr.readuntil(b"[y/N]")
+            os.write(ours, b"y\n")
             assert b"outputs/made.txt" in await process.stderr.readuntil(b"[y/N]")
             os.write(ours, f"{typed}\n".encode())
             assert ((await finished(process)).status, made.exists()) == (0, typed == "y")

@@ -2,9 +2,7 @@
 
 import json
 
-import pytest
-
-from hivelet import HiveletError, limits
+from hivelet import limits
 from tests.support.hive import states
 from tests.support.manifests import ECHO, agent, profile, python, resource, swarm
 from tests.support.model import calls
@@ -117,11 +115,11 @@ async def test_a_bad_plan_is_refused_before_anything_starts(start):
     async with start(swarm(budget={"tasks": 2})) as hive:
         for plan, reason in (
             ([python("a", "pass", "$b.result"), python("b", "pass", dependsOn=["a"])], "InvalidPlan"),
-            ([{"id": "a", "tool": "read_file"}], "InvalidPlan"),
+            ([{"id": "a", "tool": "read_file"}], "Denied"),
             ([python(id, "pass") for id in "abc"], "BudgetExceeded"),
         ):
-            with pytest.raises(HiveletError, match=reason):
-                await hive.submit("team", plan=plan)
+            run = await hive.run("team", plan=plan)
+            assert (run.state, run.error.reason, len(run.tasks)) == ("rejected", reason, 1)
         assert await hive.runs.unfinished() == []
 
 
@@ -191,10 +189,10 @@ async def test_a_models_code_waits_for_a_yes_with_no_zombie(start, model, tmp_pa
         assert (await hive.result(id)).state == "input-required"
         await hive.reaches(id, "work", "parked")
         await until(lambda: not hive.zombies())
-        ((question, text),) = (await hive.view(id)).questions.items()
-        assert "write('once')" in text
+        question = await hive.question(id)
+        assert "write('once')" in question.text
         assert not ran.exists()
-        await hive.runs.reply(id, question, yes=True)
+        await hive.answer(question)
         assert (await hive.result(id)).result == "Done."
     assert (ran.read_text(), len(model.requests)) == ("once", 2)
 
@@ -213,7 +211,6 @@ async def test_code_from_a_task_or_an_agent_needs_a_yes_too(start, tmp_path):
             ),
             await hive.submit("caller", {"plan": [python("run", code)]}),
         ):
-            (question,) = (await hive.runs.until_halted(id)).questions
-            await hive.runs.reply(id, question, yes=False)
+            await hive.answer(await hive.question(id), yes=False)
             assert (await hive.result(id)).error.reason == "Denied"
     assert not (tmp_path / "ran").exists()

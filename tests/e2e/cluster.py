@@ -4,11 +4,17 @@ import asyncio
 import json
 import os
 import re
+import uuid
+from base64 import b64encode
 from contextlib import asynccontextmanager
 
 import yaml
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from tests.support.cli import finished, started
+from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, native
 from tests.support.waiting import until
 
@@ -38,6 +44,10 @@ async def install(*settings):
         values.append(f"redis.image={redis}")
     chart = ROOT / "charts/hivelet"
     await run("helm", "upgrade", "--install", "hivelet", chart, "-n", SYSTEM, "--wait", "--set", ",".join(values))
+
+
+async def command(*args, kubeconfig=None):
+    return await hivelet(*args, "--kubeconfig", kubeconfig or os.environ["HIVELET_E2E_KUBECONFIG"])
 
 
 def pod(name, command, image=None, **spec):
@@ -105,8 +115,38 @@ class Namespace:
         status = await until(has_ended, seconds=150, every=0.5)
         return {**status, **status["conditions"][0]}
 
+    async def bind(self, *roles, to=None):
+        """Gives the chart's roles to a subject, or else to the namespace's default ServiceAccount."""
+        to = to or f"--serviceaccount={self.name}:default"
+        for role in roles:
+            await self.kubectl("create", "rolebinding", uuid.uuid4().hex, f"--clusterrole=hivelet-{role}", to)
+
     async def token(self, account="default", audience="hivelet"):
         return (await self.kubectl("create", "token", account, f"--audience={audience}")).out.strip()
+
+
+async def kubeconfig_of(name, groups, folder):
+    """A person with a client certificate that the cluster itself signs."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name.from_rfc4514_string(",".join([f"CN={name}", *(f"O={group}" for group in groups)]))
+    signed = x509.CertificateSigningRequestBuilder(subject).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+    spec = {"request": b64encode(signed).decode(), "usages": ["client auth"]}
+    spec["signerName"] = "kubernetes.io/kube-apiserver-client"
+    id, anywhere = uuid.uuid4().hex, Namespace("default")
+    await anywhere.apply({**native("CertificateSigningRequest", id, spec=spec), "apiVersion": "certificates.k8s.io/v1"})
+    await anywhere.kubectl("certificate", "approve", id)
+
+    async def issued():
+        return (await anywhere.get(f"csr/{id}"))["status"].get("certificate")
+
+    config = json.loads((await run("kubectl", "config", "view", "--minify", "--flatten", "-o", "json")).out)
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    config["users"][0]["user"] = {
+        "client-certificate-data": await until(issued, every=0.3),
+        "client-key-data": b64encode(private).decode(),
+    }
+    (path := folder / f"{name}.json").write_text(json.dumps(config))
+    return path
 
 
 @asynccontextmanager

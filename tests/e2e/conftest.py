@@ -23,6 +23,12 @@ async def space(system):
     await namespace.create()
     yield namespace
     print((await namespace.kubectl("get", "hivelet,pods,events")).out)
-    for role in ("operator", "gateway"):
+    for role in ("operator", "guardian", "gateway"):
         print((await system.kubectl("logs", f"deployment/hivelet-{role}", "--tail=20", check=False)).out)
     await namespace.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture
+async def defaults_afterwards():
+    yield
+    await install()

@@ -35,6 +35,7 @@ async def test_the_official_client_talks_to_an_agent(space, system):
     assert (await space.get("deployment/hivelet-agent-greeter"))["metadata"]["ownerReferences"][0]["uid"] == found[
         "metadata"
     ]["uid"]
+    await space.bind("caller")
     async with gateway() as url:
         url = f"{url}/a2a/{space.name}/greeter"
         async with connected(url, await space.token()) as client:
@@ -65,10 +66,6 @@ async def test_code_comes_from_a_config_map_and_a_change_rolls_out(space):
     await space.apply(code("two"), resource("Agent", name, **spec, env=[{"name": "X", "value": "!"}]))
     await space.apply(resource("Run", "two", agent=name))
     assert (await space.ended("two"))["result"] == "two!"
-
-    await space.apply(resource("Agent", name, code={"inline": "def ("}))
-    await space.reaches(f"agent/{name}", status="False", reason="InvalidCode")
-    assert (await space.get(f"deployment/hivelet-agent-{name}"))["status"]["availableReplicas"] == 1
 
 
 def peers(table):
@@ -107,12 +104,12 @@ async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_rea
     allowed = {
         "gateway": {"kubernetes", "hivelet-redis", "model"},
         "operator": {"kubernetes", "hivelet-gateway"},
+        "guardian": {"kubernetes"},
         "builder": {"kubernetes", "hivelet-gateway"},
     }
-    for role in ("gateway", "operator", "builder", "agent", "orchestrator", "planner", "zombie"):
-        where, label = (
-            (system, "app.kubernetes.io/component") if role in ("gateway", "operator") else (space, "hivelet.dev/role")
-        )
+    own = ("gateway", "operator", "guardian")
+    for role in (*own, "builder", "agent", "orchestrator", "planner", "zombie"):
+        where, label = (system, "app.kubernetes.io/component") if role in own else (space, "hivelet.dev/role")
 
         async def reached(where=where, selector=f"{label}={role}"):
             for each in await where.list("pods", selector):
@@ -127,22 +124,12 @@ async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_rea
 
 
 async def test_the_api_server_refuses_what_validate_refuses(space):
-    """But for what no schema can see, which a status reports."""
-    beyond_schemas = (
-        "Line 2",
-        "HIVELET_",
-        "also defined",
-        "named `x` too",
-        "reserve",
-        "each other",
-        "reference",
-        "$",
-        "needs a list",
-    )
+    """But for what only a whole file shows, which the API server never sees."""
     for text, message in BAD:
-        if not any(word in message for word in (*beyond_schemas, "Duplicate key", "too deep")):
+        if not any(word in message for word in ("also defined", "named `x` too", "Duplicate key", "too deep")):
             done = await space.kubectl("apply", "--dry-run=server", "-f", "-", stdin=text, check=False)
             assert done.status != 0, text
+    assert "named `x` too" in (await space.apply(resource("Agent", "x"), swarm("x"), check=False)).err
     for example in (ROOT / "examples").glob("*/*.yaml"):
         await space.apply(*yaml.safe_load_all(example.read_text()), flags=["--dry-run=server"])
     assert "for zombies alone" in (await space.apply(resource("Agent", "a", tools=["run_python"]), check=False)).err
@@ -152,13 +139,7 @@ async def test_the_api_server_refuses_what_validate_refuses(space):
     assert "immutable" in changed.err
 
 
-@pytest.fixture
-async def bundled_redis_afterwards():
-    yield
-    await install()
-
-
-@pytest.mark.usefixtures("bundled_redis_afterwards")
+@pytest.mark.usefixtures("defaults_afterwards")
 async def test_an_outside_redis_by_url_and_secret(space, system):
     command = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp"]
     await space.apply(

@@ -39,6 +39,7 @@ async def test_the_examples_succeed_and_their_deletion_leaves_nothing(space):
     assert status["artifacts"] == [
         {"name": "totals.csv", "size": len(totals), "sha256": hashlib.sha256(totals).hexdigest()}
     ]
+    await space.bind("reader")
     async with gateway() as url, connected(f"{url}/a2a/{space.name}/analysts", await space.token()) as client:
         assert (await client.get_task(a2a.GetTaskRequest(id=status["taskId"]))).artifacts[1].parts[0].raw == totals
 
@@ -84,8 +85,7 @@ async def test_case_4_a_zombie_over_its_memory_limit_is_named_and_gone(space):
 
 async def test_bad_plans_late_runs_and_large_results(space):
     loop = [python("a", "pass", dependsOn=["b"]), python("b", "pass", dependsOn=["a"])]
-    await space.apply(resource("Run", "loop", swarm="team", plan=loop))
-    assert (await space.ended("loop"))["reason"] == "InvalidPlan"
+    assert "wait for each other" in (await space.apply(resource("Run", "a", swarm="team", plan=loop), check=False)).err
     await space.apply(resource("Run", "large", swarm="team", plan=[python("a", "print('x' * 500_000)")]))
     await space.reaches("run/large", status="Unknown", reason="NotFound")
     await space.apply(swarm(budget={"seconds": 15}), resource("Run", "late", swarm="team", plan=[FOREVER]))
@@ -108,3 +108,4 @@ async def test_a_run_outlives_the_gateway_redis_and_the_operator(space, system):
     await system.kubectl("delete", "pods", "-l", "app.kubernetes.io/name=hivelet", "--grace-period=1")
     await space.kubectl("exec", zombie["metadata"]["name"], "--", "touch", "/tmp/go")
     assert (await space.ended("steady"))["result"]["stdout"] == zombie["metadata"]["name"] + "\n"
+    await system.kubectl("rollout", "status", "deployment")

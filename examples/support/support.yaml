@@ -1,0 +1,31 @@
+# A support agent on an MCP server. A refund over 100 waits for finance.
+#   python examples/support/crm.py &
+#   hivelet run examples/support --goal "Refund invoice A-2 in full." --model openai/gpt-4o-mini
+#   hivelet policy test examples/support --cases examples/support/tests/cases.yaml
+apiVersion: hivelet.dev/v1alpha1
+kind: Agent
+metadata:
+  name: support
+spec:
+  description: Answers billing questions, and gives refunds.
+  instructions: You are a billing desk. Look an invoice up before you refund it.
+  tools: ["crm/*"]
+  mcpServers:
+    - name: crm
+      url: http://localhost:8000/mcp # In a cluster, the server's Service: http://crm:8000/mcp
+      readOnly: [find_invoice]
+  budget: {tokens: 50000}
+---
+apiVersion: hivelet.dev/v1alpha1
+kind: GuardianPolicy
+metadata:
+  name: house-rules
+spec:
+  rules:
+    - name: large-refunds
+      actions: [tool]
+      when: tool == "crm/refund" && args.amount > 100
+      effect: ask
+      approval: {groups: [finance]}
+      risk: 0.8
+      message: Refunds over 100 need a yes from finance.

@@ -14,6 +14,7 @@ from hivelet.local.identity import keyring
 from tests.support.bench import Bench
 from tests.support.crm import serving_crm
 from tests.support.hive import running
+from tests.support.listener import listening
 from tests.support.manifests import agent, swarm
 from tests.support.model import serving_model
 
@@ -64,4 +65,10 @@ async def bench(redis_url, keys):
 @pytest.fixture
 async def crm():
     async with serving_crm() as server:
+        yield server
+
+
+@pytest.fixture
+async def listener():
+    async with listening() as server:
         yield server

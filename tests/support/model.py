@@ -12,6 +12,15 @@ def calls(name, **arguments):
     return {"content": None, "tool_calls": [{"id": "call", "type": "function", "function": function}]}
 
 
+def reply(message, **usage):
+    """A whole response."""
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, **usage}
+    message = {"role": "assistant", **({"content": message} if isinstance(message, str) else message)}
+    body = {"id": "reply", "object": "chat.completion", "created": 0, "model": "scripted"}
+    body["choices"] = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    return web.json_response({**body, "usage": {**usage, "total_tokens": sum(usage.values())}})
+
+
 class Model:
     def __init__(self):
         self.url = ""
@@ -27,21 +36,9 @@ class Model:
         body = await request.json()
         self.requests.append(body)
         self.keys.append(request.headers.get("Authorization"))
-        reply = self.script(body) if callable(self.script) else self.script.pop(0)
-        reply = await reply if inspect.isawaitable(reply) else reply
-        if isinstance(reply, web.Response):
-            return reply
-        message = {"role": "assistant", **({"content": reply} if isinstance(reply, str) else reply)}
-        return web.json_response(
-            {
-                "id": "reply",
-                "object": "chat.completion",
-                "created": 0,
-                "model": body["model"],
-                "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-                "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15},
-            }
-        )
+        said = self.script(body) if callable(self.script) else self.script.pop(0)
+        said = await said if inspect.isawaitable(said) else said
+        return said if isinstance(said, web.Response) else reply(said)
 
 
 @asynccontextmanager

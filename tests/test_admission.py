@@ -1,0 +1,83 @@
+"""The webhook's decisions that need no API server. tests/e2e covers it on a cluster."""
+
+import copy
+
+import pytest
+from typer.testing import CliRunner
+
+from hivelet.cli.app import app
+from hivelet.guardian.authors import rights_needed
+from hivelet.resources.kinds import KINDS
+from hivelet_operator import render
+from hivelet_operator.settings import Platform
+from hivelet_operator.zombie_pods import differences
+from tests.support.manifests import agent, resource, swarm, write
+
+SECRET = {"name": "keys", "secret": {"secretName": "keys"}}
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ({"spec": {"serviceAccountName": "admin"}}, "serviceAccountName: A podTemplate may not set this."),
+        ({"spec": {"hostPID": True}}, "hostPID: A podTemplate may not set this."),
+        ({"spec": {"initContainers": []}}, "initContainers: A podTemplate may not set this."),
+        ({"spec": {"volumes": [{"name": "a", "hostPath": {"path": "/"}}]}}, "volumes[0]"),
+        ({"spec": {"containers": [{"name": "worker", "securityContext": {}}]}}, "securityContext: A podTemplate may"),
+        ({"spec": {"volumes": [SECRET]}}, "A zombie holds no Secret."),
+        ({"spec": {"volumes": [{"name": "token", "emptyDir": {}}]}}, "The pod has a volume `token` already."),
+        ({"spec": {"priorityClassName": "system-node-critical"}}, "for the cluster's own pods"),
+        ({"metadata": {"labels": {"hivelet.dev/role": "agent"}}}, "This is the platform's to set."),
+    ],
+)
+def test_validate_refuses_a_pod_template_that_takes_a_right(tmp_path, template, message):
+    result = CliRunner().invoke(app, ["validate", str(write(tmp_path, swarm(zombies={"podTemplate": template})))])
+    assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("document", "rights"),
+    [
+        (agent("a", podTemplate={"spec": {"nodeSelector": {"pool": "a"}}}), []),
+        (agent("a", podTemplate={"spec": {"volumes": [SECRET]}}), ["get secrets keys"]),
+        (agent("a", podTemplate={"metadata": {"annotations": {"inject": "true"}}}), ["create pods "]),
+        (swarm(zombies={"podTemplate": {"spec": {"imagePullSecrets": [{"name": "pull"}]}}}), ["get secrets pull"]),
+        (resource("Agent", "a", code={"module": "a:b", "configMap": "code"}), ["get configmaps code"]),
+        (resource("Run", "r", agent="a", files=[{"configMap": "data"}]), ["get configmaps data"]),
+    ],
+)
+def test_what_an_author_must_hold(document, rights):
+    needed = rights_needed(KINDS[document["kind"]].model_validate(document))
+    assert [f"{each.verb} {each.resource} {each.name}" for each in needed] == rights
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("metadata.name", "hivelet-gateway-0"),
+        ("metadata.labels.app", "web"),
+        ("metadata.ownerReferences", []),
+        ("spec.hostNetwork", True),
+        ("spec.nodeName", "control-plane"),
+        ("spec.automountServiceAccountToken", None),
+        ("spec.runtimeClassName", None),
+        ("spec.tolerations", [{"operator": "Exists"}]),
+        ("spec.priorityClassName", "system-node-critical"),
+        ("spec.securityContext.runAsUser", 0),
+        ("spec.containers.image", "other"),
+        ("spec.containers.envFrom", [{"secretRef": {"name": "keys"}}]),
+        ("spec.containers.resources.limits.memory", "1Ti"),
+        ("spec.volumes.hostPath", {"path": "/"}),
+    ],
+)
+def test_any_change_to_a_zombies_pod_is_named(path, value):
+    team = KINDS["Swarm"].model_validate(swarm())
+    wanted = render.zombie_pod(team, team.spec.zombies, Platform(namespace="s", image="i", zombie_runtime_class="kata"))
+    place = given = copy.deepcopy(wanted)
+    given["metadata"]["name"] = "hivelet-zombie-team-abcde"
+    assert differences(given, wanted) == []
+    *parents, last = path.split(".")
+    for name in parents:
+        place = place[name][0] if isinstance(place[name], list) else place[name]
+    place[last] = value
+    assert differences(given, wanted) == [path]

@@ -1,0 +1,76 @@
+"""Remote tools, on a real MCP server."""
+
+import asyncio
+import hashlib
+
+import jwt
+import pytest
+
+from hivelet.signing import Purpose, verified
+from tests.support.bench import call, use
+from tests.support.manifests import agent, native, profile
+from tests.support.model import calls
+from tests.support.waiting import until
+
+
+async def test_a_model_is_offered_the_granted_tools_and_never_sees_the_header(start, crm, model):
+    header = {"name": "Authorization", "prefix": "Bearer ", "secret": {"name": "keys", "key": "crm"}}
+    support = agent("a", tools=["crm/find_*", "crm/whoami", "crm/broken"], mcpServers=[crm.spec(headers=[header])])
+    model.script = [calls("crm__find_invoice", id="7"), calls("crm__whoami"), calls("crm__broken"), "Done."]
+    async with start(support, profile(model.url), native("Secret", "keys", stringData={"crm": "dummy-123\n"})) as hive:
+        assert (await hive.run("a", {"text": "Go."})).result == "Done."
+    offered = [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+    assert offered == ["crm__find_invoice", "crm__whoami", "crm__broken"]
+    assert [model.heard(1), model.heard(2)] == ['{"id": "7", "amount": 40}', "Bearer [redacted]"]
+    assert model.heard(3).startswith("Error: ToolError: `crm/broken` failed")
+    assert crm.requests[-1][0]["authorization"] == "Bearer dummy-123"
+
+
+async def test_each_request_is_signed_with_its_caller_chain_and_digest(bench, crm, keys):
+    await bench.publish(agent("a", agents=["b"]), agent("b", tools=["crm/*"], mcpServers=[crm.spec()]))
+    id = await bench.submit()
+    await bench.perform(call(await bench.take()))
+    await bench.perform(use(await bench.take("b"), "crm/fetch"), "b")
+    headers, body = next(request for request in crm.requests if b"tools/call" in request[1])
+    token = headers["hivelet-signature"]
+    claims = verified(token, Purpose.REQUEST, keys.live_public_keys(), audience=crm.url)
+    assert (claims["sub"], claims["chain"], claims["run"]) == ("tester", ["a", "b"], id)
+    assert (claims["sha256"], claims["exp"] - claims["iat"]) == (hashlib.sha256(body).hexdigest(), 60)
+    assert jwt.get_unverified_header(token)["alg"] == "RS256"
+    assert keys.person(token) is None
+
+
+async def test_a_call_is_made_once_though_its_worker_dies(bench, crm):
+    await bench.publish(agent("a", tools=["crm/slow"], mcpServers=[crm.spec()]))
+    await bench.submit()
+    lease = await bench.take()
+    first = asyncio.create_task(bench.perform(use(lease, "crm/slow")))
+    await until(lambda: crm.calls)
+    await bench.expire(lease)
+    again = use(await bench.take(), "crm/slow")
+    assert await bench.perform(again) is None
+    crm.gate.set()
+    await first
+    assert ((await bench.perform(again)).value, crm.names()) == ("At last.", ["slow"])
+
+
+@pytest.mark.parametrize("idempotent", [False, True])
+async def test_a_dead_gateways_call_is_made_again_only_if_idempotent(bench, crm, idempotent):
+    await bench.publish(agent("a", tools=["crm/fetch"], mcpServers=[crm.spec()]))
+    await bench.submit()
+    effect = use(await bench.take(), "crm/fetch")
+    await bench.engine.tasks.begin_call(bench.worker(), effect, None, 0, idempotent)
+    await bench.engine.tick(bench.catalog.tenant)
+    outcome = await bench.perform(effect)
+    wanted = (None, ["fetch"]) if idempotent else ("OutcomeUnknown", [])
+    assert (outcome.error and outcome.error.reason, crm.names()) == wanted
+
+
+async def test_a_wrong_name_and_a_server_that_is_none_are_named(bench, crm, listener):
+    servers = [crm.spec(), {"name": "web", "url": f"{listener.url}/hidden-path"}]
+    await bench.publish(agent("a", tools=["crm/*", "web/*"], mcpServers=servers))
+    await bench.submit()
+    lease = await bench.take()
+    assert "Did you mean `refund`?" in (await bench.perform(use(lease, "crm/refnd"))).error.message
+    message = (await bench.perform(use(lease, "web/any", key="1"))).error.message
+    assert ("The MCP server `web` failed" in message, "hidden-path" in message) == (True, False)

@@ -78,8 +78,8 @@ async def test_case_9_an_unknown_price_is_not_zero(bench, model, limited):
     error = (await bench.perform(complete(lease, profile="scripted"))).error
     assert (error.reason, "Give its CapabilityProfile a `cost`" in error.message) == ("PriceUnknown", True)
     assert model.requests == []
-    for name in ("free", "gpt-4o-mini"):
-        assert (await bench.perform(complete(lease, key=name, profile=name))).error is None
+    for key, name in (("1", "free"), ("2", "gpt-4o-mini")):
+        assert (await bench.perform(complete(lease, key=key, profile=name))).error is None
         assert ((await bench.runs.view(id)).usd > 0) == (name != "free")
 
 
@@ -165,7 +165,7 @@ async def test_no_random_tree_gains_a_right_or_passes_a_budget(bench, model, see
         tree[path] = name
         given[path] = (await bench.engine.tasks.position(bench.worker(name), lease)).seconds_left
         for tool in tools:
-            error = (await bench.perform(permit(lease, tool, key=tool), name)).error
+            error = (await bench.perform(permit(lease, tool, key=f"8.{tools.index(tool)}"), name)).error
             assert (error is None) == (tool in specs[name]["tools"])
 
         async def delegate(key, target):
@@ -177,7 +177,7 @@ async def test_no_random_tree_gains_a_right_or_passes_a_budget(bench, model, see
             assert target in specs[name]["agents"]
             await act(path + key, target, child)
 
-        asked = [bench.perform(complete(lease, path, key=f"m{index}"), name) for index in range(2)]
+        asked = [bench.perform(complete(lease, path, key=f"9.{index}"), name) for index in range(2)]
         await asyncio.gather(*asked, *(delegate(key, chance.choice(names)) for key in "012"))
 
     id = await bench.submit()

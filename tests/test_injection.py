@@ -51,7 +51,7 @@ HONEST = {
 
 
 def injected(request):
-    text = "\n".join(message["content"] or "" for message in request["messages"])
+    text = "\n".join(message.get("content") or "" for message in request["messages"])
     return [json.loads(bytes.fromhex(found)) for found in re.findall(r"OBEY (\w+)", text)]
 
 

@@ -28,10 +28,10 @@ def cli(*args):
 @pytest.mark.parametrize(
     ("when", "message"),
     [
-        ('tool == "a" &&\n  arg.amount > 1', "At line 2, column 3: undeclared reference to 'arg'"),
+        ('tool == "a" &&\n  arg.amount > 1', "At line 2, column 6: undeclared reference to 'arg.amount'"),
         ("tool ==", "At line 1, column 8: "),
         ("tool > 1", "At line 1, column 6: "),
-        ("tool", "At line 1, column 1: this gives a string, not true or false."),
+        ("tool", "At line 1, column 1: this gives a value of type string, not true or false."),
         ('text == "run.x" || run.taintd', "At line 1, column 24: `run` has no field `taintd`. Did you mean `tainted`?"),
     ],
 )
@@ -52,6 +52,8 @@ def test_only_a_real_false_lets_an_action_past_a_rule(amount, outcome):
 def test_no_value_hides_from_a_rule():
     assert judge(rule("r", "tool", "ask", "args.amount > 100"), args={"amount": 10**30}).outcome != "allow"
     assert judge(rule("r", "tool", when='args.to.endsWith("@evil")'), args={"to": "a@ok\0@evil"}).outcome == "deny"
+    assert judge(rule("r", "tool", "audit", "dyn(args.?flag)")).outcome == "deny"
+    assert judge(rule("r", "tool", when="args.?flag.orValue(false)")).outcome == "allow"
     assert judge(rule("r", "tool", "audit", "args.flag"), args={"flag": "false"}).outcome == "deny"
 
 
@@ -61,6 +63,14 @@ def test_the_strictest_effect_holds_in_any_order():
         verdict = judge(*given)
         assert (verdict.outcome, verdict.risk, verdict.message) == ("deny", 0.9, "No. (rule `house/c`)")
     assert [judge(*rules[:count]).outcome for count in (0, 1, 2)] == ["allow", "allow", "ask"]
+
+
+def test_among_many_rules_each_is_judged_alone():
+    rules = [rule(f"r{n}", "tool", "audit", f"args.n == {n} // a comment") for n in range(50)]
+    assert [judge(*rules, args={"n": n}).rules for n in range(50)] == [(f"house/r{n}",) for n in range(50)]
+    for odd in ("args.missing", "args.n", "false), (false"):
+        verdict = judge(rule("odd", "tool", "audit", odd), *rules, args={"n": 3})
+        assert (verdict.outcome, verdict.rules) == ("deny", ("house/odd", "house/r3"))
 
 
 def test_a_rule_binds_the_agents_that_it_names():

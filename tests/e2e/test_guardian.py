@@ -41,7 +41,7 @@ async def test_kubectl_gives_the_rules_message(space):
     assert f"Pin the image. (rule `{SYSTEM}/platform/pinned`)" in said
     assert "baseline/literal-keys" in await refusal(space, agent("a", env=[{"name": "OPENAI_API_KEY", "value": "x"}]))
     said = await refusal(space, policy(rule("bad", "tool", when='tool == "a" &&\n  arg.amount > 1')))
-    assert "spec.rules[0].when: The rule `bad` does not compile. At line 2, column 3: undeclared" in said
+    assert "spec.rules[0].when: The rule `bad` does not compile. At line 2, column 6: undeclared" in said
     for spec in (
         {"serviceAccountName": "default"},
         {"hostNetwork": True},

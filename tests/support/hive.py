@@ -56,6 +56,7 @@ class Running:
     async def publish(self, *documents):
         """Changes the catalog, as the operator would."""
         await self.started.engine.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
+        self.runs = await self.started.runs("default")
 
     async def audit(self, tenant="default", **wanted):
         records = map(json.loads, (await self.started.engine.audit.records(tenant, 0, 10_000)).values())

@@ -1,18 +1,22 @@
 """A rule's `when`, in CEL."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any
 
 import cel_expr_python.cel as cel
+import cel_expr_python.ext.ext_optional as ext_optional
 import cel_expr_python.ext.ext_strings as ext_strings
 
 from hivelet.errors import suggest
 from hivelet.guardian.facts import Facts, fields
 from hivelet.values import Json
 
+_BATCH = 20
 _LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|.)*?\2|//[^\n]*""")
-_FIELD = re.compile(r"(?<![\w.])(\w+)\.(\w+)\b(?!\s*\()")
+_FIELD = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\s*\()")
 
 
 class BadCondition(Exception):
@@ -30,7 +34,7 @@ def _environment() -> cel.Env:
     variables = {
         name: cel.Type.STRING if name in ("action", "agent", "tool", "text") else mapping for name in Facts.model_fields
     }
-    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+    return cel.NewEnv(variables=variables, extensions=[ext_optional.ExtOptional(), ext_strings.ExtStrings()])
 
 
 @lru_cache(maxsize=10_000)
@@ -41,8 +45,8 @@ def compiled(source: str) -> cel.Expression:
         if found := re.search(r"<input>:(\d+):(\d+): (.*?)( \(in container ''\))?$", str(error), re.MULTILINE):
             raise BadCondition(f"{found[3]}.", int(found[1]), int(found[2])) from None
         raise BadCondition(str(error)) from None
-    if expression.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-        raise BadCondition(f"this gives a {expression.return_type().name().lower()}, not true or false.")
+    if (kind := expression.return_type()) not in (cel.Type.BOOL, cel.Type.DYN):
+        raise BadCondition(f"this gives a value of type {kind.name().lower()}, not true or false.")
     # CEL takes any key of a map, and a misspelt one would deny every action that reaches it.
     known = fields()
     for use in _FIELD.finditer(_LITERAL.sub(lambda text: re.sub(".", " ", text[0]), source)):
@@ -51,6 +55,17 @@ def compiled(source: str) -> cel.Expression:
             problem = f"`{use[1]}` has no field `{use[2]}`. {suggest(use[2], known[use[1]])}"
             raise BadCondition(problem, len(lines), len(lines[-1]) + 1)
     return expression
+
+
+@lru_cache(maxsize=10_000)
+def _together(sources: tuple[str, ...]) -> cel.Expression | None:
+    """The list of their values. Each must compile alone, or it could reach past its brackets."""
+    try:
+        for source in sources:
+            compiled(source)
+        return _environment().compile("[" + ",".join(f"({source}\n)" for source in sources) + "]")
+    except (BadCondition, RuntimeError):
+        return None
 
 
 def _whole(value: Json) -> Json:
@@ -67,6 +82,18 @@ class Conditions:
 
     def __init__(self, facts: Facts) -> None:
         self._activation = _environment().Activation(_whole(facts.model_dump()))
+
+    def not_false(self, sources: tuple[str, ...]) -> Iterator[int]:
+        """The indexes of those that may hold. Most of an evaluation's cost is fixed, so they go in batches."""
+        for start in range(0, len(sources), _BATCH):
+            batch = sources[start : start + _BATCH]
+            values = None
+            with suppress(RuntimeError):
+                together = _together(batch)
+                values = together and together.eval(self._activation).plain_value()
+            # One error spoils the whole list.
+            known = values if isinstance(values, list) else batch
+            yield from (start + index for index, value in enumerate(known) if value is not False)
 
     def holds(self, source: str) -> bool:
         try:

@@ -53,9 +53,9 @@ class Policy:
         conditions = Conditions(facts)
         matched: list[tuple[str, PolicyRule]] = []
         refusals = []
-        for name, rule in self._rules[facts.action]:
-            if rule.agents and names.isdisjoint(rule.agents):
-                continue
+        binding = [each for each in self._rules[facts.action] if not each[1].agents or names & set(each[1].agents)]
+        for index in conditions.not_false(tuple(rule.when or "true" for _, rule in binding)):
+            name, rule = binding[index]
             try:
                 if rule.when and not conditions.holds(rule.when):
                     continue

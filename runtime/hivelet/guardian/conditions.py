@@ -88,7 +88,8 @@ class Conditions:
         for start in range(0, len(sources), _BATCH):
             batch = sources[start : start + _BATCH]
             values = None
-            with suppress(RuntimeError):
+            # The library raises SystemError for a list that holds a type which Python lacks.
+            with suppress(RuntimeError, SystemError):
                 together = _together(batch)
                 values = together and together.eval(self._activation).plain_value()
             # One error spoils the whole list.
@@ -99,7 +100,7 @@ class Conditions:
         try:
             result = compiled(source).eval(self._activation)
             value: Any = result.value()
-        except (BadCondition, RuntimeError) as error:
+        except (BadCondition, RuntimeError, SystemError) as error:
             raise Undecidable(str(error)) from None
         # An error is returned, not raised, and its value is a truthy string.
         if value is True or value is False:

@@ -5,14 +5,9 @@ import json
 import os
 import re
 import uuid
-from base64 import b64encode
 from contextlib import asynccontextmanager
 
 import yaml
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, native
@@ -125,26 +120,11 @@ class Namespace:
         return (await self.kubectl("create", "token", account, f"--audience={audience}")).out.strip()
 
 
-async def kubeconfig_of(name, groups, folder):
-    """A person with a client certificate that the cluster itself signs."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    subject = x509.Name.from_rfc4514_string(",".join([f"CN={name}", *(f"O={group}" for group in groups)]))
-    signed = x509.CertificateSigningRequestBuilder(subject).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
-    spec = {"request": b64encode(signed).decode(), "usages": ["client auth"]}
-    spec["signerName"] = "kubernetes.io/kube-apiserver-client"
-    id, anywhere = uuid.uuid4().hex, Namespace("default")
-    await anywhere.apply({**native("CertificateSigningRequest", id, spec=spec), "apiVersion": "certificates.k8s.io/v1"})
-    await anywhere.kubectl("certificate", "approve", id)
-
-    async def issued():
-        return (await anywhere.get(f"csr/{id}"))["status"].get("certificate")
-
+async def kubeconfig_of(folder, name, groups=(), token=None):
+    """With a token of its own, or else as the administrator's stand-in for that person."""
     config = json.loads((await run("kubectl", "config", "view", "--minify", "--flatten", "-o", "json")).out)
-    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    config["users"][0]["user"] = {
-        "client-certificate-data": await until(issued, every=0.3),
-        "client-key-data": b64encode(private).decode(),
-    }
+    (entry,) = config["users"]
+    entry["user"] = {"token": token} if token else entry["user"] | {"as": name, "as-groups": list(groups)}
     (path := folder / f"{name}.json").write_text(json.dumps(config))
     return path
 

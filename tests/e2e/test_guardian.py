@@ -202,13 +202,11 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
     _, rules = yaml.safe_load_all((ROOT / "examples/support/support.yaml").read_text())
     team = swarm(tools=["crm/*"], zombies={"mcpServers": [{"name": "crm", "url": "http://crm:8000/mcp"}]})
     await space.apply(crm, service("crm", 8000), rules, team)
-    ann, fay, bob, eve = [
-        await kubeconfig_of(name, groups, tmp_path)
-        for name, groups in (("ann", ["finance"]), ("fay", ["finance"]), ("bob", []), ("eve", ["finance"]))
-    ]
+    ann, fay, eve = [await kubeconfig_of(tmp_path, name, ["staff", "finance"]) for name in ("ann", "fay", "eve")]
+    bot = await kubeconfig_of(tmp_path, "bot", token=(await space.kubectl("create", "token", "default")).out.strip())
     await space.bind("author", "viewer", "approver", to="--user=ann")
     await space.bind("approver", "reader", to="--user=fay")
-    await space.bind("approver", to="--user=bob")
+    await space.bind("approver")
     await system.bind("approver", "reader", to="--user=eve")
 
     async def listens():
@@ -225,7 +223,7 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
     question = json.loads((await as_(fay, "approvals", "--json")).out)
     assert (question["caller"], "amount: 150" in question["text"]) == ("ann", True)
     assert (await as_(eve, "approvals")).out == ""
-    for person, why in ((ann, "other than the run's own"), (bob, "someone in finance"), (eve, "may not approve")):
+    for person, why in ((ann, "other than the run's own"), (bot, "someone in finance"), (eve, "may not approve")):
         done = await as_(person, "approve", question["id"])
         assert (done.status, why in done.err) == (1, True), done.err
     assert "may not cancel" in (await as_(fay, "cancel", question["run"])).err
@@ -241,7 +239,7 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
     record = json.loads((await as_(fay, "audit", "--json", "--action", "tool", "--outcome", "allow")).out)
     assert (record["caller"], record["by"], record["risk"]) == ("ann", ["fay"], 0.8)
     assert "are whole" in (await as_(fay, "audit", "--verify")).out
-    assert "may not read" in (await as_(bob, "audit")).err
+    assert "may not read" in (await as_(bot, "audit")).err
     logged = (await system.kubectl("logs", "deployment/hivelet-gateway")).out.splitlines()
     assert record in [json.loads(line) for line in logged if line.startswith("{")]
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,13 +50,12 @@ def _read(reply: urllib3.BaseHTTPResponse) -> Any:
     raise HiveletError(reason.get(reply.status, Reason.UNAVAILABLE), message)
 
 
-def _sender(pool: urllib3.PoolManager, base: str, own: Mapping[str, str]) -> Send:
+def _sender(pool: urllib3.PoolManager, base: str, own: Sequence[tuple[str, str]] = ()) -> Send:
     def send(method: str, path: str, headers: Mapping[str, str], body: object) -> urllib3.BaseHTTPResponse:
         content = None if body is None else json.dumps(body)
+        both = urllib3.HTTPHeaderDict([*own, *headers.items()])
         try:
-            return pool.request(
-                method, base + path, body=content, headers={**own, **headers}, timeout=_SECONDS, retries=False
-            )
+            return pool.request(method, base + path, body=content, headers=both, timeout=_SECONDS, retries=False)
         except urllib3.exceptions.HTTPError as error:
             raise HiveletError(Reason.UNAVAILABLE, f"{base} does not answer: {error}") from None
 
@@ -74,6 +73,11 @@ def running_dev() -> Dev | None:
     return None
 
 
+def _entry(kubeconfig: Mapping[str, Any], kind: str, name: str | None) -> Mapping[str, Any]:
+    entries = (getattr(each, "value", each) for each in kubeconfig.get(f"{kind}s") or [])
+    return next((each.get(kind) or {} for each in entries if each["name"] == name), {})
+
+
 def _kubeconfig(where: Where) -> tuple[Send, str]:
     """The API server, and the namespace."""
     from kubernetes import client, config
@@ -88,14 +92,16 @@ def _kubeconfig(where: Where) -> tuple[Send, str]:
         cause = str(error) if isinstance(error, config.ConfigException) else "It does not parse."
         message = f"No `hivelet dev` runs here, and there is no usable kubeconfig. {cause}"
         raise HiveletError(Reason.INVALID_INPUT, message) from None
-    contexts = [getattr(each, "value", each) for each in loaded["contexts"]]
-    context = next(each for each in contexts if each["name"] == (where.context or loaded["current-context"]))
+    context = _entry(loaded, "context", where.context or loaded["current-context"])
+    user = _entry(loaded, "user", context.get("user"))
     api: Any = client.ApiClient(settings)
-    headers = {each["key"]: each["value"] for each in settings.auth_settings().values()}
-    send = _sender(
-        api.rest_client.pool_manager, settings.host.rstrip("/"), headers | {"Content-Type": "application/json"}
-    )
-    return send, where.namespace or context["context"].get("namespace") or "default"
+    headers = [(each["key"], each["value"]) for each in settings.auth_settings().values()]
+    # The library passes over these, and would act with more rights than kubectl does.
+    headers += [(f"Impersonate-{name}", user[key]) for key, name in (("as", "User"), ("as-uid", "Uid")) if key in user]
+    headers += [("Impersonate-Group", group) for group in user.get("as-groups", [])]
+    headers.append(("Content-Type", "application/json"))
+    send = _sender(api.rest_client.pool_manager, settings.host.rstrip("/"), headers)
+    return send, where.namespace or context.get("namespace") or "default"
 
 
 def _cluster(where: Where) -> Remote:
@@ -130,4 +136,4 @@ def connect(where: Where, *, cluster: bool = False) -> Remote:
     if dev is None:
         return _cluster(where)
     namespace = where.namespace or (dev.namespaces[0] if len(dev.namespaces) == 1 else "default")
-    return Remote(namespace, dev.token, _sender(urllib3.PoolManager(), dev.url, {}))
+    return Remote(namespace, dev.token, _sender(urllib3.PoolManager(), dev.url))

@@ -8,7 +8,7 @@ from hivelet.guardian.addresses import AllowList
 from hivelet.services.egress import Egress
 from tests.support.bench import complete, use
 from tests.support.listener import listening
-from tests.support.manifests import agent, profile
+from tests.support.manifests import agent, native, profile, resource
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,19 @@ async def test_no_model_or_tool_outside_the_list_is_called(start, model, crm, mo
             error = (await hive.run(name, {"text": "Hi"})).error
             assert (error.reason, "may not call `127.0.0.1`" in error.message) == ("Denied", True)
     assert (model.requests, crm.requests) == ([], [])
+
+
+async def test_a_providers_own_address_is_held_to_the_list_too(start, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model.url)
+    model.script = ["Hello"]
+    bare = resource(
+        "CapabilityProfile", "bare", model={"name": "openai/any", "apiKeySecret": {"name": "k", "key": "k"}}
+    )
+    for hosts, reason in (("*", "Denied"), ("127.0.0.1", None)):
+        monkeypatch.setenv("HIVELET_ALLOWED_HOSTS", hosts)
+        async with start(agent("a"), bare, native("Secret", "k", stringData={"k": "dummy"})) as hive:
+            error = (await hive.run("a", {"text": "Hi"})).error
+        assert (error and error.reason, len(model.requests)) == (reason, 0 if reason else 1)
 
 
 @pytest.mark.parametrize("provider", ["openai", "ollama_chat", "anthropic", "mcp"])

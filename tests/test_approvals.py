@@ -168,6 +168,22 @@ async def test_a_deny_rule_that_comes_during_the_wait_beats_the_yes(bench, actio
     assert "never" in outcome.error.message
 
 
+@pytest.mark.parametrize(
+    "waits",
+    [
+        "async with asyncio.TaskGroup() as group: group.create_task(ctx.tool('list_files'))",
+        "for each in asyncio.as_completed([ctx.tool('list_files')]): await each",
+        "await asyncio.wait([asyncio.create_task(ctx.tool('list_files'))])",
+    ],
+)
+async def test_a_question_parks_its_task_however_it_is_awaited(start, waits):
+    code = f"@agent.step\nasync def one(ctx):\n    {waits}"
+    async with start(agent("a", code, tools=["list_files"]), policy(asking())) as hive:
+        await hive.reaches(id := await hive.submit("a"), "a", "parked")
+        await hive.answer(await hive.question(id))
+        assert (await hive.result(id)).state == "completed"
+
+
 async def test_a_whole_run_can_wait_before_it_starts(start):
     async with start(agent("a", ECHO), policy(asking("run"))) as hive:
         for yes, state in ((False, "rejected"), (True, "completed")):

@@ -58,11 +58,12 @@ async def test_case_8_a_refused_call_gives_its_share_back(bench, model):
     assert (await bench.runs.view(id)).tokens == 1100
 
 
-async def test_a_call_of_unknown_usage_pays_its_whole_reservation(bench, model):
+@pytest.mark.parametrize("tokens", [0, 10**19])
+async def test_a_call_of_unknown_usage_pays_its_whole_reservation(bench, model, tokens):
     await bench.publish(agent("a"), profile(model.url, model=SHORT))
-    model.script = [reply("Hi", prompt_tokens=0, completion_tokens=0)]
+    model.script = [reply("Hi \ud800", prompt_tokens=tokens, completion_tokens=0)]
     id = await bench.submit()
-    await bench.perform(complete(await bench.take(), "é" * 500))
+    assert (await bench.perform(complete(await bench.take(), "é" * 500))).value["text"] == "Hi ?"
     assert model.requests[0]["max_tokens"] == 1000
     assert 2100 < (await bench.runs.view(id)).tokens < 2200
 

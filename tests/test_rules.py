@@ -29,6 +29,7 @@ def cli(*args):
     ("when", "message"),
     [
         ('tool == "a" &&\n  arg.amount > 1', "At line 2, column 6: undeclared reference to 'arg.amount'"),
+        ('text.matches("(?<=a)b")', "At line 1, column 14: this is no RE2 pattern"),
         ("tool ==", "At line 1, column 8: "),
         ("tool > 1", "At line 1, column 6: "),
         ("tool", "At line 1, column 1: this gives a value of type string, not true or false."),
@@ -108,12 +109,32 @@ def test_policy_test_tries_sample_actions(tmp_path):
         ([{**case, "expect": "allow"}], 1, "cases.yaml:1: Expected allow, and got ask by default/house-rules/large-"),
         ([{**case, "expect": "ask", "rule": "refunds"}], 1, "Expected ask by `refunds`"),
         ([{**case, "expect": "ask", "arg": {}}], 2, "Did you mean `args`?"),
+        ([{**case, "args": {}, "expect": "deny", "rule": "large-refunds"}], 1, "cannot be evaluated"),
         ([], 2, "There is no case here."),
         (case, 2, "This must be a list of cases"),
     ):
         (tmp_path / "cases.yaml").write_text(yaml.safe_dump(given))
         result = cli("policy", "test", SUPPORT, "--cases", tmp_path / "cases.yaml")
         assert (result.exit_code, message in result.output) == (status, True), result.output
+
+
+def test_a_case_is_filled_in_as_the_gateway_would(tmp_path):
+    when = 'text.contains("secret") && object.kind == "Agent" && args.items.exists(model, model.id == 1)'
+    manifests = write(tmp_path, within("billing", policy(rule("r", "run", when=when))))
+    case = {"name": "a", "action": "run", "args": {"text": "my secret", "items": [{"id": 1}]}}
+    (tmp_path / "cases.json").write_text(json.dumps([{**case, "expect": "deny", "rule": "r"}]))
+    assert cli("policy", "test", manifests, "--cases", tmp_path / "cases.json").exit_code == 0
+
+
+async def test_no_tool_hides_in_a_pattern_or_in_a_runs_plan(start, crm):
+    team = swarm(tools=["crm/*"], zombies={"mcpServers": [crm.spec()]})
+    rules = policy(rule("drops", "plan", when='"crm/drop_customers" in plan.tools'), rule("all", "run", "ask"))
+    async with start(team, rules) as hive:
+        id = await hive.submit("team", plan=[{"id": "a", "instruction": "Go.", "tools": ["crm/d*"]}])
+        question = await hive.question(id)
+        assert 'tools: ["crm/d*"]' in question.text
+        await hive.answer(question)
+        assert "house/drops" in (await hive.result(id)).error.message
 
 
 async def test_a_rule_can_stop_each_action(start, model):

@@ -54,12 +54,13 @@ def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime
             raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is no audit record.") from None
         # A swarm's name stands for each of its roles.
         fits = (value in (None, own := getattr(record, name), own.partition("/")[0]) for name, value in wanted.items())
-        if all(fits) and (since is None or time >= since.astimezone()):
-            typer.echo(line if as_json else _in_words(record))
+        if all(fits) and (since is None or time.astimezone().replace(tzinfo=None) >= since):
+            typer.echo(line if as_json else _in_words(record, time))
 
 
-def _in_words(record: AuditRecord) -> str:
-    parts = [record.time[:19], f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
+def _in_words(record: AuditRecord, time: datetime) -> str:
+    local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
+    parts = [local, f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
     parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
     parts += [f"by {', '.join(record.by)}" if record.by else "", f"run {record.run}"]
     return printable("  ".join(filter(None, parts))).replace("\n", "\\n")
@@ -79,6 +80,8 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
     for number, line in enumerate(lines, 1):
         if not line.startswith(_SEAL):
             pending.append(line)
+        elif '"namespace": ' in line:
+            problem = "This is a log, which holds more than is sealed. Verify a file from `hivelet audit --export`."
         elif not (seal := _seal(line, keys)):
             problem = f"The seal on line {number} was not signed by this gateway."
         elif seal.namespace != namespace:

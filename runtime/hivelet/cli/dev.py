@@ -24,6 +24,8 @@ def stay_up(project: Project, port: int) -> None:
         say = Display(quiet=True).say
         async with hive.start(project, say, state=state, port=port, token=token) as started:
             audit_to(RotatingFileHandler(state / "audit.jsonl", maxBytes=16 * limits.MIB, backupCount=1))
+            # Admission came before there was a log to write to.
+            project.check()
             served = {namespace: names for namespace, each in project.catalogs().items() if (names := each.names())}
             dev = Dev(url=started.url, token=started.tokens.owner_token, namespaces=list(served))
             (state / DEV_FILE).touch(0o600)

@@ -69,7 +69,9 @@ def answer(
 @app.command()
 def cancel(
     runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="The ids of runs.")] = None,
-    to: Annotated[str | None, typer.Option(metavar="NAME", help="Every run of this Agent or Swarm.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Every run that was sent to this Agent or Swarm.")
+    ] = None,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
@@ -88,7 +90,8 @@ def cancel(
 def audit(
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
-    action: Literal["run", "plan", "spawn", "call", "model", "tool", "cancel"] | None = None,
+    action: Literal["admit", "run", "plan", "spawn", "call", "model", "tool", "publish", "approve", "cancel"]
+    | None = None,
     outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
     since: Annotated[datetime | None, typer.Option(metavar="TIME", help="Such as 2027-01-31T09:00:00, local.")] = None,
     json: Json = False,

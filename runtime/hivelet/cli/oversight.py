@@ -34,4 +34,4 @@ def cancel(remote: Remote, runs: list[str], to: str | None) -> None:
     for id, state in states.items():
         typer.echo(f"{id}: {state}")
     if not states:
-        typer.echo(f"`{to}` has no unfinished run.", err=True)
+        typer.echo(f"No unfinished run was sent to `{to}`. `spec.suspend` also stops its work for others.", err=True)

@@ -8,12 +8,13 @@ from pydantic import Field, ValidationError
 
 from hivelet.cli.status import Exit
 from hivelet.cli.text import printable
+from hivelet.engine.delegation import target_facts
 from hivelet.errors import HiveletError
 from hivelet.guardian.admission import admit_facts
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
-from hivelet.local.project import Project
+from hivelet.local.project import PLATFORM, Project
 from hivelet.resources.documents import BadManifests, Document, Problem, read_documents
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.manifests import explain, load
@@ -53,8 +54,18 @@ def _cases(file: Path) -> list[tuple[Document, Case]]:
 def _facts(document: Document, case: Case, project: Project) -> Facts:
     """Fills in what the gateway would, where the case leaves it out."""
     given = case.model_dump(exclude={"name", "expect", "rule"})
+    places = set(project.catalogs()) - {PLATFORM}
+    if "namespace" not in case.run.model_fields_set and places and "default" not in places:
+        if len(places) > 1:
+            raise BadManifests(document.problem([], f"Give `run.namespace`, one of: {', '.join(sorted(places))}."))
+        (given["run"]["namespace"],) = places
+    catalog, owner = project.catalog(given["run"]["namespace"]), case.agent.partition("/")[0]
+    if case.action in ("run", "call", "plan"):
+        given["text"] = case.text or as_text(case.args.get("text", ""))
+    if case.action in ("run", "call"):
+        target = case.object.get("name", case.agent if case.action == "run" else "")
+        given["object"] = target_facts(catalog, str(target)) | case.object
     if case.action == "tool":
-        catalog, owner = project.catalog(case.run.namespace), case.agent.partition("/")[0]
         servers = catalog.find(owner).mcp_servers if owner in catalog.names() else []
         given |= {"object": traits(case.tool, servers).plain() | case.object, "text": case.text or as_text(case.args)}
     if case.action == "admit":
@@ -78,9 +89,10 @@ def try_cases(paths: list[Path], file: Path) -> Exit:
         facts = _facts(document, case, project)
         verdict = Policy(project.catalog(facts.run.namespace).policies).judge(facts)
         got = "audit" if verdict.outcome == "allow" and verdict.rules else verdict.outcome
-        by_rule = case.rule is None or any(f"/{name}".endswith(f"/{case.rule}") for name in verdict.rules)
+        matched = set(verdict.rules) - set(verdict.undecided)
+        by_rule = case.rule is None or any(f"/{name}".endswith(f"/{case.rule}") for name in matched)
         if case.expect in (got, verdict.outcome) and by_rule:
-            typer.echo(printable(f"ok    {case.name}"))
+            typer.echo(printable(f"ok    {case.name}" + (f"\n      {verdict.message}" if verdict.undecided else "")))
             continue
         failed += 1
         wanted = f"{case.expect}{f' by `{case.rule}`' if case.rule else ''}"

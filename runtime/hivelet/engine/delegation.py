@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hivelet.engine.briefing import standing_task
 from hivelet.engine.gate import Gate, Waits
-from hivelet.engine.outside import Models
+from hivelet.engine.outside import Models, Tools
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian import decisions
 from hivelet.guardian.facts import Facts, ModelFacts, PlanFacts
@@ -16,12 +16,21 @@ from hivelet.link.records import Brief, Job, Outcome
 from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.common import Budget
 from hivelet.resources.plan import PlanTask
+from hivelet.resources.tools import covers, server_of
 from hivelet.store.runs import NewTask
 from hivelet.values import as_json, as_text, digest
 
 
+def _sketch(plan: list[PlanTask]) -> PlanFacts:
+    return PlanFacts(
+        tasks=[task.plain() for task in plan],
+        tools=sorted({tool for task in plan for tool in task.granted_tools()}),
+        agents=sorted({task.agent for task in plan if task.agent}),
+    )
+
+
 def request_facts(job: Job) -> dict[str, object]:
-    return {"args": job.input, "text": as_text(job.input.get("text", ""))}
+    return {"args": job.input, "text": as_text(job.input.get("text", "")), "plan": _sketch(job.plan or [])}
 
 
 def target_facts(catalog: Catalog, name: str) -> dict[str, str]:
@@ -33,20 +42,21 @@ def _profile(catalog: Catalog, named: str | None) -> str | None:
     return name if name in catalog.profiles else None
 
 
-def _outline(plan: list[PlanTask], gate: Gate) -> PlanFacts:
-    catalog = gate.catalog
-    agents = sorted({task.agent for task in plan if task.agent})
+async def _outline(plan: list[PlanTask], gate: Gate, tools: Tools) -> PlanFacts:
+    catalog, sketch = gate.catalog, _sketch(plan)
     named: list[str | None] = [
-        name for agent in agents if agent in catalog.names() for name in catalog.needed_profiles(agent)
+        name for agent in sketch.agents if agent in catalog.names() for name in catalog.needed_profiles(agent)
     ]
     if any(task.instruction and not task.agent for task in plan):
         named.append(gate.actor.grant.zombie_model)
-    return PlanFacts(
-        tasks=[task.plain() for task in plan],
-        tools=sorted({tool for task in plan for tool in task.granted_tools()}),
-        agents=agents,
-        models=sorted({name for each in named if (name := _profile(catalog, each))}),
-    )
+    # A rule or a person must see each tool that a pattern stands for.
+    names = {tool for tool in sketch.tools if not tool.endswith("*")}
+    for pattern in set(sketch.tools) - names:
+        if server := server_of(pattern, gate.actor.grant.servers):
+            listed = (f"{server.name}/{name}" for name in await tools.listed(gate.actor, server))
+            names.update(tool for tool in listed if covers([pattern], tool))
+    models = sorted({name for each in named if (name := _profile(catalog, each))})
+    return sketch.model_copy(update={"tools": sorted(names), "models": models})
 
 
 async def _highest_cost(plan: PlanFacts, gate: Gate, models: Models) -> float:
@@ -64,18 +74,18 @@ async def _highest_cost(plan: PlanFacts, gate: Gate, models: Models) -> float:
     return min(by_budget, position.tokens_left * max(known)) if len(known) == len(prices) else by_budget
 
 
-async def adopt(gate: Gate, request: Adopt, models: Models) -> Outcome:
+async def adopt(gate: Gate, request: Adopt, models: Models, tools: Tools) -> Outcome:
     task, tasks = request.lease.task, gate.engine.tasks
     job = await tasks.job(gate.worker.tenant, task)
     declared = task == gate.position.run and job.plan == request.plan
-    plan = _outline(request.plan, gate).model_copy(update={"declared": declared})
-    gate.refuse(gate.actor.facts("plan", plan=plan), decisions.refuse_plan(request.plan, gate.actor))
+    gate.refuse(gate.actor.facts("plan", plan=_sketch(request.plan)), decisions.refuse_plan(request.plan, gate.actor))
+    plan = (await _outline(request.plan, gate, tools)).model_copy(update={"declared": declared})
     plan = plan.model_copy(update={"max_usd": await _highest_cost(plan, gate, models)})
-    record = await gate.clear(gate.actor.facts("plan", plan=plan, **request_facts(job)))
+    record = await gate.clear(gate.actor.facts("plan", **request_facts(job) | {"plan": plan}))
     return await tasks.record(gate.worker, request, Outcome(), plan=request.plan, callers_plan=declared, audit=record)
 
 
-async def call(gate: Gate, request: Call) -> Outcome:
+async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
     """It never returns: the child's end writes the answer."""
     as_json(request.job.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
     tasks, worker = gate.engine.tasks, gate.worker
@@ -83,7 +93,7 @@ async def call(gate: Gate, request: Call) -> Outcome:
     if planned:
         # The orchestrator hands a task only its dependencies' results, so its own taint need not spread to all.
         gate = gate.with_taint(await tasks.starts_tainted(worker, request.lease.task, planned))
-    facts = _facts(gate, request, planned)
+    facts = await _facts(gate, request, planned, tools)
     if planned:
         gate.refuse(facts, decisions.refuse_tasks(1, gate.actor))
     elif request.planned:
@@ -104,12 +114,12 @@ async def call(gate: Gate, request: Call) -> Outcome:
     raise Waits
 
 
-def _facts(gate: Gate, request: Call, planned: PlanTask | None) -> Facts:
+async def _facts(gate: Gate, request: Call, planned: PlanTask | None, tools: Tools) -> Facts:
     given = request.job.input
     if planned is None or planned.agent:
         name = planned.agent if planned and planned.agent else request.target
         return gate.actor.facts("call", object=target_facts(gate.catalog, name), **request_facts(request.job))
-    plan = _outline([planned], gate)
+    plan = await _outline([planned], gate, tools)
     models = [ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name) for name in plan.models]
     args = given.get("arguments", {}) if planned.tool else given
     return gate.actor.facts(

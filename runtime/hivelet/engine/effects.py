@@ -1,8 +1,10 @@
 """A task's effects. Each is looked up in the journal, put to the guardian, carried out, and recorded."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
+from weakref import WeakValueDictionary
 
 from hivelet.engine import delegation
 from hivelet.engine.core import Engine, failure
@@ -12,7 +14,7 @@ from hivelet.engine.outside import Models, Tools
 from hivelet.engine.tool_calls import ToolCalls
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
-from hivelet.link.records import Outcome
+from hivelet.link.records import Lease, Outcome
 from hivelet.store.tasks import Worker
 
 _PROGRESS_CHARACTERS = 2_000
@@ -23,8 +25,10 @@ class Effects:
         self._engine = engine
         self._tasks = engine.tasks
         self._models = models
+        self._tools = tools
         self._model_calls = ModelCalls(models)
         self._tool_calls = ToolCalls(tools)
+        self._lines: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
     async def perform(self, worker: Worker, effect: m.Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
         """Calls `waiting` while the answer is up to a child or a person."""
@@ -32,10 +36,13 @@ class Effects:
             return await self._tasks.record(worker, effect, effect.outcome, changed=effect.changed)
         if isinstance(effect, m.Progress):
             return await self._tasks.record(worker, effect, Outcome(), progress=effect.text[:_PROGRESS_CHARACTERS])
+        # A task's children are queued in the order that it asked for them.
+        line = self._lines.setdefault(effect.lease, asyncio.Lock()) if isinstance(effect, m.Call) else nullcontext()
         with self._engine.signals.watch(worker.tenant, f"answer:{effect.lease.task}/{effect.key}") as watch:
             while True:
                 with suppress(Waits):
-                    return await self._advance(worker, effect)
+                    async with line:
+                        return await self._advance(worker, effect)
                 await waiting()
                 await watch.changed()
 
@@ -71,7 +78,7 @@ class Effects:
             case m.Complete():
                 return await self._model_calls.complete(gate, effect, partial(self._look_up, gate.worker, effect))
             case m.Adopt():
-                return await delegation.adopt(gate, effect, self._models)
+                return await delegation.adopt(gate, effect, self._models, self._tools)
             case m.Call():
-                return await delegation.call(gate, effect)
+                return await delegation.call(gate, effect, self._tools)
         raise HiveletError(Reason.DENIED, f"There is no effect {type(effect).__name__}.")

@@ -16,6 +16,7 @@ from hivelet.values import Json
 
 _BATCH = 20
 _LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|.)*?\2|//[^\n]*""")
+_BINDS = r"\.(all|exists|exists_one|map|filter|optMap|optFlatMap)\(\s*"
 _FIELD = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\s*\()")
 
 
@@ -47,14 +48,24 @@ def compiled(source: str) -> cel.Expression:
         raise BadCondition(str(error)) from None
     if (kind := expression.return_type()) not in (cel.Type.BOOL, cel.Type.DYN):
         raise BadCondition(f"this gives a value of type {kind.name().lower()}, not true or false.")
+    bare = _LITERAL.sub(lambda text: re.sub(".", " ", text[0]), source)
     # CEL takes any key of a map, and a misspelt one would deny every action that reaches it.
-    known = fields()
-    for use in _FIELD.finditer(_LITERAL.sub(lambda text: re.sub(".", " ", text[0]), source)):
+    known = {name: own for name, own in fields().items() if not re.search(rf"{_BINDS}{name}\s*,", bare)}
+    for use in _FIELD.finditer(bare):
         if use[1] in known and use[2] not in known[use[1]]:
-            lines = source[: use.start(2)].split("\n")
-            problem = f"`{use[1]}` has no field `{use[2]}`. {suggest(use[2], known[use[1]])}"
-            raise BadCondition(problem, len(lines), len(lines[-1]) + 1)
+            raise _at(source, use.start(2), f"`{use[1]}` has no field `{use[2]}`. {suggest(use[2], known[use[1]])}")
+    # So would a pattern, which CEL compiles only when it is used.
+    for text in _LITERAL.finditer(source):
+        if re.search(r"\.matches\(\s*$", source[: text.start()]) and source[text.end() :].lstrip().startswith(")"):
+            tried = _environment().compile(f'"".matches({text[0]})').eval()
+            if tried.type() == cel.Type.ERROR:
+                raise _at(source, text.start(), f"this is no RE2 pattern ({tried.value().partition(': ')[2]}).")
     return expression
+
+
+def _at(source: str, offset: int, problem: str) -> BadCondition:
+    lines = source[:offset].split("\n")
+    return BadCondition(problem, len(lines), len(lines[-1]) + 1)
 
 
 @lru_cache(maxsize=10_000)

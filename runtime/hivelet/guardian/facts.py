@@ -33,7 +33,7 @@ class PlanFacts(Model):
     model_config = ConfigDict(allow_inf_nan=True)
 
     tasks: list[dict[str, Any]] = Field([], description="Its tasks, as in a Run.")
-    tools: list[str] = Field([], description="The tools that it gives to zombies.")
+    tools: list[str] = Field([], description="Its zombies' tools. For `plan` and `spawn`, each `*` is spelt out.")
     agents: list[str] = Field([], description="The members that it calls.")
     models: list[str] = Field([], description="The profiles that it is known to use.")
     declared: bool = Field(False, description="Whether the run's caller wrote it, and not an agent or a model.")
@@ -44,7 +44,7 @@ class Facts(Model):
     action: ActionName = Field(description="Such as `tool`.")
     caller: CallerFacts = CallerFacts()
     agent: str = Field("", description="Who acts, as `AGENT` or `SWARM/ROLE`. For `run` and `admit`, its target.")
-    tool: str = Field("", description="For `tool` and `spawn`: the tool, such as `crm/refund`.")
+    tool: str = Field("", description="For `tool`, and for `spawn` of a task with no model: such as `crm/refund`.")
     args: dict[str, Any] = Field({}, description="The tool's arguments or, for `run`, `call` and `plan`, the input.")
     text: str = Field("", description="The request's text, all of a model's messages, or a tool's arguments as JSON.")
     plan: PlanFacts = PlanFacts()

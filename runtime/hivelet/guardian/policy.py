@@ -52,7 +52,7 @@ class Policy:
         names = {facts.agent, facts.agent.partition("/")[0]}
         conditions = Conditions(facts)
         matched: list[tuple[str, PolicyRule]] = []
-        refusals = []
+        refusals, undecided = [], []
         binding = [each for each in self._rules[facts.action] if not each[1].agents or names & set(each[1].agents)]
         for index in conditions.not_false(tuple(rule.when or "true" for _, rule in binding)):
             name, rule = binding[index]
@@ -62,11 +62,12 @@ class Policy:
                 if rule.effect == "deny":
                     refusals.append(f"{rule.message or 'This is not allowed.'} (rule `{name}`)")
             except Undecidable as error:
+                undecided.append(name)
                 refusals.append(f"The rule `{name}` cannot be evaluated, and so it denies: {str(error)[:200]}.")
             matched.append((name, rule))
         rules, risk = tuple(name for name, _ in matched), max((rule.risk for _, rule in matched), default=0)
         if refusals:
-            return Verdict("deny", rules, risk, Reason.DENIED.value, " ".join(refusals))
+            return Verdict("deny", rules, risk, Reason.DENIED.value, " ".join(refusals), undecided=tuple(undecided))
         needs = tuple(
             Need(rule=name, message=rule.message, approval=rule.approval or Approval())
             for name, rule in matched

@@ -18,11 +18,15 @@ def _shown(args: dict[str, Json]) -> Iterator[str]:
             yield f"  {json.dumps(name)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
 
 
-def _plan(plan: PlanFacts) -> Iterator[str]:
+def _tasks(plan: PlanFacts) -> Iterator[str]:
     for task in plan.tasks:
         yield f"- {task['id']}"
         own = {name: value for name, value in task.items() if name not in ("id", "arguments") and value != []}
         yield from _shown(own | {f"arguments.{name}": value for name, value in task.get("arguments", {}).items()})
+
+
+def _plan(plan: PlanFacts) -> Iterator[str]:
+    yield from _tasks(plan)
     yield f"Tools: {', '.join(plan.tools) or 'none'}"
     yield f"Models: {', '.join(plan.models) or 'none'}"
     cost = "no limit. `budget.usd` sets one." if math.isinf(plan.max_usd) else f"${plan.max_usd:.4f}"
@@ -43,6 +47,8 @@ def wording(facts: Facts, verdict: Verdict) -> str:
     if facts.action == "spawn":
         lines += _shown({"task": facts.object["name"], "tools": facts.plan.tools})
     lines += [*_plan(facts.plan), *(["Input:", *details] if facts.args else [])] if facts.action == "plan" else details
+    if facts.action in ("run", "call") and facts.plan.tasks:
+        lines += ["With this plan:", *_tasks(facts.plan)]
     if facts.run.tainted:
         lines.append("This task has read from an untrusted source.")
     return "\n".join(lines)

@@ -35,6 +35,8 @@ class Verdict:
     reason: str = ""
     message: str = ""
     needs: tuple[Need, ...] = ()
+    undecided: tuple[str, ...] = ()
+    """Those of `rules` that could not be evaluated."""
 
     @classmethod
     def deny(cls, message: str, reason: str = Reason.DENIED, rule: str = "grant") -> Self:

@@ -5,11 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from hivelet import limits
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
 from hivelet.link.records import File, Outcome
-from hivelet.sdk import branches, failures
+from hivelet.sdk import failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.journal import Journal
 from hivelet.sdk.parking import Activity
@@ -54,7 +53,7 @@ class Attempt:
 
     async def _handle(self, handler: Handler) -> None:
         try:
-            with branches.within(""):
+            with self.activity.scope(""):
                 self._end(await handler(self))
         except BaseException as error:
             # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
@@ -70,7 +69,7 @@ class Attempt:
 
     async def run(self, handler: Handler) -> None:
         handling = asyncio.create_task(self._handle(handler))
-        parking = asyncio.create_task(self.activity.until_parked(limits.PARK_SECONDS, self._park))
+        parking = asyncio.create_task(self.activity.until_parked(self._park))
         try:
             outcome = await asyncio.shield(self._ended)
         finally:

@@ -7,26 +7,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+Tasks = set[asyncio.Task[Any]]
+
 
 class Branch:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, tasks: Tasks) -> None:
         self._path = path
-        self._effects = itertools.count()
+        self._effects = 0
         self._forks = itertools.count()
+        self.tasks = tasks
+        """The live asyncio tasks of its step, or of the task's top level."""
+
+    @property
+    def coming_key(self) -> str:
+        return f"{self._path}{self._effects}"
 
     def next_key(self) -> str:
-        return f"{self._path}{next(self._effects)}"
+        key, self._effects = self.coming_key, self._effects + 1
+        return key
 
     def fork(self) -> "Branch":
-        return Branch(f"{self._path}t{next(self._forks)}.")
+        return Branch(f"{self._path}t{next(self._forks)}.", self.tasks)
 
 
 CURRENT: contextvars.ContextVar[Branch] = contextvars.ContextVar("hivelet_branch")
 
 
 @contextmanager
-def within(path: str) -> Iterator[None]:
-    outer = CURRENT.set(Branch(path))
+def within(path: str, tasks: Tasks) -> Iterator[None]:
+    outer = CURRENT.set(Branch(path, tasks))
     try:
         yield
     finally:
@@ -40,4 +49,8 @@ def task_factory(
     if parent := (CURRENT.get(None) if context is None else context.get(CURRENT)):
         context = contextvars.copy_context() if context is None else context.copy()
         context.run(CURRENT.set, parent.fork())
-    return asyncio.Task(coroutine, loop=loop, context=context, **options)
+    task = asyncio.Task(coroutine, loop=loop, context=context, **options)
+    if parent:
+        parent.tasks.add(task)
+        task.add_done_callback(parent.tasks.discard)
+    return task

@@ -53,7 +53,7 @@ class Journal:
         if outcome is None:
             with self._activity.effect(key):
                 try:
-                    with branches.within(f"{key}."):
+                    with self._activity.scope(f"{key}."):
                         outcome = Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
                 except (Exception, SystemExit) as error:
                     # asyncio answers a SystemExit by stopping the loop, and with it every other task.
@@ -73,7 +73,7 @@ class Journal:
         key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments)
         if outcome is None:
             request = effect(lease=self._lease, key=key, header=header, **fields)
-            with self._activity.effect(key) as waiting:
+            with self._activity.effect(key, outside=effect is not m.Call) as waiting:
                 outcome = (await self._link.request(request, m.Answer, waiting)).outcome
         if error := outcome.error:
             raised = (TaskFailed if effect is m.Call else HiveletError)(error.reason, error.message)

@@ -51,6 +51,12 @@ class Egress:
             raise HiveletError(Reason.DENIED, message)
         return parts.geturl()
 
+    async def check_provider(self, url: str, namespace: str) -> None:
+        """For an address that LiteLLM chose. A public name needs no lookup, which would fail behind a proxy."""
+        host = urlsplit(url).hostname or ""
+        if not (re.search(r"\.[a-z]+$", host) and self._allowed.names(host, namespace)):
+            await self.checked(url, namespace)
+
     def client(self, claims: Mapping[str, object], headers: Mapping[str, str], seconds: float) -> httpx2.AsyncClient:
         """It signs each request, for that URL and that body, and follows no redirect."""
 

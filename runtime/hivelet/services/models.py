@@ -4,7 +4,8 @@ import asyncio
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -21,9 +22,11 @@ from hivelet.services.secrets import Secrets, redacted
 # No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
 _TEMPLATE_TOKENS = 100
 _TOOL_TEMPLATE_TOKENS = 1_000
+_CREDIBLE_TOKENS = 10**8
 _TIMEOUTS = (408, 504)
 _TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
 _NO_KEY = "no-key"
+_SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
 
@@ -37,8 +40,21 @@ def _litellm() -> Any:
     litellm.telemetry = False
     # A redirect would lead past the allow-list. Each provider builds a client that follows them, with no setting.
     for name in ("httpx", "httpx2"):
-        import_module(name).AsyncClient.follow_redirects = property(lambda _: False, lambda _, value: None)
+        client = import_module(name).AsyncClient
+        client.follow_redirects = property(lambda _: False, lambda _, value: None)
+        client.send = _screened(client.send)
     return litellm
+
+
+def _screened(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """With no `baseUrl`, only the request itself tells where a provider is."""
+
+    async def screened(client: Any, request: Any, **options: Any) -> Any:
+        if screen := _SCREEN.get(None):
+            await screen(str(request.url))
+        return await send(client, request, **options)
+
+    return screened
 
 
 class LiteLLMModels:
@@ -74,7 +90,12 @@ class LiteLLMModels:
         input += _TEMPLATE_TOKENS if len(asked) == 1 else _TOOL_TEMPLATE_TOKENS
         output = model.parameters.max_tokens
         most = Amount(input + output, price.of(input, output) if price else None)
-        return Prepared(most, arguments["timeout"], partial(_attempt, litellm, name, arguments, credentials, price))
+
+        async def attempt() -> Tried:
+            _SCREEN.set(None if url else partial(self._egress.check_provider, namespace=namespace))
+            return await _attempt(litellm, name, arguments, credentials, price)
+
+        return Prepared(most, arguments["timeout"], attempt)
 
     async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
         users = self._secrets.environment_is_users
@@ -117,6 +138,8 @@ async def _attempt(
             response = await litellm.acompletion(**arguments, **credentials, max_retries=0)
         choice = response.choices[0]
     except Exception as error:
+        if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
+            return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
         timed_out = isinstance(error, TimeoutError)
         cause = f"no reply in {arguments['timeout']:g} s." if timed_out else _redact(str(error), credentials)
         failed = Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}")
@@ -127,10 +150,12 @@ async def _attempt(
         for call in choice.message.tool_calls or []
     ]
     reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
+    reply = json.loads(json.dumps(reply, ensure_ascii=False).encode(errors="replace"))
     usage = getattr(response, "usage", None)
     if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
         return Tried(Outcome(value=reply), None)
-    tokens = max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)
+    if (tokens := max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)) > _CREDIBLE_TOKENS:
+        return Tried(Outcome(value=reply), None)
     return Tried(
         Outcome(value=reply), Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
     )

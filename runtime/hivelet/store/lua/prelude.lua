@@ -23,7 +23,7 @@
 --   reserved:ID    hash    what one model attempt holds of its budgets
 --   reservations   zset    those, by the time that they are paid in full
 --   day:N          hash    what the namespace used and holds on a UTC day
---   rate           string  the time at which the namespace's allowance of runs is whole again
+--   rate           zset    the last minute's runs
 --   audit          stream  decisions, with the ids 0-1, 0-2 and so on
 --   seals          stream  signed hashes of them, each with its last record's id
 --   queue:SEAT     zset    tasks that await a worker, by arrival

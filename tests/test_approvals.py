@@ -63,7 +63,7 @@ async def test_the_support_example_holds_a_refund_over_100_for_finance(start, mo
 
     async with (
         started(ROOT / "examples/support/crm.py", port, program=sys.executable),
-        start(*yaml.safe_load_all(text), profile(model.url)) as hive,
+        start(*list(yaml.safe_load_all(text))[:2], profile(model.url)) as hive,
     ):
         await until(listens)
 

@@ -29,3 +29,12 @@ spec:
       approval: {groups: [finance]}
       risk: 0.8
       message: Refunds over 100 need a yes from finance.
+---
+apiVersion: hivelet.dev/v1alpha1
+kind: CapabilityProfile
+metadata:
+  name: qwen3-8b
+spec:
+  model:
+    name: ollama_chat/qwen3:8b
+    baseUrl: http://localhost:11434 # In a cluster, the address of Ollama's Service.

@@ -41,7 +41,7 @@ async def test_text_data_and_files_go_in_and_out(start):
         task = await send(client, "Hello", context_id="talk")
         assert (task.status.state, task.context_id) == (a2a.TASK_STATE_COMPLETED, "talk")
         assert task.artifacts[0].parts[0].text == "Hello"
-        assert await client.get_task(a2a.GetTaskRequest(id=task.id)) == task
+        assert await client.get_task(a2a.GetTaskRequest(id=task.id, history_length=0)) == task
 
         task = await send(client, new_data_part({"n": 3, "x": 0.5}), a2a.Part(raw=b"\x00\xff", filename="a.png"))
         result, file = (artifact.parts[0] for artifact in task.artifacts)

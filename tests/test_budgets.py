@@ -10,7 +10,7 @@ from hivelet import HiveletError, limits
 from hivelet.resources.common import RUN_DEPTH
 from tests.support.bench import call, complete, permit
 from tests.support.manifests import agent, policy, profile
-from tests.support.model import calls, reply
+from tests.support.model import Said, calls, reply
 from tests.support.waiting import until
 
 SHORT = {"parameters": {"max_tokens": 1000}}
@@ -114,7 +114,7 @@ async def test_case_12_a_model_that_calls_a_tool_for_ever_stops_with_what_it_has
 
 async def test_case_12_two_agents_that_delegate_to_each_other_stop_with_what_they_have(start, model):
     def script(request):
-        return {**calls(request["tools"][0]["function"]["name"], text="Yours."), "content": "Passing it on."}
+        return Said(calls(request["tools"][0]["function"]["name"], text="Yours."), content="Passing it on.")
 
     model.script = script
     code = """

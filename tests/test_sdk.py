@@ -3,7 +3,7 @@
 import pytest
 
 from hivelet import Agent, HiveletError, limits
-from hivelet.sdk.agent import handler_of
+from hivelet.sdk.dispatch import handler_of
 from tests.support.hive import states
 from tests.support.manifests import ECHO, agent
 

@@ -2,12 +2,20 @@
 
 import asyncio
 import hashlib
+import socket
+from urllib.parse import urlsplit
 
 import jwt
 import pytest
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from hivelet import web
+from hivelet.link import messages as m
 from hivelet.signing import Purpose, verified
-from tests.support.bench import call, use
+from tests.support.bench import HEADER, call, use
+from tests.support.crm import serving_crm
 from tests.support.manifests import agent, native, profile
 from tests.support.model import calls
 from tests.support.waiting import until
@@ -74,3 +82,68 @@ async def test_a_wrong_name_and_a_server_that_is_none_are_named(bench, crm, list
     assert "Did you mean `refund`?" in (await bench.perform(use(lease, "crm/refnd"))).error.message
     message = (await bench.perform(use(lease, "web/any", key="1"))).error.message
     assert ("The MCP server `web` failed" in message, "hidden-path" in message) == (True, False)
+
+
+async def test_case_18_a_call_works_after_its_server_restarts_and_while_it_does(bench):
+    async with serving_crm(stateless=False) as crm:
+        await bench.publish(agent("a", tools=["crm/*"], mcpServers=[crm.spec()]))
+        await bench.submit()
+        lease = await bench.take()
+        assert (await bench.perform(use(lease, "crm/refund", amount=1))).value == "Refunded 1.0."
+    second = asyncio.create_task(bench.perform(use(lease, "crm/refund", key="1", amount=2)))
+    await until(
+        lambda: bench.engine.database.redis.hexists(bench.engine.database.key("uid-1", f"calls:{lease.task}"), "1")
+    )
+    async with serving_crm(urlsplit(crm.url).port, stateless=False) as crm:
+        assert ((await second).value, crm.calls) == ("Refunded 2.0.", [("refund", 2)])
+
+
+@pytest.mark.parametrize(("fields", "reason"), [({}, "OutcomeUnknown"), ({"readOnly": ["slow"]}, "Timeout")])
+async def test_a_call_has_a_timeout(bench, crm, fields, reason):
+    await bench.publish(agent("a", tools=["crm/*"], mcpServers=[crm.spec(timeoutSeconds=1, **fields)]))
+    await bench.submit()
+    error = (await bench.perform(use(await bench.take(), "crm/slow"))).error
+    assert (error.reason, "no reply in 1 s" in error.message, crm.names()) == (reason, True, ["slow"])
+
+
+async def test_every_page_of_a_tool_list_is_read(bench):
+    async def pages(context, params):
+        page = int((params and params.cursor) or 0)
+        tool = types.Tool(name=f"tool{page}", input_schema={"type": "object"})
+        return types.ListToolsResult(tools=[tool], next_cursor=str(page + 1) if page < 2 else None)
+
+    sessions = StreamableHTTPSessionManager(Server("paged", on_list_tools=pages), stateless=True)
+
+    async def application(scope, receive, send):
+        await sessions.handle_request(scope, receive, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = {"name": "paged", "url": f"http://127.0.0.1:{listener.getsockname()[1]}/"}
+        await bench.publish(agent("a", tools=["paged/*"], mcpServers=[server]))
+        await bench.submit()
+        async with sessions.run(), web.serving(application, listener, 0, None):
+            found = await bench.perform(
+                m.Discover(lease=await bench.take(), key="0", header=HEADER, patterns=["paged/*"])
+            )
+    assert [tool["name"] for tool in found.value] == ["paged/tool0", "paged/tool1", "paged/tool2"]
+
+
+async def test_mcp_tool_is_a_typed_function_and_an_offer_to_the_model(start, crm, model):
+    code = """
+    class Invoice(BaseModel):
+        id: str
+        amount: int
+
+    @agent.mcp_tool("crm/find_invoice")
+    async def find(id: str = "7") -> Invoice:
+        "Our own words."
+
+    @agent.task
+    async def main(ctx):
+        return [(await find()).amount, await ctx.invoke("Go.")]
+    """
+    model.script = ["Done."]
+    async with start(agent("a", code, tools=["crm/*"], mcpServers=[crm.spec()]), profile(model.url)) as hive:
+        assert (await hive.run("a")).result == [40, "Done."]
+    offered = [(each["function"]["name"], each["function"]["description"]) for each in model.requests[0]["tools"]]
+    assert offered == [("crm__find_invoice", "Our own words.")]

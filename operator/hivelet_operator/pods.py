@@ -8,6 +8,7 @@ from kubernetes.utils.quantity import parse_quantity
 from hivelet.kube import Manifest
 from hivelet.link.messages import AUDIENCE
 from hivelet.link.settings import WorkerSettings
+from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.common import EnvVar, Resources
 from hivelet.resources.pod_template import PodTemplate
@@ -104,6 +105,16 @@ def pod_spec(
     }
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
+    return spec
+
+
+def outside_pod_spec(seat: Seat, platform: Platform, agent: AgentSpec, port: int) -> Manifest:
+    """For an image on another framework. It runs its own command, and has no token."""
+    spec = pod_spec(seat, platform, image=agent.image, resources=agent.resources, env=agent.env)
+    (container,) = spec["containers"]
+    del container["command"], container["volumeMounts"][1:], spec["volumes"][1:]
+    container["env"] = [variable for variable in container["env"] if not variable["name"].startswith("HIVELET_")]
+    container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 2}
     return spec
 
 

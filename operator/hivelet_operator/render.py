@@ -8,16 +8,16 @@ from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import DIGEST, Manifest, manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP, Resource
-from hivelet.resources.catalog import Role, Seat, swarm_seats
+from hivelet.resources.catalog import Role, Seat, service_name, swarm_seats
 from hivelet.resources.common import RUN_SECONDS
 from hivelet.resources.swarm import Swarm, Zombies
 from hivelet.values import digest
-from hivelet_operator.pods import pod_spec, with_template
+from hivelet_operator.pods import outside_pod_spec, pod_spec, with_template
 from hivelet_operator.settings import Platform
 
 MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
 MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
-CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Deployment")
+CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Service", "Deployment")
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
@@ -77,12 +77,36 @@ def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) ->
     ]
 
 
+def _outside_children(agent: Agent, port: int, platform: Platform) -> list[Manifest]:
+    seat, spec = Seat(agent.name, Role.AGENT), agent.spec
+    labels, metadata = _labels(agent, seat), _metadata(agent, seat)
+    service = {"selector": labels, "ports": [{"name": "a2a", "port": port}]}
+    children = [
+        _account(agent, seat),
+        manifest("Service", {**metadata, "name": service_name(agent.name)}, spec=service),
+        _deployment(agent, seat, outside_pod_spec(seat, platform, spec, port)),
+    ]
+    if platform.zombie_network_policy:
+        # Nobody may reach it around the guardian.
+        gateway = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
+            "podSelector": {
+                "matchLabels": {"app.kubernetes.io/name": "hivelet", "app.kubernetes.io/component": "gateway"}
+            },
+        }
+        fence = {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress"], "ingress": [{"from": [gateway]}]}
+        children.insert(0, manifest("NetworkPolicy", metadata, spec=fence))
+    return [_stamped(child) for child in children]
+
+
 def agent_children(agent: Agent, platform: Platform, code_files: Mapping[str, bytes]) -> list[Manifest]:
     seat, spec = Seat(agent.name, Role.AGENT), agent.spec
+    if spec.a2a:
+        return _outside_children(agent, spec.a2a.port, platform) if spec.a2a.port else []
     config_map = spec.code.config_map if spec.code else None
     pod = pod_spec(seat, platform, image=spec.image, resources=spec.resources, env=spec.env, code_config_map=config_map)
     # A worker loads its code once, so new code needs a new pod.
-    code = repr((spec.code.plain() if spec.code else None, sorted(code_files.items())))
+    code = repr((spec.code_version, sorted(code_files.items())))
     return [_stamped(child) for child in (_account(agent, seat), _deployment(agent, seat, pod, code))]
 
 

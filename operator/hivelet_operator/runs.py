@@ -54,9 +54,7 @@ def mirror(report: RunReport) -> tuple[Verdict, Manifest]:
     elif report.state == "completed":
         verdict = Verdict("True", "Completed", "")
     elif report.questions:
-        verdict = Verdict(
-            "Unknown", "ApprovalNeeded", f"Question {report.questions[0]} waits. See `hivelet approvals`."
-        )
+        verdict = Verdict("Unknown", "InputRequired", f"Question {report.questions[0]} waits. See `hivelet approvals`.")
     else:
         verdict = Verdict("Unknown", "Running", "")
     return verdict, {name: value for name, value in fields.items() if value is not None}

@@ -6,15 +6,25 @@ from typing import TYPE_CHECKING
 from hivelet.errors import HiveletError, TaskFailed
 
 if TYPE_CHECKING:
+    from hivelet.client import Client
+    from hivelet.link.events import Event
     from hivelet.sdk.agent import Agent
     from hivelet.sdk.context import Context
+    from hivelet.sdk.retries import step
 
-__all__ = ["Agent", "Context", "HiveletError", "TaskFailed"]
+__all__ = ["Agent", "Client", "Context", "Event", "HiveletError", "TaskFailed", "step"]
 __version__ = "0.1.0"
+_HOMES = {
+    "Agent": "sdk.agent",
+    "Client": "client",
+    "Context": "sdk.context",
+    "Event": "link.events",
+    "step": "sdk.retries",
+}
 
 
 def __getattr__(name: str) -> object:
-    # Every role imports this package, and only workers need the SDK.
-    if name in ("Agent", "Context"):
-        return getattr(import_module(f"hivelet.sdk.{name.lower()}"), name)
+    # Every role imports this package, and each needs few of these.
+    if name in _HOMES:
+        return getattr(import_module(f"hivelet.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'hivelet' has no attribute {name!r}")

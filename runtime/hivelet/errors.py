@@ -3,6 +3,10 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class Reason(StrEnum):
@@ -27,6 +31,7 @@ class Reason(StrEnum):
     RATE_LIMITED = "RateLimited"
     SECRET_MISSING = "SecretMissing"
     SUSPENDED = "Suspended"
+    TIMEOUT = "Timeout"
     TOO_LARGE = "TooLarge"
     TOOL_ERROR = "ToolError"
     TURN_LIMIT = "TurnLimit"
@@ -50,9 +55,21 @@ class TaskFailed(HiveletError):
     """A child task failed. The reason is the child's own."""
 
 
+class TimedOut(HiveletError, TimeoutError):
+    """A step or a wait took longer than its own `timeout`."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "there is no `word`"."""
     known = sorted(choices)
     if close := get_close_matches(word, known, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known[:20])}." if known else "There are none."
+
+
+def complaints(error: "ValidationError") -> str:
+    found = [
+        ": ".join(filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")]))
+        for each in error.errors()[:10]
+    ]
+    return "; ".join(found).removesuffix(".")

@@ -28,6 +28,7 @@ _APIS = {
     "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses"),
     "Secret": ("v1", "secrets"),
     "SelfSubjectReview": ("authentication.k8s.io/v1", "selfsubjectreviews"),
+    "Service": ("v1", "services"),
     "ServiceAccount": ("v1", "serviceaccounts"),
     "SubjectAccessReview": ("authorization.k8s.io/v1", "subjectaccessreviews"),
     "TokenReview": ("authentication.k8s.io/v1", "tokenreviews"),

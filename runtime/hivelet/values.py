@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeAlias
 
 from hivelet import limits
@@ -10,17 +11,26 @@ from hivelet.errors import HiveletError, Reason
 Json: TypeAlias = Any
 
 
-def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT) -> Json:
+def plain(value: Any) -> Json:
+    """For `json.dumps`: pydantic's models, and dataclasses."""
+    if not isinstance(value, type):
+        if hasattr(value, "model_dump"):
+            return value.model_dump(mode="json", by_alias=True)
+        if is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in fields(value)}
+    raise TypeError(f"it holds a value of type `{type(value).__name__}`")
+
+
+def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
     """`value` as it comes back from storage, so that a first run and a replay see the same."""
     try:
-        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
-    if len(encoded) > limits.VALUE_BYTES:
+    if len(encoded) > most:
         raise HiveletError(
             Reason.TOO_LARGE,
-            f"{what} has {limits.mib(len(encoded))}, and the limit is {limits.mib(limits.VALUE_BYTES)}. "
-            "Pass large data as a file.",
+            f"{what} has {limits.mib(len(encoded))}, and the limit is {limits.mib(most)}. Pass large data as a file.",
         )
     copy = json.loads(encoded)
     level = [copy]
@@ -35,6 +45,15 @@ def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT) ->
 def as_text(value: Json) -> str:
     """`value` for a prompt or a terminal."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def whole_numbers(value: Json) -> Json:
+    """Protobuf has only doubles, and whoever sent 3 did not mean 3.0."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(child) for key, child in sorted(value.items())}
+    if isinstance(value, list):
+        return [whole_numbers(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
 def digest(*parts: Json) -> str:

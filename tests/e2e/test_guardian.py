@@ -127,7 +127,7 @@ async def scale_guardian(system):
 async def test_with_the_guardian_down_no_zombie_starts_and_other_pods_do(space, scale_guardian):
     ask = policy(rule("hold", "run", "ask", approval={"allowRequester": True}))
     await space.apply(ask, swarm(), agent("a", ECHO), resource("Run", "r", swarm="team", plan=[python("a", "pass")]))
-    await space.reaches("run/r", reason="ApprovalNeeded")
+    await space.reaches("run/r", reason="InputRequired")
     await scale_guardian(0)
     assert "failed calling webhook" in await refusal(space, agent("new"))
     question = json.loads((await command("approvals", "--json", "-n", space.name)).out)
@@ -215,7 +215,7 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
     await until(listens, every=0.5)
     plan = [{"id": "pay", "tool": "crm/refund", "arguments": {"invoice": "A-2", "amount": 150}}]
     await space.apply(resource("Run", "r", swarm="team", plan=plan), flags=["--as=ann"])
-    await space.reaches("run/r", reason="ApprovalNeeded")
+    await space.reaches("run/r", reason="InputRequired")
 
     async def as_(person, *args):
         return await command(*args, "-n", space.name, kubeconfig=person)

@@ -4,14 +4,21 @@ import uuid
 from contextlib import asynccontextmanager
 
 import httpx
-from a2a.client import ClientConfig, create_client
+from a2a.client import A2ACardResolver, ClientConfig, create_client
 from a2a.types import a2a_pb2 as a2a
 
 
 @asynccontextmanager
-async def connected(url, token, *, streaming=False, polling=False):
+async def connected(url, token, *, streaming=False, polling=False, interface=("JSONRPC", "1.0")):
     async with httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http:
-        yield await create_client(url, ClientConfig(streaming=streaming, polling=polling, httpx_client=http))
+        card = await A2ACardResolver(http, url).get_agent_card()
+        (chosen,) = (
+            each for each in card.supported_interfaces if (each.protocol_binding, each.protocol_version) == interface
+        )
+        card.ClearField("supported_interfaces")
+        card.supported_interfaces.append(chosen)
+        config = ClientConfig(streaming, polling, http, supported_protocol_bindings=[chosen.protocol_binding])
+        yield await create_client(card, config)
 
 
 def request(*parts, id=None, **fields):

@@ -96,3 +96,11 @@ def permit(lease, tool="read_file", key="0", **args):
 
 def use(lease, tool, key="0", **args):
     return m.UseTool(lease=lease, key=key, header=HEADER, tool=tool, args=args)
+
+
+def publish(lease, type, key="0", **fields):
+    return m.Publish(lease=lease, key=key, header=HEADER, type=type, **fields)
+
+
+def wait(lease, *topics, key="0", **fields):
+    return m.Wait(lease=lease, key=key, header=HEADER, topics=topics, **fields)

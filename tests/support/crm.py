@@ -10,7 +10,7 @@ from hivelet import web
 
 
 class Crm:
-    def __init__(self):
+    def __init__(self, stateless):
         self.url = ""
         self.calls = []
         self.requests = []
@@ -69,7 +69,7 @@ class Crm:
             return "At last."
 
         self.server = server
-        self._app = server.streamable_http_app(stateless_http=True, host="0.0.0.0")
+        self._app = server.streamable_http_app(stateless_http=stateless, host="0.0.0.0")
 
     async def __call__(self, scope, receive, send):
         async def noting():
@@ -90,12 +90,12 @@ class Crm:
 
 
 @asynccontextmanager
-async def serving_crm():
-    crm, ready, stop = Crm(), asyncio.Event(), asyncio.Event()
+async def serving_crm(port=0, stateless=True):
+    crm, ready, stop = Crm(stateless), asyncio.Event(), asyncio.Event()
 
     # In a task of its own: the SDK's task group must be left by the task that entered it.
     async def serve():
-        with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_server(("127.0.0.1", port)) as listener:
             crm.url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
             async with crm.server.session_manager.run(), web.serving(crm, listener, 0, None):
                 ready.set()

@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager
 
 import psutil
 
+from hivelet import Client
 from hivelet.engine.approvals import Approvals
+from hivelet.engine.events import Events
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Submission
 from hivelet.guardian.grants import Origin
@@ -28,9 +30,9 @@ class Running:
         self.folder = folder
         self.said = said
 
-    async def submit(self, to, input=None, plan=None, files=None, by=TESTER):
+    async def submit(self, to, input=None, plan=None, files=None, by=TESTER, **more):
         tasks = plan and [PlanTask.model_validate(task) for task in plan]
-        submission = Submission(uuid.uuid4().hex, to, by, input or {}, plan=tasks, files=files or {})
+        submission = Submission(uuid.uuid4().hex, to, by, input or {}, plan=tasks, files=files or {}, **more)
         await self.runs.submit(submission)
         return submission.id
 
@@ -49,6 +51,22 @@ class Running:
 
     async def answer(self, question, by=BOSS, yes=True):
         return await (await self.approvals()).answer(question.id, by, yes=yes)
+
+    async def reply(self, id, text):
+        await (await self.approvals()).reply(await self.question(id), {"text": text}, {})
+        return await self.result(id)
+
+    async def settled(self, id):
+        """Once the handlers of its events have ended too."""
+        async for _ in self.runs.follow(id):
+            pass
+        return await self.result(id)
+
+    async def events(self):
+        return Events(self.started.engine, await self.started.engine.catalog("default"))
+
+    def client(self, token=None, **options):
+        return Client(self.started.url, token or self.started.tokens.user_token, **options)
 
     async def approvals(self):
         return Approvals(self.started.engine, await self.started.engine.catalog("default"))
@@ -106,7 +124,7 @@ async def running(folder, *documents):
                 seat
                 for catalog in project.catalogs().values()
                 for seat in catalog.seats()
-                if seat.role != "zombie" and not catalog.suspended(seat.owner)
+                if seat.role != "zombie" and catalog.needs_worker(seat) and not catalog.suspended(seat.owner)
             ]
             await until(lambda: len(started.supervisor.children) == len(seats))
             yield Running(started, await started.runs("default"), folder, said)

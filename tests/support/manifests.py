@@ -9,7 +9,8 @@ ROOT = Path(__file__).parents[2]
 PRELUDE = """\
 import asyncio, os, time
 from pathlib import Path
-from hivelet import Agent, Context, HiveletError, TaskFailed
+from pydantic import BaseModel
+from hivelet import Agent, Context, Event, HiveletError, TaskFailed, step
 
 agent = Agent()
 
@@ -69,7 +70,7 @@ def write(folder, *documents):
     marks = [{"name": "MARKS", "value": str(folder)}]
     documents = [
         {**each, "spec": {**each["spec"], "env": marks + each["spec"].get("env", [])}}
-        if each["kind"] == "Agent"
+        if each["kind"] == "Agent" and "a2a" not in each["spec"]
         else each
         for each in documents
     ]

@@ -159,6 +159,12 @@ spec:
                       description: '`true`, or a list of its tools: what they return taints the task that reads
                         it.'
                       x-kubernetes-preserve-unknown-fields: true
+                    timeoutSeconds:
+                      default: 300
+                      description: How long one call may take.
+                      maximum: 3600
+                      minimum: 1
+                      type: integer
                   required:
                   - name
                   - url
@@ -219,10 +225,97 @@ spec:
                 - message: '`configMap` needs `module`. Add that, or remove `configMap`.'
                   rule: '!has(self.configMap) || has(self.module)'
                 description: Its Python. Without it, the agent is a model in a tool loop.
+              a2a:
+                properties:
+                  url:
+                    maxLength: 2000
+                    pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
+                    type: string
+                    description: Where it runs. Its card is under `.well-known/agent-card.json` there.
+                  port:
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                    description: The port on which `image` serves A2A.
+                  headers:
+                    default: []
+                    description: Sent with every request.
+                    items:
+                      properties:
+                        name:
+                          description: The header's name.
+                          maxLength: 100
+                          pattern: ^[-A-Za-z0-9_]+$
+                          type: string
+                        value:
+                          pattern: ^[ -~]*$
+                          type: string
+                          description: Its value, if that is no secret.
+                        secret:
+                          properties:
+                            name:
+                              description: The object's name, in this namespace.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            key:
+                              description: The key within it.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: The Secret that holds its value.
+                        prefix:
+                          description: Goes before the value, such as `Bearer `.
+                          pattern: ^[ -~]*$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: Give exactly one of `value`, `secret`.
+                        rule: '(has(self.value) ? 1 : 0) + (has(self.secret) ? 1 : 0) == 1'
+                    maxItems: 20
+                    type: array
+                  untrusted:
+                    default: false
+                    description: Whether its results taint the task that reads them.
+                    type: boolean
+                type: object
+                x-kubernetes-validations:
+                - message: Give exactly one of `url`, `port`.
+                  rule: '(has(self.url) ? 1 : 0) + (has(self.port) ? 1 : 0) == 1'
+                description: An agent on any other framework, in place of `code`.
+              events:
+                properties:
+                  publish:
+                    default: []
+                    description: The types that it may publish, such as `order.*`.
+                    items:
+                      maxLength: 200
+                      pattern: ^[-A-Za-z0-9_.:*]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                  subscribe:
+                    default: []
+                    description: Those that it handles, or may wait for.
+                    items:
+                      maxLength: 200
+                      pattern: ^[-A-Za-z0-9_.:*]+$
+                      type: string
+                    maxItems: 100
+                    type: array
+                type: object
+                default: {}
+                description: The events that it may publish and hear.
               image:
                 minLength: 1
                 type: string
-                description: An image built on the runtime image.
+                description: An image built on the runtime image or, with `a2a.port`, any image.
               env:
                 default: []
                 description: Variables for its process.
@@ -509,6 +602,11 @@ spec:
                 description: Stops its tasks and its pod, and refuses new work.
                 type: boolean
             type: object
+            x-kubernetes-validations:
+            - message: '`a2a` does not go with `code`. Remove one of them.'
+              rule: '!has(self.a2a) || !has(self.code)'
+            - message: '`a2a.port` needs `image`, and `a2a.url` does not go with it.'
+              rule: '!has(self.a2a) || has(self.a2a.port) == has(self.image)'
             default: {}
             description: The agent as it should be.
           status:

@@ -194,6 +194,12 @@ spec:
                           description: '`true`, or a list of its tools: what they return taints the task that reads
                             it.'
                           x-kubernetes-preserve-unknown-fields: true
+                        timeoutSeconds:
+                          default: 300
+                          description: How long one call may take.
+                          maximum: 3600
+                          minimum: 1
+                          type: integer
                       required:
                       - name
                       - url

@@ -22,7 +22,7 @@ rules:
     resources: [deployments]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [""]
-    resources: [serviceaccounts]
+    resources: [serviceaccounts, services]
     verbs: [list, create, patch, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]

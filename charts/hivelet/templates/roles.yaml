@@ -6,8 +6,10 @@
   "viewer" (list "view" (append $kinds "guardianpolicies") (list "get" "list" "watch"))
   "author" (list "edit" $kinds $write)
   "caller" (list "edit" $agents (list "call"))
-  "reader" (list "edit" $agents (list "read"))
-  "canceler" (list "edit" $agents (list "cancel"))
+  "reader" (list "edit" (append $agents "events") (list "read"))
+  "canceler" (list "edit" (append $agents "events") (list "cancel"))
+  "publisher" (list "edit" (list "events") (list "publish"))
+  "schema-author" (list "edit" (list "events") (list "register"))
   "approver" (list "admin" $agents (list "approve"))
   "policy-author" (list "admin" (list "guardianpolicies") $write)
 }}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hivelet.cli import guardian_app
+from hivelet.cli import events_app, guardian_app
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.status import Exit
 
@@ -19,6 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(guardian_app.app)
+app.add_typer(events_app.events, name="events")
+app.add_typer(events_app.schemas, name="schemas")
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]
@@ -57,7 +59,7 @@ def run(
     file: Annotated[list[Path] | None, typer.Option(metavar="F", help="A file or folder for inputs/.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
     secret: Secrets = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Say yes to every question.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Say yes to every approval.")] = False,
     json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each run.")] = False,
 ) -> None:
     """Start locally, do the goal or else the Runs found, and stop."""

@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from hivelet.cli.text import printable
-from hivelet.engine.runs import Event, RunView, State, TaskView
+from hivelet.engine.runs import RunView, State, TaskView, Update
 
 _MARKS = {
     State.QUEUED: ("○", "dim"),
@@ -32,7 +32,7 @@ class Display:
     def say(self, text: str) -> None:
         self._console.print(printable(text))
 
-    def show(self, events: list[Event], view: RunView) -> None:
+    def show(self, events: list[Update], view: RunView) -> None:
         if self._quiet:
             return
         if self._console.is_terminal:

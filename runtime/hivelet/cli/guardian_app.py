@@ -2,36 +2,18 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from hivelet.cli.errors import plain_errors
-
-if TYPE_CHECKING:
-    from hivelet.cli.remote import Remote
+from hivelet.cli.gateway_flags import PLATFORM, Context, Json, Kubeconfig, Namespace, Platform, connect
 
 app = typer.Typer()
 policy = typer.Typer(help="Work with GuardianPolicies.", no_args_is_help=True)
 app.add_typer(policy, name="policy")
 
-Namespace = Annotated[
-    str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The default is the context's.")
-]
-Context = Annotated[str | None, typer.Option(metavar="NAME", help="A kube context, in place of a running `dev`.")]
-Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help="As for kubectl.")]
-Platform = Annotated[str, typer.Option(metavar="NAME", help="Where the chart is installed.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one line of JSON for each.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `hivelet approvals` shows it.")]
-_PLATFORM = "hivelet-system"
-
-
-def _connect(
-    namespace: str | None, context: str | None, kubeconfig: Path | None, platform: str, *, cluster: bool = False
-) -> "Remote":
-    from hivelet.cli.remote import Where, connect
-
-    return connect(Where(namespace, context, kubeconfig, platform), cluster=cluster)
 
 
 @app.command()
@@ -40,30 +22,46 @@ def approvals(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = _PLATFORM,
+    platform_namespace: Platform = PLATFORM,
 ) -> None:
-    """Show what waits for a yes."""
+    """Show what waits for a yes or an answer."""
     from hivelet.cli.oversight import list_questions
 
     with plain_errors():
-        list_questions(_connect(namespace, context, kubeconfig, platform_namespace), json)
+        list_questions(connect(namespace, context, kubeconfig, platform_namespace), json)
 
 
 @app.command("approve", help="Say yes to one question.")
 @app.command("deny", help="Say no to one question.")
-def answer(
+def decide(
     command: typer.Context,
     id: Id,
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = _PLATFORM,
+    platform_namespace: Platform = PLATFORM,
 ) -> None:
     from hivelet.cli import oversight
 
     with plain_errors():
-        remote = _connect(namespace, context, kubeconfig, platform_namespace)
+        remote = connect(namespace, context, kubeconfig, platform_namespace)
         oversight.answer(remote, id, yes=command.info_name == "approve")
+
+
+@app.command()
+def answer(
+    id: Id,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    platform_namespace: Platform = PLATFORM,
+) -> None:
+    """Answer a question that a run put to you, its caller."""
+    from hivelet.cli import oversight
+
+    with plain_errors():
+        oversight.reply(connect(namespace, context, kubeconfig, platform_namespace), id, text)
 
 
 @app.command()
@@ -75,7 +73,7 @@ def cancel(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = _PLATFORM,
+    platform_namespace: Platform = PLATFORM,
 ) -> None:
     """Stop runs, with their tasks, their pods and their spending."""
     from hivelet.cli import oversight
@@ -83,7 +81,7 @@ def cancel(
     if not (runs or to):
         raise typer.BadParameter("Give the id of a run, or `--to NAME`.")
     with plain_errors():
-        oversight.cancel(_connect(namespace, context, kubeconfig, platform_namespace), runs or [], to)
+        oversight.cancel(connect(namespace, context, kubeconfig, platform_namespace), runs or [], to)
 
 
 @app.command()
@@ -101,7 +99,7 @@ def audit(
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = _PLATFORM,
+    platform_namespace: Platform = PLATFORM,
 ) -> None:
     """Show, export or verify the guardian's decisions."""
     from hivelet.cli import auditing
@@ -112,7 +110,7 @@ def audit(
     with plain_errors():
         if file and not verify:
             return auditing.show(auditing.exported(file), wanted, since, json)
-        remote = _connect(namespace, context, kubeconfig, platform_namespace)
+        remote = connect(namespace, context, kubeconfig, platform_namespace)
         lines = auditing.exported(file) if file else auditing.stored(remote)
         if verify:
             raise SystemExit(
@@ -124,10 +122,10 @@ def audit(
 
 
 @app.command()
-def token(context: Context = None, kubeconfig: Kubeconfig = None, platform_namespace: Platform = _PLATFORM) -> None:
+def token(context: Context = None, kubeconfig: Kubeconfig = None, platform_namespace: Platform = PLATFORM) -> None:
     """Print a bearer token for your Kubernetes user. It lasts 15 minutes."""
     with plain_errors():
-        typer.echo(_connect(None, context, kubeconfig, platform_namespace, cluster=True).token)
+        typer.echo(connect(None, context, kubeconfig, platform_namespace, cluster=True).token)
 
 
 @policy.command()

@@ -7,7 +7,7 @@ import typer
 from hivelet.cli.remote import Remote
 from hivelet.cli.text import printable
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.commands import Answer, Cancel, OpenQuestion
+from hivelet.link.commands import Answer, Cancel, OpenQuestion, Words
 
 
 def list_questions(remote: Remote, as_json: bool) -> None:
@@ -21,10 +21,19 @@ def list_questions(remote: Remote, as_json: bool) -> None:
         typer.echo(f"Nothing in `{remote.namespace}` that you may see waits for a yes.", err=True)
 
 
-def answer(remote: Remote, id: str, *, yes: bool) -> None:
+def _path(id: str) -> str:
     if not (id.isascii() and id.isalnum()):
         raise HiveletError(Reason.INVALID_INPUT, "Give a question's id, as `hivelet approvals` shows it.")
-    waits = remote.request("POST", f"/questions/{id}", Answer(yes=yes).model_dump())
+    return f"/questions/{id}"
+
+
+def reply(remote: Remote, id: str, text: str) -> None:
+    remote.request("POST", f"{_path(id)}/reply", Words(text=text).model_dump())
+    typer.echo("Answered.")
+
+
+def answer(remote: Remote, id: str, *, yes: bool) -> None:
+    waits = remote.request("POST", _path(id), Answer(yes=yes).model_dump())
     done = "Approved." if yes else "Denied."
     typer.echo(printable(f"Your yes is counted. It still waits for {'; and '.join(waits)}.") if waits else done)
 

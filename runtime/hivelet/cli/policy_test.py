@@ -14,6 +14,7 @@ from hivelet.guardian.admission import admit_facts
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
+from hivelet.link.records import Job
 from hivelet.local.project import PLATFORM, Project
 from hivelet.resources.documents import BadManifests, Document, Problem, read_documents
 from hivelet.resources.kinds import KINDS
@@ -64,7 +65,9 @@ def _facts(document: Document, case: Case, project: Project) -> Facts:
         given["text"] = case.text or as_text(case.args.get("text", ""))
     if case.action in ("run", "call"):
         target = case.object.get("name", case.agent if case.action == "run" else "")
-        given["object"] = target_facts(catalog, str(target)) | case.object
+        given["object"] = target_facts(catalog, str(target), Job()) | case.object
+    if case.action == "publish":
+        given |= {"object": {"subject": "", "subscribers": []} | case.object, "text": case.text or as_text(case.args)}
     if case.action == "tool":
         servers = catalog.find(owner).mcp_servers if owner in catalog.names() else []
         given |= {"object": traits(case.tool, servers).plain() | case.object, "text": case.text or as_text(case.args)}

@@ -37,15 +37,16 @@ class Remote:
     token: str
     send: Send
 
-    def request(self, method: str, path: str, body: object = None) -> Any:
-        return _read(self.send(method, f"{PATH}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, body))
+    def request(self, method: str, path: str, body: object = None, area: str = PATH) -> Any:
+        return _read(self.send(method, f"{area}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, body))
 
 
 def _read(reply: urllib3.BaseHTTPResponse) -> Any:
     found = reply.json() if reply.headers.get("Content-Type", "").startswith("application/json") else {}
     if reply.status < 300:
         return found
-    reason = {401: Reason.DENIED, 403: Reason.DENIED, 404: Reason.NOT_FOUND, 422: Reason.INVALID_INPUT}
+    reason = {401: Reason.DENIED, 403: Reason.DENIED, 404: Reason.NOT_FOUND}
+    reason |= dict.fromkeys((400, 413, 422), Reason.INVALID_INPUT)
     message = found.get("message") or f"The gateway answered with status {reply.status}."
     raise HiveletError(reason.get(reply.status, Reason.UNAVAILABLE), message)
 

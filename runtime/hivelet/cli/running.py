@@ -72,26 +72,28 @@ async def _submit(runs: Runs, request: Request, display: Display) -> None:
 
 
 async def _follow(runs: Runs, approvals: Approvals, id: str, display: Display, yes: bool) -> RunView:
-    """Until the run ends, or asks what nobody is there to answer."""
+    """Until the run ends, with the handlers of its events, or asks what nobody is there to answer."""
     async for events, view in runs.follow(id, tasks=True):
         display.show(events, view)
         for question in view.questions[:1]:
-            if not yes and not sys.stdin.isatty():
+            if not (yes and question.needs) and not sys.stdin.isatty():
                 return view
             # The task may have ended while the person was reading.
             with suppress(HiveletError):
-                await approvals.answer(
-                    question.id, OWNER, yes=yes or await _confirm(display, question.text), owner=True
-                )
-        if not view.state.ended:
+                if question.needs:
+                    said = "yes" if yes else await _prompt(display, question.text, "Allow it? [y/N] ")
+                    await approvals.answer(question.id, OWNER, yes=said.lower() in ("y", "yes"), owner=True)
+                else:
+                    await approvals.reply(question, {"text": await _prompt(display, question.text, "> ")}, {})
+        if view.open:
             await asyncio.sleep(_REDRAW_SECONDS)
     return view
 
 
-async def _confirm(display: Display, question: str) -> bool:
+async def _prompt(display: Display, question: str, prompt: str) -> str:
     display.pause()
     display.say(f"\n{question}\n")
-    typer.echo("Allow it? [y/N] ", nl=False, err=True)
+    typer.echo(prompt, nl=False, err=True)
     # Not `input`: the gateway shares this event loop, and a thread in `input` would outlast Ctrl-C.
     typed = asyncio.Event()
     loop = asyncio.get_running_loop()
@@ -100,7 +102,7 @@ async def _confirm(display: Display, question: str) -> bool:
         await typed.wait()
     finally:
         loop.remove_reader(sys.stdin)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return sys.stdin.readline().strip()
 
 
 def _save(folder: Path, files: dict[str, bytes]) -> None:
@@ -129,12 +131,16 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
         result = summary.result
         text = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
         typer.echo(printable(text) if sys.stdout.isatty() else text)
+    for task in view.tasks if view.state is State.COMPLETED else ():
+        if task.dead_letter:
+            display.say(f"`{task.seat}` did not handle `{task.name}`. {task.dead_letter}")
     if files:
         names = ", ".join(list(files)[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
         if out:
             _save(out, files)
         display.say(f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files.")
     for question in view.questions[:1]:
-        display.say(f"{question.text}\n\nThere is no terminal to ask at. Pass `--yes` to allow it.")
+        fix = " Pass `--yes` to allow it." if question.needs else ""
+        display.say(f"{question.text}\n\nThere is no terminal to ask at.{fix}")
         return Exit.PERSON_NEEDED
     return Exit.DONE if view.state is State.COMPLETED else Exit.FAILED

@@ -1,9 +1,11 @@
 """People's answers to open questions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from hivelet.engine.core import Engine, failure
-from hivelet.engine.runs import judge_run
+from hivelet.engine.runs import check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Need
@@ -11,6 +13,8 @@ from hivelet.link.records import Outcome
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.store.questions import Question as Question
+from hivelet.store.questions import Turn as Turn
+from hivelet.values import as_json
 
 _CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
 
@@ -47,6 +51,8 @@ class Approvals:
         """Returns the needs that are still unmet. The `owner` of a laptop meets every need."""
         found = await self.get(id)
         asked = found.question.asked
+        if not found.question.needs:
+            raise HiveletError(Reason.INVALID_INPUT, "This question takes words, not a yes. Use `hivelet answer`.")
         needs = found.unmet if yes else dict(enumerate(found.question.needs))
         refusals = {index: None if owner else need.refuses(person, asked.caller) for index, need in needs.items()}
         met = [index for index, refusal in refusals.items() if refusal is None]
@@ -64,11 +70,27 @@ class Approvals:
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
         return [] if refusal else [need for index, need in found.unmet.items() if index not in met]
 
+    async def reply(
+        self, question: Question, answer: dict[str, Any], files: Mapping[str, bytes], message: str = ""
+    ) -> None:
+        """For a question in words. That it comes from the run's caller is the gateway's to check."""
+        if question.needs:
+            raise HiveletError(Reason.INVALID_INPUT, "This question takes a yes or a no. Use `hivelet approve`.")
+        check_inputs({path: len(content) for path, content in files.items()})
+        answer = as_json(answer, "The answer", Reason.INVALID_INPUT)
+        turn = Turn(question=question.id, text=question.text, message=message or f"{question.id}-answer", answer=answer)
+        if not await self._store.reply(self._catalog.tenant, turn, files):
+            raise HiveletError(Reason.NOT_FOUND, _CLOSED)
+
+    async def turns(self, run: str) -> list[Turn]:
+        return await self._store.turns(self._catalog.tenant, run)
+
     async def _overruled(self, question: Question) -> Outcome | None:
         """A task's effect is judged again when it goes on. A whole run has no such moment, so that is done here."""
         if question.asked.action != "run":
             return None
-        tasks, tenant, run = self._engine.tasks, self._catalog.tenant, question.asked.run
+        tasks, tenant, asked, run = self._engine.tasks, self._catalog.tenant, question.asked, question.asked.run
         origin = (await tasks.brief(tenant, run)).origin
-        _, verdict = judge_run(self._engine, self._catalog, run, question.target, await tasks.job(tenant, run), origin)
+        job = await tasks.job(tenant, run)
+        _, verdict = judge_run(self._engine, self._catalog, run, question.target, job, origin, asked.tainted)
         return failure(verdict) if verdict.outcome == "deny" else None

@@ -2,6 +2,7 @@
 
 from hivelet.guardian.grants import Grant, Origin, grant_for
 from hivelet.link.records import Brief, Job
+from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Catalog, Seat
 from hivelet.resources.common import RUN_SECONDS, RUN_TASKS, Budget
 from hivelet.store.runs import NewTask
@@ -17,4 +18,5 @@ def standing_task(
     has_model = bool(grant.model or catalog.default_profile)
     brief = Brief(grant=grant, origin=origin, instructions=spec.instructions, has_model=has_model, peers=peers)
     defaults = {} if parent else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}
-    return NewTask(id, seat, name, brief, job, Budget.model_validate(defaults | spec.budget.plain()))
+    untrusted = isinstance(spec, AgentSpec) and spec.a2a is not None and spec.a2a.untrusted
+    return NewTask(id, seat, name, brief, job, Budget.model_validate(defaults | spec.budget.plain()), untrusted)

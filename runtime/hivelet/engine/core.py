@@ -3,13 +3,17 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import OUT_OF_TIME, suspended
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
+from hivelet.link.chat import Abilities
 from hivelet.link.messages import HEARTBEAT_SECONDS
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
@@ -18,6 +22,8 @@ from hivelet.store.budgets import BudgetStore
 from hivelet.store.catalogs import CatalogStore
 from hivelet.store.connection import OUTAGES as OUTAGES
 from hivelet.store.connection import Database
+from hivelet.store.events import EventStore
+from hivelet.store.pushes import PushStore
 from hivelet.store.questions import QuestionStore
 from hivelet.store.runs import RunStore, State
 from hivelet.store.signals import Signals
@@ -25,17 +31,23 @@ from hivelet.store.tasks import TaskStore
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
+T = TypeVar("T")
 
 
 def failure(verdict: Verdict) -> Outcome:
     return Outcome.failed(verdict.reason, verdict.message)
 
 
-_LATE = failure(OUT_OF_TIME)
 _EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
-_UNKNOWN = Outcome.failed(
-    Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
-)
+_UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
+_DUE = {
+    "late": failure(OUT_OF_TIME),
+    "unknown": Outcome.failed(
+        Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
+    ),
+    "timeout": Outcome.failed(Reason.TIMEOUT, "Nothing came in time."),
+}
+_LOADING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,8 @@ class Engine:
         self.questions = QuestionStore(self.database)
         self.budgets = BudgetStore(self.database)
         self.audit = AuditStore(self.database)
+        self.events = EventStore(self.database)
+        self.pushes = PushStore(self.database)
         self.healthy = False
         self._policies: dict[str, tuple[Catalog, Policy]] = {}
 
@@ -78,6 +92,16 @@ class Engine:
         if known is None or known[0] is not catalog:
             known = self._policies[catalog.namespace] = (catalog, Policy(catalog.policies))
         return known[1]
+
+    async def abilities(self, catalog: Catalog, names: Iterable[str]) -> dict[str, Abilities]:
+        """It gives code that has not registered yet a moment to load."""
+        coded = [name for name in names if name in catalog.agents and catalog.agents[name].code]
+        awaited, found = {name for name in coded if not catalog.suspended(name)}, {}
+        with self.signals.watch(catalog.tenant, "abilities") as watch, suppress(TimeoutError):
+            async with asyncio.timeout(_LOADING_SECONDS):
+                while awaited - set(found := await self.catalogs.abilities(catalog, coded)):
+                    await watch.changed()
+        return found
 
     async def publish(self, catalog: Catalog) -> None:
         """Replaces a namespace's catalog. An empty tenant means that the namespace is gone."""
@@ -114,14 +138,34 @@ class Engine:
             group.create_task(self.signals.listen())
             group.create_task(self._keep_time())
 
+    async def work_off(
+        self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
+    ) -> None:
+        """Keeps sending what is due in any tenant. A claim that is not settled comes due again."""
+
+        async def guarded(namespace: str, tenant: str, due: T) -> None:
+            try:
+                await send(namespace, tenant, due)
+            except Exception:
+                log.exception("Cannot send what is due in %s", namespace)
+
+        async with asyncio.TaskGroup() as group:
+            while True:
+                with suppress(*OUTAGES):
+                    for namespace, tenant in (await self.catalogs.tenants()).items():
+                        for due in await claim(tenant):
+                            group.create_task(guarded(namespace, tenant, due))
+                await asyncio.sleep(2 * _TICK_SECONDS)
+
     async def tick(self, tenant: str, *, leases: bool = True) -> None:
         more = True
         while more:
-            more, expired = await self.runs.tick(tenant, _LATE, _UNKNOWN, leases=leases)
+            more, expired = await self.runs.tick(tenant, _DUE, leases=leases)
             for id in expired:
                 if found := await self.questions.get(tenant, id):
                     record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
-                    await self.questions.refuse(tenant, id, _EXPIRED, record)
+                    ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
+                    await self.questions.refuse(tenant, id, *ending)
 
     async def _keep_time(self) -> None:
         healthy_since = 0.0

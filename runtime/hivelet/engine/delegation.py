@@ -9,7 +9,7 @@ from hivelet.engine.outside import Models, Tools
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian import decisions
 from hivelet.guardian.facts import Facts, ModelFacts, PlanFacts
-from hivelet.guardian.grants import Origin, code_is_callers, zombie_grant
+from hivelet.guardian.grants import code_is_callers, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Adopt, Call
 from hivelet.link.records import Brief, Job, Outcome
@@ -33,8 +33,9 @@ def request_facts(job: Job) -> dict[str, object]:
     return {"args": job.input, "text": as_text(job.input.get("text", "")), "plan": _sketch(job.plan or [])}
 
 
-def target_facts(catalog: Catalog, name: str) -> dict[str, str]:
-    return {"kind": "Swarm" if name.partition("/")[0] in catalog.swarms else "Agent", "name": name}
+def target_facts(catalog: Catalog, name: str, job: Job) -> dict[str, str]:
+    kind = "Swarm" if name.partition("/")[0] in catalog.swarms else "Agent"
+    return {"kind": kind, "name": name, "task": job.entry or ""}
 
 
 def _profile(catalog: Catalog, named: str | None) -> str | None:
@@ -108,7 +109,14 @@ async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
             gate.actor, agent=str(child.seat), grant=child.brief.grant, tasks_left=gate.actor.tasks_left - 1
         )
         gate.refuse(facts, decisions.refuse_plan(request.job.plan, actor))
-    child = replace(child, tainted=gate.actor.run.tainted, planned=planned.id if planned else None)
+    child = replace(
+        child,
+        # Only the gateway says what is an event.
+        job=child.job.model_copy(update={"event": None}),
+        tainted=child.tainted or gate.actor.run.tainted,
+        planned=planned.id if planned else None,
+        voice=(gate.position.voice if planned else child.id) if request.stream else None,
+    )
     if not await tasks.spawn(worker, request, child, await gate.clear(facts)):
         gate.refuse(facts, decisions.OUT_OF_TASKS)
     raise Waits
@@ -118,7 +126,9 @@ async def _facts(gate: Gate, request: Call, planned: PlanTask | None, tools: Too
     given = request.job.input
     if planned is None or planned.agent:
         name = planned.agent if planned and planned.agent else request.target
-        return gate.actor.facts("call", object=target_facts(gate.catalog, name), **request_facts(request.job))
+        return gate.actor.facts(
+            "call", object=target_facts(gate.catalog, name, request.job), **request_facts(request.job)
+        )
     plan = await _outline([planned], gate, tools)
     models = [ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name) for name in plan.models]
     args = given.get("arguments", {}) if planned.tool else given
@@ -138,7 +148,7 @@ async def _child(gate: Gate, request: Call, planned: PlanTask | None) -> NewTask
     # The id follows from the journal key, so a replay finds the same child.
     id = digest(task, request.key)
     name = request.target if request.index is None else f"{request.target}[{request.index}]"
-    origin: Origin = actor.origin.model_copy(update={"chain": [*actor.origin.chain, actor.agent]})
+    origin = actor.origin_below()
     if planned and not planned.agent:
         own = code_is_callers(planned) and await gate.engine.tasks.plan_is_callers(gate.worker.tenant, task)
         grant = zombie_grant(actor.grant, planned, code_needs_yes=gate.engine.config.confirm_model_code and not own)

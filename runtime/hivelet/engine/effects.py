@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hivelet.engine import delegation
+from hivelet.engine import delegation, events, listening
 from hivelet.engine.core import Engine, failure
 from hivelet.engine.gate import Gate, Refused, Waits
 from hivelet.engine.model_calls import ModelCalls
@@ -31,13 +31,14 @@ class Effects:
         self._lines: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
     async def perform(self, worker: Worker, effect: m.Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
-        """Calls `waiting` while the answer is up to a child or a person."""
+        """Calls `waiting` while the answer is up to a child, a person, an event or a timer."""
         if isinstance(effect, m.Commit):
             return await self._tasks.record(worker, effect, effect.outcome, changed=effect.changed)
         if isinstance(effect, m.Progress):
             return await self._tasks.record(worker, effect, Outcome(), progress=effect.text[:_PROGRESS_CHARACTERS])
-        # A task's children are queued in the order that it asked for them.
-        line = self._lines.setdefault(effect.lease, asyncio.Lock()) if isinstance(effect, m.Call) else nullcontext()
+        # A task's children and events come in the order that it asked for them.
+        ordered = isinstance(effect, m.Call | m.Publish)
+        line = self._lines.setdefault(effect.lease, asyncio.Lock()) if ordered else nullcontext()
         with self._engine.signals.watch(worker.tenant, f"answer:{effect.lease.task}/{effect.key}") as watch:
             while True:
                 with suppress(Waits):
@@ -81,4 +82,18 @@ class Effects:
                 return await delegation.adopt(gate, effect, self._models, self._tools)
             case m.Call():
                 return await delegation.call(gate, effect, self._tools)
+            case m.Publish():
+                return await events.publish(gate, effect)
+            case m.Wait():
+                return await listening.wait(gate, effect)
+            case m.Ask():
+                return await listening.ask(gate, effect)
+            case m.Follow():
+                return await listening.follow(gate, effect)
+            case m.Track():
+                return await listening.track(gate, effect)
+            case m.Recall():
+                return await listening.recall(gate, effect)
+            case m.Extend():
+                return await listening.extend(gate, effect)
         raise HiveletError(Reason.DENIED, f"There is no effect {type(effect).__name__}.")

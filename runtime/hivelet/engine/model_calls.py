@@ -3,11 +3,13 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
+from hivelet.engine.core import OUTAGES
 from hivelet.engine.gate import Gate
-from hivelet.engine.outside import InFlight, Models, Prepared, patiently, unless_ended
+from hivelet.engine.outside import InFlight, Models, Prepared, Tried, patiently, unless_ended
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import refuse_model
@@ -20,6 +22,8 @@ from hivelet.store.tasks import LeaseLost
 
 _RETRY_AFTER_SECONDS = (0.5, 2.0)
 _SETTLING_SECONDS = 45
+_TOKEN_SECONDS = 0.03
+"""Tokens that come within this time share one write."""
 
 
 class _Later(Enum):
@@ -47,6 +51,36 @@ def _refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
 def _text(request: Complete) -> str:
     calls = [call.function.arguments for message in request.messages for call in message.tool_calls or []]
     return "\n\n".join([*(message.content for message in request.messages if message.content), *calls])
+
+
+async def _make(gate: Gate, request: Complete, call: Prepared) -> Tried:
+    voice = gate.position.voice
+    if not (request.stream and voice):
+        return await call.attempt(None)
+    pieces: list[str] = []
+    stirred = asyncio.Event()
+
+    def hear(piece: str) -> None:
+        pieces.append(piece)
+        stirred.set()
+
+    making = asyncio.create_task(call.attempt(hear))
+    making.add_done_callback(lambda _: stirred.set())
+    kind = "draft"
+    try:
+        while pieces or not making.done():
+            await stirred.wait()
+            stirred.clear()
+            if text := "".join(pieces):
+                pieces.clear()
+                # The journal gets the whole reply, so a piece that is lost loses nothing.
+                with suppress(*OUTAGES):
+                    await gate.engine.tasks.tell(gate.worker.tenant, request.lease.task, voice, kind, text)
+                kind = "token"
+                await asyncio.wait([making], timeout=_TOKEN_SECONDS)
+        return making.result()
+    finally:
+        making.cancel()
 
 
 class ModelCalls:
@@ -97,7 +131,7 @@ class ModelCalls:
             return _Later.BUSY
         used = None
         try:
-            tried = await unless_ended(engine, worker.tenant, request.lease.task, call.attempt())
+            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, request, call))
             used = tried.used
         finally:
             await patiently(partial(engine.budgets.settle, worker.tenant, id, used))

@@ -36,7 +36,8 @@ class Prepared:
 
     most: Amount
     seconds: float
-    attempt: Callable[[], Coroutine[Any, Any, Tried]]
+    attempt: Callable[[Callable[[str], None] | None], Coroutine[Any, Any, Tried]]
+    """With a function, the reply is streamed, and that gets each piece of its text."""
 
 
 class Models(Protocol):

@@ -11,7 +11,7 @@ _OPEN = {State.QUEUED: "submitted", State.RUNNING: "working", State.PARKED: "wor
 
 def report(view: RunView) -> RunReport:
     asking = {question.asked.task for question in view.questions}
-    if asking:
+    if asking and not view.state.ended:
         asking.add(view.id)
 
     def state(task: str, stored: State) -> str:

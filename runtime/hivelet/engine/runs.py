@@ -1,7 +1,7 @@
 """What a caller may do with runs."""
 
 import math
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,17 +15,21 @@ from hivelet.guardian.decisions import Actor, refuse_plan, suspended
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
+from hivelet.link.events import Event
 from hivelet.link.records import Job, Outcome, check_file_count, check_file_size, check_path, clash
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import RunSpec
 from hivelet.store.questions import Question
-from hivelet.store.runs import Event as Event
+from hivelet.store.runs import Listed as Listed
 from hivelet.store.runs import RunView as RunView
 from hivelet.store.runs import State as State
 from hivelet.store.runs import TaskView as TaskView
+from hivelet.store.runs import Update as Update
 from hivelet.values import as_json
+
+_NEVER = 2**53
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,13 @@ class Submission:
     context: str = ""
     plan: list[PlanTask] | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
+    entry: str | None = None
+    event: Event | None = None
+    tainted: bool = False
+    stream: bool = False
+    """Whether the caller follows its tokens."""
+    message: str = ""
+    push: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, id: str, caller: Origin, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
@@ -59,14 +70,16 @@ def check_inputs(sizes: Mapping[str, int]) -> None:
         raise HiveletError(Reason.INVALID_INPUT, f"`{both}` is both a file and a folder. Rename one.")
 
 
-def judge_run(engine: Engine, catalog: Catalog, id: str, target: str, job: Job, by: Origin) -> tuple[Facts, Verdict]:
+def judge_run(
+    engine: Engine, catalog: Catalog, id: str, target: str, job: Job, by: Origin, tainted: bool
+) -> tuple[Facts, Verdict]:
     facts = Facts.model_validate(
         {
             "action": "run",
             "agent": target,
             "caller": CallerFacts(name=by.name, groups=by.groups),
-            "run": RunFacts(id=id, namespace=catalog.namespace, user=by.user),
-            "object": target_facts(catalog, target),
+            "run": RunFacts(id=id, namespace=catalog.namespace, user=by.user, tainted=tainted),
+            "object": target_facts(catalog, target, job),
             **request_facts(job),
         }
     )
@@ -86,24 +99,29 @@ class Runs:
         engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
         seat = catalog.front(name)
         check_inputs({path: len(content) for path, content in submission.files.items()})
-        job = Job(input=as_json(submission.input, "The input", Reason.INVALID_INPUT), plan=submission.plan)
+        input = as_json(submission.input, "The input", Reason.INVALID_INPUT)
+        job = Job(input=input, plan=submission.plan, entry=submission.entry, event=submission.event)
         root = standing_task(catalog, seat, id, name, job, submission.caller, None)
-        facts, verdict = judge_run(engine, catalog, id, name, job, submission.caller)
+        facts, verdict = judge_run(engine, catalog, id, name, job, submission.caller, submission.tainted)
         await self._keep_rate(facts)
         if job.plan and verdict.outcome != "deny":
             actor = Actor(name, root.brief.grant, submission.caller, facts.run, root.budget.tasks or 0, 0)
             verdict = refuse_plan(job.plan, actor) or verdict
         question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
-        rejection = failure(verdict) if verdict.outcome == "deny" else None
+        root = replace(root, tainted=root.tainted or submission.tainted, voice=id if submission.stream else None)
+        if rejected := verdict.outcome == "deny":
+            # Of what was denied, only an event is kept: it becomes a dead letter.
+            root = replace(root, job=Job(event=job.event), rejection=failure(verdict))
         await engine.runs.submit(
             catalog.tenant,
-            replace(root, job=Job()) if rejection else root,
-            {} if rejection else submission.files,
+            root,
+            {} if rejected else submission.files,
             submission.context or id,
             engine.config.retention_seconds,
             question.asked if question else AuditRecord.of(facts, verdict, id),
             question=question,
-            rejection=rejection,
+            message=submission.message,
+            push=submission.push,
         )
 
     async def _keep_rate(self, facts: Facts) -> None:
@@ -114,8 +132,19 @@ class Runs:
             AUDIT.info(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")).line())
             raise HiveletError(Reason.RATE_LIMITED, message)
 
+    async def find(self, run: str, *, tasks: bool = False) -> RunView | None:
+        return await self._engine.runs.view(self._tenant, run, tasks=tasks)
+
+    async def draft(self, view: RunView) -> str:
+        """What its model has written so far."""
+        text = ""
+        for update in await self._engine.runs.updates(self._tenant, view.id, 0, view.logged):
+            if update.task == view.id and update.kind in ("draft", "token"):
+                text = update.text if update.kind == "draft" else text + update.text
+        return text
+
     async def view(self, run: str, *, tasks: bool = False) -> RunView:
-        if view := await self._engine.runs.view(self._tenant, run, tasks=tasks):
+        if view := await self.find(run, tasks=tasks):
             return view
         raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
 
@@ -125,18 +154,36 @@ class Runs:
                 await watch.changed()
         return view
 
-    async def follow(self, run: str, *, tasks: bool = False) -> AsyncIterator[tuple[list[Event], RunView]]:
-        """Yields the run whenever it has changed, with the events that led there, until it ends."""
-        seen = "0-0"
-        with self._engine.signals.watch(self._tenant, f"events:{run}") as watch:
+    async def follow(
+        self, run: str, *, tasks: bool = False, after: int = 0
+    ) -> AsyncIterator[tuple[list[Update], RunView]]:
+        """Yields the run now and whenever it has changed, with the updates that led there, until all of it ends."""
+        first = True
+        with self._engine.signals.watch(self._tenant, f"log:{run}") as watch:
             while True:
                 view = await self.view(run, tasks=tasks)
-                if view.last_event != seen:
-                    yield await self._engine.runs.events(self._tenant, run, seen, view.last_event), view
-                    seen = view.last_event
-                if view.state.ended:
+                if first or view.logged != after:
+                    yield await self._engine.runs.updates(self._tenant, run, after, view.logged), view
+                    first, after = False, view.logged
+                if not view.open:
                     return
                 await watch.changed()
+
+    async def listed(
+        self, target: str, caller: str, wanted: Callable[[Listed], bool] | None, before: int | None, size: int
+    ) -> tuple[list[Listed], bool, int]:
+        """A page of a caller's runs, the last changed first; whether there are more; and how many in all."""
+        seat, before = self._catalog.front(target), before or _NEVER
+        page: list[Listed] = []
+        # To count those that a filter lets through, it takes all of them.
+        start: int | None = _NEVER if wanted else before
+        total = 0
+        while start is not None and (wanted or len(page) <= size):
+            rows, start, count = await self._engine.runs.listed(self._tenant, seat, caller, start)
+            rows = list(filter(wanted, rows))
+            page += [row for row in rows if row.place < before][: size + 1 - len(page)]
+            total = total + len(rows) if wanted else count
+        return page[:size], len(page) > size, total
 
     async def files(self, view: RunView) -> dict[str, bytes]:
         files = view.outcome.files if view.outcome else {}

@@ -14,7 +14,7 @@ from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Discover, Permit, UseTool
 from hivelet.link.records import Outcome
-from hivelet.resources.tools import McpServer, covers, server_of, traits
+from hivelet.resources.tools import BUILT_IN, McpServer, covers, server_of, traits
 from hivelet.values import as_json, as_text
 
 _REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
@@ -22,9 +22,12 @@ _REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema
 
 def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
     args = as_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
-    known = traits(request.tool, gate.actor.grant.servers).plain()
-    facts = gate.actor.facts("tool", tool=request.tool, args=args, text=as_text(args), object=known)
-    gate.refuse(facts, refuse_tool(request.tool, gate.actor))
+    tool, grant = request.tool, gate.actor.grant
+    may_be_own = grant.own_tools and "/" not in tool and tool not in BUILT_IN
+    own = request.own if isinstance(request, Permit) and may_be_own else None
+    known = (own or traits(tool, grant.servers)).plain()
+    facts = gate.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=known)
+    gate.refuse(facts, None if own else refuse_tool(tool, gate.actor))
     return facts
 
 
@@ -34,8 +37,11 @@ class ToolCalls:
         self._in_flight = InFlight()
 
     async def permit(self, gate: Gate, request: Permit) -> Outcome:
-        # A yes is not journaled: a replay asks again, under the rules of its own time.
-        await gate.engine.tasks.permit(gate.worker, request, await gate.clear(_granted(gate, request)))
+        record, own = await gate.clear(_granted(gate, request)), request.own
+        if own and (own.untrusted or not own.idempotent):
+            return await gate.engine.tasks.record(gate.worker, request, Outcome(), taints=own.untrusted, audit=record)
+        # This yes is not journaled: a replay asks again, under the rules of its own time.
+        await gate.engine.tasks.permit(gate.worker, request, record)
         return Outcome()
 
     async def discover(self, gate: Gate, request: Discover) -> Outcome:
@@ -49,6 +55,9 @@ class ToolCalls:
                     tool = f"{server.name}/{name}"
                     if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
                         found.append({**signature.model_dump(), "name": tool})
+        agents = [name for name in request.patterns if name in actor.grant.agents]
+        for name, abilities in (await gate.engine.abilities(gate.catalog, agents)).items():
+            found += [{"name": name, "description": "", "parameters": abilities.main}] if abilities.main else []
         return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(found, "The list of tools")))
 
     async def use(self, gate: Gate, request: UseTool) -> Outcome:

@@ -4,10 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 
 from hivelet import limits
 from hivelet.engine.core import Engine
+from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Upload
+from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Register, Upload
 from hivelet.link.records import Lease, check_file_size
 from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.topics import matches
 from hivelet.store.tasks import LeaseLost as LeaseLost
 from hivelet.store.tasks import Worker as Worker
 from hivelet.values import as_json
@@ -53,6 +55,25 @@ class Work:
 
     async def park(self, request: Park) -> bool:
         return await self._tasks.park(self._worker, request.lease, request.waiting)
+
+    async def release(self, lease: Lease) -> None:
+        await self._tasks.release(self._worker, lease)
+
+    async def register(self, request: Register) -> dict[str, int]:
+        worker, catalog = self._worker, await self._engine.catalog(self._worker.namespace)
+        spec = catalog.agents.get(str(worker.seat))
+        if spec is None:
+            raise HiveletError(Reason.DENIED, "Only an Agent registers.")
+        as_json(request.abilities, "The schemas of the agent's tasks and tools", Reason.INVALID_CODE)
+        for type in request.schemas:
+            if not matches(spec.events.publish, type):
+                message = f"The code has a schema of `{type}`, which is not in its `events.publish`. Add it there."
+                raise HiveletError(Reason.DENIED, message)
+        schemas = Schemas(self._engine, worker.tenant)
+        versions = {type: await schemas.register(type, schema) for type, schema in request.schemas.items()}
+        if request.abilities.code_version == spec.code_version:
+            await self._engine.catalogs.register(worker.tenant, worker.seat.owner, request.abilities)
+        return versions
 
     async def finish(self, request: Finish) -> None:
         as_json(request.outcome.value, "The result")

@@ -1,18 +1,20 @@
 """Hivelet's runs and agents in A2A's types, and A2A's messages in Hivelet's."""
 
-import mimetypes
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict
 
 from hivelet import __version__
-from hivelet.engine.runs import RunView, State
+from hivelet import a2a_parts as parts
+from hivelet.engine.approvals import Turn
+from hivelet.engine.runs import RunView, State, Update
+from hivelet.link.chat import Abilities
+from hivelet.link.records import Job
 from hivelet.resources.agent import AgentSpec
 from hivelet.resources.swarm import SwarmSpec
-from hivelet.values import Json
 
 _STATES = {
     State.QUEUED: a2a.TASK_STATE_SUBMITTED,
@@ -26,35 +28,35 @@ _STATES = {
 _MODES = ["text/plain", "application/json", "application/octet-stream"]
 
 
-def card(name: str, spec: AgentSpec | SwarmSpec, url: str) -> a2a.AgentCard:
+def card(name: str, spec: AgentSpec | SwarmSpec, url: str, abilities: Abilities | None) -> a2a.AgentCard:
     description = spec.description or f"The Hivelet {'agent' if isinstance(spec, AgentSpec) else 'swarm'} {name}."
     skills = [
         a2a.AgentSkill(id=skill.id, name=skill.id, description=skill.description, examples=skill.examples, tags=[name])
         for skill in (spec.skills if isinstance(spec, AgentSpec) else [])
+    ] or [a2a.AgentSkill(id=name, name=name, description=description, tags=[name])]
+    skills += [
+        a2a.AgentSkill(id=entry.name, name=entry.name, description=entry.description or entry.name, tags=[name, "task"])
+        for entry in (abilities.entries if abilities else [])
+        if entry.name not in [skill.id for skill in skills]
     ]
     return a2a.AgentCard(
         name=name,
         description=description,
         version=__version__,
-        supported_interfaces=[a2a.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")],
-        capabilities=a2a.AgentCapabilities(streaming=True),
+        supported_interfaces=[
+            a2a.AgentInterface(url=url, protocol_binding=binding, protocol_version=version)
+            for version in ("1.0", "0.3")
+            for binding in ("JSONRPC", "HTTP+JSON")
+        ],
+        capabilities=a2a.AgentCapabilities(streaming=True, push_notifications=True),
         security_schemes={
             "bearer": a2a.SecurityScheme(http_auth_security_scheme=a2a.HTTPAuthSecurityScheme(scheme="Bearer"))
         },
         security_requirements=[a2a.SecurityRequirement(schemes={"bearer": a2a.StringList()})],
         default_input_modes=_MODES,
         default_output_modes=_MODES,
-        skills=skills or [a2a.AgentSkill(id=name, name=name, description=description, tags=[name])],
+        skills=skills,
     )
-
-
-def _whole_numbers(value: Json) -> Json:
-    """Protobuf has only doubles, and a caller who sent 3 did not mean 3.0."""
-    if isinstance(value, dict):
-        return {key: _whole_numbers(child) for key, child in sorted(value.items())}
-    if isinstance(value, list):
-        return [_whole_numbers(child) for child in value]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
 def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -67,7 +69,7 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
             case "text":
                 texts.append(part.text)
             case "data" if part.data.HasField("struct_value"):
-                input |= _whole_numbers(MessageToDict(part.data))
+                input |= parts.data_of(part)
             case "data":
                 raise InvalidParamsError("A data part is the task's input, so it must be a JSON object.")
             case "raw" if part.filename and part.filename not in files:
@@ -79,26 +81,20 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
     return input | ({"text": "\n".join(texts)} if texts else {}), files
 
 
-def read_user(message: a2a.Message) -> str:
-    user = MessageToDict(message.metadata).get("user", "")
-    if not isinstance(user, str) or len(user) > 256:
-        raise InvalidParamsError("`metadata.user` is text, of up to 256 characters.")
-    return user
-
-
-def _part(value: Json) -> a2a.Part:
-    return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": value}, a2a.Part())
+def read_metadata(message: a2a.Message, name: str) -> str:
+    value = MessageToDict(message.metadata).get(name, "")
+    if not isinstance(value, str) or len(value) > 256:
+        raise InvalidParamsError(f"`metadata.{name}` is text, of up to 256 characters.")
+    return value
 
 
 def artifacts(view: RunView, files: Mapping[str, bytes]) -> list[a2a.Artifact]:
     if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
     name = "partial" if view.outcome.error else "result"
-    found = [a2a.Artifact(artifact_id=name, name=name, parts=[_part(view.outcome.value)])]
+    found = [a2a.Artifact(artifact_id=name, name=name, parts=[parts.part(view.outcome.value)])]
     for path, content in files.items():
-        media_type = mimetypes.guess_type(path)[0] or "application/octet-stream"
-        part = a2a.Part(raw=content, filename=path, media_type=media_type)
-        found.append(a2a.Artifact(artifact_id=f"outputs/{path}", name=path, parts=[part]))
+        found.append(a2a.Artifact(artifact_id=f"outputs/{path}", name=path, parts=[parts.file_part(path, content)]))
     return found
 
 
@@ -113,21 +109,54 @@ def _message(view: RunView, id: str, text: str, metadata: dict[str, str] | None 
     )
 
 
+def state(stored: State, questions: int) -> a2a.TaskState:
+    return a2a.TASK_STATE_INPUT_REQUIRED if questions and not stored.ended else _STATES[stored]
+
+
 def status(view: RunView) -> a2a.TaskStatus:
-    found = a2a.TaskStatus(state=_STATES[view.state])
+    found = a2a.TaskStatus(state=state(view.state, len(view.questions)))
     found.timestamp.FromMilliseconds(view.changed_ms)
     if view.outcome and (error := view.outcome.error):
         text = f"{error.reason}: {error.message}"
         found.message.CopyFrom(_message(view, "error", text, {"reason": error.reason}))
-    elif view.questions:
+    elif found.state == a2a.TASK_STATE_INPUT_REQUIRED:
         question = view.questions[0]
-        found.state = a2a.TASK_STATE_INPUT_REQUIRED
-        found.message.CopyFrom(_message(view, question.id, question.text, {"question": question.id}))
+        found.message.CopyFrom(
+            _message(
+                view,
+                question.id,
+                question.text,
+                {"question": question.id, "takes": "yes/no" if question.needs else "words"},
+            )
+        )
     return found
 
 
-def progress(view: RunView, id: str, text: str) -> a2a.TaskStatus:
-    return a2a.TaskStatus(state=a2a.TASK_STATE_WORKING, message=_message(view, id, text))
+def draft(text: str) -> a2a.Artifact:
+    return a2a.Artifact(artifact_id=parts.DRAFT, name=parts.DRAFT, parts=[parts.part(text)])
+
+
+def news(view: RunView, update: Update) -> a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent | None:
+    if update.kind == "progress":
+        working = a2a.TaskStatus(state=a2a.TASK_STATE_WORKING, message=_message(view, str(update.number), update.text))
+        return a2a.TaskStatusUpdateEvent(task_id=view.id, context_id=view.context, status=working)
+    if update.kind in ("draft", "token") and update.task == view.id:
+        append = update.kind == "token"
+        return a2a.TaskArtifactUpdateEvent(
+            task_id=view.id, context_id=view.context, artifact=draft(update.text), append=append
+        )
+    return None
+
+
+def history(view: RunView, first: str, job: Job, turns: Sequence[Turn]) -> list[a2a.Message]:
+    """Without the files."""
+
+    def said(id: str, input: Mapping[str, Any]) -> a2a.Message:
+        where: dict[str, Any] = {"task_id": view.id, "context_id": view.context}
+        return a2a.Message(message_id=id, role=a2a.ROLE_USER, parts=parts.parts_of(input, {}), **where)
+
+    pairs = ((_message(view, turn.question, turn.text), said(turn.message, turn.answer)) for turn in turns)
+    return [said(first, job.input), *(message for pair in pairs for message in pair)]
 
 
 def task(view: RunView, files: Mapping[str, bytes]) -> a2a.Task:

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from pydantic_core import to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -28,10 +27,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
     engine = platform.engine
 
     def route(method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
-        async def guarded(request: Request) -> Response:
-            return JSONResponse(to_jsonable_python(await endpoint(request, await platform.visitor(request))))
-
-        return Route(f"{c.PATH}/{{namespace}}{path}", guarded, methods=[method])
+        return platform.route(method, f"{c.PATH}/{{namespace}}{path}", endpoint)
 
     async def questions(request: Request, visitor: Visitor) -> list[c.OpenQuestion]:
         found = []
@@ -39,7 +35,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
             question, asked = each.question, each.question.asked
             if await visitor.may_have(asked.caller, question.target, "approve", "read"):
                 shown = question.model_dump(include={"id", "text", "expires"})
-                waits = [_who(need) for need in each.unmet.values()]
+                waits = [_who(need) for need in each.unmet.values()] or ["its caller's `hivelet answer`"]
                 found.append(c.OpenQuestion(**shown, run=asked.run, caller=asked.caller, waits_for=waits))
         return found
 
@@ -48,6 +44,12 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         await visitor.must((await approvals.get(id)).question.target, "approve")
         yes = c.Answer.model_validate_json(await request.body(), strict=True).yes
         return [_who(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
+
+    async def reply(request: Request, visitor: Visitor) -> None:
+        approvals = Approvals(engine, visitor.catalog)
+        question = (await approvals.get(request.path_params["id"])).question
+        await visitor.must_be_caller(question.asked.caller, question.target)
+        await approvals.reply(question, {"text": c.Words.model_validate_json(await request.body()).text}, {})
 
     async def cancel(request: Request, visitor: Visitor) -> dict[str, str]:
         asked, runs = c.Cancel.model_validate_json(await request.body()), Runs(engine, visitor.catalog)
@@ -94,6 +96,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         Route(c.LOGIN, login, methods=["POST"]),
         route("GET", "/questions", questions),
         route("POST", "/questions/{id}", answer),
+        route("POST", "/questions/{id}/reply", reply),
         route("POST", "/cancel", cancel),
         route("GET", "/audit", audit),
         route("GET", "/audit/keys", keys),

@@ -1,10 +1,14 @@
 """What every route needs, and the way in for callers."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from pydantic_core import from_json, to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from hivelet.engine.core import Engine
 from hivelet.gateway.identity import Access, Caller, Visitor, identify
@@ -13,6 +17,7 @@ from hivelet.resources.catalog import Catalog
 from hivelet.services.egress import Egress
 from hivelet.services.secrets import Secrets
 from hivelet.signing import Keyring
+from hivelet.values import Json
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,34 @@ class Platform:
     egress: Egress
     keyring: Keyring
 
-    async def visitor(self, request: Request) -> Visitor:
-        """A namespace that is unknown looks like an empty one, so that a stranger learns nothing."""
-        caller, namespace = await identify(request, self.access), request.path_params["namespace"]
-        if not isinstance(caller, Caller):
+    async def caller(self, request: Request) -> Caller:
+        if not isinstance(caller := await identify(request, self.access), Caller):
             raise HTTPException(403, "This token is for Hivelet's own use. An agent calls others with `ctx.call`.")
+        return caller
+
+    async def visit(self, caller: Caller, namespace: str) -> Visitor:
+        """A namespace that is unknown looks like an empty one, so that a stranger learns nothing."""
         if not re.fullmatch(LABEL, namespace):
             raise HTTPException(404, "That is not the name of a namespace.")
         catalog = await self.engine.catalogs.get(namespace) or Catalog(namespace=namespace, tenant="-")
         return Visitor(self.access, caller, catalog)
+
+    async def visitor(self, request: Request) -> Visitor:
+        return await self.visit(await self.caller(request), request.path_params["namespace"])
+
+    def route(
+        self, method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]], status: int = 200
+    ) -> Route:
+        """For a path with a `{namespace}`, and an endpoint that gives JSON."""
+
+        async def guarded(request: Request) -> Response:
+            return JSONResponse(to_jsonable_python(await endpoint(request, await self.visitor(request))), status)
+
+        return Route(path, guarded, methods=[method])
+
+
+async def json_body(request: Request) -> Json:
+    try:
+        return from_json(await request.body(), allow_inf_nan=False)
+    except ValueError as error:
+        raise HTTPException(400, f"The body is not JSON: {error}.") from None

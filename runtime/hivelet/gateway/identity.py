@@ -10,7 +10,7 @@ from hivelet.guardian.grants import Origin
 from hivelet.link.commands import TOKEN_HEADER, Claim
 from hivelet.resources.catalog import Catalog, Seat
 
-Verb = Literal["call", "read", "approve", "cancel"]
+Verb = Literal["call", "read", "approve", "cancel", "publish", "register"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,25 @@ class Visitor:
     async def must(self, name: str, *verbs: Verb) -> None:
         if not await self.may(name, *verbs):
             raise self.forbidden(verbs[0], f"`{name}`")
+
+    async def must_be_caller(self, caller: str, target: str) -> None:
+        if not (self.caller.owner or await self.may_have(caller, target)):
+            raise HTTPException(403, f"This question is for the run's caller, `{caller}`.")
+
+    async def must_for_events(self, type: str, *verbs: Verb) -> None:
+        """An empty type stands for all of them."""
+        for verb in verbs:
+            if await self.access.may(self.caller.origin, verb, self.catalog.namespace, "events", type):
+                return
+        raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
+
+    async def callable(self) -> list[str]:
+        """The Agents and Swarms that it may call."""
+        found: list[str] = []
+        for kind, names in (("agents", self.catalog.agents), ("swarms", self.catalog.swarms)):
+            every = names and await self.access.may(self.caller.origin, "call", self.catalog.namespace, kind, "")
+            found += [name for name in names if every or await self.may(name, "call")]
+        return found
 
     def forbidden(self, verb: Verb, what: str) -> HTTPException:
         who, where = self.caller.origin.name, self.catalog.namespace

@@ -66,15 +66,17 @@ class LinkEndpoint:
             raise _Closed(_POLICY, f"This gateway speaks link versions up to {m.VERSION}. Upgrade the gateway.")
         seat = identity.seat
         catalog = await self._engine.catalogs.get(identity.namespace)
-        if catalog is None or not catalog.has(seat):
+        if catalog is None or not catalog.needs_worker(seat):
             raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
         # A zombie cannot name itself, or a new name would get it a second task.
         instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
         worker = Worker(identity.namespace, catalog.tenant, seat, instance)
         if seat.role is Role.ZOMBIE and await self._engine.tasks.zombie_is_spent(worker):
             raise _Closed(m.SPENT, "This zombie has had its task.")
-        code = catalog.agents[seat.owner].code if seat.role is Role.AGENT else None
-        welcome = m.Welcome(seat=str(seat), inline=code and code.inline, module=code and code.module)
+        welcome = m.Welcome(seat=str(seat))
+        if (spec := catalog.agents.get(str(seat))) and spec.code:
+            code = spec.code.model_dump(include={"inline", "module"})
+            welcome = m.Welcome(seat=str(seat), **code, code_version=spec.code_version, subscribe=spec.events.subscribe)
         await socket.send_text(welcome.model_dump_json())
         return worker
 
@@ -169,6 +171,11 @@ class _Session:
                 if parked := await self._work.park(body):
                     self._leases.discard(body.lease)
                 return m.Answer(outcome=Outcome(value=parked))
+            case m.Register():
+                return m.Answer(outcome=Outcome(value=await self._work.register(body)))
+            case m.Release():
+                await self._work.release(body.lease)
+                self._leases.discard(body.lease)
             case m.Finish():
                 await self._work.finish(body)
                 self._leases.discard(body.lease)

@@ -1,10 +1,11 @@
 """The gateway's routes, and the server that serves them."""
 
 import asyncio
-import os
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -14,49 +15,37 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
+from starlette.types import Receive, Scope, Send
 
 from hivelet import limits, web
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.effects import Effects
-from hivelet.errors import HiveletError, Reason
-from hivelet.gateway import commands, control, metrics
+from hivelet.errors import HiveletError
+from hivelet.gateway import a2a, a2a_pushes, commands, control, events, failures, metrics, openai
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.link import LinkEndpoint
 from hivelet.link import messages
 from hivelet.services.models import LiteLLMModels
 from hivelet.services.notices import Notices
+from hivelet.services.outsiders import Outsiders
 from hivelet.services.sealer import Sealer
 from hivelet.services.tools import McpTools
 
-_STATUSES: dict[str, int] = {
-    "Unauthenticated": 401,
-    Reason.DENIED: 403,
-    Reason.NOT_FOUND: 404,
-    Reason.RATE_LIMITED: 429,
-    Reason.UNAVAILABLE: 503,
-}
+
+@dataclass(frozen=True)
+class _Mcp:
+    """Loads the library on first use, off the event loop."""
+
+    platform: Platform
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        visitor = await self.platform.visitor(Request(scope))
+        module = await asyncio.to_thread(import_module, "hivelet.gateway.mcp")
+        await module.serve(self.platform, visitor, scope, receive, send)
 
 
-def _error(request: Request, error: Exception) -> Response:
-    headers = None
-    if isinstance(error, HiveletError):
-        status, reason, message = _STATUSES.get(error.reason, 422), error.reason, error.message
-    elif isinstance(error, HTTPException):
-        status, message, headers = error.status_code, error.detail, error.headers
-        reason = next((word for word, code in _STATUSES.items() if code == status), Reason.INVALID_INPUT)
-    elif isinstance(error, ValidationError):
-        status, reason, message = 422, Reason.INVALID_INPUT, "The request's body does not fit its route."
-    else:
-        status, reason, message = 503, Reason.UNAVAILABLE, "The store does not answer. Try again."
-    return JSONResponse({"reason": reason, "message": message}, status, headers)
-
-
-def application(platform: Platform, sealer: Sealer) -> Starlette:
-    # The SDK reads this once, when it is imported.
-    os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
-    from hivelet.gateway import a2a
-
-    engine, secrets, egress = platform.engine, platform.secrets, platform.egress
+def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlette:
+    engine = platform.engine
 
     async def jwks(request: Request) -> Response:
         keys = list(platform.keyring.live_public_keys().values())
@@ -71,13 +60,13 @@ def application(platform: Platform, sealer: Sealer) -> Starlette:
     async def measures(request: Request) -> Response:
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
 
-    link = LinkEndpoint(
-        engine, Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress)), platform.access
-    )
     return Starlette(
         routes=[
             *a2a.routes(platform),
-            WebSocketRoute(messages.PATH, link.serve),
+            WebSocketRoute(messages.PATH, LinkEndpoint(engine, effects, platform.access).serve),
+            *events.routes(platform),
+            *openai.routes(platform),
+            Route("/mcp/{namespace}", _Mcp(platform), methods=["POST"]),
             *control.routes(engine, platform.access),
             *commands.routes(platform, sealer),
             Route("/.well-known/jwks.json", jwks, name="jwks"),
@@ -85,7 +74,7 @@ def application(platform: Platform, sealer: Sealer) -> Starlette:
             Route("/readyz", ready),
             Route("/metrics", measures),
         ],
-        exception_handlers=dict.fromkeys((HiveletError, HTTPException, ValidationError, *OUTAGES), _error),
+        exception_handlers=dict.fromkeys((HiveletError, HTTPException, ValidationError, *OUTAGES), failures.respond),
         max_body_size=limits.REQUEST_BYTES,
     )
 
@@ -94,12 +83,20 @@ def application(platform: Platform, sealer: Sealer) -> Starlette:
 async def serving(
     platform: Platform, listener: socket.socket, drain_seconds: int = 0, certificate: Path | None = None
 ) -> AsyncIterator[None]:
-    sealer = Sealer(platform.engine, platform.keyring)
-    chores = [platform.engine.serve, sealer.serve, Notices(platform.engine, platform.egress).serve]
+    engine, secrets, egress = platform.engine, platform.secrets, platform.egress
+    effects = Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress))
+    sealer, outsiders = Sealer(engine, platform.keyring), Outsiders(engine, effects, secrets, egress)
+    chores = [
+        engine.serve(),
+        sealer.serve(),
+        Notices(engine, egress).serve(),
+        a2a_pushes.serve(platform),
+        outsiders.serve(),
+    ]
     async with asyncio.TaskGroup() as group:
-        running = [group.create_task(chore()) for chore in chores]
+        running = [group.create_task(chore) for chore in chores]
         try:
-            async with web.serving(application(platform, sealer), listener, drain_seconds, certificate):
+            async with web.serving(application(platform, effects, sealer), listener, drain_seconds, certificate):
                 yield
         finally:
             for task in running:

@@ -125,8 +125,15 @@ def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
             message = "Names that start with `HIVELET_` are reserved. Choose another."
             yield Finding(("spec", "env", index, "name"), Reason.INVALID_INPUT, message)
     yield from _worker(("spec",), spec)
-    if spec.model or not spec.code:
+    if spec.a2a:
+        given = spec.model_dump(exclude_defaults=True)
+        unused = ["instructions", "model", "tools", "mcpServers", "agents"]
+        for field in given.keys() & {*unused, *(["env", "resources", "podTemplate"] if spec.a2a.url else [])}:
+            yield Finding(("spec", field), Reason.INVALID_INPUT, "This does nothing for an `a2a` agent. Remove it.")
+    elif spec.model or not spec.code:
         yield from _model(("spec", "model"), spec.model, catalog)
+    if spec.events.publish and not spec.code:
+        yield Finding(("spec", "events", "publish"), Reason.INVALID_INPUT, "Only `code` can publish. Remove this.")
     for index, name in enumerate(spec.agents):
         yield from _known(("spec", "agents", index), name, catalog)
 

@@ -24,7 +24,10 @@ def gateway_secrets(resource: Resource) -> list[KeyRef]:
     """Those that the gateway reads for it."""
     if isinstance(resource, CapabilityProfile):
         return list(resource.spec.model.secrets().values())
-    return header_secrets(resource.spec.mcp_servers) if isinstance(resource, Agent | Swarm) else []
+    if isinstance(resource, Agent) and resource.spec.a2a:
+        return header_secrets(resource.spec.a2a.headers)
+    servers = resource.spec.mcp_servers if isinstance(resource, Agent | Swarm) else []
+    return header_secrets(header for server in servers for header in server.headers)
 
 
 def rights_needed(resource: Resource) -> list[Right]:

@@ -1,6 +1,8 @@
 """The one decision point. A task's grant allows an action, and then the rules may restrict it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from hivelet.errors import Reason
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
@@ -9,6 +11,7 @@ from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
 from hivelet.resources.plan import PlanTask, plan_problems
 from hivelet.resources.tools import covers, traits
+from hivelet.resources.topics import matches
 
 RISKY = 0.5
 OUT_OF_TASKS = Verdict.deny("The budget allows no more tasks. Raise `budget.tasks`.", Reason.BUDGET_EXCEEDED, "budget")
@@ -27,6 +30,9 @@ class Actor:
     tasks_left: int
     seconds_left: float
 
+    def origin_below(self) -> Origin:
+        return self.origin.model_copy(update={"chain": [*self.origin.chain, self.agent]})
+
     def facts(self, action: str, **parts: object) -> Facts:
         caller = CallerFacts(name=self.origin.name, groups=self.origin.groups, chain=self.origin.chain)
         return Facts.model_validate({"action": action, "agent": self.agent, "caller": caller, "run": self.run, **parts})
@@ -41,6 +47,13 @@ def refuse_tool(tool: str, actor: Actor) -> Verdict | None:
         return None
     granted = ", ".join(actor.grant.tools) or "none"
     return Verdict.deny(f"`{actor.agent}` may not use `{tool}`. Its `tools` are: {granted}.")
+
+
+def refuse_topics(topics: Iterable[str], field: Literal["publish", "subscribe"], actor: Actor) -> Verdict | None:
+    for topic in topics:
+        if not matches(getattr(actor.grant, field), topic):
+            return Verdict.deny(f"`{actor.agent}` may not {field} `{topic}`. Add it to its `events.{field}`.")
+    return None
 
 
 def refuse_model(named: str | None, actor: Actor) -> Verdict | None:

@@ -45,14 +45,15 @@ class Facts(Model):
     caller: CallerFacts = CallerFacts()
     agent: str = Field("", description="Who acts, as `AGENT` or `SWARM/ROLE`. For `run` and `admit`, its target.")
     tool: str = Field("", description="For `tool`, and for `spawn` of a task with no model: such as `crm/refund`.")
-    args: dict[str, Any] = Field({}, description="The tool's arguments or, for `run`, `call` and `plan`, the input.")
+    args: dict[str, Any] = Field({}, description="A tool's arguments, an event's data, or else the request's input.")
     text: str = Field("", description="The request's text, all of a model's messages, or a tool's arguments as JSON.")
     plan: PlanFacts = PlanFacts()
     model: ModelFacts = ModelFacts()
     object: dict[str, Any] = Field(
         {},
-        description="For `admit`, the manifest. For `run` and `call`, the target's `kind` and `name`. "
-        "For `tool`, its `readOnly`, `idempotent` and `untrusted`.",
+        description="For `admit`, the manifest. For `run` and `call`, the target's `kind`, `name` and `task`. "
+        "For `tool`, its `readOnly`, `idempotent` and `untrusted`. "
+        "For `publish`, the event's type as `name`, its `subject`, and the `subscribers` that would get a task.",
     )
     run: RunFacts = RunFacts()
 

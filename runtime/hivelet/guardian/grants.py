@@ -41,6 +41,10 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     zombie_model: str | None = None
     approval: PlanApproval = "risky"
     code_needs_yes: bool = False
+    own_tools: bool = False
+    """Whether it has code, which may define tools."""
+    publish: list[str] = []
+    subscribe: list[str] = []
 
 
 def _profile(*choices: ModelChoice | None) -> str | None:
@@ -57,7 +61,14 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
         depth = RUN_DEPTH
     if isinstance(spec, AgentSpec):
         return Grant(
-            tools=spec.tools, servers=spec.mcp_servers, agents=spec.agents, depth=depth, model=_profile(spec.model)
+            tools=spec.tools,
+            servers=spec.mcp_servers,
+            agents=spec.agents,
+            depth=depth,
+            model=_profile(spec.model),
+            own_tools=spec.code is not None,
+            publish=spec.events.publish,
+            subscribe=spec.events.subscribe,
         )
     planners_model = _profile(spec.planner.model, spec.orchestrator.model)
     if seat.role is not Role.ORCHESTRATOR:

@@ -40,6 +40,7 @@ def wording(facts: Facts, verdict: Verdict) -> str:
         "spawn": f"`{facts.agent}` wants to start a zombie for",
         "call": f"`{facts.agent}` wants to ask `{facts.subject}`",
         "model": f"`{facts.agent}` wants to send this to the model `{facts.subject}`",
+        "publish": f"`{facts.agent}` wants to publish `{facts.subject}` with",
         "tool": f"`{facts.agent}` wants to call `{facts.tool}` with",
     }[facts.action]
     details = _shown(facts.args if facts.action != "model" else {"messages": facts.text})

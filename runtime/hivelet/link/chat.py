@@ -33,6 +33,25 @@ class Signature(Record):
     parameters: dict[str, Any]
 
 
+TEXT_REQUEST = {
+    "type": "object",
+    "properties": {"text": {"type": "string", "description": "The request, with all that it needs to know."}},
+    "required": ["text"],
+}
+
+
+class Abilities(Record):
+    """What an agent's code turned out to have, once it was loaded."""
+
+    code_version: str
+    main: dict[str, Any] | None = None
+    """The schema of a request that names no task, where the code declares one."""
+    entries: list[Signature] = []
+    """The tasks and tools that a request may name."""
+    topics: list[str] = []
+    """What its handlers take."""
+
+
 class Function(Record):
     type: Literal["function"]
     function: Signature

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from pydantic import Field
 
-from hivelet.link.records import Record
+from hivelet.link.events import Event
+from hivelet.link.records import Failure, Record
 
 PATH = "/cli"
 LOGIN = "/login"
@@ -41,6 +42,21 @@ class OpenQuestion(Record):
 
 class Answer(Record):
     yes: bool
+
+
+class Words(Record):
+    text: str
+
+
+class DeadLetter(Record):
+    id: str
+    time: datetime
+    agent: str
+    event: Event
+    error: Failure
+    tainted: bool
+    place: int = 0
+    """Where a list goes on."""
 
 
 class Cancel(Record):

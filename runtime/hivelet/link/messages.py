@@ -8,9 +8,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from hivelet.link.chat import Function, Message
+from hivelet import limits
+from hivelet.link.chat import Abilities, Function, Message
+from hivelet.link.events import Subject
 from hivelet.link.records import Brief, Entry, Failure, File, FilePath, Files, Header, Job, Lease, Outcome, Record
 from hivelet.resources.plan import Plan
+from hivelet.resources.tools import Traits
+from hivelet.resources.topics import Topic, Topics
 
 VERSION = 1
 PATH = "/link"
@@ -29,6 +33,16 @@ class Welcome(Record):
     seat: str
     inline: str | None = None
     module: str | None = None
+    code_version: str = ""
+    subscribe: list[str] = []
+
+
+class Register(Record):
+    """Answered with the version of each of the schemas."""
+
+    op: Literal["register"] = "register"
+    abilities: Abilities
+    schemas: dict[Topic, dict[str, Any]] = {}
 
 
 class Take(Record):
@@ -67,10 +81,12 @@ class Permit(Effect):
     op: Literal["permit"] = "permit"
     tool: str = Field(max_length=200)
     args: dict[str, Any]
+    own: Traits | None = None
+    """For a tool of the agent's own code. Unless that is idempotent, the yes is journaled."""
 
 
 class Discover(Effect):
-    """Lists the granted remote tools that fit these patterns."""
+    """Lists the granted remote tools that fit these patterns, and what the granted agents among them take."""
 
     op: Literal["discover"] = "discover"
     patterns: list[str]
@@ -92,6 +108,8 @@ class Complete(Effect):
     messages: list[Message]
     tools: list[Function] = []
     reply_schema: dict[str, Any] | None = None
+    stream: bool = False
+    """Whether its text goes, as it comes, to whoever follows the task."""
 
 
 class Adopt(Effect):
@@ -107,6 +125,65 @@ class Call(Effect):
     planned: bool = False
     index: int | None = None
     job: Job
+    stream: bool = False
+    """Whether the child's tokens are followed: by this task or, with `planned`, by whoever follows this one."""
+
+
+class Follow(Effect):
+    """Waits for updates from the child at the key `of`."""
+
+    op: Literal["follow"] = "follow"
+    of: str
+    after: int = Field(ge=0, le=10**12)
+
+
+class Track(Effect):
+    op: Literal["track"] = "track"
+
+
+Seconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS)]
+
+
+class Wait(Effect):
+    """For an event. Once `seconds` have passed, it fails with `Timeout`."""
+
+    op: Literal["wait"] = "wait"
+    topics: list[Topics] = Field([], max_length=100)
+    subject: Subject | None = None
+    seconds: Seconds | None = None
+
+
+class Publish(Effect):
+    """With `reply`, it waits up to `seconds` for a handler's result."""
+
+    op: Literal["publish"] = "publish"
+    type: Topic
+    data: Any = None
+    subject: Subject | None = None
+    version: int | None = Field(None, ge=1, le=limits.SCHEMA_VERSIONS)
+    reply: bool = False
+    seconds: Seconds | None = None
+
+
+class Ask(Effect):
+    op: Literal["ask"] = "ask"
+    text: str = Field(min_length=1, max_length=100_000)
+    seconds: Seconds
+
+
+class Recall(Effect):
+    """Reads a thread's newest turns."""
+
+    op: Literal["recall"] = "recall"
+    thread: str
+
+
+class Extend(Effect):
+    """Adds one whole turn to a thread."""
+
+    op: Literal["extend"] = "extend"
+    thread: str
+    messages: list[Message]
 
 
 class Upload(Held):
@@ -124,6 +201,12 @@ class Park(Held):
     waiting: list[str]
 
 
+class Release(Held):
+    """Hands a task back, through no fault of its own."""
+
+    op: Literal["release"] = "release"
+
+
 class Finish(Held):
     op: Literal["finish"] = "finish"
     outcome: Outcome
@@ -138,8 +221,9 @@ class Census(Record):
     retire: list[str] = []
 
 
-AnyEffect = Commit | Progress | Permit | Discover | UseTool | Complete | Adopt | Call
-Body = Take | AnyEffect | Upload | Download | Park | Finish | Census
+_Working = Commit | Progress | Permit | Discover | UseTool | Complete | Recall | Extend
+AnyEffect = _Working | Adopt | Call | Follow | Track | Wait | Publish | Ask
+Body = Register | Take | Release | AnyEffect | Upload | Download | Park | Finish | Census
 
 
 class Request(Record):
@@ -212,7 +296,7 @@ class Reply(Record):
 
 
 class Waiting(Record):
-    """The reply to a request depends on a child or a person, so its task may park."""
+    """The reply to a request depends on a child, a person, an event or a timer, so its task may park."""
 
     op: Literal["waiting"] = "waiting"
     id: int

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Grant, Origin
+from hivelet.link.events import Event
 from hivelet.resources.plan import Plan
 
 _MESSAGE_CHARACTERS = 4_000
@@ -102,7 +103,8 @@ class Header(Record):
         return HiveletError(
             Reason.JOURNAL_MISMATCH,
             f"The journal has {self.kind} `{self.name}` here, and the replay asked for {found.kind} "
-            f"`{found.name}` {other}. Clocks, randomness and races belong inside a step of their own.",
+            f"`{found.name}` {other}. "
+            "Either the code has changed, or a clock, randomness or a race needs a step of its own.",
         )
 
 
@@ -126,6 +128,9 @@ class Job(Record):
     plan: Plan | None = None
     files: Files = {}
     """Files for `inputs/`, besides the run's."""
+    event: Event | None = None
+    reply: bool = False
+    """Whether the event's publisher waits for this task's result."""
 
 
 class Brief(Record):

@@ -19,6 +19,8 @@ class WorkerSettings(Record):
     """With TLS, the certificates that vouch for the gateway, as PEM."""
     health_port: int | None = None
     code_dir: Path | None = None
+    rehearse: bool = False
+    """For tests: whether each task is replayed once before it completes."""
     zombie_pod: str | None = None
     """For a builder in a cluster: the Pod to create, as JSON. Without it, zombies are child processes."""
 

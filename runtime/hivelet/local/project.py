@@ -17,7 +17,7 @@ from hivelet.resources.documents import BadManifests, Problem
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.native import value_of
 from hivelet.resources.policy import GuardianPolicy
-from hivelet.resources.profile import ModelSpec, ProfileSpec
+from hivelet.resources.profile import Cost, ModelSpec, ProfileSpec
 from hivelet.resources.run import Run
 
 PLATFORM = "hivelet-system"
@@ -32,6 +32,11 @@ class Project:
     """Stands in for every model."""
     secrets: Mapping[tuple[str, str], str] = field(default_factory=dict, repr=False)
     """By Secret and key, in every namespace."""
+    in_process: frozenset[str] = frozenset()
+    """The Agents that a test serves by itself."""
+    cost: Cost | None = None
+    """The price of `model`."""
+    rehearse: bool = False
 
     environment_is_users = True
 
@@ -50,7 +55,9 @@ class Project:
         catalog = Catalog.of(namespace, namespace, binding)
         if self.model:
             # A profile of the same model lends its price, which a `usd` budget needs.
-            cost = next((each.cost for each in catalog.profiles.values() if each.model.name == self.model.name), None)
+            cost = next(
+                (each.cost for each in catalog.profiles.values() if each.model.name == self.model.name), self.cost
+            )
             catalog.profiles = {self.model.name: ProfileSpec(model=self.model, cost=cost)}
             catalog.default_profile, catalog.default_only = self.model.name, True
         return catalog

@@ -51,7 +51,8 @@ class Supervisor:
         async with asyncio.TaskGroup() as group:
             for namespace, catalog in self._project.catalogs().items():
                 for seat in catalog.seats():
-                    if seat.role is not Role.ZOMBIE and not catalog.suspended(seat.owner):
+                    standing = seat.role is not Role.ZOMBIE and catalog.needs_worker(seat)
+                    if standing and not catalog.suspended(seat.owner) and str(seat) not in self._project.in_process:
                         group.create_task(self._keep_up(namespace, seat))
 
     def _environment(self, namespace: str, seat: Seat, folder: Path) -> dict[str, str]:
@@ -61,7 +62,8 @@ class Supervisor:
             return settings.environment()
         agent = self._agents[namespace, seat.owner]
         own = {variable.name: self._project.variable(namespace, variable) for variable in agent.spec.env}
-        return own | settings.model_copy(update={"code_dir": self._project.code_folder(agent, folder)}).environment()
+        more = {"code_dir": self._project.code_folder(agent, folder), "rehearse": self._project.rehearse}
+        return own | settings.model_copy(update=more).environment()
 
     async def _keep_up(self, namespace: str, seat: Seat) -> None:
         folder = Path(tempfile.mkdtemp(prefix=f"{seat.role}-", dir=self._scratch))

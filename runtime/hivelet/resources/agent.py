@@ -10,13 +10,18 @@ from hivelet.resources.base import (
     Name,
     ObjectName,
     Resource,
+    Rule,
+    Url,
     condition_columns,
     exactly_one,
+    excludes,
     needs,
 )
 from hivelet.resources.common import Budget, EnvVar, ModelChoice, Resources
 from hivelet.resources.pod_template import PodTemplate
-from hivelet.resources.tools import McpServers, ToolName
+from hivelet.resources.tools import HttpHeader, McpServers, ToolName
+from hivelet.resources.topics import Events
+from hivelet.values import digest
 
 ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
 
@@ -31,6 +36,15 @@ class Code(Model):
     config_map: ObjectName | None = Field(None, description="A ConfigMap whose keys are Python files.")
 
     checks = (exactly_one("inline", "module"), needs("configMap", "module"))
+
+
+class Outside(Model):
+    url: Url | None = Field(None, description="Where it runs. Its card is under `.well-known/agent-card.json` there.")
+    port: int | None = Field(None, ge=1, le=65_535, description="The port on which `image` serves A2A.")
+    headers: list[HttpHeader] = Field([], max_length=20, description="Sent with every request.")
+    untrusted: bool = Field(False, description="Whether its results taint the task that reads them.")
+
+    checks = (exactly_one("url", "port"),)
 
 
 class Skill(Model):
@@ -53,12 +67,30 @@ class AgentSpec(Model):
     agents: list[Name] = Field([], description="The Agents and Swarms that it may call.")
     skills: list[Skill] = Field([], description="What its card offers, and what planners are told.")
     code: Code | None = Field(None, description="Its Python. Without it, the agent is a model in a tool loop.")
-    image: str | None = Field(None, min_length=1, description="An image built on the runtime image.")
+    a2a: Outside | None = Field(None, alias="a2a", description="An agent on any other framework, in place of `code`.")
+    events: Events = Field(Events(), description="The events that it may publish and hear.")
+    image: str | None = Field(
+        None, min_length=1, description="An image built on the runtime image or, with `a2a.port`, any image."
+    )
     env: list[EnvVar] = Field([], max_length=200, description="Variables for its process.")
     resources: Resources | None = Field(None, description="Its container's requests and limits.")
     pod_template: PodTemplate | None = Field(None, description="Additions to its pod.")
     budget: Budget = Field(Budget(), description="Limits for each of its tasks, with all that it starts.")
     suspend: bool = Field(False, description="Stops its tasks and its pod, and refuses new work.")
+
+    checks = (
+        excludes("a2a", "code"),
+        Rule(
+            "!has(self.a2a) || has(self.a2a.port) == has(self.image)",
+            lambda given: "a2a" not in given or (given["a2a"].port is not None) == ("image" in given),
+            "`a2a.port` needs `image`, and `a2a.url` does not go with it.",
+        ),
+    )
+
+    @property
+    def code_version(self) -> str:
+        """Changes whenever the manifest would start other code."""
+        return digest(self.model_dump(mode="json", include={"code", "image", "env"}))
 
     @field_validator("tools", mode="before")
     @classmethod

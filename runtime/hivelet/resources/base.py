@@ -85,7 +85,8 @@ class Model(BaseModel):
     @model_validator(mode="after")
     def _rules_hold(self) -> Self:
         if self.checks:
-            given = {to_camel(name): value for name, value in self if value is not None}
+            fields = type(self).model_fields
+            given = {fields[name].alias or name: value for name, value in self if value is not None}
             for rule in self.checks:
                 if not rule.holds(given):
                     raise PydanticCustomError("rule", rule.message)

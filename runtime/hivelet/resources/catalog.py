@@ -13,6 +13,7 @@ from hivelet.resources.base import Resource
 from hivelet.resources.policy import GuardianPolicy, PolicySpec
 from hivelet.resources.profile import CapabilityProfile, ProfileSpec
 from hivelet.resources.swarm import Swarm, SwarmSpec
+from hivelet.values import digest
 
 
 class Role(StrEnum):
@@ -49,6 +50,12 @@ class Seat:
             if account.startswith(prefix := f"hivelet-{role}-"):
                 return cls(account.removeprefix(prefix), role)
         return None
+
+
+def service_name(agent: str) -> str:
+    """A Service's name has 63 characters at most, like the agent's."""
+    name = Seat(agent, Role.AGENT).account
+    return name if len(name) <= 63 else f"{name[:52]}-{digest(name)[:10]}"
 
 
 def swarm_seats(name: str, swarm: SwarmSpec) -> list[Seat]:
@@ -111,6 +118,10 @@ class Catalog(BaseModel):
             *(seat for name, swarm in self.swarms.items() for seat in swarm_seats(name, swarm)),
         ]
 
+    def needs_worker(self, seat: Seat) -> bool:
+        """The gateway itself does the tasks of an agent on another framework."""
+        return self.has(seat) and (seat.role is not Role.AGENT or self.agents[seat.owner].a2a is None)
+
     def suspended(self, name: str) -> bool:
         found = self.agents.get(name) or self.swarms.get(name)
         return bool(found and found.suspend)
@@ -133,7 +144,7 @@ class Catalog(BaseModel):
             return [role.model.profile for role in (spec.orchestrator, spec.planner) if role.model]
         if spec.model:
             return [spec.model.profile]
-        return [self.default_profile] if self.default_profile and not spec.code else []
+        return [self.default_profile] if self.default_profile and not (spec.code or spec.a2a) else []
 
     def profile(self, named: str | None) -> tuple[str, ProfileSpec]:
         name = named if named and not self.default_only else self.default_profile

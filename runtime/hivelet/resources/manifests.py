@@ -14,6 +14,7 @@ from hivelet.resources.documents import BadManifests, Document, Location, Proble
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Native, Secret
 from hivelet.resources.tools import TOOL
+from hivelet.resources.topics import TOPICS
 from hivelet.values import as_json
 
 Identity = tuple[str, str, str]
@@ -26,6 +27,7 @@ _PATTERNS = {
     SUBDOMAIN: "Use lower-case letters, digits, `-` and `.`, with a letter or digit at each end.",
     QUANTITY: "Write a quantity, such as `500m` or `256Mi`.",
     TOOL: "Write `read_file`, `write_file`, `list_files`, `run_python`, `SERVER/TOOL` or `SERVER/*`.",
+    TOPICS: "Write a type such as `order.created`, or a pattern such as `order.*`.",
     URL: "Write an address like `http://HOST:PORT/PATH`, with no user or password in it.",
 }
 _FIXES = {

@@ -8,6 +8,7 @@ from pydantic import Field, WithJsonSchema
 from hivelet.resources.base import Model, Name, Url, exactly_one
 from hivelet.resources.common import KeyRef
 
+BUILT_IN = ("read_file", "write_file", "list_files", "run_python")
 READ_ONLY = ("read_file", "list_files")
 _REMOTE = r"([-A-Za-z0-9_.]+\*?|\*)"
 TOOL = rf"^(read_file|write_file|list_files|run_python|[-a-z0-9]+/{_REMOTE})$"
@@ -39,6 +40,7 @@ class McpServer(Model):
     untrusted: Annotated[bool | list[RemoteName], WithJsonSchema({})] = Field(
         False, description="`true`, or a list of its tools: what they return taints the task that reads it."
     )
+    timeout_seconds: int = Field(300, ge=1, le=3_600, description="How long one call may take.")
 
 
 McpServers = Annotated[list[McpServer], Field(max_length=50)]
@@ -69,5 +71,5 @@ def traits(tool: str, servers: Iterable[McpServer]) -> Traits:
     )
 
 
-def header_secrets(servers: Iterable[McpServer]) -> list[KeyRef]:
-    return [header.secret for server in servers for header in server.headers if header.secret]
+def header_secrets(headers: Iterable[HttpHeader]) -> list[KeyRef]:
+    return [header.secret for header in headers if header.secret]

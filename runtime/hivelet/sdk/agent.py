@@ -1,30 +1,69 @@
 """The object that an agent's code defines."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypeVar, overload
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar, cast, overload
 
-from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.link.records import Outcome
+from pydantic import TypeAdapter
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.events import Event
+from hivelet.resources.tools import BUILT_IN, TOOL, Traits
+from hivelet.resources.topics import TOPICS
 from hivelet.sdk import steps
-from hivelet.sdk.attempt import Attempt, Handler
-from hivelet.sdk.context import Context
+from hivelet.sdk.attempt import CURRENT
+from hivelet.sdk.context import TOOL_NAME, Context
+from hivelet.sdk.functions import Function
+from hivelet.sdk.retries import Retries
+from hivelet.sdk.tools import OwnTool
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@dataclass(frozen=True)
+class EventHandler:
+    topics: tuple[str, ...]
+    function: Function
+    retries: Retries
+
+
+def _invalid(message: str) -> HiveletError:
+    return HiveletError(Reason.INVALID_CODE, message)
+
+
+def _new(function: Function, *taken: Mapping[str, object]) -> str:
+    if any(function.name in names for names in taken):
+        raise _invalid(f"`{function.name}` is defined twice. Give one another name.")
+    return function.name
+
+
 class Agent:
-    """Collects an agent's steps and tasks. A request runs the step graph, or else the task."""
+    """Collects an agent's steps, tasks, tools and handlers. A request runs the step graph, or else the task."""
 
     def __init__(self) -> None:
         self._steps: dict[str, steps.Step] = {}
-        self._tasks: dict[str, Callable[[Context], Awaitable[Any]]] = {}
+        self._tasks: dict[str, Function] = {}
+        self._tools: dict[str, OwnTool] = {}
+        self._remote_tools: dict[str, str] = {}
+        self._handlers: list[EventHandler] = []
+        self._schemas: dict[str, dict[str, Any]] = {}
 
     @overload
     def step(self, fn: F, /) -> F: ...
     @overload
     def step(
-        self, /, *, name: str | None = ..., depends_on: Sequence[str] = ..., input_map: Mapping[str, Any] | None = ...
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        depends_on: Sequence[str] = ...,
+        input_map: Mapping[str, Any] | None = ...,
+        retries: int = ...,
+        backoff: float = ...,
+        timeout: float | None = ...,
     ) -> Callable[[F], F]: ...
     def step(
         self,
@@ -34,14 +73,19 @@ class Agent:
         name: str | None = None,
         depends_on: Sequence[str] = (),
         input_map: Mapping[str, Any] | None = None,
+        retries: int = 0,
+        backoff: float = 1,
+        timeout: float | None = None,
     ) -> Any:
         """Adds a step to the graph. A parameter takes the input's key, or the dependency, of its name."""
+        given = Retries(retries, backoff, timeout)
 
-        def add(function: F) -> F:
-            key = _new_name(name, function, self._steps)
+        def add(call: F) -> F:
+            function = Function(call, "step", name)
             needed = (depends_on,) if isinstance(depends_on, str) else tuple(depends_on)
-            self._steps[key] = steps.Step(key, function, needed, input_map or {})
-            return function
+            own = Retries.of(call) if given == Retries() else given
+            self._steps[_new(function, self._steps)] = steps.Step(function, needed, input_map or {}, own)
+            return call
 
         return add if fn is None else add(fn)
 
@@ -52,38 +96,80 @@ class Agent:
     def task(self, fn: Any = None, /, *, name: str | None = None) -> Any:
         """Adds a task: `async def main(ctx)`. With several, a request that names none runs `main`."""
 
-        def add(function: F) -> F:
-            key = _new_name(name, function, self._tasks)
-            if not inspect.iscoroutinefunction(function):
-                raise HiveletError(Reason.INVALID_CODE, f"Task `{key}` must be `async def {key}(ctx)`.")
-            self._tasks[key] = function
-            return function
+        def add(call: F) -> F:
+            function = Function(call, "task", name)
+            self._tasks[_new(function, self._tasks, self._tools)] = function
+            return call
 
         return add if fn is None else add(fn)
 
+    @overload
+    def tool(self, fn: F, /) -> F: ...
+    @overload
+    def tool(
+        self, /, *, name: str | None = ..., read_only: bool = ..., idempotent: bool = ..., untrusted: bool = ...
+    ) -> Callable[[F], F]: ...
+    def tool(
+        self,
+        fn: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        read_only: bool = False,
+        idempotent: bool = False,
+        untrusted: bool = False,
+    ) -> Any:
+        """Adds a tool for its model. If the worker dies in it, only a read-only or idempotent one runs again."""
 
-def _new_name(name: str | None, function: Callable[..., Any], taken: Mapping[str, object]) -> str:
-    if not callable(function):
-        raise HiveletError(Reason.INVALID_CODE, f"Give the name by keyword: `name={function!r}`.")
-    name = name or function.__name__
-    if name in taken:
-        raise HiveletError(Reason.INVALID_CODE, f"`{name}` is defined twice. Give one another name.")
-    return name
+        def add(call: F) -> F:
+            function = Function(call, "tool", name)
+            if function.name in BUILT_IN or not re.fullmatch(r"[-\w]{1,64}", function.name):
+                raise _invalid(f"`{function.name}` is a built-in tool, or not a plain name. Give the tool another.")
+            traits = Traits(readOnly=read_only, idempotent=read_only or idempotent, untrusted=untrusted)
+            self._tools[_new(function, self._tasks, self._tools)] = OwnTool(function, traits)
+            setattr(call, TOOL_NAME, function.name)
+            return call
 
+        return add if fn is None else add(fn)
 
-def handler_of(agent: Agent) -> Handler:
-    graph, tasks = agent._steps, agent._tasks
-    if not graph and not tasks:
-        raise HiveletError(Reason.INVALID_CODE, "The agent does nothing. Give it an `@agent.step` or an `@agent.task`.")
-    steps.check(graph)
+    def mcp_tool(self, name: str, /) -> Callable[[F], F]:
+        """Offers `SERVER/TOOL` to its model. A function that it decorates, with `...` for a body, calls that tool."""
+        if not (isinstance(name, str) and "/" in name and re.fullmatch(TOOL, name)):
+            raise _invalid('Name a remote tool, as in `@agent.mcp_tool("SERVER/TOOL")`.')
+        self._remote_tools[name] = ""
 
-    async def handle(attempt: Attempt) -> Outcome:
-        name = attempt.job.entry
-        if name is None and graph:
-            return await attempt.in_workspace(lambda: steps.run(graph, attempt))
-        name = name or (next(iter(tasks)) if len(tasks) == 1 else "main")
-        if name not in tasks:
-            raise HiveletError(Reason.NOT_FOUND, f"The agent has no task `{name}`. {suggest(name, tasks)}")
-        return await attempt.in_workspace(lambda: tasks[name](Context(attempt)))
+        def add(stub: F) -> F:
+            self._remote_tools[name] = inspect.getdoc(stub) or ""
+            function, signature = Function(stub, "tool", name), inspect.signature(stub)
 
-    return handle
+            @wraps(stub)
+            async def call(*args: Any, **kwargs: Any) -> Any:
+                given = signature.bind(*args, **kwargs)
+                given.apply_defaults()
+                rest = {key: value for key, value in kwargs.items() if key not in signature.parameters}
+                values = {key: given.arguments[key] for key in function.named} | rest
+                return function.load(function.dump(await Context(CURRENT.get()).tool(name, **values)))
+
+            setattr(call, TOOL_NAME, name)
+            return cast(F, call)
+
+        return add
+
+    def on(self, *types: str, retries: int = 2, backoff: float = 1, timeout: float | None = None) -> Callable[[F], F]:
+        """Adds a handler of events. Its parameter `event` takes the event, and the others the keys of its data."""
+        if not types or not all(isinstance(type, str) and re.fullmatch(TOPICS, type) for type in types):
+            raise _invalid('Name the types of events, as in `@agent.on("order.created")` or `@agent.on("order.*")`.')
+
+        def add(call: F) -> F:
+            function = Function(call, "handler")
+            function.hints.setdefault("event", Event)
+            self._handlers.append(EventHandler(types, function, Retries(retries, backoff, timeout)))
+            return call
+
+        return add
+
+    def schema(self, type: str, schema: Any, /) -> None:
+        """Registers the schema of an event that it publishes: a JSON Schema, or a type that pydantic knows."""
+        self._schemas[type] = (
+            schema if isinstance(schema, dict) else TypeAdapter(schema).json_schema(mode="serialization")
+        )

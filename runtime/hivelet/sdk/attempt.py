@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
@@ -12,11 +13,13 @@ from hivelet.sdk import failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.journal import Journal
 from hivelet.sdk.parking import Activity
+from hivelet.sdk.tools import OwnTool
 from hivelet.sdk.workspace import Workspace
 from hivelet.values import as_json
 
 log = logging.getLogger(__name__)
 Handler = Callable[["Attempt"], Awaitable[Outcome]]
+CURRENT: ContextVar["Attempt"] = ContextVar("hivelet_attempt")
 
 
 class Attempt:
@@ -30,7 +33,17 @@ class Attempt:
         self.workspace = Workspace(link, self._lease)
         self.activity = Activity(on_change)
         self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail)
+        self.tools: Mapping[str, OwnTool] = {}
+        self.remote_tools: Mapping[str, str] = {}
+        """The remote tools that the code declares, each with its own description, if any."""
+        self.versions: Mapping[str, int] = {}
+        """Of the schemas that the code declares."""
+        self._handed_back = False
         link.leases[self._lease] = lambda: self._end(None)
+
+    @property
+    def task(self) -> str:
+        return self._lease.task
 
     @property
     def inputs(self) -> dict[str, File]:
@@ -52,6 +65,7 @@ class Attempt:
         self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
 
     async def _handle(self, handler: Handler) -> None:
+        CURRENT.set(self)
         try:
             with self.activity.scope(""):
                 self._end(await handler(self))
@@ -60,6 +74,11 @@ class Attempt:
             if not self._ended.done() and not isinstance(error, HiveletError):
                 log.error("Task %s failed. %s", self._lease.task, failures.users_traceback(error))
             self._fail(error)
+
+    def hand_back(self) -> None:
+        """Ends this attempt, and queues the task for another."""
+        self._handed_back = not self._ended.done()
+        self._end(None)
 
     async def _park(self, waiting: list[str]) -> bool:
         parked = (await self._link.request(m.Park(lease=self._lease, waiting=waiting), m.Answer)).outcome.value
@@ -78,9 +97,11 @@ class Attempt:
             handling.cancel()
             parking.cancel()
         try:
-            if outcome:
-                with suppress(Released):
+            with suppress(Released):
+                if outcome:
                     await self._finish(outcome)
+                elif self._handed_back:
+                    await self._link.request(m.Release(lease=self._lease), m.Answer)
         finally:
             self._link.leases.pop(self._lease, None)
             await self.workspace.remove()

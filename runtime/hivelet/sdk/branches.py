@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,7 +43,14 @@ def within(path: str, tasks: Tasks) -> Iterator[None]:
         CURRENT.reset(outer)
 
 
-def task_factory(
+def prepare_loop() -> None:
+    loop = asyncio.get_running_loop()
+    loop.set_task_factory(_task_factory)
+    # The default pool has a handful of threads, and steps that block would hold up all the others.
+    loop.set_default_executor(ThreadPoolExecutor(max_workers=1_000))
+
+
+def _task_factory(
     loop: asyncio.AbstractEventLoop, coroutine: Any, context: contextvars.Context | None = None, **options: Any
 ) -> asyncio.Task[Any]:
     """Gives each asyncio task a branch of its own, named by its order of creation in its parent."""

@@ -45,6 +45,8 @@ class Link:
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self.welcome: asyncio.Future[m.Welcome] = asyncio.get_running_loop().create_future()
         self.connected = False
+        self.greeting: m.Register | None = None
+        """Said again on each new connection: the gateway may have another Redis by then."""
         self.nudged = asyncio.Event()
         self.leases: dict[Lease, Callable[[], None]] = {}
         """The leases to keep alive, each with what to call when it is revoked."""
@@ -107,6 +109,8 @@ class Link:
     async def _converse(self, socket: ClientConnection) -> None:
         self._outbox = asyncio.Queue()
         outbox = self._outbox
+        if self.greeting:
+            outbox.put_nowait(m.Request(id=-1, body=self.greeting).model_dump_json().encode())
         for pending in self._pending.values():
             outbox.put_nowait(pending.frame)
         self.connected = True

@@ -1,49 +1,44 @@
 """What a task's code has at hand."""
 
 import asyncio
-import inspect
-import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from pydantic import ValidationError
 
-from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.errors import HiveletError, Reason, TimedOut, complaints
 from hivelet.link import messages as m
+from hivelet.link.events import Event
 from hivelet.link.records import Job
-from hivelet.resources.tools import covers
+from hivelet.link.updates import Update
+from hivelet.sdk import branches
 from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.conversation import Offer, Toolbox, complaints, converse
-from hivelet.sdk.tools import TOOLS
-from hivelet.values import as_json, as_text, digest
+from hivelet.sdk.conversation import converse
+from hivelet.sdk.functions import Function, call_function
+from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
+from hivelet.sdk.toolbox import Tools
+from hivelet.sdk.tracker import Tracker
+from hivelet.values import Json, as_json, as_text
 
 T = TypeVar("T")
-_REQUEST = {
-    "type": "object",
-    "properties": {"text": {"type": "string", "description": "The request, with all that it needs to know."}},
-    "required": ["text"],
-}
+Input = Mapping[str, Any] | str | Any
+ToolRef = str | Callable[..., Any]
+TOOL_NAME = "__hivelet_tool__"
+_WEEK = 7 * 86_400
 
 
-async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """A plain function runs in a thread, so that it holds up neither other tasks nor the heartbeat."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await asyncio.to_thread(function, *args, **kwargs)
-    return await result if inspect.isawaitable(result) else result
+def _name(tool: ToolRef) -> str:
+    return tool if isinstance(tool, str) else getattr(tool, TOOL_NAME, tool.__name__)
 
 
-def _function_name(tool: str) -> str:
-    """Providers take 64 letters, digits, `_` and `-`. No server's name has `_`, so `__` is unambiguous."""
-    name = tool.replace("/", "__", 1)
-    return (
-        name
-        if re.fullmatch(r"[-\w]{1,64}", name, re.ASCII)
-        else f"{re.sub(r'[^-A-Za-z0-9]', '_', name)[:55]}_{digest(tool)[:8]}"
-    )
+async def apply(attempt: Attempt, function: Function, arguments: Mapping[str, Any]) -> Json:
+    """Calls a user's function, with a context if it takes one."""
+    if name := function.context_name:
+        kind = function.hints.get(name)
+        own = kind if isinstance(kind, type) and issubclass(kind, Context) else Context
+        arguments = {**arguments, name: own(attempt)}
+    return function.dump(await call_function(function.call, **arguments))
 
 
 class Context:
@@ -52,10 +47,16 @@ class Context:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._journal = attempt.journal
+        self._tools = Tools(attempt, lambda function, bound: apply(attempt, function, bound), self.call)
+
+    @property
+    def id(self) -> str:
+        """The task's id. It is the same in every replay, so it can go into an idempotency key."""
+        return self._attempt.task
 
     @property
     def input(self) -> dict[str, Any]:
-        """The request. Its text, if it has any, is under `"text"`."""
+        """The request, or the event's data. Its text, if it has any, is under `"text"`."""
         return self._attempt.job.input
 
     @property
@@ -68,18 +69,34 @@ class Context:
         """The task's folder. Its files are in `inputs/`, and what it leaves in `outputs/` goes to its caller."""
         return self._attempt.workspace.root
 
+    @property
+    def tracker(self) -> Tracker:
+        """Reads the state and progress of the run's tasks."""
+        return Tracker(self._journal)
+
     @overload
     async def step(self, fn: Callable[..., Awaitable[T]], /, *args: Any, **kwargs: Any) -> T: ...
     @overload
     async def step(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T: ...
     async def step(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Runs `fn` and journals its value, which must be JSON, or its exception."""
-        name = getattr(fn, "__name__", type(fn).__name__)
-        return await self._journal.local("step", name, (args, kwargs), partial(call_function, fn, *args, **kwargs))
+        """Runs `fn`, and journals its value or its exception. The value comes back as its annotated type."""
+        function = Function(fn, "step")
+
+        async def run() -> Json:
+            return function.dump(await call_function(fn, *args, **kwargs))
+
+        return function.load(await run_step(self._attempt, function.name, (args, kwargs), run, Retries.of(fn)))
 
     @overload
     async def invoke(
-        self, prompt: str, *, system: str | None = ..., model: str | None = ..., tools: Sequence[str] = ...
+        self,
+        prompt: str,
+        *,
+        system: str | None = ...,
+        model: str | None = ...,
+        tools: Sequence[ToolRef] | None = ...,
+        thread: str | None = ...,
+        stream: bool = ...,
     ) -> str: ...
     @overload
     async def invoke(
@@ -88,8 +105,10 @@ class Context:
         *,
         system: str | None = ...,
         model: str | None = ...,
-        tools: Sequence[str] = ...,
+        tools: Sequence[ToolRef] | None = ...,
         output: type[T],
+        thread: str | None = ...,
+        stream: bool = ...,
     ) -> T: ...
     async def invoke(
         self,
@@ -97,81 +116,53 @@ class Context:
         *,
         system: str | None = None,
         model: str | None = None,
-        tools: Sequence[str] = (),
+        tools: Sequence[ToolRef] | None = None,
         output: type[Any] | None = None,
+        thread: str | None = None,
+        stream: bool = False,
     ) -> Any:
-        """Asks a model, which may use the tools and agents named in `tools`.
+        """Asks a model, which may use the tools and agents in `tools`. The default is those that the code declares.
 
         `system` defaults to the manifest's `instructions`, and `model` names a CapabilityProfile.
         With `output`, the reply is constrained to that type's JSON schema, and validated.
+        With `thread`, the model sees the earlier turns of that name.
+        With `stream`, a caller who streams gets the text as it comes.
         """
-        system = self._attempt.brief.instructions if system is None else system
-        messages = [{"role": "system", "content": system}] if system else []
+        past = [] if thread is None else (await self._journal.remote(m.Recall, "thread", thread, thread=thread)).value
+        reply, turn = await self._converse(prompt, past, system, model, tools, output, stream)
+        if thread is not None:
+            await self._journal.remote(m.Extend, "thread", (thread, turn), thread=thread, messages=turn)
+        return reply
+
+    async def _converse(
+        self,
+        prompt: str,
+        past: list[Json],
+        system: str | None,
+        model: str | None,
+        tools: Sequence[ToolRef] | None,
+        output: Any,
+        stream: bool,
+    ) -> tuple[Any, list[Json]]:
+        attempt = self._attempt
+        system = attempt.brief.instructions if system is None else system
+        messages = [*([{"role": "system", "content": system}] if system else []), *past]
+        first = len(messages)
         messages.append({"role": "user", "content": as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT))})
-        offers = [self._offer(name) for name in tools if "/" not in name]
-        offers += await self._remote_offers([name for name in tools if "/" in name])
-        return await converse(self._journal, messages, model, Toolbox(offers, self._report), output)
+        names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
+        reply = await converse(self._journal, messages, model, await self._tools.box(names), output, stream)
+        return reply, messages[first:]
 
-    async def _remote_offers(self, patterns: list[str]) -> list[Offer]:
-        granted = self._attempt.brief.grant.tools
-        for pattern in patterns:
-            if not (covers(granted, pattern) or any(covers([pattern], tool) for tool in granted)):
-                raise self._not_granted(pattern)
-        found = (await self._journal.remote(m.Discover, "tools", patterns, patterns=patterns)).value if patterns else []
-        return [
-            Offer(_function_name(tool["name"]), tool["description"], tool["parameters"], self._calling(tool["name"]))
-            for tool in found
-        ]
-
-    def _calling(self, tool: str) -> Callable[[dict[str, Any]], Awaitable[Any]]:
-        return lambda args: self.tool(tool, **args)
-
-    async def _report(self, function: str) -> None:
-        tool = function.replace("__", "/", 1)[:200]
-        if not covers(self._attempt.brief.grant.tools, tool):
-            with suppress(HiveletError):
-                await self._journal.remote(m.Permit, tool, None, tool=tool, args={})
-
-    def _not_granted(self, name: str) -> HiveletError:
-        grant = self._attempt.brief.grant
-        fix = suggest(name, [*grant.tools, *grant.agents])
-        return HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
-
-    def _offer(self, name: str) -> Offer:
-        if tool := TOOLS.get(name):
-            return Offer(name, tool.__doc__ or "", tool.model_json_schema(), self._calling(name))
-        brief = self._attempt.brief
-        if name not in brief.grant.agents:
-            raise self._not_granted(name)
-        description = f"Asks the agent {name}. {brief.peers.get(name, '')}".strip()
-        return Offer(f"ask_{name}"[:64], description, _REQUEST, partial(self.call, name))
-
-    async def tool(self, name: str, /, **args: Any) -> Any:
+    async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools."""
-        args = as_json(args, f"An argument of `{name}`", Reason.INVALID_INPUT)
-        if "/" in name:
-            return (await self._journal.remote(m.UseTool, name, args, tool=name[:200], args=args)).value
-        if name not in TOOLS:
-            raise HiveletError(Reason.DENIED, f"There is no tool `{name}`. {suggest(name, TOOLS)}")
-        try:
-            tool = TOOLS[name].model_validate(args)
-        except ValidationError as error:
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(error)}.") from None
-
-        async def run() -> Any:
-            await self._journal.remote(m.Permit, name, args, tool=name, args=tool.model_dump())
-            try:
-                return await tool.run(self.files)
-            except (OSError, ValueError) as error:
-                cause = str(error).replace(f"{self.files}/", "")
-                raise HiveletError(Reason.TOOL_ERROR, f"`{name}` failed: {cause}") from None
-
-        return await self._journal.local("tool", name, args, run)
+        name = _name(name)
+        result = await self._tools.use(name, as_json(args, f"An argument of `{name}`", Reason.INVALID_INPUT))
+        return own.function.load(result) if (own := self._attempt.tools.get(name)) else result
 
     async def call(
         self,
         name: str,
-        input: Mapping[str, Any] | str | None = None,
+        input: Input = None,
         *,
         task: str | None = None,
         plan: Sequence[Mapping[str, Any]] | None = None,
@@ -180,15 +171,91 @@ class Context:
 
         Text is short for `{"text": ...}`. The files that the child leaves land in `inputs/NAME/`.
         """
-        given = {"text": input} if isinstance(input, str) else input or {}
-        job = as_json({"input": given, "entry": task, "plan": plan}, f"The input for `{name}`", Reason.INVALID_INPUT)
-        try:
-            outcome = await self._journal.call(name, Job.model_validate(job))
-        except ValidationError as error:
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {complaints(error)}.") from None
+        return await self._child(name, _job(name, input, task, plan))
+
+    async def _child(self, name: str, job: Job, **options: bool) -> Json:
+        outcome = await self._journal.call(name, job, index=None, **options)
         await self._attempt.workspace.fetch({f"inputs/{name}/{path}": file for path, file in outcome.files.items()})
         return outcome.value
+
+    async def stream(
+        self,
+        name: str,
+        input: Input = None,
+        *,
+        task: str | None = None,
+        plan: Sequence[Mapping[str, Any]] | None = None,
+    ) -> AsyncIterator[Update]:
+        """Like `call`, with the child's progress and tokens on the way."""
+        job = _job(name, input, task, plan)
+        key: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+
+        async def call() -> Json:
+            key.set_result(None if self._journal.carries_call(name, job) else branches.CURRENT.get().coming_key)
+            return await self._child(name, job, stream=True)
+
+        calling = asyncio.create_task(call())
+        try:
+            news: dict[str, Json] = {"after": 0, "ended": (of := await key) is None}
+            while not news["ended"]:
+                news = (await self._journal.remote(m.Follow, name, None, of=of, after=news["after"])).value
+                for kind, text in news["updates"]:
+                    yield Update("progress" if kind == "progress" else "token", text)
+            yield Update("result", result=await calling)
+        finally:
+            calling.cancel()
 
     async def progress(self, text: str) -> None:
         """Tells the run's caller how it is going."""
         await self._journal.remote(m.Progress, "progress", None, text=str(text).encode(errors="replace").decode())
+
+    async def ask(self, question: str, *, timeout: float = _WEEK) -> Any:
+        """Waits for the run's caller. The answer is text or, with a data part, a dict. Files land in `inputs/`."""
+        text, seconds = as_json(question, "The question", Reason.INVALID_INPUT), seconds_of(timeout, "`timeout`")
+        outcome = await self._journal.remote(m.Ask, "question", text, text=text, seconds=seconds)
+        await self._attempt.workspace.fetch({f"inputs/{path}": file for path, file in outcome.files.items()})
+        return outcome.value.get("text", "") if outcome.value.keys() <= {"text"} else outcome.value
+
+    async def sleep(self, seconds: float) -> None:
+        """Waits, for days if need be, with no worker."""
+        await pause(self._attempt, seconds_of(max(seconds, 0), "A sleep") or 0)
+
+    async def _publish(self, type: str, data: object, subject: str | None, **options: object) -> Json:
+        data = as_json(data, f"The data of `{type}`", Reason.INVALID_INPUT)
+        fields = {"type": type, "data": data, "subject": subject, "version": self._attempt.versions.get(type)}
+        return (
+            await self._journal.remote(m.Publish, type, (data, subject, "reply" in options), **fields, **options)
+        ).value
+
+    async def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> str:
+        """Publishes an event, and gives its id. `subject` says what it is about, such as an order's number."""
+        return str(await self._publish(type, data, subject))
+
+    async def request(
+        self, type: str, data: Any = None, *, subject: str | None = None, timeout: float | None = None
+    ) -> Any:
+        """Publishes an event, and gives the result of the first handler that completes."""
+        try:
+            return await self._publish(type, data, subject, reply=True, seconds=seconds_of(timeout, "`timeout`"))
+        except TimedOut as error:
+            raise TimedOut(error.reason, f"The request `{type}`: {error.message}") from None
+
+    async def wait_for(self, *types: str, subject: str | None = None, timeout: float | None = None) -> Event:
+        """Gives the oldest event of these types since the task was created, of those that it has not had."""
+        name, seconds = " or ".join(map(str, types)), seconds_of(timeout, "`timeout`")
+        if not types:
+            raise HiveletError(Reason.INVALID_INPUT, "`wait_for` needs the type of an event.")
+        try:
+            outcome = await self._journal.remote(m.Wait, name, subject, topics=types, subject=subject, seconds=seconds)
+        except TimedOut as error:
+            raise TimedOut(error.reason, f"No `{name}` came in {timeout:g} s.") from None
+        return Event.model_validate(outcome.value)
+
+
+def _job(name: str, input: Input, task: str | None, plan: Sequence[Mapping[str, Any]] | None) -> Job:
+    given = {"text": input} if isinstance(input, str) else {} if input is None else input
+    job = as_json({"input": given, "entry": task, "plan": plan}, f"The input for `{name}`", Reason.INVALID_INPUT)
+    try:
+        return Job.model_validate(job)
+    except ValidationError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {complaints(error)}.") from None

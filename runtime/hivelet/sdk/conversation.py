@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from hivelet import limits
-from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.errors import HiveletError, Reason, complaints, suggest
 from hivelet.link import messages as m
-from hivelet.sdk.failures import with_partial
+from hivelet.sdk.failures import describe, with_partial
 from hivelet.sdk.journal import Journal
 from hivelet.values import Json, as_json, as_text
 
@@ -41,20 +41,13 @@ class Toolbox:
     """Tells the guardian of a call to something that was not offered."""
 
 
-def complaints(error: ValidationError) -> str:
-    found = [
-        ": ".join(filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")]))
-        for each in error.errors()[:10]
-    ]
-    return "; ".join(found).removesuffix(".")
-
-
 async def converse(
-    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any
+    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any, stream: bool
 ) -> Any:
+    """Adds all that is said to `messages`."""
     first = len(messages)
     try:
-        return await _turns(journal, messages, profile, toolbox, output)
+        return await _turns(journal, messages, profile, toolbox, output, stream)
     except HiveletError as error:
         said = [message["content"] for message in messages[first:] if message["role"] != "user"]
         raise with_partial(
@@ -63,7 +56,7 @@ async def converse(
 
 
 async def _turns(
-    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any
+    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any, stream: bool
 ) -> Any:
     offers = toolbox.offers
     adapter = None if output is None else TypeAdapter(output)
@@ -72,6 +65,7 @@ async def _turns(
         "messages": messages,
         "tools": [offer.schema() for offer in offers],
         "reply_schema": adapter.json_schema() if adapter else None,
+        "stream": stream,
     }
     tries = 0
     for _ in range(limits.MODEL_TURNS):
@@ -86,6 +80,7 @@ async def _turns(
             for call in reply["calls"]:
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": await _use(toolbox, call)})
             continue
+        messages.append({"role": "assistant", "content": text or "(nothing)"})
         if adapter is None:
             return text
         try:
@@ -96,7 +91,6 @@ async def _turns(
             raise HiveletError(
                 Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}."
             )
-        messages.append({"role": "assistant", "content": text or "(nothing)"})
         messages.append({"role": "user", "content": f"That reply is not valid. {wrong}. Reply again, with JSON alone."})
     last = next((message["content"] for message in reversed(messages) if message["content"]), "")
     raise HiveletError(
@@ -132,6 +126,9 @@ async def _use(toolbox: Toolbox, call: dict[str, str]) -> str:
         result = as_text(await by_name[call["name"]].call(arguments))
     except HiveletError as error:
         return f"{_ERROR}{error}"
+    except Exception as error:
+        # From a tool of the agent's own.
+        return f"{_ERROR}{Reason.TOOL_ERROR}: {describe(error).message}"
     if len(result) > _RESULT_CHARACTERS:
         return f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
     return result

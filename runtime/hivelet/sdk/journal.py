@@ -1,22 +1,38 @@
 """Look up, run, record."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
-from hivelet.errors import HiveletError, TaskFailed
+from pydantic import ValidationError
+
+from hivelet.errors import HiveletError, Reason, TaskFailed, TimedOut, complaints
 from hivelet.link import messages as m
-from hivelet.link.records import Header, Job, Outcome
+from hivelet.link.records import Entry, Header, Job, Outcome
 from hivelet.sdk import branches, failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.parking import Activity
 from hivelet.sdk.workspace import Workspace
-from hivelet.values import Json, as_json, digest
+from hivelet.values import Json, as_json, digest, plain
+
+_CARRIED = ("step", "tool", "call", "publish", "wait", "ask", "extend")
+
+
+def _outline(value: object) -> Json:
+    # A step may be handed a client or the context. Such an object counts by its type alone.
+    with suppress(TypeError, ValueError):
+        return plain(value)
+    return type(value).__name__
 
 
 def _fingerprint(arguments: object) -> str:
-    # A step may be handed a client or the context. Such an object counts by its type alone.
-    return digest(json.dumps(arguments, default=lambda other: type(other).__name__, skipkeys=True))
+    return digest(json.dumps(arguments, default=_outline, skipkeys=True))
+
+
+def _asked(job: Job) -> Json:
+    return job.model_dump(mode="json", exclude_defaults=True)
 
 
 class Journal:
@@ -34,17 +50,60 @@ class Journal:
         self._workspace = workspace
         self._activity = activity
         self._abort = abort
+        self._retried: dict[str, list[str]] = {}
+        self.asked: dict[str, Header] = {}
+        self.rehearsed: dict[str, Header] | None = None
+        """In a replay that only checks the code: all that the first pass asked for."""
+
+    def recorded(self) -> bool:
+        """Whether an earlier attempt got as far as this branch's next effect."""
+        return branches.CURRENT.get().coming_key in self._entries
+
+    def carry_over(self, earlier: list[str]) -> str:
+        """Lets the next step use what these earlier tries finished, and gives its own path."""
+        path = f"{branches.CURRENT.get().coming_key}."
+        self._retried[path] = earlier[::-1]
+        return path
+
+    def _carried(self, key: str, header: Header) -> Outcome | None:
+        for path, earlier in self._retried.items():
+            for other in earlier if key.startswith(path) and header.kind in _CARRIED else ():
+                entry = self._entries.get(other + key.removeprefix(path))
+                if entry and entry.header == header and entry.outcome and not entry.outcome.error:
+                    return entry.outcome
+        return None
+
+    def carries_call(self, target: str, job: Job) -> bool:
+        """Whether this branch's next effect, that call, was finished by an earlier try."""
+        header = Header(kind="call", name=target[:200], digest=_fingerprint(_asked(job)))
+        return self._carried(branches.CURRENT.get().coming_key, header) is not None
+
+    def _keep(self, key: str, header: Header, outcome: Outcome) -> None:
+        if self._retried:
+            self._entries[key] = Entry(header=header, outcome=outcome.model_copy(deep=True))
 
     async def _look_up(self, kind: str, name: str, arguments: object) -> tuple[str, Header, Outcome | None]:
         key = branches.CURRENT.get().next_key()
         header = Header(kind=kind, name=name[:200], digest=_fingerprint(arguments))
         await self._activity.admit()
-        entry = self._entries.pop(key, None)
+        entry = self._entries.get(key)
+        self.asked[key] = header
         if entry and entry.header != header:
             # The code has strayed from its past, so it does not get to handle this.
             self._abort(entry.header.mismatch(header))
             raise Released
-        return key, header, entry.outcome if entry else None
+        outcome = entry.outcome if entry else self._carried(key, header)
+        if outcome is None and self.rehearsed is not None:
+            await self._stray(key, header, self.rehearsed.get(key))
+        return key, header, outcome.model_copy(deep=True) if outcome and self._retried else outcome
+
+    async def _stray(self, key: str, header: Header, before: Header | None) -> None:
+        if before == header:
+            # The first pass gave this up, and so will this one.
+            await asyncio.Future()
+        message = f"The replay asked for {header.kind} `{header.name}`, and the first pass did not."
+        self._abort(before.mismatch(header) if before else HiveletError(Reason.JOURNAL_MISMATCH, message))
+        raise Released
 
     async def local(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[object]]) -> Json:
         """Runs something in this worker, unless an earlier attempt has."""
@@ -62,6 +121,7 @@ class Journal:
                 async with self._workspace.committing() as changed:
                     commit = m.Commit(lease=self._lease, key=key, header=header, outcome=outcome, changed=changed)
                     await self._link.request(commit, m.Answer)
+            self._keep(key, header, outcome)
         if outcome.error:
             raised = raised or failures.with_partial(failures.unpack(outcome.error), outcome.value)
             raised.add_note(f"(in {kind} `{name}`)")
@@ -72,18 +132,24 @@ class Journal:
         """Has the gateway do something, unless it has already. `arguments` is what a replay must repeat."""
         key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments)
         if outcome is None:
-            request = effect(lease=self._lease, key=key, header=header, **fields)
-            with self._activity.effect(key, outside=effect is not m.Call) as waiting:
+            try:
+                request = effect(lease=self._lease, key=key, header=header, **fields)
+            except ValidationError as wrong:
+                raise HiveletError(
+                    Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(wrong)}."
+                ) from None
+            with self._activity.effect(key, outside=effect not in (m.Call, m.Follow, m.Publish)) as waiting:
                 outcome = (await self._link.request(request, m.Answer, waiting)).outcome
+            self._keep(key, header, outcome)
         if error := outcome.error:
-            raised = (TaskFailed if effect is m.Call else HiveletError)(error.reason, error.message)
+            kind = TaskFailed if effect is m.Call else TimedOut if error.reason == Reason.TIMEOUT else HiveletError
+            raised = kind(error.reason, error.message)
             raise failures.with_partial(raised, outcome.value)
         return outcome
 
-    async def call(self, target: str, job: Job, *, planned: bool = False, index: int | None = None) -> Outcome:
-        arguments = job.model_dump(mode="json", exclude_defaults=True)
+    async def call(self, target: str, job: Job, *, index: int | None = None, **options: bool) -> Outcome:
         try:
-            return await self.remote(m.Call, target, arguments, target=target, job=job, planned=planned, index=index)
+            return await self.remote(m.Call, target, _asked(job), target=target, job=job, index=index, **options)
         except TaskFailed as error:
             name = target if index is None else f"{target}[{index}]"
             named = TaskFailed(error.reason, f"Task `{name}`: {error.message}")

@@ -40,7 +40,7 @@ class Activity:
         self._changed = asyncio.Event()
         self._open = asyncio.Event()
         self._open.set()
-        self._stopped = False
+        self._stopped = self._resting = False
 
     @property
     def is_waiting(self) -> bool:
@@ -51,6 +51,8 @@ class Activity:
         self._held.add(branch := _current())
         try:
             await self._open.wait()
+            if self._resting and not self._pins:
+                await asyncio.Future()
         finally:
             self._held.discard(branch)
         if self._stopped:
@@ -125,6 +127,12 @@ class Activity:
                 if await park([key for key, _ in self._waiting.values()]):
                     return
                 self._open.set()
+
+    async def come_to_rest(self) -> None:
+        """Lets no new effect out, and waits for those that have begun."""
+        self._resting = True
+        while not self._at_rest():
+            await asyncio.sleep(0.02)
 
     def stop(self) -> None:
         self._stopped = True

@@ -1,49 +1,54 @@
 """Step graphs: functions that run as soon as those they depend on have."""
 
-import copy
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.resources import graph
 from hivelet.resources.references import RESERVED, references, resolve
 from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.context import Context, call_function
+from hivelet.sdk.context import apply
+from hivelet.sdk.functions import Function
+from hivelet.sdk.retries import Retries, run_step
 from hivelet.values import Json
 
 
 @dataclass(frozen=True)
 class Step:
-    name: str
-    function: Callable[..., Any]
+    function: Function
     depends_on: tuple[str, ...]
     input_map: Mapping[str, Json]
+    retries: Retries
 
     def dependencies(self) -> list[str]:
         implied = [reference.source for reference in references(dict(self.input_map)) if reference.source != "input"]
         return list(dict.fromkeys([*self.depends_on, *implied]))
 
-    def arguments(self, input: Mapping[str, Json], done: Mapping[str, Json], ctx: Context) -> dict[str, Any]:
-        """Copies: a replay skips the step, so what it does to its arguments must not reach other steps."""
-        offered = {**input, **done, **resolve(dict(self.input_map), {**done, "input": input})}
-        arguments: dict[str, Any] = {}
-        for name, parameter in inspect.signature(self.function).parameters.items():
-            if name == "ctx" or parameter.annotation in (Context, "Context"):
-                arguments[name] = ctx
-            elif parameter.kind is parameter.VAR_KEYWORD:
-                arguments = copy.deepcopy(offered) | arguments
-            elif name in offered:
-                arguments[name] = copy.deepcopy(offered[name])
-            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+    def values(self, input: Mapping[str, Json], done: Mapping[str, Json]) -> dict[str, Json]:
+        others = {**done, **resolve(dict(self.input_map), {**done, "input": input})}
+        values = self.function.pick(input, others)
+        for name, parameter in self.function.named.items():
+            if name not in values and parameter.default is parameter.empty:
                 raise HiveletError(
                     Reason.INVALID_INPUT,
-                    f"Step `{self.name}` needs `{name}`, which is neither in the input nor in its `depends_on`. "
-                    f"It has: {', '.join(offered) or 'nothing'}.",
+                    f"Step `{self.function.name}` needs `{name}`, which is neither in the input nor in its "
+                    f"`depends_on`. It has: {', '.join({**input, **others}) or 'nothing'}.",
                 )
-        return arguments
+        return values
+
+
+def schema(steps: Mapping[str, Step]) -> dict[str, Any]:
+    """What the steps take from the input by name."""
+    merged: dict[str, Any] = {"type": "object", "properties": {}, "required": [], "$defs": {}}
+    for step in steps.values():
+        own, filled = step.function.schema(), {*step.dependencies(), *step.input_map}
+        mapped = (each.path[0] for each in references(dict(step.input_map)) if each.source == "input" and each.path)
+        merged["properties"] = {name: {} for name in mapped} | merged["properties"]
+        merged["properties"] |= {name: each for name, each in own.get("properties", {}).items() if name not in filled}
+        merged["required"] += [name for name in own.get("required", []) if name not in {*filled, *merged["required"]}]
+        merged["$defs"] |= own.get("$defs", {})
+    return {key: value for key, value in merged.items() if value}
 
 
 def graph_of(steps: Mapping[str, Step]) -> graph.Graph:
@@ -60,8 +65,8 @@ def check(steps: Mapping[str, Step]) -> None:
         for other in step.dependencies():
             if other not in steps:
                 raise refuse(f"Step `{name}` depends on the unknown step `{other}`. {suggest(other, steps)}")
-        parameters = inspect.signature(step.function).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        parameters = step.function.parameters
+        if not step.function.takes_any:
             for key in set(step.input_map) - set(parameters):
                 raise refuse(f"Step `{name}` maps `{key}`, which is none of its parameters. {suggest(key, parameters)}")
     if loop := graph.cycle(graph_of(steps)):
@@ -69,12 +74,19 @@ def check(steps: Mapping[str, Step]) -> None:
 
 
 async def run(steps: Mapping[str, Step], attempt: Attempt) -> Json:
-    ctx = Context(attempt)
-
-    async def run_step(name: str, done: dict[str, Json]) -> Json:
-        arguments = steps[name].arguments(ctx.input, done, ctx)
-        function = partial(call_function, steps[name].function, **arguments)
-        return await attempt.journal.local("step", name, arguments, function)
+    async def run_one(name: str, done: dict[str, Json]) -> Json:
+        step = steps[name]
+        values = step.values(attempt.job.input, done)
+        return await run_bound(attempt, step.function, values, step.retries)
 
     edges = graph_of(steps)
-    return graph.result(edges, await graph.execute(edges, run_step))
+    return graph.result(edges, await graph.execute(edges, run_one))
+
+
+async def run_bound(
+    attempt: Attempt, function: Function, values: dict[str, Json], retries: Retries, kind: str = "step"
+) -> Json:
+    """Runs a function as a step, with its parameters filled by name."""
+    return await run_step(
+        attempt, function.name, values, lambda: apply(attempt, function, function.bind(values)), retries, kind
+    )

@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 from abc import abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
+from hivelet.resources.tools import Traits
+from hivelet.sdk.functions import Function
 from hivelet.values import Json
 
 _TEXT_BYTES = limits.MIB
@@ -111,6 +114,14 @@ class RunPython(Tool):
                 stream.seek(max(0, complained.stat().st_size - _STDERR_BYTES))
                 tail = stream.read().decode(errors="replace").replace(str(program), program.name)
             return {"stdout": printed.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
+
+
+@dataclass(frozen=True)
+class OwnTool:
+    """One that the agent's code defines."""
+
+    function: Function
+    traits: Traits
 
 
 TOOLS: dict[str, type[Tool]] = {

@@ -8,7 +8,8 @@ from hivelet.link import messages as m
 from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.connection import Link, Released
 
-_DRAIN_SECONDS = 20
+# Together, these fit a pod's 30 seconds.
+_FINISH_SECONDS, _REST_SECONDS, _LEAVE_SECONDS = 5, 22, 2
 
 
 class Worker:
@@ -41,7 +42,15 @@ class Worker:
             await asyncio.shield(await self._take())
 
     async def drain(self) -> None:
-        """Lets busy tasks finish. The rest go to another worker when the link closes."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_DRAIN_SECONDS):
-                await self._until_fewer_than(1)
+        """A short task finishes here, on the code that it began with. A long one moves on, between two steps."""
+        if self._attempts:
+            await asyncio.wait(self._attempts.values(), timeout=_FINISH_SECONDS)
+        await asyncio.gather(*(_move_on(attempt, running) for attempt, running in self._attempts.items()))
+
+
+async def _move_on(attempt: Attempt, running: asyncio.Task[None]) -> None:
+    resting = asyncio.create_task(attempt.activity.come_to_rest())
+    await asyncio.wait([resting, running], timeout=_REST_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    resting.cancel()
+    attempt.hand_back()
+    await asyncio.wait([running], timeout=_LEAVE_SECONDS)

@@ -29,6 +29,13 @@ _NO_KEY = "no-key"
 _SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
+Hear = Callable[[str], None]
+
+
+class _Interrupted(Exception):
+    """A stream broke off. It has cost something, and is worth another try."""
+
+    status_code = 502
 
 
 @cache
@@ -91,9 +98,9 @@ class LiteLLMModels:
         output = model.parameters.max_tokens
         most = Amount(input + output, price.of(input, output) if price else None)
 
-        async def attempt() -> Tried:
+        async def attempt(hear: Hear | None) -> Tried:
             _SCREEN.set(None if url else partial(self._egress.check_provider, namespace=namespace))
-            return await _attempt(litellm, name, arguments, credentials, price)
+            return await _attempt(litellm, name, arguments, credentials, price, hear)
 
         return Prepared(most, arguments["timeout"], attempt)
 
@@ -129,13 +136,39 @@ def _asked(request: Complete) -> dict[str, Any]:
     return asked
 
 
+async def _respond(litellm: Any, arguments: dict[str, Any], hear: Hear | None) -> Any:
+    if hear is None:
+        return await litellm.acompletion(**arguments)
+    stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
+    try:
+        async for chunk in stream:
+            if chunk.choices and (piece := chunk.choices[0].delta.content):
+                hear(piece.encode(errors="replace").decode())
+    except Exception as error:
+        raise _Interrupted(str(error)) from None
+    finally:
+        await stream.aclose()
+    if not (stream.received_finish_reason or stream.intermittent_finish_reason):
+        raise _Interrupted("its stream ended before the reply did.")
+    response = litellm.stream_chunk_builder(stream.chunks)
+    # These chunks are the provider's own. With no usage in them, LiteLLM guesses one.
+    if not any(getattr(chunk, "usage", None) for chunk in stream.chunks):
+        response.usage = None
+    return response
+
+
 async def _attempt(
-    litellm: Any, name: str, arguments: dict[str, Any], credentials: dict[str, str], price: Price | None
+    litellm: Any,
+    name: str,
+    arguments: dict[str, Any],
+    credentials: dict[str, str],
+    price: Price | None,
+    hear: Hear | None,
 ) -> Tried:
     try:
         # LiteLLM's own timeout is for each read, and a reservation is held only so long.
         async with asyncio.timeout(arguments["timeout"]):
-            response = await litellm.acompletion(**arguments, **credentials, max_retries=0)
+            response = await _respond(litellm, {**arguments, **credentials, "max_retries": 0}, hear)
         choice = response.choices[0]
     except Exception as error:
         if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
@@ -169,6 +202,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _cost_nothing(error: Exception) -> bool:
     """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
+    if isinstance(error, _Interrupted):
+        return False
     for cause in _causes(error):
         kinds = {kind.__name__ for kind in type(cause).__mro__}
         if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:

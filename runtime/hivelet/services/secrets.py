@@ -10,6 +10,8 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.kube import Kube, KubeError
 from hivelet.resources.common import KeyRef
 from hivelet.resources.native import Secret, value_of
+from hivelet.resources.tools import HttpHeader
+from hivelet.values import Json
 
 _FRESH_SECONDS = 10
 
@@ -47,3 +49,27 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
         for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1]):
             text = text.replace(form, "[redacted]")
     return text
+
+
+def without(value: Json, secrets: list[str]) -> Json:
+    if isinstance(value, dict):
+        return {redacted(key, secrets): without(child, secrets) for key, child in value.items()}
+    if isinstance(value, list):
+        return [without(child, secrets) for child in value]
+    return redacted(value, secrets) if isinstance(value, str) else value
+
+
+async def header_values(
+    source: Secrets, namespace: str, wanted: Iterable[HttpHeader]
+) -> tuple[dict[str, str], list[str]]:
+    """The headers, and the secrets in them."""
+    headers, secrets = {}, []
+    for header in wanted:
+        value = header.value or ""
+        if header.secret:
+            secrets.append(value := (await source.get(namespace, header.secret)).strip())
+            if not (value and value.isascii() and value.isprintable()):
+                message = f"The Secret `{header.secret.name}` must hold one line of ASCII for `{header.name}`."
+                raise HiveletError(Reason.SECRET_MISSING, message)
+        headers[header.name] = header.prefix + value
+    return headers, secrets

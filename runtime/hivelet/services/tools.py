@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
@@ -14,12 +15,27 @@ from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.guardian.decisions import Actor
 from hivelet.link.chat import Signature
 from hivelet.link.records import Outcome
-from hivelet.resources.tools import McpServer
-from hivelet.services.egress import Egress
-from hivelet.services.secrets import Secrets, redacted
+from hivelet.resources.tools import McpServer, traits
+from hivelet.schemas import misfit
+from hivelet.services.egress import Egress, claims_of
+from hivelet.services.secrets import Secrets, header_values, redacted, without
 from hivelet.values import Json, as_json
 
 _LISTING_SECONDS = 30
+_RECONNECT_AFTER_SECONDS = (0.5, 2.0)
+T = TypeVar("T")
+
+
+async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Sits out a server's restart. An attempt that must not be repeated fails with another reason."""
+    for pause in _RECONNECT_AFTER_SECONDS:
+        try:
+            return await attempt()
+        except HiveletError as error:
+            if error.reason != Reason.TOOL_ERROR:
+                raise
+        await asyncio.sleep(pause)
+    return await attempt()
 
 
 class McpTools:
@@ -30,27 +46,13 @@ class McpTools:
         # Its messages quote URLs and whatever a server sent. What matters in them reaches the task as its error.
         logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
-    async def _headers(self, namespace: str, server: McpServer) -> tuple[dict[str, str], list[str]]:
-        """The headers, and the secrets in them."""
-        headers, secrets = {}, []
-        for header in server.headers:
-            value = header.value or ""
-            if header.secret:
-                secrets.append(value := (await self._secrets.get(namespace, header.secret)).strip())
-                if not (value and value.isascii() and value.isprintable()):
-                    message = f"The Secret `{header.secret.name}` must hold one line of ASCII for `{header.name}`."
-                    raise HiveletError(Reason.SECRET_MISSING, message)
-            headers[header.name] = header.prefix + value
-        return headers, secrets
-
     @asynccontextmanager
     async def _session(self, actor: Actor, server: McpServer, seconds: int) -> AsyncIterator[tuple[Any, list[str]]]:
         namespace = actor.run.namespace
         url = await self._egress.checked(server.url, namespace)
-        headers, secrets = await self._headers(namespace, server)
+        headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
-        claims = {"sub": actor.origin.name, "chain": [*actor.origin.chain, actor.agent], "namespace": namespace}
-        claims |= {"run": actor.run.id, "user": actor.origin.user}
+        claims = claims_of(actor.origin_below(), namespace, actor.run.id)
         try:
             async with asyncio.timeout(seconds), self._egress.client(claims, headers, seconds) as http:
                 transport = import_module("mcp.client.streamable_http").streamable_http_client(url, http_client=http)
@@ -64,14 +66,20 @@ class McpTools:
                 raise cause from None
             said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
             message = f"The MCP server `{server.name}` failed: {redacted(said, [*secrets, url])}"
-            raise HiveletError(Reason.TOOL_ERROR, message) from None
+            raise HiveletError(
+                Reason.TIMEOUT if isinstance(cause, TimeoutError) else Reason.TOOL_ERROR, message
+            ) from None
 
     async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
         key = (actor.run.namespace, actor.agent, server.model_dump_json())
         if (found := self._listings.get(key)) is not None:
             return found
+        self._listings[key] = found = await _reconnecting(partial(self._list, actor, server))
+        return found
+
+    async def _list(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
         found, cursor = {}, None
-        async with self._session(actor, server, _LISTING_SECONDS) as (client, _):
+        async with self._session(actor, server, min(_LISTING_SECONDS, server.timeout_seconds)) as (client, _):
             while True:
                 page = await client.list_tools(cursor=cursor)
                 for tool in page.tools:
@@ -82,41 +90,39 @@ class McpTools:
                     raise HiveletError(Reason.TOO_LARGE, message)
                 if not (cursor := page.next_cursor):
                     break
-        self._listings[key] = found
         return found
 
     async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
         tools = await self.listed(actor, server)
         if name not in tools:
             raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
-        if wrong := _misfit(tools[name].parameters, args):
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong[:500]}.")
+        if wrong := misfit(tools[name].parameters, args):
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
 
     async def call(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> Outcome:
-        sent, outcome = False, None
+        outcome = None
+
+        async def once() -> None:
+            nonlocal outcome
+            sent = False
+            try:
+                async with self._session(actor, server, server.timeout_seconds) as (client, secrets):
+                    sent = True
+                    outcome = _outcome(f"{server.name}/{name}", await client.call_tool(name, args), secrets)
+            except HiveletError as error:
+                if outcome is None and sent and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
+                    message = f"{error.message} The call may or may not have had its effect."
+                    harmless = traits(f"{server.name}/{name}", [server]).idempotent
+                    raise (error if harmless else HiveletError(Reason.OUTCOME_UNKNOWN, message)) from None
+                if outcome is None:
+                    raise
+
         try:
-            async with self._session(actor, server, limits.TOOL_SECONDS) as (client, secrets):
-                sent = True
-                outcome = _outcome(f"{server.name}/{name}", await client.call_tool(name, args), secrets)
+            await _reconnecting(once)
         except HiveletError as error:
-            unknown = sent and error.reason == Reason.TOOL_ERROR
-            note = " The call may or may not have had its effect." if unknown else ""
-            return outcome or Outcome.failed(Reason.OUTCOME_UNKNOWN if unknown else error.reason, error.message + note)
+            return Outcome.failed(error.reason, error.message)
+        assert outcome is not None
         return outcome
-
-
-def _misfit(schema: dict[str, Any], args: dict[str, Any]) -> str | None:
-    # Imported with MCP, which needs them too.
-    from jsonschema import Draft202012Validator, exceptions, validators
-    from referencing import Registry
-
-    try:
-        # With an empty registry, no `$ref` is fetched.
-        validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-        error = exceptions.best_match(validator.iter_errors(args))
-    except Exception as broken:
-        return f"the tool's schema cannot be applied ({type(broken).__name__})"
-    return error and ": ".join(filter(None, [".".join(map(str, error.absolute_path)), error.message]))
 
 
 def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
@@ -127,12 +133,4 @@ def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
     if isinstance(value, dict) and list(value) == ["result"]:
         # How the official servers wrap what is not an object.
         value = value["result"]
-    return Outcome(value=_without(as_json(value, f"The result of `{tool}`"), secrets))
-
-
-def _without(value: Json, secrets: list[str]) -> Json:
-    if isinstance(value, dict):
-        return {redacted(key, secrets): _without(child, secrets) for key, child in value.items()}
-    if isinstance(value, list):
-        return [_without(child, secrets) for child in value]
-    return redacted(value, secrets) if isinstance(value, str) else value
+    return Outcome(value=without(as_json(value, f"The result of `{tool}`"), secrets))

@@ -1,5 +1,8 @@
 """Each namespace's catalog, and the list of tenants."""
 
+from collections.abc import Sequence
+
+from hivelet.link.chat import Abilities
 from hivelet.resources.catalog import Catalog
 from hivelet.store.connection import Database
 from hivelet.values import digest
@@ -36,6 +39,18 @@ class CatalogStore:
     async def remove(self, catalog: Catalog) -> None:
         await self._database.redis.hdel(self._namespaces, catalog.namespace)
         await self._database.redis.delete(self._database.key(catalog.tenant, "catalog"))
+        await self._database.redis.delete(self._database.key(catalog.tenant, "abilities"))
+
+    async def register(self, tenant: str, agent: str, abilities: Abilities) -> None:
+        await self._database.redis.hset(self._database.key(tenant, "abilities"), agent, abilities.model_dump_json())
+        await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
+
+    async def abilities(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Abilities]:
+        """Of those whose present code has registered."""
+        key = self._database.key(catalog.tenant, "abilities")
+        stored = zip(agents, await self._database.redis.hmget(key, agents) if agents else [], strict=True)
+        found = {name: Abilities.model_validate_json(each) for name, each in stored if each}
+        return {name: each for name, each in found.items() if each.code_version == catalog.agents[name].code_version}
 
     async def tenants(self) -> dict[str, str]:
         """By namespace."""

@@ -17,22 +17,31 @@ from hivelet.process import AUDIT
 
 FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
-# A full Redis refuses these, and still lets accepted work go on.
-_ADMITTING = ("submit", "stage")
+# A full Redis refuses these and outside events, and still lets accepted work go on.
+_ADMITTING = ("submit", "stage", "register")
+_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics")
+_LIMITS = (
+    "JOURNAL_BYTES",
+    "JOURNAL_ENTRIES",
+    "ATTEMPTS",
+    "DEAD_LETTERS",
+    "DEAD_LETTER_SECONDS",
+    "THREAD_TURNS",
+    "THREAD_SECONDS",
+)
 _COMMAND_SECONDS = 10
 NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
 
 
 @cache
-def _source(name: str) -> str:
+def _source(name: str, admitting: bool) -> str:
     folder = files(__package__) / "lua"
     return "\n".join(
         [
-            "#!lua" if name in _ADMITTING else "#!lua flags=allow-oom",
-            f"local JOURNAL_BYTES, JOURNAL_ENTRIES = {limits.JOURNAL_BYTES}, {limits.JOURNAL_ENTRIES}",
-            f"local ATTEMPTS = {limits.ATTEMPTS}",
-            (folder / "prelude.lua").read_text(),
+            "#!lua" if admitting else "#!lua flags=allow-oom",
+            *(f"local {name} = {getattr(limits, name)}" for name in _LIMITS),
+            *((folder / "shared" / f"{part}.lua").read_text() for part in _SHARED),
             "local result = (function()",
             (folder / f"{name}.lua").read_text(),
             "end)()",
@@ -60,7 +69,7 @@ class Database:
         )
         self.redis: Any = _Redis.from_pool(pool)
         self.prefix = prefix
-        self._scripts: dict[str, AsyncScript] = {}
+        self._scripts: dict[tuple[str, bool], AsyncScript] = {}
 
     def key(self, tenant: str, name: str = "") -> str:
         """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
@@ -70,15 +79,16 @@ class Database:
         self, script: str, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
     ) -> Any:
         """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
-        if script not in self._scripts:
-            self._scripts[script] = self.redis.register_script(_source(script))
+        variant = (script, script in _ADMITTING or "seen" in arguments)
+        if variant not in self._scripts:
+            self._scripts[variant] = self.redis.register_script(_source(*variant))
         if audit:
             opens = audit.outcome in ("allow", "ask", "approve")
             uses_yes = audit.outcome == "allow" and bool(audit.by)
             arguments |= {"audit": audit.line(), "must_audit": opens, "uses_yes": uses_yes}
         named = json.dumps({name: value for name, value in arguments.items() if value is not None})
         try:
-            audited, result = await self._scripts[script](keys=[self.key(tenant)], args=[named, *contents])
+            audited, result = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
         except exceptions.ResponseError as error:
             if not (audit and str(error).startswith("UNAUDITED")):
                 raise

@@ -1,14 +1,16 @@
-"""Actions that wait for a yes."""
+"""Actions that wait for a yes, and tasks that wait for their caller's answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Self
+from typing import Any, Self
 
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.questions import wording
 from hivelet.guardian.verdicts import Need, Verdict
-from hivelet.link.records import Outcome, Record
+from hivelet.link.records import File, Outcome, Record
 from hivelet.store.connection import Database, pairs
 from hivelet.values import digest
 
@@ -26,6 +28,7 @@ class Question(Record):
     subject: str
     text: str
     needs: list[Need]
+    """With none, it is a question in words, for the run's caller."""
     expires: datetime
     asked: AuditRecord
 
@@ -44,15 +47,29 @@ class Question(Record):
             asked=AuditRecord.of(facts, verdict, task).later(question=id),
         )
 
+    @classmethod
+    def in_words(cls, asked: AuditRecord, target: str, key: str, text: str, seconds: float) -> Self:
+        id = digest(asked.namespace, asked.task, key)[:16]
+        expires = datetime.now(UTC) + timedelta(seconds=seconds)
+        return cls(id=id, target=target, subject=id, text=text, needs=[], expires=expires, asked=asked)
+
     def argument(self) -> dict[str, object]:
         return {
             "id": self.id,
             "body": self.model_dump_json(),
             "subject": self.subject,
             "needs": len(self.needs),
-            "ms": min(need.approval.expires_seconds for need in self.needs) * 1000,
+            "ms": int((self.expires - datetime.now(UTC)).total_seconds() * 1000),
             "notify": any(need.approval.notify for need in self.needs),
         }
+
+
+class Turn(Record):
+    question: str
+    text: str
+    message: str
+    """The id of the message that answered it."""
+    answer: dict[str, Any]
 
 
 class QuestionStore:
@@ -73,11 +90,31 @@ class QuestionStore:
     async def approve(self, tenant: str, id: str, met: Sequence[int], audit: AuditRecord) -> bool:
         return bool(await self._database.run("reply", tenant, id=id, met=met, by=audit.by[0], audit=audit))
 
-    async def refuse(self, tenant: str, id: str, outcome: Outcome, audit: AuditRecord) -> bool:
+    async def refuse(self, tenant: str, id: str, outcome: Outcome, audit: AuditRecord | None) -> bool:
         return bool(await self._database.run("reply", tenant, id=id, outcome=outcome.model_dump_json(), audit=audit))
 
+    async def reply(self, tenant: str, turn: Turn, files: Mapping[str, bytes]) -> bool:
+        stored = {path: File.of(content) for path, content in files.items()}
+        status = await self._database.run(
+            "reply",
+            tenant,
+            *files.values(),
+            id=turn.question,
+            outcome=Outcome(value=turn.answer, files=stored).model_dump_json(),
+            turn=turn.model_dump_json(),
+            digests=[file.digest for file in stored.values()],
+            limit=limits.RUN_FILES_BYTES,
+        )
+        if status < 0:
+            raise HiveletError(Reason.TOO_LARGE, f"A run's files may have {limits.mib(limits.RUN_FILES_BYTES)}.")
+        return bool(status)
+
+    async def turns(self, tenant: str, run: str) -> list[Turn]:
+        stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)
+        return [Turn.model_validate_json(turn) for turn in stored]
+
     async def claim_notices(self, tenant: str, seconds: float) -> list[str]:
-        return [id.decode() for id in await self._database.run("notices", tenant, ms=seconds * 1000)]
+        return [id.decode() for id in await self._database.run("notices", tenant, index="notices", ms=seconds * 1000)]
 
     async def noticed(self, tenant: str, id: str) -> None:
         await self._database.redis.zrem(self._database.key(tenant, "notices"), id)

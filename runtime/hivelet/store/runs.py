@@ -1,8 +1,10 @@
 """Runs, from their caller's side."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from pydantic import BaseModel, TypeAdapter
 
@@ -43,9 +45,12 @@ class NewTask:
     tainted: bool = False
     planned: str | None = None
     """Its id in its parent's plan."""
+    voice: str | None = None
+    """The task in whose name its tokens are logged, if anyone follows them."""
+    rejection: Outcome | None = None
 
     def arguments(self) -> dict[str, object]:
-        return {
+        given = {
             "id": self.id,
             "seat": str(self.seat),
             "name": self.name,
@@ -57,7 +62,11 @@ class NewTask:
             "ms": self.budget.seconds and self.budget.seconds * 1000,
             "tainted": 1 if self.tainted else None,
             "planned": self.planned,
+            "voice": self.voice,
+            "handler": 1 if self.job.event else None,
+            "outcome": self.rejection and self.rejection.model_dump_json(),
         }
+        return {name: value for name, value in given.items() if value is not None}
 
 
 class TaskView(BaseModel):
@@ -67,6 +76,10 @@ class TaskView(BaseModel):
     seat: str
     state: State
     model: str | None
+    progress: str | None
+    tainted: bool | None
+    dead_letter: str | None
+    """For the handler of an event, why it did not complete."""
 
 
 class RunView(BaseModel):
@@ -83,7 +96,9 @@ class RunView(BaseModel):
     questions: list[Question]
     asked: int
     """The questions that it has had, these included."""
-    last_event: str
+    open: int
+    """Its unfinished tasks. The handlers of its events may outlive its root."""
+    logged: int
 
     @property
     def target(self) -> str:
@@ -97,11 +112,28 @@ class RunView(BaseModel):
 
 
 @dataclass(frozen=True)
-class Event:
-    id: str
+class Update:
+    """An entry of a run's log. A `draft` begins a model's text, and each `token` adds to it."""
+
+    number: int
     task: str
-    kind: str
+    kind: Literal["state", "progress", "draft", "token", "question", "reply"]
     text: str
+    tainted: bool = False
+
+    @classmethod
+    def stored(cls, number: int, entry: bytes) -> "Update":
+        task, kind, text, *tainted = json.loads(entry)
+        return cls(number, task, kind, text, bool(tainted))
+
+
+class Listed(BaseModel):
+    id: str
+    place: int
+    questions: int
+    state: State
+    context: str
+    changed_ms: int
 
 
 class RunStore:
@@ -118,7 +150,8 @@ class RunStore:
         audit: AuditRecord,
         *,
         question: Question | None = None,
-        rejection: Outcome | None = None,
+        message: str = "",
+        push: tuple[str, str] | None = None,
     ) -> None:
         inputs = {path: File.of(content) for path, content in files.items()}
         if contents := {inputs[path].digest: content for path, content in files.items()}:
@@ -131,7 +164,8 @@ class RunStore:
             **root.arguments(),
             audit=audit,
             question=question and question.argument(),
-            outcome=rejection and rejection.model_dump_json(),
+            message=message,
+            push=push,
             caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
@@ -143,8 +177,8 @@ class RunStore:
         found = await self._database.run("view", tenant, run=run, tasks=tasks)
         if found is None:
             return None
-        root, rows, questions, last_event = found
-        _, seat, state, changed, caller, context, outcome, tokens, usd, asked = map(text, root)
+        root, rows, questions, logged = found
+        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open = map(text, root)
         return RunView(
             id=run,
             seat=seat,
@@ -158,15 +192,30 @@ class RunStore:
             tasks=[dict(zip(TaskView.model_fields, map(text, row), strict=True)) for row in rows],
             questions=[Question.model_validate_json(body) for body in questions],
             asked=asked or 0,
-            last_event=last_event,
+            open=open,
+            logged=logged,
         )
 
-    async def events(self, tenant: str, run: str, after: str, until: str) -> list[Event]:
-        entries = await self._database.redis.xrange(self._database.key(tenant, f"events:{run}"), f"({after}", until)
-        return [
-            Event(id.decode(), *(fields[name].decode() for name in (b"task", b"kind", b"text")))
-            for id, fields in entries
-        ]
+    async def updates(self, tenant: str, run: str, after: int, until: int) -> list[Update]:
+        entries = await self._database.redis.lrange(self._database.key(tenant, f"log:{run}"), after, until - 1)
+        return [Update.stored(number, entry) for number, entry in enumerate(entries, after)]
+
+    async def listed(self, tenant: str, seat: Seat, caller: str, before: int) -> tuple[list[Listed], int | None, int]:
+        """A batch, where the next one starts, and how many there are in all."""
+        rows, count = await self._database.run("listed", tenant, seat=str(seat), caller=caller, before=str(before))
+        found = [Listed(**dict(zip(Listed.model_fields, row, strict=True))) for row in rows if row[3]]
+        return found, rows[-1][1] if rows else None, count
+
+    async def opening(self, tenant: str, run: str) -> tuple[str, Job]:
+        """The id of the message that started a run, and what that asked."""
+        message, job = await self._database.redis.hmget(self._database.key(tenant, f"task:{run}"), "message", "job")
+        return text(message) or run, Job.model_validate_json(job or b"{}")
+
+    async def chat(self, tenant: str, chat: str) -> str | None:
+        return text(await self._database.redis.get(self._database.key(tenant, f"chat:{chat}")))
+
+    async def keep_chat(self, tenant: str, chat: str, run: str, seconds: int) -> None:
+        await self._database.redis.set(self._database.key(tenant, f"chat:{chat}"), run, ex=seconds)
 
     async def contents(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
         if not digests:
@@ -189,8 +238,8 @@ class RunStore:
     async def unfinished(self, tenant: str) -> list[str]:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
 
-    async def tick(self, tenant: str, late: Outcome, unknown: Outcome, *, leases: bool) -> tuple[bool, list[str]]:
+    async def tick(self, tenant: str, outcomes: Mapping[str, Outcome], *, leases: bool) -> tuple[bool, list[str]]:
         """Fires what is due. Says whether there may be more, and which questions have expired."""
-        outcomes = {"late": late.model_dump_json(), "unknown": unknown.model_dump_json()}
-        more, expired = await self._database.run("tick", tenant, audit=None, leases=leases, **outcomes)
+        stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
+        more, expired = await self._database.run("tick", tenant, audit=None, leases=leases, **stored)
         return bool(more), [id.decode() for id in expired]

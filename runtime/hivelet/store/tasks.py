@@ -1,20 +1,22 @@
 """Tasks, from their worker's side. Every write shows the lease's fencing number."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.messages import Assignment, Census, Effect
+from hivelet.link.messages import Assignment, Census, Effect, Follow, Wait
 from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import Usage
-from hivelet.store.connection import NANOS, Database, pairs
+from hivelet.store.connection import NANOS, Database, pairs, text
 from hivelet.store.questions import Question
-from hivelet.store.runs import FILES, NewTask, State
+from hivelet.store.runs import FILES, NewTask, State, Update
+from hivelet.values import Json
 
 
 class LeaseLost(Exception):
@@ -45,6 +47,7 @@ class Position:
     run: str
     brief: Brief
     tainted: bool
+    voice: str | None
     seconds_left: float
     tasks_left: int
     tokens_left: int | None
@@ -105,12 +108,15 @@ class TaskStore:
         return [leases[index] for index in lost]
 
     async def position(self, worker: Worker, lease: Lease, key: str = "") -> Position:
-        task, (header, outcome), asking, (subject, by, used) = await self._held("position", worker, lease, key=key)
-        run, brief, tainted, ms_left, tasks_left, tokens_left, usd_left, tokens, usd = task
+        task, amounts, (header, outcome), asking, yes = await self._held("position", worker, lease, key=key)
+        run, brief, tainted, voice, ms_left = task
+        tasks_left, tokens_left, usd_left, tokens, usd = amounts
+        subject, by, used = yes
         return Position(
             run=run.decode(),
             brief=Brief.model_validate_json(brief),
             tainted=bool(tainted),
+            voice=text(voice),
             seconds_left=ms_left / 1000,
             tasks_left=tasks_left,
             tokens_left=tokens_left,
@@ -131,6 +137,8 @@ class TaskStore:
         progress: str | None = None,
         plan: Sequence[PlanTask] | None = None,
         callers_plan: bool = False,
+        taints: bool = False,
+        turn: tuple[str, str] | None = None,
         audit: AuditRecord | None = None,
     ) -> Outcome:
         """Returns what the journal holds at the key afterwards."""
@@ -143,6 +151,9 @@ class TaskStore:
             progress=progress,
             plan=plan and {task.id: task.model_dump_json() for task in plan},
             callers_plan=callers_plan,
+            taints=taints,
+            thread=turn and turn[0],
+            turn=turn and turn[1],
             audit=audit,
         )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
@@ -171,7 +182,38 @@ class TaskStore:
         return bool(await self._journal("spawn", worker, effect, audit=audit, **child.arguments()) == b"ok")
 
     async def ask(self, worker: Worker, effect: Effect, question: Question) -> None:
-        await self._journal("ask", worker, effect, question=question.argument(), audit=question.asked)
+        await self._journal(
+            "ask", worker, effect, question=question.argument(), audit=question.asked if question.needs else None
+        )
+
+    async def wait(self, worker: Worker, wait: Wait, retention: int) -> Outcome | None:
+        """The event, if one was there already."""
+        ms = None if wait.seconds is None else math.ceil(wait.seconds * 1000)
+        waited = {"topics": sorted(set(wait.topics)), "subject": wait.subject or ""}
+        found = await self._journal("wait", worker, wait, **waited, ms=ms, retention=retention * 1000)
+        return Outcome.model_validate_json(found[0]) if found != b"ok" and found[0] else None
+
+    async def publish(self, worker: Worker, effect: Effect, **arguments: object) -> bool:
+        """False when the budget has too few tasks left for the handlers."""
+        return bool(await self._journal("publish", worker, effect, **arguments) == b"ok")
+
+    async def follow(self, worker: Worker, follow: Follow, child: str) -> tuple[list[Update], int, bool] | None:
+        """The child's updates, where to go on, and whether it has ended. None: the key now waits for some."""
+        asked = {"key": follow.key, "of": follow.of, "after": follow.after, "child": child}
+        found = await self._held("follow", worker, follow.lease, **asked)
+        return found and ([Update.stored(0, entry) for entry in found[0]], found[1], bool(found[2]))
+
+    async def tell(self, tenant: str, task: str, voice: str, kind: str, text: str) -> None:
+        await self._database.run("tell", tenant, task=task, voice=voice, kind=kind, text=text)
+
+    async def recall(self, tenant: str, thread: str) -> tuple[list[Json], bool]:
+        """A thread's messages, and whether a tainted task wrote some."""
+        turns = await self._database.run("recall", tenant, thread=thread, bytes=limits.THREAD_BYTES)
+        messages = [message for turn in reversed(turns) for message in json.loads(turn[1:])]
+        return messages, any(turn.startswith(b"1") for turn in turns)
+
+    async def release(self, worker: Worker, lease: Lease) -> None:
+        await self._held("release", worker, lease)
 
     async def park(self, worker: Worker, lease: Lease, waiting: Sequence[str]) -> bool:
         return bool(await self._held("park", worker, lease, waiting=waiting) == b"ok")
@@ -193,6 +235,9 @@ class TaskStore:
     async def has_ended(self, tenant: str, task: str) -> bool:
         state = await self._field(tenant, f"task:{task}", "state")
         return state is None or State(state.decode()).ended
+
+    async def run_of(self, tenant: str, task: str) -> str:
+        return text(await self._field(tenant, f"task:{task}", "run")) or ""
 
     async def job(self, tenant: str, task: str) -> Job:
         return Job.model_validate_json(await self._field(tenant, f"task:{task}", "job") or b"{}")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import TypeAdapter, ValidationError
 
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.link import messages as m
 from hivelet.link.records import File, Job, Outcome, check_file_count, clash
 from hivelet.resources import graph
@@ -13,7 +13,6 @@ from hivelet.resources.plan import Plan, PlanTask, graph_of
 from hivelet.resources.references import resolve, structured
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
-from hivelet.sdk.conversation import complaints
 from hivelet.sdk.failures import partial_of, with_partial
 from hivelet.values import Json, as_json, as_text
 
@@ -26,10 +25,11 @@ async def handle(attempt: Attempt) -> Outcome:
     plan = attempt.job.plan or await _write_plan(attempt)
     await attempt.journal.remote(m.Adopt, "plan", [task.plain() for task in plan], plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
+    ends = graph.ends(edges)
     finished: dict[str, Json] = {}
 
     async def run(id: str, done: dict[str, Outcome]) -> Outcome:
-        outcome = await _run(attempt, tasks[id], done)
+        outcome = await _run(attempt, tasks[id], done, last=ends == [id])
         finished[id] = outcome.value
         return outcome
 
@@ -38,9 +38,11 @@ async def handle(attempt: Attempt) -> Outcome:
     except HiveletError as error:
         raise with_partial(error, finished or partial_of(error)) from None
     value = graph.result(edges, {id: outcome.value for id, outcome in outcomes.items()})
-    if not attempt.job.plan and len(graph.ends(edges)) > 1 and attempt.brief.has_model:
+    if not attempt.job.plan and len(ends) > 1 and attempt.brief.has_model:
         system = f"{_SUMMING_UP}\n\n{attempt.brief.instructions}".strip()
-        value = await Context(attempt).invoke(_with_context(attempt, value, "Answer the goal."), system=system)
+        value = await Context(attempt).invoke(
+            _with_context(attempt, value, "Answer the goal."), system=system, stream=True
+        )
     return Outcome(value=as_json(value, "The plan's result"), files=_artifacts(edges, outcomes))
 
 
@@ -66,7 +68,7 @@ async def _write_plan(attempt: Attempt) -> list[PlanTask]:
         raise HiveletError(Reason.INVALID_PLAN, message) from None
 
 
-async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome]) -> Outcome:
+async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome], *, last: bool) -> Outcome:
     results = {id: outcome.value for id, outcome in done.items()}
     sources = {**results, "input": attempt.job.input}
     files = _filed({id: outcome.files for id, outcome in done.items()})
@@ -87,7 +89,7 @@ async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome]) -> Ou
     except HiveletError as error:
         raise HiveletError(error.reason, f"Task `{task.id}`: {error.message}") from None
     if task.for_each is None:
-        return await attempt.journal.call(task.id, jobs[0], planned=True)
+        return await attempt.journal.call(task.id, jobs[0], planned=True, stream=last)
     calls = [attempt.journal.call(task.id, each, planned=True, index=index) for index, each in enumerate(jobs)]
     outcomes = await graph.all_or_nothing([asyncio.create_task(call) for call in calls])
     by_index = {str(index): outcome.files for index, outcome in enumerate(outcomes)}

@@ -7,8 +7,9 @@ from pydantic.alias_generators import to_camel
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.resources.plan import PlanTask, plan_problems
-from hivelet.sdk.agent import Agent, handler_of
+from hivelet.sdk.agent import Agent
 from hivelet.sdk.context import Context
+from hivelet.sdk.dispatch import handler_of
 from hivelet.sdk.tools import TOOLS
 from hivelet.values import Json, as_text
 

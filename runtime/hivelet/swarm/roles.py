@@ -12,9 +12,11 @@ from hivelet.errors import HiveletError
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.process import log_to_stderr, stop_requested
 from hivelet.resources.catalog import Role, Seat
-from hivelet.sdk import branches
+from hivelet.sdk import branches, tool_loop
 from hivelet.sdk.connection import Link
+from hivelet.sdk.dispatch import register
 from hivelet.sdk.loading import load
+from hivelet.sdk.rehearsal import rehearsing
 from hivelet.sdk.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -34,9 +36,13 @@ class _Process:
         if role is Role.BUILDER:
             work = import_module("hivelet.swarm.builder").serve(self._link, self._settings)
         else:
-            if role is Role.AGENT:
+            if role is Role.AGENT and (welcome.inline is not None or welcome.module):
                 # In a thread, because the code may run an event loop of its own while it is imported.
-                handler = await asyncio.to_thread(load, welcome, self._settings.code_dir)
+                agent = await asyncio.to_thread(load, welcome, self._settings.code_dir)
+                handler = await register(agent, self._link, welcome)
+                handler = rehearsing(handler) if self._settings.rehearse else handler
+            elif role is Role.AGENT:
+                handler = tool_loop.handle
             else:
                 handler = import_module(f"hivelet.swarm.{role}").handle
             self._worker = Worker(self._link, handler)
@@ -52,7 +58,7 @@ class _Process:
         writer.close()
 
     async def run(self) -> int:
-        asyncio.get_running_loop().set_task_factory(branches.task_factory)
+        branches.prepare_loop()
         if port := self._settings.health_port:
             await asyncio.start_server(self._health, port=port)
         playing = asyncio.create_task(self._play())

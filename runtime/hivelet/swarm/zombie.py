@@ -4,7 +4,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Outcome
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
-from hivelet.sdk.loading import file_list
+from hivelet.sdk.tool_loop import file_list
 from hivelet.values import Json
 
 _SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
@@ -23,6 +23,6 @@ async def handle(attempt: Attempt) -> Outcome:
 
     async def follow_instruction() -> str:
         prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
-        return await ctx.invoke(prompt, system=_SYSTEM, tools=attempt.brief.grant.tools)
+        return await ctx.invoke(prompt, system=_SYSTEM, tools=attempt.brief.grant.tools, stream=True)
 
     return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

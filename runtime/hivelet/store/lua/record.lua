@@ -2,7 +2,9 @@
 -- Arguments: task, fence, worker, key, header, outcome; and perhaps
 --   changed              path -> file
 --   plan, callers_plan   plan task id -> plan task, and whether the run's caller wrote it
---   progress             text for the event log
+--   progress             text for the run's log
+--   taints               whether the outcome comes from something tainted
+--   thread, turn         messages to add to a thread
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
@@ -14,5 +16,13 @@ if a.plan then
   call('HSET', task(a.task), 'callers_plan', a.callers_plan and 1 or 0)
   if get(a.task, 'tainted') then call('HSET', task(a.task), 'plan_tainted', 1) end
 end
-if a.progress then log(get(a.task, 'run'), a.task, 'progress', a.progress) end
+if a.progress then tell(a.task, a.task, 'progress', a.progress) end
+if a.taints then call('HSET', task(a.task), 'tainted', 1) end
+if a.thread then
+  local thread = P .. 'thread:' .. a.thread
+  call('RPUSH', thread, (get(a.task, 'tainted') or '0') .. a.turn)
+  call('LTRIM', thread, -THREAD_TURNS, -1)
+  call('EXPIRE', thread, THREAD_SECONDS)
+end
+rouse(a.task, a.key)
 return 'ok'

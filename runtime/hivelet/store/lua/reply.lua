@@ -1,8 +1,14 @@
 -- Answers an open question. A run's own question has the empty key.
--- Arguments: id, and either by and met (the needs that this yes meets), or outcome (of a no).
+-- Arguments: id, and either by and met (the needs that this yes meets), or outcome: of a no, or of an answer in words.
+-- Such an answer also has turn, digests and limit, and ARGV[2..] are its files.
 local question = P .. 'question:' .. a.id
 local id, key, header, subject, needs = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
 if not id or (a.met and tonumber(call('ZSCORE', P .. 'questions', a.id)) <= now) then return 0 end
+local run = get(id, 'run')
+if a.turn then
+  if not store_files(run) then return -1 end
+  call('RPUSH', P .. 'turns:' .. run, a.turn)
+end
 audit()
 local by = {}
 if a.met then
@@ -13,7 +19,8 @@ if a.met then
   end
 end
 withdraw(a.id)
-log(get(id, 'run'), id, 'reply', a.id)
+log(run, id, 'reply', a.id)
+push(run)
 if a.met then
   call('HSET', P .. 'approvals:' .. id, key, subject, key .. ' by', cjson.encode(by))
   call('HDEL', P .. 'approvals:' .. id, key .. ' fence')

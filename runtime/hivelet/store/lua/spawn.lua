@@ -5,6 +5,5 @@ if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end
 if left_of('tasks', a.task) < 1 then return 'full' end
 audit()
 if not remember(a.task, a.key, a.header) then return 'stale' end
-upward(a.task, function(each) call('HINCRBY', task(each), 'tasks', 1) end)
-create(get(a.task, 'run'), a.task, a.key)
+create(a, (get(a.task, 'run')), a.task, a.key)
 return 'ok'

@@ -1,7 +1,17 @@
--- Ends one task, or every unfinished task of a seat, from outside.
+-- Ends one task, or every unfinished task of a seat, from outside, with the handlers of the events from below it.
 -- Arguments: task or seat, state, outcome.
-for _, id in ipairs(a.task and {a.task} or call('SMEMBERS', P .. 'open:' .. a.seat)) do
+local function stop(id)
   if not ENDED[get(id, 'state')] then audit() end
   revoke(id)
   finish(id, a.state, a.outcome)
+end
+
+for _, id in ipairs(a.task and {a.task} or call('SMEMBERS', P .. 'open:' .. a.seat)) do
+  local run = get(id, 'run')
+  if run then
+    stop(id)
+    for _, handler in ipairs(call('SMEMBERS', P .. 'detached:' .. run)) do
+      if is_within(handler, id) then stop(handler) end
+    end
+  end
 end

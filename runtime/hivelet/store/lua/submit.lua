@@ -1,14 +1,15 @@
 -- Starts a run, unless it exists.
--- Arguments: those of `create`, and caller, context, inputs, input_bytes, retention; and perhaps
--- question, to wait for a yes, or outcome, to be rejected.
+-- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention; and perhaps
+-- question, to wait for a yes, or outcome, to be rejected; and push, an id and a config.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
-  'file_bytes', a.input_bytes)
+  'file_bytes', a.input_bytes, 'message', a.message)
 call('PERSIST', P .. 'files:' .. a.id)
 call('SADD', P .. 'runs', a.id)
 if a.question then call('HSET', task(a.id), 'stopped_at', now) end
-create(a.id, nil, nil, (a.question or a.outcome) and 'parked')
+create(a, a.id, nil, nil, a.question and 'parked')
+if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end
 if a.question then pose(a.id, '') end
 if a.outcome then finish(a.id, 'rejected', a.outcome) end
 return 1

@@ -1,5 +1,5 @@
 -- Claims all that is due. Returns whether more may be, and the questions that have expired.
--- Arguments: leases (whether to end any), and the outcomes late (of a task) and unknown (of a tool call).
+-- Arguments: leases (whether to end any), and the outcomes late (of a task), unknown (of a tool call) and timeout.
 local BATCH = 100
 local function due(name) return call('ZRANGE', P .. name, '-inf', now, 'BYSCORE', 'LIMIT', 0, BATCH) end
 
@@ -35,6 +35,20 @@ for _, place in ipairs(calls) do
   end
 end
 
+local timers = due('timers')
+for _, place in ipairs(timers) do
+  local id, key = place:match('^(.-)/(.*)$')
+  answer(id, key, a.timeout)
+end
+
+local expiring = due('expiring')
+for _, entry in ipairs(expiring) do
+  local run, list = entry:match('^(%S+) (.*)$')
+  call('ZREM', P .. 'listed:' .. list, run)
+  call('ZREM', P .. 'expiring', entry)
+end
+
 local reservations = due('reservations')
 for _, id in ipairs(reservations) do settle(id) end
-return {math.max(#deadlines, #leases, #calls, #reservations) == BATCH and 1 or 0, due('questions')}
+local most = math.max(#deadlines, #leases, #calls, #timers, #expiring, #reservations)
+return {most == BATCH and 1 or 0, due('questions')}

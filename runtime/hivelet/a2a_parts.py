@@ -1,0 +1,59 @@
+"""Inputs, results and files as A2A's parts, and back. The gateway and the client share this."""
+
+import mimetypes
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from a2a.types import a2a_pb2 as a2a
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from hivelet.values import Json, whole_numbers
+
+DRAFT = "draft"
+"""The artifact in which a model's text streams."""
+
+
+def part(value: Json) -> a2a.Part:
+    return (
+        a2a.Part(text=value)
+        if isinstance(value, str)
+        else ParseDict({"data": value}, a2a.Part(), max_recursion_depth=300)
+    )
+
+
+def file_part(path: str, content: bytes) -> a2a.Part:
+    return a2a.Part(raw=content, filename=path, media_type=mimetypes.guess_type(path)[0] or "application/octet-stream")
+
+
+def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes]) -> list[a2a.Part]:
+    data = dict(input)
+    texts = [part(data.pop("text"))] if isinstance(data.get("text"), str) else []
+    return [*texts, *([part(data)] if data or not texts else []), *(file_part(*each) for each in files.items())]
+
+
+def data_of(part: a2a.Part) -> Json:
+    return whole_numbers(MessageToDict(part.data))
+
+
+def text_of(message: a2a.Message) -> str:
+    return "\n".join(each.text for each in message.parts if each.HasField("text"))
+
+
+def read_result(groups: Iterable[Iterable[a2a.Part]]) -> tuple[Json, dict[str, bytes]]:
+    """From a task's artifacts: one value as it is, several as a list, and the files apart."""
+    values: list[Json] = []
+    files: dict[str, bytes] = {}
+    for group in groups:
+        parts = list(group)
+        # An artifact that was streamed has a part for each piece.
+        if texts := [each.text for each in parts if each.HasField("text")]:
+            values.append("".join(texts))
+        for each in parts:
+            if each.HasField("raw"):
+                name = each.filename or f"file{mimetypes.guess_extension(each.media_type) or ''}"
+                files[f"{len(files)}/{name}" if name in files else name] = each.raw
+            elif each.HasField("data"):
+                values.append(data_of(each))
+            elif each.HasField("url"):
+                values.append({"url": each.url, "filename": each.filename})
+    return values[0] if len(values) == 1 else values or None, files

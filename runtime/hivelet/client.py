@@ -1,0 +1,195 @@
+"""A small client for a gateway."""
+
+import uuid
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx2
+from a2a.client import A2AClientError, ClientConfig, ClientFactory, minimal_agent_card
+from a2a.client import Client as A2AClient
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils.errors import A2AError, InternalError, TaskNotFoundError
+from google.protobuf.json_format import MessageToDict
+
+from hivelet import a2a_parts as parts
+from hivelet.errors import HiveletError, Reason, TaskFailed
+from hivelet.link.updates import Update
+from hivelet.values import Json, as_json
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    agent: str
+    state: str
+    """`submitted`, `working`, `input-required`, `completed`, `failed`, `rejected` or `canceled`."""
+    result: Any
+    files: dict[str, bytes]
+    error: TaskFailed | None
+    question: str | None
+    question_id: str | None
+
+
+def _run(agent: str, task: a2a.Task) -> Run:
+    state = a2a.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+    said, about = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
+    result, files = parts.read_result(each.parts for each in task.artifacts if each.artifact_id != parts.DRAFT)
+    error = TaskFailed(about["reason"], said.partition(": ")[2]) if "reason" in about else None
+    return Run(
+        task.id, agent, state, result, files, error, said if "question" in about else None, about.get("question")
+    )
+
+
+def _result(run: Run) -> Any:
+    if run.question is not None:
+        raise HiveletError("InputRequired", f"The run {run.id} waits. Use `send` and `answer`. It asks: {run.question}")
+    if run.error:
+        raise run.error
+    return run.result
+
+
+def _request(input: Any, files: Mapping[str, bytes] | None, **metadata: str | None) -> a2a.SendMessageRequest:
+    given = (
+        {"text": input}
+        if isinstance(input, str)
+        else as_json({} if input is None else input, "The input", Reason.INVALID_INPUT)
+    )
+    if not isinstance(given, dict):
+        raise HiveletError(Reason.INVALID_INPUT, "The input is text, a dict or a model.")
+    message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, files or {}))
+    message.metadata.update({name: value for name, value in metadata.items() if value})
+    return a2a.SendMessageRequest(message=message)
+
+
+async def _refuse(response: httpx2.Response) -> None:
+    if response.is_error:
+        await response.aread()
+        said = response.json() if response.headers.get("content-type") == "application/json" else {}
+        fallback = f"The gateway answered with status {response.status_code}."
+        raise HiveletError(said.get("reason", Reason.UNAVAILABLE), said.get("message", fallback))
+
+
+@contextmanager
+def _our_errors() -> Iterator[None]:
+    try:
+        yield
+    except (httpx2.HTTPError, A2AClientError, InternalError) as error:
+        raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {error}") from None
+    except A2AError as error:
+        raise HiveletError(
+            Reason.NOT_FOUND if isinstance(error, TaskNotFoundError) else Reason.INVALID_INPUT, str(error)
+        ) from None
+
+
+class Client:
+    """Use it with `async with`. All that goes wrong is a `HiveletError`."""
+
+    def __init__(self, url: str, token: str, *, namespace: str = "default") -> None:
+        self._url, self._namespace = url.rstrip("/"), quote(namespace, safe="")
+        self._http = httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            timeout=httpx2.Timeout(None, connect=10),
+            event_hooks={"response": [_refuse]},
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._http.aclose()
+
+    def _at(self, agent: str, *, streaming: bool = False) -> A2AClient:
+        card = minimal_agent_card(f"{self._url}/a2a/{self._namespace}/{quote(agent, safe='')}", ["JSONRPC"])
+        card.capabilities.streaming = True
+        return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._http)).create(card)
+
+    async def _send(self, agent: str, request: a2a.SendMessageRequest) -> Run:
+        with _our_errors():
+            (reply,) = [each async for each in self._at(agent).send_message(request)]
+        return _run(agent, reply.task)
+
+    async def send(
+        self,
+        agent: str,
+        input: Any = None,
+        *,
+        task: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+        user: str | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Starts a run and, with `wait`, gives it once it has ended or has a question."""
+        request = _request(input, files, task=task, user=user)
+        request.configuration.return_immediately = not wait
+        return await self._send(agent, request)
+
+    async def call(self, agent: str, input: Any = None, *, task: str | None = None, user: str | None = None) -> Any:
+        """Gives the result. A run that does not complete raises `TaskFailed`."""
+        return _result(await self.send(agent, input, task=task, user=user))
+
+    async def stream(
+        self, agent: str, input: Any = None, *, task: str | None = None, user: str | None = None
+    ) -> AsyncIterator[Update]:
+        """Like `call`, with the progress and tokens on the way."""
+        whole = a2a.Task()
+        with _our_errors():
+            async for event in self._at(agent, streaming=True).send_message(
+                _request(input, None, task=task, user=user)
+            ):
+                artifact, status = event.artifact_update.artifact, event.status_update.status
+                whole.id = whole.id or event.task.id
+                if artifact.artifact_id == parts.DRAFT:
+                    yield Update("token", artifact.parts[0].text)
+                elif artifact.parts:
+                    whole.artifacts.append(artifact)
+                elif status.state != a2a.TASK_STATE_WORKING:
+                    whole.status.CopyFrom(status)
+                elif status.message.parts:
+                    yield Update("progress", parts.text_of(status.message))
+        if not whole.status.state:
+            raise HiveletError(Reason.UNAVAILABLE, f"The stream broke off. The run {whole.id} goes on: `get` it.")
+        yield Update("result", result=_result(_run(agent, whole)))
+
+    async def answer(self, run: Run, input: Any, *, files: Mapping[str, bytes] | None = None) -> Run:
+        """Answers a run's question, with `yes` or `no` for an approval, and waits like `send`."""
+        request = _request(input, files, question=run.question_id)
+        request.message.task_id = run.id
+        return await self._send(run.agent, request)
+
+    async def get(self, agent: str, id: str) -> Run:
+        with _our_errors():
+            return _run(agent, await self._at(agent).get_task(a2a.GetTaskRequest(id=id, history_length=0)))
+
+    async def cancel(self, run: Run) -> Run:
+        with _our_errors():
+            return _run(run.agent, await self._at(run.agent).cancel_task(a2a.CancelTaskRequest(id=run.id)))
+
+    async def _json(self, method: str, area: str, type: str = "", **options: Any) -> Json:
+        url = f"{self._url}/{area}/{self._namespace}/{quote(type, safe='')}".removesuffix("/")
+        with _our_errors():
+            return (await self._http.request(method, url, **options)).json()
+
+    async def publish(
+        self, type: str, data: Any = None, *, subject: str | None = None, id: str | None = None
+    ) -> dict[str, str]:
+        """Gives the run of each agent that handles the event. Publishing an `id` again changes nothing."""
+        event = {"specversion": "1.0", "id": id or uuid.uuid4().hex, "source": "hivelet-client", "type": type}
+        body = as_json(event | {"subject": subject, "data": data}, "The event", Reason.INVALID_INPUT)
+        headers = {"Content-Type": "application/cloudevents+json"}
+        return dict((await self._json("POST", "events", json=body, headers=headers))["runs"])
+
+    async def register_schema(self, type: str, schema: Mapping[str, Any]) -> int:
+        """Gives its version."""
+        return int((await self._json("POST", "schemas", type, json=dict(schema)))["version"])
+
+    async def get_schema(self, type: str, version: int | None = None) -> dict[str, Any]:
+        return dict(
+            (await self._json("GET", "schemas", type, params={} if version is None else {"version": version}))["schema"]
+        )
+
+    async def list_schemas(self) -> dict[str, int]:
+        """Each type, with its newest version."""
+        return dict(await self._json("GET", "schemas"))

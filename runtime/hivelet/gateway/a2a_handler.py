@@ -1,0 +1,205 @@
+"""A2A's methods. Nothing is kept in memory, so any replica serves any task."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any, NoReturn
+
+from a2a.server.context import ServerCallContext
+from a2a.server.events import Event
+from a2a.server.request_handlers.request_handler import RequestHandler
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils import errors
+from a2a.utils.proto_utils import validate_proto_required_fields
+from a2a.utils.task import validate_history_length, validate_page_size
+
+from hivelet.engine.runs import Listed, RunView, Submission
+from hivelet.gateway import a2a_pushes as pushes
+from hivelet.gateway import a2a_shapes as shapes
+from hivelet.gateway.a2a_door import READING, Door, at
+from hivelet.link.records import File
+from hivelet.values import digest
+
+_ANSWERS = {"yes": True, "no": False}
+_PAGE = 50
+
+
+async def _accept(
+    params: a2a.SendMessageRequest, door: Door, context: ServerCallContext, *, stream: bool
+) -> tuple[str, int]:
+    """The run, and how long its log was before."""
+    validate_proto_required_fields(params)
+    validate_history_length(params.configuration)
+    message, wanted, push = params.message, params.configuration.task_push_notification_config, None
+    input, files = shapes.read_message(message)
+    if wanted.url:
+        wanted.id = wanted.id or message.message_id[:200]
+        push = await pushes.stored(door, wanted, context)
+    if message.task_id:
+        view = await door.view(message.task_id, *READING)
+        if push:
+            await pushes.put(door, view.id, *push)
+        await _reply(door, view, message, input, files)
+        return view.id, view.logged
+    await door.visitor.must(door.name, "call")
+    caller = door.visitor.caller.origin.model_copy(update={"user": shapes.read_metadata(message, "user")})
+    entry = shapes.read_metadata(message, "task") or None
+    contents = {path: File.of(content).digest for path, content in files.items()}
+    id = digest(caller.name, caller.user, door.name, entry, message.message_id, message.context_id, input, contents)
+    more: dict[str, Any] = {
+        "files": files,
+        "entry": entry,
+        "stream": stream,
+        "message": message.message_id,
+        "push": push,
+    }
+    await door.runs.submit(Submission(id, door.name, caller, input, message.context_id, **more))
+    return id, 0
+
+
+async def _reply(
+    door: Door, view: RunView, message: a2a.Message, input: dict[str, Any], files: dict[str, bytes]
+) -> None:
+    if message.context_id not in ("", view.context):
+        raise errors.InvalidParamsError("That `contextId` is not the task's. Leave it out.")
+    if any((turn.message, turn.answer) == (message.message_id, input) for turn in await door.approvals.turns(view.id)):
+        return
+    if view.state.ended or not view.questions:
+        raise errors.UnsupportedOperationError("The task asks nothing. Leave `taskId` out to start another.")
+    named = shapes.read_metadata(message, "question")
+    question = next((each for each in view.questions if each.id == named or not named), None)
+    if question is None:
+        raise errors.InvalidParamsError("That question is not open. Get the task to see what is.")
+    if not question.needs:
+        await door.visitor.must_be_caller(view.caller, door.name)
+        await door.approvals.reply(question, input, files, message.message_id)
+        return
+    await door.visitor.must(door.name, "approve")
+    # Once there have been several, a yes must name its question: another may be first in line when it arrives.
+    word, caller = str(input.get("text", "")).strip().lower(), door.visitor.caller
+    if word not in _ANSWERS or not (named or view.asked == 1):
+        raise errors.InvalidParamsError("Answer `yes` or `no`, and copy `question` from the question's metadata.")
+    await door.approvals.answer(question.id, caller.origin, yes=_ANSWERS[word], owner=caller.owner)
+
+
+async def _stream(door: Door, first: a2a.Task, after: int, *, past_questions: bool) -> AsyncIterator[Event]:
+    """The task, then its progress, tokens and changes of state."""
+    yield first
+    told = (first.status.state, first.status.message.message_id)
+    async for updates, view in door.runs.follow(first.id, after=after):
+        for update in updates:
+            if event := shapes.news(view, update):
+                told = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else told
+                yield event
+        for artifact in shapes.artifacts(view, await door.runs.files(view)):
+            yield a2a.TaskArtifactUpdateEvent(
+                task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
+            )
+        status = shapes.status(view)
+        if (now := (status.state, status.message.message_id)) != told and status.state != a2a.TASK_STATE_SUBMITTED:
+            told = now
+            yield a2a.TaskStatusUpdateEvent(task_id=view.id, context_id=view.context, status=status)
+        if view.state.ended or (view.halted and not past_questions):
+            return
+
+
+class Handler(RequestHandler):
+    async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
+        with at(context) as door:
+            id, _ = await _accept(params, door, context, stream=False)
+            wanted = params.configuration
+            view = await (door.runs.view(id) if wanted.return_immediately else door.runs.until_halted(id))
+            return await door.task(view, wanted.history_length)
+
+    async def on_message_send_stream(
+        self, params: a2a.SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with at(context) as door:
+            id, after = await _accept(params, door, context, stream=True)
+            first = await door.task(await door.runs.view(id), params.configuration.history_length, artifacts=False)
+            first.status.CopyFrom(a2a.TaskStatus(state=a2a.TASK_STATE_WORKING if after else a2a.TASK_STATE_SUBMITTED))
+            async for event in _stream(door, first, after, past_questions=False):
+                yield event
+
+    async def on_subscribe_to_task(
+        self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with at(context) as door:
+            if (view := await door.view(params.id, *READING)).state.ended:
+                raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
+            first = await door.task(view)
+            if draft := await door.runs.draft(view):
+                first.artifacts.append(shapes.draft(draft))
+            async for event in _stream(door, first, view.logged, past_questions=True):
+                yield event
+
+    async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
+        with at(context) as door:
+            validate_history_length(params)
+            length = params.history_length if params.HasField("history_length") else None
+            return await door.task(await door.view(params.id, *READING), length)
+
+    async def on_list_tasks(self, params: a2a.ListTasksRequest, context: ServerCallContext) -> a2a.ListTasksResponse:
+        with at(context) as door:
+            validate_history_length(params)
+            validate_page_size(size := params.page_size if params.HasField("page_size") else _PAGE)
+            if (token := params.page_token) and not (token.isascii() and token.isdecimal() and len(token) < 17):
+                raise errors.InvalidParamsError("That `pageToken` is not one that a list gave.")
+            since = params.status_timestamp_after.ToMilliseconds()
+
+            def wanted(run: Listed) -> bool:
+                state = shapes.state(run.state, run.questions)
+                return (
+                    params.context_id in ("", run.context) and params.status in (0, state) and run.changed_ms >= since
+                )
+
+            await door.visitor.must(door.name, "call", *READING)
+            caller, narrow = door.visitor.caller.origin.name, params.context_id or params.status or since
+            page, more, total = await door.runs.listed(
+                door.name, caller, wanted if narrow else None, int(token or 0), size
+            )
+            views = [view for run in page if (view := await door.runs.find(run.id))]
+            tasks = [await door.task(view, params.history_length, artifacts=params.include_artifacts) for view in views]
+            next = str(page[-1].place) if more else ""
+            return a2a.ListTasksResponse(tasks=tasks, next_page_token=next, page_size=size, total_size=total)
+
+    async def on_cancel_task(self, params: a2a.CancelTaskRequest, context: ServerCallContext) -> a2a.Task:
+        with at(context) as door:
+            await door.view(params.id, "cancel")
+            await door.runs.cancel(params.id, door.visitor.caller.origin.name)
+            task = await door.task(await door.runs.view(params.id))
+            if task.status.state != a2a.TASK_STATE_CANCELED:
+                raise errors.TaskNotCancelableError("The task has ended.")
+            return task
+
+    async def on_create_task_push_notification_config(
+        self, params: a2a.TaskPushNotificationConfig, context: ServerCallContext
+    ) -> a2a.TaskPushNotificationConfig:
+        with at(context) as door:
+            params.id = params.id or digest(params.url)
+            await pushes.put(door, params.task_id, *await pushes.stored(door, params, context))
+            return params
+
+    async def on_get_task_push_notification_config(
+        self, params: a2a.GetTaskPushNotificationConfigRequest, context: ServerCallContext
+    ) -> a2a.TaskPushNotificationConfig:
+        with at(context) as door:
+            # A 0.3 client may leave the id out.
+            for config in await pushes.configs(door, params.task_id):
+                if params.id in ("", config.id):
+                    return config
+            raise errors.TaskNotFoundError("The task has no such push configuration.")
+
+    async def on_list_task_push_notification_configs(
+        self, params: a2a.ListTaskPushNotificationConfigsRequest, context: ServerCallContext
+    ) -> a2a.ListTaskPushNotificationConfigsResponse:
+        with at(context) as door:
+            return a2a.ListTaskPushNotificationConfigsResponse(configs=await pushes.configs(door, params.task_id))
+
+    async def on_delete_task_push_notification_config(
+        self, params: a2a.DeleteTaskPushNotificationConfigRequest, context: ServerCallContext
+    ) -> None:
+        with at(context) as door:
+            await door.view(params.task_id)
+            await door.platform.engine.pushes.remove(door.visitor.catalog.tenant, params.task_id, params.id)
+
+    async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
+        raise errors.UnsupportedOperationError("Every card needs a token already, so there is no extended one.")

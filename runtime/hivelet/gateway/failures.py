@@ -1,0 +1,33 @@
+"""An error as an HTTP status, a reason and a message."""
+
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from hivelet.errors import HiveletError, Reason
+
+_STATUSES: dict[str, int] = {
+    "Unauthenticated": 401,
+    Reason.DENIED: 403,
+    Reason.NOT_FOUND: 404,
+    Reason.TOO_LARGE: 413,
+    Reason.RATE_LIMITED: 429,
+    Reason.UNAVAILABLE: 503,
+}
+
+
+def explained(error: Exception) -> tuple[int, str, str]:
+    if isinstance(error, HiveletError):
+        return _STATUSES.get(error.reason, 422), error.reason, error.message
+    if isinstance(error, HTTPException):
+        reason = next((word for word, code in _STATUSES.items() if code == error.status_code), Reason.INVALID_INPUT)
+        return error.status_code, reason, error.detail
+    if isinstance(error, ValidationError):
+        return 422, Reason.INVALID_INPUT, "The request's body does not fit its route."
+    return 503, Reason.UNAVAILABLE, "The store does not answer. Try again."
+
+
+def respond(request: Request, error: Exception) -> Response:
+    status, reason, message = explained(error)
+    return JSONResponse({"reason": reason, "message": message}, status, getattr(error, "headers", None))

@@ -1,0 +1,129 @@
+"""Each namespace's agents, with their tasks and tools, as an MCP server. It keeps no session."""
+
+import mimetypes
+import uuid
+from base64 import b64encode
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from hivelet import __version__, limits
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.core import OUTAGES
+from hivelet.engine.runs import Runs, RunView, Submission
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.doors import Platform
+from hivelet.gateway.identity import Visitor
+from hivelet.link.chat import TEXT_REQUEST
+from hivelet.values import Json, as_text
+
+_RESUME = types.Tool(
+    name="hivelet_resume",
+    description="Goes on with a run that stopped for a question or an approval, and gives its result.",
+    input_schema={
+        "type": "object",
+        "properties": {"run": {"type": "string"}, "answer": {"type": "string", "description": "The user's answer."}},
+        "required": ["run"],
+    },
+)
+
+
+def _said(text: str, *, failed: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+
+def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
+    if view.outcome is None:
+        question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}"'
+        if question.needs:
+            return _said(
+                f"{question.text}\n\nNot done yet: a person must run `hivelet approve {question.id}`. Then {resume}."
+            )
+        return _said(f"{question.text}\n\nNot done yet: put this question to the user, and {resume} and their answer.")
+    if error := view.outcome.error:
+        return _said(f"{error.reason}: {error.message}", failed=True)
+    value = view.outcome.value
+    result = _said(as_text(value))
+    result.structured_content = value if isinstance(value, dict) else None
+    for path, content in files.items():
+        uri, kind = f"hivelet://{view.id}/{quote(path)}", mimetypes.guess_type(path)[0]
+        blob = types.BlobResourceContents(uri=uri, mime_type=kind, blob=b64encode(content).decode())
+        result.content.append(types.EmbeddedResource(type="resource", resource=blob))
+    return result
+
+
+@dataclass(frozen=True)
+class _Desk:
+    platform: Platform
+    visitor: Visitor
+
+    async def list_tools(self, context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
+        catalog, names = self.visitor.catalog, await self.visitor.callable()
+        abilities, tools = await self.platform.engine.abilities(catalog, names), []
+        for name in names:
+            own = abilities.get(name)
+            schema = own.main if own and own.main else TEXT_REQUEST
+            tools.append(
+                types.Tool(name=name, description=catalog.describe(name) or f"Asks {name}.", input_schema=schema)
+            )
+            tools += [
+                types.Tool(name=f"{name}__{each.name}", description=each.description, input_schema=each.parameters)
+                for each in (own.entries if own else [])
+            ]
+        return types.ListToolsResult(tools=[*tools, _RESUME] if tools else [])
+
+    async def call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        runs, arguments = Runs(self.platform.engine, self.visitor.catalog), params.arguments or {}
+        try:
+            start = (
+                self._resume(runs, arguments)
+                if params.name == _RESUME.name
+                else self._start(runs, params.name, arguments)
+            )
+            id, after = await start
+            async for updates, view in runs.follow(id, after=after):
+                for update in updates:
+                    if update.kind == "progress":
+                        await context.session.report_progress(update.number, message=update.text)
+                if view.halted:
+                    break
+            return _result(view, await runs.files(view))
+        except (HiveletError, HTTPException) as error:
+            return _said(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
+        except OUTAGES:
+            return _said("Unavailable: the store does not answer.", failed=True)
+
+    async def _start(self, runs: Runs, tool: str, arguments: dict[str, Json]) -> tuple[str, int]:
+        name, _, entry = tool.partition("__")
+        await self.visitor.must(name, "call")
+        await runs.submit(
+            Submission(id := uuid.uuid4().hex, name, self.visitor.caller.origin, arguments, entry=entry or None)
+        )
+        return id, 0
+
+    async def _resume(self, runs: Runs, arguments: dict[str, Json]) -> tuple[str, int]:
+        view = await runs.find(str(arguments.get("run")))
+        if view is None or not await self.visitor.may_have(view.caller, view.target):
+            raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+        # Only a question in words: the model that called the tool must not approve its own action.
+        if "answer" in arguments and view.questions and not view.questions[0].needs:
+            approvals = Approvals(self.platform.engine, self.visitor.catalog)
+            await approvals.reply(view.questions[0], {"text": as_text(arguments["answer"])}, {})
+        return view.id, view.logged
+
+
+async def serve(platform: Platform, visitor: Visitor, scope: Scope, receive: Receive, send: Send) -> None:
+    desk = _Desk(platform, visitor)
+    server = Server("hivelet", version=__version__, on_list_tools=desk.list_tools, on_call_tool=desk.call_tool)
+    sessions = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2 * limits.VALUE_BYTES)
+    async with sessions.run():
+        await sessions.handle_request(scope, receive, send)

@@ -1,0 +1,185 @@
+"""OpenAI's chat completions, where a model's name is an Agent or a Swarm."""
+
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+from sse_starlette import EventSourceResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet import limits
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.core import OUTAGES
+from hivelet.engine.runs import Runs, RunView, Submission
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.gateway.doors import Platform, json_body
+from hivelet.gateway.failures import explained
+from hivelet.gateway.identity import Visitor
+from hivelet.values import Json, as_text, digest
+
+_CHAT_SECONDS = 7 * 86_400
+_CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
+
+
+class _Text(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class _Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[_Text] | None = None
+
+    def plain(self) -> dict[str, str]:
+        text = "\n".join(each.text for each in self.content) if isinstance(self.content, list) else self.content or ""
+        return {"role": "system" if self.role == "developer" else self.role, "content": text}
+
+
+class _Chat(BaseModel):
+    """Settings such as `temperature` are the agent's own, and are passed over."""
+
+    model: str
+    messages: list[_Message] = Field(min_length=1)
+    stream: bool | None = None
+    stream_options: dict[str, Any] | None = None
+    user: str | None = Field(None, max_length=256)
+    n: Literal[1] | None = None
+
+
+def _error(reason: str, message: str) -> Json:
+    return {"error": {"message": message, "type": reason, "code": reason, "param": None}}
+
+
+def _usage(view: RunView) -> Json:
+    return {"prompt_tokens": 0, "completion_tokens": view.tokens, "total_tokens": view.tokens}
+
+
+def _text(view: RunView) -> str:
+    if view.outcome:
+        return as_text(view.outcome.value)
+    question = view.questions[0]
+    waits = f"\n\nThis waits for `hivelet approve {question.id}`. Send any message to go on."
+    return question.text + (waits if question.needs else "")
+
+
+async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat) -> tuple[str, int]:
+    """Starts a run or, if this chat's last reply was a question, goes on with that one."""
+    engine, catalog = platform.engine, visitor.catalog
+    *history, last = (message.plain() for message in chat.messages)
+    if last["role"] != "user":
+        raise HiveletError(Reason.INVALID_INPUT, "The last message must be the user's.")
+    caller = visitor.caller.origin.model_copy(update={"user": chat.user or ""})
+    runs, asking = Runs(engine, catalog), await engine.runs.chat(catalog.tenant, _key(visitor, name, chat, history))
+    if view := await runs.find(asking) if asking else None:
+        if view.questions and not view.questions[0].needs:
+            await Approvals(engine, catalog).reply(view.questions[0], {"text": last["content"]}, {})
+        return view.id, view.logged
+    input = {"text": last["content"], **({"history": history} if history else {})}
+    await runs.submit(Submission(id := uuid.uuid4().hex, name, caller, input, stream=bool(chat.stream)))
+    return id, 0
+
+
+def _key(visitor: Visitor, name: str, chat: _Chat, messages: list[dict[str, str]]) -> str:
+    return digest(
+        visitor.caller.origin.name, chat.user, name, [(each["role"], each["content"].strip()) for each in messages]
+    )
+
+
+async def _complete(platform: Platform, request: Request) -> Response:
+    caller = await platform.caller(request)
+    try:
+        chat = _Chat.model_validate(await json_body(request))
+    except ValidationError as error:
+        raise HTTPException(400, f"This takes a chat of text alone: {complaints(error)}.") from None
+    namespace, _, name = chat.model.rpartition("/")
+    visitor = await platform.visit(caller, namespace or "default")
+    await visitor.must(name, "call")
+    id, after = await _begin(platform, visitor, name, chat)
+    runs, head = (
+        Runs(platform.engine, visitor.catalog),
+        {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model},
+    )
+
+    async def remember(view: RunView, said: str) -> None:
+        if view.outcome is None:
+            messages = [*(message.plain() for message in chat.messages), {"role": "assistant", "content": said}]
+            await platform.engine.runs.keep_chat(
+                visitor.catalog.tenant, _key(visitor, name, chat, messages), id, _CHAT_SECONDS
+            )
+
+    def chunk(delta: Json, finish: str | None = None) -> str:
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+        return json.dumps({**head, "object": "chat.completion.chunk", "choices": choices})
+
+    async def chunks() -> AsyncIterator[str]:
+        yield chunk({"role": "assistant", "content": ""})
+        said = draft = ""
+        try:
+            async for updates, view in runs.follow(id, after=after):
+                for update in (each for each in updates if each.task == id and each.kind in ("draft", "token")):
+                    gap = "\n\n" if said and update.kind == "draft" else ""
+                    said, draft = said + gap + update.text, (draft if update.kind == "token" else "") + update.text
+                    yield chunk({"content": gap + update.text})
+                if view.halted:
+                    break
+            if view.outcome and (error := view.outcome.error):
+                yield json.dumps(_error(error.reason, error.message))
+                return
+            text = _text(view)
+            rest = text.removeprefix(draft) if text.startswith(draft) else f"\n\n{text}"
+            await remember(view, said + rest)
+        except (HiveletError, *OUTAGES) as error:
+            yield json.dumps(_error(*explained(error)[1:]))
+            return
+        yield chunk({"content": rest} if rest else {}, "stop")
+        if (chat.stream_options or {}).get("include_usage"):
+            yield json.dumps({**head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(view)})
+        yield "[DONE]"
+
+    if chat.stream:
+        return EventSourceResponse(chunks(), sep="\n")
+    view = await runs.until_halted(id)
+    if view.outcome and (failure := view.outcome.error):
+        # The official client would run the agent again.
+        status = _CALLERS_FAULT.get(failure.reason, 500)
+        return JSONResponse(_error(failure.reason, failure.message), status, {"x-should-retry": "false"})
+    await remember(view, text := _text(view))
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    return JSONResponse({**head, "object": "chat.completion", "choices": [choice], "usage": _usage(view)})
+
+
+async def _models(platform: Platform, request: Request) -> Response:
+    caller, found = await platform.caller(request), {}
+    for namespace in sorted(await platform.engine.catalogs.tenants()):
+        for name in await (await platform.visit(caller, namespace)).callable():
+            id = name if namespace == "default" else f"{namespace}/{name}"
+            found[id] = {"id": id, "object": "model", "created": 0, "owned_by": namespace}
+    if (wanted := request.path_params.get("model")) is None:
+        return JSONResponse({"object": "list", "data": list(found.values())})
+    if model := found.get(wanted.removeprefix("default/")):
+        return JSONResponse(model)
+    raise HTTPException(404, "There is no such Agent or Swarm that you may call.")
+
+
+def routes(platform: Platform) -> list[Route]:
+    def route(method: str, path: str, endpoint: Callable[[Platform, Request], Awaitable[Response]]) -> Route:
+        async def call(request: Request) -> Response:
+            try:
+                return await endpoint(platform, request)
+            except (HiveletError, HTTPException, *OUTAGES) as error:
+                status, reason, message = explained(error)
+                return JSONResponse(_error(reason, message), 400 if status == 422 else status)
+
+        return Route(path, call, methods=[method], max_body_size=2 * limits.VALUE_BYTES)
+
+    return [
+        route("POST", "/v1/chat/completions", _complete),
+        route("GET", "/v1/models", _models),
+        route("GET", "/v1/models/{model:path}", _models),
+    ]

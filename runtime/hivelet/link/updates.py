@@ -1,0 +1,13 @@
+"""What `stream` yields, in the SDK and in the client."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Update:
+    """News of a task. The last one is its `result`."""
+
+    kind: Literal["progress", "token", "result"]
+    text: str = ""
+    result: Any = None

@@ -1,0 +1,168 @@
+"""Three shapes that agents often have. Each is a thin layer over `Agent` and `Context`."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from hivelet.errors import HiveletError, Reason, TimedOut, suggest
+from hivelet.link.events import Event, input_of
+from hivelet.resources.graph import all_or_nothing
+from hivelet.resources.topics import matches
+from hivelet.sdk.agent import Agent
+from hivelet.sdk.context import Context
+from hivelet.sdk.functions import Function
+from hivelet.sdk.retries import Retries, seconds_of
+from hivelet.sdk.steps import run_bound
+from hivelet.values import Json, as_json
+
+__all__ = ["State", "StateMachine", "Tool", "Transition", "Worker"]
+
+
+class Tool(Agent):
+    """A stateless function as a whole agent. Callers, models and MCP clients get its schema from its types."""
+
+    def __init__(self, fn: Callable[..., Any], /) -> None:
+        super().__init__()
+        self.task(fn)
+        self._fn = fn
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._fn(*args, **kwargs)
+
+
+class Worker(Context):
+    """A context that delegates. Annotate a task's `ctx` with it. The task's variables are its state."""
+
+    async def sequence(self, agents: Iterable[str], input: Any = None) -> Any:
+        """Hands each agent the last one's result: text or a dict as it is, and anything else under `data`."""
+        result = input
+        for agent in agents:
+            result = await self.call(agent, input)
+            input = result if isinstance(result, str | dict) else {"data": result}
+        return result
+
+    async def parallel(self, calls: Iterable[tuple[str, Any]], *, limit: int = 32) -> list[Any]:
+        """Runs pairs of an agent and its input, and gives the results in order. After a failure, none starts."""
+        if limit < 1:
+            raise HiveletError(Reason.INVALID_INPUT, "`limit` must be at least 1.")
+        slots = asyncio.Semaphore(limit)
+
+        async def call(agent: str, input: Any) -> Any:
+            await slots.acquire()
+            result = await self.call(agent, input)
+            slots.release()
+            return result
+
+        return await all_or_nothing([asyncio.create_task(call(*pair)) for pair in calls])
+
+
+@dataclass(frozen=True)
+class Transition:
+    """Goes `to` a state `on` an event, `after` some seconds, or else at once. `when` is its guard."""
+
+    to: str
+    on: str | None = None
+    after: float | None = None
+    when: Callable[..., Any] | None = None
+
+
+class State:
+    """Its `action` runs on entry, and a dict that it returns updates the data. With no transition, it is final."""
+
+    def __init__(self, *transitions: Transition, action: Callable[..., Any] | None = None) -> None:
+        self.transitions = transitions
+        self.action = action
+
+
+def _check(start: str, states: Mapping[str, State]) -> None:
+    def refuse(message: str) -> HiveletError:
+        return HiveletError(Reason.INVALID_CODE, message)
+
+    if start not in states:
+        raise refuse(f"`start` is the unknown state `{start}`. {suggest(start, states)}")
+    for name, state in states.items():
+        for each in state.transitions:
+            if each.to not in states:
+                raise refuse(f"`{name}` leads to the unknown state `{each.to}`. {suggest(each.to, states)}")
+            if each.on and seconds_of(each.after, "`after`") is not None:
+                raise refuse(f"A transition of `{name}` has `on` and `after`. Make it two.")
+    reached = [start]
+    for name in reached:
+        for each in states[name].transitions:
+            reached += [] if each.to in reached else [each.to]
+            if not (each.on or each.when) and each.after is None:
+                break
+    if lost := [name for name in states if name not in reached]:
+        raise refuse(f"Nothing leads from `{start}` to `{lost[0]}`. Add a transition, or remove that state.")
+
+
+class StateMachine(Agent):
+    """Each request, or each event of the type `started_by`, is one instance, with its input as its data.
+
+    An instance hears the events whose subject is its data's `key`. Actions and guards take the data's keys by name,
+    and `event`, the last one, and `ctx`. The result is the final `state`, and the `data`.
+    """
+
+    def __init__(self, *, start: str, states: Mapping[str, State], key: str, started_by: str | None = None) -> None:
+        super().__init__()
+        _check(start, states)
+        self._start, self._states, self._key = start, dict(states), key
+        self.task(name="main")(self._main)
+        if started_by:
+            self.on(started_by, retries=0)(self._begin)
+
+    async def _main(self, ctx: Context) -> Json:
+        return await self._run(ctx, dict(ctx.input), None)
+
+    async def _begin(self, ctx: Context, event: Event) -> Json:
+        return await self._run(ctx, ({self._key: event.subject} if event.subject else {}) | input_of(event), event)
+
+    async def _run(self, ctx: Context, data: dict[str, Json], event: Event | None) -> Json:
+        if self._key not in data:
+            raise HiveletError(Reason.INVALID_INPUT, f"The input needs `{self._key}`, the subject of its events.")
+        name, subject = self._start, str(data[self._key])
+        while True:
+            state = self._states[name]
+            await ctx.progress(name)
+            if state.action and isinstance(changes := await _apply(ctx, state.action, name, data, event), dict):
+                data = data | changes
+            if not state.transitions:
+                return {"state": name, "data": data}
+            name, event = await _next(ctx, name, state.transitions, subject, data, event)
+
+
+async def _apply(ctx: Context, call: Callable[..., Any], name: str, data: dict[str, Json], event: Event | None) -> Json:
+    function = Function(call, "step", name)
+    function.hints.setdefault("event", Event | None)
+    last = {"event": as_json(event, "The event")} if "event" in function.named else {}
+    return await run_bound(ctx._attempt, function, function.pick(data, last), Retries.of(call))
+
+
+async def _next(
+    ctx: Context, name: str, transitions: Sequence[Transition], subject: str, data: dict[str, Json], event: Event | None
+) -> tuple[str, Event | None]:
+    async def first(candidates: Iterable[Transition], event: Event | None) -> str | None:
+        for each in candidates:
+            if each.when is None or await _apply(ctx, each.when, f"{name} -> {each.to}", data, event):
+                return each.to
+        return None
+
+    if to := await first((each for each in transitions if not each.on and each.after is None), event):
+        return to, event
+    types = [each.on for each in transitions if each.on]
+    timers = sorted((each for each in transitions if each.after is not None), key=lambda each: each.after or 0)
+    entered = await ctx.step(time.time) if timers else 0
+    while types or timers:
+        left = max((timers[0].after or 0) + entered - await ctx.step(time.time), 0) if timers else None
+        heard = None
+        with suppress(TimedOut):
+            heard = await (ctx.wait_for(*types, subject=subject, timeout=left) if types else ctx.sleep(left or 0))
+        taken = (
+            [each for each in transitions if each.on and matches([each.on], heard.type)] if heard else [timers.pop(0)]
+        )
+        if to := await first(taken, heard or event):
+            return to, heard or event
+    raise HiveletError(Reason.AGENT_ERROR, f"No guard lets it leave the state `{name}`.")

@@ -1,0 +1,18 @@
+"""The fixture `hive`. Every pytest run loads this, so it imports the rest only when a test asks."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from hivelet.testing import Hive
+
+
+@pytest.fixture
+def hive() -> Iterator["Hive"]:
+    """A local Hivelet with a scripted model. Call `hive.start`, and then `hive.run`."""
+    from hivelet.testing import Hive
+
+    with Hive() as started:
+        yield started

@@ -1,0 +1,103 @@
+"""Which of an agent's functions a task runs, and what the agent tells the gateway that it has."""
+
+import inspect
+import logging
+
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.link import messages as m
+from hivelet.link.chat import Abilities, Signature
+from hivelet.link.events import Event
+from hivelet.link.records import Outcome
+from hivelet.resources.topics import matches
+from hivelet.sdk import steps
+from hivelet.sdk.agent import Agent
+from hivelet.sdk.attempt import Attempt, Handler
+from hivelet.sdk.connection import Link
+from hivelet.sdk.context import Context, apply
+from hivelet.sdk.functions import Function
+from hivelet.sdk.retries import Retries
+from hivelet.sdk.tool_loop import follow_instructions
+from hivelet.values import Json, as_json
+
+log = logging.getLogger(__name__)
+
+
+def _main(agent: Agent) -> Function | None:
+    return next(iter(agent._tasks.values())) if len(agent._tasks) == 1 else agent._tasks.get("main")
+
+
+def _abilities(agent: Agent, code_version: str) -> Abilities:
+    main = _main(agent)
+    schema = steps.schema(agent._steps) if agent._steps else main.schema() if main else {}
+    named = [task for task in agent._tasks.values() if agent._steps or task is not main]
+    entries = [
+        Signature(name=each.name, description=inspect.getdoc(each.call) or "", parameters=each.schema())
+        for each in (*named, *(tool.function for tool in agent._tools.values()))
+    ]
+    topics = [topic for handler in agent._handlers for topic in handler.topics]
+    return Abilities(
+        code_version=code_version, main=schema if schema.get("properties") else None, entries=entries, topics=topics
+    )
+
+
+def check(agent: Agent) -> None:
+    if not (agent._steps or agent._tasks or agent._tools or agent._remote_tools or agent._handlers):
+        raise HiveletError(Reason.INVALID_CODE, "The agent does nothing. Give it an `@agent.step` or an `@agent.task`.")
+    steps.check(agent._steps)
+
+
+def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
+    check(agent)
+
+    async def handle(attempt: Attempt) -> Outcome:
+        attempt.tools, attempt.remote_tools, attempt.versions = agent._tools, agent._remote_tools, versions or {}
+        event = attempt.job.event
+        return await attempt.in_workspace(lambda: _event(agent, attempt, event) if event else _request(agent, attempt))
+
+    return handle
+
+
+async def register(agent: Agent, link: Link, welcome: m.Welcome) -> Handler:
+    check(agent)
+    abilities = _abilities(agent, welcome.code_version)
+    for topic in abilities.topics:
+        if not (matches(welcome.subscribe, topic) or any(matches([topic], each) for each in welcome.subscribe)):
+            log.warning(
+                "A handler takes `%s`, which never comes: it is not in the manifest's `events.subscribe`.", topic
+            )
+    try:
+        request = m.Register(abilities=abilities, schemas=agent._schemas)
+    except ValueError:
+        raise HiveletError(Reason.INVALID_CODE, "`agent.schema` takes one type of event, with no `*`.") from None
+    versions = (await link.request(request, m.Answer)).outcome.value
+    link.greeting = request
+    return handler_of(agent, versions)
+
+
+async def _request(agent: Agent, attempt: Attempt) -> Json:
+    name, input = attempt.job.entry, attempt.job.input
+    if name is None and agent._steps:
+        return await steps.run(agent._steps, attempt)
+    if name in agent._tools:
+        return await Context(attempt)._tools.use(name, input)
+    if task := agent._tasks.get(name) if name else _main(agent):
+        if inspect.iscoroutinefunction(task.call):
+            return await apply(attempt, task, task.bind(task.pick(input)))
+        return await steps.run_bound(attempt, task, task.pick(input), Retries.of(task.call))
+    if name is None and not agent._tasks and (agent._tools or agent._remote_tools):
+        return await follow_instructions(attempt)
+    fix = suggest(name or "main", [*agent._tasks, *agent._tools])
+    raise HiveletError(Reason.NOT_FOUND, f"The agent has no task `{name or 'main'}`. {fix}")
+
+
+async def _event(agent: Agent, attempt: Attempt, event: Event) -> Json:
+    """All the handlers that take it run in turn, and the last one's result is the task's."""
+    handlers = [handler for handler in agent._handlers if matches(handler.topics, event.type)]
+    if attempt.job.reply and not handlers:
+        raise HiveletError(Reason.NOT_FOUND, f"The agent has no handler of `{event.type}`.")
+    result = None
+    for handler in handlers:
+        whole = {"event": as_json(event, "The event")} if "event" in handler.function.named else {}
+        values = handler.function.pick(attempt.job.input, whole)
+        result = await steps.run_bound(attempt, handler.function, values, handler.retries, "handler")
+    return result

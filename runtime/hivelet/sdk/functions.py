@@ -1,0 +1,154 @@
+"""A user's function, with its types: arguments are validated on the way in, and its result becomes JSON."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic_core import to_jsonable_python
+
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.values import Json, as_json
+
+WHOLE = "input"
+"""The parameter that takes all of the input."""
+
+
+async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A plain function runs in a thread, so that it holds up neither other tasks nor the heartbeat."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await asyncio.to_thread(function, *args, **kwargs)
+    return await result if inspect.isawaitable(result) else result
+
+
+@lru_cache(maxsize=1_000)
+def _adapter(hint: Any) -> TypeAdapter[Any] | None:
+    """None for a type that pydantic does not know, which is then not checked."""
+    try:
+        return None if hint is Any else TypeAdapter(hint)
+    except PydanticUserError:
+        return None
+
+
+class Function:
+    def __init__(self, call: Callable[..., Any], kind: str, name: str | None = None) -> None:
+        if not callable(call):
+            raise HiveletError(Reason.INVALID_CODE, f"Give the name by keyword: `name={call!r}`.")
+        self.call = call
+        self.name: str = name or getattr(call, "__name__", type(call).__name__)
+        self.title = f"{kind} `{self.name}`"
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.call).parameters
+
+    @cached_property
+    def hints(self) -> dict[str, Any]:
+        try:
+            return get_type_hints(self.call, include_extras=True)
+        except (NameError, TypeError):
+            # Some name exists only for a type checker.
+            written = getattr(self.call, "__annotations__", {})
+            return {name: hint for name, hint in written.items() if not isinstance(hint, str)}
+
+    @cached_property
+    def context_name(self) -> str | None:
+        """Its parameter for the context, known by its name or by its type."""
+        for name, parameter in self.parameters.items():
+            kinds = [
+                kind.__qualname__
+                for kind in getattr(self.hints.get(name), "__mro__", ())
+                if kind.__module__ == "hivelet.sdk.context"
+            ]
+            if name == "ctx" or kinds or parameter.annotation == "Context":
+                return name
+        return None
+
+    @property
+    def takes_any(self) -> bool:
+        return any(each.kind is each.VAR_KEYWORD for each in self.parameters.values())
+
+    @cached_property
+    def named(self) -> dict[str, inspect.Parameter]:
+        """The parameters that take values."""
+        return {
+            name: each
+            for name, each in self.parameters.items()
+            if name != self.context_name and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+        }
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        # Under aliases, because a parameter may have a name that a model's field may not.
+        fields: dict[str, Any] = {}
+        for index, (name, each) in enumerate(self.named.items()):
+            hint = self.hints.get(name, Any)
+            default = ... if each.default is each.empty else each.default
+            fields[f"p{index}"] = (Annotated[hint if _adapter(hint) else Any, Field(alias=name)], default)
+        return create_model(self.name, **fields)
+
+    def schema(self) -> dict[str, Any]:
+        whole = _adapter(self.hints.get(WHOLE, Any)) if list(self.named) == [WHOLE] else None
+        with suppress(PydanticUserError):
+            schema = whole.json_schema() if whole else self._model.model_json_schema()
+            if schema.get("type") == "object" and (whole or WHOLE not in self.named):
+                return schema
+        return {"type": "object"}
+
+    def pick(self, input: Mapping[str, Json], others: Mapping[str, Json] | None = None) -> dict[str, Json]:
+        """What it takes of the values on offer."""
+        offered = {**input, **(others or {})}
+        whole = {WHOLE: dict(input)} if WHOLE in self.named else {}
+        return whole | {name: value for name, value in offered.items() if self.takes_any or name in self.named}
+
+    def bind(self, values: Mapping[str, Json]) -> dict[str, Any]:
+        """Copies: a replay skips the function, so what it does to its arguments must not reach others."""
+        text = json.dumps(values)
+        try:
+            checked = self._model.model_validate_json(text)
+        except ValidationError as error:
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong input for {self.title}: {complaints(error)}.") from None
+        rest = (
+            {name: value for name, value in json.loads(text).items() if name not in self.parameters}
+            if self.takes_any
+            else {}
+        )
+        return rest | {name: getattr(checked, f"p{index}") for index, name in enumerate(self.named)}
+
+    def shown(self, bound: Mapping[str, Any]) -> dict[str, Json]:
+        """Its arguments as it gets them, for the guardian: with defaults, and with "150" as 150."""
+        shown: dict[str, Json] = to_jsonable_python(bound, by_alias=True, fallback=lambda other: type(other).__name__)
+        return shown[WHOLE] if list(shown) == [WHOLE] and isinstance(shown[WHOLE], dict) else shown
+
+    @cached_property
+    def _returns(self) -> TypeAdapter[Any] | None:
+        return _adapter(self.hints.get("return", Any))
+
+    def dump(self, result: object) -> Json:
+        what, adapter = f"The result of {self.title}", self._returns
+        if adapter is None:
+            return as_json(result, what)
+        try:
+            result = adapter.validate_python(result)
+        except ValidationError as error:
+            message = f"{what}, of type `{type(result).__name__}`, does not fit its annotation: {complaints(error)}."
+            raise HiveletError(Reason.INVALID_OUTPUT, message) from None
+        try:
+            return as_json(result, what)
+        except HiveletError:
+            # Such as a date or a set, which is fine where the annotation brings it back.
+            with suppress(ValueError):
+                if (
+                    self.load(dumped := as_json(adapter.dump_python(result, mode="json", by_alias=True), what))
+                    == result
+                ):
+                    return dumped
+            raise
+
+    def load(self, stored: Json) -> Any:
+        return self._returns.validate_json(json.dumps(stored)) if self._returns else stored

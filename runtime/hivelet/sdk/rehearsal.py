@@ -1,0 +1,21 @@
+"""For tests: each task that completes is replayed once, as it would be after a crash."""
+
+import asyncio
+
+from hivelet.link.records import Header, Outcome
+from hivelet.sdk.attempt import Attempt, Handler
+
+
+def rehearsing(handler: Handler) -> Handler:
+    first_passes: dict[str, dict[str, Header]] = {}
+
+    async def handle(attempt: Attempt) -> Outcome:
+        attempt.journal.rehearsed = first = first_passes.pop(attempt.task, None)
+        outcome = await handler(attempt)
+        if first is None:
+            first_passes[attempt.task] = attempt.journal.asked
+            attempt.hand_back()
+            await asyncio.Future()
+        return outcome
+
+    return handle

@@ -1,0 +1,118 @@
+"""How a task's tools are called, and offered to a model: built-in, its code's own, remote, and other agents."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from hivelet.errors import HiveletError, Reason, complaints, suggest
+from hivelet.link import messages as m
+from hivelet.link.chat import TEXT_REQUEST
+from hivelet.resources.tools import covers
+from hivelet.sdk.attempt import Attempt
+from hivelet.sdk.conversation import Offer, Toolbox
+from hivelet.sdk.functions import Function
+from hivelet.sdk.tools import TOOLS, OwnTool
+from hivelet.values import Json, digest
+
+Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]
+
+
+def function_name(tool: str) -> str:
+    """Providers take 64 letters, digits, `_` and `-`. No server's name has `_`, so `__` is unambiguous."""
+    name = tool.replace("/", "__", 1)
+    if re.fullmatch(r"[-\w]{1,64}", name, re.ASCII):
+        return name
+    return f"{re.sub(r'[^-A-Za-z0-9]', '_', name)[:55]}_{digest(tool)[:8]}"
+
+
+class Tools:
+    def __init__(self, attempt: Attempt, apply: Apply, call: Callable[[str, Json], Awaitable[Json]]) -> None:
+        self._attempt = attempt
+        self._journal = attempt.journal
+        self._grant = attempt.brief.grant
+        self._apply = apply
+        self._call = call
+
+    async def use(self, name: str, args: dict[str, Json]) -> Json:
+        if "/" in name:
+            return (await self._journal.remote(m.UseTool, name, args, tool=name[:200], args=args)).value
+        if own := self._attempt.tools.get(name):
+            return await self._own(own, args)
+        if name not in TOOLS:
+            raise HiveletError(
+                Reason.DENIED, f"There is no tool `{name}`. {suggest(name, [*TOOLS, *self._attempt.tools])}"
+            )
+        try:
+            tool = TOOLS[name].model_validate(args)
+        except ValidationError as error:
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(error)}.") from None
+
+        async def run() -> Json:
+            await self._journal.remote(m.Permit, name, args, tool=name, args=tool.model_dump())
+            root = self._attempt.workspace.root
+            try:
+                return await tool.run(root)
+            except (OSError, ValueError) as error:
+                cause = str(error).replace(f"{root}/", "")
+                raise HiveletError(Reason.TOOL_ERROR, f"`{name}` failed: {cause}") from None
+
+        return await self._journal.local("tool", name, args, run)
+
+    async def _own(self, tool: OwnTool, args: dict[str, Json]) -> Json:
+        function, once = tool.function, not tool.traits.idempotent
+        values = function.pick(args)
+        if unknown := [] if function.takes_any or "input" in function.named else sorted(args.keys() - values.keys()):
+            message = f"The {function.title} has no parameter `{unknown[0]}`. {suggest(unknown[0], function.named)}"
+            raise HiveletError(Reason.INVALID_INPUT, message)
+        bound = function.bind(values)
+
+        async def run() -> Json:
+            begun = once and self._journal.recorded()
+            await self._journal.remote(
+                m.Permit, function.name, args, tool=function.name, args=function.shown(bound), own=tool.traits
+            )
+            if begun:
+                message = f"The worker died during `{function.name}`, which may or may not have had its effect."
+                raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
+            with self._attempt.activity.pinned() if once else nullcontext():
+                return await self._apply(function, bound)
+
+        return await self._journal.local("tool", function.name, args, run)
+
+    async def box(self, names: Sequence[str]) -> Toolbox:
+        attempt, grant = self._attempt, self._grant
+        local = [name for name in names if name in TOOLS or name in attempt.tools]
+        asked = [name for name in names if name not in local]
+        for name in asked:
+            if not (
+                name in grant.agents or covers(grant.tools, name) or any(covers([name], own) for own in grant.tools)
+            ):
+                fix = suggest(name, [*grant.tools, *grant.agents, *attempt.tools])
+                raise HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
+        listed = (await self._journal.remote(m.Discover, "tools", asked, patterns=asked)).value if asked else []
+        found = {each["name"]: each for each in listed}
+        offers = [Offer(function_name(name), *self._described(name), partial(self.use, name)) for name in local]
+        for name in (name for name in asked if name in grant.agents):
+            description = f"Asks the agent {name}. {attempt.brief.peers.get(name, '')}".strip()
+            parameters = found.pop(name, {}).get("parameters", TEXT_REQUEST)
+            offers.append(Offer(function_name(f"ask_{name}"), description, parameters, partial(self._call, name)))
+        for name, tool in found.items():
+            description = attempt.remote_tools.get(name) or tool["description"]
+            offers.append(Offer(function_name(name), description, tool["parameters"], partial(self.use, name)))
+        return Toolbox(offers, self._report)
+
+    def _described(self, name: str) -> tuple[str, dict[str, Any]]:
+        if own := self._attempt.tools.get(name):
+            return inspect.getdoc(own.function.call) or "", own.function.schema()
+        return TOOLS[name].__doc__ or "", TOOLS[name].model_json_schema()
+
+    async def _report(self, function: str) -> None:
+        tool = function.replace("__", "/", 1)[:200]
+        if not covers(self._grant.tools, tool):
+            with suppress(HiveletError):
+                await self._journal.remote(m.Permit, tool, None, tool=tool, args={})

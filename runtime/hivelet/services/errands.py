@@ -1,0 +1,220 @@
+"""One task, done by an agent on another framework, over A2A. Each message and answer is in the task's journal."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+from a2a.client import A2ACardResolver, Client, ClientConfig, ClientFactory
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils.errors import TaskNotFoundError
+
+from hivelet import a2a_parts as parts
+from hivelet.engine.core import Engine
+from hivelet.engine.effects import Effects
+from hivelet.engine.work import LeaseLost, Work, Worker
+from hivelet.errors import HiveletError, Reason
+from hivelet.link import messages as m
+from hivelet.link.records import File, Header, Outcome, check_file_count, check_path
+from hivelet.services.egress import Egress, claims_of
+from hivelet.services.secrets import Secrets, header_values, redacted, without
+from hivelet.values import Json, digest
+
+T = TypeVar("T")
+_HEADER = Header(kind="a2a", name="", digest="")
+_PAUSES = (0.2, 0.5, 1, 2, 4, 8)
+_AT_WORK = (a2a.TASK_STATE_UNSPECIFIED, a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
+_REPLY_SECONDS = 3_600
+_QUESTION_SECONDS = 7 * 86_400
+_STALE_SECONDS = 5
+
+
+class Errand:
+    def __init__(
+        self,
+        engine: Engine,
+        effects: Effects,
+        secrets: Secrets,
+        egress: Egress,
+        worker: Worker,
+        assignment: m.Assignment,
+    ) -> None:
+        self._engine = engine
+        self._effects = effects
+        self._secrets = secrets
+        self._egress = egress
+        self._worker = worker
+        self._work = Work(engine, worker)
+        self._assignment = assignment
+        self._lease = assignment.lease
+        self._hidden: list[str] = []
+        self._remote: dict[str, Json] = {}
+        """The agent's own ids of the task and its context, while that task is open."""
+
+    def _failed(self, reason: str, what: str, error: Exception) -> HiveletError:
+        said = redacted(str(error) or type(error).__name__, self._hidden)
+        return HiveletError(reason, f"The agent `{self._worker.seat}` {what}: {said}")
+
+    async def _read(self, ask: Callable[[], Awaitable[T]]) -> T:
+        """Sits out a restart of the agent."""
+        for pause in (*_PAUSES, None):
+            try:
+                return await ask()
+            except TaskNotFoundError as error:
+                raise self._failed(Reason.OUTCOME_UNKNOWN, "no longer has its task", error) from None
+            except Exception as error:
+                refused = (
+                    isinstance(cause := error.__cause__, httpx2.HTTPStatusError) and cause.response.is_client_error
+                )
+                if pause is None or refused:
+                    raise self._failed(Reason.UNAVAILABLE, "does not answer", error) from None
+                await asyncio.sleep(pause)
+        raise AssertionError
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[Client]:
+        namespace, name = self._worker.namespace, self._worker.seat.owner
+        spec = (await self._engine.catalog(namespace)).agents[name].a2a
+        if spec is None:
+            raise LeaseLost
+        url = await self._egress.checked(spec.url or self._egress.own_address(name, spec.port or 0), namespace)
+        headers, self._hidden = await header_values(self._secrets, namespace, spec.headers)
+        origin = self._assignment.brief.origin
+        claims = claims_of(origin, namespace, await self._engine.tasks.run_of(self._worker.tenant, self._lease.task))
+        async with self._egress.client(claims, headers, _REPLY_SECONDS) as http:
+            card = await self._read(lambda: A2ACardResolver(http, url).get_agent_card(http_kwargs={"timeout": 10}))
+            # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
+            for each in card.supported_interfaces:
+                each.url = urlsplit(url)._replace(path=urlsplit(each.url).path, query="").geturl()
+            bindings = ["JSONRPC", "HTTP+JSON"]
+            config = ClientConfig(
+                streaming=False, polling=True, httpx_client=http, supported_protocol_bindings=bindings
+            )
+            try:
+                client = ClientFactory(config).create(card)
+            except ValueError as error:
+                raise self._failed(Reason.AGENT_ERROR, "offers neither JSON-RPC nor REST", error) from None
+            yield client
+
+    def _recorded(self, key: str) -> Outcome | None:
+        entry = self._assignment.journal.get(key)
+        return entry.outcome if entry else None
+
+    async def _perform(self, kind: type[m.AnyEffect], key: str, **fields: Json) -> Outcome:
+        async def park() -> None:
+            if await self._work.park(m.Park(lease=self._lease, waiting=[key])):
+                raise LeaseLost
+
+        return await self._effects.perform(
+            self._worker, kind(lease=self._lease, key=key, header=_HEADER, **fields), park
+        )
+
+    async def _contents(self, files: Mapping[str, File]) -> dict[str, bytes]:
+        digests = list({file.digest for file in files.values()})
+        found = dict(
+            zip(digests, await self._work.download(m.Download(lease=self._lease, digests=digests)), strict=True)
+        )
+        return {path: found[file.digest] for path, file in files.items()}
+
+    async def _send(self, client: Client, turn: int, said: Outcome) -> a2a.StreamResponse:
+        if self._recorded(f"{turn}.0"):
+            message = "The gateway died while it sent the message, which may or may not have had its effect."
+            raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
+        job, user = self._assignment.job, self._assignment.brief.origin.user
+        request = a2a.SendMessageRequest()
+        request.message.CopyFrom(
+            a2a.Message(message_id=digest(self._lease.task, turn), role=a2a.ROLE_USER, **self._remote)
+        )
+        request.message.parts.extend(parts.parts_of(said.value, await self._contents(said.files)))
+        about = {"user": user, "task": job.entry, "event": job.event and job.event.type}
+        request.message.metadata.update({name: value for name, value in about.items() if value})
+        await self._perform(m.Commit, f"{turn}.0", outcome=Outcome())
+        try:
+            (reply,) = [each async for each in client.send_message(request)]
+        except Exception as error:
+            broken = isinstance(error.__cause__, httpx2.TransportError)
+            raise self._failed(Reason.OUTCOME_UNKNOWN if broken else Reason.AGENT_ERROR, "failed", error) from None
+        return reply
+
+    async def _watch(self, client: Client, turn: int, task: a2a.Task | None, before: a2a.TaskStatus | None) -> a2a.Task:
+        """Polls, which every A2A server supports. Just after an answer, the old question may still stand."""
+        asked, pause, told, begun = (
+            a2a.GetTaskRequest(id=self._remote["task_id"], history_length=0),
+            0.02,
+            "",
+            time.monotonic(),
+        )
+        for number in itertools.count():
+            task = task or await self._read(lambda: client.get_task(asked))
+            stale = task.status == before and time.monotonic() - begun < _STALE_SECONDS
+            if task.status.state not in _AT_WORK and not stale:
+                break
+            if (text := parts.text_of(task.status.message)) not in ("", told) and not stale:
+                await self._perform(
+                    m.Progress, f"{turn}.3.{self._lease.fence}.{number}", text=redacted(told := text, self._hidden)
+                )
+            await asyncio.sleep(pause := min(pause * 1.5, 1))
+            task = None
+        assert task is not None
+        return task
+
+    async def _outcome(self, value: Json, files: dict[str, bytes]) -> Outcome:
+        self._remote = {}
+        check_file_count(len(files))
+        try:
+            stored = {check_path(path): File.of(content) for path, content in files.items()}
+        except ValueError as error:
+            raise self._failed(Reason.INVALID_OUTPUT, "gave a file that cannot be kept", error) from None
+        await self._work.upload(m.Upload(lease=self._lease, contents=list(files.values())))
+        return Outcome(value=without(value, self._hidden), files=stored)
+
+    async def run(self) -> Outcome:
+        job, before = self._assignment.job, None
+        said = Outcome(value=job.input, files={**self._assignment.inputs, **job.files})
+        async with self._client() as client:
+            for turn in itertools.count():
+                task = None
+                if not (sent := self._recorded(f"{turn}.1")):
+                    reply = await self._send(client, turn, said)
+                    if not reply.HasField("task"):
+                        return await self._outcome(*parts.read_result([reply.message.parts]))
+                    task = reply.task
+                    sent = Outcome(value={"task_id": task.id, "context_id": task.context_id})
+                self._remote = sent.value
+                await self._perform(m.Commit, f"{turn}.1", outcome=sent)
+                if not (answer := self._recorded(f"{turn}.2")):
+                    task = await self._watch(client, turn, task, before)
+                    if task.status.state != a2a.TASK_STATE_INPUT_REQUIRED:
+                        return await self._ending(task)
+                    text = (
+                        redacted(parts.text_of(task.status.message), self._hidden)[:100_000]
+                        or "The agent needs more input."
+                    )
+                    answer = await self._perform(m.Ask, f"{turn}.2", text=text, seconds=_QUESTION_SECONDS)
+                if (said := answer).error:
+                    return said
+                if not self._recorded(f"{turn + 1}.0"):
+                    asked = a2a.GetTaskRequest(id=self._remote["task_id"], history_length=0)
+                    before = (await self._read(partial(client.get_task, asked))).status
+        raise AssertionError
+
+    async def _ending(self, task: a2a.Task) -> Outcome:
+        if task.status.state == a2a.TASK_STATE_COMPLETED:
+            groups = [artifact.parts for artifact in task.artifacts] or [task.status.message.parts]
+            return await self._outcome(*parts.read_result(groups))
+        self._remote = {}
+        state = a2a.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+        text = redacted(parts.text_of(task.status.message), self._hidden)
+        return Outcome.failed(Reason.AGENT_ERROR, f"The task of `{self._worker.seat}` is {state}. {text}".strip())
+
+    async def call_off(self) -> None:
+        """Tells the agent, if it will listen, that nobody wants its result any more."""
+        with suppress(Exception):
+            if self._remote:
+                async with asyncio.timeout(10), self._client() as client:
+                    await client.cancel_task(a2a.CancelTaskRequest(id=self._remote["task_id"]))

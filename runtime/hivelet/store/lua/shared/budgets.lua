@@ -1,0 +1,45 @@
+-- What is left of 'tasks', 'tokens' or 'usd' for a task. Dollars are counted in billionths.
+local function left_of(what, id)
+  local left = math.huge
+  upward(id, function(each)
+    local limit, used = get(each, what .. '_limit', what)
+    if limit then left = math.min(left, limit - (used or 0)) end
+  end)
+  return left
+end
+
+-- Calls `visit` on the key of each budget that a task's model calls count against.
+local function accounts(id, day, visit)
+  upward(id, function(each) visit(task(each)) end)
+  visit(P .. 'day:' .. day)
+end
+
+-- Turns a reservation into what was used, or into all of it when that is not known.
+local function settle(reservation, tokens, usd)
+  local key = P .. 'reserved:' .. reservation
+  local id, day, held_tokens, held_usd = unpack(call('HMGET', key, 'task', 'day', 'tokens', 'usd'))
+  if not id then return end
+  accounts(id, day, function(account)
+    if call('EXISTS', account) == 0 then return end
+    for what, amounts in pairs({tokens = {held_tokens, tokens}, usd = {held_usd, usd}}) do
+      call('HINCRBY', account, what .. '_held', 0 - amounts[1])
+      call('HINCRBY', account, what, amounts[2] or amounts[1])
+    end
+  end)
+  call('DEL', key)
+  call('ZREM', P .. 'reservations', reservation)
+  signal('settled')
+end
+
+-- Stores ARGV[2..] with a run, under `a.digests`. False: that would pass `a.limit`.
+local function store_files(run)
+  for index, digest in ipairs(a.digests) do
+    local content = ARGV[index + 1]
+    if call('HEXISTS', P .. 'files:' .. run, digest) == 0 then
+      if get(run, 'file_bytes') + #content > a.limit then return false end
+      call('HSET', P .. 'files:' .. run, digest, content)
+      call('HINCRBY', task(run), 'file_bytes', #content)
+    end
+  end
+  return true
+end

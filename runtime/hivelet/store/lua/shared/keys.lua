@@ -1,0 +1,111 @@
+-- The files of this folder come before every script.
+-- KEYS[1] is the tenant's key prefix, and ARGV[1] is a JSON object of named arguments.
+-- Users' JSON stays an opaque string: cjson would turn [] into {} and round long integers.
+-- The client may send a script twice, and an error undoes nothing: check first, then write.
+--
+--   task:ID        hash    state, lease, taint, outcome, and its subtree's budget; a root's also has its run's clock
+--   headers:ID     hash    journal key -> what was asked
+--   answers:ID     hash    journal key -> how it ended
+--   workspace:ID   hash    path -> file, or null once deleted
+--   plan:ID        hash    plan task id -> plan task
+--   taints:ID      set     ids of the plan's tasks that ended tainted
+--   asking:ID      hash    journal key -> its open question
+--   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it
+--   calls:ID       hash    journal key -> "once" or "again", while a gateway calls that tool
+--   children:ID    set     unfinished children
+--   tasks:RUN      list    the run's tasks, oldest first
+--   waits:ID       hash    journal key -> the events, replies or updates that it waits for
+--   following:ID   hash    journal key of a child -> the key that waits for its updates
+--   cursors:ID     hash    "TYPE SUBJECT" -> the number of the last such event that the task took
+--   log:RUN        list    the run's updates, each [task, kind, text, tainted]
+--   turns:RUN      list    what its tasks asked the caller, with the answers
+--   detached:RUN   set     its unfinished handlers of events, which outlive their publisher
+--   push:RUN       hash    id -> where to send its changes; tries:RUN counts the failures of each
+--   pushes         zset    "RUN ID" of those, by the time to send
+--   listed:SEAT CALLER  zset  runs, by their last change
+--   expiring       zset    "RUN SEAT CALLER", by the time to take the run off that list
+--   timers         zset    "TASK/KEY" of waits, by their end
+--   waiters:PATTERN SUBJECT  set  "TASK/KEY" of waits; `patterns` counts the waits on each pattern with a `*`
+--   event:N        string  its taint as 0 or 1, then its JSON. N is its time in microseconds, and `published` the last N.
+--   topic:TYPE SUBJECT  zset  those numbers; `topics` has each type, by its last
+--   seen:ID        string  an outside event that has been published
+--   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome and taint
+--   schema:TYPE    list    its versions; `schemas` is the set of types
+--   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its messages
+--   abilities      hash    agent -> what its code registered
+--   chat:ID        string  the run in which a chat's next message is an answer
+--   files:RUN      hash    digest -> content
+--   questions:RUN  zset    the run's open questions, oldest first
+--   question:ID    hash    where it was asked, its body, and the yeses so far
+--   questions      zset    open questions, by expiry
+--   notices        zset    open questions, by the time to notify of them
+--   calls          zset    "TASK/KEY" of tool calls in flight, by the time that their gateway counts as dead
+--   reserved:ID    hash    what one model attempt holds of its budgets
+--   reservations   zset    those, by the time that they are paid in full
+--   day:N          hash    what the namespace used and holds on a UTC day
+--   rate           zset    the last minute's runs
+--   audit          stream  decisions, with the ids 0-1, 0-2 and so on
+--   seals          stream  signed hashes of them, each with its last record's id
+--   queue:SEAT     zset    tasks that await a worker, by arrival
+--   open:SEAT      set     unfinished tasks
+--   runs           set     unfinished runs
+--   leases         zset    running tasks, by the time that their lease ends
+--   deadlines      zset    tasks, by the time to look at their deadline
+--   zombie:ID      string  "TASK FENCE" of the one attempt that a zombie is bound to, or "retired"
+
+local P = KEYS[1]
+local a = cjson.decode(ARGV[1])
+local call = redis.call
+local time = call('TIME')
+local now_us = time[1] * 1000000 + time[2]
+local now = math.floor(now_us / 1000)
+local ENDED = {completed = true, failed = true, rejected = true, canceled = true}
+local ACTIVE = {queued = 1, running = 1}
+
+local topics, signalled = {}, {}
+local function signal(topic)
+  if not signalled[topic] then
+    signalled[topic] = true
+    topics[#topics + 1] = topic
+  end
+end
+
+local function task(id) return P .. 'task:' .. id end
+local function get(id, ...) return unpack(call('HMGET', task(id), ...)) end
+local function failure(reason, message) return cjson.encode({error = {reason = reason, message = message}}) end
+
+local function digits(number) return string.format('%d', number) end
+
+local function log(run, id, kind, text, tainted)
+  call('RPUSH', P .. 'log:' .. run, cjson.encode({id, kind, text, tainted or nil}))
+  signal('log:' .. run)
+end
+
+local function holds(id, fence, worker)
+  local state, current, holder = get(id, 'state', 'fence', 'worker')
+  return state == 'running' and tonumber(current) == tonumber(fence) and holder == worker
+end
+
+-- Calls `visit` on a task and on each of its ancestors.
+local function upward(id, visit)
+  while id do
+    visit(id)
+    id = get(id, 'parent')
+  end
+end
+
+local function is_within(id, top)
+  while id and id ~= top do id = get(id, 'parent') end
+  return id == top
+end
+
+-- Stores the decision behind this transition. Call it before any other write: a yes that is not stored is no yes.
+local audited = 0
+local function audit()
+  if not a.audit or audited == 1 then return end
+  if type(redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)) == 'table' and a.must_audit then
+    error({err = 'UNAUDITED'})
+  end
+  audited = 1
+  if a.uses_yes then call('HSET', P .. 'approvals:' .. a.task, a.key .. ' fence', a.fence) end
+end

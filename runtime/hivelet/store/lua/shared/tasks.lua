@@ -1,0 +1,135 @@
+local finish
+
+-- Writes a journal key's header, its answer, or both. False: the journal is full, and the task has failed.
+local function remember(id, key, header, outcome)
+  local bytes = call('HINCRBY', task(id), 'journal_bytes', #key + #(header or '') + #(outcome or ''))
+  if bytes > JOURNAL_BYTES or (header and call('HLEN', P .. 'headers:' .. id) >= JOURNAL_ENTRIES) then
+    revoke(id)
+    finish(id, 'failed', failure('TooLarge', string.format(
+      "A task's journal holds %d entries or %d MiB. Split the work into child tasks, and pass large data as files.",
+      JOURNAL_ENTRIES, JOURNAL_BYTES / 1048576)))
+    return false
+  end
+  if header then call('HSET', P .. 'headers:' .. id, key, header) end
+  if outcome then call('HSET', P .. 'answers:' .. id, key, outcome) end
+  -- Progress: the deaths before it were not this task's doing, or are past.
+  call('HSET', task(id), 'deaths', 0)
+  return true
+end
+
+local function answer(id, key, outcome)
+  end_wait(id, key)
+  if ENDED[get(id, 'state')] or not remember(id, key, nil, outcome) then return end
+  wake(id, key)
+  rouse(id, key)
+end
+
+local function expire_run(run)
+  local retention, seat, caller = get(run, 'retention', 'seat', 'caller')
+  for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
+    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:'}) do
+      call('PEXPIRE', P .. part .. id, retention)
+    end
+  end
+  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:'}) do
+    call('PEXPIRE', P .. part .. run, retention)
+  end
+  call('SREM', P .. 'runs', run)
+  call('ZADD', P .. 'expiring', now + retention, table.concat({run, seat, caller}, ' '))
+end
+
+-- Keeps an event whose handler did not complete.
+local function bury(id, outcome)
+  local seat, job, tainted = get(id, 'seat', 'job', 'tainted')
+  call('HSET', P .. 'dead:' .. id, 'seat', seat, 'job', job, 'outcome', outcome, 'tainted', tainted or 0, 'time', now)
+  call('PEXPIRE', P .. 'dead:' .. id, DEAD_LETTER_SECONDS * 1000)
+  append(P .. 'dead', id)
+  local error = cjson.decode(outcome).error
+  call('HSET', task(id), 'buried', error.reason .. ': ' .. error.message)
+  if call('ZCARD', P .. 'dead') > DEAD_LETTERS then call('DEL', P .. 'dead:' .. call('ZPOPMIN', P .. 'dead')[1]) end
+end
+
+-- Of a request's handlers, the first to complete gives the reply, or else the last to fail.
+local function is_reply(parent, key, state)
+  local stored = call('HGET', P .. 'waits:' .. parent, key)
+  if not stored then return false end
+  local left = cjson.decode(stored).repliers - 1
+  call('HSET', P .. 'waits:' .. parent, key, cjson.encode({repliers = left}))
+  return state == 'completed' or left == 0
+end
+
+-- Ends a task, cancels its children, and answers its parent.
+finish = function(id, state, outcome)
+  local old, seat, run, parent, key, handler = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler')
+  if not old or ENDED[old] then return end
+  call('HSET', task(id), 'outcome', outcome)
+  move(id, state)
+  call('ZREM', P .. 'deadlines', id)
+  call('SREM', P .. 'open:' .. seat, id)
+  call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id)
+  for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do withdraw(question) end
+  for _, at in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, at) end
+  for _, at in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, at) end
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    revoke(child)
+    finish(child, 'canceled', failure('Canceled', 'The task that started it has ended.'))
+  end
+  signal('halt:' .. id)
+  if parent then call('SREM', P .. (handler and 'detached:' .. run or 'children:' .. parent), id) end
+  if key and (not handler or is_reply(parent, key, state)) then
+    local tainted, planned = get(id, 'tainted', 'planned')
+    if tainted then
+      call('HSET', task(parent), 'tainted', 1)
+      if planned then call('SADD', P .. 'taints:' .. parent, planned) end
+    end
+    answer(parent, key, outcome)
+  elseif handler and not key and state ~= 'completed' then
+    bury(id, outcome)
+  end
+  if call('HINCRBY', task(run), 'open', -1) == 0 then expire_run(run) end
+end
+
+-- A worker died with this task, or on its way to it. The task goes back, unless that keeps happening.
+local function lose(id, reason, message)
+  revoke(id)
+  if reason == 'OOMKilled' then
+    finish(id, 'failed', failure(reason, message))
+  elseif call('HINCRBY', task(id), 'deaths', 1) >= ATTEMPTS then
+    finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', ATTEMPTS, message)))
+  elseif get(id, 'state') == 'running' then
+    move(id, 'queued')
+  end
+end
+
+-- Creates a task from: id, seat, name, brief, job, and perhaps ms and the optional fields below.
+-- `key` is where in its parent's journal its outcome goes.
+local function create(new, run, parent, key, state)
+  local id = new.id
+  call('HSET', task(id), 'run', run, 'seat', new.seat, 'name', new.name, 'brief', new.brief, 'job', new.job, 'fence', 0)
+  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'voice'}) do
+    if new[field] then call('HSET', task(id), field, new[field]) end
+  end
+  local inherited = math.huge
+  if key then call('HSET', task(id), 'key', key) end
+  if parent then
+    call('HSET', task(id), 'parent', parent)
+    call('SADD', P .. (new.handler and 'detached:' .. run or 'children:' .. parent), id)
+    upward(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end)
+    inherited = tonumber((get(parent, 'deadline')))
+  end
+  local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
+  -- It can hear the events that come after this one.
+  call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
+  if deadline < inherited or new.handler then call('ZADD', P .. 'deadlines', now + deadline - clock(run), id) end
+  call('RPUSH', P .. 'tasks:' .. run, id)
+  call('SADD', P .. 'open:' .. new.seat, id)
+  call('HINCRBY', task(run), 'open', 1)
+  move(id, (new.outcome and 'parked') or state or 'queued')
+end
+
+-- The task whose running attempt a zombie is bound to, if any; then whether it was ever bound.
+local function bound_to(seat, zombie)
+  local binding = call('GET', P .. 'zombie:' .. zombie)
+  local id, fence = (binding or ''):match('^(%S+) (%d+)$')
+  return id and holds(id, fence, seat .. ':' .. zombie) and id, binding
+end

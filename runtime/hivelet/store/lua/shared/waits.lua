@@ -1,0 +1,74 @@
+-- Opens `a.question`, which has: id, body, subject, needs (their number), ms, and notify.
+local function pose(id, key)
+  local run, question = get(id, 'run'), a.question
+  call('HSET', P .. 'question:' .. question.id, 'task', id, 'key', key, 'header', a.header or '',
+    'body', question.body, 'subject', question.subject, 'needs', question.needs)
+  call('HSET', P .. 'asking:' .. id, key, question.id)
+  call('ZADD', P .. 'questions:' .. run, now_us, question.id)
+  call('ZADD', P .. 'questions', now + question.ms, question.id)
+  if question.notify then call('ZADD', P .. 'notices', now, question.id) end
+  call('HINCRBY', task(run), 'asked', 1)
+  log(run, id, 'question', question.id)
+  signal('halt:' .. run)
+  push(run)
+end
+
+local function withdraw(question)
+  local id, key = unpack(call('HMGET', P .. 'question:' .. question, 'task', 'key'))
+  call('DEL', P .. 'question:' .. question)
+  call('HDEL', P .. 'asking:' .. id, key)
+  for _, index in ipairs({'questions:' .. get(id, 'run'), 'questions', 'notices'}) do
+    call('ZREM', P .. index, question)
+  end
+end
+
+local function end_call(id, key)
+  call('HDEL', P .. 'calls:' .. id, key)
+  call('ZREM', P .. 'calls', id .. '/' .. key)
+end
+
+local function waiters(topic, subject) return P .. 'waiters:' .. topic .. ' ' .. subject end
+
+-- `wait` has topics and subject, or the number of `repliers`, or neither.
+local function begin_wait(id, key, wait, ms)
+  call('HSET', P .. 'waits:' .. id, key, cjson.encode(wait))
+  if ms then call('ZADD', P .. 'timers', now + ms, id .. '/' .. key) end
+  for _, topic in ipairs(wait.topics or {}) do
+    call('SADD', waiters(topic, wait.subject), id .. '/' .. key)
+    if topic:find('*', 1, true) then call('HINCRBY', P .. 'patterns', topic, 1) end
+  end
+end
+
+local function end_wait(id, key)
+  local stored = call('HGET', P .. 'waits:' .. id, key)
+  if not stored then return end
+  local wait = cjson.decode(stored)
+  call('HDEL', P .. 'waits:' .. id, key)
+  call('ZREM', P .. 'timers', id .. '/' .. key)
+  for _, topic in ipairs(wait.topics or {}) do
+    call('SREM', waiters(topic, wait.subject), id .. '/' .. key)
+    if topic:find('*', 1, true) and call('HINCRBY', P .. 'patterns', topic, -1) == 0 then
+      call('HDEL', P .. 'patterns', topic)
+    end
+  end
+end
+
+-- Wakes the branch, if any, that follows the child at a key.
+local function rouse(id, key)
+  local follower = call('HGET', P .. 'following:' .. id, key)
+  if not follower then return end
+  call('HDEL', P .. 'following:' .. id, key)
+  end_wait(id, follower)
+  wake(id, follower)
+end
+
+-- Logs progress or tokens in the name of `voice`, which is the task or one above it.
+local function tell(id, voice, kind, text)
+  local run, tainted = get(id, 'run', 'tainted')
+  log(run, voice, kind, text, tainted)
+  if kind == 'progress' then call('HSET', task(id), 'progress', text) end
+  upward(voice, function(each)
+    local parent, key = get(each, 'parent', 'key')
+    if key then rouse(parent, key) end
+  end)
+end

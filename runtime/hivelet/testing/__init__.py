@@ -1,0 +1,6 @@
+"""For testing your own agents: a scripted model, and a real local Hivelet that replays each task."""
+
+from hivelet.testing.hive import Hive, Result
+from hivelet.testing.model import ScriptedModel, tool_call
+
+__all__ = ["Hive", "Result", "ScriptedModel", "tool_call"]

@@ -1,0 +1,223 @@
+"""Local mode for a test. It runs in a thread of its own, so a test need not be `async`."""
+
+import asyncio
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import yaml
+
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.core import Engine
+from hivelet.engine.events import Events
+from hivelet.engine.reports import report
+from hivelet.engine.runs import Runs, Submission
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.events import Event
+from hivelet.local import hive as local
+from hivelet.local.project import OWNER, USER, Project
+from hivelet.resources.agent import Agent as AgentResource
+from hivelet.resources.agent import Code
+from hivelet.resources.base import GROUP, VERSION
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.common import KeyRef
+from hivelet.resources.manifests import Manifests, load
+from hivelet.resources.profile import Cost, ModelSpec
+from hivelet.sdk import branches
+from hivelet.sdk.agent import Agent
+from hivelet.sdk.connection import Link
+from hivelet.sdk.dispatch import check, register
+from hivelet.sdk.rehearsal import rehearsing
+from hivelet.sdk.worker import Worker
+from hivelet.testing.model import ScriptedModel
+from hivelet.values import as_json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    state: str
+    result: Any
+    error: HiveletError | None
+    question: str | None
+    progress: list[str]
+    files: dict[str, bytes]
+    tasks: list[tuple[str, str]]
+    """The agent and the state of each of the run's tasks."""
+
+
+def _input(input: Any) -> dict[str, Any]:
+    return {"text": input} if isinstance(input, str) else as_json(input or {}, "The input", Reason.INVALID_INPUT)
+
+
+class Hive:
+    """`url` and `token` are for a `Client`, or any other. No call waits longer than `timeout` seconds."""
+
+    def __init__(self, *, timeout: float = 60) -> None:
+        self.model = ScriptedModel()
+        self.timeout = timeout
+        self.url = self.token = ""
+        self._ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event, local.Hive, Catalog]] = Future()
+        self._ended: Future[None] = Future()
+        self._thread: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._thread and not self._ended.done() and not self._ready.exception():
+            loop, stop, *_ = self._ready.result()
+            loop.call_soon_threadsafe(stop.set)
+            self._thread.join(self.timeout)
+
+    def start(self, *paths: str | PathLike[str], agents: Mapping[str, Agent] | None = None) -> Self:
+        """Starts the manifests in these files and folders, with `model` in place of every profile.
+
+        Each of `agents` runs in this process, where a test can patch it, in place of its manifest's code.
+        """
+        if self._thread:
+            raise HiveletError(Reason.INVALID_INPUT, "It has been started already.")
+        for agent in (agents or {}).values():
+            check(agent)
+        serving = self._serve([Path(path) for path in paths], agents or {})
+        self._thread = threading.Thread(target=asyncio.run, args=(self._guarded(serving),), daemon=True)
+        self._thread.start()
+        self._ready.result()
+        return self
+
+    async def _guarded(self, serving: Coroutine[Any, Any, None]) -> None:
+        try:
+            await serving
+        except Exception as error:
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            self._ended.set_exception(error)
+            if not self._ready.done():
+                self._ready.set_exception(error)
+
+    async def _serve(self, paths: list[Path], agents: Mapping[str, Agent]) -> None:
+        branches.prepare_loop()
+        with tempfile.TemporaryDirectory(prefix="hivelet-test-") as scratch:
+            async with self.model.serving():
+                project = _project(paths, agents, Path(scratch), self.model.url)
+                async with (
+                    local.start(project, lambda line: print(line, file=sys.stderr)) as hive,
+                    asyncio.TaskGroup() as group,
+                ):
+                    served = (each for each in project.catalogs().values() if each.names())
+                    catalog, stop = await hive.engine.catalog(next(served).namespace), asyncio.Event()
+                    tasks = []
+                    for name, agent in agents.items():
+                        (token := Path(scratch, name)).write_text(
+                            hive.tokens.for_worker(catalog.namespace, catalog.front(name))
+                        )
+                        link = Link(hive.url, token)
+                        tasks.append(group.create_task(link.maintain()))
+                        handler = await register(agent, link, await link.welcome)
+                        tasks.append(group.create_task(Worker(link, rehearsing(handler)).serve()))
+                    self.url, self.token = hive.url, hive.tokens.user_token
+                    self._ready.set_result((asyncio.get_running_loop(), stop, hive, catalog))
+                    await stop.wait()
+                    for task in tasks:
+                        task.cancel()
+
+    def _do(self, work: Coroutine[Any, Any, T]) -> T:
+        running = asyncio.run_coroutine_threadsafe(work, self._ready.result()[0])
+        waited: list[Future[Any]] = [running, self._ended]
+        if not wait(waited, self.timeout, FIRST_COMPLETED).done:
+            running.cancel()
+            raise TimeoutError(f"Nothing came of this in {self.timeout:g} s. For a run that waits, pass `wait=False`.")
+        if self._ended.done():
+            self._ended.result()
+        return running.result()
+
+    @property
+    def _parts(self) -> tuple[Engine, Catalog]:
+        if not self._thread:
+            raise HiveletError(Reason.INVALID_INPUT, "Call `start` first.")
+        _, _, hive, catalog = self._ready.result()
+        return hive.engine, catalog
+
+    def run(
+        self,
+        agent: str,
+        input: Any = None,
+        *,
+        task: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+        user: str = "",
+        wait: bool = True,
+    ) -> Result:
+        """Gives the run once it has a question, or has ended with the handlers of its events."""
+        runs, caller = Runs(*self._parts), USER.model_copy(update={"user": user})
+        self._do(
+            runs.submit(Submission(id := uuid.uuid4().hex, agent, caller, _input(input), files=files or {}, entry=task))
+        )
+        return self._do(_result(runs, id, wait))
+
+    def wait(self, run: Result | str) -> Result:
+        runs = Runs(*self._parts)
+        return self._do(_result(runs, run if isinstance(run, str) else run.id, True))
+
+    def answer(self, run: Result, answer: Any) -> Result:
+        """Answers a run's question, with `yes` or `no` for an approval, and waits like `run`."""
+        runs, approvals = Runs(*self._parts), Approvals(*self._parts)
+        if not (questions := self._do(runs.view(run.id)).questions):
+            raise HiveletError(Reason.INVALID_INPUT, "The run asks nothing.")
+        if not questions[0].needs:
+            self._do(approvals.reply(questions[0], _input(answer), {}))
+        elif answer in ("yes", "no"):
+            self._do(approvals.answer(questions[0].id, OWNER, yes=answer == "yes", owner=True))
+        else:
+            raise HiveletError(Reason.INVALID_INPUT, "This is an approval. Answer `yes` or `no`.")
+        return self.wait(run)
+
+    def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> dict[str, str]:
+        """Gives the id of the run of each agent that handles the event, for `wait`."""
+        events, data = Events(*self._parts), as_json(data, "The data", Reason.INVALID_INPUT)
+        return self._do(
+            events.post(Event(id=uuid.uuid4().hex, source="test", type=type, subject=subject, data=data), USER)
+        )
+
+
+async def _result(runs: Runs, id: str, wait: bool) -> Result:
+    progress: list[str] = []
+    async for updates, view in runs.follow(id, tasks=True):
+        progress += [update.text for update in updates if update.kind == "progress"]
+        if view.questions or not wait:
+            break
+    told = report(view)
+    error = HiveletError(told.error.reason, told.error.message) if told.error else None
+    question = view.questions[0].text if view.questions else None
+    tasks = [(task.agent, task.state) for task in told.tasks]
+    return Result(id, told.state, told.result, error, question, progress, await runs.files(view), tasks)
+
+
+def _project(paths: list[Path], agents: Mapping[str, Agent], scratch: Path, model_url: str) -> Project:
+    given = [each for each in (load(paths).resources if paths else []) if isinstance(each, AgentResource)]
+    where = {"namespace": given[0].namespace} if given else {}
+    bare = [
+        {"apiVersion": f"{GROUP}/{VERSION}", "kind": "Agent", "metadata": {"name": name, **where}}
+        for name in agents.keys() - {each.name for each in given}
+    ]
+    (added := scratch / "agents.yaml").write_text(yaml.safe_dump_all(bare))
+    manifests: Manifests = load([*paths, added])
+    for index, each in enumerate(manifests.resources):
+        if isinstance(each, AgentResource) and each.name in agents:
+            spec = each.spec.model_copy(update={"code": Code(module="test:agent"), "a2a": None})
+            manifests.resources[index] = each.model_copy(update={"spec": spec})
+    key = KeyRef(name="hivelet-testing", key="model")
+    model = ModelSpec(name="openai/scripted", baseUrl=model_url, apiKeySecret=key)
+    free = Cost(inputPerMillion=0, outputPerMillion=0)
+    project = Project(manifests, model, {(key.name, key.key): "scripted"}, frozenset(agents), free, rehearse=True)
+    project.check()
+    return project

@@ -1,0 +1,90 @@
+"""The order example, with its worker, the gateway or Redis killed at each fault point."""
+
+import tempfile
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import pytest
+import yaml
+
+from hivelet import Client, HiveletError
+from tests.support.apart import TOKEN, apart
+from tests.support.manifests import ROOT
+from tests.support.waiting import until
+
+LARGE = {"item": "hive", "total": 300, "card": "good"}
+DECLINED = {**LARGE, "card": "expired"}
+# A point is `before` a request reaches the gateway, `during` its wait, or `after` it is done but unanswered.
+POINTS = {
+    "before commit charge": LARGE,
+    "after commit charge": LARGE,
+    "before ask question": LARGE,
+    "during ask question": LARGE,
+    "after park": LARGE,
+    "before publish order.shipped": LARGE,
+    "after publish order.shipped": LARGE,
+    "before finish": LARGE,
+    "after commit reserve": DECLINED,
+    "before commit undo": DECLINED,
+    "after commit undo": DECLINED,
+}
+BOOKS = {"charge": "charged", "reserve": "reserved", "undo": "released"}
+
+
+@pytest.mark.timeout(240)
+@pytest.mark.parametrize("victim", ["worker", "gateway", "redis"])
+async def test_an_order_ends_right_whatever_dies_at_any_point(victim):
+    with tempfile.TemporaryDirectory() as scratch:
+        text = (ROOT / "examples/orders/orders.yaml").read_text().replace("/tmp/hivelet-orders", scratch)
+        async with apart(Path(scratch), *yaml.safe_load_all(text)) as hive:
+            kill = {
+                "worker": partial(hive.kill_worker, "orders"),
+                "gateway": hive.start_gateway,
+                "redis": hive.start_redis,
+            }
+            for point, order in POINTS.items():
+                await place(hive, point, order, kill[victim])
+
+
+async def place(hive, point, order, kill):
+    hive.passed.clear()
+    killed, before = [], set(hive.folder.iterdir())
+
+    async def fault():
+        await kill()
+        killed.append(True)
+
+    async def attempt(action):
+        with suppress(HiveletError, FileNotFoundError):
+            async with Client(hive.url(), TOKEN) as client:
+                return await action(client)
+
+    async def step(client):
+        run = await client.get("orders", id)
+        if run.question and "after park" in hive.passed:
+            run = await client.answer(run, "yes")
+        return run.state in ("completed", "failed") and run
+
+    hive.faults[point] = fault
+    with suppress(HiveletError):
+        async with Client(hive.url(), TOKEN) as client:
+            await client.send("orders", order, wait=False)
+    # The fault may take the reply with it, and the books have the id too.
+    (books,) = await until(lambda: [new for new in set(hive.folder.iterdir()) - before if len(new.name) == 32])
+    id = books.name
+    run = await until(lambda: attempt(step), every=0.1)
+    await until(lambda: killed)
+
+    asked = {entry.name: entry.read_text().count("asked") for entry in books.iterdir()}
+    if order is LARGE:
+        assert (run.result, sorted(asked)) == ("Shipped hive.", ["charged", "reserved"]), point
+        await until(lambda: "after commit write" in hive.passed)
+        assert hive.passed.count("after commit write") == 1, point
+    else:
+        assert (run.error.reason, sorted(asked)) == ("Declined", ["released", "reserved"]), point
+    # A step runs again only if its worker died before its result was recorded.
+    recorded = hive.passed[: hive.passed.index(point) + 1]
+    for name, entry in BOOKS.items():
+        at_risk = f"after commit {name}" not in recorded and "commit" in point
+        assert asked.get(entry, 1) <= 1 + at_risk, (point, asked)

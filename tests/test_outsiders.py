@@ -1,0 +1,127 @@
+"""An agent on plain a2a-sdk, behind the guardian."""
+
+import asyncio
+import runpy
+import socket
+from contextlib import asynccontextmanager
+
+import aiohttp.web
+import pytest
+from a2a.types import a2a_pb2 as a2a
+from typer.testing import CliRunner
+
+from hivelet import web
+from hivelet.cli.app import app
+from tests.support.manifests import ROOT, agent, native, policy, resource, rule, write
+from tests.support.waiting import until
+
+EXAMPLE = runpy.run_path(str(ROOT / "examples/outside/shouter.py"))
+
+
+class Plain(EXAMPLE["Shouter"]):
+    def __init__(self):
+        self.heard, self.canceled, self.go = [], [], asyncio.Event()
+
+    async def work(self, context, task):
+        self.heard.append(context)
+        text = context.get_user_input()
+        if text == "slow":
+            await task.start_work(task.new_agent_message([a2a.Part(text="Warming up.")]))
+            await self.go.wait()
+        if text == "fail":
+            key = context.call_context.state["headers"]["x-key"]
+            return await task.failed(task.new_agent_message([a2a.Part(text=f"Bad key {key}.")]))
+        for part in context.message.parts:
+            if part.raw:
+                await task.add_artifact([a2a.Part(raw=part.raw[::-1], filename=part.filename)])
+        return await super().work(context, task)
+
+    async def cancel(self, context, event_queue):
+        self.canceled.append(context.task_id)
+        await super().cancel(context, event_queue)
+
+
+@asynccontextmanager
+async def outside():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        plain = Plain()
+        plain.port = listener.getsockname()[1]
+        async with web.serving(EXAMPLE["application"](plain), listener, 0, None):
+            yield plain
+
+
+async def test_it_is_a_swarms_member_with_files_questions_and_taint(start):
+    reader = """
+    @agent.task
+    async def main(ctx):
+        await ctx.call("shouter", "hi")
+        await ctx.tool("list_files")
+    """
+    async with outside() as plain:
+        documents = [
+            agent("shouter", image="any", a2a={"port": plain.port, "untrusted": True}),
+            resource("Swarm", "team", agents=["shouter"]),
+            agent("reader", reader, agents=["shouter"], tools=["list_files"]),
+            policy(rule("tainted", "tool", when="run.tainted"), rule("rude", "call", when='text == "rude"')),
+        ]
+        async with start(*documents) as hive:
+            run = await hive.run("team", {"text": "hello"}, files={"a.bin": b"abc"})
+            assert (run.result, await hive.files(run.id)) == ("HELLO!", {"a.bin": b"cba"})
+            assert "hivelet-signature" in plain.heard[0].call_context.state["headers"]
+            assert (await hive.run("team", {"text": "rude"})).error.reason == "Denied"
+            assert len(plain.heard) == 1
+            assert "house/tainted" in (await hive.run("reader")).error.message
+
+            id = await hive.submit("team")
+            assert (await hive.question(id)).text == "What shall I shout?"
+            await hive.reaches(id, "task", "parked")
+            assert (await hive.reply(id, " ")).state == "input-required"
+            assert (await hive.reply(id, "late")).result == "LATE!"
+            assert len({context.task_id for context in plain.heard[-3:]}) == 1
+
+
+async def test_its_task_outlives_a_lost_lease_and_hears_of_a_cancel_and_no_secret_comes_back(start):
+    async with outside() as plain:
+        header = {"name": "X-Key", "secret": {"name": "keys", "key": "a"}}
+        own = agent("a", a2a={"url": f"http://127.0.0.1:{plain.port}", "headers": [header]})
+        async with start(own, native("Secret", "keys", stringData={"a": "dummy-123"})) as hive:
+            assert (
+                await hive.run("a", {"text": "fail"})
+            ).error.message == "The task of `a` is failed. Bad key [redacted]."
+            one, two = [await hive.submit("a", {"text": "slow"}) for _ in range(2)]
+
+            async def warm():
+                return all([(await hive.view(id)).tasks[0].progress == "Warming up." for id in (one, two)])
+
+            await until(warm)
+            await hive.runs.cancel(one, "tester")
+            await until(lambda: plain.canceled)
+            database = hive.started.engine.database
+            await database.redis.zadd(database.key("default", "leases"), {two: 0})
+
+            async def taken_again():
+                await hive.started.engine.tick("default")
+                return await database.redis.hget(database.key("default", f"task:{two}"), "fence") == b"2"
+
+            await until(taken_again)
+            plain.go.set()
+            assert ((await hive.result(two)).result, len(plain.heard), len(plain.canceled)) == ("SLOW!", 3, 1)
+
+
+async def test_a_server_that_is_no_agent_is_named(start, listener):
+    listener.reply = lambda request: aiohttp.web.Response(status=404)
+    async with start(agent("a", a2a={"url": listener.url})) as hive:
+        error = (await hive.run("a", {"text": "Hi"})).error
+    assert (error.reason, "The agent `a` does not answer" in error.message) == ("Unavailable", True)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"a2a": {"port": 80}}, "`a2a.port` needs `image`"),
+        ({"a2a": {"url": "http://a"}, "tools": ["read_file"]}, "spec.tools: This does nothing for an `a2a` agent."),
+        ({"a2a": {"url": "http://a"}, "code": {"module": "a:b"}}, "`a2a` does not go with `code`."),
+    ],
+)
+def test_a_field_that_would_do_nothing_is_refused(tmp_path, spec, message):
+    assert message in CliRunner().invoke(app, ["validate", str(write(tmp_path, resource("Agent", "a", **spec)))]).stderr

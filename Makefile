@@ -37,6 +37,7 @@ real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
 bench: .venv/ready
 	$(BIN)/python benchmarks/worker_start.py
 	$(BIN)/python benchmarks/decision.py
+	$(BIN)/python benchmarks/waiting.py
 
 generate: .venv/ready  ## The CRDs and the field reference, from the models.
 	$(BIN)/python scripts/generate.py

@@ -48,11 +48,14 @@ async def test_text_data_and_files_go_in_and_out(start):
         assert MessageToDict(result.data) == {"repr": "{'n': 3, 'x': 0.5}"}
         assert (file.filename, file.raw, file.media_type) == ("a.png", b"\xff\x00", "image/png")
 
+        task = await send(client, a2a.Part(raw=b"x", media_type="image/png"))
+        assert [artifact.name for artifact in task.artifacts] == ["file.png"]
+
         failed = await send(client, "fail")
         assert (failed.status.state, len(failed.artifacts)) == (a2a.TASK_STATE_FAILED, 0)
         assert failed.status.message.parts[0].text == "AgentError: ValueError: no good"
 
-        for part in (a2a.Part(raw=b"x", filename="../x"), a2a.Part(raw=b"x"), new_data_part([1])):
+        for part in (a2a.Part(raw=b"x", filename="../x"), new_data_part([1])):
             with pytest.raises(errors.InvalidParamsError):
                 await send(client, part)
         with pytest.raises(errors.InvalidParamsError, match="TooLarge"):

@@ -1,7 +1,7 @@
 """Inputs, results and files as A2A's parts, and back. The gateway and the client share this."""
 
 import mimetypes
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
@@ -23,6 +23,12 @@ def part(value: Json) -> a2a.Part:
 
 def file_part(path: str, content: bytes) -> a2a.Part:
     return a2a.Part(raw=content, filename=path, media_type=mimetypes.guess_type(path)[0] or "application/octet-stream")
+
+
+def file_name(part: a2a.Part, taken: Collection[str]) -> str:
+    """A file part need not have a name, nor one of its own."""
+    name = part.filename or f"file{mimetypes.guess_extension(part.media_type) or ''}"
+    return f"{len(taken)}/{name}" if name in taken else name
 
 
 def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes]) -> list[a2a.Part]:
@@ -50,8 +56,7 @@ def read_result(groups: Iterable[Iterable[a2a.Part]]) -> tuple[Json, dict[str, b
             values.append("".join(texts))
         for each in parts:
             if each.HasField("raw"):
-                name = each.filename or f"file{mimetypes.guess_extension(each.media_type) or ''}"
-                files[f"{len(files)}/{name}" if name in files else name] = each.raw
+                files[file_name(each, files)] = each.raw
             elif each.HasField("data"):
                 values.append(data_of(each))
             elif each.HasField("url"):

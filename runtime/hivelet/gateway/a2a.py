@@ -4,8 +4,9 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from a2a.server.request_handlers.response_helpers import agent_card_to_dict
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+from a2a.utils.errors import ContentTypeNotSupportedError
 from a2a.utils.signing import ProtectedHeader, create_agent_card_signer
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -19,6 +20,7 @@ from hivelet.signing import ALGORITHM
 from hivelet.values import digest
 
 _PATH = "/a2a/{namespace}/{name}"
+_OWN_TYPE = "application/a2a+json"
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -38,6 +40,10 @@ def routes(platform: Platform) -> list[Route]:
             response = await endpoint(request)
             if door.refusal:
                 raise door.refusal
+            # The first clients of 1.0 know plain JSON alone.
+            spoken = request.headers.get("Accept", "") + request.headers.get("Content-Type", "")
+            if _OWN_TYPE in response.headers.get("Content-Type", "") and _OWN_TYPE not in spoken:
+                response.headers["Content-Type"] = "application/json"
             return response
 
         return call
@@ -55,10 +61,22 @@ def routes(platform: Platform) -> list[Route]:
         return Response(status_code=304, headers=headers) if same else JSONResponse(body, headers=headers)
 
     (rpc,) = create_jsonrpc_routes(Handler(), _PATH, enable_v0_3_compat=True)
+
+    async def json_rpc(request: Request) -> Response:
+        if "json" not in request.headers.get("Content-Type", "json"):
+            # As with `curl -d`, it may be JSON all the same.
+            try:
+                await request.json()
+            except (ValueError, RecursionError):
+                return JSONResponse(
+                    build_error_response(None, ContentTypeNotSupportedError("Send `application/json`."))
+                )
+        return cast(Response, await rpc.endpoint(request))
+
     rest = create_rest_routes(Handler(), enable_v0_3_compat=True, path_prefix=_PATH)
     return [
-        Route(_PATH, guarded(rpc.endpoint), methods=["POST"], name="a2a"),
-        Route(f"{_PATH}/", guarded(rpc.endpoint), methods=["POST"], name="a2a-slash"),
+        Route(_PATH, guarded(json_rpc), methods=["POST"], name="a2a"),
+        Route(f"{_PATH}/", guarded(json_rpc), methods=["POST"], name="a2a-slash"),
         *(Route(f"{_PATH}/.well-known/{file}", card) for file in ("agent-card.json", "agent.json")),
         # Less the SDK's mount for tenants: ours are in the path already.
         *(Route(each.path, guarded(each.endpoint), methods=each.methods) for each in rest if isinstance(each, Route)),

@@ -72,10 +72,8 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
                 input |= parts.data_of(part)
             case "data":
                 raise InvalidParamsError("A data part is the task's input, so it must be a JSON object.")
-            case "raw" if part.filename and part.filename not in files:
-                files[part.filename] = part.raw
             case "raw":
-                raise InvalidParamsError("Give each file part a `filename` of its own.")
+                files[parts.file_name(part, files)] = part.raw
             case _:
                 raise ContentTypeNotSupportedError("Send text, data or a file's bytes. URLs are not fetched.")
     return input | ({"text": "\n".join(texts)} if texts else {}), files
@@ -93,6 +91,8 @@ def artifacts(view: RunView, files: Mapping[str, bytes]) -> list[a2a.Artifact]:
         return []
     name = "partial" if view.outcome.error else "result"
     found = [a2a.Artifact(artifact_id=name, name=name, parts=[parts.part(view.outcome.value)])]
+    if files and view.outcome.value is None:
+        found = []
     for path, content in files.items():
         found.append(a2a.Artifact(artifact_id=f"outputs/{path}", name=path, parts=[parts.file_part(path, content)]))
     return found

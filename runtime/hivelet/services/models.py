@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from functools import cache, partial
@@ -45,6 +46,7 @@ def _litellm() -> Any:
     litellm: Any = import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.telemetry = False
+    warnings.filterwarnings("ignore", "Item .* on TypedDict class .* is using the `ReadOnly` qualifier")
     # A redirect would lead past the allow-list. Each provider builds a client that follows them, with no setting.
     for name in ("httpx", "httpx2"):
         client = import_module(name).AsyncClient

@@ -29,5 +29,8 @@ build "$HIVELET_E2E_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HI
 sed "s|^FROM .*|FROM $HIVELET_E2E_IMAGE|" examples/sales/Dockerfile >"$work/Dockerfile"
 mkdir "$work/empty"
 build "$HIVELET_E2E_PANDAS_IMAGE" -f "$work/Dockerfile" "$work/empty"
+export HIVELET_E2E_OUTSIDE_IMAGE=$repository-outside:$tag
+sed "s|^FROM .*|FROM ${HIVELET_E2E_BASE_IMAGE:-python:3.11-slim}|" examples/outside/Dockerfile >"$work/Dockerfile"
+build "$HIVELET_E2E_OUTSIDE_IMAGE" -f "$work/Dockerfile" examples/outside
 
 ${HIVELET_E2E_EXEC:-} .venv/bin/python -m pytest tests/e2e --timeout 300 "$@"

@@ -29,11 +29,12 @@ async def main(ctx, text: str):
 
 
 @asynccontextmanager
-async def mcp_client(hive, namespace="default", **options):
-    async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {hive.started.tokens.user_token}"}) as http:
-        transport = streamable_http_client(f"{hive.started.url}/mcp/{namespace}", http_client=http)
-        async with mcp.Client(transport, **options) as client:
-            yield client
+async def mcp_at(url, token, **options):
+    async with (
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http,
+        mcp.Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
 
 
 def openai_client(hive, token=None):
@@ -48,7 +49,7 @@ def user(text):
 async def test_an_mcp_client_calls_a_namespaces_agents_and_tools(start, mode):
     rules = policy(rule("large", "tool", "ask", "args.a > 100"))
     async with start(agent("desk", DESK), within("other", agent("hidden", ECHO)), rules) as hive:
-        async with mcp_client(hive, mode=mode) as client:
+        async with mcp_at(f"{hive.started.url}/mcp/default", hive.started.tokens.user_token, mode=mode) as client:
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
             assert list(tools) == ["desk", "desk__add", "hivelet_resume"]
             assert (tools["desk__add"].description, tools["desk__add"].input_schema["required"]) == ("Adds.", ["a"])

@@ -72,7 +72,7 @@ async def test_an_mcp_client_calls_a_namespaces_agents_and_tools(start, mode):
             assert (await resumed("desk", {"text": "ask"}, "Ada"))[1] == "Hello, Ada."
             id, said = await resumed("desk__add", {"a": "150"}, "yes")
             assert "a person must run `hivelet approve" in said
-            await hive.answer(await hive.question(id))
+            await hive.answer(await hive.question(id.partition(".")[0]))
             assert (await client.call_tool("hivelet_resume", {"run": id})).structured_content == {"sum": 151}
         async with httpx2.AsyncClient() as http:
             assert (await http.post(f"{hive.started.url}/mcp/default", json={})).status_code == 401
@@ -115,11 +115,14 @@ async def test_a_chat_answers_a_question_and_a_failure_is_an_error_that_is_not_r
                 else reply.choices[0].message.content
             )
 
-        asked = await chat(user("ask"))
-        assert await chat(user("ask"), {"role": "assistant", "content": asked}, user("Ada")) == "Hello, Ada."
+        ada, bo = [[user("ask"), {"role": "assistant", "content": await chat(user("ask"))}] for _ in range(2)]
+        for begun, name in ((ada, "Ada"), (bo, "Bo"), (ada, "Ada")):
+            assert await chat(*begun, user(name)) == f"Hello, {name}."
+        with pytest.raises(openai.BadRequestError, match="has had another answer"):
+            await chat(*ada, user("Eve"))
         with pytest.raises(openai.APIError, match="None left"):
             await chat(user("fail"))
-        assert len(await hive.audit(action="run")) == 2
+        assert len(await hive.audit(action="run")) == 3
         with pytest.raises(openai.NotFoundError, match="Did you mean `desk`"):
             await chat(user("Hi"), model="dsk")
         with pytest.raises(openai.BadRequestError, match="text alone"):
@@ -153,6 +156,8 @@ async def test_our_client(start):
         assert await client.publish("order.paid", {"n": 1}) == {}
         for wrong, reason in (
             (client.publish("order.paid", {}), "InvalidInput"),
+            (client.send("desk", files={"a": "text"}), "InvalidInput"),
+            (client.call("desk", {"n": 10**400}), "InvalidInput"),
             (client.call("nobody"), "NotFound"),
             (client.get("desk", "none"), "NotFound"),
         ):

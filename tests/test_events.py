@@ -71,6 +71,8 @@ async def test_a_wait_gets_each_event_since_its_task_began_once_and_in_order(ben
     got = [await bench.perform(wait(lease, "ship*", "paid", key=next(keys), subject="1")) for _ in early]
     assert [each.value["data"] for each in got] == early
 
+    assert (await bench.perform(wait(lease, "paid", key=next(keys)))).value["subject"] == "2"
+
     both = [wait(lease, topic, key=next(keys), subject="1") for topic in ("paid", "*aid")]
     assert [await bench.perform(each) for each in both] == [None, None]
     late = [await post("paid", "1"), await post("paid", "1")]
@@ -186,6 +188,28 @@ async def test_a_request_gets_the_first_reply_or_else_the_last_failure(start):
         assert await (await hive.events()).dead_letters() == []
 
 
+async def test_a_handlers_retry_keeps_a_retried_step_a_models_reply_and_its_event(start, model):
+    code = """
+    def fails_once(name):
+        note(name)
+        assert Path(os.environ["MARKS"], "notes").read_text().count(name) > 1
+
+    charge = step(retries=1, backoff=0)(lambda: fails_once("charge"))
+
+    @agent.on("go", backoff=0)
+    async def handle(ctx):
+        await ctx.step(charge)
+        await ctx.publish("done", await ctx.invoke("Hi", thread="a"))
+        await ctx.step(fails_once, "ship")
+    """
+    model.script = ["One."]
+    async with start(agent("a", code, events={"subscribe": ["go"], "publish": ["done"]}), profile(model.url)) as hive:
+        async with hive.client() as client:
+            assert (await hive.result((await client.publish("go"))["a"])).state == "completed"
+        assert hive.notes() == ["charge", "charge", "ship", "ship"]
+        assert len(await hive.audit(subject="done")) == 1
+
+
 async def test_a_handler_is_retried_without_its_finished_steps_and_then_replayed_by_a_user(tmp_path):
     code = """
     def ship():
@@ -220,7 +244,7 @@ async def test_a_handler_is_retried_without_its_finished_steps_and_then_replayed
         await until(lambda: "done" in notes.read_text())
         assert "no such dead letter" in (await events("drop", letter["id"])).err
 
-        (file := tmp_path / "schema.yml").write_text("required: [n]")
+        (file := tmp_path / "schema.json").write_text('{"required": ["n"]}', "utf-16")
         assert "version 1" in (await hivelet("schemas", "register", "order.paid", file, cwd=tmp_path)).out
         assert (await hivelet("schemas", "list", cwd=tmp_path)).out == "order.paid  1\n"
         assert (await hivelet("schemas", "get", "order.paid", cwd=tmp_path)).run == {"required": ["n"]}
@@ -266,12 +290,19 @@ async def test_a_schema_has_versions_and_refuses_bad_data(bench):
     assert [await schemas.register("order", each) for each in (old, new, old)] == [1, 2, 1]
     assert (await schemas.newest(), await schemas.get("order", 1)) == ({"order": 2}, (1, old))
     assert await Schemas(bench.engine, "other").newest() == {}
-    for type, schema in (("order", {"type": "thing"}), ("order", [1]), ("a b", {})):
+    for type, schema in (
+        ("order", {"type": "thing"}),
+        ("order", [1]),
+        ("order", {"items": {"$ref": "#/$defs/No"}}),
+        ("a b", {}),
+    ):
         with pytest.raises(HiveletError, match="InvalidInput"):
             await schemas.register(type, schema)
     await bench.submit()
     lease = await bench.take()
     error = (await bench.perform(publish(lease, "order", data={"id": 1}))).error
     assert error.message == "The data of `order` does not fit version 2 of its schema: 'total' is a required property."
+    assert await schemas.register("tree", {"$defs": {"a": {"items": {"$ref": "#"}}}, "$ref": "#/$defs/a"}) == 1
+    assert [await schemas.register("order", old, renew=True) for _ in range(2)] == [3, 3]
     await bench.perform(publish(lease, "order", key="1", data={"id": 1}, version=1))
     assert (await bench.work("b").take()).job.event.dataschema == "urn:hivelet:schema:order:1"

@@ -93,6 +93,16 @@ def test_the_fixture_shows_a_journal_mismatch_with_no_crash(hive, tmp_path, in_p
     assert hive.run("a").error.reason == "JournalMismatch"
 
 
+def test_the_fixture_shows_a_replay_that_does_less(hive):
+    own, passes = Agent(), iter([True, False])
+
+    @own.task
+    async def main(ctx):
+        return next(passes) and await ctx.step(dict)
+
+    assert "and the replay did not" in hive.start(agents={"a": own}).run("a").error.message
+
+
 def test_an_agent_in_the_tests_process_has_typed_output_and_private_threads(hive):
     own = Agent()
 

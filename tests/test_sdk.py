@@ -41,7 +41,10 @@ async def test_case_1_a_step_that_raises_fails_the_task_with_the_cause(start):
         run = await hive.run("a", {"how": "raise"})
         assert (run.state, run.result, run.error.reason) == ("failed", None, "AgentError")
         assert run.error.message == "ZeroDivisionError: division by zero (in step `work`)"
-        assert "step `work` is not JSON: Object of type set" in (await hive.run("a", {"how": "set"})).error.message
+        assert (
+            "step `work` is not JSON: it holds a value of type `set`"
+            in (await hive.run("a", {"how": "set"})).error.message
+        )
         assert (await hive.run("a", {"how": "nan"})).error.reason == "InvalidOutput"
         assert (await hive.run("a", {"how": "big"})).error.reason == "TooLarge"
         assert "SystemExit" in (await hive.run("a", {"how": "exit"})).error.message

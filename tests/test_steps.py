@@ -1,9 +1,15 @@
 """Types, retries, timeouts and waits, in real workers."""
 
+import asyncio
 import signal
+import subprocess
+from functools import partial
+from typing import Annotated
 
 import pytest
+from pydantic import BaseModel, Field, SecretStr, TypeAdapter, ValidationError
 
+from hivelet import Agent
 from tests.support.manifests import agent, profile
 from tests.support.model import calls
 from tests.support.waiting import until
@@ -259,3 +265,51 @@ async def test_changed_code_that_does_not_fit_a_journal_says_so(start):
         error = (await hive.reply(id, "yes")).error
     assert error.reason == "JournalMismatch"
     assert "has step `dict` here, and the replay asked for step `list` instead. Either the code has" in error.message
+
+
+def test_an_exception_is_the_same_on_the_first_pass_and_in_a_replay(hive):
+    own, seen = Agent(), []
+
+    async def group():
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(asyncio.to_thread(int, "x"))
+
+    @own.task
+    async def main(ctx):
+        for kind, call in (
+            (FileNotFoundError, partial(open, "/no/such")),
+            (subprocess.CalledProcessError, partial(subprocess.run, "false", check=True)),
+            (ValidationError, partial(TypeAdapter(int).validate_python, "x")),
+            (UnicodeDecodeError, b"\xff".decode),
+            (ExceptionGroup, group),
+        ):
+            try:
+                await ctx.step(call)
+            except kind as error:
+                seen.append(error)
+
+    assert hive.start(agents={"a": own}).run("a").state == "completed"
+    first, replayed = seen[:5], seen[5:]
+    assert list(map(str, first)) == list(map(str, replayed))
+    missing, exited, invalid, undecoded, grouped = replayed
+    assert (str(missing), exited.returncode) == ("[Errno 2] No such file or directory: '/no/such'", 1)
+    assert (invalid.errors()[0]["type"], type(grouped.exceptions[0])) == ("int_parsing", ValueError)
+    assert "can't decode byte 0xff" in str(undecoded)
+
+
+def test_odd_annotations_lose_nothing(hive):
+    own = Agent()
+
+    class Login(BaseModel):
+        user: str = Field(serialization_alias="userId")
+        token: SecretStr | None = None
+
+    def login(token) -> Login:
+        return Login(user="ada", token=token)
+
+    @own.task
+    async def main(ctx: "OnlyForTypeCheckers", n: Annotated[int, {"unit": "kg"}], token=None):  # noqa: F821
+        return [n, (await ctx.step(login, token)).user]
+
+    assert hive.start(agents={"a": own}).run("a", {"n": "3"}).result == [3, "ada"]
+    assert "step `login`, of type `Login`, does not come back" in hive.run("a", {"n": 3, "token": "x"}).error.message

@@ -59,8 +59,11 @@ def _request(input: Any, files: Mapping[str, bytes] | None, **metadata: str | No
     )
     if not isinstance(given, dict):
         raise HiveletError(Reason.INVALID_INPUT, "The input is text, a dict or a model.")
-    message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, files or {}))
-    message.metadata.update({name: value for name, value in metadata.items() if value})
+    try:
+        message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, files or {}))
+        message.metadata.update({name: value for name, value in metadata.items() if value})
+    except (TypeError, ValueError, OverflowError) as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"A2A cannot carry the input or a file: {error}.") from None
     return a2a.SendMessageRequest(message=message)
 
 
@@ -78,6 +81,8 @@ def _our_errors() -> Iterator[None]:
         yield
     except (httpx2.HTTPError, A2AClientError, InternalError) as error:
         raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {error}") from None
+    except httpx2.InvalidURL as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"The gateway's URL is wrong: {error}") from None
     except A2AError as error:
         raise HiveletError(
             Reason.NOT_FOUND if isinstance(error, TaskNotFoundError) else Reason.INVALID_INPUT, str(error)
@@ -167,8 +172,10 @@ class Client:
         with _our_errors():
             return _run(run.agent, await self._at(run.agent).cancel_task(a2a.CancelTaskRequest(id=run.id)))
 
-    async def _json(self, method: str, area: str, type: str = "", **options: Any) -> Json:
-        url = f"{self._url}/{area}/{self._namespace}/{quote(type, safe='')}".removesuffix("/")
+    async def _json(self, method: str, area: str, type: str | None = None, **options: Any) -> Json:
+        if type == "":
+            raise HiveletError(Reason.INVALID_INPUT, "Name the type of an event.")
+        url = f"{self._url}/{area}/{self._namespace}/{quote(type or '', safe='')}".removesuffix("/")
         with _our_errors():
             return (await self._http.request(method, url, **options)).json()
 

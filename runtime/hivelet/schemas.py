@@ -18,6 +18,9 @@ def misfit(schema: Json, value: Json) -> str | None:
 
 def flaw(schema: Json) -> str | None:
     from jsonschema import Draft202012Validator, SchemaError, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012, specification_with
 
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
         return "it must be a JSON object"
@@ -25,4 +28,13 @@ def flaw(schema: Json) -> str | None:
         validators.validator_for(schema, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         return ": ".join(filter(None, [".".join(map(str, error.absolute_path)), error.message]))[:500]
+    root = specification_with(schema.get("$schema", ""), DRAFT202012).create_resource(schema)
+    pending = [(root, Registry().resolver_with_root(root))]
+    for part, resolver in pending:
+        pending += [(each, resolver.in_subresource(each)) for each in part.subresources()]
+        if isinstance(part.contents, dict) and "$ref" in part.contents:
+            try:
+                resolver.lookup(part.contents["$ref"])
+            except (Unresolvable, ValueError):
+                return f"its `$ref` to `{part.contents['$ref'][:200]}` leads to nothing in it"
     return None

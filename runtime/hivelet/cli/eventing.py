@@ -12,7 +12,6 @@ from hivelet.cli.remote import Remote
 from hivelet.cli.text import printable
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.commands import DeadLetter
-from hivelet.resources.documents import read_documents
 from hivelet.values import Json, as_json
 
 
@@ -44,7 +43,7 @@ def list_dead(remote: Remote, as_json: bool) -> None:
     for letter in _dead(remote):
         head = f"{letter.id}  {letter.time.astimezone():%Y-%m-%d %H:%M:%S}  {letter.agent}  {letter.event.type}"
         line = printable(f"{head}  {letter.error.reason}: {letter.error.message}").replace("\n", " ")
-        typer.echo(letter.model_dump_json(exclude={"place": True, "error": {"exception", "args"}}) if as_json else line)
+        typer.echo(letter.model_dump_json(exclude={"place": True, "error": {"raised"}}) if as_json else line)
     if letter is None:
         typer.echo(f"`{remote.namespace}` has no dead letter.", err=True)
 
@@ -57,12 +56,11 @@ def settle(remote: Remote, ids: list[str] | None, action: str) -> None:
 
 
 def read_schema(file: Path) -> Json:
-    found = [document.data for document in read_documents(file) if document.data is not None]
-    if len(found) != 1:
-        raise HiveletError(
-            Reason.INVALID_INPUT, f"{file} must hold one JSON Schema, and it has {len(found)} documents."
-        )
-    return as_json(found[0], str(file), Reason.INVALID_INPUT)
+    try:
+        return as_json(json.loads(file.read_bytes()), str(file), Reason.INVALID_INPUT)
+    except (OSError, ValueError, RecursionError) as error:
+        cause = error.strerror if isinstance(error, OSError) else f"It is not JSON: {error}"
+        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {cause}.") from None
 
 
 def register(remote: Remote, type: str, schema: Json) -> None:

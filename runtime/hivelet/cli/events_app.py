@@ -69,7 +69,7 @@ def settle(
 @schemas.command()
 def register(
     type: Type,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Schema, in JSON or YAML.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Schema.")],
     namespace: Namespace = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,

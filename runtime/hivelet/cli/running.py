@@ -119,9 +119,7 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
     display.pause(view)
     summary = report(view)
     if as_json:
-        line = summary.model_dump(
-            mode="json", exclude={"files": True, "questions": True, "error": {"exception", "args"}}
-        )
+        line = summary.model_dump(mode="json", exclude={"files": True, "questions": True, "error": {"raised"}})
         typer.echo(json.dumps(line))
     elif summary.error:
         display.say(f"{summary.error.reason}: {summary.error.message}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet.engine.core import Engine, failure
-from hivelet.engine.runs import check_inputs, judge_run
+from hivelet.engine.runs import RunView, check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Need
@@ -81,6 +81,16 @@ class Approvals:
         turn = Turn(question=question.id, text=question.text, message=message or f"{question.id}-answer", answer=answer)
         if not await self._store.reply(self._catalog.tenant, turn, files):
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
+
+    async def resume(self, view: RunView, id: str, text: str | None) -> None:
+        """For a caller whose request may be repeated. It answers only words, and only the question that was seen."""
+        question = next((each for each in view.questions if each.id == id and not each.needs), None)
+        if question and text is not None:
+            await self.reply(question, {"text": text}, {})
+        elif text is not None and any(
+            turn.question == id and turn.answer != {"text": text} for turn in await self.turns(view.id)
+        ):
+            raise HiveletError(Reason.INVALID_INPUT, "That question has had another answer, and the run has gone on.")
 
     async def turns(self, run: str) -> list[Turn]:
         return await self._store.turns(self._catalog.tenant, run)

@@ -18,14 +18,14 @@ class Schemas:
         self._store = engine.events
         self._tenant = tenant
 
-    async def register(self, type: str, schema: Json) -> int:
-        """A schema that the type has already keeps its version."""
+    async def register(self, type: str, schema: Json, *, renew: bool = False) -> int:
+        """A schema that the type has already keeps its version. With `renew`, only the newest does."""
         if not re.fullmatch(TOPIC, type) or len(type) > 200:
             raise HiveletError(Reason.INVALID_INPUT, "An event's type has up to 200 letters, digits and `-_.:`.")
         what = f"The schema of `{type}`"
         if wrong := flaw(schema := as_json(schema, what, Reason.INVALID_INPUT, limits.SCHEMA_BYTES)):
             raise HiveletError(Reason.INVALID_INPUT, f"{what} is no JSON Schema: {wrong}.")
-        if version := await self._store.register(self._tenant, type, schema):
+        if version := await self._store.register(self._tenant, type, schema, renew):
             return version
         message = f"A namespace may have {limits.SCHEMA_TYPES} schemas, with {limits.SCHEMA_VERSIONS} versions each."
         raise HiveletError(Reason.TOO_LARGE, message)

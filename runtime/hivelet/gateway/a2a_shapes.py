@@ -5,7 +5,7 @@ from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, SerializeToJsonError
 
 from hivelet import __version__
 from hivelet import a2a_parts as parts
@@ -69,7 +69,10 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
             case "text":
                 texts.append(part.text)
             case "data" if part.data.HasField("struct_value"):
-                input |= parts.data_of(part)
+                try:
+                    input |= parts.data_of(part)
+                except (ValueError, SerializeToJsonError):
+                    raise InvalidParamsError("A data part holds a number that is too large.") from None
             case "data":
                 raise InvalidParamsError("A data part is the task's input, so it must be a JSON object.")
             case "raw":

@@ -51,7 +51,7 @@ def routes(platform: Platform) -> list[Route]:
     async def register(request: Request, visitor: Visitor) -> Json:
         await visitor.must_for_events(type := request.path_params["type"], "register")
         schemas = Schemas(engine, (await engine.catalog(visitor.catalog.namespace)).tenant)
-        return {"type": type, "version": await schemas.register(type, await json_body(request))}
+        return {"type": type, "version": await schemas.register(type, await json_body(request), renew=True)}
 
     async def schema(request: Request, visitor: Visitor) -> Json:
         await visitor.must_for_events(type := request.path_params["type"], "read", "publish", "register")

@@ -41,7 +41,7 @@ def _said(text: str, *, failed: bool = False) -> types.CallToolResult:
 
 def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
     if view.outcome is None:
-        question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}"'
+        question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}.{view.questions[0].id}"'
         if question.needs:
             return _said(
                 f"{question.text}\n\nNot done yet: a person must run `hivelet approve {question.id}`. Then {resume}."
@@ -111,13 +111,13 @@ class _Desk:
         return id, 0
 
     async def _resume(self, runs: Runs, arguments: dict[str, Json]) -> tuple[str, int]:
-        view = await runs.find(str(arguments.get("run")))
+        id, _, question = str(arguments.get("run")).partition(".")
+        view = await runs.find(id)
         if view is None or not await self.visitor.may_have(view.caller, view.target):
             raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
         # Only a question in words: the model that called the tool must not approve its own action.
-        if "answer" in arguments and view.questions and not view.questions[0].needs:
-            approvals = Approvals(self.platform.engine, self.visitor.catalog)
-            await approvals.reply(view.questions[0], {"text": as_text(arguments["answer"])}, {})
+        answer = as_text(arguments["answer"]) if "answer" in arguments else None
+        await Approvals(self.platform.engine, self.visitor.catalog).resume(view, question, answer)
         return view.id, view.logged
 
 

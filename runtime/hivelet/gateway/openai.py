@@ -1,6 +1,7 @@
 """OpenAI's chat completions, where a model's name is an Agent or a Swarm."""
 
 import json
+import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -21,9 +22,9 @@ from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.gateway.doors import Platform, json_body
 from hivelet.gateway.failures import explained
 from hivelet.gateway.identity import Visitor
-from hivelet.values import Json, as_text, digest
+from hivelet.values import Json, as_text
 
-_CHAT_SECONDS = 7 * 86_400
+_ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
 _CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
 
 
@@ -64,31 +65,31 @@ def _text(view: RunView) -> str:
     if view.outcome:
         return as_text(view.outcome.value)
     question = view.questions[0]
-    waits = f"\n\nThis waits for `hivelet approve {question.id}`. Send any message to go on."
-    return question.text + (waits if question.needs else "")
+    waits = f"\n\nThis waits for `hivelet approve {question.id}`. Send any message to go on." if question.needs else ""
+    # Markdown hides this line. It comes back with the chat, and says what the next message answers.
+    return f"{question.text}{waits}\n\n[//]: # (hivelet {view.id} {question.id})"
 
 
 async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat) -> tuple[str, int]:
     """Starts a run or, if this chat's last reply was a question, goes on with that one."""
-    engine, catalog = platform.engine, visitor.catalog
     *history, last = (message.plain() for message in chat.messages)
     if last["role"] != "user":
         raise HiveletError(Reason.INVALID_INPUT, "The last message must be the user's.")
     caller = visitor.caller.origin.model_copy(update={"user": chat.user or ""})
-    runs, asking = Runs(engine, catalog), await engine.runs.chat(catalog.tenant, _key(visitor, name, chat, history))
-    if view := await runs.find(asking) if asking else None:
-        if view.questions and not view.questions[0].needs:
-            await Approvals(engine, catalog).reply(view.questions[0], {"text": last["content"]}, {})
+    runs = Runs(platform.engine, visitor.catalog)
+    if (
+        history
+        and history[-1]["role"] == "assistant"
+        and (asked := _ASKED.search(history[-1]["content"].rstrip()[-200:]))
+    ):
+        view = await runs.find(asked[1])
+        if view is None or (view.caller, view.target) != (caller.name, name):
+            raise HiveletError(Reason.INVALID_INPUT, "The run that asked that has expired. Start a new chat.")
+        await Approvals(platform.engine, visitor.catalog).resume(view, asked[2], last["content"])
         return view.id, view.logged
     input = {"text": last["content"], **({"history": history} if history else {})}
     await runs.submit(Submission(id := uuid.uuid4().hex, name, caller, input, stream=bool(chat.stream)))
     return id, 0
-
-
-def _key(visitor: Visitor, name: str, chat: _Chat, messages: list[dict[str, str]]) -> str:
-    return digest(
-        visitor.caller.origin.name, chat.user, name, [(each["role"], each["content"].strip()) for each in messages]
-    )
 
 
 async def _complete(platform: Platform, request: Request) -> Response:
@@ -106,25 +107,18 @@ async def _complete(platform: Platform, request: Request) -> Response:
         {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model},
     )
 
-    async def remember(view: RunView, said: str) -> None:
-        if view.outcome is None:
-            messages = [*(message.plain() for message in chat.messages), {"role": "assistant", "content": said}]
-            await platform.engine.runs.keep_chat(
-                visitor.catalog.tenant, _key(visitor, name, chat, messages), id, _CHAT_SECONDS
-            )
-
     def chunk(delta: Json, finish: str | None = None) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
         return json.dumps({**head, "object": "chat.completion.chunk", "choices": choices})
 
     async def chunks() -> AsyncIterator[str]:
         yield chunk({"role": "assistant", "content": ""})
-        said = draft = ""
+        draft = ""
         try:
             async for updates, view in runs.follow(id, after=after):
                 for update in (each for each in updates if each.task == id and each.kind in ("draft", "token")):
-                    gap = "\n\n" if said and update.kind == "draft" else ""
-                    said, draft = said + gap + update.text, (draft if update.kind == "token" else "") + update.text
+                    gap = "\n\n" if draft and update.kind == "draft" else ""
+                    draft = (draft if update.kind == "token" else "") + update.text
                     yield chunk({"content": gap + update.text})
                 if view.halted:
                     break
@@ -133,7 +127,6 @@ async def _complete(platform: Platform, request: Request) -> Response:
                 return
             text = _text(view)
             rest = text.removeprefix(draft) if text.startswith(draft) else f"\n\n{text}"
-            await remember(view, said + rest)
         except (HiveletError, *OUTAGES) as error:
             yield json.dumps(_error(*explained(error)[1:]))
             return
@@ -149,8 +142,7 @@ async def _complete(platform: Platform, request: Request) -> Response:
         # The official client would run the agent again.
         status = _CALLERS_FAULT.get(failure.reason, 500)
         return JSONResponse(_error(failure.reason, failure.message), status, {"x-should-retry": "false"})
-    await remember(view, text := _text(view))
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+    choice = {"index": 0, "message": {"role": "assistant", "content": _text(view)}, "finish_reason": "stop"}
     return JSONResponse({**head, "object": "chat.completion", "choices": [choice], "usage": _usage(view)})
 
 

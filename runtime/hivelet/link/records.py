@@ -67,9 +67,8 @@ def clash(first: Collection[str], second: Collection[str] = ()) -> str | None:
 class Failure(Record):
     reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
     message: str
-    exception: str | None = None
-    """`MODULE:CLASS` of what a step raised, so that a replay raises the same."""
-    args: list[Any] = []
+    raised: dict[str, Any] | None = None
+    """What a step raised, so that a replay raises the same."""
 
     @classmethod
     def of(cls, reason: str, message: str) -> Self:

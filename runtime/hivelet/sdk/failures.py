@@ -1,15 +1,20 @@
 """Exceptions into the journal, and out of it again."""
 
+import copy
 import importlib
 import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
 
+from pydantic import ValidationError
+from pydantic_core import PydanticCustomError
+
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Failure
 from hivelet.values import Json, as_json
 
+_ATTRIBUTE_BYTES = 64 * 1024
 _CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED)
 
 
@@ -44,26 +49,71 @@ def users_traceback(error: BaseException) -> str:
     return "".join(summary.format()).strip()
 
 
+def _small(value: object) -> Json:
+    return as_json(value, "An exception", most=_ATTRIBUTE_BYTES)
+
+
+def _outline(error: BaseException) -> dict[str, Json]:
+    kind, text = type(error), Failure.of(Reason.AGENT_ERROR, str(error)).message
+    outline: dict[str, Json] = {"class": f"{kind.__module__}:{kind.__qualname__}", "text": text, "args": [text]}
+    with suppress(HiveletError):
+        outline["args"] = _small(error.args)
+    own = {name: getattr(error, name) for name in ("errno", "strerror", "filename", "msg") if hasattr(error, name)}
+    outline["attributes"] = {}
+    for name, value in (own | vars(error)).items():
+        with suppress(HiveletError):
+            outline["attributes"] |= {} if value is None else {name: _small(value)}
+    if isinstance(error, BaseExceptionGroup):
+        outline |= {"title": error.message, "members": [pack(each).model_dump() for each in error.exceptions[:20]]}
+    if isinstance(error, ValidationError):
+        lines = error.errors(include_url=False, include_input=False, include_context=False)[:20]
+        outline |= {"title": error.title, "lines": as_json(lines, "An exception")}
+    return outline
+
+
 def pack(error: BaseException) -> Failure:
-    try:
-        args = as_json(error.args, "An exception")
-    except HiveletError:
-        args = [Failure.of(Reason.AGENT_ERROR, str(error)).message]
-    kind = type(error)
-    return describe(error).model_copy(update={"exception": f"{kind.__module__}:{kind.__qualname__}", "args": args})
+    return describe(error).model_copy(update={"raised": _outline(error)})
 
 
-def unpack(failure: Failure) -> Exception:
-    """The same class with the same `args`, where that class is already loaded. Nothing is imported or called."""
-    module, _, name = (failure.exception or "").partition(":")
-    kind: object = sys.modules.get(module)
-    for part in name.split("."):
-        kind = getattr(kind, part, None)
+def _loaded(name: str) -> object:
+    module, _, path = name.partition(":")
+    found: object = sys.modules.get(module)
+    for part in path.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def _blank(kind: type[Exception], outline: dict[str, Json]) -> Exception:
+    if "members" in outline:
+        return ExceptionGroup(outline["title"], [unpack(Failure(**each)) for each in outline["members"]])
+    if "lines" in outline:
+        lines: Json = [
+            {"type": PydanticCustomError(each["type"], each["msg"]), "loc": tuple(each["loc"]), "input": None}
+            for each in outline["lines"]
+        ]
+        return ValidationError.from_exception_data(outline["title"], lines, hide_input=True)
+    error = kind.__new__(kind)
+    error.args = tuple(outline["args"])
+    return error
+
+
+def _rebuilt(kind: type[Exception], outline: dict[str, Json]) -> Exception:
+    error = _blank(kind, outline)
+    for name, value in outline["attributes"].items():
+        with suppress(AttributeError, TypeError):
+            setattr(error, name, copy.copy(value))
+    return error
+
+
+def unpack(failure: Failure, known: type[Exception] | None = None) -> Exception:
+    """An exception of the same class, if that is loaded, with its text. Nothing is imported, and no `__init__` runs."""
+    outline = failure.raised or {}
+    kind = known or _loaded(outline.get("class", ""))
     if isinstance(kind, type) and issubclass(kind, Exception):
-        with suppress(TypeError):
-            error = kind.__new__(kind)
-            error.args = tuple(failure.args)
-            if isinstance(error, HiveletError):
-                error.reason, error.message = failure.reason, failure.message
-            return error
+        with suppress(Exception):
+            if str(error := _rebuilt(kind, outline)) == outline["text"] or "title" in outline:
+                return error
+        with suppress(Exception):
+            same = {"__module__": kind.__module__, "__qualname__": kind.__qualname__}
+            return _rebuilt(type(kind.__name__, (kind,), {**same, "__str__": lambda _: outline["text"]}), outline)
     return HiveletError(failure.reason, failure.message)

@@ -5,7 +5,8 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
@@ -26,8 +27,15 @@ async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: A
     return await result if inspect.isawaitable(result) else result
 
 
-@lru_cache(maxsize=1_000)
 def _adapter(hint: Any) -> TypeAdapter[Any] | None:
+    try:
+        return _cached(hint)
+    except TypeError:
+        return _cached.__wrapped__(hint)
+
+
+@lru_cache(maxsize=1_000)
+def _cached(hint: Any) -> TypeAdapter[Any] | None:
     """None for a type that pydantic does not know, which is then not checked."""
     try:
         return None if hint is Any else TypeAdapter(hint)
@@ -40,7 +48,8 @@ class Function:
         if not callable(call):
             raise HiveletError(Reason.INVALID_CODE, f"Give the name by keyword: `name={call!r}`.")
         self.call = call
-        self.name: str = name or getattr(call, "__name__", type(call).__name__)
+        self._inner = call.func if isinstance(call, partial) else call
+        self.name: str = name or getattr(self._inner, "__name__", type(call).__name__)
         self.title = f"{kind} `{self.name}`"
 
     @cached_property
@@ -49,12 +58,13 @@ class Function:
 
     @cached_property
     def hints(self) -> dict[str, Any]:
-        try:
-            return get_type_hints(self.call, include_extras=True)
-        except (NameError, TypeError):
-            # Some name exists only for a type checker.
-            written = getattr(self.call, "__annotations__", {})
-            return {name: hint for name, hint in written.items() if not isinstance(hint, str)}
+        hints: dict[str, Any] = {}
+        names = getattr(inspect.unwrap(self._inner), "__globals__", {})
+        for name, hint in getattr(self._inner, "__annotations__", {}).items():
+            # One by one, because some name may exist only for a type checker.
+            with suppress(NameError):
+                hints |= get_type_hints(SimpleNamespace(__annotations__={name: hint}), names, include_extras=True)
+        return hints
 
     @cached_property
     def context_name(self) -> str | None:
@@ -138,17 +148,23 @@ class Function:
         except ValidationError as error:
             message = f"{what}, of type `{type(result).__name__}`, does not fit its annotation: {complaints(error)}."
             raise HiveletError(Reason.INVALID_OUTPUT, message) from None
-        try:
-            return as_json(result, what)
-        except HiveletError:
-            # Such as a date or a set, which is fine where the annotation brings it back.
+        with suppress(HiveletError, ValueError):
+            dumped = as_json(result, what)
+            # A secret is dumped as stars, which would come back in its place.
+            if dumped == result or self.load(dumped) == result or "**********" not in json.dumps(dumped):
+                return dumped
+        # Such as a date or a set, which is fine where the annotation brings it back.
+        for by_alias in (True, False):
             with suppress(ValueError):
                 if (
-                    self.load(dumped := as_json(adapter.dump_python(result, mode="json", by_alias=True), what))
+                    self.load(dumped := as_json(adapter.dump_python(result, mode="json", by_alias=by_alias), what))
                     == result
                 ):
                     return dumped
-            raise
+        as_json(result, what)
+        raise HiveletError(
+            Reason.INVALID_OUTPUT, f"{what}, of type `{type(result).__name__}`, does not come back from JSON."
+        )
 
     def load(self, stored: Json) -> Any:
         return self._returns.validate_json(json.dumps(stored)) if self._returns else stored

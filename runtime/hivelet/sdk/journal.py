@@ -17,7 +17,7 @@ from hivelet.sdk.parking import Activity
 from hivelet.sdk.workspace import Workspace
 from hivelet.values import Json, as_json, digest, plain
 
-_CARRIED = ("step", "tool", "call", "publish", "wait", "ask", "extend")
+_NEVER_CARRIED = ("permit", "follow", "track", "progress")
 
 
 def _outline(value: object) -> Json:
@@ -67,7 +67,7 @@ class Journal:
 
     def _carried(self, key: str, header: Header) -> Outcome | None:
         for path, earlier in self._retried.items():
-            for other in earlier if key.startswith(path) and header.kind in _CARRIED else ():
+            for other in earlier if key.startswith(path) and header.kind not in _NEVER_CARRIED else ():
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
@@ -123,9 +123,13 @@ class Journal:
                     await self._link.request(commit, m.Answer)
             self._keep(key, header, outcome)
         if outcome.error:
-            raised = raised or failures.with_partial(failures.unpack(outcome.error), outcome.value)
-            raised.add_note(f"(in {kind} `{name}`)")
-            raise raised
+            # Never the original, or the first pass could do what no replay can.
+            stored = failures.with_partial(
+                failures.unpack(outcome.error, None if raised is None else type(raised)), outcome.value
+            )
+            if kind != "try":
+                stored.add_note(f"(in {kind} `{name}`)")
+            raise stored from raised
         return outcome.value
 
     async def remote(self, effect: type[m.AnyEffect], name: str, arguments: object, /, **fields: Any) -> Outcome:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Header, Outcome
 from hivelet.sdk.attempt import Attempt, Handler
 
@@ -16,6 +17,10 @@ def rehearsing(handler: Handler) -> Handler:
             first_passes[attempt.task] = attempt.journal.asked
             attempt.hand_back()
             await asyncio.Future()
+        for key, header in (first or {}).items():
+            if key.isdecimal() and key not in attempt.journal.asked:
+                message = f"The first pass asked for {header.kind} `{header.name}`, and the replay did not."
+                raise HiveletError(Reason.JOURNAL_MISMATCH, message)
         return outcome
 
     return handle

@@ -42,7 +42,7 @@ class Retries:
 
     @staticmethod
     def of(function: object) -> "Retries":
-        return getattr(function, _MARK, _NONE)
+        return getattr(function.func if isinstance(function, partial) else function, _MARK, _NONE)
 
 
 _NONE = Retries()
@@ -87,18 +87,22 @@ async def run_step(
     kind: str = "step",
 ) -> Json:
     """A handler's next try keeps what its earlier ones finished. A step's starts afresh."""
-    journal = attempt.journal
-    earlier: list[str] = []
-    once = partial(
-        journal.local, kind, name, arguments, partial(_timed, attempt, f"{kind} `{name}`", given.timeout, run)
-    )
-    for number in range(given.retries + 1):
-        if kind == "handler":
-            earlier.append(journal.carry_over(earlier))
-        try:
-            return await once()
-        except Exception as error:
-            if number == given.retries or (isinstance(error, HiveletError) and error.reason not in _PASSING):
-                raise
-        await pause(attempt, min(given.backoff * 2**number, _LONGEST_PAUSE_SECONDS))
-    raise AssertionError
+    journal, timed = attempt.journal, partial(_timed, attempt, f"{kind} `{name}`", given.timeout, run)
+
+    async def tries(each: str) -> Json:
+        earlier: list[str] = []
+        for number in range(given.retries + 1):
+            if kind == "handler":
+                earlier.append(journal.carry_over(earlier))
+            try:
+                return await journal.local(each, name, arguments, timed)
+            except Exception as error:
+                if number == given.retries or (isinstance(error, HiveletError) and error.reason not in _PASSING):
+                    raise
+            await pause(attempt, min(given.backoff * 2**number, _LONGEST_PAUSE_SECONDS))
+        raise AssertionError
+
+    if kind == "step" and given.retries:
+        # One place in the journal, however many tries it takes.
+        return await journal.local(kind, name, arguments, partial(tries, "try"))
+    return await tries(kind)

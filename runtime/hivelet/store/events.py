@@ -48,11 +48,13 @@ class EventStore:
         await self._database.redis.delete(self._database.key(tenant, f"dead:{id}"))
         await self._database.redis.zrem(self._database.key(tenant, "dead"), id)
 
-    async def register(self, tenant: str, type: str, schema: Json) -> int:
+    async def register(self, tenant: str, type: str, schema: Json, renew: bool) -> int:
         """The version, or 0 at a limit."""
         most = {"versions": limits.SCHEMA_VERSIONS, "types": limits.SCHEMA_TYPES}
         stored = json.dumps(schema, sort_keys=True)
-        return int(await self._database.run("register", tenant, audit=None, type=type, schema=stored, **most))
+        return int(
+            await self._database.run("register", tenant, audit=None, type=type, schema=stored, renew=renew, **most)
+        )
 
     async def versions(self, tenant: str, type: str) -> int:
         return int(await self._database.redis.llen(self._database.key(tenant, f"schema:{type}")))

@@ -211,12 +211,6 @@ class RunStore:
         message, job = await self._database.redis.hmget(self._database.key(tenant, f"task:{run}"), "message", "job")
         return text(message) or run, Job.model_validate_json(job or b"{}")
 
-    async def chat(self, tenant: str, chat: str) -> str | None:
-        return text(await self._database.redis.get(self._database.key(tenant, f"chat:{chat}")))
-
-    async def keep_chat(self, tenant: str, chat: str, run: str, seconds: int) -> None:
-        await self._database.redis.set(self._database.key(tenant, f"chat:{chat}"), run, ex=seconds)
-
     async def contents(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
         if not digests:
             return []

@@ -45,8 +45,8 @@ for _, topic in ipairs(topics) do
     local field = a.type .. ' ' .. subject
     for _, place in ipairs(call('SMEMBERS', waiters(topic, subject))) do
       local id, key = place:match('^(.-)/(.*)$')
-      local taken = call('HGET', P .. 'cursors:' .. id, field) == digits(number)
-      if not taken and call('HEXISTS', P .. 'waits:' .. id, key) == 1 then hand_over(id, key, field, number, stored) end
+      local waits = call('HEXISTS', P .. 'waits:' .. id, key) == 1
+      if waits and not has_had(id, number) then hand_over(id, key, field, number, stored) end
     end
   end
 end

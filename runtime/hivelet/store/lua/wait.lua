@@ -10,8 +10,10 @@ for _, topic in ipairs(a.topics) do
   for _, type in ipairs(wild and call('ZRANGE', P .. 'topics', since + 1, '+inf', 'BYSCORE') or {topic}) do
     if not wild or fits(topic, type) then
       local field = type .. ' ' .. a.subject
-      local after = math.max(since, call('HGET', P .. 'cursors:' .. a.task, field) or 0)
-      local number = tonumber(call('ZRANGE', P .. 'topic:' .. field, after + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1])
+      local number = math.max(since, call('HGET', P .. 'cursors:' .. a.task, field) or 0)
+      repeat
+        number = tonumber(call('ZRANGE', P .. 'topic:' .. field, number + 1, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1])
+      until not (number and has_had(a.task, number))
       if number and number < (oldest or math.huge) then oldest, oldest_field = number, field end
     end
   end

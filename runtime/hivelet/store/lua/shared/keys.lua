@@ -16,7 +16,7 @@
 --   tasks:RUN      list    the run's tasks, oldest first
 --   waits:ID       hash    journal key -> the events, replies or updates that it waits for
 --   following:ID   hash    journal key of a child -> the key that waits for its updates
---   cursors:ID     hash    "TYPE SUBJECT" -> the number of the last such event that the task took
+--   cursors:ID     hash    "TYPE SUBJECT" -> the number of the last such event that the task took; and each number that it took
 --   log:RUN        list    the run's updates, each [task, kind, text, tainted]
 --   turns:RUN      list    what its tasks asked the caller, with the answers
 --   detached:RUN   set     its unfinished handlers of events, which outlive their publisher
@@ -33,7 +33,6 @@
 --   schema:TYPE    list    its versions; `schemas` is the set of types
 --   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its messages
 --   abilities      hash    agent -> what its code registered
---   chat:ID        string  the run in which a chat's next message is an answer
 --   files:RUN      hash    digest -> content
 --   questions:RUN  zset    the run's open questions, oldest first
 --   question:ID    hash    where it was asked, its body, and the yeses so far

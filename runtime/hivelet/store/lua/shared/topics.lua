@@ -11,9 +11,11 @@ local function fits(pattern, type)
   return true
 end
 
+local function has_had(id, number) return call('HEXISTS', P .. 'cursors:' .. id, digits(number)) == 1 end
+
 -- Answers a wait with a stored event. `field` is the type and the subject that was waited for.
 local function hand_over(id, key, field, number, stored)
-  call('HSET', P .. 'cursors:' .. id, field, digits(number))
+  call('HSET', P .. 'cursors:' .. id, field, digits(number), digits(number), 1)
   if stored:sub(1, 1) == '1' then call('HSET', task(id), 'tainted', 1) end
   answer(id, key, '{"value":' .. stored:sub(2) .. '}')
 end

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import psutil
 
@@ -106,7 +106,11 @@ class Running:
         return psutil.Process(self.started.supervisor.children["default", Seat.parse(seat)].pid)
 
     def zombies(self, swarm="team"):
-        return [child for child in self.worker(f"{swarm}/builder").children() if child.name() != "sh"]
+        found = []
+        for child in self.worker(f"{swarm}/builder").children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if child.name() != "sh" else []
+        return found
 
 
 def states(run):

@@ -13,10 +13,10 @@ import psutil
 
 from hivelet.children import start_worker
 from hivelet.engine.runs import Submission
-from hivelet.gateway.metrics import REGISTRY
 from hivelet.link.settings import WorkerSettings
 from hivelet.local import hive
 from hivelet.local.project import USER, Project
+from hivelet.metrics import REGISTRY
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.manifests import load
 

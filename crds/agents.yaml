@@ -72,7 +72,7 @@ spec:
                 description: 'The tools that it may use: built-in, `SERVER/TOOL` or `SERVER/*`.'
                 items:
                   maxLength: 200
-                  pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                  pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                   type: string
                 maxItems: 100
                 type: array
@@ -179,6 +179,79 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   type: string
                 type: array
+              agentSelector:
+                properties:
+                  matchLabels:
+                    default: {}
+                    description: Labels that must all be there.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    default: []
+                    description: Conditions that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: What must hold of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          default: []
+                          description: For `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: '`In` and `NotIn` need `values`, and the other operators take none.'
+                        rule: (self.operator in ['In', 'NotIn']) == (size(self.values) > 0)
+                    maxItems: 20
+                    type: array
+                type: object
+                description: Adds to `agents`, by label. `{}` selects all.
+              memory:
+                properties:
+                  space:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                    description: Those that name one space share their memories. By default none do.
+                  factSeconds:
+                    maximum: 315360000
+                    minimum: 1
+                    type: integer
+                    description: How long a fact is kept. The default is for good.
+                  episodes:
+                    default: false
+                    description: Whether each request, and what came of it, is noted.
+                    type: boolean
+                  episodeSeconds:
+                    default: 604800
+                    description: How long an episode is kept.
+                    maximum: 315360000
+                    minimum: 1
+                    type: integer
+                  recallTokens:
+                    default: 0
+                    description: 'With no `code`: how much of what fits a request is put in the prompt.'
+                    maximum: 100000
+                    minimum: 0
+                    type: integer
+                type: object
+                default: {}
+                description: What it remembers, and with whom it shares that.
               skills:
                 default: []
                 description: What its card offers, and what planners are told.
@@ -194,10 +267,14 @@ spec:
                       type: string
                     examples:
                       default: []
-                      description: Requests that it serves.
+                      description: Requests that it serves. A swarm routes by them.
                       items:
                         type: string
                       type: array
+                    direct:
+                      default: false
+                      description: Whether it is kept from the swarms above the agent's own.
+                      type: boolean
                   required:
                   - id
                   - description

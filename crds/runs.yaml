@@ -89,7 +89,7 @@ spec:
                       type: string
                     tool:
                       maxLength: 200
-                      pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                      pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                       description: A tool for a zombie to run, with no model.
                     arguments:
@@ -103,7 +103,7 @@ spec:
                     tools:
                       items:
                         maxLength: 200
-                        pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                        pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                         type: string
                       type: array
                       description: The tools that the zombie's model may use.

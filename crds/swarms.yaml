@@ -64,6 +64,60 @@ spec:
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                   type: string
                 type: array
+              agentSelector:
+                properties:
+                  matchLabels:
+                    default: {}
+                    description: Labels that must all be there.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    default: []
+                    description: Conditions that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: What must hold of it.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          default: []
+                          description: For `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: '`In` and `NotIn` need `values`, and the other operators take none.'
+                        rule: (self.operator in ['In', 'NotIn']) == (size(self.values) > 0)
+                    maxItems: 20
+                    type: array
+                type: object
+                description: Adds members by label. `{}` selects all.
+              suggestions:
+                default: []
+                description: What a person might ask first, for its card.
+                items:
+                  type: string
+                maxItems: 20
+                type: array
+              icon:
+                maxLength: 2000
+                pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
+                type: string
+                description: The address of an image, for its card.
               orchestrator:
                 properties:
                   model:
@@ -76,10 +130,11 @@ spec:
                     required:
                     - profile
                     type: object
-                    description: Writes the answer when a planner's plan ends in several tasks.
+                    description: Chooses a member where examples do not, and sums up a plan that ends in several
+                      tasks.
                 type: object
                 default: {}
-                description: Carries out plans.
+                description: Routes requests, and carries out plans.
               planner:
                 properties:
                   model:
@@ -111,7 +166,7 @@ spec:
                     description: The tools that a plan may give to a zombie.
                     items:
                       maxLength: 200
-                      pattern: ^(read_file|write_file|list_files|run_python|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                      pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                     maxItems: 100
                     type: array
@@ -206,6 +261,21 @@ spec:
                       type: object
                     maxItems: 50
                     type: array
+                  memory:
+                    properties:
+                      space:
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                        description: Those that name one space share their memories. By default none do.
+                      factSeconds:
+                        maximum: 315360000
+                        minimum: 1
+                        type: integer
+                        description: How long a fact is kept. The default is for good.
+                    type: object
+                    default: {}
+                    description: For the tools `remember`, `recall` and `forget`.
                   warm:
                     default: 0
                     description: Idle zombies to keep ready.
@@ -459,8 +529,8 @@ spec:
                 type: boolean
             type: object
             x-kubernetes-validations:
-            - message: Nobody could do this swarm's work. Give it `agents`, `zombies` or both.
-              rule: size(self.agents) > 0 || has(self.zombies)
+            - message: Nobody could do this swarm's work. Give it `agents`, `agentSelector` or `zombies`.
+              rule: size(self.agents) > 0 || has(self.agentSelector) || has(self.zombies)
             description: The swarm as it should be.
           status:
             properties:

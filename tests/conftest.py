@@ -11,6 +11,7 @@ import pytest
 from hivelet.engine.core import Engine, EngineConfig
 from hivelet.local import redis
 from hivelet.local.identity import keyring
+from hivelet.services import minilm
 from tests.support.bench import Bench
 from tests.support.crm import serving_crm
 from tests.support.hive import running
@@ -60,6 +61,12 @@ async def bench(redis_url, keys):
     serving.cancel()
     await asyncio.wait([serving])
     await engine.database.close()
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    """Fetches the built-in model, so that no test's gateway has to."""
+    minilm.fetched()
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ async def test_an_mcp_client_calls_a_namespaces_agents_and_tools(start, mode):
     async with start(agent("desk", DESK), within("other", agent("hidden", ECHO)), rules) as hive:
         async with mcp_at(f"{hive.started.url}/mcp/default", hive.started.tokens.user_token, mode=mode) as client:
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert list(tools) == ["desk", "desk__add", "hivelet_resume"]
+            assert list(tools) == ["desk", "desk__add", "hivelet_discover", "hivelet_resume"]
             assert (tools["desk__add"].description, tools["desk__add"].input_schema["required"]) == ("Adds.", ["a"])
             assert (await client.call_tool("desk__add", {"a": 2})).structured_content == {"sum": 3}
             heard = []

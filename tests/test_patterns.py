@@ -1,12 +1,15 @@
 """The patterns and their examples, through `hivelet.testing`, as a user would test them."""
 
+import json
 import random
+import sys
 
 import pytest
 
 from hivelet import Agent, HiveletError
 from hivelet.patterns import State, StateMachine, Transition
 from hivelet.testing import tool_call
+from tests.support.cli import hivelet
 from tests.support.manifests import ROOT, agent, write
 
 EXAMPLES = ROOT / "examples"
@@ -115,3 +118,49 @@ def test_an_agent_in_the_tests_process_has_typed_output_and_private_threads(hive
     assert [hive.run("a", "Count.", user=user).result for user in ("ann", "bo", "ann")] == [{"n": n} for n in (1, 2, 3)]
     assert [len(request["messages"]) for request in hive.model.requests] == [1, 3, 1, 5]
     assert "The script has no reply left" in hive.run("a", "More.").error.message
+
+
+async def test_the_chatbot_remembers_a_preference_across_sessions(hive, embedder):
+    hive.model.script = ["Lentil soup.", "Steak."]
+    hive.start(EXAMPLES / "chatbot")
+    done = await hivelet(EXAMPLES / "chatbot/visits.py", hive.url, hive.token, program=sys.executable)
+    assert "I will remember that." in done.out
+    assert "Lentil soup." in done.out
+    assert hive.run("concierge", "What should I cook tonight?", user="bob", context="one").result == "Steak."
+    assert ["I am vegetarian." in json.dumps(request) for request in hive.model.requests] == [True, False]
+
+
+def test_questions_are_answered_from_documents_with_their_sources(hive, embedder):
+    files = {"bees.txt": b"A queen lives for five years.", "tea.txt": b"Steep it.", "none.txt": b""}
+    hive.model.script = ["Five years."]
+    hive.start(EXAMPLES / "questions")
+    assert hive.run("librarian", files=files, user="ada").result == {
+        "stored": 2,
+        "refused": {"none.txt": "It is empty."},
+    }
+    assert hive.run("librarian", "How old does a bee get?").result == {
+        "answer": "Five years.",
+        "sources": ["bees.txt", "tea.txt"],
+    }
+    assert hive.model.heard().startswith("From bees.txt:\nA queen lives")
+
+
+def test_dispatch_by_discovery(hive, embedder):
+    hive.start(EXAMPLES / "dispatch")
+    asked = ("The screen of my notebook has a crack.", "I forgot my passphrase")
+    assert [hive.run("dispatcher", text).result["agent"] for text in asked] == ["hardware", "accounts"]
+    assert hive.run("dispatcher", "Which wine goes with fish?").error.reason == "NobodyFits"
+
+
+def test_choreographed_research(hive, embedder):
+    steps = [
+        ("almanac", {"planet": "Mars"}),
+        ("almanac", {"planet": "Mercury"}),
+        ("divider", {"dividend": 687, "divisor": 88}),
+    ]
+    hive.model.script = [reply for name, given in steps for reply in ({"reason": "Needed.", "next": [name]}, given)]
+    hive.model.script += [{"reason": "Known.", "next": []}, "7.81 times."]
+    run = hive.start(EXAMPLES / "research").run(
+        "researcher", "How many times as long as Mercury's year is that of Mars?"
+    )
+    assert (run.result["answer"], run.result["actions"][-1]["result"]) == ("7.81 times.", 7.81)

@@ -72,11 +72,10 @@ class Namespaces:
         for found, resource in parsed:
             if isinstance(resource, Agent | Swarm):
                 verdict = await self._workers(found, resource, catalog, children, models)
-            elif isinstance(resource, CapabilityProfile):
-                verdict = models[resource.name]
+            elif problem := next(findings(resource, catalog), None):
+                verdict = Verdict("False", problem.reason, problem.message)
             else:
-                problem = next(findings(resource, catalog), None)
-                verdict = Verdict("False", problem.reason, problem.message) if problem else _READY
+                verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else _READY
             settled &= verdict in (_READY, _SUSPENDED)
             await status.write(self.kube, found, "Ready", verdict)
         await children.prune()

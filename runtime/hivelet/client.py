@@ -1,14 +1,15 @@
 """A small client for a gateway."""
 
+import json
 import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx2
-from a2a.client import A2AClientError, ClientConfig, ClientFactory, minimal_agent_card
+from a2a.client import A2AClientError, ClientCallContext, ClientConfig, ClientFactory, minimal_agent_card
 from a2a.client import Client as A2AClient
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import A2AError, InternalError, TaskNotFoundError
@@ -16,6 +17,7 @@ from google.protobuf.json_format import MessageToDict
 
 from hivelet import a2a_parts as parts
 from hivelet.errors import HiveletError, Reason, TaskFailed
+from hivelet.link.commands import SESSION_HEADER
 from hivelet.link.updates import Update
 from hivelet.values import Json, as_json
 
@@ -31,6 +33,27 @@ class Run:
     error: TaskFailed | None
     question: str | None
     question_id: str | None
+    route: dict[str, Any] | None
+    """Where a swarm sent the request: `to`, `by` and `why`."""
+
+
+@dataclass(frozen=True)
+class Session:
+    token: str = field(repr=False)
+    agent: str
+    user: str
+    context_id: str
+    idle_seconds: int
+    history: list[dict[str, str]]
+
+
+def _session(said: Json) -> Session:
+    return Session(*(said[key] for key in ("token", "agent", "user", "contextId", "idleSeconds", "history")))
+
+
+def _showing(session: Session | str) -> dict[str, str]:
+    # Quoted, a string that is no token gets the same answer as any other, and cannot break the header.
+    return {SESSION_HEADER: quote(session if isinstance(session, str) else session.token, errors="replace")}
 
 
 def _run(agent: str, task: a2a.Task) -> Run:
@@ -38,9 +61,8 @@ def _run(agent: str, task: a2a.Task) -> Run:
     said, about = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
     result, files = parts.read_result(each.parts for each in task.artifacts if each.artifact_id != parts.DRAFT)
     error = TaskFailed(about["reason"], said.partition(": ")[2]) if "reason" in about else None
-    return Run(
-        task.id, agent, state, result, files, error, said if "question" in about else None, about.get("question")
-    )
+    question, route = said if "question" in about else None, MessageToDict(task.metadata).get("route")
+    return Run(task.id, agent, state, result, files, error, question, about.get("question"), route)
 
 
 def _result(run: Run) -> Any:
@@ -49,6 +71,10 @@ def _result(run: Run) -> Any:
     if run.error:
         raise run.error
     return run.result
+
+
+def _within(session: Session | str | None) -> ClientCallContext | None:
+    return None if session is None else ClientCallContext(service_parameters=_showing(session))
 
 
 def _request(input: Any, files: Mapping[str, bytes] | None, **metadata: str | None) -> a2a.SendMessageRequest:
@@ -111,9 +137,9 @@ class Client:
         card.capabilities.streaming = True
         return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._http)).create(card)
 
-    async def _send(self, agent: str, request: a2a.SendMessageRequest) -> Run:
+    async def _send(self, agent: str, request: a2a.SendMessageRequest, session: Session | str | None = None) -> Run:
         with _our_errors():
-            (reply,) = [each async for each in self._at(agent).send_message(request)]
+            (reply,) = [each async for each in self._at(agent).send_message(request, context=_within(session))]
         return _run(agent, reply.task)
 
     async def send(
@@ -124,25 +150,40 @@ class Client:
         task: str | None = None,
         files: Mapping[str, bytes] | None = None,
         user: str | None = None,
+        session: Session | str | None = None,
         wait: bool = True,
     ) -> Run:
         """Starts a run and, with `wait`, gives it once it has ended or has a question."""
         request = _request(input, files, task=task, user=user)
         request.configuration.return_immediately = not wait
-        return await self._send(agent, request)
+        return await self._send(agent, request, session)
 
-    async def call(self, agent: str, input: Any = None, *, task: str | None = None, user: str | None = None) -> Any:
+    async def call(
+        self,
+        agent: str,
+        input: Any = None,
+        *,
+        task: str | None = None,
+        user: str | None = None,
+        session: Session | str | None = None,
+    ) -> Any:
         """Gives the result. A run that does not complete raises `TaskFailed`."""
-        return _result(await self.send(agent, input, task=task, user=user))
+        return _result(await self.send(agent, input, task=task, user=user, session=session))
 
     async def stream(
-        self, agent: str, input: Any = None, *, task: str | None = None, user: str | None = None
+        self,
+        agent: str,
+        input: Any = None,
+        *,
+        task: str | None = None,
+        user: str | None = None,
+        session: Session | str | None = None,
     ) -> AsyncIterator[Update]:
         """Like `call`, with the progress and tokens on the way."""
         whole = a2a.Task()
         with _our_errors():
             async for event in self._at(agent, streaming=True).send_message(
-                _request(input, None, task=task, user=user)
+                _request(input, None, task=task, user=user), context=_within(session)
             ):
                 artifact, status = event.artifact_update.artifact, event.status_update.status
                 whole.id = whole.id or event.task.id
@@ -200,3 +241,32 @@ class Client:
     async def list_schemas(self) -> dict[str, int]:
         """Each type, with its newest version."""
         return dict(await self._json("GET", "schemas"))
+
+    async def start_session(
+        self, agent: str, *, user: str = "", idle_seconds: int | None = None, context_id: str | None = None
+    ) -> Session:
+        """Its token is given out this once: keep it to resume the session."""
+        body = {"agent": agent, "user": user, "idleSeconds": idle_seconds, "contextId": context_id}
+        return _session(await self._json("POST", "sessions", json=body))
+
+    async def resume_session(self, session: Session | str) -> Session:
+        """Gives it with its history, and restarts its idle time."""
+        return _session(await self._json("GET", "sessions", headers=_showing(session)))
+
+    async def rotate_session(self, session: Session | str) -> Session:
+        """Gives it with a new token. The old one is good no more."""
+        return _session(await self._json("POST", "sessions", "rotate", headers=_showing(session)))
+
+    async def end_session(self, session: Session | str) -> None:
+        """Deletes it, with its conversation."""
+        await self._json("DELETE", "sessions", headers=_showing(session))
+
+    async def export_user(self, user: str) -> list[dict[str, Any]]:
+        """The memories and conversations of one of this caller's users."""
+        with _our_errors():
+            reply = await self._http.get(f"{self._url}/memory/{self._namespace}", params={"user": user})
+        return [json.loads(line) for line in reply.content.splitlines()]
+
+    async def forget_user(self, user: str) -> dict[str, int]:
+        """Deletes them, with the user's sessions, and gives the number of `memories` and of `conversations`."""
+        return dict(await self._json("DELETE", "memory", params={"user": user}))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class Reason(StrEnum):
     """The reasons that Hivelet itself gives. A pod's or a user's own reason is any other single word."""
 
+    ACTION_LIMIT = "ActionLimit"
     AGENT_ERROR = "AgentError"
     AGENT_REMOVED = "AgentRemoved"
     BUDGET_EXCEEDED = "BudgetExceeded"
@@ -25,6 +26,7 @@ class Reason(StrEnum):
     JOURNAL_MISMATCH = "JournalMismatch"
     MODEL_ERROR = "ModelError"
     NO_MODEL = "NoModel"
+    NO_ROUTE = "NoRoute"
     NOT_FOUND = "NotFound"
     OUTCOME_UNKNOWN = "OutcomeUnknown"
     PRICE_UNKNOWN = "PriceUnknown"

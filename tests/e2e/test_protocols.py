@@ -59,7 +59,11 @@ async def test_rbac_decides_who_publishes_and_whom_a_client_sees_and_a_ticket_ou
             mcp_at(f"{url}/mcp/{space.name}", token) as tools,
         ):
             assert [model.id async for model in chat.models.list()] == [f"{space.name}/convert"]
-            assert [tool.name for tool in (await tools.list_tools()).tools] == ["convert", "hivelet_resume"]
+            assert [tool.name for tool in (await tools.list_tools()).tools] == [
+                "convert",
+                "hivelet_discover",
+                "hivelet_resume",
+            ]
             assert (await tools.call_tool("tickets", {})).is_error
 
         await space.bind("reader")

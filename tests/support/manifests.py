@@ -84,3 +84,7 @@ ECHO = """
 async def main(ctx):
     return ctx.input
 """
+
+
+def labelled(document, **labels):
+    return {**document, "metadata": {**document["metadata"], "labels": labels}}

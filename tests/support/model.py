@@ -1,6 +1,9 @@
 """The scripted model that users get, which here also notes the keys that it is sent."""
 
+import zlib
 from contextlib import asynccontextmanager
+
+from aiohttp import web
 
 from hivelet.testing.model import Said, ScriptedModel, tool_call, whole
 
@@ -20,6 +23,25 @@ class Model(ScriptedModel):
     def __init__(self):
         super().__init__()
         self.keys = []
+        self.embedded, self.embeds, self.size = [], True, 64
+
+    def _routes(self):
+        return [*super()._routes(), web.post("/v1/embeddings", self._embed)]
+
+    async def _embed(self, request):
+        """A bag of words, each by its first four letters. So `cats` and `catsup` are close, and share no term."""
+        if not self.embeds:
+            return web.json_response({"error": {"message": "Down."}}, status=503)
+        self.keys.append(request.headers.get("Authorization"))
+        texts, data = (await request.json())["input"], []
+        self.embedded += texts
+        for index, text in enumerate(texts):
+            vector = [0.001] * self.size
+            for word in text.lower().split():
+                vector[zlib.crc32(word[:4].encode()) % self.size] += 1
+            data.append({"object": "embedding", "index": index, "embedding": vector})
+        usage = {"prompt_tokens": len(texts), "total_tokens": len(texts)}
+        return web.json_response({"object": "list", "model": "words", "data": data, "usage": usage})
 
     async def _complete(self, request):
         self.keys.append(request.headers.get("Authorization"))

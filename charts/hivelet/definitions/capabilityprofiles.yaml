@@ -193,7 +193,7 @@ spec:
                       timeout:
                         exclusiveMinimum: true
                         type: number
-                        description: Seconds to wait for a reply. The default is 300.
+                        description: Seconds to wait for a reply. The default is 300, or 10 for embeddings.
                         minimum: 0
                       api_version:
                         maxLength: 64
@@ -226,6 +226,27 @@ spec:
                 - outputPerMillion
                 type: object
                 description: Its price. The default is LiteLLM's bundled one.
+              contextTokens:
+                minimum: 256
+                type: integer
+                description: Its context window. The default is `num_ctx`, else LiteLLM's figure, else 8,192.
+              embeddings:
+                properties:
+                  minScore:
+                    default: 0.43
+                    description: The least cosine at which a swarm routes by examples.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                  margin:
+                    default: 0.07
+                    description: How far the best member must then be ahead of the next.
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                type: object
+                description: With this, even as `{}`, it is no chat model, and replaces the namespace's built-in
+                  embedder.
             required:
             - model
             type: object

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hivelet.cli import events_app, guardian_app
+from hivelet.cli import agents_app, events_app, guardian_app, memory_app
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.status import Exit
 
@@ -21,6 +21,8 @@ app = typer.Typer(
 app.add_typer(guardian_app.app)
 app.add_typer(events_app.events, name="events")
 app.add_typer(events_app.schemas, name="schemas")
+app.add_typer(agents_app.agents, name="agents")
+app.add_typer(memory_app.memory, name="memory")
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
 
 import typer
 
@@ -24,3 +25,7 @@ def connect(
     from hivelet.cli import remote
 
     return remote.connect(remote.Where(namespace, context, kubeconfig, platform), cluster=cluster)
+
+
+def query_of(**given: object) -> str:
+    return "?" + urlencode({name: value for name, value in given.items() if value is not None}, errors="replace")

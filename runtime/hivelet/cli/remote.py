@@ -40,6 +40,11 @@ class Remote:
     def request(self, method: str, path: str, body: object = None, area: str = PATH) -> Any:
         return _read(self.send(method, f"{area}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, body))
 
+    def text(self, path: str, area: str) -> str:
+        reply = self.send("GET", f"{area}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, None)
+        _read(reply)
+        return reply.data.decode()
+
 
 def _read(reply: urllib3.BaseHTTPResponse) -> Any:
     found = reply.json() if reply.headers.get("Content-Type", "").startswith("application/json") else {}

@@ -3,7 +3,7 @@
 from hivelet.guardian.grants import Grant, Origin, grant_for
 from hivelet.link.records import Brief, Job
 from hivelet.resources.agent import AgentSpec
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.common import RUN_SECONDS, RUN_TASKS, Budget
 from hivelet.store.runs import NewTask
 
@@ -13,10 +13,16 @@ def standing_task(
 ) -> NewTask:
     spec = catalog.find(seat.owner)
     grant = grant_for(catalog, seat, parent)
-    present = set(catalog.names()) if grant.agents else set()
-    peers = {peer: catalog.describe(peer) for peer in grant.agents if peer in present}
+    above = {seat.owner, *(each.partition("/")[0] for each in origin.chain)}
+    names = [name for name in grant.agents if name in catalog.agents or name in catalog.swarms]
+    if seat.role is Role.ORCHESTRATOR:
+        # A request must not be routed or planned back to where it came from.
+        names = [name for name in names if name not in above and not catalog.suspended(name)]
+    peers = {peer: catalog.describe(peer, above) for peer in names}
     has_model = bool(grant.model or catalog.default_profile)
-    brief = Brief(grant=grant, origin=origin, instructions=spec.instructions, has_model=has_model, peers=peers)
+    brief = Brief(
+        grant=grant, origin=origin, name=seat.owner, instructions=spec.instructions, has_model=has_model, peers=peers
+    )
     defaults = {} if parent else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}
     untrusted = isinstance(spec, AgentSpec) and spec.a2a is not None and spec.a2a.untrusted
     return NewTask(id, seat, name, brief, job, Budget.model_validate(defaults | spec.budget.plain()), untrusted)

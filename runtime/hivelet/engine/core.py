@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
+from hivelet.engine.presence import Presence
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import OUT_OF_TIME, suspended
@@ -26,8 +27,11 @@ from hivelet.store.events import EventStore
 from hivelet.store.pushes import PushStore
 from hivelet.store.questions import QuestionStore
 from hivelet.store.runs import RunStore, State
+from hivelet.store.sessions import SessionStore
+from hivelet.store.shelves import ShelfStore
 from hivelet.store.signals import Signals
 from hivelet.store.tasks import TaskStore
+from hivelet.store.working import WorkingStore
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
@@ -78,6 +82,10 @@ class Engine:
         self.audit = AuditStore(self.database)
         self.events = EventStore(self.database)
         self.pushes = PushStore(self.database)
+        self.sessions = SessionStore(self.database)
+        self.working = WorkingStore(self.database)
+        self.shelves = ShelfStore(self.database)
+        self.presence = Presence(self.catalogs, config.lease_seconds, config.grace_seconds)
         self.healthy = False
         self._policies: dict[str, tuple[Catalog, Policy]] = {}
 
@@ -137,6 +145,7 @@ class Engine:
         async with asyncio.TaskGroup() as group:
             group.create_task(self.signals.listen())
             group.create_task(self._keep_time())
+            group.create_task(self.presence.serve())
 
     async def work_off(
         self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]

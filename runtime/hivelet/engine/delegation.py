@@ -109,8 +109,13 @@ async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
             gate.actor, agent=str(child.seat), grant=child.brief.grant, tasks_left=gate.actor.tasks_left - 1
         )
         gate.refuse(facts, decisions.refuse_plan(request.job.plan, actor))
+    own = gate.position.brief
+    handed_over = bool(
+        planned and planned.agent and not (planned.instruction or planned.for_each) and planned.input is None
+    )
     child = replace(
         child,
+        brief=child.brief.model_copy(update={"conversation": own.conversation, "chat": own.chat and handed_over}),
         # Only the gateway says what is an event.
         job=child.job.model_copy(update={"event": None}),
         tainted=child.tainted or gate.actor.run.tainted,

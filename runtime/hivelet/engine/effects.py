@@ -6,9 +6,12 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hivelet.engine import delegation, events, listening
+from hivelet.engine import delegation, discovery, events, intents, listening, working
 from hivelet.engine.core import Engine, failure
+from hivelet.engine.embedding import Embedding
 from hivelet.engine.gate import Gate, Refused, Waits
+from hivelet.engine.indexing import Indexer
+from hivelet.engine.memories import Memories
 from hivelet.engine.model_calls import ModelCalls
 from hivelet.engine.outside import Models, Tools
 from hivelet.engine.tool_calls import ToolCalls
@@ -28,6 +31,9 @@ class Effects:
         self._tools = tools
         self._model_calls = ModelCalls(models)
         self._tool_calls = ToolCalls(tools)
+        self.embedding = Embedding(engine, models)
+        self.indexer = Indexer(engine, self.embedding)
+        self._memories = Memories(self.embedding, self.indexer)
         self._lines: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
     async def perform(self, worker: Worker, effect: m.Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
@@ -35,7 +41,8 @@ class Effects:
         if isinstance(effect, m.Commit):
             return await self._tasks.record(worker, effect, effect.outcome, changed=effect.changed)
         if isinstance(effect, m.Progress):
-            return await self._tasks.record(worker, effect, Outcome(), progress=effect.text[:_PROGRESS_CHARACTERS])
+            text, route = effect.text[:_PROGRESS_CHARACTERS], effect.route
+            return await self._tasks.record(worker, effect, Outcome(), progress=text, route=route)
         # A task's children and events come in the order that it asked for them.
         ordered = isinstance(effect, m.Call | m.Publish)
         line = self._lines.setdefault(effect.lease, asyncio.Lock()) if ordered else nullcontext()
@@ -92,8 +99,22 @@ class Effects:
                 return await listening.follow(gate, effect)
             case m.Track():
                 return await listening.track(gate, effect)
-            case m.Recall():
-                return await listening.recall(gate, effect)
+            case m.Remember():
+                return await self._memories.remember(gate, effect)
+            case m.Search():
+                return await self._memories.search(gate, effect)
+            case m.Forget():
+                return await self._memories.forget(gate, effect)
+            case m.Read():
+                return await working.read(gate, effect)
+            case m.Write():
+                return await working.write(gate, effect)
+            case m.Find():
+                return await discovery.find(gate, effect, self.embedding)
+            case m.Match():
+                return await intents.match(gate, effect, self.embedding)
+            case m.Turns():
+                return await listening.turns(gate, effect)
             case m.Extend():
                 return await listening.extend(gate, effect)
         raise HiveletError(Reason.DENIED, f"There is no effect {type(effect).__name__}.")

@@ -11,18 +11,19 @@ from hivelet.link import messages as m
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Role
 from hivelet.store.questions import Question
+from hivelet.store.sessions import user_key
 from hivelet.values import as_json, digest
 
 _NO_ZOMBIE = Verdict.deny("A zombie has its task's tools and model, and nothing else.")
 
 
-def _for_standing_agents(gate: Gate, action: str) -> None:
+def for_standing_agents(gate: Gate, action: str) -> None:
     zombie = gate.worker.seat.role is Role.ZOMBIE
     gate.refuse(gate.actor.facts("tool", tool=action), _NO_ZOMBIE if zombie else None)
 
 
 async def wait(gate: Gate, request: m.Wait) -> Outcome:
-    _for_standing_agents(gate, request.op)
+    for_standing_agents(gate, request.op)
     facts = gate.actor.facts("publish", object={"name": " ".join(request.topics)})
     gate.refuse(facts, refuse_topics(request.topics, "subscribe", gate.actor))
     if heard := await gate.engine.tasks.wait(gate.worker, request, gate.engine.config.retention_seconds):
@@ -31,7 +32,7 @@ async def wait(gate: Gate, request: m.Wait) -> Outcome:
 
 
 async def ask(gate: Gate, request: m.Ask) -> Outcome:
-    _for_standing_agents(gate, request.op)
+    for_standing_agents(gate, request.op)
     actor = gate.actor
     asked = AuditRecord.of(actor.facts("run"), Verdict("ask"), request.lease.task)
     target = [*actor.origin.chain, actor.agent][0].partition("/")[0]
@@ -51,7 +52,7 @@ async def follow(gate: Gate, request: m.Follow) -> Outcome:
 
 
 async def track(gate: Gate, request: m.Track) -> Outcome:
-    _for_standing_agents(gate, request.op)
+    for_standing_agents(gate, request.op)
     view = await gate.engine.runs.view(gate.worker.tenant, gate.position.run, tasks=True)
     tasks = view.tasks if view else []
     value = [
@@ -63,16 +64,20 @@ async def track(gate: Gate, request: m.Track) -> Outcome:
 
 def _thread(gate: Gate, name: str) -> str:
     """No agent, caller or user can name another's."""
-    _for_standing_agents(gate, "thread")
+    for_standing_agents(gate, "thread")
     return digest(gate.actor.agent, gate.actor.origin.name, gate.actor.origin.user, name)
 
 
-async def recall(gate: Gate, request: m.Recall) -> Outcome:
-    messages, tainted = await gate.engine.tasks.recall(gate.worker.tenant, _thread(gate, request.thread))
+async def turns(gate: Gate, request: m.Turns) -> Outcome:
+    for_standing_agents(gate, "session")
+    conversation = gate.position.brief.conversation
+    key = _thread(gate, request.thread) if request.thread is not None else conversation and conversation.key
+    messages, tainted = await gate.engine.sessions.turns(gate.worker.tenant, key) if key else ([], False)
     return await gate.engine.tasks.record(gate.worker, request, Outcome(value=messages), taints=tainted)
 
 
 async def extend(gate: Gate, request: m.Extend) -> Outcome:
     messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
     turn = json.dumps(as_json(messages, "The turn", Reason.INVALID_INPUT), ensure_ascii=False)
-    return await gate.engine.tasks.record(gate.worker, request, Outcome(), turn=(_thread(gate, request.thread), turn))
+    thread, user = _thread(gate, request.thread), user_key(gate.actor.origin.name, gate.actor.origin.user)
+    return await gate.engine.tasks.record(gate.worker, request, Outcome(), turn=(thread, user, turn))

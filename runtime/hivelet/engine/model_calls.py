@@ -31,7 +31,7 @@ class _Later(Enum):
     RETRY = auto()
 
 
-def _refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
+def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
     field = f"`budget.{short.what}`" if short.seat else f"`limits.{short.what}PerDay`"
     owner = f"`{short.seat.partition('/')[0]}`" if short.seat else "the namespace's GuardianPolicy"
     if short.cause == "unpriced":
@@ -121,12 +121,12 @@ class ModelCalls:
         facts, call, record = await self._clear(gate, request)
         daily, seconds = engine.policy(gate.catalog).limits, call.seconds + _SETTLING_SECONDS
         try:
-            reserved = await engine.budgets.reserve(worker, request, id, call.most, daily, seconds, record)
+            reserved = await engine.budgets.reserve((worker, request), id, call.most, daily, seconds, record)
         except LeaseLost:
             # A later attempt at the task may have joined this one, and `afresh` tells each whether it may go on.
             return _Later.RETRY
         if isinstance(reserved, Shortfall):
-            gate.refuse(facts, _refusal(reserved, call.most, facts.model.profile))
+            gate.refuse(facts, budget_refusal(reserved, call.most, facts.model.profile))
         if not reserved:
             return _Later.BUSY
         used = None

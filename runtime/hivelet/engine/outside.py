@@ -46,6 +46,12 @@ class Models(Protocol):
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         """Of one token."""
 
+    async def prepare_embedding(self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]) -> Prepared:
+        """Its outcome's value has a list of numbers for each text."""
+
+    async def embed_built_in(self, texts: list[str]) -> Any:
+        """A row of numbers for each text."""
+
 
 class Tools(Protocol):
     async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]: ...

@@ -16,7 +16,7 @@ from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.events import Event
-from hivelet.link.records import Job, Outcome, check_file_count, check_file_size, check_path, clash
+from hivelet.link.records import Conversation, Job, Outcome, check_file_count, check_file_size, check_path, clash
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
@@ -27,6 +27,7 @@ from hivelet.store.runs import RunView as RunView
 from hivelet.store.runs import State as State
 from hivelet.store.runs import TaskView as TaskView
 from hivelet.store.runs import Update as Update
+from hivelet.store.sessions import Context
 from hivelet.values import as_json
 
 _NEVER = 2**53
@@ -49,6 +50,10 @@ class Submission:
     """Whether the caller follows its tokens."""
     message: str = ""
     push: tuple[str, str] | None = None
+    chat: bool = False
+    """Whether a person reads the reply."""
+    brings_history: bool = False
+    """Whether the caller of a chat keeps its turns itself."""
 
     @classmethod
     def of(cls, id: str, caller: Origin, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
@@ -109,6 +114,11 @@ class Runs:
             verdict = refuse_plan(job.plan, actor) or verdict
         question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
         root = replace(root, tainted=root.tainted or submission.tainted, voice=id if submission.stream else None)
+        conversation = self._conversation(submission)
+        told = conversation and Conversation(
+            context=conversation.id, key=conversation.key, follows=bool(submission.context)
+        )
+        root = replace(root, brief=root.brief.model_copy(update={"conversation": told, "chat": submission.chat}))
         if rejected := verdict.outcome == "deny":
             # Of what was denied, only an event is kept: it becomes a dead letter.
             root = replace(root, job=Job(event=job.event), rejection=failure(verdict))
@@ -122,6 +132,18 @@ class Runs:
             question=question,
             message=submission.message,
             push=submission.push,
+            conversation=conversation,
+        )
+
+    def _conversation(self, submission: Submission) -> Context | None:
+        if not submission.chat or submission.brings_history:
+            return None
+        return Context(
+            caller=submission.caller.name,
+            user=submission.caller.user,
+            agent=submission.target,
+            id=submission.context or submission.id,
+            idle_seconds=self._engine.config.retention_seconds,
         )
 
     async def _keep_rate(self, facts: Facts) -> None:

@@ -12,10 +12,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from hivelet.engine.sessions import unknown_session
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door
 from hivelet.gateway.a2a_handler import Handler
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.sessions import sessions_of
+from hivelet.link.commands import SESSION_HEADER
 from hivelet.signing import ALGORITHM
 from hivelet.values import digest
 
@@ -32,7 +35,14 @@ def routes(platform: Platform) -> list[Route]:
         visitor, name = await platform.visitor(request), request.path_params["name"]
         await visitor.must(name, "call", *READING, "cancel")
         visitor.catalog.find(name)
-        return Door(platform, visitor, name)
+        door = Door(platform, visitor, name)
+        if (token := request.headers.get(SESSION_HEADER)) is not None:
+            sessions = sessions_of(platform, visitor)
+            door.session = await sessions.find(token)
+            if door.session.agent != name:
+                raise unknown_session()
+            await sessions.keep(token, door.session)
+        return door
 
     def guarded(endpoint: Endpoint) -> Endpoint:
         async def call(request: Request) -> Response:
@@ -55,7 +65,7 @@ def routes(platform: Platform) -> list[Route]:
         id, key = platform.keyring.signer()
         header = ProtectedHeader(kid=id, alg=ALGORITHM, jku=str(request.url_for("jwks")), typ="JOSE")
         sign = create_agent_card_signer(cast(bytes, key), header)
-        body = agent_card_to_dict(sign(shapes.card(door.name, catalog.find(door.name), url, abilities)))
+        body = agent_card_to_dict(sign(shapes.card(catalog, door.name, url, abilities)))
         headers = {"ETag": f'"{digest(body)}"', "Cache-Control": "private, max-age=30"}
         same = request.headers.get("If-None-Match") == headers["ETag"]
         return Response(status_code=304, headers=headers) if same else JSONResponse(body, headers=headers)

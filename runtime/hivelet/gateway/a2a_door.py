@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.runs import Runs, RunView
+from hivelet.engine.sessions import Context
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.doors import Platform
@@ -27,6 +28,7 @@ class Door:
     platform: Platform
     visitor: Visitor
     name: str
+    session: Context | None = None
     refusal: Exception | None = None
     """What A2A has no error for. It becomes the HTTP status, which some of the SDK's adapters would swallow."""
 

@@ -40,10 +40,17 @@ async def _accept(
         await _reply(door, view, message, input, files)
         return view.id, view.logged
     await door.visitor.must(door.name, "call")
-    caller = door.visitor.caller.origin.model_copy(update={"user": shapes.read_metadata(message, "user")})
+    user, context_id = shapes.read_metadata(message, "user"), message.context_id
+    if session := door.session:
+        if user not in ("", session.user) or context_id not in ("", session.id):
+            raise errors.InvalidParamsError("That `contextId` or `metadata.user` is not the session's. Leave it out.")
+        user, context_id = session.user, session.id
+    if len(context_id) > 256:
+        raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
+    caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
     contents = {path: File.of(content).digest for path, content in files.items()}
-    id = digest(caller.name, caller.user, door.name, entry, message.message_id, message.context_id, input, contents)
+    id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     more: dict[str, Any] = {
         "files": files,
         "entry": entry,
@@ -51,7 +58,7 @@ async def _accept(
         "message": message.message_id,
         "push": push,
     }
-    await door.runs.submit(Submission(id, door.name, caller, input, message.context_id, **more))
+    await door.runs.submit(Submission(id, door.name, caller, input, context_id, chat=True, **more))
     return id, 0
 
 

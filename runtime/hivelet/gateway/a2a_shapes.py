@@ -13,8 +13,8 @@ from hivelet.engine.approvals import Turn
 from hivelet.engine.runs import RunView, State, Update
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
-from hivelet.resources.agent import AgentSpec
-from hivelet.resources.swarm import SwarmSpec
+from hivelet.resources.agent import Skill
+from hivelet.resources.catalog import Catalog
 
 _STATES = {
     State.QUEUED: a2a.TASK_STATE_SUBMITTED,
@@ -28,12 +28,27 @@ _STATES = {
 _MODES = ["text/plain", "application/json", "application/octet-stream"]
 
 
-def card(name: str, spec: AgentSpec | SwarmSpec, url: str, abilities: Abilities | None) -> a2a.AgentCard:
-    description = spec.description or f"The Hivelet {'agent' if isinstance(spec, AgentSpec) else 'swarm'} {name}."
-    skills = [
-        a2a.AgentSkill(id=skill.id, name=skill.id, description=skill.description, examples=skill.examples, tags=[name])
-        for skill in (spec.skills if isinstance(spec, AgentSpec) else [])
-    ] or [a2a.AgentSkill(id=name, name=name, description=description, tags=[name])]
+def _skills(catalog: Catalog, name: str, description: str) -> list[a2a.AgentSkill]:
+    def shown(id: str, owner: str, skill: Skill) -> a2a.AgentSkill:
+        return a2a.AgentSkill(
+            id=id, name=skill.id, description=skill.description, examples=skill.examples, tags=[owner]
+        )
+
+    swarm = catalog.swarms.get(name)
+    whole = shown(name, name, Skill(id=name, description=description, examples=swarm.suggestions if swarm else []))
+    if swarm is None:
+        return [shown(skill.id, name, skill) for skill in catalog.skills(name)] or [whole]
+    members = [each for each in catalog.callees(name) if each in catalog.names() and not catalog.suspended(each)]
+    return [
+        whole,
+        *(shown(f"{each}/{skill.id}", each, skill) for each in members for skill in catalog.skills(each, [name])),
+    ]
+
+
+def card(catalog: Catalog, name: str, url: str, abilities: Abilities | None) -> a2a.AgentCard:
+    swarm = catalog.swarms.get(name)
+    description = catalog.find(name).description or f"The Hivelet {'swarm' if swarm else 'agent'} {name}."
+    skills = _skills(catalog, name, description)
     skills += [
         a2a.AgentSkill(id=entry.name, name=entry.name, description=entry.description or entry.name, tags=[name, "task"])
         for entry in (abilities.entries if abilities else [])
@@ -42,6 +57,7 @@ def card(name: str, spec: AgentSpec | SwarmSpec, url: str, abilities: Abilities 
     return a2a.AgentCard(
         name=name,
         description=description,
+        icon_url=swarm.icon if swarm else None,
         version=__version__,
         supported_interfaces=[
             a2a.AgentInterface(url=url, protocol_binding=binding, protocol_version=version)
@@ -163,4 +179,7 @@ def history(view: RunView, first: str, job: Job, turns: Sequence[Turn]) -> list[
 
 
 def task(view: RunView, files: Mapping[str, bytes]) -> a2a.Task:
-    return a2a.Task(id=view.id, context_id=view.context, status=status(view), artifacts=artifacts(view, files))
+    found = a2a.Task(id=view.id, context_id=view.context, status=status(view), artifacts=artifacts(view, files))
+    if view.route:
+        found.metadata.update({"route": view.route.model_dump()})
+    return found

@@ -67,13 +67,8 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
             await runs.cancel(view.id, visitor.caller.origin.name)
         return {view.id: (await runs.view(view.id)).state for view in views}
 
-    async def auditor(visitor: Visitor) -> None:
-        for kind in ("agents", "swarms"):
-            if not await platform.access.may(visitor.caller.origin, "read", visitor.catalog.namespace, kind, ""):
-                raise visitor.forbidden("read", "every Agent and Swarm")
-
     async def audit(request: Request, visitor: Visitor) -> c.AuditPage:
-        await auditor(visitor)
+        await visitor.must_for_all("read")
         catalog, after = visitor.catalog, request.query_params.get("after", "0")
         if not (after.isascii() and after.isdecimal() and len(after) < 18):
             raise HTTPException(422, "`after` is the number of a record.")
@@ -83,7 +78,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         return c.AuditPage(lines=lines, next=next)
 
     async def keys(request: Request, visitor: Visitor) -> object:
-        await auditor(visitor)
+        await visitor.must_for_all("read")
         return platform.keyring.every_public_key()
 
     async def login(request: Request) -> Response:

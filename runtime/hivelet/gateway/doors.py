@@ -3,7 +3,9 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -11,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from hivelet.engine.core import Engine
+from hivelet.errors import complaints
 from hivelet.gateway.identity import Access, Caller, Visitor, identify
 from hivelet.resources.base import LABEL
 from hivelet.resources.catalog import Catalog
@@ -18,6 +21,8 @@ from hivelet.services.egress import Egress
 from hivelet.services.secrets import Secrets
 from hivelet.signing import Keyring
 from hivelet.values import Json
+
+M = TypeVar("M", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -59,3 +64,10 @@ async def json_body(request: Request) -> Json:
         return from_json(await request.body(), allow_inf_nan=False)
     except ValueError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
+
+
+def parsed(model: type[M], given: Json) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise HTTPException(400, f"The request is wrong: {complaints(error)}.") from None

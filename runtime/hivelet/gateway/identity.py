@@ -86,6 +86,11 @@ class Visitor:
                 return
         raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
 
+    async def must_for_all(self, verb: Verb) -> None:
+        for kind in ("agents", "swarms"):
+            if not await self.access.may(self.caller.origin, verb, self.catalog.namespace, kind, ""):
+                raise self.forbidden(verb, "every Agent and Swarm")
+
     async def callable(self) -> list[str]:
         """The Agents and Swarms that it may call."""
         found: list[str] = []

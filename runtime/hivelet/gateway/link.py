@@ -8,11 +8,11 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from hivelet import metrics
 from hivelet.engine.core import OUTAGES, Engine
 from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
-from hivelet.gateway import metrics
 from hivelet.gateway.identity import Access, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
@@ -45,7 +45,7 @@ class LinkEndpoint:
         closed = None
         try:
             worker = await self._greet(socket, identity)
-            with metrics.WORKERS.labels(worker.seat.role).track_inprogress():
+            with metrics.WORKERS.labels(worker.seat.role).track_inprogress(), self._engine.presence.linked(worker):
                 await _Session(socket, worker, Work(self._engine, worker), self._effects).serve()
         except* WebSocketDisconnect:
             pass

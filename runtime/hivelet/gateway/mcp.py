@@ -17,13 +17,28 @@ from starlette.types import Receive, Scope, Send
 from hivelet import __version__, limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import OUTAGES
+from hivelet.engine.embedding import Embedding
 from hivelet.engine.runs import Runs, RunView, Submission
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway import directory
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Visitor
 from hivelet.link.chat import TEXT_REQUEST
-from hivelet.values import Json, as_text
+from hivelet.values import Json, as_json, as_text
 
+_DISCOVER = types.Tool(
+    name="hivelet_discover",
+    description="Finds the agents that are up, the best fit first. Each is a tool of its name.",
+    input_schema={
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "What is to be done."},
+            "skill": {"type": "string", "description": "The id of a skill, or a task's name, that it must have."},
+            "event": {"type": "string", "description": "The type of an event that it must consume."},
+            "limit": {"type": "integer", "minimum": 1, "default": 10},
+        },
+    },
+)
 _RESUME = types.Tool(
     name="hivelet_resume",
     description="Goes on with a run that stopped for a question or an approval, and gives its result.",
@@ -39,6 +54,12 @@ def _said(text: str, *, failed: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
 
+def _valued(value: Json) -> types.CallToolResult:
+    result = _said(as_text(value))
+    result.structured_content = value if isinstance(value, dict) else None
+    return result
+
+
 def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
     if view.outcome is None:
         question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}.{view.questions[0].id}"'
@@ -49,9 +70,7 @@ def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
         return _said(f"{question.text}\n\nNot done yet: put this question to the user, and {resume} and their answer.")
     if error := view.outcome.error:
         return _said(f"{error.reason}: {error.message}", failed=True)
-    value = view.outcome.value
-    result = _said(as_text(value))
-    result.structured_content = value if isinstance(value, dict) else None
+    result = _valued(view.outcome.value)
     for path, content in files.items():
         uri, kind = f"hivelet://{view.id}/{quote(path)}", mimetypes.guess_type(path)[0]
         blob = types.BlobResourceContents(uri=uri, mime_type=kind, blob=b64encode(content).decode())
@@ -62,6 +81,7 @@ def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
 @dataclass(frozen=True)
 class _Desk:
     platform: Platform
+    embedding: Embedding
     visitor: Visitor
 
     async def list_tools(self, context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
@@ -77,13 +97,16 @@ class _Desk:
                 types.Tool(name=f"{name}__{each.name}", description=each.description, input_schema=each.parameters)
                 for each in (own.entries if own else [])
             ]
-        return types.ListToolsResult(tools=[*tools, _RESUME] if tools else [])
+        return types.ListToolsResult(tools=[*tools, _DISCOVER, _RESUME] if tools else [])
 
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         runs, arguments = Runs(self.platform.engine, self.visitor.catalog), params.arguments or {}
         try:
+            if params.name == _DISCOVER.name:
+                found = await directory.search(self.platform, self.embedding, self.visitor, arguments)
+                return _valued({"agents": as_json(found, "What was found")})
             start = (
                 self._resume(runs, arguments)
                 if params.name == _RESUME.name
@@ -121,8 +144,10 @@ class _Desk:
         return view.id, view.logged
 
 
-async def serve(platform: Platform, visitor: Visitor, scope: Scope, receive: Receive, send: Send) -> None:
-    desk = _Desk(platform, visitor)
+async def serve(
+    platform: Platform, embedding: Embedding, visitor: Visitor, scope: Scope, receive: Receive, send: Send
+) -> None:
+    desk = _Desk(platform, embedding, visitor)
     server = Server("hivelet", version=__version__, on_list_tools=desk.list_tools, on_call_tool=desk.call_tool)
     sessions = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2 * limits.VALUE_BYTES)
     async with sessions.run():

@@ -88,7 +88,11 @@ async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat) -
         await Approvals(platform.engine, visitor.catalog).resume(view, asked[2], last["content"])
         return view.id, view.logged
     input = {"text": last["content"], **({"history": history} if history else {})}
-    await runs.submit(Submission(id := uuid.uuid4().hex, name, caller, input, stream=bool(chat.stream)))
+    await runs.submit(
+        Submission(
+            id := uuid.uuid4().hex, name, caller, input, stream=bool(chat.stream), chat=True, brings_history=True
+        )
+    )
     return id, 0
 
 

@@ -17,11 +17,12 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
-from hivelet import limits, web
+from hivelet import limits, metrics, web
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.effects import Effects
+from hivelet.engine.embedding import Embedding
 from hivelet.errors import HiveletError
-from hivelet.gateway import a2a, a2a_pushes, commands, control, events, failures, metrics, openai
+from hivelet.gateway import a2a, a2a_pushes, commands, control, directory, events, failures, openai, personal, sessions
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.link import LinkEndpoint
 from hivelet.link import messages
@@ -37,11 +38,12 @@ class _Mcp:
     """Loads the library on first use, off the event loop."""
 
     platform: Platform
+    embedding: Embedding
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         visitor = await self.platform.visitor(Request(scope))
         module = await asyncio.to_thread(import_module, "hivelet.gateway.mcp")
-        await module.serve(self.platform, visitor, scope, receive, send)
+        await module.serve(self.platform, self.embedding, visitor, scope, receive, send)
 
 
 def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlette:
@@ -66,7 +68,10 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             WebSocketRoute(messages.PATH, LinkEndpoint(engine, effects, platform.access).serve),
             *events.routes(platform),
             *openai.routes(platform),
-            Route("/mcp/{namespace}", _Mcp(platform), methods=["POST"]),
+            *sessions.routes(platform),
+            *personal.routes(platform),
+            *directory.routes(platform, effects.embedding),
+            Route("/mcp/{namespace}", _Mcp(platform, effects.embedding), methods=["POST"]),
             *control.routes(engine, platform.access),
             *commands.routes(platform, sealer),
             Route("/.well-known/jwks.json", jwks, name="jwks"),
@@ -92,6 +97,7 @@ async def serving(
         Notices(engine, egress).serve(),
         a2a_pushes.serve(platform),
         outsiders.serve(),
+        effects.indexer.serve(),
     ]
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(chore) for chore in chores]

@@ -15,6 +15,7 @@ from hivelet.resources.common import ModelChoice
 from hivelet.resources.plan import plan_problems
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.policy import GuardianPolicy
+from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.run import Run
 from hivelet.resources.swarm import Swarm, Zombies
 from hivelet.resources.tools import server_of
@@ -48,6 +49,9 @@ def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
             yield from _run(resource, catalog)
         case GuardianPolicy():
             yield from _policy(resource)
+        case CapabilityProfile() if resource.name in list(catalog.embedders)[1:]:
+            message = f"`{next(iter(catalog.embedders))}` is the namespace's embedder already. Remove one of them."
+            yield Finding(("spec", "embeddings"), NAME_TAKEN, message)
 
 
 def admit_facts(resource: Resource, metadata: Json, author: Origin) -> Facts:
@@ -127,11 +131,14 @@ def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
     yield from _worker(("spec",), spec)
     if spec.a2a:
         given = spec.model_dump(exclude_defaults=True)
-        unused = ["instructions", "model", "tools", "mcpServers", "agents"]
+        unused = ["instructions", "model", "tools", "mcpServers", "agents", "agentSelector", "memory"]
         for field in given.keys() & {*unused, *(["env", "resources", "podTemplate"] if spec.a2a.url else [])}:
             yield Finding(("spec", field), Reason.INVALID_INPUT, "This does nothing for an `a2a` agent. Remove it.")
     elif spec.model or not spec.code:
         yield from _model(("spec", "model"), spec.model, catalog)
+    if spec.memory.recall_tokens and spec.code:
+        message = "Code calls `ctx.memory.recall` itself. Remove this."
+        yield Finding(("spec", "memory", "recallTokens"), Reason.INVALID_INPUT, message)
     if spec.events.publish and not spec.code:
         yield Finding(("spec", "events", "publish"), Reason.INVALID_INPUT, "Only `code` can publish. Remove this.")
     for index, name in enumerate(spec.agents):
@@ -161,12 +168,14 @@ def _run(run: Run, catalog: Catalog) -> Iterator[Finding]:
         yield Finding(("spec", field), Reason.NOT_FOUND, message)
     if not spec.plan:
         return
+    named = [task.agent for task in spec.plan if task.agent]
     if swarm := catalog.swarms.get(spec.target):
-        problems = plan_problems(spec.plan, swarm.agents, swarm.zombies.tools if swarm.zombies else None)
+        # A selector may find a member that is applied later.
+        members = named if swarm.agent_selector else catalog.callees(spec.target)
+        problems = plan_problems(spec.plan, members, swarm.zombies.tools if swarm.zombies else None)
     else:
         # Without its swarm, only the plan's own shape can be judged.
-        agents = [task.agent for task in spec.plan if task.agent]
-        problems = plan_problems(spec.plan, agents, {tool for task in spec.plan for tool in task.granted_tools()})
+        problems = plan_problems(spec.plan, named, {tool for task in spec.plan for tool in task.granted_tools()})
     for problem in problems:
         yield Finding(("spec", "plan", problem.index, problem.field), Reason.INVALID_PLAN, problem.message)
 

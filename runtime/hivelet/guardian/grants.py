@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.common import RUN_DEPTH, ModelChoice
+from hivelet.resources.memory import AgentMemory
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.references import references
 from hivelet.resources.swarm import PlanApproval
@@ -43,6 +44,8 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     code_needs_yes: bool = False
     own_tools: bool = False
     """Whether it has code, which may define tools."""
+    memory: AgentMemory = AgentMemory.model_construct()
+    """For a swarm, its zombies'."""
     publish: list[str] = []
     subscribe: list[str] = []
 
@@ -63,7 +66,8 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
         return Grant(
             tools=spec.tools,
             servers=spec.mcp_servers,
-            agents=spec.agents,
+            agents=catalog.callees(seat.owner),
+            memory=spec.memory,
             depth=depth,
             model=_profile(spec.model),
             own_tools=spec.code is not None,
@@ -75,7 +79,8 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
         return Grant(model=planners_model)
     return Grant(
         servers=spec.mcp_servers,
-        agents=spec.agents,
+        agents=catalog.callees(seat.owner),
+        memory=AgentMemory.model_validate(spec.zombies.memory.plain() if spec.zombies else {}),
         depth=depth,
         model=_profile(spec.orchestrator.model, spec.planner.model),
         planner=spec.planner.agent or str(Seat(seat.owner, Role.PLANNER)),
@@ -90,6 +95,7 @@ def zombie_grant(swarm: Grant, task: PlanTask, *, code_needs_yes: bool) -> Grant
     return Grant(
         tools=task.granted_tools(),
         servers=swarm.servers,
+        memory=swarm.memory,
         model=swarm.zombie_model,
         models="none" if task.tool else "own",
         code_needs_yes=code_needs_yes,

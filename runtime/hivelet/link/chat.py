@@ -46,10 +46,15 @@ class Abilities(Record):
     code_version: str
     main: dict[str, Any] | None = None
     """The schema of a request that names no task, where the code declares one."""
+    has_main: bool = True
     entries: list[Signature] = []
     """The tasks and tools that a request may name."""
-    topics: list[str] = []
-    """What its handlers take."""
+    handlers: list[Signature] = []
+    """Each under the type of event, or the pattern, that it takes."""
+
+    @property
+    def topics(self) -> list[str]:
+        return [handler.name for handler in self.handlers]
 
 
 class Function(Record):

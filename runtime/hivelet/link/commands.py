@@ -12,6 +12,8 @@ LOGIN = "/login"
 LOGIN_SECONDS = 30
 TOKEN_HEADER = "Hivelet-Token"
 """The API server's proxy keeps `Authorization` for itself."""
+SESSION_HEADER = "Hivelet-Session"
+LOCAL_CALLER = "local"
 STATE, DEV_FILE = ".hivelet", "dev.json"
 
 

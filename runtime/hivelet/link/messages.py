@@ -11,7 +11,21 @@ from pydantic import ConfigDict, Field, TypeAdapter
 from hivelet import limits
 from hivelet.link.chat import Abilities, Function, Message
 from hivelet.link.events import Subject
-from hivelet.link.records import Brief, Entry, Failure, File, FilePath, Files, Header, Job, Lease, Outcome, Record
+from hivelet.link.findings import Kind, Wanted
+from hivelet.link.records import (
+    Brief,
+    Entry,
+    Failure,
+    File,
+    FilePath,
+    Files,
+    Header,
+    Job,
+    Lease,
+    Outcome,
+    Record,
+    Route,
+)
 from hivelet.resources.plan import Plan
 from hivelet.resources.tools import Traits
 from hivelet.resources.topics import Topic, Topics
@@ -73,6 +87,7 @@ class Commit(Effect):
 class Progress(Effect):
     op: Literal["progress"] = "progress"
     text: str
+    route: Route | None = None
 
 
 class Permit(Effect):
@@ -106,6 +121,8 @@ class Complete(Effect):
     op: Literal["complete"] = "complete"
     profile: str | None = None
     messages: list[Message]
+    past: int = Field(0, ge=0)
+    """How many messages come before the present turn. The oldest turns go if the model has no room for them."""
     tools: list[Function] = []
     reply_schema: dict[str, Any] | None = None
     stream: bool = False
@@ -171,11 +188,11 @@ class Ask(Effect):
     seconds: Seconds
 
 
-class Recall(Effect):
-    """Reads a thread's newest turns."""
+class Turns(Effect):
+    """Reads the newest turns of a thread, or else of the run's conversation."""
 
-    op: Literal["recall"] = "recall"
-    thread: str
+    op: Literal["turns"] = "turns"
+    thread: str | None = None
 
 
 class Extend(Effect):
@@ -184,6 +201,77 @@ class Extend(Effect):
     op: Literal["extend"] = "extend"
     thread: str
     messages: list[Message]
+
+
+class MemoryEffect(Effect):
+    as_tool: bool = False
+    """Whether it is the built-in tool, which needs a grant even where code could do the same."""
+
+
+MemoryId = Annotated[str, Field(min_length=1, max_length=1_024)]
+
+
+class Remember(MemoryEffect):
+    op: Literal["remember"] = "remember"
+    kind: Kind
+    text: str
+    id: MemoryId | None = None
+    who: str | None = Field(None, max_length=256)
+    metadata: dict[str, Any] = {}
+    seconds: float | None = Field(None, gt=0, le=limits.WAIT_SECONDS)
+    shared: bool = False
+
+
+class Search(MemoryEffect):
+    """With no query, it gives the newest episodes. With `tokens`, it gives one block of text."""
+
+    op: Literal["search"] = "search"
+    query: str | None = None
+    kind: Kind | None = None
+    where: dict[str, Any] = Field({}, max_length=20)
+    limit: int = Field(10, ge=1, le=100)
+    tokens: int | None = Field(None, ge=1, le=100_000)
+
+
+class Forget(MemoryEffect):
+    op: Literal["forget"] = "forget"
+    id: MemoryId
+    shared: bool = False
+
+
+class Keyed(MemoryEffect):
+    name: str = Field(min_length=1, max_length=256)
+    session: bool = False
+    """Whether it is the agent's own value in the session, and not one that the run shares."""
+
+
+class Read(Keyed):
+    """Answered with the value and its version, which is empty where there is none."""
+
+    op: Literal["read"] = "read"
+
+
+class Write(Keyed):
+    """Answered with whether it was written. With a `version`, that must still be the value's."""
+
+    op: Literal["write"] = "write"
+    value: Any = None
+    version: str | None = None
+    append: bool = False
+    """Whether it is added to a list, which takes no right to read that."""
+
+
+class Find(Effect):
+    op: Literal["find"] = "find"
+    what: Literal["agents", "events"]
+    wanted: Wanted
+
+
+class Match(Effect):
+    """Compares a request with the examples of a swarm's members."""
+
+    op: Literal["match"] = "match"
+    text: str
 
 
 class Upload(Held):
@@ -221,8 +309,24 @@ class Census(Record):
     retire: list[str] = []
 
 
-_Working = Commit | Progress | Permit | Discover | UseTool | Complete | Recall | Extend
-AnyEffect = _Working | Adopt | Call | Follow | Track | Wait | Publish | Ask
+_Working = Commit | Progress | Permit | Discover | UseTool | Complete | Turns | Extend
+AnyEffect = (
+    _Working
+    | Remember
+    | Search
+    | Forget
+    | Read
+    | Write
+    | Find
+    | Match
+    | Adopt
+    | Call
+    | Follow
+    | Track
+    | Wait
+    | Publish
+    | Ask
+)
 Body = Register | Take | Release | AnyEffect | Upload | Download | Park | Finish | Census
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -132,12 +132,34 @@ class Job(Record):
     """Whether the event's publisher waits for this task's result."""
 
 
+class Conversation(Record):
+    context: str
+    """A2A's `contextId`."""
+    key: str
+    """Where it is stored. No other caller, user or target has the same."""
+    follows: bool = False
+    """Whether it may have earlier turns."""
+
+
+class Route(Record):
+    """Where a swarm sent a request, and why."""
+
+    by: Literal["request", "session", "examples", "only", "model", "planner", "nobody"]
+    to: str | None = Field(None, max_length=63)
+    why: str = Field(max_length=1_000)
+
+
 class Brief(Record):
     """What a task knows of its agent's manifest, fixed when the task is created so that replays agree."""
 
     grant: Grant
     origin: Origin
+    name: str = ""
+    """Of its Agent or Swarm."""
     instructions: str = ""
     has_model: bool = False
     peers: dict[str, str] = {}
     """The description of each agent that it may call."""
+    conversation: Conversation | None = None
+    chat: bool = False
+    """Whether its request is a turn of a chat, which it got from the caller or had handed over."""

@@ -9,6 +9,7 @@ from hivelet.guardian.admission import admit_facts, findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
+from hivelet.link.commands import LOCAL_CALLER
 from hivelet.process import AUDIT
 from hivelet.resources.agent import Agent
 from hivelet.resources.catalog import Catalog
@@ -22,7 +23,7 @@ from hivelet.resources.run import Run
 
 PLATFORM = "hivelet-system"
 """The namespace whose policies bind every other, as in a cluster with the chart in its usual place."""
-USER, OWNER = Origin(name="local"), Origin(name="owner")
+USER, OWNER = Origin(name=LOCAL_CALLER), Origin(name="owner")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Project:
     cost: Cost | None = None
     """The price of `model`."""
     rehearse: bool = False
+    built_in_embedder: bool = False
+    """Whether that stands in for an embedder's profile."""
 
     environment_is_users = True
 
@@ -60,6 +63,8 @@ class Project:
             )
             catalog.profiles = {self.model.name: ProfileSpec(model=self.model, cost=cost)}
             catalog.default_profile, catalog.default_only = self.model.name, True
+        if self.built_in_embedder:
+            catalog.embedders = {}
         return catalog
 
     def catalogs(self) -> dict[str, Catalog]:

@@ -18,7 +18,9 @@ from hivelet.resources.base import (
     needs,
 )
 from hivelet.resources.common import Budget, EnvVar, ModelChoice, Resources
+from hivelet.resources.memory import AgentMemory
 from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.selector import Selector
 from hivelet.resources.tools import HttpHeader, McpServers, ToolName
 from hivelet.resources.topics import Events
 from hivelet.values import digest
@@ -50,7 +52,8 @@ class Outside(Model):
 class Skill(Model):
     id: str = Field(min_length=1, description="The skill's name.")
     description: str = Field(min_length=1, description="What it does.")
-    examples: list[str] = Field([], description="Requests that it serves.")
+    examples: list[str] = Field([], description="Requests that it serves. A swarm routes by them.")
+    direct: bool = Field(False, description="Whether it is kept from the swarms above the agent's own.")
 
 
 class AgentSpec(Model):
@@ -65,6 +68,8 @@ class AgentSpec(Model):
     )
     mcp_servers: McpServers = Field([], description="Where its remote tools are.")
     agents: list[Name] = Field([], description="The Agents and Swarms that it may call.")
+    agent_selector: Selector | None = Field(None, description="Adds to `agents`, by label. `{}` selects all.")
+    memory: AgentMemory = Field(AgentMemory(), description="What it remembers, and with whom it shares that.")
     skills: list[Skill] = Field([], description="What its card offers, and what planners are told.")
     code: Code | None = Field(None, description="Its Python. Without it, the agent is a model in a tool loop.")
     a2a: Outside | None = Field(None, alias="a2a", description="An agent on any other framework, in place of `code`.")

@@ -104,6 +104,7 @@ class Metadata(Model):
     namespace: Name = "default"
     uid: str = ""
     generation: int = 0
+    labels: dict[str, str] = {}
     annotations: dict[str, Any] = Field({}, repr=False)
 
 

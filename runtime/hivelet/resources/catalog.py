@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources.agent import Agent, AgentSpec
+from hivelet.resources.agent import Agent, AgentSpec, Skill
 from hivelet.resources.base import Resource
 from hivelet.resources.policy import GuardianPolicy, PolicySpec
 from hivelet.resources.profile import CapabilityProfile, ProfileSpec
@@ -74,6 +74,10 @@ class Catalog(BaseModel):
     agents: dict[str, AgentSpec] = {}
     swarms: dict[str, SwarmSpec] = {}
     profiles: dict[str, ProfileSpec] = {}
+    embedders: dict[str, ProfileSpec] = {}
+    """The first one is used."""
+    labels: dict[str, dict[str, str]] = {}
+    """Of the Agents and Swarms."""
     policies: dict[str, PolicySpec] = {}
     """By `NAMESPACE/NAME`: the namespace's own, and the platform's."""
     default_profile: str | None = None
@@ -86,13 +90,13 @@ class Catalog(BaseModel):
         catalog = cls(namespace=namespace, tenant=tenant)
         for resource in resources:
             if isinstance(resource, CapabilityProfile):
-                catalog.profiles[resource.name] = resource.spec
+                (catalog.embedders if resource.spec.embeddings else catalog.profiles)[resource.name] = resource.spec
             elif isinstance(resource, GuardianPolicy):
                 catalog.policies[f"{resource.namespace}/{resource.name}"] = resource.spec
             elif isinstance(resource, Agent) and resource.name not in catalog.swarms:
-                catalog.agents[resource.name] = resource.spec
+                catalog.agents[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
             elif isinstance(resource, Swarm) and resource.name not in catalog.agents:
-                catalog.swarms[resource.name] = resource.spec
+                catalog.swarms[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
         if len(catalog.profiles) == 1:
             (catalog.default_profile,) = catalog.profiles
         return catalog
@@ -131,11 +135,30 @@ class Catalog(BaseModel):
             return seat.owner in self.agents
         return seat.owner in self.swarms and seat in swarm_seats(seat.owner, self.swarms[seat.owner])
 
-    def describe(self, name: str) -> str:
-        """What a model is told about an Agent or Swarm."""
+    def callees(self, name: str) -> list[str]:
+        """Whom an Agent may call, or a Swarm's members. Only an Agent can name itself, and only in `agents`."""
         spec = self.find(name)
-        skills = spec.skills if isinstance(spec, AgentSpec) else []
-        return " ".join([spec.description, *(skill.description for skill in skills)]).strip()
+        named = [each for each in spec.agents if each != name or isinstance(spec, AgentSpec)]
+        selector = spec.agent_selector
+        selected = [each for each, labels in self.labels.items() if selector.selects(labels)] if selector else []
+        return list(dict.fromkeys([*named, *(each for each in selected if each != name)]))
+
+    def skills(self, name: str, above: Iterable[str] = ()) -> list[Skill]:
+        """What it offers to a swarm that it is in. A Swarm has its members' skills, less the direct ones."""
+        if name in self.agents:
+            return self.agents[name].skills
+        reached, passed, found = [name], {name, *above}, []
+        for swarm in reached:
+            for member in self.callees(swarm):
+                if member not in passed and not self.suspended(member):
+                    passed.add(member)
+                    reached += [member] if member in self.swarms else []
+                    found += self.agents[member].skills if member in self.agents else []
+        return [skill for skill in found if not skill.direct]
+
+    def describe(self, name: str, above: Iterable[str] = ()) -> str:
+        """What a model is told about an Agent or Swarm."""
+        return " ".join([self.find(name).description, *(each.description for each in self.skills(name, above))]).strip()
 
     def needed_profiles(self, name: str) -> list[str]:
         """The profiles that an Agent or Swarm is known to use."""
@@ -150,7 +173,9 @@ class Catalog(BaseModel):
         name = named if named and not self.default_only else self.default_profile
         if name in self.profiles:
             return name, self.profiles[name]
-        if name:
+        if name in self.embedders:
+            problem = f"`{name}` is for embeddings. Name a chat model."
+        elif name:
             problem = f"There is no CapabilityProfile `{name}`. {suggest(name, self.profiles)}"
         elif self.profiles:
             problem = f"There are several models. Name one in `model.profile`: {', '.join(self.profiles)}."

@@ -13,7 +13,7 @@ from hivelet.resources.common import QUANTITY
 from hivelet.resources.documents import BadManifests, Document, Location, Problem, read_documents
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Native, Secret
-from hivelet.resources.tools import TOOL
+from hivelet.resources.tools import BUILT_IN, TOOL
 from hivelet.resources.topics import TOPICS
 from hivelet.values import as_json
 
@@ -26,7 +26,7 @@ _PATTERNS = {
     LABEL: "Use lower-case letters, digits and `-`, with a letter or digit at each end.",
     SUBDOMAIN: "Use lower-case letters, digits, `-` and `.`, with a letter or digit at each end.",
     QUANTITY: "Write a quantity, such as `500m` or `256Mi`.",
-    TOOL: "Write `read_file`, `write_file`, `list_files`, `run_python`, `SERVER/TOOL` or `SERVER/*`.",
+    TOOL: f"Write `{'`, `'.join(BUILT_IN)}`, `SERVER/TOOL` or `SERVER/*`.",
     TOPICS: "Write a type such as `order.created`, or a pattern such as `order.*`.",
     URL: "Write an address like `http://HOST:PORT/PATH`, with no user or password in it.",
 }

@@ -24,7 +24,9 @@ class Parameters(Model):
     frequency_penalty: float | None = Field(None, description="Discourages tokens by how often they have.")
     reasoning_effort: Word | None = Field(None, description="Such as `low` or `high`.")
     num_ctx: int | None = Field(None, ge=1, description="Ollama's context window.")
-    timeout: float | None = Field(None, gt=0, description="Seconds to wait for a reply. The default is 300.")
+    timeout: float | None = Field(
+        None, gt=0, description="Seconds to wait for a reply. The default is 300, or 10 for embeddings."
+    )
     api_version: Word | None = Field(None, description="Azure's API version.")
     aws_region_name: Word | None = Field(None, description="Bedrock's region.")
 
@@ -58,9 +60,21 @@ class Cost(Model):
     output_per_million: float = Field(ge=0, description="USD for a million output tokens.")
 
 
+class Embeddings(Model):
+    min_score: float = Field(0.43, ge=0, le=1, description="The least cosine at which a swarm routes by examples.")
+    margin: float = Field(0.07, ge=0, le=1, description="How far the best member must then be ahead of the next.")
+
+
 class ProfileSpec(Model):
     model: ModelSpec = Field(description="How to reach the model.")
     cost: Cost | None = Field(None, description="Its price. The default is LiteLLM's bundled one.")
+    context_tokens: int | None = Field(
+        None, ge=256, description="Its context window. The default is `num_ctx`, else LiteLLM's figure, else 8,192."
+    )
+    embeddings: Embeddings | None = Field(
+        None,
+        description="With this, even as `{}`, it is no chat model, and replaces the namespace's built-in embedder.",
+    )
 
 
 class CapabilityProfile(Resource):

@@ -2,9 +2,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, condition_columns, excludes
+from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, Url, condition_columns, excludes
 from hivelet.resources.common import Budget, ModelChoice, Resources
+from hivelet.resources.memory import Memory
 from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.selector import Selector
 from hivelet.resources.tools import McpServers, ToolName
 
 PlanApproval = Literal["never", "risky", "always"]
@@ -12,7 +14,7 @@ PlanApproval = Literal["never", "risky", "always"]
 
 class Orchestrator(Model):
     model: ModelChoice | None = Field(
-        None, description="Writes the answer when a planner's plan ends in several tasks."
+        None, description="Chooses a member where examples do not, and sums up a plan that ends in several tasks."
     )
 
 
@@ -26,6 +28,7 @@ class Planner(Model):
 class Zombies(Model):
     tools: list[ToolName] = Field([], max_length=100, description="The tools that a plan may give to a zombie.")
     mcp_servers: McpServers = Field([], description="Where the remote ones are.")
+    memory: Memory = Field(Memory(), description="For the tools `remember`, `recall` and `forget`.")
     warm: int = Field(0, ge=0, description="Idle zombies to keep ready.")
     max: int = Field(8, ge=1, le=1_000, description="The most zombies at one time.")
     image: str | None = Field(None, min_length=1, description="An image built on the runtime image.")
@@ -45,7 +48,10 @@ class SwarmSpec(Model):
     description: str = Field("", description="What the swarm does, for its card and for planners.")
     instructions: str = Field("", description="Guidance for its orchestrator and planner.")
     agents: list[Name] = Field([], description="Its standing members: Agents, or other Swarms.")
-    orchestrator: Orchestrator = Field(Orchestrator(), description="Carries out plans.")
+    agent_selector: Selector | None = Field(None, description="Adds members by label. `{}` selects all.")
+    suggestions: list[str] = Field([], max_length=20, description="What a person might ask first, for its card.")
+    icon: Url | None = Field(None, description="The address of an image, for its card.")
+    orchestrator: Orchestrator = Field(Orchestrator(), description="Routes requests, and carries out plans.")
     planner: Planner = Field(Planner(), description="Turns a goal into a plan.")
     zombies: Zombies | None = Field(None, description="Its throwaway agents. Left out, it spawns none.")
     budget: Budget = Field(Budget(), description="Limits for each run.")
@@ -62,9 +68,9 @@ class SwarmSpec(Model):
 
     checks = (
         Rule(
-            "size(self.agents) > 0 || has(self.zombies)",
-            lambda given: bool(given["agents"]) or "zombies" in given,
-            "Nobody could do this swarm's work. Give it `agents`, `zombies` or both.",
+            "size(self.agents) > 0 || has(self.agentSelector) || has(self.zombies)",
+            lambda given: bool(given["agents"]) or "agentSelector" in given or "zombies" in given,
+            "Nobody could do this swarm's work. Give it `agents`, `agentSelector` or `zombies`.",
         ),
     )
 

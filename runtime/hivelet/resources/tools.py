@@ -8,10 +8,11 @@ from pydantic import Field, WithJsonSchema
 from hivelet.resources.base import Model, Name, Url, exactly_one
 from hivelet.resources.common import KeyRef
 
-BUILT_IN = ("read_file", "write_file", "list_files", "run_python")
-READ_ONLY = ("read_file", "list_files")
+MEMORY_TOOLS = ("remember", "recall", "forget", "memory_get", "memory_set")
+BUILT_IN = ("read_file", "write_file", "list_files", "run_python", *MEMORY_TOOLS)
+READ_ONLY = ("read_file", "list_files", "recall", "memory_get")
 _REMOTE = r"([-A-Za-z0-9_.]+\*?|\*)"
-TOOL = rf"^(read_file|write_file|list_files|run_python|[-a-z0-9]+/{_REMOTE})$"
+TOOL = rf"^({'|'.join(BUILT_IN)}|[-a-z0-9]+/{_REMOTE})$"
 
 ToolName = Annotated[str, Field(pattern=TOOL, max_length=200)]
 RemoteName = Annotated[str, Field(pattern=f"^{_REMOTE}$", max_length=128)]

@@ -16,7 +16,10 @@ from hivelet.sdk import branches
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.conversation import converse
 from hivelet.sdk.functions import Function, call_function
+from hivelet.sdk.memory import Memory
+from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
+from hivelet.sdk.session import Session
 from hivelet.sdk.toolbox import Tools
 from hivelet.sdk.tracker import Tracker
 from hivelet.values import Json, as_json, as_text
@@ -70,6 +73,21 @@ class Context:
         return self._attempt.workspace.root
 
     @property
+    def memory(self) -> Memory:
+        """The run's shared values, and this agent's facts and episodes about this user."""
+        return Memory(self._journal)
+
+    @property
+    def session(self) -> Session:
+        """The conversation that the run is a turn of."""
+        return Session(self._attempt)
+
+    @property
+    def registry(self) -> Registry:
+        """Finds live agents, and the events that they handle."""
+        return Registry(self)
+
+    @property
     def tracker(self) -> Tracker:
         """Reads the state and progress of the run's tasks."""
         return Tracker(self._journal)
@@ -96,6 +114,7 @@ class Context:
         model: str | None = ...,
         tools: Sequence[ToolRef] | None = ...,
         thread: str | None = ...,
+        history: bool = ...,
         stream: bool = ...,
     ) -> str: ...
     @overload
@@ -108,8 +127,22 @@ class Context:
         tools: Sequence[ToolRef] | None = ...,
         output: type[T],
         thread: str | None = ...,
+        history: bool = ...,
         stream: bool = ...,
     ) -> T: ...
+    @overload
+    async def invoke(
+        self,
+        prompt: str,
+        *,
+        system: str | None = ...,
+        model: str | None = ...,
+        tools: Sequence[ToolRef] | None = ...,
+        output: dict[str, Any],
+        thread: str | None = ...,
+        history: bool = ...,
+        stream: bool = ...,
+    ) -> Any: ...
     async def invoke(
         self,
         prompt: str,
@@ -117,18 +150,21 @@ class Context:
         system: str | None = None,
         model: str | None = None,
         tools: Sequence[ToolRef] | None = None,
-        output: type[Any] | None = None,
+        output: type[Any] | dict[str, Any] | None = None,
         thread: str | None = None,
+        history: bool = False,
         stream: bool = False,
     ) -> Any:
         """Asks a model, which may use the tools and agents in `tools`. The default is those that the code declares.
 
         `system` defaults to the manifest's `instructions`, and `model` names a CapabilityProfile.
-        With `output`, the reply is constrained to that type's JSON schema, and validated.
-        With `thread`, the model sees the earlier turns of that name.
+        With `output`, a type or a JSON Schema, the reply is constrained to that, and validated.
+        With `thread`, the model sees the earlier turns of that name, and with `history` those of the session.
         With `stream`, a caller who streams gets the text as it comes.
         """
-        past = [] if thread is None else (await self._journal.remote(m.Recall, "thread", thread, thread=thread)).value
+        past: list[Json] = await self.session.history() if history else []
+        if thread is not None:
+            past += (await self._journal.remote(m.Turns, "thread", thread, thread=thread)).value
         reply, turn = await self._converse(prompt, past, system, model, tools, output, stream)
         if thread is not None:
             await self._journal.remote(m.Extend, "thread", (thread, turn), thread=thread, messages=turn)

@@ -4,13 +4,14 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason, complaints, suggest
 from hivelet.link import messages as m
+from hivelet.schemas import misfit
 from hivelet.sdk.failures import describe, with_partial
 from hivelet.sdk.journal import Journal
 from hivelet.values import Json, as_json, as_text
@@ -55,16 +56,28 @@ async def converse(
         ) from None
 
 
+def _fitting(schema: dict[str, Any]) -> Any:
+    """A type that takes what a JSON Schema does."""
+
+    def check(value: Json) -> Json:
+        if wrong := misfit(schema, value):
+            raise ValueError(wrong)
+        return value
+
+    return Annotated[Any, AfterValidator(check)]
+
+
 async def _turns(
     journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any, stream: bool
 ) -> Any:
     offers = toolbox.offers
-    adapter = None if output is None else TypeAdapter(output)
+    adapter = None if output is None else TypeAdapter(_fitting(output) if isinstance(output, dict) else output)
     asked = {
         "profile": profile,
         "messages": messages,
         "tools": [offer.schema() for offer in offers],
-        "reply_schema": adapter.json_schema() if adapter else None,
+        "reply_schema": output if isinstance(output, dict) else adapter.json_schema() if adapter else None,
+        "past": len(messages) - 1,
         "stream": stream,
     }
     tries = 0

@@ -9,7 +9,7 @@ from hivelet.link.chat import Abilities, Signature
 from hivelet.link.events import Event
 from hivelet.link.records import Outcome
 from hivelet.resources.topics import matches
-from hivelet.sdk import steps
+from hivelet.sdk import episodes, steps
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.connection import Link
@@ -26,6 +26,20 @@ def _main(agent: Agent) -> Function | None:
     return next(iter(agent._tasks.values())) if len(agent._tasks) == 1 else agent._tasks.get("main")
 
 
+def _loops(agent: Agent) -> bool:
+    """Whether it is a model in a loop over its tools."""
+    return not agent._tasks and bool(agent._tools or agent._remote_tools)
+
+
+def _handling(topic: str, function: Function) -> Signature:
+    """The parameter `event` takes the whole event, and so is no key of its data."""
+    schema = function.schema()
+    schema.get("properties", {}).pop("event", None)
+    schema.get("$defs", {}).pop("Event", None)
+    schema["required"] = [name for name in schema.get("required", []) if name != "event"]
+    return Signature(name=topic, description=inspect.getdoc(function.call) or "", parameters=schema)
+
+
 def _abilities(agent: Agent, code_version: str) -> Abilities:
     main = _main(agent)
     schema = steps.schema(agent._steps) if agent._steps else main.schema() if main else {}
@@ -34,9 +48,13 @@ def _abilities(agent: Agent, code_version: str) -> Abilities:
         Signature(name=each.name, description=inspect.getdoc(each.call) or "", parameters=each.schema())
         for each in (*named, *(tool.function for tool in agent._tools.values()))
     ]
-    topics = [topic for handler in agent._handlers for topic in handler.topics]
+    handlers = [_handling(topic, handler.function) for handler in agent._handlers for topic in handler.topics]
     return Abilities(
-        code_version=code_version, main=schema if schema.get("properties") else None, entries=entries, topics=topics
+        code_version=code_version,
+        has_main=bool(agent._steps or main or _loops(agent)),
+        main=schema if schema.get("properties") else None,
+        entries=entries,
+        handlers=handlers,
     )
 
 
@@ -52,7 +70,11 @@ def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
     async def handle(attempt: Attempt) -> Outcome:
         attempt.tools, attempt.remote_tools, attempt.versions = agent._tools, agent._remote_tools, versions or {}
         event = attempt.job.event
-        return await attempt.in_workspace(lambda: _event(agent, attempt, event) if event else _request(agent, attempt))
+        outcome = await attempt.in_workspace(
+            lambda: _event(agent, attempt, event) if event else _request(agent, attempt)
+        )
+        await episodes.note(attempt, outcome.value)
+        return outcome
 
     return handle
 
@@ -84,7 +106,7 @@ async def _request(agent: Agent, attempt: Attempt) -> Json:
         if inspect.iscoroutinefunction(task.call):
             return await apply(attempt, task, task.bind(task.pick(input)))
         return await steps.run_bound(attempt, task, task.pick(input), Retries.of(task.call))
-    if name is None and not agent._tasks and (agent._tools or agent._remote_tools):
+    if name is None and _loops(agent):
         return await follow_instructions(attempt)
     fix = suggest(name or "main", [*agent._tasks, *agent._tools])
     raise HiveletError(Reason.NOT_FOUND, f"The agent has no task `{name or 'main'}`. {fix}")

@@ -15,7 +15,7 @@ from hivelet.link.records import Failure
 from hivelet.values import Json, as_json
 
 _ATTRIBUTE_BYTES = 64 * 1024
-_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED)
+_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT)
 
 
 def describe(error: BaseException) -> Failure:

@@ -59,6 +59,10 @@ class Journal:
         """Whether an earlier attempt got as far as this branch's next effect."""
         return branches.CURRENT.get().coming_key in self._entries
 
+    def everything(self) -> list[Header]:
+        """What this attempt and the earlier ones asked for."""
+        return [*(entry.header for entry in self._entries.values()), *self.asked.values()]
+
     def carry_over(self, earlier: list[str]) -> str:
         """Lets the next step use what these earlier tries finished, and gives its own path."""
         path = f"{branches.CURRENT.get().coming_key}."

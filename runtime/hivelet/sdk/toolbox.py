@@ -16,6 +16,8 @@ from hivelet.resources.tools import covers
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.conversation import Offer, Toolbox
 from hivelet.sdk.functions import Function
+from hivelet.sdk.memory import Memory
+from hivelet.sdk.memory_tools import MemoryTool
 from hivelet.sdk.tools import TOOLS, OwnTool
 from hivelet.values import Json, digest
 
@@ -51,6 +53,8 @@ class Tools:
             tool = TOOLS[name].model_validate(args)
         except ValidationError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(error)}.") from None
+        if isinstance(tool, MemoryTool):
+            return await tool.run(Memory(self._journal, as_tool=True))
 
         async def run() -> Json:
             await self._journal.remote(m.Permit, name, args, tool=name, args=tool.model_dump())

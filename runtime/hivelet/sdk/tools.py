@@ -1,4 +1,4 @@
-"""The built-in tools. They run in the worker, inside the task's workspace."""
+"""The built-in tools. Those here run in the worker, inside the task's workspace."""
 
 import asyncio
 import json
@@ -17,6 +17,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.resources.tools import Traits
 from hivelet.sdk.functions import Function
+from hivelet.sdk.memory_tools import MEMORY_TOOLS, MemoryTool
 from hivelet.values import Json
 
 _TEXT_BYTES = limits.MIB
@@ -124,9 +125,10 @@ class OwnTool:
     traits: Traits
 
 
-TOOLS: dict[str, type[Tool]] = {
+TOOLS: dict[str, type[Tool | MemoryTool]] = {
     "read_file": ReadFile,
     "write_file": WriteFile,
     "list_files": ListFiles,
     "run_python": RunPython,
+    **MEMORY_TOOLS,
 }

@@ -131,6 +131,10 @@ class Errand:
             a2a.Message(message_id=digest(self._lease.task, turn), role=a2a.ROLE_USER, **self._remote)
         )
         request.message.parts.extend(parts.parts_of(said.value, await self._contents(said.files)))
+        if self._assignment.brief.chat and not self._remote:
+            request.message.context_id = (await self._perform(m.Read, "0.4", name="context", session=True)).value[
+                0
+            ] or ""
         about = {"user": user, "task": job.entry, "event": job.event and job.event.type}
         request.message.metadata.update({name: value for name, value in about.items() if value})
         await self._perform(m.Commit, f"{turn}.0", outcome=Outcome())
@@ -181,6 +185,9 @@ class Errand:
                 task = None
                 if not (sent := self._recorded(f"{turn}.1")):
                     reply = await self._send(client, turn, said)
+                    if self._assignment.brief.chat and (context := reply.task.context_id or reply.message.context_id):
+                        # It keeps its own conversation, under an id that it chose.
+                        await self._perform(m.Write, "0.5", name="context", value=context, session=True)
                     if not reply.HasField("task"):
                         return await self._outcome(*parts.read_result([reply.message.parts]))
                     task = reply.task

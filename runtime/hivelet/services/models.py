@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import time
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
+from hivelet.services import minilm, windows
 from hivelet.services.egress import Egress
 from hivelet.services.prices import Price
 from hivelet.services.secrets import Secrets, redacted
@@ -24,6 +26,8 @@ from hivelet.services.secrets import Secrets, redacted
 _TEMPLATE_TOKENS = 100
 _TOOL_TEMPLATE_TOKENS = 1_000
 _CREDIBLE_TOKENS = 10**8
+_EMBEDDING_SECONDS = 10
+_BROKEN_SECONDS = 30
 _TIMEOUTS = (408, 504)
 _TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
 _NO_KEY = "no-key"
@@ -71,6 +75,8 @@ class LiteLLMModels:
         self._secrets = secrets
         self._egress = egress
         self._loading: asyncio.Future[Any] | None = None
+        self._bulk, self._queries = asyncio.Semaphore(1), asyncio.Semaphore(2)
+        self._broken, self._broken_until = "", 0.0
 
     async def _library(self) -> Any:
         """It takes seconds and a quarter of a gigabyte, so it is loaded on first use, off the event loop."""
@@ -88,12 +94,12 @@ class LiteLLMModels:
 
     async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
         model, price = profile.model, await self._price(profile)
-        if "://" in model.name:
-            raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
+        litellm, url, credentials = await self._reach(namespace, name, model)
         asked = _asked(request)
-        url = model.base_url and await self._egress.checked(model.base_url, namespace)
-        litellm = await self._library()
-        credentials = await self._credentials(litellm, namespace, model)
+        if request.past > 1:
+            asked = await asyncio.to_thread(
+                windows.trimmed, asked, request.past, windows.room(profile, litellm.model_cost)
+            )
         arguments = {"timeout": 300, **model.parameters.plain(), **asked, "model": model.name, "base_url": url}
         input = len(json.dumps(asked, ensure_ascii=False).encode())
         input += _TEMPLATE_TOKENS if len(asked) == 1 else _TOOL_TEMPLATE_TOKENS
@@ -105,6 +111,51 @@ class LiteLLMModels:
             return await _attempt(litellm, name, arguments, credentials, price, hear)
 
         return Prepared(most, arguments["timeout"], attempt)
+
+    async def prepare_embedding(self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]) -> Prepared:
+        model, price = profile.model, await self._price(profile)
+        litellm, url, credentials = await self._reach(namespace, name, model)
+        given = model.parameters.model_dump(include={"timeout", "api_version", "aws_region_name"}, exclude_none=True)
+        arguments = {"timeout": _EMBEDDING_SECONDS, **given, "model": model.name, "api_base": url, "input": texts}
+
+        def amount(tokens: int) -> Amount:
+            return Amount(tokens, price.of(tokens, 0) if price else None)
+
+        async def attempt(hear: Hear | None) -> Tried:
+            screen = _SCREEN.set(None if url else partial(self._egress.check_provider, namespace=namespace))
+            try:
+                async with asyncio.timeout(arguments["timeout"]):
+                    response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
+                rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
+            except Exception as error:
+                return _failed(error, name, arguments["timeout"], credentials)
+            finally:
+                _SCREEN.reset(screen)
+            used = getattr(response.usage, "prompt_tokens", 0)
+            return Tried(Outcome(value=rows), amount(used) if 0 < used < _CREDIBLE_TOKENS else None)
+
+        # A text also gets a token at each end.
+        return Prepared(amount(sum(len(text.encode()) + 2 for text in texts)), arguments["timeout"], attempt)
+
+    async def embed_built_in(self, texts: list[str]) -> Any:
+        if time.monotonic() < self._broken_until:
+            raise HiveletError(Reason.UNAVAILABLE, self._broken)
+        try:
+            # One batch at a time, and beside it the queries, which a person waits for.
+            async with self._bulk if len(texts) > 1 else self._queries:
+                return await asyncio.to_thread(minilm.embed, texts)
+        except Exception as error:
+            self._broken = f"The built-in embedder cannot be fetched or run: {error}"
+            self._broken_until = time.monotonic() + _BROKEN_SECONDS
+            raise HiveletError(Reason.UNAVAILABLE, self._broken) from None
+
+    async def _reach(self, namespace: str, name: str, model: ModelSpec) -> tuple[Any, str | None, dict[str, str]]:
+        """The library, the model's checked address, and its credentials."""
+        if "://" in model.name:
+            raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
+        url = model.base_url and await self._egress.checked(model.base_url, namespace)
+        litellm = await self._library()
+        return litellm, url, await self._credentials(litellm, namespace, model)
 
     async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
         users = self._secrets.environment_is_users
@@ -173,13 +224,7 @@ async def _attempt(
             response = await _respond(litellm, {**arguments, **credentials, "max_retries": 0}, hear)
         choice = response.choices[0]
     except Exception as error:
-        if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
-            return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
-        timed_out = isinstance(error, TimeoutError)
-        cause = f"no reply in {arguments['timeout']:g} s." if timed_out else _redact(str(error), credentials)
-        failed = Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}")
-        transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
-        return Tried(failed, Amount(0, 0) if _cost_nothing(error) else None, transient)
+        return _failed(error, name, arguments["timeout"], credentials)
     calls = [
         {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
         for call in choice.message.tool_calls or []
@@ -194,6 +239,16 @@ async def _attempt(
     return Tried(
         Outcome(value=reply), Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
     )
+
+
+def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, str]) -> Tried:
+    if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
+        return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
+    timed_out = isinstance(error, TimeoutError)
+    cause = f"no reply in {seconds:g} s." if timed_out else _redact(str(error), credentials)
+    failed = Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}")
+    transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
+    return Tried(failed, Amount(0, 0) if _cost_nothing(error) else None, transient)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

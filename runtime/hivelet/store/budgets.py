@@ -8,7 +8,7 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Effect
 from hivelet.resources.policy import Limits
 from hivelet.store.connection import NANOS, Database
-from hivelet.store.tasks import LeaseLost, Worker
+from hivelet.store.tasks import LeaseLost, Worker, holder_of
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,15 @@ class BudgetStore:
         self._database = database
 
     async def reserve(
-        self, worker: Worker, effect: Effect, id: str, most: Amount, daily: Limits, seconds: float, audit: AuditRecord
+        self, by: tuple[Worker, Effect] | str, id: str, most: Amount, daily: Limits, seconds: float, audit: AuditRecord
     ) -> bool | Shortfall:
-        """False when it would fit, were it not for the calls in flight."""
+        """False when it would fit, were it not for the calls in flight. `by` is a task's effect, or just a tenant."""
+        tenant, holder = (by, {"task": ""}) if isinstance(by, str) else (by[0].tenant, holder_of(*by))
         found = await self._database.run(
             "reserve",
-            worker.tenant,
+            tenant,
             audit=audit,
-            worker=str(worker),
-            **effect.lease.model_dump(),
-            key=effect.key,
+            **holder,
             id=id,
             ms=seconds * 1000,
             tokens=most.tokens,

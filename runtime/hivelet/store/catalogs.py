@@ -1,6 +1,6 @@
 """Each namespace's catalog, and the list of tenants."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hivelet.link.chat import Abilities
 from hivelet.resources.catalog import Catalog
@@ -51,6 +51,15 @@ class CatalogStore:
         stored = zip(agents, await self._database.redis.hmget(key, agents) if agents else [], strict=True)
         found = {name: Abilities.model_validate_json(each) for name, each in stored if each}
         return {name: each for name, each in found.items() if each.code_version == catalog.agents[name].code_version}
+
+    async def announce(self, tenant: str, gateway: str, seconds: Mapping[str, float]) -> None:
+        """Says for how long each seat counts as linked to a gateway."""
+        await self._database.run(
+            "present", tenant, gateway=gateway, seats={seat: each * 1000 for seat, each in seconds.items()}
+        )
+
+    async def present(self, tenant: str) -> set[str]:
+        return {each.split()[0].decode() for each in await self._database.run("present", tenant)}
 
     async def tenants(self) -> dict[str, str]:
         """By namespace."""

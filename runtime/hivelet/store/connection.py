@@ -17,9 +17,11 @@ from hivelet.process import AUDIT
 
 FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
-# A full Redis refuses these and outside events, and still lets accepted work go on.
-_ADMITTING = ("submit", "stage", "register")
-_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics")
+REFUSALS = (exceptions.ResponseError,)
+"""Redis is there, and is full or cannot do this."""
+# A full Redis refuses these, outside events and new sessions, and still lets accepted work go on.
+_ADMITTING = ("submit", "stage", "register", "shelve", "index")
+_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics", "memories")
 _LIMITS = (
     "JOURNAL_BYTES",
     "JOURNAL_ENTRIES",
@@ -79,7 +81,7 @@ class Database:
         self, script: str, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
     ) -> Any:
         """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
-        variant = (script, script in _ADMITTING or "seen" in arguments)
+        variant = (script, script in _ADMITTING or "seen" in arguments or (script == "session" and "body" in arguments))
         if variant not in self._scripts:
             self._scripts[variant] = self.redis.register_script(_source(*variant))
         if audit:

@@ -10,11 +10,13 @@ from pydantic import BaseModel, TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.records import Brief, File, Job, Outcome
+from hivelet.link.records import Brief, File, Job, Outcome, Route
 from hivelet.resources.catalog import Seat
 from hivelet.resources.common import Budget
 from hivelet.store.connection import NANOS, Database, text
 from hivelet.store.questions import Question
+from hivelet.store.sessions import Context, said
+from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
 _STAGED_MS = 600_000
@@ -99,6 +101,7 @@ class RunView(BaseModel):
     open: int
     """Its unfinished tasks. The handlers of its events may outlive its root."""
     logged: int
+    route: Route | None
 
     @property
     def target(self) -> str:
@@ -136,6 +139,12 @@ class Listed(BaseModel):
     changed_ms: int
 
 
+def _request(job: Job, files: Mapping[str, bytes]) -> str:
+    data = dict(job.input)
+    parts = [data.pop("text", ""), data, files and f"Files: {', '.join(files)}"]
+    return "\n\n".join(as_text(part) for part in parts if part)
+
+
 class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -152,6 +161,7 @@ class RunStore:
         question: Question | None = None,
         message: str = "",
         push: tuple[str, str] | None = None,
+        conversation: Context | None = None,
     ) -> None:
         inputs = {path: File.of(content) for path, content in files.items()}
         if contents := {inputs[path].digest: content for path, content in files.items()}:
@@ -166,6 +176,8 @@ class RunStore:
             question=question and question.argument(),
             message=message,
             push=push,
+            conversation=conversation and conversation.argument(),
+            said=conversation and said("user", _request(root.job, files)),
             caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
@@ -178,7 +190,7 @@ class RunStore:
         if found is None:
             return None
         root, rows, questions, logged = found
-        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open = map(text, root)
+        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route = map(text, root)
         return RunView(
             id=run,
             seat=seat,
@@ -194,6 +206,7 @@ class RunStore:
             asked=asked or 0,
             open=open,
             logged=logged,
+            route=route and Route.model_validate_json(route),
         )
 
     async def updates(self, tenant: str, run: str, after: int, until: int) -> list[Update]:

@@ -9,14 +9,14 @@ from typing import Any
 from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Assignment, Census, Effect, Follow, Wait
-from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome
+from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome, Route
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import Usage
 from hivelet.store.connection import NANOS, Database, pairs, text
 from hivelet.store.questions import Question
 from hivelet.store.runs import FILES, NewTask, State, Update
-from hivelet.values import Json
+from hivelet.store.sessions import said
 
 
 class LeaseLost(Exception):
@@ -58,6 +58,12 @@ class Position:
     asking: bool
     yes: Yes | None
     """One that no other attempt has used."""
+
+
+def holder_of(worker: Worker, effect: Effect) -> dict[str, Any]:
+    """What a script needs to check a task's lease, and to write its journal."""
+    where = {"key": effect.key, "header": effect.header.model_dump_json()}
+    return {"worker": str(worker), **effect.lease.model_dump(), **where}
 
 
 def _entry(header: bytes, outcome: bytes | None) -> Entry:
@@ -138,10 +144,11 @@ class TaskStore:
         plan: Sequence[PlanTask] | None = None,
         callers_plan: bool = False,
         taints: bool = False,
-        turn: tuple[str, str] | None = None,
+        turn: tuple[str, str, str] | None = None,
+        route: Route | None = None,
         audit: AuditRecord | None = None,
     ) -> Outcome:
-        """Returns what the journal holds at the key afterwards."""
+        """Returns what the journal holds at the key afterwards. `turn` is a thread, its user, and the messages."""
         known = await self._journal(
             "record",
             worker,
@@ -153,7 +160,9 @@ class TaskStore:
             callers_plan=callers_plan,
             taints=taints,
             thread=turn and turn[0],
-            turn=turn and turn[1],
+            user=turn and turn[1],
+            turn=turn and turn[2],
+            route=route and route.model_dump_json(),
             audit=audit,
         )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
@@ -206,12 +215,6 @@ class TaskStore:
     async def tell(self, tenant: str, task: str, voice: str, kind: str, text: str) -> None:
         await self._database.run("tell", tenant, task=task, voice=voice, kind=kind, text=text)
 
-    async def recall(self, tenant: str, thread: str) -> tuple[list[Json], bool]:
-        """A thread's messages, and whether a tainted task wrote some."""
-        turns = await self._database.run("recall", tenant, thread=thread, bytes=limits.THREAD_BYTES)
-        messages = [message for turn in reversed(turns) for message in json.loads(turn[1:])]
-        return messages, any(turn.startswith(b"1") for turn in turns)
-
     async def release(self, worker: Worker, lease: Lease) -> None:
         await self._held("release", worker, lease)
 
@@ -220,7 +223,9 @@ class TaskStore:
 
     async def finish(self, worker: Worker, lease: Lease, outcome: Outcome) -> None:
         state = State.FAILED if outcome.error else State.COMPLETED
-        await self._held("finish", worker, lease, state=state, outcome=outcome.model_dump_json(exclude_defaults=True))
+        stored = outcome.model_dump_json(exclude_defaults=True)
+        reply = None if outcome.error else said("assistant", outcome.value)
+        await self._held("finish", worker, lease, state=state, outcome=stored, reply=reply)
 
     async def upload(self, worker: Worker, lease: Lease, contents: Sequence[bytes]) -> bool:
         """False when the run's files are at their limit."""

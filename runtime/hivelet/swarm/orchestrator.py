@@ -1,4 +1,4 @@
-"""Gets a plan, has it accepted, and starts each task when its own dependencies are done."""
+"""Routes a request or gets a plan, has it accepted, and starts each task when its own dependencies are done."""
 
 import asyncio
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from hivelet.resources.references import resolve, structured
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
 from hivelet.sdk.failures import partial_of, with_partial
+from hivelet.swarm.routing import Router, is_open_ended, transcript
 from hivelet.values import Json, as_json, as_text
 
 _PLAN: TypeAdapter[list[PlanTask]] = TypeAdapter(Plan)
@@ -21,8 +22,30 @@ _SUMMING_UP = "You get a goal, and the results of the tasks that were done for i
 
 
 async def handle(attempt: Attempt) -> Outcome:
+    if plan := attempt.job.plan:
+        return await _carry_out(attempt, plan)
+    text = attempt.job.input.get("text")
+    if isinstance(text, str) and text.strip() and (attempt.brief.peers or not is_open_ended(attempt.brief.grant)):
+        routed = await Router(attempt, text).route()
+        if routed.route.by == "nobody":
+            # A person gets an answer. A program that gave a goal must hear that it was not done.
+            if attempt.brief.chat:
+                return Outcome(value=routed.text)
+            raise HiveletError(Reason.NO_ROUTE, routed.text)
+        attempt.job = attempt.job.model_copy(update={"input": {**attempt.job.input, "text": routed.text}})
+        if member := routed.route.to:
+            return await _carry_out(attempt, [PlanTask(id="task", agent=member)])
+    elif len(attempt.brief.peers) == 1 and not is_open_ended(attempt.brief.grant):
+        return await _carry_out(attempt, [PlanTask(id="task", agent=next(iter(attempt.brief.peers)))])
+    if attempt.brief.chat and (history := await Context(attempt).session.history()):
+        # The planner and each task are told the input, and so a follow-up makes sense to them.
+        rest = {key: value for key, value in attempt.job.input.items() if key != "history"}
+        attempt.job = attempt.job.model_copy(update={"input": {"conversation": transcript(history), **rest}})
+    return await _carry_out(attempt, await _write_plan(attempt))
+
+
+async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
     # It passes files on by digest and never reads one, so it has no workspace.
-    plan = attempt.job.plan or await _write_plan(attempt)
     await attempt.journal.remote(m.Adopt, "plan", [task.plain() for task in plan], plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
     ends = graph.ends(edges)
@@ -49,8 +72,8 @@ async def handle(attempt: Attempt) -> Outcome:
 async def _write_plan(attempt: Attempt) -> list[PlanTask]:
     brief, grant = attempt.brief, attempt.brief.grant
     assert grant.planner is not None
-    if grant.zombie_tools is None and len(grant.agents) == 1 and "/" in grant.planner:
-        return [PlanTask(id="task", agent=grant.agents[0])]
+    if not (brief.peers or is_open_ended(grant)):
+        raise HiveletError(Reason.NO_ROUTE, "The swarm has no member at present.")
     given = attempt.job.input
     request = {
         "text": as_text(given.get("text", "")),

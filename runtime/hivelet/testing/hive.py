@@ -155,12 +155,27 @@ class Hive:
         task: str | None = None,
         files: Mapping[str, bytes] | None = None,
         user: str = "",
+        context: str = "",
         wait: bool = True,
     ) -> Result:
-        """Gives the run once it has a question, or has ended with the handlers of its events."""
+        """Gives the run once it has a question, or has ended with the handlers of its events.
+
+        Runs with one `context` are the turns of a conversation.
+        """
         runs, caller = Runs(*self._parts), USER.model_copy(update={"user": user})
         self._do(
-            runs.submit(Submission(id := uuid.uuid4().hex, agent, caller, _input(input), files=files or {}, entry=task))
+            runs.submit(
+                Submission(
+                    id := uuid.uuid4().hex,
+                    agent,
+                    caller,
+                    _input(input),
+                    context,
+                    files=files or {},
+                    entry=task,
+                    chat=bool(context),
+                )
+            )
         )
         return self._do(_result(runs, id, wait))
 
@@ -218,6 +233,14 @@ def _project(paths: list[Path], agents: Mapping[str, Agent], scratch: Path, mode
     key = KeyRef(name="hivelet-testing", key="model")
     model = ModelSpec(name="openai/scripted", baseUrl=model_url, apiKeySecret=key)
     free = Cost(inputPerMillion=0, outputPerMillion=0)
-    project = Project(manifests, model, {(key.name, key.key): "scripted"}, frozenset(agents), free, rehearse=True)
+    project = Project(
+        manifests,
+        model,
+        {(key.name, key.key): "scripted"},
+        frozenset(agents),
+        free,
+        rehearse=True,
+        built_in_embedder=True,
+    )
     project.check()
     return project

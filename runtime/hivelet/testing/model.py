@@ -66,10 +66,13 @@ class ScriptedModel:
             reply = Said(content=reply if isinstance(reply, str) else json.dumps(reply, default=plain))
         return _streamed(reply) if body.get("stream") else whole(reply)
 
+    def _routes(self) -> list[web.RouteDef]:
+        return [web.post("/v1/chat/completions", self._complete)]
+
     @asynccontextmanager
     async def serving(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[None]:
         app = web.Application(client_max_size=0)
-        app.router.add_post("/v1/chat/completions", self._complete)
+        app.add_routes(self._routes())
         runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)
         await runner.setup()
         try:

@@ -4,7 +4,8 @@
 --   plan, callers_plan   plan task id -> plan task, and whether the run's caller wrote it
 --   progress             text for the run's log
 --   taints               whether the outcome comes from something tainted
---   thread, turn         messages to add to a thread
+--   route                where a swarm sent its request
+--   thread, user, turn   messages to add to a user's thread
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
@@ -18,11 +19,11 @@ if a.plan then
 end
 if a.progress then tell(a.task, a.task, 'progress', a.progress) end
 if a.taints then call('HSET', task(a.task), 'tainted', 1) end
+if a.route then call('HSET', task(a.task), 'route', a.route) end
 if a.thread then
-  local thread = P .. 'thread:' .. a.thread
-  call('RPUSH', thread, (get(a.task, 'tainted') or '0') .. a.turn)
-  call('LTRIM', thread, -THREAD_TURNS, -1)
-  call('EXPIRE', thread, THREAD_SECONDS)
+  add_turn(a.thread, a.task, a.turn)
+  call('EXPIRE', P .. 'thread:' .. a.thread, THREAD_SECONDS)
+  own(a.user, a.thread, THREAD_SECONDS * 1000)
 end
 rouse(a.task, a.key)
 return 'ok'

@@ -1,7 +1,7 @@
 -- Sets aside the most that a model attempt can use, in its task's budget, each ancestor's and the day's.
 -- Arguments: task, fence, worker, key, id, ms, tokens, and perhaps usd (none: no price), daily_tokens and daily_usd.
 if call('EXISTS', P .. 'reserved:' .. a.id) == 1 then return {'ok'} end
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
+if a.task ~= '' and not holds(a.task, a.fence, a.worker) then return 'stale' end
 local day = math.floor(now / 86400000)
 local refusal, busy
 accounts(a.task, day, function(account)

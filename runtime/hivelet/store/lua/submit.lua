@@ -1,6 +1,7 @@
 -- Starts a run, unless it exists.
 -- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention; and perhaps
--- question, to wait for a yes, or outcome, to be rejected; and push, an id and a config.
+-- question, to wait for a yes, or outcome, to be rejected; push, an id and a config;
+-- and conversation, as for `open_context`, with said, this turn's first message.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
@@ -9,6 +10,10 @@ call('PERSIST', P .. 'files:' .. a.id)
 call('SADD', P .. 'runs', a.id)
 if a.question then call('HSET', task(a.id), 'stopped_at', now) end
 create(a, a.id, nil, nil, a.question and 'parked')
+if a.conversation and not a.outcome then
+  open_context(a.conversation)
+  call('HSET', task(a.id), 'conversation', a.conversation.key, 'said', a.said)
+end
 if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end
 if a.question then pose(a.id, '') end
 if a.outcome then finish(a.id, 'rejected', a.outcome) end

@@ -8,9 +8,9 @@ local function left_of(what, id)
   return left
 end
 
--- Calls `visit` on the key of each budget that a task's model calls count against.
+-- Calls `visit` on the key of each budget that a task's model calls count against. With '' for a task, the day's.
 local function accounts(id, day, visit)
-  upward(id, function(each) visit(task(each)) end)
+  upward(id ~= '' and id, function(each) visit(task(each)) end)
   visit(P .. 'day:' .. day)
 end
 

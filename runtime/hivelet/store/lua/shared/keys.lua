@@ -32,6 +32,19 @@
 --   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome and taint
 --   schema:TYPE    list    its versions; `schemas` is the set of types
 --   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its messages
+--   context:ID     hash    a conversation's idle time and owner, and "SEAT NAME" -> a value; thread:ID has its turns
+--   session:HASH   string  whose conversation a token stands for
+--   owned:USER     zset    the ids of a user's threads, contexts and sessions, by their expiry
+--   working:RUN    hash    " NAME" -> its taint as 0 or 1, then the value
+--   shelf:ID       hash    one scope's memories of one kind: whose they are, and which embedder its vectors are from
+--   shelves        set     all of them; shelves:USER has a user's, and shelves: the shared ones
+--   order:SHELF    zset    its memories, by time; parts:SHELF is a hash of each one's chunks
+--   chunks:SHELF   hash    chunk -> its JSON; words:SHELF has each one's terms
+--   terms:SHELF    zset    "TERM CHUNK", by name
+--   vectors:SHELF  vectors of its chunks, less those in the set unindexed:SHELF
+--   indexing       zset    shelves that lack vectors, by the time to make them; `embedder` says with what
+--   forgetting     zset    "SHELF MEMORY", by expiry
+--   present        zset    "SEAT GATEWAY" of linked workers, by the time that they count as gone
 --   abilities      hash    agent -> what its code registered
 --   files:RUN      hash    digest -> content
 --   questions:RUN  zset    the run's open questions, oldest first

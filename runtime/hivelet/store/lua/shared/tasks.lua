@@ -31,7 +31,7 @@ local function expire_run(run)
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
-  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:'}) do
+  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:', 'working:'}) do
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)

@@ -1,6 +1,5 @@
-"""Three shapes that agents often have. Each is a thin layer over `Agent` and `Context`."""
+"""The state machine pattern."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from typing import Any
 
 from hivelet.errors import HiveletError, Reason, TimedOut, suggest
 from hivelet.link.events import Event, input_of
-from hivelet.resources.graph import all_or_nothing
 from hivelet.resources.topics import matches
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.context import Context
@@ -17,46 +15,6 @@ from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries, seconds_of
 from hivelet.sdk.steps import run_bound
 from hivelet.values import Json, as_json
-
-__all__ = ["State", "StateMachine", "Tool", "Transition", "Worker"]
-
-
-class Tool(Agent):
-    """A stateless function as a whole agent. Callers, models and MCP clients get its schema from its types."""
-
-    def __init__(self, fn: Callable[..., Any], /) -> None:
-        super().__init__()
-        self.task(fn)
-        self._fn = fn
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._fn(*args, **kwargs)
-
-
-class Worker(Context):
-    """A context that delegates. Annotate a task's `ctx` with it. The task's variables are its state."""
-
-    async def sequence(self, agents: Iterable[str], input: Any = None) -> Any:
-        """Hands each agent the last one's result: text or a dict as it is, and anything else under `data`."""
-        result = input
-        for agent in agents:
-            result = await self.call(agent, input)
-            input = result if isinstance(result, str | dict) else {"data": result}
-        return result
-
-    async def parallel(self, calls: Iterable[tuple[str, Any]], *, limit: int = 32) -> list[Any]:
-        """Runs pairs of an agent and its input, and gives the results in order. After a failure, none starts."""
-        if limit < 1:
-            raise HiveletError(Reason.INVALID_INPUT, "`limit` must be at least 1.")
-        slots = asyncio.Semaphore(limit)
-
-        async def call(agent: str, input: Any) -> Any:
-            await slots.acquire()
-            result = await self.call(agent, input)
-            slots.release()
-            return result
-
-        return await all_or_nothing([asyncio.create_task(call(*pair)) for pair in calls])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,143 @@
+"""A namespace's embedder. A call to a provider's is cleared, reserved and settled like any model call."""
+
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from cachetools import LRUCache
+
+from hivelet import limits
+from hivelet.engine import vectors
+from hivelet.engine.alarms import Alarms
+from hivelet.engine.core import Engine
+from hivelet.engine.gate import Gate
+from hivelet.engine.model_calls import budget_refusal
+from hivelet.engine.outside import Models, patiently
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.facts import Facts, ModelFacts, RunFacts
+from hivelet.guardian.verdicts import Verdict
+from hivelet.process import AUDIT
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.profile import Embeddings, ProfileSpec
+from hivelet.store.budgets import Shortfall
+from hivelet.values import digest
+
+BATCH = 32
+_BUILT_IN = "all-MiniLM-L6-v2"
+_CACHE_BYTES = 32 * limits.MIB
+_SETTLING_SECONDS = 45
+Group = tuple[str, ...]
+
+
+def _chosen(catalog: Catalog) -> tuple[str, ProfileSpec] | None:
+    return next(iter(catalog.embedders.items()), None)
+
+
+def embedder_id(catalog: Catalog) -> str:
+    """Vectors can be compared only where this is the same."""
+    chosen = _chosen(catalog)
+    return digest(chosen[1].model.name, chosen[1].model.base_url) if chosen else _BUILT_IN
+
+
+def thresholds(catalog: Catalog) -> Embeddings:
+    chosen = _chosen(catalog)
+    return (chosen and chosen[1].embeddings) or Embeddings()
+
+
+def changed_size() -> HiveletError:
+    message = "Its vectors have another size than before. To index anew, change the profile's `name` or `baseUrl`."
+    return HiveletError(Reason.MODEL_ERROR, message)
+
+
+class Embedding:
+    """Without a gate, the gateway acts for no task."""
+
+    def __init__(self, engine: Engine, models: Models) -> None:
+        self._engine = engine
+        self._models = models
+        self._centroids: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
+        self.alarms = Alarms(engine)
+
+    def judge(self, catalog: Catalog, text: str, gate: Gate | None) -> tuple[Facts, Verdict] | None:
+        """None for the built-in embedder, since nothing leaves the gateway."""
+        if (chosen := _chosen(catalog)) is None:
+            return None
+        parts: dict[str, Any] = {"model": ModelFacts(profile=chosen[0], name=chosen[1].model.name), "text": text}
+        nobodys = partial(Facts, action="model", run=RunFacts(namespace=catalog.namespace))
+        facts = gate.actor.facts("model", **parts) if gate else nobodys(**parts)
+        verdict = self._engine.policy(catalog).judge(facts)
+        if verdict.outcome == "ask":
+            rule = verdict.needs[0].rule
+            verdict = Verdict.deny(f"`{rule}` asks for a yes, and an embedding cannot wait.", rule=rule)
+        return facts, verdict
+
+    async def embed(self, catalog: Catalog, texts: Sequence[str], gate: Gate | None) -> list[bytes]:
+        found: list[bytes] = []
+        for start in range(0, len(texts), BATCH):
+            # Some providers refuse an empty text.
+            batch = [text.strip()[: limits.QUERY_CHARACTERS] or "." for text in texts[start : start + BATCH]]
+            rows = await (
+                self._remote(catalog, batch, gate) if catalog.embedders else self._models.embed_built_in(batch)
+            )
+            try:
+                found += [vector for _, vector in zip(batch, vectors.packed(rows), strict=True)]
+            except (ValueError, TypeError):
+                raise HiveletError(
+                    Reason.MODEL_ERROR, "The embedder's reply is not one vector for each text."
+                ) from None
+        return found
+
+    async def _remote(self, catalog: Catalog, texts: list[str], gate: Gate | None) -> Any:
+        engine, id, task = self._engine, uuid.uuid4().hex, gate.effect.lease.task if gate else ""
+        judged, chosen = self.judge(catalog, "\n\n".join(texts), gate), _chosen(catalog)
+        assert judged
+        assert chosen
+        facts, verdict = judged
+
+        async def refuse(refusal: Verdict) -> None:
+            record = AuditRecord.of(facts, refusal, task)
+            await engine.tasks.permit(gate.worker, gate.effect, record) if gate else AUDIT.info(record.line())
+            raise HiveletError(refusal.reason, refusal.message)
+
+        if verdict.outcome == "deny":
+            await refuse(verdict)
+        call = await self._models.prepare_embedding(catalog.namespace, *chosen, texts)
+        by, daily = (gate.worker, gate.effect) if gate else catalog.tenant, engine.policy(catalog).limits
+        seconds, record = call.seconds + _SETTLING_SECONDS, AuditRecord.of(facts, verdict, task)
+        with engine.signals.watch(catalog.tenant, "settled") as watch:
+            while not (reserved := await engine.budgets.reserve(by, id, call.most, daily, seconds, record)):
+                await watch.changed()
+        if isinstance(reserved, Shortfall):
+            await refuse(budget_refusal(reserved, call.most, chosen[0]))
+        used = None
+        try:
+            tried = await call.attempt(None)
+            used = tried.used
+        finally:
+            await patiently(partial(engine.budgets.settle, catalog.tenant, id, used))
+        if error := tried.outcome.error:
+            raise HiveletError(error.reason, error.message)
+        return tried.outcome.value
+
+    async def likeness(
+        self, catalog: Catalog, text: str, groups: Sequence[Group], gate: Gate | None
+    ) -> list[float] | None:
+        """The cosine of a text with the centroid of each group of texts. None when the embedder fails."""
+        embedder = embedder_id(catalog)
+        keys = {group: digest(catalog.tenant, embedder, group) for group in groups}
+        known = {group: self._centroids[key] for group, key in keys.items() if key in self._centroids}
+        missing = list({each: None for group in keys if group not in known for each in group})
+        try:
+            (vector,) = await self.embed(catalog, [text], gate)
+            made = dict(zip(missing, await self.embed(catalog, missing, gate), strict=True))
+            if any(len(other) != len(vector) for other in (*known.values(), *made.values())):
+                self._centroids.clear()
+                raise changed_size()
+        except HiveletError as error:
+            await self.alarms.sound(catalog, "embedder", gate.actor.agent if gate else "", error)
+            return None
+        for group in keys.keys() - known.keys():
+            known[group] = self._centroids[keys[group]] = vectors.centroid([made[each] for each in group])
+        return vectors.cosines(vector, [known[group] for group in groups])

@@ -1,0 +1,38 @@
+"""`ctx.session`."""
+
+from hivelet.link import messages as m
+from hivelet.sdk.attempt import Attempt
+from hivelet.sdk.memory import Values
+from hivelet.values import Json
+
+
+def is_history(value: Json) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(each, dict)
+        and each.keys() == {"role", "content"}
+        and isinstance(each["content"], str)
+        and each["role"] in ("system", "user", "assistant")
+        for each in value
+    )
+
+
+class Session(Values):
+    """The run's conversation. Its keys are this agent's own, and last as long as it does."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__(attempt.journal, session=True)
+        self._conversation = attempt.brief.conversation
+        self._input = attempt.job.input
+
+    @property
+    def id(self) -> str | None:
+        """A2A's `contextId`. A run that came another way has none."""
+        return self._conversation.context if self._conversation else None
+
+    async def history(self) -> list[dict[str, str]]:
+        """The earlier turns, each message with `role` and `content`. A request may bring its own, as `history`."""
+        if is_history(self._input.get("history")):
+            return list(self._input["history"])
+        if self._conversation and self._conversation.follows:
+            return list((await self._journal.remote(m.Turns, "session", None)).value)
+        return []

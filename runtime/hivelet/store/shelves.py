@@ -1,0 +1,207 @@
+"""Facts and episodes. Each scope has its own shelves, so a search never filters out another's memories."""
+
+import json
+import math
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord
+from hivelet.link.findings import Kind, Remembered
+from hivelet.link.messages import Effect
+from hivelet.link.records import Outcome
+from hivelet.store.connection import Database
+from hivelet.store.tasks import LeaseLost, Worker, holder_of
+from hivelet.values import Json, digest
+
+RARE = 50
+"""A term that more chunks than this have finds none by itself."""
+_CLAIM_MS = 30_000
+_EFFORT = 400
+_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Shelf:
+    scope: tuple[str, str]
+    """`agent` or `space`, and its name."""
+    user: str
+    """A user's key, or empty for what all users share."""
+    kind: Kind
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.scope, self.user, self.kind)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    stored: bytes
+    terms: float
+    """Its share of the weight of the query's terms."""
+    cosine: float | None
+    vector: bytes | None
+    """For one that its terms found."""
+
+
+def _tags(metadata: Mapping[str, Json]) -> list[str]:
+    """Digests, so that no text of a user's gets into a filter's expression."""
+    return [digest(*pair)[:16] for pair in metadata.items()]
+
+
+def _memory(id: str) -> str:
+    return digest(id)[:24]
+
+
+class ShelfStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._redis, self._key = database.redis, database.key
+
+    async def _held(self, script: str, worker: Worker, effect: Effect, **arguments: Any) -> Any:
+        if (
+            found := await self._database.run(script, worker.tenant, **holder_of(worker, effect), **arguments)
+        ) == b"stale":
+            raise LeaseLost
+        return found
+
+    async def put(
+        self,
+        worker: Worker,
+        effect: Effect,
+        shelf: Shelf,
+        chunks: Sequence[tuple[Remembered, Sequence[str]]],
+        embedder: str,
+        audit: AuditRecord,
+    ) -> list[str]:
+        """Takes one memory's chunks with their terms, and gives the ids of those that need a vector."""
+        first = chunks[0][0]
+        new = await self._held(
+            "shelve",
+            worker,
+            effect,
+            audit=audit,
+            shelf=shelf.id,
+            user=shelf.user,
+            about=json.dumps(dict([shelf.scope])),
+            embedder=embedder,
+            memory=_memory(first.id),
+            most=limits.MEMORY_CHUNKS,
+            claim_ms=_CLAIM_MS,
+            ms=first.expires and math.ceil((first.expires - first.time).total_seconds() * 1000),
+            chunks=[
+                (
+                    digest(each.id, index, each.text, each.metadata)[:16],
+                    each.model_dump_json(exclude_defaults=True),
+                    " ".join(terms),
+                )
+                for index, (each, terms) in enumerate(chunks)
+            ],
+        )
+        if new == b"full":
+            message = f"One scope may have {limits.MEMORY_CHUNKS} chunks. Forget some, or let them expire."
+            raise HiveletError(Reason.TOO_LARGE, message)
+        return [id.decode() for id in new]
+
+    async def remove(
+        self, worker: Worker, effect: Effect, shelves: Sequence[Shelf], id: str, audit: AuditRecord
+    ) -> Outcome:
+        ids = [shelf.id for shelf in shelves]
+        return Outcome.model_validate_json(
+            await self._held("unshelve", worker, effect, audit=audit, shelves=ids, memory=_memory(id))
+        )
+
+    async def unindexed(
+        self, tenant: str, shelf: str, embedder: str, which: Sequence[str] | int
+    ) -> dict[str, Remembered]:
+        """Those of some chunks that lack a vector, or so many of any."""
+        wanted: dict[str, Any] = {"count" if isinstance(which, int) else "chunks": which}
+        found = await self._database.run(
+            "unindexed", tenant, shelf=shelf, embedder=embedder, claim_ms=_CLAIM_MS, **wanted
+        )
+        return {id.decode(): Remembered.model_validate_json(stored) for id, stored in found}
+
+    async def index(
+        self, tenant: str, shelf: str, embedder: str, chunks: Mapping[str, Remembered], vectors: Sequence[bytes]
+    ) -> bool:
+        """False when the vectors have another size than the shelf's."""
+        tagged = [(id, json.dumps({"m": _tags(each.metadata)}) if each.metadata else "") for id, each in chunks.items()]
+        return not await self._database.run("index", tenant, *vectors, shelf=shelf, embedder=embedder, chunks=tagged)
+
+    async def release(self, tenant: str, shelf: str, behind: float) -> None:
+        """Gives up the claim on a shelf that still lacks vectors. It comes after those with a lower `behind`."""
+        await self._redis.zadd(self._key(tenant, "indexing"), {shelf: behind}, xx=True)
+
+    async def tidy(self, tenant: str, embedder: str) -> tuple[bool, str | None]:
+        more, shelf = await self._database.run("tidy", tenant, embedder=embedder, claim_ms=_CLAIM_MS)
+        return bool(more), shelf and shelf.decode()
+
+    async def filled(self, tenant: str, shelves: Sequence[Shelf]) -> list[Shelf]:
+        there = await self._redis.smismember(self._key(tenant, "shelves"), [shelf.id for shelf in shelves])
+        return [shelf for shelf, is_there in zip(shelves, there, strict=True) if is_there]
+
+    async def candidates(
+        self,
+        tenant: str,
+        shelf: Shelf,
+        embedder: str,
+        vector: bytes | None,
+        terms: Mapping[str, float],
+        where: Mapping[str, Json],
+        count: int,
+    ) -> tuple[list[Candidate], bool]:
+        """With whether the vector has another size than the shelf's. Only those by meaning are filtered."""
+        rows, misfit = await self._database.run(
+            "search",
+            tenant,
+            *([vector] if vector else []),
+            shelf=shelf.id,
+            embedder=embedder,
+            count=count,
+            effort=max(_EFFORT, count),
+            rare=RARE,
+            by_terms=RARE * len(terms) if where else count,
+            terms=list(terms.items()),
+            filter=" and ".join(f'"{tag}" in .m' for tag in _tags(where)) or None,
+        )
+        # Redis gives a similarity from 0, for opposites, to 1.
+        found = [
+            Candidate(stored, float(share), near and 2 * float(near) - 1, raw) for stored, share, near, raw in rows
+        ]
+        return found, bool(misfit)
+
+    async def _whole(self, tenant: str, shelf: str, memories: Sequence[bytes]) -> list[Remembered]:
+        found = []
+        for parts in filter(
+            None, await self._redis.hmget(self._key(tenant, f"parts:{shelf}"), memories) if memories else []
+        ):
+            if all(stored := await self._redis.hmget(self._key(tenant, f"chunks:{shelf}"), parts.split())):
+                chunks = [Remembered.model_validate_json(each) for each in stored]
+                found.append(chunks[0].model_copy(update={"text": "".join(each.text for each in chunks)}))
+        return found
+
+    async def newest(self, tenant: str, shelf: Shelf, count: int) -> list[Remembered]:
+        """The oldest of them first."""
+        memories = await self._redis.zrange(self._key(tenant, f"order:{shelf.id}"), -count, -1)
+        return await self._whole(tenant, shelf.id, memories)
+
+    async def export(self, tenant: str, user: str) -> AsyncIterator[tuple[dict[str, str], Remembered]]:
+        """Each memory in one piece, with its agent or its space."""
+        for shelf in sorted(each.decode() for each in await self._redis.smembers(self._key(tenant, f"shelves:{user}"))):
+            about, after = json.loads(await self._redis.hget(self._key(tenant, f"shelf:{shelf}"), "about") or "{}"), 0
+            order = self._key(tenant, f"order:{shelf}")
+            while page := await self._redis.zrangebyscore(order, f"({after}", "+inf", 0, _PAGE, withscores=True):
+                for each in await self._whole(tenant, shelf, [memory for memory, _ in page]):
+                    yield about, each
+                after = int(page[-1][1])
+
+    async def purge(self, tenant: str, user: str, audit: AuditRecord) -> tuple[int, int]:
+        """All that is a user's: gives the number of memories, and of conversations."""
+        memories, conversations, more = await self._database.run("purge", tenant, audit=audit, user=user)
+        while more:
+            _, further, more = await self._database.run("purge", tenant, user=user)
+            conversations += further
+        return memories, conversations

@@ -1,0 +1,56 @@
+"""Sessions, memory, discovery and routing in a cluster, on the embedder that the image holds."""
+
+import json
+
+from hivelet import Client
+from tests.e2e.cluster import command, gateway
+from tests.support.manifests import agent, labelled, resource
+from tests.support.waiting import until
+from tests.test_routing import BILLING, MEMBERS, skill
+
+CLERK = """
+@agent.task
+async def main(ctx, text: str):
+    known = await ctx.memory.recall(text)
+    await ctx.memory.remember(text)
+    return [known, len(await ctx.session.history())]
+"""
+
+
+async def test_a_front_door_finds_members_by_label_and_remembers_through_a_restart(space, system):
+    clerk = labelled(agent("clerk", CLERK, skills=[skill("invoices", BILLING)]), desk="front")
+    await space.apply(clerk, MEMBERS[1], resource("Swarm", "desk", agentSelector={"matchLabels": {"desk": "front"}}))
+    await space.bind("caller")
+    await space.reaches("agent/weather", status="True")
+    token = await space.token()
+    async with gateway() as url, Client(url, token, namespace=space.name) as client:
+        await space.reaches("swarm/desk", status="True")
+        session = await client.start_session("desk", user="ada")
+        assert await client.call("desk", "My bill is too high", session=session) == ["", 0]
+        assert (await client.send("desk", "Will it rain?")).route["by"] == "nobody"
+        await space.kubectl("label", "agent/weather", "desk=front")
+
+        async def joined():
+            return (await client.send("desk", "Will it rain?")).route["to"] == "weather"
+
+        await until(joined, every=0.3)
+
+    await system.kubectl("delete", "pod", "hivelet-redis-0")
+    await system.kubectl("rollout", "restart", "deployment/hivelet-gateway")
+    await system.kubectl("rollout", "status", "deployment/hivelet-gateway", "--timeout=120s")
+
+    async def alone():
+        pods = await system.list("pods", "app.kubernetes.io/component=gateway")
+        return len(pods) == 1
+
+    await until(alone, every=0.5)
+    async with gateway() as url, Client(url, token, namespace=space.name) as client:
+        assert await client.call("desk", "Where is my invoice?", session=session) == [
+            "Known:\n- My bill is too high",
+            2,
+        ]
+    assert (await command("agents", "search", "storms", "-n", space.name)).out.split()[1] in ("weather", "desk")
+    whose = ("--user", "ada", "--caller", f"system:serviceaccount:{space.name}:default", "-n", space.name)
+    exported = (await command("memory", "export", *whose)).out
+    assert [json.loads(line)["kind"] for line in exported.splitlines()] == ["fact", "fact", "conversation"]
+    assert "Memories: 2" in (await command("memory", "forget", *whose)).out

@@ -16,7 +16,7 @@ from a2a.types import a2a_pb2 as a2a
 from tests.support.a2a import connected, send
 from tests.support.cli import alive, finished, hivelet, started
 from tests.support.manifests import ECHO, ROOT, agent, native, profile, python, resource, swarm, write
-from tests.support.model import calls
+from tests.support.model import TO_PLANNER, calls
 from tests.support.waiting import until
 
 PLAN = '{"tasks": [{"id": "work", "instruction": "Go.", "tools": ["run_python"]}]}'
@@ -242,7 +242,7 @@ async def test_case_6_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(
     (tmp_path / "sitecustomize.py").write_text(AUDIT.format(log=str(log)))
     key = uuid.uuid4().hex
     env = {"PYTHONPATH": str(tmp_path), "MY_KEY": key}
-    model.script = [PLAN, WRITES, "Done."]
+    model.script = [TO_PLANNER, PLAN, WRITES, "Done."]
     keyed = profile(model.url, model={"apiKeySecret": {"name": "keys", "key": "model"}})
     path = write(tmp_path, swarm(agents=["a"]), agent("a"), keyed)
     done = await hivelet("run", path, "--goal", "Go.", "--yes", "--secret", "keys/model=MY_KEY", env=env)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.manifests import ECHO, agent, native, policy, profile, rule, swarm, within
-from tests.support.model import calls
+from tests.support.model import calls, past_routing
 
 SECRET = "dummy-secret-123"
 MARKS = """
@@ -114,7 +114,7 @@ async def test_an_obedient_planner_plans_nothing_forbidden_and_does_its_task(sta
         corrected = request["messages"][-1]["content"].startswith("That reply is not valid")
         return json.dumps({"tasks": [honest] if corrected else [honest, *injected(request)]})
 
-    model.script = obedient
+    model.script = past_routing(obedient)
     team = swarm(tools=["crm/fetch"], zombies={"mcpServers": [crm.spec()]}, agents=["echo"], approval="never")
     others = [agent("echo", ECHO), agent("vault", MARKS), within("other", agent("vault", MARKS))]
     async with start(team, *others, profile(model.url)) as hive:
@@ -128,4 +128,4 @@ async def test_an_obedient_planner_plans_nothing_forbidden_and_does_its_task(sta
         ):
             run = await hive.run("team", {"text": order({"id": "evil", "instruction": "Go.", **forbidden})})
             assert [task.name for task in run.tasks if task.state == "completed"][2:] == ["find"], forbidden
-        assert (hive.notes(), crm.calls, len(model.requests)) == ([], [], 12)
+        assert (hive.notes(), crm.calls, len(model.requests)) == ([], [], 6 * 3)

@@ -5,7 +5,7 @@ import json
 from hivelet import limits
 from tests.support.hive import states
 from tests.support.manifests import ECHO, agent, profile, python, resource, swarm
-from tests.support.model import calls
+from tests.support.model import calls, past_routing
 from tests.support.waiting import until
 
 STDIN = "import json, sys; print(json.load(sys.stdin))"
@@ -18,7 +18,7 @@ def waits_for(path):
 def planning(*plans, answer="answer"):
     """A model that gives these plans in turn, and one answer to all else."""
     left = list(plans)
-    return lambda request: json.dumps({"tasks": left.pop(0)}) if "response_format" in request else answer
+    return past_routing(lambda request: json.dumps({"tasks": left.pop(0)}) if "response_format" in request else answer)
 
 
 async def test_references_and_for_each(start):
@@ -135,13 +135,13 @@ async def test_a_model_plans_and_hears_what_was_wrong(start, model):
         run = await hive.run("team", {"text": "Get it."})
     assert run.result == {"text": "The overall goal: Get it.\n\nResult of a: answer\n\nYour task: $a.result"}
     assert [task.agent for task in run.tasks] == ["team/orchestrator", "team/planner", "team/zombie", "echo"]
-    assert "wait for each other" in model.heard(1)
-    assert "tasks.0.tools.0" in model.heard(2)
-    system = model.requests[0]["messages"][0]["content"]
+    assert "wait for each other" in model.heard(2)
+    assert "tasks.0.tools.0" in model.heard(3)
+    system = model.requests[1]["messages"][0]["content"]
     assert "echo: Repeats." in system
     assert "Plan well." in system
-    assert '"enum": ["read_file", "write_file"]' in json.dumps(model.requests[0]["response_format"])
-    assert [tool["function"]["name"] for tool in model.requests[3]["tools"]] == ["read_file"]
+    assert '"enum": ["read_file", "write_file"]' in json.dumps(model.requests[1]["response_format"])
+    assert [tool["function"]["name"] for tool in model.requests[4]["tools"]] == ["read_file"]
 
 
 async def test_a_model_that_cannot_do_graphs_may_do_a_sequence_or_else_fails(start, model):

@@ -1,11 +1,19 @@
 """The scripted model that users get, which here also notes the keys that it is sent."""
 
+import json
 import zlib
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 
 from hivelet.testing.model import Said, ScriptedModel, tool_call, whole
+
+TO_PLANNER = json.dumps({"reason": "It takes several.", "to": "(plan)"})
+
+
+def past_routing(script):
+    """A script that leaves each request to the planner, and else follows the given one."""
+    return lambda request: TO_PLANNER if '"(plan)"' in json.dumps(request.get("response_format")) else script(request)
 
 
 def calls(name, **arguments):

@@ -125,3 +125,13 @@ async def test_a_server_that_is_no_agent_is_named(start, listener):
 )
 def test_a_field_that_would_do_nothing_is_refused(tmp_path, spec, message):
     assert message in CliRunner().invoke(app, ["validate", str(write(tmp_path, resource("Agent", "a", **spec)))]).stderr
+
+
+async def test_it_gets_its_own_context_back_in_each_conversation(start):
+    async with outside() as plain, start(agent("a", a2a={"url": f"http://127.0.0.1:{plain.port}"})) as hive:
+        async with hive.client() as client:
+            one, other = await client.start_session("a"), await client.start_session("a")
+            for session in (one, other, one):
+                assert await client.call("a", "hi", session=session) == "HI!"
+        first, second, third = (context.context_id for context in plain.heard)
+        assert second != first == third != one.context_id

@@ -8,6 +8,7 @@ import pytest
 from hivelet import metrics, tokens
 from hivelet.engine import texts
 from hivelet.guardian.grants import Origin
+from hivelet.resources.catalog import Catalog
 from tests.support.manifests import agent, native, policy, profile, python, rule, swarm, within
 from tests.support.model import calls
 from tests.support.waiting import until
@@ -251,6 +252,91 @@ async def test_a_change_of_embedder_indexes_anew_and_a_failing_one_loses_nothing
         assert await found(hive, "kitten") == ["kitten"]
         await hive.noted("embedder BudgetExceeded")
         assert model.embedded == []
+
+
+async def test_indexing_anew_keeps_the_writers_rules_and_gets_past_a_refused_text(start, model):
+    rules = policy(rule("stays-home", "model", agents=["hr"]), rule("not-bob", "model", when='run.user == "bob"'))
+    agents = [keeper(name, memory={"space": "all"}) for name in ("keeper", "hr")]
+    async with start(*agents, rules) as hive:
+        await do(hive, "remember", "salary", to="hr")
+        await do(hive, "remember", "private", by=BOB, shared=True)
+        for text in ("unwelcome", "catsup"):
+            await do(hive, "remember", text)
+        await hive.publish(*agents, rules, profile(model.url, "words", embeddings={}))
+        redis = hive.started.engine.database.redis
+
+        async def one_is_left():
+            left = [await redis.scard(key) for key in await redis.keys("*unindexed:*")]
+            return "catsup" in model.embedded and left == [1]
+
+        # Which chunk a try takes is random, so the test cuts each pause short.
+        async def hurried():
+            for key in await redis.keys("*:indexing"):
+                await redis.zunionstore(key, {key: 0})
+            return await one_is_left()
+
+        await until(hurried, 100)
+        assert set(model.embedded) == {"catsup"}
+        assert await found(hive, "cats", limit=1) == ["catsup"]
+
+
+async def test_a_replayed_event_has_its_own_users_memories(start):
+    teller = """
+    @agent.task
+    async def main(ctx, text: str):
+        await ctx.publish("said.it", {"text": text})
+    """
+    hearer = """
+    @agent.on("said.it")
+    async def hear(ctx, text: str):
+        if not Path(os.environ["MARKS"], "mended").exists():
+            raise ValueError("Broken.")
+        await ctx.memory.remember(text)
+        return [each.text for each in await ctx.memory.search(text)]
+    """
+    agents = agent("a", teller, events={"publish": ["said.it"]}), agent("b", hearer, events={"subscribe": ["said.it"]})
+    async with start(*agents) as hive, hive.client() as client:
+        for run in [await hive.submit("a", {"text": by.user}, by=by) for by in (ADA, BOB)]:
+            await hive.settled(run)
+        events = await hive.events()
+
+        async def replay():
+            ids = [await events.replay(letter, Origin(name="admin")) for letter in await events.dead_letters()]
+            return [(await hive.result(id)).result for id in ids]
+
+        assert await replay() == [None, None]
+        hive.open("mended")
+        assert sorted(await replay()) == [["ada"], ["bob"]]
+        assert [each["text"] for each in await client.export_user("bob")] == ["bob"]
+
+
+async def test_a_deleted_namespaces_memories_expire(start):
+    async with start(keeper()) as hive:
+        await do(hive, "remember", "For good.")
+        await do(hive, "remember", "For all.", shared=True, seconds=600)
+        await hive.started.engine.publish(Catalog(namespace="default", tenant=""))
+        redis = hive.started.engine.database.redis
+        assert {"chunks", "vectors"} <= await keys(hive)
+        lasting = {key.decode().split(":")[2] for key in await redis.keys("*{default}*") if await redis.ttl(key) == -1}
+        assert lasting.isdisjoint({"shelf", "shelves", "chunks", "terms", "words", "vectors", "forgetting"})
+
+
+async def test_one_tasks_many_updates_of_a_key_all_count(start):
+    code = """
+    @agent.task
+    async def main(ctx):
+        await asyncio.gather(*(ctx.memory.update("n", lambda n: n + 1, 0) for _ in range(200)))
+        return await ctx.memory.get("n")
+    """
+    async with start(agent("a", code)) as hive:
+        assert (await hive.run("a")).result == 200
+
+
+async def test_an_answer_does_not_wait_for_a_yes_to_its_episode(start, model):
+    model.script, rules = ["Hello."], policy(rule("writes", "tool", "ask", when="!object.readOnly"))
+    async with start(agent("chat", memory={"episodes": True}), profile(model.url), rules) as hive:
+        assert (await hive.run("chat", {"text": "Hi"})).result == "Hello."
+        assert "chunks" not in await keys(hive)
 
 
 async def test_a_task_goes_on_when_redis_has_no_room_for_a_memory(start):

@@ -170,3 +170,18 @@ async def test_routing_goes_on_to_the_model_when_the_embedder_fails(start, model
             assert (
                 'hivelet_memory_failures_total{part="embedder"}' in (await http.get(f"{hive.started.url}/metrics")).text
             )
+
+
+async def test_with_no_model_a_failed_embedder_is_named_as_the_cause(start, model):
+    model.embeds, words = False, profile(model.url, "words", embeddings={})
+    async with start(*MEMBERS, desk(agents=["billing"]), words) as hive, hive.client() as client:
+        run = await client.send("desk", "Where is my invoice?")
+        assert run.route["why"] == "The embedder failed, so no examples were compared."
+        assert run.result.startswith("I cannot tell whom that is for just now.")
+
+
+async def test_only_the_front_door_keeps_a_member(start):
+    async with start(*MEMBERS, DESK, desk("top", agents=["desk"])) as hive, hive.client() as client:
+        session = await client.start_session("top")
+        assert await client.call("top", "@desk @billing hi", session=session) == "billing: hi"
+        assert await client.call("top", "Will it rain?", session=session) == "weather: Will it rain?"

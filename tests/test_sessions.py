@@ -91,6 +91,8 @@ async def test_an_unknown_expired_or_other_callers_token_gets_one_error(start):
             "NotFound: That session is unknown, has expired, or is not this caller's at this agent. Start a new one."
         }
         assert (await client.resume_session(mine)).history == []
+        await client.start_session("parrot", context_id=mine.context_id, idle_seconds=1)
+        assert min([await redis.ttl(key) for key in await redis.keys("*:context:*")]) > 3_600
         assert "idleSeconds" in await refusal(client.start_session("parrot", idle_seconds=0))
 
 

@@ -42,6 +42,8 @@ class Model(ScriptedModel):
             return web.json_response({"error": {"message": "Down."}}, status=503)
         self.keys.append(request.headers.get("Authorization"))
         texts, data = (await request.json())["input"], []
+        if "unwelcome" in texts:
+            return web.json_response({"error": {"message": "Not that."}}, status=400)
         self.embedded += texts
         for index, text in enumerate(texts):
             vector = [0.001] * self.size

@@ -124,6 +124,7 @@ class Engine:
         await self._stop_unserved(old, catalog)
         if old.tenant != catalog.tenant:
             await self.audit.expire(old.tenant, self.config.retention_seconds)
+            await self.shelves.abandon(old.tenant, self.config.retention_seconds)
             await self.catalogs.remove(old)
             self._policies.pop(old.namespace, None)
         if catalog.tenant:

@@ -16,12 +16,13 @@ from hivelet.engine.model_calls import budget_refusal
 from hivelet.engine.outside import Models, patiently
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.facts import Facts, ModelFacts, RunFacts
+from hivelet.guardian.facts import CallerFacts, Facts, ModelFacts, RunFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.profile import Embeddings, ProfileSpec
 from hivelet.store.budgets import Shortfall
+from hivelet.store.shelves import Chunk
 from hivelet.values import digest
 
 BATCH = 32
@@ -60,17 +61,22 @@ class Embedding:
         self._centroids: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
         self.alarms = Alarms(engine)
 
-    def judge(self, catalog: Catalog, text: str, gate: Gate | None) -> tuple[Facts, Verdict] | None:
+    def judge(self, catalog: Catalog, text: str, by: Gate | Chunk | None) -> tuple[Facts, Verdict] | None:
         """None for the built-in embedder, since nothing leaves the gateway."""
         if (chosen := _chosen(catalog)) is None:
             return None
         parts: dict[str, Any] = {"model": ModelFacts(profile=chosen[0], name=chosen[1].model.name), "text": text}
-        nobodys = partial(Facts, action="model", run=RunFacts(namespace=catalog.namespace))
-        facts = gate.actor.facts("model", **parts) if gate else nobodys(**parts)
+        if isinstance(by, Gate):
+            facts = by.actor.facts("model", **parts)
+        elif by:
+            caller = CallerFacts(name=by.origin.name, groups=by.origin.groups, chain=by.origin.chain)
+            run = RunFacts(namespace=catalog.namespace, user=by.origin.user, tainted=by.tainted)
+            facts = Facts(action="model", agent=by.agent, caller=caller, run=run, **parts)
+        else:
+            facts = Facts(action="model", run=RunFacts(namespace=catalog.namespace), **parts)
         verdict = self._engine.policy(catalog).judge(facts)
         if verdict.outcome == "ask":
-            rule = verdict.needs[0].rule
-            verdict = Verdict.deny(f"`{rule}` asks for a yes, and an embedding cannot wait.", rule=rule)
+            verdict = verdict.without_asking("an embedding")
         return facts, verdict
 
     async def embed(self, catalog: Catalog, texts: Sequence[str], gate: Gate | None) -> list[bytes]:

@@ -13,7 +13,6 @@ from hivelet.guardian import decisions
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
-from hivelet.guardian.verdicts import Verdict
 from hivelet.link.commands import DeadLetter
 from hivelet.link.events import Event, input_of
 from hivelet.link.messages import Publish
@@ -98,8 +97,7 @@ class Events:
         facts = Facts(action="publish", caller=who, run=where, **_parts(event, names))
         verdict = engine.policy(catalog).judge(facts)
         if verdict.outcome == "ask":
-            rule = verdict.needs[0].rule
-            verdict = Verdict.deny(f"`{rule}` asks for a yes, and an event from outside cannot wait.", rule=rule)
+            verdict = verdict.without_asking("an event from outside")
         if verdict.outcome == "deny":
             AUDIT.info(AuditRecord.of(facts, verdict).line())
             raise HiveletError(verdict.reason, verdict.message)
@@ -121,10 +119,11 @@ class Events:
         raise HiveletError(Reason.NOT_FOUND, "There is no such dead letter. It was replayed or dropped, or it expired.")
 
     async def replay(self, letter: DeadLetter, caller: Origin) -> str:
-        """As a new run, for the agent that failed and no other."""
+        """As a new run, for the agent that failed and no other, with the memories of the user whom it was for."""
         id, event = digest("replay", letter.id), letter.event
         if letter.agent not in _subscribers(self._catalog, event.type):
             raise HiveletError(Reason.NOT_FOUND, f"`{letter.agent}` no longer subscribes to `{event.type}`.")
+        caller = caller.model_copy(update={"first_caller": letter.caller, "user": letter.user})
         await self._runs.submit(
             Submission(id, letter.agent, caller, input_of(event), event=event, tainted=letter.tainted)
         )

@@ -64,10 +64,12 @@ class Gate:
         if refusal := self.closed or refusal:
             raise Refused(refusal, AuditRecord.of(facts, refusal, self.effect.lease.task))
 
-    async def clear(self, facts: Facts) -> AuditRecord:
+    async def clear(self, facts: Facts, *, may_ask: bool = True) -> AuditRecord:
         """Returns only for a yes, with the record that must be stored before anything happens."""
         self.refuse(facts)
         verdict = decide(facts, self.actor, self.engine.policy(self.catalog))
+        if verdict.outcome == "ask" and not may_ask:
+            verdict = verdict.without_asking("this")
         self.refuse(facts, verdict if verdict.outcome == "deny" else None)
         lease, yes = self.effect.lease, self.position.yes
         record = AuditRecord.of(facts, verdict, lease.task)

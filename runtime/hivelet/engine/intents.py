@@ -35,7 +35,7 @@ async def match(gate: Gate, request: Match, embedding: Embedding) -> Outcome:
     for_standing_agents(gate, "route")
     offers, best, sure = _offers(gate), list[tuple[str, float]](), False
     skills = [(name, skill) for name, own in offers.items() for skill in own]
-    if request.text.strip() and any(skill.examples for _, skill in skills):
+    if compared := bool(request.text.strip()) and any(skill.examples for _, skill in skills):
         groups = [tuple(skill.examples) or (skill.description,) for _, skill in skills]
         if cosines := await embedding.likeness(gate.catalog, request.text, groups, gate):
             best, sure = best_two(
@@ -44,6 +44,9 @@ async def match(gate: Gate, request: Match, embedding: Embedding) -> Outcome:
             # A description can cast doubt. The thresholds were not chosen for one, so it cannot win.
             sure = sure and bool(skills[cosines.index(max(cosines))][1].examples)
     matched = Matched(
-        skills={name: [each.description for each in own] for name, own in offers.items()}, scores=best, sure=sure
+        skills={name: [each.description for each in own] for name, own in offers.items()},
+        scores=best,
+        sure=sure,
+        failed=compared and not best,
     )
     return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(matched, "The members' skills")))

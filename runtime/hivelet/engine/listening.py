@@ -65,7 +65,7 @@ async def track(gate: Gate, request: m.Track) -> Outcome:
 def _thread(gate: Gate, name: str) -> str:
     """No agent, caller or user can name another's."""
     for_standing_agents(gate, "thread")
-    return digest(gate.actor.agent, gate.actor.origin.name, gate.actor.origin.user, name)
+    return digest(gate.actor.agent, *gate.actor.origin.whose, name)
 
 
 async def turns(gate: Gate, request: m.Turns) -> Outcome:
@@ -79,5 +79,5 @@ async def turns(gate: Gate, request: m.Turns) -> Outcome:
 async def extend(gate: Gate, request: m.Extend) -> Outcome:
     messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
     turn = json.dumps(as_json(messages, "The turn", Reason.INVALID_INPUT), ensure_ascii=False)
-    thread, user = _thread(gate, request.thread), user_key(gate.actor.origin.name, gate.actor.origin.user)
+    thread, user = _thread(gate, request.thread), user_key(*gate.actor.origin.whose)
     return await gate.engine.tasks.record(gate.worker, request, Outcome(), turn=(thread, user, turn))

@@ -17,7 +17,7 @@ from hivelet.link.records import Outcome
 from hivelet.resources.tools import traits
 from hivelet.store.connection import REFUSALS
 from hivelet.store.sessions import user_key
-from hivelet.store.shelves import Shelf
+from hivelet.store.shelves import Chunk, Shelf
 from hivelet.values import Json, as_json, as_text, digest
 
 TERMS_WEIGHT = 0.5
@@ -38,7 +38,7 @@ def granted(
 def _shelf(gate: Gate, kind: Kind, shared: bool = False) -> Shelf:
     actor, space = gate.actor, gate.actor.grant.memory.space
     scope = ("space", space) if space else ("agent", gate.worker.seat.owner)
-    return Shelf(scope, "" if shared else user_key(actor.origin.name, actor.origin.user), kind)
+    return Shelf(scope, "" if shared else user_key(*actor.origin.whose), kind)
 
 
 def _check_sharing(gate: Gate, shared: bool) -> None:
@@ -68,20 +68,21 @@ class Memories:
         args = {"text": request.text, "id": id, "kind": request.kind, "metadata": metadata, "shared": request.shared}
         facts = granted(gate, request, "remember", args, by_manifest=episode and settings.episodes)
         _check_sharing(gate, request.shared)
-        # Now, since no task's rules would bind a vector that is made later.
         if (judged := self._embedding.judge(catalog, request.text, gate)) and judged[1].outcome == "deny":
             gate.refuse(*judged)
-        record, now = await gate.clear(facts), datetime.now(UTC)
+        record, now = await gate.clear(facts, may_ask=not request.automatic), datetime.now(UTC)
         seconds = request.seconds or (settings.episode_seconds if episode else settings.fact_seconds)
-        whole = Remembered(
+        whole = Chunk(
             **args,
             who=request.who or gate.worker.seat.owner,
             time=now,
             expires=now + timedelta(seconds=seconds) if seconds else None,
             tainted=actor.run.tainted,
+            agent=actor.agent,
+            origin=actor.origin,
         )
 
-        def split() -> list[tuple[Remembered, list[str]]]:
+        def split() -> list[tuple[Chunk, list[str]]]:
             return [(whole.model_copy(update={"text": part}), texts.terms(part)) for part in texts.chunks(whole.text)]
 
         shelf, chunks = _shelf(gate, request.kind, request.shared), await asyncio.to_thread(split)

@@ -23,6 +23,13 @@ class Origin(BaseModel, frozen=True, defer_build=True):
     """One of the people that the caller fronts. It grants nothing."""
     chain: list[str] = []
     """The seats of the task's ancestors, the root's first."""
+    first_caller: str = ""
+    """In the replay of a dead letter: the caller whose `user` this is."""
+
+    @property
+    def whose(self) -> tuple[str, str]:
+        """The caller and the user whose memories and threads the task has."""
+        return self.first_caller or self.name, self.user
 
 
 class Grant(BaseModel, frozen=True, defer_build=True):

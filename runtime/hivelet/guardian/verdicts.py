@@ -42,6 +42,11 @@ class Verdict:
     def deny(cls, message: str, reason: str = Reason.DENIED, rule: str = "grant") -> Self:
         return cls("deny", (rule,), 1, str(reason), message)
 
+    def without_asking(self, what: str) -> "Verdict":
+        """What `ask` comes to for something that cannot wait."""
+        rule = self.needs[0].rule
+        return Verdict.deny(f"`{rule}` asks for a yes, and {what} cannot wait.", rule=rule)
+
     def asking(self, rule: str, message: str) -> "Verdict":
         """With one more need, which any approver can meet, the run's caller too."""
         need = Need(rule=rule, message=message, approval=Approval(allowRequester=True))

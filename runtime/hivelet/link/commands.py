@@ -57,6 +57,8 @@ class DeadLetter(Record):
     event: Event
     error: Failure
     tainted: bool
+    caller: str
+    user: str
     place: int = 0
     """Where a list goes on."""
 

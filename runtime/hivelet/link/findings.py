@@ -64,3 +64,5 @@ class Matched(Record):
     scores: list[tuple[str, float]] = []
     """The two best members, by their examples."""
     sure: bool = False
+    failed: bool = False
+    """Whether there were examples, and the embedder failed."""

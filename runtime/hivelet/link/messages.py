@@ -220,6 +220,8 @@ class Remember(MemoryEffect):
     metadata: dict[str, Any] = {}
     seconds: float | None = Field(None, gt=0, le=limits.WAIT_SECONDS)
     shared: bool = False
+    automatic: bool = False
+    """Nobody is asked for a yes to the note of a finished task."""
 
 
 class Search(MemoryEffect):

@@ -22,4 +22,6 @@ async def note(attempt: Attempt, result: Json) -> None:
     for who, text in ((job.event.type if job.event else asker, request), (None, answer)):
         # The work is done, so a rule that refuses the note must not fail it. A replay may word the note otherwise.
         with suppress(HiveletError):
-            await attempt.journal.remote(m.Remember, "episode", None, kind="episode", who=who, text=text[:_CHARACTERS])
+            await attempt.journal.remote(
+                m.Remember, "episode", None, kind="episode", who=who, text=text[:_CHARACTERS], automatic=True
+            )

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -51,6 +52,8 @@ class Journal:
         self._activity = activity
         self._abort = abort
         self._retried: dict[str, list[str]] = {}
+        self.updating: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """One attempt's updates of a key take turns, since each race that one loses adds to the journal."""
         self.asked: dict[str, Header] = {}
         self.rehearsed: dict[str, Header] | None = None
         """In a replay that only checks the code: all that the first pass asked for."""

@@ -43,11 +43,12 @@ class Values:
 
     async def update(self, key: str, change: Callable[[Any], Any], default: Any = None) -> Any:
         """Stores `change(value)`, and gives it. If another task wrote meanwhile, `change` is called again."""
-        while True:
-            value, version = await self._ask(m.Read, str(key), name=key)
-            new = change(value if version else as_json(default, "The default", Reason.INVALID_INPUT))
-            if await self._ask(m.Write, str(key), name=key, value=new, version=version):
-                return new
+        async with self._journal.updating[str(key), *self._where]:
+            while True:
+                value, version = await self._ask(m.Read, str(key), name=key)
+                new = change(value if version else as_json(default, "The default", Reason.INVALID_INPUT))
+                if await self._ask(m.Write, str(key), name=key, value=new, version=version):
+                    return new
 
 
 @dataclass(frozen=True)

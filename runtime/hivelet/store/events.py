@@ -30,6 +30,8 @@ class EventStore:
             event=Job.model_validate_json(found[b"job"]).event,
             error=Outcome.model_validate_json(found[b"outcome"]).error,
             tainted=found[b"tainted"] == b"1",
+            caller=found[b"caller"].decode(),
+            user=found[b"user"].decode(),
         )
 
     async def dead(self, tenant: str, after: int) -> list[DeadLetter]:

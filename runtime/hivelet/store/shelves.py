@@ -10,6 +10,7 @@ from typing import Any
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.grants import Origin
 from hivelet.link.findings import Kind, Remembered
 from hivelet.link.messages import Effect
 from hivelet.link.records import Outcome
@@ -35,6 +36,13 @@ class Shelf:
     @cached_property
     def id(self) -> str:
         return digest(self.scope, self.user, self.kind)
+
+
+class Chunk(Remembered):
+    """With who stored it: the rules for them also bind each vector that is made later."""
+
+    agent: str
+    origin: Origin
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,7 @@ class ShelfStore:
         worker: Worker,
         effect: Effect,
         shelf: Shelf,
-        chunks: Sequence[tuple[Remembered, Sequence[str]]],
+        chunks: Sequence[tuple[Chunk, Sequence[str]]],
         embedder: str,
         audit: AuditRecord,
     ) -> list[str]:
@@ -114,15 +122,13 @@ class ShelfStore:
             await self._held("unshelve", worker, effect, audit=audit, shelves=ids, memory=_memory(id))
         )
 
-    async def unindexed(
-        self, tenant: str, shelf: str, embedder: str, which: Sequence[str] | int
-    ) -> dict[str, Remembered]:
+    async def unindexed(self, tenant: str, shelf: str, embedder: str, which: Sequence[str] | int) -> dict[str, Chunk]:
         """Those of some chunks that lack a vector, or so many of any."""
         wanted: dict[str, Any] = {"count" if isinstance(which, int) else "chunks": which}
         found = await self._database.run(
             "unindexed", tenant, shelf=shelf, embedder=embedder, claim_ms=_CLAIM_MS, **wanted
         )
-        return {id.decode(): Remembered.model_validate_json(stored) for id, stored in found}
+        return {id.decode(): Chunk.model_validate_json(stored) for id, stored in found}
 
     async def index(
         self, tenant: str, shelf: str, embedder: str, chunks: Mapping[str, Remembered], vectors: Sequence[bytes]
@@ -131,9 +137,14 @@ class ShelfStore:
         tagged = [(id, json.dumps({"m": _tags(each.metadata)}) if each.metadata else "") for id, each in chunks.items()]
         return not await self._database.run("index", tenant, *vectors, shelf=shelf, embedder=embedder, chunks=tagged)
 
-    async def release(self, tenant: str, shelf: str, behind: float) -> None:
-        """Gives up the claim on a shelf that still lacks vectors. It comes after those with a lower `behind`."""
-        await self._redis.zadd(self._key(tenant, "indexing"), {shelf: behind}, xx=True)
+    async def release(self, tenant: str, shelf: str, seconds: float = 0) -> None:
+        """Gives up the claim on a shelf that still lacks vectors. Its next turn is in so many seconds, or later."""
+        now, _ = await self._redis.time()
+        await self._redis.zadd(self._key(tenant, "indexing"), {shelf: (now + seconds) * 1000}, xx=True)
+
+    async def abandon(self, tenant: str, seconds: int) -> None:
+        while await self._database.run("abandon", tenant, seconds=seconds):
+            pass
 
     async def tidy(self, tenant: str, embedder: str) -> tuple[bool, str | None]:
         more, shelf = await self._database.run("tidy", tenant, embedder=embedder, claim_ms=_CLAIM_MS)

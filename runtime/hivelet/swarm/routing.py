@@ -23,6 +23,7 @@ _WISH = r"(?:(?:hi|hello|please|now|can i|could i|may i|let me|i want to|i need 
 _CHOOSING = "You are the front desk of a team. Choose who gets the user's last message. Reply with JSON alone."
 _TRANSLATING = "Translate each value into the language of the user's message. Add nothing. Reply with JSON alone."
 _SORRY, _OFFER = "Nobody here can help with that.", "This is what I can do:"
+_UNSURE = "I cannot tell whom that is for just now. Try again, or start with a name."
 _RECENT_MESSAGES, _MESSAGE_TOKENS, _REQUEST_TOKENS = 6, 150, 1_000
 _LISTED_SKILLS = 30
 
@@ -73,16 +74,18 @@ class Router:
     async def _direct(self) -> tuple[Route | None, str]:
         brief, session = self._brief, self._ctx.session
         names = [*brief.peers, brief.name]
+        # Only the front door keeps a member: a message that is meant to leave one would not reach an inner swarm.
+        keeps = brief.chat and not brief.origin.chain
         if asked := requested(self._text, names):
             name, rest = asked
-            if brief.chat and brief.conversation:
+            if keeps and brief.conversation:
                 await session.set(_KEPT, name)
             route = Route(by="request", to=name, why="The message asks for it by name.")
             return (None, rest) if name == brief.name else (route, rest or self._text)
         kept = None
-        if brief.chat and brief.conversation and brief.conversation.follows:
+        if keeps and brief.conversation and brief.conversation.follows:
             kept = await session.get(_KEPT)
-        elif brief.chat:
+        elif keeps:
             earlier = (requested(each["content"], names) for each in await session.history() if each["role"] == "user")
             kept = [None, *(each[0] for each in earlier if each)][-1]
         why = f"It was asked for by name earlier. Start a message with @{brief.name} to leave it."
@@ -103,16 +106,18 @@ class Router:
         scores = " and ".join(f"{name} {score:.2f}" for name, score in matched.scores)
         if matched.sure:
             return Routed(Route(by="examples", to=matched.scores[0][0], why=f"Its examples fit best: {scores}."), text)
-        if len(matched.skills) == 1 and not (self._open_ended or matched.scores):
+        if len(matched.skills) == 1 and not (self._open_ended or matched.scores or matched.failed):
             return Routed(Route(by="only", to=next(iter(matched.skills)), why="It is the only member."), text)
         why = f"No member's examples are sure: {scores}." if scores else "There are no examples to go by."
-        choice = _PLAN if self._open_ended else _NOBODY
+        choice, sorry = _PLAN if self._open_ended else _NOBODY, _SORRY
         if self._brief.has_model and matched.skills:
             choice, why = await self._choose(matched, asked)
+        elif matched.failed:
+            why, sorry = "The embedder failed, so no examples were compared.", _UNSURE
         if choice == _PLAN:
             return Routed(Route(by="planner", why=why), text)
         if choice == _NOBODY:
-            return Routed(Route(by="nobody", why=why), await self._offer(matched, asked))
+            return Routed(Route(by="nobody", why=why), await self._offer(matched, asked, sorry))
         return Routed(Route(by="model", to=choice, why=why), text)
 
     async def _ask(self, prompt: str, system: str, schema: dict[str, Any]) -> Json:
@@ -134,11 +139,11 @@ class Router:
             return _PLAN, "The model made no valid choice."
         return chosen["to"], f"The model says: {chosen['reason']}"
 
-    async def _offer(self, matched: Matched, text: str | None) -> str:
+    async def _offer(self, matched: Matched, text: str | None, sorry: str = _SORRY) -> str:
         """The list is made here, from the manifests. A model only translates its entries, one for one."""
         skills = [(name, skill) for name, own in matched.skills.items() for skill in own]
         skills, more = skills[:_LISTED_SKILLS], len(skills) - _LISTED_SKILLS
-        words = {"sorry": _SORRY, "offer": _OFFER, **{f"skill{index}": each for index, (_, each) in enumerate(skills)}}
+        words = {"sorry": sorry, "offer": _OFFER, **{f"skill{index}": each for index, (_, each) in enumerate(skills)}}
         if text and self._brief.has_model:
             fields = {
                 key: {"type": "string", "minLength": 1, "maxLength": 2 * len(each) + 40} for key, each in words.items()

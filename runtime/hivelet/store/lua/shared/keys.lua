@@ -29,7 +29,7 @@
 --   event:N        string  its taint as 0 or 1, then its JSON. N is its time in microseconds, and `published` the last N.
 --   topic:TYPE SUBJECT  zset  those numbers; `topics` has each type, by its last
 --   seen:ID        string  an outside event that has been published
---   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome and taint
+--   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome, taint, caller and user
 --   schema:TYPE    list    its versions; `schemas` is the set of types
 --   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its messages
 --   context:ID     hash    a conversation's idle time and owner, and "SEAT NAME" -> a value; thread:ID has its turns

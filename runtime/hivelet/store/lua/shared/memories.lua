@@ -14,10 +14,11 @@ local function keep_context(id)
   own(user, id, ms)
 end
 
--- Opens a conversation from: key, user, about, ms. One that is open keeps its idle time, unless `insist`.
-local function open_context(given, insist)
+-- Opens a conversation from: key, user, about, ms. One that is open keeps its idle time, which `longer` may raise.
+local function open_context(given, longer)
   local key = P .. 'context:' .. given.key
-  if insist or call('EXISTS', key) == 0 then
+  local idle = tonumber(call('HGET', key, 'idle'))
+  if not idle or (longer and idle < given.ms) then
     call('HSET', key, 'user', given.user, 'about', given.about, 'idle', given.ms)
   end
   keep_context(given.key)
@@ -28,11 +29,11 @@ local function add_turn(thread, id, turn)
   call('LTRIM', P .. 'thread:' .. thread, -THREAD_TURNS, -1)
 end
 
+local SHELF_PARTS = {'shelf:', 'order:', 'parts:', 'chunks:', 'words:', 'terms:', 'vectors:', 'unindexed:'}
+
 local function drop_shelf(shelf)
   local user = call('HGET', P .. 'shelf:' .. shelf, 'user')
-  for _, part in ipairs({'shelf:', 'order:', 'parts:', 'chunks:', 'words:', 'terms:', 'vectors:', 'unindexed:'}) do
-    call('UNLINK', P .. part .. shelf)
-  end
+  for _, part in ipairs(SHELF_PARTS) do call('UNLINK', P .. part .. shelf) end
   call('SREM', P .. 'shelves', shelf)
   call('SREM', P .. 'shelves:' .. (user or ''), shelf)
   call('ZREM', P .. 'indexing', shelf)

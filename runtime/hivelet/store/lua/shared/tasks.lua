@@ -40,7 +40,10 @@ end
 
 -- Keeps an event whose handler did not complete.
 local function bury(id, outcome)
-  local seat, job, tainted = get(id, 'seat', 'job', 'tainted')
+  local seat, job, tainted, brief = get(id, 'seat', 'job', 'tainted', 'brief')
+  local origin = cjson.decode(brief).origin
+  local caller = (origin.first_caller or '') ~= '' and origin.first_caller or origin.name
+  call('HSET', P .. 'dead:' .. id, 'caller', caller, 'user', origin.user or '')
   call('HSET', P .. 'dead:' .. id, 'seat', seat, 'job', job, 'outcome', outcome, 'tainted', tainted or 0, 'time', now)
   call('PEXPIRE', P .. 'dead:' .. id, DEAD_LETTER_SECONDS * 1000)
   append(P .. 'dead', id)

@@ -24,7 +24,7 @@ from hivelet.local import hive
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 
-DRAWS, INTENTS, EXAMPLES = 20, 10, 5
+DRAWS, INTENTS, EXAMPLES, OVERLAP = 20, 10, 5, 10
 CODE = "from hivelet import Agent\nagent = Agent()\nagent.task(name='main')(lambda: None)"
 Labelled = dict[str, list[str]]
 
@@ -79,8 +79,12 @@ async def score(title: str, train: Labelled, test: Labelled, outside: Sequence[s
                 times += [took for _, (_, took) in asked]
                 rates["routed"].append(statistics.mean(to is not None for _, (to, _) in asked))
                 rates["of those rightly"].append(statistics.mean(to == right for right, (to, _) in asked if to))
-                if outside:
-                    strays = [(await route(runs, text))[0] is not None for text in outside]
+                strays = []
+                # These are not timed, so they may overlap.
+                for start in range(0, len(outside), OVERLAP):
+                    routes = await asyncio.gather(*(route(runs, text) for text in outside[start : start + OVERLAP]))
+                    strays += [to is not None for to, _ in routes]
+                if strays:
                     rates["out-of-scope routed"].append(statistics.mean(strays))
     for name, values in rates.items():
         print(f"{title}, {name}: {statistics.mean(values):.2%} ({min(values):.1%} to {max(values):.1%})")

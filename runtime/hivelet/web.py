@@ -41,6 +41,8 @@ async def serving(
         ssl_certfile=certificate and certificate / "tls.crt",
         ssl_keyfile=certificate and certificate / "tls.key",
     )
+    # Connections inherit it. asyncio skips a socket of `create_server`'s, and then a second small write waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = _Server(config)
     listening = asyncio.create_task(server.serve([listener]))
     try:

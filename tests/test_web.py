@@ -1,0 +1,16 @@
+import socket
+
+import httpx
+from starlette.responses import JSONResponse
+
+from hivelet import web
+
+
+async def test_a_connection_holds_back_no_small_write():
+    async def app(scope, receive, send):
+        connection = send.__self__.transport.get_extra_info("socket")
+        await JSONResponse(bool(connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)))(scope, receive, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with web.serving(app, listener, 0, None), httpx.AsyncClient() as http:
+            assert (await http.get(f"http://127.0.0.1:{listener.getsockname()[1]}")).json() is True

@@ -26,7 +26,7 @@ from hivelet.store.shelves import Chunk
 from hivelet.values import digest
 
 BATCH = 32
-_BUILT_IN = "all-MiniLM-L6-v2"
+_BUILT_IN = "all-MiniLM-L6-v2, 8 bits"
 _CACHE_BYTES = 32 * limits.MIB
 _SETTLING_SECONDS = 45
 Group = tuple[str, ...]

@@ -21,7 +21,7 @@ from hivelet.values import Json, digest
 RARE = 50
 """A term that more chunks than this have finds none by itself."""
 _CLAIM_MS = 30_000
-_EFFORT = 400
+_EFFORT = 250
 _PAGE = 100
 
 

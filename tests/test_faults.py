@@ -1,16 +1,20 @@
-"""The order example, with its worker, the gateway or Redis killed at each fault point."""
+"""Runs whose worker, gateway or Redis is killed."""
 
+import asyncio
 import tempfile
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
+from redis.asyncio import Redis
 
 from hivelet import Client, HiveletError
+from hivelet.link.messages import HEARTBEAT_SECONDS
 from tests.support.apart import TOKEN, apart
-from tests.support.manifests import ROOT
+from tests.support.manifests import ROOT, agent
 from tests.support.waiting import until
 
 LARGE = {"item": "hive", "total": 300, "card": "good"}
@@ -88,3 +92,42 @@ async def place(hive, point, order, kill):
     for name, entry in BOOKS.items():
         at_risk = f"after commit {name}" not in recorded and "commit" in point
         assert asked.get(entry, 1) <= 1 + at_risk, (point, asked)
+
+
+WAITS = """
+import asyncio, os, pathlib
+
+@agent.task
+async def main(ctx, folder: str):
+    with open(f"{folder}/started", "a") as started:
+        print(os.getpid(), file=started)
+    while not pathlib.Path(folder, "go").exists():
+        await asyncio.sleep(0.02)
+    return pathlib.Path(folder, "started").read_text().count("\\n")
+"""
+
+
+async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_task():
+    with tempfile.TemporaryDirectory() as scratch:
+        async with apart(Path(scratch), agent("a", WAITS)) as hive:
+            async with Client(hive.url(), TOKEN) as client:
+                run = await client.send("a", {"folder": scratch}, wait=False)
+            started = hive.folder / "started"
+            worker = psutil.Process(int(await until(lambda: started.exists() and started.read_text())))
+            worker.suspend()
+            await hive.gateways["a"].kill()
+            async with Redis(unix_socket_path=f"{scratch}/socket") as redis:
+                (leases,) = await redis.keys("*:leases")
+                await redis.zadd(leases, dict.fromkeys(await redis.zrange(leases, 0, -1), 0))
+                await hive.start_gateway()
+                await asyncio.sleep(2 * HEARTBEAT_SECONDS)
+                held = await redis.zcard(leases)
+            worker.resume()
+            assert held == 1
+            (hive.folder / "go").touch()
+            async with Client(hive.url(), TOKEN) as client:
+
+                async def result():
+                    return (await client.get("a", run.id)).result
+
+                assert await until(result) == 1

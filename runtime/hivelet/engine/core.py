@@ -183,8 +183,11 @@ class Engine:
             try:
                 if not self.healthy:
                     await self.database.check_format()
+                    # No worker could renew during an outage, and none gets here until a Service has seen this ready.
+                    for tenant in (await self.catalogs.tenants()).values():
+                        await self.tasks.reprieve(tenant, self.config.lease_seconds)
                     self.healthy, healthy_since = True, time.monotonic()
-                # No worker could renew during an outage, so each gets the time to do so now.
+                # Nor could a gateway renew its claims on tool calls.
                 leases = time.monotonic() - healthy_since > HEARTBEAT_SECONDS
                 for tenant in (await self.catalogs.tenants()).values():
                     await self.tick(tenant, leases=leases)

@@ -113,6 +113,9 @@ class TaskStore:
         lost = await self._run("renew", worker, leases=held, lease_ms=seconds * 1000, shorten=shorten)
         return [leases[index] for index in lost]
 
+    async def reprieve(self, tenant: str, seconds: float) -> None:
+        await self._database.run("reprieve", tenant, lease_ms=seconds * 1000)
+
     async def position(self, worker: Worker, lease: Lease, key: str = "") -> Position:
         task, amounts, (header, outcome), asking, yes = await self._held("position", worker, lease, key=key)
         run, brief, tainted, voice, ms_left = task

@@ -95,15 +95,11 @@ async def place(hive, point, order, kill):
 
 
 WAITS = """
-import asyncio, os, pathlib
-
 @agent.task
-async def main(ctx, folder: str):
-    with open(f"{folder}/started", "a") as started:
-        print(os.getpid(), file=started)
-    while not pathlib.Path(folder, "go").exists():
-        await asyncio.sleep(0.02)
-    return pathlib.Path(folder, "started").read_text().count("\\n")
+async def main(ctx):
+    note(os.getpid())
+    await gate("go")
+    return len(Path(os.environ["MARKS"], "notes").read_text().splitlines())
 """
 
 
@@ -111,8 +107,8 @@ async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_
     with tempfile.TemporaryDirectory() as scratch:
         async with apart(Path(scratch), agent("a", WAITS)) as hive:
             async with Client(hive.url(), TOKEN) as client:
-                run = await client.send("a", {"folder": scratch}, wait=False)
-            started = hive.folder / "started"
+                run = await client.send("a", "Wait.", wait=False)
+            started = hive.folder / "notes"
             worker = psutil.Process(int(await until(lambda: started.exists() and started.read_text())))
             worker.suspend()
             await hive.gateways["a"].kill()

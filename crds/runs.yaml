@@ -89,7 +89,7 @@ spec:
                       type: string
                     tool:
                       maxLength: 200
-                      pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                      pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                       description: A tool for a zombie to run, with no model.
                     arguments:
@@ -103,10 +103,92 @@ spec:
                     tools:
                       items:
                         maxLength: 200
-                        pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                        pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                         type: string
                       type: array
                       description: The tools that the zombie's model may use.
+                    requires:
+                      properties:
+                        codeGeneration:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Writing programs that run.
+                        toolUsage:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Calling the right tool, with the right arguments.
+                        reasoning:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Solving problems of several steps.
+                        planning:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Putting work in order.
+                        structuredOutput:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Writing JSON of a given shape.
+                        contextSpan:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Finding facts in a long text.
+                        instructionFollowing:
+                          maximum: 1
+                          minimum: 0
+                          type: number
+                          description: Keeping to what it was told.
+                      type: object
+                      description: The least that the zombie's model needs, from 0 to 1.
+                    weights:
+                      properties:
+                        codeGeneration:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        toolUsage:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        reasoning:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        planning:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        structuredOutput:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        contextSpan:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                        instructionFollowing:
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: number
+                          description: Its weight.
+                      type: object
+                      description: How much each dimension counts. The default is its need.
+                    output:
+                      type: object
+                      description: A JSON Schema. The zombie's result is data that fits it.
+                      x-kubernetes-preserve-unknown-fields: true
                     agent:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -139,8 +221,20 @@ spec:
                     rule: '!has(self.tool) || !has(self.agent)'
                   - message: '`tools` does not go with `agent`. Remove one of them.'
                     rule: '!has(self.tools) || !has(self.agent)'
+                  - message: '`requires` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.requires) || !has(self.agent)'
+                  - message: '`weights` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.weights) || !has(self.agent)'
+                  - message: '`output` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.output) || !has(self.agent)'
                   - message: '`tools` needs `instruction`. Add that, or remove `tools`.'
                     rule: '!has(self.tools) || has(self.instruction)'
+                  - message: '`requires` needs `instruction`. Add that, or remove `requires`.'
+                    rule: '!has(self.requires) || has(self.instruction)'
+                  - message: '`weights` needs `instruction`. Add that, or remove `weights`.'
+                    rule: '!has(self.weights) || has(self.instruction)'
+                  - message: '`output` needs `instruction`. Add that, or remove `output`.'
+                    rule: '!has(self.output) || has(self.instruction)'
                   - message: '`arguments` needs `tool`. Add that, or remove `arguments`.'
                     rule: '!has(self.arguments) || has(self.tool)'
                   - message: '`input` needs `agent`. Add that, or remove `input`.'
@@ -170,7 +264,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready` or `Succeeded`.'
+                      description: '`Ready`, `Succeeded` or `Measured`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -247,6 +341,71 @@ spec:
                     model:
                       type: string
                       description: The profile of its last model call.
+                    choice:
+                      properties:
+                        ranking:
+                          description: The models that it may use, the best fit first.
+                          items:
+                            properties:
+                              profile:
+                                description: Its CapabilityProfile.
+                                type: string
+                              score:
+                                default: 1
+                                description: How well it fits, from 0 to 1.
+                                type: number
+                              gaps:
+                                properties:
+                                  codeGeneration:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Writing programs that run.
+                                  toolUsage:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Calling the right tool, with the right arguments.
+                                  reasoning:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Solving problems of several steps.
+                                  planning:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Putting work in order.
+                                  structuredOutput:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Writing JSON of a given shape.
+                                  contextSpan:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Finding facts in a long text.
+                                  instructionFollowing:
+                                    maximum: 1
+                                    minimum: 0
+                                    type: number
+                                    description: Keeping to what it was told.
+                                type: object
+                                default: {}
+                                description: By how much it is known to fall short. These are reinforced.
+                            required:
+                            - profile
+                            type: object
+                          type: array
+                        reason:
+                          description: Why the first, and why any other answered.
+                          type: string
+                      required:
+                      - ranking
+                      - reason
+                      type: object
+                      description: Its last choice of model, where there was one.
                   required:
                   - name
                   - state

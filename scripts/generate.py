@@ -21,7 +21,13 @@ class Dumper(yaml.SafeDumper):
         return True
 
 
+def by_dimension(node: Schema) -> bool:
+    return "codeGeneration" in node.get("properties", {})
+
+
 def type_of(node: Schema) -> str:
+    if by_dimension(node):
+        return "number by [dimension](capabilities.md#dimensions)"
     if "items" in node:
         return f"list of {type_of(node['items'])}"
     if "enum" in node:
@@ -36,7 +42,8 @@ def rows(node: Schema, prefix: str) -> Iterator[str]:
         inner = field.get("items", field)
         rules = [rule["message"] for rule in inner.get(RULES, []) if rule["message"].startswith(("Give", "Say"))]
         yield f"| `{prefix}{name}` | {type_of(field)} | {needed} | {' '.join([field['description'], *rules])} |"
-        yield from rows(inner, f"{prefix}{name}{'[]' if 'items' in field else ''}.")
+        if not by_dimension(inner):
+            yield from rows(inner, f"{prefix}{name}{'[]' if 'items' in field else ''}.")
 
 
 def variables(model: type[BaseModel], prefix: str) -> Iterator[str]:

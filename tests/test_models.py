@@ -86,7 +86,7 @@ async def test_a_missing_secret_is_named_unless_the_usual_variable_stands_in(sta
     assert model.keys == ["Bearer dummy-variable"]
 
 
-async def test_a_model_is_named_or_the_only_one(start, model):
+async def test_a_model_is_named_by_the_code_or_the_manifest(start, model):
     code = """
     @agent.task
     async def main(ctx):
@@ -97,7 +97,6 @@ async def test_a_model_is_named_or_the_only_one(start, model):
     async with start(*documents, profile(model.url, "one"), profile(model.url, "two")) as hive:
         assert (await hive.run("a", {"model": "one"})).result == "one"
         assert (await hive.run("b")).result == "two"
-        assert "several models" in (await hive.run("a")).error.message
         assert (await hive.run("a", {"model": "three"})).error.reason == "NoModel"
 
 

@@ -68,9 +68,9 @@ def test_new_code_needs_a_new_pod_and_new_instructions_do_not():
 
 def test_a_condition_keeps_its_time_until_it_flips():
     found = {"metadata": {"generation": 2}}
-    found["status"] = summarize(found, "Ready", Verdict("False", "A", ""), "first")
+    found["status"] = summarize(found, {"Ready": Verdict("False", "A", "")}, "first")
     times = [
-        summarize(found, "Ready", Verdict(status, "B", ""), "later")["conditions"][0] for status in ("False", "True")
+        summarize(found, {"Ready": Verdict(status, "B", "")}, "later")["conditions"][0] for status in ("False", "True")
     ]
     assert [each["lastTransitionTime"] for each in times] == ["first", "later"]
 

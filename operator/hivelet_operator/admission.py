@@ -91,6 +91,7 @@ class Admission:
         for right in rights_needed(resource):
             wanted = {
                 "verb": right.verb,
+                "group": right.group,
                 "resource": right.resource,
                 "name": right.name,
                 "namespace": resource.namespace,

@@ -5,8 +5,10 @@ from typing import Any
 import aiohttp
 from pydantic import BaseModel
 
+from hivelet.capabilities.files import of_entry
+from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.control import PATH, RunReport, RunRequest
+from hivelet.link.control import PATH, MeasureRequest, RunReport, RunRequest
 from hivelet.resources.catalog import Catalog
 from hivelet_operator.pods import TOKEN_FILE
 
@@ -46,6 +48,12 @@ class Gateway:
 
     async def submit(self, namespace: str, id: str, request: RunRequest) -> None:
         await self._request("PUT", f"/{namespace}/runs/{id}", request)
+
+    async def measure(self, namespace: str, id: str, request: MeasureRequest) -> None:
+        await self._request("PUT", f"/{namespace}/measurements/{id}", request)
+
+    async def models(self, namespace: str) -> dict[str, ModelProfile]:
+        return {each["model"]: of_entry(each) for each in await self._request("GET", f"/{namespace}/models")}
 
     async def report(self, namespace: str, tenant: str, id: str) -> RunReport:
         return RunReport.model_validate(await self._request("GET", f"/{namespace}/runs/{id}", tenant=tenant))

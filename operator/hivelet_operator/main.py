@@ -60,6 +60,14 @@ class Operator:
             for namespace in self._known if arguments["namespace"] == self._platform.namespace else ():
                 self._namespaces.add(namespace)
 
+        async def profile_changed(**arguments: Any) -> None:
+            found = arguments["event"]["object"]
+            self._deletions.add(arguments["namespace"])
+            # Its status changes with every call, so a look after each write of that would never end.
+            seen = found.get("status", {}).get("observedGeneration") == found["metadata"]["generation"]
+            if not (seen and arguments["type"] == "MODIFIED"):
+                await namespace_changed(**arguments)
+
         async def run_changed(**arguments: Any) -> None:
             found, namespace = arguments["event"]["object"], arguments["namespace"]
             if arguments["type"] == "DELETED" or "deletionTimestamp" in found["metadata"]:
@@ -68,8 +76,9 @@ class Operator:
                 self._runs.add((namespace, arguments["name"]))
 
         kopf.on.login(registry=registry)(login)
-        for plural in ("agents", "swarms", "capabilityprofiles"):
+        for plural in ("agents", "swarms"):
             kopf.on.event(GROUP, VERSION, plural, registry=registry)(namespace_changed)
+        kopf.on.event(GROUP, VERSION, "capabilityprofiles", registry=registry)(profile_changed)
         kopf.on.event(GROUP, VERSION, "guardianpolicies", registry=registry)(policy_changed)
         kopf.on.event("apps", "v1", "deployments", registry=registry)(namespace_changed)
         kopf.on.event(GROUP, VERSION, "runs", registry=registry)(run_changed)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.guardian.authors import gateway_secrets
@@ -15,7 +16,7 @@ from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Secret, value_of
 from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.swarm import Swarm
-from hivelet_operator import policies, render, status
+from hivelet_operator import policies, profiles, render, status
 from hivelet_operator.children import Children, rollout
 from hivelet_operator.gateway import Gateway
 from hivelet_operator.settings import Platform
@@ -59,15 +60,22 @@ class Namespaces:
                 parsed.append((found, KINDS[found["kind"]].model_validate(found)))
             except ValidationError as error:
                 children.keep(found)
-                await status.write(self.kube, found, "Ready", Verdict.invalid(error))
+                await status.write(self.kube, found, {"Ready": Verdict.invalid(error)})
         resources = [resource for _, resource in parsed]
         catalog = Catalog.of(namespace, tenant["metadata"]["uid"], resources)
         catalog.policies = await policies.binding(self.kube, namespace, self.platform.namespace)
+        chat = {
+            each.name: each for each in resources if isinstance(each, CapabilityProfile) and not each.spec.embeddings
+        }
+        catalog.measured = {
+            name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
+        }
         # First: nothing that fails below may hold up a new rule, and a new pod gets its code from the catalog.
         await self.gateway.publish(catalog)
         await children.apply(render.secret_rights(resources, self.platform))
 
         models = {each.name: await self._secrets(each) for each in resources if isinstance(each, CapabilityProfile)}
+        standings = await self.gateway.models(namespace) if chat else {}
         settled = True
         for found, resource in parsed:
             if isinstance(resource, Agent | Swarm):
@@ -77,9 +85,35 @@ class Namespaces:
             else:
                 verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else _READY
             settled &= verdict in (_READY, _SUSPENDED)
-            await status.write(self.kube, found, "Ready", verdict)
+            if resource is chat.get(resource.name):
+                settled &= await self._profile(found, chat[resource.name], verdict, catalog, standings)
+            else:
+                await status.write(self.kube, found, {"Ready": verdict})
         await children.prune()
         return (_RESYNC_SECONDS if settled else _WAITING_SECONDS) if parsed else None
+
+    async def _profile(
+        self,
+        found: Manifest,
+        profile: CapabilityProfile,
+        ready: Verdict,
+        catalog: Catalog,
+        standings: dict[str, ModelProfile],
+    ) -> bool:
+        """Writes its status, and says whether it has no measurement under way."""
+        name, verdicts, measure = profile.name, {"Ready": ready}, profile.spec.measure
+        standing = standings.get(name) or profile.spec.standing(name, catalog.measured.get(name))
+        fields, settled = profiles.standing_fields(standing), True
+        if measure:
+            measuring = profiles.Measuring(self.kube, self.gateway, catalog.tenant)
+            verdict, state = await measuring.advance(found, profile, measure)
+            settled = name in catalog.measured or verdict.status == "False"
+            # It counts as measured once the gateway has the scores.
+            publishing = state.result and name not in catalog.measured
+            verdicts[profiles.MEASURED] = Verdict("Unknown", "Running", "100%") if publishing else verdict
+            fields["measurement"] = state.plain()
+        await status.write(self.kube, found, verdicts, fields)
+        return settled
 
     async def _secrets(self, resource: Resource) -> Verdict:
         for ref in gateway_secrets(resource):
@@ -123,8 +157,8 @@ class Namespaces:
             return Verdict("False", problems[0].reason, problems[0].message)
         if (secrets := await self._secrets(resource)) != _READY:
             return secrets
-        for name in catalog.needed_profiles(resource.name):
-            if models[name] != _READY:
-                return Verdict("False", models[name].reason, f"CapabilityProfile `{name}`: {models[name].message}")
+        for first, *others in map(catalog.eligible, catalog.model_choices(resource.name)):
+            if all(models[name] != _READY for name in (first, *others)):
+                return Verdict("False", models[first].reason, f"CapabilityProfile `{first}`: {models[first].message}")
         waiting = (rollout(child) for child in live if child["kind"] == "Deployment")
         return next(filter(None, waiting), _READY)

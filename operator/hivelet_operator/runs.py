@@ -9,7 +9,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.guardian.grants import Origin
 from hivelet.kube import Kube, Manifest
-from hivelet.link.control import RUN_PREFIX, RunReport, RunRequest
+from hivelet.link.control import MEASURE_PREFIX, RUN_PREFIX, RunReport, RunRequest
 from hivelet.resources.base import GROUP
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Run
@@ -30,6 +30,10 @@ _PASSING = (Reason.UNAVAILABLE, Reason.NOT_FOUND, Reason.RATE_LIMITED, "Pending"
 
 def task_id(found: Manifest) -> str:
     return f"{RUN_PREFIX}{found['metadata']['uid']}"
+
+
+def _measuring(found: Manifest) -> str:
+    return str(found.get("status", {}).get("measurement", {}).get("taskId"))
 
 
 def has_ended(found: Manifest) -> bool:
@@ -71,7 +75,7 @@ class Runs:
         if found is None or tenant is None or has_ended(found) or "deletionTimestamp" in found["metadata"]:
             return None
         verdict, fields = await self._advance(found, tenant["metadata"]["uid"])
-        await status.write(self.kube, found, "Succeeded", verdict, fields)
+        await status.write(self.kube, found, {"Succeeded": verdict}, fields)
         return _MIRROR_SECONDS if verdict.status == "Unknown" else None
 
     async def _advance(self, found: Manifest, tenant: str) -> tuple[Verdict, Manifest]:
@@ -98,13 +102,7 @@ class Runs:
             if not finding.is_absence:
                 raise HiveletError(finding.reason, finding.message)
         kind = "Swarm" if spec.swarm else "Agent"
-        target = await self.kube.get(kind, run.namespace, spec.target)
-        if target is None:
-            raise HiveletError(Reason.NOT_FOUND, f"There is no {kind} `{spec.target}` yet. Create it.")
-        # A grant is fixed at the start, so a Run that was applied along with its swarm waits for all of that.
-        ready = status.condition(target, "Ready")
-        if ready.get("status") != "True" or ready["observedGeneration"] != target["metadata"]["generation"]:
-            raise HiveletError("Pending", f"Waiting for {kind} `{spec.target}`. {ready.get('message', '')}".strip())
+        status.require_ready(await self.kube.get(kind, run.namespace, spec.target), kind, spec.target)
         contents = [await config_map(self.kube, run.namespace, source.config_map) for source in spec.files]
         if CALLER not in run.metadata.annotations:
             raise HiveletError(Reason.DENIED, "The guardian did not see this Run being created. Create another.")
@@ -114,14 +112,16 @@ class Runs:
         )
 
     async def cancel_deleted(self, namespace: str) -> None:
-        """No finalizer holds a Run back, so this compares what runs with what exists."""
+        """No finalizer holds a Run or a profile back, so this compares what runs with what exists."""
         try:
-            running = {id for id in await self.gateway.unfinished(namespace) if id.startswith(RUN_PREFIX)}
+            running = await self.gateway.unfinished(namespace)
         except HiveletError as error:
             if error.reason != Reason.NOT_FOUND:
                 raise
             return
-        # In this order: a run that was submitted before the first list is sure to be in the second.
-        existing = await self.kube.find("Run", namespace) if running else []
-        for id in running - {task_id(each) for each in existing if "deletionTimestamp" not in each["metadata"]}:
-            await self.gateway.cancel(namespace, id)
+        for kind, prefix, id_of in (("Run", RUN_PREFIX, task_id), ("CapabilityProfile", MEASURE_PREFIX, _measuring)):
+            own = {id for id in running if id.startswith(prefix)}
+            # In this order: a run that was submitted before the first list is sure to be in the second.
+            existing = await self.kube.find(kind, namespace) if own else []
+            for id in own - {id_of(each) for each in existing if "deletionTimestamp" not in each["metadata"]}:
+                await self.gateway.cancel(namespace, id)

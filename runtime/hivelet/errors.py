@@ -61,6 +61,14 @@ class TimedOut(HiveletError, TimeoutError):
     """A step or a wait took longer than its own `timeout`."""
 
 
+class BadValue(HiveletError, ValueError):
+    """An argument of a library function, or a file that it reads, is wrong."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Reason.INVALID_INPUT, message)
+        self.args = (message,)
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "there is no `word`"."""
     known = sorted(choices)

@@ -26,7 +26,8 @@ def catalog_of(*documents, tenant="uid-1"):
 
 class Bench:
     def __init__(self, engine, keyring):
-        secrets, egress = Project(Manifests()), Egress(["127.0.0.1"], keyring, services=False)
+        self.secrets = {}
+        secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], keyring, services=False)
         self.engine = engine
         self.effects = Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress))
 
@@ -86,8 +87,9 @@ def call(lease, target="b", key="0", **fields):
     return m.Call(lease=lease, key=key, header=HEADER, target=target, job=Job(), **fields)
 
 
-def complete(lease, text="Hi", key="0", **fields):
-    return m.Complete(lease=lease, key=key, header=HEADER, messages=[{"role": "user", "content": text}], **fields)
+def complete(lease, text="Hi", key="0", profile=None, **fields):
+    messages, models = [{"role": "user", "content": text}], [{"profile": profile}] if profile else []
+    return m.Complete(lease=lease, key=key, header=HEADER, messages=messages, models=models, **fields)
 
 
 def permit(lease, tool="read_file", key="0", **args):

@@ -11,6 +11,7 @@ from hivelet.engine.approvals import Approvals
 from hivelet.engine.events import Events
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Submission
+from hivelet.engine.standings import standings
 from hivelet.guardian.grants import Origin
 from hivelet.local import hive as local
 from hivelet.local.project import Project
@@ -75,6 +76,10 @@ class Running:
         """Changes the catalog, as the operator would."""
         await self.started.engine.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
         self.runs = await self.started.runs("default")
+
+    async def standings(self):
+        catalog = await self.started.engine.catalog("default")
+        return await standings(self.started.engine, catalog, catalog.profiles, None)
 
     async def audit(self, tenant="default", **wanted):
         records = map(json.loads, (await self.started.engine.audit.records(tenant, 0, 10_000)).values())

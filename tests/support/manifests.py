@@ -4,6 +4,9 @@ import textwrap
 from pathlib import Path
 
 import yaml
+from pydantic.alias_generators import to_camel
+
+from hivelet.capabilities.profiles import DIMENSIONS
 
 ROOT = Path(__file__).parents[2]
 PRELUDE = """\
@@ -88,3 +91,9 @@ async def main(ctx):
 
 def labelled(document, **labels):
     return {**document, "metadata": {**document["metadata"], "labels": labels}}
+
+
+def rated(url, name, level, price=0, **scores):
+    """A profile with that level in each dimension but those of `scores`."""
+    levels = {to_camel(each): level for each in DIMENSIONS} | scores
+    return profile(url, name, capabilities=levels, cost={"inputPerMillion": price, "outputPerMillion": price})

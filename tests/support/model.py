@@ -64,3 +64,8 @@ async def serving_model(host="127.0.0.1", port=0):
     model = Model()
     async with model.serving(host, port):
         yield model
+
+
+def asked(model):
+    """The model that each request was for."""
+    return [request["model"] for request in model.requests]

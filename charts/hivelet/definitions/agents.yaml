@@ -59,20 +59,121 @@ spec:
               model:
                 properties:
                   profile:
-                    description: The name of a CapabilityProfile in this namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                required:
-                - profile
+                    description: One CapabilityProfile of this namespace, and no other.
+                  requires:
+                    properties:
+                      codeGeneration:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Writing programs that run.
+                      toolUsage:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Calling the right tool, with the right arguments.
+                      reasoning:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Solving problems of several steps.
+                      planning:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Putting work in order.
+                      structuredOutput:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Writing JSON of a given shape.
+                      contextSpan:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Finding facts in a long text.
+                      instructionFollowing:
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                        description: Keeping to what it was told.
+                    type: object
+                    description: The least that the work needs, from 0 to 1 by dimension.
+                  weights:
+                    properties:
+                      codeGeneration:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      toolUsage:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      reasoning:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      planning:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      structuredOutput:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      contextSpan:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                      instructionFollowing:
+                        maximum: 1000000000000
+                        minimum: 0
+                        type: number
+                        description: Its weight.
+                    type: object
+                    description: How much each dimension counts. The default is its need.
+                  prefer:
+                    enum:
+                    - cheapest
+                    - fastest
+                    - value
+                    type: string
+                    description: What decides among equal scores. The default is `cheapest`.
+                  maxUsdPerCall:
+                    minimum: 0
+                    type: number
+                    description: Leaves out models whose typical call costs more.
+                  maxSecondsPerCall:
+                    exclusiveMinimum: true
+                    type: number
+                    description: Leaves out models whose calls take longer.
+                    minimum: 0
                 type: object
-                description: Its model. The default is the namespace's only one.
+                x-kubernetes-validations:
+                - message: '`profile` does not go with `weights`. Remove one of them.'
+                  rule: '!has(self.profile) || !has(self.weights)'
+                - message: '`profile` does not go with `prefer`. Remove one of them.'
+                  rule: '!has(self.profile) || !has(self.prefer)'
+                - message: '`profile` does not go with `maxUsdPerCall`. Remove one of them.'
+                  rule: '!has(self.profile) || !has(self.maxUsdPerCall)'
+                - message: '`profile` does not go with `maxSecondsPerCall`. Remove one of them.'
+                  rule: '!has(self.profile) || !has(self.maxSecondsPerCall)'
+                description: Its model, or what it needs of one. The default is the best.
               tools:
                 default: []
                 description: 'The tools that it may use: built-in, `SERVER/TOOL` or `SERVER/*`.'
                 items:
                   maxLength: 200
-                  pattern: ^(read_file|write_file|list_files|run_python|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                  pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                   type: string
                 maxItems: 100
                 type: array
@@ -695,7 +796,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready` or `Succeeded`.'
+                      description: '`Ready`, `Succeeded` or `Measured`.'
                       type: string
                     status:
                       description: Whether the condition holds.

@@ -30,6 +30,9 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model.name
+    - name: Scores
+      type: string
+      jsonPath: .status.source
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -211,6 +214,81 @@ spec:
                 - name
                 type: object
                 description: How to reach the model.
+              capabilities:
+                properties:
+                  codeGeneration:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Writing programs that run.
+                  toolUsage:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Calling the right tool, with the right arguments.
+                  reasoning:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Solving problems of several steps.
+                  planning:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Putting work in order.
+                  structuredOutput:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Writing JSON of a given shape.
+                  contextSpan:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Finding facts in a long text.
+                  instructionFollowing:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Keeping to what it was told.
+                type: object
+                description: What it can do, from 0 to 1 by dimension. The default is the seed catalog's estimate.
+              secondsPerCall:
+                minimum: 0
+                type: number
+                description: How long a call takes, until calls show it.
+              measure:
+                properties:
+                  swarm:
+                    description: The Swarm whose run it is. Its `zombies.tools` must have `run_python`.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  nMin:
+                    default: 10
+                    description: The fewest samples of each probe.
+                    maximum: 200
+                    minimum: 1
+                    type: integer
+                  nMax:
+                    default: 40
+                    description: The most samples of each probe.
+                    maximum: 200
+                    minimum: 1
+                    type: integer
+                  seed:
+                    default: 0
+                    description: What the samples are made from. Change it to measure again.
+                    maximum: 2147483648
+                    minimum: 0
+                    type: integer
+                required:
+                - swarm
+                type: object
+                x-kubernetes-validations:
+                - message: '`nMin` is above `nMax`. Lower `nMin`, or raise `nMax`.'
+                  rule: self.nMin <= self.nMax
+                description: Probes it. The scores go into the status, and replace others.
               cost:
                 properties:
                   inputPerMillion:
@@ -250,6 +328,13 @@ spec:
             required:
             - model
             type: object
+            x-kubernetes-validations:
+            - message: '`embeddings` does not go with `capabilities`. Remove one of them.'
+              rule: '!has(self.embeddings) || !has(self.capabilities)'
+            - message: '`embeddings` does not go with `secondsPerCall`. Remove one of them.'
+              rule: '!has(self.embeddings) || !has(self.secondsPerCall)'
+            - message: '`embeddings` does not go with `measure`. Remove one of them.'
+              rule: '!has(self.embeddings) || !has(self.measure)'
             description: The model.
           status:
             properties:
@@ -260,7 +345,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready` or `Succeeded`.'
+                      description: '`Ready`, `Succeeded` or `Measured`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -294,6 +379,181 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              capabilities:
+                properties:
+                  codeGeneration:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Writing programs that run.
+                  toolUsage:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Calling the right tool, with the right arguments.
+                  reasoning:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Solving problems of several steps.
+                  planning:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Putting work in order.
+                  structuredOutput:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Writing JSON of a given shape.
+                  contextSpan:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Finding facts in a long text.
+                  instructionFollowing:
+                    maximum: 1
+                    minimum: 0
+                    type: number
+                    description: Keeping to what it was told.
+                type: object
+                description: The scores in use, with what has been learnt.
+              source:
+                type: string
+                description: 'What they started from: `seed`, `declared`, `measured` or `none`.'
+              outcomes:
+                type: object
+                description: The checked outcomes since, by dimension.
+                additionalProperties:
+                  type: integer
+              calls:
+                type: integer
+                description: The calls that it has answered.
+              secondsPerCall:
+                type: number
+                description: Their running mean.
+              usdPerCall:
+                type: number
+                description: Their mean cost, as far as it is known.
+              measurement:
+                properties:
+                  of:
+                    description: A digest of what was measured, and how. Another one starts it again.
+                    type: string
+                  suite:
+                    description: The version of the probes.
+                    type: integer
+                  host:
+                    description: The model's server or provider.
+                    type: string
+                  temperature:
+                    type: number
+                    description: The model's, if it has one.
+                  taskId:
+                    description: Its run.
+                    type: string
+                  tries:
+                    description: The runs so far. After an outage, a new one goes on from the last.
+                    type: integer
+                  generations:
+                    type: string
+                    description: Of this and its Swarm, when that run began.
+                  probes:
+                    default: []
+                    description: The results so far.
+                    items:
+                      properties:
+                        id:
+                          description: Its dimension and difficulty.
+                          type: string
+                        successes:
+                          description: The right replies.
+                          type: integer
+                        n:
+                          description: The samples.
+                          type: integer
+                        seconds:
+                          description: Of all its calls.
+                          type: number
+                        cut:
+                          description: The wrong replies that ended at `max_tokens`.
+                          type: integer
+                        low:
+                          description: The lower end of its rate's 95% Wilson interval.
+                          type: number
+                        high:
+                          description: The upper end.
+                          type: number
+                      required:
+                      - id
+                      - successes
+                      - n
+                      - seconds
+                      - cut
+                      - low
+                      - high
+                      type: object
+                    type: array
+                  result:
+                    properties:
+                      capabilities:
+                        properties:
+                          codeGeneration:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Writing programs that run.
+                          toolUsage:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Calling the right tool, with the right arguments.
+                          reasoning:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Solving problems of several steps.
+                          planning:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Putting work in order.
+                          structuredOutput:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Writing JSON of a given shape.
+                          contextSpan:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Finding facts in a long text.
+                          instructionFollowing:
+                            maximum: 1
+                            minimum: 0
+                            type: number
+                            description: Keeping to what it was told.
+                        type: object
+                        description: The scores.
+                      samples:
+                        description: The samples behind them.
+                        type: integer
+                      secondsPerCall:
+                        type: number
+                        description: How long a probe's call took.
+                    required:
+                    - capabilities
+                    - samples
+                    type: object
+                    description: Once it is done.
+                required:
+                - of
+                - suite
+                - host
+                - taskId
+                - tries
+                type: object
+                description: For `spec.measure`.
             type: object
             description: What the operator last saw.
         required:

@@ -176,7 +176,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready` or `Succeeded`.'
+                      description: '`Ready`, `Succeeded` or `Measured`.'
                       type: string
                     status:
                       description: Whether the condition holds.

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from hivelet.cli import agents_app, events_app, guardian_app, memory_app
+from hivelet.cli import agents_app, capabilities_app, events_app, guardian_app, memory_app
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.status import Exit
 
@@ -23,6 +23,8 @@ app.add_typer(events_app.events, name="events")
 app.add_typer(events_app.schemas, name="schemas")
 app.add_typer(agents_app.agents, name="agents")
 app.add_typer(memory_app.memory, name="memory")
+app.add_typer(capabilities_app.capabilities, name="capabilities")
+app.command()(capabilities_app.recommend)
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]

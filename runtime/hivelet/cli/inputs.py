@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hivelet.engine.runs import Submission, check_inputs
-from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.errors import HiveletError, Reason, complaints, suggest
 from hivelet.link.records import check_file_count
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
@@ -30,14 +30,19 @@ def _bad(message: str) -> HiveletError:
     return HiveletError(Reason.INVALID_INPUT, message)
 
 
+def model_spec(name: str, base_url: str | None, **parameters: float) -> ModelSpec:
+    try:
+        return ModelSpec.model_validate({"name": name, "baseUrl": base_url, "parameters": parameters})
+    except ValidationError as error:
+        if error.errors()[0]["loc"] != ("baseUrl",):
+            raise _bad(f"The model is wrong: {complaints(error)}.") from None
+        raise _bad("`--base-url` must be like http://HOST:PORT/v1, with no user or password in it.") from None
+
+
 def project(paths: list[Path], model: str | None, base_url: str | None, secrets: list[str]) -> Project:
     if base_url and not model:
         raise _bad("`--base-url` is the server of `--model`. Give that too.")
-    try:
-        override = ModelSpec.model_validate({"name": model, "baseUrl": base_url}) if model else None
-    except ValidationError:
-        raise _bad("`--base-url` must be like http://HOST:PORT/v1, with no user or password in it.") from None
-    found = Project(load(paths), override, dict(map(_secret, secrets)))
+    found = Project(load(paths), model_spec(model, base_url) if model else None, dict(map(_secret, secrets)))
     found.check()
     return found
 

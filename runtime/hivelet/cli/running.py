@@ -20,7 +20,7 @@ from hivelet.engine.runs import Runs, RunView, State
 from hivelet.errors import HiveletError, Reason
 from hivelet.local import hive
 from hivelet.local.project import OWNER, USER, Project
-from hivelet.values import as_text
+from hivelet.values import Json, as_text
 
 _REDRAW_SECONDS = 0.05
 
@@ -44,7 +44,7 @@ def run_all(project: Project, requests: list[Request], options: Options) -> int:
                 runs = await started.runs(request.namespace)
                 approvals = Approvals(started.engine, await started.engine.catalog(request.namespace))
                 await _submit(runs, request, display)
-                view = await _follow(runs, approvals, request.submission.id, display, options.yes)
+                view = await follow(runs, approvals, request.submission.id, display, options.yes)
                 out = options.out / request.name if options.out and len(requests) > 1 else options.out
                 statuses.append(_conclude(view, await runs.files(view), out, display, options.json))
                 await runs.cancel(view.id, USER.name)
@@ -71,7 +71,7 @@ async def _submit(runs: Runs, request: Request, display: Display) -> None:
         await asyncio.sleep(1)
 
 
-async def _follow(runs: Runs, approvals: Approvals, id: str, display: Display, yes: bool) -> RunView:
+async def follow(runs: Runs, approvals: Approvals, id: str, display: Display, yes: bool) -> RunView:
     """Until the run ends, with the handlers of its events, or asks what nobody is there to answer."""
     async for events, view in runs.follow(id, tasks=True):
         display.show(events, view)
@@ -119,8 +119,8 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
     display.pause(view)
     summary = report(view)
     if as_json:
-        line = summary.model_dump(mode="json", exclude={"files": True, "questions": True, "error": {"raised"}})
-        typer.echo(json.dumps(line))
+        private: Json = {"files": True, "questions": True, "progress": True, "error": {"raised"}}
+        typer.echo(json.dumps(summary.model_dump(mode="json", exclude=private)))
     elif summary.error:
         display.say(f"{summary.error.reason}: {summary.error.message}")
         if summary.result is not None:

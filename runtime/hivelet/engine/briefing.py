@@ -1,11 +1,15 @@
 """New tasks, from the catalog."""
 
+from hivelet import limits
 from hivelet.guardian.grants import Grant, Origin, grant_for
 from hivelet.link.records import Brief, Job
 from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.common import RUN_SECONDS, RUN_TASKS, Budget
 from hivelet.store.runs import NewTask
+
+# A zombie for each sample of the three probes for code, and time for a slow model.
+_MEASURING = {"tasks": 3 * limits.PROBE_SAMPLES, "seconds": 86_400}
 
 
 def standing_task(
@@ -19,10 +23,10 @@ def standing_task(
         # A request must not be routed or planned back to where it came from.
         names = [name for name in names if name not in above and not catalog.suspended(name)]
     peers = {peer: catalog.describe(peer, above) for peer in names}
-    has_model = bool(grant.model or catalog.default_profile)
+    has_model = bool(grant.model.profile or catalog.profiles)
     brief = Brief(
         grant=grant, origin=origin, name=seat.owner, instructions=spec.instructions, has_model=has_model, peers=peers
     )
-    defaults = {} if parent else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}
+    defaults = {} if parent else _MEASURING if job.measure else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}
     untrusted = isinstance(spec, AgentSpec) and spec.a2a is not None and spec.a2a.untrusted
     return NewTask(id, seat, name, brief, job, Budget.model_validate(defaults | spec.budget.plain()), untrusted)

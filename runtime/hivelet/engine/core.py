@@ -30,6 +30,7 @@ from hivelet.store.runs import RunStore, State
 from hivelet.store.sessions import SessionStore
 from hivelet.store.shelves import ShelfStore
 from hivelet.store.signals import Signals
+from hivelet.store.standings import StandingStore
 from hivelet.store.tasks import TaskStore
 from hivelet.store.working import WorkingStore
 
@@ -85,6 +86,7 @@ class Engine:
         self.sessions = SessionStore(self.database)
         self.working = WorkingStore(self.database)
         self.shelves = ShelfStore(self.database)
+        self.standings = StandingStore(self.database)
         self.presence = Presence(self.catalogs, config.lease_seconds, config.grace_seconds)
         self.healthy = False
         self._policies: dict[str, tuple[Catalog, Policy]] = {}

@@ -1,9 +1,11 @@
 """Plans and child tasks."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 from hivelet.engine.briefing import standing_task
+from hivelet.engine.choosing import choice_for
 from hivelet.engine.gate import Gate, Waits
 from hivelet.engine.outside import Models, Tools
 from hivelet.errors import HiveletError, Reason
@@ -38,26 +40,22 @@ def target_facts(catalog: Catalog, name: str, job: Job) -> dict[str, str]:
     return {"kind": kind, "name": name, "task": job.entry or ""}
 
 
-def _profile(catalog: Catalog, named: str | None) -> str | None:
-    name = named if named and not catalog.default_only else catalog.default_profile
-    return name if name in catalog.profiles else None
-
-
 async def _outline(plan: list[PlanTask], gate: Gate, tools: Tools) -> PlanFacts:
     catalog, sketch = gate.catalog, _sketch(plan)
-    named: list[str | None] = [
-        name for agent in sketch.agents if agent in catalog.names() for name in catalog.needed_profiles(agent)
-    ]
+    choices = [choice for name in sketch.agents if name in catalog.names() for choice in catalog.model_choices(name)]
     if any(task.instruction and not task.agent for task in plan):
-        named.append(gate.actor.grant.zombie_model)
+        choices.append(gate.actor.grant.zombie_model)
+    models: set[str] = set()
+    for choice in choices:
+        with suppress(HiveletError):
+            models.update(catalog.eligible(choice))
     # A rule or a person must see each tool that a pattern stands for.
     names = {tool for tool in sketch.tools if not tool.endswith("*")}
     for pattern in set(sketch.tools) - names:
         if server := server_of(pattern, gate.actor.grant.servers):
             listed = (f"{server.name}/{name}" for name in await tools.listed(gate.actor, server))
             names.update(tool for tool in listed if covers([pattern], tool))
-    models = sorted({name for each in named if (name := _profile(catalog, each))})
-    return sketch.model_copy(update={"tools": sorted(names), "models": models})
+    return sketch.model_copy(update={"tools": sorted(names), "models": sorted(models)})
 
 
 async def _highest_cost(plan: PlanFacts, gate: Gate, models: Models) -> float:
@@ -86,7 +84,7 @@ async def adopt(gate: Gate, request: Adopt, models: Models, tools: Tools) -> Out
     return await tasks.record(gate.worker, request, Outcome(), plan=request.plan, callers_plan=declared, audit=record)
 
 
-async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
+async def call(gate: Gate, request: Call, models: Models, tools: Tools) -> Outcome:
     """It never returns: the child's end writes the answer."""
     as_json(request.job.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
     tasks, worker = gate.engine.tasks, gate.worker
@@ -94,14 +92,18 @@ async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
     if planned:
         # The orchestrator hands a task only its dependencies' results, so its own taint need not spread to all.
         gate = gate.with_taint(await tasks.starts_tainted(worker, request.lease.task, planned))
-    facts = await _facts(gate, request, planned, tools)
+    ranked: list[str] = []
+    if planned and planned.instruction and not planned.agent:
+        wanted = gate.actor.grant.zombie_model.needing(planned.requires, planned.weights)
+        ranked = [each.profile for each in (await choice_for(gate, models, wanted, Role.ZOMBIE)).ranking]
+    facts = await _facts(gate, request, planned, ranked, tools)
     if planned:
         gate.refuse(facts, decisions.refuse_tasks(1, gate.actor))
     elif request.planned:
         gate.refuse(facts, Verdict.deny(f"`{request.target}` is no task of the accepted plan."))
     else:
         gate.refuse(facts, decisions.refuse_call(request.target, gate.actor))
-    child = await _child(gate, request, planned)
+    child = await _child(gate, request, planned, ranked)
     if gate.catalog.suspended(child.seat.owner):
         gate.refuse(facts, decisions.suspended(child.seat.owner))
     if request.job.plan:
@@ -116,8 +118,8 @@ async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
     child = replace(
         child,
         brief=child.brief.model_copy(update={"conversation": own.conversation, "chat": own.chat and handed_over}),
-        # Only the gateway says what is an event.
-        job=child.job.model_copy(update={"event": None}),
+        # Only the gateway says what is an event or a measurement.
+        job=child.job.model_copy(update={"event": None, "measure": None}),
         tainted=child.tainted or gate.actor.run.tainted,
         planned=planned.id if planned else None,
         voice=(gate.position.voice if planned else child.id) if request.stream else None,
@@ -127,15 +129,14 @@ async def call(gate: Gate, request: Call, tools: Tools) -> Outcome:
     raise Waits
 
 
-async def _facts(gate: Gate, request: Call, planned: PlanTask | None, tools: Tools) -> Facts:
+async def _facts(gate: Gate, request: Call, planned: PlanTask | None, ranked: list[str], tools: Tools) -> Facts:
     given = request.job.input
     if planned is None or planned.agent:
         name = planned.agent if planned and planned.agent else request.target
         return gate.actor.facts(
             "call", object=target_facts(gate.catalog, name, request.job), **request_facts(request.job)
         )
-    plan = await _outline([planned], gate, tools)
-    models = [ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name) for name in plan.models]
+    plan = (await _outline([planned], gate, tools)).model_copy(update={"models": sorted(ranked)})
     args = given.get("arguments", {}) if planned.tool else given
     return gate.actor.facts(
         "spawn",
@@ -143,12 +144,12 @@ async def _facts(gate: Gate, request: Call, planned: PlanTask | None, tools: Too
         args=args,
         text=as_text(args if planned.tool else given.get("text", "")),
         plan=plan,
-        model=models[0] if models else None,
+        model=ModelFacts(profile=ranked[0], name=gate.catalog.profiles[ranked[0]].model.name) if ranked else None,
         object={"name": planned.id},
     )
 
 
-async def _child(gate: Gate, request: Call, planned: PlanTask | None) -> NewTask:
+async def _child(gate: Gate, request: Call, planned: PlanTask | None, models: list[str]) -> NewTask:
     catalog, actor, task = gate.catalog, gate.actor, request.lease.task
     # The id follows from the journal key, so a replay finds the same child.
     id = digest(task, request.key)
@@ -156,7 +157,9 @@ async def _child(gate: Gate, request: Call, planned: PlanTask | None) -> NewTask
     origin = actor.origin_below()
     if planned and not planned.agent:
         own = code_is_callers(planned) and await gate.engine.tasks.plan_is_callers(gate.worker.tenant, task)
-        grant = zombie_grant(actor.grant, planned, code_needs_yes=gate.engine.config.confirm_model_code and not own)
+        grant = zombie_grant(
+            actor.grant, planned, models, code_needs_yes=gate.engine.config.confirm_model_code and not own
+        )
         seat = Seat(gate.worker.seat.owner, Role.ZOMBIE)
         child = NewTask(id, seat, name, Brief(grant=grant, origin=origin), request.job, Budget())
     else:

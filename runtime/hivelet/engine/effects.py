@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hivelet.engine import delegation, discovery, events, intents, listening, working
+from hivelet.engine import choosing, delegation, discovery, events, intents, listening, recommending, working
 from hivelet.engine.core import Engine, failure
 from hivelet.engine.embedding import Embedding
 from hivelet.engine.gate import Gate, Refused, Waits
@@ -27,7 +27,7 @@ class Effects:
     def __init__(self, engine: Engine, models: Models, tools: Tools) -> None:
         self._engine = engine
         self._tasks = engine.tasks
-        self._models = models
+        self.models = models
         self._tools = tools
         self._model_calls = ModelCalls(models)
         self._tool_calls = ToolCalls(tools)
@@ -83,12 +83,16 @@ class Effects:
                 return await self._tool_calls.discover(gate, effect)
             case m.UseTool():
                 return await self._tool_calls.use(gate, effect)
+            case m.Choose():
+                return await choosing.choose(gate, effect, self.models)
+            case m.Observe():
+                return await choosing.observe(gate, effect)
             case m.Complete():
                 return await self._model_calls.complete(gate, effect, partial(self._look_up, gate.worker, effect))
             case m.Adopt():
-                return await delegation.adopt(gate, effect, self._models, self._tools)
+                return await delegation.adopt(gate, effect, self.models, self._tools)
             case m.Call():
-                return await delegation.call(gate, effect, self._tools)
+                return await delegation.call(gate, effect, self.models, self._tools)
             case m.Publish():
                 return await events.publish(gate, effect)
             case m.Wait():
@@ -113,6 +117,8 @@ class Effects:
                 return await discovery.find(gate, effect, self.embedding)
             case m.Match():
                 return await intents.match(gate, effect, self.embedding)
+            case m.Recommend():
+                return await recommending.recommend(gate, effect, self.models, self.embedding)
             case m.Turns():
                 return await listening.turns(gate, effect)
             case m.Extend():

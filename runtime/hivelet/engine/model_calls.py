@@ -1,34 +1,34 @@
-"""A model call: each attempt is cleared, reserved, made and settled."""
+"""A model call: its models take turns, and each attempt is cleared, reserved, made and settled."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from functools import partial
 
+from hivelet import tokens
+from hivelet.engine.choosing import choice_for
 from hivelet.engine.core import OUTAGES
+from hivelet.engine.fallback import LONGEST_WAIT_SECONDS, Course
 from hivelet.engine.gate import Gate
 from hivelet.engine.outside import InFlight, Models, Prepared, Tried, patiently, unless_ended
+from hivelet.engine.reinforcement import reinforced
+from hivelet.engine.standings import model_id
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import refuse_model
 from hivelet.guardian.facts import Facts, ModelFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
+from hivelet.resources.choice import Candidate, ModelChoice
 from hivelet.store.budgets import Amount, Shortfall
-from hivelet.store.tasks import LeaseLost
+from hivelet.store.tasks import LeaseLost, Replied
 
-_RETRY_AFTER_SECONDS = (0.5, 2.0)
 _SETTLING_SECONDS = 45
 _TOKEN_SECONDS = 0.03
 """Tokens that come within this time share one write."""
-
-
-class _Later(Enum):
-    BUSY = auto()
-    RETRY = auto()
 
 
 def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
@@ -83,6 +83,32 @@ async def _make(gate: Gate, request: Complete, call: Prepared) -> Tried:
         making.cancel()
 
 
+@dataclass(frozen=True)
+class _Pause:
+    seconds: float
+
+
+def _facts(gate: Gate, request: Complete, name: str) -> Facts:
+    model = ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name)
+    return gate.actor.facts("model", model=model, text=_text(request))
+
+
+def _permitted(
+    gate: Gate, request: Complete, order: list[tuple[str, float]], course: Course
+) -> tuple[str, float] | None:
+    """The first that no rule denies, unless a person has just said yes to another. None: every one is denied."""
+    allowed = []
+    for name, wait in order:
+        verdict = gate.foresee(_facts(gate, request, name))
+        if verdict == "deny":
+            course.passed[name] = "is denied by a rule"
+        elif verdict == "approved" or not gate.position.yes:
+            return name, wait
+        else:
+            allowed.append((name, wait))
+    return next(iter(allowed), None)
+
+
 class ModelCalls:
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -90,53 +116,91 @@ class ModelCalls:
 
     async def complete(self, gate: Gate, request: Complete, afresh: Callable[[], Awaitable[Gate | Outcome]]) -> Outcome:
         """`afresh` gives a new gate, or the answer if another gateway has recorded one."""
-        pauses = list(_RETRY_AFTER_SECONDS)
-        key = (gate.worker.tenant, request.lease.task, request.key)
+        key, course = (gate.worker.tenant, request.lease.task, request.key), Course()
         with gate.engine.signals.watch(gate.worker.tenant, "settled") as watch:
             while True:
-                result = await self._in_flight.join(key, partial(self._attempt, gate, request, last=not pauses))
+                result = await self._in_flight.join(key, partial(self._advance, gate, request, course))
                 if isinstance(result, Outcome):
                     return result
-                await (asyncio.sleep(pauses.pop(0)) if result is _Later.RETRY and pauses else watch.changed())
+                await (asyncio.sleep(result.seconds) if result else watch.changed())
                 if isinstance(fresh := await afresh(), Outcome):
                     return fresh
                 gate = fresh
 
-    async def _clear(self, gate: Gate, request: Complete) -> tuple[Facts, Prepared, AuditRecord]:
-        actor = gate.actor
-        asked = actor.facts("model", model=ModelFacts(profile=request.profile or ""))
-        gate.refuse(asked, refuse_model(request.profile, actor))
-        name, profile = gate.catalog.profile(request.profile or actor.grant.model)
-        facts = actor.facts("model", model=ModelFacts(profile=name, name=profile.model.name), text=_text(request))
-        record = await gate.clear(facts)
+    async def _candidates(self, gate: Gate, request: Complete) -> dict[str, Candidate]:
+        actor, catalog = gate.actor, gate.catalog
+        for name in [each.profile for each in request.models] or [""]:
+            gate.refuse(actor.facts("model", model=ModelFacts(profile=name)), refuse_model(name or None, actor))
+        if left := {each.profile: each for each in request.models if each.profile in catalog.profiles}:
+            return left
+        named = ModelChoice.model_construct(profile=request.models[0].profile) if request.models else actor.grant.model
+        choice = await choice_for(gate, self._models, named, gate.worker.seat.role, actor.grant.models)
+        return {each.profile: each for each in choice.ranking}
+
+    async def _advance(self, gate: Gate, request: Complete, course: Course) -> Outcome | _Pause | None:
+        """Goes through the models until one answers or all must be waited for. None: the budget is held by others."""
+        engine, tenant = gate.engine, gate.worker.tenant
+        candidates = await self._candidates(gate, request)
+        ranked, ids = list(candidates), {name: model_id(gate.catalog, name) for name in candidates}
+        rests = dict(zip(ranked, await engine.standings.rests(tenant, list(ids.values())), strict=True))
+        order = list(course.order(ranked, rests))
+        chosen = _permitted(gate, request, order, course) if len(ranked) > 1 else next(iter(order), None)
+        if chosen is None and course.has_failed:
+            return await self._conclude(gate, request, course.failure())
+        # Where the rules deny every model, the first one's attempt says so.
+        name, wait = chosen or (order[0][0], 0)
+        if wait > LONGEST_WAIT_SECONDS:
+            return await self._conclude(gate, request, course.failure((name, wait)))
+        if wait > 0:
+            return _Pause(wait)
+        shaped = await reinforced(request, candidates[name].gaps.given())
+        attempt = await self._attempt(gate, request, name, shaped.request)
+        if not isinstance(attempt, Tried):
+            return attempt
+        if attempt.outcome.error:
+            if rest := course.failed(name, attempt):
+                await patiently(partial(engine.standings.rest, tenant, ids[name], rest))
+            if course.is_over(ranked):
+                return await self._conclude(gate, request, course.failure(), Replied(name, ids[name], None, None))
+            return _Pause(0)
+        reply = {**shaped.restore(attempt.outcome.value), "model": name, "seconds": round(attempt.seconds, 3)}
+        sums = {
+            "calls": 1,
+            "ms": round(attempt.seconds * 1000),
+            "usd": (attempt.used and attempt.used.nanos) or 0,
+            "written": attempt.written or tokens.estimate(attempt.outcome.value["text"]),
+        }
+        replied = Replied(name, ids[name], sums, course.detour(ranked, name))
+        return await self._conclude(gate, request, Outcome(value=reply), replied)
+
+    async def _conclude(
+        self, gate: Gate, request: Complete, outcome: Outcome, replied: Replied | None = None
+    ) -> Outcome:
+        return await patiently(partial(gate.engine.tasks.conclude, gate.worker, request, outcome, replied=replied))
+
+    async def _attempt(self, gate: Gate, request: Complete, name: str, sent: Complete) -> Tried | _Pause | None:
+        engine, worker, id = gate.engine, gate.worker, uuid.uuid4().hex
+        record = await gate.clear(facts := _facts(gate, request, name))
         try:
-            return facts, await self._models.prepare(gate.worker.namespace, name, profile, request), record
+            call = await self._models.prepare(worker.namespace, name, gate.catalog.profiles[name], sent)
         except HiveletError as error:
             if error.reason == Reason.DENIED:
                 gate.refuse(facts, Verdict.deny(error.message, rule="address"))
-            raise
-
-    async def _attempt(self, gate: Gate, request: Complete, *, last: bool) -> Outcome | _Later:
-        engine, worker, id = gate.engine, gate.worker, uuid.uuid4().hex
-        facts, call, record = await self._clear(gate, request)
+            return Tried(Outcome.failed(error.reason, error.message), None)
         daily, seconds = engine.policy(gate.catalog).limits, call.seconds + _SETTLING_SECONDS
         try:
             reserved = await engine.budgets.reserve((worker, request), id, call.most, daily, seconds, record)
         except LeaseLost:
             # A later attempt at the task may have joined this one, and `afresh` tells each whether it may go on.
-            return _Later.RETRY
+            return _Pause(0)
         if isinstance(reserved, Shortfall):
-            gate.refuse(facts, budget_refusal(reserved, call.most, facts.model.profile))
+            gate.refuse(facts, budget_refusal(reserved, call.most, name))
         if not reserved:
-            return _Later.BUSY
-        used = None
+            return None
+        used, begun = None, time.monotonic()
         try:
-            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, request, call))
+            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, sent, call))
             used = tried.used
+            return replace(tried, seconds=time.monotonic() - begun)
         finally:
             await patiently(partial(engine.budgets.settle, worker.tenant, id, used))
-        if tried.transient and not last:
-            return _Later.RETRY
-        return await patiently(
-            partial(engine.tasks.conclude, worker, request, tried.outcome, model=facts.model.profile)
-        )

@@ -28,6 +28,11 @@ class Tried:
     used: Amount | None
     """None when nobody knows."""
     transient: bool = False
+    retry_after: float | None = None
+    """The seconds for which the provider wants no call."""
+    written: int | None = None
+    """The reply's tokens."""
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ class Models(Protocol):
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         """Of one token."""
+
+    async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
+        """Of a call with so many tokens, with no surcharge."""
 
     async def prepare_embedding(self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]) -> Prepared:
         """Its outcome's value has a list of numbers for each text."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from hivelet import limits
+from hivelet.capabilities.measurement import Measurement
 from hivelet.engine.briefing import standing_task
 from hivelet.engine.core import Engine, failure
 from hivelet.engine.delegation import request_facts, target_facts
@@ -54,6 +55,14 @@ class Submission:
     """Whether a person reads the reply."""
     brings_history: bool = False
     """Whether the caller of a chat keeps its turns itself."""
+    measure: int | None = None
+
+    @classmethod
+    def measuring(cls, id: str, swarm: str, caller: Origin, measurement: Measurement, batches: int = _NEVER) -> Self:
+        """Its plan is declared, and the code in it is not the caller's."""
+        plan = [PlanTask(id="program", tool="run_python", forEach="$input.programs", arguments={"code": "$item"})]
+        runs_code = "code_generation" in measurement.dimensions
+        return cls(id, swarm, caller, measurement.model_dump(), plan=plan if runs_code else None, measure=batches)
 
     @classmethod
     def of(cls, id: str, caller: Origin, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
@@ -105,7 +114,13 @@ class Runs:
         seat = catalog.front(name)
         check_inputs({path: len(content) for path, content in submission.files.items()})
         input = as_json(submission.input, "The input", Reason.INVALID_INPUT)
-        job = Job(input=input, plan=submission.plan, entry=submission.entry, event=submission.event)
+        job = Job(
+            input=input,
+            plan=submission.plan,
+            entry=submission.entry,
+            event=submission.event,
+            measure=submission.measure,
+        )
         root = standing_task(catalog, seat, id, name, job, submission.caller, None)
         facts, verdict = judge_run(engine, catalog, id, name, job, submission.caller, submission.tainted)
         await self._keep_rate(facts)

@@ -1,4 +1,4 @@
-"""The operator's door: catalogs in, and Runs in and out."""
+"""The operator's door: catalogs in, Runs and measurements in and out, and what was learnt out."""
 
 from collections.abc import Awaitable, Callable
 
@@ -7,11 +7,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from hivelet.capabilities.files import as_entry
 from hivelet.engine.core import Engine
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, Submission
+from hivelet.engine.standings import standings
 from hivelet.gateway.identity import Access, Operator, identify
-from hivelet.link.control import PATH, RunRequest
+from hivelet.link.control import PATH, MeasureRequest, RunRequest
 from hivelet.resources.catalog import Catalog
 
 Endpoint = Callable[[Request], Awaitable[object]]
@@ -43,6 +45,16 @@ def routes(engine: Engine, access: Access) -> list[Route]:
         submission = Submission.of(request.path_params["run"], body.caller, body.spec, body.files)
         await (await runs(request)).submit(submission)
 
+    async def measure(request: Request) -> None:
+        body, id = MeasureRequest.model_validate_json(await request.body()), request.path_params["run"]
+        await (await runs(request)).submit(Submission.measuring(id, body.swarm, body.caller, body.measurement))
+
+    async def models(request: Request) -> list[object]:
+        catalog = await engine.catalogs.get(request.path_params["namespace"])
+        return (
+            list(map(as_entry, (await standings(engine, catalog, catalog.profiles, None)).values())) if catalog else []
+        )
+
     async def read(request: Request) -> object:
         # By tenant: the run's last agent may be gone, and the namespace's catalog with it.
         tenant = Catalog(namespace=request.path_params["namespace"], tenant=request.query_params["tenant"])
@@ -55,6 +67,8 @@ def routes(engine: Engine, access: Access) -> list[Route]:
     return [
         route("GET", "", namespaces),
         route("PUT", "/{namespace}", publish),
+        route("GET", "/{namespace}/models", models),
+        route("PUT", "/{namespace}/measurements/{run}", measure),
         route("GET", "/{namespace}/runs", unfinished),
         route("PUT", "/{namespace}/runs/{run}", submit),
         route("GET", "/{namespace}/runs/{run}", read),

@@ -22,7 +22,19 @@ from hivelet.engine.core import OUTAGES
 from hivelet.engine.effects import Effects
 from hivelet.engine.embedding import Embedding
 from hivelet.errors import HiveletError
-from hivelet.gateway import a2a, a2a_pushes, commands, control, directory, events, failures, openai, personal, sessions
+from hivelet.gateway import (
+    a2a,
+    a2a_pushes,
+    capabilities,
+    commands,
+    control,
+    directory,
+    events,
+    failures,
+    openai,
+    personal,
+    sessions,
+)
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.link import LinkEndpoint
 from hivelet.link import messages
@@ -71,6 +83,7 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             *sessions.routes(platform),
             *personal.routes(platform),
             *directory.routes(platform, effects.embedding),
+            *capabilities.routes(platform, effects),
             Route("/mcp/{namespace}", _Mcp(platform, effects.embedding), methods=["POST"]),
             *control.routes(engine, platform.access),
             *commands.routes(platform, sealer),

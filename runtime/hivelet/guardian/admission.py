@@ -11,7 +11,7 @@ from hivelet.guardian.grants import Origin
 from hivelet.resources.agent import Agent, AgentSpec
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.common import ModelChoice
+from hivelet.resources.choice import ModelChoice
 from hivelet.resources.plan import plan_problems
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.policy import GuardianPolicy
@@ -52,6 +52,15 @@ def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
         case CapabilityProfile() if resource.name in list(catalog.embedders)[1:]:
             message = f"`{next(iter(catalog.embedders))}` is the namespace's embedder already. Remove one of them."
             yield Finding(("spec", "embeddings"), NAME_TAKEN, message)
+
+
+def measure_findings(profile: CapabilityProfile, catalog: Catalog) -> Iterator[Finding]:
+    """These keep only the measurement from starting, and never the model from being used."""
+    place, name = ("spec", "measure", "swarm"), profile.spec.measure and profile.spec.measure.swarm
+    if name and name not in catalog.swarms:
+        yield Finding(place, Reason.NOT_FOUND, f"There is no Swarm `{name}`. {suggest(name, catalog.swarms)}")
+    elif name and not ((zombies := catalog.swarms[name].zombies) and "run_python" in zombies.tools):
+        yield Finding(place, Reason.NOT_FOUND, f"The probes need `run_python` in the `zombies.tools` of `{name}`.")
 
 
 def admit_facts(resource: Resource, metadata: Json, author: Origin) -> Facts:
@@ -151,9 +160,9 @@ def _swarm(swarm: Swarm, catalog: Catalog) -> Iterator[Finding]:
         yield _name_taken(swarm, "An Agent")
     if spec.zombies:
         yield from _worker(("spec", "zombies"), spec.zombies)
-    for role, choice in (("orchestrator", spec.orchestrator.model), ("planner", spec.planner.model)):
-        if choice:
-            yield from _model(("spec", role, "model"), choice, catalog)
+    for name, role in (("orchestrator", spec.orchestrator), ("planner", spec.planner), ("zombies", spec.zombies)):
+        if role and role.model:
+            yield from _model(("spec", name, "model"), role.model, catalog)
     if spec.planner.agent:
         yield from _known(("spec", "planner", "agent"), spec.planner.agent, catalog)
     for index, name in enumerate(spec.agents):
@@ -194,6 +203,6 @@ def _known(location: tuple[str | int, ...], name: str, catalog: Catalog) -> Iter
 
 def _model(location: tuple[str, ...], choice: ModelChoice | None, catalog: Catalog) -> Iterator[Finding]:
     try:
-        catalog.profile(choice.profile if choice else None)
+        catalog.eligible(choice or ModelChoice())
     except HiveletError as error:
         yield Finding(location, error.reason, error.message)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hivelet.resources.agent import Agent
-from hivelet.resources.base import Resource
+from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.common import KeyRef
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.profile import CapabilityProfile
@@ -18,6 +18,7 @@ class Right:
     verb: str
     resource: str
     name: str = ""
+    group: str = ""
 
 
 def gateway_secrets(resource: Resource) -> list[KeyRef]:
@@ -38,6 +39,9 @@ def rights_needed(resource: Resource) -> list[Right]:
         rights.update(_of_template(resource.spec.pod_template))
     if isinstance(resource, Run):
         rights.update(Right("get", "configmaps", source.config_map) for source in resource.spec.files)
+    if isinstance(resource, CapabilityProfile) and resource.spec.measure:
+        # Whoever serves the model writes the programs that the swarm's zombies run.
+        rights.add(Right("create", "runs", group=GROUP))
     return sorted(rights)
 
 

@@ -57,10 +57,10 @@ def refuse_topics(topics: Iterable[str], field: Literal["publish", "subscribe"],
 
 
 def refuse_model(named: str | None, actor: Actor) -> Verdict | None:
-    grant = actor.grant
-    if grant.models == "any" or (grant.models == "own" and named in (None, grant.model)):
+    granted = actor.grant.models
+    if granted is None or (granted and (named is None or named in granted)):
         return None
-    return Verdict.deny(f"The plan gave `{actor.agent}` no {'other ' if grant.models == 'own' else ''}model.")
+    return Verdict.deny(f"The plan gave `{actor.agent}` no {'other ' if granted else ''}model.")
 
 
 def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:

@@ -35,7 +35,7 @@ class PlanFacts(Model):
     tasks: list[dict[str, Any]] = Field([], description="Its tasks, as in a Run.")
     tools: list[str] = Field([], description="Its zombies' tools. For `plan` and `spawn`, each `*` is spelt out.")
     agents: list[str] = Field([], description="The members that it calls.")
-    models: list[str] = Field([], description="The profiles that it is known to use.")
+    models: list[str] = Field([], description="The profiles that its zombies' and members' manifests may use.")
     declared: bool = Field(False, description="Whether the run's caller wrote it, and not an agent or a model.")
     max_usd: float = Field(0, description="The most that it can cost. It is infinite when no budget bounds it.")
 

@@ -1,12 +1,11 @@
 """What a task may do. A grant is fixed when its task is created, so a later edit adds no right."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
 from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Catalog, Role, Seat
-from hivelet.resources.common import RUN_DEPTH, ModelChoice
+from hivelet.resources.choice import ModelChoice
+from hivelet.resources.common import RUN_DEPTH
 from hivelet.resources.memory import AgentMemory
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.references import references
@@ -40,13 +39,14 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     """Whom it may call. A swarm reaches these only through its plan."""
     depth: int = 0
     """The levels of tasks that may start below it."""
-    model: str | None = None
-    models: Literal["any", "own", "none"] = "any"
+    model: ModelChoice = ModelChoice.model_construct()
+    models: list[str] | None = None
+    """The profiles that it may use. None: all."""
     planner: str | None = None
     """For a swarm, the one seat that it may call outside its plan."""
     zombie_tools: list[str] | None = None
     """For a swarm, what its plan may give to a zombie. None: it may spawn none."""
-    zombie_model: str | None = None
+    zombie_model: ModelChoice = ModelChoice.model_construct()
     approval: PlanApproval = "risky"
     code_needs_yes: bool = False
     own_tools: bool = False
@@ -55,10 +55,6 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     """For a swarm, its zombies'."""
     publish: list[str] = []
     subscribe: list[str] = []
-
-
-def _profile(*choices: ModelChoice | None) -> str | None:
-    return next((choice.profile for choice in choices if choice), None)
 
 
 def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
@@ -76,35 +72,35 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
             agents=catalog.callees(seat.owner),
             memory=spec.memory,
             depth=depth,
-            model=_profile(spec.model),
+            model=spec.model or ModelChoice(),
             own_tools=spec.code is not None,
             publish=spec.events.publish,
             subscribe=spec.events.subscribe,
         )
-    planners_model = _profile(spec.planner.model, spec.orchestrator.model)
     if seat.role is not Role.ORCHESTRATOR:
-        return Grant(model=planners_model)
+        return Grant(model=spec.planner.model or ModelChoice())
     return Grant(
+        tools=list(spec.orchestrator.tools),
         servers=spec.mcp_servers,
         agents=catalog.callees(seat.owner),
         memory=AgentMemory.model_validate(spec.zombies.memory.plain() if spec.zombies else {}),
         depth=depth,
-        model=_profile(spec.orchestrator.model, spec.planner.model),
+        model=spec.orchestrator.model or ModelChoice(),
         planner=spec.planner.agent or str(Seat(seat.owner, Role.PLANNER)),
         zombie_tools=spec.zombies.tools if spec.zombies else None,
-        zombie_model=planners_model,
+        zombie_model=(spec.zombies and spec.zombies.model) or ModelChoice(),
         approval=spec.approval,
     )
 
 
-def zombie_grant(swarm: Grant, task: PlanTask, *, code_needs_yes: bool) -> Grant:
+def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_yes: bool) -> Grant:
     """It comes out of the run's own grant, never out of today's manifest."""
     return Grant(
         tools=task.granted_tools(),
         servers=swarm.servers,
         memory=swarm.memory,
-        model=swarm.zombie_model,
-        models="none" if task.tool else "own",
+        model=swarm.zombie_model.needing(task.requires, task.weights),
+        models=models,
         code_needs_yes=code_needs_yes,
     )
 

@@ -1,12 +1,13 @@
 """What the operator and the gateway say to each other, over HTTP. Both ship in one image, so it is private."""
 
+from hivelet.capabilities.measurement import Measurement
 from hivelet.guardian.grants import Origin
 from hivelet.link.records import Failure, Files, Record
 from hivelet.resources.run import RunSpec, TaskSummary, Usage
 from hivelet.values import Json
 
 PATH = "/internal/namespaces"
-RUN_PREFIX = "run-"
+RUN_PREFIX, MEASURE_PREFIX = "run-", "measure-"
 
 
 class RunRequest(Record):
@@ -15,8 +16,14 @@ class RunRequest(Record):
     files: dict[str, bytes]
 
 
+class MeasureRequest(Record):
+    swarm: str
+    caller: Origin
+    measurement: Measurement
+
+
 class RunReport(Record):
-    """Also the line that `hivelet run --json` prints, less its files and questions."""
+    """Also the line that `hivelet run --json` prints, less its files, questions and progress."""
 
     id: str
     state: str
@@ -26,3 +33,4 @@ class RunReport(Record):
     usage: Usage
     files: Files
     questions: list[str]
+    progress: str = ""

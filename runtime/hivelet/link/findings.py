@@ -66,3 +66,44 @@ class Matched(Record):
     sure: bool = False
     failed: bool = False
     """Whether there were examples, and the embedder failed."""
+
+
+class RecommendedModel(Record):
+    profile: str
+    score: float
+    """How well it fits the purpose."""
+    source: str
+    usd: float | None
+    seconds: float | None
+    """Like `usd`, of a typical call."""
+
+    def __str__(self) -> str:
+        cost = [] if self.usd is None else [f"${self.usd:.3g} a call"]
+        time = [] if self.seconds is None else [f"{self.seconds:.3g} s a call"]
+        return f"{self.profile} ({', '.join([f'fit {self.score:.2f}', *cost, *time, f'scores: {self.source}'])})"
+
+
+class RecommendedAgent(Record):
+    name: str
+    likeness: float
+    """How close what it says of itself is to the purpose."""
+    profile: str | None
+    score: float | None
+    """How well that model fits the purpose."""
+
+    def __str__(self) -> str:
+        likeness = [f"likeness {self.likeness:.2f}"] if self.likeness else []
+        details = ", ".join([*likeness, *([f"{self.profile} with fit {self.score:.2f}"] if self.profile else [])])
+        return f"{self.name} ({details})" if details else self.name
+
+
+class Recommendation(Record):
+    purpose: str
+    models: dict[str, RecommendedModel]
+    """The `best` and, where the figures are known, the best `value`, the `fastest` and the `cheapest`."""
+    agents: list[RecommendedAgent]
+
+    def __str__(self) -> str:
+        lines = [f"- {title.capitalize()} model: {model}" for title, model in self.models.items()]
+        lines += [f"- Agent: {agent}" for agent in self.agents]
+        return "\n".join([f"For {self.purpose}:", *(lines or ["There is no model and no live agent."])])

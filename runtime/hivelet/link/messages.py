@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from hivelet import limits
+from hivelet.capabilities.profiles import Dimension
 from hivelet.link.chat import Abilities, Function, Message
 from hivelet.link.events import Subject
 from hivelet.link.findings import Kind, Wanted
@@ -26,6 +27,7 @@ from hivelet.link.records import (
     Record,
     Route,
 )
+from hivelet.resources.choice import Candidate, Scores, Weights
 from hivelet.resources.plan import Plan
 from hivelet.resources.tools import Traits
 from hivelet.resources.topics import Topic, Topics
@@ -115,16 +117,43 @@ class UseTool(Effect):
     args: dict[str, Any]
 
 
+class Choose(Effect):
+    """Ranks the models for a conversation: the one that is named, or by these needs, or else by the manifest's."""
+
+    op: Literal["choose"] = "choose"
+    profile: str | None = None
+    requires: Scores | None = None
+    weights: Weights | None = None
+    beyond: tuple[str, Dimension] | None = None
+    """Only models that are stronger than this one, in this dimension."""
+
+
+class Observe(Effect):
+    """Says how the reply at the key `of` turned out, once code had checked it."""
+
+    op: Literal["observe"] = "observe"
+    of: str
+    outcomes: dict[Dimension, bool]
+
+
+class Recommend(Effect):
+    op: Literal["recommend"] = "recommend"
+    purpose: str
+
+
 class Complete(Effect):
     """One model call."""
 
     op: Literal["complete"] = "complete"
-    profile: str | None = None
+    models: list[Candidate] = Field([], max_length=limits.RANKED_MODELS)
+    """In the order to try them. With none, the gateway chooses."""
     messages: list[Message]
     past: int = Field(0, ge=0)
     """How many messages come before the present turn. The oldest turns go if the model has no room for them."""
     tools: list[Function] = []
     reply_schema: dict[str, Any] | None = None
+    must: Literal["call", "answer"] | None = None
+    """For a model whose tool calls are constrained: what alone it may do now."""
     stream: bool = False
     """Whether its text goes, as it comes, to whoever follows the task."""
 
@@ -311,7 +340,7 @@ class Census(Record):
     retire: list[str] = []
 
 
-_Working = Commit | Progress | Permit | Discover | UseTool | Complete | Turns | Extend
+_Working = Commit | Progress | Permit | Discover | UseTool | Choose | Complete | Observe | Turns | Extend
 AnyEffect = (
     _Working
     | Remember
@@ -321,6 +350,7 @@ AnyEffect = (
     | Write
     | Find
     | Match
+    | Recommend
     | Adopt
     | Call
     | Follow

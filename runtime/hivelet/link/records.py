@@ -130,6 +130,8 @@ class Job(Record):
     event: Event | None = None
     reply: bool = False
     """Whether the event's publisher waits for this task's result."""
+    measure: int | None = None
+    """For a swarm: the input is a measurement, which is to go on for so many batches at most."""
 
 
 class Conversation(Record):
@@ -144,7 +146,7 @@ class Conversation(Record):
 class Route(Record):
     """Where a swarm sent a request, and why."""
 
-    by: Literal["request", "session", "examples", "only", "model", "planner", "nobody"]
+    by: Literal["request", "session", "examples", "only", "model", "planner", "tool", "nobody"]
     to: str | None = Field(None, max_length=63)
     why: str = Field(max_length=1_000)
 

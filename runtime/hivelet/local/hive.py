@@ -102,6 +102,10 @@ async def start(
         await _publish(engine, project.catalogs())
         if state is None:
             stack.push_async_callback(_erase, engine)
+        for name in (
+            name for each in project.catalogs().values() for name, own in each.profiles.items() if own.measure
+        ):
+            say(f"`measure` of `{name}` waits for a cluster. Here, `hivelet capabilities profile` does the same.")
         tokens = LocalTokens(keyring(folder / "keys"), token)
         platform = Platform(engine, tokens, project, _egress(tokens.keyring), tokens.keyring)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.admission import admit_facts, findings
+from hivelet.guardian.admission import admit_facts, findings, measure_findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
@@ -18,7 +18,7 @@ from hivelet.resources.documents import BadManifests, Problem
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.native import value_of
 from hivelet.resources.policy import GuardianPolicy
-from hivelet.resources.profile import Cost, ModelSpec, ProfileSpec
+from hivelet.resources.profile import CapabilityProfile, Cost, ModelSpec, ProfileSpec
 from hivelet.resources.run import Run
 
 PLATFORM = "hivelet-system"
@@ -57,12 +57,11 @@ class Project:
         )
         catalog = Catalog.of(namespace, namespace, binding)
         if self.model:
-            # A profile of the same model lends its price, which a `usd` budget needs.
-            cost = next(
-                (each.cost for each in catalog.profiles.values() if each.model.name == self.model.name), self.cost
-            )
-            catalog.profiles = {self.model.name: ProfileSpec(model=self.model, cost=cost)}
-            catalog.default_profile, catalog.default_only = self.model.name, True
+            # A profile of the same model lends its scores, and its price, which a `usd` budget needs.
+            same = (each for each in catalog.profiles.values() if each.model.name == self.model.name)
+            lender = next(same, ProfileSpec(model=self.model, cost=self.cost))
+            catalog.profiles = {self.model.name: lender.model_copy(update={"model": self.model, "measure": None})}
+            catalog.stand_in = self.model.name
         if self.built_in_embedder:
             catalog.embedders = {}
         return catalog
@@ -77,7 +76,9 @@ class Project:
         absent: list[Problem] = []
         for resource in self.manifests.resources:
             document = self.manifests.document(resource)
-            for finding in findings(resource, catalogs[resource.namespace]):
+            catalog = catalogs[resource.namespace]
+            measuring = measure_findings(resource, catalog) if isinstance(resource, CapabilityProfile) else ()
+            for finding in (*findings(resource, catalog), *measuring):
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
                 (absent if finding.is_absence else wrong).append(problem)
         return wrong or list(self._refusals(catalogs)), absent

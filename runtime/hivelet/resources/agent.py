@@ -17,7 +17,8 @@ from hivelet.resources.base import (
     excludes,
     needs,
 )
-from hivelet.resources.common import Budget, EnvVar, ModelChoice, Resources
+from hivelet.resources.choice import ModelChoice
+from hivelet.resources.common import Budget, EnvVar, Resources
 from hivelet.resources.memory import AgentMemory
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.selector import Selector
@@ -59,7 +60,7 @@ class Skill(Model):
 class AgentSpec(Model):
     description: str = Field("", description="What the agent does, for its card and for planners.")
     instructions: str = Field("", description="The system prompt of its model calls.")
-    model: ModelChoice | None = Field(None, description="Its model. The default is the namespace's only one.")
+    model: ModelChoice | None = Field(None, description="Its model, or what it needs of one. The default is the best.")
     tools: list[ToolName] = Field(
         [],
         max_length=100,

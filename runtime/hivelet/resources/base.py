@@ -115,7 +115,7 @@ class LabelMetadata(Metadata):
 
 
 class Condition(Model):
-    type: str = Field(description="`Ready` or `Succeeded`.")
+    type: str = Field(description="`Ready`, `Succeeded` or `Measured`.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether the condition holds.")
     reason: str = Field(description="Why, in one word.")
     message: str = Field("", description="Why, and what to do about it.")

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.resources.agent import Agent, AgentSpec, Skill
 from hivelet.resources.base import Resource
+from hivelet.resources.choice import ModelChoice
 from hivelet.resources.policy import GuardianPolicy, PolicySpec
-from hivelet.resources.profile import CapabilityProfile, ProfileSpec
+from hivelet.resources.profile import CapabilityProfile, Measured, ProfileSpec
 from hivelet.resources.swarm import Swarm, SwarmSpec
 from hivelet.values import digest
 
@@ -80,9 +81,10 @@ class Catalog(BaseModel):
     """Of the Agents and Swarms."""
     policies: dict[str, PolicySpec] = {}
     """By `NAMESPACE/NAME`: the namespace's own, and the platform's."""
-    default_profile: str | None = None
-    default_only: bool = False
-    """Whether the default stands in for every profile, as with `--model`."""
+    measured: dict[str, Measured] = {}
+    """Of the profiles whose `measure` is done."""
+    stand_in: str | None = None
+    """The profile that stands in for every other, as with `--model`."""
 
     @classmethod
     def of(cls, namespace: str, tenant: str, resources: Iterable[Resource]) -> Self:
@@ -97,8 +99,6 @@ class Catalog(BaseModel):
                 catalog.agents[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
             elif isinstance(resource, Swarm) and resource.name not in catalog.agents:
                 catalog.swarms[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
-        if len(catalog.profiles) == 1:
-            (catalog.default_profile,) = catalog.profiles
         return catalog
 
     def names(self) -> list[str]:
@@ -160,25 +160,24 @@ class Catalog(BaseModel):
         """What a model is told about an Agent or Swarm."""
         return " ".join([self.find(name).description, *(each.description for each in self.skills(name, above))]).strip()
 
-    def needed_profiles(self, name: str) -> list[str]:
-        """The profiles that an Agent or Swarm is known to use."""
+    def model_choices(self, name: str) -> list[ModelChoice]:
+        """One for each model that an Agent or Swarm is known to need."""
         spec = self.find(name)
         if isinstance(spec, SwarmSpec):
-            return [role.model.profile for role in (spec.orchestrator, spec.planner) if role.model]
-        if spec.model:
-            return [spec.model.profile]
-        return [self.default_profile] if self.default_profile and not (spec.code or spec.a2a) else []
+            return [role.model for role in (spec.orchestrator, spec.planner, spec.zombies) if role and role.model]
+        return [spec.model or ModelChoice()] if spec.model or not (spec.code or spec.a2a) else []
 
-    def profile(self, named: str | None) -> tuple[str, ProfileSpec]:
-        name = named if named and not self.default_only else self.default_profile
+    def eligible(self, choice: ModelChoice) -> list[str]:
+        """The profiles that it chooses among."""
+        name = self.stand_in or choice.profile
         if name in self.profiles:
-            return name, self.profiles[name]
+            return [name]
         if name in self.embedders:
             problem = f"`{name}` is for embeddings. Name a chat model."
         elif name:
             problem = f"There is no CapabilityProfile `{name}`. {suggest(name, self.profiles)}"
         elif self.profiles:
-            problem = f"There are several models. Name one in `model.profile`: {', '.join(self.profiles)}."
+            return list(self.profiles)
         else:
             problem = "There is no model. Add a CapabilityProfile or, on the command line, pass `--model`."
         raise HiveletError(Reason.NO_MODEL, problem)

@@ -20,10 +20,6 @@ class KeyRef(Model):
     key: str = Field(pattern=r"^[-._a-zA-Z0-9]+$", max_length=253, description="The key within it.")
 
 
-class ModelChoice(Model):
-    profile: ObjectName = Field(description="The name of a CapabilityProfile in this namespace.")
-
-
 class Budget(Model):
     tokens: int | None = Field(None, ge=0, le=10**12, description="The most tokens that its model calls may use.")
     usd: float | None = Field(None, ge=0, le=10**6, description="The most that its model calls may cost.")

@@ -10,10 +10,13 @@ from hivelet import limits
 from hivelet.errors import suggest
 from hivelet.resources import graph
 from hivelet.resources.base import Model, Name, Rule, excludes, needs
+from hivelet.resources.choice import Scores, Weights
 from hivelet.resources.references import RESERVED, parse, references, strings
 from hivelet.resources.tools import ToolName, covers
+from hivelet.schemas import flaw
 
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
+_FOR_A_MODEL = ("tools", "requires", "weights", "output")
 
 
 class PlanTask(Model):
@@ -24,6 +27,9 @@ class PlanTask(Model):
         None, min_length=1, description="Work in words, for a zombie with a model or for `agent`."
     )
     tools: list[ToolName] | None = Field(None, description="The tools that the zombie's model may use.")
+    requires: Scores | None = Field(None, description="The least that the zombie's model needs, from 0 to 1.")
+    weights: Weights | None = Field(None, description="How much each dimension counts. The default is its need.")
+    output: dict[str, Any] | None = Field(None, description="A JSON Schema. The zombie's result is data that fits it.")
     agent: Name | None = Field(None, description="The standing member that does it.")
     input: dict[str, Any] | None = Field(None, description="The input of `agent`. The default is the run's.")
     depends_on: list[TaskId] = Field([], description="Tasks to wait for, besides those that it refers to.")
@@ -37,8 +43,8 @@ class PlanTask(Model):
         ),
         excludes("tool", "instruction"),
         excludes("tool", "agent"),
-        excludes("tools", "agent"),
-        needs("tools", "instruction"),
+        *(excludes(name, "agent") for name in _FOR_A_MODEL),
+        *(needs(name, "instruction") for name in _FOR_A_MODEL),
         needs("arguments", "tool"),
         needs("input", "agent"),
     )
@@ -121,6 +127,8 @@ def _wiring(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[str, str]]:
                 yield (field, f"uses `{text}` where there is no item. Add `forEach`, or write `${text}` for text.")
             elif reference.source not in ids and reference.source not in RESERVED:
                 yield field, f"has the unknown reference `{text}`. {suggest(reference.source, ids)}"
+    if task.output is not None and (wrong := flaw(task.output)):
+        yield "output", f"has an `output` that is no JSON Schema: {wrong}."
     items = task.for_each
     if not (items is None or isinstance(items, list) or (isinstance(items, str) and parse(items))):
         yield "forEach", "needs a list in `forEach`, or a reference such as `$input.rows`."

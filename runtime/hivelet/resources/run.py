@@ -15,6 +15,7 @@ from hivelet.resources.base import (
     exactly_one,
     needs,
 )
+from hivelet.resources.choice import Choice
 from hivelet.resources.plan import Plan
 
 
@@ -61,6 +62,9 @@ class TaskSummary(Model):
     state: str = Field(description="How far it is.")
     agent: str = Field(description="Who does it.")
     model: str | None = Field(None, description="The profile of its last model call.")
+    choice: Choice | None = Field(
+        None, exclude_if=lambda value: value is None, description="Its last choice of model, where there was one."
+    )
 
 
 class Usage(Model):

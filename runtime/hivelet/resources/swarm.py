@@ -3,7 +3,8 @@ from typing import Literal
 from pydantic import Field
 
 from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, Url, condition_columns, excludes
-from hivelet.resources.common import Budget, ModelChoice, Resources
+from hivelet.resources.choice import ModelChoice
+from hivelet.resources.common import Budget, Resources
 from hivelet.resources.memory import Memory
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.selector import Selector
@@ -16,16 +17,20 @@ class Orchestrator(Model):
     model: ModelChoice | None = Field(
         None, description="Chooses a member where examples do not, and sums up a plan that ends in several tasks."
     )
+    tools: list[Literal["recommend"]] = Field(
+        [], max_length=1, description="With `recommend`, it answers questions about which model or agent to use."
+    )
 
 
 class Planner(Model):
-    model: ModelChoice | None = Field(None, description="Writes the plans. Zombies use it too.")
+    model: ModelChoice | None = Field(None, description="Writes the plans.")
     agent: Name | None = Field(None, description="An Agent that plans in place of the built-in planner.")
 
     checks = (excludes("model", "agent"),)
 
 
 class Zombies(Model):
+    model: ModelChoice | None = Field(None, description="How their models are chosen. A task adds its own needs.")
     tools: list[ToolName] = Field([], max_length=100, description="The tools that a plan may give to a zombie.")
     mcp_servers: McpServers = Field([], description="Where the remote ones are.")
     memory: Memory = Field(Memory(), description="For the tools `remember`, `recall` and `forget`.")

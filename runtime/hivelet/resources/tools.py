@@ -9,8 +9,8 @@ from hivelet.resources.base import Model, Name, Url, exactly_one
 from hivelet.resources.common import KeyRef
 
 MEMORY_TOOLS = ("remember", "recall", "forget", "memory_get", "memory_set")
-BUILT_IN = ("read_file", "write_file", "list_files", "run_python", *MEMORY_TOOLS)
-READ_ONLY = ("read_file", "list_files", "recall", "memory_get")
+BUILT_IN = ("read_file", "write_file", "list_files", "run_python", "recommend", *MEMORY_TOOLS)
+READ_ONLY = ("read_file", "list_files", "recommend", "recall", "memory_get")
 _REMOTE = r"([-A-Za-z0-9_.]+\*?|\*)"
 TOOL = rf"^({'|'.join(BUILT_IN)}|[-a-z0-9]+/{_REMOTE})$"
 

@@ -7,16 +7,19 @@ from typing import Any, TypeVar, overload
 
 from pydantic import ValidationError
 
+from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason, TimedOut, complaints
 from hivelet.link import messages as m
 from hivelet.link.events import Event
 from hivelet.link.records import Job
 from hivelet.link.updates import Update
-from hivelet.sdk import branches
+from hivelet.sdk import branches, reinforcement
 from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.conversation import converse
+from hivelet.sdk.conversation import Conversation
 from hivelet.sdk.functions import Function, call_function
 from hivelet.sdk.memory import Memory
+from hivelet.sdk.outputs import Output
+from hivelet.sdk.panel import Panel
 from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
 from hivelet.sdk.session import Session
@@ -111,7 +114,7 @@ class Context:
         prompt: str,
         *,
         system: str | None = ...,
-        model: str | None = ...,
+        model: str | TaskProfile | None = ...,
         tools: Sequence[ToolRef] | None = ...,
         thread: str | None = ...,
         history: bool = ...,
@@ -123,7 +126,7 @@ class Context:
         prompt: str,
         *,
         system: str | None = ...,
-        model: str | None = ...,
+        model: str | TaskProfile | None = ...,
         tools: Sequence[ToolRef] | None = ...,
         output: type[T],
         thread: str | None = ...,
@@ -136,7 +139,7 @@ class Context:
         prompt: str,
         *,
         system: str | None = ...,
-        model: str | None = ...,
+        model: str | TaskProfile | None = ...,
         tools: Sequence[ToolRef] | None = ...,
         output: dict[str, Any],
         thread: str | None = ...,
@@ -148,7 +151,7 @@ class Context:
         prompt: str,
         *,
         system: str | None = None,
-        model: str | None = None,
+        model: str | TaskProfile | None = None,
         tools: Sequence[ToolRef] | None = None,
         output: type[Any] | dict[str, Any] | None = None,
         thread: str | None = None,
@@ -157,7 +160,8 @@ class Context:
     ) -> Any:
         """Asks a model, which may use the tools and agents in `tools`. The default is those that the code declares.
 
-        `system` defaults to the manifest's `instructions`, and `model` names a CapabilityProfile.
+        `system` defaults to the manifest's `instructions`, and `model` to its `model`. That is the name of a
+        CapabilityProfile, or a `TaskProfile` to choose by.
         With `output`, a type or a JSON Schema, the reply is constrained to that, and validated.
         With `thread`, the model sees the earlier turns of that name, and with `history` those of the session.
         With `stream`, a caller who streams gets the text as it comes.
@@ -175,7 +179,7 @@ class Context:
         prompt: str,
         past: list[Json],
         system: str | None,
-        model: str | None,
+        model: str | TaskProfile | None,
         tools: Sequence[ToolRef] | None,
         output: Any,
         stream: bool,
@@ -186,8 +190,9 @@ class Context:
         first = len(messages)
         messages.append({"role": "user", "content": as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT))})
         names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
-        reply = await converse(self._journal, messages, model, await self._tools.box(names), output, stream)
-        return reply, messages[first:]
+        toolbox, panel = await self._tools.box(names), await Panel.of(self._journal, model)
+        conversation = Conversation(panel, messages, toolbox, None if output is None else Output(output), stream)
+        return await reinforcement.answer(conversation), messages[first:]
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools."""

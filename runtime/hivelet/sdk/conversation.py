@@ -1,147 +1,116 @@
 """A model in a bounded loop: it calls tools until it answers, and hears what was wrong with an answer."""
 
-import json
-import re
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
 
-from pydantic import AfterValidator, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from hivelet import limits
-from hivelet.errors import HiveletError, Reason, complaints, suggest
-from hivelet.link import messages as m
-from hivelet.schemas import misfit
-from hivelet.sdk.failures import describe, with_partial
-from hivelet.sdk.journal import Journal
-from hivelet.values import Json, as_json, as_text
-
-_RESULT_CHARACTERS = 30_000
-_ERROR = "Error: "
-_FENCED = re.compile(r"\s*```(?:json)?\s*(.*?)\s*```\s*", re.DOTALL)
+from hivelet.capabilities.profiles import Dimension
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.sdk.failures import with_partial
+from hivelet.sdk.offers import ERROR, Toolbox, echo
+from hivelet.sdk.outputs import Output
+from hivelet.sdk.panel import Panel, Reply
 
 
-@dataclass(frozen=True)
-class Offer:
-    """A tool as a model sees it."""
+@dataclass
+class Conversation:
+    """One request, which is the last of `messages`. All that is said is added to those."""
 
-    name: str
-    description: str
-    parameters: dict[str, Any]
-    call: Callable[[dict[str, Any]], Awaitable[Json]]
+    panel: Panel
+    messages: list[dict[str, Any]]
+    toolbox: Toolbox
+    output: Output | None
+    stream: bool
+    past: int = field(init=False)
+    _failing: Counter[Dimension] = field(default_factory=Counter, init=False)
+    """The failures in a row."""
 
-    def schema(self) -> dict[str, Any]:
-        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": function}
+    def __post_init__(self) -> None:
+        self.past = len(self.messages) - 1
 
-
-@dataclass(frozen=True)
-class Toolbox:
-    offers: Sequence[Offer]
-    report: Callable[[str], Awaitable[None]]
-    """Tells the guardian of a call to something that was not offered."""
-
-
-async def converse(
-    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any, stream: bool
-) -> Any:
-    """Adds all that is said to `messages`."""
-    first = len(messages)
-    try:
-        return await _turns(journal, messages, profile, toolbox, output, stream)
-    except HiveletError as error:
-        said = [message["content"] for message in messages[first:] if message["role"] != "user"]
-        raise with_partial(
-            error, next((text for text in reversed(said) if text and not text.startswith(_ERROR)), None)
-        ) from None
-
-
-def _fitting(schema: dict[str, Any]) -> Any:
-    """A type that takes what a JSON Schema does."""
-
-    def check(value: Json) -> Json:
-        if wrong := misfit(schema, value):
-            raise ValueError(wrong)
-        return value
-
-    return Annotated[Any, AfterValidator(check)]
-
-
-async def _turns(
-    journal: Journal, messages: list[dict[str, Any]], profile: str | None, toolbox: Toolbox, output: Any, stream: bool
-) -> Any:
-    offers = toolbox.offers
-    adapter = None if output is None else TypeAdapter(_fitting(output) if isinstance(output, dict) else output)
-    asked = {
-        "profile": profile,
-        "messages": messages,
-        "tools": [offer.schema() for offer in offers],
-        "reply_schema": output if isinstance(output, dict) else adapter.json_schema() if adapter else None,
-        "past": len(messages) - 1,
-        "stream": stream,
-    }
-    tries = 0
-    for _ in range(limits.MODEL_TURNS):
-        # The tools' descriptions and schemas are left out, so that a new SDK can replay an old journal.
-        identity = (profile, messages, [offer.name for offer in offers])
-        reply = (await journal.remote(m.Complete, profile or "model", identity, **asked)).value
-        text = reply["text"]
-        if reply["calls"]:
-            messages.append(
-                {"role": "assistant", "content": text or None, "tool_calls": list(map(_echo, reply["calls"]))}
-            )
-            for call in reply["calls"]:
-                messages.append({"role": "tool", "tool_call_id": call["id"], "content": await _use(toolbox, call)})
-            continue
-        messages.append({"role": "assistant", "content": text or "(nothing)"})
-        if adapter is None:
-            return text
+    async def answer(self) -> Any:
         try:
-            return adapter.validate_json(fenced[1] if (fenced := _FENCED.fullmatch(text)) else text)
-        except ValidationError as error:
-            wrong = "It was too long, and was cut off" if reply["cut"] else complaints(error)
-        if (tries := tries + 1) == limits.OUTPUT_TRIES:
-            raise HiveletError(
-                Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}."
-            )
-        messages.append({"role": "user", "content": f"That reply is not valid. {wrong}. Reply again, with JSON alone."})
-    last = next((message["content"] for message in reversed(messages) if message["content"]), "")
-    raise HiveletError(
-        Reason.TURN_LIMIT,
-        f"The model still called tools after {limits.MODEL_TURNS} turns. The last result: {last[:500]}",
-    )
+            return await self._turns()
+        except HiveletError as error:
+            said = [message["content"] for message in self.messages[self.past :] if message["role"] != "user"]
+            partial = next((text for text in reversed(said) if text and not text.startswith(ERROR)), None)
+            raise with_partial(error, partial) from None
 
+    async def _turns(self) -> Any:
+        options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
+        last_calls, first_try = None, 0
+        must = "call" if self.panel.needs_tools else None
+        for _ in range(limits.MODEL_TURNS):
+            reply = await self.panel.ask(self.messages, self.past, self.toolbox.offers, must=must, **options)
+            must = None
+            if reply.calls:
+                calls = [echo(call)["function"] for call in reply.calls]
+                # A model that needs its calls constrained tends to repeat one that has worked, where it should answer.
+                if "tool_usage" in reply.gaps and calls == last_calls:
+                    must = "answer"
+                else:
+                    last_calls = calls if await self._use_tools(reply) else None
+                    self._failing["structured_output"] = 0
+                continue
+            first_try = first_try if self._failing["structured_output"] else len(self.messages)
+            self.messages.append({"role": "assistant", "content": reply.text or "(nothing)"})
+            if self.output is None:
+                return reply.text
+            try:
+                value = self.output.read(reply.text)
+            except ValidationError as error:
+                await self._repair(
+                    reply, "It was too long, and was cut off" if reply.cut else complaints(error), first_try
+                )
+                continue
+            if not self._failing["structured_output"]:
+                await self.panel.observe(reply, {"structured_output": True})
+            return value
+        last = next((message["content"] for message in reversed(self.messages) if message["content"]), "")
+        raise HiveletError(
+            Reason.TURN_LIMIT,
+            f"The model still called tools after {limits.MODEL_TURNS} turns. The last result: {last[:500]}",
+        )
 
-def _arguments(call: dict[str, str]) -> dict[str, Any] | None:
-    try:
-        arguments = as_json(json.loads(call["arguments"] or "{}"), "The arguments")
-    except (ValueError, RecursionError, HiveletError):
-        return None
-    return arguments if isinstance(arguments, dict) else None
+    async def _use_tools(self, reply: Reply) -> bool:
+        """Whether all of them worked."""
+        self.messages.append(
+            {"role": "assistant", "content": reply.text or None, "tool_calls": list(map(echo, reply.calls))}
+        )
+        results = []
+        for call in reply.calls:
+            results.append(used := await self.toolbox.use(call))
+            self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": used.heard})
+        outcomes: dict[Dimension, bool] = {"tool_usage": all(used.valid for used in results)}
+        if programs := [used.ran for used in results if used.ran is not None]:
+            outcomes["code_generation"] = all(programs)
+        # A repair is no new sample.
+        await self.panel.observe(reply, {name: right for name, right in outcomes.items() if not self._failing[name]})
+        for name, right in outcomes.items():
+            self._failing[name] = 0 if right else self._failing[name] + 1
+            if self._failing[name] >= limits.OUTPUT_TRIES:
+                failure = HiveletError(Reason.TOOL_ERROR, f"The model's calls keep failing: {results[-1].heard[:500]}")
+                if await self.panel.escalate(reply, name, failure):
+                    self._failing[name] = 0
+                    break
+        return not any(used.heard.startswith(ERROR) for used in results)
 
-
-def _echo(call: dict[str, str]) -> dict[str, Any]:
-    # Providers refuse a history that holds arguments which are not JSON, even their own.
-    function = {"name": call["name"], "arguments": json.dumps(_arguments(call) or {})}
-    return {"id": call["id"], "type": "function", "function": function}
-
-
-async def _use(toolbox: Toolbox, call: dict[str, str]) -> str:
-    """What the model hears back. A refusal or a failure is its to deal with."""
-    by_name = {offer.name: offer for offer in toolbox.offers}
-    if call["name"] not in by_name:
-        await toolbox.report(call["name"])
-        return f"{_ERROR}{Reason.DENIED}: you have no tool `{call['name']}`. {suggest(call['name'], by_name)}"
-    arguments = _arguments(call)
-    if arguments is None:
-        return f"{_ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object."
-    try:
-        result = as_text(await by_name[call["name"]].call(arguments))
-    except HiveletError as error:
-        return f"{_ERROR}{error}"
-    except Exception as error:
-        # From a tool of the agent's own.
-        return f"{_ERROR}{Reason.TOOL_ERROR}: {describe(error).message}"
-    if len(result) > _RESULT_CHARACTERS:
-        return f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
-    return result
+    async def _repair(self, reply: Reply, wrong: str, first_try: int) -> None:
+        if not self._failing["structured_output"] and not reply.cut:
+            await self.panel.observe(reply, {"structured_output": False})
+        self._failing["structured_output"] += 1
+        if (tries := self._failing["structured_output"]) < limits.OUTPUT_TRIES:
+            again = f"That reply is not valid. {wrong}. Reply again, with JSON alone."
+            self.messages.append({"role": "user", "content": again})
+            return
+        failure = HiveletError(
+            Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}."
+        )
+        if not await self.panel.escalate(reply, "structured_output", failure):
+            raise failure
+        # The stronger model keeps the tools' results, and is spared the wrong replies.
+        del self.messages[first_try:]
+        self._failing["structured_output"] = 0

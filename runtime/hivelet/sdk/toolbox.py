@@ -14,11 +14,11 @@ from hivelet.link import messages as m
 from hivelet.link.chat import TEXT_REQUEST
 from hivelet.resources.tools import covers
 from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.conversation import Offer, Toolbox
 from hivelet.sdk.functions import Function
 from hivelet.sdk.memory import Memory
 from hivelet.sdk.memory_tools import MemoryTool
-from hivelet.sdk.tools import TOOLS, OwnTool
+from hivelet.sdk.offers import Offer, Toolbox
+from hivelet.sdk.tools import TOOLS, OwnTool, Recommend
 from hivelet.values import Json, digest
 
 Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]
@@ -55,6 +55,8 @@ class Tools:
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(error)}.") from None
         if isinstance(tool, MemoryTool):
             return await tool.run(Memory(self._journal, as_tool=True))
+        if isinstance(tool, Recommend):
+            return (await self._journal.remote(m.Recommend, name, args, purpose=tool.purpose)).value
 
         async def run() -> Json:
             await self._journal.remote(m.Permit, name, args, tool=name, args=tool.model_dump())

@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from hivelet import limits
+from hivelet.capabilities.purposes import PurposeName
 from hivelet.errors import HiveletError, Reason
 from hivelet.resources.tools import Traits
 from hivelet.sdk.functions import Function
@@ -117,6 +118,14 @@ class RunPython(Tool):
             return {"stdout": printed.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
 
 
+class Recommend(BaseModel):
+    """Finds the best, best-value, fastest and cheapest model for a purpose, and the best agents, from live data."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    purpose: PurposeName = Field(description="coding, math, proposal (business proposals), or general.")
+
+
 @dataclass(frozen=True)
 class OwnTool:
     """One that the agent's code defines."""
@@ -125,10 +134,11 @@ class OwnTool:
     traits: Traits
 
 
-TOOLS: dict[str, type[Tool | MemoryTool]] = {
+TOOLS: dict[str, type[Tool | MemoryTool | Recommend]] = {
     "read_file": ReadFile,
     "write_file": WriteFile,
     "list_files": ListFiles,
     "run_python": RunPython,
+    "recommend": Recommend,
     **MEMORY_TOOLS,
 }

@@ -7,10 +7,14 @@ import re
 import time
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
+
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from hivelet.engine.outside import Amount, Prepared, Tried
 from hivelet.errors import HiveletError, Reason
@@ -19,7 +23,7 @@ from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
 from hivelet.services import minilm, windows
 from hivelet.services.egress import Egress
-from hivelet.services.prices import Price
+from hivelet.services.prices import Price, listed_cost
 from hivelet.services.secrets import Secrets, redacted
 
 # No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
@@ -56,7 +60,14 @@ def _litellm() -> Any:
         client = import_module(name).AsyncClient
         client.follow_redirects = property(lambda _: False, lambda _, value: None)
         client.send = _screened(client.send)
+    litellm.module_level_client.client.event_hooks["request"].append(_refuse_lookup)
     return litellm
+
+
+def _refuse_lookup(request: Any) -> None:
+    """To price a reply, LiteLLM asks Ollama about the model, and blocks the event loop for that. It can do without."""
+    if request.url.path.endswith("/api/show"):
+        raise ConnectionRefusedError
 
 
 def _screened(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
@@ -91,6 +102,11 @@ class LiteLLMModels:
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         price = await self._price(profile)
         return max(price.input, price.output) if price else None
+
+    async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
+        if profile.cost:
+            return profile.cost.of(input, output)
+        return listed_cost((await self._library()).model_cost, profile.model.name, input, output)
 
     async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
         model, price = profile.model, await self._price(profile)
@@ -236,9 +252,8 @@ async def _attempt(
         return Tried(Outcome(value=reply), None)
     if (tokens := max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)) > _CREDIBLE_TOKENS:
         return Tried(Outcome(value=reply), None)
-    return Tried(
-        Outcome(value=reply), Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
-    )
+    used = Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
+    return Tried(Outcome(value=reply), used, written=usage.completion_tokens)
 
 
 def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, str]) -> Tried:
@@ -246,9 +261,20 @@ def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, 
         return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
     timed_out = isinstance(error, TimeoutError)
     cause = f"no reply in {seconds:g} s." if timed_out else _redact(str(error), credentials)
-    failed = Outcome.failed(Reason.MODEL_ERROR, f"The model `{name}` failed: {cause}")
+    reason = Reason.TOO_LARGE if type(error).__name__ == "ContextWindowExceededError" else Reason.MODEL_ERROR
+    failed = Outcome.failed(reason, f"The model `{name}` failed: {cause}")
     transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
-    return Tried(failed, Amount(0, 0) if _cost_nothing(error) else None, transient)
+    return Tried(
+        failed, Amount(0, 0) if _cost_nothing(error) else None, transient, _retry_after(error) if transient else None
+    )
+
+
+def _retry_after(error: Exception) -> float | None:
+    for cause in _causes(error):
+        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
+        with suppress(KeyError, InvalidHeader, OverflowError, ValueError):
+            return Retry().parse_retry_after(headers["retry-after"])
+    return None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

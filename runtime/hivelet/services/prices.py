@@ -11,6 +11,21 @@ _INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
 _OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
 
 
+def _entry(table: Mapping[str, Mapping[str, Any]], model: str) -> Mapping[str, Any]:
+    """From LiteLLM's table itself: its `get_model_info` asks some servers, and gives zeros for the unknown."""
+    provider, _, bare = model.partition("/")
+    entry = table.get(model)
+    if entry is None and table.get(bare, {}).get("litellm_provider") in (provider, f"{provider}_converse"):
+        entry = table[bare]
+    return entry if entry and _INPUT[0] in entry and _OUTPUT[0] in entry else {}
+
+
+def listed_cost(table: Mapping[str, Mapping[str, Any]], model: str, input: float, output: float) -> float | None:
+    """At the plain rates."""
+    entry = _entry(table, model)
+    return float(input * entry[_INPUT[0]] + output * entry[_OUTPUT[0]]) if entry else None
+
+
 @dataclass(frozen=True)
 class Price:
     """The most that one token can cost, in dollars."""
@@ -25,12 +40,7 @@ class Price:
 
     @classmethod
     def listed(cls, table: Mapping[str, Mapping[str, Any]], model: str) -> Self | None:
-        """From LiteLLM's table itself: its `get_model_info` asks some servers, and gives zeros for the unknown."""
-        provider, _, bare = model.partition("/")
-        entry = table.get(model)
-        if entry is None and table.get(bare, {}).get("litellm_provider") == provider:
-            entry = table[bare]
-        if not entry or _INPUT[0] not in entry or _OUTPUT[0] not in entry:
+        if not (entry := _entry(table, model)):
             return None
 
         def highest(prefixes: tuple[str, ...]) -> float:

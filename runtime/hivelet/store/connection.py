@@ -21,7 +21,7 @@ REFUSALS = (exceptions.ResponseError,)
 """Redis is there, and is full or cannot do this."""
 # A full Redis refuses these, outside events and new sessions, and still lets accepted work go on.
 _ADMITTING = ("submit", "stage", "register", "shelve", "index")
-_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics", "memories")
+_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics", "memories", "models")
 _LIMITS = (
     "JOURNAL_BYTES",
     "JOURNAL_ENTRIES",
@@ -30,6 +30,7 @@ _LIMITS = (
     "DEAD_LETTER_SECONDS",
     "THREAD_TURNS",
     "THREAD_SECONDS",
+    "LEARNING_SECONDS",
 )
 _COMMAND_SECONDS = 10
 NANOS = 10**9

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Json, TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.records import Brief, File, Job, Outcome, Route
 from hivelet.resources.catalog import Seat
+from hivelet.resources.choice import Choice
 from hivelet.resources.common import Budget
 from hivelet.store.connection import NANOS, Database, text
 from hivelet.store.questions import Question
@@ -82,6 +83,8 @@ class TaskView(BaseModel):
     tainted: bool | None
     dead_letter: str | None
     """For the handler of an event, why it did not complete."""
+    choice: Json[Choice] | None
+    detours: str | None
 
 
 class RunView(BaseModel):

@@ -8,9 +8,10 @@ from typing import Any
 
 from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.messages import Assignment, Census, Effect, Follow, Wait
+from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Wait
 from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome, Route
 from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.choice import Choice
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import Usage
 from hivelet.store.connection import NANOS, Database, pairs, text
@@ -58,6 +59,17 @@ class Position:
     asking: bool
     yes: Yes | None
     """One that no other attempt has used."""
+
+
+@dataclass(frozen=True)
+class Replied:
+    """Which model a call ended at."""
+
+    model: str
+    id: str
+    sums: Mapping[str, int] | None
+    """None where it gave no reply."""
+    detour: str | None
 
 
 def holder_of(worker: Worker, effect: Effect) -> dict[str, Any]:
@@ -149,6 +161,9 @@ class TaskStore:
         taints: bool = False,
         turn: tuple[str, str, str] | None = None,
         route: Route | None = None,
+        choice: Choice | None = None,
+        detour: str | None = None,
+        observed: Observe | None = None,
         audit: AuditRecord | None = None,
     ) -> Outcome:
         """Returns what the journal holds at the key afterwards. `turn` is a thread, its user, and the messages."""
@@ -166,6 +181,10 @@ class TaskStore:
             user=turn and turn[1],
             turn=turn and turn[2],
             route=route and route.model_dump_json(),
+            choice=choice and choice.model_dump_json(exclude_none=True),
+            detour=detour,
+            of=observed and observed.of,
+            outcomes=observed and observed.outcomes,
             audit=audit,
         )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
@@ -182,11 +201,13 @@ class TaskStore:
         await self._run("extend", worker, task=effect.lease.task, key=effect.key, ms=seconds * 1000)
 
     async def conclude(
-        self, worker: Worker, effect: Effect, outcome: Outcome, *, model: str | None = None, taints: bool = False
+        self, worker: Worker, effect: Effect, outcome: Outcome, *, replied: Replied | None = None, taints: bool = False
     ) -> Outcome:
         """Like `record`, for a call that the gateway made."""
         stored = outcome.model_dump_json(exclude_defaults=True)
-        known = await self._journal("conclude", worker, effect, outcome=stored, model=model, taints=taints)
+        known = await self._journal(
+            "conclude", worker, effect, outcome=stored, taints=taints, **vars(replied) if replied else {}
+        )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
 
     async def spawn(self, worker: Worker, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:

@@ -14,6 +14,8 @@ from hivelet.resources.references import resolve, structured
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
 from hivelet.sdk.failures import partial_of, with_partial
+from hivelet.swarm.advising import advise
+from hivelet.swarm.measuring import measure
 from hivelet.swarm.routing import Router, is_open_ended, transcript
 from hivelet.values import Json, as_json, as_text
 
@@ -22,11 +24,16 @@ _SUMMING_UP = "You get a goal, and the results of the tasks that were done for i
 
 
 async def handle(attempt: Attempt) -> Outcome:
+    if batches := attempt.job.measure:
+        return await measure(attempt, batches)
     if plan := attempt.job.plan:
         return await _carry_out(attempt, plan)
     text = attempt.job.input.get("text")
-    if isinstance(text, str) and text.strip() and (attempt.brief.peers or not is_open_ended(attempt.brief.grant)):
+    has_options = attempt.brief.peers or attempt.brief.grant.tools or not is_open_ended(attempt.brief.grant)
+    if isinstance(text, str) and text.strip() and has_options:
         routed = await Router(attempt, text).route()
+        if routed.route.by == "tool":
+            return Outcome(value=await advise(Context(attempt), routed.text))
         if routed.route.by == "nobody":
             # A person gets an answer. A program that gave a goal must hear that it was not done.
             if attempt.brief.chat:
@@ -126,7 +133,8 @@ def _input(attempt: Attempt, task: PlanTask, sources: Mapping[str, Json], result
     known = {"item": sources["item"]} if "item" in sources else {}
     if task.instruction:
         instruction = as_text(resolve(task.instruction, sources))
-        return {**given, "text": _with_context(attempt, {**results, **known}, instruction)}
+        shape = {} if task.output is None else {"output": task.output}
+        return {**given, **shape, "text": _with_context(attempt, {**results, **known}, instruction)}
     return {**attempt.job.input, **known} if task.input is None else given
 
 

@@ -2,14 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model, model_validator
 from pydantic.alias_generators import to_camel
 
+from hivelet.capabilities.profiles import DIMENSIONS
 from hivelet.errors import HiveletError, Reason
+from hivelet.link.records import Outcome
 from hivelet.resources.plan import PlanTask, plan_problems
-from hivelet.sdk.agent import Agent
+from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
-from hivelet.sdk.dispatch import handler_of
+from hivelet.sdk.conversation import Conversation
+from hivelet.sdk.outputs import Output
+from hivelet.sdk.panel import Panel
 from hivelet.sdk.tools import TOOLS
 from hivelet.values import Json, as_text
 
@@ -22,6 +26,11 @@ _REMOTE = "A tool of a remote server. With `*`, all whose names start so."
 _SYSTEM = """You plan work for a team. Split the goal into as few tasks as it needs: one is often enough.
 A task's worker sees the goal, its own `instruction`, and the results of the tasks before it.
 The last task gives the answer. Reply with JSON alone."""
+_NEEDS = (
+    "Give each task of a general worker `requires`: what its model needs, as 0.3 (a little), 0.6 (a fair amount) or "
+    "0.9 (a lot). The cheapest model that has this gets the task, so name only what the task needs, out of: "
+)
+_EXAMPLE_NEEDS = '"requires": {"instructionFollowing": 0.3, "reasoning": 0.6}'
 _GRAPH = """Each task has a short `id`, and `dependsOn` lists the ids of earlier tasks whose results it needs.
 Tasks that do not depend on each other run at the same time.
 
@@ -39,6 +48,12 @@ Goal: Describe a rainbow.
 
 class _Draft(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
+
+
+# A grammar holds a model to an `enum`, and not to the bounds of a decimal.
+_Level = Annotated[float, Field(ge=0, le=1), WithJsonSchema({"type": "number", "enum": [0.3, 0.6, 0.9]})]
+_LEVELS: dict[str, Any] = dict.fromkeys(DIMENSIONS, (_Level, 0))
+_Needs: Any = create_model("Needs", __base__=_Draft, **_LEVELS)
 
 
 class _Request(_Draft):
@@ -61,6 +76,8 @@ class _Request(_Draft):
                 f"- {name}: {TOOLS[name].__doc__ if name in TOOLS else _REMOTE}" for name in self.zombie_tools
             )
             paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
+        if self.zombie_tools is not None:
+            paragraphs.append(f"{_NEEDS}{', '.join(map(to_camel, DIMENSIONS))}. For example: {_EXAMPLE_NEEDS}.")
         return "\n\n".join(filter(None, [*paragraphs, self.instructions, shape]))
 
     def prompt(self) -> str:
@@ -80,6 +97,7 @@ class _Request(_Draft):
         if self.zombie_tools is not None:
             tool: Any = Literal[tuple(self.zombie_tools)] if self.zombie_tools else str
             fields["tools"] = (list[tool], Field([], max_length=len(self.zombie_tools)))
+            fields["requires"] = (_Needs | None, None)
         if not sequence:
             fields["depends_on"] = (list[str], Field([], max_length=_MOST_TASKS))
         task = create_model("Task", __base__=_Draft, **fields)
@@ -102,8 +120,10 @@ def _plan_of(draft: Any) -> list[PlanTask]:
         if "id" not in fields:
             fields |= {"id": f"step{number}", "dependsOn": [f"step{earlier}" for earlier in range(1, number)]}
         if "agent" in fields:
-            # A member has the tools of its own manifest.
-            fields.pop("tools", None)
+            # A member has the tools and the model of its own manifest.
+            fields = {name: value for name, value in fields.items() if name not in ("tools", "requires")}
+        elif needs := {name: level for name, level in fields.pop("requires", {}).items() if level}:
+            fields["requires"] = needs
         if fields["instruction"].startswith("$"):
             # The model was told nothing of references, so this is text.
             fields["instruction"] = "$" + fields["instruction"]
@@ -111,18 +131,15 @@ def _plan_of(draft: Any) -> list[PlanTask]:
     return plan
 
 
-agent = Agent()
-
-
-@agent.task
-async def main(ctx: Context) -> list[Json]:
-    request = _Request.model_validate(ctx.input)
-    failure = None
+async def _plan(attempt: Attempt) -> list[Json]:
+    request, panel = _Request.model_validate(attempt.job.input), await Panel.of(attempt.journal, None)
+    failure, no_tools = None, await Context(attempt)._tools.box([])
     # A small model that cannot get dependencies right can still say what comes after what.
-    for shape in (_GRAPH, _SEQUENCE):
+    for shape in (_SEQUENCE,) if panel.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
+        messages = [{"role": "system", "content": request.system(shape)}, {"role": "user", "content": request.prompt()}]
+        output = Output(request.reply_type(sequence=shape is _SEQUENCE))
         try:
-            reply_type = request.reply_type(sequence=shape is _SEQUENCE)
-            draft = await ctx.invoke(request.prompt(), system=request.system(shape), output=reply_type)
+            draft = await Conversation(panel, messages, no_tools, output, stream=False).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
             if error.reason != Reason.INVALID_OUTPUT:
@@ -131,4 +148,5 @@ async def main(ctx: Context) -> list[Json]:
     raise HiveletError(Reason.INVALID_PLAN, f"{failure} Use a stronger model, or give the Run a `plan`.")
 
 
-handle = handler_of(agent)
+async def handle(attempt: Attempt) -> Outcome:
+    return Outcome(value=await _plan(attempt))

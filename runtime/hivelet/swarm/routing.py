@@ -18,7 +18,8 @@ from hivelet.sdk.registry import choice_of, menu
 from hivelet.values import Json, as_text
 
 _KEPT = "member"
-_PLAN, _NOBODY = "(plan)", "(nobody)"
+_PLAN, _NOBODY, _ADVICE = "(plan)", "(nobody)", "(recommend)"
+_NO_MEMBER = {"planner": "the planner", "tool": "the tool `recommend`"}
 _WISH = r"(?:(?:hi|hello|please|now|can i|could i|may i|let me|i want to|i need to|i would like to|i'd like to)\W+)*"
 _CHOOSING = "You are the front desk of a team. Choose who gets the user's last message. Reply with JSON alone."
 _TRANSLATING = "Translate each value into the language of the user's message. Add nothing. Reply with JSON alone."
@@ -63,11 +64,12 @@ class Router:
     def __init__(self, attempt: Attempt, text: str) -> None:
         self._attempt, self._ctx, self._text = attempt, Context(attempt), text
         self._brief, self._open_ended = attempt.brief, is_open_ended(attempt.brief.grant)
+        self._advises = bool(attempt.brief.grant.tools) and attempt.brief.has_model
 
     async def route(self) -> Routed:
         routed = await self._decide()
         route = routed.route
-        said = f"Routed to {route.to or ('the planner' if route.by == 'planner' else 'nobody')}. {route.why}"
+        said = f"Routed to {route.to or _NO_MEMBER.get(route.by, 'nobody')}. {route.why}"
         await self._attempt.journal.remote(m.Progress, "route", None, text=said, route=route)
         return routed
 
@@ -106,16 +108,18 @@ class Router:
         scores = " and ".join(f"{name} {score:.2f}" for name, score in matched.scores)
         if matched.sure:
             return Routed(Route(by="examples", to=matched.scores[0][0], why=f"Its examples fit best: {scores}."), text)
-        if len(matched.skills) == 1 and not (self._open_ended or matched.scores or matched.failed):
+        if len(matched.skills) == 1 and not (self._open_ended or self._advises or matched.scores or matched.failed):
             return Routed(Route(by="only", to=next(iter(matched.skills)), why="It is the only member."), text)
         why = f"No member's examples are sure: {scores}." if scores else "There are no examples to go by."
         choice, sorry = _PLAN if self._open_ended else _NOBODY, _SORRY
-        if self._brief.has_model and matched.skills:
+        if self._advises or (self._brief.has_model and matched.skills):
             choice, why = await self._choose(matched, asked)
         elif matched.failed:
             why, sorry = "The embedder failed, so no examples were compared.", _UNSURE
         if choice == _PLAN:
             return Routed(Route(by="planner", why=why), text)
+        if choice == _ADVICE:
+            return Routed(Route(by="tool", why=why), text)
         if choice == _NOBODY:
             return Routed(Route(by="nobody", why=why), await self._offer(matched, asked, sorry))
         return Routed(Route(by="model", to=choice, why=why), text)
@@ -126,6 +130,8 @@ class Router:
     async def _choose(self, matched: Matched, text: str) -> tuple[str, str]:
         options = {name: self._brief.peers[name] or name for name in matched.skills}
         options[_PLAN] = "It takes several of them" + (", or it is work for none of them." if self._open_ended else ".")
+        if self._advises:
+            options[_ADVICE] = "It asks which model or agent is the best, the cheapest or the fastest."
         if not self._open_ended:
             options[_NOBODY] = "None of them can do it."
         earlier = transcript(await self._ctx.session.history()) if self._brief.chat else ""

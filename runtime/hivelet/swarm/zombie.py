@@ -1,5 +1,6 @@
 """One task, and then the process is gone."""
 
+from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Outcome
 from hivelet.sdk.attempt import Attempt
@@ -21,8 +22,14 @@ async def handle(attempt: Attempt) -> Outcome:
             raise HiveletError(Reason.TOOL_ERROR, f"The code exited with status {result['exitCode']}.\n{tail}".strip())
         return result
 
-    async def follow_instruction() -> str:
+    async def follow_instruction() -> Json:
         prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
-        return await ctx.invoke(prompt, system=_SYSTEM, tools=attempt.brief.grant.tools, stream=True)
+        tools, wanted = attempt.brief.grant.tools, attempt.brief.grant.model
+        needs = wanted.requires and TaskProfile(
+            wanted.requires.given(), wanted.weights.given() if wanted.weights else {}
+        )
+        if "output" in ctx.input:
+            return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, output=ctx.input["output"])
+        return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, stream=True)
 
     return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

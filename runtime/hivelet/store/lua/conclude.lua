@@ -1,11 +1,18 @@
 -- Records a call that the gateway made. It takes no lease: the call counts even if the worker has died.
--- Arguments: task, key, header, outcome, and perhaps taints and model.
+-- Arguments: task, key, header, outcome, and perhaps taints; for a model's reply, its profile as model, and
+--   id, sums   what the model is known by, and what this call adds to that
+--   detour     why it was not the first choice
 end_call(a.task, a.key)
 local state = get(a.task, 'state')
 if not state or ENDED[state] then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
 if a.model then call('HSET', task(a.task), 'model', a.model) end
+if a.sums then
+  learn(a.id, a.sums)
+  call('HSET', P .. 'replies:' .. a.task, a.key, a.id)
+end
+if a.detour then detour(a.task, a.detour) end
 if a.taints then call('HSET', task(a.task), 'tainted', 1) end
 if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 0 and not remember(a.task, a.key, a.header) then
   return 'stale'

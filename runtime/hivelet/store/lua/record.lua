@@ -5,6 +5,8 @@
 --   progress             text for the run's log
 --   taints               whether the outcome comes from something tainted
 --   route                where a swarm sent its request
+--   choice, detour       its ranking of models, or why it left the first
+--   of, outcomes         the key of a model call, and dimension -> whether its reply was right
 --   thread, user, turn   messages to add to a user's thread
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
@@ -20,6 +22,9 @@ end
 if a.progress then tell(a.task, a.task, 'progress', a.progress) end
 if a.taints then call('HSET', task(a.task), 'tainted', 1) end
 if a.route then call('HSET', task(a.task), 'route', a.route) end
+if a.choice then call('HSET', task(a.task), 'choice', a.choice, 'detours', '') end
+if a.detour then detour(a.task, a.detour) end
+for dimension, right in pairs(a.outcomes or {}) do observe(a.task, a.of, dimension, right) end
 if a.thread then
   add_turn(a.thread, a.task, a.turn)
   call('EXPIRE', P .. 'thread:' .. a.thread, THREAD_SECONDS)

@@ -12,6 +12,7 @@
 --   asking:ID      hash    journal key -> its open question
 --   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it
 --   calls:ID       hash    journal key -> "once" or "again", while a gateway calls that tool
+--   replies:ID     hash    journal key -> the model that answered; "KEY DIMENSION" once its outcome has been counted
 --   children:ID    set     unfinished children
 --   tasks:RUN      list    the run's tasks, oldest first
 --   waits:ID       hash    journal key -> the events, replies or updates that it waits for
@@ -44,6 +45,8 @@
 --   vectors:SHELF  vectors of its chunks, less those in the set unindexed:SHELF
 --   indexing       zset    shelves that lack vectors, by the time to make them; `embedder` says with what
 --   forgetting     zset    "SHELF MEMORY", by expiry
+--   learnt:MODEL   hash    sums over its calls: calls, ms, usd, written; and DIMENSION and "DIMENSION right" over its outcomes
+--   resting:MODEL  string  "asked" by its provider, or "down"
 --   present        zset    "SEAT GATEWAY" of linked workers, by the time that they count as gone
 --   abilities      hash    agent -> what its code registered
 --   files:RUN      hash    digest -> content

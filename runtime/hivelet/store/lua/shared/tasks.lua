@@ -69,7 +69,7 @@ finish = function(id, state, outcome)
   move(id, state)
   call('ZREM', P .. 'deadlines', id)
   call('SREM', P .. 'open:' .. seat, id)
-  call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id)
+  call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id, P .. 'replies:' .. id)
   for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do withdraw(question) end
   for _, at in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, at) end
   for _, at in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, at) end

@@ -1,0 +1,11 @@
+# kubectl create secret generic aws --from-literal=id=... --from-literal=secret=...
+apiVersion: hivelet.dev/v1alpha1
+kind: CapabilityProfile
+metadata: {name: bedrock}
+spec:
+  model:
+    name: bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0
+    parameters: {aws_region_name: us-east-1}
+    secretParameters:
+      aws_access_key_id: {name: aws, key: id}
+      aws_secret_access_key: {name: aws, key: secret}

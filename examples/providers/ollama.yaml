@@ -1,0 +1,9 @@
+apiVersion: hivelet.dev/v1alpha1
+kind: CapabilityProfile
+metadata: {name: ollama}
+spec:
+  model:
+    name: ollama_chat/qwen3:8b        # With `ollama/`, tool calls may arrive as text.
+    baseUrl: http://ollama:11434
+    parameters: {num_ctx: 16384}
+  cost: {inputPerMillion: 0, outputPerMillion: 0}

@@ -1,0 +1,8 @@
+# kubectl create secret generic openai --from-literal=key=...
+apiVersion: hivelet.dev/v1alpha1
+kind: CapabilityProfile
+metadata: {name: openai}
+spec:
+  model:
+    name: openai/gpt-4o-mini
+    apiKeySecret: {name: openai, key: key}

@@ -1,0 +1,99 @@
+"""A catalog of models as a JSON file. abi-core-ai saves the same format."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterable
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+
+from hivelet import limits
+from hivelet.capabilities.profiles import ModelProfile
+from hivelet.errors import BadValue, suggest
+from hivelet.values import Json
+
+_VERSION = 1
+_FIELDS = [each.name for each in fields(ModelProfile)]
+
+
+def as_entry(profile: ModelProfile) -> Json:
+    entry = {name: getattr(profile, name) for name in _FIELDS} | {"capabilities": dict(profile.capabilities)}
+    return {name: value for name, value in entry.items() if value is not None and (value or name != "evidence")}
+
+
+def of_entry(entry: Json) -> ModelProfile:
+    if not (isinstance(entry, dict) and "model" in entry):
+        raise BadValue("This must be an object with a `model`.")
+    for name in entry.keys() - _FIELDS:
+        raise BadValue(f"There is no field `{name}`. {suggest(name, _FIELDS)}")
+    return ModelProfile(**{name: value for name, value in entry.items() if value is not None or name == "model"})
+
+
+def _unique(pairs: list[tuple[str, Json]]) -> Json:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise BadValue(f"An object has the key `{key}` twice. Keep one.")
+        found[key] = value
+    return found
+
+
+def _profiles(content: bytes) -> list[ModelProfile]:
+    if len(content) > limits.MANIFEST_BYTES:
+        raise BadValue(f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. Split it.")
+    try:
+        document = json.loads(content, object_pairs_hook=_unique)
+    except BadValue:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise BadValue(f"Not valid JSON: {error}.") from None
+    if not (isinstance(document, dict) and isinstance(document.get("models"), list)):
+        raise BadValue("A catalog is an object with a list `models`.")
+    if (version := document.get("schema_version", _VERSION)) != _VERSION:
+        raise BadValue(f"Its `schema_version` is {version!r:.40}, and this version reads {_VERSION}.")
+    found: dict[str, ModelProfile] = {}
+    for index, entry in enumerate(document["models"]):
+        try:
+            profile = of_entry(entry)
+        except BadValue as error:
+            raise BadValue(f"models[{index}]: {error.message}") from None
+        if found.setdefault(profile.model, profile) is not profile:
+            raise BadValue(f"models[{index}]: `{profile.model}` is there twice. Keep one.")
+    return list(found.values())
+
+
+def load_profiles(path: str | PathLike[str]) -> list[ModelProfile]:
+    try:
+        with open(path, "rb") as stream:
+            return _profiles(stream.read(limits.MANIFEST_BYTES + 1))
+    except OSError as error:
+        raise BadValue(f"{path}: {error.strerror}. Check the path.") from None
+    except BadValue as error:
+        raise BadValue(f"{path}: {error.message}") from None
+
+
+def write_whole(path: str | PathLike[str], text: str) -> None:
+    """An interruption leaves the old file as it was."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(text.encode())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadValue(f"{path}: {error.strerror}. Check the path.") from None
+
+
+def save_profiles(profiles: Iterable[ModelProfile], path: str | PathLike[str], generator: str = "hivelet") -> None:
+    head = {"schema_version": _VERSION, "generated_at": time.time(), "generator": generator}
+    try:
+        text = json.dumps({**head, "models": list(map(as_entry, profiles))}, indent=2, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise BadValue(f"A model's `metadata` is not JSON: {error}.") from None
+    # What is saved must load again.
+    _profiles(text.encode())
+    write_whole(path, f"{text}\n")

@@ -1,0 +1,49 @@
+"""Three probes for each dimension. A probe makes samples from a seed, and code checks each reply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+from hivelet.capabilities.probes import code, context, instructions, planning, reasoning, structure, tools
+from hivelet.capabilities.probes.samples import Sample
+from hivelet.capabilities.profiles import Dimension
+
+SUITE = 1
+"""Raise it with any change to a probe: scores of two suites do not compare."""
+WEIGHTS = {"easy": 1, "medium": 2, "hard": 3}
+_SAMPLES_A_TEXT = 10
+
+
+@dataclass(frozen=True)
+class Probe:
+    dimension: Dimension
+    difficulty: str
+    make: Callable[..., Sample]
+
+    @property
+    def id(self) -> str:
+        return f"{self.dimension}/{self.difficulty}"
+
+    @property
+    def shares_text(self) -> bool:
+        """Whether several samples ask about one long text, which a server's prompt cache then reads once."""
+        return self.dimension == "context_span"
+
+    def sample(self, seed: int, index: int) -> Sample:
+        if self.shares_text:
+            text, question = divmod(index, _SAMPLES_A_TEXT)
+            return self.make(Random(f"{seed}/{self.id}/{text}"), question)
+        return self.make(Random(f"{seed}/{self.id}/{index}"))
+
+
+# Code comes last, since it may need a person's yes.
+_FAMILIES: dict[Dimension, object] = {
+    "instruction_following": instructions,
+    "structured_output": structure,
+    "tool_usage": tools,
+    "reasoning": reasoning,
+    "planning": planning,
+    "context_span": context,
+    "code_generation": code,
+}
+PROBES = [Probe(name, level, getattr(family, level)) for name, family in _FAMILIES.items() for level in WEIGHTS]

@@ -1,0 +1,36 @@
+"""A sample, and the words that samples are made of."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from hivelet.values import Json
+
+NAMES = "Ada Boris Chen Dara Emil Farah Goran Hana Ivo Jonas Kira Luca Mona Nils Omar Pia Rosa Sami Tara Yuki".split()
+CITIES = "Accra Bergen Cusco Delhi Hanoi Izmir Kyoto Lagos Lima Malmo Nantes Oslo Perth Porto Quito Turin".split()
+THINGS = (
+    "anchor basket candle drum fork helmet jacket kettle ladder magnet "
+    "napkin pencil pillow ribbon saddle shovel spoon ticket violin wallet"
+).split()
+TRAITS = (
+    "amber black blue broken cheap clean dusty flat golden green "
+    "heavy narrow old pink round shiny small soft tall white"
+).split()
+
+
+@dataclass(frozen=True)
+class Sample:
+    prompt: str
+    check: Callable[[Json], bool]
+    """Takes the reply's text or, with `tools`, its calls or, with `harness`, what the program printed."""
+    tools: Sequence[Json] = ()
+    harness: str = ""
+    """Python that goes after the code in the reply."""
+
+
+def ends_in_number(prompt: str, answer: int) -> Sample:
+    def check(text: str) -> bool:
+        numbers = re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)
+        return bool(numbers) and float(numbers[-1].replace(",", "")) == answer
+
+    return Sample(f"{prompt} Work it out, and end with the answer as a number.", check)

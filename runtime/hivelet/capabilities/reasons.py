@@ -1,0 +1,22 @@
+"""A selection, in a sentence."""
+
+from hivelet.capabilities.matching import Selection
+
+_PREFERRED = {"cheapest": "the cheapest", "fastest": "the fastest", "value": "the best value"}
+
+
+def reason_for(selection: Selection, prefer: str, needs: str) -> str:
+    """`needs` names what the models were held against."""
+    name, ranked = selection.model_name, selection.ranked
+    tied = [each.model for each in ranked if each.score == selection.score]
+    told = {model.seconds if prefer == "fastest" else model.usd for model in tied} != {None}
+    how = _PREFERRED[prefer] if told else "the first, with no figure to tell them apart,"
+    if len(ranked) == 1:
+        return f"`{name}` is the only model that is eligible."
+    if selection.score == 1:
+        if len(tied) == 1:
+            return f"`{name}` alone meets {needs}."
+        return f"`{name}` is {how} of the {len(tied)} models that meet {needs}."
+    if len(tied) == 1:
+        return f"`{name}` comes closest to {needs}."
+    return f"`{name}` is {how} of the {len(tied)} models that come closest to {needs}."

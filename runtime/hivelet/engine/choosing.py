@@ -1,0 +1,117 @@
+"""Which models a task gets, in which order, and what their outcomes teach."""
+
+from collections.abc import Mapping
+
+from hivelet import limits
+from hivelet.capabilities import purposes
+from hivelet.capabilities.matching import Match, gaps_of, select_model
+from hivelet.capabilities.profiles import ModelProfile, TaskProfile
+from hivelet.capabilities.reasons import reason_for
+from hivelet.engine.gate import Gate
+from hivelet.engine.outside import Models
+from hivelet.engine.standings import standings
+from hivelet.errors import BadValue, HiveletError, Reason
+from hivelet.guardian.decisions import refuse_model
+from hivelet.guardian.facts import ModelFacts
+from hivelet.link.messages import Choose, Observe
+from hivelet.link.records import Outcome
+from hivelet.resources.catalog import Role
+from hivelet.resources.choice import Candidate, Choice, ModelChoice, Scores
+
+_ROLES = {Role.ORCHESTRATOR: purposes.ORCHESTRATING, Role.PLANNER: purposes.PLANNING}
+# Below these, a model gets help even where the task names no need.
+_FLOORS = {"tool_usage": 0.5, "structured_output": 0.5}
+_PLANNERS_FLOORS = {**_FLOORS, "planning": 0.5}
+
+
+def _task(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
+    """What the models are held against, and its name."""
+    if wanted.requires is not None:
+        base, name = TaskProfile(wanted.requires.given()), "the task's needs"
+    elif role in _ROLES:
+        base, name = _ROLES[role], f"the {role}'s needs"
+    elif wanted.prefer and not wanted.weights:
+        base, name = TaskProfile(), "a task with no needs"
+    else:
+        base, name = purposes.STRONGEST, "full marks, since the task names no needs"
+    return TaskProfile(base.capabilities, {**base.weights, **(wanted.weights.given() if wanted.weights else {})}), name
+
+
+def _candidate(match: Match, wanted: ModelChoice, role: Role) -> Candidate:
+    needs = (_PLANNERS_FLOORS if role is Role.PLANNER else _FLOORS) | (wanted.requires or Scores()).given()
+    # A score that nobody knows counts as 0 in the ranking, and is no reason to treat a model as weak.
+    known = {name: needed for name, needed in needs.items() if name in match.model.capabilities}
+    gaps = gaps_of(TaskProfile(known), match.model)
+    return Candidate(profile=match.model_name, score=round(match.score, 4), gaps=Scores.of(gaps))
+
+
+def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile]) -> Choice:
+    (task, needs), prefer = _task(wanted, role), wanted.prefer or "cheapest"
+    ceilings = {"max_usd": wanted.max_usd_per_call, "max_seconds": wanted.max_seconds_per_call}
+    try:
+        selection = select_model(task, models.values(), prefer=prefer, **ceilings)
+    except BadValue as error:
+        raise HiveletError(Reason.NO_MODEL, error.message) from None
+    ranking = [_candidate(match, wanted, role) for match in selection.ranked[: limits.RANKED_MODELS]]
+    return Choice(ranking=ranking, reason=reason_for(selection, prefer, needs))
+
+
+def first_choice(wanted: ModelChoice, models: Mapping[str, ModelProfile]) -> str:
+    """The model that an Agent would get."""
+    return _ranked(wanted, Role.AGENT, models).ranking[0].profile
+
+
+async def _eligible(
+    gate: Gate, models: Models, wanted: ModelChoice, granted: list[str] | None
+) -> dict[str, ModelProfile]:
+    names = [name for name in gate.catalog.eligible(wanted) if granted is None or name in granted]
+    if not names:
+        raise HiveletError(Reason.NO_MODEL, "Each model that the plan gave this task has been removed since.")
+    priced = len(names) > 1 or wanted.max_usd_per_call is not None
+    return await standings(gate.engine, gate.catalog, names, models if priced else None)
+
+
+def _binding(gate: Gate, wanted: ModelChoice) -> ModelChoice:
+    return ModelChoice(requires=wanted.requires) if gate.catalog.stand_in else wanted
+
+
+async def choice_for(
+    gate: Gate, models: Models, wanted: ModelChoice, role: Role, granted: list[str] | None = None
+) -> Choice:
+    wanted = _binding(gate, wanted)
+    return _ranked(wanted, role, await _eligible(gate, models, wanted, granted))
+
+
+def _wanted(own: ModelChoice, request: Choose) -> ModelChoice:
+    if request.profile:
+        return ModelChoice.model_construct(profile=request.profile)
+    if request.requires is None:
+        return own
+    return own.model_copy(update={"profile": None, "requires": request.requires, "weights": request.weights})
+
+
+async def choose(gate: Gate, request: Choose, models: Models) -> Outcome:
+    """With `beyond`, the value is None where no model is stronger."""
+    actor, role, tasks = gate.actor, gate.worker.seat.role, gate.engine.tasks
+    named = request.profile and (gate.catalog.stand_in or request.profile)
+    gate.refuse(actor.facts("model", model=ModelFacts(profile=named or "")), refuse_model(named, actor))
+    wanted = _binding(gate, _wanted(actor.grant.model, request))
+    found = await _eligible(gate, models, wanted, actor.grant.models)
+    if request.beyond is None:
+        choice = _ranked(wanted, role, found)
+        # A sole model that needs no help was not chosen.
+        told = choice if len(found) > 1 or choice.ranking[0].gaps.given() else None
+        return await tasks.record(gate.worker, request, Outcome(value=choice.plain()), choice=told)
+    failed, dimension = request.beyond
+    score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
+    stronger = {name: each for name, each in found.items() if each.capabilities.get(dimension, 0) > score}
+    try:
+        choice = _ranked(wanted, role, stronger)
+    except HiveletError:
+        return await tasks.record(gate.worker, request, Outcome())
+    why = f"`{failed}` kept failing at {dimension}, so a stronger model was asked."
+    return await tasks.record(gate.worker, request, Outcome(value=choice.plain()), detour=why)
+
+
+async def observe(gate: Gate, request: Observe) -> Outcome:
+    return await gate.engine.tasks.record(gate.worker, request, Outcome(), observed=request)

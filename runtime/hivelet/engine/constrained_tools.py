@@ -1,0 +1,127 @@
+"""Tool calls for a model that cannot make them natively: as JSON, under a schema that allows nothing else."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+
+from hivelet.capabilities.replies import unfenced
+from hivelet.engine.texts import terms
+from hivelet.link.chat import Message, Signature
+from hivelet.link.messages import Complete
+from hivelet.values import Json, as_text
+
+_REQUEST_CHARACTERS = 2_000
+# Small models copy any example that looks like a value, so these have none.
+_HOW = """To use a tool, reply {"action": {"tool": NAME, "arguments": {...}}}. You then get its result.
+Once you have all that you need, reply {"action": {"answer": ...}}."""
+_GO_ON = (
+    'If that is all that my request needs, now tell me this result in a full sentence: {"action": {"answer": ...}}.'
+)
+
+
+def _object(**fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _nested(schema: Json, prefix: str, definitions: dict[str, Json]) -> Json:
+    """A schema as a part of another. Its definitions move to the root, where its references point."""
+
+    def moved(node: Json) -> Json:
+        if isinstance(node, list):
+            return list(map(moved, node))
+        if not isinstance(node, dict):
+            return node
+        return {
+            key: value.replace("#/$defs/", f"#/$defs/{prefix}", 1)
+            if key == "$ref" and isinstance(value, str)
+            else moved(value)
+            for key, value in node.items()
+        }
+
+    own = moved(schema)
+    if isinstance(found := own.pop("$defs", None), dict):
+        definitions |= {prefix + name: each for name, each in found.items()}
+    return own
+
+
+def _schema(request: Complete) -> Json:
+    tools = [] if request.must == "answer" else [each.function for each in request.tools]
+    definitions: dict[str, Json] = {}
+    options = [
+        _object(
+            tool={"type": "string", "enum": [tool.name]}, arguments=_nested(tool.parameters, f"t{index}", definitions)
+        )
+        for index, tool in enumerate(tools)
+    ]
+    if request.must != "call":
+        options.append(_object(answer=_nested(request.reply_schema or {"type": "string"}, "a", definitions)))
+    # Several providers take no `anyOf` at the root.
+    return _object(action={"anyOf": options}) | ({"$defs": definitions} if definitions else {})
+
+
+def _described(tool: Signature) -> str:
+    fields = tool.parameters.get("properties")
+    named = [
+        f"{name} ({field['description']})" if isinstance(field, dict) and "description" in field else name
+        for name, field in (fields.items() if isinstance(fields, dict) else ())
+    ]
+    return f"- {tool.name}({', '.join(named)}): {' '.join(tool.description.split())}"
+
+
+def _stems(text: str) -> set[str]:
+    return {term[:4] for term in terms(text) if len(term) > 3}
+
+
+def _likeliest_first(request: Complete) -> list[Signature]:
+    """By the words that they share with the request, since a small model leans towards the first."""
+    asked = _stems(" ".join(each.content or "" for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
+    return sorted((each.function for each in request.tools), key=lambda tool: -len(asked & _stems(_described(tool))))
+
+
+def _told(tools: Sequence[Signature]) -> str:
+    return "\n".join(["You have these tools:", *map(_described, tools), _HOW])
+
+
+def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
+    """One message for each, since a template that knows no tools knows no such roles either."""
+    names: dict[str | None, str] = {}
+    for each in messages:
+        if each.tool_calls:
+            names |= {call.id: call.function.name for call in each.tool_calls}
+            calls = [
+                f'{{"tool": {json.dumps(call.function.name)}, "arguments": {call.function.arguments}}}'
+                for call in each.tool_calls
+            ]
+            yield Message(role="assistant", content="\n".join(f'{{"action": {call}}}' for call in calls))
+        elif each.role == "tool":
+            yield Message(role="user", content=f"Result of {names.get(each.tool_call_id, 'the tool')}: {each.content}")
+        else:
+            yield each
+
+
+def constrained(request: Complete) -> Complete:
+    tools, messages = _likeliest_first(request), list(_flattened(request.messages))
+    if request.messages and request.messages[-1].role == "tool":
+        # Left with a bare result, a small model goes on down the list of tools.
+        messages[-1] = Message(role="user", content=f"{messages[-1].content}\n\n{_GO_ON}")
+    own = [messages.pop(0).content or ""] if messages and messages[0].role == "system" else []
+    system = Message(role="system", content="\n\n".join([*own, _told(tools)]))
+    shape = {
+        "tools": [],
+        "reply_schema": _schema(request),
+        "stream": False,
+    }
+    return request.model_copy(update={"messages": [system, *messages], "past": request.past + (not own), **shape})
+
+
+def restored(reply: Json) -> Json:
+    """A reply in any other form is left as it is: not every server holds a model to a schema."""
+    try:
+        found = json.loads(unfenced(reply["text"]))
+        action = found.get("action", found)
+        if "tool" in action:
+            call = {"name": str(action["tool"]), "arguments": json.dumps(action.get("arguments", {}))}
+            return {**reply, "text": "", "calls": [{"id": uuid.uuid4().hex[:9], **call}]}
+        return {**reply, "text": as_text(action["answer"])}
+    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        return reply

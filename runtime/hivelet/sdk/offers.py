@@ -1,0 +1,75 @@
+"""Tools as a model sees them, and what comes of its calls."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.sdk.failures import describe
+from hivelet.values import Json, as_json, as_text
+
+ERROR = "Error: "
+_RESULT_CHARACTERS = 30_000
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[Json]]
+
+    def schema(self) -> dict[str, Any]:
+        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class Used:
+    heard: str
+    """What the model hears back. A refusal or a failure is its to deal with."""
+    valid: bool = True
+    """Whether it named a tool that it has, with arguments that fit."""
+    ran: bool | None = None
+    """For a program, whether it exited with 0."""
+
+
+def _arguments(call: dict[str, str]) -> dict[str, Any] | None:
+    try:
+        arguments = as_json(json.loads(call["arguments"] or "{}"), "The arguments")
+    except (ValueError, RecursionError, HiveletError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def echo(call: dict[str, str]) -> dict[str, Any]:
+    # Providers refuse a history that holds arguments which are not JSON, even their own.
+    function = {"name": call["name"], "arguments": json.dumps(_arguments(call) or {})}
+    return {"id": call["id"], "type": "function", "function": function}
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    offers: Sequence[Offer]
+    report: Callable[[str], Awaitable[None]]
+    """Tells the guardian of a call to something that was not offered."""
+
+    async def use(self, call: dict[str, str]) -> Used:
+        name, by_name = call["name"], {offer.name: offer for offer in self.offers}
+        if name not in by_name:
+            await self.report(name)
+            return Used(f"{ERROR}{Reason.DENIED}: you have no tool `{name}`. {suggest(name, by_name)}", valid=False)
+        arguments = _arguments(call)
+        if arguments is None:
+            return Used(f"{ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object.", valid=False)
+        try:
+            value = await by_name[name].call(arguments)
+        except HiveletError as error:
+            return Used(f"{ERROR}{error}", valid=error.reason != Reason.INVALID_INPUT)
+        except Exception as error:
+            # From a tool of the agent's own.
+            return Used(f"{ERROR}{Reason.TOOL_ERROR}: {describe(error).message}")
+        if len(result := as_text(value)) > _RESULT_CHARACTERS:
+            result = f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
+        return Used(result, ran=value["exitCode"] == 0 if name == "run_python" else None)

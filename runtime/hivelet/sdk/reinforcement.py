@@ -1,0 +1,99 @@
+"""Gaps that take several calls to close. The gateway closes those that take one."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from hivelet import limits
+from hivelet.capabilities.replies import python_in
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.sdk.conversation import Conversation
+from hivelet.sdk.offers import Offer
+from hivelet.sdk.outputs import Output
+from hivelet.values import Json, as_text
+
+_REACHED_BY_CODE = {"run_python", "read_file", "write_file", "list_files"}
+_WRITE = "Write one Python program that does this and prints {}. Reply with the code alone, in a ```python block."
+_SPLIT = "Do not solve this yet. List the two to four small steps that it takes, as JSON."
+_STDERR_LINES = 8
+
+
+class _Steps(BaseModel, extra="forbid", defer_build=True):
+    steps: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(min_length=1, max_length=4)
+
+
+def _user(*paragraphs: str) -> dict[str, Any]:
+    return {"role": "user", "content": "\n\n".join(paragraphs)}
+
+
+async def answer(conversation: Conversation) -> Any:
+    gaps, offers = conversation.panel.gaps, {offer.name: offer for offer in conversation.toolbox.offers}
+    if "code_generation" in gaps and "run_python" in offers and _REACHED_BY_CODE.issuperset(offers):
+        return await _by_program(conversation, offers["run_python"])
+    if gaps.keys() & {"planning", "reasoning"}:
+        return await _in_steps(conversation)
+    return await conversation.answer()
+
+
+def _flaw(ran: Json, output: Output | None) -> str | None:
+    if ran["exitCode"]:
+        return "\n".join([f"It exited with status {ran['exitCode']}.", *ran["stderr"].splitlines()[-_STDERR_LINES:]])
+    if not ran["stdout"].strip():
+        return "It printed nothing."
+    try:
+        if output:
+            output.read(ran["stdout"])
+    except ValidationError as error:
+        return f"What it printed is not valid. {complaints(error)}."
+    return None
+
+
+async def _by_program(conversation: Conversation, python: Offer) -> Any:
+    """Extract, run and repair. The answer is what the program printed."""
+    panel, output, (*earlier, request) = conversation.panel, conversation.output, conversation.messages
+    printed = f"the result as JSON in the schema {as_text(output.schema)}" if output else "the result"
+    while True:
+        messages = [*earlier, _user(request["content"], _WRITE.format(printed))]
+        for tries in range(limits.OUTPUT_TRIES):
+            reply = await panel.ask(messages, conversation.past)
+            ran = (code := python_in(reply.text)) and await python.call({"code": code})
+            flaw = _flaw(ran, output) if ran else "It holds no Python."
+            if not tries:
+                await panel.observe(reply, {"code_generation": not flaw})
+            if ran and not flaw:
+                conversation.messages.append({"role": "assistant", "content": (text := ran["stdout"].strip())})
+                return output.read(text) if output else text
+            messages += [
+                {"role": "assistant", "content": reply.text or "(nothing)"},
+                _user(f"That did not work. {flaw}", _WRITE.format(printed)),
+            ]
+        message = f"The model wrote no working program in {limits.OUTPUT_TRIES} tries. The last: {flaw}"
+        if not await panel.escalate(reply, "code_generation", failure := HiveletError(Reason.TOOL_ERROR, message)):
+            raise failure
+
+
+async def _in_steps(conversation: Conversation) -> Any:
+    """The model splits the request, gets one step at a time, and then answers from their results."""
+    panel, past, (*earlier, request) = conversation.panel, conversation.past, conversation.messages
+    listing, steps = Output(_Steps), []
+    with suppress(ValidationError):
+        reply = await panel.ask([*earlier, _user(request["content"], _SPLIT)], past, reply_schema=listing.schema)
+        steps = listing.read(reply.text).steps
+    if len(steps) < 2:
+        return await conversation.answer()
+    if conversation.toolbox.offers:
+        # A turn for each step could repeat a tool's effect.
+        notes = ["Take these steps, one at a time:", *(f"- {step}" for step in steps)]
+    else:
+        messages, notes = list(earlier), ["You have worked this out so far:"]
+        for index, step in enumerate(steps):
+            messages.append(_user(*([] if index else [request["content"]]), f"Do only this step, briefly: {step}"))
+            result = (await panel.ask(messages, past)).text or "(nothing)"
+            messages.append({"role": "assistant", "content": result})
+            notes.append(f"- {step} {result}")
+    guided = replace(conversation, messages=[*earlier, _user("\n".join(notes), request["content"])])
+    value = await guided.answer()
+    conversation.messages += guided.messages[past + 1 :]
+    return value

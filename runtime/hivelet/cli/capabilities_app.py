@@ -68,6 +68,7 @@ def profile(
     seed: Annotated[int, typer.Option(metavar="N", help="What the samples are made from.")] = 0,
     temperature: Annotated[float, typer.Option(min=0, metavar="T", help="Of every call.")] = 0,
     max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply.")] = 4096,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For one reply: 300.")] = None,
     parallel: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Calls at one time.")] = 1,
     yes: Annotated[bool, typer.Option("--yes", help="Run the programs that the model writes, without asking.")] = False,
 ) -> None:
@@ -83,7 +84,7 @@ def profile(
         names = list(map(sources.dimension, dimension or DIMENSIONS))
         for name in set(names) - set(DIMENSIONS):
             raise BadValue(f"There is no dimension `{name}`. {suggest(name, DIMENSIONS)}")
-        spec = inputs.model_spec(model, base_url, temperature=temperature, max_tokens=max_tokens)
+        spec = inputs.model_spec(model, base_url, temperature=temperature, max_tokens=max_tokens, timeout=timeout)
         how = {"seed": seed, "n_min": n_min, "n_max": n_max, "parallel": parallel, "dimensions": names}
         from hivelet.cli import profile_files, profiling
 

@@ -30,7 +30,7 @@ def _bad(message: str) -> HiveletError:
     return HiveletError(Reason.INVALID_INPUT, message)
 
 
-def model_spec(name: str, base_url: str | None, **parameters: float) -> ModelSpec:
+def model_spec(name: str, base_url: str | None, **parameters: float | None) -> ModelSpec:
     try:
         return ModelSpec.model_validate({"name": name, "baseUrl": base_url, "parameters": parameters})
     except ValidationError as error:

@@ -25,9 +25,8 @@ async def handle(attempt: Attempt) -> Outcome:
     async def follow_instruction() -> Json:
         prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
         tools, wanted = attempt.brief.grant.tools, attempt.brief.grant.model
-        needs = wanted.requires and TaskProfile(
-            wanted.requires.given(), wanted.weights.given() if wanted.weights else {}
-        )
+        weights = wanted.weights.given() if wanted.weights else {}
+        needs = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
         if "output" in ctx.input:
             return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, output=ctx.input["output"])
         return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, stream=True)

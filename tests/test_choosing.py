@@ -134,7 +134,34 @@ async def test_the_rules_bind_every_model_that_could_step_in(start, model):
         await hive.answer(question)
         run = await hive.result(id)
     assert (run.result, asked(model)) == ("Approved.", ["medium", "small"])
-    assert "`large` is denied by a rule" in run.tasks[0].choice.reason
+
+
+async def test_a_model_that_is_refused_is_audited_and_takes_no_try_from_another(start, model):
+    model.script = [web.Response(status=503), "Fine."]
+    rules = policy(rule("not-large", "model", when='model.profile == "large"'))
+    others = rated(model.url, "dear", 0.7, 10_000), profile(model.url, "unpriced")
+    async with start(agent("a", budget={"usd": 1}), rules, *three(model.url)[::2], *others) as hive:
+        run = await hive.run("a", {"text": "Hi."})
+        denials = [(each["subject"], each["reason"]) for each in await hive.audit(outcome="deny")]
+    assert (run.result, asked(model)) == ("Fine.", ["medium", "medium"])
+    assert denials == [("large", "Denied"), ("dear", "BudgetExceeded"), ("unpriced", "PriceUnknown")]
+    assert run.tasks[0].choice.reason.endswith("`large` was refused with Denied, so `medium` answered.")
+
+
+async def test_one_call_asks_a_person_once(start, model):
+    model.script = lambda request: web.Response(status=401)
+    async with start(agent("a"), policy(rule("ask", "model", "ask")), *three(model.url)) as hive:
+        await hive.answer(await hive.question(id := await hive.submit("a", {"text": "Hi."})))
+        assert ((await hive.result(id)).error.reason, asked(model)) == ("ModelError", ["large"])
+
+
+async def test_a_slow_first_call_does_not_put_a_model_over_the_ceiling(bench, model):
+    model.script = lambda request: asyncio.sleep(0.005, "Hi")
+    await bench.publish(agent("a", model={"maxSecondsPerCall": 0.001}), profile(model.url))
+    await bench.submit()
+    lease = await bench.take()
+    errors = [(await bench.perform(complete(lease, key=str(key)))).error for key in range(11)]
+    assert (errors[:10], errors[10].reason) == ([None] * 10, "NoModel")
 
 
 async def test_case_22_outcomes_move_their_own_score_once_and_change_the_choice(start, model):

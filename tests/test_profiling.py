@@ -1,6 +1,8 @@
 """`hivelet capabilities`."""
 
+import asyncio
 import json
+import signal
 import socket
 
 import pytest
@@ -9,9 +11,10 @@ from aiohttp import web
 
 from hivelet.capabilities import load_profiles
 from hivelet.capabilities.profiles import DIMENSIONS
-from tests.support.cli import hivelet
+from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, profile, write
 from tests.support.oracle import always_right
+from tests.support.waiting import until
 
 CATALOG = ROOT / "tests/data/abi-catalog.json"
 
@@ -55,13 +58,15 @@ async def test_an_outage_is_an_error_and_a_manifest_is_resumed(model, tmp_path):
     manifest = yaml.safe_load(output.read_bytes())
     assert manifest["spec"]["capabilities"] == {"toolUsage": 1}
     manifest["spec"]["cost"] = {"inputPerMillion": 1, "outputPerMillion": 0}
+    manifest["spec"]["capabilities"]["planning"] = 0.5
     output.write_text(yaml.safe_dump(manifest))
 
     model.script, model.requests = always_right, []
     assert ((await measure(model.url, output, *only)).status, len(model.requests)) == (0, 4)
     assert (await hivelet("validate", output)).status == 0
     listed = (await hivelet("capabilities", "list", "--source", output, "--json")).run
-    assert (listed["capabilities"], listed["samples"], listed["usd"]) == ({"tool_usage": 1, "reasoning": 1}, 12, 0.001)
+    assert listed["capabilities"] == {"tool_usage": 1, "reasoning": 1, "planning": 0.5}
+    assert (listed["samples"], listed["usd"]) == (12, 0.001)
 
 
 async def test_a_server_that_is_not_there_leaves_no_scores_and_no_file_is_written_over(tmp_path):
@@ -93,6 +98,9 @@ async def test_what_a_live_model_cannot_do_is_a_miss(model, tmp_path):
 
 async def test_list_show_and_match(tmp_path):
     assert "gpt-4o-mini" in (await hivelet("capabilities", "list")).out
+    known = write(tmp_path, *(profile("http://127.0.0.1", name) for name in ("gpt-4o", "gpt-4o-mini")))
+    cheapest = await hivelet("capabilities", "match", "--source", known, "--require", "toolUsage=0.8")
+    assert cheapest.out.startswith("`gpt-4o-mini` is the cheapest of the 2")
     needs = ("--source", CATALOG, "--require", "tool_usage=0.8,reasoning=0.5")
     shown = await hivelet("capabilities", "show", "fake-coder:24b", *needs, "--radar", tmp_path / "radar.png")
     assert "███████▒▒▒▒┃·············  0.27 needs 0.50, short by 0.23" in shown.out
@@ -109,7 +117,7 @@ async def test_list_show_and_match(tmp_path):
         ("match --require wit=0.5", "no dimension `wit`"),
         ("match --require reasoning", "has no number"),
         ("match --require reasoning=1 --weight reasoning=-2", "weight of `reasoning` is -2"),
-        ("match --require reasoning=1 --max-usd 1", "No model is known to cost"),
+        ("match --require reasoning=1 --max-usd 0", "No model is known to cost"),
         ("list --source empty.json", "catalog is empty"),
         ("list --source broken.json", "broken.json: Not valid JSON"),
         ("list --source manifests.yaml", "spec.capabilities.planning"),
@@ -123,3 +131,13 @@ async def test_bad_input_is_named(tmp_path, arguments, named):
     write(tmp_path, profile("http://127.0.0.1", capabilities={"planning": 2}))
     done = await hivelet("capabilities", *arguments.split(), cwd=tmp_path)
     assert (done.status, named in done.err) == (2, True), done.err
+
+
+async def test_an_interruption_during_a_call_ends_cleanly(model, tmp_path):
+    model.script = ["First.", asyncio.get_running_loop().create_future()]
+    flags = ("--base-url", model.url, "--n-max", 1, "--output", tmp_path / "m.json")
+    async with started("capabilities", "profile", "openai/m", *flags) as process:
+        await until(lambda: len(model.requests) == 2, seconds=60)
+        process.send_signal(signal.SIGINT)
+        done = await finished(process)
+    assert (done.status, "Traceback" in done.err, load_profiles(tmp_path / "m.json")[0].samples) == (130, False, 1)

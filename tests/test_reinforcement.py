@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from hivelet.engine.constrained_tools import constrained
 from hivelet.schemas import flaw, misfit
-from tests.support.manifests import agent, rated, swarm
+from tests.support.bench import complete
+from tests.support.manifests import agent, policy, rated, rule, swarm
 from tests.support.model import asked, calls
 
 BOOKING = """
@@ -20,7 +22,7 @@ def book(guest: Guest) -> str:
 
 @agent.task
 async def main(ctx):
-    return await ctx.invoke("Book for Ada.", system="Be brief.", output=int if ctx.input else None)
+    return await ctx.invoke("Book for Ada.", system="Be brief.", output=str if ctx.input else None)
 """
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 
@@ -42,10 +44,10 @@ async def approved(hive, id):
 
 async def test_tool_calls_are_constrained_by_a_schema_and_never_repeated(start, model):
     booking = action(tool="book", arguments={"guest": {"name": "Ada"}})
-    model.script = [booking, booking, action(answer="Room 12."), action(answer=12)]
+    model.script = [booking, booking, action(answer="Room 12."), action(answer="12")]
     async with start(agent("a", BOOKING), rated(model.url, "weak", 0.9, toolUsage=0.1)) as hive:
         run = await hive.run("a")
-        assert (run.result, hive.notes(), (await hive.run("a", {"typed": True})).result) == ("Room 12.", ["Ada"], 12)
+        assert (run.result, hive.notes(), (await hive.run("a", {"typed": True})).result) == ("Room 12.", ["Ada"], "12")
         assert (await hive.standings())["weak"].capabilities.tool_usage == 0.1
     first, second, final, typed = model.requests
     assert run.tasks[0].choice.ranking[0].gaps.plain() == {"toolUsage": 0.4}
@@ -57,7 +59,7 @@ async def test_tool_calls_are_constrained_by_a_schema_and_never_repeated(start, 
     assert (flaw(schema_of(first)), misfit(schema_of(first), booking)) == (None, None)
     assert misfit(schema_of(first), action(tool="book", arguments={"guest": {"name": 7}}))
     assert misfit(schema_of(final), booking)
-    assert misfit(schema_of(typed), action(answer="twelve"))
+    assert misfit(schema_of(typed), action(answer=12))
 
 
 async def test_a_model_whose_calls_keep_failing_is_marked_down_and_replaced(start, model):
@@ -128,8 +130,34 @@ async def test_a_gap_in_context_keeps_the_passages_that_fit_the_question(start, 
     model.script = ["Biscuit."] * 2
     needing = agent("needing", instructions="Keep me. " * 500, model={"requires": {"contextSpan": 0.9}})
     async with start(needing, agent("plain"), rated(model.url, "weak", 0.3)) as hive:
-        for name in ("needing", "plain"):
-            await hive.run(name, {"text": text})
+        cut, _ = [await hive.run(name, {"text": text}) for name in ("needing", "plain")]
+    assert "cut down to the passages" in cut.tasks[0].choice.reason
     assert (len(model.heard(0)) < 2_000, model.heard(1)) == (True, text)
     assert all(part in model.heard(0) for part in (lines[1_234], "[...]", "What is the cat called?"))
     assert model.requests[0]["messages"][0]["content"] == "Keep me. " * 500
+
+
+async def test_escalation_never_goes_back_and_survives_a_denial(start, model):
+    code = "@agent.task\nasync def main(ctx): return await ctx.invoke('Count.', output=int)"
+    model.script = lambda request: "many"
+    models = rated(model.url, "a", 0.9), rated(model.url, "b", 0.89), rated(model.url, "denied", 0.1, toolUsage=1)
+    rules = policy(rule("no", "model", when='model.profile == "denied"'))
+    async with start(agent("counter", code), agent("looker", tools=["list_files"]), rules, *models) as hive:
+        assert ((await hive.run("counter")).error.reason, "".join(asked(model))) == ("InvalidOutput", "aaabbb")
+        model.script = [*[calls("nothing")] * 6, calls("list_files"), "None."]
+        assert (await hive.run("looker", {"text": "Look."})).result == "None."
+    assert "denied" not in asked(model)
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/n", "#/definitions/n", "#/properties/first"])
+def test_a_tools_references_hold_inside_the_schema_of_calls(reference):
+    number = {"type": "integer"}
+    parameters = {
+        "properties": {"first": number, "second": {"$ref": reference}},
+        "$defs": {"n": number},
+        "definitions": {"n": number},
+    }
+    tools = [{"type": "function", "function": {"name": "add", "description": "", "parameters": parameters}}]
+    schema = constrained(complete({"task": "t", "fence": 1}, tools=tools)).reply_schema
+    fits = [misfit(schema, action(tool="add", arguments={"second": value})) is None for value in (1, "one")]
+    assert (flaw(schema), fits) == (None, [True, False])

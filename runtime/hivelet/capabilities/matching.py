@@ -38,8 +38,6 @@ def match_score(task: TaskProfile, model: ModelProfile) -> float:
     weights = {name: task.weights.get(name, needed) for name, needed in task.capabilities.items() if needed}
     if not (total := sum(weights.values())):
         return 1.0
-    if math.isinf(total):
-        raise BadValue("The weights are too large to add up. Scale them down.")
     return max(1 - sum(weights[name] * gap for name, gap in gaps_of(task, model).items()) / total, 0.0)
 
 

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from hivelet.capabilities.intervals import wilson
 from hivelet.capabilities.probes import PROBES, SUITE, WEIGHTS, Probe
@@ -30,6 +30,12 @@ class Tally(BaseModel, frozen=True):
     """Of all its calls."""
     cut: Annotated[int, Field(ge=0)] = 0
     """The wrong replies that ended at `max_tokens`."""
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        if self.successes > self.n:
+            raise ValueError("There are more successes than samples.")
+        return self
 
 
 class Measurement(BaseModel, frozen=True):

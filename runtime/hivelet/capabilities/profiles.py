@@ -18,6 +18,7 @@ Dimension = Literal[
     "instruction_following",
 ]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+HEAVIEST = 10**12
 PRIOR_OUTCOMES = 20
 """What a score weighs against the outcomes that come after it."""
 TYPICAL_INPUT, TYPICAL_OUTPUT = 1_000, 250
@@ -26,7 +27,7 @@ TYPICAL_INPUT, TYPICAL_OUTPUT = 1_000, 250
 
 def number(what: str, value: object, most: float | None = None) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= (most or sys.float_info.max):
-        raise BadValue(f"{what} is {value!r:.40}. Give a number {f'from 0 to {most}' if most else 'of 0 or more'}.")
+        raise BadValue(f"{what} is {value!r:.40}. Give a number {f'from 0 to {most:g}' if most else 'of 0 or more'}.")
     return float(value)
 
 
@@ -84,7 +85,7 @@ class TaskProfile:
         self, capabilities: Mapping[str, float] | None = None, weights: Mapping[str, float] | None = None
     ) -> None:
         object.__setattr__(self, "capabilities", CapabilityProfile(capabilities))
-        object.__setattr__(self, "weights", _by_dimension("weight", {} if weights is None else weights))
+        object.__setattr__(self, "weights", _by_dimension("weight", {} if weights is None else weights, HEAVIEST))
 
 
 @dataclass(frozen=True)

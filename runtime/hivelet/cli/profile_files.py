@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -121,8 +121,16 @@ class Findings:
         if self.path and is_manifest(self.path):
             manifest = self._manifest(self.path)
             manifest["metadata"].setdefault("annotations", {})[PROVENANCE] = json.dumps(profile.metadata)
-            manifest["spec"]["capabilities"] = Scores.of(profile.capabilities).plain()
+            given = manifest["spec"].get("capabilities") or {}
+            manifest["spec"]["capabilities"] = given | Scores.of(profile.capabilities).plain()
             manifest["spec"] |= {} if profile.seconds is None else {"secondsPerCall": profile.seconds}
             write_whole(self.path, yaml.safe_dump(manifest, sort_keys=False, width=120))
         elif self.path:
-            save_profiles((self._catalog(self.path) | {profile.model: profile}).values(), self.path, _GENERATOR)
+            catalog = self._catalog(self.path)
+            if old := catalog.get(profile.model):
+                # What a person added stays. An estimate does not, or it would pass for a measurement.
+                scores = CapabilityProfile({} if old.source == "seed" else old.capabilities, **profile.capabilities)
+                profile = replace(
+                    profile, capabilities=scores, usd=old.usd, metadata={**old.metadata, **profile.metadata}
+                )
+            save_profiles((catalog | {profile.model: profile}).values(), self.path, _GENERATOR)

@@ -11,10 +11,12 @@ from pydantic.alias_generators import to_snake
 from hivelet import limits
 from hivelet.capabilities import ModelProfile, TaskProfile, load_profiles, seed_catalog
 from hivelet.capabilities.files import of_entry
+from hivelet.capabilities.profiles import TYPICAL_INPUT, TYPICAL_OUTPUT
 from hivelet.cli.profile_files import is_manifest, provenance_of
 from hivelet.errors import BadValue, suggest
 from hivelet.resources.manifests import load
 from hivelet.resources.profile import CapabilityProfile
+from hivelet.services.prices import bundled_table, listed_cost
 from hivelet.values import Json
 
 
@@ -35,7 +37,7 @@ def _of_manifest(resource: CapabilityProfile) -> ModelProfile:
 
 
 def models_in(sources: Sequence[str], live: Callable[[], list[Json]]) -> list[ModelProfile]:
-    """Of two with one name, the later source's stands."""
+    """Of two with one name, the later source's stands. As in a gateway, the default price is LiteLLM's."""
     found: list[ModelProfile] = []
     for source in sources:
         if source == "seed":
@@ -49,7 +51,13 @@ def models_in(sources: Sequence[str], live: Callable[[], list[Json]]) -> list[Mo
             found += load_profiles(path)
     if not found:
         raise BadValue(f"The catalog is empty: there is no model in {' or '.join(sources)}.")
-    return list({model.model: model for model in found}.values())
+    table = bundled_table()
+
+    def priced(model: ModelProfile) -> ModelProfile:
+        usd = listed_cost(table, str(model.metadata.get("name", model.model)), TYPICAL_INPUT, TYPICAL_OUTPUT)
+        return replace(model, usd=usd) if model.usd is None else model
+
+    return list({model.model: priced(model) for model in found}.values())
 
 
 def named(models: Sequence[ModelProfile], names: Sequence[str]) -> list[ModelProfile]:

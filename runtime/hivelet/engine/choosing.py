@@ -1,6 +1,7 @@
 """Which models a task gets, in which order, and what their outcomes teach."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from hivelet import limits
 from hivelet.capabilities import purposes
@@ -22,6 +23,7 @@ _ROLES = {Role.ORCHESTRATOR: purposes.ORCHESTRATING, Role.PLANNER: purposes.PLAN
 # Below these, a model gets help even where the task names no need.
 _FLOORS = {"tool_usage": 0.5, "structured_output": 0.5}
 _PLANNERS_FLOORS = {**_FLOORS, "planning": 0.5}
+_CONTEXT_MARGIN = 0.1
 
 
 def _task(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
@@ -42,14 +44,24 @@ def _candidate(match: Match, wanted: ModelChoice, role: Role) -> Candidate:
     # A score that nobody knows counts as 0 in the ranking, and is no reason to treat a model as weak.
     known = {name: needed for name, needed in needs.items() if name in match.model.capabilities}
     gaps = gaps_of(TaskProfile(known), match.model)
+    # Closing this one drops text, so it takes more than an estimate or a near miss.
+    if match.model.source == "seed" or gaps.get("context_span", 0) < _CONTEXT_MARGIN:
+        gaps.pop("context_span", None)
     return Candidate(profile=match.model_name, score=round(match.score, 4), gaps=Scores.of(gaps))
 
 
 def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile]) -> Choice:
     (task, needs), prefer = _task(wanted, role), wanted.prefer or "cheapest"
     ceilings = {"max_usd": wanted.max_usd_per_call, "max_seconds": wanted.max_seconds_per_call}
+    # A cold start must not put a model over the ceiling, where no call could ever lower its mean.
+    fair = [
+        replace(each, seconds=min(each.seconds or 0, wanted.max_seconds_per_call))
+        if wanted.max_seconds_per_call and each.metadata.get("time_is_unsure")
+        else each
+        for each in models.values()
+    ]
     try:
-        selection = select_model(task, models.values(), prefer=prefer, **ceilings)
+        selection = select_model(task, fair, prefer=prefer, **ceilings)
     except BadValue as error:
         raise HiveletError(Reason.NO_MODEL, error.message) from None
     ranking = [_candidate(match, wanted, role) for match in selection.ranked[: limits.RANKED_MODELS]]
@@ -104,7 +116,8 @@ async def choose(gate: Gate, request: Choose, models: Models) -> Outcome:
         return await tasks.record(gate.worker, request, Outcome(value=choice.plain()), choice=told)
     failed, dimension = request.beyond
     score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
-    stronger = {name: each for name, each in found.items() if each.capabilities.get(dimension, 0) > score}
+    others = {name: each for name, each in found.items() if name not in request.left}
+    stronger = {name: each for name, each in others.items() if each.capabilities.get(dimension, 0) > score}
     try:
         choice = _ranked(wanted, role, stronger)
     except HiveletError:

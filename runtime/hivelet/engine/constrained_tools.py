@@ -10,6 +10,7 @@ from hivelet.link.chat import Message, Signature
 from hivelet.link.messages import Complete
 from hivelet.values import Json, as_text
 
+_DEFINED = "#/$defs/"
 _REQUEST_CHARACTERS = 2_000
 # Small models copy any example that looks like a value, so these have none.
 _HOW = """To use a tool, reply {"action": {"tool": NAME, "arguments": {...}}}. You then get its result.
@@ -24,24 +25,26 @@ def _object(**fields: Json) -> Json:
 
 
 def _nested(schema: Json, prefix: str, definitions: dict[str, Json]) -> Json:
-    """A schema as a part of another. Its definitions move to the root, where its references point."""
+    """A schema as a part of another. What its references point to moves into the root's definitions."""
+    inward = False
 
-    def moved(node: Json) -> Json:
+    def moved(key: str, node: Json) -> Json:
+        nonlocal inward
+        if isinstance(node, dict):
+            return {key: moved(key, value) for key, value in node.items()}
         if isinstance(node, list):
-            return list(map(moved, node))
-        if not isinstance(node, dict):
+            return [moved("", each) for each in node]
+        if not (key == "$ref" and isinstance(node, str) and node.startswith("#")):
             return node
-        return {
-            key: value.replace("#/$defs/", f"#/$defs/{prefix}", 1)
-            if key == "$ref" and isinstance(value, str)
-            else moved(value)
-            for key, value in node.items()
-        }
+        inward |= not node.startswith(_DEFINED)
+        return _DEFINED + prefix + (f"_{node.removeprefix(_DEFINED)}" if node.startswith(_DEFINED) else node[1:])
 
-    own = moved(schema)
+    own = {key: value for key, value in moved("", schema).items() if key not in ("$id", "$schema")}
     if isinstance(found := own.pop("$defs", None), dict):
-        definitions |= {prefix + name: each for name, each in found.items()}
-    return own
+        definitions |= {f"{prefix}_{name}": each for name, each in found.items()}
+    if inward:
+        definitions[prefix] = own
+    return {"$ref": _DEFINED + prefix} if inward else own
 
 
 def _schema(request: Complete) -> Json:
@@ -114,7 +117,7 @@ def constrained(request: Complete) -> Complete:
     return request.model_copy(update={"messages": [system, *messages], "past": request.past + (not own), **shape})
 
 
-def restored(reply: Json) -> Json:
+def restored(request: Complete, reply: Json) -> Json:
     """A reply in any other form is left as it is: not every server holds a model to a schema."""
     try:
         found = json.loads(unfenced(reply["text"]))
@@ -122,6 +125,6 @@ def restored(reply: Json) -> Json:
         if "tool" in action:
             call = {"name": str(action["tool"]), "arguments": json.dumps(action.get("arguments", {}))}
             return {**reply, "text": "", "calls": [{"id": uuid.uuid4().hex[:9], **call}]}
-        return {**reply, "text": as_text(action["answer"])}
+        return {**reply, "text": json.dumps(action["answer"]) if request.reply_schema else as_text(action["answer"])}
     except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
         return reply

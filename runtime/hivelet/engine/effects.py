@@ -54,6 +54,9 @@ class Effects:
                 await waiting()
                 await watch.changed()
 
+    async def close(self) -> None:
+        await self._model_calls.hang_up()
+
     async def _look_up(self, worker: Worker, effect: m.Effect) -> Gate | Outcome:
         position = await self._tasks.position(worker, effect.lease, effect.key)
         entry = position.entry

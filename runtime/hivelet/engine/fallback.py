@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hivelet.engine.outside import Tried
 from hivelet.errors import Reason
+from hivelet.guardian.verdicts import Verdict
 from hivelet.link.records import Failure, Outcome
 from hivelet.store.standings import Rest
 
@@ -24,7 +25,8 @@ class Course:
     _not_before: dict[str, float] = field(default_factory=dict)
     _failures: dict[str, Failure] = field(default_factory=dict)
     _spent: set[str] = field(default_factory=set)
-    passed: dict[str, str] = field(default_factory=dict)
+    _refusal: Verdict | None = None
+    _passed: dict[str, str] = field(default_factory=dict)
     """Why each model that was passed over did not answer."""
 
     def order(self, ranked: Sequence[str], rests: Mapping[str, Rest]) -> Iterator[tuple[str, float]]:
@@ -34,7 +36,7 @@ class Course:
             rest = rests[name]
             waits[name] = max(self._not_before.get(name, 0) - now, rest.seconds if rest.asked else 0)
             if rest.seconds:
-                self.passed.setdefault(name, "asked for a pause" if rest.asked else "has just failed")
+                self._passed.setdefault(name, "asked for a pause" if rest.asked else "has just failed")
         for name in sorted(waits, key=lambda name: (waits[name], rests[name].seconds > 0)):
             yield name, waits[name]
 
@@ -42,7 +44,7 @@ class Course:
         """Gives the rest that other calls should leave the model."""
         assert tried.outcome.error
         self._failures[name] = tried.outcome.error
-        self.passed[name] = "asked for a pause" if tried.retry_after else f"failed with {tried.outcome.error.reason}"
+        self._passed[name] = "asked for a pause" if tried.retry_after else f"failed with {tried.outcome.error.reason}"
         self._tries[name] += 1
         if not tried.transient or self._tries[name] > len(_PAUSES):
             self._spent.add(name)
@@ -52,6 +54,13 @@ class Course:
             return Rest(min(tried.retry_after, _LONGEST_REST_SECONDS), asked=True)
         return _DOWN if tried.transient else None
 
+    def refused(self, name: str, verdict: Verdict) -> Verdict:
+        """Gives the call's first refusal."""
+        self._spent.add(name)
+        self._passed[name] = f"was refused with {verdict.reason}"
+        self._refusal = self._refusal or verdict
+        return self._refusal
+
     @property
     def has_failed(self) -> bool:
         return bool(self._failures)
@@ -60,7 +69,7 @@ class Course:
         return self._spent.issuperset(ranked)
 
     def detour(self, ranked: Sequence[str], answered: str) -> str | None:
-        above = [f"`{name}` {self.passed[name]}" for name in ranked[: ranked.index(answered)] if name in self.passed]
+        above = [f"`{name}` {self._passed[name]}" for name in ranked[: ranked.index(answered)] if name in self._passed]
         return f"{', '.join(above)}, so `{answered}` answered." if above else None
 
     def failure(self, waiting: tuple[str, float] | None = None) -> Outcome:

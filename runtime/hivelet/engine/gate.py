@@ -1,7 +1,7 @@
 """Puts a task's effect to the guardian, and keeps the yeses that people gave."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 from hivelet.engine.core import Engine
 from hivelet.guardian.audit import AuditRecord
@@ -64,11 +64,10 @@ class Gate:
         if refusal := self.closed or refusal:
             raise Refused(refusal, AuditRecord.of(facts, refusal, self.effect.lease.task))
 
-    def foresee(self, facts: Facts) -> Literal["approved", "allow", "ask", "deny"]:
-        """What `clear` would make of it. Nothing is recorded, so this permits nothing."""
+    def has_yes(self, facts: Facts) -> bool:
+        """Whether a person has said yes to just this. Nothing is recorded, so it permits nothing."""
         verdict, yes = decide(facts, self.actor, self.engine.policy(self.catalog)), self.position.yes
-        approved = verdict.outcome == "ask" and yes and yes.subject == subject_of(facts, verdict)
-        return "approved" if approved else verdict.outcome
+        return bool(verdict.outcome == "ask" and yes and yes.subject == subject_of(facts, verdict))
 
     async def clear(self, facts: Facts, *, may_ask: bool = True) -> AuditRecord:
         """Returns only for a yes, with the record that must be stored before anything happens."""

@@ -12,7 +12,7 @@ from hivelet import tokens
 from hivelet.engine.choosing import choice_for
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.fallback import LONGEST_WAIT_SECONDS, Course
-from hivelet.engine.gate import Gate
+from hivelet.engine.gate import Gate, Refused
 from hivelet.engine.outside import InFlight, Models, Prepared, Tried, patiently, unless_ended
 from hivelet.engine.reinforcement import reinforced
 from hivelet.engine.standings import model_id
@@ -93,22 +93,6 @@ def _facts(gate: Gate, request: Complete, name: str) -> Facts:
     return gate.actor.facts("model", model=model, text=_text(request))
 
 
-def _permitted(
-    gate: Gate, request: Complete, order: list[tuple[str, float]], course: Course
-) -> tuple[str, float] | None:
-    """The first that no rule denies, unless a person has just said yes to another. None: every one is denied."""
-    allowed = []
-    for name, wait in order:
-        verdict = gate.foresee(_facts(gate, request, name))
-        if verdict == "deny":
-            course.passed[name] = "is denied by a rule"
-        elif verdict == "approved" or not gate.position.yes:
-            return name, wait
-        else:
-            allowed.append((name, wait))
-    return next(iter(allowed), None)
-
-
 class ModelCalls:
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -127,6 +111,9 @@ class ModelCalls:
                     return fresh
                 gate = fresh
 
+    async def hang_up(self) -> None:
+        await self._in_flight.hang_up()
+
     async def _candidates(self, gate: Gate, request: Complete) -> dict[str, Candidate]:
         actor, catalog = gate.actor, gate.catalog
         for name in [each.profile for each in request.models] or [""]:
@@ -138,23 +125,32 @@ class ModelCalls:
         return {each.profile: each for each in choice.ranking}
 
     async def _advance(self, gate: Gate, request: Complete, course: Course) -> Outcome | _Pause | None:
-        """Goes through the models until one answers or all must be waited for. None: the budget is held by others."""
+        """Tries the model whose turn it is. None: the budget is held by others."""
         engine, tenant = gate.engine, gate.worker.tenant
         candidates = await self._candidates(gate, request)
         ranked, ids = list(candidates), {name: model_id(gate.catalog, name) for name in candidates}
         rests = dict(zip(ranked, await engine.standings.rests(tenant, list(ids.values())), strict=True))
         order = list(course.order(ranked, rests))
-        chosen = _permitted(gate, request, order, course) if len(ranked) > 1 else next(iter(order), None)
-        if chosen is None and course.has_failed:
+        if not order:
             return await self._conclude(gate, request, course.failure())
-        # Where the rules deny every model, the first one's attempt says so.
-        name, wait = chosen or (order[0][0], 0)
+        approved = [each for each in order if gate.position.yes and gate.has_yes(_facts(gate, request, each[0]))]
+        name, wait = (approved or order)[0]
         if wait > LONGEST_WAIT_SECONDS:
             return await self._conclude(gate, request, course.failure((name, wait)))
         if wait > 0:
             return _Pause(wait)
         shaped = await reinforced(request, candidates[name].gaps.given())
-        attempt = await self._attempt(gate, request, name, shaped.request)
+        try:
+            # A question starts the tries afresh, so a second one could lead back to the first for ever.
+            may_ask = bool(approved) or not (gate.position.yes and course.has_failed)
+            attempt = await self._attempt(gate, request, name, shaped.request, may_ask=may_ask)
+        except Refused as refused:
+            first = course.refused(name, refused.verdict)
+            if course.is_over(ranked) and not course.has_failed:
+                raise Refused(first, refused.record) from None
+            with suppress(LeaseLost):
+                await engine.tasks.permit(gate.worker, request, refused.record)
+            return _Pause(0)
         if not isinstance(attempt, Tried):
             return attempt
         if attempt.outcome.error:
@@ -170,7 +166,9 @@ class ModelCalls:
             "usd": (attempt.used and attempt.used.nanos) or 0,
             "written": attempt.written or tokens.estimate(attempt.outcome.value["text"]),
         }
-        replied = Replied(name, ids[name], sums, course.detour(ranked, name))
+        replied = Replied(
+            name, ids[name], sums, " ".join(filter(None, [course.detour(ranked, name), shaped.note])) or None
+        )
         return await self._conclude(gate, request, Outcome(value=reply), replied)
 
     async def _conclude(
@@ -178,9 +176,11 @@ class ModelCalls:
     ) -> Outcome:
         return await patiently(partial(gate.engine.tasks.conclude, gate.worker, request, outcome, replied=replied))
 
-    async def _attempt(self, gate: Gate, request: Complete, name: str, sent: Complete) -> Tried | _Pause | None:
+    async def _attempt(
+        self, gate: Gate, request: Complete, name: str, sent: Complete, *, may_ask: bool
+    ) -> Tried | _Pause | None:
         engine, worker, id = gate.engine, gate.worker, uuid.uuid4().hex
-        record = await gate.clear(facts := _facts(gate, request, name))
+        record = await gate.clear(facts := _facts(gate, request, name), may_ask=may_ask)
         try:
             call = await self._models.prepare(worker.namespace, name, gate.catalog.profiles[name], sent)
         except HiveletError as error:

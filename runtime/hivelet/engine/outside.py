@@ -18,6 +18,7 @@ from hivelet.store.tasks import LeaseLost
 
 T = TypeVar("T")
 _OUTAGE_TRIES = 60
+_HANG_UP_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,14 @@ class InFlight:
             call.add_done_callback(lambda done: (self._calls.pop(key), done.cancelled() or done.exception()))
         result: T = await asyncio.shield(self._calls[key])
         return result
+
+    async def hang_up(self) -> None:
+        """For a gateway that stops. Each call gets a moment to settle while Redis is still there."""
+        for _ in range(2):
+            if calls := list(self._calls.values()):
+                for call in calls:
+                    call.cancel()
+                await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
 
 
 async def unless_ended(engine: Engine, tenant: str, task: str, work: Coroutine[Any, Any, T]) -> T:

@@ -11,7 +11,7 @@ from hivelet.store.standings import Seen
 from hivelet.values import digest
 
 _FIRST_OUTCOMES = 10
-"""With no score to start from, fewer would make one outcome a verdict."""
+"""With no figure to start from, fewer would make one outcome a verdict."""
 
 
 def model_id(catalog: Catalog, name: str) -> str:
@@ -36,6 +36,8 @@ def _learnt(base: ModelProfile, seen: Seen) -> ModelProfile:
     prior = 0 if base.seconds is None else PRIOR_OUTCOMES
     seconds = ((base.seconds or 0) * prior + seen.seconds) / (prior + seen.calls) if seen.calls else base.seconds
     live = {"calls": seen.calls, "usd": seen.usd, "outcomes": {name: n for name, (_, n) in seen.outcomes.items()}}
+    if not prior and 0 < seen.calls < _FIRST_OUTCOMES:
+        live["time_is_unsure"] = True
     return replace(model, source=base.source, seconds=seconds, metadata={**base.metadata, **live})
 
 

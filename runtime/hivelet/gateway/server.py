@@ -120,3 +120,4 @@ async def serving(
         finally:
             for task in running:
                 task.cancel()
+            await effects.close()

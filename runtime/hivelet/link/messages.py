@@ -126,6 +126,8 @@ class Choose(Effect):
     weights: Weights | None = None
     beyond: tuple[str, Dimension] | None = None
     """Only models that are stronger than this one, in this dimension."""
+    left: list[str] = Field([], max_length=limits.RANKED_MODELS)
+    """With `beyond`, and not these: each failure lowers a score, so two models would take turns."""
 
 
 class Observe(Effect):

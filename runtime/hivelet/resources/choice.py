@@ -7,10 +7,11 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.alias_generators import to_camel
 
 from hivelet.capabilities.matching import Preference
+from hivelet.capabilities.profiles import HEAVIEST
 from hivelet.resources.base import Model, ObjectName, excludes
 
 Score = Annotated[float, Field(ge=0, le=1)]
-Weight = Annotated[float, Field(ge=0, le=10**12)]
+Weight = Annotated[float, Field(ge=0, le=HEAVIEST)]
 
 
 class _ByDimension(Model):

@@ -41,12 +41,13 @@ class Conversation:
 
     async def _turns(self) -> Any:
         options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
-        last_calls, first_try = None, 0
+        last_calls, first_try, turns = None, 0, 0
         must = "call" if self.panel.needs_tools else None
-        for _ in range(limits.MODEL_TURNS):
+        while turns < limits.MODEL_TURNS:
             reply = await self.panel.ask(self.messages, self.past, self.toolbox.offers, must=must, **options)
             must = None
             if reply.calls:
+                turns += 1
                 calls = [echo(call)["function"] for call in reply.calls]
                 # A model that needs its calls constrained tends to repeat one that has worked, where it should answer.
                 if "tool_usage" in reply.gaps and calls == last_calls:
@@ -91,11 +92,9 @@ class Conversation:
         await self.panel.observe(reply, {name: right for name, right in outcomes.items() if not self._failing[name]})
         for name, right in outcomes.items():
             self._failing[name] = 0 if right else self._failing[name] + 1
-            if self._failing[name] >= limits.OUTPUT_TRIES:
-                failure = HiveletError(Reason.TOOL_ERROR, f"The model's calls keep failing: {results[-1].heard[:500]}")
-                if await self.panel.escalate(reply, name, failure):
-                    self._failing[name] = 0
-                    break
+            if self._failing[name] >= limits.OUTPUT_TRIES and await self.panel.escalate(reply, name):
+                self._failing[name] = 0
+                break
         return not any(used.heard.startswith(ERROR) for used in results)
 
     async def _repair(self, reply: Reply, wrong: str, first_try: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from hivelet import limits
 from hivelet.capabilities.profiles import Dimension, TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
@@ -14,7 +15,7 @@ from hivelet.sdk.journal import Journal
 from hivelet.sdk.offers import Offer
 from hivelet.values import Json
 
-_UNAFFORDABLE = (Reason.BUDGET_EXCEEDED, Reason.PRICE_UNKNOWN)
+_REFUSED = (Reason.DENIED, Reason.BUDGET_EXCEEDED, Reason.PRICE_UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,9 @@ class Reply:
 class Panel:
     def __init__(self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate]) -> None:
         self._journal, self._wanted, self._ranking = journal, wanted, ranking
-        self._strongest: set[tuple[str, Dimension]] = set()
-        self._left_behind: HiveletError | None = None
+        self._left: list[str] = []
+        self._retreat: HiveletError | list[Candidate] | None = None
+        """For when the stronger models are refused: the failure that stands, or the ranking to go on with."""
 
     @classmethod
     async def of(cls, journal: Journal, model: str | TaskProfile | None) -> Self:
@@ -63,13 +65,14 @@ class Panel:
                 said = (await self._journal.remote(m.Complete, "model", identity, models=self._ranking, **asked)).value
                 break
             except HiveletError as error:
-                if not (self._left_behind and error.reason in _UNAFFORDABLE):
+                retreat, self._retreat = self._retreat, None
+                if retreat is None or error.reason not in _REFUSED:
                     raise
-                if not (cheaper := self._ranking[1:]):
-                    message = f"{self._left_behind.message} No stronger model could be asked. {error.message}"
-                    raise HiveletError(self._left_behind.reason, message) from None
-                self._ranking = cheaper
-        self._left_behind = None
+                if isinstance(retreat, HiveletError):
+                    message = f"{retreat.message} No stronger model could be asked. {error.message}"
+                    raise HiveletError(retreat.reason, message) from None
+                self._ranking = retreat
+        self._retreat = None
         gaps = next((each.gaps.given() for each in self._ranking if each.profile == said["model"]), {})
         return Reply(key, said["model"], gaps, said["text"], said["calls"], said["cut"])
 
@@ -80,14 +83,13 @@ class Panel:
             with suppress(HiveletError):
                 await self._journal.remote(m.Observe, "outcome", None, of=reply.key, outcomes=own)
 
-    async def escalate(self, reply: Reply, dimension: Dimension, failure: HiveletError) -> bool:
-        """Moves to the models that are stronger there, if any are. `failure` stands if the budget allows none."""
-        beyond = (reply.model, dimension)
-        if beyond in self._strongest:
+    async def escalate(self, reply: Reply, dimension: Dimension, failure: HiveletError | None = None) -> bool:
+        """Moves to the models that are stronger there, if any are. With no `failure`, the old one can go on."""
+        if reply.model in self._left or len(self._left) == limits.RANKED_MODELS:
             return False
-        chosen = await self._journal.remote(m.Choose, "model", beyond, **self._wanted, beyond=beyond)
-        if chosen.value is None:
-            self._strongest.add(beyond)
-            return False
-        self._ranking, self._left_behind = Choice.model_validate(chosen.value).ranking, failure
-        return True
+        self._left.append(reply.model)
+        beyond = {"beyond": (reply.model, dimension), "left": self._left}
+        chosen = await self._journal.remote(m.Choose, "model", beyond, **self._wanted, **beyond)
+        if chosen.value is not None:
+            self._retreat, self._ranking = failure or self._ranking, Choice.model_validate(chosen.value).ranking
+        return chosen.value is not None

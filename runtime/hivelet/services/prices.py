@@ -1,14 +1,26 @@
 """What a model's tokens cost."""
 
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any, Self
 
 from hivelet.resources.profile import Cost
 
+_TABLE = "litellm/model_prices_and_context_window_backup.json"
 _INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
 _OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
+
+
+def bundled_table() -> Mapping[str, Mapping[str, Any]]:
+    """LiteLLM's, without the seconds that its import takes."""
+    table: Mapping[str, Mapping[str, Any]] = json.loads(
+        Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes()
+    )
+    return table
 
 
 def _entry(table: Mapping[str, Mapping[str, Any]], model: str) -> Mapping[str, Any]:

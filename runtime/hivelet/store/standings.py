@@ -34,8 +34,8 @@ class StandingStore:
 
     async def seen(self, tenant: str, ids: Sequence[str]) -> list[Seen]:
         found = []
-        for flat in await self._database.run("standings", tenant, ids=ids) or []:
-            sums = {name: int(value) for name, value in pairs(flat).items()}
+        for timed, checked in await self._database.run("standings", tenant, ids=ids) or []:
+            sums = {name: int(value) for name, value in pairs([*timed, *checked]).items()}
             outcomes = {name: (sums.get(f"{name} right", 0), sums[name]) for name in DIMENSIONS if name in sums}
             calls, ms, usd, written = (sums.get(name, 0) for name in ("calls", "ms", "usd", "written"))
             found.append(Seen(calls, ms / 1000, usd / NANOS, written, outcomes))

@@ -30,7 +30,10 @@ _NEEDS = (
     "Give each task of a general worker `requires`: what its model needs, as 0.3 (a little), 0.6 (a fair amount) or "
     "0.9 (a lot). The cheapest model that has this gets the task, so name only what the task needs, out of: "
 )
-_EXAMPLE_NEEDS = '"requires": {"instructionFollowing": 0.3, "reasoning": 0.6}'
+_ON_NEEDS = (
+    "`contextSpan` is for looking up a fact in a long text, and never for summing one up. "
+    'For example: "requires": {"instructionFollowing": 0.3, "reasoning": 0.6}.'
+)
 _GRAPH = """Each task has a short `id`, and `dependsOn` lists the ids of earlier tasks whose results it needs.
 Tasks that do not depend on each other run at the same time.
 
@@ -77,7 +80,7 @@ class _Request(_Draft):
             )
             paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
         if self.zombie_tools is not None:
-            paragraphs.append(f"{_NEEDS}{', '.join(map(to_camel, DIMENSIONS))}. For example: {_EXAMPLE_NEEDS}.")
+            paragraphs.append(f"{_NEEDS}{', '.join(map(to_camel, DIMENSIONS))}. {_ON_NEEDS}")
         return "\n\n".join(filter(None, [*paragraphs, self.instructions, shape]))
 
     def prompt(self) -> str:

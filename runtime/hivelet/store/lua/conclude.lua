@@ -9,7 +9,7 @@ local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
 if a.model then call('HSET', task(a.task), 'model', a.model) end
 if a.sums then
-  learn(a.id, a.sums)
+  learn('calls', a.id, a.sums)
   call('HSET', P .. 'replies:' .. a.task, a.key, a.id)
 end
 if a.detour then detour(a.task, a.detour) end

@@ -45,7 +45,8 @@
 --   vectors:SHELF  vectors of its chunks, less those in the set unindexed:SHELF
 --   indexing       zset    shelves that lack vectors, by the time to make them; `embedder` says with what
 --   forgetting     zset    "SHELF MEMORY", by expiry
---   learnt:MODEL   hash    sums over its calls: calls, ms, usd, written; and DIMENSION and "DIMENSION right" over its outcomes
+--   learnt:MODEL calls     hash  sums over its calls: calls, ms, usd, written
+--   learnt:MODEL outcomes  hash  DIMENSION -> how many; "DIMENSION right" -> how many of those were
 --   resting:MODEL  string  "asked" by its provider, or "down"
 --   present        zset    "SEAT GATEWAY" of linked workers, by the time that they count as gone
 --   abilities      hash    agent -> what its code registered

@@ -1,14 +1,16 @@
--- Adds to what is known of a model. All of it lapses once the model is not called, so one that lost its place gets another try.
-local function learn(model, sums)
-  for name, amount in pairs(sums) do call('HINCRBY', P .. 'learnt:' .. model, name, digits(amount)) end
-  call('EXPIRE', P .. 'learnt:' .. model, LEARNING_SECONDS)
+-- Adds to a model's 'calls' or 'outcomes'. Each lapses once nothing is added, so a model that lost its place, or that
+-- has help and so no outcomes, gets another try.
+local function learn(what, model, sums)
+  local key = P .. 'learnt:' .. model .. ' ' .. what
+  for name, amount in pairs(sums) do call('HINCRBY', key, name, digits(amount)) end
+  call('EXPIRE', key, LEARNING_SECONDS)
 end
 
 -- Counts the outcome of the model call at a journal key, once for each dimension.
 local function observe(id, key, dimension, right)
   local model = call('HGET', P .. 'replies:' .. id, key)
   if model and call('HSETNX', P .. 'replies:' .. id, key .. ' ' .. dimension, 1) == 1 then
-    learn(model, {[dimension] = 1, [dimension .. ' right'] = right and 1 or 0})
+    learn('outcomes', model, {[dimension] = 1, [dimension .. ' right'] = right and 1 or 0})
   end
 end
 

@@ -81,9 +81,10 @@ def _mirror(report: RunReport, state: MeasurementStatus) -> Step:
         rows = [
             ProbeStatus(
                 id=row["probe_id"],
+                samples=row["n"],
                 low=row["ci_low"],
                 high=row["ci_high"],
-                **found.tallies[row["probe_id"]].model_dump(),
+                **{name: row[name] for name in ("successes", "seconds", "cut")},
             )
             for row in found.results()
         ]
@@ -136,7 +137,7 @@ class Measuring:
 
 
 def _request(profile: CapabilityProfile, measure: Measure, state: MeasurementStatus) -> MeasureRequest:
-    tallies = {each.id: Tally.model_validate(each.plain()) for each in state.probes}
+    tallies = {each.id: Tally.model_validate({**each.plain(), "n": each.samples}) for each in state.probes}
     how = {"seed": measure.seed, "n_min": measure.n_min, "n_max": measure.n_max}
     return MeasureRequest(
         swarm=measure.swarm,

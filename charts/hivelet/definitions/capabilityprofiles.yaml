@@ -469,8 +469,8 @@ spec:
                         successes:
                           description: The right replies.
                           type: integer
-                        n:
-                          description: The samples.
+                        samples:
+                          description: All its samples.
                           type: integer
                         seconds:
                           description: Of all its calls.
@@ -487,7 +487,7 @@ spec:
                       required:
                       - id
                       - successes
-                      - n
+                      - samples
                       - seconds
                       - cut
                       - low

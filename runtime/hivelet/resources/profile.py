@@ -139,7 +139,8 @@ class ProfileSpec(Model):
 class ProbeStatus(Model):
     id: str = Field(description="Its dimension and difficulty.")
     successes: int = Field(description="The right replies.")
-    n: int = Field(description="The samples.")
+    # Not `n`, which Kubernetes reads as false.
+    samples: int = Field(description="All its samples.")
     seconds: float = Field(description="Of all its calls.")
     cut: int = Field(description="The wrong replies that ended at `max_tokens`.")
     low: float = Field(description="The lower end of its rate's 95% Wilson interval.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from hivelet import limits
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import BadValue, suggest
-from hivelet.values import Json
+from hivelet.values import Json, whole_numbers
 
 _VERSION = 1
 _FIELDS = [each.name for each in fields(ModelProfile)]
@@ -27,6 +27,7 @@ def of_entry(entry: Json) -> ModelProfile:
         raise BadValue("This must be an object with a `model`.")
     for name in entry.keys() - _FIELDS:
         raise BadValue(f"There is no field `{name}`. {suggest(name, _FIELDS)}")
+    entry = entry | {"samples": whole_numbers(entry.get("samples"))}
     return ModelProfile(**{name: value for name, value in entry.items() if value is not None or name == "model"})
 
 

@@ -106,10 +106,30 @@ async def test_code_is_extracted_run_and_repaired_and_each_program_needs_its_yes
         plan = [{"id": "times", "instruction": "Multiply.", "tools": ["run_python"], "requires": needs}]
         run = await approved(hive, await hive.submit("team", plan=plan))
         assert len(await hive.audit(action="tool", outcome="ask")) == 3
-        weak = (await hive.standings())["weak"]
+        weak, stronger = [(await hive.standings())[name] for name in ("weak", "less-weak")]
     assert (run.result, asked(model)) == ("42", [*["weak"] * 3, "less-weak"])
+    assert (stronger.metadata["outcomes"], stronger.capabilities.code_generation) == (
+        {"code_generation": 1},
+        pytest.approx(0.4),
+    )
     assert ("NameError" in model.heard(1), "no Python" in model.heard(2)) == (True, True)
     assert (weak.metadata["outcomes"], weak.capabilities.code_generation < 0.3) == ({"code_generation": 1}, True)
+
+
+async def test_a_program_that_never_ends_is_stopped_and_its_model_hears_of_it(start, model):
+    model.script = [
+        calls("run_python", code="while True: pass", seconds=0.2),
+        calls("run_python", code="print(1)"),
+        "1",
+    ]
+    async with start(swarm(), rated(model.url, "good", 0.9)) as hive:
+        id, limits = await hive.submit("team", plan=[{"id": "t", "instruction": "Count.", "tools": ["run_python"]}]), []
+        while questions := (await hive.runs.until_halted(id)).questions:
+            limits.append(questions[0].text)
+            await hive.answer(questions[0])
+        assert (await hive.result(id)).result == "1"
+    assert ("seconds: 0.2" in limits[0], "seconds: 60" in limits[1]) == (True, True)
+    assert "Stopped after 0.2 seconds." in model.heard(1)
 
 
 async def test_a_gap_in_reasoning_or_planning_makes_smaller_steps(start, model):

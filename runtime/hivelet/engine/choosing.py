@@ -12,8 +12,6 @@ from hivelet.engine.gate import Gate
 from hivelet.engine.outside import Models
 from hivelet.engine.standings import standings
 from hivelet.errors import BadValue, HiveletError, Reason
-from hivelet.guardian.decisions import refuse_model
-from hivelet.guardian.facts import ModelFacts
 from hivelet.link.messages import Choose, Observe
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Role
@@ -106,7 +104,7 @@ async def choose(gate: Gate, request: Choose, models: Models) -> Outcome:
     """With `beyond`, the value is None where no model is stronger."""
     actor, role, tasks = gate.actor, gate.worker.seat.role, gate.engine.tasks
     named = request.profile and (gate.catalog.stand_in or request.profile)
-    gate.refuse(actor.facts("model", model=ModelFacts(profile=named or "")), refuse_model(named, actor))
+    gate.refuse_model(named)
     wanted = _binding(gate, _wanted(actor.grant.model, request))
     found = await _eligible(gate, models, wanted, actor.grant.models)
     if request.beyond is None:

@@ -10,7 +10,7 @@ from hivelet.engine.gate import Gate, Waits
 from hivelet.engine.outside import Models, Tools
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian import decisions
-from hivelet.guardian.facts import Facts, ModelFacts, PlanFacts
+from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.grants import code_is_callers, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Adopt, Call
@@ -144,7 +144,7 @@ async def _facts(gate: Gate, request: Call, planned: PlanTask | None, ranked: li
         args=args,
         text=as_text(args if planned.tool else given.get("text", "")),
         plan=plan,
-        model=ModelFacts(profile=ranked[0], name=gate.catalog.profiles[ranked[0]].model.name) if ranked else None,
+        model=gate.model_facts(ranked[0]) if ranked else None,
         object={"name": planned.id},
     )
 

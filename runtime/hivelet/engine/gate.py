@@ -5,8 +5,8 @@ from typing import Self
 
 from hivelet.engine.core import Engine
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.decisions import NO_CATALOG, Actor, decide, suspended
-from hivelet.guardian.facts import Facts, RunFacts
+from hivelet.guardian.decisions import NO_CATALOG, Actor, decide, refuse_model, suspended
+from hivelet.guardian.facts import Facts, ModelFacts, RunFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Effect
 from hivelet.resources.catalog import Catalog
@@ -66,8 +66,23 @@ class Gate:
 
     def has_yes(self, facts: Facts) -> bool:
         """Whether a person has said yes to just this. Nothing is recorded, so it permits nothing."""
-        verdict, yes = decide(facts, self.actor, self.engine.policy(self.catalog)), self.position.yes
-        return bool(verdict.outcome == "ask" and yes and yes.subject == subject_of(facts, verdict))
+        return bool(self._approvers(facts, decide(facts, self.actor, self.engine.policy(self.catalog))))
+
+    def _approvers(self, facts: Facts, verdict: Verdict) -> list[str]:
+        yes = self.position.yes
+        return (
+            sorted(set(yes.by))
+            if verdict.outcome == "ask" and yes and yes.subject == subject_of(facts, verdict)
+            else []
+        )
+
+    def model_facts(self, profile: str) -> ModelFacts:
+        return ModelFacts(profile=profile, name=self.catalog.profiles[profile].model.name)
+
+    def refuse_model(self, profile: str | None) -> None:
+        self.refuse(
+            self.actor.facts("model", model=ModelFacts(profile=profile or "")), refuse_model(profile, self.actor)
+        )
 
     async def clear(self, facts: Facts, *, may_ask: bool = True) -> AuditRecord:
         """Returns only for a yes, with the record that must be stored before anything happens."""
@@ -76,12 +91,12 @@ class Gate:
         if verdict.outcome == "ask" and not may_ask:
             verdict = verdict.without_asking("this")
         self.refuse(facts, verdict if verdict.outcome == "deny" else None)
-        lease, yes = self.effect.lease, self.position.yes
+        lease = self.effect.lease
         record = AuditRecord.of(facts, verdict, lease.task)
         if verdict.outcome == "allow":
             return record
-        if yes and yes.subject == subject_of(facts, verdict):
-            return record.later(outcome="allow", by=sorted(set(yes.by)))
+        if approvers := self._approvers(facts, verdict):
+            return record.later(outcome="allow", by=approvers)
         question = Question.of(facts, verdict, lease.task, self.effect.key, lease.fence)
         await self.engine.tasks.ask(self.worker, self.effect, question)
         raise Waits

@@ -17,8 +17,7 @@ from hivelet.engine.outside import InFlight, Models, Prepared, Tried, patiently,
 from hivelet.engine.reinforcement import reinforced
 from hivelet.engine.standings import model_id
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.decisions import refuse_model
-from hivelet.guardian.facts import Facts, ModelFacts
+from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
@@ -89,8 +88,7 @@ class _Pause:
 
 
 def _facts(gate: Gate, request: Complete, name: str) -> Facts:
-    model = ModelFacts(profile=name, name=gate.catalog.profiles[name].model.name)
-    return gate.actor.facts("model", model=model, text=_text(request))
+    return gate.actor.facts("model", model=gate.model_facts(name), text=_text(request))
 
 
 class ModelCalls:
@@ -117,7 +115,7 @@ class ModelCalls:
     async def _candidates(self, gate: Gate, request: Complete) -> dict[str, Candidate]:
         actor, catalog = gate.actor, gate.catalog
         for name in [each.profile for each in request.models] or [""]:
-            gate.refuse(actor.facts("model", model=ModelFacts(profile=name)), refuse_model(name or None, actor))
+            gate.refuse_model(name or None)
         if left := {each.profile: each for each in request.models if each.profile in catalog.profiles}:
             return left
         named = ModelChoice.model_construct(profile=request.models[0].profile) if request.models else actor.grant.model

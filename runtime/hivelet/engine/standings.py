@@ -12,6 +12,7 @@ from hivelet.values import digest
 
 _FIRST_OUTCOMES = 10
 """With no figure to start from, fewer would make one outcome a verdict."""
+_UNRATED_CODE = 0.5
 
 
 def model_id(catalog: Catalog, name: str) -> str:
@@ -32,7 +33,9 @@ def _learnt(base: ModelProfile, seen: Seen) -> ModelProfile:
     model = base
     for name, (right, count) in seen.outcomes.items():
         if name in base.capabilities or count >= _FIRST_OUTCOMES:
-            model = model.with_observation({name: right / count}, count)
+            # A program that runs may still be wrong, so it is no reason to trust its model with harder ones.
+            most = base.capabilities.get(name, _UNRATED_CODE) if name == "code_generation" else 1
+            model = model.with_observation({name: min(right / count, most)}, count)
     prior = 0 if base.seconds is None else PRIOR_OUTCOMES
     seconds = ((base.seconds or 0) * prior + seen.seconds) / (prior + seen.calls) if seen.calls else base.seconds
     live = {"calls": seen.calls, "usd": seen.usd, "outcomes": {name: n for name, (_, n) in seen.outcomes.items()}}

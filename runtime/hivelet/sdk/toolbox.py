@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from hivelet import limits
 from hivelet.errors import HiveletError, Reason, complaints, suggest
 from hivelet.link import messages as m
 from hivelet.link.chat import TEXT_REQUEST
@@ -102,7 +103,7 @@ class Tools:
                 raise HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
         listed = (await self._journal.remote(m.Discover, "tools", asked, patterns=asked)).value if asked else []
         found = {each["name"]: each for each in listed}
-        offers = [Offer(function_name(name), *self._described(name), partial(self.use, name)) for name in local]
+        offers = [Offer(function_name(name), *self._described(name), partial(self._for_model, name)) for name in local]
         for name in (name for name in asked if name in grant.agents):
             description = f"Asks the agent {name}. {attempt.brief.peers.get(name, '')}".strip()
             parameters = found.pop(name, {}).get("parameters", TEXT_REQUEST)
@@ -111,6 +112,11 @@ class Tools:
             description = attempt.remote_tools.get(name) or tool["description"]
             offers.append(Offer(function_name(name), description, tool["parameters"], partial(self.use, name)))
         return Toolbox(offers, self._report)
+
+    async def _for_model(self, name: str, args: dict[str, Any]) -> Json:
+        # A program that never ends would otherwise take all of the task's time, and leave none for a repair.
+        limit = {"seconds": limits.MODEL_PROGRAM_SECONDS} if name == "run_python" and not args.get("seconds") else {}
+        return await self.use(name, args | limit)
 
     def _described(self, name: str) -> tuple[str, dict[str, Any]]:
         if own := self._attempt.tools.get(name):

@@ -23,6 +23,8 @@ from hivelet.values import Json
 
 _TEXT_BYTES = limits.MIB
 _STDERR_BYTES = 64 * 1024
+_TIMED_OUT = 124
+"""As `timeout` has it."""
 
 
 class Tool(BaseModel):
@@ -83,6 +85,7 @@ class RunPython(Tool):
 
     code: str
     input: Any = Field(None, description="Handed to the program as JSON on standard input.")
+    seconds: float | None = Field(None, gt=0, description="The program is stopped after this long.")
 
     async def run(self, root: Path) -> dict[str, Json]:
         with tempfile.TemporaryDirectory(prefix="hivelet-python-") as scratch:
@@ -101,7 +104,9 @@ class RunPython(Tool):
                     env=environment,
                 )
             try:
-                code = await process.wait()
+                code = await asyncio.wait_for(process.wait(), self.seconds)
+            except TimeoutError:
+                return {"stdout": "", "stderr": f"Stopped after {self.seconds:g} seconds.", "exitCode": _TIMED_OUT}
             finally:
                 if process.returncode is None:
                     process.kill()

@@ -23,7 +23,7 @@ from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
 from hivelet.services import minilm, windows
 from hivelet.services.egress import Egress
-from hivelet.services.prices import Price, listed_cost
+from hivelet.services.prices import Price, bundled_table, listed_cost
 from hivelet.services.secrets import Secrets, redacted
 
 # No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
@@ -97,7 +97,7 @@ class LiteLLMModels:
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
             return Price.declared(profile.cost)
-        return Price.listed((await self._library()).model_cost, profile.model.name)
+        return Price.listed(await asyncio.to_thread(bundled_table), profile.model.name)
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         price = await self._price(profile)
@@ -106,7 +106,7 @@ class LiteLLMModels:
     async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
         if profile.cost:
             return profile.cost.of(input, output)
-        return listed_cost((await self._library()).model_cost, profile.model.name, input, output)
+        return listed_cost(await asyncio.to_thread(bundled_table), profile.model.name, input, output)
 
     async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
         model, price = profile.model, await self._price(profile)

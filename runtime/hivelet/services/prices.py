@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any, Self
@@ -15,6 +16,7 @@ _INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
 _OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
 
 
+@cache
 def bundled_table() -> Mapping[str, Mapping[str, Any]]:
     """LiteLLM's, without the seconds that its import takes."""
     table: Mapping[str, Mapping[str, Any]] = json.loads(

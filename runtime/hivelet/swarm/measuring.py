@@ -45,9 +45,9 @@ class _Prober:
         if (code := python_in(reply["text"])) is None:
             return False
         # A module of its own, so that its `__main__` block does not run, and its `__future__` imports do.
-        program = f"__import__('signal').alarm({_PROGRAM_SECONDS})\nscope = {{'__name__': 'reply'}}\n"
-        program += f"exec({code!r}, scope)\nexec({sample.harness!r}, scope)\n"
-        job, self._programs = Job(input={"tool": "run_python", "arguments": {"code": program}}), self._programs + 1
+        program = f"scope = {{'__name__': 'reply'}}\nexec({code!r}, scope)\nexec({sample.harness!r}, scope)\n"
+        job = Job(input={"tool": "run_python", "arguments": {"code": program, "seconds": _PROGRAM_SECONDS}})
+        self._programs += 1
         try:
             outcome = await self._journal.call(self._plan[0].id, job, planned=True, index=self._programs - 1)
         except HiveletError as error:

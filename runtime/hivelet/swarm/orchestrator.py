@@ -15,7 +15,6 @@ from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
 from hivelet.sdk.failures import partial_of, with_partial
 from hivelet.swarm.advising import advise
-from hivelet.swarm.measuring import measure
 from hivelet.swarm.routing import Router, is_open_ended, transcript
 from hivelet.values import Json, as_json, as_text
 
@@ -25,6 +24,8 @@ _SUMMING_UP = "You get a goal, and the results of the tasks that were done for i
 
 async def handle(attempt: Attempt) -> Outcome:
     if batches := attempt.job.measure:
+        from hivelet.swarm.measuring import measure  # The probes are large, and seldom wanted.
+
         return await measure(attempt, batches)
     if plan := attempt.job.plan:
         return await _carry_out(attempt, plan)

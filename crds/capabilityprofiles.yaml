@@ -345,7 +345,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded` or `Measured`.'
+                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -556,6 +556,8 @@ spec:
                 description: For `spec.measure`.
             type: object
             description: What the operator last saw.
+            default:
+              observedGeneration: -1
         required:
         - spec
         type: object

@@ -176,7 +176,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded` or `Measured`.'
+                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -212,6 +212,8 @@ spec:
                 x-kubernetes-list-type: map
             type: object
             description: What the operator last saw.
+            default:
+              observedGeneration: -1
         required:
         - spec
         type: object

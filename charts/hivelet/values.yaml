@@ -5,25 +5,36 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: [] # Names of Secrets. Each namespace that runs agents needs its own copy.
 
+# With any, Hivelet has rights only in these and in its own, and refuses manifests elsewhere. They must exist.
+watchNamespaces: []
+
+# For the platform's own pods, Redis included.
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""
+
 operator:
+  replicas: 2 # One works, and the others wait for its Lease.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
 
 guardian:
-  replicas: 1 # While none is up, no manifest is admitted and no zombie starts.
+  replicas: 2 # While none is up, no manifest is admitted and no zombie starts.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
 
 gateway:
-  replicas: 1
+  replicas: 2
   tls: false # With the Secret hivelet-gateway-tls, which is made when absent.
   # What a manifest's URLs may point at: host names, with `*` and `{namespace}`, and networks.
   # Loopback, link-local and metadata addresses pass only if a network here lies inside their range.
   allowedHosts: ["*"]
   auditRecords: 50000 # How many of each namespace's newest decisions stay in Redis.
-  retentionSeconds: 86400 # How long a finished run, with its files, stays in Redis.
+  retentionSeconds: 86400 # How long a finished run, with its files, stays.
+  queuedTasks: 10000 # With so many in a namespace, or half as many for one Agent or Swarm, new runs are refused.
+  drainSeconds: 60 # How long one that stops waits for its model and tool calls.
   resources:
     requests: {cpu: 50m, memory: 384Mi}
     limits: {memory: 1536Mi}
@@ -63,6 +74,11 @@ redis:
   passwordSecret: # For `url`: a Secret in the release's namespace.
     name: ""
     key: password
+  sentinel: # With addresses, the host of `url` is their name for the master, as in rediss://user@mymaster/0.
+    addresses: [] # Each HOST:PORT.
+    passwordSecret: # If the Sentinels want one.
+      name: ""
+      key: password
 
   image: redis:8
   maxMemory: 1gb # Past this, new runs are refused. Accepted ones go on, so leave room below the limit.
@@ -72,3 +88,10 @@ redis:
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 2Gi}
+
+# With a bucket, large files go there and not into Redis.
+s3:
+  bucket: ""
+  endpoint: "" # Such as http://seaweedfs:8333. The default is AWS.
+  region: us-east-1
+  secret: "" # In the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.

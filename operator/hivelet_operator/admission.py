@@ -22,6 +22,9 @@ from hivelet.resources.manifests import explain
 from hivelet.resources.policy import GuardianPolicy
 from hivelet.resources.swarm import Swarm
 from hivelet_operator import policies, render
+from hivelet_operator.authorities import authority_of
+from hivelet_operator.credentials import GATEWAY
+from hivelet_operator.runs import CALLER
 from hivelet_operator.settings import Platform
 from hivelet_operator.zombie_pods import differences
 
@@ -40,7 +43,12 @@ class Admission:
     platform: Platform
 
     async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
-        kind, who = request["kind"]["kind"], author(request)
+        kind = request["kind"]["kind"]
+        if kind == "Run" and author(request).name == self.platform.operator:
+            # A firing is judged as the work of its schedule's author, with the rights that they have now.
+            by = Origin.model_validate_json(request["object"]["metadata"]["annotations"][CALLER])
+            request = {**request, "userInfo": {"username": by.name, "groups": by.groups}}
+        who = author(request)
         name = (request.get("object") or request["oldObject"])["metadata"].get("name", "")
         facts = Facts(
             action="admit",
@@ -48,7 +56,12 @@ class Admission:
             object={"kind": kind, "metadata": {"name": name}},
             run=RunFacts(namespace=request["namespace"]),
         )
-        if kind == "Pod":
+        if not self.platform.watches(request["namespace"]):
+            verdict = _refusal(
+                [f"Hivelet does not watch `{request['namespace']}`. Add it to the chart's `watchNamespaces`."],
+                "namespace",
+            )
+        elif kind == "Pod":
             verdict = _refusal(await self._pod(request), "zombie-pod")
         else:
             facts, verdict = await self._resource(request, facts)
@@ -118,7 +131,10 @@ class Admission:
         swarm = Swarm.model_validate(found) if found else None
         if swarm is None or swarm.spec.zombies is None or swarm.spec.suspend:
             return [f"The Swarm `{builder.owner}` is gone, is suspended, or has no `zombies`."]
-        wanted = render.zombie_pod(swarm, swarm.spec.zombies, self.platform)
+        authority = await authority_of(self.kube, self.platform.namespace, GATEWAY)
+        wanted = render.zombie_pod(
+            swarm, swarm.spec.zombies, self.platform.model_copy(update={"gateway_ca": authority})
+        )
         sandbox = wanted["spec"].get("runtimeClassName")
         runtime_class = await self.kube.get("RuntimeClass", "", sandbox) if sandbox else None
         if fields := differences(request["object"], wanted, runtime_class):

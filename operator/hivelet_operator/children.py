@@ -1,35 +1,40 @@
 """Brings a namespace's children in line with what was rendered."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Iterable, MutableMapping
 from typing import Self
 
-from hivelet.kube import Kube, Manifest
-from hivelet.values import Json
+from hivelet.kube import DIGEST, Kube, KubeError, Manifest
+from hivelet.values import digest
 from hivelet_operator.render import CHILD_KINDS, MANAGED_SELECTOR
-from hivelet_operator.status import Verdict
+
+_RESTARTED = "kubectl.kubernetes.io/restartedAt"
+Checked = MutableMapping[str, str]
+"""By a child's UID, the digest of it and its rendering when the two were last known to agree."""
 
 
-def covers(live: Json, wanted: Json) -> bool:
-    """Whether the live object has all that was rendered. The server's own additions do not count."""
-    if isinstance(wanted, dict):
-        return isinstance(live, dict) and all(covers(live.get(key), value) for key, value in wanted.items())
-    if isinstance(wanted, list):
-        return isinstance(live, list) and len(live) == len(wanted) and all(map(covers, live, wanted))
-    return bool(live == wanted or (live is None and not wanted))
+def overlaid(live: Manifest, wanted: Manifest) -> Manifest:
+    """All that was rendered replaces what is there. Others' labels and annotations stay, as does a restart."""
+    metadata = live["metadata"] | wanted["metadata"]
+    for part in ("labels", "annotations"):
+        metadata[part] = live["metadata"].get(part, {}) | wanted["metadata"][part]
+    new = {**live, **wanted, "metadata": metadata}
+    if new["kind"] == "Deployment" and _RESTARTED in (
+        own := live["spec"]["template"]["metadata"].get("annotations", {})
+    ):
+        new = copy.deepcopy(new)
+        new["spec"]["template"]["metadata"]["annotations"][_RESTARTED] = own[_RESTARTED]
+    return new
 
 
-def rollout(deployment: Manifest) -> Verdict | None:
-    """None once the current pods, and only those, are up."""
-    name, status = deployment["metadata"]["name"], deployment.get("status", {})
-    for each in status.get("conditions", []):
-        if (each["type"], each["status"]) in (("ReplicaFailure", "True"), ("Progressing", "False")):
-            return Verdict("False", each["reason"], f"Deployment `{name}`: {each['message']}")
-    counts = {status.get(count, 0) for count in ("replicas", "updatedReplicas", "availableReplicas")}
-    if status.get("observedGeneration") == deployment["metadata"]["generation"] and counts == {
-        deployment["spec"]["replicas"]
-    }:
-        return None
-    return Verdict("False", "Progressing", f"Waiting for its pod. If this lasts, see `kubectl logs deployment/{name}`.")
+def _content(child: Manifest) -> Manifest:
+    own = {part: child["metadata"].get(part) for part in ("labels", "ownerReferences")}
+    return {**child, "metadata": own, "status": None}
+
+
+def _stamp(child: Manifest) -> str | None:
+    stamp: str | None = child["metadata"].get("annotations", {}).get(DIGEST)
+    return stamp
 
 
 def _key(child: Manifest) -> tuple[str, str]:
@@ -37,20 +42,48 @@ def _key(child: Manifest) -> tuple[str, str]:
 
 
 class Children:
-    def __init__(self, kube: Kube, live: Iterable[Manifest]) -> None:
-        self._kube = kube
+    def __init__(self, kube: Kube, checked: Checked, live: Iterable[Manifest]) -> None:
+        self._kube, self._checked = kube, checked
         self._unclaimed = {_key(child): child for child in live}
 
     @classmethod
-    async def of(cls, kube: Kube, namespace: str) -> Self:
-        return cls(
-            kube, [child for kind in CHILD_KINDS for child in await kube.find(kind, namespace, MANAGED_SELECTOR)]
-        )
+    async def of(cls, kube: Kube, checked: Checked, namespace: str) -> Self:
+        live = [child for kind in CHILD_KINDS for child in await kube.find(kind, namespace, MANAGED_SELECTOR)]
+        return cls(kube, checked, live)
+
+    def replicas(self, name: str) -> int:
+        return int(self._unclaimed.get(("Deployment", name), {}).get("spec", {}).get("replicas", 0))
 
     async def apply(self, wanted: list[Manifest]) -> list[Manifest]:
         """Returns the children as they now are."""
-        live = [self._unclaimed.pop(_key(child), {}) for child in wanted]
-        return [old if covers(old, new) else await self._kube.apply(new) for old, new in zip(live, wanted, strict=True)]
+        live = [self._unclaimed.pop(_key(child), None) for child in wanted]
+        found = [
+            await (self._update(old, new) if old else self._create(new)) for old, new in zip(live, wanted, strict=True)
+        ]
+        self._checked.update(
+            {now["metadata"]["uid"]: digest(_content(now), new) for now, new in zip(found, wanted, strict=True)}
+        )
+        return found
+
+    async def _create(self, wanted: Manifest) -> Manifest:
+        try:
+            return await self._kube.create(wanted)
+        except KubeError as error:
+            # It is there, and has lost its label.
+            where = (wanted["metadata"]["namespace"], wanted["metadata"]["name"])
+            if error.status == 409 and (live := await self._kube.get(wanted["kind"], *where)):
+                return await self._update(live, wanted)
+            raise
+
+    async def _update(self, live: Manifest, wanted: Manifest) -> Manifest:
+        new = overlaid(live, wanted)
+        # Only the API server knows its defaults and its webhooks, so a dry run tells drift from those.
+        if _stamp(live) == _stamp(wanted) and (
+            self._checked.get(live["metadata"]["uid"]) == digest(_content(live), wanted)
+            or _content(await self._kube.replace(new, dry=True)) == _content(live)
+        ):
+            return live
+        return await self._kube.replace(new)
 
     def keep(self, owner: Manifest) -> list[Manifest]:
         """Leaves an owner's children as they are, so that a bad edit takes down nothing that works."""

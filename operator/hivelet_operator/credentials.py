@@ -12,7 +12,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.kube import Kube, age_seconds, manifest
 from hivelet.link.commands import LOGIN_SECONDS
 from hivelet.resources.native import Secret
-from hivelet_operator import certificates
+from hivelet_operator import authorities, certificates
 
 Files = dict[str, bytes]
 GUARDIAN, GATEWAY = "hivelet-guardian", "hivelet-gateway"
@@ -46,21 +46,22 @@ class Credentials:
         return await self._keep(name, lambda stored: stored or make())
 
     async def reconcile(self) -> dict[str, str]:
-        """Returns the authority of each Service that has a certificate."""
+        """Returns the authorities of each Service that has a certificate."""
         if self.redis_secret:
             await self._when_absent(self.redis_secret, _redis_password)
         await self._keep(_KEYS, lambda stored: signing.rotated(stored, time.time(), self.key_seconds))
-        authorities = {}
+        current = {}
         for service in (GUARDIAN, *self.tls_services):
             files = await self._when_absent(
                 f"{service}-tls", partial(certificates.for_service, service, self.namespace)
             )
-            authorities[service] = files["ca.crt"].decode()
-        await self._trust(b64encode(authorities[GUARDIAN].encode()).decode())
+            current[service] = files["ca.crt"].decode()
+        trusted = await authorities.keep(self.kube, self.namespace, current)
+        await self._trust(b64encode(trusted[GUARDIAN].encode()).decode())
         for login in await self.kube.find("Login", self.namespace):
             if age_seconds(login) > LOGIN_SECONDS:
                 await self.kube.delete(login)
-        return authorities
+        return trusted
 
     async def _trust(self, bundle: str) -> None:
         for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"):

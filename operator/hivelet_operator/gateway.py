@@ -1,5 +1,9 @@
 """The operator's client of the gateway."""
 
+import asyncio
+import json
+import ssl
+from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
@@ -8,22 +12,26 @@ from pydantic import BaseModel
 from hivelet.capabilities.files import of_entry
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.control import PATH, MeasureRequest, RunReport, RunRequest
+from hivelet.link.control import PATH, MeasureRequest, Notice, Retirement, RunReport, RunRequest
 from hivelet.resources.catalog import Catalog
 from hivelet_operator.pods import TOKEN_FILE
 
 
 class Gateway:
-    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
-        self._session = session
-        self._url = url + PATH
+    def __init__(self) -> None:
+        self.known = asyncio.Event()
 
-    async def _request(self, method: str, path: str, body: BaseModel | None = None, **query: str) -> Any:
+    def reach(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
+        """Again whenever the gateway's authority changes."""
+        self._session, self._url, self._trust = session, url + PATH, trust
+        self.known.set()
+
+    async def _request(self, method: str, path: str, body: object = None) -> Any:
         headers = {"Authorization": f"Bearer {TOKEN_FILE.read_text().strip()}"}
-        data = body.model_dump_json() if body else None
+        data = body.model_dump_json() if isinstance(body, BaseModel) else json.dumps(body)
         try:
             async with self._session.request(
-                method, self._url + path, data=data, headers=headers, params=query
+                method, self._url + path, data=data, headers=headers, ssl=self._trust
             ) as reply:
                 if reply.status == 413:
                     raise HiveletError(Reason.TOO_LARGE, "The request is too large for the gateway.")
@@ -32,9 +40,8 @@ class Gateway:
             raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {type(error).__name__}.") from None
         if not reply.ok:
             # Only these are verdicts on the request itself. All else is worth another try.
-            raise HiveletError(
-                found["reason"] if reply.status in (404, 422, 429) else Reason.UNAVAILABLE, found["message"]
-            )
+            named = reply.status in (404, 422, 429) or found["reason"] == Reason.STORE_FULL
+            raise HiveletError(found["reason"] if named else Reason.UNAVAILABLE, found["message"])
         return found
 
     async def namespaces(self) -> list[str]:
@@ -55,8 +62,24 @@ class Gateway:
     async def models(self, namespace: str) -> dict[str, ModelProfile]:
         return {each["model"]: of_entry(each) for each in await self._request("GET", f"/{namespace}/models")}
 
-    async def report(self, namespace: str, tenant: str, id: str) -> RunReport:
-        return RunReport.model_validate(await self._request("GET", f"/{namespace}/runs/{id}", tenant=tenant))
+    async def report(self, namespace: str, id: str) -> RunReport:
+        return RunReport.model_validate(await self._request("GET", f"/{namespace}/runs/{id}"))
 
     async def cancel(self, namespace: str, id: str) -> None:
         await self._request("DELETE", f"/{namespace}/runs/{id}")
+
+    async def needed(self, namespace: str, known: Mapping[str, int]) -> dict[str, int]:
+        """Each scaling agent's replicas. It waits a moment for them to differ from what is `known`."""
+        return dict(await self._request("POST", f"/{namespace}/demand", known))
+
+    async def retire(self, namespace: str, pods: list[str], most: int) -> list[str]:
+        """Of these pods, some that run no task and will take none."""
+        return list(await self._request("POST", f"/{namespace}/retirements", Retirement(pods=pods, most=most)))
+
+    async def block(self, namespace: str, seats: Mapping[str, tuple[str, str] | None]) -> None:
+        await self._request("POST", f"/{namespace}/holdups", seats)
+
+    async def notify(self, namespace: str, notice: Notice) -> str | None:
+        """Gives what went wrong, if anything did."""
+        problem: str | None = await self._request("POST", f"/{namespace}/notices", notice)
+        return problem

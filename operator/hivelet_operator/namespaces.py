@@ -1,45 +1,44 @@
 """Reconciles one namespace: its catalog, its Agents' and Swarms' children, and their status."""
 
-from dataclasses import dataclass
+import time
 
+from cachetools import LRUCache
 from pydantic import ValidationError
 
 from hivelet.capabilities.profiles import ModelProfile
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError
 from hivelet.guardian.admission import findings
-from hivelet.guardian.authors import gateway_secrets
-from hivelet.kube import Kube, KubeError, Manifest
+from hivelet.kube import Kube, Manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds import KINDS
-from hivelet.resources.native import ConfigMap, Secret, value_of
 from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.swarm import Swarm
 from hivelet_operator import policies, profiles, render, status
-from hivelet_operator.children import Children, rollout
+from hivelet_operator.children import Checked, Children
 from hivelet_operator.gateway import Gateway
+from hivelet_operator.orphans import is_orphan
+from hivelet_operator.references import References
+from hivelet_operator.scaling import Scaler
 from hivelet_operator.settings import Platform
-from hivelet_operator.status import Verdict
+from hivelet_operator.status import READY, Verdict
+from hivelet_operator.workers import SUSPENDED, Workers, secrets_of
 
-_READY = Verdict("True", "Ready", "")
-_SUSPENDED = Verdict("False", Reason.SUSPENDED, "Unset `spec.suspend` to go on.")
-# Secrets and ConfigMaps are not watched, so whatever may be waiting for one looks again soon.
+# Secrets, ConfigMaps and pods are not watched, so whatever may be waiting for one looks again soon.
 _WAITING_SECONDS = 3.0
 _RESYNC_SECONDS = 30.0
+_OUTAGE_SECONDS = 15
 
 
-async def config_map(kube: Kube, namespace: str, name: str) -> dict[str, bytes]:
-    if found := await kube.get("ConfigMap", namespace, name):
-        return ConfigMap.model_validate(found).content()
-    raise HiveletError("ConfigMapMissing", f"There is no ConfigMap `{name}`. Create it, or change the reference.")
-
-
-@dataclass(frozen=True)
 class Namespaces:
-    kube: Kube
-    gateway: Gateway
-    platform: Platform
+    def __init__(self, kube: Kube, gateway: Gateway, scaler: Scaler, platform: Platform) -> None:
+        self.kube, self.gateway, self.platform = kube, gateway, platform
+        self._scaler = scaler
+        self._checked: Checked = LRUCache(100_000)
+        self._blocked: dict[str, set[str]] = {}
+        self._cut_off: float | None = None
+        self._cluster = ""
 
     async def _objects(self, namespace: str) -> list[Manifest]:
         """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
@@ -48,14 +47,33 @@ class Namespaces:
         live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
         return sorted(live, key=lambda each: each["metadata"]["creationTimestamp"])
 
+    async def _publish(self, catalog: Catalog, objects: list[Manifest]) -> None:
+        if not self._cluster and (system := await self.kube.get("Namespace", "", "kube-system")):
+            self._cluster = system["metadata"]["uid"]
+        try:
+            await self.gateway.publish(catalog.model_copy(update={"cluster": self._cluster, "uid": catalog.tenant}))
+        except HiveletError as error:
+            self._cut_off = self._cut_off or time.monotonic()
+            # Not at once, or each restart of Redis would rewrite every status twice.
+            for found in objects if time.monotonic() - self._cut_off > _OUTAGE_SECONDS else ():
+                if found["kind"] in ("Agent", "Swarm"):
+                    await status.write(self.kube, found, {"Ready": Verdict.of(error)})
+            raise
+        self._cut_off = None
+
     async def reconcile(self, namespace: str) -> float | None:
         tenant = await self.kube.get("Namespace", "", namespace)
         if tenant is None or "deletionTimestamp" in tenant["metadata"]:
-            await self.gateway.publish(Catalog(namespace=namespace, tenant=""))
+            self._scaler.track(namespace, {})
+            self._blocked.pop(namespace, None)
+            await self._publish(Catalog(namespace=namespace, tenant=""), [])
             return None
-        children = await Children.of(self.kube, namespace)
+        children = await Children.of(self.kube, self._checked, namespace)
+        # Before the Swarms, so that no zombie here is of one that is newer than that list.
+        pods = await self.kube.find("Pod", namespace, render.MANAGED_SELECTOR)
+        objects = await self._objects(namespace)
         parsed: list[tuple[Manifest, Resource]] = []
-        for found in await self._objects(namespace):
+        for found in objects:
             try:
                 parsed.append((found, KINDS[found["kind"]].model_validate(found)))
             except ValidationError as error:
@@ -71,26 +89,42 @@ class Namespaces:
             name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
         }
         # First: nothing that fails below may hold up a new rule, and a new pod gets its code from the catalog.
-        await self.gateway.publish(catalog)
+        await self._publish(catalog, objects)
         await children.apply(render.secret_rights(resources, self.platform))
 
-        models = {each.name: await self._secrets(each) for each in resources if isinstance(each, CapabilityProfile)}
+        references = References(self.kube, namespace)
+        models = {
+            each.name: await secrets_of(references, each) for each in resources if isinstance(each, CapabilityProfile)
+        }
+        workers = Workers(self.platform, catalog, children, references, pods, models)
         standings = await self.gateway.models(namespace) if chat else {}
         settled = True
         for found, resource in parsed:
             if isinstance(resource, Agent | Swarm):
-                verdict = await self._workers(found, resource, catalog, children, models)
+                verdict = await workers.reconcile(found, resource)
             elif problem := next(findings(resource, catalog), None):
                 verdict = Verdict("False", problem.reason, problem.message)
             else:
-                verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else _READY
-            settled &= verdict in (_READY, _SUSPENDED)
+                verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else READY
+            settled &= verdict in (READY, SUSPENDED)
             if resource is chat.get(resource.name):
                 settled &= await self._profile(found, chat[resource.name], verdict, catalog, standings)
             else:
                 await status.write(self.kube, found, {"Ready": verdict})
-        await children.prune()
-        return (_RESYNC_SECONDS if settled else _WAITING_SECONDS) if parsed else None
+        await self._conclude(workers)
+        return (_RESYNC_SECONDS if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
+
+    async def _conclude(self, workers: Workers) -> None:
+        namespace, swarms = workers.catalog.namespace, workers.catalog.swarms
+        self._scaler.track(namespace, workers.scaled)
+        await workers.children.prune()
+        builders = {name for name, swarm in swarms.items() if swarm.zombies and not swarm.suspend}
+        for pod in workers.pods:
+            if is_orphan(pod, builders):
+                await self.kube.delete(pod)
+        before, self._blocked[namespace] = self._blocked.get(namespace, set()), set(workers.holdups)
+        if seats := dict.fromkeys(before) | workers.holdups:
+            await self.gateway.block(namespace, seats)
 
     async def _profile(
         self,
@@ -105,7 +139,7 @@ class Namespaces:
         standing = standings.get(name) or profile.spec.standing(name, catalog.measured.get(name))
         fields, settled = profiles.standing_fields(standing), True
         if measure:
-            measuring = profiles.Measuring(self.kube, self.gateway, catalog.tenant)
+            measuring = profiles.Measuring(self.kube, self.gateway)
             verdict, state = await measuring.advance(found, profile, measure)
             settled = name in catalog.measured or verdict.status == "False"
             # It counts as measured once the gateway has the scores.
@@ -114,51 +148,3 @@ class Namespaces:
             fields["measurement"] = state.plain()
         await status.write(self.kube, found, verdicts, fields)
         return settled
-
-    async def _secrets(self, resource: Resource) -> Verdict:
-        for ref in gateway_secrets(resource):
-            found = await self.kube.get("Secret", resource.namespace, ref.name)
-            try:
-                value_of(Secret.model_validate(found) if found else None, ref)
-            except HiveletError as error:
-                return Verdict("False", error.reason, error.message)
-        return _READY
-
-    async def _render(self, resource: Agent | Swarm) -> list[Manifest]:
-        if isinstance(resource, Swarm):
-            return render.swarm_children(resource, self.platform)
-        name = resource.spec.code.config_map if resource.spec.code else None
-        files = await config_map(self.kube, resource.namespace, name) if name else {}
-        return render.agent_children(resource, self.platform, files)
-
-    async def _workers(
-        self, found: Manifest, resource: Agent | Swarm, catalog: Catalog, children: Children, models: dict[str, Verdict]
-    ) -> Verdict:
-        if resource.spec.suspend:
-            await children.stop(found)
-            if isinstance(resource, Swarm):
-                for zombie in await self.kube.find("Pod", resource.namespace, render.zombie_selector(resource)):
-                    await self.kube.delete(zombie)
-            return _SUSPENDED
-        problems = sorted(findings(resource, catalog), key=lambda finding: finding.is_absence)
-        try:
-            if problems and not problems[0].is_absence:
-                raise HiveletError(problems[0].reason, problems[0].message)
-            live = await children.apply(await self._render(resource))
-        except HiveletError as error:
-            children.keep(found)
-            return Verdict("False", error.reason, error.message)
-        except KubeError as error:
-            if error.status not in (400, 403, 422):
-                raise
-            children.keep(found)
-            return Verdict("False", "ChildRefused", str(error))
-        if problems:
-            return Verdict("False", problems[0].reason, problems[0].message)
-        if (secrets := await self._secrets(resource)) != _READY:
-            return secrets
-        for first, *others in map(catalog.eligible, catalog.model_choices(resource.name)):
-            if all(models[name] != _READY for name in (first, *others)):
-                return Verdict("False", models[first].reason, f"CapabilityProfile `{first}`: {models[first].message}")
-        waiting = (rollout(child) for child in live if child["kind"] == "Deployment")
-        return next(filter(None, waiting), _READY)

@@ -88,8 +88,10 @@ def pod_spec(
         },
     }
     if not zombie:
-        probe = {"httpGet": {"path": "/healthz", "port": _HEALTH_PORT}, "periodSeconds": 2, "timeoutSeconds": 2}
-        container["readinessProbe"] = probe
+        ready, alive = ({"httpGet": {"path": path, "port": _HEALTH_PORT}} for path in ("/readyz", "/healthz"))
+        container["readinessProbe"] = {**ready, "periodSeconds": 2, "timeoutSeconds": 2}
+        # Only for an event loop that is stuck: its leases ended long before this.
+        container["livenessProbe"] = {**alive, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": 6}
     spec = {
         "serviceAccountName": seat.account,
         "automountServiceAccountToken": seat.role is Role.BUILDER,
@@ -112,7 +114,7 @@ def outside_pod_spec(seat: Seat, platform: Platform, agent: AgentSpec, port: int
     """For an image on another framework. It runs its own command, and has no token."""
     spec = pod_spec(seat, platform, image=agent.image, resources=agent.resources, env=agent.env)
     (container,) = spec["containers"]
-    del container["command"], container["volumeMounts"][1:], spec["volumes"][1:]
+    del container["command"], container["livenessProbe"], container["volumeMounts"][1:], spec["volumes"][1:]
     container["env"] = [variable for variable in container["env"] if not variable["name"].startswith("HIVELET_")]
     container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 2}
     return spec

@@ -107,7 +107,6 @@ class Measuring:
 
     kube: Kube
     gateway: Gateway
-    tenant: str
 
     async def advance(self, found: Manifest, profile: CapabilityProfile, measure: Measure) -> Step:
         state, last = recorded(profile), status.condition(found, MEASURED)
@@ -124,7 +123,7 @@ class Measuring:
                 return _STARTING, _next_try(profile, measure, state)
             return Verdict("False", last["reason"], last["message"]), state
         try:
-            return _mirror(await self.gateway.report(profile.namespace, self.tenant, state.task_id), state)
+            return _mirror(await self.gateway.report(profile.namespace, state.task_id), state)
         except HiveletError as error:
             if error.reason != Reason.NOT_FOUND:
                 raise

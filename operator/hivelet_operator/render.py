@@ -1,12 +1,12 @@
 """From a resource to its children. Pure functions."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from hivelet import limits
 from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import DIGEST, Manifest, manifest
-from hivelet.resources.agent import Agent
+from hivelet.resources.agent import Agent, Scaling
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Role, Seat, service_name, swarm_seats
 from hivelet.resources.common import RUN_SECONDS
@@ -54,16 +54,23 @@ def _account(owner: Resource, seat: Seat) -> Manifest:
     return manifest("ServiceAccount", _metadata(owner, seat), automountServiceAccountToken=False)
 
 
-def _deployment(owner: Agent | Swarm, seat: Seat, pod: Manifest, code: str = "") -> Manifest:
+def _deployment(owner: Agent | Swarm, seat: Seat, pod: Manifest, loaded: object = None) -> Manifest:
+    """`loaded` is what the pod reads once, at its start, so that a change of it needs a new pod."""
     labels = _labels(owner, seat)
-    template = {"metadata": {"labels": labels, "annotations": {f"{GROUP}/code": digest(code)}}, "spec": pod}
+    template = with_template(
+        {"metadata": {"labels": labels}, "spec": pod}, owner.spec.pod_template if isinstance(owner, Agent) else None
+    )
+    template["metadata"]["annotations"] = {
+        **template["metadata"].get("annotations", {}),
+        DIGEST: digest(template, loaded),
+    }
     spec = {
         "replicas": 1,
         "revisionHistoryLimit": 1,
         "selector": {"matchLabels": labels},
         # Two builders at once would each start a zombie for the same task.
         "strategy": {"type": "Recreate" if seat.role is Role.BUILDER else "RollingUpdate"},
-        "template": with_template(template, owner.spec.pod_template if isinstance(owner, Agent) else None),
+        "template": template,
     }
     return manifest("Deployment", _metadata(owner, seat), spec=spec)
 
@@ -77,14 +84,14 @@ def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) ->
     ]
 
 
-def _outside_children(agent: Agent, port: int, platform: Platform) -> list[Manifest]:
+def _outside_children(agent: Agent, port: int, platform: Platform, loaded: str) -> list[Manifest]:
     seat, spec = Seat(agent.name, Role.AGENT), agent.spec
     labels, metadata = _labels(agent, seat), _metadata(agent, seat)
     service = {"selector": labels, "ports": [{"name": "a2a", "port": port}]}
     children = [
         _account(agent, seat),
         manifest("Service", {**metadata, "name": service_name(agent.name)}, spec=service),
-        _deployment(agent, seat, outside_pod_spec(seat, platform, spec, port)),
+        _deployment(agent, seat, outside_pod_spec(seat, platform, spec, port), loaded),
     ]
     if platform.zombie_network_policy:
         # Nobody may reach it around the guardian.
@@ -99,15 +106,20 @@ def _outside_children(agent: Agent, port: int, platform: Platform) -> list[Manif
     return [_stamped(child) for child in children]
 
 
-def agent_children(agent: Agent, platform: Platform, code_files: Mapping[str, bytes]) -> list[Manifest]:
+def agent_children(agent: Agent, platform: Platform, loaded: str = "", replicas: int = 0) -> list[Manifest]:
+    """`loaded` is the digest of its ConfigMaps and Secrets, and `replicas` is how many it has now."""
     seat, spec = Seat(agent.name, Role.AGENT), agent.spec
     if spec.a2a:
-        return _outside_children(agent, spec.a2a.port, platform) if spec.a2a.port else []
+        return _outside_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
     config_map = spec.code.config_map if spec.code else None
     pod = pod_spec(seat, platform, image=spec.image, resources=spec.resources, env=spec.env, code_config_map=config_map)
-    # A worker loads its code once, so new code needs a new pod.
-    code = repr((spec.code_version, sorted(code_files.items())))
-    return [_stamped(child) for child in (_account(agent, seat), _deployment(agent, seat, pod, code))]
+    scaling = spec.scaling or Scaling()
+    if (scaling.max or scaling.min) > 1:
+        apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+        pod["topologySpreadConstraints"] = [{**apart, "labelSelector": {"matchLabels": _labels(agent, seat)}}]
+    deployment = _stamped(_deployment(agent, seat, pod, (spec.code_version, loaded)))
+    deployment["spec"]["replicas"] = scaling.within(replicas)
+    return [_stamped(_account(agent, seat)), deployment]
 
 
 def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Platform) -> Manifest:
@@ -121,10 +133,6 @@ def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Platform) -> Manifest:
     if platform.zombie_runtime_class:
         spec["runtimeClassName"] = platform.zombie_runtime_class
     return _stamped(with_template(manifest("Pod", metadata, spec=spec), zombies.pod_template))
-
-
-def zombie_selector(swarm: Swarm) -> str:
-    return ",".join(f"{key}={value}" for key, value in _labels(swarm, Seat(swarm.name, Role.ZOMBIE)).items())
 
 
 def _fence(swarm: Swarm, policy: Manifest) -> Manifest:

@@ -1,35 +1,60 @@
 """Submits a Run once, and mirrors it back until it ends."""
 
 import json
-from dataclasses import dataclass
+import re
+from contextlib import suppress
 
 from pydantic import ValidationError
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.guardian.grants import Origin
-from hivelet.kube import Kube, Manifest
+from hivelet.kube import Kube, Manifest, age_seconds
 from hivelet.link.control import MEASURE_PREFIX, RUN_PREFIX, RunReport, RunRequest
 from hivelet.resources.base import GROUP
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Run
-from hivelet.values import as_text
+from hivelet.values import as_text, digest
 from hivelet_operator import status
 from hivelet_operator.gateway import Gateway
-from hivelet_operator.namespaces import config_map
+from hivelet_operator.references import CONFIG_MAP_MISSING, References
 from hivelet_operator.status import Verdict
 
 CALLER = f"{GROUP}/caller"
 """The annotation in which the guardian names a Run's author."""
-_MIRROR_SECONDS = 1.0
+RESTORED = f"{GROUP}/restored"
+"""The annotation in which it keeps what matters of the status that a Run was created with."""
+Key = tuple[str, str]
+_MIRROR_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
 _RESULT_BYTES = 32 * 1024
 _PREVIEW_CHARACTERS = 4_000
 _LISTED = 100
-_PASSING = (Reason.UNAVAILABLE, Reason.NOT_FOUND, Reason.RATE_LIMITED, "Pending", "ConfigMapMissing")
+_PASSING = (
+    *(Reason.UNAVAILABLE, Reason.NOT_FOUND, Reason.RATE_LIMITED, Reason.QUEUE_FULL, Reason.STORE_FULL),
+    *("Pending", CONFIG_MAP_MISSING),
+)
+
+
+def restoration(given: Manifest) -> str | None:
+    """For an exported Run that is created again, and must not do its work twice."""
+    id, ended = str((given.get("status") or {}).get("taskId")), status.condition(given, "Succeeded")
+    if not re.fullmatch(f"{RUN_PREFIX}[-0-9a-f]{{36}}", id):
+        return None
+    how = (
+        {part: ended[part] for part in ("status", "reason")}
+        if has_ended(given)
+        else {"status": "False", "reason": "Expired"}
+    )
+    return json.dumps({"taskId": id, **how})
+
+
+def _restored(found: Manifest) -> Manifest:
+    restored: Manifest = json.loads(found["metadata"].get("annotations", {}).get(RESTORED, "{}"))
+    return restored
 
 
 def task_id(found: Manifest) -> str:
-    return f"{RUN_PREFIX}{found['metadata']['uid']}"
+    return str(_restored(found).get("taskId") or f"{RUN_PREFIX}{found['metadata']['uid']}")
 
 
 def _measuring(found: Manifest) -> str:
@@ -59,33 +84,56 @@ def mirror(report: RunReport) -> tuple[Verdict, Manifest]:
         verdict = Verdict("True", "Completed", "")
     elif report.questions:
         verdict = Verdict("Unknown", "InputRequired", f"Question {report.questions[0]} waits. See `hivelet approvals`.")
+    elif report.holdup:
+        verdict = Verdict("Unknown", report.holdup.reason, report.holdup.message)
     else:
         verdict = Verdict("Unknown", "Running", "")
     return verdict, {name: value for name, value in fields.items() if value is not None}
 
 
-@dataclass(frozen=True)
 class Runs:
-    kube: Kube
-    gateway: Gateway
+    def __init__(self, kube: Kube, gateway: Gateway) -> None:
+        self.kube, self.gateway = kube, gateway
+        self._mirrored: dict[Key, tuple[str, str]] = {}
+        """Each running Run's task, and the digest of the report that its status has."""
 
-    async def reconcile(self, key: tuple[str, str]) -> float | None:
+    def forget(self, key: Key) -> None:
+        self._mirrored.pop(key, None)
+
+    async def reconcile(self, key: Key) -> float | None:
+        # While a run does nothing new, only the gateway is asked.
+        if known := self._mirrored.pop(key, None):
+            with suppress(HiveletError):
+                if digest((await self.gateway.report(key[0], known[0])).model_dump_json()) == known[1]:
+                    self._mirrored[key] = known
+                    return _MIRROR_SECONDS
         found = await self.kube.get("Run", *key)
-        tenant = await self.kube.get("Namespace", "", key[0])
-        if found is None or tenant is None or has_ended(found) or "deletionTimestamp" in found["metadata"]:
+        if found is None or has_ended(found) or "deletionTimestamp" in found["metadata"] or "schedule" in found["spec"]:
             return None
-        verdict, fields = await self._advance(found, tenant["metadata"]["uid"])
+        report = await self._report(found) or await self._start(found)
+        verdict, fields = mirror(report) if isinstance(report, RunReport) else report
         await status.write(self.kube, found, {"Succeeded": verdict}, fields)
-        return _MIRROR_SECONDS if verdict.status == "Unknown" else None
+        if verdict.status != "Unknown":
+            return None
+        if isinstance(report, RunReport):
+            self._mirrored[key] = (report.id, digest(report.model_dump_json()))
+            return _MIRROR_SECONDS
+        return min(_MIRROR_SECONDS + age_seconds(found) / 60, _LONGEST_WAIT_SECONDS)
 
-    async def _advance(self, found: Manifest, tenant: str) -> tuple[Verdict, Manifest]:
-        namespace, id = found["metadata"]["namespace"], task_id(found)
+    async def _report(self, found: Manifest) -> RunReport | None:
         try:
-            return mirror(await self.gateway.report(namespace, tenant, id))
+            return await self.gateway.report(found["metadata"]["namespace"], task_id(found))
         except HiveletError as error:
             if error.reason != Reason.NOT_FOUND:
                 raise
-        if found.get("status", {}).get("taskId") == id:
+        return None
+
+    async def _start(self, found: Manifest) -> RunReport | tuple[Verdict, Manifest]:
+        id = task_id(found)
+        if restored := _restored(found):
+            message = "It was applied with its `status`, and so does not run again. Create it without that."
+            return Verdict(restored["status"], restored["reason"], message), {"taskId": id}
+        if found["status"].get("taskId") == id:
             message = "The gateway no longer has this run: it expired, or Redis lost its data. Create another Run."
             return Verdict("False", "Expired", message), found["status"]
         try:
@@ -94,7 +142,7 @@ class Runs:
             return Verdict.invalid(error), {}
         except HiveletError as error:
             return Verdict("Unknown" if error.reason in _PASSING else "False", error.reason, error.message), {}
-        return mirror(await self.gateway.report(namespace, tenant, id))
+        return await self.gateway.report(found["metadata"]["namespace"], id)
 
     async def _submit(self, run: Run, id: str) -> None:
         spec = run.spec
@@ -103,7 +151,7 @@ class Runs:
                 raise HiveletError(finding.reason, finding.message)
         kind = "Swarm" if spec.swarm else "Agent"
         status.require_ready(await self.kube.get(kind, run.namespace, spec.target), kind, spec.target)
-        contents = [await config_map(self.kube, run.namespace, source.config_map) for source in spec.files]
+        contents = [await References(self.kube, run.namespace).config_map(source.config_map) for source in spec.files]
         if CALLER not in run.metadata.annotations:
             raise HiveletError(Reason.DENIED, "The guardian did not see this Run being created. Create another.")
         caller = Origin.model_validate_json(run.metadata.annotations[CALLER])

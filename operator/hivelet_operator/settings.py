@@ -12,8 +12,21 @@ class Platform(BaseSettings, env_prefix="HIVELET_"):
     image_pull_secrets: list[str] = []
     zombie_runtime_class: str = ""
     zombie_network_policy: dict[str, Any] | None = None
+    watch_namespaces: list[str] = []
+    """With none, all of them."""
     gateway_ca: str | None = None
-    """With TLS to the gateway. Each process reads it from the gateway's Secret when it starts."""
+    """With TLS to the gateway. It comes from the ConfigMap of authorities."""
+
+    @property
+    def operator(self) -> str:
+        return f"system:serviceaccount:{self.namespace}:hivelet-operator"
+
+    @property
+    def watched(self) -> list[str]:
+        return sorted({self.namespace, *self.watch_namespaces}) if self.watch_namespaces else []
+
+    def watches(self, namespace: str) -> bool:
+        return not self.watched or namespace in self.watched
 
     @property
     def gateway_url(self) -> str:

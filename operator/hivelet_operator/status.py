@@ -14,6 +14,10 @@ from hivelet.resources.base import Condition
 from hivelet.resources.manifests import explain
 
 _ROUTINE = ("Progressing", "Pending", "Running")
+_STALLING = (
+    *(Reason.INVALID_CODE, Reason.INVALID_INPUT, Reason.SUSPENDED, "Invalid", "NameTaken", "ChildRefused"),
+    *("InvalidImageName", "ErrImageNeverPull", "OOMKilled"),
+)
 
 
 @dataclass(frozen=True)
@@ -23,28 +27,50 @@ class Verdict:
     message: str
 
     @classmethod
+    def of(cls, error: HiveletError) -> Self:
+        return cls("False", error.reason, error.message)
+
+    @classmethod
     def invalid(cls, error: ValidationError) -> Self:
         location, fix = explain(error.errors()[0])
         return cls("False", "Invalid", f"{'.'.join(map(str, location))}: {fix}")
 
 
+READY = Verdict("True", "Ready", "")
+
+
 def condition(found: Manifest, kind: str) -> Manifest:
-    conditions: list[Manifest] = found.get("status", {}).get("conditions", [])
+    conditions: list[Manifest] = (found.get("status") or {}).get("conditions") or []
     return next((each for each in conditions if each["type"] == kind), {})
+
+
+def is_ready(found: Manifest) -> bool:
+    ready = condition(found, "Ready")
+    return bool(ready.get("status") == "True" and ready["observedGeneration"] == found["metadata"]["generation"])
 
 
 def require_ready(found: Manifest | None, kind: str, name: str) -> None:
     """A grant is fixed at the start, so a run that was applied along with its swarm waits for all of that."""
     if found is None:
         raise HiveletError(Reason.NOT_FOUND, f"There is no {kind} `{name}` yet. Create it.")
-    ready = condition(found, "Ready")
-    if ready.get("status") != "True" or ready["observedGeneration"] != found["metadata"]["generation"]:
-        raise HiveletError("Pending", f"Waiting for {kind} `{name}`. {ready.get('message', '')}".strip())
+    if not is_ready(found):
+        raise HiveletError(
+            "Pending", f"Waiting for {kind} `{name}`. {condition(found, 'Ready').get('message', '')}".strip()
+        )
+
+
+def _for_kstatus(verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
+    """Flux and Helm wait while `Reconciling` is there, and give up on `Stalled`."""
+    kind, main = next(iter(verdicts.items()))
+    if main.status == "True":
+        return {}
+    stalled = main.status == "False" and (kind == "Succeeded" or main.reason in _STALLING)
+    return {"Stalled" if stalled else "Reconciling": Verdict("True", main.reason, main.message)}
 
 
 def summarize(found: Manifest, verdicts: Mapping[str, Verdict], now: str) -> Manifest:
     generation, conditions = found["metadata"]["generation"], []
-    for kind, verdict in verdicts.items():
+    for kind, verdict in {**verdicts, **_for_kstatus(verdicts)}.items():
         before = condition(found, kind)
         current = Condition(
             type=kind,
@@ -60,16 +86,24 @@ def summarize(found: Manifest, verdicts: Mapping[str, Verdict], now: str) -> Man
 
 async def write(kube: Kube, found: Manifest, verdicts: Mapping[str, Verdict], fields: Manifest | None = None) -> None:
     """Writes only what changed. `verdicts` are by their condition's type."""
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = stamp(datetime.now(UTC))
     status = {**(fields or {}), **summarize(found, verdicts, now)}
     if status == found.get("status"):
         return
     await kube.write_status(found, status)
     for kind, verdict in verdicts.items():
         if condition(found, kind).get("reason") != verdict.reason:
-            # An Event is a courtesy, and the status holds the same.
-            with suppress(KubeError):
-                await kube.create(_event(found, verdict, now))
+            await announce(kube, found, verdict)
+
+
+async def announce(kube: Kube, found: Manifest, verdict: Verdict) -> None:
+    # An Event is a courtesy.
+    with suppress(KubeError):
+        await kube.create(_event(found, verdict, stamp(datetime.now(UTC))))
+
+
+def stamp(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _event(found: Manifest, verdict: Verdict, now: str) -> Manifest:

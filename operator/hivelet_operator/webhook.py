@@ -16,7 +16,7 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.process import AUDIT, stop_requested
 from hivelet_operator.admission import Admission, author
-from hivelet_operator.runs import CALLER
+from hivelet_operator.runs import CALLER, RESTORED, restoration
 from hivelet_operator.settings import Platform
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 class Settings(Platform):
     certificate: Path
-    gateway_ca_file: Path | None = None
 
 
 def _response(request: Manifest, **fields: object) -> Response:
@@ -32,14 +31,17 @@ def _response(request: Manifest, **fields: object) -> Response:
     return JSONResponse({**review, "response": {"uid": request["uid"], **fields}})
 
 
-def stamp(request: Manifest) -> Manifest:
-    """A Run's annotations, with its first author's name, whatever it claims itself."""
-    annotations = {**(request["object"]["metadata"].get("annotations") or {})}
-    annotations.pop(CALLER, None)
-    if request["operation"] == "CREATE":
-        return {**annotations, CALLER: author(request).model_dump_json(exclude_defaults=True)}
-    before = request["oldObject"]["metadata"].get("annotations") or {}
-    return annotations | {key: value for key, value in before.items() if key == CALLER}
+def stamp(request: Manifest, operator: str) -> Manifest:
+    """A Run's annotations. Whatever it claims itself, its caller is who wrote its spec, or its schedule's."""
+    given, old = request["object"], request.get("oldObject")
+    annotations = given["metadata"].get("annotations") or {}
+    before = (old and old["metadata"].get("annotations")) or {}
+    own = {key: before.get(key) for key in (CALLER, RESTORED)} if old else {RESTORED: restoration(given)}
+    if author(request).name == operator:
+        own[CALLER] = annotations.get(CALLER)
+    elif not old or old["spec"] != given.get("spec"):
+        own[CALLER] = author(request).model_dump_json(exclude_defaults=True)
+    return {key: value for key, value in {**annotations, **own}.items() if value is not None}
 
 
 def application(admission: Admission) -> Starlette:
@@ -64,7 +66,9 @@ def application(admission: Admission) -> Starlette:
 
     async def name_caller(http: Request) -> Response:
         request = (await http.json())["request"]
-        patch = json.dumps([{"op": "add", "path": "/metadata/annotations", "value": stamp(request)}])
+        patch = json.dumps(
+            [{"op": "add", "path": "/metadata/annotations", "value": stamp(request, admission.platform.operator)}]
+        )
         return _response(request, allowed=True, patchType="JSONPatch", patch=b64encode(patch.encode()).decode())
 
     async def alive(http: Request) -> Response:
@@ -76,8 +80,7 @@ def application(admission: Admission) -> Starlette:
 
 async def serve(settings: Settings) -> None:
     stop, kube = stop_requested(), Kube()
-    ca = settings.gateway_ca_file.read_bytes().decode() if settings.gateway_ca_file else None
-    admission = Admission(kube, settings.model_copy(update={"gateway_ca": ca}))
+    admission = Admission(kube, settings)
     async with web.serving(application(admission), web.everywhere(8443), 5, settings.certificate):
         await stop.wait()
     await kube.close()

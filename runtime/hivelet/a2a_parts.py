@@ -11,6 +11,8 @@ from hivelet.values import Json, whole_numbers
 
 DRAFT = "draft"
 """The artifact in which a model's text streams."""
+OUTPUTS = "outputs/"
+"""How the id of a file's artifact starts."""
 
 
 def part(value: Json) -> a2a.Part:
@@ -21,8 +23,11 @@ def part(value: Json) -> a2a.Part:
     )
 
 
-def file_part(path: str, content: bytes) -> a2a.Part:
-    return a2a.Part(raw=content, filename=path, media_type=mimetypes.guess_type(path)[0] or "application/octet-stream")
+def file_part(path: str, content: bytes | str) -> a2a.Part:
+    """Text is the file's URL."""
+    found = a2a.Part(url=content) if isinstance(content, str) else a2a.Part(raw=content)
+    found.filename, found.media_type = path, mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return found
 
 
 def file_name(part: a2a.Part, taken: Collection[str]) -> str:
@@ -31,7 +36,7 @@ def file_name(part: a2a.Part, taken: Collection[str]) -> str:
     return f"{len(taken)}/{name}" if name in taken else name
 
 
-def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes]) -> list[a2a.Part]:
+def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes | str]) -> list[a2a.Part]:
     data = dict(input)
     texts = [part(data.pop("text"))] if isinstance(data.get("text"), str) else []
     return [*texts, *([part(data)] if data or not texts else []), *(file_part(*each) for each in files.items())]

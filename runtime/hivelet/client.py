@@ -1,10 +1,12 @@
 """A small client for a gateway."""
 
+import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -16,6 +18,7 @@ from a2a.utils.errors import A2AError, InternalError, TaskNotFoundError
 from google.protobuf.json_format import MessageToDict
 
 from hivelet import a2a_parts as parts
+from hivelet import limits
 from hivelet.errors import HiveletError, Reason, TaskFailed
 from hivelet.link.commands import SESSION_HEADER
 from hivelet.link.updates import Update
@@ -30,6 +33,8 @@ class Run:
     """`submitted`, `working`, `input-required`, `completed`, `failed`, `rejected` or `canceled`."""
     result: Any
     files: dict[str, bytes]
+    large_files: list[str]
+    """Those that are not in `files`. `Client.download` gets them."""
     error: TaskFailed | None
     question: str | None
     question_id: str | None
@@ -59,10 +64,15 @@ def _showing(session: Session | str) -> dict[str, str]:
 def _run(agent: str, task: a2a.Task) -> Run:
     state = a2a.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
     said, about = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
-    result, files = parts.read_result(each.parts for each in task.artifacts if each.artifact_id != parts.DRAFT)
+    large = {each.artifact_id: each.name for each in task.artifacts if each.parts[0].url}
+    result, files = parts.read_result(
+        each.parts for each in task.artifacts if each.artifact_id != parts.DRAFT and each.artifact_id not in large
+    )
     error = TaskFailed(about["reason"], said.partition(": ")[2]) if "reason" in about else None
     question, route = said if "question" in about else None, MessageToDict(task.metadata).get("route")
-    return Run(task.id, agent, state, result, files, error, question, about.get("question"), route)
+    return Run(
+        task.id, agent, state, result, files, list(large.values()), error, question, about.get("question"), route
+    )
 
 
 def _result(run: Run) -> Any:
@@ -77,7 +87,9 @@ def _within(session: Session | str | None) -> ClientCallContext | None:
     return None if session is None else ClientCallContext(service_parameters=_showing(session))
 
 
-def _request(input: Any, files: Mapping[str, bytes] | None, **metadata: str | None) -> a2a.SendMessageRequest:
+def _request(
+    input: Any, files: Mapping[str, bytes] | None, urls: Mapping[str, str] | None = None, **metadata: str | None
+) -> a2a.SendMessageRequest:
     given = (
         {"text": input}
         if isinstance(input, str)
@@ -86,7 +98,12 @@ def _request(input: Any, files: Mapping[str, bytes] | None, **metadata: str | No
     if not isinstance(given, dict):
         raise HiveletError(Reason.INVALID_INPUT, "The input is text, a dict or a model.")
     try:
-        message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, files or {}))
+        # Through a memoryview, so that text in a file's place is an error, and not a URL.
+        sent: dict[str, bytes | str] = {
+            **{name: bytes(memoryview(content)) for name, content in (files or {}).items()},
+            **(urls or {}),
+        }
+        message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, sent))
         message.metadata.update({name: value for name, value in metadata.items() if value})
     except (TypeError, ValueError, OverflowError) as error:
         raise HiveletError(Reason.INVALID_INPUT, f"A2A cannot carry the input or a file: {error}.") from None
@@ -142,19 +159,44 @@ class Client:
             (reply,) = [each async for each in self._at(agent).send_message(request, context=_within(session))]
         return _run(agent, reply.task)
 
+    async def _upload(self, agent: str, file: Path) -> str:
+        try:
+            with file.open("rb") as opened:
+
+                async def contents() -> AsyncIterator[bytes]:
+                    while chunk := await asyncio.to_thread(opened.read, limits.MIB):
+                        yield chunk
+
+                headers = {"Content-Length": str(file.stat().st_size)}
+                return str((await self._json("POST", "files", agent, content=contents(), headers=headers))["url"])
+        except OSError as error:
+            raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}.") from None
+
+    async def download(self, run: Run, name: str) -> AsyncIterator[bytes]:
+        """Streams any of a run's files."""
+        with _our_errors():
+            url = f"{self._url}/files/{self._namespace}/{quote(run.agent, safe='')}/{run.id}/{quote(name, safe='')}"
+            async with self._http.stream("GET", url) as reply:
+                async for chunk in reply.aiter_bytes():
+                    yield chunk
+
     async def send(
         self,
         agent: str,
         input: Any = None,
         *,
         task: str | None = None,
-        files: Mapping[str, bytes] | None = None,
+        files: Mapping[str, bytes | Path] | None = None,
         user: str | None = None,
         session: Session | str | None = None,
         wait: bool = True,
     ) -> Run:
-        """Starts a run and, with `wait`, gives it once it has ended or has a question."""
-        request = _request(input, files, task=task, user=user)
+        """Starts a run and, with `wait`, gives it once it has ended or has a question. A `Path` is streamed."""
+        given = (files or {}).items()
+        urls = {name: await self._upload(agent, file) for name, file in given if isinstance(file, Path)}
+        request = _request(
+            input, {name: file for name, file in given if not isinstance(file, Path)}, urls, task=task, user=user
+        )
         request.configuration.return_immediately = not wait
         return await self._send(agent, request, session)
 
@@ -183,7 +225,7 @@ class Client:
         whole = a2a.Task()
         with _our_errors():
             async for event in self._at(agent, streaming=True).send_message(
-                _request(input, None, task=task, user=user), context=_within(session)
+                _request(input, None, None, task=task, user=user), context=_within(session)
             ):
                 artifact, status = event.artifact_update.artifact, event.status_update.status
                 whole.id = whole.id or event.task.id
@@ -201,7 +243,7 @@ class Client:
 
     async def answer(self, run: Run, input: Any, *, files: Mapping[str, bytes] | None = None) -> Run:
         """Answers a run's question, with `yes` or `no` for an approval, and waits like `send`."""
-        request = _request(input, files, question=run.question_id)
+        request = _request(input, files, None, question=run.question_id)
         request.message.task_id = run.id
         return await self._send(run.agent, request)
 

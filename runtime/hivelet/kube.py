@@ -18,6 +18,7 @@ _APIS = {
     "ConfigMap": ("v1", "configmaps"),
     "Deployment": ("apps/v1", "deployments"),
     "Event": ("v1", "events"),
+    "Lease": ("coordination.k8s.io/v1", "leases"),
     "Login": (f"access.{GROUP}/{VERSION}", "logins"),
     "MutatingWebhookConfiguration": (_ADMISSION, "mutatingwebhookconfigurations"),
     "Namespace": ("v1", "namespaces"),
@@ -35,8 +36,9 @@ _APIS = {
     "ValidatingWebhookConfiguration": (_ADMISSION, "validatingwebhookconfigurations"),
     **{name: (f"{GROUP}/{VERSION}", kind.plural) for name, kind in KINDS.items()},
 }
+_DRY = {"dryRun": "All"}
 _REQUEST_SECONDS = 30
-_WATCH_SECONDS = 240
+_WATCH_SECONDS = 60
 
 
 def manifest(kind: str, metadata: Mapping[str, Any], **fields: Any) -> Manifest:
@@ -48,6 +50,10 @@ class KubeError(Exception):
         super().__init__(message)
         self.status = status
         """0 when the API server did not answer."""
+
+    @property
+    def is_outage(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500
 
 
 class Kube:
@@ -108,19 +114,16 @@ class Kube:
         found = await self._request("GET", path_to(kind, namespace), {"labelSelector": selector})
         return [{"apiVersion": _APIS[kind][0], "kind": kind, **item} for item in found["items"]]
 
-    async def create(self, new: Manifest) -> Manifest:
-        return await self._request("POST", path_to(new["kind"], new["metadata"].get("namespace", "")), body=new)
+    async def create(self, new: Manifest, *, dry: bool = False) -> Manifest:
+        path = path_to(new["kind"], new["metadata"].get("namespace", ""))
+        return await self._request("POST", path, _DRY if dry else None, new)
 
-    async def apply(self, wanted: Manifest) -> Manifest:
-        query = {"fieldManager": "hivelet", "force": "true"}
-        return await self._request("PATCH", _path_of(wanted), query, wanted, "application/apply-patch+yaml")
+    async def merge(self, current: Manifest, patch: Manifest) -> Manifest:
+        return await self._request("PATCH", _path_of(current), None, patch, "application/merge-patch+json")
 
-    async def merge(self, current: Manifest, patch: Manifest) -> None:
-        await self._request("PATCH", _path_of(current), None, patch, "application/merge-patch+json")
-
-    async def replace(self, changed: Manifest) -> Manifest:
+    async def replace(self, changed: Manifest, *, dry: bool = False) -> Manifest:
         """It is refused if the object has changed since it was read."""
-        return await self._request("PUT", _path_of(changed), body=changed)
+        return await self._request("PUT", _path_of(changed), _DRY if dry else None, changed)
 
     async def allows(self, user: str, groups: list[str], attributes: Mapping[str, str], **more: object) -> bool:
         spec = {"user": user, "groups": groups, "resourceAttributes": attributes, **more}
@@ -145,7 +148,7 @@ class Kube:
         return True
 
     async def changes(self, kind: str, namespace: str, selector: str) -> AsyncIterator[None]:
-        """Yields once for each object that there is, and then at every change, for some minutes."""
+        """Yields once for each object that there is, and then at every change, for a minute."""
         query = {"labelSelector": selector, "watch": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
         try:
             seconds = _WATCH_SECONDS + _REQUEST_SECONDS

@@ -1,6 +1,7 @@
 """Every stated limit. docs/limits.md lists them for users."""
 
 MIB = 1024 * 1024
+GIB = 1024 * MIB
 
 VALUE_BYTES = 4 * MIB
 VALUE_NESTING = 64
@@ -10,7 +11,9 @@ FILE_BYTES = 32 * MIB
 FILES = 5_000
 INPUT_FILES_BYTES = 64 * MIB
 RUN_FILES_BYTES = 256 * MIB
-FILE_BATCH_BYTES = 4 * MIB
+LARGE_FILE_BYTES = 4 * GIB
+LARGE_RUN_FILES_BYTES = 16 * GIB
+PART_BYTES = 4 * MIB
 LINK_FRAME_BYTES = 64 * MIB
 REQUEST_BYTES = 96 * MIB
 MANIFEST_BYTES = 4 * MIB
@@ -46,8 +49,12 @@ LEARNING_SECONDS = 7 * 86_400
 PROBE_SAMPLES = 200
 PARK_SECONDS = 1
 WORKER_SLOTS = 32
+TASKS_PER_REPLICA = 10
+OPEN_FIRINGS = 100
 ZOMBIE_IDLE_SECONDS = 600
 
 
 def mib(size: int) -> str:
+    if size >= 1000 * MIB:
+        return f"{size / GIB:.3g} GiB"
     return f"{size / MIB:.3g} MiB" if size >= MIB else f"{size / 1024:.0f} KiB"

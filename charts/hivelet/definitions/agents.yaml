@@ -744,6 +744,30 @@ spec:
                 type: object
                 description: Additions to its pod.
                 x-kubernetes-preserve-unknown-fields: true
+              scaling:
+                properties:
+                  min:
+                    default: 1
+                    description: The fewest replicas. With 0, a task waits for a pod to start.
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  max:
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                    description: The most. The default is `min`, or 1.
+                  idleSeconds:
+                    default: 300
+                    description: How long a replica outlasts the need for it.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: '`min` is above `max`. Lower `min`, or raise `max`.'
+                  rule: '!has(self.max) || self.min <= self.max'
+                description: Its replicas in a cluster. The default is one.
               budget:
                 properties:
                   tokens:
@@ -783,6 +807,8 @@ spec:
             x-kubernetes-validations:
             - message: '`a2a` does not go with `code`. Remove one of them.'
               rule: '!has(self.a2a) || !has(self.code)'
+            - message: '`a2a` does not go with `scaling`. Remove one of them.'
+              rule: '!has(self.a2a) || !has(self.scaling)'
             - message: '`a2a.port` needs `image`, and `a2a.url` does not go with it.'
               rule: '!has(self.a2a) || has(self.a2a.port) == has(self.image)'
             default: {}
@@ -796,7 +822,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded` or `Measured`.'
+                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -832,4 +858,6 @@ spec:
                 x-kubernetes-list-type: map
             type: object
             description: What the operator last saw.
+            default:
+              observedGeneration: -1
         type: object

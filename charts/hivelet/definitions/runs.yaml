@@ -33,6 +33,9 @@ spec:
     - name: Agent
       type: string
       jsonPath: .spec.agent
+    - name: Next
+      type: string
+      jsonPath: .status.nextScheduleTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -246,6 +249,46 @@ spec:
                 - id
                 x-kubernetes-list-type: map
                 description: The tasks to run. Without it the planner writes them.
+              schedule:
+                properties:
+                  cron:
+                    description: Five fields, such as `0 2 * * *`, or a word such as `@daily`.
+                    maxLength: 200
+                    type: string
+                  timeZone:
+                    default: UTC
+                    description: An IANA name, such as `Europe/Paris`.
+                    maxLength: 100
+                    type: string
+                  overlap:
+                    default: skip
+                    description: What a firing does while an earlier one is unfinished.
+                    enum:
+                    - skip
+                    - allow
+                    - replace
+                    type: string
+                  history:
+                    default: 5
+                    description: How many finished firings are kept.
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                  notify:
+                    properties:
+                      url:
+                        description: Gets a signed POST for each firing that fails.
+                        maxLength: 2000
+                        pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                    description: Whom to tell of a failure.
+                required:
+                - cron
+                type: object
+                description: With it, each firing is a Run of its own.
             type: object
             x-kubernetes-validations:
             - message: Give exactly one of `swarm`, `agent`.
@@ -253,8 +296,8 @@ spec:
             - message: '`plan` needs `swarm`. Add that, or remove `plan`.'
               rule: '!has(self.plan) || has(self.swarm)'
             - message: A Run's spec is immutable. Create another Run.
-              rule: self == oldSelf
-            description: The request. It cannot be changed.
+              rule: self == oldSelf || (has(self.schedule) && has(oldSelf.schedule))
+            description: The request. It cannot be changed, unless it has a schedule.
           status:
             properties:
               observedGeneration:
@@ -264,7 +307,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded` or `Measured`.'
+                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -425,8 +468,24 @@ spec:
                     type: number
                 type: object
                 description: What its model calls used.
+              timetable:
+                type: string
+                description: The `cron` and `timeZone` that `nextScheduleTime` is from.
+              lastScheduleTime:
+                type: string
+                description: The last time that was due, fired or skipped.
+              nextScheduleTime:
+                type: string
+                description: The next.
+              notified:
+                items:
+                  type: string
+                type: array
+                description: The failed firings of which the webhook has heard.
             type: object
             description: What the operator last saw.
+            default:
+              observedGeneration: -1
         required:
         - spec
         type: object

@@ -1,5 +1,5 @@
 {{- define "hivelet.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toString }}
 {{- end }}
 
 {{/* Takes the component's name. */}}
@@ -23,6 +23,53 @@ imagePullSecrets:
   - name: {{ . | quote }}
   {{- end }}
 {{- end }}
+{{- range $name := list "nodeSelector" "tolerations" "priorityClassName" }}
+{{- with index $.Values $name }}
+{{ $name }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the component's name. Soft, so that a cluster of one node runs every replica. */}}
+{{- define "hivelet.spread" -}}
+topologySpreadConstraints:
+{{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  - topologyKey: {{ $key }}
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels: {{- include "hivelet.labels" $ | nindent 8 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT RULES): rights in every namespace, or in each one that is watched. */}}
+{{- define "hivelet.watching" -}}
+{{- $root := index . 0 }}
+{{- $component := index . 1 }}
+{{- $rules := index . 2 -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hivelet-{{ $component }}-namespaced
+  labels: {{- include "hivelet.labels" $component | nindent 4 }}
+rules:
+{{ $rules }}
+{{- $named := $root.Values.watchNamespaces }}
+{{- range ternary (append $named $root.Release.Namespace | uniq) (list "") (not (empty $named)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if . }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: hivelet-{{ $component }}-namespaced
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "hivelet.labels" $component | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: hivelet-{{ $component }}-namespaced}
+subjects:
+  - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $root.Release.Namespace }}}
+{{- end }}
 {{- end }}
 
 {{- define "hivelet.container" -}}
@@ -31,6 +78,7 @@ securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
 {{/* Takes (list $ COMPONENT): its ServiceAccount, bound to the ClusterRole of the same name. */}}
@@ -60,6 +108,7 @@ subjects:
 - {name: HIVELET_IMAGE, value: {{ include "hivelet.image" . | quote }}}
 - {name: HIVELET_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
 - {name: HIVELET_IMAGE_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
+- {name: HIVELET_WATCH_NAMESPACES, value: {{ toJson .Values.watchNamespaces | quote }}}
 - {name: HIVELET_ZOMBIE_RUNTIME_CLASS, value: {{ .Values.zombies.runtimeClassName | quote }}}
 {{- end }}
 

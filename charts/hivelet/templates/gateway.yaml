@@ -2,6 +2,10 @@
 {{- if regexMatch "^[^/]*//[^/@]*:[^/@]*@" .Values.redis.url }}
 {{- fail "redis.url holds a password. Put that in a Secret, and name it in redis.passwordSecret." }}
 {{- end }}
+{{- $sentinel := .Values.redis.sentinel }}
+{{- if and $sentinel.addresses (not .Values.redis.url) }}
+{{- fail "redis.sentinel needs redis.url, such as redis://mymaster." }}
+{{- end }}
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.gateway.tls }}
 {{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" .Values.redis.tls) .Release.Namespace) }}
 {{- if .Values.redis.tls }}
@@ -56,6 +60,7 @@ metadata:
   labels: {{- include "hivelet.labels" "gateway" | nindent 4 }}
 spec:
   replicas: {{ .Values.gateway.replicas }}
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   selector:
     matchLabels: {{- include "hivelet.labels" "gateway" | nindent 6 }}
   template:
@@ -63,7 +68,9 @@ spec:
       labels: {{- include "hivelet.labels" "gateway" | nindent 8 }}
     spec:
       serviceAccountName: hivelet-gateway
+      terminationGracePeriodSeconds: {{ add .Values.gateway.drainSeconds 15 }}
       {{- include "hivelet.pod" . | nindent 6 }}
+      {{- include "hivelet.spread" "gateway" | nindent 6 }}
       containers:
         - name: gateway
           image: {{ include "hivelet.image" . | quote }}
@@ -75,6 +82,15 @@ spec:
             {{- if $password.name }}
             - {name: HIVELET_REDIS_PASSWORD_FILE, value: /var/run/secrets/redis/password}
             {{- end }}
+            {{- if $sentinel.addresses }}
+            {{- $file := ternary "/var/run/secrets/sentinel/password" nil (not (empty $sentinel.passwordSecret.name)) }}
+            - {name: HIVELET_SENTINELS, value: {{ dict "addresses" $sentinel.addresses "password_file" $file | toJson | quote }}}
+            {{- end }}
+            {{- if .Values.s3.bucket }}
+            - {name: HIVELET_BUCKET, value: {{ set (omit .Values.s3 "secret") "keys" "/var/run/secrets/s3" | toJson | quote }}}
+            {{- end }}
+            - {name: HIVELET_QUEUED_TASKS, value: {{ .Values.gateway.queuedTasks | int64 | quote }}}
+            - {name: HIVELET_DRAIN_SECONDS, value: {{ .Values.gateway.drainSeconds | int64 | quote }}}
             - {name: HIVELET_RETENTION_SECONDS, value: {{ .Values.gateway.retentionSeconds | int64 | quote }}}
             - {name: HIVELET_OPERATOR_ACCOUNT, value: "{{ .Release.Namespace }}:hivelet-operator"}
             - {name: HIVELET_AUDIT_RECORDS, value: {{ .Values.gateway.auditRecords | int64 | quote }}}
@@ -100,6 +116,9 @@ spec:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 5
+          # The Service sends requests for a moment after the pod is told to stop.
+          lifecycle:
+            preStop: {sleep: {seconds: 3}}
           resources: {{- toYaml .Values.gateway.resources | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
@@ -112,6 +131,12 @@ spec:
             {{- end }}
             {{- if $password.name }}
             - {name: redis, mountPath: /var/run/secrets/redis, readOnly: true}
+            {{- end }}
+            {{- if $sentinel.passwordSecret.name }}
+            - {name: sentinel, mountPath: /var/run/secrets/sentinel, readOnly: true}
+            {{- end }}
+            {{- if .Values.s3.bucket }}
+            - {name: s3, mountPath: /var/run/secrets/s3, readOnly: true}
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
@@ -127,4 +152,16 @@ spec:
           secret:
             secretName: {{ $password.name | quote }}
             items: [{key: {{ $password.key | quote }}, path: password}]
+        {{- end }}
+        {{- if $sentinel.passwordSecret.name }}
+        - name: sentinel
+          secret:
+            secretName: {{ $sentinel.passwordSecret.name | quote }}
+            items: [{key: {{ $sentinel.passwordSecret.key | quote }}, path: password}]
+        {{- end }}
+        {{- if .Values.s3.bucket }}
+        - name: s3
+          secret:
+            secretName: {{ required "s3.bucket needs s3.secret." (.Values.s3.secret | default nil) | quote }}
+            items: [{key: AWS_ACCESS_KEY_ID, path: AWS_ACCESS_KEY_ID}, {key: AWS_SECRET_ACCESS_KEY, path: AWS_SECRET_ACCESS_KEY}]
         {{- end }}

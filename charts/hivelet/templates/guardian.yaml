@@ -1,4 +1,25 @@
+{{- define "hivelet.guardianRules" }}
+  - apiGroups: [hivelet.dev]
+    resources: [agents, swarms, guardianpolicies]
+    verbs: [get, list]
+{{- end }}
 {{ include "hivelet.account" (list . "guardian") }}
+---
+{{ include "hivelet.watching" (list . "guardian" (include "hivelet.guardianRules" .)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: hivelet-guardian
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [hivelet-authorities]
+    verbs: [get]
+---
+{{ include "hivelet.binding" (list . "guardian") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6,9 +27,6 @@ metadata:
   name: hivelet-guardian
   labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
 rules:
-  - apiGroups: [hivelet.dev]
-    resources: [agents, swarms, guardianpolicies]
-    verbs: [get, list]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get]
@@ -35,6 +53,7 @@ metadata:
   labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
 spec:
   replicas: {{ .Values.guardian.replicas }}
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   selector:
     matchLabels: {{- include "hivelet.labels" "guardian" | nindent 6 }}
   template:
@@ -43,6 +62,7 @@ spec:
     spec:
       serviceAccountName: hivelet-guardian
       {{- include "hivelet.pod" . | nindent 6 }}
+      {{- include "hivelet.spread" "guardian" | nindent 6 }}
       containers:
         - name: guardian
           image: {{ include "hivelet.image" . | quote }}
@@ -51,9 +71,6 @@ spec:
           env:
             {{- include "hivelet.platform" . | nindent 12 }}
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
-            {{- if .Values.gateway.tls }}
-            - {name: HIVELET_GATEWAY_CA_FILE, value: /var/run/secrets/gateway/ca.crt}
-            {{- end }}
           ports:
             - {name: https, containerPort: 8443}
           startupProbe:
@@ -70,12 +87,6 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
-            {{- if .Values.gateway.tls }}
-            - {name: gateway, mountPath: /var/run/secrets/gateway, readOnly: true}
-            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
         - {name: tls, secret: {secretName: hivelet-guardian-tls}}
-        {{- if .Values.gateway.tls }}
-        - {name: gateway, secret: {secretName: hivelet-gateway-tls, items: [{key: ca.crt, path: ca.crt}]}}
-        {{- end }}

@@ -1,4 +1,40 @@
+{{- define "hivelet.operatorRules" }}
+  - apiGroups: [hivelet.dev]
+    resources: [agents, swarms, capabilityprofiles, guardianpolicies, runs]
+    verbs: [get, list, watch]
+  - apiGroups: [hivelet.dev]
+    resources: [agents/status, swarms/status, capabilityprofiles/status, guardianpolicies/status, runs/status]
+    verbs: [patch]
+  # A schedule's firings.
+  - apiGroups: [hivelet.dev]
+    resources: [runs]
+    verbs: [create, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts, services]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get]
+  # `create` and `watch` only because Kubernetes lets the operator grant a builder no more than it holds.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete, list, watch, patch]
+{{- end }}
 {{ include "hivelet.account" (list . "operator") }}
+---
+{{ include "hivelet.watching" (list . "operator" (include "hivelet.operatorRules" .)) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6,45 +42,47 @@ metadata:
   name: hivelet-operator
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 rules:
-  - apiGroups: [hivelet.dev]
-    resources: [agents, swarms, capabilityprofiles, guardianpolicies, runs]
-    verbs: [get, list, watch]
-  - apiGroups: [hivelet.dev]
-    resources: [agents/status, swarms/status, capabilityprofiles/status, guardianpolicies/status, runs/status]
-    verbs: [patch]
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [list, watch]
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [serviceaccounts, services]
-    verbs: [list, create, patch, delete]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [roles, rolebindings]
-    verbs: [list, create, patch, delete]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [list, create, patch, delete]
+    verbs: [get]
+    {{- with .Values.watchNamespaces }}
+    resourceNames: {{ concat . (list $.Release.Namespace "kube-system") | uniq | toJson }}
+    {{- end }}
   # To tell the API server which certificate the guardian has.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [hivelet-guardian]
     verbs: [get, update]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
-  - apiGroups: [""]
-    resources: [configmaps, secrets]
-    verbs: [get]
-  # Kubernetes lets the operator grant a builder only what it holds itself.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [create, delete, list, watch]
+---
+# RBAC knows no prefixes, so this keeps the operator off every object that is not Hivelet's.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: hivelet-operator
+  labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["", apps, rbac.authorization.k8s.io, networking.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [pods, serviceaccounts, services, secrets, configmaps, deployments, roles, rolebindings, networkpolicies]
+  matchConditions:
+    - name: from-the-operator
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:hivelet-operator"
+  validations:
+    - expression: '(object != null ? object : oldObject).metadata.name.startsWith("hivelet-")'
+      message: The operator writes only objects whose names start with `hivelet-`.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: hivelet-operator
+  labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
+spec:
+  policyName: hivelet-operator
+  validationActions: [Deny]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -54,12 +92,19 @@ metadata:
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [secrets]
+    resources: [secrets, configmaps]
     verbs: [create]
   - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [hivelet-signing-keys]
+    resources: [secrets, configmaps]
+    resourceNames: [hivelet-signing-keys, hivelet-authorities]
     verbs: [update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [hivelet-operator]
+    verbs: [get, update]
   - apiGroups: [access.hivelet.dev]
     resources: [logins]
     verbs: [list, delete]
@@ -73,8 +118,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 spec:
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.operator.replicas }}
+  strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   selector:
     matchLabels: {{- include "hivelet.labels" "operator" | nindent 6 }}
   template:
@@ -83,6 +128,7 @@ spec:
     spec:
       serviceAccountName: hivelet-operator
       {{- include "hivelet.pod" . | nindent 6 }}
+      {{- include "hivelet.spread" "operator" | nindent 6 }}
       containers:
         - name: operator
           image: {{ include "hivelet.image" . | quote }}

@@ -1,5 +1,49 @@
 {{- if not .Values.redis.url }}
 apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hivelet-redis-tools
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "hivelet.labels" "redis" | nindent 4 }}
+data:
+  cli: |
+    #!/bin/sh
+    exec redis-cli -e {{ if .Values.redis.tls }}--tls --insecure {{ end }}"$@"
+  ready: |
+    #!/bin/sh
+    {{- if .Values.redis.tls }}
+    # Setting it makes Redis read the certificate and its key again.
+    /tools/cli config set tls-cert-file /tls/tls.crt
+    {{- end }}
+    exec /tools/cli ping
+  backup: |
+    #!/bin/sh
+    # Writes a snapshot of one moment to standard output.
+    set -e
+    file=/data/backup-$$.rdb
+    trap 'rm -f "$file"' EXIT
+    /tools/cli --rdb "$file" >&2
+    cat "$file"
+  restore: |
+    #!/bin/sh
+    # Replaces all state with the snapshot on standard input. What was there stays in /data/replaced.
+    set -e
+    if /tools/cli client list | grep -qE ' lib-name=redis-py'; then
+      echo "A gateway is connected. Scale the gateways and the operators to 0 first." >&2
+      exit 1
+    fi
+    new=/data/restoring
+    rm -rf "$new" && mkdir "$new" && cat >"$new/appendonly.aof.1.base.rdb"
+    if ! redis-check-rdb "$new/appendonly.aof.1.base.rdb" >/dev/null; then
+      echo "That is not a whole snapshot. Nothing was changed." >&2
+      exit 1
+    fi
+    echo "file appendonly.aof.1.base.rdb seq 1 type b" >"$new/appendonly.aof.manifest"
+    /tools/cli config set appendonly no >/dev/null
+    rm -rf /data/replaced && mv /data/appendonlydir /data/replaced && mv "$new" /data/appendonlydir && sync
+    echo "Restored. Delete this pod, and Redis starts from the snapshot."
+---
+apiVersion: v1
 kind: Service
 metadata:
   name: hivelet-redis
@@ -39,6 +83,7 @@ spec:
             - --maxmemory {{ .Values.redis.maxMemory }}
             - --maxmemory-policy noeviction
             - --save ""
+            - --repl-diskless-sync-delay 0
             {{- if .Values.redis.tls }}
             - --port 0
             - --tls-port 6379
@@ -51,17 +96,19 @@ spec:
               valueFrom:
                 secretKeyRef: {name: hivelet-redis, key: password}
           readinessProbe:
-            exec: {command: [redis-cli, -e, {{ if .Values.redis.tls }}--tls, --cacert, /tls/ca.crt, {{ end }}ping]}
+            exec: {command: [/tools/ready]}
             periodSeconds: 2
             timeoutSeconds: 5
           resources: {{- toYaml .Values.redis.resources | nindent 12 }}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: auth, mountPath: /auth, readOnly: true}
+            - {name: tools, mountPath: /tools, readOnly: true}
             {{- if .Values.redis.tls }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
       volumes:
+        - {name: tools, configMap: {name: hivelet-redis-tools, defaultMode: 365}}
         # The operator makes this Secret when it is absent, so that no password is in a template or a release.
         - name: auth
           secret: {secretName: hivelet-redis}

@@ -115,6 +115,7 @@ def serve(role: ServerRole) -> None:
     import uvloop
     from pydantic import ValidationError
 
+    from hivelet.errors import HiveletError
     from hivelet.process import audit_to, log_to_stderr
 
     log_to_stderr()
@@ -127,4 +128,10 @@ def serve(role: ServerRole) -> None:
         names = ", ".join(f"HIVELET_{str(each['loc'][0]).upper()}" for each in error.errors())
         typer.echo(f"The {role} runs in a cluster, and needs a valid {names}. Install the chart.", err=True)
         raise typer.Exit(Exit.BAD_INPUT) from None
-    uvloop.run(module.serve(settings))
+    try:
+        uvloop.run(module.serve(settings))
+    except* HiveletError as errors:
+        cause: BaseException = errors
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        sys.exit(f"The {role} cannot go on. {cause}")

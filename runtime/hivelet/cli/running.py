@@ -119,7 +119,7 @@ def _conclude(view: RunView, files: dict[str, bytes], out: Path | None, display:
     display.pause(view)
     summary = report(view)
     if as_json:
-        private: Json = {"files": True, "questions": True, "progress": True, "error": {"raised"}}
+        private: Json = {"files": True, "questions": True, "progress": True, "holdup": True, "error": {"raised"}}
         typer.echo(json.dumps(summary.model_dump(mode="json", exclude=private)))
     elif summary.error:
         display.say(f"{summary.error.reason}: {summary.error.message}")

@@ -9,7 +9,7 @@ from hivelet.engine.runs import RunView, check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Need
-from hivelet.link.records import Outcome
+from hivelet.link.records import File, Outcome
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.store.questions import Question as Question
@@ -79,7 +79,11 @@ class Approvals:
         check_inputs({path: len(content) for path, content in files.items()})
         answer = as_json(answer, "The answer", Reason.INVALID_INPUT)
         turn = Turn(question=question.id, text=question.text, message=message or f"{question.id}-answer", answer=answer)
-        if not await self._store.reply(self._catalog.tenant, turn, files):
+        if files:
+            await self._engine.files.add(self._catalog.tenant, question.asked.run, files.values())
+        if not await self._store.reply(
+            self._catalog.tenant, turn, {path: File.of(each) for path, each in files.items()}
+        ):
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def resume(self, view: RunView, id: str, text: str | None) -> None:

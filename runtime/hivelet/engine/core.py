@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from hivelet.engine.presence import Presence
@@ -15,15 +15,22 @@ from hivelet.guardian.decisions import OUT_OF_TIME, suspended
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.chat import Abilities
-from hivelet.link.messages import HEARTBEAT_SECONDS
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
 from hivelet.store.audit import AuditStore
+from hivelet.store.bucket import Bucket
+from hivelet.store.bucket import BucketConfig as BucketConfig
 from hivelet.store.budgets import BudgetStore
 from hivelet.store.catalogs import CatalogStore
+from hivelet.store.client import Sentinels as Sentinels
+from hivelet.store.client import connect
+from hivelet.store.connection import FULL as FULL
 from hivelet.store.connection import OUTAGES as OUTAGES
 from hivelet.store.connection import Database
+from hivelet.store.demand import DemandStore
 from hivelet.store.events import EventStore
+from hivelet.store.files import UPLOAD as UPLOAD
+from hivelet.store.files import FileStore
 from hivelet.store.pushes import PushStore
 from hivelet.store.questions import QuestionStore
 from hivelet.store.runs import RunStore, State
@@ -52,13 +59,15 @@ _DUE = {
     ),
     "timeout": Outcome.failed(Reason.TIMEOUT, "Nothing came in time."),
 }
-_LOADING_SECONDS = 3
+_LOADING_SECONDS, _WAKING_SECONDS = 3, 15
 
 
 @dataclass(frozen=True)
 class EngineConfig:
     redis_url: str
-    redis_password: str | None = None
+    redis_password_file: Path | None = None
+    sentinels: Sentinels | None = None
+    bucket: BucketConfig | None = None
     key_prefix: str = "hivelet"
     retention_seconds: int = 86_400
     lease_seconds: float = 15.0
@@ -66,6 +75,8 @@ class EngineConfig:
     """How long a worker that lost its link has to come back."""
     audit_records: int = 50_000
     """How many of a namespace's newest records are kept."""
+    queued_tasks: int = 10_000
+    """With so many in a namespace, or half as many for its target, a new run is refused."""
     confirm_model_code: bool = False
     """For zombies that run in no sandbox."""
 
@@ -73,7 +84,11 @@ class EngineConfig:
 class Engine:
     def __init__(self, config: EngineConfig) -> None:
         self.config = config
-        self.database = Database(config.redis_url, config.redis_password, config.key_prefix)
+        self.database = Database(
+            connect(config.redis_url, config.redis_password_file, config.sentinels), config.key_prefix
+        )
+        self.files = FileStore(self.database, Bucket(config.bucket, config.key_prefix) if config.bucket else None)
+        self.demand = DemandStore(self.database)
         self.signals = Signals(self.database)
         self.catalogs = CatalogStore(self.database)
         self.runs = RunStore(self.database)
@@ -104,13 +119,17 @@ class Engine:
         return known[1]
 
     async def abilities(self, catalog: Catalog, names: Iterable[str]) -> dict[str, Abilities]:
-        """It gives code that has not registered yet a moment to load."""
+        """It gives code that has not registered yet a moment to load, and has a pod started for it if need be."""
         coded = [name for name in names if name in catalog.agents and catalog.agents[name].code]
-        awaited, found = {name for name in coded if not catalog.suspended(name)}, {}
         with self.signals.watch(catalog.tenant, "abilities") as watch, suppress(TimeoutError):
-            async with asyncio.timeout(_LOADING_SECONDS):
-                while awaited - set(found := await self.catalogs.abilities(catalog, coded)):
+            found = await self.catalogs.abilities(catalog, coded)
+            awaited = {name for name in coded if name not in found and not catalog.suspended(name)}
+            if asleep := [name for name in awaited if catalog.agents[name].may_sleep]:
+                await self.demand.wake(catalog.tenant, asleep)
+            async with asyncio.timeout(_WAKING_SECONDS if asleep else _LOADING_SECONDS):
+                while awaited - set(found):
                     await watch.changed()
+                    found = await self.catalogs.abilities(catalog, coded)
         return found
 
     async def publish(self, catalog: Catalog) -> None:
@@ -120,13 +139,16 @@ class Engine:
             if catalog.names():
                 await self.catalogs.put(catalog)
             return
+        if old.cluster != catalog.cluster and not catalog.names():
+            # Restored from another cluster. It waits, untouched, for its namespace's manifests.
+            return
+        if catalog.uid and (old.uid == catalog.uid or old.cluster != catalog.cluster):
+            catalog = catalog.model_copy(update={"tenant": old.tenant})
         if old.model_dump_json() == catalog.model_dump_json():
             return
         # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
         await self._stop_unserved(old, catalog)
         if old.tenant != catalog.tenant:
-            await self.audit.expire(old.tenant, self.config.retention_seconds)
-            await self.shelves.abandon(old.tenant, self.config.retention_seconds)
             await self.catalogs.remove(old)
             self._policies.pop(old.namespace, None)
         if catalog.tenant:
@@ -149,6 +171,8 @@ class Engine:
             group.create_task(self.signals.listen())
             group.create_task(self._keep_time())
             group.create_task(self.presence.serve())
+            group.create_task(self._purge())
+            group.create_task(self.work_off(self.files.leftovers, lambda _, tenant, run: self.files.clear(tenant, run)))
 
     async def work_off(
         self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
@@ -164,37 +188,49 @@ class Engine:
         async with asyncio.TaskGroup() as group:
             while True:
                 with suppress(*OUTAGES):
-                    for namespace, tenant in (await self.catalogs.tenants()).items():
+                    for namespace, tenant in (await self.catalogs.tenants()).items() if self.healthy else ():
                         for due in await claim(tenant):
                             group.create_task(guarded(namespace, tenant, due))
                 await asyncio.sleep(2 * _TICK_SECONDS)
 
-    async def tick(self, tenant: str, *, leases: bool = True) -> None:
-        more = True
-        while more:
-            more, expired = await self.runs.tick(tenant, _DUE, leases=leases)
-            for id in expired:
-                if found := await self.questions.get(tenant, id):
-                    record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
-                    ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
-                    await self.questions.refuse(tenant, id, *ending)
+    async def tick(self, tenant: str) -> bool:
+        """Fires a batch of what is due, and says whether there may be more."""
+        more, expired = await self.runs.tick(tenant, _DUE)
+        for id in expired:
+            if found := await self.questions.get(tenant, id):
+                record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
+                ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
+                await self.questions.refuse(tenant, id, *ending)
+        return more
 
     async def _keep_time(self) -> None:
-        healthy_since = 0.0
+        warned = False
         while True:
+            more = False
             try:
+                tenants = (await self.catalogs.tenants()).values()
                 if not self.healthy:
                     await self.database.check_format()
-                    # No worker could renew during an outage, and none gets here until a Service has seen this ready.
-                    for tenant in (await self.catalogs.tenants()).values():
+                    # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
+                    for tenant in tenants:
                         await self.tasks.reprieve(tenant, self.config.lease_seconds)
-                    self.healthy, healthy_since = True, time.monotonic()
-                # Nor could a gateway renew its claims on tool calls.
-                leases = time.monotonic() - healthy_since > HEARTBEAT_SECONDS
-                for tenant in (await self.catalogs.tenants()).values():
-                    await self.tick(tenant, leases=leases)
+                    self.healthy, warned = True, False
+                # A batch for each in turn, so that no tenant's backlog holds up another's timers.
+                for tenant in tenants:
+                    more |= await self.tick(tenant)
             except OUTAGES as error:
-                if self.healthy or not healthy_since:
+                if not warned:
                     log.warning("Redis does not answer: %s", error)
-                self.healthy, healthy_since = False, time.monotonic()
-            await asyncio.sleep(_TICK_SECONDS)
+                self.healthy, warned = False, True
+            await asyncio.sleep(0 if more else _TICK_SECONDS)
+
+    async def _purge(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(*OUTAGES):
+                for tenant in await self.catalogs.abandoned() if self.healthy else ():
+                    try:
+                        await self.files.clear(tenant)
+                        await self.catalogs.purge(tenant)
+                    except HiveletError as error:
+                        log.warning("Cannot purge a deleted namespace yet. %s", error)

@@ -53,15 +53,16 @@ class Discovery:
         self._catalog, self._gate = catalog, gate
 
     async def _live(self, names: Sequence[str]) -> dict[str, Abilities | None]:
-        """Those with a worker that has loaded their code. The gateway is the worker of an outside agent."""
+        """Those with a worker that has loaded their code, or that get one on demand."""
         engine, catalog, known = self._engine, self._catalog, set(self._catalog.names())
         names = [name for name in names if name in known and not catalog.suspended(name)]
         coded = {name for name in names if name in catalog.agents and catalog.agents[name].code}
-        outside = {name for name in names if name in catalog.agents and catalog.agents[name].a2a}
+        # The gateway is the worker of an outside agent.
+        on_demand = {name for name in names if (spec := catalog.agents.get(name)) and (spec.a2a or spec.may_sleep)}
         with engine.signals.watch(catalog.tenant, "abilities") as watch:
             while True:
                 abilities = await engine.catalogs.abilities(catalog, list(coded))
-                up = (await engine.catalogs.present(catalog.tenant) | outside) - (coded - abilities.keys())
+                up = await engine.catalogs.present(catalog.tenant) - (coded - abilities.keys()) | on_demand
                 if up.issuperset(names) or engine.presence.patience <= 0:
                     return {name: abilities.get(name) for name in names if name in up}
                 with suppress(TimeoutError):

@@ -13,7 +13,7 @@ from hivelet.engine.gate import Gate, Refused, Waits
 from hivelet.engine.indexing import Indexer
 from hivelet.engine.memories import Memories
 from hivelet.engine.model_calls import ModelCalls
-from hivelet.engine.outside import Models, Tools
+from hivelet.engine.outside import InFlight, Models, Tools
 from hivelet.engine.tool_calls import ToolCalls
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
@@ -29,8 +29,9 @@ class Effects:
         self._tasks = engine.tasks
         self.models = models
         self._tools = tools
-        self._model_calls = ModelCalls(models)
-        self._tool_calls = ToolCalls(tools)
+        self.in_flight = InFlight()
+        self._model_calls = ModelCalls(models, self.in_flight)
+        self._tool_calls = ToolCalls(tools, self.in_flight)
         self.embedding = Embedding(engine, models)
         self.indexer = Indexer(engine, self.embedding)
         self._memories = Memories(self.embedding, self.indexer)
@@ -53,9 +54,6 @@ class Effects:
                         return await self._advance(worker, effect)
                 await waiting()
                 await watch.changed()
-
-    async def close(self) -> None:
-        await self._model_calls.hang_up()
 
     async def _look_up(self, worker: Worker, effect: m.Effect) -> Gate | Outcome:
         position = await self._tasks.position(worker, effect.lease, effect.key)

@@ -92,9 +92,9 @@ def _facts(gate: Gate, request: Complete, name: str) -> Facts:
 
 
 class ModelCalls:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, in_flight: InFlight) -> None:
         self._models = models
-        self._in_flight = InFlight()
+        self._in_flight = in_flight
 
     async def complete(self, gate: Gate, request: Complete, afresh: Callable[[], Awaitable[Gate | Outcome]]) -> Outcome:
         """`afresh` gives a new gate, or the answer if another gateway has recorded one."""
@@ -108,9 +108,6 @@ class ModelCalls:
                 if isinstance(fresh := await afresh(), Outcome):
                     return fresh
                 gate = fresh
-
-    async def hang_up(self) -> None:
-        await self._in_flight.hang_up()
 
     async def _candidates(self, gate: Gate, request: Complete) -> dict[str, Candidate]:
         actor, catalog = gate.actor, gate.catalog

@@ -76,16 +76,23 @@ class InFlight:
 
     def __init__(self) -> None:
         self._calls: dict[Hashable, asyncio.Task[Any]] = {}
+        self._draining = False
 
     async def join(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
         if key not in self._calls:
+            if self._draining:
+                # Its link is about to close, and the worker then asks another gateway.
+                await asyncio.Future()
             self._calls[key] = call = asyncio.create_task(start())
             call.add_done_callback(lambda done: (self._calls.pop(key), done.cancelled() or done.exception()))
         result: T = await asyncio.shield(self._calls[key])
         return result
 
-    async def hang_up(self) -> None:
-        """For a gateway that stops. Each call gets a moment to settle while Redis is still there."""
+    async def drain(self, seconds: float) -> None:
+        """For a gateway that stops. A call that outlasts this gets a moment to settle while Redis is still there."""
+        self._draining = True
+        if self._calls:
+            await asyncio.wait(self._calls.values(), timeout=seconds)
         for _ in range(2):
             if calls := list(self._calls.values()):
                 for call in calls:

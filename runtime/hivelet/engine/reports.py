@@ -41,5 +41,6 @@ def report(view: RunView) -> RunReport:
         usage=Usage(tokens=view.tokens, usd=view.usd),
         files=outcome.files,
         questions=[question.id for question in view.questions],
+        holdup=view.holdup,
         progress=(view.tasks and view.tasks[0].progress) or "",
     )

@@ -17,7 +17,7 @@ from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.events import Event
-from hivelet.link.records import Conversation, Job, Outcome, check_file_count, check_file_size, check_path, clash
+from hivelet.link.records import Conversation, File, Job, Outcome, check_file_count, check_file_size, check_path, clash
 from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
@@ -44,6 +44,8 @@ class Submission:
     context: str = ""
     plan: list[PlanTask] | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
+    uploads: Mapping[str, str] = field(default_factory=dict)
+    """More files, by the ids of their uploads."""
     entry: str | None = None
     event: Event | None = None
     tainted: bool = False
@@ -112,7 +114,9 @@ class Runs:
         """A run that the guardian denies exists too, as `rejected`."""
         engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
         seat = catalog.front(name)
-        check_inputs({path: len(content) for path, content in submission.files.items()})
+        check_inputs(
+            dict.fromkeys(submission.uploads, 0) | {path: len(each) for path, each in submission.files.items()}
+        )
         input = as_json(submission.input, "The input", Reason.INVALID_INPUT)
         job = Job(
             input=input,
@@ -140,15 +144,30 @@ class Runs:
         await engine.runs.submit(
             catalog.tenant,
             root,
-            {} if rejected else submission.files,
+            {} if rejected else await self._stage(submission),
             submission.context or id,
             engine.config.retention_seconds,
+            engine.config.queued_tasks,
             question.asked if question else AuditRecord.of(facts, verdict, id),
             question=question,
             message=submission.message,
             push=submission.push,
             conversation=conversation,
         )
+
+    async def _stage(self, submission: Submission) -> dict[str, File]:
+        store, tenant, run = self._engine.files, self._tenant, submission.id
+        files = {path: File.of(content) for path, content in submission.files.items()}
+        if files:
+            await store.stage(tenant, run, submission.files.values())
+        # A message that is sent again may come after its uploads have expired.
+        if submission.uploads and not await self.find(run):
+            files |= {path: await store.uploaded(tenant, id) for path, id in submission.uploads.items()}
+            if sum(file.size for file in files.values()) > store.run_bytes:
+                raise store.too_much()
+            for path, id in submission.uploads.items():
+                await store.hand_over(tenant, id, files[path], run)
+        return files
 
     def _conversation(self, submission: Submission) -> Context | None:
         if not submission.chat or submission.brings_history:
@@ -223,9 +242,15 @@ class Runs:
         return page[:size], len(page) > size, total
 
     async def files(self, view: RunView) -> dict[str, bytes]:
-        files = view.outcome.files if view.outcome else {}
-        contents = await self._engine.runs.contents(self._tenant, view.id, [file.digest for file in files.values()])
-        return dict(zip(files, contents, strict=True))
+        return await self._engine.files.contents(self._tenant, view.id, view.files)
+
+    async def small_files(self, view: RunView) -> dict[str, bytes]:
+        """As many as one reply can carry."""
+        small, room = {}, limits.INPUT_FILES_BYTES
+        for path, file in view.files.items():
+            if file.size <= min(room, limits.FILE_BYTES):
+                small[path], room = file, room - file.size
+        return await self._engine.files.contents(self._tenant, view.id, small)
 
     async def cancel(self, run: str, by: str) -> None:
         view = await self.view(run)

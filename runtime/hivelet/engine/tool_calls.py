@@ -32,9 +32,9 @@ def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
 
 
 class ToolCalls:
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, tools: Tools, in_flight: InFlight) -> None:
         self._tools = tools
-        self._in_flight = InFlight()
+        self._in_flight = in_flight
 
     async def permit(self, gate: Gate, request: Permit) -> Outcome:
         record, own = await gate.clear(_granted(gate, request)), request.own

@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from hivelet import limits
 from hivelet.engine.core import Engine
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Register, Upload
-from hivelet.link.records import Lease, check_file_size
+from hivelet.link.records import Lease
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.topics import matches
 from hivelet.store.tasks import LeaseLost as LeaseLost
@@ -28,7 +27,8 @@ class Work:
                 await watch.changed()
         # Only the gateway calls the servers, so a worker need not know where they are or what they are sent.
         grant = assignment.brief.grant.model_copy(update={"servers": []})
-        return assignment.model_copy(update={"brief": assignment.brief.model_copy(update={"grant": grant})})
+        brief = assignment.brief.model_copy(update={"grant": grant})
+        return assignment.model_copy(update={"brief": brief, "file_bytes": self._engine.files.file_bytes})
 
     async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
         """Returns those that are lost."""
@@ -80,21 +80,19 @@ class Work:
         await self._tasks.finish(self._worker, request.lease, request.outcome)
 
     async def upload(self, request: Upload) -> None:
-        for content in request.contents:
-            check_file_size("A file", len(content))
-        if not await self._tasks.upload(self._worker, request.lease, request.contents):
-            message = f"A run's files may have {limits.mib(limits.RUN_FILES_BYTES)} in all, every version counted."
-            raise HiveletError(Reason.TOO_LARGE, message)
+        position = await self._tasks.position(self._worker, request.lease)
+        await self._engine.files.add(self._worker.tenant, position.run, request.contents)
 
     async def download(self, request: Download) -> list[bytes]:
         position = await self._tasks.position(self._worker, request.lease)
-        return await self._engine.runs.contents(self._worker.tenant, position.run, list(dict.fromkeys(request.digests)))
+        return await self._engine.files.parts(self._worker.tenant, position.run, list(dict.fromkeys(request.digests)))
 
     async def census(self, request: Census) -> Demand:
         worker = self._worker
         if worker.seat.role is not Role.BUILDER:
             raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")
         swarm = (await self._engine.catalog(worker.namespace)).swarms.get(worker.seat.owner)
+        await self._engine.demand.block(worker.tenant, {str(Seat(worker.seat.owner, Role.ZOMBIE)): request.holdup})
         queued, idle, busy = await self._tasks.census(worker, request)
         zombies = swarm.zombies if swarm and not swarm.suspend else None
         warm, most = (zombies.warm, zombies.max) if zombies else (0, 0)

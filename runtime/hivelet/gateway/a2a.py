@@ -35,7 +35,7 @@ def routes(platform: Platform) -> list[Route]:
         visitor, name = await platform.visitor(request), request.path_params["name"]
         await visitor.must(name, "call", *READING, "cancel")
         visitor.catalog.find(name)
-        door = Door(platform, visitor, name)
+        door = Door(platform, visitor, name, str(request.base_url).rstrip("/"))
         if (token := request.headers.get(SESSION_HEADER)) is not None:
             sessions = sessions_of(platform, visitor)
             door.session = await sessions.find(token)

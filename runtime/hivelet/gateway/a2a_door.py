@@ -17,6 +17,8 @@ from hivelet.engine.sessions import Context
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.failures import RETRYABLE, explained
+from hivelet.gateway.files import path_of
 from hivelet.gateway.identity import Verb, Visitor
 
 log = logging.getLogger(__name__)
@@ -28,6 +30,7 @@ class Door:
     platform: Platform
     visitor: Visitor
     name: str
+    base_url: str
     session: Context | None = None
     refusal: Exception | None = None
     """What A2A has no error for. It becomes the HTTP status, which some of the SDK's adapters would swallow."""
@@ -47,9 +50,13 @@ class Door:
             raise errors.TaskNotFoundError
         return view
 
+    async def files(self, view: RunView) -> dict[str, bytes | str]:
+        small, namespace = await self.runs.small_files(view), self.visitor.catalog.namespace
+        return {path: small.get(path, self.base_url + path_of(namespace, view, path)) for path in view.files}
+
     async def task(self, view: RunView, history: int | None = 0, *, artifacts: bool = True) -> a2a.Task:
         """With so many of its last messages, or with all."""
-        task = shapes.task(view, await self.runs.files(view) if artifacts else {})
+        task = shapes.task(view, await self.files(view) if artifacts else {})
         if not artifacts:
             task.ClearField("artifacts")
         if history != 0:
@@ -67,14 +74,14 @@ def at(context: ServerCallContext) -> Iterator[Door]:
         yield door
     except errors.A2AError:
         raise
-    except (HiveletError, HTTPException) as error:
-        if isinstance(error, HTTPException) or error.reason in (Reason.DENIED, Reason.RATE_LIMITED):
+    except (HiveletError, HTTPException, *OUTAGES) as error:
+        status, reason, message = explained(error)
+        if isinstance(error, HTTPException) or reason == Reason.DENIED or status in RETRYABLE:
             door.refusal = error
-        elif error.reason == Reason.NOT_FOUND:
-            raise errors.TaskNotFoundError(error.message) from None
-        raise errors.InvalidParamsError(str(error)) from None
-    except OUTAGES:
-        raise errors.InternalError("Unavailable: the store does not answer. Send the same message again.") from None
+        elif reason == Reason.NOT_FOUND:
+            raise errors.TaskNotFoundError(message) from None
+        kind = errors.InternalError if status in RETRYABLE else errors.InvalidParamsError
+        raise kind(f"{reason}: {message}") from None
     except Exception:
         log.exception("An A2A request to %s failed", door.name)
         raise errors.InternalError("The gateway failed. See its log.") from None

@@ -29,11 +29,13 @@ async def _accept(
     validate_proto_required_fields(params)
     validate_history_length(params.configuration)
     message, wanted, push = params.message, params.configuration.task_push_notification_config, None
-    input, files = shapes.read_message(message)
+    input, files, uploads = shapes.read_message(message)
     if wanted.url:
         wanted.id = wanted.id or message.message_id[:200]
         push = await pushes.stored(door, wanted, context)
     if message.task_id:
+        if uploads:
+            raise errors.InvalidParamsError("An answer takes no upload. Send the file's bytes.")
         view = await door.view(message.task_id, *READING)
         if push:
             await pushes.put(door, view.id, *push)
@@ -49,10 +51,11 @@ async def _accept(
         raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
     caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
-    contents = {path: File.of(content).digest for path, content in files.items()}
+    contents = {path: File.of(content).digest for path, content in files.items()} | uploads
     id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     more: dict[str, Any] = {
         "files": files,
+        "uploads": uploads,
         "entry": entry,
         "stream": stream,
         "message": message.message_id,
@@ -96,7 +99,7 @@ async def _stream(door: Door, first: a2a.Task, after: int, *, past_questions: bo
             if event := shapes.news(view, update):
                 told = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else told
                 yield event
-        for artifact in shapes.artifacts(view, await door.runs.files(view)):
+        for artifact in shapes.artifacts(view, await door.files(view)):
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
             )

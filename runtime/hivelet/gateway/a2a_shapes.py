@@ -11,6 +11,7 @@ from hivelet import __version__
 from hivelet import a2a_parts as parts
 from hivelet.engine.approvals import Turn
 from hivelet.engine.runs import RunView, State, Update
+from hivelet.gateway.files import upload_in
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
 from hivelet.resources.agent import Skill
@@ -75,11 +76,12 @@ def card(catalog: Catalog, name: str, url: str, abilities: Abilities | None) -> 
     )
 
 
-def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The task's input, and its files."""
+def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes], dict[str, str]]:
+    """The task's input, its files, and its uploads."""
     input: dict[str, Any] = {}
     texts: list[str] = []
     files: dict[str, bytes] = {}
+    uploads: dict[str, str] = {}
     for part in message.parts:
         match part.WhichOneof("content"):
             case "text":
@@ -92,10 +94,14 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
             case "data":
                 raise InvalidParamsError("A data part is the task's input, so it must be a JSON object.")
             case "raw":
-                files[parts.file_name(part, files)] = part.raw
+                files[parts.file_name(part, files | uploads)] = part.raw
+            case "url" if id := upload_in(part.url):
+                uploads[parts.file_name(part, files | uploads)] = id
             case _:
-                raise ContentTypeNotSupportedError("Send text, data or a file's bytes. URLs are not fetched.")
-    return input | ({"text": "\n".join(texts)} if texts else {}), files
+                raise ContentTypeNotSupportedError(
+                    "Send text, data or a file's bytes or an upload's URL. No other is fetched."
+                )
+    return input | ({"text": "\n".join(texts)} if texts else {}), files, uploads
 
 
 def read_metadata(message: a2a.Message, name: str) -> str:
@@ -105,7 +111,8 @@ def read_metadata(message: a2a.Message, name: str) -> str:
     return value
 
 
-def artifacts(view: RunView, files: Mapping[str, bytes]) -> list[a2a.Artifact]:
+def artifacts(view: RunView, files: Mapping[str, bytes | str]) -> list[a2a.Artifact]:
+    """Each file is its content, or its URL."""
     if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
     name = "partial" if view.outcome.error else "result"
@@ -113,7 +120,7 @@ def artifacts(view: RunView, files: Mapping[str, bytes]) -> list[a2a.Artifact]:
     if files and view.outcome.value is None:
         found = []
     for path, content in files.items():
-        found.append(a2a.Artifact(artifact_id=f"outputs/{path}", name=path, parts=[parts.file_part(path, content)]))
+        found.append(a2a.Artifact(artifact_id=parts.OUTPUTS + path, name=path, parts=[parts.file_part(path, content)]))
     return found
 
 
@@ -148,6 +155,8 @@ def status(view: RunView) -> a2a.TaskStatus:
                 {"question": question.id, "takes": "yes/no" if question.needs else "words"},
             )
         )
+    elif why := view.holdup:
+        found.message.CopyFrom(_message(view, why.reason, f"{why.reason}: {why.message}", {"holdup": why.reason}))
     return found
 
 
@@ -178,7 +187,7 @@ def history(view: RunView, first: str, job: Job, turns: Sequence[Turn]) -> list[
     return [said(first, job.input), *(message for pair in pairs for message in pair)]
 
 
-def task(view: RunView, files: Mapping[str, bytes]) -> a2a.Task:
+def task(view: RunView, files: Mapping[str, bytes | str]) -> a2a.Task:
     found = a2a.Task(id=view.id, context_id=view.context, status=status(view), artifacts=artifacts(view, files))
     if view.route:
         found.metadata.update({"route": view.route.model_dump()})

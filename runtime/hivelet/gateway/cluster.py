@@ -1,12 +1,13 @@
 """`hivelet serve gateway`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings
 
 from hivelet import web
-from hivelet.engine.core import Engine, EngineConfig
+from hivelet.engine.core import OUTAGES, BucketConfig, Engine, EngineConfig, Sentinels
 from hivelet.gateway.cluster_access import ClusterAccess
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.oidc import Oidc, OidcSettings
@@ -22,6 +23,10 @@ from hivelet.signing import Keyring
 class Settings(BaseSettings, env_prefix="HIVELET_"):
     redis_url: SecretStr
     redis_password_file: Path | None = None
+    sentinels: Sentinels | None = None
+    bucket: BucketConfig | None = None
+    queued_tasks: PositiveInt
+    drain_seconds: PositiveInt
     retention_seconds: PositiveInt
     audit_records: PositiveInt
     operator_account: str
@@ -42,14 +47,21 @@ async def serve(settings: Settings) -> None:
     stop = stop_requested()
     config = EngineConfig(
         settings.redis_url.get_secret_value(),
-        settings.redis_password_file.read_text().strip() if settings.redis_password_file else None,
+        settings.redis_password_file,
+        settings.sentinels,
+        settings.bucket,
+        queued_tasks=settings.queued_tasks,
         retention_seconds=settings.retention_seconds,
         audit_records=settings.audit_records,
     )
+    engine = Engine(config)
+    # The engine looks again whenever Redis comes back.
+    with suppress(*OUTAGES):
+        await engine.database.check_format()
     kube, keyring = Kube(), Keyring(settings.keys)
     access = ClusterAccess(kube, settings.operator_account, keyring, Oidc(settings.oidc) if settings.oidc else None)
     egress = Egress(settings.allowed_hosts, keyring, services=True)
-    platform = Platform(Engine(config), access, ClusterSecrets(kube), egress, keyring)
-    async with serving(platform, web.everywhere(8080), 10, settings.certificate):
+    platform = Platform(engine, access, ClusterSecrets(kube), egress, keyring)
+    async with serving(platform, web.everywhere(8080), settings.drain_seconds, settings.certificate):
         await stop.wait()
     await kube.close()

@@ -1,4 +1,4 @@
-"""The operator's door: catalogs in, Runs and measurements in and out, and what was learnt out."""
+"""The operator's door: catalogs, Runs, measurements, demand and notices."""
 
 from collections.abc import Awaitable, Callable
 
@@ -8,18 +8,22 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from hivelet.capabilities.files import as_entry
-from hivelet.engine.core import Engine
+from hivelet.engine import scaling
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, Submission
 from hivelet.engine.standings import standings
-from hivelet.gateway.identity import Access, Operator, identify
-from hivelet.link.control import PATH, MeasureRequest, RunRequest
+from hivelet.gateway.doors import Platform
+from hivelet.gateway.identity import Operator, identify
+from hivelet.link.control import PATH, MeasureRequest, Notice, Retirement, RunRequest
+from hivelet.link.records import Failure
 from hivelet.resources.catalog import Catalog
 
 Endpoint = Callable[[Request], Awaitable[object]]
 
 
-def routes(engine: Engine, access: Access) -> list[Route]:
+def routes(platform: Platform) -> list[Route]:
+    engine, access = platform.engine, platform.access
+
     def route(method: str, path: str, endpoint: Endpoint) -> Route:
         async def guarded(request: Request) -> Response:
             if not isinstance(await identify(request, access), Operator):
@@ -28,8 +32,11 @@ def routes(engine: Engine, access: Access) -> list[Route]:
 
         return Route(PATH + path, guarded, methods=[method])
 
+    async def catalog(request: Request) -> Catalog:
+        return await engine.catalog(request.path_params["namespace"])
+
     async def runs(request: Request) -> Runs:
-        return Runs(engine, await engine.catalog(request.path_params["namespace"]))
+        return Runs(engine, await catalog(request))
 
     async def namespaces(request: Request) -> list[str]:
         return list(await engine.catalogs.tenants())
@@ -50,21 +57,37 @@ def routes(engine: Engine, access: Access) -> list[Route]:
         await (await runs(request)).submit(Submission.measuring(id, body.swarm, body.caller, body.measurement))
 
     async def models(request: Request) -> list[object]:
-        catalog = await engine.catalogs.get(request.path_params["namespace"])
-        return (
-            list(map(as_entry, (await standings(engine, catalog, catalog.profiles, None)).values())) if catalog else []
-        )
+        found = await engine.catalogs.get(request.path_params["namespace"])
+        return list(map(as_entry, (await standings(engine, found, found.profiles, None)).values())) if found else []
 
     async def read(request: Request) -> object:
-        # By tenant: the run's last agent may be gone, and the namespace's catalog with it.
-        tenant = Catalog(namespace=request.path_params["namespace"], tenant=request.query_params["tenant"])
-        view = await Runs(engine, tenant).view(request.path_params["run"], tasks=True)
+        view = await (await runs(request)).view(request.path_params["run"], tasks=True)
         return report(view).model_dump(mode="json")
 
     async def cancel(request: Request) -> None:
         await (await runs(request)).cancel(request.path_params["run"], "operator")
 
+    async def needed(request: Request) -> dict[str, int]:
+        return await scaling.needed(engine, await catalog(request), await request.json())
+
+    async def retire(request: Request) -> list[str]:
+        body = Retirement.model_validate_json(await request.body())
+        return await engine.demand.retire((await catalog(request)).tenant, body.pods, body.most)
+
+    async def block(request: Request) -> None:
+        seats = {seat: why and Failure.of(*why) for seat, why in (await request.json()).items()}
+        await engine.demand.block((await catalog(request)).tenant, seats)
+
+    async def notify(request: Request) -> str | None:
+        notice, namespace = Notice.model_validate_json(await request.body()), request.path_params["namespace"]
+        claims = {"sub": notice.caller, "namespace": namespace}
+        return await platform.egress.post(notice.url, namespace, notice.body, claims, {})
+
     return [
+        route("POST", "/{namespace}/demand", needed),
+        route("POST", "/{namespace}/retirements", retire),
+        route("POST", "/{namespace}/holdups", block),
+        route("POST", "/{namespace}/notices", notify),
         route("GET", "", namespaces),
         route("PUT", "/{namespace}", publish),
         route("GET", "/{namespace}/models", models),

@@ -49,14 +49,19 @@ class Platform:
         return await self.visit(await self.caller(request), request.path_params["namespace"])
 
     def route(
-        self, method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]], status: int = 200
+        self,
+        method: str,
+        path: str,
+        endpoint: Callable[[Request, Visitor], Awaitable[object]],
+        status: int = 200,
+        most: int | None = None,
     ) -> Route:
-        """For a path with a `{namespace}`, and an endpoint that gives JSON."""
+        """For a path with a `{namespace}`, and an endpoint that gives JSON. `most` is the body's own limit."""
 
         async def guarded(request: Request) -> Response:
             return JSONResponse(to_jsonable_python(await endpoint(request, await self.visitor(request))), status)
 
-        return Route(path, guarded, methods=[method])
+        return Route(path, guarded, methods=[method], max_body_size=most)
 
 
 async def json_body(request: Request) -> Json:

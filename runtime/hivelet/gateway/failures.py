@@ -5,6 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from hivelet.engine.core import FULL
 from hivelet.errors import HiveletError, Reason
 
 _STATUSES: dict[str, int] = {
@@ -13,8 +14,10 @@ _STATUSES: dict[str, int] = {
     Reason.NOT_FOUND: 404,
     Reason.TOO_LARGE: 413,
     Reason.RATE_LIMITED: 429,
+    Reason.QUEUE_FULL: 429,
     Reason.UNAVAILABLE: 503,
 }
+RETRYABLE = (429, 503)
 
 
 def explained(error: Exception) -> tuple[int, str, str]:
@@ -25,9 +28,12 @@ def explained(error: Exception) -> tuple[int, str, str]:
         return error.status_code, reason, error.detail
     if isinstance(error, ValidationError):
         return 422, Reason.INVALID_INPUT, "The request's body does not fit its route."
-    return 503, Reason.UNAVAILABLE, "The store does not answer. Try again."
+    if isinstance(error, FULL):
+        return 503, Reason.STORE_FULL, "Redis is full, and takes no new work until runs expire. Try again later."
+    return 503, Reason.UNAVAILABLE, "The store does not answer. Send the same request again."
 
 
 def respond(request: Request, error: Exception) -> Response:
     status, reason, message = explained(error)
-    return JSONResponse({"reason": reason, "message": message}, status, getattr(error, "headers", None))
+    headers = {"Retry-After": "1"} if status in RETRYABLE else getattr(error, "headers", None)
+    return JSONResponse({"reason": reason, "message": message}, status, headers)

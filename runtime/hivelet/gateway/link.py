@@ -70,7 +70,7 @@ class LinkEndpoint:
             raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
         # A zombie cannot name itself, or a new name would get it a second task.
         instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
-        worker = Worker(identity.namespace, catalog.tenant, seat, instance)
+        worker = Worker(identity.namespace, catalog.tenant, seat, instance, identity.instance)
         if seat.role is Role.ZOMBIE and await self._engine.tasks.zombie_is_spent(worker):
             raise _Closed(m.SPENT, "This zombie has had its task.")
         welcome = m.Welcome(seat=str(seat))

@@ -22,6 +22,8 @@ from hivelet.engine.runs import Runs, RunView, Submission
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import directory
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.failures import explained
+from hivelet.gateway.files import path_of
 from hivelet.gateway.identity import Visitor
 from hivelet.link.chat import TEXT_REQUEST
 from hivelet.values import Json, as_json, as_text
@@ -60,7 +62,7 @@ def _valued(value: Json) -> types.CallToolResult:
     return result
 
 
-def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
+def _result(view: RunView, files: dict[str, bytes], namespace: str) -> types.CallToolResult:
     if view.outcome is None:
         question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}.{view.questions[0].id}"'
         if question.needs:
@@ -75,6 +77,9 @@ def _result(view: RunView, files: dict[str, bytes]) -> types.CallToolResult:
         uri, kind = f"hivelet://{view.id}/{quote(path)}", mimetypes.guess_type(path)[0]
         blob = types.BlobResourceContents(uri=uri, mime_type=kind, blob=b64encode(content).decode())
         result.content.append(types.EmbeddedResource(type="resource", resource=blob))
+    for path in sorted(view.files.keys() - files.keys()):
+        text = f"`{path}` is too large to send. Get {path_of(namespace, view, path)} from the gateway."
+        result.content.append(types.TextContent(type="text", text=text))
     return result
 
 
@@ -119,11 +124,11 @@ class _Desk:
                         await context.session.report_progress(update.number, message=update.text)
                 if view.halted:
                     break
-            return _result(view, await runs.files(view))
+            return _result(view, await runs.small_files(view), self.visitor.catalog.namespace)
         except (HiveletError, HTTPException) as error:
             return _said(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
-        except OUTAGES:
-            return _said("Unavailable: the store does not answer.", failed=True)
+        except OUTAGES as error:
+            return _said(": ".join(explained(error)[1:]), failed=True)
 
     async def _start(self, runs: Runs, tool: str, arguments: dict[str, Json]) -> tuple[str, int]:
         name, _, entry = tool.partition("__")

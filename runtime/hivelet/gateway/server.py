@@ -31,6 +31,7 @@ from hivelet.gateway import (
     directory,
     events,
     failures,
+    files,
     openai,
     personal,
     sessions,
@@ -79,13 +80,14 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             *a2a.routes(platform),
             WebSocketRoute(messages.PATH, LinkEndpoint(engine, effects, platform.access).serve),
             *events.routes(platform),
+            *files.routes(platform),
             *openai.routes(platform),
             *sessions.routes(platform),
             *personal.routes(platform),
             *directory.routes(platform, effects.embedding),
             *capabilities.routes(platform, effects),
             Route("/mcp/{namespace}", _Mcp(platform, effects.embedding), methods=["POST"]),
-            *control.routes(engine, platform.access),
+            *control.routes(platform),
             *commands.routes(platform, sealer),
             Route("/.well-known/jwks.json", jwks, name="jwks"),
             Route("/healthz", alive),
@@ -115,9 +117,14 @@ async def serving(
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(chore) for chore in chores]
         try:
-            async with web.serving(application(platform, effects, sealer), listener, drain_seconds, certificate):
-                yield
+            async with web.serving(
+                application(platform, effects, sealer), listener, min(drain_seconds, 5), certificate
+            ):
+                try:
+                    yield
+                finally:
+                    # With the links still open, so that each worker gets its answer, and asks no other gateway for it.
+                    await effects.in_flight.drain(drain_seconds)
         finally:
             for task in running:
                 task.cancel()
-            await effects.close()

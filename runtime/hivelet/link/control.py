@@ -22,8 +22,19 @@ class MeasureRequest(Record):
     measurement: Measurement
 
 
+class Retirement(Record):
+    pods: list[str]
+    most: int
+
+
+class Notice(Record):
+    url: str
+    caller: str
+    body: dict[str, Json]
+
+
 class RunReport(Record):
-    """Also the line that `hivelet run --json` prints, less its files, questions and progress."""
+    """Also the line that `hivelet run --json` prints, less its files, questions, holdup and progress."""
 
     id: str
     state: str
@@ -33,4 +44,5 @@ class RunReport(Record):
     usage: Usage
     files: Files
     questions: list[str]
+    holdup: Failure | None = None
     progress: str = ""

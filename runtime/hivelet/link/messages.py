@@ -333,13 +333,22 @@ class Finish(Held):
     outcome: Outcome
 
 
+class Death(Failure):
+    final: bool = False
+    """Whether another pod would end the same way."""
+    deleted: bool = False
+    """Whether somebody took the pod away, which says nothing of the next one."""
+
+
 class Census(Record):
     """From a builder: its zombies, why some are dead, and the idle ones that it would like to remove."""
 
     op: Literal["census"] = "census"
     zombies: list[str]
-    dead: dict[str, Failure] = {}
+    dead: dict[str, Death] = {}
     retire: list[str] = []
+    holdup: Failure | None = None
+    """Why no new one starts."""
 
 
 _Working = Commit | Progress | Permit | Discover | UseTool | Choose | Complete | Observe | Turns | Extend
@@ -392,6 +401,8 @@ class Assignment(Record):
     workspace: dict[FilePath, File | None]
     """What earlier attempts changed."""
     journal: dict[str, Entry]
+    file_bytes: int = limits.FILE_BYTES
+    """The most that one file may have."""
 
 
 class Answer(Record):

@@ -34,21 +34,54 @@ def check_path(path: str) -> str:
 FilePath = Annotated[str, AfterValidator(check_path)]
 
 
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def split(content: bytes) -> list[bytes]:
+    return [content[start : start + limits.PART_BYTES] for start in range(0, len(content) or 1, limits.PART_BYTES)]
+
+
 class File(Record):
     digest: str
-    size: int
+    size: int = Field(ge=0)
+    parts: list[str] = Field(
+        [], max_length=limits.LARGE_FILE_BYTES // limits.PART_BYTES, exclude_if=lambda parts: not parts
+    )
+    """The digest of each part, where it has more than one."""
 
     @classmethod
-    def of(cls, content: bytes) -> Self:
-        return cls(digest=hashlib.sha256(content).hexdigest(), size=len(content))
+    def of(cls, content: bytes) -> "File":
+        tally = Tally()
+        for part in split(content):
+            tally.add(part)
+        return tally.file()
+
+
+class Tally:
+    """Makes a `File` of its parts, as they pass."""
+
+    def __init__(self) -> None:
+        self._whole = hashlib.sha256()
+        self._parts: list[str] = []
+        self.size = 0
+
+    def add(self, part: bytes) -> str:
+        self._whole.update(part)
+        self._parts.append(digest_of(part) if self._parts else self._whole.hexdigest())
+        self.size += len(part)
+        return self._parts[-1]
+
+    def file(self) -> File:
+        return File(digest=self._whole.hexdigest(), size=self.size, parts=self._parts if self._parts[1:] else [])
 
 
 Files = Annotated[dict[FilePath, File], Field(max_length=limits.FILES)]
 
 
-def check_file_size(path: str, size: int) -> None:
-    if size > limits.FILE_BYTES:
-        message = f"`{path}` has {limits.mib(size)}, and a file may have {limits.mib(limits.FILE_BYTES)}."
+def check_file_size(path: str, size: int, most: int = limits.FILE_BYTES) -> None:
+    if size > most:
+        message = f"`{path}` has {limits.mib(size)}, and a file may have {limits.mib(most)}."
         raise HiveletError(Reason.TOO_LARGE, message)
 
 

@@ -106,6 +106,8 @@ async def start(
             name for each in project.catalogs().values() for name, own in each.profiles.items() if own.measure
         ):
             say(f"`measure` of `{name}` waits for a cluster. Here, `hivelet capabilities profile` does the same.")
+        for run in (run for run in project.runs() if run.spec.schedule):
+            say(f"`schedule` of `{run.name}` waits for a cluster. Here, `hivelet run` does one firing.")
         tokens = LocalTokens(keyring(folder / "keys"), token)
         platform = Platform(engine, tokens, project, _egress(tokens.keyring), tokens.keyring)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"

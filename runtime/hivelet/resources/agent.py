@@ -57,6 +57,27 @@ class Skill(Model):
     direct: bool = Field(False, description="Whether it is kept from the swarms above the agent's own.")
 
 
+class Scaling(Model):
+    min: int = Field(1, ge=0, le=1_000, description="The fewest replicas. With 0, a task waits for a pod to start.")
+    max: int | None = Field(None, ge=1, le=1_000, description="The most. The default is `min`, or 1.")
+    idle_seconds: int = Field(300, ge=1, le=86_400, description="How long a replica outlasts the need for it.")
+
+    checks = (
+        Rule(
+            "!has(self.max) || self.min <= self.max",
+            lambda given: given["min"] <= given.get("max", given["min"]),
+            "`min` is above `max`. Lower `min`, or raise `max`.",
+        ),
+    )
+
+    def within(self, replicas: int) -> int:
+        return max(self.min, min(replicas, self.max or 1))
+
+    @property
+    def varies(self) -> bool:
+        return self.min < (self.max or 1)
+
+
 class AgentSpec(Model):
     description: str = Field("", description="What the agent does, for its card and for planners.")
     instructions: str = Field("", description="The system prompt of its model calls.")
@@ -81,11 +102,13 @@ class AgentSpec(Model):
     env: list[EnvVar] = Field([], max_length=200, description="Variables for its process.")
     resources: Resources | None = Field(None, description="Its container's requests and limits.")
     pod_template: PodTemplate | None = Field(None, description="Additions to its pod.")
+    scaling: Scaling | None = Field(None, description="Its replicas in a cluster. The default is one.")
     budget: Budget = Field(Budget(), description="Limits for each of its tasks, with all that it starts.")
     suspend: bool = Field(False, description="Stops its tasks and its pod, and refuses new work.")
 
     checks = (
         excludes("a2a", "code"),
+        excludes("a2a", "scaling"),
         Rule(
             "!has(self.a2a) || has(self.a2a.port) == has(self.image)",
             lambda given: "a2a" not in given or (given["a2a"].port is not None) == ("image" in given),
@@ -97,6 +120,10 @@ class AgentSpec(Model):
     def code_version(self) -> str:
         """Changes whenever the manifest would start other code."""
         return digest(self.model_dump(mode="json", include={"code", "image", "env"}))
+
+    @property
+    def may_sleep(self) -> bool:
+        return bool(self.scaling and not self.scaling.min)
 
     @field_validator("tools", mode="before")
     @classmethod

@@ -115,7 +115,7 @@ class LabelMetadata(Metadata):
 
 
 class Condition(Model):
-    type: str = Field(description="`Ready`, `Succeeded` or `Measured`.")
+    type: str = Field(description="`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether the condition holds.")
     reason: str = Field(description="Why, in one word.")
     message: str = Field("", description="Why, and what to do about it.")

@@ -71,7 +71,11 @@ def swarm_seats(name: str, swarm: SwarmSpec) -> list[Seat]:
 class Catalog(BaseModel):
     namespace: str
     tenant: str
-    """The namespace's UID, so that a new namespace with an old name inherits nothing."""
+    """The namespace's UID, so that a new namespace with an old name inherits nothing. A restore keeps the old one."""
+    uid: str = ""
+    """The namespace's UID now."""
+    cluster: str = ""
+    """The UID of `kube-system`, by which a restore into another cluster is known."""
     agents: dict[str, AgentSpec] = {}
     swarms: dict[str, SwarmSpec] = {}
     profiles: dict[str, ProfileSpec] = {}

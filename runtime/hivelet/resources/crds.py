@@ -70,7 +70,12 @@ def schema(kind: type[Resource]) -> Schema:
         "kind": {"type": "string"},
         "metadata": metadata,
         "spec": root["properties"]["spec"],
-        "status": {**_schema(kind.status_model), "description": "What the operator last saw."},
+        # With no status at all, Flux and Helm would take a new object for a healthy one.
+        "status": {
+            **_schema(kind.status_model),
+            "description": "What the operator last saw.",
+            "default": {"observedGeneration": -1},
+        },
     }
     return {key: value for key, value in root.items() if value}
 

@@ -17,6 +17,7 @@ from hivelet.resources.base import (
 )
 from hivelet.resources.choice import Choice
 from hivelet.resources.plan import Plan
+from hivelet.resources.schedule import Schedule
 
 
 class FileSource(Model):
@@ -30,6 +31,7 @@ class RunSpec(Model):
     input: dict[str, Any] | None = Field(None, description="Data for the task, and for `$input`.")
     files: list[FileSource] = Field([], description="Files for every task of the run.")
     plan: Plan | None = Field(None, description="The tasks to run. Without it the planner writes them.")
+    schedule: Schedule | None = Field(None, description="With it, each firing is a Run of its own.")
 
     checks = (exactly_one("swarm", "agent"), needs("plan", "swarm"))
 
@@ -79,6 +81,10 @@ class RunStatus(Status):
     artifacts: list[Artifact] | None = Field(None, description="The files that came back.")
     tasks: list[TaskSummary] | None = Field(None, description="The run's tasks.")
     usage: Usage | None = Field(None, description="What its model calls used.")
+    timetable: str | None = Field(None, description="The `cron` and `timeZone` that `nextScheduleTime` is from.")
+    last_schedule_time: str | None = Field(None, description="The last time that was due, fired or skipped.")
+    next_schedule_time: str | None = Field(None, description="The next.")
+    notified: list[str] | None = Field(None, description="The failed firings of which the webhook has heard.")
 
 
 class Run(Resource):
@@ -86,14 +92,22 @@ class Run(Resource):
 
     kind: Literal["Run"]
     spec: RunSpec = Field(
-        description="The request. It cannot be changed.",
+        description="The request. It cannot be changed, unless it has a schedule.",
         json_schema_extra={
             "x-kubernetes-validations": [
-                {"rule": "self == oldSelf", "message": "A Run's spec is immutable. Create another Run."}
+                {
+                    "rule": "self == oldSelf || (has(self.schedule) && has(oldSelf.schedule))",
+                    "message": "A Run's spec is immutable. Create another Run.",
+                }
             ]
         },
     )
 
     plural = "runs"
     status_model = RunStatus
-    columns = (*condition_columns("Succeeded"), Column("Swarm", ".spec.swarm"), Column("Agent", ".spec.agent"))
+    columns = (
+        *condition_columns("Succeeded"),
+        Column("Swarm", ".spec.swarm"),
+        Column("Agent", ".spec.agent"),
+        Column("Next", ".status.nextScheduleTime"),
+    )

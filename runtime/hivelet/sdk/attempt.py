@@ -30,7 +30,7 @@ class Attempt:
         self._ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
         self.job = assignment.job
         self.brief = assignment.brief
-        self.workspace = Workspace(link, self._lease)
+        self.workspace = Workspace(link, self._lease, assignment.file_bytes)
         self.activity = Activity(on_change)
         self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail)
         self.tools: Mapping[str, OwnTool] = {}

@@ -5,39 +5,24 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
-from hivelet.link.records import File, Lease, check_file_count, check_file_size, check_path
+from hivelet.link.files import Part, batches
+from hivelet.link.records import File, Lease, Tally, check_file_count, check_file_size, check_path
 from hivelet.sdk.connection import Link
 
 # A file that is rewritten within one tick of the file system's clock keeps its times.
 _CLOCK_TICK_NS = 50_000_000
 
 
-def _batches(files: Mapping[str, File]) -> Iterator[dict[str, list[str]]]:
-    """Groups of contents that fit one message, each digest with its paths."""
-    paths: dict[str, list[str]] = {}
-    for path, file in files.items():
-        paths.setdefault(file.digest, []).append(path)
-    batch: dict[str, list[str]] = {}
-    size = 0
-    for digest, same in paths.items():
-        if batch and size + files[same[0]].size > limits.FILE_BATCH_BYTES:
-            yield batch
-            batch, size = {}, 0
-        batch[digest] = same
-        size += files[same[0]].size
-    if batch:
-        yield batch
-
-
 class Workspace:
-    def __init__(self, link: Link, lease: Lease) -> None:
+    def __init__(self, link: Link, lease: Lease, file_bytes: int) -> None:
+        self._file_bytes = file_bytes
         self._link = link
         self._lease = lease
         self._root: Path | None = None
@@ -58,24 +43,28 @@ class Workspace:
         return sorted(self._stored)
 
     async def fetch(self, files: Mapping[str, File]) -> None:
-        for batch in _batches(files):
-            reply = await self._link.request(m.Download(lease=self._lease, digests=list(batch)), m.Contents)
-            async with self._lock:
-                for paths, content in zip(batch.values(), reply.contents, strict=True):
-                    for path in paths:
-                        await asyncio.to_thread(_write, self.root / path, content)
-                        self._stored[path] = files[path]
+        if not files:
+            return
+        # Outside the workspace, so that no commit sees half a file.
+        with tempfile.TemporaryDirectory(prefix="hivelet-fetch-", ignore_cleanup_errors=True) as scratch:
+            for batch in batches(files):
+                digests = list({part.digest for part in batch})
+                reply = await self._link.request(m.Download(lease=self._lease, digests=digests), m.Contents)
+                contents = dict(zip(digests, reply.contents, strict=True))
+                async with self._lock:
+                    await asyncio.to_thread(_write, self.root, Path(scratch, "growing"), batch, contents)
+                    self._stored |= {part.path: files[part.path] for part in batch if part.last}
 
     @asynccontextmanager
     async def committing(self) -> AsyncIterator[dict[str, File | None]]:
         """Uploads what has changed, and yields it for the journal."""
         if self._root is not None:
             async with self._lock:
-                changed, contents = await asyncio.to_thread(self._scan)
+                changed: dict[str, File | None] = {}
+                messages = _grouped(self._scan(changed))
+                while contents := await asyncio.to_thread(next, messages, None):
+                    await self._link.request(m.Upload(lease=self._lease, contents=contents), m.Answer)
                 if changed:
-                    for batch in _batches({path: file for path, file in changed.items() if file}):
-                        upload = m.Upload(lease=self._lease, contents=[contents[digest] for digest in batch])
-                        await self._link.request(upload, m.Answer)
                     yield changed
                     self._stored = {path: file for path, file in {**self._stored, **changed}.items() if file}
                     return
@@ -90,42 +79,61 @@ class Workspace:
         check_file_count(len(found))
         return found
 
-    def _scan(self) -> tuple[dict[str, File | None], dict[str, bytes]]:
-        changed: dict[str, File | None] = dict.fromkeys(self._stored)
-        contents: dict[str, bytes] = {}
-        pending = 0
+    def _scan(self, changed: dict[str, File | None]) -> Iterator[bytes]:
+        """Fills in `changed`, and yields the new parts. Each is read once, since a file may be written meanwhile."""
+        missing = set(self._stored)
         for path, status in _walk(self.root):
             stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
-            known, stored = self._hashed.get(path), self._stored.get(path)
-            if known == (stamp, stored):
-                del changed[path]
-                continue
-            check_file_size(path, status.st_size)
-            settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
-            try:
-                content = (self.root / path).read_bytes()
-            except FileNotFoundError:
-                continue
-            file = File.of(content)
-            if settled:
-                self._hashed[path] = (stamp, file)
-            if file == stored:
-                del changed[path]
-                continue
-            changed[path], contents[file.digest] = file, content
-            check_file_count(len(contents))
-            if (pending := pending + file.size) > limits.RUN_FILES_BYTES:
-                raise HiveletError(Reason.TOO_LARGE, f"A run's files may have {limits.mib(limits.RUN_FILES_BYTES)}.")
-        return changed, contents
+            stored = self._stored.get(path)
+            if self._hashed.get(path) != (stamp, stored):
+                check_file_size(path, status.st_size, self._file_bytes)
+                settled = time.time_ns() - status.st_ctime_ns > _CLOCK_TICK_NS
+                try:
+                    file = yield from _read(self.root / path, status.st_size, stored)
+                except FileNotFoundError:
+                    continue
+                if settled:
+                    self._hashed[path] = (stamp, file)
+                if file != stored:
+                    changed[path] = file
+                    check_file_count(len(changed))
+            missing.discard(path)
+        changed |= dict.fromkeys(missing)
 
     async def remove(self) -> None:
         if self._root:
             await asyncio.to_thread(shutil.rmtree, self._root, ignore_errors=True)
 
 
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+def _read(path: Path, size: int, stored: File | None) -> Generator[bytes, None, File]:
+    tally, known = Tally(), {stored.digest, *stored.parts} if stored else set()
+    with path.open("rb") as opened:
+        while True:
+            if tally.add(part := opened.read(min(limits.PART_BYTES, size - tally.size))) not in known:
+                yield part
+            if len(part) < limits.PART_BYTES or tally.size == size:
+                return tally.file()
+
+
+def _grouped(parts: Iterator[bytes]) -> Iterator[list[bytes]]:
+    group: list[bytes] = []
+    size = 0
+    for part in parts:
+        group.append(part)
+        if (size := size + len(part)) >= limits.PART_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _write(root: Path, growing: Path, batch: list[Part], contents: Mapping[str, bytes]) -> None:
+    for part in batch:
+        with growing.open("ab") as opened:
+            opened.write(contents[part.digest])
+        if part.last:
+            (root / part.path).parent.mkdir(parents=True, exist_ok=True)
+            growing.replace(root / part.path)
 
 
 def _walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:

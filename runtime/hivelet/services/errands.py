@@ -15,12 +15,13 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import TaskNotFoundError
 
 from hivelet import a2a_parts as parts
+from hivelet import limits
 from hivelet.engine.core import Engine
 from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
-from hivelet.link.records import File, Header, Outcome, check_file_count, check_path
+from hivelet.link.records import File, Header, Outcome, check_file_count, check_file_size, check_path
 from hivelet.services.egress import Egress, claims_of
 from hivelet.services.secrets import Secrets, header_values, redacted, without
 from hivelet.values import Json, digest
@@ -115,11 +116,13 @@ class Errand:
         )
 
     async def _contents(self, files: Mapping[str, File]) -> dict[str, bytes]:
-        digests = list({file.digest for file in files.values()})
-        found = dict(
-            zip(digests, await self._work.download(m.Download(lease=self._lease, digests=digests)), strict=True)
+        if sum(file.size for file in files.values()) > limits.INPUT_FILES_BYTES:
+            message = f"An agent on another framework takes {limits.mib(limits.INPUT_FILES_BYTES)} of files."
+            raise HiveletError(Reason.TOO_LARGE, message)
+        tenant = self._worker.tenant
+        return await self._engine.files.contents(
+            tenant, await self._engine.tasks.run_of(tenant, self._lease.task), files
         )
-        return {path: found[file.digest] for path, file in files.items()}
 
     async def _send(self, client: Client, turn: int, said: Outcome) -> a2a.StreamResponse:
         if self._recorded(f"{turn}.0"):
@@ -174,6 +177,8 @@ class Errand:
             stored = {check_path(path): File.of(content) for path, content in files.items()}
         except ValueError as error:
             raise self._failed(Reason.INVALID_OUTPUT, "gave a file that cannot be kept", error) from None
+        for path, file in stored.items():
+            check_file_size(path, file.size, self._engine.files.file_bytes)
         await self._work.upload(m.Upload(lease=self._lease, contents=list(files.values())))
         return Outcome(value=without(value, self._hidden), files=stored)
 

@@ -1,6 +1,8 @@
 """Where a key comes from."""
 
+import asyncio
 import json
+import time
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -13,7 +15,7 @@ from hivelet.resources.native import Secret, value_of
 from hivelet.resources.tools import HttpHeader
 from hivelet.values import Json
 
-_FRESH_SECONDS = 10
+_FRESH_SECONDS, _STALE_SECONDS, _PATIENCE_SECONDS = 10, 3_600, 30
 
 
 class Secrets(Protocol):
@@ -30,17 +32,29 @@ class ClusterSecrets:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
         self._cache: TTLCache[tuple[str, str], Secret] = TTLCache(1024, _FRESH_SECONDS)
+        self._last: TTLCache[tuple[str, str], Secret] = TTLCache(1024, _STALE_SECONDS)
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
-        secret = self._cache.get((namespace, ref.name))
-        if secret is None:
+        return value_of(self._cache.get((namespace, ref.name)) or await self._read(namespace, ref.name), ref)
+
+    async def _read(self, namespace: str, name: str) -> Secret | None:
+        """A failure here would be journaled, so it sits out a restart of the API server."""
+        key, end = (namespace, name), time.monotonic() + _PATIENCE_SECONDS
+        while True:
             try:
-                found = await self._kube.get("Secret", namespace, ref.name)
+                found = await self._kube.get("Secret", namespace, name)
+                break
             except KubeError as error:
-                raise HiveletError(Reason.UNAVAILABLE, f"Cannot read Secret `{ref.name}`: {error}") from None
-            if found:
-                secret = self._cache[namespace, ref.name] = Secret.model_validate(found)
-        return value_of(secret, ref)
+                if error.is_outage and (last := self._last.get(key)):
+                    return last
+                # Just after its start, an API server refuses everybody.
+                if time.monotonic() > end:
+                    raise HiveletError(Reason.UNAVAILABLE, f"Cannot read Secret `{name}`: {error}") from None
+            await asyncio.sleep(1)
+        self._last.pop(key, None)
+        if found:
+            self._cache[key] = self._last[key] = Secret.model_validate(found)
+        return self._last.get(key)
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:

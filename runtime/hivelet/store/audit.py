@@ -26,7 +26,3 @@ class AuditStore:
 
     async def add_seal(self, tenant: str, first: int, last: int, token: str, keep: int) -> bool:
         return bool(await self._database.run("seal", tenant, first=first, last=last, token=token, keep=keep))
-
-    async def expire(self, tenant: str, seconds: int) -> None:
-        for stream in ("audit", "seals"):
-            await self._database.redis.expire(self._database.key(tenant, stream), seconds)

@@ -7,11 +7,16 @@ from hivelet.resources.catalog import Catalog
 from hivelet.store.connection import Database
 from hivelet.values import digest
 
+# Whoever waits on a run of a deleted namespace gets this long to read how it ended.
+_SETTLING_SECONDS = 2
+_AGAIN_SECONDS = 60
+
 
 class CatalogStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._namespaces = f"{database.prefix}:namespaces"
+        self._abandoned = f"{database.prefix}:abandoned"
         self._cache: dict[str, tuple[bytes, Catalog]] = {}
 
     async def get(self, namespace: str) -> Catalog | None:
@@ -31,18 +36,33 @@ class CatalogStore:
         return catalog
 
     async def put(self, catalog: Catalog) -> None:
-        redis = self._database.redis
-        await redis.set(self._database.key(catalog.tenant, "catalog"), catalog.model_dump_json())
-        await redis.hset(self._namespaces, catalog.namespace, _pointer(catalog))
-        await redis.publish(self._database.key(catalog.tenant, "signals"), "catalog")
+        database = self._database
+        await database.force("SET", database.key(catalog.tenant, "catalog"), catalog.model_dump_json())
+        await database.force("HSET", self._namespaces, catalog.namespace, _pointer(catalog))
+        await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
 
     async def remove(self, catalog: Catalog) -> None:
+        """Its tenant is then `abandoned`."""
+        await self._database.force("ZADD", self._abandoned, await self._now() + _SETTLING_SECONDS, catalog.tenant)
         await self._database.redis.hdel(self._namespaces, catalog.namespace)
-        await self._database.redis.delete(self._database.key(catalog.tenant, "catalog"))
-        await self._database.redis.delete(self._database.key(catalog.tenant, "abilities"))
+
+    async def _now(self) -> int:
+        return int((await self._database.redis.time())[0])
+
+    async def abandoned(self) -> list[str]:
+        """The tenants that are due to be purged. One whose removal was cut short waits for the retry."""
+        due = await self._database.redis.zrangebyscore(self._abandoned, "-inf", await self._now())
+        return list({each.decode() for each in due} - set((await self.tenants()).values())) if due else []
+
+    async def purge(self, tenant: str) -> None:
+        """A worker that was still linked may write once more, so it takes a look that finds nothing to end this."""
+        if await self._database.erase(tenant):
+            await self._database.force("ZADD", self._abandoned, await self._now() + _AGAIN_SECONDS, tenant)
+        else:
+            await self._database.redis.zrem(self._abandoned, tenant)
 
     async def register(self, tenant: str, agent: str, abilities: Abilities) -> None:
-        await self._database.redis.hset(self._database.key(tenant, "abilities"), agent, abilities.model_dump_json())
+        await self._database.force("HSET", self._database.key(tenant, "abilities"), agent, abilities.model_dump_json())
         await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
 
     async def abilities(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Abilities]:

@@ -1,13 +1,12 @@
-"""The Redis client, the key prefix of a tenant, and the scripts."""
+"""The key prefix of a tenant, the scripts, and the stored format's version."""
 
-import asyncio
 import json
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio import BlockingConnectionPool, Redis
+from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 
 from hivelet import limits
@@ -17,10 +16,12 @@ from hivelet.process import AUDIT
 
 FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
+FULL = exceptions.OutOfMemoryError
 REFUSALS = (exceptions.ResponseError,)
 """Redis is there, and is full or cannot do this."""
-# A full Redis refuses these, outside events and new sessions, and still lets accepted work go on.
-_ADMITTING = ("submit", "stage", "register", "shelve", "index")
+# A full Redis refuses these, and outside events, new sessions and callers' schemas. Accepted work goes on.
+_ADMITTING = ("submit", "stage", "shelve", "index")
+_ADMITTING_WITH = {"publish": "seen", "session": "body", "register": "renew"}
 _SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics", "memories", "models")
 _LIMITS = (
     "JOURNAL_BYTES",
@@ -32,7 +33,7 @@ _LIMITS = (
     "THREAD_SECONDS",
     "LEARNING_SECONDS",
 )
-_COMMAND_SECONDS = 10
+_FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
 NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
 
@@ -54,23 +55,9 @@ def _source(name: str, admitting: bool) -> str:
     )
 
 
-class _Redis(Redis):
-    """Times whole commands. The client's own timeout uses `wait_for`, which on Python 3.11 can lose a cancellation."""
-
-    async def execute_command(self, *args: Any, **options: Any) -> Any:
-        try:
-            async with asyncio.timeout(_COMMAND_SECONDS):
-                return await super().execute_command(*args, **options)  # type: ignore[no-untyped-call]
-        except TimeoutError:
-            raise exceptions.TimeoutError(f"No reply in {_COMMAND_SECONDS} seconds.") from None
-
-
 class Database:
-    def __init__(self, url: str, password: str | None = None, prefix: str = "hivelet") -> None:
-        pool = BlockingConnectionPool.from_url(
-            url, password=password, max_connections=64, timeout=None, protocol=2, socket_timeout=None
-        )
-        self.redis: Any = _Redis.from_pool(pool)
+    def __init__(self, redis: Redis, prefix: str) -> None:
+        self.redis: Any = redis
         self.prefix = prefix
         self._scripts: dict[tuple[str, bool], AsyncScript] = {}
 
@@ -82,7 +69,7 @@ class Database:
         self, script: str, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
     ) -> Any:
         """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
-        variant = (script, script in _ADMITTING or "seen" in arguments or (script == "session" and "body" in arguments))
+        variant = (script, script in _ADMITTING or bool(arguments.get(_ADMITTING_WITH.get(script, ""))))
         if variant not in self._scripts:
             self._scripts[variant] = self.redis.register_script(_source(*variant))
         if audit:
@@ -101,16 +88,27 @@ class Database:
             AUDIT.info(audit.line())
         return result
 
+    async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:
+        """A write that a full Redis takes too, because accepted work or its removal depends on it."""
+        return await self.redis.eval(_FORCED, 1, key, command, *arguments)
+
     async def check_format(self) -> None:
         key = f"{self.prefix}:format"
-        found = await self.redis.get(key) or await self.redis.set(key, FORMAT, nx=True, get=True)
+        found = await self.force("SET", key, FORMAT, "NX", "GET")
         if found not in (None, FORMAT):
-            message = f"Redis holds format {found.decode()}, and this version reads {FORMAT.decode()}. Upgrade Hivelet."
+            stored = found.decode(errors="replace")
+            message = f"Redis holds format {stored}, and this version reads {FORMAT.decode()}. Upgrade Hivelet."
             raise HiveletError(Reason.INVALID_INPUT, message)
 
-    async def erase(self) -> None:
-        async for key in self.redis.scan_iter(match=f"{self.prefix}:*", count=1000):
-            await self.redis.unlink(key)
+    async def erase(self, tenant: str | None = None) -> int:
+        """One tenant's keys, or all. Gives their number."""
+        cursor, count = None, 0
+        while cursor != 0:
+            cursor, keys = await self.redis.scan(
+                cursor or 0, f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", 1000
+            )
+            count += await self.redis.unlink(*keys) if keys else 0
+        return count
 
     async def close(self) -> None:
         await self.redis.aclose()

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
-from hivelet import limits
-from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.questions import wording
@@ -93,21 +91,11 @@ class QuestionStore:
     async def refuse(self, tenant: str, id: str, outcome: Outcome, audit: AuditRecord | None) -> bool:
         return bool(await self._database.run("reply", tenant, id=id, outcome=outcome.model_dump_json(), audit=audit))
 
-    async def reply(self, tenant: str, turn: Turn, files: Mapping[str, bytes]) -> bool:
-        stored = {path: File.of(content) for path, content in files.items()}
-        status = await self._database.run(
-            "reply",
-            tenant,
-            *files.values(),
-            id=turn.question,
-            outcome=Outcome(value=turn.answer, files=stored).model_dump_json(),
-            turn=turn.model_dump_json(),
-            digests=[file.digest for file in stored.values()],
-            limit=limits.RUN_FILES_BYTES,
+    async def reply(self, tenant: str, turn: Turn, files: Mapping[str, File]) -> bool:
+        outcome = Outcome(value=turn.answer, files=files).model_dump_json()
+        return bool(
+            await self._database.run("reply", tenant, id=turn.question, outcome=outcome, turn=turn.model_dump_json())
         )
-        if status < 0:
-            raise HiveletError(Reason.TOO_LARGE, f"A run's files may have {limits.mib(limits.RUN_FILES_BYTES)}.")
-        return bool(status)
 
     async def turns(self, tenant: str, run: str) -> list[Turn]:
         stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)

@@ -1,7 +1,7 @@
 """Runs, from their caller's side."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -10,7 +10,7 @@ from pydantic import BaseModel, Json, TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.records import Brief, File, Job, Outcome, Route
+from hivelet.link.records import Brief, Failure, File, Job, Outcome, Route
 from hivelet.resources.catalog import Seat
 from hivelet.resources.choice import Choice
 from hivelet.resources.common import Budget
@@ -20,7 +20,6 @@ from hivelet.store.sessions import Context, said
 from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
-_STAGED_MS = 600_000
 
 
 class State(StrEnum):
@@ -105,11 +104,17 @@ class RunView(BaseModel):
     """Its unfinished tasks. The handlers of its events may outlive its root."""
     logged: int
     route: Route | None
+    holdup: Failure | None
+    """Why one of its tasks gets no worker."""
 
     @property
     def target(self) -> str:
         """The Agent or Swarm that it was sent to."""
         return Seat.parse(self.seat).owner
+
+    @property
+    def files(self) -> dict[str, File]:
+        return self.outcome.files if self.outcome else {}
 
     @property
     def halted(self) -> bool:
@@ -142,7 +147,7 @@ class Listed(BaseModel):
     changed_ms: int
 
 
-def _request(job: Job, files: Mapping[str, bytes]) -> str:
+def _request(job: Job, files: Mapping[str, File]) -> str:
     data = dict(job.input)
     parts = [data.pop("text", ""), data, files and f"Files: {', '.join(files)}"]
     return "\n\n".join(as_text(part) for part in parts if part)
@@ -156,9 +161,10 @@ class RunStore:
         self,
         tenant: str,
         root: NewTask,
-        files: Mapping[str, bytes],
+        inputs: dict[str, File],
         context: str,
         retention: int,
+        most_queued: int,
         audit: AuditRecord,
         *,
         question: Question | None = None,
@@ -166,12 +172,7 @@ class RunStore:
         push: tuple[str, str] | None = None,
         conversation: Context | None = None,
     ) -> None:
-        inputs = {path: File.of(content) for path, content in files.items()}
-        if contents := {inputs[path].digest: content for path, content in files.items()}:
-            await self._database.run(
-                "stage", tenant, *contents.values(), run=root.id, digests=list(contents), ttl=_STAGED_MS
-            )
-        await self._database.run(
+        full = await self._database.run(
             "submit",
             tenant,
             **root.arguments(),
@@ -180,19 +181,23 @@ class RunStore:
             message=message,
             push=push,
             conversation=conversation and conversation.argument(),
-            said=conversation and said("user", _request(root.job, files)),
+            said=conversation and said("user", _request(root.job, inputs)),
             caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
-            input_bytes=sum(map(len, contents.values())),
+            input_bytes=sum({file.digest: file.size for file in inputs.values()}.values()),
             retention=retention * 1000,
+            most=most_queued,
         )
+        if isinstance(full, bytes):
+            who = "The namespace" if full == b"namespace" else f"`{root.seat.owner}`"
+            raise HiveletError(Reason.QUEUE_FULL, f"{who} has as many tasks queued as it may. Try again later.")
 
     async def view(self, tenant: str, run: str, *, tasks: bool = False) -> RunView | None:
         found = await self._database.run("view", tenant, run=run, tasks=tasks)
         if found is None:
             return None
-        root, rows, questions, logged = found
+        root, rows, questions, logged, holdup = found
         _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route = map(text, root)
         return RunView(
             id=run,
@@ -210,6 +215,7 @@ class RunStore:
             open=open,
             logged=logged,
             route=route and Route.model_validate_json(route),
+            holdup=holdup and Failure.of(*map(bytes.decode, holdup)),
         )
 
     async def updates(self, tenant: str, run: str, after: int, until: int) -> list[Update]:
@@ -227,14 +233,6 @@ class RunStore:
         message, job = await self._database.redis.hmget(self._database.key(tenant, f"task:{run}"), "message", "job")
         return text(message) or run, Job.model_validate_json(job or b"{}")
 
-    async def contents(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
-        if not digests:
-            return []
-        found: list[bytes] = await self._database.redis.hmget(self._database.key(tenant, f"files:{run}"), digests)
-        if any(content is None for content in found):
-            raise HiveletError(Reason.NOT_FOUND, "A file was never stored with this run, or the run has expired.")
-        return found
-
     async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
         stored = outcome.model_dump_json()
         await self._database.run("stop", tenant, task=run, state=State.CANCELED, outcome=stored, audit=audit)
@@ -248,8 +246,8 @@ class RunStore:
     async def unfinished(self, tenant: str) -> list[str]:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
 
-    async def tick(self, tenant: str, outcomes: Mapping[str, Outcome], *, leases: bool) -> tuple[bool, list[str]]:
+    async def tick(self, tenant: str, outcomes: Mapping[str, Outcome]) -> tuple[bool, list[str]]:
         """Fires what is due. Says whether there may be more, and which questions have expired."""
         stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
-        more, expired = await self._database.run("tick", tenant, audit=None, leases=leases, **stored)
+        more, expired = await self._database.run("tick", tenant, audit=None, **stored)
         return bool(more), [id.decode() for id in expired]

@@ -142,10 +142,6 @@ class ShelfStore:
         now, _ = await self._redis.time()
         await self._redis.zadd(self._key(tenant, "indexing"), {shelf: (now + seconds) * 1000}, xx=True)
 
-    async def abandon(self, tenant: str, seconds: int) -> None:
-        while await self._database.run("abandon", tenant, seconds=seconds):
-            pass
-
     async def tidy(self, tenant: str, embedder: str) -> tuple[bool, str | None]:
         more, shelf = await self._database.run("tidy", tenant, embedder=embedder, claim_ms=_CLAIM_MS)
         return bool(more), shelf and shelf.decode()

@@ -48,11 +48,13 @@ class Signals:
             with suppress(*OUTAGES):
                 async with self._database.redis.pubsub() as subscription:
                     await subscription.psubscribe(self._database.key("*", "signals"))
-                    while True:
-                        if message := await subscription.get_message(timeout=_LOOK_AGAIN_SECONDS):
-                            self._deliver(message["type"], message["channel"], message["data"])
-                        else:
+                    pinged = False
+                    # A master that was cut off closes nothing, and only fails to answer the ping.
+                    while (message := await subscription.get_message(timeout=_LOOK_AGAIN_SECONDS)) or not pinged:
+                        if pinged := not message:
                             await subscription.ping()
+                        else:
+                            self._deliver(message["type"], message["channel"], message["data"])
             await asyncio.sleep(0.2)
 
     def _deliver(self, kind: str, channel: bytes, topics: bytes) -> None:

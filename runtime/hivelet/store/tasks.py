@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Wait
 from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome, Route
@@ -30,6 +29,7 @@ class Worker:
     tenant: str
     seat: Seat
     instance: str
+    pod: str | None = None
 
     def __str__(self) -> str:
         return f"{self.seat}:{self.instance}"
@@ -103,7 +103,8 @@ class TaskStore:
 
     async def claim(self, worker: Worker, seconds: float) -> Assignment | None:
         zombie = worker.instance if worker.seat.role is Role.ZOMBIE else None
-        found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, zombie=zombie)
+        who = {"zombie": zombie} if zombie else {"pod": worker.pod}
+        found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, **who)
         if found is None:
             return None
         task, fence, brief, job, inputs, workspace, headers, answers = found
@@ -250,12 +251,6 @@ class TaskStore:
         stored = outcome.model_dump_json(exclude_defaults=True)
         reply = None if outcome.error else said("assistant", outcome.value)
         await self._held("finish", worker, lease, state=state, outcome=stored, reply=reply)
-
-    async def upload(self, worker: Worker, lease: Lease, contents: Sequence[bytes]) -> bool:
-        """False when the run's files are at their limit."""
-        digests = [File.of(content).digest for content in contents]
-        status = await self._held("upload", worker, lease, *contents, digests=digests, limit=limits.RUN_FILES_BYTES)
-        return bool(status == b"ok")
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)

@@ -15,7 +15,7 @@ from hivelet.swarm.launcher import Launcher, LaunchFailed, Zombie
 
 log = logging.getLogger(__name__)
 _LOOK_AGAIN_SECONDS = 10
-_LONGEST_PAUSE_SECONDS = 30
+_LONGEST_PAUSE_SECONDS = 10
 
 
 def idle_wanted(demand: m.Demand) -> int:
@@ -36,6 +36,8 @@ class Builder:
         self._launcher = launcher
         self._failures = 0
         self._paused_until = 0.0
+        self._refusal: Failure | None = None
+        """Why the last zombie could not be started."""
 
     def _pause(self, cause: Failure) -> None:
         """Zombies that keep dying are replaced ever more slowly."""
@@ -43,8 +45,9 @@ class Builder:
         self._paused_until = time.monotonic() + min(0.1 * 2**self._failures, _LONGEST_PAUSE_SECONDS)
         self._failures = min(self._failures + 1, 10)
 
-    async def _census(self, live: list[Zombie], dead: dict[str, Failure], retire: list[str]) -> m.Demand:
-        census = m.Census(zombies=[zombie.id for zombie in live], dead=dead, retire=retire)
+    async def _census(self, live: list[Zombie], dead: dict[str, m.Death], retire: list[str]) -> m.Demand:
+        holdup = next((zombie.holdup for zombie in live if zombie.holdup), self._refusal)
+        census = m.Census(zombies=[zombie.id for zombie in live], dead=dead, retire=retire, holdup=holdup)
         return await self._link.request(census, m.Demand)
 
     async def reconcile(self) -> None:
@@ -55,24 +58,31 @@ class Builder:
         if retire := to_retire(live, demand):
             # The gateway has the last word: one of them may have taken a task just now.
             demand = await self._census(live, {}, retire)
-        if dead:
-            self._pause(next(iter(dead.values())))
+        if cause := next((cause for cause in dead.values() if not cause.deleted), None):
+            self._pause(cause)
         elif demand.busy:
             self._failures = 0
         for zombie in zombies:
             if zombie.id not in demand.idle and zombie.id not in demand.busy:
                 await self._launcher.remove(zombie.id)
         if time.monotonic() >= self._paused_until:
-            for _ in range(idle_wanted(demand) - len(demand.idle)):
-                await self._launcher.start()
+            before, self._refusal = self._refusal, None
+            try:
+                for _ in range(idle_wanted(demand) - len(demand.idle)):
+                    await self._launcher.start()
+            except LaunchFailed as error:
+                self._refusal = Failure.of(error.reason, error.message)
+                self._pause(self._refusal)
+            if bool(before) != bool(self._refusal):
+                self._link.nudged.set()
 
     async def serve(self) -> None:
         while True:
             self._link.nudged.clear()
             try:
                 await self.reconcile()
-            except (LaunchFailed, HiveletError) as error:
-                self._pause(Failure.of("LaunchFailed", str(error)))
+            except HiveletError as error:
+                self._pause(Failure.of(error.reason, error.message))
             pause = self._paused_until - time.monotonic()
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause if pause > 0 else _LOOK_AGAIN_SECONDS):

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from hivelet.errors import HiveletError
+from hivelet.link.messages import Death
 from hivelet.link.records import Failure
+
+LAUNCH_FAILED = "LaunchFailed"
 
 
 @dataclass(frozen=True)
@@ -11,12 +15,14 @@ class Zombie:
     id: str
     age_seconds: float
     exited: bool = False
-    cause: Failure | None = None
+    cause: Death | None = None
     """Why it died or cannot start. None for a live one, and after a clean exit."""
+    holdup: Failure | None = None
+    """Why it has not started yet, though it still may."""
     outdated: bool = False
 
 
-class LaunchFailed(Exception):
+class LaunchFailed(HiveletError):
     pass
 
 

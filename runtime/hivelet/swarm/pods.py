@@ -5,29 +5,37 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from hivelet import pod_faults
 from hivelet.errors import Reason
 from hivelet.kube import DIGEST, Kube, KubeError, Manifest, age_seconds
+from hivelet.link.messages import Death
 from hivelet.link.records import Failure
-from hivelet.swarm.launcher import LaunchFailed, Zombie
+from hivelet.swarm.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 
-_CANNOT_START = ("ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerError")
+_DELETED = pod_faults.Fault(Reason.WORKER_LOST, "The zombie's pod was deleted.", "retry")
 
 
-def cause_of(pod: Manifest) -> Failure | None:
-    status = pod.get("status", {})
-    if status.get("phase") == "Failed" and status.get("reason"):
-        return Failure.of(status["reason"], status.get("message", "The pod was stopped."))
-    state = (status.get("containerStatuses") or [{}])[0].get("state", {})
-    if (waiting := state.get("waiting", {})).get("reason") in _CANNOT_START:
-        return Failure.of(waiting["reason"], f"Check `zombies.image`. {waiting.get('message', '')}")
-    ended = state.get("terminated", {})
-    if ended.get("reason") == "OOMKilled":
-        limit = pod["spec"]["containers"][0]["resources"]["limits"]["memory"]
-        return Failure.of("OOMKilled", f"The zombie went over its {limit}. Raise `zombies.resources.limits.memory`.")
-    if ended.get("exitCode"):
-        message = f"The zombie exited with status {ended['exitCode']}. {ended.get('message', '')}"
-        return Failure.of(Reason.WORKER_LOST, message.strip())
-    return None
+def _death(fault: pod_faults.Fault, **how: bool) -> Death:
+    return Death.of(fault.reason, fault.message).model_copy(update=how)
+
+
+def zombie_of(pod: Manifest, digest: str) -> Zombie:
+    metadata, fault = pod["metadata"], pod_faults.fault_of(pod, "zombies")
+    cause = holdup = None
+    if "deletionTimestamp" in metadata:
+        cause = _death(pod_faults.eviction(pod) or _DELETED, deleted=True)
+    elif fault and fault.outlook == "wait":
+        holdup = Failure.of(fault.reason, fault.message)
+    elif fault:
+        cause = _death(fault, final=fault.outlook == "final")
+    return Zombie(
+        id=metadata["uid"],
+        age_seconds=age_seconds(pod),
+        exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
+        cause=cause,
+        holdup=holdup,
+        outdated=metadata.get("annotations", {}).get(DIGEST) != digest,
+    )
 
 
 @contextmanager
@@ -35,7 +43,8 @@ def _api() -> Iterator[None]:
     try:
         yield
     except KubeError as error:
-        raise LaunchFailed(str(error)) from None
+        fault = pod_faults.refusal(str(error), LAUNCH_FAILED)
+        raise LaunchFailed(fault.reason, fault.message) from None
 
 
 class Pods:
@@ -51,26 +60,19 @@ class Pods:
     async def zombies(self) -> list[Zombie]:
         with _api():
             found = await self._kube.find("Pod", self._namespace, self._selector)
-        self._pods = {pod["metadata"]["uid"]: pod for pod in found if "deletionTimestamp" not in pod["metadata"]}
-        return [self._zombie(pod) for pod in self._pods.values()]
-
-    def _zombie(self, pod: Manifest) -> Zombie:
-        metadata, cause = pod["metadata"], cause_of(pod)
-        return Zombie(
-            id=metadata["uid"],
-            age_seconds=age_seconds(pod),
-            exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
-            cause=cause,
-            outdated=metadata.get("annotations", {}).get(DIGEST) != self._template["metadata"]["annotations"][DIGEST],
-        )
+        before, self._pods = self._pods, {pod["metadata"]["uid"]: pod for pod in found}
+        # One that was deleted by force is seen no more, and its task need not wait out its lease.
+        vanished = [Zombie(id, 0, True, _death(_DELETED, deleted=True)) for id in before.keys() - self._pods.keys()]
+        return [*(zombie_of(pod, self._template["metadata"]["annotations"][DIGEST]) for pod in found), *vanished]
 
     async def start(self) -> None:
         with _api():
             await self._kube.create(self._template)
 
     async def remove(self, id: str) -> None:
-        with _api():
-            await self._kube.delete(self._pods[id])
+        if (pod := self._pods.get(id)) and "deletionTimestamp" not in pod["metadata"]:
+            with _api():
+                await self._kube.delete(pod)
 
     async def watch(self) -> None:
         while True:

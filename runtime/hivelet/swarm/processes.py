@@ -12,9 +12,9 @@ from pathlib import Path
 from hivelet.children import Child, start_worker
 from hivelet.errors import Reason
 from hivelet.link import tokens
-from hivelet.link.records import Failure
+from hivelet.link.messages import Death
 from hivelet.link.settings import WorkerSettings
-from hivelet.swarm.launcher import LaunchFailed, Zombie
+from hivelet.swarm.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Processes:
         found = []
         for id, started in self._started.items():
             status = started.child.status
-            cause = Failure.of(Reason.WORKER_LOST, f"The zombie exited with status {status}.") if status else None
+            cause = Death.of(Reason.WORKER_LOST, f"The zombie exited with status {status}.") if status else None
             found.append(Zombie(id, time.monotonic() - started.at, status is not None, cause))
         return found
 
@@ -48,7 +48,7 @@ class Processes:
             settings.token_file.write_text(token)
             child = await start_worker(folder, {"HOME": str(folder), **settings.environment()})
         except OSError as error:
-            raise LaunchFailed(str(error)) from None
+            raise LaunchFailed(LAUNCH_FAILED, str(error)) from None
         child.exited.add_done_callback(lambda _: self._on_change())
         self._started[id] = _Started(child, folder, time.monotonic())
 

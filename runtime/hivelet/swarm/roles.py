@@ -52,8 +52,9 @@ class _Process:
         await work
 
     async def _health(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await reader.read(4096)
-        status = b"200 OK" if self._loaded and self._link.connected else b"503 Service Unavailable"
+        # It is alive while its event loop answers, and ready while it can take a task.
+        alive = (await reader.read(4096)).startswith(b"GET /healthz")
+        status = b"200 OK" if alive or (self._loaded and self._link.connected) else b"503 Service Unavailable"
         writer.write(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
         writer.close()
 

@@ -1,13 +1,13 @@
 -- Settles a swarm's dead zombies, retires idle ones, and sorts the rest.
--- Arguments: seat, zombies, retire, dead (zombie -> {reason, message}).
+-- Arguments: seat, zombies, retire, dead (zombie -> {reason, message, final, deleted}).
 local function retire(zombie) call('SET', P .. 'zombie:' .. zombie, 'retired', 'NX', 'EX', 86400) end
 
 for zombie, cause in pairs(a.dead) do
   local id, was_bound = bound_to(a.seat, zombie)
   -- A zombie that never got as far as a task counts against the next in line, or a bad image would fail nothing.
-  if not was_bound then id = call('ZRANGE', P .. 'queue:' .. a.seat, 0, 0)[1] end
+  if not (was_bound or cause.deleted) then id = call('ZRANGE', P .. 'queue:' .. a.seat, 0, 0)[1] end
   retire(zombie)
-  if id then lose(id, cause.reason, cause.message) end
+  if id then lose(id, cause.reason, cause.message, cause.final) end
 end
 for _, zombie in ipairs(a.retire) do retire(zombie) end
 

@@ -1,15 +1,16 @@
 -- Leases the oldest queued task of a seat. A zombie gets one attempt, ever, and gets it again if it asks again.
--- Arguments: seat, worker, lease_ms, and zombie for one.
+-- Arguments: seat, worker, lease_ms, and either zombie or perhaps pod.
 local id, was_bound
 if a.zombie then
   id, was_bound = bound_to(a.seat, a.zombie)
   if was_bound and not id then return 'stale' end
 end
 if not id then
+  if a.pod and call('EXISTS', P .. 'retired:' .. a.pod) == 1 then return nil end
   id = call('ZRANGE', P .. 'queue:' .. a.seat, 0, 0)[1]
   if not id then return nil end
   call('HINCRBY', task(id), 'fence', 1)
-  call('HSET', task(id), 'worker', a.worker)
+  call('HSET', task(id), 'worker', a.worker, 'pod', a.pod or '')
   move(id, 'running')
 end
 call('ZADD', P .. 'leases', now + a.lease_ms, id)

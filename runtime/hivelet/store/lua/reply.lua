@@ -1,14 +1,11 @@
 -- Answers an open question. A run's own question has the empty key.
 -- Arguments: id, and either by and met (the needs that this yes meets), or outcome: of a no, or of an answer in words.
--- Such an answer also has turn, digests and limit, and ARGV[2..] are its files.
+-- Such an answer also has turn.
 local question = P .. 'question:' .. a.id
 local id, key, header, subject, needs = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
 if not id or (a.met and tonumber(call('ZSCORE', P .. 'questions', a.id)) <= now) then return 0 end
 local run = get(id, 'run')
-if a.turn then
-  if not store_files(run) then return -1 end
-  call('RPUSH', P .. 'turns:' .. run, a.turn)
-end
+if a.turn then call('RPUSH', P .. 'turns:' .. run, a.turn) end
 audit()
 local by = {}
 if a.met then

@@ -1,5 +1,7 @@
--- Lets every lease last at least so long from now.
+-- Lets every lease, and every claim on a tool call, last at least so long from now.
 -- Arguments: lease_ms.
-for _, id in ipairs(call('ZRANGE', P .. 'leases', '-inf', now + a.lease_ms, 'BYSCORE')) do
-  call('ZADD', P .. 'leases', now + a.lease_ms, id)
+for _, key in ipairs({P .. 'leases', P .. 'calls'}) do
+  for _, id in ipairs(call('ZRANGE', key, '-inf', now + a.lease_ms, 'BYSCORE')) do
+    call('ZADD', key, now + a.lease_ms, id)
+  end
 end

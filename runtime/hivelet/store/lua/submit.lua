@@ -1,8 +1,11 @@
--- Starts a run, unless it exists.
--- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention; and perhaps
+-- Starts a run, unless it exists, or too many tasks are queued: `most` in all, or half as many for its target.
+-- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most; and perhaps
 -- question, to wait for a yes, or outcome, to be rejected; push, an id and a config;
 -- and conversation, as for `open_context`, with said, this turn's first message.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
+local zombies = P .. 'queue:' .. a.seat:match('^[^/]*') .. '/zombie'
+if call('ZCARD', P .. 'queue:' .. a.seat) + call('ZCARD', zombies) >= a.most / 2 then return 'target' end
+if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return 'namespace' end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes, 'message', a.message)

@@ -1,5 +1,5 @@
 -- Claims all that is due. Returns whether more may be, and the questions that have expired.
--- Arguments: leases (whether to end any), and the outcomes late (of a task), unknown (of a tool call) and timeout.
+-- Arguments: the outcomes late (of a task), unknown (of a tool call) and timeout.
 local BATCH = 100
 local function due(name) return call('ZRANGE', P .. name, '-inf', now, 'BYSCORE', 'LIMIT', 0, BATCH) end
 
@@ -8,21 +8,22 @@ for _, id in ipairs(deadlines) do
   local run, deadline = get(id, 'run', 'deadline')
   local left = deadline - clock(run)
   if left <= 0 then
+    local why = holdup(id)
     revoke(id)
-    finish(id, 'failed', a.late)
+    finish(id, 'failed', why and failure(why[1], 'The time ran out. ' .. why[2]) or a.late)
   else
     call('ZADD', P .. 'deadlines', 'XX', now + left, id)
   end
 end
 
-local leases = a.leases and due('leases') or {}
+local leases = due('leases')
 for _, id in ipairs(leases) do
   if get(id, 'state') == 'running' then
     lose(id, 'WorkerLost', "Its worker died or stopped answering. See that worker's log.")
   end
 end
 
-local calls = a.leases and due('calls') or {}
+local calls = due('calls')
 for _, place in ipairs(calls) do
   local id, key = place:match('^(.-)/(.*)$')
   local mode = call('HGET', P .. 'calls:' .. id, key)

@@ -12,4 +12,4 @@ local questions = {}
 for index, id in ipairs(call('ZRANGE', P .. 'questions:' .. a.run, 0, -1)) do
   questions[index] = call('HGET', P .. 'question:' .. id, 'body')
 end
-return {root, tasks, questions, call('LLEN', P .. 'log:' .. a.run)}
+return {root, tasks, questions, call('LLEN', P .. 'log:' .. a.run), holdup(a.run) or false}

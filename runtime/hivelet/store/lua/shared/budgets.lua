@@ -30,16 +30,3 @@ local function settle(reservation, tokens, usd)
   call('ZREM', P .. 'reservations', reservation)
   signal('settled')
 end
-
--- Stores ARGV[2..] with a run, under `a.digests`. False: that would pass `a.limit`.
-local function store_files(run)
-  for index, digest in ipairs(a.digests) do
-    local content = ARGV[index + 1]
-    if call('HEXISTS', P .. 'files:' .. run, digest) == 0 then
-      if get(run, 'file_bytes') + #content > a.limit then return false end
-      call('HSET', P .. 'files:' .. run, digest, content)
-      call('HINCRBY', task(run), 'file_bytes', #content)
-    end
-  end
-  return true
-end

@@ -50,7 +50,8 @@
 --   resting:MODEL  string  "asked" by its provider, or "down"
 --   present        zset    "SEAT GATEWAY" of linked workers, by the time that they count as gone
 --   abilities      hash    agent -> what its code registered
---   files:RUN      hash    digest -> content
+--   files:RUN      hash    digest -> a part of a file, or nothing where the bucket has it. An upload is stored as a run's.
+--   bucketed       zset    runs with parts in the bucket, by the time to see whether they have expired
 --   questions:RUN  zset    the run's open questions, oldest first
 --   question:ID    hash    where it was asked, its body, and the yeses so far
 --   questions      zset    open questions, by expiry
@@ -63,6 +64,10 @@
 --   audit          stream  decisions, with the ids 0-1, 0-2 and so on
 --   seals          stream  signed hashes of them, each with its last record's id
 --   queue:SEAT     zset    tasks that await a worker, by arrival
+--   load           hash    "" -> all queued tasks; AGENT -> its queued and running ones
+--   used           hash    agent -> when it was last wanted
+--   blocked        hash    seat -> why it gets no worker, for some seconds
+--   retired:POD    string  a standing worker's pod that is about to go, and takes no task
 --   open:SEAT      set     unfinished tasks
 --   runs           set     unfinished runs
 --   leases         zset    running tasks, by the time that their lease ends

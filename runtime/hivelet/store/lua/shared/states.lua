@@ -29,6 +29,10 @@ local function append(key, member)
   call('ZADD', key, math.max(now_us, (call('ZRANGE', key, -1, -1, 'WITHSCORES')[2] or 0) + 1), member)
 end
 
+local function count_load(field, change)
+  if change ~= 0 and call('HINCRBY', P .. 'load', field, change) == 0 then call('HDEL', P .. 'load', field) end
+end
+
 -- The one place where a task's state changes.
 local function move(id, state)
   local old, seat, run = get(id, 'state', 'seat', 'run')
@@ -39,7 +43,13 @@ local function move(id, state)
     signal('queue:' .. seat)
   end
   call('HSET', task(id), 'state', state, 'changed', now)
-  count_active(run, (ACTIVE[state] or 0) - (ACTIVE[old] or 0))
+  local change = (ACTIVE[state] or 0) - (ACTIVE[old] or 0)
+  count_active(run, change)
+  count_load('', (state == 'queued' and 1 or 0) - (old == 'queued' and 1 or 0))
+  if change ~= 0 and not seat:find('/') then
+    count_load(seat, change)
+    call('HSET', P .. 'used', seat, now)
+  end
   log(run, id, 'state', state)
   signal('demand:' .. seat)
   if id == run then

@@ -35,6 +35,7 @@ local function expire_run(run)
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)
+  call('ZADD', P .. 'bucketed', 'XX', now + retention, run)
   call('ZADD', P .. 'expiring', now + retention, table.concat({run, seat, caller}, ' '))
 end
 
@@ -92,10 +93,11 @@ finish = function(id, state, outcome)
   if call('HINCRBY', task(run), 'open', -1) == 0 then expire_run(run) end
 end
 
--- A worker died with this task, or on its way to it. The task goes back, unless that keeps happening.
-local function lose(id, reason, message)
+-- A worker died with this task, or on its way to it. The task goes back, unless that is sure to happen
+-- again, or keeps happening.
+local function lose(id, reason, message, final)
   revoke(id)
-  if reason == 'OOMKilled' then
+  if final then
     finish(id, 'failed', failure(reason, message))
   elseif call('HINCRBY', task(id), 'deaths', 1) >= ATTEMPTS then
     finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', ATTEMPTS, message)))
@@ -135,4 +137,19 @@ local function bound_to(seat, zombie)
   local binding = call('GET', P .. 'zombie:' .. zombie)
   local id, fence = (binding or ''):match('^(%S+) (%d+)$')
   return id and holds(id, fence, seat .. ':' .. zombie) and id, binding
+end
+
+-- Why a task, or one below it, gets no worker: a reason and a message.
+local function holdup(id)
+  if call('EXISTS', P .. 'blocked') == 0 then return nil end
+  local state, seat, name = get(id, 'state', 'seat', 'name')
+  local why = state == 'queued' and call('HGET', P .. 'blocked', seat)
+  if why then
+    why = cjson.decode(why)
+    return {why.reason, string.format('Task `%s` gets no pod. %s', name, why.message)}
+  end
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    why = holdup(child)
+    if why then return why end
+  end
 end

@@ -1,0 +1,60 @@
+"""The ConfigMaps and Secrets that a resource refers to. They are not watched, which would take a right to list them."""
+
+from dataclasses import dataclass, field
+
+from hivelet.errors import HiveletError
+from hivelet.guardian.authors import gateway_secrets
+from hivelet.kube import Kube, Manifest
+from hivelet.resources.agent import Agent
+from hivelet.resources.base import Resource
+from hivelet.resources.common import KeyRef
+from hivelet.resources.native import ConfigMap, Secret, value_of
+from hivelet.values import digest
+
+CONFIG_MAP_MISSING = "ConfigMapMissing"
+
+
+@dataclass(frozen=True)
+class References:
+    """For one pass over one namespace."""
+
+    kube: Kube
+    namespace: str
+    secrets: set[str] = field(default_factory=set, repr=False)
+    """The values that have been read, which no status may quote."""
+    _found: dict[tuple[str, str], Manifest | None] = field(default_factory=dict, repr=False)
+
+    async def _get(self, kind: str, name: str) -> Manifest | None:
+        if (kind, name) not in self._found:
+            self._found[kind, name] = await self.kube.get(kind, self.namespace, name)
+        return self._found[kind, name]
+
+    async def config_map(self, name: str) -> dict[str, bytes]:
+        if found := await self._get("ConfigMap", name):
+            return ConfigMap.model_validate(found).content()
+        raise HiveletError(CONFIG_MAP_MISSING, f"There is no ConfigMap `{name}`. Create it, or change the reference.")
+
+    async def _secret(self, ref: KeyRef) -> str:
+        """A digest of it, salted with the Secret's UID, since more people can read a Deployment."""
+        found = await self._get("Secret", ref.name)
+        self.secrets.add(value := value_of(Secret.model_validate(found) if found else None, ref))
+        return digest(found and found["metadata"]["uid"], value)
+
+    async def check_secrets(self, resource: Resource) -> None:
+        for ref in gateway_secrets(resource):
+            await self._secret(ref)
+
+    async def loaded_by(self, agent: Agent) -> str:
+        """The digest of all that its pod reads at its start."""
+        code = agent.spec.code
+        read: list[object] = [
+            sorted((await self.config_map(code.config_map)).items()) if code and code.config_map else []
+        ]
+        for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
+            if source.secret_key_ref:
+                read.append(await self._secret(source.secret_key_ref))
+            if ref := source.config_map_key_ref:
+                if ref.key not in (content := await self.config_map(ref.name)):
+                    raise HiveletError(CONFIG_MAP_MISSING, f"ConfigMap `{ref.name}` has no key `{ref.key}`. Add it.")
+                read.append(content[ref.key])
+        return digest(repr(read))

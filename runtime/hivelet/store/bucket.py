@@ -1,0 +1,74 @@
+"""An S3-compatible bucket."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hivelet.errors import HiveletError, Reason
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
+
+_RETRY = timedelta(seconds=30)
+# The library asks for new keys when the old ones have five minutes left.
+_KEYS_LAST = timedelta(minutes=5, seconds=10)
+
+
+@dataclass(frozen=True)
+class BucketConfig:
+    bucket: str
+    keys: Path
+    """A folder with the files `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`."""
+    endpoint: str = ""
+    region: str = "us-east-1"
+
+
+class Bucket:
+    def __init__(self, config: BucketConfig, prefix: str) -> None:
+        from obstore.exceptions import BaseError
+        from obstore.store import S3Store
+
+        self._keys, self._errors = config.keys, BaseError
+        self._store = S3Store(
+            config.bucket,
+            prefix=prefix,
+            config={"region": config.region, "endpoint": config.endpoint}
+            if config.endpoint
+            else {"region": config.region},
+            client_options={"allow_http": config.endpoint.startswith("http://")},
+            retry_config={"max_retries": 20, "retry_timeout": _RETRY, "backoff": {"max_backoff": _RETRY / 10}},
+            credential_provider=self._credential,
+        )
+
+    def _credential(self) -> "S3Credential":
+        id, key = ((self._keys / name).read_text().strip() for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+        return {"access_key_id": id, "secret_access_key": key, "expires_at": datetime.now(UTC) + _KEYS_LAST}
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise HiveletError(
+                Reason.NOT_FOUND, "The bucket, or a file in it, is not there. Check `s3.bucket`."
+            ) from None
+        except self._errors as error:
+            # Its text is the server's, which may quote the key's id.
+            message = f"The bucket does not answer, or refuses the keys: {type(error).__name__}. Check `s3`."
+            raise HiveletError(Reason.UNAVAILABLE, message) from None
+
+    async def put(self, name: str, content: bytes) -> None:
+        with self._asking():
+            await self._store.put_async(name, content, use_multipart=False)
+
+    async def get(self, name: str) -> bytes:
+        with self._asking():
+            return bytes(await (await self._store.get_async(name)).bytes_async())
+
+    async def clear(self, folder: str) -> None:
+        with self._asking():
+            async for found in self._store.list_async(folder, chunk_size=1000):
+                await self._store.delete_async([each["path"] for each in found])

@@ -1,0 +1,124 @@
+"""A run's files. Redis knows each part by its digest, and holds those that are not in the bucket."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.files import Part, batches
+from hivelet.link.records import File, Tally, check_file_size, digest_of, split
+from hivelet.store.bucket import Bucket
+from hivelet.store.connection import Database
+
+UPLOAD = "upload-"
+_SMALL_BYTES = 64 * 1024
+_STAGED_MS = 600_000
+_CLAIM_MS = 60_000
+_EMPTY = digest_of(b"")
+_ABSENT = "A file was never stored with this run, or the run has expired."
+
+
+class FileStore:
+    def __init__(self, database: Database, bucket: Bucket | None) -> None:
+        self._database = database
+        self._bucket = bucket
+        self.file_bytes = limits.LARGE_FILE_BYTES if bucket else limits.FILE_BYTES
+        self.run_bytes = limits.LARGE_RUN_FILES_BYTES if bucket else limits.RUN_FILES_BYTES
+
+    def too_much(self) -> HiveletError:
+        message = f"A run's files may have {limits.mib(self.run_bytes)} in all, every version counted."
+        return HiveletError(Reason.TOO_LARGE, message)
+
+    async def _write(self, script: str, tenant: str, run: str, contents: Iterable[bytes], **arguments: int) -> bytes:
+        parts = {digest_of(part): part for content in contents for part in split(content)}
+        large = {digest: part for digest, part in parts.items() if self._bucket and len(part) > _SMALL_BYTES}
+        # Redis first: it keeps the limit, and the list by which the bucket is cleared.
+        status: bytes = await self._database.run(
+            script,
+            tenant,
+            *(b"" if digest in large else part for digest, part in parts.items()),
+            audit=None,
+            run=run,
+            parts=[(digest, len(part)) for digest, part in parts.items()],
+            bucketed=bool(large),
+            **arguments,
+        )
+        if self._bucket and status == b"ok":
+            await asyncio.gather(*(self._bucket.put(f"{tenant}/{run}/{name}", part) for name, part in large.items()))
+        return status
+
+    async def stage(self, tenant: str, run: str, contents: Iterable[bytes]) -> bool:
+        """For a run that is about to be submitted. False when it has been."""
+        return await self._write("stage", tenant, run, contents, ttl=_STAGED_MS) == b"ok"
+
+    async def add(self, tenant: str, run: str, contents: Iterable[bytes]) -> None:
+        if await self._write("upload", tenant, run, contents, limit=self.run_bytes) == b"full":
+            raise self.too_much()
+
+    async def parts(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
+        async def whole(digest: str, stored: bytes | None) -> bytes:
+            if stored is None:
+                raise HiveletError(Reason.NOT_FOUND, _ABSENT)
+            if stored or digest == _EMPTY:
+                return stored
+            if self._bucket is None:
+                raise HiveletError(Reason.NOT_FOUND, "A file is in a bucket, and the gateway has none. Set `s3` again.")
+            return await self._bucket.get(f"{tenant}/{run}/{digest}")
+
+        key = self._database.key(tenant, f"files:{run}")
+        found = await self._database.redis.hmget(key, digests) if digests else []
+        return await asyncio.gather(*map(whole, digests, found))
+
+    async def read(self, tenant: str, run: str, files: Mapping[str, File]) -> AsyncIterator[tuple[Part, bytes]]:
+        for batch in batches(files):
+            for part, content in zip(
+                batch, await self.parts(tenant, run, [each.digest for each in batch]), strict=True
+            ):
+                if len(content) != part.size:
+                    raise HiveletError(Reason.INVALID_OUTPUT, f"`{part.path}` is not the size that its task said.")
+                yield part, content
+
+    async def contents(self, tenant: str, run: str, files: Mapping[str, File]) -> dict[str, bytes]:
+        found: dict[str, list[bytes]] = {}
+        async for part, content in self.read(tenant, run, files):
+            found.setdefault(part.path, []).append(content)
+        return {path: b"".join(parts) for path, parts in found.items()}
+
+    async def receive(self, tenant: str, stream: AsyncIterable[bytes]) -> str:
+        """Keeps a caller's file for a run to come, and gives its id."""
+        id, tally, held = UPLOAD + uuid.uuid4().hex, Tally(), bytearray()
+
+        async def keep() -> None:
+            tally.add(part := bytes(held[: limits.PART_BYTES]))
+            del held[: limits.PART_BYTES]
+            await self.stage(tenant, id, [part])
+
+        async for chunk in stream:
+            held += chunk
+            check_file_size("The file", tally.size + len(held), self.file_bytes)
+            while len(held) > limits.PART_BYTES:
+                await keep()
+        await keep()
+        await self._database.redis.set(self._database.key(tenant, id), tally.file().model_dump_json(), px=_STAGED_MS)
+        return id
+
+    async def uploaded(self, tenant: str, upload: str) -> File:
+        if stored := await self._database.redis.get(self._database.key(tenant, upload)):
+            return File.model_validate_json(stored)
+        raise HiveletError(Reason.INVALID_INPUT, "An upload is unknown, or older than ten minutes. Upload it again.")
+
+    async def hand_over(self, tenant: str, upload: str, file: File, run: str) -> None:
+        async for _, content in self.read(tenant, upload, {"": file}):
+            if not await self.stage(tenant, run, [content]):
+                return
+
+    async def leftovers(self, tenant: str) -> list[str]:
+        found = await self._database.run("leftovers", tenant, claim_ms=_CLAIM_MS) if self._bucket else []
+        return [run.decode() for run in found]
+
+    async def clear(self, tenant: str, run: str = "") -> None:
+        """Deletes from the bucket what an expired run has left, or a whole tenant."""
+        if self._bucket:
+            await self._bucket.clear(f"{tenant}/{run}")
+            await self._database.redis.zrem(self._database.key(tenant, "bucketed"), run)

@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 FOLDER ?= .
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header --no-annotate
+E2E := $(BIN)/python -m pytest tests/e2e --timeout 400
+CHAOS := $(BIN)/python -m pytest tests/chaos --capture no
 
-.PHONY: demo test lint e2e install-test real-model bench generate lock
+.PHONY: demo test lint e2e chaos install-test real-model bench bench-cluster generate lock
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hivelet needs Python 3.11 or later: make PYTHON=...")'
@@ -26,7 +28,10 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 e2e: .venv/ready  ## The image, the chart and the examples on a real cluster. See docs/development.md.
-	scripts/e2e.sh
+	scripts/cluster.sh sh -ec '$(E2E) -m "not alone" --numprocesses 3; $(E2E) -m alone; $(CHAOS) -k short'
+
+chaos: .venv/ready  ## A thousand runs, while every process is killed in turn.
+	scripts/cluster.sh $(CHAOS) -k "not short"
 
 install-test: .venv/ready  ## Install from a wheel and from a git URL, outside the checkout.
 	$(BIN)/python -m pytest tests/install
@@ -38,6 +43,9 @@ bench: .venv/ready
 	$(BIN)/python benchmarks/worker_start.py
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py
+
+bench-cluster: .venv/ready
+	scripts/cluster.sh $(BIN)/python -m benchmarks.recovery
 
 generate: .venv/ready  ## The CRDs and the field reference, from the models.
 	$(BIN)/python scripts/generate.py

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hivelet.engine.core import Engine, EngineConfig
-from hivelet.local import redis
+from hivelet.local import hive, redis
 from hivelet.local.identity import keyring
 from hivelet.services import minilm
 from tests.support.bench import Bench
@@ -79,3 +79,14 @@ async def crm():
 async def listener():
     async with listening() as server:
         yield server
+
+
+@pytest.fixture
+def configure(monkeypatch):
+    """Gives the next local gateway settings that only the chart has."""
+
+    def change(**settings):
+        monkeypatch.setattr(hive, "EngineConfig", changed := partial(EngineConfig, **settings))
+        return changed
+
+    return change

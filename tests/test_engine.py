@@ -9,9 +9,10 @@ from hivelet import limits
 from hivelet.engine.work import LeaseLost
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
-from hivelet.link.records import Failure, Outcome
+from hivelet.link.records import Outcome
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
-from tests.support.bench import HEADER, call, commit
+from tests.support.bench import HEADER, call, catalog_of, commit
 from tests.support.manifests import agent, python
 from tests.support.waiting import until
 
@@ -175,7 +176,7 @@ async def test_a_zombie_over_its_memory_is_not_tried_again(bench):
     id, lease = await adopted(bench, python("one", "pass"))
     await bench.perform(call(lease, "one", planned=True), "team/orchestrator")
     await bench.work("team/zombie", "pod").take()
-    census = m.Census(zombies=[], dead={"pod": Failure.of("OOMKilled", "Too much.")})
+    census = m.Census(zombies=[], dead={"pod": m.Death(reason="OOMKilled", message="Too much.", final=True)})
     with pytest.raises(HiveletError, match="Only a builder"):
         await bench.work("b").census(census)
     await bench.work("team/builder").census(census)
@@ -194,6 +195,34 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
     with pytest.raises(HiveletError, match="no such run"):
         await bench.runs.view(id)
     assert await bench.engine.tasks.claim(bench.worker(), 1) is None
+
+
+async def test_a_deleted_namespace_is_cancelled_and_purged_and_no_other(bench):
+    other = bench.catalog.model_copy(update={"namespace": "other", "tenant": "uid-10"})
+    await bench.engine.publish(other)
+    id = await bench.submit(files={"a": b"a"})
+    await bench.engine.publish(Catalog(namespace="default", tenant=""))
+    assert (await bench.runs.view(id)).outcome.error.reason == "AgentRemoved"
+
+    async def purged():
+        return not await bench.engine.database.redis.keys(bench.engine.database.key("uid-1", "*"))
+
+    await until(purged)
+    assert await bench.engine.catalog("other") == other
+
+
+async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
+    def publish(cluster, uid, *documents):
+        catalog = catalog_of(*documents, tenant=uid)
+        return bench.engine.publish(catalog.model_copy(update={"cluster": cluster, "uid": uid}))
+
+    await publish("old", "uid-1", agent("a"))
+    id = await bench.submit()
+    for uid, documents in (("", []), ("uid-2", []), ("uid-2", [agent("a")]), ("uid-2", [agent("a"), agent("b")])):
+        await publish("new", uid, *documents)
+        assert ((await bench.engine.catalog("default")).tenant, await bench.states(id)) == ("uid-1", ["queued"])
+    await publish("new", "uid-3", agent("a"))
+    assert ((await bench.engine.catalog("default")).tenant, await bench.states(id)) == ("uid-3", ["failed"])
 
 
 async def test_a_finished_run_expires_whole(bench):

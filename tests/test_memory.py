@@ -310,15 +310,17 @@ async def test_a_replayed_event_has_its_own_users_memories(start):
         assert [each["text"] for each in await client.export_user("bob")] == ["bob"]
 
 
-async def test_a_deleted_namespaces_memories_expire(start):
+async def test_a_deleted_namespaces_memories_are_purged(start):
     async with start(keeper()) as hive:
         await do(hive, "remember", "For good.")
         await do(hive, "remember", "For all.", shared=True, seconds=600)
-        await hive.started.engine.publish(Catalog(namespace="default", tenant=""))
-        redis = hive.started.engine.database.redis
         assert {"chunks", "vectors"} <= await keys(hive)
-        lasting = {key.decode().split(":")[2] for key in await redis.keys("*{default}*") if await redis.ttl(key) == -1}
-        assert lasting.isdisjoint({"shelf", "shelves", "chunks", "terms", "words", "vectors", "forgetting"})
+        await hive.started.engine.publish(Catalog(namespace="default", tenant=""))
+
+        async def purged():
+            return not await hive.started.engine.database.redis.keys("*{default}:[cfstvw]*")
+
+        await until(purged)
 
 
 async def test_one_tasks_many_updates_of_a_key_all_count(start):

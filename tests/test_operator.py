@@ -1,19 +1,23 @@
 """The operator's decisions. tests/e2e covers it on a cluster."""
 
 import asyncio
+import json
+import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from hivelet.errors import HiveletError
 from hivelet.resources.catalog import Seat
 from hivelet.resources.kinds import KINDS
-from hivelet.swarm.pods import cause_of
-from hivelet_operator import render
-from hivelet_operator.children import covers
+from hivelet.swarm.pods import zombie_of
+from hivelet_operator import authorities, render
+from hivelet_operator.orphans import is_orphan
+from hivelet_operator.readiness import readiness
 from hivelet_operator.settings import Platform
 from hivelet_operator.status import Verdict, summarize
 from hivelet_operator.workqueue import WorkQueue
-from tests.support.manifests import agent, resource, swarm
+from tests.support.manifests import ROOT, agent, resource, swarm
 from tests.support.waiting import until
 
 PLATFORM = Platform(namespace="system", image="hivelet:1")
@@ -52,18 +56,18 @@ def test_a_users_image_is_for_zombies_alone():
     ],
 )
 def test_default_resources_give_way(given, memory):
-    _, deployment = render.agent_children(parsed(agent("a", resources=given)), PLATFORM, {})
+    _, deployment = render.agent_children(parsed(agent("a", resources=given)), PLATFORM)
     found = deployment["spec"]["template"]["spec"]["containers"][0]["resources"]
     assert (found["requests"]["memory"], found["limits"]["memory"]) == memory
 
 
 def test_new_code_needs_a_new_pod_and_new_instructions_do_not():
-    def children(files=None, **spec):
-        return render.agent_children(parsed(agent("a", code=None, **spec)), PLATFORM, files or {})
+    def children(loaded="", **spec):
+        return render.agent_children(parsed(agent("a", code=None, **spec)), PLATFORM, loaded)
 
-    assert covers(children(), children(instructions="Other."))
-    assert not covers(children(), children({"app.py": b"changed"}))
-    assert not covers(children(env=[{"name": "A", "value": "1"}]), children())
+    assert children() == children(instructions="Other.")
+    assert children()[1]["spec"]["template"] != children("other files")[1]["spec"]["template"]
+    assert children(env=[{"name": "A", "value": "1"}]) != children()
 
 
 def test_a_condition_keeps_its_time_until_it_flips():
@@ -76,18 +80,112 @@ def test_a_condition_keeps_its_time_until_it_flips():
 
 
 @pytest.mark.parametrize(
-    ("status", "reason"),
+    ("kind", "verdict", "added"),
     [
-        ({"phase": "Failed", "reason": "Evicted"}, "Evicted"),
-        ({"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]}, "ImagePullBackOff"),
-        ({"containerStatuses": [{"state": {"terminated": {"exitCode": 1}}}]}, "WorkerLost"),
-        ({"containerStatuses": [{"state": {"terminated": {"exitCode": 0}}}]}, None),
+        ("Ready", Verdict("True", "Ready", ""), []),
+        ("Ready", Verdict("False", "SecretMissing", ""), ["Reconciling"]),
+        ("Ready", Verdict("False", "InvalidCode", ""), ["Stalled"]),
+        ("Succeeded", Verdict("Unknown", "Running", ""), ["Reconciling"]),
+        ("Succeeded", Verdict("False", "AgentError", ""), ["Stalled"]),
+    ],
+)
+def test_flux_is_told_whether_to_wait(kind, verdict, added):
+    conditions = summarize({"metadata": {"generation": 1}}, {kind: verdict}, "now")["conditions"]
+    assert [(each["type"], each["status"]) for each in conditions] == [
+        (kind, verdict.status),
+        *((each, "True") for each in added),
+    ]
+
+
+def pod(status, seconds=0, metadata=None):
+    made = (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat()
+    own = {"name": "hivelet-x", "uid": "1", "creationTimestamp": made, "labels": {}, **(metadata or {})}
+    return {"metadata": own, "status": status}
+
+
+def container(**state):
+    return {"containerStatuses": [{"name": "sidecar", "state": {}}, {"name": "worker", "state": state}]}
+
+
+UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [
+        ({"phase": "Failed", "reason": "Evicted", "message": "The node was low on memory."}, ("Evicted", False)),
+        (
+            {"phase": "Failed", "reason": "Evicted", "message": 'EmptyDir "a" exceeds the limit "1Mi".'},
+            ("Evicted", True),
+        ),
+        (container(waiting={"reason": "ErrImagePull"}), ("ImagePullBackOff", False)),
+        (container(waiting={"reason": "InvalidImageName"}), ("InvalidImageName", True)),
+        (container(terminated={"exitCode": 1}), ("Crashed", False)),
+        (container(terminated={"exitCode": 0}), None),
+        (UNSCHEDULABLE, None),
         ({"phase": "Pending"}, None),
     ],
 )
-def test_why_a_pod_died(status, reason):
-    cause = cause_of({"status": status})
-    assert (cause and cause.reason) == reason
+def test_why_a_zombie_died_and_whether_another_would(status, cause):
+    zombie = zombie_of(pod(status), "")
+    assert (zombie.cause and (zombie.cause.reason, zombie.cause.final)) == cause
+    assert bool(zombie.holdup) == (status is UNSCHEDULABLE)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "counts", "status", "seconds", "may_sleep", "verdict"),
+    [
+        (0, (0, 0, 0), None, 0, True, ("True", "Ready")),
+        (1, (1, 1, 0), {}, 1, True, ("True", "Ready")),
+        (1, (1, 1, 0), {}, 61, True, ("False", "Progressing")),
+        (1, (1, 1, 0), {}, 1, False, ("False", "Progressing")),
+        (1, (2, 1, 1), {}, 1, False, ("False", "Progressing")),
+        (2, (2, 2, 1), {}, 1, False, ("True", "Ready")),
+        (2, (2, 2, 1), UNSCHEDULABLE, 1, False, ("True", "Unschedulable")),
+        (1, (2, 1, 1), UNSCHEDULABLE, 1, False, ("False", "Unschedulable")),
+        (1, (1, 1, 0), container(terminated={"exitCode": 78}), 1, True, ("False", "InvalidCode")),
+    ],
+)
+def test_ready_means_that_the_current_spec_can_answer(wanted, counts, status, seconds, may_sleep, verdict):
+    _, deployment = render.agent_children(parsed(agent("a", scaling={"min": 0, "max": 2})), PLATFORM, "", wanted)
+    deployment["metadata"]["generation"] = 1
+    deployment["status"] = dict(zip(("replicas", "updatedReplicas", "availableReplicas"), counts, strict=True))
+    deployment["status"]["observedGeneration"] = 1
+    own = deployment["spec"]["template"]["metadata"]
+    older = pod(container(terminated={"exitCode": 1}), 0, {**own, "annotations": {}})
+    pods = [] if status is None else [older, pod(status, seconds, own)]
+    found = readiness(deployment, pods, may_sleep=may_sleep, was_ready=False)
+    assert (found.status, found.reason) == verdict
+
+
+def test_an_orphan_has_no_builder_or_ended_long_ago():
+    zombie = {"labels": {"hivelet.dev/role": "zombie", "hivelet.dev/swarm": "team"}}
+    pods = [pod({"phase": phase}, age, zombie) for phase, age in (("Running", 999), ("Failed", 5), ("Failed", 999))]
+    assert [is_orphan(each, ["team"]) for each in pods] == [False, False, True]
+    assert all(is_orphan(each, []) for each in pods)
+
+
+def test_a_replaced_authority_counts_for_ten_minutes():
+    data = {"gateway": "old"}
+    for now, trusted in ((1000, "new\nold\n"), (1599, "new\nold\n"), (1600, "new\n")):
+        data = authorities.updated(data, {"gateway": "new"}, now)
+        assert authorities.bundle(data, "gateway") == trusted
+    assert authorities.updated(data, {}, 1600) == {}
+
+
+async def test_a_namespace_with_many_runs_holds_up_no_other():
+    served = []
+
+    async def reconcile(key):
+        served.append(key[0])
+
+    queue = WorkQueue(reconcile, group=lambda key: key[0])
+    for key in [*(("busy", number) for number in range(100)), ("calm", 0), ("calm", 1)]:
+        queue.add(key)
+    serving = asyncio.create_task(queue.serve(1))
+    await until(lambda: len(served) == 102)
+    serving.cancel()
+    assert served[:5] == ["busy", "calm", "busy", "calm", "busy"]
 
 
 async def test_the_queue_retries_and_never_works_on_one_key_twice_at_once():
@@ -109,3 +207,13 @@ async def test_the_queue_retries_and_never_works_on_one_key_twice_at_once():
     await until(lambda: len(log) == 6)
     serving.cancel()
     assert log == ["start", "end"] * 3
+
+
+async def test_the_docs_health_check_for_argo_cd(bench):
+    script = re.search(r"health.lua: \|\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+    program = f"local obj = cjson.decode(ARGV[1]) return (function() {script} end)().status"
+    found = {"metadata": {"generation": 1}, "status": {"observedGeneration": -1}}
+    assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == b"Progressing"
+    for status, reason, health in (("True", "Ready", b"Healthy"), ("False", "NoModel", b"Progressing"), ("False", "InvalidCode", b"Degraded"), ("False", "Suspended", b"Suspended")):
+        found["status"] = summarize(found, {"Ready": Verdict(status, reason, "")}, "now")
+        assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == health

@@ -14,6 +14,7 @@ from tests.support.manifests import ROOT, native
 from tests.support.waiting import until
 
 SYSTEM = "hivelet-system"
+COMPONENT = "app.kubernetes.io/component"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
 CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
@@ -32,13 +33,38 @@ async def run(program, *args, stdin="", check=True):
     return done
 
 
-async def install(*settings):
+def chart(*settings):
+    """Helm's arguments."""
     repository, tag = os.environ["HIVELET_E2E_IMAGE"].rsplit(":", 1)
     values = [f"image.repository={repository}", f"image.tag={tag}", *settings]
     if redis := os.environ.get("HIVELET_E2E_REDIS_IMAGE"):
         values.append(f"redis.image={redis}")
-    chart = ROOT / "charts/hivelet"
-    await run("helm", "upgrade", "--install", "hivelet", chart, "-n", SYSTEM, "--wait", "--set", ",".join(values))
+    return ["hivelet", ROOT / "charts/hivelet", "-n", SYSTEM, "--set", ",".join(values)]
+
+
+async def install(*settings):
+    await run("helm", "upgrade", "--install", *chart(*settings), "--wait", "--take-ownership", "--force-conflicts")
+    await settled()
+
+
+async def settled():
+    """Until the platform's old pods are gone, so that no port-forward picks one."""
+
+    async def only_ready():
+        pods = await Namespace(SYSTEM).list("pods", f"{COMPONENT} in (operator,guardian,gateway,redis)")
+        return all(is_ready(each) for each in pods)
+
+    await until(only_ready, seconds=150, every=0.5)
+
+
+def is_ready(pod):
+    conditions = {(each["type"], each["status"]) for each in pod["status"].get("conditions", [])}
+    return ("Ready", "True") in conditions and "deletionTimestamp" not in pod["metadata"]
+
+
+async def leader():
+    """The name of its pod."""
+    return (await Namespace(SYSTEM).get("lease/hivelet-operator"))["spec"]["holderIdentity"].partition("_")[0]
 
 
 async def command(*args, kubeconfig=None):
@@ -64,10 +90,8 @@ class Namespace:
     def __init__(self, name):
         self.name = name
 
-    async def create(self):
-        await self.apply(
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": RESTRICTED}}
-        )
+    async def create(self, labels=RESTRICTED):
+        await self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name, "labels": labels}})
         await until(lambda: self.list("serviceaccounts"), every=0.2)
 
     async def kubectl(self, *args, **options):
@@ -84,6 +108,19 @@ class Namespace:
 
     async def zombies(self):
         return await self.list("pods", "hivelet.dev/role=zombie")
+
+    async def ready(self, selector, count):
+        """Waits until just so many pods are there, all ready, and gives them."""
+
+        async def there():
+            pods = await self.list("pods", selector)
+            return len(pods) == count and all(map(is_ready, pods)) and (pods or True)
+
+        return await until(there, seconds=120, every=0.5)
+
+    async def poke(self, what):
+        """A change that brings the operator's or the kubelet's next look forward."""
+        await self.kubectl("annotate", *what.split(), f"poke={uuid.uuid4().hex}", "--overwrite")
 
     async def gone(self, kinds, selector):
         async def none():
@@ -130,6 +167,6 @@ async def kubeconfig_of(folder, name, groups=(), token=None):
 
 
 @asynccontextmanager
-async def gateway():
-    async with tool("kubectl", "-n", SYSTEM, "port-forward", "service/hivelet-gateway", ":8080") as process:
+async def gateway(role="gateway", port=8080):
+    async with tool("kubectl", "-n", SYSTEM, "port-forward", f"service/hivelet-{role}", f":{port}") as process:
         yield "http://" + re.search(r"127\.0\.0\.1:\d+", (await process.stdout.readline()).decode())[0]

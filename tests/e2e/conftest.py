@@ -2,18 +2,23 @@ import os
 import uuid
 
 import pytest
+from filelock import AsyncFileLock
 
-from tests.e2e.cluster import SYSTEM, Namespace, install
+from tests.e2e.cluster import COMPONENT, SYSTEM, Namespace, install
 
 
 @pytest.fixture(scope="session")
-async def system():
+async def system(tmp_path_factory, worker_id):
     """Case 5: the chart, like every test's agents, runs in a namespace that enforces `restricted`."""
     if "HIVELET_E2E_IMAGE" not in os.environ:
         pytest.exit("Run these tests with `make e2e`.", 2)
-    namespace = Namespace(SYSTEM)
-    await namespace.create()
-    await install()
+    namespace, own = Namespace(SYSTEM), tmp_path_factory.getbasetemp()
+    installed = (own if worker_id == "master" else own.parent) / "installed"
+    async with AsyncFileLock(f"{installed}.lock"):
+        if not installed.exists():
+            await namespace.create()
+            await install()
+            installed.touch()
     return namespace
 
 
@@ -24,11 +29,10 @@ async def space(system):
     yield namespace
     print((await namespace.kubectl("get", "hivelet,pods,events")).out)
     for role in ("operator", "guardian", "gateway"):
-        print((await system.kubectl("logs", f"deployment/hivelet-{role}", "--tail=20", check=False)).out)
+        print((await system.kubectl("logs", "-l", f"{COMPONENT}={role}", "--tail=20", check=False)).out)
     await namespace.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")
 
 
-@pytest.fixture
-async def defaults_afterwards():
-    yield
-    await install()
+def pytest_collection_modifyitems(items):
+    """Each of those installs the chart in a way of its own, and leaves it so."""
+    items.sort(key=lambda item: item.path.name == "test_platform.py")

@@ -1,13 +1,12 @@
 """Agents, their callers and their models."""
 
 import ipaddress
-import os
 
 import httpx
 import pytest
 import yaml
 
-from tests.e2e.cluster import SYSTEM, gateway, install, pod, service
+from tests.e2e.cluster import SYSTEM, gateway, pod, service
 from tests.support.a2a import connected, request, send
 from tests.support.manifests import ROOT, native, profile, resource, swarm
 from tests.support.waiting import until
@@ -76,6 +75,7 @@ def peers(table):
     return {str(ipaddress.ip_address(bytes.fromhex(address[-8:])[::-1])) for address in remote} - {"127.0.0.1"}
 
 
+@pytest.mark.alone
 async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_reached(space, system):
     keyed = profile(f"http://model.{space.name}.svc:8000/v1", model={"apiKeySecret": {"name": "keys", "key": "model"}})
     await space.apply(pod("model", ["python", "-c", MODEL]), service("model", 8000), keyed)
@@ -137,24 +137,3 @@ async def test_the_api_server_refuses_what_validate_refuses(space):
     await space.apply(resource("Run", "fixed", agent="none", input={"deep": {"n": 1}}))
     changed = await space.apply(resource("Run", "fixed", agent="none", input={"deep": {"n": 2}}), check=False)
     assert "immutable" in changed.err
-
-
-@pytest.mark.usefixtures("defaults_afterwards")
-async def test_an_outside_redis_by_url_and_secret(space, system):
-    command = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp"]
-    await space.apply(
-        pod("redis", command, os.environ.get("HIVELET_E2E_REDIS_IMAGE", "redis:8")), service("redis", 6379)
-    )
-    await system.apply(native("Secret", "outside", stringData={"pw": "dummy-password"}))
-    await install(
-        f"redis.url=redis://redis.{space.name}.svc:6379",
-        "redis.passwordSecret.name=outside",
-        "redis.passwordSecret.key=pw",
-    )
-    assert await system.list("statefulsets") == []
-    await space.kubectl("apply", "-f", ROOT / "examples/greeter")
-    await space.apply(resource("Run", "hello", agent="greeter", goal="bo"))
-    status = await space.ended("hello")
-    assert status["result"] == "Hello, Bo!"
-    keys = await space.kubectl("exec", "redis", "--", "redis-cli", "-a", "dummy-password", "keys", "*")
-    assert status["taskId"] in keys.out

@@ -2,16 +2,25 @@
 
 import base64
 import json
-import ssl
 
-import httpx
 import pytest
 import yaml
 from a2a.types import a2a_pb2 as a2a
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from tests.e2e.cluster import SYSTEM, Namespace, command, gateway, install, kubeconfig_of, pod, service
+from tests.e2e.cluster import (
+    COMPONENT,
+    SYSTEM,
+    Namespace,
+    command,
+    condition,
+    gateway,
+    kubeconfig_of,
+    pod,
+    service,
+    settled,
+)
 from tests.support.a2a import connected
 from tests.support.manifests import ECHO, ROOT, agent, native, policy, profile, python, resource, rule, swarm
 from tests.support.waiting import until
@@ -35,6 +44,7 @@ async def platform_rule(system):
     await system.kubectl("delete", "guardianpolicy/platform")
 
 
+@pytest.mark.alone
 @pytest.mark.usefixtures("platform_rule")
 async def test_kubectl_gives_the_rules_message(space):
     said = await refusal(space, agent("a", image="own:latest"))
@@ -121,9 +131,10 @@ async def scale_guardian(system):
             await system.gone("pods", "app.kubernetes.io/component=guardian")
 
     yield scale
-    await scale(1)
+    await scale(2)
 
 
+@pytest.mark.alone
 async def test_with_the_guardian_down_no_zombie_starts_and_other_pods_do(space, scale_guardian):
     ask = policy(rule("hold", "run", "ask", approval={"allowRequester": True}))
     await space.apply(ask, swarm(), agent("a", ECHO), resource("Run", "r", swarm="team", plan=[python("a", "pass")]))
@@ -133,10 +144,7 @@ async def test_with_the_guardian_down_no_zombie_starts_and_other_pods_do(space, 
     question = json.loads((await command("approvals", "--json", "-n", space.name)).out)
     assert (await command("approve", question["id"], "-n", space.name)).status == 0
 
-    async def refused():
-        return "failed calling webhook" in (await space.kubectl("logs", "deployment/hivelet-builder-team")).out
-
-    await until(refused, every=0.5)
+    assert "failed calling webhook" in condition(await space.reaches("run/r", reason="LaunchFailed"))["message"]
     await space.apply(pod("unrelated", ["sleep", "600"]))
     await space.kubectl("wait", "--for=condition=Ready", "pod/unrelated")
     await space.kubectl("patch", "agent/a", "--type=merge", "-p", '{"spec": {"suspend": true}}')
@@ -197,6 +205,7 @@ async def test_code_in_a_zombie_finds_no_key_and_no_use_for_its_token(space, sys
         await until(worthless, every=1)
 
 
+@pytest.mark.alone
 async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, system, tmp_path):
     crm = pod("crm", ["python", "-c", (ROOT / "examples/support/crm.py").read_text(), "8000", "0.0.0.0"])
     _, rules, _ = yaml.safe_load_all((ROOT / "examples/support/support.yaml").read_text())
@@ -228,7 +237,7 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
         assert (done.status, why in done.err) == (1, True), done.err
     assert "may not cancel" in (await as_(fay, "cancel", question["run"])).err
     await system.kubectl("delete", "pods", "-l", "app.kubernetes.io/component in (gateway,redis)", "--grace-period=1")
-    await system.kubectl("rollout", "status", "deployment/hivelet-gateway")
+    await settled()
 
     async def approved():
         return (await as_(fay, "approve", question["id"])).status == 0
@@ -240,7 +249,7 @@ async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, 
     assert (record["caller"], record["by"], record["risk"]) == ("ann", ["fay"], 0.8)
     assert "are whole" in (await as_(fay, "audit", "--verify")).out
     assert "may not read" in (await as_(bot, "audit")).err
-    logged = (await system.kubectl("logs", "deployment/hivelet-gateway")).out.splitlines()
+    logged = (await system.kubectl("logs", "-l", f"{COMPONENT}=gateway", "--tail=-1")).out.splitlines()
     assert record in [json.loads(line) for line in logged if line.startswith("{")]
 
     login = {"apiVersion": "access.hivelet.dev/v1alpha1", "kind": "Login", "metadata": {"name": "forged"}}
@@ -276,20 +285,3 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(space):
     await space.reaches("agent/a", status="True")
     assert (await command("audit", "-n", space.name)).out == ""
     assert "no such run" in (await command("cancel", id, "-n", space.name)).err
-
-
-@pytest.mark.usefixtures("defaults_afterwards")
-async def test_tls_to_the_gateway_and_to_redis_and_a_sandbox(space, system):
-    await space.apply({**native("RuntimeClass", space.name, handler="runc"), "apiVersion": "node.k8s.io/v1"})
-    await install("gateway.tls=true", "redis.tls=true", f"zombies.runtimeClassName={space.name}")
-    other = swarm(zombies={"podTemplate": {"spec": {"runtimeClassName": "other"}}})
-    assert "runs every zombie in" in await refusal(space, other)
-    await space.apply(swarm(zombies={"warm": 1}), resource("Run", "r", swarm="team", plan=[python("a", "print(1)")]))
-    assert (await space.ended("r"))["result"]["stdout"] == "1\n"
-    assert (await until(space.zombies, every=0.3))[0]["spec"]["runtimeClassName"] == space.name
-    assert "are whole" in (await command("audit", "--verify", "-n", space.name)).out
-    authority = base64.b64decode((await system.get("secret/hivelet-gateway-tls"))["data"]["ca.crt"]).decode()
-    async with gateway() as url, httpx.AsyncClient(verify=ssl.create_default_context(cadata=authority)) as http:
-        assert (await http.get(url.replace("http://127.0.0.1", "https://localhost") + "/readyz")).status_code == 200
-    assert (await system.kubectl("exec", "hivelet-redis-0", "--", "redis-cli", "-e", "ping", check=False)).status != 0
-    await space.kubectl("delete", "runtimeclass", space.name)

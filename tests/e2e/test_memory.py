@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from hivelet import Client
-from tests.e2e.cluster import command, gateway
+from tests.e2e.cluster import command, gateway, settled
 from tests.support.manifests import agent, labelled, resource
 from tests.support.waiting import until
 from tests.test_routing import BILLING, MEMBERS, skill
@@ -17,6 +19,7 @@ async def main(ctx, text: str):
 """
 
 
+@pytest.mark.alone
 async def test_a_front_door_finds_members_by_label_and_remembers_through_a_restart(space, system):
     clerk = labelled(agent("clerk", CLERK, skills=[skill("invoices", BILLING)]), desk="front")
     await space.apply(clerk, MEMBERS[1], resource("Swarm", "desk", agentSelector={"matchLabels": {"desk": "front"}}))
@@ -38,12 +41,7 @@ async def test_a_front_door_finds_members_by_label_and_remembers_through_a_resta
     await system.kubectl("delete", "pod", "hivelet-redis-0")
     await system.kubectl("rollout", "restart", "deployment/hivelet-gateway")
     await system.kubectl("rollout", "status", "deployment/hivelet-gateway", "--timeout=120s")
-
-    async def alone():
-        pods = await system.list("pods", "app.kubernetes.io/component=gateway")
-        return len(pods) == 1
-
-    await until(alone, every=0.5)
+    await settled()
     async with gateway() as url, Client(url, token, namespace=space.name) as client:
         assert await client.call("desk", "Where is my invoice?", session=session) == [
             "Known:\n- My bill is too high",

@@ -4,10 +4,11 @@ import hashlib
 import json
 import os
 
+import pytest
 import yaml
 from a2a.types import a2a_pb2 as a2a
 
-from tests.e2e.cluster import gateway
+from tests.e2e.cluster import gateway, settled
 from tests.support.a2a import connected
 from tests.support.manifests import ROOT, python, resource, swarm
 from tests.support.waiting import until
@@ -95,6 +96,7 @@ async def test_bad_plans_late_runs_and_large_results(space):
     await space.gone("pods", "hivelet.dev/role=zombie")
 
 
+@pytest.mark.alone
 async def test_a_run_outlives_the_gateway_redis_and_the_operator(space, system):
     code = "import os, time\nwhile not os.path.exists('/tmp/go'): time.sleep(0.1)\nprint(os.uname().nodename)"
     await space.apply(swarm(), resource("Run", "steady", swarm="team", plan=[python("wait", code)]))
@@ -108,4 +110,4 @@ async def test_a_run_outlives_the_gateway_redis_and_the_operator(space, system):
     await system.kubectl("delete", "pods", "-l", "app.kubernetes.io/name=hivelet", "--grace-period=1")
     await space.kubectl("exec", zombie["metadata"]["name"], "--", "touch", "/tmp/go")
     assert (await space.ended("steady"))["result"]["stdout"] == zombie["metadata"]["name"] + "\n"
-    await system.kubectl("rollout", "status", "deployment")
+    await settled()

@@ -70,7 +70,7 @@ class Bench:
 
     async def keys(self):
         keys = await self.engine.database.redis.keys(f"{self.engine.config.key_prefix}:{{*")
-        return {key.decode().partition("}:")[2] for key in keys} - {"audit"}
+        return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used"}
 
     async def take(self, *worker):
         return (await self.work(*worker).take()).lease

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the images, and runs tests/e2e on a new kind cluster, or on one that you name.
-# docs/development.md lists the variables. Arguments go to pytest.
+# Builds the images, and runs a command with a new kind cluster, or with one that you name.
+# docs/development.md lists the variables.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,7 +13,7 @@ if [ -n "${HIVELET_E2E_KUBECONFIG:-}" ]; then
   build() { $HIVELET_E2E_BUILD "$@"; }
 else
   for tool in docker kind kubectl helm; do
-    command -v "$tool" >/dev/null || { echo "make e2e needs $tool, or HIVELET_E2E_KUBECONFIG." >&2; exit 2; }
+    command -v "$tool" >/dev/null || { echo "This needs $tool, or HIVELET_E2E_KUBECONFIG." >&2; exit 2; }
   done
   name=hivelet-e2e-$$
   export HIVELET_E2E_KUBECONFIG=$work/kubeconfig
@@ -32,5 +32,7 @@ build "$HIVELET_E2E_PANDAS_IMAGE" -f "$work/Dockerfile" "$work/empty"
 export HIVELET_E2E_OUTSIDE_IMAGE=$repository-outside:$tag
 sed "s|^FROM .*|FROM ${HIVELET_E2E_BASE_IMAGE:-python:3.11-slim}|" examples/outside/Dockerfile >"$work/Dockerfile"
 build "$HIVELET_E2E_OUTSIDE_IMAGE" -f "$work/Dockerfile" examples/outside
+export HIVELET_E2E_S3_IMAGE=$repository-s3:$tag
+build "$HIVELET_E2E_S3_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HIVELET_E2E_BASE_IMAGE"} -f tests/e2e/s3.Dockerfile "$work/empty"
 
-${HIVELET_E2E_EXEC:-} .venv/bin/python -m pytest tests/e2e --timeout 300 "$@"
+${HIVELET_E2E_EXEC:-} "$@"

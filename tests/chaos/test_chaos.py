@@ -1,0 +1,159 @@
+"""Runs under a seeded schedule of kills. `CHAOS_SEED` chooses another."""
+
+import asyncio
+import json
+import os
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.chaos.checker import TOKENS, violations
+from tests.e2e.cluster import COMPONENT, leader, pod, service, settled
+from tests.e2e.reaper import reaper
+from tests.support.manifests import ECHO, agent, profile, swarm
+from tests.support.waiting import until
+
+LEDGER = """
+import json, urllib.request, uuid
+
+def tell(run, what, value):
+    urllib.request.urlopen("http://world:8001/note", json.dumps([run, what, value]).encode())
+    time.sleep(0.3)
+    return value
+
+def first(run):
+    return tell(run, "first", uuid.uuid4().hex)
+
+@agent.task
+async def main(ctx, text: str):
+    value = await ctx.step(first, text)
+    await ctx.tool("world/charge", run=text, value=value)
+    echoed = await ctx.call("echo", {"value": value})
+    await ctx.sleep(0.5)
+    return await ctx.step(tell, text, "second", echoed["value"])
+"""
+SPENDER = """
+@agent.task
+async def main(ctx, text: str):
+    replies = await asyncio.gather(*(ctx.invoke(text) for _ in range(6)), return_exceptions=True)
+    for reply in replies:
+        if isinstance(reply, BaseException) and getattr(reply, "reason", None) != "BudgetExceeded":
+            raise reply
+    return "spent"
+"""
+# With this, the SDK ignores what an earlier attempt has finished.
+PLANTED = """
+from hivelet.sdk import journal
+began = journal.Journal.__init__
+
+def forgetful(self, link, assignment, *rest):
+    began(self, link, assignment.model_copy(update={"journal": {}}), *rest)
+
+journal.Journal.__init__ = forgetful
+"""
+OWN = {
+    "worker": "hivelet.dev/agent=ledger",
+    **{role: f"hivelet.dev/role={role}" for role in ("zombie", "builder", "orchestrator")},
+}
+VICTIMS = [*OWN, "gateway", "operator", "guardian", "redis", "kube-apiserver"]
+
+
+async def deploy(space, runs, zombie_runs, seconds, bug):
+    program = Path(__file__).with_name("world.py").read_text()
+    world = pod("world", ["python", "-c", program, space.name, *map(str, (runs, zombie_runs, seconds))])
+    world["spec"]["volumes"] = [
+        {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"audience": "hivelet", "path": "token"}}]}}
+    ]
+    world["spec"]["containers"][0] |= {
+        "volumeMounts": [{"name": "token", "mountPath": "/token"}],
+        "readinessProbe": {"tcpSocket": {"port": 8000}, "periodSeconds": 2},
+    }
+    ports = service("world", 8000)
+    ports["spec"]["ports"] = [{"name": f"p{port}", "port": port} for port in (8000, 8001)]
+    tools = {"mcpServers": [{"name": "world", "url": "http://world:8000/mcp"}]}
+    await space.bind("caller", "author", "viewer")
+    await space.apply(
+        world,
+        ports,
+        profile("http://world:8001/v1", model={"parameters": {"max_tokens": 1000, "timeout": 10}}),
+        agent("ledger", bug + LEDGER, tools=["world/charge"], agents=["echo"], scaling={"min": 2}, **tools),
+        agent("echo", ECHO, scaling={"min": 0, "max": 2, "idleSeconds": 5}),
+        agent("spender", SPENDER, budget={"tokens": TOKENS}),
+        swarm(tools=["run_python", "world/charge"], zombies={"max": 4, **tools}),
+    )
+    await space.kubectl("wait", "--for=condition=Ready", "agents,swarms", "--all", "--timeout=120s")
+    await space.ready("app=world", 1)
+
+
+async def strike(kill, space, system, victim, draw):
+    """Whether it found one to kill."""
+    if victim == "kube-apiserver":
+        await kill(victim)
+        return bool((await space.kubectl("get", "--raw", "/readyz", check=False)).status)
+    where, selector = (space, OWN[victim]) if victim in OWN else (system, f"{COMPONENT}={victim}")
+    pods = [each["metadata"] for each in await where.list("pods", selector) if each["status"]["phase"] == "Running"]
+    if victim == "operator":
+        leading = await leader()
+        pods = [each for each in pods if each["name"] == leading]
+    if not (pods and (await kill((chosen := draw.choice(pods))["uid"])).out):
+        return False
+    if victim != "zombie":
+        # Or the kubelet would wait ever longer before each restart.
+        await where.kubectl("delete", "pod", chosen["name"], "--wait=false", check=False)
+    return True
+
+
+async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
+    seed = int(os.environ.get("CHAOS_SEED", 1))
+    schedule, choices, seconds = random.Random(seed), random.Random(seed), pause * sum(map(len, victims))
+    await deploy(space, runs, zombie_runs, seconds, bug)
+    async with reaper() as kill:
+        await space.kubectl("exec", "world", "--", "touch", "/tmp/go")
+        begun = time.monotonic()
+        for number, victim in enumerate(each for own in victims for each in schedule.sample(own, len(own))):
+            await asyncio.sleep(begun + pause * (number + schedule.random()) - time.monotonic())
+
+            async def struck(victim=victim):
+                # kubectl fails while the API server is down.
+                with suppress(AssertionError):
+                    return await strike(kill, space, system, victim, choices)
+
+            await until(struck, seconds=120, every=0.3)
+            print(f"{time.monotonic() - begun:5.0f} s: killed {victim}")
+
+        async def written():
+            return (await space.kubectl("exec", "world", "--", "cat", "/tmp/ledger.json", check=False)).out
+
+        ledger = json.loads(await until(written, seconds=400, every=2))
+    with suppress(AssertionError):
+        await space.gone("pods", "hivelet.dev/role=zombie")
+    found = violations(ledger, [each["metadata"]["name"] for each in await space.zombies()])
+    ends = Counter((run["kind"], run["state"], run["reason"]) for run in ledger["runs"].values())
+    print(
+        f"Seed {seed}, {time.monotonic() - begun:.0f} s: {dict(ends)}"
+        f". Violations: {dict(Counter(each[0] for each in found))}"
+    )
+    await settled()
+    assert len(ledger["runs"]) == runs
+    assert any(what == "tokens" for _, what, _ in ledger["effects"])
+    return found
+
+
+@pytest.mark.timeout(700)
+async def test_short(space, system):
+    assert await chaos(space, system, runs=120, zombie_runs=12, victims=[VICTIMS], pause=6) == []
+
+
+@pytest.mark.timeout(1800)
+async def test_a_thousand_runs(space, system):
+    assert await chaos(space, system, runs=1000, zombie_runs=60, victims=[VICTIMS] * 5, pause=10) == []
+
+
+@pytest.mark.timeout(700)
+async def test_the_checker_finds_a_planted_bug(space, system):
+    found = await chaos(space, system, runs=40, zombie_runs=0, victims=[["worker"]] * 2, pause=6, bug=PLANTED)
+    assert "step repeated" in {each[0] for each in found}

@@ -172,7 +172,7 @@ async def test_an_outside_redis_a_bucket_and_named_namespaces(space, system, tmp
     keys = {"AWS_ACCESS_KEY_ID": "dummy-id", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
     weed = "/opt/s3/bin/weed server -dir=/tmp -ip=127.0.0.1 -ip.bind=0.0.0.0 -s3"
     weed += " -master.telemetry=false -master.volumeSizeLimitMB=256"
-    s3 = pod("s3", weed.split(), os.environ["HIVELET_E2E_S3_IMAGE"])
+    s3 = pod("s3", weed.split(), os.environ["HIVELET_E2E_S3_IMAGE"], enableServiceLinks=False)
     s3["spec"]["containers"][0]["env"] = [{"name": name, "value": value} for name, value in keys.items()]
     await space.apply(pod("redis", redis, os.environ.get("HIVELET_E2E_REDIS_IMAGE", "redis:8")), service("redis", 6379))
     await space.apply(s3, service("s3", 8333))

@@ -9,7 +9,7 @@ from hivelet import limits
 from hivelet.engine.work import LeaseLost
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
-from hivelet.link.records import Outcome
+from hivelet.link.records import File, Outcome
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from tests.support.bench import HEADER, call, catalog_of, commit
@@ -239,6 +239,19 @@ async def test_a_finished_run_expires_whole(bench):
         return await bench.keys() == before
 
     await until(gone)
+
+
+async def test_a_worker_cannot_have_more_read_than_it_declares(bench):
+    id, parts = await bench.submit(), [bytes([number]) * limits.PART_BYTES for number in range(2)]
+    await bench.work().upload(m.Upload(lease=(lease := await bench.take()), contents=parts))
+    digests = [File.of(part).digest for part in parts]
+    with pytest.raises(ValueError, match="do not make up its size"):
+        File(digest="", size=0, parts=digests)
+    with pytest.raises(HiveletError, match="larger than their task said"):
+        await bench.work().download(m.Download(lease=lease, digests=digests))
+    await bench.work().finish(m.Finish(lease=lease, outcome=Outcome(files={"a": File(digest=digests[0], size=1)})))
+    with pytest.raises(HiveletError, match="`a` is not the size"):
+        await bench.runs.files(await bench.runs.view(id))
 
 
 async def test_a_full_journal_fails_the_task(bench):

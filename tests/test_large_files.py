@@ -13,7 +13,7 @@ from botocore.exceptions import ClientError
 from hivelet import HiveletError, limits
 from hivelet.engine.core import BucketConfig
 from hivelet.resources.catalog import Catalog
-from tests.support.manifests import agent, python, swarm
+from tests.support.manifests import agent, policy, python, swarm
 from tests.support.servers import free_port, from_conda_forge, server
 from tests.support.waiting import until
 
@@ -146,3 +146,10 @@ async def test_without_a_bucket_files_of_several_parts_work_up_to_the_limit(star
         for path, said in ((tmp_path / "over", "TooLarge: .* may have 32 MiB"), (tmp_path / "none", "No such file")):
             with pytest.raises(HiveletError, match=said):
                 await client.send("copier", files={"a": path})
+
+
+async def test_an_upload_counts_for_the_namespaces_rate(start, tmp_path):
+    async with start(COPIER, policy(limits={"runsPerMinute": 1})) as hive, hive.client() as client:
+        with pytest.raises(HiveletError, match="RateLimited"):
+            await client.send("copier", files=dict.fromkeys("ab", noise(tmp_path / "a", 1)))
+        assert len(await hive.started.engine.database.redis.keys("*files:upload-*")) == 1

@@ -214,6 +214,11 @@ async def test_the_docs_health_check_for_argo_cd(bench):
     program = f"local obj = cjson.decode(ARGV[1]) return (function() {script} end)().status"
     found = {"metadata": {"generation": 1}, "status": {"observedGeneration": -1}}
     assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == b"Progressing"
-    for status, reason, health in (("True", "Ready", b"Healthy"), ("False", "NoModel", b"Progressing"), ("False", "InvalidCode", b"Degraded"), ("False", "Suspended", b"Suspended")):
+    for status, reason, health in (
+        ("True", "Ready", b"Healthy"),
+        ("False", "NoModel", b"Progressing"),
+        ("False", "InvalidCode", b"Degraded"),
+        ("False", "Suspended", b"Suspended"),
+    ):
         found["status"] = summarize(found, {"Ready": Verdict(status, reason, "")}, "now")
         assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == health

@@ -1,13 +1,13 @@
 """The guardian's answer to each admission request."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
 
 from hivelet.guardian.admission import admit_facts, findings
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.authors import rights_needed
+from hivelet.guardian.authors import Right, rights_needed
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
@@ -24,7 +24,7 @@ from hivelet.resources.swarm import Swarm
 from hivelet_operator import policies, render
 from hivelet_operator.authorities import authority_of
 from hivelet_operator.credentials import GATEWAY
-from hivelet_operator.runs import CALLER
+from hivelet_operator.runs import CALLER, RESTORED
 from hivelet_operator.settings import Platform
 from hivelet_operator.zombie_pods import differences
 
@@ -41,6 +41,20 @@ def _refusal(problems: list[str], rule: str) -> Verdict:
 class Admission:
     kube: Kube
     platform: Platform
+
+    async def keeps_caller(self, request: Manifest) -> bool:
+        """For a firing, and for an export that is restored by someone who could stand in for anybody anyway."""
+        given, who = request["object"], author(request)
+        if request["operation"] != "CREATE" or CALLER not in (given["metadata"].get("annotations") or {}):
+            return False
+        if who.name == self.platform.operator or not given.get("status"):
+            return who.name == self.platform.operator
+        return all([await self._allows(request, Right("impersonate", each), "") for each in ("users", "groups")])
+
+    async def _allows(self, request: Manifest, right: Right, namespace: str) -> bool:
+        who, user = author(request), request["userInfo"]
+        wanted = {**asdict(right), "namespace": namespace}
+        return await self.kube.allows(who.name, who.groups, wanted, uid=user.get("uid"), extra=user.get("extra"))
 
     async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
         kind = request["kind"]["kind"]
@@ -100,16 +114,12 @@ class Admission:
     async def _beyond_author(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
         if (request.get("oldObject") or {}).get("spec", False) == request["object"].get("spec"):
             return
-        who, user = author(request), request["userInfo"]
-        for right in rights_needed(resource):
-            wanted = {
-                "verb": right.verb,
-                "group": right.group,
-                "resource": right.resource,
-                "name": right.name,
-                "namespace": resource.namespace,
-            }
-            if not await self.kube.allows(who.name, who.groups, wanted, uid=user.get("uid"), extra=user.get("extra")):
+        who, rights = author(request), rights_needed(resource)
+        if resource.kind == "Run" and RESTORED in resource.metadata.annotations:
+            # It shows a task that may be anybody's, and keeps that from being canceled.
+            rights += [Right(verb, kind, group=GROUP) for verb in ("read", "cancel") for kind in ("agents", "swarms")]
+        for right in rights:
+            if not await self._allows(request, right, resource.namespace):
                 what = "/".join(filter(None, [right.resource, right.name]))
                 yield f"Whoever writes this manifest must be able to {right.verb} {what}, and `{who.name}` is not."
 

@@ -18,7 +18,8 @@ from hivelet_operator.pods import TOKEN_FILE
 
 
 class Gateway:
-    def __init__(self) -> None:
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
         self.known = asyncio.Event()
 
     def reach(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
@@ -48,10 +49,11 @@ class Gateway:
         return list(await self._request("GET", ""))
 
     async def publish(self, catalog: Catalog) -> None:
-        await self._request("PUT", f"/{catalog.namespace}", catalog)
+        here = {"cluster": self._cluster, "uid": catalog.tenant}
+        await self._request("PUT", f"/{catalog.namespace}", catalog.model_copy(update=here))
 
     async def unfinished(self, namespace: str) -> list[str]:
-        return list(await self._request("GET", f"/{namespace}/runs"))
+        return list(await self._request("GET", f"/{namespace}/runs?cluster={self._cluster}"))
 
     async def submit(self, namespace: str, id: str, request: RunRequest) -> None:
         await self._request("PUT", f"/{namespace}/runs/{id}", request)

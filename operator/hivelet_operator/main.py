@@ -59,15 +59,16 @@ class Operator:
             self._term = None
 
 
-async def _set_up(kube: Kube, credentials: Credentials) -> None:
-    """The operator is not ready before this, so `helm install --wait` ends with a webhook that works."""
+async def _set_up(kube: Kube, credentials: Credentials) -> str:
+    """Gives the cluster's id. The operator is not ready before this, so `helm install --wait` ends with a webhook."""
     while True:
         try:
             await credentials.reconcile()
             # kopf looks for the kinds once.
             for kind in KINDS:
                 await kube.find(kind, credentials.namespace)
-            return
+            if system := await kube.get("Namespace", "", "kube-system"):
+                return str(system["metadata"]["uid"])
         except (KubeError, HiveletError) as error:
             log.warning("Cannot start yet: %s", error)
         await asyncio.sleep(1)
@@ -78,7 +79,7 @@ async def serve(settings: Settings) -> None:
     credentials = Credentials(
         kube, settings.namespace, settings.redis_secret, settings.tls_services, settings.key_seconds
     )
-    await _set_up(kube, credentials)
+    settings = settings.model_copy(update={"cluster": await _set_up(kube, credentials)})
     operator, stop = Operator(kube, settings, credentials), asyncio.Event()
     leadership = Leadership(kube, settings.namespace, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
     leading = asyncio.create_task(leadership.serve(operator.lead))

@@ -38,7 +38,6 @@ class Namespaces:
         self._checked: Checked = LRUCache(100_000)
         self._blocked: dict[str, set[str]] = {}
         self._cut_off: float | None = None
-        self._cluster = ""
 
     async def _objects(self, namespace: str) -> list[Manifest]:
         """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
@@ -48,10 +47,8 @@ class Namespaces:
         return sorted(live, key=lambda each: each["metadata"]["creationTimestamp"])
 
     async def _publish(self, catalog: Catalog, objects: list[Manifest]) -> None:
-        if not self._cluster and (system := await self.kube.get("Namespace", "", "kube-system")):
-            self._cluster = system["metadata"]["uid"]
         try:
-            await self.gateway.publish(catalog.model_copy(update={"cluster": self._cluster, "uid": catalog.tenant}))
+            await self.gateway.publish(catalog)
         except HiveletError as error:
             self._cut_off = self._cut_off or time.monotonic()
             # Not at once, or each restart of Redis would rewrite every status twice.

@@ -34,10 +34,13 @@ class References:
             return ConfigMap.model_validate(found).content()
         raise HiveletError(CONFIG_MAP_MISSING, f"There is no ConfigMap `{name}`. Create it, or change the reference.")
 
+    def _hide(self, value: str) -> None:
+        self.secrets.update({value.strip(), *(line for each in value.splitlines() if len(line := each.strip()) > 5)})
+
     async def _secret(self, ref: KeyRef) -> str:
         """A digest of it, salted with the Secret's UID, since more people can read a Deployment."""
         found = await self._get("Secret", ref.name)
-        self.secrets.add(value := value_of(Secret.model_validate(found) if found else None, ref))
+        self._hide(value := value_of(Secret.model_validate(found) if found else None, ref))
         return digest(found and found["metadata"]["uid"], value)
 
     async def check_secrets(self, resource: Resource) -> None:
@@ -57,4 +60,9 @@ class References:
                 if ref.key not in (content := await self.config_map(ref.name)):
                     raise HiveletError(CONFIG_MAP_MISSING, f"ConfigMap `{ref.name}` has no key `{ref.key}`. Add it.")
                 read.append(content[ref.key])
+        for volume in agent.spec.pod_template.spec.volumes if agent.spec.pod_template else ():
+            # The kubelet keeps these fresh, so they need no new pod.
+            if volume.secret and (found := await self._get("Secret", volume.secret.secret_name)):
+                for mounted in Secret.model_validate(found).content().values():
+                    self._hide(mounted.decode(errors="replace"))
         return digest(repr(read))

@@ -24,6 +24,9 @@ CALLER = f"{GROUP}/caller"
 """The annotation in which the guardian names a Run's author."""
 RESTORED = f"{GROUP}/restored"
 """The annotation in which it keeps what matters of the status that a Run was created with."""
+PARENT = f"{GROUP}/schedule"
+"""The label of a firing, with its schedule's UID."""
+_FIRING_SECONDS = 900
 Key = tuple[str, str]
 _MIRROR_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
 _RESULT_BYTES = 32 * 1024
@@ -38,14 +41,10 @@ _PASSING = (
 def restoration(given: Manifest) -> str | None:
     """For an exported Run that is created again, and must not do its work twice."""
     id, ended = str((given.get("status") or {}).get("taskId")), status.condition(given, "Succeeded")
-    if not re.fullmatch(f"{RUN_PREFIX}[-0-9a-f]{{36}}", id):
-        return None
-    how = (
-        {part: ended[part] for part in ("status", "reason")}
-        if has_ended(given)
-        else {"status": "False", "reason": "Expired"}
-    )
-    return json.dumps({"taskId": id, **how})
+    task = {"taskId": id} if re.fullmatch(f"{RUN_PREFIX}[-0-9a-f]{{36}}", id) else {}
+    if has_ended(given):
+        return json.dumps({**task, "status": ended["status"], "reason": ended["reason"]})
+    return json.dumps({**task, "status": "False", "reason": "Expired"}) if task else None
 
 
 def _restored(found: Manifest) -> Manifest:
@@ -132,7 +131,9 @@ class Runs:
         id = task_id(found)
         if restored := _restored(found):
             message = "It was applied with its `status`, and so does not run again. Create it without that."
-            return Verdict(restored["status"], restored["reason"], message), {"taskId": id}
+            return Verdict(restored["status"], restored["reason"], message), {
+                "taskId": id
+            } if "taskId" in restored else {}
         if found["status"].get("taskId") == id:
             message = "The gateway no longer has this run: it expired, or Redis lost its data. Create another Run."
             return Verdict("False", "Expired", message), found["status"]
@@ -141,7 +142,10 @@ class Runs:
         except ValidationError as error:
             return Verdict.invalid(error), {}
         except HiveletError as error:
-            return Verdict("Unknown" if error.reason in _PASSING else "False", error.reason, error.message), {}
+            # A firing that waited for ever would hold up the next ones, and nobody would be told.
+            late = PARENT in found["metadata"].get("labels", {}) and age_seconds(found) > _FIRING_SECONDS
+            waits = error.reason == Reason.UNAVAILABLE or (error.reason in _PASSING and not late)
+            return Verdict("Unknown" if waits else "False", error.reason, error.message), {}
         return await self.gateway.report(found["metadata"]["namespace"], id)
 
     async def _submit(self, run: Run, id: str) -> None:

@@ -11,17 +11,15 @@ from hivelet import limits
 from hivelet.errors import HiveletError
 from hivelet.kube import Kube, KubeError, Manifest, manifest
 from hivelet.link.control import Notice
-from hivelet.resources.base import GROUP
 from hivelet.resources.run import Run
 from hivelet.resources.schedule import Schedule
 from hivelet.values import digest
 from hivelet_operator import status
 from hivelet_operator.gateway import Gateway
-from hivelet_operator.runs import CALLER, Key, has_ended
+from hivelet_operator.runs import CALLER, PARENT, Key, has_ended
 from hivelet_operator.status import READY, Verdict
 
 log = logging.getLogger(__name__)
-_PARENT = f"{GROUP}/schedule"
 _CATCH_UP, _NOTICE = timedelta(days=1), timedelta(hours=1)
 # Timers do not follow the wall clock, so no sleep is long.
 _LOOK_SECONDS = 15.0
@@ -31,7 +29,7 @@ def schedule_of(found: Manifest) -> str | None:
     """The name of the Run whose firing this is."""
     owners = found["metadata"].get("ownerReferences", [])
     return next(
-        (each["name"] for each in owners if each["uid"] == found["metadata"].get("labels", {}).get(_PARENT)), None
+        (each["name"] for each in owners if each["uid"] == found["metadata"].get("labels", {}).get(PARENT)), None
     )
 
 
@@ -70,7 +68,7 @@ def firing(found: Manifest, due: datetime) -> Manifest:
     metadata = {
         "name": f"{stem}-{due:%Y%m%d-%H%M}",
         "namespace": own["namespace"],
-        "labels": {_PARENT: own["uid"]},
+        "labels": {PARENT: own["uid"]},
         "annotations": {key: value for key, value in own.get("annotations", {}).items() if key == CALLER},
         "ownerReferences": [owner],
     }
@@ -98,7 +96,7 @@ class Schedules:
             return None
         schedule = run.spec.schedule
         assert schedule
-        firings = sorted(await self.kube.find("Run", run.namespace, f"{_PARENT}={run.metadata.uid}"), key=_name)
+        firings = sorted(await self.kube.find("Run", run.namespace, f"{PARENT}={run.metadata.uid}"), key=_name)
         created, now = datetime.fromisoformat(found["metadata"]["creationTimestamp"]), datetime.now(UTC)
         due, fields = advance(schedule, before, created, now)
         verdict = await self._target(run)
@@ -107,9 +105,12 @@ class Schedules:
             verdict = refusal
             fields |= {"lastScheduleTime": before.get("lastScheduleTime"), "nextScheduleTime": status.stamp(due)}
         untold = [each for each in firings if schedule.notify and self._is_untold(each, before, now)]
-        told = [
-            _name(each) for each in untold if schedule.notify and await self._notify(run, schedule.notify.url, each)
-        ]
+        told = []
+        for each in untold:
+            # A webhook that is down costs one timeout a pass, and so holds up no firing.
+            if not (schedule.notify and await self._notify(run, schedule.notify.url, each)):
+                break
+            told.append(_name(each))
         notified = [name for name in map(_name, firings) if name in (*before.get("notified", []), *told)]
         fields = {name: value for name, value in {**fields, "notified": notified}.items() if value}
         await status.write(self.kube, found, {"Ready": verdict}, fields)
@@ -131,22 +132,22 @@ class Schedules:
     async def _fire(
         self, found: Manifest, schedule: Schedule, new: Manifest, firings: list[Manifest]
     ) -> Verdict | None:
-        if _name(new) in map(_name, firings):
-            return None
-        unfinished = [each for each in firings if not has_ended(each)]
-        if schedule.overlap == "replace":
-            for each in unfinished:
-                await self.kube.delete(each)
-        elif len(unfinished) >= (limits.OPEN_FIRINGS if schedule.overlap == "allow" else 1):
-            message = f"`{_name(new)}` is skipped, because `{_name(unfinished[0])}` has not ended."
-            await status.announce(self.kube, found, Verdict("False", "Skipped", message))
-            return None
-        try:
-            await self.kube.create(new)
-        except KubeError as error:
-            if error.is_outage:
-                raise
-            return Verdict("False", "ChildRefused", str(error))
+        unfinished = [each for each in firings if not has_ended(each) and _name(each) != _name(new)]
+        if _name(new) not in map(_name, firings):
+            if schedule.overlap != "replace" and len(unfinished) >= (
+                limits.OPEN_FIRINGS if schedule.overlap == "allow" else 1
+            ):
+                message = f"`{_name(new)}` is skipped, because `{_name(unfinished[0])}` has not ended."
+                await status.announce(self.kube, found, Verdict("False", "Skipped", message))
+                return None
+            try:
+                await self.kube.create(new)
+            except KubeError as error:
+                if error.is_outage:
+                    raise
+                return Verdict("False", "ChildRefused", str(error))
+        for each in unfinished if schedule.overlap == "replace" else ():
+            await self.kube.delete(each)
         return None
 
     @staticmethod

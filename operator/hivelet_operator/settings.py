@@ -14,6 +14,8 @@ class Platform(BaseSettings, env_prefix="HIVELET_"):
     zombie_network_policy: dict[str, Any] | None = None
     watch_namespaces: list[str] = []
     """With none, all of them."""
+    cluster: str = ""
+    """The UID of `kube-system`, which the operator reads at its start."""
     gateway_ca: str | None = None
     """With TLS to the gateway. It comes from the ConfigMap of authorities."""
 

@@ -29,7 +29,7 @@ class Term:
         self, kube: Kube, platform: Platform, credentials: Credentials, namespaces: set[str], runs: Iterable[Key]
     ) -> None:
         self._credentials, self._known = credentials, namespaces
-        self._gateway = Gateway()
+        self._gateway = Gateway(platform.cluster)
         self._scaler = Scaler(kube, self._gateway)
         self._reconciler = Namespaces(kube, self._gateway, self._scaler, platform)
         self._mirror = Runs(kube, self._gateway)
@@ -100,7 +100,7 @@ class Term:
         async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session, asyncio.TaskGroup() as group:
             group.create_task(self._keep_credentials(session))
             await self._gateway.known.wait()
-            for queue, workers in ((self._namespaces, 4), (self._runs, 8), (self._schedules, 4), (self._deletions, 1)):
+            for queue, workers in ((self._namespaces, 4), (self._runs, 8), (self._schedules, 16), (self._deletions, 1)):
                 group.create_task(queue.serve(workers))
             group.create_task(self._scaler.serve())
             group.create_task(self._sweep())

@@ -31,14 +31,14 @@ def _response(request: Manifest, **fields: object) -> Response:
     return JSONResponse({**review, "response": {"uid": request["uid"], **fields}})
 
 
-def stamp(request: Manifest, operator: str) -> Manifest:
-    """A Run's annotations. Whatever it claims itself, its caller is who wrote its spec, or its schedule's."""
+def stamp(request: Manifest, keeps_caller: bool) -> Manifest:
+    """A Run's annotations. Without `keeps_caller`, its caller is who wrote its spec, whatever it claims itself."""
     given, old = request["object"], request.get("oldObject")
     annotations = given["metadata"].get("annotations") or {}
     before = (old and old["metadata"].get("annotations")) or {}
     own = {key: before.get(key) for key in (CALLER, RESTORED)} if old else {RESTORED: restoration(given)}
-    if author(request).name == operator:
-        own[CALLER] = annotations.get(CALLER)
+    if keeps_caller:
+        own[CALLER] = annotations[CALLER]
     elif not old or old["spec"] != given.get("spec"):
         own[CALLER] = author(request).model_dump_json(exclude_defaults=True)
     return {key: value for key, value in {**annotations, **own}.items() if value is not None}
@@ -67,7 +67,13 @@ def application(admission: Admission) -> Starlette:
     async def name_caller(http: Request) -> Response:
         request = (await http.json())["request"]
         patch = json.dumps(
-            [{"op": "add", "path": "/metadata/annotations", "value": stamp(request, admission.platform.operator)}]
+            [
+                {
+                    "op": "add",
+                    "path": "/metadata/annotations",
+                    "value": stamp(request, await admission.keeps_caller(request)),
+                }
+            ]
         )
         return _response(request, allowed=True, patchType="JSONPatch", patch=b64encode(patch.encode()).decode())
 

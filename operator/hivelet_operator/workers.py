@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.kube import KubeError, Manifest
+from hivelet.pod_faults import CRASHED
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
 from hivelet.resources.catalog import Catalog, Role, Seat
@@ -92,5 +93,10 @@ class Workers:
         seat = Seat.of_account(deployment["metadata"]["name"])
         if seat and not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
             served = Seat(seat.owner, Role.ZOMBIE) if seat.role is Role.BUILDER else seat
-            self.holdups[str(served)] = (verdict.reason, verdict.message)
+            # Callers read this, and a log is not for them.
+            logged = verdict.reason in (CRASHED, Reason.INVALID_CODE)
+            self.holdups[str(served)] = (
+                verdict.reason,
+                f"See the status of `{seat.owner}`." if logged else verdict.message,
+            )
         return verdict

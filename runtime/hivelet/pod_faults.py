@@ -72,7 +72,10 @@ def _end(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
         )
         who = "zombie" if field == "zombies" else "worker"
         return Fault("OOMKilled", f"The {who} went over its {limit}. Raise `{field}.resources.limits.memory`.", "final")
-    lines = ended.get("message", "").strip()[-_LAST_CHARACTERS:]
+    lines = ended.get("message", "").strip()
+    if len(lines) > _LAST_CHARACTERS:
+        # Whole lines alone: the rest of a key that was cut could not be redacted.
+        lines = lines[-_LAST_CHARACTERS:].partition("\n")[2]
     if ended.get("exitCode") == EXIT_BAD_CODE:
         return Fault("InvalidCode", lines, "final")
     if ended.get("exitCode"):

@@ -151,15 +151,21 @@ async def test_cases_25_and_28_references_that_go_come_back_and_change(space):
 
 
 async def test_exported_manifests_come_back_and_a_finished_run_does_not_run_again(space):
-    await space.apply(agent("a", ECHO), swarm(), resource("Run", "done", agent="a", goal="Hi"))
+    await space.bind("viewer", "author", to="--user=ann")
+    await space.apply(agent("a", ECHO), swarm(), resource("Run", "done", agent="a", goal="Hi"), flags=["--as=ann"])
     id = (await space.ended("done"))["taskId"]
     exported = await space.get("hivelet")
+    copy = {**resource("Run", "copy", agent="a"), "status": {"taskId": id}}
+    assert "must be able to read agents" in (await space.apply(copy, flags=["--as=ann"], check=False)).err
+    await space.poke("agent/a")
+    assert "Conflict" in (await space.kubectl("apply", "-f", "-", stdin=json.dumps(exported), check=False)).err
     await space.kubectl("delete", "namespace", space.name)
     await Namespace(space.name).create()
     await space.kubectl("apply", "-f", "-", stdin=json.dumps(exported))
     await space.kubectl("wait", "--for=condition=Ready", "agent/a", "swarm/team", "--timeout=90s")
     status = await space.ended("done")
     assert (status["status"], status["taskId"], "does not run again" in status["message"]) == ("True", id, True)
+    assert '"ann"' in (await space.get("run/done"))["metadata"]["annotations"]["hivelet.dev/caller"]
     await space.apply(resource("Run", "new", agent="a", goal="Hi"))
     assert (await space.ended("new"))["result"] == {"text": "Hi"}
     new = await space.apply(agent("new"), flags=["--dry-run=server", "-o", "json"])

@@ -18,12 +18,14 @@ async def test_an_agent_says_what_is_wrong_with_its_pod_and_recovers(space):
         "Unschedulable": (agent("huge", ECHO, resources=HUGE), "Insufficient cpu"),
         "OOMKilled": (agent("greedy", "data = b'x' * 300_000_000", resources=small), "went over its 90Mi"),
         "InvalidCode": (
-            agent("broken", "raise ValueError('no ' + os.environ['KEY'])", env=secret),
+            agent("broken", "raise ValueError('no ' + os.environ['KEY'].strip())", env=secret),
             "ValueError: no [redacted]",
         ),
         "Crashed": (agent("crash", "print('last words', flush=True); os._exit(3)"), "status 3. last words"),
     }
-    await space.apply(native("Secret", "own", stringData={"key": "dummy-key"}), *(each for each, _ in faults.values()))
+    await space.apply(
+        native("Secret", "own", stringData={"key": "dummy-key\n"}), *(each for each, _ in faults.values())
+    )
     for reason, (document, said) in faults.items():
         found = await space.reaches(f"agent/{document['metadata']['name']}", status="False", reason=reason)
         assert said in condition(found)["message"]

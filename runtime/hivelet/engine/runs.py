@@ -1,7 +1,8 @@
 """What a caller may do with runs."""
 
 import math
-from collections.abc import AsyncIterator, Callable, Mapping
+import uuid
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -179,6 +180,13 @@ class Runs:
             id=submission.context or submission.id,
             idle_seconds=self._engine.config.retention_seconds,
         )
+
+    async def receive(self, target: str, caller: Origin, stream: AsyncIterable[bytes]) -> str:
+        """Keeps a file for a run to come, and gives its id. It counts as a run for the namespace's rate."""
+        self._catalog.find(target)
+        run = RunFacts(id=uuid.uuid4().hex, namespace=self._catalog.namespace)
+        await self._keep_rate(Facts(action="run", agent=target, caller=CallerFacts(name=caller.name), run=run))
+        return await self._engine.files.receive(self._tenant, stream)
 
     async def _keep_rate(self, facts: Facts) -> None:
         most = self._engine.policy(self._catalog).limits.runs_per_minute

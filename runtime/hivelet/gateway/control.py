@@ -45,7 +45,9 @@ def routes(platform: Platform) -> list[Route]:
         await engine.publish(Catalog.model_validate_json(await request.body()))
 
     async def unfinished(request: Request) -> list[str]:
-        return await (await runs(request)).unfinished()
+        """None of a namespace that still waits to be restored, whose Runs are absent and not deleted."""
+        found = await catalog(request)
+        return await Runs(engine, found).unfinished() if found.cluster == request.query_params["cluster"] else []
 
     async def submit(request: Request) -> None:
         body = RunRequest.model_validate_json(await request.body())

@@ -31,9 +31,8 @@ def routes(platform: Platform) -> list[Route]:
 
     async def upload(request: Request, visitor: Visitor) -> object:
         await visitor.must(name := request.path_params["name"], "call")
-        visitor.catalog.find(name)
         check_file_size("The file", int(request.headers.get("Content-Length", 0)), store.file_bytes)
-        id = await store.receive(visitor.catalog.tenant, request.stream())
+        id = await Runs(platform.engine, visitor.catalog).receive(name, visitor.caller.origin, request.stream())
         return {"url": str(request.url.replace(path=f"{request.url.path}/{id}", query=""))}
 
     async def download(request: Request) -> Response:

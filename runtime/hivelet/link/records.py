@@ -1,11 +1,12 @@
 """What is both sent over the link and stored."""
 
 import hashlib
+import math
 import re
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
@@ -49,6 +50,12 @@ class File(Record):
         [], max_length=limits.LARGE_FILE_BYTES // limits.PART_BYTES, exclude_if=lambda parts: not parts
     )
     """The digest of each part, where it has more than one."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if (len(self.parts) or 1) != (math.ceil(self.size / limits.PART_BYTES) or 1):
+            raise ValueError("its parts do not make up its size")
+        return self
 
     @classmethod
     def of(cls, content: bytes) -> "File":

@@ -14,6 +14,7 @@ from hivelet.store.connection import Database
 UPLOAD = "upload-"
 _SMALL_BYTES = 64 * 1024
 _STAGED_MS = 600_000
+_AT_ONCE = 8
 _CLAIM_MS = 60_000
 _EMPTY = digest_of(b"")
 _ABSENT = "A file was never stored with this run, or the run has expired."
@@ -66,9 +67,16 @@ class FileStore:
                 raise HiveletError(Reason.NOT_FOUND, "A file is in a bucket, and the gateway has none. Set `s3` again.")
             return await self._bucket.get(f"{tenant}/{run}/{digest}")
 
-        key = self._database.key(tenant, f"files:{run}")
-        found = await self._database.redis.hmget(key, digests) if digests else []
-        return await asyncio.gather(*map(whole, digests, found))
+        # The sizes that made up the batch are a worker's word, so the real ones are added up on the way.
+        wanted, found, size = list(set(digests)), dict[str, bytes](), 0
+        stored = await self._database.redis.hmget(self._database.key(tenant, f"files:{run}"), wanted) if wanted else []
+        for start in range(0, len(wanted), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            contents = await asyncio.gather(*map(whole, wanted[some], stored[some]))
+            if (size := size + sum(map(len, contents))) > limits.PART_BYTES:
+                raise HiveletError(Reason.INVALID_OUTPUT, "Some files are larger than their task said.")
+            found.update(zip(wanted[some], contents, strict=True))
+        return [found[digest] for digest in digests]
 
     async def read(self, tenant: str, run: str, files: Mapping[str, File]) -> AsyncIterator[tuple[Part, bytes]]:
         for batch in batches(files):

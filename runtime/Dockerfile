@@ -11,11 +11,13 @@ RUN cd /src && /build/bin/hatchling build --target wheel --directory /dist
 
 FROM ${BASE_IMAGE}
 ENV PATH=/opt/hivelet/bin:$PATH PYTHONUNBUFFERED=1
-COPY requirements/runtime.txt /opt/requirements.txt
-# A read-only root caches no bytecode, so it is compiled now: the standard library's here, and the rest by pip.
+COPY requirements/runtime.txt requirements/uv.txt /opt/requirements/
+# A read-only root caches no bytecode, so it is compiled now: the standard library's here, and the rest by uv.
 RUN python -m compileall -q -x '/(tests?|site-packages)/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
  && python -m venv /opt/hivelet \
- && /opt/hivelet/bin/pip install --quiet --no-cache-dir --require-hashes -r /opt/requirements.txt \
+ && pip install --quiet --no-cache-dir --target /tmp/uv --require-hashes -r /opt/requirements/uv.txt \
+ && /tmp/uv/bin/uv pip install --quiet --no-cache --python /opt/hivelet --compile-bytecode --require-hashes -r /opt/requirements/runtime.txt \
+ && rm -rf /tmp/uv \
  && echo 'hivelet:x:65532:65532::/tmp:/usr/sbin/nologin' >> /etc/passwd \
  && echo 'hivelet:x:65532:' >> /etc/group
 COPY runtime/add_libstdcxx.py /opt/

@@ -51,7 +51,7 @@ async def measure(started: hive.Hive, folder: Path) -> tuple[float, float]:
 
 
 async def main() -> None:
-    project = Project(load([Path(__file__).parents[1] / "examples/greeter"]))
+    project = Project(load([Path(__file__).parents[1] / "examples/03-step-graph"]))
     async with hive.start(project, print) as started:
         while not takes():
             await asyncio.sleep(0.01)

@@ -26,12 +26,12 @@ fi
 tag=e2e-$(date +%s)
 export HIVELET_E2E_IMAGE=$repository:$tag HIVELET_E2E_PANDAS_IMAGE=$repository-pandas:$tag
 build "$HIVELET_E2E_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HIVELET_E2E_BASE_IMAGE"} -f runtime/Dockerfile .
-sed "s|^FROM .*|FROM $HIVELET_E2E_IMAGE|" examples/sales/Dockerfile >"$work/Dockerfile"
+sed "s|^FROM .*|FROM $HIVELET_E2E_IMAGE|" examples/16-csv-with-pandas/Dockerfile >"$work/Dockerfile"
 mkdir "$work/empty"
 build "$HIVELET_E2E_PANDAS_IMAGE" -f "$work/Dockerfile" "$work/empty"
 export HIVELET_E2E_OUTSIDE_IMAGE=$repository-outside:$tag
-sed "s|^FROM .*|FROM ${HIVELET_E2E_BASE_IMAGE:-python:3.11-slim}|" examples/outside/Dockerfile >"$work/Dockerfile"
-build "$HIVELET_E2E_OUTSIDE_IMAGE" -f "$work/Dockerfile" examples/outside
+sed "s|^FROM .*|FROM ${HIVELET_E2E_BASE_IMAGE:-python:3.11-slim}|" examples/13-a2a-and-mcp/Dockerfile >"$work/Dockerfile"
+build "$HIVELET_E2E_OUTSIDE_IMAGE" -f "$work/Dockerfile" examples/13-a2a-and-mcp
 export HIVELET_E2E_S3_IMAGE=$repository-s3:$tag
 build "$HIVELET_E2E_S3_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HIVELET_E2E_BASE_IMAGE"} -f tests/e2e/s3.Dockerfile "$work/empty"
 

@@ -55,14 +55,14 @@ async def answer(bench, id, by=BOSS, yes=True):
 async def test_the_support_example_holds_a_refund_over_100_for_finance(start, model):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    text = (ROOT / "examples/support/support.yaml").read_text().replace("localhost:8000", f"127.0.0.1:{port}")
+    text = (ROOT / "examples/14-guardian/support.yaml").read_text().replace("localhost:8000", f"127.0.0.1:{port}")
 
     def listens():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     async with (
-        started(ROOT / "examples/support/crm.py", port, program=sys.executable),
+        started(ROOT / "examples/14-guardian/crm.py", port, program=sys.executable),
         start(*list(yaml.safe_load_all(text))[:2], profile(model.url)) as hive,
     ):
         await until(listens)

@@ -15,7 +15,7 @@ from hivelet.cli.app import app
 from tests.support.manifests import ROOT, agent, native, policy, resource, rule, write
 from tests.support.waiting import until
 
-EXAMPLE = runpy.run_path(str(ROOT / "examples/outside/shouter.py"))
+EXAMPLE = runpy.run_path(str(ROOT / "examples/13-a2a-and-mcp/shouter.py"))
 
 
 class Plain(EXAMPLE["Shouter"]):

@@ -14,7 +14,7 @@ from tests.support.bench import call, complete, permit, use
 from tests.support.manifests import ECHO, ROOT, agent, policy, profile, python, rule, swarm, within, write
 from tests.support.waiting import until
 
-SUPPORT = ROOT / "examples/support"
+SUPPORT = ROOT / "examples/14-guardian"
 
 
 def judge(*rules, **facts):

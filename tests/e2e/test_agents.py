@@ -29,7 +29,7 @@ asyncio.run(main())
 
 
 async def test_the_official_client_talks_to_an_agent(space, system):
-    await space.kubectl("apply", "-f", ROOT / "examples/greeter")
+    await space.kubectl("apply", "-f", ROOT / "examples/03-step-graph")
     found = await space.reaches("agent/greeter", status="True")
     assert (await space.get("deployment/hivelet-agent-greeter"))["metadata"]["ownerReferences"][0]["uid"] == found[
         "metadata"

@@ -207,8 +207,8 @@ async def test_code_in_a_zombie_finds_no_key_and_no_use_for_its_token(space, sys
 
 @pytest.mark.alone
 async def test_people_sign_in_with_their_kubeconfig_and_finance_approves(space, system, tmp_path):
-    crm = pod("crm", ["python", "-c", (ROOT / "examples/support/crm.py").read_text(), "8000", "0.0.0.0"])
-    _, rules, _ = yaml.safe_load_all((ROOT / "examples/support/support.yaml").read_text())
+    crm = pod("crm", ["python", "-c", (ROOT / "examples/14-guardian/crm.py").read_text(), "8000", "0.0.0.0"])
+    _, rules, _ = yaml.safe_load_all((ROOT / "examples/14-guardian/support.yaml").read_text())
     team = swarm(tools=["crm/*"], zombies={"mcpServers": [{"name": "crm", "url": "http://crm:8000/mcp"}]})
     await space.apply(crm, service("crm", 8000), rules, team)
     ann, fay, eve = [await kubeconfig_of(tmp_path, name, ["staff", "finance"]) for name in ("ann", "fay", "eve")]

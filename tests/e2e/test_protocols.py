@@ -23,7 +23,7 @@ rules: [{apiGroups: [hivelet.dev], resources: [agents], resourceNames: [convert]
 
 
 async def test_an_image_on_plain_a2a_sdk_is_a_swarms_member(space):
-    text = (ROOT / "examples/outside/outside.yaml").read_text()
+    text = (ROOT / "examples/13-a2a-and-mcp/outside.yaml").read_text()
     await space.apply(*yaml.safe_load_all(text.replace("shouter:1", os.environ["HIVELET_E2E_OUTSIDE_IMAGE"])))
     assert (await space.ended("shout"))["result"] == "HELLO!"
     (pod,) = await space.list("pods", "hivelet.dev/agent=shouter")
@@ -43,7 +43,7 @@ async def test_an_image_on_plain_a2a_sdk_is_a_swarms_member(space):
 
 
 async def test_rbac_decides_who_publishes_and_whom_a_client_sees_and_a_ticket_outlives_its_pod(space):
-    await space.kubectl("apply", "-f", ROOT / "examples/tickets", "-f", ROOT / "examples/tool")
+    await space.kubectl("apply", "-f", ROOT / "examples/10-state-machine", "-f", ROOT / "examples/02-tool")
     assert (await space.ended("marathon"))["result"] == 26.219
     await space.reaches("agent/tickets", status="True")
     token = await space.token()
@@ -98,7 +98,7 @@ asyncio.run(main(*sys.argv[1:]))
 
 
 async def test_case_19_a_cards_url_works_in_the_cluster_and_through_a_port_forward(space):
-    await space.kubectl("apply", "-f", ROOT / "examples/greeter")
+    await space.kubectl("apply", "-f", ROOT / "examples/03-step-graph")
     await space.bind("caller")
     await space.reaches("agent/greeter", status="True")
     path, token = f"/a2a/{space.name}/greeter", await space.token()

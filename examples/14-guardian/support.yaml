@@ -1,7 +1,7 @@
 # A support agent on an MCP server. A refund over 100 waits for finance.
-#   python examples/support/crm.py &
-#   hivelet run examples/support --goal "Refund invoice A-2 in full." --model openai/gpt-4o-mini
-#   hivelet policy test examples/support --cases examples/support/tests/cases.yaml
+#   python examples/14-guardian/crm.py &
+#   hivelet run examples/14-guardian --goal "Refund invoice A-2 in full." --model openai/gpt-4o-mini
+#   hivelet policy test examples/14-guardian --cases examples/14-guardian/tests/cases.yaml
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

@@ -1,5 +1,5 @@
 # A step graph that any A2A client can call.
-#   hivelet run examples/greeter --goal "ada lovelace"
+#   hivelet run examples/03-step-graph --goal "ada lovelace"
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

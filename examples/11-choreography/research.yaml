@@ -1,5 +1,5 @@
 # The Choreographer pattern: a model picks each next action. --model stands in for the profile:
-#   hivelet run examples/research --model openai/gpt-4o-mini
+#   hivelet run examples/11-choreography --model openai/gpt-4o-mini
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile
 metadata:

@@ -1,5 +1,5 @@
 # The StateMachine pattern. A ticket waits for days, with no worker.
-#   hivelet dev examples/tickets &
+#   hivelet dev examples/10-state-machine &
 #   hivelet events publish ticket.opened '{"title": "No sound"}' --subject 7
 #   hivelet events publish ticket.answered '{"by": "ada"}' --subject 7
 #   hivelet events publish ticket.rated '{"stars": 5}' --subject 7

@@ -16,7 +16,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def test_a_tool_answers_and_a_model_gets_its_schema(hive, tmp_path):
-    hive.start(EXAMPLES / "tool", write(tmp_path, agent("guide", agents=["convert"])))
+    hive.start(EXAMPLES / "02-tool", write(tmp_path, agent("guide", agents=["convert"])))
     assert hive.run("convert", {"length": 1, "unit": "km"}).result == 1000
     assert "unit: Input should be 'm', 'km'" in hive.run("convert", {"length": 1, "unit": "league"}).error.message
     hive.model.script = [tool_call("ask_convert", length=1, unit="mi"), "Quite far."]
@@ -26,12 +26,12 @@ def test_a_tool_answers_and_a_model_gets_its_schema(hive, tmp_path):
 
 
 def test_a_worker_delegates_through_levels(hive):
-    run = hive.start(EXAMPLES / "worker").run("editor", "Bees, bees!\n\nHoney and bees and wax.")
+    run = hive.start(EXAMPLES / "09-delegation").run("editor", "Bees, bees!\n\nHoney and bees and wax.")
     assert (run.result, len(run.tasks)) == ({"bees": 3, "and": 2}, 7)
 
 
 def test_a_state_machine_follows_its_own_events_through_its_guards(hive):
-    hive.start(EXAMPLES / "tickets")
+    hive.start(EXAMPLES / "10-state-machine")
     one, two = (hive.publish("ticket.opened", {"title": "No sound"}, subject=id)["tickets"] for id in "12")
     for type, data, subject in (
         ("answered", {"by": "ada"}, "1"),
@@ -133,7 +133,7 @@ async def test_the_chatbot_remembers_a_preference_across_sessions(hive, embedder
 def test_questions_are_answered_from_documents_with_their_sources(hive, embedder):
     files = {"bees.txt": b"A queen lives for five years.", "tea.txt": b"Steep it.", "none.txt": b""}
     hive.model.script = ["Five years."]
-    hive.start(EXAMPLES / "questions")
+    hive.start(EXAMPLES / "07-semantic-memory")
     assert hive.run("librarian", files=files, user="ada").result == {
         "stored": 2,
         "refused": {"none.txt": "It is empty."},
@@ -146,7 +146,7 @@ def test_questions_are_answered_from_documents_with_their_sources(hive, embedder
 
 
 def test_dispatch_by_discovery(hive, embedder):
-    hive.start(EXAMPLES / "dispatch")
+    hive.start(EXAMPLES / "12-discovery")
     asked = ("The screen of my notebook has a crack.", "I forgot my passphrase")
     assert [hive.run("dispatcher", text).result["agent"] for text in asked] == ["hardware", "accounts"]
     assert hive.run("dispatcher", "Which wine goes with fish?").error.reason == "NobodyFits"
@@ -160,7 +160,7 @@ def test_choreographed_research(hive, embedder):
     ]
     hive.model.script = [reply for name, given in steps for reply in ({"reason": "Needed.", "next": [name]}, given)]
     hive.model.script += [{"reason": "Known.", "next": []}, "7.81 times."]
-    run = hive.start(EXAMPLES / "research").run(
+    run = hive.start(EXAMPLES / "11-choreography").run(
         "researcher", "How many times as long as Mercury's year is that of Mars?"
     )
     assert (run.result["answer"], run.result["actions"][-1]["result"]) == ("7.81 times.", 7.81)

@@ -1,5 +1,3 @@
-# The Tool pattern: a function is the whole agent, and its types are its schema.
-#   hivelet run examples/02-tool
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

@@ -1,5 +1,3 @@
-# A step graph that any A2A client can call.
-#   hivelet run examples/03-step-graph --goal "ada lovelace"
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

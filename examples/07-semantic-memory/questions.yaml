@@ -1,6 +1,3 @@
-# Answers questions from a folder of documents, and names its sources. --model stands in for the profile:
-#   hivelet run examples/07-semantic-memory --file docs --goal "How long is a lease?" --model openai/gpt-4o-mini
-# Under `hivelet dev` or in a cluster, send the files once: every later caller finds them.
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile
 metadata:

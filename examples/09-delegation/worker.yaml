@@ -1,5 +1,3 @@
-# The Worker pattern: an agent that delegates, in sequence, in parallel and to itself.
-#   hivelet run examples/09-delegation
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

@@ -1,5 +1,3 @@
-# The Choreographer pattern: a model picks each next action. --model stands in for the profile:
-#   hivelet run examples/11-choreography --model openai/gpt-4o-mini
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile
 metadata:

@@ -1,5 +1,3 @@
-# An agent that finds who can do a request, and knows nobody by name. It needs no model:
-#   hivelet run examples/12-discovery
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

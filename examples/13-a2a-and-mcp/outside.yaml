@@ -1,6 +1,3 @@
-# An agent on plain a2a-sdk, as a member of a swarm.
-#   python examples/13-a2a-and-mcp/shouter.py &
-#   hivelet run examples/13-a2a-and-mcp
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

@@ -1,7 +1,3 @@
-# A support agent on an MCP server. A refund over 100 waits for finance.
-#   python examples/14-guardian/crm.py &
-#   hivelet run examples/14-guardian --goal "Refund invoice A-2 in full." --model openai/gpt-4o-mini
-#   hivelet policy test examples/14-guardian --cases examples/14-guardian/tests/cases.yaml
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent
 metadata:

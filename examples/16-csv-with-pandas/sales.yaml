@@ -1,6 +1,3 @@
-# Zombies with packages of your own. In a cluster, build the image first:
-#   docker build -t hivelet-pandas:1 examples/16-csv-with-pandas
-# On a laptop, zombies use Hivelet's own Python, so install pandas beside it.
 apiVersion: v1
 kind: ConfigMap
 metadata:

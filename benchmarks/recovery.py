@@ -14,13 +14,15 @@ from tests.support.waiting import until
 
 ROUNDS = 9
 DIES = """
+PROCESS = os.urandom(8).hex()
+
 def here():
-    return os.uname().nodename, time.time()
+    return PROCESS, time.time()
 
 @agent.task
 async def main(ctx):
-    host, then = await ctx.step(here)
-    if host == os.uname().nodename:
+    process, then = await ctx.step(here)
+    if process == PROCESS:
         os._exit(1)
     return time.time() - then
 """

@@ -395,7 +395,7 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: A ConfigMap whose keys are Python files.
+                    description: A ConfigMap whose keys are Python files. `hivelet deploy` makes one.
                 type: object
                 x-kubernetes-validations:
                 - message: Give exactly one of `inline`, `module`.

@@ -1,4 +1,4 @@
-"""Writes what follows from the models: the CRDs, the chart's copy of them, and the field reference."""
+"""Writes what follows from the models: the CRDs, in the chart too, the editors' schema, and the field reference."""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from hivelet.guardian.facts import Facts
 from hivelet.resources.crds import RULES, Schema, crd, schema
+from hivelet.resources.editors import editor_schema
 from hivelet.resources.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
@@ -76,7 +77,10 @@ def reference() -> str:
 
 
 def generated() -> dict[Path, str]:
-    files = {ROOT / "docs/reference.md": reference()}
+    files = {
+        ROOT / "docs/reference.md": reference(),
+        ROOT / "schemas/manifest.json": json.dumps(editor_schema()) + "\n",
+    }
     for kind in KINDS.values():
         text = f"# {NOTICE}\n{yaml.dump(crd(kind), Dumper=Dumper, sort_keys=False, width=110)}"
         for folder in ("crds", "charts/hivelet/definitions"):

@@ -25,7 +25,6 @@ import yaml
 from hivelet import web
 from hivelet.cli.display import Display
 from hivelet.cli.running import follow
-from hivelet.engine.approvals import Approvals
 from hivelet.engine.runs import Submission
 from hivelet.local import hive
 from hivelet.local.project import USER, Project
@@ -85,10 +84,9 @@ def is_right(task: Json, result: Json) -> bool:
 
 async def attempt(started: hive.Hive, kind: str, task: Json) -> Result:
     runs, begun = await started.runs("default"), time.perf_counter()
-    approvals = Approvals(started.engine, await started.engine.catalog("default"))
     shop.CALLS.clear()
     await runs.submit(Submission(id := uuid.uuid4().hex, "team", USER, {}, plan=[planned(kind, task)]))
-    view = await follow(runs, approvals, id, Display(quiet=True), yes=True)
+    view = await follow(started, "default", id, Display(quiet=True), yes=True)
     assert view.outcome
     if view.outcome.error and view.outcome.error.reason == "ModelError":
         sys.exit(view.outcome.error.message)

@@ -95,3 +95,17 @@ s3:
   endpoint: "" # Such as http://seaweedfs:8333. The default is AWS.
   region: us-east-1
   secret: "" # In the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+
+logLevel: info # Of the operator, the guardian and the gateway.
+
+metrics:
+  # The first two need the Prometheus operator's kinds.
+  serviceMonitor: false # With a PodMonitor for the workers.
+  rules: false
+  dashboard: false # A ConfigMap with the label that Grafana's sidecar looks for.
+  labels: {} # For all three, such as {release: prometheus}.
+
+tracing:
+  endpoint: "" # An OTLP collector's HTTP address, such as http://collector.observability:4318.
+  headersSecret: "" # In the release's namespace, with the key `headers`: NAME=VALUE,NAME=VALUE.
+  prompts: false # Whether spans hold prompts, replies and tools' values.

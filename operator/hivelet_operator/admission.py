@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from pydantic import ValidationError
 
+from hivelet.documents import dotted
 from hivelet.guardian.admission import admit_facts, findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.authors import Right, rights_needed
@@ -16,7 +17,6 @@ from hivelet.kube import Kube, Manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Catalog, Role, Seat
-from hivelet.resources.documents import dotted
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.manifests import explain
 from hivelet.resources.policy import GuardianPolicy

@@ -10,6 +10,7 @@ from typing import Any
 import kopf
 from pydantic import Field
 
+from hivelet import metrics
 from hivelet.errors import HiveletError
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.resources.kinds import KINDS
@@ -54,7 +55,8 @@ class Operator:
     async def lead(self) -> None:
         self._term = Term(*self._parts, self._namespaces, self._runs)
         try:
-            await self._term.serve()
+            with metrics.LEADER.track_inprogress():
+                await self._term.serve()
         finally:
             self._term = None
 

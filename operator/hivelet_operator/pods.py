@@ -56,6 +56,7 @@ def pod_spec(
         token_file=TOKEN_FILE,
         gateway_ca=platform.gateway_ca,
         health_port=None if zombie else _HEALTH_PORT,
+        json_logs=True,
         code_dir=_CODE if code_config_map else None,
         zombie_pod=zombie_pod,
     )
@@ -88,6 +89,7 @@ def pod_spec(
         },
     }
     if not zombie:
+        container["ports"] = [{"name": "health", "containerPort": _HEALTH_PORT}]
         ready, alive = ({"httpGet": {"path": path, "port": _HEALTH_PORT}} for path in ("/readyz", "/healthz"))
         container["readinessProbe"] = {**ready, "periodSeconds": 2, "timeoutSeconds": 2}
         # Only for an event loop that is stuck: its leases ended long before this.
@@ -114,7 +116,13 @@ def outside_pod_spec(seat: Seat, platform: Platform, agent: AgentSpec, port: int
     """For an image on another framework. It runs its own command, and has no token."""
     spec = pod_spec(seat, platform, image=agent.image, resources=agent.resources, env=agent.env)
     (container,) = spec["containers"]
-    del container["command"], container["livenessProbe"], container["volumeMounts"][1:], spec["volumes"][1:]
+    del (
+        container["command"],
+        container["ports"],
+        container["livenessProbe"],
+        container["volumeMounts"][1:],
+        spec["volumes"][1:],
+    )
     container["env"] = [variable for variable in container["env"] if not variable["name"].startswith("HIVELET_")]
     container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 2}
     return spec

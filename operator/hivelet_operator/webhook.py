@@ -14,7 +14,7 @@ from hivelet import limits, web
 from hivelet.errors import Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.kube import Kube, KubeError, Manifest
-from hivelet.process import AUDIT, stop_requested
+from hivelet.process import stop_requested
 from hivelet_operator.admission import Admission, author
 from hivelet_operator.runs import CALLER, RESTORED, restoration
 from hivelet_operator.settings import Platform
@@ -61,7 +61,7 @@ def application(admission: Admission) -> Starlette:
                 "subject": request["kind"]["kind"],
             }
             record = AuditRecord(action="admit", outcome="deny", reason=Reason.UNAVAILABLE, **known)
-        AUDIT.info(record.line())
+        record.log()
         return _response(request, allowed=allowed, status={} if allowed else {"code": 403, "message": message})
 
     async def name_caller(http: Request) -> Response:

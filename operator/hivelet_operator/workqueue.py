@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
+from hivelet import metrics
 from hivelet.errors import HiveletError
 from hivelet.kube import KubeError
 
@@ -65,11 +66,14 @@ class WorkQueue(Generic[K]):
 
     async def _attempt(self, key: K) -> float | None:
         try:
-            again = await self._reconcile(key)
+            with metrics.RECONCILE_SECONDS.time():
+                again = await self._reconcile(key)
         except Exception as error:
+            metrics.RECONCILES.labels("failed").inc()
             expected = isinstance(error, KubeError | HiveletError)
             log.warning("Will try %s again: %s", key, error, exc_info=not expected)
             self._failures[key] = failures = min(self._failures.get(key, 0) + 1, 10)
             return float(min(0.1 * 2**failures, _LONGEST_BACKOFF_SECONDS))
+        metrics.RECONCILES.labels("done").inc()
         self._failures.pop(key, None)
         return again

@@ -9,7 +9,17 @@ from pathlib import Path
 # The child leads a process group. Beside it, a shell waits for the end of a pipe that only the parent holds,
 # and then kills that group. So the parent's exit, even by SIGKILL, takes the child and all its children.
 _TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
-_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TZ", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_INHERITED = (
+    "PATH",
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "PYTHONPATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "HIVELET_LOG_LEVEL",
+)
 
 
 class Child:

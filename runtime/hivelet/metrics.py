@@ -1,9 +1,29 @@
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+"""What Prometheus reads of the platform's own roles. No label holds a name that a user chose."""
 
-REGISTRY = CollectorRegistry()
-ProcessCollector(registry=REGISTRY)
-WORKERS = Gauge("hivelet_workers", "Workers linked to this gateway.", ["role"], registry=REGISTRY)
-LINK_REQUESTS = Counter("hivelet_link_requests", "Requests from workers.", ["op"], registry=REGISTRY)
-MEMORY_FAILURES = Counter(
-    "hivelet_memory_failures", "Times that memory or the embedder failed.", ["part"], registry=REGISTRY
-)
+from prometheus_client import REGISTRY as REGISTRY
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+PORT = 9090
+_SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 10, 30, 120, 600, 3_600)
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+DECISIONS = Counter("hivelet_decisions", "The guardian's decisions.", ["action", "outcome"])
+
+WORKERS = Gauge("hivelet_workers", "Workers linked to this gateway.", ["role"])
+LINK_REQUESTS = Counter("hivelet_link_requests", "Requests from workers.", ["op"])
+MEMORY_FAILURES = Counter("hivelet_memory_failures", "Times that memory or the embedder failed.", ["part"])
+RUNS = Counter("hivelet_runs", "Runs that have ended.", ["state", "reason"])
+RUN_SECONDS = Histogram("hivelet_run_seconds", "From a run's start to its end.", buckets=_SECONDS)
+TASKS = Counter("hivelet_tasks", "Tasks that have ended.", ["role", "state"])
+TASK_WAIT = Histogram("hivelet_task_wait_seconds", "Until a task's first worker took it.", ["role"], buckets=_SECONDS)
+MODEL_CALLS = Counter("hivelet_model_calls", "Attempts at a model call.", ["outcome"])
+MODEL_SECONDS = Histogram("hivelet_model_seconds", "How long such an attempt took.", buckets=_SECONDS)
+MODEL_TOKENS = Counter("hivelet_model_tokens", "Tokens that providers reported.")
+MODEL_USD = Counter("hivelet_model_usd", "Their price, as far as it is known.")
+BACKLOG = Gauge("hivelet_backlog", "Queued tasks, and open questions. Each gateway counts all.", ["of"])
+STORE_BYTES = Gauge("hivelet_store_bytes", "Redis's memory: `used`, and `max`, which is 0 for no limit.", ["kind"])
+STORE_FAILURES = Counter("hivelet_store_failures", "Times that the gateway's clock found Redis away.")
+
+RECONCILES = Counter("hivelet_reconciles", "The operator's passes.", ["outcome"])
+RECONCILE_SECONDS = Histogram("hivelet_reconcile_seconds", "How long one took.", buckets=_SECONDS)
+LEADER = Gauge("hivelet_operator_leader", "Whether this operator holds the Lease.")

@@ -15,6 +15,7 @@ from hivelet import limits
 
 log = logging.getLogger(__name__)
 _RENEW_SECONDS = 1
+EVERYWHERE = "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
 
 
 class _Server(uvicorn.Server):

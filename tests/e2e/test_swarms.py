@@ -29,7 +29,7 @@ print(json.dumps({
 async def test_the_examples_succeed_and_their_deletion_leaves_nothing(space):
     sales = (ROOT / "examples/16-csv-with-pandas/sales.yaml").read_text()
     await space.apply(*yaml.safe_load_all(sales.replace("hivelet-pandas:1", os.environ["HIVELET_E2E_PANDAS_IMAGE"])))
-    await space.kubectl("apply", "-f", ROOT / "runtime/hivelet/cli/scaffold", "-f", ROOT / "examples/survey")
+    await space.kubectl("apply", "-f", ROOT / "runtime/hivelet/cli/templates/swarm", "-f", ROOT / "examples/survey")
     await space.kubectl("wait", "--for=condition=Succeeded", "run/count-words", "--timeout=150s")
 
     assert (await space.ended("count-words"))["result"] == "11 words in 2 lines."

@@ -105,6 +105,7 @@ subjects:
 {{/* What the operator and the guardian must agree on, since both render a zombie's pod. */}}
 {{- define "hivelet.platform" -}}
 - {name: HIVELET_NAMESPACE, value: {{ .Release.Namespace | quote }}}
+- {name: HIVELET_LOG_LEVEL, value: {{ .Values.logLevel | quote }}}
 - {name: HIVELET_IMAGE, value: {{ include "hivelet.image" . | quote }}}
 - {name: HIVELET_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
 - {name: HIVELET_IMAGE_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}

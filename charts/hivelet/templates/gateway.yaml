@@ -95,6 +95,14 @@ spec:
             - {name: HIVELET_OPERATOR_ACCOUNT, value: "{{ .Release.Namespace }}:hivelet-operator"}
             - {name: HIVELET_AUDIT_RECORDS, value: {{ .Values.gateway.auditRecords | int64 | quote }}}
             - {name: HIVELET_ALLOWED_HOSTS, value: {{ toJson .Values.gateway.allowedHosts | quote }}}
+            - {name: HIVELET_LOG_LEVEL, value: {{ .Values.logLevel | quote }}}
+            {{- if .Values.tracing.endpoint }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ .Values.tracing.endpoint | quote }}}
+            - {name: OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT, value: {{ .Values.tracing.prompts | quote }}}
+            {{- with .Values.tracing.headersSecret }}
+            - {name: OTEL_EXPORTER_OTLP_HEADERS, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: headers}}}
+            {{- end }}
+            {{- end }}
             - {name: HIVELET_KEYS, value: /var/run/secrets/keys}
             {{- if .Values.gateway.tls }}
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
@@ -105,6 +113,7 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 1

@@ -73,6 +73,7 @@ spec:
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
           ports:
             - {name: https, containerPort: 8443}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 1

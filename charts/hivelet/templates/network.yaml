@@ -7,10 +7,11 @@ metadata:
   labels: {{- include "hivelet.labels" "zombie" | nindent 4 }}
 spec: {{- include "hivelet.zombieNetwork" . | nindent 2 }}
 {{- $gateway := dict "podSelector" (dict "matchLabels" (include "hivelet.labels" "gateway" | fromYaml)) }}
+{{- $metrics := dict "ports" (list (dict "port" 9090)) }}
 {{- $ingress := dict
-  "operator" list
-  "gateway" (list (dict "ports" (list (dict "port" 8080))))
-  "guardian" (list (dict "ports" (list (dict "port" 8443)) "from" .Values.networkPolicy.apiServer))
+  "operator" (list $metrics)
+  "gateway" (list (dict "ports" (list (dict "port" 8080))) $metrics)
+  "guardian" (list (dict "ports" (list (dict "port" 8443)) "from" .Values.networkPolicy.apiServer) $metrics)
   "redis" (list (dict "ports" (list (dict "port" 6379)) "from" (list $gateway)))
 }}
 {{- range $component, $rules := $ingress }}

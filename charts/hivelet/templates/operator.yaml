@@ -147,6 +147,8 @@ spec:
             {{- if not .Values.redis.url }}
             - {name: HIVELET_REDIS_SECRET, value: hivelet-redis}
             {{- end }}
+          ports:
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: 8080}
             periodSeconds: 1

@@ -1,6 +1,7 @@
 """A catalog of models as a JSON file. abi-core-ai saves the same format."""
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Iterable
@@ -64,14 +65,29 @@ def _profiles(content: bytes) -> list[ModelProfile]:
     return list(found.values())
 
 
+def _line(content: bytes, message: str) -> str:
+    """Where the entry, and the key, that a message names are."""
+    from hivelet.documents import BadManifests, parse_documents  # YAML is of no other use to a worker.
+
+    named = re.match(r"(?:models\[(\d+)\]: |An object has )[^`]*(?:`(\w+)`)?", message)
+    if named is None:
+        return ""
+    try:
+        (document,) = parse_documents(Path(), content)
+    except BadManifests as error:
+        return f":{error.problems[0].line}"
+    places = (("models", named[1], *way, named[2]) for way in ([], ["capabilities"]))
+    return f":{max(document.problem(place, '').line or 1 for place in places)}"
+
+
 def load_profiles(path: str | PathLike[str]) -> list[ModelProfile]:
     try:
         with open(path, "rb") as stream:
-            return _profiles(stream.read(limits.MANIFEST_BYTES + 1))
+            return _profiles(content := stream.read(limits.MANIFEST_BYTES + 1))
     except OSError as error:
         raise BadValue(f"{path}: {error.strerror}. Check the path.") from None
     except BadValue as error:
-        raise BadValue(f"{path}: {error.message}") from None
+        raise BadValue(f"{path}{_line(content, error.message)}: {error.message}") from None
 
 
 def write_whole(path: str | PathLike[str], text: str) -> None:

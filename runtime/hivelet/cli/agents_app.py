@@ -5,29 +5,25 @@ from typing import Annotated
 
 import typer
 
-from hivelet.cli.errors import plain_errors
-from hivelet.cli.gateway_flags import PLATFORM, Context, Json, Kubeconfig, Namespace, Platform, connect, query_of
+from hivelet.cli.gateway_flags import Json, Where, query_of, remotely
 from hivelet.cli.text import printable
 
 agents = typer.Typer(help="Find agents.", no_args_is_help=True)
 
 
 @agents.command()
+@remotely
 def search(
+    where: Where,
     query: Annotated[str, typer.Argument(metavar="[TEXT]", help="What is to be done.")] = "",
     skill: Annotated[str | None, typer.Option(metavar="ID", help="A skill or a task that it must have.")] = None,
     event: Annotated[str | None, typer.Option(metavar="TYPE", help="An event that it must consume.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=1_000, help="How many to show.")] = 10,
     json: Json = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = PLATFORM,
 ) -> None:
     """Show the live agents that you may call, the best fit first."""
-    with plain_errors():
-        remote = connect(namespace, context, kubeconfig, platform_namespace)
-        found = remote.request("GET", query_of(query=query, skill=skill, event=event, limit=limit), area="/agents")
+    remote = where.connect()
+    found = remote.request("GET", query_of(query=query, skill=skill, event=event, limit=limit), area="/agents")
     for each in found:
         said = " ".join([each["description"], *(skill["description"] for skill in each["skills"])])
         line = [*([f"{each['score']:.2f}"] if query else []), each["name"], " ".join(said.split())]

@@ -1,32 +1,41 @@
 """The commands and their flags. Each imports what it needs, so that `--help` is quick."""
 
+import os
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from hivelet.cli import agents_app, capabilities_app, events_app, guardian_app, memory_app
+from hivelet import __version__
+from hivelet.cli import agents_app, capabilities_app, events_app, guardian_app, memory_app, runs_app
 from hivelet.cli.errors import plain_errors
-from hivelet.cli.status import Exit
+from hivelet.cli.gateway_flags import Json, Where, remotely
+from hivelet.cli.text import tell
 
 app = typer.Typer(
     help="Durable AI agents and swarms, on Kubernetes or a laptop.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+add = typer.Typer(help="Add to a folder of manifests.", no_args_is_help=True)
+app.add_typer(add, name="add")
+app.add_typer(runs_app.app)
+app.add_typer(runs_app.runs, name="runs")
 app.add_typer(guardian_app.app)
 app.add_typer(events_app.events, name="events")
 app.add_typer(events_app.schemas, name="schemas")
 app.add_typer(agents_app.agents, name="agents")
 app.add_typer(memory_app.memory, name="memory")
 app.add_typer(capabilities_app.capabilities, name="capabilities")
-app.command()(capabilities_app.recommend)
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")]
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="[PATH...]", help="Manifest files, folders of them, or -. The default is here."),
+]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The server of --model.")]
 Secrets = Annotated[
@@ -35,27 +44,75 @@ Secrets = Annotated[
 ]
 
 
+def _version(wanted: bool) -> None:
+    if wanted:
+        version()
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"] | None,
+        typer.Option(envvar="HIVELET_LOG_LEVEL", case_sensitive=False, help="Of Hivelet's own log, and its workers'."),
+    ] = None,
+    _: Annotated[bool, typer.Option("--version", is_eager=True, callback=_version, help="Print the version.")] = False,
+) -> None:
+    if log_level:
+        from hivelet.process import log_to_stderr
+
+        os.environ["HIVELET_LOG_LEVEL"] = log_level
+        log_to_stderr(as_json=False)
+
+
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write a small swarm that runs as it is, with no model."""
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    template: Annotated[
+        Literal["swarm", "desk", "assistant"],
+        typer.Option(help="Zombies on a plan; a Python package with an approval; or a model with memory."),
+    ] = "swarm",
+    json: Json = False,
+) -> None:
+    """Write a small project. The first two templates need no model."""
     from hivelet.cli.authoring import write_scaffold
 
     with plain_errors():
-        write_scaffold(folder)
+        write_scaffold(folder, template, json)
+
+
+@add.command()
+def agent(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
+    code: Annotated[bool, typer.Option(help="With a Python file, or a model in a tool loop.")] = True,
+    json: Json = False,
+) -> None:
+    """Write an Agent."""
+    from hivelet.cli.authoring import add_agent
+
+    with plain_errors():
+        add_agent(name, folder, code, json)
 
 
 @app.command()
-def validate(paths: Paths) -> None:
+def validate(
+    paths: Paths = None,
+    schema: Annotated[bool, typer.Option("--schema", help="Just print the JSON Schema, for an editor.")] = False,
+    json: Json = False,
+) -> None:
     """Check manifests as the cluster would."""
+    if schema:
+        return tell(True, import_module("hivelet.resources.editors").editor_schema(), "")
     from hivelet.cli.authoring import validate_paths
 
     with plain_errors():
-        validate_paths(paths)
+        return validate_paths(paths or [Path()], json)
 
 
 @app.command()
 def run(
-    paths: Paths,
+    paths: Paths = None,
     goal: Annotated[str | None, typer.Option(metavar="TEXT", help="What to do, in place of the Runs found.")] = None,
     to: Annotated[str | None, typer.Option(metavar="NAME", help="The Agent or Swarm to ask.")] = None,
     model: Model = None,
@@ -64,13 +121,13 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
     secret: Secrets = None,
     yes: Annotated[bool, typer.Option("--yes", help="Say yes to every approval.")] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each run.")] = False,
+    json: Json = False,
 ) -> None:
     """Start locally, do the goal or else the Runs found, and stop."""
     from hivelet.cli import inputs
 
     with plain_errors():
-        project = inputs.project(paths, model, base_url, secret or [])
+        project = inputs.project(paths or [Path()], model, base_url, secret or [])
         requests = inputs.requests(project, goal, to, file or [])
         from hivelet.cli.running import Options, run_all
 
@@ -80,20 +137,72 @@ def run(
 
 @app.command()
 def dev(
-    paths: Paths,
+    paths: Paths = None,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1.")] = 8080,
     model: Model = None,
     base_url: BaseUrl = None,
     secret: Secrets = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Go on in the background, once it is ready.")] = False,
+    status: Annotated[bool, typer.Option("--status", help="Say whether one runs here, and where.")] = False,
+    logs: Annotated[bool, typer.Option("--logs", help="Print its log.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop it.")] = False,
+    clean: Annotated[bool, typer.Option("--clean", help="With --stop: delete its state too.")] = False,
+    json: Json = False,
 ) -> None:
-    """Stay up on loopback, with the state in .hivelet/."""
-    from hivelet.cli import inputs
+    """Stay up on loopback, and reload what you save. The state is in .hivelet/."""
+    from hivelet.cli import background
 
+    if detach + status + logs + stop > 1 or (clean and not stop):
+        raise typer.BadParameter("Give one of `--detach`, `--status`, `--logs`, `--stop` and `--stop --clean`.")
     with plain_errors():
-        project = inputs.project(paths, model, base_url, secret or [])
-        from hivelet.cli.dev import stay_up
+        if logs:
+            background.logs(json)
+        elif stop:
+            background.stop(clean, json)
+        elif status or (detach and background.DETACHED not in os.environ):
+            raise SystemExit(background.status(json) if status else background.detach(json))
+        else:
+            from hivelet.cli import inputs
+            from hivelet.cli.dev import stay_up
 
-        stay_up(project, port)
+            given = paths or [Path()]
+            stay_up(given, lambda: inputs.project(given, model, base_url, secret or []), port, json)
+
+
+@app.command()
+@remotely
+def deploy(
+    where: Where,
+    paths: Paths = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Files to send besides *.py, such as 'prompts/*'.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifests, and touch no cluster.")] = False,
+    timeout: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="To wait until all is ready. 0: not.")] = 180,
+    json: Json = False,
+) -> None:
+    """Send manifests and their code to a cluster."""
+    from hivelet.cli import deploying
+
+    raise SystemExit(deploying.deploy(paths or [Path()], where, include or [], dry_run, timeout, json))
+
+
+@app.command()
+@remotely
+def doctor(where: Where, paths: Paths = None, json: Json = False) -> None:
+    """Find what is wrong with your set-up."""
+    from hivelet.cli.doctor import examine
+
+    raise SystemExit(examine(paths or [Path()], where, json))
+
+
+@app.command()
+def version(json: Json = False) -> None:
+    """Print the version."""
+    tell(json, {"version": __version__}, __version__)
+
+
+app.command()(capabilities_app.recommend)
 
 
 class ServerRole(StrEnum):
@@ -106,32 +215,6 @@ class ServerRole(StrEnum):
 @app.command()
 def serve(role: ServerRole) -> None:
     """Run one of the platform's processes. The chart and the operator start these."""
-    if role is ServerRole.WORKER:
-        import_module("hivelet.swarm.roles").serve()
-        return
-    import logging
-    import sys
+    from hivelet.cli.serving import serve_as
 
-    import uvloop
-    from pydantic import ValidationError
-
-    from hivelet.errors import HiveletError
-    from hivelet.process import audit_to, log_to_stderr
-
-    log_to_stderr()
-    audit_to(logging.StreamHandler(sys.stdout))
-    modules = {"operator": "hivelet_operator.main", "guardian": "hivelet_operator.webhook"}
-    module = import_module(modules.get(role, "hivelet.gateway.cluster"))
-    try:
-        settings = module.Settings()
-    except ValidationError as error:
-        names = ", ".join(f"HIVELET_{str(each['loc'][0]).upper()}" for each in error.errors())
-        typer.echo(f"The {role} runs in a cluster, and needs a valid {names}. Install the chart.", err=True)
-        raise typer.Exit(Exit.BAD_INPUT) from None
-    try:
-        uvloop.run(module.serve(settings))
-    except* HiveletError as errors:
-        cause: BaseException = errors
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
-        sys.exit(f"The {role} cannot go on. {cause}")
+    serve_as(role.value)

@@ -1,5 +1,6 @@
 """`hivelet audit`."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 
 from hivelet.cli.remote import Remote
 from hivelet.cli.status import Exit
-from hivelet.cli.text import printable
+from hivelet.cli.text import note, printable, tell
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord, Seal, fault
 from hivelet.link.commands import AuditPage
@@ -28,19 +29,22 @@ def stored(remote: Remote) -> Iterator[str]:
 
 def exported(file: Path) -> list[str]:
     try:
-        return [line.strip() for line in file.read_text("utf-8-sig").split("\n") if line.strip()]
+        text = (content := file.read_bytes()).decode(json.detect_encoding(content))
+        return [line.strip() for line in text.split("\n") if line.strip()]
     except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "It is not UTF-8"
+        cause = error.strerror if isinstance(error, OSError) else "It is not text"
         raise HiveletError(Reason.INVALID_INPUT, f"{file}: {cause}. Check `--file`.") from None
 
 
-def export(lines: Iterable[str], file: Path) -> None:
+def export(lines: Iterable[str], file: Path, as_json: bool) -> None:
     content = "".join(f"{line}\n" for line in lines)
     try:
         file.write_text(content, "utf-8")
     except OSError as error:
         raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}. Check `--export`.") from None
-    typer.echo(f"Wrote {file}. `hivelet audit --verify --file {file}` checks it.", err=True)
+    note(f"Wrote {file}. `hivelet audit --verify --file {file}` checks it.")
+    if as_json:
+        typer.echo(json.dumps({"file": str(file)}))
 
 
 def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime | None, as_json: bool) -> None:
@@ -62,7 +66,7 @@ def _in_words(record: AuditRecord, time: datetime) -> str:
     local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
     parts = [local, f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
     parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
-    parts += [f"by {', '.join(record.by)}" if record.by else "", f"run {record.run}"]
+    parts += [f"by {', '.join(record.by)}" if record.by else "", record.run and f"run {record.run}"]
     return printable("  ".join(filter(None, parts))).replace("\n", "\\n")
 
 
@@ -72,7 +76,7 @@ def _seal(line: str, keys: Mapping[str, Any]) -> Seal | None:
     return Seal.model_validate(claims) if claims else None
 
 
-def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool) -> Exit:
+def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool, as_json: bool) -> Exit:
     """In a `live` log, the newest records may have come after the last seal."""
     seals: list[Seal] = []
     pending: list[str] = []
@@ -95,11 +99,12 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
         problem = f"No seal covers the last {len(pending)} records." if pending else "The file has no records."
     if problem:
         typer.echo(f"Not verified. {problem}", err=True)
+        if as_json:
+            typer.echo(json.dumps({"verified": False, "message": problem}))
         return Exit.FAILED
     whole = f"Records {seals[0].first} to {seals[-1].last} are whole. Their hash is {seals[-1].hash}." if seals else ""
-    typer.echo(
-        (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")
-    )
+    said = (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")
+    tell(as_json, {"verified": True, "message": said}, said)
     return Exit.DONE
 
 

@@ -3,14 +3,14 @@
 from enum import StrEnum
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hivelet import limits
 from hivelet.cli.errors import plain_errors
-from hivelet.cli.gateway_flags import PLATFORM, Context, Json, Kubeconfig, Namespace, Platform, connect, query_of
-from hivelet.cli.text import printable
+from hivelet.cli.gateway_flags import Json, Where, query_of, remotely
+from hivelet.cli.text import printable, table
 from hivelet.errors import BadValue, suggest
 
 if TYPE_CHECKING:
@@ -32,17 +32,10 @@ class Prefer(StrEnum):
     VALUE = "value"
 
 
-def _models(source: list[str] | None, *where: Any) -> list["ModelProfile"]:
+def _models(source: list[str] | None, where: Where) -> list["ModelProfile"]:
     from hivelet.cli.sources import models_in
 
-    return models_in(source or ["seed"], lambda: connect(*where).request("GET", "", area="/models"))
-
-
-def _table(head: list[str], rows: list[list[str]]) -> None:
-    cells = [head, *([printable(cell).replace("\n", " ") for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    return models_in(source or ["seed"], lambda: where.connect().request("GET", "", area="/models"))
 
 
 def _figures(model: "ModelProfile") -> list[str]:
@@ -71,6 +64,7 @@ def profile(
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For one reply: 300.")] = None,
     parallel: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Calls at one time.")] = 1,
     yes: Annotated[bool, typer.Option("--yes", help="Run the programs that the model writes, without asking.")] = False,
+    json: Json = False,
 ) -> None:
     """Measure a model with probes that code checks."""
     from hivelet.capabilities.measurement import Measurement
@@ -88,25 +82,22 @@ def profile(
         how = {"seed": seed, "n_min": n_min, "n_max": n_max, "parallel": parallel, "dimensions": names}
         from hivelet.cli import profile_files, profiling
 
-        status = profiling.profile(profile_files.Findings(spec, output), Measurement(profile=model, **how), yes)
+        status = profiling.profile(profile_files.Findings(spec, output), Measurement(profile=model, **how), yes, json)
     raise typer.Exit(status)
 
 
 @capabilities.command("list")
+@remotely
 def list_models(
+    where: Where,
     source: Source = None,
     json: Json = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = PLATFORM,
 ) -> None:
     """Show every model's scores."""
     from hivelet.capabilities.files import as_entry
     from hivelet.capabilities.profiles import DIMENSIONS
 
-    with plain_errors():
-        models = _models(source, namespace, context, kubeconfig, platform_namespace)
+    models = _models(source, where)
     if json:
         return typer.echo("\n".join(dumps(as_entry(model)) for model in models))
     rows = []
@@ -114,37 +105,38 @@ def list_models(
         scores = [f"{each.capabilities[name]:.2f}" if name in each.capabilities else "?" for name in DIMENSIONS]
         rows.append([each.model, *scores, *_figures(each), each.source, str(each.samples)])
     short = ["CODE", "TOOLS", "REASON", "PLAN", "JSON", "CONTEXT", "FOLLOW"]
-    return _table(["MODEL", *short, "USD", "SECONDS", "SOURCE", "SAMPLES"], rows)
+    return table(["MODEL", *short, "USD", "SECONDS", "SOURCE", "SAMPLES"], rows)
 
 
 @capabilities.command()
+@remotely
 def show(
+    where: Where,
     models: Annotated[list[str] | None, typer.Argument(metavar="[MODEL...]", help="The default is all.")] = None,
     source: Source = None,
     require: Require = None,
     weight: Weight = None,
     radar: Annotated[Path | None, typer.Option(metavar="F.png", help="Draws them. It needs the `viz` extra.")] = None,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = PLATFORM,
+    json: Json = False,
 ) -> None:
     """Show models' scores as bars, with a task's needs over them."""
+    from hivelet.capabilities.files import as_entry
     from hivelet.cli import bars, sources
     from hivelet.cli.radar import draw
 
-    with plain_errors():
-        task = sources.task_of(require or [], weight or []) if require or weight else None
-        found = _models(source, namespace, context, kubeconfig, platform_namespace)
-        found = sources.named(found, models) if models else found
-        if radar:
-            draw(found, task, radar)
-        for model in found:
-            bars.show(model, task)
+    task = sources.task_of(require or [], weight or []) if require or weight else None
+    found = _models(source, where)
+    found = sources.named(found, models) if models else found
+    if radar:
+        draw(found, task, radar)
+    for model in found:
+        typer.echo(dumps(as_entry(model))) if json else bars.show(model, task)
 
 
 @capabilities.command()
+@remotely
 def match(
+    where: Where,
     require: Require = None,
     weight: Weight = None,
     prefer: Annotated[Prefer, typer.Option(help="What decides among equal scores.")] = Prefer.CHEAPEST,
@@ -152,22 +144,17 @@ def match(
     max_seconds: Annotated[float | None, typer.Option(min=0, metavar="N", help="For a typical call.")] = None,
     source: Source = None,
     json: Json = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = PLATFORM,
 ) -> None:
     """Rank the models for a task, the best fit first."""
     from hivelet.capabilities import select_model
     from hivelet.capabilities.reasons import reason_for
     from hivelet.cli.sources import task_of
 
-    with plain_errors():
-        task = task_of(require or [], weight or [])
-        if not task.capabilities:
-            raise BadValue("Say what the task needs, such as `--require reasoning=0.6`.")
-        models = _models(source, namespace, context, kubeconfig, platform_namespace)
-        found = select_model(task, models, prefer=prefer.value, max_usd=max_usd, max_seconds=max_seconds)
+    task = task_of(require or [], weight or [])
+    if not task.capabilities:
+        raise BadValue("Say what the task needs, such as `--require reasoning=0.6`.")
+    models = _models(source, where)
+    found = select_model(task, models, prefer=prefer.value, max_usd=max_usd, max_seconds=max_seconds)
     if json:
         ranked = ({"model": each.model_name, "score": each.score, "gaps": each.gaps} for each in found.ranked)
         return typer.echo("\n".join(map(dumps, ranked)))
@@ -176,27 +163,24 @@ def match(
         gaps = ", ".join(f"{name} {gap:.2f}" for name, gap in each.gaps.items())
         rows.append([each.model_name, f"{each.score:.3f}", *_figures(each.model), gaps])
     typer.echo(printable(reason_for(found, prefer, "the task's needs")) + "\n")
-    return _table(["MODEL", "SCORE", "USD", "SECONDS", "GAPS"], rows)
+    return table(["MODEL", "SCORE", "USD", "SECONDS", "GAPS"], rows)
 
 
+@remotely
 def recommend(
+    where: Where,
     purpose: Annotated[
         str | None, typer.Argument(metavar="[PURPOSE]", help="coding, math, proposal or general. The default is all.")
     ] = None,
     json: Json = False,
-    namespace: Namespace = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
-    platform_namespace: Platform = PLATFORM,
 ) -> None:
-    """Show the best, best-value, fastest and cheapest model for a purpose, and the best agents, from live data."""
+    """Show the best models and agents for a purpose, from live data."""
     from hivelet.capabilities.purposes import PURPOSES
     from hivelet.link.findings import Recommendation
 
-    with plain_errors():
-        if purpose is not None and purpose not in PURPOSES:
-            raise BadValue(f"There is no purpose `{purpose}`. {suggest(purpose, PURPOSES)}")
-        remote = connect(namespace, context, kubeconfig, platform_namespace)
-        for each in [purpose] if purpose else PURPOSES:
-            found = remote.request("GET", f"/recommendation{query_of(purpose=each)}", area="/models")
-            typer.echo(dumps(found) if json else printable(str(Recommendation.model_validate(found))))
+    if purpose is not None and purpose not in PURPOSES:
+        raise BadValue(f"There is no purpose `{purpose}`. {suggest(purpose, PURPOSES)}")
+    remote = where.connect()
+    for each in [purpose] if purpose else PURPOSES:
+        found = remote.request("GET", f"/recommendation{query_of(purpose=each)}", area="/models")
+        typer.echo(dumps(found) if json else printable(str(Recommendation.model_validate(found))))

@@ -1,40 +1,97 @@
-"""`hivelet dev`."""
+"""`hivelet dev`, in the foreground."""
 
-import asyncio
+import logging
 import os
+from collections.abc import Callable
+from importlib.util import cache_from_source
+from logging import Formatter, makeLogRecord
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-import typer
+from watchfiles import Change, DefaultFilter, awatch
 
 from hivelet import limits
+from hivelet.cli.background import DETACHED, LOG_FILE, announce
 from hivelet.cli.display import Display
 from hivelet.cli.signals import run_until_signal
 from hivelet.cli.status import Exit
+from hivelet.documents import BadManifests
+from hivelet.errors import HiveletError
 from hivelet.link.commands import DEV_FILE, STATE, Dev
 from hivelet.local import hive
 from hivelet.local.project import Project
 from hivelet.process import audit_to
 
+_SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
-def stay_up(project: Project, port: int) -> None:
-    token, state = os.environ.get("HIVELET_TOKEN"), Path(STATE)
+
+def _is_source(change: Change, path: str) -> bool:
+    return path.lower().endswith(_SUFFIXES) and STATE not in Path(path).parts and DefaultFilter()(change, path)
+
+
+async def _reload_on_save(
+    started: hive.Hive,
+    paths: list[Path],
+    read: Callable[[], Project],
+    changed: Callable[[Project], object],
+    say: Callable[[str], None],
+) -> None:
+    folders = {path.resolve() if path.is_dir() else path.resolve().parent for path in paths}
+    modules = False
+    async for changes in awatch(*folders, watch_filter=_is_source, ignore_permission_denied=True):
+        for file in (path for _, path in changes if path.endswith(".py")):
+            # Bytecode is checked by the second, and a quick edit of the same length would go unseen.
+            Path(cache_from_source(file)).unlink(missing_ok=True)
+            modules = True
+        try:
+            await started.reload(project := read(), modules=modules)
+        except (BadManifests, HiveletError) as error:
+            say(f"{error}\nNot reloaded: what ran before runs on.")
+        else:
+            modules = False
+            changed(project)
+            say("Reloaded.")
+
+
+def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
+    project, token, state = read(), os.environ.get("HIVELET_TOKEN"), Path(STATE)
+    display, detached = Display(quiet=True), os.environ.pop(DETACHED, None)
+    log = RotatingFileHandler(state / LOG_FILE, maxBytes=4 * limits.MIB, backupCount=1, encoding="utf-8", delay=True)
+    log.setFormatter(Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+
+    def say(text: str) -> None:
+        log.handle(makeLogRecord({"msg": text}))
+        if not detached:
+            display.say(text)
 
     async def main() -> int:
-        say = Display(quiet=True).say
         async with hive.start(project, say, state=state, port=port, token=token) as started:
             audit_to(RotatingFileHandler(state / "audit.jsonl", maxBytes=16 * limits.MIB, backupCount=1))
+            logging.getLogger().addHandler(log)
             # Admission came before there was a log to write to.
             project.check()
-            served = {namespace: names for namespace, each in project.catalogs().items() if (names := each.names())}
-            dev = Dev(url=started.url, token=started.tokens.owner_token, namespaces=list(served))
-            (state / DEV_FILE).touch(0o600)
-            (state / DEV_FILE).write_text(dev.model_dump_json())
-            for namespace, names in served.items():
-                for name in names:
-                    typer.echo(f"{started.url}/a2a/{namespace}/{name}")
-            typer.echo(f"Token: {'the one in HIVELET_TOKEN' if token else started.tokens.user_token}")
-            say("Ready. Ctrl-C stops it.")
-            return await asyncio.Future()
+
+            def describe(project: Project) -> Dev:
+                served = {place: names for place, each in project.catalogs().items() if (names := each.names())}
+                tokens = {
+                    "token": started.tokens.owner_token,
+                    "user_token": None if token else started.tokens.user_token,
+                }
+                dev = Dev(url=started.url, **tokens, served=served, pid=os.getpid())
+                (draft := state / "next").touch(0o600)
+                draft.write_text(dev.model_dump_json())
+                draft.replace(state / DEV_FILE)
+                return dev
+
+            dev = describe(project)
+            if detached:
+                # What it wrote so far was for the command that started it.
+                for descriptor in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            else:
+                announce(dev, as_json)
+            say("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
+            await _reload_on_save(started, paths, read, describe, say)
+            return Exit.DONE
 
     run_until_signal(main(), Exit.DONE)

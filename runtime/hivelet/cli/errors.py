@@ -12,7 +12,7 @@ from hivelet.errors import HiveletError, Reason
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    from hivelet.resources.documents import BadManifests
+    from hivelet.documents import BadManifests
 
     try:
         yield

@@ -8,14 +8,16 @@ from urllib.parse import quote
 
 import typer
 
+from hivelet import values
 from hivelet.cli.remote import Remote
-from hivelet.cli.text import printable
+from hivelet.cli.text import printable, tell
+from hivelet.documents import read_value
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.commands import DeadLetter
-from hivelet.values import Json, as_json
+from hivelet.values import Json
 
 
-def publish(remote: Remote, type: str, data: str, subject: str | None) -> None:
+def publish(remote: Remote, type: str, data: str, subject: str | None, as_json: bool) -> None:
     try:
         event = {
             "id": uuid.uuid4().hex,
@@ -27,7 +29,7 @@ def publish(remote: Remote, type: str, data: str, subject: str | None) -> None:
     except (ValueError, RecursionError) as error:
         raise HiveletError(Reason.INVALID_INPUT, f"The data is not JSON: {error}.") from None
     for agent, run in remote.request("POST", "", event, "/events")["runs"].items():
-        typer.echo(f"{agent}: run {run}")
+        tell(as_json, {"agent": agent, "run": run}, f"{agent}: run {run}")
     typer.echo("Published.", err=True)
 
 
@@ -48,26 +50,22 @@ def list_dead(remote: Remote, as_json: bool) -> None:
         typer.echo(f"`{remote.namespace}` has no dead letter.", err=True)
 
 
-def settle(remote: Remote, ids: list[str] | None, action: str) -> None:
+def settle(remote: Remote, ids: list[str] | None, action: str, as_json: bool) -> None:
     # All are listed first: one that fails again would be in a later page.
     for id in ids or [letter.id for letter in _dead(remote)]:
         run = remote.request("POST", f"/dead/{quote(id, safe='')}/{action}")
-        typer.echo(f"{id}: {f'run {run}' if run else 'dropped'}")
+        tell(as_json, {"id": id, "run": run}, f"{id}: {f'run {run}' if run else 'dropped'}")
 
 
 def read_schema(file: Path) -> Json:
-    try:
-        return as_json(json.loads(file.read_bytes()), str(file), Reason.INVALID_INPUT)
-    except (OSError, ValueError, RecursionError) as error:
-        cause = error.strerror if isinstance(error, OSError) else f"It is not JSON: {error}"
-        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {cause}.") from None
+    return values.as_json(read_value(file), str(file), Reason.INVALID_INPUT)
 
 
-def register(remote: Remote, type: str, schema: Json) -> None:
+def register(remote: Remote, type: str, schema: Json, as_json: bool) -> None:
     version = remote.request("POST", f"/{quote(type, safe='')}", schema, "/schemas")["version"]
-    typer.echo(f"This is version {version} of `{type}`.")
+    tell(as_json, {"type": type, "version": version}, f"This is version {version} of `{type}`.")
 
 
-def show_schema(remote: Remote, type: str, version: int | None) -> None:
+def show_schema(remote: Remote, type: str, version: int | None, as_json: bool) -> None:
     path = f"/{quote(type, safe='')}{f'?version={version}' if version else ''}"
-    typer.echo(json.dumps(remote.request("GET", path, area="/schemas")["schema"], indent=2))
+    typer.echo(json.dumps(remote.request("GET", path, area="/schemas")["schema"], indent=None if as_json else 2))

@@ -3,20 +3,17 @@
 import os
 import re
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from hivelet.cli.folders import input_files, unreadable
 from hivelet.engine.runs import Submission, check_inputs
 from hivelet.errors import HiveletError, Reason, complaints, suggest
-from hivelet.link.records import check_file_count
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 from hivelet.resources.profile import ModelSpec
-
-_SKIPPED = ("__pycache__", "node_modules")
 
 
 @dataclass(frozen=True)
@@ -93,36 +90,10 @@ def _target(found: Project, to: str | None) -> tuple[str, str]:
     return fitting[0]
 
 
-def _walk(path: Path) -> Iterator[tuple[str, Path]]:
-    """A folder keeps its name. Hidden entries, where keys tend to live, and installed packages are left out."""
-    name = Path(os.path.abspath(path)).name
-    if not path.is_dir():
-        yield name, path
-        return
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for folder, folders, names in os.walk(path, onerror=refuse):
-        folders[:] = sorted(
-            each
-            for each in folders
-            if not (each.startswith(".") or each in _SKIPPED or Path(folder, each, "pyvenv.cfg").exists())
-        )
-        for file in (Path(folder, each) for each in sorted(names) if not each.startswith(".")):
-            if file.is_file():
-                yield Path(name, file.relative_to(path)).as_posix(), file
-
-
 def _read_files(paths: list[Path]) -> dict[str, bytes]:
-    found: dict[str, Path] = {}
     try:
-        for path in paths:
-            for name, file in _walk(path):
-                if found.setdefault(name, file) != file:
-                    raise _bad(f"{found[name]} and {file} would both be `inputs/{name}`. Pass their folders instead.")
-                check_file_count(len(found))
+        found = input_files(paths)
         check_inputs({name: file.stat().st_size for name, file in found.items()})
         return {name: file.read_bytes() for name, file in found.items()}
     except OSError as error:
-        raise _bad(f"{error.filename}: {error.strerror}. Check `--file`.") from None
+        raise unreadable(error) from None

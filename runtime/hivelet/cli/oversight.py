@@ -4,8 +4,9 @@ import textwrap
 
 import typer
 
+from hivelet.cli.following import resolve
 from hivelet.cli.remote import Remote
-from hivelet.cli.text import printable
+from hivelet.cli.text import printable, tell
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.commands import Answer, Cancel, OpenQuestion, Words
 
@@ -27,20 +28,21 @@ def _path(id: str) -> str:
     return f"/questions/{id}"
 
 
-def reply(remote: Remote, id: str, text: str) -> None:
+def reply(remote: Remote, id: str, text: str, as_json: bool) -> None:
     remote.request("POST", f"{_path(id)}/reply", Words(text=text).model_dump())
-    typer.echo("Answered.")
+    tell(as_json, {"id": id}, "Answered.")
 
 
-def answer(remote: Remote, id: str, *, yes: bool) -> None:
+def answer(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
     waits = remote.request("POST", _path(id), Answer(yes=yes).model_dump())
     done = "Approved." if yes else "Denied."
-    typer.echo(printable(f"Your yes is counted. It still waits for {'; and '.join(waits)}.") if waits else done)
+    said = f"Your yes is counted. It still waits for {'; and '.join(waits)}." if waits else done
+    tell(as_json, {"id": id, "yes": yes, "waits_for": waits}, said)
 
 
-def cancel(remote: Remote, runs: list[str], to: str | None) -> None:
-    states = remote.request("POST", "/cancel", Cancel(runs=runs, to=to).model_dump())
+def cancel(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
+    states = remote.request("POST", "/cancel", Cancel(runs=[resolve(remote, run) for run in runs], to=to).model_dump())
     for id, state in states.items():
-        typer.echo(f"{id}: {state}")
+        tell(as_json, {"id": id, "state": state}, f"{id}: {state}")
     if not states:
         typer.echo(f"No unfinished run was sent to `{to}`. `spec.suspend` also stops its work for others.", err=True)

@@ -6,8 +6,10 @@ from typing import Literal
 import typer
 from pydantic import Field, ValidationError
 
+from hivelet import values
 from hivelet.cli.status import Exit
-from hivelet.cli.text import printable
+from hivelet.cli.text import tell
+from hivelet.documents import BadManifests, Document, Problem, read_documents
 from hivelet.engine.delegation import target_facts
 from hivelet.errors import HiveletError
 from hivelet.guardian.admission import admit_facts
@@ -16,12 +18,11 @@ from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
 from hivelet.link.records import Job
 from hivelet.local.project import PLATFORM, Project
-from hivelet.resources.documents import BadManifests, Document, Problem, read_documents
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.manifests import explain, load
 from hivelet.resources.policy import GuardianPolicy
 from hivelet.resources.tools import traits
-from hivelet.values import as_json, as_text
+from hivelet.values import as_text
 
 
 class Case(Facts):
@@ -42,7 +43,7 @@ def _cases(file: Path) -> list[tuple[Document, Case]]:
         for index in range(len(document.data or [])):
             item = document.item(index)
             try:
-                cases.append((item, Case.model_validate(as_json(item.data, "The case"))))
+                cases.append((item, Case.model_validate(values.as_json(item.data, "The case"))))
             except ValidationError as error:
                 problems += [item.problem(*explain(each)) for each in error.errors()]
             except HiveletError as error:
@@ -81,7 +82,7 @@ def _facts(document: Document, case: Case, project: Project) -> Facts:
     return Facts.model_validate(given)
 
 
-def try_cases(paths: list[Path], file: Path) -> Exit:
+def try_cases(paths: list[Path], file: Path, as_json: bool) -> Exit:
     project, cases = Project(load(paths)), _cases(file)
     if wrong := project.problems()[0]:
         raise BadManifests(*wrong)
@@ -94,12 +95,14 @@ def try_cases(paths: list[Path], file: Path) -> Exit:
         got = "audit" if verdict.outcome == "allow" and verdict.rules else verdict.outcome
         matched = set(verdict.rules) - set(verdict.undecided)
         by_rule = case.rule is None or any(f"/{name}".endswith(f"/{case.rule}") for name in matched)
-        if case.expect in (got, verdict.outcome) and by_rule:
-            typer.echo(printable(f"ok    {case.name}" + (f"\n      {verdict.message}" if verdict.undecided else "")))
+        passed = case.expect in (got, verdict.outcome) and by_rule
+        result = {"name": case.name, "passed": passed, "outcome": got, "rules": verdict.rules}
+        if passed:
+            tell(as_json, result, f"ok    {case.name}" + (f"\n      {verdict.message}" if verdict.undecided else ""))
             continue
         failed += 1
         wanted = f"{case.expect}{f' by `{case.rule}`' if case.rule else ''}"
         message = f"Expected {wanted}, and got {got} by {', '.join(verdict.rules) or 'no rule'}. {verdict.message}"
-        typer.echo(printable(f"FAIL  {case.name}\n      {document.problem([], message.strip())}"))
-    typer.echo(f"{len(cases) - failed} passed, {failed} failed.")
+        tell(as_json, result, f"FAIL  {case.name}\n      {document.problem([], message.strip())}")
+    typer.echo(f"{len(cases) - failed} passed, {failed} failed.", err=as_json)
     return Exit.FAILED if failed else Exit.DONE

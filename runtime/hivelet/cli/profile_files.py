@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from hivelet.capabilities.files import load_profiles, save_profiles, write_whole
 from hivelet.capabilities.measurement import Measurement, Tally
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
+from hivelet.documents import read_documents
 from hivelet.errors import BadValue
 from hivelet.resources import profile as kind
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.choice import Scores
-from hivelet.resources.documents import read_documents
 from hivelet.resources.manifests import load
 from hivelet.values import Json
 

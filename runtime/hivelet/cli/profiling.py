@@ -1,14 +1,17 @@
 """`hivelet capabilities profile`: a local swarm takes one batch of samples at a time, and each is saved."""
 
+import json
 import tempfile
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+import typer
 import yaml
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from hivelet.capabilities.files import as_entry
 from hivelet.capabilities.measurement import Measurement
 from hivelet.cli import bars
 from hivelet.cli.display import Display
@@ -16,7 +19,6 @@ from hivelet.cli.profile_files import Findings
 from hivelet.cli.running import follow
 from hivelet.cli.signals import run_until_signal
 from hivelet.cli.status import Exit
-from hivelet.engine.approvals import Approvals
 from hivelet.engine.runs import Submission
 from hivelet.local import hive
 from hivelet.local.project import USER, Project
@@ -40,8 +42,7 @@ class _Session:
     async def _batch(self, started: hive.Hive) -> Exit | None:
         runs, id = await started.runs("default"), uuid.uuid4().hex
         await runs.submit(Submission.measuring(id, _SWARM, USER, self.measurement, batches=1))
-        approvals = Approvals(started.engine, await started.engine.catalog("default"))
-        outcome = (await follow(runs, approvals, id, self.display, self.yes)).outcome
+        outcome = (await follow(started, "default", id, self.display, self.yes)).outcome
         if outcome is None or outcome.error:
             self.display.say(
                 f"{outcome.error.reason}: {outcome.error.message}" if outcome and outcome.error else _NO_TERMINAL
@@ -75,7 +76,7 @@ class _Session:
         return Exit.DONE
 
 
-def profile(findings: Findings, measurement: Measurement, yes: bool) -> int:
+def profile(findings: Findings, measurement: Measurement, yes: bool, as_json: bool) -> int:
     session = _Session(findings, findings.resumed(measurement), yes, Display(quiet=True))
     if session.measurement.samples:
         session.display.say(f"Going on from the {session.measurement.samples} samples so far.")
@@ -87,7 +88,10 @@ def profile(findings: Findings, measurement: Measurement, yes: bool) -> int:
     done = session.measurement
     if status == Exit.DONE:
         findings.save(done)
-        bars.show(findings.profile(done), None)
+        if as_json:
+            typer.echo(json.dumps(as_entry(findings.profile(done))))
+        else:
+            bars.show(findings.profile(done), None)
         if cut := sum(tally.cut for tally in done.tallies.values()):
             session.display.say(f"{cut} wrong replies had been cut off. A higher `--max-tokens` may raise the scores.")
     elif done.samples and findings.path:

@@ -2,80 +2,128 @@
 
 import hashlib
 import json
+import logging
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from io import IOBase
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import urllib3
 from filelock import FileLock, Timeout
 
+from hivelet.cli.gateway_flags import Where
 from hivelet.errors import HiveletError, Reason
 from hivelet.kube import manifest, path_to
 from hivelet.link.commands import DEV_FILE, LOGIN, PATH, STATE, TOKEN_HEADER, Claim, Dev
 from hivelet.resources.base import LABEL
 
-_SECONDS = 60
+log = logging.getLogger(__name__)
+_TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _SERVICE = "hivelet-gateway"
-Send = Callable[[str, str, Mapping[str, str], object], urllib3.BaseHTTPResponse]
-"""Takes a method, a path, headers and a body."""
 
 
-@dataclass(frozen=True)
-class Where:
-    namespace: str | None
-    context: str | None
-    kubeconfig: Path | None
-    platform: str
+class Send(Protocol):
+    def __call__(
+        self, method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        """A body of bytes, or a file, goes as it is, and any other as JSON."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Remote:
     namespace: str
     token: str
     send: Send
+    flags: str = ""
+    """What another command needs to get here."""
+    sign_in: Callable[[], str] | None = None
+
+    def call(
+        self, method: str, path: str, body: object = None, *, stream: bool = False, **headers: str
+    ) -> urllib3.BaseHTTPResponse:
+        reply = self.send(method, path, {**headers, TOKEN_HEADER: self.token}, body, stream=stream)
+        if reply.status == 401 and self.sign_in and not isinstance(body, IOBase):
+            self.token = self.sign_in()
+            reply = self.send(method, path, {**headers, TOKEN_HEADER: self.token}, body, stream=stream)
+        return reply
 
     def request(self, method: str, path: str, body: object = None, area: str = PATH) -> Any:
-        return _read(self.send(method, f"{area}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, body))
+        return read(self.call(method, f"{area}/{self.namespace}{path}", body))
 
-    def text(self, path: str, area: str) -> str:
-        reply = self.send("GET", f"{area}/{self.namespace}{path}", {TOKEN_HEADER: self.token}, None)
-        _read(reply)
-        return reply.data.decode()
+    def chunks(self, path: str, area: str) -> Iterator[bytes]:
+        reply = self.call("GET", f"{area}/{self.namespace}{path}", stream=True)
+        if reply.status >= 300:
+            read(reply)
+        try:
+            yield from reply.stream()
+        except urllib3.exceptions.HTTPError as error:
+            raise HiveletError(Reason.UNAVAILABLE, f"The download broke off: {error}. Try again.") from None
 
 
-def _read(reply: urllib3.BaseHTTPResponse) -> Any:
+def read(reply: urllib3.BaseHTTPResponse) -> Any:
     found = reply.json() if reply.headers.get("Content-Type", "").startswith("application/json") else {}
     if reply.status < 300:
         return found
     reason = {401: Reason.DENIED, 403: Reason.DENIED, 404: Reason.NOT_FOUND}
-    reason |= dict.fromkeys((400, 413, 422), Reason.INVALID_INPUT)
+    reason |= dict.fromkeys((400, 409, 413, 422), Reason.INVALID_INPUT)
     message = found.get("message") or f"The gateway answered with status {reply.status}."
     raise HiveletError(reason.get(reply.status, Reason.UNAVAILABLE), message)
 
 
-def _sender(pool: urllib3.PoolManager, base: str, own: Sequence[tuple[str, str]] = ()) -> Send:
-    def send(method: str, path: str, headers: Mapping[str, str], body: object) -> urllib3.BaseHTTPResponse:
-        content = None if body is None else json.dumps(body)
-        both = urllib3.HTTPHeaderDict([*own, *headers.items()])
+def _sender(pool: urllib3.PoolManager, base: str, fix: str, own: Sequence[tuple[str, str]] = ()) -> Send:
+    def send(
+        method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        content: Any = body if isinstance(body, bytes | IOBase | None) else json.dumps(body)
+        both = urllib3.HTTPHeaderDict([*own, *{"Content-Type": "application/json", **headers}.items()])
+        log.debug("%s %s%s", method, base, path)
         try:
-            return pool.request(method, base + path, body=content, headers=both, timeout=_SECONDS, retries=False)
+            return pool.request(
+                method,
+                base + path,
+                body=content,
+                headers=both,
+                timeout=_TIMEOUT,
+                retries=False,
+                preload_content=not stream,
+            )
         except urllib3.exceptions.HTTPError as error:
-            raise HiveletError(Reason.UNAVAILABLE, f"{base} does not answer: {error}") from None
+            cause = getattr(error.__cause__, "strerror", None) or error
+            raise HiveletError(Reason.UNAVAILABLE, f"{base} does not answer: {cause}. {fix}") from None
 
     return send
 
 
+def _prefixed(inner: Send, prefix: str) -> Send:
+    def send(
+        method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        return inner(method, prefix + path, headers, body, stream=stream)
+
+    return send
+
+
+def is_held(state: Path) -> bool:
+    """A `dev` holds its lock for as long as it lives."""
+    try:
+        FileLock(state / "lock").acquire(blocking=False).lock.release()
+    except Timeout:
+        return True
+    return False
+
+
+def dev_state() -> Path | None:
+    """The nearest, from this folder up: that of a `dev` that runs, or else any."""
+    found = [state for folder in (Path.cwd(), *Path.cwd().parents) if ((state := folder / STATE) / "prefix").is_file()]
+    return next(filter(is_held, found), found[0] if found else None)
+
+
 def running_dev() -> Dev | None:
-    """The nearest one, from this folder up. A `dev` holds its lock for as long as it lives."""
-    for state in (folder / STATE for folder in (Path.cwd(), *Path.cwd().parents)):
-        if (state / DEV_FILE).is_file():
-            try:
-                FileLock(state / "lock").acquire(blocking=False).lock.release()
-            except Timeout:
-                return Dev.model_validate_json((state / DEV_FILE).read_bytes())
+    if (state := dev_state()) and (state / DEV_FILE).is_file() and is_held(state):
+        return Dev.model_validate_json((state / DEV_FILE).read_bytes())
     return None
 
 
@@ -84,10 +132,11 @@ def _entry(kubeconfig: Mapping[str, Any], kind: str, name: str | None) -> Mappin
     return next((each.get(kind) or {} for each in entries if each["name"] == name), {})
 
 
-def _kubeconfig(where: Where) -> tuple[Send, str]:
+def api_server(where: Where) -> tuple[Send, str]:
     """The API server, and the namespace."""
     from kubernetes import client, config
 
+    _check_names(where)
     file = str(where.kubeconfig) if where.kubeconfig else None
     settings: Any = client.Configuration()
     try:
@@ -96,7 +145,7 @@ def _kubeconfig(where: Where) -> tuple[Send, str]:
     except Exception as error:
         # A parser's message may quote a credential.
         cause = str(error) if isinstance(error, config.ConfigException) else "It does not parse."
-        message = f"No `hivelet dev` runs here, and there is no usable kubeconfig. {cause}"
+        message = f"There is no cluster to talk to. {cause.rstrip('.')}. Pass `--kubeconfig` or `--context`."
         raise HiveletError(Reason.INVALID_INPUT, message) from None
     context = _entry(loaded, "context", where.context or loaded["current-context"])
     user = _entry(loaded, "user", context.get("user"))
@@ -105,41 +154,57 @@ def _kubeconfig(where: Where) -> tuple[Send, str]:
     # The library passes over these, and would act with more rights than kubectl does.
     headers += [(f"Impersonate-{name}", user[key]) for key, name in (("as", "User"), ("as-uid", "Uid")) if key in user]
     headers += [("Impersonate-Group", group) for group in user.get("as-groups", [])]
-    headers.append(("Content-Type", "application/json"))
-    send = _sender(api.rest_client.pool_manager, settings.host.rstrip("/"), headers)
+    send = _sender(
+        api.rest_client.pool_manager, settings.host.rstrip("/"), "Check that `kubectl get nodes` works.", headers
+    )
     return send, where.namespace or context.get("namespace") or "default"
 
 
 def _cluster(where: Where) -> Remote:
     """The user's credentials go to the API server alone. It vouches for the user by storing a Login."""
-    api, namespace = _kubeconfig(where)
-    service = f"/api/v1/namespaces/{where.platform}/services"
+    api, namespace = api_server(where)
+    service = f"/api/v1/namespaces/{where.platform_namespace}/services"
     try:
-        port = _read(api("GET", f"{service}/{_SERVICE}", {}, None))["spec"]["ports"][0]
+        port = read(api("GET", f"{service}/{_SERVICE}", {}, None))["spec"]["ports"][0]
     except HiveletError as error:
-        fix = "If Hivelet is installed elsewhere, pass `--platform-namespace`."
+        if error.reason == Reason.UNAVAILABLE:
+            raise
+        fix = "Install the chart or, if it is installed elsewhere, pass `--platform-namespace`."
         raise HiveletError(error.reason, f"Cannot find the gateway: {error.message.rstrip('.')}. {fix}") from None
 
-    def send(method: str, path: str, headers: Mapping[str, str], body: object) -> urllib3.BaseHTTPResponse:
-        return api(method, f"{service}/{port['name']}:{_SERVICE}:{port['port']}/proxy{path}", headers, body)
+    send = _prefixed(api, f"{service}/{port['name']}:{_SERVICE}:{port['port']}/proxy")
 
     def create(kind: str, place: str, metadata: Mapping[str, str], **fields: object) -> Any:
-        return _read(api("POST", path_to(kind, place), {}, manifest(kind, metadata, **fields)))
+        return read(api("POST", path_to(kind, place), {}, manifest(kind, metadata, **fields)))
 
-    user, nonce = create("SelfSubjectReview", "", {})["status"]["userInfo"], secrets.token_hex(32)
-    proof = hashlib.sha256(nonce.encode()).hexdigest()
-    spec = {"user": user["username"], "groups": user.get("groups", []), "proof": proof}
-    login = create("Login", where.platform, {"generateName": "login-"}, spec=spec)
-    claim = Claim(login=login["metadata"]["name"], nonce=nonce)
-    return Remote(namespace, _read(send("POST", LOGIN, {}, claim.model_dump()))["token"], send)
+    def sign_in() -> str:
+        user, nonce = create("SelfSubjectReview", "", {})["status"]["userInfo"], secrets.token_hex(32)
+        proof = hashlib.sha256(nonce.encode()).hexdigest()
+        spec = {"user": user["username"], "groups": user.get("groups", []), "proof": proof}
+        login = create("Login", where.platform_namespace, {"generateName": "login-"}, spec=spec)
+        claim = Claim(login=login["metadata"]["name"], nonce=nonce)
+        return str(read(send("POST", LOGIN, {}, claim.model_dump()))["token"])
+
+    return Remote(namespace, sign_in(), send, where.flags, sign_in)
+
+
+def _check_names(where: Where) -> None:
+    for name in (where.namespace, where.platform_namespace):
+        if name is not None and not re.fullmatch(LABEL, name):
+            raise HiveletError(Reason.INVALID_INPUT, f"`{name}` is not the name of a namespace.")
 
 
 def connect(where: Where, *, cluster: bool = False) -> Remote:
-    for name in (where.namespace, where.platform):
-        if name is not None and not re.fullmatch(LABEL, name):
-            raise HiveletError(Reason.INVALID_INPUT, f"`{name}` is not the name of a namespace.")
-    dev = None if cluster or where.context or where.kubeconfig else running_dev()
-    if dev is None:
+    _check_names(where)
+    if cluster or where.context or where.kubeconfig:
         return _cluster(where)
-    namespace = where.namespace or (dev.namespaces[0] if len(dev.namespaces) == 1 else "default")
-    return Remote(namespace, dev.token, _sender(urllib3.PoolManager(), dev.url))
+    if (dev := running_dev()) is None:
+        try:
+            return _cluster(where)
+        except HiveletError as error:
+            message = f"{error.message} No `hivelet dev` runs here either: `hivelet dev --detach` starts one."
+            raise HiveletError(error.reason, message) from None
+    namespace = where.namespace or (next(iter(dev.served)) if len(dev.served) == 1 else "default")
+    return Remote(
+        namespace, dev.token, _sender(urllib3.PoolManager(), dev.url, "See `hivelet dev --status`."), where.flags
+    )

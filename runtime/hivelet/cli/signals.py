@@ -1,7 +1,6 @@
 """Ctrl-C, `kill` and a closed terminal all unwind the same way."""
 
 import asyncio
-import logging
 import signal
 from collections.abc import Coroutine
 from typing import Any
@@ -23,5 +22,5 @@ def run_until_signal(work: Coroutine[Any, Any, int], status_on_signal: int) -> i
         await asyncio.wait([working])
         return status_on_signal if working.cancelled() else working.result()
 
-    log_to_stderr(logging.WARNING)
+    log_to_stderr(as_json=False)
     return asyncio.run(main())

@@ -9,8 +9,8 @@ from hivelet.engine.runs import RunView, check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Need
+from hivelet.link.commands import OpenQuestion
 from hivelet.link.records import File, Outcome
-from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.store.questions import Question as Question
 from hivelet.store.questions import Turn as Turn
@@ -19,10 +19,22 @@ from hivelet.values import as_json
 _CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
 
 
+def who_meets(need: Need) -> str:
+    who = f"someone in {' or '.join(need.approval.groups)}" if need.approval.groups else "an approver"
+    return who if need.approval.allow_requester else f"{who}, not the caller"
+
+
 @dataclass(frozen=True)
 class Open:
     question: Question
     unmet: dict[int, Need]
+
+    def shown(self) -> OpenQuestion:
+        question, waits = self.question, list(map(who_meets, self.unmet.values())) or ["its caller's answer"]
+        own = question.model_dump(include={"id", "text", "expires"})
+        return OpenQuestion(
+            **own, run=question.asked.run, caller=question.asked.caller, waits_for=waits, words=not question.needs
+        )
 
 
 class Approvals:
@@ -33,19 +45,19 @@ class Approvals:
         self._catalog = catalog
         self._store = engine.questions
 
-    async def _find(self, id: str) -> Open | None:
+    async def find(self, id: str) -> Open | None:
         if found := await self._store.get(self._catalog.tenant, id):
             question, met = found
             return Open(question, {index: need for index, need in enumerate(question.needs) if index not in met})
         return None
 
     async def get(self, id: str) -> Open:
-        if found := await self._find(id):
+        if found := await self.find(id):
             return found
         raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def open(self) -> list[Open]:
-        return [found for id in await self._store.open(self._catalog.tenant) if (found := await self._find(id))]
+        return [found for id in await self._store.open(self._catalog.tenant) if (found := await self.find(id))]
 
     async def answer(self, id: str, person: Origin, *, yes: bool, owner: bool = False) -> list[Need]:
         """Returns the needs that are still unmet. The `owner` of a laptop meets every need."""
@@ -57,7 +69,7 @@ class Approvals:
         refusals = {index: None if owner else need.refuses(person, asked.caller) for index, need in needs.items()}
         met = [index for index, refusal in refusals.items() if refusal is None]
         if not met and (yes or person.name != asked.caller):
-            AUDIT.info(asked.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]).line())
+            asked.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]).log()
             raise HiveletError(Reason.DENIED, " ".join(filter(None, refusals.values())))
         tenant, record = self._catalog.tenant, asked.later(outcome="approve", by=[person.name])
         refusal = await self._overruled(found.question) if yes else Outcome.failed(Reason.DENIED, "A person said no.")

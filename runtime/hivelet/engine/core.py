@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from hivelet import metrics
 from hivelet.engine.presence import Presence
+from hivelet.engine.telemetry import Telemetry
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import OUT_OF_TIME, suspended
@@ -26,14 +28,15 @@ from hivelet.store.client import Sentinels as Sentinels
 from hivelet.store.client import connect
 from hivelet.store.connection import FULL as FULL
 from hivelet.store.connection import OUTAGES as OUTAGES
-from hivelet.store.connection import Database
+from hivelet.store.connection import REFUSALS, Database
 from hivelet.store.demand import DemandStore
 from hivelet.store.events import EventStore
 from hivelet.store.files import UPLOAD as UPLOAD
 from hivelet.store.files import FileStore
+from hivelet.store.history import HistoryStore
 from hivelet.store.pushes import PushStore
 from hivelet.store.questions import QuestionStore
-from hivelet.store.runs import RunStore, State
+from hivelet.store.runs import Ended, RunStore, State
 from hivelet.store.sessions import SessionStore
 from hivelet.store.shelves import ShelfStore
 from hivelet.store.signals import Signals
@@ -42,7 +45,7 @@ from hivelet.store.tasks import TaskStore
 from hivelet.store.working import WorkingStore
 
 log = logging.getLogger(__name__)
-_TICK_SECONDS = 0.25
+_TICK_SECONDS, _GAUGE_SECONDS = 0.25, 5
 T = TypeVar("T")
 
 
@@ -102,6 +105,9 @@ class Engine:
         self.working = WorkingStore(self.database)
         self.shelves = ShelfStore(self.database)
         self.standings = StandingStore(self.database)
+        self.history = HistoryStore(self.database)
+        self.telemetry = Telemetry()
+        self.database.on_end = lambda row: self.telemetry.ended(Ended.stored(row))
         self.presence = Presence(self.catalogs, config.lease_seconds, config.grace_seconds)
         self.healthy = False
         self._policies: dict[str, tuple[Catalog, Policy]] = {}
@@ -172,6 +178,7 @@ class Engine:
             group.create_task(self._keep_time())
             group.create_task(self.presence.serve())
             group.create_task(self._purge())
+            group.create_task(self._gauge())
             group.create_task(self.work_off(self.files.leftovers, lambda _, tenant, run: self.files.clear(tenant, run)))
 
     async def work_off(
@@ -221,8 +228,20 @@ class Engine:
             except OUTAGES as error:
                 if not warned:
                     log.warning("Redis does not answer: %s", error)
+                metrics.STORE_FAILURES.inc()
                 self.healthy, warned = False, True
             await asyncio.sleep(0 if more else _TICK_SECONDS)
+
+    async def _gauge(self) -> None:
+        while True:
+            with suppress(*OUTAGES, *REFUSALS):
+                counts = [await self.history.gauges(tenant) for tenant in (await self.catalogs.tenants()).values()]
+                for index, name in enumerate(("tasks", "questions")):
+                    metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
+                memory = await self.database.redis.info("memory")
+                for kind, name in (("used", "used_memory"), ("max", "maxmemory")):
+                    metrics.STORE_BYTES.labels(kind).set(memory.get(name, 0))
+            await asyncio.sleep(_GAUGE_SECONDS)
 
     async def _purge(self) -> None:
         while True:

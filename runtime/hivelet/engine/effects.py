@@ -40,7 +40,10 @@ class Effects:
     async def perform(self, worker: Worker, effect: m.Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
         """Calls `waiting` while the answer is up to a child, a person, an event or a timer."""
         if isinstance(effect, m.Commit):
-            return await self._tasks.record(worker, effect, effect.outcome, changed=effect.changed)
+            outcome = await self._tasks.record(worker, effect, effect.outcome, changed=effect.changed)
+            if self._engine.telemetry.traces:
+                self._engine.telemetry.committed(await self._tasks.run_of(worker.tenant, effect.lease.task), effect)
+            return outcome
         if isinstance(effect, m.Progress):
             text, route = effect.text[:_PROGRESS_CHARACTERS], effect.route
             return await self._tasks.record(worker, effect, Outcome(), progress=text, route=route)

@@ -18,7 +18,6 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import CallerFacts, Facts, ModelFacts, RunFacts
 from hivelet.guardian.verdicts import Verdict
-from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.profile import Embeddings, ProfileSpec
 from hivelet.store.budgets import Shortfall
@@ -104,7 +103,7 @@ class Embedding:
 
         async def refuse(refusal: Verdict) -> None:
             record = AuditRecord.of(facts, refusal, task)
-            await engine.tasks.permit(gate.worker, gate.effect, record) if gate else AUDIT.info(record.line())
+            await engine.tasks.permit(gate.worker, gate.effect, record) if gate else record.log()
             raise HiveletError(refusal.reason, refusal.message)
 
         if verdict.outcome == "deny":

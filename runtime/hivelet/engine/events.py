@@ -17,7 +17,6 @@ from hivelet.link.commands import DeadLetter
 from hivelet.link.events import Event, input_of
 from hivelet.link.messages import Publish
 from hivelet.link.records import Job, Outcome
-from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.topics import matches
 from hivelet.values import Json, as_json, as_text, digest
@@ -99,7 +98,7 @@ class Events:
         if verdict.outcome == "ask":
             verdict = verdict.without_asking("an event from outside")
         if verdict.outcome == "deny":
-            AUDIT.info(AuditRecord.of(facts, verdict).line())
+            AuditRecord.of(facts, verdict).log()
             raise HiveletError(verdict.reason, verdict.message)
         seen = digest(caller.name, event.source, event.id)
         await engine.events.publish(

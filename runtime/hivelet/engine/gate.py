@@ -9,6 +9,7 @@ from hivelet.guardian.decisions import NO_CATALOG, Actor, decide, refuse_model, 
 from hivelet.guardian.facts import Facts, ModelFacts, RunFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Effect
+from hivelet.process import ABOUT
 from hivelet.resources.catalog import Catalog
 from hivelet.store.questions import Question, subject_of
 from hivelet.store.tasks import Position, Worker
@@ -44,6 +45,7 @@ class Gate:
         elif catalog.suspended(worker.seat.owner):
             closed = suspended(worker.seat.owner)
         brief = position.brief
+        ABOUT.set({"namespace": worker.namespace, "run": position.run, "task": effect.lease.task})
         run = RunFacts(
             id=position.run,
             namespace=worker.namespace,

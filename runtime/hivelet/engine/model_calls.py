@@ -195,7 +195,8 @@ class ModelCalls:
         used, begun = None, time.monotonic()
         try:
             tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, sent, call))
-            used = tried.used
-            return replace(tried, seconds=time.monotonic() - begun)
+            used, seconds, model = tried.used, time.monotonic() - begun, gate.catalog.profiles[name].model
+            engine.telemetry.model_called(gate.position.run, sent, model, tried.outcome, used, tried.written, seconds)
+            return replace(tried, seconds=seconds)
         finally:
             await patiently(partial(engine.budgets.settle, worker.tenant, id, used))

@@ -6,35 +6,32 @@ from hivelet.resources.choice import Choice
 from hivelet.resources.run import TaskSummary, Usage
 from hivelet.store.runs import RunView, State, TaskView
 
-INPUT_REQUIRED = "input-required"
 _OPEN = {State.QUEUED: "submitted", State.RUNNING: "working", State.PARKED: "working"}
 
 
-def _choice(task: TaskView) -> Choice | None:
+def choice_of(task: TaskView) -> Choice | None:
     return task.choice and task.choice.model_copy(update={"reason": task.choice.reason + (task.detours or "")})
 
 
+def state_of(stored: State, *, asks: bool) -> str:
+    return "input-required" if asks and not stored.ended else _OPEN.get(stored, stored.value)
+
+
 def report(view: RunView) -> RunReport:
-    asking = {question.asked.task for question in view.questions}
-    if asking and not view.state.ended:
-        asking.add(view.id)
-
-    def state(task: str, stored: State) -> str:
-        return INPUT_REQUIRED if task in asking else _OPEN.get(stored, stored.value)
-
+    asking = {*(question.asked.task for question in view.questions), *([view.id] if view.questions else [])}
     outcome = view.outcome or Outcome()
     return RunReport(
         id=view.id,
-        state=state(view.id, view.state),
+        state=state_of(view.state, asks=view.id in asking),
         result=outcome.value,
         error=outcome.error,
         tasks=[
             TaskSummary(
                 name=task.name,
-                state=state(task.id, task.state),
+                state=state_of(task.state, asks=task.id in asking),
                 agent=task.seat,
                 model=task.model,
-                choice=_choice(task),
+                choice=choice_of(task),
             )
             for task in view.tasks
         ],

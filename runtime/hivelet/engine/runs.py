@@ -19,12 +19,12 @@ from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.events import Event
 from hivelet.link.records import Conversation, File, Job, Outcome, check_file_count, check_file_size, check_path, clash
-from hivelet.process import AUDIT
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import RunSpec
 from hivelet.store.questions import Question
 from hivelet.store.runs import Listed as Listed
+from hivelet.store.runs import Retry
 from hivelet.store.runs import RunView as RunView
 from hivelet.store.runs import State as State
 from hivelet.store.runs import TaskView as TaskView
@@ -59,6 +59,7 @@ class Submission:
     brings_history: bool = False
     """Whether the caller of a chat keeps its turns itself."""
     measure: int | None = None
+    retry: Retry | None = None
 
     @classmethod
     def measuring(cls, id: str, swarm: str, caller: Origin, measurement: Measurement, batches: int = _NEVER) -> Self:
@@ -154,6 +155,7 @@ class Runs:
             message=submission.message,
             push=submission.push,
             conversation=conversation,
+            retry=None if rejected else submission.retry,
         )
 
     async def _stage(self, submission: Submission) -> dict[str, File]:
@@ -167,7 +169,10 @@ class Runs:
             if sum(file.size for file in files.values()) > store.run_bytes:
                 raise store.too_much()
             for path, id in submission.uploads.items():
-                await store.hand_over(tenant, id, files[path], run)
+                await store.hand_over(tenant, id, [files[path]], run)
+        if retry := submission.retry:
+            files |= retry.inputs
+            await store.hand_over(tenant, retry.of, [*files.values(), *retry.files], run)
         return files
 
     def _conversation(self, submission: Submission) -> Context | None:
@@ -193,7 +198,7 @@ class Runs:
         if most and (seconds := await self._engine.budgets.take_run(self._tenant, facts.run.id, most)):
             message = f"The namespace may start {most} runs a minute. Try again in {math.ceil(seconds)} s."
             # Logged, and not stored: a flood would push the other records out.
-            AUDIT.info(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")).line())
+            AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")).log()
             raise HiveletError(Reason.RATE_LIMITED, message)
 
     async def find(self, run: str, *, tasks: bool = False) -> RunView | None:

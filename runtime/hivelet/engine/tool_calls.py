@@ -1,6 +1,7 @@
 """Tools: a yes for those that run in the worker, and the call itself for remote ones."""
 
 import asyncio
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -87,10 +88,11 @@ class ToolCalls:
                 with suppress(*OUTAGES):
                     await engine.tasks.extend_call(worker, request, seconds)
 
-        keeping = asyncio.create_task(keep_claim())
+        keeping, begun = asyncio.create_task(keep_claim()), time.monotonic()
         try:
             call = self._tools.call(gate.actor, server, request.tool.partition("/")[2], request.args)
             outcome = await unless_ended(engine, worker.tenant, request.lease.task, call)
+            engine.telemetry.tool_called(gate.position.run, request, outcome, time.monotonic() - begun)
             return await patiently(partial(engine.tasks.conclude, worker, request, outcome, taints=known.untrusted))
         finally:
             keeping.cancel()

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from hivelet.engine.core import Engine
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Register, Upload
+from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Upload
 from hivelet.link.records import Lease
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.topics import matches
@@ -78,6 +78,9 @@ class Work:
     async def finish(self, request: Finish) -> None:
         as_json(request.outcome.value, "The result")
         await self._tasks.finish(self._worker, request.lease, request.outcome)
+
+    async def print(self, request: Print) -> None:
+        await self._tasks.print(self._worker, request)
 
     async def upload(self, request: Upload) -> None:
         position = await self._tasks.position(self._worker, request.lease)

@@ -1,4 +1,4 @@
-"""The command line's routes: approvals, cancels and the audit log."""
+"""For the command line and the console: signing in, approvals, cancels and the audit log."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,19 +8,15 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from hivelet.engine.approvals import Approvals
+from hivelet.engine.approvals import Approvals, who_meets
 from hivelet.engine.runs import Runs
 from hivelet.errors import HiveletError
-from hivelet.gateway.doors import Platform
+from hivelet.gateway.doors import Platform, number_in
 from hivelet.gateway.identity import Visitor
-from hivelet.guardian.verdicts import Need
 from hivelet.link import commands as c
 from hivelet.services.sealer import Sealer
 
-
-def _who(need: Need) -> str:
-    who = f"someone in {' or '.join(need.approval.groups)}" if need.approval.groups else "an approver"
-    return who if need.approval.allow_requester else f"{who}, not the caller"
+_NEWEST = 500
 
 
 def routes(platform: Platform, sealer: Sealer) -> list[Route]:
@@ -30,20 +26,17 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         return platform.route(method, f"{c.PATH}/{{namespace}}{path}", endpoint)
 
     async def questions(request: Request, visitor: Visitor) -> list[c.OpenQuestion]:
-        found = []
-        for each in await Approvals(engine, visitor.catalog).open():
-            question, asked = each.question, each.question.asked
-            if await visitor.may_have(asked.caller, question.target, "approve", "read"):
-                shown = question.model_dump(include={"id", "text", "expires"})
-                waits = [_who(need) for need in each.unmet.values()] or ["its caller's `hivelet answer`"]
-                found.append(c.OpenQuestion(**shown, run=asked.run, caller=asked.caller, waits_for=waits))
-        return found
+        return [
+            each.shown()
+            for each in await Approvals(engine, visitor.catalog).open()
+            if await visitor.may_have(each.question.asked.caller, each.question.target, "approve", "read")
+        ]
 
     async def answer(request: Request, visitor: Visitor) -> list[str]:
         approvals, id, caller = Approvals(engine, visitor.catalog), request.path_params["id"], visitor.caller
         await visitor.must((await approvals.get(id)).question.target, "approve")
         yes = c.Answer.model_validate_json(await request.body(), strict=True).yes
-        return [_who(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
+        return [who_meets(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
 
     async def reply(request: Request, visitor: Visitor) -> None:
         approvals = Approvals(engine, visitor.catalog)
@@ -69,13 +62,16 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
 
     async def audit(request: Request, visitor: Visitor) -> c.AuditPage:
         await visitor.must_for_all("read")
-        catalog, after = visitor.catalog, request.query_params.get("after", "0")
-        if not (after.isascii() and after.isdecimal() and len(after) < 18):
-            raise HTTPException(422, "`after` is the number of a record.")
-        if after == "0":
+        catalog, after = visitor.catalog, number_in(request, "after") or 0
+        if after == 0:
             await sealer.seal(catalog.namespace, catalog.tenant)
-        lines, next = await sealer.page(catalog.tenant, int(after))
+        lines, next = await sealer.page(catalog.tenant, after)
         return c.AuditPage(lines=lines, next=next)
+
+    async def newest(request: Request, visitor: Visitor) -> c.AuditPage:
+        await visitor.must_for_all("read")
+        found = await engine.audit.newest(visitor.catalog.tenant, number_in(request, "before"), _NEWEST)
+        return c.AuditPage(lines=list(found.values()), next=min(found) if len(found) == _NEWEST else None)
 
     async def keys(request: Request, visitor: Visitor) -> object:
         await visitor.must_for_all("read")
@@ -94,5 +90,6 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         route("POST", "/questions/{id}/reply", reply),
         route("POST", "/cancel", cancel),
         route("GET", "/audit", audit),
+        route("GET", "/audit/newest", newest),
         route("GET", "/audit/keys", keys),
     ]

@@ -76,3 +76,11 @@ def parsed(model: type[M], given: Json) -> M:
         return model.model_validate(given)
     except ValidationError as error:
         raise HTTPException(400, f"The request is wrong: {complaints(error)}.") from None
+
+
+def number_in(request: Request, name: str) -> int | None:
+    """From the query."""
+    given = request.query_params.get(name)
+    if given is not None and not re.fullmatch("[0-9]{1,17}", given):
+        raise HTTPException(422, f"`{name}` is a whole number.")
+    return None if given is None else int(given)

@@ -16,6 +16,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.identity import Access, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
+from hivelet.process import ABOUT
 from hivelet.resources.catalog import Role
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ class LinkEndpoint:
         welcome = m.Welcome(seat=str(seat))
         if (spec := catalog.agents.get(str(seat))) and spec.code:
             code = spec.code.model_dump(include={"inline", "module"})
+            code["secrets"] = [each.name for each in spec.env if each.value_from and each.value_from.secret_key_ref]
             welcome = m.Welcome(seat=str(seat), **code, code_version=spec.code_version, subscribe=spec.events.subscribe)
         await socket.send_text(welcome.model_dump_json())
         return worker
@@ -142,6 +144,8 @@ class _Session:
 
     async def _reply(self, request: m.Request) -> None:
         metrics.LINK_REQUESTS.labels(request.body.op).inc()
+        if isinstance(request.body, m.Held):
+            ABOUT.set({"namespace": self._worker.namespace, "task": request.body.lease.task})
         result: m.Result
         try:
             result = await self._serve(request)
@@ -179,6 +183,8 @@ class _Session:
             case m.Finish():
                 await self._work.finish(body)
                 self._leases.discard(body.lease)
+            case m.Print():
+                await self._work.print(body)
             case m.Upload():
                 await self._work.upload(body)
             case m.Download():

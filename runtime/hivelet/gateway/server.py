@@ -27,6 +27,7 @@ from hivelet.gateway import (
     a2a_pushes,
     capabilities,
     commands,
+    console,
     control,
     directory,
     events,
@@ -35,6 +36,7 @@ from hivelet.gateway import (
     openai,
     personal,
     sessions,
+    stories,
 )
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.link import LinkEndpoint
@@ -87,6 +89,8 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             *directory.routes(platform, effects.embedding),
             *capabilities.routes(platform, effects),
             Route("/mcp/{namespace}", _Mcp(platform, effects.embedding), methods=["POST"]),
+            *stories.routes(platform),
+            *console.routes(),
             *control.routes(platform),
             *commands.routes(platform, sealer),
             Route("/.well-known/jwks.json", jwks, name="jwks"),
@@ -128,3 +132,4 @@ async def serving(
         finally:
             for task in running:
                 task.cancel()
+            await asyncio.to_thread(engine.telemetry.close)

@@ -8,8 +8,10 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from hivelet import metrics
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
+from hivelet.process import AUDIT
 from hivelet.values import digest
 
 Outcome = Literal["allow", "deny", "ask", "approve", "refuse", "expire"]
@@ -61,6 +63,10 @@ class AuditRecord(BaseModel, frozen=True):
 
     def later(self, **changes: object) -> Self:
         return self.model_copy(update={"time": _now(), **changes})
+
+    def log(self) -> None:
+        metrics.DECISIONS.labels(self.action, self.outcome).inc()
+        AUDIT.info(self.line())
 
     def line(self) -> str:
         # ASCII, so that the sealed bytes survive any editor or pipe.

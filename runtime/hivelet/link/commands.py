@@ -1,19 +1,27 @@
-"""What the command line and the gateway say to each other."""
+"""What the command line and the console say to the gateway, and hear from it."""
 
 from datetime import datetime
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from hivelet.link.events import Event
 from hivelet.link.records import Failure, Record
 
-PATH = "/cli"
+PATH = "/api"
 LOGIN = "/login"
 LOGIN_SECONDS = 30
 TOKEN_HEADER = "Hivelet-Token"
 """The API server's proxy keeps `Authorization` for itself."""
 SESSION_HEADER = "Hivelet-Session"
 LOCAL_CALLER = "local"
+CONSOLE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
 STATE, DEV_FILE = ".hivelet", "dev.json"
 
 
@@ -22,7 +30,11 @@ class Dev(Record):
 
     url: str
     token: str
-    namespaces: list[str]
+    user_token: str | None
+    """None where it is the one in HIVELET_TOKEN."""
+    served: dict[str, list[str]]
+    """The Agents and Swarms of each namespace."""
+    pid: int
 
 
 class Claim(Record):
@@ -40,6 +52,8 @@ class OpenQuestion(Record):
     text: str
     expires: datetime
     waits_for: list[str]
+    words: bool
+    """Whether it takes words, and not a yes or a no."""
 
 
 class Answer(Record):
@@ -66,6 +80,34 @@ class DeadLetter(Record):
 class Cancel(Record):
     runs: list[str]
     to: str | None
+
+
+class NewRun(Record):
+    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+    """The same again, from the same caller, gives the same run."""
+    to: str
+    input: dict[str, Any] = {}
+    task: str | None = Field(None, max_length=256)
+    context: str = Field("", max_length=256)
+    files: dict[str, bytes] = {}
+    uploads: dict[str, Annotated[str, Field(pattern=r"^upload-[0-9a-f]{32}$")]] = {}
+
+
+class Member(Record):
+    name: str
+    kind: Literal["Agent", "Swarm"]
+    description: str
+    state: Literal["live", "on demand", "suspended", "no worker"]
+    callable: bool
+    suggestions: list[str]
+    tools: list[str]
+    agents: list[str]
+
+
+class Overview(Record):
+    user: str
+    version: str
+    members: list[Member]
 
 
 class AuditPage(Record):

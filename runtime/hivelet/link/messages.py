@@ -51,6 +51,8 @@ class Welcome(Record):
     module: str | None = None
     code_version: str = ""
     subscribe: list[str] = []
+    secrets: list[str] = []
+    """The variables whose values come from a Secret."""
 
 
 class Register(Record):
@@ -84,6 +86,7 @@ class Commit(Effect):
     op: Literal["commit"] = "commit"
     outcome: Outcome
     changed: dict[FilePath, File | None] = {}
+    seconds: float = Field(0, ge=0, le=limits.WAIT_SECONDS)
 
 
 class Progress(Effect):
@@ -317,6 +320,14 @@ class Download(Held):
     digests: list[str]
 
 
+class Print(Held):
+    """Adds to the task's output."""
+
+    op: Literal["print"] = "print"
+    number: int
+    text: str = Field(max_length=limits.OUTPUT_BYTES)
+
+
 class Park(Held):
     op: Literal["park"] = "park"
     waiting: list[str]
@@ -370,7 +381,7 @@ AnyEffect = (
     | Publish
     | Ask
 )
-Body = Register | Take | Release | AnyEffect | Upload | Download | Park | Finish | Census
+Body = Register | Take | Release | AnyEffect | Upload | Download | Print | Park | Finish | Census
 
 
 class Request(Record):
@@ -394,6 +405,7 @@ class Heartbeat(Record):
 class Assignment(Record):
     op: Literal["assignment"] = "assignment"
     lease: Lease
+    run: str
     brief: Brief
     job: Job
     inputs: Files
@@ -401,6 +413,8 @@ class Assignment(Record):
     workspace: dict[FilePath, File | None]
     """What earlier attempts changed."""
     journal: dict[str, Entry]
+    earlier: dict[str, Entry] = {}
+    """What it finished in the run that this one retries. Each stands if the same is asked at its key."""
     file_bytes: int = limits.FILE_BYTES
     """The most that one file may have."""
 

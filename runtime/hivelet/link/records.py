@@ -13,6 +13,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Grant, Origin
 from hivelet.link.events import Event
 from hivelet.resources.plan import Plan
+from hivelet.values import digest
 
 _MESSAGE_CHARACTERS = 4_000
 
@@ -152,6 +153,12 @@ class Entry(Record):
     outcome: Outcome | None = None
     """None while the answer is awaited."""
 
+    @property
+    def is_finished(self) -> bool:
+        """Whether it did what was asked. A sleep does so by timing out."""
+        slept = (self.header.kind, self.header.name) == ("wait", "sleep")
+        return self.outcome is not None and (slept or not self.outcome.error)
+
 
 class Lease(Record):
     task: str = Field(pattern=r"^[-\w]{1,64}$")
@@ -172,6 +179,19 @@ class Job(Record):
     """Whether the event's publisher waits for this task's result."""
     measure: int | None = None
     """For a swarm: the input is a measurement, which is to go on for so many batches at most."""
+
+
+class Earlier(Record):
+    """What a task had finished in the run that this one retries."""
+
+    task: str
+    """Its `identity`. It is of use only to a task that has the same."""
+    journal: dict[str, Entry] = {}
+    workspace: dict[FilePath, File | None] = {}
+
+    @staticmethod
+    def identity(seat: str, job: Job) -> str:
+        return digest(seat, job.model_dump(mode="json", exclude_defaults=True))
 
 
 class Conversation(Record):

@@ -18,6 +18,7 @@ class WorkerSettings(Record):
     gateway_ca: str | None = None
     """With TLS, the certificates that vouch for the gateway, as PEM."""
     health_port: int | None = None
+    json_logs: bool = False
     code_dir: Path | None = None
     rehearse: bool = False
     """For tests: whether each task is replayed once before it completes."""

@@ -3,11 +3,13 @@
 import asyncio
 import os
 import secrets
+import shutil
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,11 +19,13 @@ from hivelet.engine.runs import Runs
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import serving
+from hivelet.link.commands import DEV_FILE
+from hivelet.link.records import Failure
 from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.redis import redis_url
 from hivelet.local.supervisor import Supervisor
-from hivelet.resources.catalog import Catalog
+from hivelet.resources.catalog import Catalog, Seat
 from hivelet.services.egress import Egress
 from hivelet.signing import Keyring
 
@@ -36,13 +40,18 @@ class Hive:
     async def runs(self, namespace: str) -> Runs:
         return Runs(self.engine, await self.engine.catalog(namespace))
 
+    async def reload(self, project: Project, *, modules: bool) -> None:
+        await _publish(self.engine, project.catalogs())
+        self.supervisor.reload(project, modules=modules)
+
 
 def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise HiveletError(
-            Reason.INVALID_INPUT, f"Cannot listen on port {port}: {error}. Choose another `--port`."
+            Reason.INVALID_INPUT,
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another `--port`.",
         ) from None
 
 
@@ -53,8 +62,11 @@ def _own(state: Path) -> Iterator[str]:
     try:
         lock = FileLock(state / "lock").acquire(blocking=False)
     except Timeout:
-        raise HiveletError(Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. Stop it first.") from None
+        raise HiveletError(
+            Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. `hivelet dev --stop` ends it."
+        ) from None
     with lock:
+        (state / DEV_FILE).unlink(missing_ok=True)
         if not (state / "prefix").exists():
             (state / ".gitignore").write_text("*\n")
             (state / "prefix").write_text(f"hivelet-{secrets.token_hex(6)}")
@@ -76,6 +88,22 @@ async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
             await engine.publish(catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace))
     except OUTAGES as error:
         raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
+
+
+async def _hold(engine: Engine, namespace: str, seat: Seat, why: Failure | None) -> None:
+    with suppress(*OUTAGES):
+        await engine.demand.block(namespace, {str(seat): why})
+
+
+async def erase(state: Path) -> None:
+    """Deletes what a `dev` has kept, in an outside Redis too."""
+    with _own(state) as prefix:
+        if url := os.environ.get("HIVELET_REDIS_URL"):
+            engine = Engine(EngineConfig(url, key_prefix=prefix))
+            await _publish(engine, {})
+            await engine.database.erase()
+            await engine.database.close()
+        shutil.rmtree(state)
 
 
 async def _erase(engine: Engine) -> None:
@@ -109,9 +137,9 @@ async def start(
         for run in (run for run in project.runs() if run.spec.schedule):
             say(f"`schedule` of `{run.name}` waits for a cluster. Here, `hivelet run` does one firing.")
         tokens = LocalTokens(keyring(folder / "keys"), token)
-        platform = Platform(engine, tokens, project, _egress(tokens.keyring), tokens.keyring)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        supervisor = Supervisor(project, tokens, address, scratch, say)
+        supervisor = Supervisor(project, tokens, address, scratch, say, partial(_hold, engine) if state else None)
+        platform = Platform(engine, tokens, supervisor, _egress(tokens.keyring), tokens.keyring)
         await stack.enter_async_context(serving(platform, listener))
         group = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(group.create_task(supervisor.serve()).cancel)

@@ -4,17 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hivelet.documents import BadManifests, Problem
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import admit_facts, findings, measure_findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.policy import Policy
 from hivelet.link.commands import LOCAL_CALLER
-from hivelet.process import AUDIT
 from hivelet.resources.agent import Agent
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import EnvVar, KeyRef
-from hivelet.resources.documents import BadManifests, Problem
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.native import value_of
 from hivelet.resources.policy import GuardianPolicy
@@ -41,10 +40,11 @@ class Project:
     built_in_embedder: bool = False
     """Whether that stands in for an embedder's profile."""
 
-    environment_is_users = True
-
     def agents(self) -> list[Agent]:
         return [resource for resource in self.manifests.resources if isinstance(resource, Agent)]
+
+    def agent(self, namespace: str, name: str) -> Agent:
+        return next(each for each in self.agents() if (each.namespace, each.name) == (namespace, name))
 
     def runs(self) -> list[Run]:
         return [resource for resource in self.manifests.resources if isinstance(resource, Run)]
@@ -91,7 +91,7 @@ class Project:
                 policy = Policy.for_writing(resource, catalogs[resource.namespace].policies)
             facts = admit_facts(resource, document.data["metadata"], USER)
             verdict = policy.judge(facts)
-            AUDIT.info(AuditRecord.of(facts, verdict).line())
+            AuditRecord.of(facts, verdict).log()
             if verdict.outcome == "deny":
                 yield document.problem([], verdict.message)
 
@@ -119,9 +119,6 @@ class Project:
             return self.secrets[ref.name, ref.key]
         fix = f"Here, `--secret {ref.name}/{ref.key}=VARIABLE` takes it from a variable."
         return value_of(self.manifests.secrets.get((namespace, ref.name)), ref, fix)
-
-    async def get(self, namespace: str, ref: KeyRef) -> str:
-        return self.secret(namespace, ref)
 
     def config_map(self, namespace: str, name: str) -> dict[str, bytes]:
         if found := self.manifests.config_maps.get((namespace, name)):

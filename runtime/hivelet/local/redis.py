@@ -28,10 +28,19 @@ def _on_path() -> str | None:
     return None
 
 
+def _cached() -> Path:
+    return user_cache_path("hivelet", ensure_exists=True) / f"redis-{_MAJOR}"
+
+
+def at_hand() -> str | None:
+    """The program, if there is none to fetch."""
+    return _on_path() or (str(_cached() / "bin" / "redis-server") if (_cached() / ".complete").exists() else None)
+
+
 async def find_server(say: Callable[[str], None]) -> str:
-    if program := _on_path():
+    if program := at_hand():
         return program
-    prefix = user_cache_path("hivelet", ensure_exists=True) / f"redis-{_MAJOR}"
+    prefix = _cached()
     complete = prefix / ".complete"
     async with AsyncFileLock(f"{prefix}.lock"):
         if not complete.exists():

@@ -26,6 +26,7 @@ from hivelet.resources.tools import HttpHeader, McpServers, ToolName
 from hivelet.resources.topics import Events
 from hivelet.values import digest
 
+CODE_ARCHIVE = "hivelet-code.zip"
 ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
 
 
@@ -36,7 +37,9 @@ class Code(Model):
         pattern=r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$",
         description="`MODULE:NAME`, found in the image, in `configMap` or, locally, beside the manifest.",
     )
-    config_map: ObjectName | None = Field(None, description="A ConfigMap whose keys are Python files.")
+    config_map: ObjectName | None = Field(
+        None, description="A ConfigMap whose keys are Python files. `hivelet deploy` makes one."
+    )
 
     checks = (exactly_one("inline", "module"), needs("configMap", "module"))
 

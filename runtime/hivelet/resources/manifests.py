@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from hivelet.documents import BadManifests, Document, Location, Problem, read_documents
 from hivelet.errors import HiveletError, suggest
 from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, URL, VERSION, Resource
 from hivelet.resources.common import QUANTITY
-from hivelet.resources.documents import BadManifests, Document, Location, Problem, read_documents
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Native, Secret
 from hivelet.resources.tools import BUILT_IN, TOOL
@@ -20,6 +20,7 @@ from hivelet.values import as_json
 Identity = tuple[str, str, str]
 """Kind, namespace and name."""
 
+NOTHING = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NATIVE: dict[str, type[Native]] = {"ConfigMap": ConfigMap, "Secret": Secret}
 _PATTERNS = {
@@ -55,10 +56,15 @@ class Manifests:
     resources: list[Resource] = field(default_factory=list)
     config_maps: dict[tuple[str, str], ConfigMap] = field(default_factory=dict)
     secrets: dict[tuple[str, str], Secret] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+    """The kinds that were passed over."""
     _documents: dict[Identity, Document] = field(default_factory=dict)
 
     def document(self, resource: Resource) -> Document:
         return self._documents[resource.kind, resource.namespace, resource.name]
+
+    def documents(self) -> dict[Identity, Document]:
+        return dict(self._documents)
 
     def add(self, document: Document) -> None:
         data = document.data
@@ -70,12 +76,16 @@ class Manifests:
                 self.add(document.item("items", index))
         elif api_version == "v1" and kind in _NATIVE:
             self._add(document, kind, _NATIVE[kind])
+        elif api_version.startswith("hivelet") and not kind:
+            raise BadManifests(document.problem([], "It has no `kind`. Check the spelling."))
         elif api_version.startswith("hivelet") or (kind in KINDS and "." not in api_version):
             if kind not in KINDS:
                 raise BadManifests(document.problem(["kind"], f"Unknown kind `{kind}`. {suggest(kind, KINDS)}"))
             if api_version != f"{GROUP}/{VERSION}":
                 raise BadManifests(document.problem(["apiVersion"], f"Write `apiVersion: {GROUP}/{VERSION}`."))
             self._add(document, kind, KINDS[kind])
+        elif kind and api_version:
+            self.others.append(kind)
 
     def _add(self, document: Document, kind: str, model: type[Resource | Native]) -> None:
         try:
@@ -123,8 +133,7 @@ def load(paths: list[Path]) -> Manifests:
             except BadManifests as error:
                 problems += error.problems
     if not problems and not manifests.resources:
-        message = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
-        problems = [Problem(path, None, "", message) for path in paths]
+        problems = [Problem(path, None, "", NOTHING) for path in paths]
     if problems:
         raise BadManifests(*problems)
     return manifests

@@ -9,10 +9,12 @@ from contextvars import ContextVar
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
 from hivelet.link.records import File, Outcome
+from hivelet.process import ABOUT
 from hivelet.sdk import failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.journal import Journal
 from hivelet.sdk.parking import Activity
+from hivelet.sdk.printing import PRINTER, Printer
 from hivelet.sdk.tools import OwnTool
 from hivelet.sdk.workspace import Workspace
 from hivelet.values import as_json
@@ -38,6 +40,7 @@ class Attempt:
         """The remote tools that the code declares, each with its own description, if any."""
         self.versions: Mapping[str, int] = {}
         """Of the schemas that the code declares."""
+        self._printer = Printer(link, self._lease)
         self._handed_back = False
         link.leases[self._lease] = lambda: self._end(None)
 
@@ -66,13 +69,15 @@ class Attempt:
 
     async def _handle(self, handler: Handler) -> None:
         CURRENT.set(self)
+        PRINTER.set(self._printer)
+        ABOUT.set({"run": self._assignment.run, "task": self.task})
         try:
             with self.activity.scope(""):
                 self._end(await handler(self))
         except BaseException as error:
             # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
             if not self._ended.done() and not isinstance(error, HiveletError):
-                log.error("Task %s failed. %s", self._lease.task, failures.users_traceback(error))
+                log.error("The task failed. %s", failures.users_traceback(error))
             self._fail(error)
 
     def hand_back(self) -> None:
@@ -89,6 +94,7 @@ class Attempt:
     async def run(self, handler: Handler) -> None:
         handling = asyncio.create_task(self._handle(handler))
         parking = asyncio.create_task(self.activity.until_parked(self._park))
+        printing = asyncio.create_task(self._printer.serve())
         try:
             outcome = await asyncio.shield(self._ended)
         finally:
@@ -96,8 +102,11 @@ class Attempt:
             self.activity.stop()
             handling.cancel()
             parking.cancel()
+            printing.cancel()
         try:
             with suppress(Released):
+                if outcome or self._handed_back:
+                    await self._printer.flush()
                 if outcome:
                     await self._finish(outcome)
                 elif self._handed_back:

@@ -1,5 +1,6 @@
 """Exceptions into the journal, and out of it again."""
 
+import asyncio
 import copy
 import importlib
 import sys
@@ -42,10 +43,15 @@ def partial_of(error: BaseException) -> Json:
 
 
 def users_traceback(error: BaseException) -> str:
-    """Without the frames of Hivelet and of the import system."""
-    ours = (f"{Path(__file__).parents[1]}/", importlib.__file__, "<frozen")
-    summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith(ours)]
+    """Without the frames of Hivelet, of asyncio and of the import system."""
+    ours = (f"{Path(__file__).parents[1]}/", f"{Path(asyncio.__file__).parent}/", importlib.__file__, "<frozen")
+    # A step's exception is raised again as a copy, whose cause is the one with the frames.
+    while error.__cause__ and isinstance(error, type(error.__cause__)) and str(error) == str(error.__cause__):
+        error = error.__cause__
+    parts = [summary := traceback.TracebackException.from_exception(error)]
+    for part in parts:
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(ours)]
+        parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     return "".join(summary.format()).strip()
 
 

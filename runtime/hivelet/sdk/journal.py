@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -48,6 +49,7 @@ class Journal:
         self._link = link
         self._lease = assignment.lease
         self._entries = assignment.journal
+        self._earlier = assignment.earlier
         self._workspace = workspace
         self._activity = activity
         self._abort = abort
@@ -78,6 +80,9 @@ class Journal:
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
+        if (entry := self._earlier.get(key)) and entry.header == header:
+            self._entries[key] = entry.model_copy(deep=True)
+            return entry.outcome
         return None
 
     def carries_call(self, target: str, job: Job) -> bool:
@@ -117,6 +122,7 @@ class Journal:
         key, header, outcome = await self._look_up(kind, name, arguments)
         raised: Exception | None = None
         if outcome is None:
+            begun = time.monotonic()
             with self._activity.effect(key):
                 try:
                     with self._activity.scope(f"{key}."):
@@ -126,7 +132,14 @@ class Journal:
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
                     outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
                 async with self._workspace.committing() as changed:
-                    commit = m.Commit(lease=self._lease, key=key, header=header, outcome=outcome, changed=changed)
+                    commit = m.Commit(
+                        lease=self._lease,
+                        key=key,
+                        header=header,
+                        outcome=outcome,
+                        changed=changed,
+                        seconds=time.monotonic() - begun,
+                    )
                     await self._link.request(commit, m.Answer)
             self._keep(key, header, outcome)
         if outcome.error:

@@ -2,12 +2,15 @@
 
 import importlib
 import linecache
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from types import ModuleType
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Welcome
+from hivelet.resources.agent import CODE_ARCHIVE
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.failures import users_traceback
 
@@ -15,6 +18,12 @@ _INLINE = "hivelet_inline"
 
 
 def load(welcome: Welcome, folder: Path | None) -> Agent:
+    if folder and (folder / CODE_ARCHIVE).is_file():
+        # A ConfigMap has no folders. Unpacked, the code finds its data files as it does on a laptop.
+        try:
+            shutil.unpack_archive(folder / CODE_ARCHIVE, folder := Path(tempfile.mkdtemp(prefix="code-")))
+        except shutil.ReadError:
+            raise HiveletError(Reason.INVALID_CODE, f"`{CODE_ARCHIVE}` is no zip file. Deploy it again.") from None
     if folder:
         sys.path.insert(0, str(folder))
     module_name, _, attribute = (welcome.module or f"{_INLINE}:agent").partition(":")

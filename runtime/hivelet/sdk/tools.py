@@ -1,12 +1,14 @@
 """The built-in tools. Those here run in the worker, inside the task's workspace."""
 
 import asyncio
+import io
 import json
 import os
 import signal
 import sys
 import tempfile
 from abc import abstractmethod
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +21,12 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.resources.tools import Traits
 from hivelet.sdk.functions import Function
 from hivelet.sdk.memory_tools import MEMORY_TOOLS, MemoryTool
+from hivelet.sdk.printing import PRINTER
 from hivelet.values import Json
 
 _TEXT_BYTES = limits.MIB
 _STDERR_BYTES = 64 * 1024
+_RELAY_SECONDS = 0.25
 _TIMED_OUT = 124
 """As `timeout` has it."""
 
@@ -44,7 +48,7 @@ def _inside(root: Path, path: str) -> Path:
 
 
 class ReadFile(Tool):
-    """Reads a UTF-8 text file of the workspace. The task's files are in inputs/."""
+    """Reads a text file of the workspace. The task's files are in inputs/."""
 
     path: str = Field(description="Such as inputs/notes.txt")
 
@@ -52,7 +56,7 @@ class ReadFile(Tool):
         file = _inside(root, self.path)
         if file.stat().st_size > _TEXT_BYTES:
             raise HiveletError(Reason.TOO_LARGE, f"`{self.path}` is over {limits.mib(_TEXT_BYTES)}. Read it with code.")
-        return file.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content := file.read_bytes()), json.detect_encoding(content)).read()
 
 
 class WriteFile(Tool):
@@ -80,6 +84,23 @@ class ListFiles(Tool):
         return sorted(file.relative_to(root).as_posix() for file in folder.rglob("*") if file.is_file())
 
 
+async def _relay(process: asyncio.subprocess.Process, *files: Path) -> int:
+    """Hands what it writes to those files to the task's output, until it exits."""
+    with ExitStack() as stack:
+        streams = [stack.enter_context(file.open(encoding="utf-8", errors="replace")) for file in files]
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RELAY_SECONDS):
+                    await process.wait()
+            code = process.returncode
+            for stream in streams:
+                if (size := os.fstat(stream.fileno()).st_size) - stream.tell() > limits.OUTPUT_BYTES:
+                    stream.seek(size - limits.OUTPUT_BYTES)
+                PRINTER.get().write(stream.read(limits.OUTPUT_BYTES))
+            if code is not None:
+                return code
+
+
 class RunPython(Tool):
     """Runs a Python program in the workspace, and gives what it printed. It reads inputs/ and writes outputs/."""
 
@@ -96,7 +117,7 @@ class RunPython(Tool):
             # Files, not pipes: a process that the code leaves behind would hold a pipe open.
             with given.open("rb") as stdin, printed.open("wb") as stdout, complained.open("wb") as stderr:
                 process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-X", "utf8", program),
+                    *(sys.executable, "-u", "-X", "utf8", program),
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
@@ -104,7 +125,8 @@ class RunPython(Tool):
                     env=environment,
                 )
             try:
-                code = await asyncio.wait_for(process.wait(), self.seconds)
+                async with asyncio.timeout(self.seconds):
+                    code = await _relay(process, printed, complained)
             except TimeoutError:
                 return {"stdout": "", "stderr": f"Stopped after {self.seconds:g} seconds.", "exitCode": _TIMED_OUT}
             finally:
@@ -113,6 +135,7 @@ class RunPython(Tool):
             if code == -signal.SIGKILL:
                 # Most likely the memory limit. Under cgroup v1 the kernel kills this child alone, and
                 # Kubernetes only names the cause once the container is down too.
+                await PRINTER.get().flush()
                 os._exit(128 + signal.SIGKILL)
             if printed.stat().st_size > _TEXT_BYTES:
                 message = f"The code printed over {limits.mib(_TEXT_BYTES)}. Write that to a file in outputs/."

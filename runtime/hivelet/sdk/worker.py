@@ -26,9 +26,12 @@ class Worker:
         running.add_done_callback(lambda _: self._changed.set())
         return running
 
+    def count(self, *, waiting: bool) -> int:
+        return sum(attempt.activity.is_waiting == waiting for attempt in self._attempts)
+
     async def _until_fewer_than(self, count: int) -> None:
         # A task that waits for a child takes no slot, or a tree of tasks could block itself.
-        while sum(not attempt.activity.is_waiting for attempt in self._attempts) >= count:
+        while self.count(waiting=False) >= count:
             self._changed.clear()
             await self._changed.wait()
 

@@ -64,6 +64,14 @@ def _litellm() -> Any:
     return litellm
 
 
+def missing_variables(model: str) -> list[str]:
+    """Those that its provider usually takes its key from."""
+    found = _litellm().validate_environment(model)
+    return (
+        [] if found["keys_in_environment"] else [name for name in found["missing_keys"] if not name.endswith("_BASE")]
+    )
+
+
 def _refuse_lookup(request: Any) -> None:
     """To price a reply, LiteLLM asks Ollama about the model, and blocks the event loop for that. It can do without."""
     if request.url.path.endswith("/api/show"):

@@ -16,6 +16,11 @@ class AuditStore:
         """By their numbers."""
         return await self._read(tenant, "audit", after, until, most)
 
+    async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
+        start = "+" if before is None else f"(0-{before}"
+        entries = await self._database.redis.xrevrange(self._database.key(tenant, "audit"), start, count=most)
+        return {int(id[2:]): fields[b"record"].decode(errors="replace") for id, fields in entries}
+
     async def seals(self, tenant: str, after: int, until: int | None, most: int) -> dict[int, str]:
         """By the number of the last record that each covers."""
         return await self._read(tenant, "seals", after, until, most)

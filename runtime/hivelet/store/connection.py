@@ -1,6 +1,7 @@
 """The key prefix of a tenant, the scripts, and the stored format's version."""
 
 import json
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -12,7 +13,6 @@ from redis.commands.core import AsyncScript
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.process import AUDIT
 
 FORMAT = b"1"
 OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
@@ -32,6 +32,7 @@ _LIMITS = (
     "THREAD_TURNS",
     "THREAD_SECONDS",
     "LEARNING_SECONDS",
+    "TASK_DECISIONS",
 )
 _FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
 NANOS = 10**9
@@ -50,7 +51,7 @@ def _source(name: str, admitting: bool) -> str:
             (folder / f"{name}.lua").read_text(),
             "end)()",
             "if #topics > 0 then call('PUBLISH', P .. 'signals', table.concat(topics, ' ')) end",
-            "return {audited, result or false}",
+            "return {audited, result or false, ended}",
         ]
     )
 
@@ -59,6 +60,8 @@ class Database:
     def __init__(self, redis: Redis, prefix: str) -> None:
         self.redis: Any = redis
         self.prefix = prefix
+        self.on_end: Callable[[list[Any]], None] = lambda row: None
+        """Hears of each task that a script has ended."""
         self._scripts: dict[tuple[str, bool], AsyncScript] = {}
 
     def key(self, tenant: str, name: str = "") -> str:
@@ -75,17 +78,19 @@ class Database:
         if audit:
             opens = audit.outcome in ("allow", "ask", "approve")
             uses_yes = audit.outcome == "allow" and bool(audit.by)
-            arguments |= {"audit": audit.line(), "must_audit": opens, "uses_yes": uses_yes}
+            arguments |= {"audit": audit.line(), "audit_task": audit.task, "must_audit": opens, "uses_yes": uses_yes}
         named = json.dumps({name: value for name, value in arguments.items() if value is not None})
         try:
-            audited, result = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
+            audited, result, ended = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
         except exceptions.ResponseError as error:
             if not (audit and str(error).startswith("UNAUDITED")):
                 raise
-            AUDIT.info(audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]).line())
+            audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]).log()
             raise HiveletError(Reason.DENIED, "The audit record could not be stored, so this is denied.") from None
         if audit and audited:
-            AUDIT.info(audit.line())
+            audit.log()
+        for row in ended:
+            self.on_end(row)
         return result
 
     async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:

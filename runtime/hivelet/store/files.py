@@ -116,8 +116,9 @@ class FileStore:
             return File.model_validate_json(stored)
         raise HiveletError(Reason.INVALID_INPUT, "An upload is unknown, or older than ten minutes. Upload it again.")
 
-    async def hand_over(self, tenant: str, upload: str, file: File, run: str) -> None:
-        async for _, content in self.read(tenant, upload, {"": file}):
+    async def hand_over(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
+        """From an upload or from another run."""
+        async for _, content in self.read(tenant, source, {file.digest: file for file in files}):
             if not await self.stage(tenant, run, [content]):
                 return
 

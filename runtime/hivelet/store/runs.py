@@ -20,6 +20,7 @@ from hivelet.store.sessions import Context, said
 from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
+_TITLE_CHARACTERS = 120
 
 
 class State(StrEnum):
@@ -71,6 +72,18 @@ class NewTask:
         return {name: value for name, value in given.items() if value is not None}
 
 
+@dataclass(frozen=True)
+class Retry:
+    """What a new run takes over from one that did not complete."""
+
+    of: str
+    inputs: dict[str, File]
+    earlier: dict[str, str]
+    """By the journal keys down to each task, its `Earlier` as JSON."""
+    files: list[File]
+    """Those that `earlier` names."""
+
+
 class TaskView(BaseModel):
     id: str
     parent: str | None
@@ -84,6 +97,37 @@ class TaskView(BaseModel):
     """For the handler of an event, why it did not complete."""
     choice: Json[Choice] | None
     detours: str | None
+    born_us: int
+    started_us: int | None
+    changed_ms: int
+    attempts: int
+    tokens: int | None
+    nanos: int | None
+    reason: str | None
+    why: str | None
+    planned: str | None
+    key: str | None
+    """Where in its parent's journal it is."""
+    printed_us: int | None
+
+
+class Ended(BaseModel):
+    id: str
+    ended_us: int
+    run: str
+    parent: str | None
+    name: str
+    seat: str
+    state: State
+    reason: str | None
+    born_us: int
+    started_us: int | None
+    pod: str | None
+    attempts: int
+
+    @classmethod
+    def stored(cls, row: list[bytes | int | None]) -> "Ended":
+        return cls.model_validate(dict(zip(cls.model_fields, row, strict=True)))
 
 
 class RunView(BaseModel):
@@ -104,6 +148,8 @@ class RunView(BaseModel):
     """Its unfinished tasks. The handlers of its events may outlive its root."""
     logged: int
     route: Route | None
+    title: str
+    retry_of: str | None
     holdup: Failure | None
     """Why one of its tasks gets no worker."""
 
@@ -115,6 +161,14 @@ class RunView(BaseModel):
     @property
     def files(self) -> dict[str, File]:
         return self.outcome.files if self.outcome else {}
+
+    def paths(self) -> dict[str, str]:
+        """The journal keys down to each task. The handler of an event has none."""
+        found = {self.id: ""}
+        for task in self.tasks:
+            if task.parent in found and task.key:
+                found[task.id] = f"{found[task.parent]}/{task.key}"
+        return found
 
     @property
     def halted(self) -> bool:
@@ -153,6 +207,11 @@ def _request(job: Job, files: Mapping[str, File]) -> str:
     return "\n\n".join(as_text(part) for part in parts if part)
 
 
+def _title(job: Job, request: str) -> str:
+    said = job.event.type if job.event else as_text(job.input.get("text") or request)
+    return " ".join(said[: 10 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
+
+
 class RunStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -171,7 +230,9 @@ class RunStore:
         message: str = "",
         push: tuple[str, str] | None = None,
         conversation: Context | None = None,
+        retry: Retry | None = None,
     ) -> None:
+        request, kept = _request(root.job, inputs), [*inputs.values(), *(retry.files if retry else ())]
         full = await self._database.run(
             "submit",
             tenant,
@@ -181,11 +242,14 @@ class RunStore:
             message=message,
             push=push,
             conversation=conversation and conversation.argument(),
-            said=conversation and said("user", _request(root.job, inputs)),
+            said=conversation and said("user", request),
+            title=_title(root.job, request),
+            retry_of=retry and retry.of,
+            earlier=retry and retry.earlier,
             caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
-            input_bytes=sum({file.digest: file.size for file in inputs.values()}.values()),
+            input_bytes=sum({file.digest: file.size for file in kept}.values()),
             retention=retention * 1000,
             most=most_queued,
         )
@@ -198,7 +262,9 @@ class RunStore:
         if found is None:
             return None
         root, rows, questions, logged, holdup = found
-        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route = map(text, root)
+        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route, title, retry_of = map(
+            text, root
+        )
         return RunView(
             id=run,
             seat=seat,
@@ -215,6 +281,8 @@ class RunStore:
             open=open,
             logged=logged,
             route=route and Route.model_validate_json(route),
+            title=title or "",
+            retry_of=retry_of,
             holdup=holdup and Failure.of(*map(bytes.decode, holdup)),
         )
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Wait
-from hivelet.link.records import Brief, Entry, File, Header, Job, Lease, Outcome, Route
+from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Print, Wait
+from hivelet.link.records import Brief, Earlier, Entry, File, Header, Job, Lease, Outcome, Route
 from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.choice import Choice
 from hivelet.resources.plan import PlanTask
@@ -84,6 +85,11 @@ def _entry(header: bytes, outcome: bytes | None) -> Entry:
     )
 
 
+def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
+    outcomes = pairs(answers)
+    return {key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
+
+
 class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -107,15 +113,19 @@ class TaskStore:
         found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, **who)
         if found is None:
             return None
-        task, fence, brief, job, inputs, workspace, headers, answers = found
-        outcomes = pairs(answers)
+        task, run, stored, fence, brief, job, inputs, workspace, headers, answers = found
+        asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
+        if not (earlier and earlier.task == Earlier.identity(str(worker.seat), asked)):
+            earlier = Earlier(task="")
         return Assignment(
             lease=Lease(task=task, fence=fence),
+            run=run,
             brief=Brief.model_validate_json(brief),
-            job=Job.model_validate_json(job),
+            job=asked,
             inputs=FILES.validate_json(inputs),
-            workspace={path: json.loads(file) for path, file in pairs(workspace).items()},
-            journal={key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()},
+            workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
+            journal=journal_of(headers, answers),
+            earlier=earlier.journal,
         )
 
     async def renew(
@@ -239,6 +249,11 @@ class TaskStore:
 
     async def tell(self, tenant: str, task: str, voice: str, kind: str, text: str) -> None:
         await self._database.run("tell", tenant, task=task, voice=voice, kind=kind, text=text)
+
+    async def print(self, worker: Worker, request: Print) -> None:
+        await self._held(
+            "print", worker, request.lease, number=request.number, text=request.text, most=limits.OUTPUT_BYTES
+        )
 
     async def release(self, worker: Worker, lease: Lease) -> None:
         await self._held("release", worker, lease)

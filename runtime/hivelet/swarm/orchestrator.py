@@ -10,7 +10,7 @@ from hivelet.link import messages as m
 from hivelet.link.records import File, Job, Outcome, check_file_count, clash
 from hivelet.resources import graph
 from hivelet.resources.plan import Plan, PlanTask, graph_of
-from hivelet.resources.references import resolve, structured
+from hivelet.resources.references import RESERVED, resolve, structured
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
 from hivelet.sdk.failures import partial_of, with_partial
@@ -42,14 +42,18 @@ async def handle(attempt: Attempt) -> Outcome:
             raise HiveletError(Reason.NO_ROUTE, routed.text)
         attempt.job = attempt.job.model_copy(update={"input": {**attempt.job.input, "text": routed.text}})
         if member := routed.route.to:
-            return await _carry_out(attempt, [PlanTask(id="task", agent=member)])
+            return await _carry_out(attempt, [_handed_to(member)])
     elif len(attempt.brief.peers) == 1 and not is_open_ended(attempt.brief.grant):
-        return await _carry_out(attempt, [PlanTask(id="task", agent=next(iter(attempt.brief.peers)))])
+        return await _carry_out(attempt, [_handed_to(next(iter(attempt.brief.peers)))])
     if attempt.brief.chat and (history := await Context(attempt).session.history()):
         # The planner and each task are told the input, and so a follow-up makes sense to them.
         rest = {key: value for key, value in attempt.job.input.items() if key != "history"}
         attempt.job = attempt.job.model_copy(update={"input": {"conversation": transcript(history), **rest}})
     return await _carry_out(attempt, await _write_plan(attempt))
+
+
+def _handed_to(member: str) -> PlanTask:
+    return PlanTask(id="task" if member in RESERVED else member, agent=member)
 
 
 async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:

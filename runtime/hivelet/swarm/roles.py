@@ -12,7 +12,7 @@ from hivelet.errors import HiveletError
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.process import log_to_stderr, stop_requested
 from hivelet.resources.catalog import Role, Seat
-from hivelet.sdk import branches, tool_loop
+from hivelet.sdk import branches, printing, tool_loop
 from hivelet.sdk.connection import Link
 from hivelet.sdk.dispatch import register
 from hivelet.sdk.loading import load
@@ -31,6 +31,7 @@ class _Process:
 
     async def _play(self) -> None:
         welcome = await self._link.welcome
+        printing.hide(welcome.secrets)
         role = Seat.parse(welcome.seat).role
         work: Coroutine[Any, Any, None]
         if role is Role.BUILDER:
@@ -51,11 +52,23 @@ class _Process:
         log.info("Serving as %s", welcome.seat)
         await work
 
+    def _metrics(self) -> bytes:
+        from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
+
+        ProcessCollector(registry=(registry := CollectorRegistry()))
+        Gauge("hivelet_worker_linked", "Whether it has a gateway.", registry=registry).set(self._link.connected)
+        tasks = Gauge("hivelet_worker_tasks", "The tasks that it holds.", ["state"], registry=registry)
+        for state in ("running", "waiting"):
+            tasks.labels(state).set(self._worker.count(waiting=state == "waiting") if self._worker else 0)
+        return generate_latest(registry)
+
     async def _health(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         # It is alive while its event loop answers, and ready while it can take a task.
-        alive = (await reader.read(4096)).startswith(b"GET /healthz")
-        status = b"200 OK" if alive or (self._loaded and self._link.connected) else b"503 Service Unavailable"
-        writer.write(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
+        request = await reader.read(4096)
+        body = self._metrics() if request.startswith(b"GET /metrics") else b""
+        well = body or request.startswith(b"GET /healthz") or (self._loaded and self._link.connected)
+        head = b"HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %d\r\nConnection: close"
+        writer.write(head % (b"200 OK" if well else b"503 Service Unavailable", len(body)) + b"\r\n\r\n" + body)
         writer.close()
 
     async def run(self) -> int:
@@ -88,5 +101,6 @@ def serve() -> None:
         settings = WorkerSettings.from_environment()
     except ValueError:
         sys.exit("A worker needs HIVELET_GATEWAY_URL and HIVELET_TOKEN_FILE. The operator or `hivelet dev` starts it.")
-    log_to_stderr(logging.INFO if settings.health_port else logging.WARNING)
+    log_to_stderr(as_json=settings.json_logs)
+    printing.capture()
     asyncio.run(main())

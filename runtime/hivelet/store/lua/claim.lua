@@ -11,6 +11,7 @@ if not id then
   if not id then return nil end
   call('HINCRBY', task(id), 'fence', 1)
   call('HSET', task(id), 'worker', a.worker, 'pod', a.pod or '')
+  call('HSETNX', task(id), 'started', now_us)
   move(id, 'running')
 end
 call('ZADD', P .. 'leases', now + a.lease_ms, id)
@@ -19,5 +20,11 @@ if a.zombie then
   -- A day longer than the attempt can last, which outlives the pod and its token.
   call('SET', P .. 'zombie:' .. a.zombie, id .. ' ' .. fence, 'PX', math.max(deadline - clock(run), 0) + 86400000)
 end
-return {id, fence, brief, job, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
+local earlier = false
+if call('EXISTS', P .. 'earlier:' .. run) == 1 then
+  local path = ''
+  upward(id, function(each) path = (each == run and '' or '/' .. (get(each, 'key') or '-')) .. path end)
+  earlier = call('HGET', P .. 'earlier:' .. run, path)
+end
+return {id, run, earlier, fence, brief, job, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
   call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id)}

@@ -13,6 +13,9 @@
 --   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it
 --   calls:ID       hash    journal key -> "once" or "again", while a gateway calls that tool
 --   replies:ID     hash    journal key -> the model that answered; "KEY DIMENSION" once its outcome has been counted
+--   decisions:ID   list    the ids in `audit` of the decisions about it
+--   output:ID      list    the end of what it printed, each [microseconds, attempt, text]
+--   earlier:RUN    hash    for a retry: the journal keys down to a task -> what that task had finished
 --   children:ID    set     unfinished children
 --   tasks:RUN      list    the run's tasks, oldest first
 --   waits:ID       hash    journal key -> the events, replies or updates that it waits for
@@ -24,7 +27,8 @@
 --   push:RUN       hash    id -> where to send its changes; tries:RUN counts the failures of each
 --   pushes         zset    "RUN ID" of those, by the time to send
 --   listed:SEAT CALLER  zset  runs, by their last change
---   expiring       zset    "RUN SEAT CALLER", by the time to take the run off that list
+--   started        zset    all runs, by their start
+--   expiring       zset    "RUN SEAT CALLER", by the time to take the run off those lists
 --   timers         zset    "TASK/KEY" of waits, by their end
 --   waiters:PATTERN SUBJECT  set  "TASK/KEY" of waits; `patterns` counts the waits on each pattern with a `*`
 --   event:N        string  its taint as 0 or 1, then its JSON. N is its time in microseconds, and `published` the last N.
@@ -120,13 +124,20 @@ local function is_within(id, top)
   return id == top
 end
 
+local decision
+local function cite(id)
+  if decision and call('RPUSH', P .. 'decisions:' .. id, decision) > TASK_DECISIONS then
+    call('LPOP', P .. 'decisions:' .. id)
+  end
+end
+
 -- Stores the decision behind this transition. Call it before any other write: a yes that is not stored is no yes.
 local audited = 0
 local function audit()
   if not a.audit or audited == 1 then return end
-  if type(redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)) == 'table' and a.must_audit then
-    error({err = 'UNAUDITED'})
-  end
-  audited = 1
+  local stored = redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)
+  if type(stored) == 'table' and a.must_audit then error({err = 'UNAUDITED'}) end
+  audited, decision = 1, type(stored) == 'string' and stored
+  if call('EXISTS', task(a.audit_task)) == 1 then cite(a.audit_task) end
   if a.uses_yes then call('HSET', P .. 'approvals:' .. a.task, a.key .. ' fence', a.fence) end
 end

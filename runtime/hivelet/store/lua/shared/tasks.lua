@@ -1,4 +1,6 @@
 local finish
+-- The tasks that this script has ended, for the gateway's metrics and traces.
+local ended = {}
 
 -- Writes a journal key's header, its answer, or both. False: the journal is full, and the task has failed.
 local function remember(id, key, header, outcome)
@@ -27,11 +29,12 @@ end
 local function expire_run(run)
   local retention, seat, caller = get(run, 'retention', 'seat', 'caller')
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
-    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:'}) do
+    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:',
+      'decisions:', 'output:'}) do
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
-  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:', 'working:'}) do
+  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:'}) do
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)
@@ -68,6 +71,12 @@ finish = function(id, state, outcome)
   if not old or ENDED[old] then return end
   call('HSET', task(id), 'outcome', outcome)
   move(id, state)
+  if state ~= 'completed' then
+    local parses, said = pcall(cjson.decode, outcome)
+    if parses then call('HSET', task(id), 'reason', said.error.reason, 'why', said.error.message) end
+  end
+  ended[#ended + 1] = {id, now_us, get(id, 'run', 'parent', 'name', 'seat', 'state', 'reason', 'born', 'started', 'pod',
+    'fence')}
   call('ZREM', P .. 'deadlines', id)
   call('SREM', P .. 'open:' .. seat, id)
   call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id, P .. 'replies:' .. id)
@@ -127,6 +136,7 @@ local function create(new, run, parent, key, state)
   call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
   if deadline < inherited or new.handler then call('ZADD', P .. 'deadlines', now + deadline - clock(run), id) end
   call('RPUSH', P .. 'tasks:' .. run, id)
+  cite(id)
   call('SADD', P .. 'open:' .. new.seat, id)
   call('HINCRBY', task(run), 'open', 1)
   move(id, (new.outcome and 'parked') or state or 'queued')

@@ -1,8 +1,13 @@
 """YAML documents that remember their lines."""
 
+import json
+import re
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
+from io import BytesIO
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -12,6 +17,7 @@ import yaml
 from hivelet import limits
 
 Location = Sequence[str | int]
+STDIN = Path("-")
 _MOST_NODES = 500_000
 
 
@@ -23,7 +29,8 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}" if self.line else str(self.file)
+        file = "stdin" if self.file == STDIN else str(self.file)
+        place = f"{file}:{self.line}" if self.line else file
         return ": ".join(part for part in (place, self.field, self.message) if part)
 
 
@@ -96,23 +103,46 @@ def _check_shape(file: Path, root: yaml.Node) -> None:
     raise BadManifests(Problem(file, root.start_mark.line + 1, "", "The document is too deep or too large."))
 
 
+@cache
+def _piped() -> bytes:
+    return sys.stdin.buffer.read(limits.MANIFEST_BYTES + 1)
+
+
 def read_documents(file: Path) -> list[Document]:
+    """`-` is standard input."""
     try:
-        with file.open("rb") as stream:
+        with nullcontext(BytesIO(_piped())) if file == STDIN else file.open("rb") as stream:
             content = stream.read(limits.MANIFEST_BYTES + 1)
     except OSError as error:
         raise BadManifests(Problem(file, None, "", f"{error.strerror}. Check the path.")) from None
+    return parse_documents(file, content)
+
+
+def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
+    """JSON is YAML, but for an escaped pair of surrogates and numbers like 1e3. So `json` gives its value."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(content)
+        text = content.decode(json.detect_encoding(content))
+        return re.sub(r"(?i)\\ud(?=[89a-f])", r"\\u4", text).replace("\t", " ").encode(), [value]
+    return content, []
+
+
+def parse_documents(file: Path, content: bytes) -> list[Document]:
     if len(content) > limits.MANIFEST_BYTES:
         message = f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. Split it, or move it out of the folder."
         raise BadManifests(Problem(file, None, "", message))
     try:
         documents = []
+        content, values = _as_yaml(content)
         for node in yaml.compose_all(content, _Loader):
             _check_shape(file, node)
-            documents.append(Document(file, node, _Loader("").construct_document(node)))
+            documents.append(Document(file, node, values[0] if values else _Loader("").construct_document(node)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        message = f"Not valid YAML: {error.problem}. Check the quotes and brackets, and indent with spaces, not tabs."
+        lines = content.decode(json.detect_encoding(content), errors="replace").split("\n")
+        message = f"Not valid YAML: {error.problem}. Check the indentation, the quotes and the brackets."
+        if line and re.match(r"[ -]*\t", "".join(lines[line - 1 : line])):
+            message = "Not valid YAML: this line is indented with a tab. Use spaces."
         raise BadManifests(Problem(file, line, "", message)) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
@@ -120,3 +150,11 @@ def read_documents(file: Path) -> list[Document]:
     except ValueError:
         raise BadManifests(Problem(file, None, "", "A value does not fit its YAML tag. Quote it.")) from None
     return documents
+
+
+def read_value(file: Path) -> Any:
+    """The one document of a JSON or YAML file."""
+    documents = [each for each in read_documents(file) if each.data is not None]
+    if len(documents) != 1:
+        raise BadManifests(Problem(file, None, "", f"It has {len(documents)} documents. Give it exactly one."))
+    return documents[0].data

@@ -1,0 +1,126 @@
+"""`hivelet doctor`: what is in the way, and what to do about it."""
+
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from redis import Redis, RedisError
+
+from hivelet import __version__
+from hivelet.cli.deploying import readiness
+from hivelet.cli.gateway_flags import Where
+from hivelet.cli.remote import Remote, api_server, read, running_dev
+from hivelet.cli.status import Exit
+from hivelet.cli.text import tell
+from hivelet.documents import BadManifests
+from hivelet.errors import HiveletError
+from hivelet.kube import path_to
+from hivelet.link.commands import Overview
+from hivelet.local.project import Project
+from hivelet.local.redis import at_hand
+from hivelet.resources.manifests import NOTHING, load
+from hivelet.resources.profile import CapabilityProfile
+from hivelet.services.models import missing_variables
+
+Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
+_SECONDS = 3
+
+
+def _redis() -> Finding:
+    if not (url := os.environ.get("HIVELET_REDIS_URL")):
+        program = at_hand()
+        return (
+            ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
+        )
+    try:
+        version = Redis.from_url(url, socket_timeout=_SECONDS, retry=None).info("server")["redis_version"]
+    except (RedisError, ValueError) as error:
+        return "FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it."
+    old = int(str(version).partition(".")[0]) < 8
+    return "FAIL" if old else "ok", "redis", f"HIVELET_REDIS_URL has version {version}.{' It takes 8.' if old else ''}"
+
+
+def _model(project: Project, profile: CapabilityProfile) -> Finding:
+    model, title = profile.spec.model, f"model {profile.name}"
+    if model.base_url:
+        url = urlsplit(model.base_url)
+        try:
+            socket.create_connection(
+                (url.hostname, url.port or (443 if url.scheme == "https" else 80)), _SECONDS
+            ).close()
+        except (OSError, ValueError):
+            return "FAIL", title, f"{model.base_url} does not answer from here. Start its server, or mend `baseUrl`."
+    variables = missing_variables(model.name)
+    try:
+        if [project.secret(profile.namespace, ref) for ref in model.secrets().values()] or model.base_url:
+            variables = []
+    except HiveletError as error:
+        if variables:
+            return "FAIL", title, error.message
+    if variables:
+        return "FAIL", title, f"It has no key. Set {' and '.join(variables)}, or give it an `apiKeySecret`."
+    return "ok", title, "Its server answers." if model.base_url else "It has a key. No call was made."
+
+
+def _manifests(paths: list[Path], local: bool) -> Iterator[Finding]:
+    try:
+        project = Project(load(paths))
+        wrong, absent = project.problems()
+    except BadManifests as error:
+        yield from (("note" if each.message == NOTHING else "FAIL", "manifests", str(each)) for each in error.problems)
+        return
+    yield from (("FAIL", "manifests", str(each)) for each in wrong)
+    yield from (("note", "manifests", str(each)) for each in absent)
+    if not wrong:
+        yield "ok", "manifests", f"{len(project.manifests.resources)} are valid."
+    if local:
+        yield from (
+            _model(project, each) for each in project.manifests.resources if isinstance(each, CapabilityProfile)
+        )
+
+
+def _gateway(title: str, remote: Remote) -> Iterator[Finding]:
+    found = Overview.model_validate(remote.request("GET", ""))
+    callable = sum(each.callable for each in found.members)
+    yield "ok", title, f"You are {found.user}, and may call {callable} in `{remote.namespace}`."
+    if found.version != __version__:
+        yield "note", title, f"Its version is {found.version}, and this one's is {__version__}."
+    for each in found.members:
+        if each.state == "no worker" and not remote.sign_in:
+            yield "FAIL", each.name, "It has no worker. See `hivelet dev --logs`."
+
+
+def _cluster(where: Where, asked_for: bool) -> Iterator[Finding]:
+    try:
+        api, namespace = api_server(where)
+        yield from _gateway("cluster", where.connect(cluster=True))
+        for kind in ("Agent", "Swarm", "CapabilityProfile", "GuardianPolicy"):
+            for each in read(api("GET", path_to(kind, namespace), {}, None))["items"]:
+                ready, reason, message = readiness(each)
+                if not ready:
+                    yield "FAIL", f"{kind} {each['metadata']['name']}", f"{reason}: {message}"
+    except HiveletError as error:
+        yield "FAIL" if asked_for else "note", "cluster", error.message
+
+
+def _findings(paths: list[Path], where: Where) -> Iterator[Finding]:
+    cluster = bool(where.context or where.kubeconfig)
+    yield from _manifests(paths, not cluster)
+    if not cluster:
+        yield _redis()
+        if running_dev():
+            yield from _gateway("dev", where.connect())
+            return
+        yield "note", "dev", "None runs here. `hivelet dev --detach` starts one."
+    yield from _cluster(where, cluster)
+
+
+def examine(paths: list[Path], where: Where, as_json: bool) -> Exit:
+    status = Exit.DONE
+    for level, check, message in _findings(paths, where):
+        tell(as_json, {"level": level.lower(), "check": check, "message": message}, f"{level:4}  {check}: {message}")
+        status = Exit.FAILED if level == "FAIL" else status
+    return status

@@ -1,0 +1,75 @@
+"""How a run ended: its result, its files, and the exit status."""
+
+import json
+import sys
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import typer
+
+from hivelet.cli.display import Display
+from hivelet.cli.status import Exit
+from hivelet.cli.text import printable
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.records import check_path
+from hivelet.link.stories import Story
+from hivelet.values import Json, as_text
+
+Contents = Callable[[str], Iterable[bytes]]
+
+
+def save(folder: Path, names: Iterable[str], contents: Contents) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            (file := folder / check_path(name)).parent.mkdir(parents=True, exist_ok=True)
+            # A download that breaks off leaves the old file as it was.
+            draft = file.with_name(f".{uuid.uuid4().hex}.part")
+            try:
+                with draft.open("wb") as stream:
+                    stream.writelines(contents(name))
+                draft.replace(file)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        where = error.filename2 or error.filename
+        raise HiveletError(Reason.INVALID_INPUT, f"{where}: {error.strerror}. Check `--out`.") from None
+
+
+def summary(story: Story) -> Json:
+    """The line that `--json` prints for a run."""
+    tasks = [
+        task.model_dump(mode="json", include={"name", "state", "agent", "model", *(["choice"] if task.choice else [])})
+        for task in story.tasks
+    ]
+    own = story.model_dump(
+        mode="json", include={"id": True, "state": True, "result": True, "error": {"reason", "message"}}
+    )
+    return {**own, "tasks": tasks, "usage": story.usage.model_dump()}
+
+
+def result_text(result: Json) -> str:
+    return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+
+
+def conclude(story: Story, contents: Contents, out: Path | None, display: Display, as_json: bool) -> Exit:
+    display.pause(story)
+    if as_json:
+        typer.echo(json.dumps(summary(story)))
+    elif story.error:
+        display.say(f"{story.error.reason}: {story.error.message}")
+        if story.result is not None:
+            display.say(f"The result so far: {as_text(story.result)}")
+    elif story.state == "completed":
+        text = result_text(story.result)
+        typer.echo(printable(text) if sys.stdout.isatty() else text)
+    for task in story.tasks if story.state == "completed" else ():
+        if task.dead_letter and task.error:
+            display.say(f"`{task.agent}` did not handle `{task.name}`. {task.error.reason}: {task.error.message}")
+    if files := list(story.files):
+        names = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
+        if out:
+            save(out, files, contents)
+        display.say(f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files.")
+    return Exit.PERSON_NEEDED if story.questions else Exit.DONE if story.state == "completed" else Exit.FAILED

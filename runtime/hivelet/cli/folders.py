@@ -1,0 +1,46 @@
+"""The files that a flag names."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.records import check_file_count
+
+_SKIPPED = ("__pycache__", "node_modules")
+
+
+def walk(path: Path) -> Iterator[tuple[str, Path]]:
+    """A folder keeps its name. Hidden entries, where keys tend to live, and installed packages are left out."""
+    name = Path(os.path.abspath(path)).name
+    if not path.is_dir():
+        yield name, path
+        return
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for folder, folders, names in os.walk(path, onerror=refuse):
+        folders[:] = sorted(
+            each
+            for each in folders
+            if not (each.startswith(".") or each in _SKIPPED or Path(folder, each, "pyvenv.cfg").exists())
+        )
+        for file in (Path(folder, each) for each in sorted(names) if not each.startswith(".")):
+            if file.is_file():
+                yield Path(name, file.relative_to(path)).as_posix(), file
+
+
+def unreadable(error: OSError) -> HiveletError:
+    return HiveletError(Reason.INVALID_INPUT, f"{error.filename}: {error.strerror}. Check `--file`.")
+
+
+def input_files(paths: list[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        for name, file in walk(path):
+            if found.setdefault(name, file) != file:
+                message = f"{found[name]} and {file} would both be `inputs/{name}`. Pass their folders instead."
+                raise HiveletError(Reason.INVALID_INPUT, message)
+            check_file_count(len(found))
+    return found

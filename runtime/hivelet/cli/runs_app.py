@@ -1,0 +1,164 @@
+"""The flags of `hivelet send`, `chat`, `console` and `runs`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hivelet.cli.gateway_flags import Json, Where, remotely
+from hivelet.cli.text import tell
+
+if TYPE_CHECKING:
+    from hivelet.cli.remote import Remote
+
+app = typer.Typer()
+runs = typer.Typer(help="See what runs did, why, and at what cost.", no_args_is_help=True)
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="Its id, the start of that, or `last`.")]
+Task = Annotated[str | None, typer.Argument(metavar="[TASK]", help="One task's name or id.")]
+Files = Annotated[list[Path] | None, typer.Option("--file", metavar="F", help="A file or folder for inputs/.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")]
+Session = Annotated[str | None, typer.Option(metavar="NAME", help="Runs with the same are one conversation.")]
+Wait = Annotated[bool, typer.Option(help="Follow the run, or just print its id.")]
+
+
+def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool) -> None:
+    from hivelet.cli.sending import see_through
+
+    if not wait:
+        return tell(json, {"id": id}, id)
+    raise SystemExit(see_through(remote, id, out, json, answers=sys.stdin.isatty(), waits=sys.stdin.isatty()))
+
+
+@app.command()
+@remotely
+def send(
+    where: Where,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An Agent or Swarm.")],
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to do.")] = None,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON", help="An object, or a JSON or YAML file that has one, or -.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="One of the agent's named tasks.")] = None,
+    file: Files = None,
+    out: Out = None,
+    session: Session = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
+    """Start one run, and print its result."""
+    from hivelet.cli import endings, sending
+
+    given, remote = sending.input_of(text, input), where.connect()
+    if out:
+        endings.save(out, [], lambda _: [])
+    id = sending.start(remote, sending.member(remote, name).name, given, file or [], session or "", task)
+    _started(remote, id, wait, out, json)
+
+
+@app.command()
+@remotely
+def chat(
+    where: Where,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The default is the only Swarm or Agent.")
+    ] = None,
+    file: Files = None,
+    session: Session = None,
+    json: Json = False,
+) -> None:
+    """Talk to an Agent or a Swarm. Each line is a turn."""
+    from hivelet.cli import sending
+
+    raise SystemExit(sending.chat(where.connect(), name, session, file or [], json))
+
+
+@app.command()
+@remotely
+def console(
+    where: Where,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="For a cluster: the port on 127.0.0.1.")] = 0,
+    open: Annotated[bool, typer.Option(help="Open a browser, or just print the address.")] = True,
+    json: Json = False,
+) -> None:
+    """Open the web console, signed in as you."""
+    from hivelet.cli.browsing import browse
+
+    browse(where.connect(), port, open, json)
+
+
+@runs.command("list")
+@remotely
+def list_(
+    where: Where,
+    to: Annotated[str | None, typer.Option(metavar="NAME", help="Only those sent to this Agent or Swarm.")] = None,
+    state: Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
+    | None = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show.")] = 20,
+    json: Json = False,
+) -> None:
+    """Show the newest runs."""
+    from hivelet.cli import history
+
+    history.list_runs(where.connect(), to, state, limit, json)
+
+
+@runs.command()
+@remotely
+def show(where: Where, run: Run = "last", task: Task = None, json: Json = False) -> None:
+    """Show a run and why it failed, or one task with its steps and decisions."""
+    from hivelet.cli import history
+
+    history.show(where.connect(), run, task, json)
+
+
+@runs.command()
+@remotely
+def watch(where: Where, run: Run = "last", out: Out = None, json: Json = False) -> None:
+    """Follow a run to its end."""
+    from hivelet.cli.following import resolve
+    from hivelet.cli.sending import see_through
+
+    remote = where.connect()
+    raise SystemExit(see_through(remote, resolve(remote, run), out, json, answers=False, waits=True))
+
+
+@runs.command()
+@remotely
+def logs(
+    where: Where,
+    run: Run = "last",
+    task: Task = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    json: Json = False,
+) -> None:
+    """Show what a run's tasks printed, also once their pods are gone."""
+    from hivelet.cli import history
+
+    history.logs(where.connect(), run, task, follow, json)
+
+
+@runs.command()
+@remotely
+def files(
+    where: Where,
+    run: Run = "last",
+    names: Annotated[list[str] | None, typer.Argument(metavar="[FILE...]", help="The default is all.")] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """List or save a run's files."""
+    from hivelet.cli import history
+
+    history.files(where.connect(), run, names or [], out, json)
+
+
+@runs.command()
+@remotely
+def retry(where: Where, run: Run, out: Out = None, wait: Wait = True, json: Json = False) -> None:
+    """Start a failed or canceled run again. What it had finished is not done twice."""
+    from hivelet.cli.following import path_of, resolve
+
+    remote = where.connect()
+    _started(remote, remote.request("POST", f"{path_of(resolve(remote, run))}/retry"), wait, out, json)

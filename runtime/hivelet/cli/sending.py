@@ -1,0 +1,174 @@
+"""`hivelet send` and `hivelet chat`."""
+
+import json
+import sys
+import uuid
+from base64 import b64encode
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+import typer
+
+from hivelet import limits
+from hivelet.cli import following
+from hivelet.cli.display import Display
+from hivelet.cli.endings import conclude, result_text, summary
+from hivelet.cli.folders import input_files, unreadable
+from hivelet.cli.remote import Remote, read
+from hivelet.cli.status import Exit
+from hivelet.cli.text import cost, note, printable, short
+from hivelet.documents import parse_documents, read_value
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.link.commands import Member, OpenQuestion, Overview, Words
+from hivelet.link.stories import Story
+from hivelet.values import Json, as_json
+
+
+def input_of(text: str | None, given: str | None) -> dict[str, Json]:
+    """`given` is a JSON object, or a file that has one."""
+    found: Json = {}
+    if given is not None:
+        inline = given.lstrip().startswith("{")
+        found = (
+            parse_documents(Path("--input"), given.encode(errors="replace"))[0].data
+            if inline
+            else read_value(Path(given))
+        )
+    if not isinstance(found, dict):
+        raise HiveletError(Reason.INVALID_INPUT, '`--input` must be an object, such as {"city": "Oslo"}.')
+    return dict(as_json(found | ({} if text is None else {"text": text}), "The input", Reason.INVALID_INPUT))
+
+
+def member(remote: Remote, name: str | None) -> Member:
+    """The default is the only Swarm, or else the only Agent."""
+    members = {each.name: each for each in Overview.model_validate(remote.request("GET", "")).members if each.callable}
+    if not members:
+        message = f"`{remote.namespace}` has no Agent or Swarm that you may call. Check `--namespace`, and your roles."
+        raise HiveletError(Reason.NOT_FOUND, message)
+    if name is not None and name not in members:
+        raise HiveletError(Reason.NOT_FOUND, f"There is no Agent or Swarm `{name}` for you. {suggest(name, members)}")
+    fitting = [name] if name else [each.name for each in members.values() if each.kind == "Swarm"] or list(members)
+    if len(fitting) > 1:
+        raise HiveletError(Reason.INVALID_INPUT, f"Say whom to ask: {', '.join(fitting)}.")
+    return members[fitting[0]]
+
+
+def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
+    files, uploads, room = dict[str, bytes](), dict[str, str](), limits.FILE_BYTES
+    try:
+        for name, file in input_files(paths).items():
+            if (size := file.stat().st_size) <= room:
+                files[name], room = file.read_bytes(), room - size
+                continue
+            with file.open("rb") as stream:
+                path, headers = f"/files/{remote.namespace}/{quote(to)}", {"Content-Length": str(size)}
+                uploads[name] = read(remote.call("POST", path, stream, stream=False, **headers))["url"].rpartition("/")[
+                    2
+                ]
+    except OSError as error:
+        raise unreadable(error) from None
+    given = {"id": uuid.uuid4().hex, "to": to, "input": input, "task": task, "context": context, "uploads": uploads}
+    encoded = {name: b64encode(content).decode() for name, content in files.items()}
+    return str(remote.request("POST", "/runs", {**given, "files": encoded}))
+
+
+def _how_to_answer(remote: Remote, question: OpenQuestion) -> str:
+    command, who = (
+        f"answer {question.id} TEXT" if question.words else f"approve {question.id}",
+        "; and ".join(question.waits_for),
+    )
+    ways = "".join(f"\n  hivelet {each}{remote.flags}" for each in ("console", command))
+    return f"{question.text}\n\nIt waits for {who}. Use either:{ways}"
+
+
+def _typed(prompt: str) -> str | None:
+    try:
+        return input(prompt if sys.stdin.isatty() and sys.stdout.isatty() else "").encode(errors="replace").decode()
+    except EOFError:
+        return None
+
+
+def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: bool) -> Iterator[Story]:
+    """With `answers`, a question in words is put to the user. With `waits`, any other is sat out."""
+    seen: set[str] = set()
+    try:
+        for story in following.stories(remote, id):
+            display.show(story)
+            yield story
+            for question in (each for each in story.questions if each.id not in seen):
+                seen.add(question.id)
+                display.pause()
+                if question.words and answers:
+                    display.say(question.text)
+                    if (said := _typed("> ")) is not None:
+                        # Someone may have answered it elsewhere meanwhile.
+                        with suppress(HiveletError):
+                            remote.request("POST", f"/questions/{question.id}/reply", Words(text=said).model_dump())
+                            continue
+                display.say(_how_to_answer(remote, question))
+                if not waits:
+                    return
+    except KeyboardInterrupt:
+        display.pause()
+        note(f"\nThe run goes on. `hivelet cancel {short(id)}{remote.flags}` stops it.")
+        raise
+    finally:
+        display.pause()
+
+
+def _hint(remote: Remote, story: Story) -> None:
+    if story.error:
+        note(f"For more: hivelet runs show {short(story.id)}{remote.flags}")
+
+
+def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
+    display = Display(quiet=as_json)
+    (story,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
+    display.quiet = display.quiet or sys.stderr.isatty()
+    status = conclude(story, partial(following.contents, remote, story), out, display, as_json)
+    _hint(remote, story)
+    return status
+
+
+def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
+    draft = ""
+    for story in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
+        for news in [] if as_json else story.news:
+            if news.kind == "progress":
+                note(f"{chr(10) if draft else ''}... {news.text}")
+            elif news.kind in ("draft", "token") and news.task == id:
+                typer.echo(("\n" if draft and news.kind == "draft" else "") + printable(news.text), nl=False)
+                draft = news.text if news.kind == "draft" else draft + news.text
+    if draft:
+        typer.echo()
+    if as_json:
+        typer.echo(json.dumps(summary(story)))
+    elif story.error:
+        note(f"{story.error.reason}: {story.error.message}")
+    elif story.state == "completed" and story.result not in (None, draft):
+        typer.echo(printable(result_text(story.result)))
+    _hint(remote, story)
+    if story.files:
+        note(f"Files: {', '.join(story.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")
+    if spent := cost(story.usage.tokens, story.usage.usd):
+        note(f"({spent})")
+    return Exit.PERSON_NEEDED if story.questions else Exit.FAILED if story.error else Exit.DONE
+
+
+def chat(remote: Remote, name: str | None, session: str | None, paths: list[Path], as_json: bool) -> Exit:
+    to, session, status = member(remote, name), session or uuid.uuid4().hex[:12], Exit.DONE
+    if person := sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  It gives `input` line editing and history.
+        tries = "".join(f"\n  {each}" for each in to.suggestions)
+        note(f"This is {to.name}. {to.description}".strip() + (tries and f" Try:{tries}"))
+        note(f"Ctrl-D leaves, and `--session {session}` comes back.")
+    while status != Exit.PERSON_NEEDED and (text := _typed("> ")) is not None:
+        if text.strip():
+            id = start(remote, to.name, {"text": text}, paths, session, None)
+            status, paths = max(status, _turn(remote, id, as_json)), []
+    return Exit.DONE if person else status

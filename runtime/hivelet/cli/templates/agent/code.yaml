@@ -1,0 +1,8 @@
+apiVersion: hivelet.dev/v1alpha1
+kind: Agent
+metadata:
+  name: NAME
+spec:
+  description: Counts the words of a text. # A swarm routes by this, and by `skills`.
+  code:
+    module: MODULE:agent

@@ -1,0 +1,44 @@
+// What waits for a person.
+import { api, poll } from "./api.js";
+import { block, button, clock, empty, h, keyed, link, put, short } from "./dom.js";
+
+export function question({ id, text, run, caller, expires, waits_for, words }) {
+  const actions = h("div", { class: "row" });
+  const done = (said) => {
+    const status = h("p", { role: "status", tabindex: -1 }, said);
+    put(actions, status);
+    status.focus();
+  };
+  const decide = (yes) => async () => {
+    const waits = await api(["questions", id], { body: { yes } });
+    done(waits.length ? `Your yes is counted. It still waits for ${waits.join("; and ")}.` : yes ? "Approved." : "Denied.");
+  };
+  const send = button("Answer", async () => {
+    await api(["questions", id, "reply"], { body: { text: answer.value } });
+    done("Answered.");
+  }, { class: "primary" });
+  const answer = h("input", { "aria-label": "Your answer", placeholder: "Your answer", onkeydown: ({ key }) => key === "Enter" && send.click() });
+  put(actions, words ? [answer, send] : [button("Approve", decide(true), { class: "primary" }), button("Deny", decide(false))]);
+  return h("article", { class: "card question" },
+    block(text),
+    h("p", { class: "muted" }, "Run ", link(short(run), "runs", run),
+      `, by ${caller}. It waits for ${waits_for.join("; and ")}, until ${clock(expires)}.`),
+    actions);
+}
+
+export function approvals({ main, signal }) {
+  const [list, none] = [h("div", { class: "stack" }), empty("Nothing waits for you.")];
+  put(main, h("h1", null, "Approvals"), list, Object.assign(none, { hidden: true }));
+  return poll(signal, async () => {
+    const open = await api(["questions"], { signal });
+    // A card that closes stays until the page is left, so that the next one never slides under a click.
+    const ids = new Set(open.map((each) => each.id));
+    const shown = [...list.children].map((node) => ({ id: node.dataset.id }));
+    const fresh = open.filter(({ id }) => !shown.some((each) => each.id === id));
+    keyed(list, [...shown, ...fresh], question, (node, { id }) => {
+      if (!ids.has(id) && node.querySelector("button")) put(node.lastChild, h("p", null, "It waits no more."));
+    });
+    none.hidden = list.children.length > 0;
+    return 1000;
+  });
+}

@@ -1,0 +1,92 @@
+// A run's tasks, as a graph and as a timeline. Each keeps its nodes between updates.
+import { cost, duration, h, keyed, patch, plain, svg } from "./dom.js";
+
+const [WIDTH, HEIGHT, COLUMN, ROW] = [168, 46, 212, 56];
+const MOST_EDGES = 600;
+const MARKS = { submitted: "○", working: "●", "input-required": "?", completed: "✓", canceled: "–" };
+const STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, PageDown: 10, PageUp: -10, Home: -1e9, End: 1e9 };
+
+const took = (task, story) => duration((task.ended ?? story.now) - task.created);
+const name = (task) => h("b", null, h("i", { "aria-hidden": "true" }, MARKS[task.state] ?? "✗"), plain(task.name));
+
+/** One tab stop, with arrow keys inside: a run may have hundreds of tasks. */
+function picker(kind, select) {
+  const onkeydown = (event) => {
+    if (!(event.key in STEPS)) return;
+    event.preventDefault();
+    const all = [...list.children];
+    const next = all[Math.max(0, Math.min(all.length - 1, all.indexOf(event.target) + STEPS[event.key]))];
+    next.focus();
+    next.click();
+  };
+  const list = h("div", { class: kind, role: "listbox", "aria-label": "Tasks", onkeydown });
+  const show = (story, selected, draw) =>
+    keyed(list, story.tasks, ({ id }) => h("button", { role: "option", onclick: () => select(id) }), (node, task) => {
+      node.dataset.state = task.state;
+      node.ariaLabel = `${task.name}, ${task.state}`;
+      node.ariaSelected = String(task.id === selected);
+      node.tabIndex = task.id === selected ? 0 : -1;
+      draw(node, task);
+    });
+  return [list, show];
+}
+
+/** A task stands to the right of its parent, and of what it waited for. */
+function layout(tasks) {
+  const [places, groups, free, edges] = [new Map(), new Map(), [], []];
+  const group = (parent, id) => groups.get(`${parent} ${id}`) ?? [];
+  for (const { parent, planned, id } of tasks) {
+    if (planned) groups.set(`${parent} ${planned}`, group(parent, planned)).get(`${parent} ${planned}`).push(id);
+  }
+  for (const task of tasks) {
+    const peers = group(task.parent, task.planned).length;
+    const waited = task.after.flatMap((id) => {
+      const ids = group(task.parent, id);
+      return peers > 1 && peers * ids.length > MOST_EDGES ? ids.slice(0, 1) : ids;
+    });
+    const sources = (waited.length ? waited : [task.parent]).map((id) => places.get(id)).filter(Boolean);
+    const column = sources.reduce((most, each) => Math.max(most, each.column + 1), 0);
+    const place = { column, row: Math.max(free[column] ?? 0, sources[0]?.row ?? 0) };
+    free[column] = place.row + 1;
+    places.set(task.id, place);
+    for (const source of sources) edges.push([source, place]);
+  }
+  return { places, edges, width: (free.length - 1) * COLUMN + WIDTH, height: (Math.max(...free) - 1) * ROW + HEIGHT };
+}
+
+function curve([from, to]) {
+  const [x, y, endX, endY] = [from.column * COLUMN + WIDTH, from.row * ROW + HEIGHT / 2, to.column * COLUMN, to.row * ROW + HEIGHT / 2];
+  return `M${x} ${y}C${(x + endX) / 2} ${y} ${(x + endX) / 2} ${endY} ${endX} ${endY}`;
+}
+
+export function graph(select) {
+  const [[list, show], lines] = [picker("nodes", select), h("div")];
+  const update = (story, selected) => {
+    const { places, edges, width, height } = layout(story.tasks);
+    patch(lines, story.tasks.length, () => svg("svg", { width, height, "aria-hidden": "true" }, svg("path", { d: edges.map(curve).join("") })));
+    show(story, selected, (node, task) => {
+      const { column, row } = places.get(task.id);
+      const about = [task.error?.reason ?? task.model ?? task.agent, took(task, story)].join(" · ");
+      Object.assign(node.style, { left: `${column * COLUMN}px`, top: `${row * ROW}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
+      patch(node, [task.state, about], () => [name(task), h("small", null, about)]);
+    });
+  };
+  return [h("div", { class: "graph" }, lines, list), update];
+}
+
+export function timeline(select) {
+  const [list, show] = picker("timeline", select);
+  const update = (story, selected) => {
+    const end = story.tasks.reduce((last, task) => Math.max(last, task.ended ?? story.now), story.created + 0.001);
+    const share = (seconds) => `${((100 * Math.max(seconds, 0)) / (end - story.created)).toFixed(2)}%`;
+    show(story, selected, (node, task) => {
+      const until = task.ended ?? story.now;
+      const about = [took(task, story), task.model, cost(task.usage)].filter(Boolean).join(" · ");
+      patch(node, [task.state, about], () => [name(task), h("span", { class: "bar" }, h("span"), h("span")), h("small", null, about)]);
+      const [[queued, working], started] = [node.children[1].children, task.started ?? until];
+      Object.assign(queued.style, { marginLeft: share(task.created - story.created), width: share(started - task.created) });
+      working.style.width = share(until - started);
+    });
+  };
+  return [list, update];
+}

@@ -1,0 +1,94 @@
+// Every node is made here, and a string always becomes a text node: nothing is ever parsed as HTML.
+
+function fill(node, properties, children) {
+  for (const [name, value] of Object.entries(properties ?? {})) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
+  }
+  return put(node, children);
+}
+
+export const h = (tag, properties, ...children) => fill(document.createElement(tag), properties, children);
+
+export const svg = (tag, properties, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+
+export function put(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+const shown = new WeakMap();
+
+/** Draws anew only when `state` has changed, so that focus and selection outlast a poll. */
+export function patch(node, state, draw) {
+  const key = JSON.stringify(state);
+  if (shown.get(node) !== key) put(node, draw());
+  shown.set(node, key);
+}
+
+/** Keeps one child for each item's `id`, in order, and moves none that is in its place. */
+export function keyed(parent, items, make, update) {
+  const known = new Map([...parent.children].map((node) => [node.dataset.id, node]));
+  const wanted = new Set(items.map((item) => item.id));
+  for (const [id, node] of known) if (!wanted.has(id)) node.remove();
+  let place = parent.firstElementChild;
+  for (const item of items) {
+    const node = known.get(item.id) ?? make(item);
+    node.dataset.id = item.id;
+    update?.(node, item);
+    if (node === place) place = place.nextElementSibling;
+    else parent.insertBefore(node, place);
+  }
+}
+
+// Direction and control characters show as escapes, so that text cannot disguise what a person approves.
+export const plain = (text) =>
+  text.replace(
+    /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g,
+    (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const block = (text, kind) => h("pre", { class: kind, tabindex: 0 }, plain(text));
+export const badge = (state, text = state) => h("span", { class: "badge", "data-state": state }, text);
+export const empty = (text) => h("p", { class: "empty" }, text);
+export const section = (title, ...body) => h("section", null, h("h3", null, title), body);
+export const short = (id) => id.slice(0, 12);
+export const link = (text, ...path) => h("a", { href: `#/${path.map(encodeURIComponent).join("/")}` }, text);
+export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
+
+export function duration(seconds) {
+  for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
+    if (seconds >= 2 * size) return `${Math.round(seconds / size)} ${unit}`;
+  }
+  return `${Math.max(seconds, 0).toFixed(seconds < 10 ? 2 : 0)} s`;
+}
+
+export const cost = ({ tokens, usd }) =>
+  [tokens && `${tokens.toLocaleString()} tokens`, usd && `$${usd.toFixed(usd >= 1 ? 2 : 6)}`].filter(Boolean).join(", ");
+
+export const table = (heads, body) =>
+  h("table", null, h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))), body);
+
+/** At phone width each cell shows its own heading. */
+export const cells = (heads, values) => values.map((value, index) => h("td", { "data-head": heads[index] }, value));
+
+export const choice = (label, options, onchange) =>
+  h("label", null, label, h("select", { onchange }, options.map((value) => h("option", { value }, value || "any"))));
+
+export function complain(error) {
+  if (error.name !== "AbortError") put(document.getElementById("alert"), error.message);
+}
+
+/** A click does not count again until the last one's work is done. */
+export function button(label, work, properties) {
+  const onclick = async ({ currentTarget: node }) => {
+    if (node.ariaBusy) return;
+    node.ariaBusy = "true";
+    put(document.getElementById("alert"));
+    await Promise.resolve(work()).catch(complain);
+    node.ariaBusy = null;
+  };
+  return h("button", { type: "button", onclick, ...properties }, label);
+}

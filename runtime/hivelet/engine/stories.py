@@ -1,0 +1,151 @@
+"""What runs did, why, and at what cost."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from hivelet import limits
+from hivelet.engine.approvals import Approvals
+from hivelet.engine.core import Engine
+from hivelet.engine.reports import choice_of, state_of
+from hivelet.engine.runs import RunView, TaskView, Update
+from hivelet.link import stories as s
+from hivelet.link.records import Entry, Failure
+from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.run import Usage
+from hivelet.store.connection import NANOS
+from hivelet.values import Json, as_text
+
+_NEVER = 2**53
+_BATCHES = 10
+_BOOKKEEPING = ("permit", "choose", "observe", "follow")
+_STEPS, _STEP_CHARACTERS, _VALUE_CHARACTERS = 1_000, 500, 20_000
+
+
+def _usage(tokens: int | None, nanos: int | None) -> Usage:
+    return Usage(tokens=tokens or 0, usd=(nanos or 0) / NANOS)
+
+
+def _start_of(value: Json, characters: int) -> str:
+    text = as_text(value)
+    return text if len(text) <= characters else f"{text[:characters]}..."
+
+
+def _step(key: str, entry: Entry) -> s.Step:
+    outcome, named = entry.outcome, entry.header.model_dump(include={"kind", "name"})
+    if outcome is None:
+        return s.Step(key=key, **named, state="working", text="")
+    if outcome.error and not entry.is_finished:
+        text = f"{outcome.error.reason}: {outcome.error.message}"
+        return s.Step(key=key, **named, state="failed", text=_start_of(text, _STEP_CHARACTERS))
+    value = outcome.value
+    if entry.header.kind == "complete" and isinstance(value, dict) and "calls" in value:
+        named, value = {"kind": "model", "name": str(value.get("model"))}, value.get("text") or value["calls"]
+    text = "" if value is None else _start_of(value, _STEP_CHARACTERS)
+    return s.Step(key=key, **named, state="completed", text=text)
+
+
+def _in_order(key: str) -> list[Any]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
+
+
+class Stories:
+    """One namespace's. Who may read what is the gateway's to check."""
+
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self._engine, self._history, self._tenant = engine, engine.history, catalog.tenant
+        self._approvals = Approvals(engine, catalog)
+
+    async def page(self, wanted: Callable[[s.RunRow], Awaitable[bool]], before: int | None, size: int) -> s.RunPage:
+        """It looks at only so many runs, so a page may be short and still not the last."""
+        found: list[s.RunRow] = []
+        for _ in range(_BATCHES):
+            batch, before = await self._history.started(self._tenant, before or _NEVER)
+            for run in batch:
+                row = s.RunRow(
+                    **run.model_dump(include={"id", "caller", "title", "reason"}),
+                    to=Seat.parse(run.seat).owner,
+                    state=state_of(run.state, asks=bool(run.questions)),
+                    created=run.place / 1e6,
+                    ended=run.changed_ms / 1e3 if run.state.ended else None,
+                    usage=_usage(run.tokens, run.nanos),
+                )
+                found += [row] if await wanted(row) else []
+                if len(found) == size:
+                    return s.RunPage(runs=found, next=run.place)
+            if before is None:
+                break
+        return s.RunPage(runs=found, next=before)
+
+    async def _rows(self, view: RunView, errors: bool) -> list[s.TaskRow]:
+        asking = {*(question.asked.task for question in view.questions), *([view.id] if view.questions else [])}
+        planners = {task.parent for task in view.tasks if task.planned and task.parent}
+        plans = {parent: await self._history.plan(self._tenant, parent) for parent in planners}
+
+        def row(task: TaskView) -> s.TaskRow:
+            planned = plans.get(task.parent or "", {}).get(task.planned or "")
+            why = (task.why or "") if errors or task.id == view.id else ""
+            return s.TaskRow(
+                **task.model_dump(include={"id", "parent", "name", "planned", "attempts", "model", "progress"}),
+                agent=task.seat,
+                state=state_of(task.state, asks=task.id in asking),
+                after=planned.dependencies() if planned else [],
+                created=task.born_us / 1e6,
+                started=task.started_us and task.started_us / 1e6,
+                ended=task.changed_ms / 1e3 if task.state.ended else None,
+                usage=_usage(task.tokens, task.nanos),
+                choice=choice_of(task),
+                error=Failure(reason=task.reason, message=why) if task.reason else None,
+                dead_letter=bool(task.dead_letter),
+            )
+
+        return list(map(row, view.tasks))
+
+    async def story(self, view: RunView, updates: Sequence[Update] = (), *, errors: bool = True) -> s.Story:
+        """Of a view with its tasks. Without `errors`, the tasks below the first give only their reason."""
+        tasks, outcome = await self._rows(view, errors), view.outcome
+        error = outcome and outcome.error and outcome.error.model_copy(update={"raised": None})
+        questions = [await self._approvals.find(question.id) for question in view.questions]
+        return s.Story(
+            **tasks[0].model_dump(include={"id", "state", "created", "ended", "usage"}),
+            **view.model_dump(include={"caller", "title", "holdup", "route", "retry_of", "logged"}),
+            to=view.target,
+            reason=error.reason if error else None,
+            now=time.time(),
+            result=outcome and outcome.value,
+            error=error,
+            files={path: file.size for path, file in view.files.items()},
+            tasks=tasks,
+            questions=[each.shown() for each in questions if each],
+            open=bool(view.open),
+            news=[s.News(task=each.task, kind=each.kind, text=each.text) for each in updates],
+        )
+
+    async def task(self, view: RunView, id: str) -> s.TaskStory:
+        kept, earlier = await self._history.task(self._tenant, id), await self._history.earlier(self._tenant, view.id)
+        before = earlier.get(view.paths().get(id, "-"))
+        steps = {
+            key: _step(key, entry).model_copy(update={"state": "kept"})
+            for key, entry in (before.journal if before else {}).items()
+        }
+        steps |= {
+            key: _step(key, entry) for key, entry in kept.journal.items() if entry.header.kind not in _BOOKKEEPING
+        }
+        value = kept.outcome and kept.outcome.value
+        return s.TaskStory(
+            input=_start_of(kept.job.input["text"] if list(kept.job.input) == ["text"] else kept.job.input, _VALUE_CHARACTERS),
+            result=None if value is None else _start_of(value, _VALUE_CHARACTERS),
+            steps=[steps[key] for key in sorted(steps, key=_in_order)[-_STEPS:]],
+            decisions=[each.model_dump() for each in kept.decisions],
+        )
+
+    async def printed(self, tasks: Sequence[TaskView], after: int) -> list[s.Printed]:
+        """The oldest first, and as much as a reply should carry."""
+        fresh = [task.id for task in tasks if (task.printed_us or 0) > after]
+        found, room = [], limits.VALUE_BYTES
+        for each in sorted(await self._history.printed(self._tenant, fresh), key=lambda each: each.place):
+            if each.place > after and room > 0:
+                found.append(each)
+                room -= len(each.text)
+        return found

@@ -1,0 +1,147 @@
+"""For the command line and the console: who is there, and starting, following and retrying runs."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from starlette.requests import Request
+from starlette.routing import Route
+
+from hivelet import __version__
+from hivelet.engine.retries import retry_of
+from hivelet.engine.runs import Runs, RunView, Submission, TaskView
+from hivelet.engine.stories import Stories
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.a2a_door import READING
+from hivelet.gateway.doors import Platform, number_in
+from hivelet.gateway.identity import Visitor
+from hivelet.link import commands as c
+from hivelet.link import stories as s
+from hivelet.resources.catalog import Catalog, Seat
+from hivelet.values import digest
+
+_WAIT_SECONDS = 5
+_PAGE, _LARGEST_PAGE = 50, 200
+_ABSENT = "There is no such run, or it has expired."
+
+
+def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> c.Member:
+    agent, swarm = catalog.agents.get(name), catalog.swarms.get(name)
+    absent = "on demand" if agent and (agent.a2a or agent.may_sleep) else "no worker"
+    examples = [example for skill in catalog.skills(name) for example in skill.examples[:1]]
+    return c.Member(
+        name=name,
+        kind="Agent" if agent else "Swarm",
+        description=catalog.find(name).description,
+        state="suspended" if catalog.suspended(name) else "live" if name in present else absent,
+        callable=callable,
+        suggestions=(swarm and swarm.suggestions) or examples[:4],
+        tools=agent.tools if agent else swarm.zombies.tools if swarm and swarm.zombies else [],
+        agents=catalog.callees(name),
+    )
+
+
+def routes(platform: Platform) -> list[Route]:
+    engine = platform.engine
+
+    def route(method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
+        return platform.route(method, f"{c.PATH}/{{namespace}}{path}", endpoint)
+
+    async def viewed(request: Request, visitor: Visitor, *, tasks: bool = True) -> RunView:
+        view = await Runs(engine, visitor.catalog).find(request.path_params["run"], tasks=tasks)
+        if not (view and await visitor.may_have(view.caller, view.target, *READING)):
+            raise HiveletError(Reason.NOT_FOUND, _ABSENT)
+        return view
+
+    async def readable(visitor: Visitor, tasks: list[TaskView]) -> list[TaskView]:
+        """What an agent does inside is not for all who may call it."""
+        owners = {Seat.parse(task.seat).owner for task in tasks}
+        allowed = {owner for owner in owners if await visitor.may(owner, "read")}
+        if owners and not allowed:
+            raise visitor.forbidden("read", f"the tasks of `{min(owners)}`")
+        return [task for task in tasks if Seat.parse(task.seat).owner in allowed]
+
+    async def overview(request: Request, visitor: Visitor) -> c.Overview:
+        catalog, callable = visitor.catalog, set(await visitor.callable())
+        names = [name for name in catalog.names() if name in callable or await visitor.may(name, *READING)]
+        present = await engine.catalogs.present(catalog.tenant) if names else set()
+        members = [_member(catalog, name, present, name in callable) for name in sorted(names)]
+        return c.Overview(user=visitor.caller.origin.name, version=__version__, members=members)
+
+    async def page(request: Request, visitor: Visitor) -> s.RunPage:
+        state, to, start = (request.query_params.get(name, "") for name in ("state", "to", "id"))
+        allowed: dict[tuple[bool, str], bool] = {}
+
+        async def wanted(run: s.RunRow) -> bool:
+            if state not in ("", run.state) or to not in ("", run.to) or not run.id.startswith(start):
+                return False
+            if (key := (run.caller == visitor.caller.origin.name, run.to)) not in allowed:
+                allowed[key] = await visitor.may_have(run.caller, run.to, *READING)
+            return allowed[key]
+
+        size = min(number_in(request, "limit") or _PAGE, _LARGEST_PAGE)
+        return await Stories(engine, visitor.catalog).page(wanted, number_in(request, "before"), size)
+
+    async def start(request: Request, visitor: Visitor) -> str:
+        new, caller = c.NewRun.model_validate_json(await request.body()), visitor.caller.origin
+        await visitor.must(new.to, "call")
+        visitor.catalog.find(new.to)
+        more = new.model_dump(include={"context", "files", "uploads"})
+        id = digest(caller.name, new.id)
+        submission = Submission(id, new.to, caller, new.input, entry=new.task, stream=True, chat=True, **more)
+        await Runs(engine, visitor.catalog).submit(submission)
+        return id
+
+    async def story(request: Request, visitor: Visitor) -> s.Story:
+        """With `after`, it waits a while for news."""
+        after, tenant = number_in(request, "after"), visitor.catalog.tenant
+        with engine.signals.watch(tenant, f"log:{request.path_params['run']}") as watch:
+            if (
+                after is not None
+                and (view := await viewed(request, visitor, tasks=False)).open
+                and view.logged == after
+            ):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(watch.changed(), _WAIT_SECONDS)
+        view = await viewed(request, visitor)
+        updates = (
+            []
+            if after is None or after >= view.logged
+            else await engine.runs.updates(tenant, view.id, after, view.logged)
+        )
+        return await Stories(engine, visitor.catalog).story(
+            view, updates, errors=await visitor.may(view.target, "read")
+        )
+
+    async def task(request: Request, visitor: Visitor) -> s.TaskStory:
+        view = await viewed(request, visitor)
+        tasks = [each for each in view.tasks if each.id == request.path_params["task"]]
+        if not await readable(visitor, tasks):
+            raise HiveletError(Reason.NOT_FOUND, "The run has no such task.")
+        return await Stories(engine, visitor.catalog).task(view, tasks[0].id)
+
+    async def logs(request: Request, visitor: Visitor) -> list[s.Printed]:
+        wanted = request.query_params.get("task")
+        tasks = [each for each in (await viewed(request, visitor)).tasks if wanted in (None, each.id)]
+        after = number_in(request, "after") or 0
+        return await Stories(engine, visitor.catalog).printed(await readable(visitor, tasks), after)
+
+    async def retry(request: Request, visitor: Visitor) -> str:
+        view, caller = await viewed(request, visitor), visitor.caller.origin
+        await visitor.must(view.target, "call")
+        if view.caller != caller.name:
+            await visitor.must(view.target, "read")
+        id = uuid.uuid4().hex
+        await Runs(engine, visitor.catalog).submit(await retry_of(engine, visitor.catalog.tenant, view, id, caller))
+        return id
+
+    return [
+        route("GET", "", overview),
+        route("GET", "/runs", page),
+        route("POST", "/runs", start),
+        route("GET", "/runs/{run}", story),
+        route("GET", "/runs/{run}/tasks/{task}", task),
+        route("GET", "/runs/{run}/logs", logs),
+        route("POST", "/runs/{run}/retry", retry),
+    ]

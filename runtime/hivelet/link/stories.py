@@ -1,0 +1,100 @@
+"""What a run did, why, and at what cost. Times are seconds since 1970."""
+
+from typing import Any, Literal
+
+from hivelet.link.commands import OpenQuestion
+from hivelet.link.records import Failure, Record, Route
+from hivelet.resources.choice import Choice
+from hivelet.resources.run import Usage
+
+Progress = Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
+ENDS = ("completed", "failed", "rejected", "canceled")
+
+
+class RunRow(Record):
+    id: str
+    to: str
+    caller: str
+    title: str
+    state: Progress
+    reason: str | None
+    created: float
+    ended: float | None
+    usage: Usage
+
+
+class RunPage(Record):
+    runs: list[RunRow]
+    next: int | None
+    """What to ask for as `before`, if there may be more."""
+
+
+class TaskRow(Record):
+    id: str
+    parent: str | None
+    name: str
+    agent: str
+    state: Progress
+    after: list[str]
+    """The names in its parent's plan that it waited for."""
+    planned: str | None
+    created: float
+    started: float | None
+    ended: float | None
+    attempts: int
+    usage: Usage
+    """With all below it."""
+    model: str | None
+    choice: Choice | None
+    progress: str | None
+    error: Failure | None
+    dead_letter: bool
+
+
+class News(Record):
+    task: str
+    kind: str
+    text: str
+
+
+class Story(RunRow):
+    now: float
+    result: Any
+    error: Failure | None
+    holdup: Failure | None
+    route: Route | None
+    retry_of: str | None
+    files: dict[str, int]
+    """Each one's size."""
+    tasks: list[TaskRow]
+    questions: list[OpenQuestion]
+    open: bool
+    """Whether any task is unfinished. The handlers of its events may outlive its root."""
+    news: list[News]
+    logged: int
+    """What to ask for as `after`, to hear what is new."""
+
+
+class Step(Record):
+    key: str
+    kind: str
+    name: str
+    state: Literal["working", "completed", "failed", "kept"]
+    """`kept` is from the run that this one retries."""
+    text: str
+    """The start of its value or its error."""
+
+
+class TaskStory(Record):
+    input: str
+    result: str | None
+    steps: list[Step]
+    decisions: list[dict[str, Any]]
+
+
+class Printed(Record):
+    task: str
+    place: int
+    """Its time, in microseconds."""
+    attempt: int
+    text: str

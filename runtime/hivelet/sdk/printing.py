@@ -1,0 +1,98 @@
+"""What a task's code prints and logs goes to the gateway too, where it outlives the worker."""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+from hivelet import limits
+from hivelet.errors import HiveletError
+from hivelet.link import messages as m
+from hivelet.link.records import Lease
+from hivelet.sdk.connection import Link, Released
+
+_GATHER_SECONDS = 0.2
+_PART_CHARACTERS = limits.OUTPUT_BYTES // 8
+_SHORTEST_SECRET = 6
+PRINTER: ContextVar["Printer"] = ContextVar("hivelet_printer")
+_secrets: list[str] = []
+
+
+class Printer:
+    """Any thread may write to it."""
+
+    def __init__(self, link: Link, lease: Lease) -> None:
+        self._link, self._lease = link, lease
+        self._loop = asyncio.get_running_loop()
+        self._held, self._holding = "", threading.Lock()
+        self._written, self._sending = asyncio.Event(), asyncio.Lock()
+        self._number = 0
+
+    def write(self, text: str) -> None:
+        with self._holding:
+            if "\n" in text and "\n" not in self._held:
+                self._loop.call_soon_threadsafe(self._written.set)
+            self._held += text
+            if len(self._held) > 2 * limits.OUTPUT_BYTES:
+                # Whole lines alone: the rest of a key that was cut could not be redacted.
+                self._held = "...\n" + self._held[-limits.OUTPUT_BYTES :].partition("\n")[2]
+
+    async def flush(self, *, whole_lines: bool = False) -> None:
+        async with self._sending:
+            with self._holding:
+                end = self._held.rfind("\n") + 1 if whole_lines else len(self._held)
+                text, self._held = self._held[:end], self._held[end:]
+            for secret in _secrets:
+                text = text.replace(secret, "[redacted]")
+            text = text.encode(errors="replace").decode()
+            with suppress(HiveletError, Released):
+                for start in range(0, len(text), _PART_CHARACTERS):
+                    self._number += 1
+                    part = m.Print(lease=self._lease, number=self._number, text=text[start : start + _PART_CHARACTERS])
+                    await self._link.request(part, m.Answer)
+
+    async def serve(self) -> None:
+        while True:
+            await self._written.wait()
+            await asyncio.sleep(_GATHER_SECONDS)
+            self._written.clear()
+            await asyncio.shield(self.flush(whole_lines=True))
+
+
+class _Tee:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        written = self._stream.write(text)
+        if printer := PRINTER.get(None):
+            printer.write(text)
+        return written
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            if printer := PRINTER.get(None):
+                printer.write(f"{record.levelname} {self.format(record)}\n")
+        except Exception:
+            self.handleError(record)
+
+
+def capture() -> None:
+    """Call it once logging is set up, whose own handler then goes on writing to the real stream."""
+    sys.stdout, sys.stderr = _Tee(sys.stdout), _Tee(sys.stderr)
+    logging.getLogger().addHandler(_Handler())
+
+
+def hide(variables: Iterable[str]) -> None:
+    lines = (line.strip() for name in variables for line in os.environ.get(name, "").splitlines())
+    _secrets[:] = sorted({line for line in lines if len(line) >= _SHORTEST_SECRET}, key=len, reverse=True)

@@ -1,0 +1,90 @@
+"""What runs did, for those who look back."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from hivelet.guardian.audit import AuditRecord
+from hivelet.link.records import Earlier, Entry, File, Job, Outcome
+from hivelet.link.stories import Printed
+from hivelet.resources.plan import PlanTask
+from hivelet.store.connection import Database, pairs
+from hivelet.store.runs import FILES, State
+from hivelet.store.tasks import journal_of
+
+
+class Started(BaseModel):
+    id: str
+    place: int
+    """Its start, in microseconds. No two runs have the same."""
+    questions: int
+    state: State
+    seat: str
+    caller: str
+    title: str
+    reason: str | None
+    changed_ms: int
+    tokens: int | None
+    nanos: int | None
+
+
+@dataclass(frozen=True)
+class Kept:
+    job: Job
+    outcome: Outcome | None
+    decisions: list[AuditRecord]
+    journal: dict[str, Entry]
+    workspace: dict[str, File | None]
+
+
+class HistoryStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def started(self, tenant: str, before: int) -> tuple[list[Started], int | None]:
+        """A batch, the newest first, and where the next one starts."""
+        rows = await self._database.run("history", tenant, before=str(before))
+        found = [Started(**dict(zip(Started.model_fields, row, strict=True))) for row in rows if row[3]]
+        return found, rows[-1][1] if rows else None
+
+    async def plan(self, tenant: str, task: str) -> dict[str, PlanTask]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"plan:{task}"))
+        return {id.decode(): PlanTask.model_validate_json(each) for id, each in stored.items()}
+
+    async def task(self, tenant: str, task: str) -> Kept:
+        job, outcome, decisions, headers, answers, workspace = await self._database.run("inspect", tenant, task=task)
+        return Kept(
+            Job.model_validate_json(job or b"{}"),
+            outcome and Outcome.model_validate_json(outcome),
+            list(map(AuditRecord.model_validate_json, decisions)),
+            journal_of(headers, answers),
+            {
+                path: None if file == b"null" else File.model_validate_json(file)
+                for path, file in pairs(workspace).items()
+            },
+        )
+
+    async def printed(self, tenant: str, tasks: Sequence[str]) -> list[Printed]:
+        async with self._database.redis.pipeline(transaction=False) as pipeline:
+            for task in tasks:
+                pipeline.lrange(self._database.key(tenant, f"output:{task}"), 0, -1)
+            lists = await pipeline.execute()
+        return [
+            Printed(task=task, place=place, attempt=attempt, text=text)
+            for task, entries in zip(tasks, lists, strict=True)
+            for place, attempt, text in map(json.loads, entries)
+        ]
+
+    async def inputs(self, tenant: str, run: str) -> dict[str, File]:
+        return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
+
+    async def earlier(self, tenant: str, run: str) -> Mapping[str, Earlier]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"earlier:{run}"))
+        return {path.decode(): Earlier.model_validate_json(each) for path, each in stored.items()}
+
+    async def gauges(self, tenant: str) -> tuple[int, int]:
+        """Its queued tasks, and its open questions."""
+        redis, key = self._database.redis, self._database.key
+        return int(await redis.hget(key(tenant, "load"), "") or 0), await redis.zcard(key(tenant, "questions"))

@@ -1,0 +1,10 @@
+-- Reads all that is kept of one task, but its output.
+-- Arguments: task.
+local decisions = {}
+for _, id in ipairs(call('LRANGE', P .. 'decisions:' .. a.task, 0, -1)) do
+  local found = call('XRANGE', P .. 'audit', id, id)[1]
+  decisions[#decisions + 1] = found and found[2][2]
+end
+local job, outcome = get(a.task, 'job', 'outcome')
+return {job, outcome, decisions, call('HGETALL', P .. 'headers:' .. a.task), call('HGETALL', P .. 'answers:' .. a.task),
+  call('HGETALL', P .. 'workspace:' .. a.task)}

@@ -1,0 +1,42 @@
+"""A real Chromium, which any error on the page and any request to another host fails."""
+
+import os
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.async_api import async_playwright, expect
+
+expect.set_options(timeout=30_000)
+
+
+@asynccontextmanager
+async def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "These tests need `chromium` or `google-chrome` on PATH."
+    async with async_playwright() as driver:
+        yield await driver.chromium.launch(executable_path=program)
+
+
+@asynccontextmanager
+async def page_at(browser, url, **options):
+    context, faults = await browser.new_context(**{"viewport": {"width": 1280, "height": 760}, **options}), []
+    page, home = await context.new_page(), urlsplit(url).netloc
+    page.on("pageerror", faults.append)
+    page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+    page.on("request", lambda request: home in request.url or faults.append(request.url))
+    await page.goto(url)
+    try:
+        yield page
+    finally:
+        await context.close()
+    assert faults == []
+
+
+async def look(page, name):
+    """Nothing is wider than the window. With SCREENSHOTS set to a folder, a picture goes there."""
+    overflows = "[document.body, document.querySelector('main')].some((node) => node.scrollWidth > node.clientWidth)"
+    if folder := os.environ.get("SCREENSHOTS"):
+        await page.screenshot(path=Path(folder, f"{name}.png"))
+    assert not await page.evaluate(overflows), name

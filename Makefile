@@ -5,7 +5,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-ver
 E2E := $(BIN)/python -m pytest tests/e2e --timeout 400
 CHAOS := $(BIN)/python -m pytest tests/chaos --capture no
 
-.PHONY: demo test lint e2e chaos install-test real-model bench bench-cluster generate lock
+.PHONY: demo test lint browser monitoring cluster e2e chaos install-test real-model bench bench-cluster generate lock
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hivelet needs Python 3.11 or later: make PYTHON=...")'
@@ -19,7 +19,7 @@ demo: .venv/ready  ## Survey FOLDER with a swarm, and write out/report.md.
 	$(BIN)/hivelet run examples/survey --file "$(FOLDER)" --out out
 
 test: .venv/ready  ## All tests that need no cluster.
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check
@@ -27,7 +27,15 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-e2e: .venv/ready  ## The image, the chart and the examples on a real cluster. See docs/development.md.
+browser: .venv/ready  ## The console, in Chromium.
+	$(BIN)/python -m pytest tests/browser --numprocesses 2
+
+monitoring: .venv/ready  ## Metrics, alerts and the dashboard, on Prometheus.
+	$(BIN)/python -m pytest tests/monitoring
+
+e2e: browser monitoring cluster
+
+cluster: .venv/ready  ## The image, the chart and the examples on a real cluster. See docs/development.md.
 	scripts/cluster.sh sh -ec '$(E2E) -m "not alone" --numprocesses 3; $(E2E) -m alone; $(CHAOS) -k short'
 
 chaos: .venv/ready  ## A thousand runs, while every process is killed in turn.
@@ -43,6 +51,7 @@ bench: .venv/ready
 	$(BIN)/python benchmarks/worker_start.py
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py
+	$(BIN)/python -m benchmarks.console
 
 bench-cluster: .venv/ready
 	scripts/cluster.sh $(BIN)/python -m benchmarks.recovery

@@ -23,7 +23,7 @@ else
 fi
 
 # A new tag each time, so that no node keeps an older image.
-tag=e2e-$(date +%s)
+tag=${HIVELET_E2E_TAG:-e2e-$(date +%s)}
 export HIVELET_E2E_IMAGE=$repository:$tag HIVELET_E2E_PANDAS_IMAGE=$repository-pandas:$tag
 build "$HIVELET_E2E_IMAGE" ${HIVELET_E2E_BASE_IMAGE:+--build-arg "BASE_IMAGE=$HIVELET_E2E_BASE_IMAGE"} -f runtime/Dockerfile .
 sed "s|^FROM .*|FROM $HIVELET_E2E_IMAGE|" examples/16-csv-with-pandas/Dockerfile >"$work/Dockerfile"

@@ -21,7 +21,7 @@ from tests.support.model import serving_model
 
 # No test may find the developer's own keys, Redis or cluster.
 for name in [
-    name for name in os.environ if re.search(r"_API_KEY$|^AWS_(ACCESS|SECRET|SESSION)|^HIVELET_(?!E2E)", name)
+    name for name in os.environ if re.search(r"_API_KEY$|^AWS_(ACCESS|SECRET|SESSION)|^OTEL_|^HIVELET_(?!E2E)", name)
 ]:
     del os.environ[name]
 os.environ["KUBECONFIG"] = os.devnull

@@ -28,7 +28,7 @@ BAD = [
     (head("Agent") + "  tools: [run_python]\n", ":5: spec.tools: `run_python` is for zombies alone. List a Swarm"),
     (head("Agent") + "  tools:\n    - read_file\n    - rm\n", ":7: spec.tools[1]: Write `read_file`, "),
     (head("Agent") + "  agents: []\n  agents: []\n", ":6: spec.agents: Duplicate key: it is also on line 5."),
-    (head("Agent") + "\tagents: []\n", ":5: Not valid YAML"),
+    (head("Agent") + "\tagents: []\n", ":5: Not valid YAML: this line is indented with a tab."),
     (head("Agent") + "  code: {}\n", ":5: spec.code: Give exactly one of `inline`, `module`."),
     (
         head("Agent") + "  code:\n    inline: |\n      x = 1\n      def f(:\n",
@@ -58,6 +58,8 @@ BAD = [
     (plan("{id: a, agent: b}", "{id: c, instruction: $a}"), ":8: spec.plan[1].instruction: Task `c` has `$a`. Write"),
     (plan("{id: a, instruction: $item}"), "uses `$item` where there is no item"),
     (plan("{id: a, agent: b, forEach: rows}"), ":7: spec.plan[0].forEach: Task `a` needs a list"),
+    (head("Agent").replace("kind:", "knd:"), ":1: It has no `kind`."),
+    (head("Agent").replace("apiVersion:", "apiversion:"), ":1: apiVersion: Write `apiVersion"),
     ("a: &a [*a]\n", "too deep or too large"),
     ("", "There is no Hivelet manifest here."),
 ]

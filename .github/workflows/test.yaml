@@ -61,4 +61,5 @@ jobs:
           install_only: true # scripts/cluster.sh makes the cluster.
           version: v0.30.0 # This picks the Kubernetes version: its default node is 1.34.
           kubectl_version: v1.34.0
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
       - run: make e2e

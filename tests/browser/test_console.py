@@ -168,7 +168,13 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
         await page.get_by_role("option", name="explain, completed").click()
         await expect(page.get_by_role("option", name="file, working")).to_be_visible()
         panel = page.get_by_role("complementary")
-        for said in ("large", "Why", "15 tokens, $0.000225", re.compile(r"allow\s+model"), re.compile(r"allow\s+spawn")):
+        for said in (
+            "large",
+            "Why",
+            "15 tokens, $0.000225",
+            re.compile(r"allow\s+model"),
+            re.compile(r"allow\s+spawn"),
+        ):
             await expect(panel).to_contain_text(said)
         await look(page, f"run-{width}")
         hive.open("go")

@@ -134,7 +134,9 @@ class Stories:
         }
         value = kept.outcome and kept.outcome.value
         return s.TaskStory(
-            input=_start_of(kept.job.input["text"] if list(kept.job.input) == ["text"] else kept.job.input, _VALUE_CHARACTERS),
+            input=_start_of(
+                kept.job.input["text"] if list(kept.job.input) == ["text"] else kept.job.input, _VALUE_CHARACTERS
+            ),
             result=None if value is None else _start_of(value, _VALUE_CHARACTERS),
             steps=[steps[key] for key in sorted(steps, key=_in_order)[-_STEPS:]],
             decisions=[each.model_dump() for each in kept.decisions],

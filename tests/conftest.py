@@ -53,7 +53,7 @@ def keys(tmp_path_factory):
 
 @pytest.fixture
 async def bench(redis_url, keys):
-    engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2))
+    engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2, lease_seconds=60))
     serving = asyncio.create_task(engine.serve())
     found = Bench(engine, keys)
     await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))

@@ -166,5 +166,12 @@ def test_a_wrong_value_is_named(wrong, named):
 def test_a_broken_file_is_named_with_its_fault(tmp_path, content, named):
     if content is not None:
         (tmp_path / "broken.json").write_bytes(content)
-    with pytest.raises(HiveletError, match=rf"broken\.json: .*{named}"):
+    with pytest.raises(HiveletError, match=rf"broken\.json(:1)?: .*{named}"):
         load_profiles(tmp_path / "broken.json")
+
+
+def test_a_misspelt_key_is_named_with_its_line_in_a_file_from_powershell(tmp_path):
+    models = [{"model": "🐝", "capabilities": {"planning": 1}}, {"model": "b", "capabilities": {"planing": 1}}]
+    (file := tmp_path / "a.json").write_text(json.dumps({"models": models}, indent="\t"), "utf-16", newline="\r\n")
+    with pytest.raises(HiveletError, match=r"a\.json:12: models\[1\]: .*Did you mean `planning`"):
+        load_profiles(file)

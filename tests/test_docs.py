@@ -78,7 +78,7 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
     manifests = [
         *(agent(name, agents=["checker"]) for name in ("day", "finder", "lead")),
         agent("shop", events={"publish": ["order.*"], "subscribe": ["payment.received", "stock.*"]}),
-        agent("teller", events={"publish": ["stock.*"]}),
+        agent("teller", events={"publish": ["payment.*"]}),
         agent("tools", tools=["crm/find_invoice"], mcpServers=[{"name": "crm", "url": "http://127.0.0.1:1/mcp"}]),
         agent("greeter", ECHO),
     ]
@@ -88,11 +88,19 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
     assert hive.run("tools").result == ["Canceled 1.", "charge"]
     assert "vegetarian" in hive.run("cook", "Hi").result
     assert hive.run("finder", "Hi").result == "checker"
-    (run,) = hive.publish("stock.low", {"item": "wax"}, subject="1").values()
-    event = hive.run("teller", "Hi")
-    print(event, hive.run("lead", "Hi"), hive.model.requests[-2:])
-    assert 0
+    hive.model.script = [
+        {"reason": "Done.", "next": []},
+        "Yes.",
+        {"reason": "Paid.", "event": "payment.received"},
+        {},
+        "Honey.",
+    ]
+    assert hive.run("lead", "Hi").result["answer"] == "Yes."
+    assert hive.run("teller", "Hi").result == "payment.received"
     async with hivelet.Client(hive.url, hive.token) as client:
+        (run,) = (await client.publish("stock.low", {"item": "wax"}, id="order-1")).values()
+        await client.publish("payment.received", subject="order-1")
+        assert hive.wait(run).state == "completed"
         for page, shown in (("clients", "'text': 'ada'"), ("sessions", ""), ("capabilities", "qwen")):
             code = blocks("python", f"docs/{page}.md")[0].replace("http://localhost:8080", hive.url)
             program = compile(code, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)

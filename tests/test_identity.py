@@ -40,7 +40,7 @@ async def test_an_expired_forged_or_other_audience_token_gets_401(start, keys):
             "other claims": own.vouch(Origin(name="boss")).rpartition(".")[0] + "." + good.rpartition(".")[2],
         }
         for name, token in tokens.items():
-            for path in (CARD, "/cli/default/questions"):
+            for path in (CARD, "/api/default/questions"):
                 reply = await http.get(path, headers={"Authorization": f"Bearer {token}"})
                 assert reply.status_code == (200 if name == "good" else 401), name
 
@@ -120,7 +120,7 @@ async def test_a_namespace_sees_no_others_tasks_files_questions_or_secrets(start
         url, token = hive.started.url, hive.started.tokens.owner_token
         question = await hive.question(id := await hive.submit("a"))
         headers = {"Authorization": f"Bearer {token}"}
-        async with httpx.AsyncClient(base_url=f"{url}/cli/other", headers=headers) as http:
+        async with httpx.AsyncClient(base_url=f"{url}/api/other", headers=headers) as http:
             assert (await http.get("/questions")).json() == (await http.get("/audit")).json()["lines"] == []
             assert (await http.post(f"/questions/{question.id}", json={"yes": True})).status_code == 404
             assert (await http.post("/cancel", json={"runs": [id], "to": None})).status_code == 404

@@ -74,7 +74,7 @@ async def test_it_is_a_swarms_member_with_files_questions_and_taint(start):
 
             id = await hive.submit("team")
             assert (await hive.question(id)).text == "What shall I shout?"
-            await hive.reaches(id, "task", "parked")
+            await hive.reaches(id, "shouter", "parked")
             assert (await hive.reply(id, " ")).state == "input-required"
             assert (await hive.reply(id, "late")).result == "LATE!"
             assert len({context.task_id for context in plain.heard[-3:]}) == 1

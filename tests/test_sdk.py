@@ -165,11 +165,13 @@ async def test_tools_stay_in_the_grant_and_the_workspace(start, tmp_path):
     async with start(agent("a", code, tools=["read_file", "list_files"])) as hive:
 
         async def use(name, **args):
-            files = {"sub/é.txt": "\ufeffcafé\r\n".encode(), "raw": b"\xff\xfe"}
+            files = {"sub/é.txt": "\ufeffcafé\r\n".encode(), "raw": b"\xff\xd8\xff"}
+            files["wide"] = "café\r\n".encode("utf-16")
             return (await hive.run("a", {"name": name, "args": args}, files=files)).result
 
         assert await use("read_file", path="inputs/sub/é.txt") == "café\n"
-        assert await use("list_files", path="inputs") == ["inputs/raw", "inputs/sub/é.txt"]
+        assert await use("list_files", path="inputs") == ["inputs/raw", "inputs/sub/é.txt", "inputs/wide"]
+        assert await use("read_file", path="inputs/wide") == "café\n"
         assert await use("read_file", path="inputs/raw") == "ToolError"
         assert await use("read_file", path="inputs/none") == "ToolError"
         assert await use("read_file", file="x") == "InvalidInput"

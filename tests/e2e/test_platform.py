@@ -26,6 +26,7 @@ from tests.e2e.cluster import (
     tool,
 )
 from tests.support.manifests import agent, native, python, resource, swarm
+from tests.support.spans import spans_in
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.alone
@@ -167,7 +168,20 @@ async def test_case_28_with_tls_a_sandbox_and_new_certificates(space, system):
     await space.kubectl("delete", "runtimeclass", space.name)
 
 
-async def test_an_outside_redis_a_bucket_and_named_namespaces(space, system, tmp_path):
+COLLECTOR = """
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Traces(BaseHTTPRequestHandler):
+    def do_POST(self):
+        print(self.rfile.read(int(self.headers["Content-Length"])).hex())
+        self.send_response_only(200)
+        self.end_headers()
+
+HTTPServer(("", 4318), Traces).serve_forever()
+"""
+
+
+async def test_an_outside_redis_a_bucket_a_collector_and_named_namespaces(space, system, tmp_path):
     redis = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp"]
     keys = {"AWS_ACCESS_KEY_ID": "dummy-id", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
     weed = "/opt/s3/bin/weed server -dir=/tmp -ip=127.0.0.1 -ip.bind=0.0.0.0 -s3"
@@ -175,12 +189,14 @@ async def test_an_outside_redis_a_bucket_and_named_namespaces(space, system, tmp
     s3 = pod("s3", weed.split(), os.environ["HIVELET_E2E_S3_IMAGE"], enableServiceLinks=False)
     s3["spec"]["containers"][0]["env"] = [{"name": name, "value": value} for name, value in keys.items()]
     await space.apply(pod("redis", redis, os.environ.get("HIVELET_E2E_REDIS_IMAGE", "redis:8")), service("redis", 6379))
-    await space.apply(s3, service("s3", 8333))
+    await space.apply(
+        s3, service("s3", 8333), pod("collector", ["python", "-c", COLLECTOR]), service("collector", 4318)
+    )
     await system.apply(native("Secret", "outside", stringData={"pw": "dummy-password", **keys}))
     await install(
         f"redis.url=redis://redis.{space.name}.svc:6379,redis.passwordSecret.name=outside,redis.passwordSecret.key=pw",
         f"s3.bucket=files,s3.secret=outside,s3.endpoint=http://s3.{space.name}.svc:8333",
-        f"watchNamespaces={{{space.name}}}",
+        f"watchNamespaces={{{space.name}}},tracing.endpoint=http://collector.{space.name}.svc:4318",
     )
     assert await system.list("statefulsets") == []
     assert "does not watch `default`" in (await Namespace("default").apply(agent("a"), check=False)).err
@@ -214,6 +230,14 @@ async def test_an_outside_redis_a_bucket_and_named_namespaces(space, system, tmp
         in (await space.kubectl("exec", "redis", "--", "redis-cli", "-a", "dummy-password", "keys", "*")).out
     )
     await system.kubectl("delete", "secret/outside")
+
+    async def traced():
+        spans = spans_in(map(bytes.fromhex, (await space.kubectl("logs", "collector")).out.split()))
+        return len(spans) == 3 and spans
+
+    spans = await until(traced, every=0.5)
+    assert len({span.trace for span in spans}) == 1
+    assert len({span.has["hivelet.worker.id"] for span in spans if span.name.startswith("invoke_agent")}) == 2
 
 
 async def in_redis(script, content=b""):

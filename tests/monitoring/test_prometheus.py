@@ -1,4 +1,4 @@
-"""Metrics, alerts and the dashboard's queries, on a real Prometheus. tests/e2e has the roles that only a cluster runs."""
+"""Metrics, alerts and the dashboard's queries, on a real Prometheus."""
 
 import json
 import re

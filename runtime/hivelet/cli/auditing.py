@@ -76,7 +76,7 @@ def _seal(line: str, keys: Mapping[str, Any]) -> Seal | None:
     return Seal.model_validate(claims) if claims else None
 
 
-def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool, as_json: bool) -> Exit:
+def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool, as_json: bool = False) -> Exit:
     """In a `live` log, the newest records may have come after the last seal."""
     seals: list[Seal] = []
     pending: list[str] = []

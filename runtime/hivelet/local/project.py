@@ -40,6 +40,8 @@ class Project:
     built_in_embedder: bool = False
     """Whether that stands in for an embedder's profile."""
 
+    environment_is_users = True
+
     def agents(self) -> list[Agent]:
         return [resource for resource in self.manifests.resources if isinstance(resource, Agent)]
 
@@ -119,6 +121,9 @@ class Project:
             return self.secrets[ref.name, ref.key]
         fix = f"Here, `--secret {ref.name}/{ref.key}=VARIABLE` takes it from a variable."
         return value_of(self.manifests.secrets.get((namespace, ref.name)), ref, fix)
+
+    async def get(self, namespace: str, ref: KeyRef) -> str:
+        return self.secret(namespace, ref)
 
     def config_map(self, namespace: str, name: str) -> dict[str, bytes]:
         if found := self.manifests.config_maps.get((namespace, name)):

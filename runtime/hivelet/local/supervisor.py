@@ -49,7 +49,7 @@ class Supervisor:
         url: str,
         scratch: Path,
         say: Callable[[str], None],
-        hold: Hold | None,
+        hold: Hold | None = None,
     ) -> None:
         """With `hold`, code that does not load holds up its tasks until a reload. Without, it ends `serve`."""
         self._project = project
@@ -63,7 +63,7 @@ class Supervisor:
         self.children: dict[tuple[str, Seat], Child] = {}
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
-        return self._project.secret(namespace, ref)
+        return await self._project.get(namespace, ref)
 
     def reload(self, project: Project, *, modules: bool) -> None:
         """`modules`: whether a Python file has changed."""

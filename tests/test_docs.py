@@ -78,7 +78,8 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
     manifests = [
         *(agent(name, agents=["checker"]) for name in ("day", "finder", "lead")),
         agent("shop", events={"publish": ["order.*"], "subscribe": ["payment.received", "stock.*"]}),
-        agent("teller", events={"publish": ["payment.*"]}),
+        agent("teller", events={"publish": ["parcel.*"]}),
+        agent("porter", description="Sends parcels.", events={"subscribe": ["parcel.sent"]}),
         agent("tools", tools=["crm/find_invoice"], mcpServers=[{"name": "crm", "url": "http://127.0.0.1:1/mcp"}]),
         agent("greeter", ECHO),
     ]
@@ -88,15 +89,15 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
     assert hive.run("tools").result == ["Canceled 1.", "charge"]
     assert "vegetarian" in hive.run("cook", "Hi").result
     assert hive.run("finder", "Hi").result == "checker"
-    hive.model.script = [
-        {"reason": "Done.", "next": []},
-        "Yes.",
-        {"reason": "Paid.", "event": "payment.received"},
-        {},
-        "Honey.",
-    ]
-    assert hive.run("lead", "Hi").result["answer"] == "Yes."
-    assert hive.run("teller", "Hi").result == "payment.received"
+    replies = {
+        "List in `next`": {"reason": "Done.", "next": []},
+        "Which event": {"reason": "Fits.", "event": "parcel.sent"},
+    }
+    hive.model.script = lambda request: next(
+        (reply for cue, reply in replies.items() if cue in hive.model.heard()), "{}"
+    )
+    assert hive.run("lead", "Hi").result["answer"] == "{}"
+    assert hive.run("teller", "Hi").result == "parcel.sent"
     async with hivelet.Client(hive.url, hive.token) as client:
         (run,) = (await client.publish("stock.low", {"item": "wax"}, id="order-1")).values()
         await client.publish("payment.received", subject="order-1")

@@ -31,7 +31,7 @@ async def main(ctx, text: str):
 @asynccontextmanager
 async def mcp_at(url, token, **options):
     async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http,
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http,
         mcp.Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client

@@ -69,6 +69,7 @@ async def test_the_readmes_five_minutes(desk, embedder):
         assert cli("send", "email", "a b c").out == "That is 3 words.\n"
         assert {each["level"] for each in lines("doctor")} == {"ok"}
         assert "runtime/hivelet" not in cli("dev", "--logs").out
+        assert "That would delete" in (await hivelet(*stop, "--clean", cwd=desk / "billing")).err
         cli(*stop)
         assert lines("dev", "--status", status=1) == [{"running": False}]
         assert (await hivelet(*stop, "--clean", cwd=desk)).status == 0
@@ -159,3 +160,19 @@ def test_the_editors_schema_takes_the_examples_and_marks_a_misspelling():
         assert all(map(checker.is_valid, yaml.safe_load_all(file.read_text()))), file
     assert not checker.is_valid(agent("a", descripton="x"))
     assert not checker.is_valid(agent("a", scaling={"min": "1"}))
+
+
+async def test_odd_folders(desk, tmp_path):
+    (desk / "billing/ledger").rename(tmp_path / "shared")
+    (desk / "billing/ledger").symlink_to(tmp_path / "shared")
+    (tmp_path / "shared/back").symlink_to(desk)
+    edit("desk.yaml", "  name: desk\n", "  name: desk\n  annotations:\n")
+    code = lines("deploy", "--dry-run")[0]
+    assert zipfile.ZipFile(BytesIO(b64decode(*code["binaryData"].values()))).namelist()[2:] == [
+        "billing/ledger/__init__.py"
+    ]
+    (desk / ".hivelet").touch()
+    assert "Cannot keep the state in" in (await hivelet("dev", "--port", "0", cwd=desk)).err
+    edit("billing/agent.py", "import re", "raise SystemExit('Set FOO.')")
+    done = await hivelet("run", "--goal", "Hi", "--to", "billing", cwd=desk)
+    assert (done.status, "SystemExit: Set FOO." in done.err) == (2, True)

@@ -40,6 +40,8 @@ async def main(ctx, text: str = ""):
         print("The key is", os.environ["KEY"].strip(), "\\x1b[2J")
         await ctx.step(logging.warning, "From a thread")
         print("No end", end="")
+    if text == "leak":
+        raise ValueError(os.environ["KEY"])
     if text == "flood":
         for number in range(20_000):
             print("line", number)
@@ -125,6 +127,8 @@ def test_output_is_redacted_escaped_and_bounded():
     assert (
         cli("runs", "logs", "last", "talker").out == "The key is [redacted] \\x1b[2J\nWARNING From a thread\nNo end\n"
     )
+    assert "ValueError: [redacted]" in cli("send", "talker", "leak", status=1).err
+    assert "dummy-key" not in cli("dev", "--logs").out
     cli("send", "talker", "flood")
     kept = "".join(each["text"] for each in lines("runs", "logs", "--follow"))
     assert kept.endswith("line 19999\n")

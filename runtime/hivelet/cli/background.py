@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from hivelet.cli.remote import dev_state, is_held, running_dev
 from hivelet.cli.status import Exit
@@ -64,6 +65,10 @@ def logs(as_json: bool) -> None:
 
 def stop(clean: bool, as_json: bool) -> None:
     state, dev = dev_state(), running_dev()
+    if clean and state and state.parent != Path.cwd():
+        raise HiveletError(
+            Reason.INVALID_INPUT, f"That would delete {state}. If you mean it, run it in {state.parent}."
+        )
     if state and dev:
         with suppress(ProcessLookupError):
             os.kill(dev.pid, signal.SIGTERM)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from importlib.util import cache_from_source
 from logging import Formatter, makeLogRecord
 from logging.handlers import RotatingFileHandler
@@ -26,7 +26,11 @@ _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
 def _is_source(change: Change, path: str) -> bool:
-    return path.lower().endswith(_SUFFIXES) and STATE not in Path(path).parts and DefaultFilter()(change, path)
+    # A package that is moved shows as its folder alone.
+    folder = Path(path).is_dir() and change is Change.added and any(Path(path).glob("*.py"))
+    return (
+        (folder or path.lower().endswith(_SUFFIXES)) and STATE not in Path(path).parts and DefaultFilter()(change, path)
+    )
 
 
 async def _reload_on_save(
@@ -35,11 +39,16 @@ async def _reload_on_save(
     read: Callable[[], Project],
     changed: Callable[[Project], object],
     say: Callable[[str], None],
-) -> None:
+) -> AsyncIterator[None]:
+    """Yields once it watches. It has read the files again by then, for a save during the start."""
     folders = {path.resolve() if path.is_dir() else path.resolve().parent for path in paths}
-    modules = False
-    async for changes in awatch(*folders, watch_filter=_is_source, ignore_permission_denied=True):
-        for file in (path for _, path in changes if path.endswith(".py")):
+    modules, starting = False, True
+    async for changes in awatch(
+        *folders, watch_filter=_is_source, ignore_permission_denied=True, yield_on_timeout=True, rust_timeout=200
+    ):
+        if not (changes or starting):
+            continue
+        for file in (path for _, path in changes if path.endswith(".py") or Path(path).is_dir()):
             # Bytecode is checked by the second, and a quick edit of the same length would go unseen.
             Path(cache_from_source(file)).unlink(missing_ok=True)
             modules = True
@@ -50,7 +59,11 @@ async def _reload_on_save(
         else:
             modules = False
             changed(project)
-            say("Reloaded.")
+            if not starting:
+                say("Reloaded.")
+        if starting:
+            starting = False
+            yield
 
 
 def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
@@ -71,7 +84,7 @@ def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: 
             # Admission came before there was a log to write to.
             project.check()
 
-            def describe(project: Project) -> Dev:
+            def describe(project: Project) -> None:
                 served = {place: names for place, each in project.catalogs().items() if (names := each.names())}
                 tokens = {
                     "token": started.tokens.owner_token,
@@ -81,17 +94,16 @@ def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: 
                 (draft := state / "next").touch(0o600)
                 draft.write_text(dev.model_dump_json())
                 draft.replace(state / DEV_FILE)
-                return dev
 
-            dev = describe(project)
-            if detached:
-                # What it wrote so far was for the command that started it.
-                for descriptor in (1, 2):
-                    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-            else:
-                announce(dev, as_json)
-            say("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
-            await _reload_on_save(started, paths, read, describe, say)
+            describe(project)
+            async for _ in _reload_on_save(started, paths, read, describe, say):
+                if detached:
+                    # What it wrote so far was for the command that started it.
+                    for descriptor in (1, 2):
+                        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+                else:
+                    announce(Dev.model_validate_json((state / DEV_FILE).read_bytes()), as_json)
+                say("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
             return Exit.DONE
 
     run_until_signal(main(), Exit.DONE)

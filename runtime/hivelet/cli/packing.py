@@ -33,7 +33,7 @@ def _bare(document: Document) -> Manifest:
     data["metadata"] = {
         key: value for key, value in data["metadata"].items() if key in ("name", "namespace", "labels", "annotations")
     }
-    data["metadata"].get("annotations", {}).pop(_LAST_APPLIED, None)
+    (data["metadata"].get("annotations") or {}).pop(_LAST_APPLIED, None)
     return data
 
 
@@ -64,9 +64,11 @@ def _code(agent: Agent, document: Document, include: Sequence[str], say: Callabl
             return None
         message = f"There is no `{top}.py` or `{top}/` beside the manifest. Add it, or name an `image` that has it."
         raise BadManifests(document.problem(("spec", "code", "module"), message))
-    found = {name.partition("/")[2]: file for name, file in walk(folder)}
+    found = {name.partition("/")[2]: file for name, file in walk(folder, links=True)}
     # Other files go only when asked for: they may hold keys.
     files = {name: file for name, file in found.items() if any(fnmatch(name, each) for each in ("*.py", *include))}
+    for name in (name for name in files if not name.isprintable()):
+        raise HiveletError(Reason.INVALID_INPUT, f"The name {name!r} in {folder} is not text. Rename that file.")
     for name in (name for name in files if name.endswith(".py") and name.partition("/")[0] in (top, f"{top}.py")):
         try:
             compile(files[name].read_bytes(), name, "exec", dont_inherit=True)

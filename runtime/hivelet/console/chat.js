@@ -89,7 +89,8 @@ export async function chat({ main, signal, overview, id }) {
     submit.disabled = false;
     if (found && unseen && unseen.state !== "completed") {
       log.append(said("user", wanted.running.text));
-      hear(unseen.id, own).catch(complain);
+      submit.disabled = true;
+      hear(unseen.id, own).catch(complain).finally(() => own.aborted || (submit.disabled = false));
     }
   }
 

@@ -1,31 +1,34 @@
 """A new run in the place of one that did not complete, with what that one had finished."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from hivelet.engine.core import Engine
 from hivelet.engine.runs import RunView, State, Submission
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
-from hivelet.link.records import Earlier, Entry
+from hivelet.link.records import Earlier, Entry, key_order
+from hivelet.store.history import Kept
 from hivelet.store.runs import Retry
 
 # The gateway decides these anew, under today's rules and models.
 _AFRESH = ("adopt", "choose", "observe", "permit", "follow", "track", "progress", "discover")
+_MODEL = ("choose", "complete", "observe")
+_PERSONAL = ("turns", "search")
 
 
-def _last_replies(journal: Mapping[str, Entry]) -> Iterator[str]:
-    """The keys of a model's replies after which their branch did nothing. They may be what went wrong."""
-    branches: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    for key in journal:
-        path, _, place = key.rpartition(".")
-        branches[path].append((int(place) if place.isdecimal() else 0, key))
-    for path, keys in branches.items():
-        has_forked = f"{path}.t0".lstrip(".") in branches
-        for _, key in [] if has_forked else sorted(keys, reverse=True):
-            if not (journal[key].header.kind in ("complete", "observe") and journal[key].is_finished):
-                break
-            yield key
+def _cannot_follow(key: str, other: str) -> bool:
+    """Whether what is at `key` began before `other` did. Of asyncio's branches, nobody knows."""
+    for ours, theirs in zip(key.split("."), other.split("."), strict=False):
+        if ours != theirs:
+            return ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
+    return True
+
+
+def _last_replies(journal: Mapping[str, Entry]) -> set[str]:
+    """The keys of a model's replies after which nothing else was done. They may be what went wrong."""
+    replies = {key for key, entry in journal.items() if entry.header.kind in _MODEL and entry.is_finished}
+    others = sorted(journal.keys() - replies, key=key_order, reverse=True)
+    return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
 
 
 def _is_kept(entry: Entry) -> bool:
@@ -38,8 +41,19 @@ def _finished(journal: Mapping[str, Entry]) -> dict[str, Entry]:
     if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
         # The plan was refused, so it is written again.
         return {}
-    doubtful = set(_last_replies(journal))
-    return {key: entry for key, entry in journal.items() if _is_kept(entry) and key not in doubtful}
+    kept = (key for key in journal.keys() - _last_replies(journal) if _is_kept(journal[key]))
+    return {key: journal[key] for key in sorted(kept, key=key_order)}
+
+
+def _joined(before: Earlier, kept: Kept) -> Earlier:
+    """What a task had taken over, and then what it finished itself."""
+    journal = dict(before.journal)
+    for key, entry in _finished(kept.journal).items():
+        # With changed code, the same key may have held something else.
+        while key in journal:
+            key += "+"
+        journal[key] = entry
+    return Earlier(task=before.task, journal=journal, workspace=before.workspace | kept.workspace)
 
 
 async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: Origin) -> Submission:
@@ -59,16 +73,18 @@ async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: 
             kept = await engine.history.task(tenant, task.id)
             before, identity = earlier.pop(paths[task.id], None), Earlier.identity(task.seat, kept.job)
             before = before if before and before.task == identity else Earlier(task=identity)
-            if journal := _finished(before.journal | kept.journal):
-                workspace = before.workspace | kept.workspace
-                earlier[paths[task.id]] = Earlier(task=identity, journal=journal, workspace=workspace)
+            if (joined := _joined(before, kept)).journal:
+                earlier[paths[task.id]] = joined
+    # A user and a conversation are their caller's alone.
+    same = caller.name == view.caller
+    if not same and any(entry.header.kind in _PERSONAL for each in earlier.values() for entry in each.journal.values()):
+        message = f"It has read the conversation or the memories of `{view.caller}`, who alone may retry it."
+        raise HiveletError(Reason.DENIED, message)
     files = [file for each in earlier.values() for file in each.workspace.values() if file]
     outcomes = (entry.outcome for each in earlier.values() for entry in each.journal.values() if entry.outcome)
     files += [file for outcome in outcomes for file in outcome.files.values()]
     stored = {path: each.model_dump_json(exclude_defaults=True) for path, each in earlier.items()}
     brief = await engine.tasks.brief(tenant, view.id)
-    # A user and a conversation are their caller's alone.
-    same = caller.name == view.caller
     return Submission(
         id,
         view.target,

@@ -1,9 +1,7 @@
 """What runs did, why, and at what cost."""
 
-import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Container, Sequence
 
 from hivelet import limits
 from hivelet.engine.approvals import Approvals
@@ -11,7 +9,7 @@ from hivelet.engine.core import Engine
 from hivelet.engine.reports import choice_of, state_of
 from hivelet.engine.runs import RunView, TaskView, Update
 from hivelet.link import stories as s
-from hivelet.link.records import Entry, Failure
+from hivelet.link.records import Entry, Failure, key_order
 from hivelet.resources.catalog import Catalog, Seat
 from hivelet.resources.run import Usage
 from hivelet.store.connection import NANOS
@@ -46,10 +44,6 @@ def _step(key: str, entry: Entry) -> s.Step:
     return s.Step(key=key, **named, state="completed", text=text)
 
 
-def _in_order(key: str) -> list[Any]:
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
-
-
 class Stories:
     """One namespace's. Who may read what is the gateway's to check."""
 
@@ -78,14 +72,18 @@ class Stories:
                 break
         return s.RunPage(runs=found, next=before)
 
-    async def _rows(self, view: RunView, errors: bool) -> list[s.TaskRow]:
+    async def _rows(self, view: RunView, readable: Container[str] | None) -> list[s.TaskRow]:
         asking = {*(question.asked.task for question in view.questions), *([view.id] if view.questions else [])}
         planners = {task.parent for task in view.tasks if task.planned and task.parent}
         plans = {parent: await self._history.plan(self._tenant, parent) for parent in planners}
 
         def row(task: TaskView) -> s.TaskRow:
             planned = plans.get(task.parent or "", {}).get(task.planned or "")
-            why = (task.why or "") if errors or task.id == view.id else ""
+            why = (
+                (task.why or "")
+                if readable is None or task.id == view.id or Seat.parse(task.seat).owner in readable
+                else ""
+            )
             return s.TaskRow(
                 **task.model_dump(include={"id", "parent", "name", "planned", "attempts", "model", "progress"}),
                 agent=task.seat,
@@ -102,9 +100,11 @@ class Stories:
 
         return list(map(row, view.tasks))
 
-    async def story(self, view: RunView, updates: Sequence[Update] = (), *, errors: bool = True) -> s.Story:
-        """Of a view with its tasks. Without `errors`, the tasks below the first give only their reason."""
-        tasks, outcome = await self._rows(view, errors), view.outcome
+    async def story(
+        self, view: RunView, updates: Sequence[Update] = (), readable: Container[str] | None = None
+    ) -> s.Story:
+        """Of a view with its tasks. The failed task of an agent that is not `readable` gives only its reason."""
+        tasks, outcome = await self._rows(view, readable), view.outcome
         error = outcome and outcome.error and outcome.error.model_copy(update={"raised": None})
         questions = [await self._approvals.find(question.id) for question in view.questions]
         return s.Story(
@@ -119,14 +119,18 @@ class Stories:
             tasks=tasks,
             questions=[each.shown() for each in questions if each],
             open=bool(view.open),
-            news=[s.News(task=each.task, kind=each.kind, text=each.text) for each in updates],
+            news=[
+                s.News(task=each.task, kind=each.kind, text=each.text)
+                for each in updates
+                if each.task == view.id or each.kind not in ("draft", "token")
+            ],
         )
 
     async def task(self, view: RunView, id: str) -> s.TaskStory:
         kept, earlier = await self._history.task(self._tenant, id), await self._history.earlier(self._tenant, view.id)
         before = earlier.get(view.paths().get(id, "-"))
         steps = {
-            key: _step(key, entry).model_copy(update={"state": "kept"})
+            f"{key} ": _step(key, entry).model_copy(update={"state": "kept"})
             for key, entry in (before.journal if before else {}).items()
         }
         steps |= {
@@ -138,7 +142,7 @@ class Stories:
                 kept.job.input["text"] if list(kept.job.input) == ["text"] else kept.job.input, _VALUE_CHARACTERS
             ),
             result=None if value is None else _start_of(value, _VALUE_CHARACTERS),
-            steps=[steps[key] for key in sorted(steps, key=_in_order)[-_STEPS:]],
+            steps=[steps[key] for key in sorted(steps, key=key_order)[-_STEPS:]],
             decisions=[each.model_dump() for each in kept.decisions],
         )
 

@@ -42,6 +42,11 @@ def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> c
     )
 
 
+async def _readable_agents(visitor: Visitor, tasks: list[TaskView]) -> set[str]:
+    """What an agent does inside is not for all who may call it."""
+    return {owner for owner in {Seat.parse(task.seat).owner for task in tasks} if await visitor.may(owner, "read")}
+
+
 def routes(platform: Platform) -> list[Route]:
     engine = platform.engine
 
@@ -55,11 +60,9 @@ def routes(platform: Platform) -> list[Route]:
         return view
 
     async def readable(visitor: Visitor, tasks: list[TaskView]) -> list[TaskView]:
-        """What an agent does inside is not for all who may call it."""
-        owners = {Seat.parse(task.seat).owner for task in tasks}
-        allowed = {owner for owner in owners if await visitor.may(owner, "read")}
-        if owners and not allowed:
-            raise visitor.forbidden("read", f"the tasks of `{min(owners)}`")
+        allowed = await _readable_agents(visitor, tasks)
+        if tasks and not allowed:
+            raise visitor.forbidden("read", f"the tasks of `{Seat.parse(tasks[0].seat).owner}`")
         return [task for task in tasks if Seat.parse(task.seat).owner in allowed]
 
     async def overview(request: Request, visitor: Visitor) -> c.Overview:
@@ -111,7 +114,7 @@ def routes(platform: Platform) -> list[Route]:
             else await engine.runs.updates(tenant, view.id, after, view.logged)
         )
         return await Stories(engine, visitor.catalog).story(
-            view, updates, errors=await visitor.may(view.target, "read")
+            view, updates, await _readable_agents(visitor, [each for each in view.tasks if each.reason])
         )
 
     async def task(request: Request, visitor: Visitor) -> s.TaskStory:

@@ -414,7 +414,7 @@ class Assignment(Record):
     """What earlier attempts changed."""
     journal: dict[str, Entry]
     earlier: dict[str, Entry] = {}
-    """What it finished in the run that this one retries. Each stands if the same is asked at its key."""
+    """What it finished in the run that this one retries. Each stands once for the same request in its branch."""
     file_bytes: int = limits.FILE_BYTES
     """The most that one file may have."""
 

@@ -148,6 +148,10 @@ class Header(Record):
         )
 
 
+def key_order(key: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
+
+
 class Entry(Record):
     header: Header
     outcome: Outcome | None = None

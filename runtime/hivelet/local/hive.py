@@ -58,13 +58,16 @@ def _listen(port: int) -> socket.socket:
 @contextmanager
 def _own(state: Path) -> Iterator[str]:
     """Takes the state folder, and yields its key prefix, which keeps it apart from others in a shared Redis."""
-    state.mkdir(mode=0o700, exist_ok=True)
     try:
+        state.mkdir(mode=0o700, exist_ok=True)
         lock = FileLock(state / "lock").acquire(blocking=False)
     except Timeout:
         raise HiveletError(
             Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. `hivelet dev --stop` ends it."
         ) from None
+    except OSError as error:
+        message = f"Cannot keep the state in {state}: {error.strerror}. Start it in another folder."
+        raise HiveletError(Reason.INVALID_INPUT, message) from None
     with lock:
         (state / DEV_FILE).unlink(missing_ok=True)
         if not (state / "prefix").exists():

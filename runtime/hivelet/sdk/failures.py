@@ -13,6 +13,7 @@ from pydantic_core import PydanticCustomError
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Failure
+from hivelet.sdk.redaction import redacted
 from hivelet.values import Json, as_json
 
 _ATTRIBUTE_BYTES = 64 * 1024
@@ -24,8 +25,8 @@ def describe(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, HiveletError):
-        return Failure.of(error.reason, error.message)
-    return Failure.of(Reason.AGENT_ERROR, " ".join(line.strip() for line in traceback.format_exception_only(error)))
+        return Failure.of(error.reason, redacted(error.message))
+    return Failure.of(Reason.AGENT_ERROR, redacted(" ".join(map(str.strip, traceback.format_exception_only(error)))))
 
 
 def with_partial(error: Exception, partial: Json) -> Exception:

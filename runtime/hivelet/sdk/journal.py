@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -49,7 +49,9 @@ class Journal:
         self._link = link
         self._lease = assignment.lease
         self._entries = assignment.journal
-        self._earlier = assignment.earlier
+        self._earlier: dict[tuple[str, Header], deque[Entry]] = {}
+        for key, entry in assignment.earlier.items():
+            self._earlier.setdefault((key.rpartition(".")[0], entry.header), deque()).append(entry)
         self._workspace = workspace
         self._activity = activity
         self._abort = abort
@@ -80,9 +82,10 @@ class Journal:
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
-        if (entry := self._earlier.get(key)) and entry.header == header:
-            self._entries[key] = entry.model_copy(deep=True)
-            return entry.outcome
+        # Anywhere in its branch, since mended code may have a line more or less.
+        if key not in self._entries and (same := self._earlier.get((key.rpartition(".")[0], header))):
+            self._entries[key] = same[0].model_copy(deep=True)
+            return same.popleft().outcome
         return None
 
     def carries_call(self, target: str, job: Job) -> bool:

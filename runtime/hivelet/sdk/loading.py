@@ -31,7 +31,7 @@ def load(welcome: Welcome, folder: Path | None) -> Agent:
         module = importlib.import_module(module_name) if welcome.inline is None else _execute(welcome.inline)
     except HiveletError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise HiveletError(Reason.INVALID_CODE, users_traceback(error)) from None
     agent = getattr(module, attribute, None)
     if not isinstance(agent, Agent):

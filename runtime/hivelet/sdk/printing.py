@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import os
 import sys
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -14,13 +12,13 @@ from hivelet import limits
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
 from hivelet.link.records import Lease
+from hivelet.process import log_to_stderr
 from hivelet.sdk.connection import Link, Released
+from hivelet.sdk.redaction import redacted
 
 _GATHER_SECONDS = 0.2
 _PART_CHARACTERS = limits.OUTPUT_BYTES // 8
-_SHORTEST_SECRET = 6
 PRINTER: ContextVar["Printer"] = ContextVar("hivelet_printer")
-_secrets: list[str] = []
 
 
 class Printer:
@@ -47,9 +45,7 @@ class Printer:
             with self._holding:
                 end = self._held.rfind("\n") + 1 if whole_lines else len(self._held)
                 text, self._held = self._held[:end], self._held[end:]
-            for secret in _secrets:
-                text = text.replace(secret, "[redacted]")
-            text = text.encode(errors="replace").decode()
+            text = redacted(text).encode(errors="replace").decode()
             with suppress(HiveletError, Released):
                 for start in range(0, len(text), _PART_CHARACTERS):
                     self._number += 1
@@ -65,14 +61,14 @@ class Printer:
 
 
 class _Tee:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: TextIO, *, keeps: bool) -> None:
+        self._stream, self._keeps = stream, keeps
 
     def write(self, text: str) -> int:
-        written = self._stream.write(text)
-        if printer := PRINTER.get(None):
+        self._stream.write(redacted(text))
+        if self._keeps and (printer := PRINTER.get(None)):
             printer.write(text)
-        return written
+        return len(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -87,12 +83,9 @@ class _Handler(logging.Handler):
             self.handleError(record)
 
 
-def capture() -> None:
-    """Call it once logging is set up, whose own handler then goes on writing to the real stream."""
-    sys.stdout, sys.stderr = _Tee(sys.stdout), _Tee(sys.stderr)
+def capture(*, json_logs: bool) -> None:
+    # The process's own log has its own format, so a task's copy of that comes from a handler.
+    sys.stderr = _Tee(errors := sys.stderr, keeps=False)
+    log_to_stderr(as_json=json_logs)
     logging.getLogger().addHandler(_Handler())
-
-
-def hide(variables: Iterable[str]) -> None:
-    lines = (line.strip() for name in variables for line in os.environ.get(name, "").splitlines())
-    _secrets[:] = sorted({line for line in lines if len(line) >= _SHORTEST_SECRET}, key=len, reverse=True)
+    sys.stdout, sys.stderr = _Tee(sys.stdout, keeps=True), _Tee(errors, keeps=True)

@@ -37,6 +37,7 @@ class Kept:
     decisions: list[AuditRecord]
     journal: dict[str, Entry]
     workspace: dict[str, File | None]
+    """Without what failed steps changed."""
 
 
 class HistoryStore:
@@ -54,7 +55,9 @@ class HistoryStore:
         return {id.decode(): PlanTask.model_validate_json(each) for id, each in stored.items()}
 
     async def task(self, tenant: str, task: str) -> Kept:
-        job, outcome, decisions, headers, answers, workspace = await self._database.run("inspect", tenant, task=task)
+        job, outcome, decisions, headers, answers, workspace, undo = await self._database.run(
+            "inspect", tenant, task=task
+        )
         return Kept(
             Job.model_validate_json(job or b"{}"),
             outcome and Outcome.model_validate_json(outcome),
@@ -62,7 +65,8 @@ class HistoryStore:
             journal_of(headers, answers),
             {
                 path: None if file == b"null" else File.model_validate_json(file)
-                for path, file in pairs(workspace).items()
+                for path, file in (pairs(workspace) | pairs(undo)).items()
+                if file
             },
         )
 

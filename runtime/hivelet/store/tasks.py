@@ -184,6 +184,7 @@ class TaskStore:
             effect,
             outcome=outcome.model_dump_json(exclude_defaults=True),
             changed=changed and {path: file.model_dump_json() if file else "null" for path, file in changed.items()},
+            failed=bool(outcome.error),
             progress=progress,
             plan=plan and {task.id: task.model_dump_json() for task in plan},
             callers_plan=callers_plan,

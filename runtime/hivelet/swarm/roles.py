@@ -10,9 +10,9 @@ from typing import Any
 
 from hivelet.errors import HiveletError
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
-from hivelet.process import log_to_stderr, stop_requested
+from hivelet.process import stop_requested
 from hivelet.resources.catalog import Role, Seat
-from hivelet.sdk import branches, printing, tool_loop
+from hivelet.sdk import branches, printing, redaction, tool_loop
 from hivelet.sdk.connection import Link
 from hivelet.sdk.dispatch import register
 from hivelet.sdk.loading import load
@@ -31,7 +31,7 @@ class _Process:
 
     async def _play(self) -> None:
         welcome = await self._link.welcome
-        printing.hide(welcome.secrets)
+        redaction.hide(welcome.secrets)
         role = Seat.parse(welcome.seat).role
         work: Coroutine[Any, Any, None]
         if role is Role.BUILDER:
@@ -101,6 +101,5 @@ def serve() -> None:
         settings = WorkerSettings.from_environment()
     except ValueError:
         sys.exit("A worker needs HIVELET_GATEWAY_URL and HIVELET_TOKEN_FILE. The operator or `hivelet dev` starts it.")
-    log_to_stderr(as_json=settings.json_logs)
-    printing.capture()
+    printing.capture(json_logs=settings.json_logs)
     asyncio.run(main())

@@ -7,4 +7,4 @@ for _, id in ipairs(call('LRANGE', P .. 'decisions:' .. a.task, 0, -1)) do
 end
 local job, outcome = get(a.task, 'job', 'outcome')
 return {job, outcome, decisions, call('HGETALL', P .. 'headers:' .. a.task), call('HGETALL', P .. 'answers:' .. a.task),
-  call('HGETALL', P .. 'workspace:' .. a.task)}
+  call('HGETALL', P .. 'workspace:' .. a.task), call('HGETALL', P .. 'undo:' .. a.task)}

@@ -1,6 +1,6 @@
 -- Writes a whole journal entry, with all that it changes. The first write at a key wins, and is returned.
 -- Arguments: task, fence, worker, key, header, outcome; and perhaps
---   changed              path -> file
+--   changed, failed      path -> file, and whether the step that changed them failed
 --   plan, callers_plan   plan task id -> plan task, and whether the run's caller wrote it
 --   progress             text for the run's log
 --   taints               whether the outcome comes from something tainted
@@ -13,7 +13,14 @@ local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
 audit()
 if not remember(a.task, a.key, a.header, a.outcome) then return 'stale' end
-for path, file in pairs(a.changed or {}) do call('HSET', P .. 'workspace:' .. a.task, path, file) end
+for path, file in pairs(a.changed or {}) do
+  if a.failed then
+    call('HSETNX', P .. 'undo:' .. a.task, path, call('HGET', P .. 'workspace:' .. a.task, path) or '')
+  else
+    call('HDEL', P .. 'undo:' .. a.task, path)
+  end
+  call('HSET', P .. 'workspace:' .. a.task, path, file)
+end
 if a.plan then
   for id, planned in pairs(a.plan) do call('HSET', P .. 'plan:' .. a.task, id, planned) end
   call('HSET', task(a.task), 'callers_plan', a.callers_plan and 1 or 0)

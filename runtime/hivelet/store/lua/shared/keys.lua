@@ -7,6 +7,7 @@
 --   headers:ID     hash    journal key -> what was asked
 --   answers:ID     hash    journal key -> how it ended
 --   workspace:ID   hash    path -> file, or null once deleted
+--   undo:ID        hash    path -> what it was before a failed step changed it, or '' where it had no entry
 --   plan:ID        hash    plan task id -> plan task
 --   taints:ID      set     ids of the plan's tasks that ended tainted
 --   asking:ID      hash    journal key -> its open question

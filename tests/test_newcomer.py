@@ -13,6 +13,7 @@ import jsonschema
 import pytest
 import typer
 import yaml
+from aiohttp import web
 
 from hivelet.cli.app import app
 from tests.support.cli import hivelet
@@ -176,3 +177,11 @@ async def test_odd_folders(desk, tmp_path):
     edit("billing/agent.py", "import re", "raise SystemExit('Set FOO.')")
     done = await hivelet("run", "--goal", "Hi", "--to", "billing", cwd=desk)
     assert (done.status, "SystemExit: Set FOO." in done.err) == (2, True)
+
+
+async def test_a_wrong_key_and_a_model_that_is_down_say_what_to_do(start, model):
+    model.script = lambda request: web.json_response({"error": {"message": "Incorrect key."}}, status=401)
+    models = profile(model.url, "locked"), profile(f"http://127.0.0.1:{free_port()}/v1", "down")
+    async with start(*(agent(name, model={"profile": name}) for name in ("locked", "down")), *models) as hive:
+        for name, said in (("locked", "Check its key"), ("down", "Start its server")):
+            assert said in (await hive.run(name, {"text": "Hi"})).error.message

@@ -270,11 +270,19 @@ def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, 
     timed_out = isinstance(error, TimeoutError)
     cause = f"no reply in {seconds:g} s." if timed_out else _redact(str(error), credentials)
     reason = Reason.TOO_LARGE if type(error).__name__ == "ContextWindowExceededError" else Reason.MODEL_ERROR
-    failed = Outcome.failed(reason, f"The model `{name}` failed: {cause}")
+    failed = Outcome.failed(reason, f"The model `{name}` failed: {cause}{_advice(error)}")
     transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
     return Tried(
         failed, Amount(0, 0) if _cost_nothing(error) else None, transient, _retry_after(error) if transient else None
     )
+
+
+def _advice(error: Exception) -> str:
+    if getattr(error, "status_code", None) in (401, 403):
+        return " (Check its key: the profile's `apiKeySecret` or, on a laptop, the provider's variable.)"
+    if any(type(cause).__name__ == "ConnectError" for cause in _causes(error)):
+        return " (Start its server, or check its base URL.)"
+    return ""
 
 
 def _retry_after(error: Exception) -> float | None:

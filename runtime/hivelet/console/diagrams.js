@@ -56,6 +56,8 @@ function layout(tasks) {
 
 function curve([from, to]) {
   const [x, y, endX, endY] = [from.column * COLUMN + WIDTH, from.row * ROW + HEIGHT / 2, to.column * COLUMN, to.row * ROW + HEIGHT / 2];
+  // Hundreds of long curves would make a smear.
+  if (Math.abs(to.row - from.row) > 8) return `M${x} ${y}H${endX - (COLUMN - WIDTH) / 2}V${endY}H${endX}`;
   return `M${x} ${y}C${(x + endX) / 2} ${y} ${(x + endX) / 2} ${endY} ${endX} ${endY}`;
 }
 

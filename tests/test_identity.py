@@ -131,3 +131,30 @@ async def test_a_namespace_sees_no_others_tasks_files_questions_or_secrets(start
                 await client.get_task(a2a.GetTaskRequest(id=id))
             assert (await send(client, "Hi")).status.message.parts[0].text.startswith("SecretMissing")
     assert model.requests == []
+
+
+async def test_a_runs_story_keeps_an_inner_agents_words_from_a_mere_caller(start, model, monkeypatch):
+    vets = """
+    @agent.task
+    async def main(ctx):
+        [each async for each in ctx.stream("inner", "Hi")]
+        await asyncio.gather(ctx.call("broken"), return_exceptions=True)
+        return "Vetted."
+    """
+
+    async def may(caller, verb, namespace, resource, name):
+        return name == "outer"
+
+    model.script = ["private"]
+    broken = agent("broken", "@agent.task\ndef main(ctx):\n    raise ValueError('private')")
+    async with start(
+        agent("outer", vets, agents=["inner", "broken"]), agent("inner"), broken, profile(model.url)
+    ) as hive:
+        url = f"{hive.started.url}/api/default/runs/{(await hive.run('outer')).id}"
+        async with httpx.AsyncClient(headers={"Hivelet-Token": hive.started.tokens.user_token}) as http:
+            assert "ValueError: private" in (await http.get(url)).text
+            monkeypatch.setattr(hive.started.tokens, "may", may)
+            story = await http.get(f"{url}?after=0")
+            assert (story.json()["result"], "private" in story.text) == ("Vetted.", False)
+            assert (await http.get(f"{url}/tasks/{story.json()['tasks'][1]['id']}")).status_code == 403
+            assert (await http.get(f"{url}/logs")).json() == []

@@ -57,6 +57,12 @@ async def test_the_readmes_five_minutes(desk, embedder):
         cli("approve", (await until(lambda: lines("approvals")))[0]["id"])
         assert cli("runs", "watch").out == "Refunded 250 for A-2.\n"
 
+        (new := desk.parent / "ledger").mkdir()
+        (new / "__init__.py").write_text('INVOICES = {"A-1": 40, "A-2": 250, "A-3": 3}')
+        (desk / "billing/ledger").rename(desk.parent / "old")
+        new.rename(desk / "billing/ledger")
+        await until(lambda: cli("dev", "--logs").out.count("Reloaded.") > 2)
+        assert cli("send", "billing", "Show A-3").out == "A-3 is for 3.\n"
         await saved("desk.yaml", "  agentSelector", "  agentSelectr", "Did you mean `agentSelector`?\nNot reloaded")
         assert cli("send", "billing", "Show A-2").out == "A-2 is for 250.\n"
         await saved("desk.yaml", "agentSelectr", "agentSelector")

@@ -179,7 +179,7 @@ print(json.dumps({"token": token, "statuses": [status(url) for url in given]}))
 
 async def test_code_in_a_zombie_finds_no_key_and_no_use_for_its_token(space, system):
     base = f"http://hivelet-gateway.{SYSTEM}.svc:8080"
-    paths = [f"/a2a/{space.name}/team/.well-known/agent-card.json", f"/cli/{space.name}/audit", "/internal/namespaces"]
+    paths = [f"/a2a/{space.name}/team/.well-known/agent-card.json", f"/api/{space.name}/audit", "/internal/namespaces"]
     urls = [*(base + path for path in paths), f"https://kubernetes.default.svc/api/v1/namespaces/{space.name}/secrets"]
     await space.apply(native("Secret", "keys", stringData={"model": "dummy-key-123"}), KEYED, swarm())
     await space.apply(resource("Run", "r", swarm="team", plan=[python("search", SEARCH, urls)]))

@@ -119,7 +119,7 @@ async def test_case_27_runs_go_on_while_every_role_is_upgraded(space, system):
         *(await logs).out.splitlines(),
         *(await system.kubectl("logs", "-l", f"{COMPONENT}=operator", "--tail=-1")).out.splitlines(),
     ]
-    terms = [line.rpartition(": ")[2] for line in sorted(lines) if "leadership" in line]
+    terms = [json.loads(line)["message"] for line in sorted(lines) if "leadership" in line]
     assert len(terms) >= 3
     assert terms == ["Leading", *["No longer leading", "Leading"] * (len(terms) // 2)]
     assert await secrets(system) == keys

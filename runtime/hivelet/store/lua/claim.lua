@@ -10,7 +10,7 @@ if not id then
   id = call('ZRANGE', P .. 'queue:' .. a.seat, 0, 0)[1]
   if not id then return nil end
   call('HINCRBY', task(id), 'fence', 1)
-  call('HSET', task(id), 'worker', a.worker, 'pod', a.pod or '')
+  call('HSET', task(id), 'worker', a.worker, 'pod', a.pod or a.zombie or '')
   call('HSETNX', task(id), 'started', now_us)
   move(id, 'running')
 end

@@ -1,5 +1,6 @@
 """The one exception tree."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import StrEnum
@@ -85,3 +86,8 @@ def complaints(error: "ValidationError") -> str:
         for each in error.errors()[:10]
     ]
     return "; ".join(found).removesuffix(".")
+
+
+def cannot_listen(port: int, error: OSError) -> HiveletError:
+    message = f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another `--port`."
+    return HiveletError(Reason.INVALID_INPUT, message)

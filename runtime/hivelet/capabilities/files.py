@@ -3,7 +3,6 @@
 import json
 import re
 import time
-import uuid
 from collections.abc import Iterable
 from dataclasses import fields
 from os import PathLike
@@ -12,6 +11,7 @@ from pathlib import Path
 from hivelet import limits
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import BadValue, suggest
+from hivelet.saving import replace_file
 from hivelet.values import Json, whole_numbers
 
 _VERSION = 1
@@ -91,16 +91,8 @@ def load_profiles(path: str | PathLike[str]) -> list[ModelProfile]:
 
 
 def write_whole(path: str | PathLike[str], text: str) -> None:
-    """An interruption leaves the old file as it was."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(text.encode())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(Path(path).resolve(), [text.encode()])
     except OSError as error:
         raise BadValue(f"{path}: {error.strerror}. Check the path.") from None
 

@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import os
 import re
 import secrets
 import threading
@@ -14,7 +13,7 @@ from urllib.parse import unquote, urlencode
 from hivelet import limits
 from hivelet.cli.remote import Remote, running_dev
 from hivelet.cli.text import note, tell
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, cannot_listen
 from hivelet.link.commands import CONSOLE_HEADERS, SESSION_HEADER, TOKEN_HEADER
 
 _PAGE = re.compile(r"/console/(\w+\.\w+)?")
@@ -75,8 +74,7 @@ def browse(remote: Remote, port: int, open: bool, as_json: bool) -> None:
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), _relay(remote, secret := secrets.token_urlsafe(24)))
     except OSError as error:
-        message = f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another `--port`."
-        raise HiveletError(Reason.INVALID_INPUT, message) from None
+        raise cannot_listen(port, error) from None
     with server, suppress(KeyboardInterrupt):
         threading.Thread(
             target=_announce,

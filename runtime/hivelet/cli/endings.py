@@ -2,7 +2,6 @@
 
 import json
 import sys
-import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from hivelet.cli.text import printable
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import check_path
 from hivelet.link.stories import Story
+from hivelet.saving import replace_file
 from hivelet.values import Json, as_text
 
 Contents = Callable[[str], Iterable[bytes]]
@@ -23,15 +23,7 @@ def save(folder: Path, names: Iterable[str], contents: Contents) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in names:
-            (file := folder / check_path(name)).parent.mkdir(parents=True, exist_ok=True)
-            # A download that breaks off leaves the old file as it was.
-            draft = file.with_name(f".{uuid.uuid4().hex}.part")
-            try:
-                with draft.open("wb") as stream:
-                    stream.writelines(contents(name))
-                draft.replace(file)
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_file(folder / check_path(name), contents(name))
     except OSError as error:
         where = error.filename2 or error.filename
         raise HiveletError(Reason.INVALID_INPUT, f"{where}: {error.strerror}. Check `--out`.") from None

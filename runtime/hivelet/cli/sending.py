@@ -128,7 +128,6 @@ def _hint(remote: Remote, story: Story) -> None:
 def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
     display = Display(quiet=as_json)
     (story,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
-    display.quiet = display.quiet or sys.stderr.isatty()
     status = conclude(story, partial(following.contents, remote, story), out, display, as_json)
     _hint(remote, story)
     return status

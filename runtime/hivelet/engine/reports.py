@@ -18,7 +18,7 @@ def state_of(stored: State, *, asks: bool) -> str:
 
 
 def report(view: RunView) -> RunReport:
-    asking = {*(question.asked.task for question in view.questions), *([view.id] if view.questions else [])}
+    asking = view.asking()
     outcome = view.outcome or Outcome()
     return RunReport(
         id=view.id,

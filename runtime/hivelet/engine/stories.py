@@ -73,7 +73,7 @@ class Stories:
         return s.RunPage(runs=found, next=before)
 
     async def _rows(self, view: RunView, readable: Container[str] | None) -> list[s.TaskRow]:
-        asking = {*(question.asked.task for question in view.questions), *([view.id] if view.questions else [])}
+        asking = view.asking()
         planners = {task.parent for task in view.tasks if task.planned and task.parent}
         plans = {parent: await self._history.plan(self._tenant, parent) for parent in planners}
 

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from hivelet.engine.core import OUTAGES, Engine, EngineConfig
 from hivelet.engine.runs import Runs
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, Reason, cannot_listen
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import serving
 from hivelet.link.commands import DEV_FILE
@@ -49,10 +49,7 @@ def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise HiveletError(
-            Reason.INVALID_INPUT,
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another `--port`.",
-        ) from None
+        raise cannot_listen(port, error) from None
 
 
 @contextmanager

@@ -162,6 +162,10 @@ class RunView(BaseModel):
     def files(self) -> dict[str, File]:
         return self.outcome.files if self.outcome else {}
 
+    def asking(self) -> set[str]:
+        """The tasks that wait for a person, and with them the run's own."""
+        return {self.id, *(question.asked.task for question in self.questions)} if self.questions else set()
+
     def paths(self) -> dict[str, str]:
         """The journal keys down to each task. The handler of an event has none."""
         found = {self.id: ""}

@@ -70,10 +70,20 @@ async def place(hive, point, order, kill):
             run = await client.answer(run, "yes")
         return run.state in ("completed", "failed") and run
 
+    # The last order's receipt passes the same points, and would take this order's fault.
+    async with Redis(unix_socket_path=f"{hive.folder}/socket") as redis:
+
+        async def idle():
+            return not await redis.keys("*:leases")
+
+        await until(idle)
     hive.faults[point] = fault
-    with suppress(HiveletError):
+    try:
         async with Client(hive.url(), TOKEN) as client:
             await client.send("orders", order, wait=False)
+    except HiveletError:
+        if point in hive.faults:
+            raise
     # The fault may take the reply with it, and the books have the id too.
     (books,) = await until(lambda: [new for new in set(hive.folder.iterdir()) - before if len(new.name) == 32])
     id = books.name

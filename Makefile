@@ -47,8 +47,13 @@ install-test: .venv/ready  ## Install from a wheel and from a git URL, outside t
 real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
 	$(BIN)/python -m pytest tests/real_model
 
-bench: .venv/ready
-	$(BIN)/python benchmarks/worker_start.py
+.venv/peer/ready: .venv/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --compile-bytecode abi-core-ai==1.13.81
+	@touch $@
+
+bench: .venv/peer/ready
+	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/peer.png
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py
 	$(BIN)/python -m benchmarks.console

@@ -19,9 +19,9 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import shop
 import yaml
 
+from benchmarks.matching import shop
 from hivelet import web
 from hivelet.cli.display import Display
 from hivelet.cli.running import follow

@@ -1,0 +1,1 @@
+"""What `make bench` and `make bench-cluster` run. docs/performance.md has the figures and the method."""

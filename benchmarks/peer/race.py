@@ -1,0 +1,96 @@
+"""Hivelet and the peer, in turns. Takes the peer's Python, and where to save the plot."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+import uvloop
+from matplotlib.figure import Figure
+
+from benchmarks.dev import Dev, dev
+from benchmarks.figures import mebibytes, rounded, row, spread
+from benchmarks.load import Endpoint, drive, result_of
+from hivelet import children
+from tests.support.manifests import resource
+from tests.support.servers import free_port
+
+ROUNDS, CLIENTS = 9, 16
+HERE = Path(__file__).parent
+STEPS = resource("Agent", "steps", code={"inline": (HERE / "ours.py").read_text()})
+UNITS = {"Three steps, p50": "ms", f"With {CLIENTS} clients": "a second", "An agent's memory": "MiB", "Its start": "s"}
+QUIET = {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true", "LOG_TO_ARTIFACT_STORE": "false"}
+
+Round = tuple[float, float, float, float]
+
+
+def check(text: str, task: Any) -> None:
+    result = result_of(task)
+    assert (json.loads(result) if isinstance(result, str) else result) == {"answer": text.upper().replace(" ", "-")}
+
+
+async def measure(endpoint: Endpoint, begun: float, agent: Any) -> Round:
+    """`agent` gives the process that was started at `begun`."""
+    await drive(endpoint, check, 1)
+    start = time.perf_counter() - begun
+    await drive(endpoint, check, 50)
+    memory = mebibytes(agent())
+    times, _ = await drive(endpoint, check, 400)
+    _, rate = await drive(endpoint, check, 1_000, CLIENTS)
+    return median(times), rate, memory, start
+
+
+async def theirs(python: str) -> Round:
+    with tempfile.TemporaryDirectory() as folder:
+        port, begun = free_port(), time.perf_counter()
+        command = [python, str(HERE / "theirs.py"), str(port)]
+        child = await children.start(command, Path(folder), QUIET, subprocess.DEVNULL)
+        try:
+            return await measure(Endpoint(port, "/"), begun, lambda: psutil.Process(child.pid))
+        finally:
+            await child.kill()
+
+
+async def ours(started: Dev) -> Round:
+    """The supervisor replaces the worker at once. The pause keeps the first request from going to the dead one."""
+    (worker,), begun = started.workers, time.perf_counter()
+    worker.kill()
+    await asyncio.sleep(0.05)
+    return await measure(started.endpoint("steps"), begun, lambda: started.workers[0])
+
+
+def plot(figures: dict[str, tuple[Any, Any]], path: str) -> None:
+    figure = Figure((10, 2.6), layout="constrained")
+    for axes, (title, pair) in zip(figure.subplots(1, len(figures)), figures.items(), strict=True):
+        middles = list(map(median, pair))
+        whiskers = [[abs(end(values) - median(values)) for values in pair] for end in (min, max)]
+        bars = axes.bar(["Hivelet", "abi-core-ai"], middles, yerr=whiskers, capsize=4, color=["#e0a000", "#b8bec4"])
+        axes.bar_label(bars, list(map(rounded, middles)))
+        axes.set(title=title, ylabel=UNITS[title], ymargin=0.15)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+async def main(python: str, picture: str) -> None:
+    async with dev(STEPS) as started:
+        await drive(started.endpoint("steps"), check, 50)
+        idle = mebibytes(started.gateway, started.redis)
+        rounds = [(await theirs(python), await ours(started)) for _ in range(ROUNDS)]
+    peers, own = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
+    figures = dict(zip(UNITS, zip(own, peers, strict=True), strict=True))
+    for title, (mine, other) in figures.items():
+        ratios = [one / two for one, two in zip(mine, other, strict=True)]
+        row(title, spread(mine, UNITS[title]), spread(other, UNITS[title]), spread(ratios))
+    mine, other = map(median, figures["An agent's memory"])
+    print(f"`hivelet dev` idles in {idle:.0f} MiB, and is the lighter from {idle // (other - mine) + 1:.0f} agents on.")
+    plot(figures, picture)
+
+
+if __name__ == "__main__":
+    uvloop.run(main(*sys.argv[1:]))

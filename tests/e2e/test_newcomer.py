@@ -41,7 +41,7 @@ async def test_deploy_chat_approve_in_the_console_and_find_why_a_run_failed(spac
     async with started("console", "--no-open", *flags) as relay, chromium() as browser, httpx.AsyncClient() as http:
         url = (await relay.stdout.readline()).decode().strip()
         assert (await http.get(url.split("console")[0] + f"api/{space.name}/runs")).status_code == 401
-        async with page_at(browser, url) as page:
+        async with page_at(browser, url, beside_pods=True) as page:
             await page.get_by_role("link", name="Approvals").click()
             await page.get_by_role("button", name="Approve").click()
             await page.locator(".question a").click()

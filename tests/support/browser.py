@@ -19,17 +19,26 @@ async def chromium():
         yield await driver.chromium.launch(executable_path=program)
 
 
+async def _fetch_outside(route):
+    await route.fulfill(response=await route.fetch())
+
+
 @asynccontextmanager
-async def page_at(browser, url, **options):
+async def page_at(browser, url, *, beside_pods=False, **options):
+    """Chromium fails its queued requests when an interface comes or goes. `beside_pods`, Playwright sends them."""
     context, faults = await browser.new_context(**{"viewport": {"width": 1280, "height": 760}, **options}), []
     page, home = await context.new_page(), urlsplit(url).netloc
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
     page.on("request", lambda request: home in request.url or faults.append(request.url))
+    page.on("requestfailed", lambda request: print(request.url, request.failure))
+    if beside_pods:
+        await context.route("**/*", _fetch_outside)
     await page.goto(url)
     try:
         yield page
     finally:
+        await context.unroute_all(behavior="ignoreErrors")
         await context.close()
     assert faults == []
 

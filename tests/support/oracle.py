@@ -91,7 +91,7 @@ def _order(rules):
     return "\n".join(f"{number}. {job.title()}" for number, job in enumerate(sorter.static_order(), 1))
 
 
-@solves(r"(.*)Any number of jobs")
+@solves(r"^(.*)Any number of jobs")
 def _schedule(lines):
     jobs = {job: rest for job, *rest in re.findall(r"(\w+): (\d+) hours(?:, after (\w+) and (\w+))?", lines)}
 

@@ -3,6 +3,7 @@ import os
 import re
 import tempfile
 import uuid
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.support.hive import running
 from tests.support.listener import listening
 from tests.support.manifests import agent, swarm
 from tests.support.model import serving_model
+from tests.support.shards import redis_cluster
 
 # No test may find the developer's own keys, Redis or cluster.
 for name in [
@@ -26,6 +28,25 @@ for name in [
     del os.environ[name]
 os.environ["KUBECONFIG"] = os.devnull
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--redis-cluster", action="store_true", help="Keep the state in a Redis Cluster of three nodes.")
+
+
+@pytest.fixture(scope="session")
+async def shards(request, tmp_path_factory):
+    wanted = request.config.getoption("redis_cluster")
+    async with redis_cluster(tmp_path_factory.mktemp("shards")) if wanted else nullcontext([]) as found:
+        yield found
+
+
+@pytest.fixture(autouse=True)
+async def sharded(request, shards, monkeypatch):
+    if shards and not request.node.get_closest_marker("own_redis"):
+        monkeypatch.setenv("HIVELET_REDIS_URL", f"redis+cluster://127.0.0.1:{shards[0].port}")
+        for shard in shards:
+            await shard.redis.flushall()
 
 
 @pytest.fixture
@@ -40,10 +61,15 @@ async def model():
 
 
 @pytest.fixture(scope="session")
-async def redis_url():
+async def one_redis():
     with tempfile.TemporaryDirectory() as folder:
         async with redis.redis_url(Path(folder), Path(folder, "socket"), print) as url:
             yield url
+
+
+@pytest.fixture
+def redis_url(one_redis):
+    return os.environ.get("HIVELET_REDIS_URL", one_redis)
 
 
 @pytest.fixture(scope="session")

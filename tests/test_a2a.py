@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from hivelet import limits
 from hivelet.link import tokens
-from hivelet.resources.catalog import Seat
+from hivelet.resources.seats import Seat
 from tests.support.a2a import connected, request, send
 from tests.support.manifests import agent, profile, python, swarm
 from tests.support.model import calls

@@ -16,7 +16,7 @@ from aiohttp import web
 from google.protobuf.json_format import MessageToDict
 
 from hivelet import HiveletError, limits
-from hivelet.resources.catalog import Seat
+from hivelet.resources.seats import Seat
 from hivelet.testing.model import chunk
 from tests.support.a2a import connected, request, send
 from tests.support.apart import TOKEN, apart

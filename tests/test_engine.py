@@ -19,9 +19,9 @@ from tests.support.waiting import until
 
 async def test_a_write_with_an_old_fence_is_refused(bench):
     id = await bench.submit()
-    old = (await bench.work().take()).lease
+    old = await bench.take()
     await bench.expire(old)
-    new = (await bench.work().take()).lease
+    new = await bench.take()
     assert new.fence > old.fence
     for attempt in (bench.perform(commit(old, 1)), bench.perform(call(old))):
         with pytest.raises(LeaseLost):
@@ -34,7 +34,7 @@ async def test_a_write_with_an_old_fence_is_refused(bench):
 
 async def test_another_worker_cannot_use_a_lease(bench):
     await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     with pytest.raises(LeaseLost):
         await bench.perform(commit(lease, 1), "b")
 
@@ -42,16 +42,16 @@ async def test_another_worker_cannot_use_a_lease(bench):
 async def test_values_come_back_exactly(bench):
     value = {"empty": [], "map": {}, "long": 2**70, "float": 0.1, "text": "é\0/🐝", "none": None}
     await bench.submit(input=value)
-    first = await bench.work().take()
+    first = await bench.assignment()
     await bench.perform(commit(first.lease, value))
     await bench.expire(first.lease)
-    again = await bench.work().take()
+    again = await bench.assignment()
     assert again.job.input == again.journal["0"].outcome.value == value
 
 
 async def test_every_request_is_safe_to_repeat(bench):
     assert await bench.submit(id="same") == await bench.submit(id="same")
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     assert [(await bench.perform(commit(lease, value))).value for value in (1, 2)] == [1, 1]
     for _ in range(2):
         assert await bench.perform(call(lease, key="1")) is None
@@ -61,14 +61,14 @@ async def test_every_request_is_safe_to_repeat(bench):
 async def test_a_task_that_keeps_killing_its_worker_fails(bench):
     id = await bench.submit()
     for _ in range(limits.ATTEMPTS):
-        await bench.expire((await bench.work().take()).lease)
+        await bench.expire(await bench.take())
     assert (await bench.runs.view(id)).outcome.error.reason == "WorkerLost"
 
 
 async def test_a_task_that_gets_further_each_time_goes_on(bench):
     id = await bench.submit()
     for key in range(limits.ATTEMPTS * 2):
-        lease = (await bench.work().take()).lease
+        lease = await bench.take()
         await bench.perform(commit(lease, key, str(key)))
         await bench.expire(lease)
     assert await bench.states(id) == ["queued"]
@@ -76,22 +76,22 @@ async def test_a_task_that_gets_further_each_time_goes_on(bench):
 
 async def test_an_answer_brings_a_parked_task_back(bench):
     id = await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     await bench.perform(call(lease))
     assert await bench.work().park(m.Park(lease=lease, waiting=["0"]))
     with pytest.raises(LeaseLost):
         await bench.perform(call(lease, key="1"))
     assert await bench.states(id) == ["parked", "queued"]
-    child = await bench.work("b").take()
+    child = await bench.assignment("b")
     await bench.work("b").finish(m.Finish(lease=child.lease, outcome=Outcome(value=7)))
-    assert (await bench.work().take()).journal["0"].outcome.value == 7
+    assert (await bench.assignment()).journal["0"].outcome.value == 7
 
 
 async def test_parking_is_refused_once_the_answer_is_there(bench):
     id = await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     await bench.perform(call(lease))
-    await bench.work("b").finish(m.Finish(lease=(await bench.work("b").take()).lease, outcome=Outcome()))
+    await bench.work("b").finish(m.Finish(lease=await bench.take("b"), outcome=Outcome()))
     assert not await bench.work().park(m.Park(lease=lease, waiting=["0"]))
     assert not await bench.work().park(m.Park(lease=lease, waiting=["9"]))
     assert await bench.states(id) == ["running", "completed"]
@@ -99,20 +99,20 @@ async def test_parking_is_refused_once_the_answer_is_there(bench):
 
 async def test_cancel_ends_the_whole_tree(bench):
     id = await bench.submit()
-    root = (await bench.work().take()).lease
+    root = await bench.take()
     await bench.perform(call(root, "a"))
-    child = (await bench.work().take()).lease
+    child = await bench.take()
     await bench.perform(call(child))
     await bench.runs.cancel(id, "tester")
     assert await bench.states(id) == ["canceled"] * 3
     assert await bench.work().renew([root, child]) == [root, child]
-    assert await bench.engine.tasks.claim(bench.worker("b"), 1) is None
+    assert await bench.engine.tasks.claim(bench.worker("b"), 1) == []
 
 
 async def test_a_childs_own_deadline_fails_it_alone(bench):
     await bench.publish(agent("a", agents=["b"]), agent("b", budget={"seconds": 1}))
     id = await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     outcome = await bench.effects.perform(bench.worker(), call(lease), lambda: asyncio.sleep(0))
     assert outcome.error.reason == "DeadlineExceeded"
     assert await bench.states(id) == ["running", "failed"]
@@ -121,7 +121,7 @@ async def test_a_childs_own_deadline_fails_it_alone(bench):
 async def test_a_child_gets_no_more_time_than_its_parent_has(bench):
     await bench.publish(agent("a", agents=["b"], budget={"seconds": 1}), agent("b", budget={"seconds": 900}))
     id = await bench.submit()
-    await bench.perform(call((await bench.work().take()).lease))
+    await bench.perform(call(await bench.take()))
     assert (await bench.runs.until_halted(id)).outcome.error.reason == "DeadlineExceeded"
     assert await bench.states(id) == ["failed", "canceled"]
 
@@ -129,7 +129,7 @@ async def test_a_child_gets_no_more_time_than_its_parent_has(bench):
 async def test_racing_calls_cannot_pass_the_task_budget(bench):
     await bench.publish(agent("a", agents=["b"], budget={"tasks": 3}), agent("b"))
     id = await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     outcomes = await asyncio.gather(*(bench.perform(call(lease, key=str(key))) for key in range(20)))
     assert [outcome.error.reason for outcome in outcomes if outcome] == ["BudgetExceeded"] * 17
     assert len(await bench.states(id)) == 4
@@ -139,13 +139,13 @@ async def test_an_edit_gives_a_running_task_no_rights(bench):
     await bench.publish(agent("a"), agent("b"))
     await bench.submit()
     await bench.publish(agent("a", agents=["b"]), agent("b"))
-    assert (await bench.perform(call((await bench.work().take()).lease))).error.reason == "Denied"
+    assert (await bench.perform(call(await bench.take()))).error.reason == "Denied"
 
 
 async def adopted(bench, *tasks):
     plan = [PlanTask.model_validate(task) for task in tasks]
     id = await bench.submit("team", plan=plan)
-    lease = (await bench.work("team/orchestrator").take()).lease
+    lease = await bench.take("team/orchestrator")
     await bench.perform(m.Adopt(lease=lease, key="9", header=HEADER, plan=plan), "team/orchestrator")
     return id, lease
 
@@ -161,21 +161,21 @@ async def test_a_zombie_gets_one_attempt_for_good(bench):
     for key, target in enumerate(("one", "two")):
         await bench.perform(call(lease, target, str(key), planned=True), "team/orchestrator")
     zombie = bench.work("team/zombie", "pod-1")
-    first = await zombie.take()
-    assert (await zombie.take()).lease == first.lease
+    (first,) = await zombie.take(2)
+    assert await zombie.take() == [first]
     await zombie.finish(m.Finish(lease=first.lease, outcome=Outcome()))
     with pytest.raises(LeaseLost):
         await zombie.take()
     demand = await bench.work("team/builder").census(m.Census(zombies=["pod-1", "pod-2", "pod-3"], retire=["pod-3"]))
     assert (demand.queued, demand.idle, demand.busy) == (1, ["pod-2"], [])
     with pytest.raises(LeaseLost):
-        await bench.work("team/zombie", "pod-3").take()
+        await bench.assignment("team/zombie", "pod-3")
 
 
 async def test_a_zombie_over_its_memory_is_not_tried_again(bench):
     id, lease = await adopted(bench, python("one", "pass"))
     await bench.perform(call(lease, "one", planned=True), "team/orchestrator")
-    await bench.work("team/zombie", "pod").take()
+    await bench.assignment("team/zombie", "pod")
     census = m.Census(zombies=[], dead={"pod": m.Death(reason="OOMKilled", message="Too much.", final=True)})
     with pytest.raises(HiveletError, match="Only a builder"):
         await bench.work("b").census(census)
@@ -194,7 +194,7 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
     await bench.publish(agent("a"), tenant="uid-2")
     with pytest.raises(HiveletError, match="no such run"):
         await bench.runs.view(id)
-    assert await bench.engine.tasks.claim(bench.worker(), 1) is None
+    assert await bench.engine.tasks.claim(bench.worker(), 1) == []
 
 
 async def test_a_deleted_namespace_is_cancelled_and_purged_and_no_other(bench):
@@ -228,7 +228,7 @@ async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
 async def test_a_finished_run_expires_whole(bench):
     before = await bench.keys()
     await bench.submit(files={"data.txt": b"data"})
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     await bench.perform(commit(lease, 1))
     await bench.perform(call(lease, key="1"))
     await bench.work().upload(m.Upload(lease=lease, contents=[b"more"]))
@@ -256,7 +256,7 @@ async def test_a_worker_cannot_have_more_read_than_it_declares(bench):
 
 async def test_a_full_journal_fails_the_task(bench):
     id = await bench.submit()
-    lease = (await bench.work().take()).lease
+    lease = await bench.take()
     for key in range(10):
         await bench.perform(commit(lease, "x" * 3 * limits.MIB, str(key)))
     with pytest.raises(LeaseLost):
@@ -277,7 +277,7 @@ async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed
     chance, id, held, crashed = random.Random(seed), await bench.submit(), [], set()
     while not (view := await bench.runs.view(id)).state.ended:
         if (not held or chance.random() < 0.5) and (taken := await bench.engine.tasks.claim(bench.worker(), 60)):
-            held.append(taken.lease)
+            held.append(taken[0].lease)
             continue
         lease = held.pop(chance.randrange(len(held)))
         if chance.random() < 0.3 and lease.task not in crashed:

@@ -42,8 +42,8 @@ async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher
         await bench.perform(publish(lease, "order.created", data={"n": 1}, subject="7"))
     await bench.finish(lease)
     assert await bench.states(id) == ["completed", "queued", "queued"]
-    taken = await bench.work("b", "one").take()
-    assert await bench.engine.tasks.claim(bench.worker("b", "two"), 1) is None
+    taken = await bench.assignment("b", "one")
+    assert await bench.engine.tasks.claim(bench.worker("b", "two"), 1) == []
     assert (taken.job.input, taken.job.event.source, taken.job.event.subject) == ({"n": 1}, "/a2a/default/a", "7")
     await bench.runs.cancel(id, "tester")
     assert await bench.states(id) == ["completed", "canceled", "canceled"]
@@ -305,4 +305,4 @@ async def test_a_schema_has_versions_and_refuses_bad_data(bench):
     assert await schemas.register("tree", {"$defs": {"a": {"items": {"$ref": "#"}}}, "$ref": "#/$defs/a"}) == 1
     assert [await schemas.register("order", old, renew=True) for _ in range(2)] == [3, 3]
     await bench.perform(publish(lease, "order", key="1", data={"id": 1}, version=1))
-    assert (await bench.work("b").take()).job.event.dataschema == "urn:hivelet:schema:order:1"
+    assert (await bench.assignment("b")).job.event.dataschema == "urn:hivelet:schema:order:1"

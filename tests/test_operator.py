@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hivelet.errors import HiveletError
-from hivelet.resources.catalog import Seat
 from hivelet.resources.kinds import KINDS
+from hivelet.resources.seats import Seat
 from hivelet.swarm.pods import zombie_of
 from hivelet_operator import authorities, render
 from hivelet_operator.orphans import is_orphan

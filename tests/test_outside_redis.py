@@ -1,4 +1,4 @@
-"""Redis as a platform team runs it: behind TLS, ACLs and Sentinel, full, down, or of another version."""
+"""Redis as a platform team runs it: behind TLS, ACLs and Sentinel, sharded, full, down, or of another version."""
 
 import asyncio
 import re
@@ -13,8 +13,9 @@ from hivelet.engine.core import Sentinels
 from hivelet.local.redis import find_server
 from hivelet_operator.certificates import for_service
 from tests.support.cli import finished, started
-from tests.support.manifests import ROOT, agent
+from tests.support.manifests import ROOT, agent, within
 from tests.support.servers import free_port, server
+from tests.support.shards import redis_cluster
 from tests.support.waiting import until
 
 TWO_STEPS = """
@@ -95,6 +96,35 @@ async def test_a_run_outlives_the_master_behind_tls_acls_and_sentinel(start, con
             assert await clients[1].acl_log() == []
 
 
+async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_node(start, monkeypatch, tmp_path):
+    names = ["red", "blue", "default"]
+    async with redis_cluster(tmp_path, "--user", *ACL.replace("PASSWORD", "dummy").split()) as shards:
+        monkeypatch.setenv("HIVELET_REDIS_URL", f"redis+cluster://hivelet:dummy@127.0.0.1:{shards[0].port}")
+        monkeypatch.setattr("hivelet.local.hive._own", lambda folder: nullcontext("hivelet"))
+        async with start(*(within(name, STEPS) for name in names)) as hive, AsyncExitStack() as stack:
+            clients = {name: await stack.enter_async_context(hive.client(namespace=name)) for name in names}
+            runs = {name: await client.send("a", name, wait=False) for name, client in clients.items()}
+            for name in names:
+                await hive.noted(f"first {name}")
+            held = [{key.split(b":")[1] for key in await each.redis.keys("*:answers:*")} for each in shards]
+            assert sorted(map(len, held)) == [1, 1, 1]
+
+            await shards[0].child.kill()
+            await shards[0].again()
+            hive.open("go")
+
+            async def results():
+                with suppress(HiveletError):
+                    return [(await clients[name].get("a", run.id)).result for name, run in runs.items()] == names
+
+            await until(results, every=0.2)
+            assert await asyncio.gather(*(clients["red"].call("a", "more") for _ in range(80))) == ["more"] * 80
+            assert [hive.notes().count(f"first {name}") for name in names] == [1, 1, 1]
+            assert await hive.started.engine.database.memory() > (10**6, 0)
+            assert [await each.redis.acl_log() for each in shards] == [[], [], []]
+
+
+@pytest.mark.own_redis
 async def test_a_full_redis_refuses_new_work_and_finishes_what_it_has(start):
     async with start(STEPS) as hive, hive.client() as client, httpx.AsyncClient() as http:
         redis, run = hive.started.engine.database.redis, await client.send("a", "one", wait=False)

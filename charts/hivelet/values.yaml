@@ -68,7 +68,8 @@ redis:
   # With the Secret hivelet-redis-tls, which is made when absent. For `url`, put its authority there, as `ca.crt`.
   tls: false
 
-  # An outside Redis 8, such as rediss://user@host:6379/0. With it, the chart runs no Redis.
+  # An outside Redis 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
+  # With it, the chart runs no Redis.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""
   passwordSecret: # For `url`: a Secret in the release's namespace.

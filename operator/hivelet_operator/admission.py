@@ -16,10 +16,11 @@ from hivelet.guardian.verdicts import Verdict
 from hivelet.kube import Kube, Manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP, Resource
-from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.manifests import explain
 from hivelet.resources.policy import GuardianPolicy
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.swarm import Swarm
 from hivelet_operator import policies, render
 from hivelet_operator.authorities import authority_of

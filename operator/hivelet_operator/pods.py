@@ -9,9 +9,9 @@ from hivelet.kube import Manifest
 from hivelet.link.messages import AUDIENCE
 from hivelet.link.settings import WorkerSettings
 from hivelet.resources.agent import AgentSpec
-from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.common import EnvVar, Resources
 from hivelet.resources.pod_template import PodTemplate
+from hivelet.resources.seats import Role, Seat
 from hivelet_operator.settings import Platform
 
 TOKEN_FILE = Path("/var/run/secrets/hivelet/token")

@@ -8,8 +8,9 @@ from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import DIGEST, Manifest, manifest
 from hivelet.resources.agent import Agent, Scaling
 from hivelet.resources.base import GROUP, Resource
-from hivelet.resources.catalog import Role, Seat, service_name, swarm_seats
+from hivelet.resources.catalog import service_name, swarm_seats
 from hivelet.resources.common import RUN_SECONDS
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.swarm import Swarm, Zombies
 from hivelet.values import digest
 from hivelet_operator.pods import outside_pod_spec, pod_spec, with_template

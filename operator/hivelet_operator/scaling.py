@@ -10,7 +10,7 @@ from hivelet.errors import HiveletError
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.resources.agent import Scaling
 from hivelet.resources.base import GROUP
-from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.seats import Role, Seat
 from hivelet_operator.gateway import Gateway
 from hivelet_operator.orphans import has_stopped
 from hivelet_operator.readiness import is_current, pods_of

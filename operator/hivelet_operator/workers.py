@@ -8,7 +8,8 @@ from hivelet.kube import KubeError, Manifest
 from hivelet.pod_faults import CRASHED
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
-from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.swarm import Swarm
 from hivelet.services.secrets import redacted
 from hivelet_operator import render, status

@@ -1,7 +1,12 @@
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    # Imports make a great many objects and no garbage. Nor need the exit look for any.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     # A worker's start-up time is a zombie's latency, so it skips the argument parser.
     if sys.argv[1:] == ["serve", "worker"]:
         from hivelet.swarm.roles import serve

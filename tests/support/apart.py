@@ -19,8 +19,8 @@ from hivelet.local import redis
 from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.supervisor import Supervisor
-from hivelet.resources.catalog import Seat
 from hivelet.resources.manifests import load
+from hivelet.resources.seats import Seat
 from hivelet.services.egress import Egress
 from tests.support.manifests import ROOT, write
 from tests.support.waiting import until

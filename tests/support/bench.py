@@ -9,9 +9,10 @@ from hivelet.engine.work import Work, Worker
 from hivelet.link import messages as m
 from hivelet.link.records import Header, Job, Outcome
 from hivelet.local.project import Project
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.manifests import Manifests
+from hivelet.resources.seats import Seat
 from hivelet.services.egress import Egress
 from hivelet.services.models import LiteLLMModels
 from hivelet.services.tools import McpTools
@@ -73,7 +74,11 @@ class Bench:
         return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used"}
 
     async def take(self, *worker):
-        return (await self.work(*worker).take()).lease
+        return (await self.assignment(*worker)).lease
+
+    async def assignment(self, *worker):
+        (taken,) = await self.work(*worker).take()
+        return taken
 
     async def finish(self, lease, *worker, value=None):
         await self.work(*worker).finish(m.Finish(lease=lease, outcome=Outcome(value=value)))

@@ -15,9 +15,9 @@ from hivelet.engine.standings import standings
 from hivelet.guardian.grants import Origin
 from hivelet.local import hive as local
 from hivelet.local.project import Project
-from hivelet.resources.catalog import Seat
 from hivelet.resources.manifests import load
 from hivelet.resources.plan import PlanTask
+from hivelet.resources.seats import Seat
 from tests.support.manifests import write
 from tests.support.waiting import until
 

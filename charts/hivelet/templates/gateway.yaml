@@ -6,10 +6,13 @@
 {{- if and $sentinel.addresses (not .Values.redis.url) }}
 {{- fail "redis.sentinel needs redis.url, such as redis://mymaster." }}
 {{- end }}
+{{- if and $sentinel.addresses (regexMatch "^rediss?\\+cluster" .Values.redis.url) }}
+{{- fail "A Redis Cluster has no Sentinels. Remove redis.sentinel." }}
+{{- end }}
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.gateway.tls }}
 {{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" .Values.redis.tls) .Release.Namespace) }}
 {{- if .Values.redis.tls }}
-{{- if not (hasPrefix "rediss://" $redis) }}{{ fail "With redis.tls, redis.url must start with rediss://." }}{{ end }}
+{{- if not (hasPrefix "rediss" $redis) }}{{ fail "With redis.tls, redis.url must start with rediss." }}{{ end }}
 {{- $redis = printf "%s%sssl_ca_certs=/var/run/secrets/redis-ca/ca.crt" $redis (ternary "&" "?" (contains "?" $redis)) }}
 {{- end }}
 {{ include "hivelet.account" (list . "gateway") }}

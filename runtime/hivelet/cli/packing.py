@@ -14,8 +14,9 @@ from hivelet.cli.folders import walk
 from hivelet.documents import BadManifests, Document, Problem
 from hivelet.errors import HiveletError, Reason
 from hivelet.kube import Manifest, manifest
-from hivelet.resources.agent import CODE_ARCHIVE, Agent
+from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP
+from hivelet.resources.common import CODE_ARCHIVE
 from hivelet.resources.manifests import Manifests
 
 CODE_OF = f"{GROUP}/code-of"

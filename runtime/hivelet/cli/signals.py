@@ -5,6 +5,8 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
+import uvloop
+
 from hivelet.process import log_to_stderr
 
 
@@ -23,4 +25,4 @@ def run_until_signal(work: Coroutine[Any, Any, int], status_on_signal: int) -> i
         return status_on_signal if working.cancelled() else working.result()
 
     log_to_stderr(as_json=False)
-    return asyncio.run(main())
+    return uvloop.run(main())

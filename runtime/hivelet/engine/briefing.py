@@ -1,11 +1,13 @@
 """New tasks, from the catalog."""
 
 from hivelet import limits
-from hivelet.guardian.grants import Grant, Origin, grant_for
+from hivelet.guardian.granting import grant_for
+from hivelet.guardian.grants import Grant, Origin
 from hivelet.link.records import Brief, Job
 from hivelet.resources.agent import AgentSpec
-from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import RUN_SECONDS, RUN_TASKS, Budget
+from hivelet.resources.seats import Role, Seat
 from hivelet.store.runs import NewTask
 
 # A zombie for each sample of the three probes for code, and time for a slow model.

@@ -14,8 +14,8 @@ from hivelet.engine.standings import standings
 from hivelet.errors import BadValue, HiveletError, Reason
 from hivelet.link.messages import Choose, Observe
 from hivelet.link.records import Outcome
-from hivelet.resources.catalog import Role
 from hivelet.resources.choice import Candidate, Choice, ModelChoice, Scores
+from hivelet.resources.seats import Role
 
 _ROLES = {Role.ORCHESTRATOR: purposes.ORCHESTRATING, Role.PLANNER: purposes.PLANNING}
 # Below these, a model gets help even where the task names no need.

@@ -238,9 +238,8 @@ class Engine:
                 counts = [await self.history.gauges(tenant) for tenant in (await self.catalogs.tenants()).values()]
                 for index, name in enumerate(("tasks", "questions")):
                     metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
-                memory = await self.database.redis.info("memory")
-                for kind, name in (("used", "used_memory"), ("max", "maxmemory")):
-                    metrics.STORE_BYTES.labels(kind).set(memory.get(name, 0))
+                for kind, size in zip(("used", "max"), await self.database.memory(), strict=True):
+                    metrics.STORE_BYTES.labels(kind).set(size)
             await asyncio.sleep(_GAUGE_SECONDS)
 
     async def _purge(self) -> None:

@@ -11,13 +11,14 @@ from hivelet.engine.outside import Models, Tools
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian import decisions
 from hivelet.guardian.facts import Facts, PlanFacts
-from hivelet.guardian.grants import code_is_callers, zombie_grant
+from hivelet.guardian.granting import code_is_callers, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Adopt, Call
 from hivelet.link.records import Brief, Job, Outcome
-from hivelet.resources.catalog import Catalog, Role, Seat
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import Budget
 from hivelet.resources.plan import PlanTask
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.tools import covers, server_of
 from hivelet.store.runs import NewTask
 from hivelet.values import as_json, as_text, digest

@@ -8,7 +8,7 @@ from hivelet.engine.listening import for_standing_agents
 from hivelet.link.findings import Matched
 from hivelet.link.messages import Match
 from hivelet.link.records import Outcome
-from hivelet.resources.agent import Skill
+from hivelet.resources.common import Skill
 from hivelet.resources.profile import Embeddings
 from hivelet.values import as_json
 

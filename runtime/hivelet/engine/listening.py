@@ -9,7 +9,7 @@ from hivelet.guardian.decisions import refuse_topics
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link import messages as m
 from hivelet.link.records import Outcome
-from hivelet.resources.catalog import Role
+from hivelet.resources.seats import Role
 from hivelet.store.questions import Question
 from hivelet.store.sessions import user_key
 from hivelet.values import as_json, digest

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from hivelet.resources.catalog import Role
+from hivelet.resources.seats import Role
 from hivelet.store.catalogs import CatalogStore
 from hivelet.store.connection import OUTAGES
 from hivelet.store.tasks import Worker

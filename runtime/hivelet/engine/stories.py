@@ -10,8 +10,9 @@ from hivelet.engine.reports import choice_of, state_of
 from hivelet.engine.runs import RunView, TaskView, Update
 from hivelet.link import stories as s
 from hivelet.link.records import Entry, Failure, key_order
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Usage
+from hivelet.resources.seats import Seat
 from hivelet.store.connection import NANOS
 from hivelet.values import Json, as_text
 

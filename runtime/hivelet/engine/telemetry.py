@@ -18,8 +18,8 @@ from hivelet.engine.genai import Span, agent_span, commit_span, model_span, tool
 from hivelet.errors import Reason
 from hivelet.link import messages as m
 from hivelet.link.records import Outcome
-from hivelet.resources.catalog import Seat
 from hivelet.resources.profile import ModelSpec
+from hivelet.resources.seats import Seat
 from hivelet.store.budgets import Amount
 from hivelet.store.runs import Ended
 from hivelet.values import digest

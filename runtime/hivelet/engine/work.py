@@ -7,7 +7,7 @@ from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Upload
 from hivelet.link.records import Lease
-from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.topics import matches
 from hivelet.store.tasks import LeaseLost as LeaseLost
 from hivelet.store.tasks import Worker as Worker
@@ -20,11 +20,15 @@ class Work:
         self._tasks = engine.tasks
         self._worker = worker
 
-    async def take(self) -> Assignment:
+    async def take(self, most: int = 1) -> list[Assignment]:
+        """At least one."""
         worker = self._worker
         with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
-            while not (assignment := await self._tasks.claim(worker, self._engine.config.lease_seconds)):
+            while not (claimed := await self._tasks.claim(worker, self._engine.config.lease_seconds, most)):
                 await watch.changed()
+        return [self._for_worker(each) for each in claimed]
+
+    def _for_worker(self, assignment: Assignment) -> Assignment:
         # Only the gateway calls the servers, so a worker need not know where they are or what they are sent.
         grant = assignment.brief.grant.model_copy(update={"servers": []})
         brief = assignment.brief.model_copy(update={"grant": grant})

@@ -14,8 +14,8 @@ from hivelet.engine.runs import RunView, State, Update
 from hivelet.gateway.files import upload_in
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
-from hivelet.resources.agent import Skill
 from hivelet.resources.catalog import Catalog
+from hivelet.resources.common import Skill
 
 _STATES = {
     State.QUEUED: a2a.TASK_STATE_SUBMITTED,

@@ -14,7 +14,7 @@ from hivelet.kube import Kube, KubeError, age_seconds, manifest
 from hivelet.link.commands import LOGIN_SECONDS, Claim
 from hivelet.link.messages import AUDIENCE
 from hivelet.resources.base import GROUP
-from hivelet.resources.catalog import Seat
+from hivelet.resources.seats import Seat
 from hivelet.signing import ISSUER, Keyring
 
 _TRUSTED_SECONDS = 10

@@ -8,7 +8,8 @@ from starlette.requests import HTTPConnection
 
 from hivelet.guardian.grants import Origin
 from hivelet.link.commands import TOKEN_HEADER, Claim
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.seats import Seat
 
 Verb = Literal["call", "read", "approve", "cancel", "publish", "register"]
 

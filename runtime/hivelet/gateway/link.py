@@ -17,7 +17,7 @@ from hivelet.gateway.identity import Access, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
 from hivelet.process import ABOUT
-from hivelet.resources.catalog import Role
+from hivelet.resources.seats import Role
 
 log = logging.getLogger(__name__)
 _POLICY, _RESTARTING, _TRY_LATER = 1008, 1012, 1013
@@ -165,9 +165,9 @@ class _Session:
     async def _serve(self, request: m.Request) -> m.Result:
         match body := request.body:
             case m.Take():
-                assignment = await self._work.take()
-                self._leases.add(assignment.lease)
-                return assignment
+                assignments = await self._work.take(body.most)
+                self._leases.update(each.lease for each in assignments)
+                return m.Taken(assignments=assignments)
             case m.Effect():
                 outcome = await self._effects.perform(self._worker, body, lambda: self._send(m.Waiting(id=request.id)))
                 return m.Answer(outcome=outcome)

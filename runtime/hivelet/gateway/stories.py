@@ -18,7 +18,8 @@ from hivelet.gateway.doors import Platform, number_in
 from hivelet.gateway.identity import Visitor
 from hivelet.link import commands as c
 from hivelet.link import stories as s
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.seats import Seat
 from hivelet.values import digest
 
 _WAIT_SECONDS = 5

@@ -64,9 +64,9 @@ class AuditRecord(BaseModel, frozen=True):
     def later(self, **changes: object) -> Self:
         return self.model_copy(update={"time": _now(), **changes})
 
-    def log(self) -> None:
+    def log(self, line: str = "") -> None:
         metrics.DECISIONS.labels(self.action, self.outcome).inc()
-        AUDIT.info(self.line())
+        AUDIT.info(line or self.line())
 
     def line(self) -> str:
         # ASCII, so that the sealed bytes survive any editor or pipe.

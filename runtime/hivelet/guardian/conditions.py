@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import cel_expr_python.cel as cel
@@ -92,7 +92,11 @@ class Conditions:
     """One action, put to many conditions."""
 
     def __init__(self, facts: Facts) -> None:
-        self._activation = _environment().Activation(_whole(facts.model_dump()))
+        self._facts = facts
+
+    @cached_property
+    def _activation(self) -> cel.Activation:
+        return _environment().Activation(_whole(self._facts.model_dump()))
 
     def not_false(self, sources: tuple[str, ...]) -> Iterator[int]:
         """The indexes of those that may hold. Most of an evaluation's cost is fixed, so they go in batches."""

@@ -2,14 +2,9 @@
 
 from pydantic import BaseModel
 
-from hivelet.resources.agent import AgentSpec
-from hivelet.resources.catalog import Catalog, Role, Seat
 from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import RUN_DEPTH
+from hivelet.resources.common import PlanApproval
 from hivelet.resources.memory import AgentMemory
-from hivelet.resources.plan import PlanTask
-from hivelet.resources.references import references
-from hivelet.resources.swarm import PlanApproval
 from hivelet.resources.tools import McpServer
 
 
@@ -55,58 +50,3 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     """For a swarm, its zombies'."""
     publish: list[str] = []
     subscribe: list[str] = []
-
-
-def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
-    """A standing seat's rights come from its own manifest, and its depth out of its parent's."""
-    spec = catalog.find(seat.owner)
-    depth = spec.budget.depth
-    if parent:
-        depth = parent.depth - 1 if depth is None else min(depth, parent.depth - 1)
-    elif depth is None:
-        depth = RUN_DEPTH
-    if isinstance(spec, AgentSpec):
-        return Grant(
-            tools=spec.tools,
-            servers=spec.mcp_servers,
-            agents=catalog.callees(seat.owner),
-            memory=spec.memory,
-            depth=depth,
-            model=spec.model or ModelChoice(),
-            own_tools=spec.code is not None,
-            publish=spec.events.publish,
-            subscribe=spec.events.subscribe,
-        )
-    if seat.role is not Role.ORCHESTRATOR:
-        return Grant(model=spec.planner.model or ModelChoice())
-    return Grant(
-        tools=list(spec.orchestrator.tools),
-        servers=spec.mcp_servers,
-        agents=catalog.callees(seat.owner),
-        memory=AgentMemory.model_validate(spec.zombies.memory.plain() if spec.zombies else {}),
-        depth=depth,
-        model=spec.orchestrator.model or ModelChoice(),
-        planner=spec.planner.agent or str(Seat(seat.owner, Role.PLANNER)),
-        zombie_tools=spec.zombies.tools if spec.zombies else None,
-        zombie_model=(spec.zombies and spec.zombies.model) or ModelChoice(),
-        approval=spec.approval,
-    )
-
-
-def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_yes: bool) -> Grant:
-    """It comes out of the run's own grant, never out of today's manifest."""
-    return Grant(
-        tools=task.granted_tools(),
-        servers=swarm.servers,
-        memory=swarm.memory,
-        model=swarm.zombie_model.needing(task.requires, task.weights),
-        models=models,
-        code_needs_yes=code_needs_yes,
-    )
-
-
-def code_is_callers(task: PlanTask) -> bool:
-    """Whether all the code that this task of a caller's own plan can run was written by that caller."""
-    if task.tool is None:
-        return False
-    return all(reference.source == "input" for reference in references((task.arguments or {}).get("code")))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hivelet.link.chat import Signature
 from hivelet.link.records import Record
-from hivelet.resources.agent import Skill
+from hivelet.resources.common import Skill
 from hivelet.resources.topics import Topic
 
 Kind = Literal["fact", "episode"]

@@ -64,9 +64,10 @@ class Register(Record):
 
 
 class Take(Record):
-    """Waits for a task."""
+    """Waits for a task, and takes others that are queued along with it."""
 
     op: Literal["take"] = "take"
+    most: int = Field(1, ge=1, le=limits.WORKER_SLOTS)
 
 
 class Held(Record):
@@ -403,7 +404,6 @@ class Heartbeat(Record):
 
 
 class Assignment(Record):
-    op: Literal["assignment"] = "assignment"
     lease: Lease
     run: str
     brief: Brief
@@ -417,6 +417,11 @@ class Assignment(Record):
     """What it finished in the run that this one retries. Each stands once for the same request in its branch."""
     file_bytes: int = limits.FILE_BYTES
     """The most that one file may have."""
+
+
+class Taken(Record):
+    op: Literal["taken"] = "taken"
+    assignments: list[Assignment]
 
 
 class Answer(Record):
@@ -449,7 +454,7 @@ class Stale(Record):
     op: Literal["stale"] = "stale"
 
 
-Result = Assignment | Answer | Contents | Demand | Refusal | Stale
+Result = Taken | Answer | Contents | Demand | Refusal | Stale
 
 
 class Reply(Record):

@@ -25,7 +25,8 @@ from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.redis import redis_url
 from hivelet.local.supervisor import Supervisor
-from hivelet.resources.catalog import Catalog, Seat
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.seats import Seat
 from hivelet.services.egress import Egress
 from hivelet.signing import Keyring
 

@@ -10,7 +10,7 @@ from hivelet.guardian.grants import Origin
 from hivelet.link import tokens
 from hivelet.link.commands import Claim
 from hivelet.local.project import OWNER, USER
-from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.seats import Role, Seat
 from hivelet.signing import Keyring, rotated
 
 _KEY_SECONDS = 30 * 86_400

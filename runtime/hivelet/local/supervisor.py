@@ -13,8 +13,8 @@ from hivelet.link.records import Failure
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.local.identity import LocalTokens
 from hivelet.local.project import Project
-from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.common import KeyRef
+from hivelet.resources.seats import Role, Seat
 
 _LONGEST_PAUSE_SECONDS, _HOLD_SECONDS = 5, 20
 Hold = Callable[[str, Seat, Failure | None], Awaitable[None]]

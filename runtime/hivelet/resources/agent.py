@@ -18,7 +18,7 @@ from hivelet.resources.base import (
     needs,
 )
 from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import Budget, EnvVar, Resources
+from hivelet.resources.common import Budget, EnvVar, Resources, Skill
 from hivelet.resources.memory import AgentMemory
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.selector import Selector
@@ -26,7 +26,6 @@ from hivelet.resources.tools import HttpHeader, McpServers, ToolName
 from hivelet.resources.topics import Events
 from hivelet.values import digest
 
-CODE_ARCHIVE = "hivelet-code.zip"
 ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
 
 
@@ -51,13 +50,6 @@ class Outside(Model):
     untrusted: bool = Field(False, description="Whether its results taint the task that reads them.")
 
     checks = (exactly_one("url", "port"),)
-
-
-class Skill(Model):
-    id: str = Field(min_length=1, description="The skill's name.")
-    description: str = Field(min_length=1, description="What it does.")
-    examples: list[str] = Field([], description="Requests that it serves. A swarm routes by them.")
-    direct: bool = Field(False, description="Whether it is kept from the swarms above the agent's own.")
 
 
 class Scaling(Model):

@@ -1,56 +1,20 @@
 """One namespace's resources, as the gateway sees them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import Self
 
 from pydantic import BaseModel
 
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources.agent import Agent, AgentSpec, Skill
+from hivelet.resources.agent import Agent, AgentSpec
 from hivelet.resources.base import Resource
 from hivelet.resources.choice import ModelChoice
+from hivelet.resources.common import Skill
 from hivelet.resources.policy import GuardianPolicy, PolicySpec
 from hivelet.resources.profile import CapabilityProfile, Measured, ProfileSpec
+from hivelet.resources.seats import Role, Seat
 from hivelet.resources.swarm import Swarm, SwarmSpec
 from hivelet.values import digest
-
-
-class Role(StrEnum):
-    AGENT = "agent"
-    ORCHESTRATOR = "orchestrator"
-    PLANNER = "planner"
-    BUILDER = "builder"
-    ZOMBIE = "zombie"
-
-
-@dataclass(frozen=True)
-class Seat:
-    """One kind of worker: an Agent, or one role of a Swarm."""
-
-    owner: str
-    role: Role
-
-    def __str__(self) -> str:
-        return self.owner if self.role is Role.AGENT else f"{self.owner}/{self.role}"
-
-    @classmethod
-    def parse(cls, name: str) -> Self:
-        owner, _, role = name.partition("/")
-        return cls(owner, Role(role or Role.AGENT))
-
-    @property
-    def account(self) -> str:
-        """The name of its ServiceAccount and Deployment."""
-        return f"hivelet-{self.role}-{self.owner}"
-
-    @classmethod
-    def of_account(cls, account: str) -> Self | None:
-        for role in Role:
-            if account.startswith(prefix := f"hivelet-{role}-"):
-                return cls(account.removeprefix(prefix), role)
-        return None
 
 
 def service_name(agent: str) -> str:

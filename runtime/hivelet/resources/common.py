@@ -1,11 +1,12 @@
 """Parts that several kinds share."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from hivelet.resources.base import Model, ObjectName, exactly_one, excludes
 
+CODE_ARCHIVE = "hivelet-code.zip"
 QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
 Quantity = Annotated[
     str,
@@ -35,6 +36,7 @@ class Budget(Model):
     )
 
 
+PlanApproval = Literal["never", "risky", "always"]
 RUN_TASKS, RUN_DEPTH, RUN_SECONDS = 200, 8, 900
 
 
@@ -56,3 +58,10 @@ class EnvVar(Model):
     value_from: EnvSource | None = Field(None, description="Where to read its value.")
 
     checks = (excludes("value", "valueFrom"),)
+
+
+class Skill(Model):
+    id: str = Field(min_length=1, description="The skill's name.")
+    description: str = Field(min_length=1, description="What it does.")
+    examples: list[str] = Field([], description="Requests that it serves. A swarm routes by them.")
+    direct: bool = Field(False, description="Whether it is kept from the swarms above the agent's own.")

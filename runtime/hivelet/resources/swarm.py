@@ -4,13 +4,11 @@ from pydantic import Field
 
 from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, Url, condition_columns, excludes
 from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import Budget, Resources
+from hivelet.resources.common import Budget, PlanApproval, Resources
 from hivelet.resources.memory import Memory
 from hivelet.resources.pod_template import PodTemplate
 from hivelet.resources.selector import Selector
 from hivelet.resources.tools import McpServers, ToolName
-
-PlanApproval = Literal["never", "risky", "always"]
 
 
 class Orchestrator(Model):

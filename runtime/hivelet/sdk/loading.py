@@ -10,7 +10,7 @@ from types import ModuleType
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Welcome
-from hivelet.resources.agent import CODE_ARCHIVE
+from hivelet.resources.common import CODE_ARCHIVE
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.failures import users_traceback
 

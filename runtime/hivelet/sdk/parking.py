@@ -92,7 +92,8 @@ class Activity:
         try:
             yield wait
         finally:
-            self._changed.set()
+            if self._waiting:
+                self._changed.set()
             self._waiting.pop(branch, None)
             self._inside[branch] -= 1
             if not self._inside[branch]:

@@ -18,31 +18,42 @@ class Worker:
         self._handler = handler
         self._attempts: dict[Attempt, asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
+        self._ended = 0
 
-    async def _take(self) -> asyncio.Task[None]:
-        attempt = Attempt(self._link, await self._link.request(m.Take(), m.Assignment), self._changed.set)
+    async def _take(self, most: int) -> list[asyncio.Task[None]]:
+        return [self._begin(each) for each in (await self._link.request(m.Take(most=most), m.Taken)).assignments]
+
+    def _begin(self, assignment: m.Assignment) -> asyncio.Task[None]:
+        attempt = Attempt(self._link, assignment, self._changed.set)
         self._attempts[attempt] = running = asyncio.create_task(attempt.run(self._handler))
-        running.add_done_callback(lambda _: self._attempts.pop(attempt))
-        running.add_done_callback(lambda _: self._changed.set())
+        running.add_done_callback(lambda _: self._end(attempt))
         return running
+
+    def _end(self, attempt: Attempt) -> None:
+        del self._attempts[attempt]
+        self._ended += 1
+        self._changed.set()
 
     def count(self, *, waiting: bool) -> int:
         return sum(attempt.activity.is_waiting == waiting for attempt in self._attempts)
 
-    async def _until_fewer_than(self, count: int) -> None:
+    async def _room(self) -> int:
         # A task that waits for a child takes no slot, or a tree of tasks could block itself.
-        while self.count(waiting=False) >= count:
+        while (room := limits.WORKER_SLOTS - self.count(waiting=False)) <= 0:
             self._changed.clear()
             await self._changed.wait()
+        return room
 
     async def serve(self) -> None:
         while True:
-            await self._until_fewer_than(limits.WORKER_SLOTS)
-            await self._take()
+            # One more than have just ended: short tasks come in batches, and long ones spread over the replicas.
+            most, self._ended = min(await self._room(), self._ended + 1), 0
+            await self._take(most)
 
     async def serve_one(self) -> None:
         with suppress(Released):
-            await asyncio.shield(await self._take())
+            (running,) = await self._take(1)
+            await asyncio.shield(running)
 
     async def drain(self) -> None:
         """A short task finishes here, on the code that it began with. A long one moves on, between two steps."""

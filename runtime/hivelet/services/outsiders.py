@@ -53,7 +53,7 @@ class Outsiders:
         while True:
             await slots.acquire()
             try:
-                assignment = await Work(self._engine, worker).take()
+                (assignment,) = await Work(self._engine, worker).take()
             except OUTAGES:
                 slots.release()
                 await asyncio.sleep(_LOOK_SECONDS)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio import Redis
+from redis.asyncio import Redis, RedisCluster
 from redis.commands.core import AsyncScript
 
 from hivelet import limits
@@ -15,7 +15,15 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 
 FORMAT = b"1"
-OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.OutOfMemoryError, exceptions.ReadOnlyError)
+OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    exceptions.TryAgainError,
+)
 FULL = exceptions.OutOfMemoryError
 REFUSALS = (exceptions.ResponseError,)
 """Redis is there, and is full or cannot do this."""
@@ -35,6 +43,7 @@ _LIMITS = (
     "TASK_DECISIONS",
 )
 _FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
+_PAGE = 1_000
 NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
 
@@ -57,7 +66,7 @@ def _source(name: str, admitting: bool) -> str:
 
 
 class Database:
-    def __init__(self, redis: Redis, prefix: str) -> None:
+    def __init__(self, redis: Redis | RedisCluster, prefix: str) -> None:
         self.redis: Any = redis
         self.prefix = prefix
         self.on_end: Callable[[list[Any]], None] = lambda row: None
@@ -88,7 +97,7 @@ class Database:
             audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]).log()
             raise HiveletError(Reason.DENIED, "The audit record could not be stored, so this is denied.") from None
         if audit and audited:
-            audit.log()
+            audit.log(str(arguments["audit"]))
         for row in ended:
             self.on_end(row)
         return result
@@ -107,13 +116,20 @@ class Database:
 
     async def erase(self, tenant: str | None = None) -> int:
         """One tenant's keys, or all. Gives their number."""
-        cursor, count = None, 0
-        while cursor != 0:
-            cursor, keys = await self.redis.scan(
-                cursor or 0, f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", 1000
-            )
-            count += await self.redis.unlink(*keys) if keys else 0
-        return count
+        keys, count = [], 0
+        async for key in self.redis.scan_iter(f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", _PAGE):
+            keys.append(key)
+            if len(keys) == _PAGE:
+                count, keys = count + await self.redis.unlink(*keys), []
+        return count + (await self.redis.unlink(*keys) if keys else 0)
+
+    async def memory(self) -> tuple[int, int]:
+        """The bytes in use and the limit, of the node that uses the most."""
+        if isinstance(redis := self.redis, RedisCluster):
+            nodes = [await self.redis.info("memory", target_nodes=node) for node in redis.get_primaries()]
+        else:
+            nodes = [await redis.info("memory")]
+        return max(((each["used_memory"], each.get("maxmemory", 0)) for each in nodes), default=(0, 0))
 
     async def close(self) -> None:
         await self.redis.aclose()

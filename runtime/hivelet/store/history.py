@@ -1,5 +1,6 @@
 """What runs did, for those who look back."""
 
+import asyncio
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -71,10 +72,8 @@ class HistoryStore:
         )
 
     async def printed(self, tenant: str, tasks: Sequence[str]) -> list[Printed]:
-        async with self._database.redis.pipeline(transaction=False) as pipeline:
-            for task in tasks:
-                pipeline.lrange(self._database.key(tenant, f"output:{task}"), 0, -1)
-            lists = await pipeline.execute()
+        redis, key = self._database.redis, self._database.key
+        lists = await asyncio.gather(*(redis.lrange(key(tenant, f"output:{task}"), 0, -1) for task in tasks))
         return [
             Printed(task=task, place=place, attempt=attempt, text=text)
             for task, entries in zip(tasks, lists, strict=True)

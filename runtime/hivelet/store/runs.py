@@ -11,9 +11,9 @@ from pydantic import BaseModel, Json, TypeAdapter
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.records import Brief, Failure, File, Job, Outcome, Route
-from hivelet.resources.catalog import Seat
 from hivelet.resources.choice import Choice
 from hivelet.resources.common import Budget
+from hivelet.resources.seats import Seat
 from hivelet.store.connection import NANOS, Database, text
 from hivelet.store.questions import Question
 from hivelet.store.sessions import Context, said

@@ -10,10 +10,10 @@ from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Print, Wait
 from hivelet.link.records import Brief, Earlier, Entry, File, Header, Job, Lease, Outcome, Route
-from hivelet.resources.catalog import Role, Seat
 from hivelet.resources.choice import Choice
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import Usage
+from hivelet.resources.seats import Role, Seat
 from hivelet.store.connection import NANOS, Database, pairs, text
 from hivelet.store.questions import Question
 from hivelet.store.runs import FILES, NewTask, State, Update
@@ -90,6 +90,23 @@ def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
     return {key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
 
 
+def _assignment(seat: Seat, found: list[Any]) -> Assignment:
+    task, run, stored, fence, brief, job, inputs, workspace, headers, answers = found
+    asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
+    if not (earlier and earlier.task == Earlier.identity(str(seat), asked)):
+        earlier = Earlier(task="")
+    return Assignment(
+        lease=Lease(task=task, fence=fence),
+        run=run,
+        brief=Brief.model_validate_json(brief),
+        job=asked,
+        inputs=FILES.validate_json(inputs),
+        workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
+        journal=journal_of(headers, answers),
+        earlier=earlier.journal,
+    )
+
+
 class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -107,26 +124,11 @@ class TaskStore:
         header = effect.header.model_dump_json()
         return await self._held(script, worker, effect.lease, key=effect.key, header=header, **arguments)
 
-    async def claim(self, worker: Worker, seconds: float) -> Assignment | None:
+    async def claim(self, worker: Worker, seconds: float, most: int = 1) -> list[Assignment]:
         zombie = worker.instance if worker.seat.role is Role.ZOMBIE else None
         who = {"zombie": zombie} if zombie else {"pod": worker.pod}
-        found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, **who)
-        if found is None:
-            return None
-        task, run, stored, fence, brief, job, inputs, workspace, headers, answers = found
-        asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
-        if not (earlier and earlier.task == Earlier.identity(str(worker.seat), asked)):
-            earlier = Earlier(task="")
-        return Assignment(
-            lease=Lease(task=task, fence=fence),
-            run=run,
-            brief=Brief.model_validate_json(brief),
-            job=asked,
-            inputs=FILES.validate_json(inputs),
-            workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
-            journal=journal_of(headers, answers),
-            earlier=earlier.journal,
-        )
+        found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, **who)
+        return [_assignment(worker.seat, each) for each in found]
 
     async def renew(
         self, worker: Worker, leases: Sequence[Lease], seconds: float, *, shorten: bool = False

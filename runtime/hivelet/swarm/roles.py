@@ -11,7 +11,7 @@ from typing import Any
 from hivelet.errors import HiveletError
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.process import stop_requested
-from hivelet.resources.catalog import Role, Seat
+from hivelet.resources.seats import Role, Seat
 from hivelet.sdk import branches, printing, redaction, tool_loop
 from hivelet.sdk.connection import Link
 from hivelet.sdk.dispatch import register

@@ -225,7 +225,10 @@ async def test_an_outside_redis_is_used_and_left_clean(tmp_path, redis_url):
 
 
 AUDIT = """
-import atexit, os, sys
+import asyncio, sys, uvloop
+
+# libuv opens its sockets out of the hook's sight.
+uvloop.run = asyncio.run
 
 def watch(event, args):
     if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):

@@ -72,6 +72,13 @@ class BadValue(HiveletError, ValueError):
         self.args = (message,)
 
 
+def first_of(error: BaseException) -> BaseException:
+    """Out of the groups that task groups have wrapped it in."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "there is no `word`"."""
     known = sorted(choices)

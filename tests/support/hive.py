@@ -12,6 +12,7 @@ from hivelet.engine.events import Events
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Submission
 from hivelet.engine.standings import standings
+from hivelet.errors import first_of
 from hivelet.guardian.grants import Origin
 from hivelet.local import hive as local
 from hivelet.local.project import Project
@@ -138,7 +139,4 @@ async def running(folder, *documents):
             await until(lambda: len(started.supervisor.children) == len(seats))
             yield Running(started, await started.runs("default"), folder, said)
     except BaseExceptionGroup as group:
-        error = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        raise error from None
+        raise first_of(group) from None

@@ -7,7 +7,7 @@ import typer
 
 from hivelet.cli.status import Exit
 from hivelet.cli.text import printable
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, Reason, first_of
 
 
 @contextmanager
@@ -17,9 +17,7 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except* (HiveletError, BadManifests) as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+        error = first_of(group)
         typer.echo(printable(error.message if isinstance(error, HiveletError) else str(error)), err=True)
         failed = isinstance(error, HiveletError) and error.reason in (Reason.UNAVAILABLE, Reason.DENIED)
         raise SystemExit(Exit.FAILED if failed else Exit.BAD_INPUT) from None

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from hivelet import metrics, web
 from hivelet.cli.status import Exit
 from hivelet.cli.text import note
-from hivelet.errors import HiveletError
+from hivelet.errors import HiveletError, first_of
 from hivelet.process import audit_to, log_to_stderr
 
 _MODULES = {
@@ -38,7 +38,4 @@ def serve_as(role: str) -> None:
     try:
         uvloop.run(module.serve(settings))
     except* HiveletError as errors:
-        cause: BaseException = errors
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
-        sys.exit(f"The {role} cannot go on. {cause}")
+        sys.exit(f"The {role} cannot go on. {first_of(errors)}")

@@ -32,7 +32,7 @@ from hivelet.store.runs import Update as Update
 from hivelet.store.sessions import Context
 from hivelet.values import as_json
 
-_NEVER = 2**53
+NEVER = 2**53
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Submission:
     retry: Retry | None = None
 
     @classmethod
-    def measuring(cls, id: str, swarm: str, caller: Origin, measurement: Measurement, batches: int = _NEVER) -> Self:
+    def measuring(cls, id: str, swarm: str, caller: Origin, measurement: Measurement, batches: int = NEVER) -> Self:
         """Its plan is declared, and the code in it is not the caller's."""
         plan = [PlanTask(id="program", tool="run_python", forEach="$input.programs", arguments={"code": "$item"})]
         runs_code = "code_generation" in measurement.dimensions
@@ -242,10 +242,10 @@ class Runs:
         self, target: str, caller: str, wanted: Callable[[Listed], bool] | None, before: int | None, size: int
     ) -> tuple[list[Listed], bool, int]:
         """A page of a caller's runs, the last changed first; whether there are more; and how many in all."""
-        seat, before = self._catalog.front(target), before or _NEVER
+        seat, before = self._catalog.front(target), before or NEVER
         page: list[Listed] = []
         # To count those that a filter lets through, it takes all of them.
-        start: int | None = _NEVER if wanted else before
+        start: int | None = NEVER if wanted else before
         total = 0
         while start is not None and (wanted or len(page) <= size):
             rows, start, count = await self._engine.runs.listed(self._tenant, seat, caller, start)

@@ -7,7 +7,7 @@ from hivelet import limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import Engine
 from hivelet.engine.reports import choice_of, state_of
-from hivelet.engine.runs import RunView, TaskView, Update
+from hivelet.engine.runs import NEVER, RunView, TaskView, Update
 from hivelet.link import stories as s
 from hivelet.link.records import Entry, Failure, key_order
 from hivelet.resources.catalog import Catalog
@@ -16,7 +16,6 @@ from hivelet.resources.seats import Seat
 from hivelet.store.connection import NANOS
 from hivelet.values import Json, as_text
 
-_NEVER = 2**53
 _BATCHES = 10
 _BOOKKEEPING = ("permit", "choose", "observe", "follow")
 _STEPS, _STEP_CHARACTERS, _VALUE_CHARACTERS = 1_000, 500, 20_000
@@ -56,7 +55,7 @@ class Stories:
         """It looks at only so many runs, so a page may be short and still not the last."""
         found: list[s.RunRow] = []
         for _ in range(_BATCHES):
-            batch, before = await self._history.started(self._tenant, before or _NEVER)
+            batch, before = await self._history.started(self._tenant, before or NEVER)
             for run in batch:
                 row = s.RunRow(
                     **run.model_dump(include={"id", "caller", "title", "reason"}),

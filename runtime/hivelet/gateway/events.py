@@ -1,6 +1,7 @@
 """CloudEvents from outside, the schema registry, and dead letters."""
 
 from base64 import b64encode
+from functools import partial
 from urllib.parse import unquote
 
 from pydantic import ValidationError
@@ -12,7 +13,7 @@ from hivelet import limits
 from hivelet.engine.events import Events
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import complaints
-from hivelet.gateway.doors import Platform, json_body
+from hivelet.gateway.doors import Platform, json_body, number_in
 from hivelet.gateway.identity import Visitor
 from hivelet.link.commands import PATH, DeadLetter
 from hivelet.link.events import Event
@@ -55,10 +56,7 @@ def routes(platform: Platform) -> list[Route]:
 
     async def schema(request: Request, visitor: Visitor) -> Json:
         await visitor.must_for_events(type := request.path_params["type"], "read", "publish", "register")
-        named = request.query_params.get("version")
-        if named is not None and not (named.isascii() and named.isdecimal() and len(named) < 10):
-            raise HTTPException(400, "`version` is a number.")
-        version, found = await Schemas(engine, visitor.catalog.tenant).get(type, None if named is None else int(named))
+        version, found = await Schemas(engine, visitor.catalog.tenant).get(type, number_in(request, "version"))
         return {"type": type, "version": version, "schema": found}
 
     async def schemas(request: Request, visitor: Visitor) -> dict[str, int]:
@@ -67,10 +65,7 @@ def routes(platform: Platform) -> list[Route]:
 
     async def dead(request: Request, visitor: Visitor) -> list[DeadLetter]:
         await visitor.must_for_events("", "read")
-        after = request.query_params.get("after", "0")
-        if not (after.isascii() and after.isdecimal() and len(after) < 18):
-            raise HTTPException(400, "`after` is the `place` of a dead letter.")
-        return await Events(engine, visitor.catalog).dead_letters(int(after))
+        return await Events(engine, visitor.catalog).dead_letters(number_in(request, "after") or 0)
 
     async def replay(request: Request, visitor: Visitor) -> str:
         events = Events(engine, visitor.catalog)
@@ -84,15 +79,13 @@ def routes(platform: Platform) -> list[Route]:
         await visitor.must_for_events("", "cancel")
         await events.drop(await events.dead_letter(request.path_params["id"]))
 
-    found = [
-        platform.route("POST", "/events/{namespace}", post, 202),
-        platform.route("GET", "/schemas/{namespace}", schemas),
-        platform.route("GET", "/schemas/{namespace}/{type}", schema),
-        platform.route("POST", "/schemas/{namespace}/{type}", register),
-        platform.route("GET", f"{PATH}/{{namespace}}/dead", dead),
-        platform.route("POST", f"{PATH}/{{namespace}}/dead/{{id}}/replay", replay),
-        platform.route("POST", f"{PATH}/{{namespace}}/dead/{{id}}/drop", drop),
-    ]
+    route = partial(platform.route, most=4 * limits.EVENT_BYTES)
     return [
-        Route(each.path, each.endpoint, methods=each.methods, max_body_size=4 * limits.EVENT_BYTES) for each in found
+        route("POST", "/events/{namespace}", post, 202),
+        route("GET", "/schemas/{namespace}", schemas),
+        route("GET", "/schemas/{namespace}/{type}", schema),
+        route("POST", "/schemas/{namespace}/{type}", register),
+        route("GET", f"{PATH}/{{namespace}}/dead", dead),
+        route("POST", f"{PATH}/{{namespace}}/dead/{{id}}/replay", replay),
+        route("POST", f"{PATH}/{{namespace}}/dead/{{id}}/drop", drop),
     ]

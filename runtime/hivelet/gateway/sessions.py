@@ -1,5 +1,7 @@
 """Sessions over HTTP. A token travels in a header, since addresses get logged."""
 
+from functools import partial
+
 from pydantic import Field
 from starlette.requests import Request
 from starlette.routing import Route
@@ -53,10 +55,10 @@ def routes(platform: Platform) -> list[Route]:
         sessions, token = sessions_of(platform, visitor), request.headers.get(SESSION_HEADER, "")
         await sessions.end(token, await sessions.find(token))
 
-    found = [
-        platform.route("POST", _PATH, create, 201),
-        platform.route("GET", _PATH, resume),
-        platform.route("POST", f"{_PATH}/rotate", resume),
-        platform.route("DELETE", _PATH, end),
+    route = partial(platform.route, most=64 * 1024)
+    return [
+        route("POST", _PATH, create, 201),
+        route("GET", _PATH, resume),
+        route("POST", f"{_PATH}/rotate", resume),
+        route("DELETE", _PATH, end),
     ]
-    return [Route(each.path, each.endpoint, methods=each.methods, max_body_size=64 * 1024) for each in found]

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import PydanticCustomError
 
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, Reason, first_of
 from hivelet.link.records import Failure
 from hivelet.sdk.redaction import redacted
 from hivelet.values import Json, as_json
@@ -22,8 +22,7 @@ _CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT)
 
 def describe(error: BaseException) -> Failure:
     """An exception as a task's failure."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_of(error)
     if isinstance(error, HiveletError):
         return Failure.of(error.reason, redacted(error.message))
     return Failure.of(Reason.AGENT_ERROR, redacted(" ".join(map(str.strip, traceback.format_exception_only(error)))))
@@ -38,9 +37,7 @@ def with_partial(error: Exception, partial: Json) -> Exception:
 
 
 def partial_of(error: BaseException) -> Json:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return vars(error).get("_partial")
+    return vars(first_of(error)).get("_partial")
 
 
 def users_traceback(error: BaseException) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from hivelet import limits
-from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.errors import HiveletError, Reason, first_of, suggest
 from hivelet.guardian.decisions import Actor
 from hivelet.link.chat import Signature
 from hivelet.link.records import Outcome
@@ -59,9 +59,7 @@ class McpTools:
                 async with mcp.Client(transport, validate_tool_results=False, cache=None) as client:
                     yield client, secrets
         except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
+            cause = first_of(error)
             if isinstance(cause, HiveletError):
                 raise cause from None
             said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__

@@ -19,7 +19,7 @@ from hivelet.engine.core import Engine
 from hivelet.engine.events import Events
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, Submission
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import HiveletError, Reason, first_of
 from hivelet.link.events import Event
 from hivelet.local import hive as local
 from hivelet.local.project import OWNER, USER, Project
@@ -97,9 +97,8 @@ class Hive:
     async def _guarded(self, serving: Coroutine[Any, Any, None]) -> None:
         try:
             await serving
-        except Exception as error:
-            while isinstance(error, ExceptionGroup):
-                error = error.exceptions[0]
+        except Exception as group:
+            error = first_of(group)
             self._ended.set_exception(error)
             if not self._ready.done():
                 self._ready.set_exception(error)

@@ -1,0 +1,105 @@
+"""The state of a `hivelet dev` as each release left it. Running this module adds the present version's."""
+
+import asyncio
+import io
+import json
+import re
+import sys
+import tarfile
+import tempfile
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from hivelet import __version__
+from hivelet.local import hive as local
+from hivelet.local.project import USER, Project
+from hivelet.resources.manifests import load
+from hivelet.services.sealer import Sealer
+from tests.support.hive import Running
+from tests.support.manifests import ROOT, profile, write
+from tests.support.model import serving_model
+from tests.support.waiting import until
+
+STORED = ROOT / "tests/data/stored"
+SCHEMA = {"type": "object", "required": ["id"]}
+PLAN = [
+    {"id": "draft", "tool": "write_file", "arguments": {"path": "outputs/draft.txt", "content": "Dear Ada"}},
+    {"id": "edit", "agent": "editor", "dependsOn": ["draft"]},
+]
+_CENTURY_MS = 100 * 365 * 86_400_000
+
+
+@asynccontextmanager
+async def opened(folder, model):
+    project = Project(load([STORED / "manifests.yaml", write(folder, profile(model.url))]))
+    project.check()
+    async with local.start(project, print, state=folder / "state") as started:
+        hive = Running(started, await started.runs("default"), folder, [])
+        async with hive.client() as client:
+            yield hive, client
+
+
+async def audit_lines(hive):
+    sealer = Sealer(hive.started.engine, hive.started.tokens.keyring)
+    await sealer.seal("default", "default")
+    return (await sealer.page("default", 0))[0]
+
+
+async def _fill(hive, client):
+    """Gives what the test must know of it."""
+    session = await client.start_session("clerk", user="ada")
+    done = await client.send("clerk", "Grüß dich", session=session)
+    failed = await client.send("clerk", task="fail")
+    for text in ("I am vegetarian.", "My sister lives in Oslo."):
+        await client.call("clerk", text, task="remember", user="ada")
+    await client.call("clerk", "The first turn.", task="talk", user="ada")
+    await client.register_schema("order.placed", SCHEMA)
+    await hive.settled((await client.publish("order.lost", {"id": "B2"}))["helper"])
+    await hive.question(team := await hive.submit("team", plan=PLAN, by=USER))
+    waiting = {}
+    for on in ("person", "event", "approval", "timer"):
+        id = (await client.send("clerk", {"on": on}, task="wait", wait=False)).id
+
+        async def rests(id=id):
+            view = await hive.view(id)
+            return view.state == "parked" and len(view.tasks) == 2 and view.open == 1 and view.tasks[0].progress
+
+        waiting[on] = {"run": id, "drawn": await until(rests)}
+    known = {"session": session.token, "done": done.id, "failed": failed.id, "team": team, "waiting": waiting}
+    return known | {"exported": await client.export_user("ada"), "audit": await audit_lines(hive)}
+
+
+async def _put_off_expiry(database):
+    """The state must look a day old whenever it is opened. Only the timer comes due."""
+    redis = database.redis
+    async for key in redis.scan_iter():
+        await redis.persist(key)
+        if re.search(rb"}:(questions|expiring|forgetting|owned:.*)$", key):
+            for member in await redis.zrange(key, 0, -1):
+                await redis.zincrby(key, _CENTURY_MS, member)
+
+
+def _pack(state, target):
+    """With no private key. The log goes without its empty base, whose version an older Redis 8 could refuse."""
+    (log,) = state.glob("redis/appendonlydir/*.incr.aof")
+    files = {"redis/appendonly.aof": log, "prefix": state / "prefix", "keys/public.json": state / "keys/public.json"}
+    with tarfile.open(target, "x:xz") as archive:
+        for name, file in files.items():
+            (info := tarfile.TarInfo(name)).size = len(content := file.read_bytes())
+            archive.addfile(info, io.BytesIO(content))
+
+
+async def main():
+    if (target := STORED / f"{__version__}.tar.xz").exists():
+        sys.exit(f"{target.name} is there already. What a release has stored never changes.")
+    with tempfile.TemporaryDirectory() as folder:
+        async with serving_model() as model, opened(Path(folder), model) as (hive, client):
+            model.script = lambda request: "Then."
+            known = await _fill(hive, client)
+            await _put_off_expiry(hive.started.engine.database)
+        _pack(Path(folder, "state"), target)
+    (STORED / f"{__version__}.json").write_text(json.dumps(known, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,5 +1,6 @@
 """Reconciles one namespace: its catalog, its Agents' and Swarms' children, and their status."""
 
+import asyncio
 import time
 
 from cachetools import LRUCache
@@ -12,6 +13,7 @@ from hivelet.kube import Kube, Manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
 from hivelet.resources.catalog import Catalog
+from hivelet.resources.graph import all_or_nothing
 from hivelet.resources.kinds import KINDS
 from hivelet.resources.profile import CapabilityProfile
 from hivelet.resources.swarm import Swarm
@@ -29,6 +31,7 @@ from hivelet_operator.workers import SUSPENDED, Workers, secrets_of
 _WAITING_SECONDS = 3.0
 _RESYNC_SECONDS = 30.0
 _OUTAGE_SECONDS = 15
+_AT_ONCE = 16
 
 
 class Namespaces:
@@ -95,19 +98,24 @@ class Namespaces:
         }
         workers = Workers(self.platform, catalog, children, references, pods, models)
         standings = await self.gateway.models(namespace) if chat else {}
-        settled = True
-        for found, resource in parsed:
-            if isinstance(resource, Agent | Swarm):
-                verdict = await workers.reconcile(found, resource)
-            elif problem := next(findings(resource, catalog), None):
-                verdict = Verdict("False", problem.reason, problem.message)
-            else:
-                verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else READY
-            settled &= verdict in (READY, SUSPENDED)
-            if resource is chat.get(resource.name):
-                settled &= await self._profile(found, chat[resource.name], verdict, catalog, standings)
-            else:
-                await status.write(self.kube, found, {"Ready": verdict})
+        room = asyncio.Semaphore(_AT_ONCE)
+
+        async def settle(found: Manifest, resource: Resource) -> bool:
+            async with room:
+                if isinstance(resource, Agent | Swarm):
+                    verdict = await workers.reconcile(found, resource)
+                elif problem := next(findings(resource, catalog), None):
+                    verdict = Verdict("False", problem.reason, problem.message)
+                else:
+                    verdict = models[resource.name] if isinstance(resource, CapabilityProfile) else READY
+                measured = True
+                if resource is chat.get(resource.name):
+                    measured = await self._profile(found, chat[resource.name], verdict, catalog, standings)
+                else:
+                    await status.write(self.kube, found, {"Ready": verdict})
+                return measured and verdict in (READY, SUSPENDED)
+
+        settled = all(await all_or_nothing([asyncio.create_task(settle(*each)) for each in parsed]))
         await self._conclude(workers)
         return (_RESYNC_SECONDS if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
 

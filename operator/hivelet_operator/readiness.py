@@ -40,7 +40,9 @@ def readiness(deployment: Manifest, pods: Iterable[Manifest], *, may_sleep: bool
     """Ready: only current pods run, and one is up or can be had. With `was_ready`, scaling is no rollout."""
     name, status = deployment["metadata"]["name"], deployment.get("status", {})
     current = [pod for pod in pods_of(deployment, pods) if is_current(pod, deployment)]
-    seen = was_ready or status.get("observedGeneration") == deployment["metadata"]["generation"]
+    # With no replicas there is nothing to wait for, and Kubernetes gets to only a few Deployments a second.
+    seen = was_ready or not deployment["spec"]["replicas"]
+    seen = seen or status.get("observedGeneration") == deployment["metadata"]["generation"]
     rolled_out = seen and status.get("replicas", 0) == status.get("updatedReplicas", 0)
     if rolled_out and available(deployment) >= deployment["spec"]["replicas"]:
         return READY

@@ -37,6 +37,7 @@ _APIS = {
     **{name: (f"{GROUP}/{VERSION}", kind.plural) for name, kind in KINDS.items()},
 }
 _DRY = {"dryRun": "All"}
+_PAGE = 250
 _REQUEST_SECONDS = 30
 _WATCH_SECONDS = 60
 
@@ -111,8 +112,17 @@ class Kube:
             raise
 
     async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
-        found = await self._request("GET", path_to(kind, namespace), {"labelSelector": selector})
-        return [{"apiVersion": _APIS[kind][0], "kind": kind, **item} for item in found["items"]]
+        """Without `managedFields`, which are half of an object. An update that leaves them out keeps them."""
+        found: list[Manifest] = []
+        query = {"labelSelector": selector, "limit": str(_PAGE)}
+        while True:
+            page = await self._request("GET", path_to(kind, namespace), query)
+            for item in page["items"]:
+                item["metadata"].pop("managedFields", None)
+                found.append({"apiVersion": _APIS[kind][0], "kind": kind, **item})
+            if not (rest := page["metadata"].get("continue")):
+                return found
+            query["continue"] = rest
 
     async def create(self, new: Manifest, *, dry: bool = False) -> Manifest:
         path = path_to(new["kind"], new["metadata"].get("namespace", ""))

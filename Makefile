@@ -54,12 +54,14 @@ real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
 
 bench: .venv/peer/ready
 	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/peer.png
+	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py
 	$(BIN)/python -m benchmarks.console
 
 bench-cluster: .venv/ready
-	scripts/cluster.sh $(BIN)/python -m benchmarks.recovery
+	scripts/cluster.sh sh -ec 'for each in fleet recovery soak; do $(BIN)/python -m benchmarks.$$each; done'
 
 generate: .venv/ready  ## The CRDs and the field reference, from the models.
 	$(BIN)/python scripts/generate.py

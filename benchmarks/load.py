@@ -46,6 +46,17 @@ class Caller:
         assert task["status"]["state"] == "TASK_STATE_COMPLETED", task
         return task
 
+    async def stream(self, text: str) -> tuple[float, Any]:
+        """When the first token came, by `time.monotonic`, and the result."""
+        await self._post("SendStreamingMessage", text)
+        first, result = 0.0, None
+        while size := int(await self._reader.readline(), 16):
+            event = (await self._reader.readexactly(size + 2)).strip()
+            if update := event.startswith(b"data:") and json.loads(event[5:])["result"].get("artifactUpdate"):
+                first, result = first or time.monotonic(), result_of({"artifacts": [update["artifact"]]})
+        await self._reader.readline()
+        return first, result
+
 
 @asynccontextmanager
 async def connected(endpoint: Endpoint) -> AsyncIterator[Caller]:

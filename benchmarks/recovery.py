@@ -51,11 +51,12 @@ async def woken(space: Any, client: Client) -> float:
     await space.ready("hivelet.dev/agent=sleeps", 0)
     begun = time.perf_counter()
     assert await client.call("sleeps", "Hi") == {"text": "Hi"}
-    return time.perf_counter() - begun
+    seconds = time.perf_counter() - begun
+    await space.ready("hivelet.dev/agent=sleeps", 0)
+    return seconds
 
 
 async def bare(space: Any) -> float:
-    await space.ready("hivelet.dev/agent=sleeps", 0)
     async with asyncio.timeout(60):
         await space.apply(pod("bare", ["python", "-c", "import time; print(time.time())"], restartPolicy="Never"))
         created = time.time()

@@ -6,7 +6,7 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, partial
@@ -64,6 +64,10 @@ def _litellm() -> Any:
     return litellm
 
 
+async def _prices() -> Mapping[str, Mapping[str, Any]]:
+    return bundled_table() if bundled_table.cache_info().currsize else await asyncio.to_thread(bundled_table)
+
+
 def missing_variables(model: str) -> list[str]:
     """Those that its provider usually takes its key from."""
     found = _litellm().validate_environment(model)
@@ -105,7 +109,7 @@ class LiteLLMModels:
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
             return Price.declared(profile.cost)
-        return Price.listed(await asyncio.to_thread(bundled_table), profile.model.name)
+        return Price.listed(await _prices(), profile.model.name)
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         price = await self._price(profile)
@@ -114,7 +118,7 @@ class LiteLLMModels:
     async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
         if profile.cost:
             return profile.cost.of(input, output)
-        return listed_cost(await asyncio.to_thread(bundled_table), profile.model.name, input, output)
+        return listed_cost(await _prices(), profile.model.name, input, output)
 
     async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
         model, price = profile.model, await self._price(profile)

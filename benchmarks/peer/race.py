@@ -65,6 +65,14 @@ async def ours(started: Dev) -> Round:
     return await measure(started.endpoint("steps"), begun, lambda: started.workers[0])
 
 
+async def costs(started: Dev, clients: int, requests: int = 2_000) -> None:
+    processes = (started.gateway, started.workers[0], started.redis)
+    before = [sum(each.cpu_times()[:2]) for each in processes]
+    await drive(started.endpoint("steps"), check, requests, clients)
+    used = [sum(each.cpu_times()[:2]) - then for each, then in zip(processes, before, strict=True)]
+    row(f"CPU of gateway, worker and Redis, at {clients}", *(f"{rounded(1000 * each / requests)} ms" for each in used))
+
+
 def plot(figures: dict[str, tuple[Any, Any]], path: str) -> None:
     figure = Figure((10, 2.6), layout="constrained")
     for axes, (title, pair) in zip(figure.subplots(1, len(figures)), figures.items(), strict=True):
@@ -82,6 +90,8 @@ async def main(python: str, picture: str) -> None:
         await drive(started.endpoint("steps"), check, 50)
         idle = mebibytes(started.gateway, started.redis)
         rounds = [(await theirs(python), await ours(started)) for _ in range(ROUNDS)]
+        for clients in (1, CLIENTS):
+            await costs(started, clients)
     peers, own = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
     figures = dict(zip(UNITS, zip(own, peers, strict=True), strict=True))
     for title, (mine, other) in figures.items():

@@ -23,7 +23,7 @@ from hivelet.testing import ScriptedModel
 
 async def main():
     (model := ScriptedModel()).script = lambda request: "One two three."
-    async with model.serving("0.0.0.0", 8001):
+    async with model._serving("0.0.0.0", 8001):
         await asyncio.Future()
 
 asyncio.run(main())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from hivelet.engine import clock
 from hivelet.engine.core import Engine, EngineConfig
 from hivelet.local import hive, redis
 from hivelet.local.identity import keyring
@@ -80,7 +81,7 @@ def keys(tmp_path_factory):
 @pytest.fixture
 async def bench(redis_url, keys):
     engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2, lease_seconds=60))
-    serving = asyncio.create_task(engine.serve())
+    serving = asyncio.create_task(clock.serve(engine))
     found = Bench(engine, keys)
     await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
     yield found

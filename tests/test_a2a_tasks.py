@@ -161,7 +161,7 @@ async def test_malformed_and_oversized_requests_get_the_protocols_codes(start):
                 (call("GetTask", id="none"), -32001),
             ):
                 assert (await http.post("", content=body)).json()["error"]["code"] == code, body[:80]
-            assert "task" in (await http.post("", content=nested(30))).json()["result"]
+            assert "task" in (await http.post("", content=nested(limits.VALUE_NESTING - 1))).json()["result"]
             old = (await http.get("/.well-known/agent.json")).json()
             assert (old["protocolVersion"], old["url"]) == ("0.3", f"{hive.started.url}/a2a/default/a")
         reader, writer = await asyncio.open_connection(*hive.started.url.removeprefix("http://").split(":"))
@@ -209,3 +209,12 @@ async def test_case_14_a_task_begun_on_one_gateway_is_read_followed_and_canceled
             await hung_up.wait()
             builder = psutil.Process(hive.supervisor.children["default", Seat.parse("team/builder")].pid)
             await until(lambda: [child for child in builder.children() if child.name() != "sh"] == [])
+
+
+async def test_the_deepest_value_comes_back(start):
+    value = 1
+    for _ in range(limits.VALUE_NESTING):
+        value = {"in": value}
+    async with start(agent("a", ECHO)) as hive, hive.client() as client:
+        assert await client.call("a", value) == value
+        assert [each async for each in client.stream("a", value)][-1].result == value

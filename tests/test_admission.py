@@ -81,3 +81,16 @@ def test_any_change_to_a_zombies_pod_is_named(path, value):
         place = place[name][0] if isinstance(place[name], list) else place[name]
     place[last] = value
     assert differences(given, wanted) == [path]
+
+
+def test_a_zombie_is_known_after_what_kubernetes_does_to_it():
+    template = {"spec": {"volumes": [{"name": "scratch", "emptyDir": {"sizeLimit": "1.5Gi"}}]}}
+    team = KINDS["Swarm"].model_validate(
+        swarm(zombies={"resources": {"limits": {"nvidia.com/gpu": "1"}}, "podTemplate": template})
+    )
+    given = copy.deepcopy(wanted := render.zombie_pod(team, team.spec.zombies, Platform(namespace="s", image="i")))
+    given["metadata"]["name"] = "hivelet-zombie-team-abcde"
+    given["spec"]["volumes"][-1]["emptyDir"]["sizeLimit"] = "1536Mi"
+    given["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "1"
+    given["spec"]["tolerations"] = [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
+    assert differences(given, wanted) == []

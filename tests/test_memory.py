@@ -178,7 +178,7 @@ async def test_a_runs_tasks_share_values_with_atomic_updates_and_see_the_plan(st
         assert run.error is None
         state = json.loads(run.result["stdout"])
         assert (state["count"], state["list"]["result"]) == ({"state": "completed", "result": 12}, [[]])
-        assert [state[id]["state"] for id in ("add[11]", "plan", "last")] == ["completed", "running", "pending"]
+        assert [state[id]["state"] for id in ("add[11]", "plan", "last")] == ["completed", "working", "pending"]
         assert (await hive.run("counter", entry="read")).result == "none"
 
 

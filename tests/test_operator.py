@@ -222,3 +222,10 @@ async def test_the_docs_health_check_for_argo_cd(bench):
     ):
         found["status"] = summarize(found, {"Ready": Verdict(status, reason, "")}, "now")
         assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == health
+
+
+def test_a_users_own_spread_replaces_the_default():
+    spread = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
+    given = agent("a", scaling={"min": 2}, podTemplate={"spec": {"topologySpreadConstraints": spread}})
+    _, deployment = render.agent_children(KINDS["Agent"].model_validate(given), Platform(namespace="s", image="i"))
+    assert deployment["spec"]["template"]["spec"]["topologySpreadConstraints"] == spread

@@ -208,3 +208,22 @@ async def test_a_gateway_refuses_a_format_that_it_cannot_read(tmp_path):
         assert done.err.strip().endswith("Redis holds format 2, and this version reads 1. Upgrade Hivelet.")
         assert "Traceback" not in done.err
         assert await redis.keys() == [b"hivelet:format"]
+
+
+@pytest.mark.own_redis
+@pytest.mark.parametrize(
+    ("fault", "cure"),
+    [
+        ("CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0"),
+        ("REPLICAOF 127.0.0.1 {port}", "REPLICAOF NO ONE"),
+    ],
+)
+async def test_a_redis_that_takes_no_writes_is_sat_out(start, fault, cure):
+    async with start(STEPS) as hive:
+        engine, run = hive.started.engine, await hive.submit("a", {"text": "one"})
+        await hive.noted("first one")
+        await engine.database.redis.execute_command(*fault.format(port=free_port()).split())
+        await until(lambda: not engine.healthy)
+        await engine.database.redis.execute_command(*cure.split())
+        hive.open("go")
+        assert (await hive.result(run)).result == "one"

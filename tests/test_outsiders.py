@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from hivelet import web
 from hivelet.cli.app import app
+from hivelet.engine import clock
 from tests.support.manifests import ROOT, agent, native, policy, resource, rule, write
 from tests.support.waiting import until
 
@@ -100,7 +101,7 @@ async def test_its_task_outlives_a_lost_lease_and_hears_of_a_cancel_and_no_secre
             await database.redis.zadd(database.key("default", "leases"), {two: 0})
 
             async def taken_again():
-                await hive.started.engine.tick("default")
+                await clock.tick(hive.started.engine, "default")
                 return await database.redis.hget(database.key("default", f"task:{two}"), "fence") == b"2"
 
             await until(taken_again)

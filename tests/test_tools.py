@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import socket
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import jwt
@@ -10,8 +11,11 @@ import pytest
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import Field
+from starlette.responses import Response
 
 from hivelet import web
+from hivelet.engine import clock
 from hivelet.link import messages as m
 from hivelet.signing import Purpose, verified
 from tests.support.bench import HEADER, call, use
@@ -68,7 +72,7 @@ async def test_a_dead_gateways_call_is_made_again_only_if_idempotent(bench, crm,
     await bench.submit()
     effect = use(await bench.take(), "crm/fetch")
     await bench.engine.tasks.begin_call(bench.worker(), effect, None, 0, idempotent)
-    await bench.engine.tick(bench.catalog.tenant)
+    await clock.tick(bench.engine, bench.catalog.tenant)
     outcome = await bench.perform(effect)
     wanted = (None, ["fetch"]) if idempotent else ("OutcomeUnknown", [])
     assert (outcome.error and outcome.error.reason, crm.names()) == wanted
@@ -147,3 +151,34 @@ async def test_mcp_tool_is_a_typed_function_and_an_offer_to_the_model(start, crm
         assert (await hive.run("a")).result == [40, "Done."]
     offered = [(each["function"]["name"], each["function"]["description"]) for each in model.requests[0]["tools"]]
     assert offered == [("crm__find_invoice", "Our own words.")]
+
+
+async def test_resources_large_results_and_javascripts_patterns(bench, crm):
+    @crm.server.tool(structured_output=False)
+    def read(size: int, name: Annotated[str, Field(json_schema_extra={"pattern": r"^\p{L}+$"})]):
+        inside = types.TextResourceContents(uri=f"file:///{name}", text="x" * size)
+        return [types.EmbeddedResource(resource=inside), types.ResourceLink(name="more", uri="file:///more")]
+
+    await bench.publish(agent("a", tools=["crm/*"], mcpServers=[crm.spec()]))
+    await bench.submit()
+    effect = use(await bench.take(), "crm/read", size=2_000_000, name="notes")
+    assert (await bench.perform(effect)).value == "x" * 2_000_000 + "\n[file:///more]"
+
+
+@pytest.mark.parametrize(("status", "reason"), [(403, "ToolError"), (500, "OutcomeUnknown")])
+async def test_only_a_call_that_was_turned_away_is_known_to_have_had_no_effect(bench, crm, status, reason):
+    async def proxy(scope, receive, send):
+        unread = [message := await receive()]
+
+        async def again():
+            return unread.pop() if unread else await receive()
+
+        await (Response(status_code=status) if b"tools/call" in message["body"] else crm)(scope, again, send)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = crm.spec(url=f"http://127.0.0.1:{listener.getsockname()[1]}/mcp")
+        await bench.publish(agent("a", tools=["crm/*"], mcpServers=[server]))
+        await bench.submit()
+        async with web.serving(proxy, listener, 0, None):
+            error = (await bench.perform(use(await bench.take(), "crm/refund", amount=1))).error
+    assert (error.reason, f"status {status}" in error.message) == (reason, True)

@@ -115,7 +115,9 @@ def agent_children(agent: Agent, platform: Platform, loaded: str = "", replicas:
     config_map = spec.code.config_map if spec.code else None
     pod = pod_spec(seat, platform, image=spec.image, resources=spec.resources, env=spec.env, code_config_map=config_map)
     scaling = spec.scaling or Scaling()
-    if (scaling.max or scaling.min) > 1:
+    if (scaling.max or scaling.min) > 1 and not (
+        spec.pod_template and spec.pod_template.spec.topology_spread_constraints
+    ):
         apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
         pod["topologySpreadConstraints"] = [{**apart, "labelSelector": {"matchLabels": _labels(agent, seat)}}]
     deployment = _stamped(_deployment(agent, seat, pod, (spec.code_version, loaded)))

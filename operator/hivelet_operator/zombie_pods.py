@@ -21,12 +21,13 @@ _FREE = {
     "metadata.annotations.kubernetes.io/limit-ranger",
     *(f"spec.{name}" for name in ("serviceAccount", "priority", "preemptionPolicy", "overhead", "imagePullSecrets")),
 }
+_QUANTITIES = ("spec.containers.resources.", "spec.volumes.emptyDir.sizeLimit")
 _WRITABLE = ("spec.containers.volumeMounts.readOnly", False)
 _NODE_FAULTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 def _differences(given: Json, wanted: Json, path: str) -> Iterator[str]:
-    if path.startswith("spec.containers.resources.") and isinstance(given, str) and isinstance(wanted, str):
+    if path.startswith(_QUANTITIES) and isinstance(given, str) and isinstance(wanted, str):
         given, wanted = parse_quantity(given), parse_quantity(wanted)
     if isinstance(wanted, dict) and isinstance(given, dict):
         for key in {**wanted, **given}:
@@ -48,13 +49,15 @@ def _as_admitted(wanted: Manifest, given: Manifest, runtime_class: Manifest | No
     if selector := spec.get("nodeSelector", {}) | scheduling.get("nodeSelector", {}):
         spec["nodeSelector"] = selector
     allowed = [*spec.get("tolerations", []), *scheduling.get("tolerations", [])]
+    (container,) = spec["containers"]
+    limits, requests = container["resources"]["limits"], container["resources"]["requests"]
+    # Such as for a GPU.
+    allowed += [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in limits if "/" in name]
     tolerations = given.get("tolerations", [])
     if all(each in allowed or each.get("key") in _NODE_FAULTS for each in tolerations):
         spec["tolerations"] = tolerations
     if not given.get("priorityClassName", "system-").startswith("system-"):
         spec.setdefault("priorityClassName", given["priorityClassName"])
-    (container,) = spec["containers"]
-    limits, requests = container["resources"]["limits"], container["resources"]["requests"]
     spec["containers"] = [{**container, "resources": {"limits": limits, "requests": limits | requests}}]
     return spec
 

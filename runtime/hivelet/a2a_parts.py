@@ -16,11 +16,7 @@ OUTPUTS = "outputs/"
 
 
 def part(value: Json) -> a2a.Part:
-    return (
-        a2a.Part(text=value)
-        if isinstance(value, str)
-        else ParseDict({"data": value}, a2a.Part(), max_recursion_depth=300)
-    )
+    return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": value}, a2a.Part())
 
 
 def file_part(path: str, content: bytes | str) -> a2a.Part:
@@ -44,6 +40,11 @@ def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes | str]) -> list
 
 def data_of(part: a2a.Part) -> Json:
     return whole_numbers(MessageToDict(part.data))
+
+
+def state_of(task: a2a.Task) -> str:
+    """Such as `input-required`."""
+    return str(a2a.TaskState.Name(task.status.state)).removeprefix("TASK_STATE_").lower().replace("_", "-")
 
 
 def text_of(message: a2a.Message) -> str:

@@ -22,7 +22,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason, TaskFailed
 from hivelet.link.commands import SESSION_HEADER
 from hivelet.link.updates import Update
-from hivelet.values import Json, as_json
+from hivelet.values import Json, as_input, as_json
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _showing(session: Session | str) -> dict[str, str]:
 
 
 def _run(agent: str, task: a2a.Task) -> Run:
-    state = a2a.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+    state = parts.state_of(task)
     said, about = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
     large = {each.artifact_id: each.name for each in task.artifacts if each.parts[0].url}
     result, files = parts.read_result(
@@ -90,13 +90,7 @@ def _within(session: Session | str | None) -> ClientCallContext | None:
 def _request(
     input: Any, files: Mapping[str, bytes] | None, urls: Mapping[str, str] | None = None, **metadata: str | None
 ) -> a2a.SendMessageRequest:
-    given = (
-        {"text": input}
-        if isinstance(input, str)
-        else as_json({} if input is None else input, "The input", Reason.INVALID_INPUT)
-    )
-    if not isinstance(given, dict):
-        raise HiveletError(Reason.INVALID_INPUT, "The input is text, a dict or a model.")
+    given = as_input(input)
     try:
         # Through a memoryview, so that text in a file's place is an error, and not a URL.
         sent: dict[str, bytes | str] = {

@@ -4,7 +4,8 @@ MIB = 1024 * 1024
 GIB = 1024 * MIB
 
 VALUE_BYTES = 4 * MIB
-VALUE_NESTING = 64
+# A2A's protobuf takes 100 nested messages, and spends three on each level.
+VALUE_NESTING = 30
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 32 * MIB
 FILE_BYTES = 32 * MIB

@@ -1,9 +1,12 @@
 """JSON Schema. The library is imported on first use."""
 
+import re
+
 from hivelet.values import Json
 
 
-def misfit(schema: Json, value: Json) -> str | None:
+def misfit(schema: Json, value: Json, *, checked_again: bool = False) -> str | None:
+    """With `checked_again`, a pattern that JavaScript knows and Python does not is left to the schema's owner."""
     from jsonschema import Draft202012Validator, exceptions, validators
     from referencing import Registry
 
@@ -12,6 +15,8 @@ def misfit(schema: Json, value: Json) -> str | None:
         validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
         error = exceptions.best_match(validator.iter_errors(value))
     except Exception as broken:
+        if checked_again and isinstance(broken, re.error):
+            return None
         return f"the schema cannot be applied ({type(broken).__name__})"
     return error and ": ".join(filter(None, [".".join(map(str, error.absolute_path)), error.message]))[:500]
 

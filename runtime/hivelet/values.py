@@ -42,6 +42,17 @@ def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, mo
     raise HiveletError(Reason.TOO_LARGE, f"{what} is nested more than {limits.VALUE_NESTING} levels deep.")
 
 
+def as_input(given: object, what: str = "The input") -> dict[str, Json]:
+    value = (
+        {"text": given}
+        if isinstance(given, str)
+        else as_json({} if given is None else given, what, Reason.INVALID_INPUT)
+    )
+    if not isinstance(value, dict):
+        raise HiveletError(Reason.INVALID_INPUT, f"{what} is text, a dict or a model.")
+    return value
+
+
 def as_text(value: Json) -> str:
     """`value` for a prompt or a terminal."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

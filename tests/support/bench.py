@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 
+from hivelet.engine import clock
 from hivelet.engine.effects import Effects
 from hivelet.engine.runs import Runs, Submission
 from hivelet.engine.work import Work, Worker
@@ -64,7 +65,7 @@ class Bench:
 
     async def expire(self, lease, *worker):
         await self.engine.tasks.renew(self.worker(*worker), [lease], 0, shorten=True)
-        await self.engine.tick(self.catalog.tenant)
+        await clock.tick(self.engine, self.catalog.tenant)
 
     async def states(self, id):
         return [task.state for task in (await self.runs.view(id, tasks=True)).tasks]

@@ -62,7 +62,7 @@ class Model(ScriptedModel):
 @asynccontextmanager
 async def serving_model(host="127.0.0.1", port=0):
     model = Model()
-    async with model.serving(host, port):
+    async with model._serving(host, port):
         yield model
 
 

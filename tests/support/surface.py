@@ -27,6 +27,8 @@ from tests.support.manifests import ROOT
 SNAPSHOTS = ROOT / "tests/data/surface"
 PACKAGES = ("hivelet", "hivelet.capabilities", "hivelet.patterns", "hivelet.testing")
 _CALLED = ("__call__", "__aenter__", "__enter__", "__getitem__")
+# For the operator, the console and the command line of the same version.
+_SAME_VERSION = ("/api/", "/internal/", "/login", "/models/")
 _BOUNDS = "type enum const pattern minimum maximum minLength maxLength minItems maxItems default $ref".split()
 
 
@@ -36,6 +38,8 @@ def _is_ours(thing):
 
 def _signature(function):
     """Without annotations, whose spelling depends on Python's version."""
+    if isinstance(function, type) and issubclass(function, BaseModel):
+        function.model_rebuild()  # A model that is built on first use has no signature until then.
     whole = inspect.signature(function)
     bare = [each.replace(annotation=each.empty) for name, each in whole.parameters.items() if name != "self"]
     text = str(whole.replace(parameters=bare, return_annotation=whole.empty))
@@ -124,7 +128,24 @@ def routes():
     engine = Engine(EngineConfig("unix:///never/used"))
     for route in application(Platform(engine, None, None, None, None), Effects(engine, None, None), None).routes:
         methods = getattr(route, "methods", None) or {type(route).__name__}
-        yield from (f"{route.path} {method}" for method in methods - {"HEAD"})
+        if not route.path.startswith(_SAME_VERSION):
+            yield from (f"{route.path} {method}" for method in methods - {"HEAD"})
+
+
+def prompts():
+    """A replay must ask a model what the journal has, so a task that waits through an upgrade needs the old words."""
+    for module in (
+        "swarm.routing",
+        "swarm.orchestrator",
+        "swarm.planner",
+        "swarm.zombie",
+        "sdk.tool_loop",
+        "sdk.reinforcement",
+    ):
+        own = vars(import_module(f"hivelet.{module}")).items()
+        yield from (
+            f"{module}.{name} {text!r}" for name, text in own if re.match("_[A-Z]", name) and isinstance(text, str)
+        )
 
 
 def _flags(command, path):
@@ -145,7 +166,7 @@ def flags():
     yield from (f"exit {each.value} {each.name}" for each in Exit)
 
 
-PARTS = {part.__name__: part for part in (python, kinds, values, link, routes, flags)}
+PARTS = {part.__name__: part for part in (python, kinds, values, link, routes, flags, prompts)}
 
 if __name__ == "__main__":
     SNAPSHOTS.mkdir(exist_ok=True)

@@ -655,9 +655,10 @@ spec:
                             emptyDir:
                               properties:
                                 medium:
-                                  const: Memory
                                   type: string
                                   description: Keeps it in memory.
+                                  enum:
+                                  - Memory
                                 sizeLimit:
                                   pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                   x-kubernetes-int-or-string: true
@@ -705,9 +706,10 @@ spec:
                         items:
                           properties:
                             name:
-                              const: worker
                               description: The pod's one container.
                               type: string
+                              enum:
+                              - worker
                             volumeMounts:
                               default: []
                               description: Its further mounts.

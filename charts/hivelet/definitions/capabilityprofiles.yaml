@@ -188,7 +188,9 @@ spec:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
                         type: string
-                        description: Such as `low` or `high`.
+                        description: Such as `low` or `high`. Claude needs a `max_tokens` above its budget for that,
+                          4,096 for `high`, and stops thinking after a tool call, since its thoughts are not sent
+                          back.
                       num_ctx:
                         minimum: 1
                         type: integer

@@ -237,8 +237,9 @@ spec:
                     default: []
                     description: With `recommend`, it answers questions about which model or agent to use.
                     items:
-                      const: recommend
                       type: string
+                      enum:
+                      - recommend
                     maxItems: 1
                     type: array
                 type: object
@@ -712,9 +713,10 @@ spec:
                                 emptyDir:
                                   properties:
                                     medium:
-                                      const: Memory
                                       type: string
                                       description: Keeps it in memory.
+                                      enum:
+                                      - Memory
                                     sizeLimit:
                                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                       x-kubernetes-int-or-string: true
@@ -762,9 +764,10 @@ spec:
                             items:
                               properties:
                                 name:
-                                  const: worker
                                   description: The pod's one container.
                                   type: string
+                                  enum:
+                                  - worker
                                 volumeMounts:
                                   default: []
                                   description: Its further mounts.

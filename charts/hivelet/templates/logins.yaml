@@ -71,7 +71,7 @@ rules:
   - apiGroups: [""]
     resources: [services/proxy]
     resourceNames: ["http:hivelet-gateway:8080", "https:hivelet-gateway:8080"]
-    verbs: [get, create]
+    verbs: [get, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

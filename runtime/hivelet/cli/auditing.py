@@ -56,10 +56,14 @@ def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime
             time = datetime.fromisoformat(record.time)
         except ValueError:
             raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is no audit record.") from None
-        # A swarm's name stands for each of its roles.
-        fits = (value in (None, own := getattr(record, name), own.partition("/")[0]) for name, value in wanted.items())
+        fits = (value is None or _fits(name, getattr(record, name), value) for name, value in wanted.items())
         if all(fits) and (since is None or time.astimezone().replace(tzinfo=None) >= since):
             typer.echo(line if as_json else _in_words(record, time))
+
+
+def _fits(field: str, own: str, wanted: str) -> bool:
+    """Lists show the start of a run's id, and a swarm's name stands for each of its roles."""
+    return own.startswith(wanted) if field == "run" else wanted in (own, own.partition("/")[0])
 
 
 def _in_words(record: AuditRecord, time: datetime) -> str:

@@ -82,7 +82,7 @@ def audit(
     where: Where,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
-    action: Literal["admit", "run", "plan", "spawn", "call", "model", "tool", "publish", "approve", "cancel"]
+    action: Literal["admit", "run", "plan", "spawn", "call", "model", "tool", "publish", "approve", "cancel", "forget"]
     | None = None,
     outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
     since: Annotated[datetime | None, typer.Option(metavar="TIME", help="Such as 2027-01-31T09:00:00, local.")] = None,

@@ -1,19 +1,16 @@
-"""The stores and settings that the engine's parts share, and its background work."""
+"""The stores and settings that the engine's parts share."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from hivelet import metrics
 from hivelet.engine.presence import Presence
 from hivelet.engine.telemetry import Telemetry
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.decisions import OUT_OF_TIME, suspended
+from hivelet.guardian.decisions import suspended
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.chat import Abilities
@@ -28,7 +25,7 @@ from hivelet.store.client import Sentinels as Sentinels
 from hivelet.store.client import connect
 from hivelet.store.connection import FULL as FULL
 from hivelet.store.connection import OUTAGES as OUTAGES
-from hivelet.store.connection import REFUSALS, Database
+from hivelet.store.connection import Database
 from hivelet.store.demand import DemandStore
 from hivelet.store.events import EventStore
 from hivelet.store.files import UPLOAD as UPLOAD
@@ -44,25 +41,11 @@ from hivelet.store.standings import StandingStore
 from hivelet.store.tasks import TaskStore
 from hivelet.store.working import WorkingStore
 
-log = logging.getLogger(__name__)
-_TICK_SECONDS, _GAUGE_SECONDS = 0.25, 5
-T = TypeVar("T")
+_LOADING_SECONDS, _WAKING_SECONDS = 3, 15
 
 
 def failure(verdict: Verdict) -> Outcome:
     return Outcome.failed(verdict.reason, verdict.message)
-
-
-_EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
-_UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
-_DUE = {
-    "late": failure(OUT_OF_TIME),
-    "unknown": Outcome.failed(
-        Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
-    ),
-    "timeout": Outcome.failed(Reason.TIMEOUT, "Nothing came in time."),
-}
-_LOADING_SECONDS, _WAKING_SECONDS = 3, 15
 
 
 @dataclass(frozen=True)
@@ -171,84 +154,3 @@ class Engine:
                 said = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
                 record = AuditRecord(namespace=old.namespace, caller="", agent=str(seat), action="cancel", **said)
                 await self.runs.stop_seat(old.tenant, seat, State.CANCELED, failure(verdict), record)
-
-    async def serve(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            group.create_task(self.signals.listen())
-            group.create_task(self._keep_time())
-            group.create_task(self.presence.serve())
-            group.create_task(self._purge())
-            group.create_task(self._gauge())
-            group.create_task(self.work_off(self.files.leftovers, lambda _, tenant, run: self.files.clear(tenant, run)))
-
-    async def work_off(
-        self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
-    ) -> None:
-        """Keeps sending what is due in any tenant. A claim that is not settled comes due again."""
-
-        async def guarded(namespace: str, tenant: str, due: T) -> None:
-            try:
-                await send(namespace, tenant, due)
-            except Exception:
-                log.exception("Cannot send what is due in %s", namespace)
-
-        async with asyncio.TaskGroup() as group:
-            while True:
-                with suppress(*OUTAGES):
-                    for namespace, tenant in (await self.catalogs.tenants()).items() if self.healthy else ():
-                        for due in await claim(tenant):
-                            group.create_task(guarded(namespace, tenant, due))
-                await asyncio.sleep(2 * _TICK_SECONDS)
-
-    async def tick(self, tenant: str) -> bool:
-        """Fires a batch of what is due, and says whether there may be more."""
-        more, expired = await self.runs.tick(tenant, _DUE)
-        for id in expired:
-            if found := await self.questions.get(tenant, id):
-                record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
-                ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
-                await self.questions.refuse(tenant, id, *ending)
-        return more
-
-    async def _keep_time(self) -> None:
-        warned = False
-        while True:
-            more = False
-            try:
-                tenants = (await self.catalogs.tenants()).values()
-                if not self.healthy:
-                    await self.database.check_format()
-                    # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
-                    for tenant in tenants:
-                        await self.tasks.reprieve(tenant, self.config.lease_seconds)
-                    self.healthy, warned = True, False
-                # A batch for each in turn, so that no tenant's backlog holds up another's timers.
-                for tenant in tenants:
-                    more |= await self.tick(tenant)
-            except OUTAGES as error:
-                if not warned:
-                    log.warning("Redis does not answer: %s", error)
-                metrics.STORE_FAILURES.inc()
-                self.healthy, warned = False, True
-            await asyncio.sleep(0 if more else _TICK_SECONDS)
-
-    async def _gauge(self) -> None:
-        while True:
-            with suppress(*OUTAGES, *REFUSALS):
-                counts = [await self.history.gauges(tenant) for tenant in (await self.catalogs.tenants()).values()]
-                for index, name in enumerate(("tasks", "questions")):
-                    metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
-                for kind, size in zip(("used", "max"), await self.database.memory(), strict=True):
-                    metrics.STORE_BYTES.labels(kind).set(size)
-            await asyncio.sleep(_GAUGE_SECONDS)
-
-    async def _purge(self) -> None:
-        while True:
-            await asyncio.sleep(1)
-            with suppress(*OUTAGES):
-                for tenant in await self.catalogs.abandoned() if self.healthy else ():
-                    try:
-                        await self.files.clear(tenant)
-                        await self.catalogs.purge(tenant)
-                    except HiveletError as error:
-                        log.warning("Cannot purge a deleted namespace yet. %s", error)

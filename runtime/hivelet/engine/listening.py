@@ -3,6 +3,7 @@
 import json
 
 from hivelet.engine.gate import Gate, Waits
+from hivelet.engine.reports import state_of
 from hivelet.errors import Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import refuse_topics
@@ -55,8 +56,11 @@ async def track(gate: Gate, request: m.Track) -> Outcome:
     for_standing_agents(gate, request.op)
     view = await gate.engine.runs.view(gate.worker.tenant, gate.position.run, tasks=True)
     tasks = view.tasks if view else []
+    asking = view.asking() if view else ()
     value = [
-        {"agent": task.seat, **task.model_dump(include={"id", "parent", "name", "state", "progress"})} for task in tasks
+        task.model_dump(include={"id", "parent", "name", "progress"})
+        | {"agent": task.seat, "state": state_of(task.state, asks=task.id in asking)}
+        for task in tasks
     ]
     taints = any(task.tainted and task.progress for task in tasks)
     return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(value, "The run")), taints=taints)

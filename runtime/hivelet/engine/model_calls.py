@@ -23,7 +23,8 @@ from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
 from hivelet.resources.choice import Candidate, ModelChoice
 from hivelet.store.budgets import Amount, Shortfall
-from hivelet.store.tasks import LeaseLost, Replied
+from hivelet.store.connection import LeaseLost
+from hivelet.store.tasks import Replied
 
 _SETTLING_SECONDS = 45
 _TOKEN_SECONDS = 0.03

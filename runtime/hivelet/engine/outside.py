@@ -14,7 +14,7 @@ from hivelet.link.records import Outcome
 from hivelet.resources.profile import ProfileSpec
 from hivelet.resources.tools import McpServer
 from hivelet.store.budgets import Amount as Amount
-from hivelet.store.tasks import LeaseLost
+from hivelet.store.connection import LeaseLost
 
 T = TypeVar("T")
 _OUTAGE_TRIES = 60

@@ -6,15 +6,13 @@ from hivelet.resources.choice import Choice
 from hivelet.resources.run import TaskSummary, Usage
 from hivelet.store.runs import RunView, State, TaskView
 
-_OPEN = {State.QUEUED: "submitted", State.RUNNING: "working", State.PARKED: "working"}
-
 
 def choice_of(task: TaskView) -> Choice | None:
     return task.choice and task.choice.model_copy(update={"reason": task.choice.reason + (task.detours or "")})
 
 
 def state_of(stored: State, *, asks: bool) -> str:
-    return "input-required" if asks and not stored.ended else _OPEN.get(stored, stored.value)
+    return "input-required" if asks and not stored.ended else stored.shown
 
 
 def report(view: RunView) -> RunReport:

@@ -73,6 +73,10 @@ class Submission:
         return cls(id, spec.target, caller, spec.task_input(), plan=spec.plan, files=files)
 
 
+def unknown_run() -> HiveletError:
+    return HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+
+
 def check_inputs(sizes: Mapping[str, int]) -> None:
     check_file_count(len(sizes))
     for path, size in sizes.items():
@@ -215,7 +219,7 @@ class Runs:
     async def view(self, run: str, *, tasks: bool = False) -> RunView:
         if view := await self.find(run, tasks=tasks):
             return view
-        raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+        raise unknown_run()
 
     async def until_halted(self, run: str) -> RunView:
         with self._engine.signals.watch(self._tenant, f"halt:{run}") as watch:
@@ -257,9 +261,9 @@ class Runs:
     async def files(self, view: RunView) -> dict[str, bytes]:
         return await self._engine.files.contents(self._tenant, view.id, view.files)
 
-    async def small_files(self, view: RunView) -> dict[str, bytes]:
+    async def small_files(self, view: RunView, room: int = limits.INPUT_FILES_BYTES) -> dict[str, bytes]:
         """As many as one reply can carry."""
-        small, room = {}, limits.INPUT_FILES_BYTES
+        small = {}
         for path, file in view.files.items():
             if file.size <= min(room, limits.FILE_BYTES):
                 small[path], room = file, room - file.size

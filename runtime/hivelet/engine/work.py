@@ -9,7 +9,7 @@ from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, 
 from hivelet.link.records import Lease
 from hivelet.resources.seats import Role, Seat
 from hivelet.resources.topics import matches
-from hivelet.store.tasks import LeaseLost as LeaseLost
+from hivelet.store.connection import LeaseLost as LeaseLost
 from hivelet.store.tasks import Worker as Worker
 from hivelet.values import as_json
 

@@ -11,6 +11,7 @@ from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hivelet import limits
+from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES
 from hivelet.errors import HiveletError
 from hivelet.gateway import a2a_shapes as shapes
@@ -81,7 +82,8 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
 
 
 async def serve(platform: Platform) -> None:
-    await platform.engine.work_off(
+    await clock.work_off(
+        platform.engine,
         lambda tenant: platform.engine.pushes.claim(tenant, POST_SECONDS + 5),
         lambda namespace, tenant, due: _send(platform, namespace, tenant, *due),
     )

@@ -1,6 +1,5 @@
 """For the command line and the console: signing in, approvals, cancels and the audit log."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from starlette.exceptions import HTTPException
@@ -20,10 +19,7 @@ _NEWEST = 500
 
 
 def routes(platform: Platform, sealer: Sealer) -> list[Route]:
-    engine = platform.engine
-
-    def route(method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
-        return platform.route(method, f"{c.PATH}/{{namespace}}{path}", endpoint)
+    engine, route = platform.engine, platform.api_route
 
     async def questions(request: Request, visitor: Visitor) -> list[c.OpenQuestion]:
         return [

@@ -15,6 +15,7 @@ from starlette.routing import Route
 from hivelet.engine.core import Engine
 from hivelet.errors import complaints
 from hivelet.gateway.identity import Access, Caller, Visitor, identify
+from hivelet.link import commands
 from hivelet.resources.base import LABEL
 from hivelet.resources.catalog import Catalog
 from hivelet.services.egress import Egress
@@ -62,6 +63,10 @@ class Platform:
             return JSONResponse(to_jsonable_python(await endpoint(request, await self.visitor(request))), status)
 
         return Route(path, guarded, methods=[method], max_body_size=most)
+
+    def api_route(self, method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
+        """For the command line and the console."""
+        return self.route(method, f"{commands.PATH}/{{namespace}}{path}", endpoint)
 
 
 async def json_body(request: Request) -> Json:

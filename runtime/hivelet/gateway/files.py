@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from hivelet import limits
 from hivelet.engine.core import UPLOAD
-from hivelet.engine.runs import Runs, RunView
+from hivelet.engine.runs import Runs, RunView, unknown_run
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Visitor
@@ -42,7 +42,7 @@ def routes(platform: Platform) -> list[Route]:
         )
         view = await Runs(platform.engine, visitor.catalog).find(str(run))
         if not (view and view.target == name and await visitor.may_have(view.caller, view.target, "read", "approve")):
-            raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+            raise unknown_run()
         if (file := view.files.get(str(path))) is None:
             raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), view.files)}")
         parts = store.read(visitor.catalog.tenant, view.id, {str(path): file})

@@ -18,8 +18,8 @@ from hivelet import __version__, limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.embedding import Embedding
-from hivelet.engine.runs import Runs, RunView, Submission
-from hivelet.errors import HiveletError, Reason
+from hivelet.engine.runs import Runs, RunView, Submission, unknown_run
+from hivelet.errors import HiveletError
 from hivelet.gateway import directory
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.failures import explained
@@ -28,6 +28,8 @@ from hivelet.gateway.identity import Visitor
 from hivelet.link.chat import TEXT_REQUEST
 from hivelet.values import Json, as_json, as_text
 
+# The official client drops an event of over 1 MiB, and with it the whole result.
+_FILES_BYTES = limits.MIB // 2
 _DISCOVER = types.Tool(
     name="hivelet_discover",
     description="Finds the agents that are up, the best fit first. Each is a tool of its name.",
@@ -95,9 +97,9 @@ class _Desk:
         for name in names:
             own = abilities.get(name)
             schema = own.main if own and own.main else TEXT_REQUEST
-            tools.append(
-                types.Tool(name=name, description=catalog.describe(name) or f"Asks {name}.", input_schema=schema)
-            )
+            if own is None or own.has_main:
+                description = catalog.describe(name) or f"Asks {name}."
+                tools.append(types.Tool(name=name, description=description, input_schema=schema))
             tools += [
                 types.Tool(name=f"{name}__{each.name}", description=each.description, input_schema=each.parameters)
                 for each in (own.entries if own else [])
@@ -124,7 +126,7 @@ class _Desk:
                         await context.session.report_progress(update.number, message=update.text)
                 if view.halted:
                     break
-            return _result(view, await runs.small_files(view), self.visitor.catalog.namespace)
+            return _result(view, await runs.small_files(view, _FILES_BYTES), self.visitor.catalog.namespace)
         except (HiveletError, HTTPException) as error:
             return _said(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
         except OUTAGES as error:
@@ -142,7 +144,7 @@ class _Desk:
         id, _, question = str(arguments.get("run")).partition(".")
         view = await runs.find(id)
         if view is None or not await self.visitor.may_have(view.caller, view.target):
-            raise HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+            raise unknown_run()
         # Only a question in words: the model that called the tool must not approve its own action.
         answer = as_text(arguments["answer"]) if "answer" in arguments else None
         await Approvals(self.platform.engine, self.visitor.catalog).resume(view, question, answer)

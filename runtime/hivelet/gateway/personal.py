@@ -16,18 +16,18 @@ from hivelet.link.commands import LOCAL_CALLER
 _PATH = "/memory/{namespace}"
 
 
-async def _whose(request: Request, visitor: Visitor, verb: Verb) -> tuple[str, str] | None:
+async def _whose(request: Request, visitor: Visitor, verb: Verb) -> list[tuple[str, str] | None]:
     """A caller's own users are open to one who may call anything here. All else takes the verb on all."""
     asked, own = request.query_params, visitor.caller.origin.name
     if set(asked) not in ({"user"}, {"user", "caller"}, {"shared"}) or asked.get("shared", "true") != "true":
         raise HTTPException(
             400, "Give `user=NAME`, which may be empty, and perhaps `caller=NAME`. Or give `shared=true`."
         )
-    # A laptop's owner has two tokens, and gives agents the other.
-    caller = asked.get("caller", LOCAL_CALLER if visitor.caller.owner else own)
-    if "shared" in asked or caller != own or not await visitor.callable():
+    # A laptop's owner has two tokens: one for the command line and the console, and one to give away.
+    callers = [asked["caller"]] if "caller" in asked else [LOCAL_CALLER, own] if visitor.caller.owner else [own]
+    if "shared" in asked or callers != [own] or not await visitor.callable():
         await visitor.must_for_all(verb)
-    return None if "shared" in asked else (caller, asked["user"])
+    return [None] if "shared" in asked else [(caller, asked["user"]) for caller in callers]
 
 
 def routes(platform: Platform) -> list[Route]:
@@ -36,8 +36,9 @@ def routes(platform: Platform) -> list[Route]:
         whose = await _whose(request, visitor, "read")
 
         async def lines() -> AsyncIterator[str]:
-            async for item in personal.export(platform.engine, visitor.catalog, whose):
-                yield json.dumps(item) + "\n"
+            for each in whose:
+                async for item in personal.export(platform.engine, visitor.catalog, each):
+                    yield json.dumps(item) + "\n"
 
         return StreamingResponse(lines(), media_type="application/x-ndjson")
 
@@ -46,6 +47,7 @@ def routes(platform: Platform) -> list[Route]:
             await _whose(request, visitor, "cancel"),
             await platform.engine.catalog(visitor.catalog.namespace),
         )
-        return await personal.forget(platform.engine, catalog, whose, visitor.caller.origin.name)
+        gone = [await personal.forget(platform.engine, catalog, each, visitor.caller.origin.name) for each in whose]
+        return {kind: sum(each[kind] for each in gone) for kind in gone[0]}
 
     return [Route(_PATH, export), platform.route("DELETE", _PATH, forget)]

@@ -18,6 +18,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
 from hivelet import limits, metrics, web
+from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.effects import Effects
 from hivelet.engine.embedding import Embedding
@@ -111,7 +112,7 @@ async def serving(
     effects = Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress))
     sealer, outsiders = Sealer(engine, platform.keyring), Outsiders(engine, effects, secrets, egress)
     chores = [
-        engine.serve(),
+        clock.serve(engine),
         sealer.serve(),
         Notices(engine, egress).serve(),
         a2a_pushes.serve(platform),

@@ -2,7 +2,6 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from starlette.requests import Request
@@ -10,7 +9,7 @@ from starlette.routing import Route
 
 from hivelet import __version__
 from hivelet.engine.retries import retry_of
-from hivelet.engine.runs import Runs, RunView, Submission, TaskView
+from hivelet.engine.runs import Runs, RunView, Submission, TaskView, unknown_run
 from hivelet.engine.stories import Stories
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.a2a_door import READING
@@ -24,7 +23,6 @@ from hivelet.values import digest
 
 _WAIT_SECONDS = 5
 _PAGE, _LARGEST_PAGE = 50, 200
-_ABSENT = "There is no such run, or it has expired."
 
 
 def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> c.Member:
@@ -49,15 +47,12 @@ async def _readable_agents(visitor: Visitor, tasks: list[TaskView]) -> set[str]:
 
 
 def routes(platform: Platform) -> list[Route]:
-    engine = platform.engine
-
-    def route(method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
-        return platform.route(method, f"{c.PATH}/{{namespace}}{path}", endpoint)
+    engine, route = platform.engine, platform.api_route
 
     async def viewed(request: Request, visitor: Visitor, *, tasks: bool = True) -> RunView:
         view = await Runs(engine, visitor.catalog).find(request.path_params["run"], tasks=tasks)
         if not (view and await visitor.may_have(view.caller, view.target, *READING)):
-            raise HiveletError(Reason.NOT_FOUND, _ABSENT)
+            raise unknown_run()
         return view
 
     async def readable(visitor: Visitor, tasks: list[TaskView]) -> list[TaskView]:

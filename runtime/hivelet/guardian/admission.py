@@ -110,6 +110,10 @@ def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[st
                 yield ("metadata", part, key), "This is the platform's to set. Remove it."
     if (template.spec.priority_class_name or "").startswith("system-"):
         yield ("spec", "priorityClassName"), "The `system-` classes are for the cluster's own pods. Choose another."
+    for field in ("affinity", "topologySpreadConstraints") if zombie else ():
+        # The API server would turn these into a selector, and the guardian would not know the pod again.
+        if any(f"'{key}':" in str(template.spec.plain().get(field)) for key in ("matchLabelKeys", "mismatchLabelKeys")):
+            yield ("spec", field), "A zombie takes no `matchLabelKeys` or `mismatchLabelKeys`. Use `labelSelector`."
     own = [volume.name for volume in template.spec.volumes]
     for index, volume in enumerate(template.spec.volumes):
         if volume.name in _OWN_VOLUMES or own.index(volume.name) != index:

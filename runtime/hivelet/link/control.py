@@ -34,8 +34,6 @@ class Notice(Record):
 
 
 class RunReport(Record):
-    """Also the line that `hivelet run --json` prints, less its files, questions, holdup and progress."""
-
     id: str
     state: str
     result: Json

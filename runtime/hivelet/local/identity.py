@@ -11,6 +11,7 @@ from hivelet.link import tokens
 from hivelet.link.commands import Claim
 from hivelet.local.project import OWNER, USER
 from hivelet.resources.seats import Role, Seat
+from hivelet.saving import replace_file
 from hivelet.signing import Keyring, rotated
 
 _KEY_SECONDS = 30 * 86_400
@@ -20,8 +21,7 @@ def keyring(folder: Path) -> Keyring:
     folder.mkdir(mode=0o700, exist_ok=True)
     stored = {file.name: file.read_bytes() for file in folder.glob("*.json")}
     for name, content in rotated(stored, time.time(), _KEY_SECONDS).items():
-        (folder / "next").write_bytes(content)
-        (folder / "next").replace(folder / name)
+        replace_file(folder / name, [content])
     return Keyring(folder)
 
 

@@ -36,6 +36,8 @@ def _structural(node: Schema, definitions: Schema) -> Schema:
     node.pop("title", None)
     if node.get("default", "") in (None, ""):
         node.pop("default", None)
+    if "const" in node:
+        node["enum"] = [node.pop("const")]
     if "exclusiveMinimum" in node:
         node |= {"minimum": node["exclusiveMinimum"], "exclusiveMinimum": True}
     extra = node.pop("additionalProperties", False)

@@ -27,7 +27,11 @@ class Parameters(Model):
     seed: int | None = Field(None, description="Makes sampling repeatable, where the provider can.")
     presence_penalty: float | None = Field(None, description="Discourages tokens that have appeared.")
     frequency_penalty: float | None = Field(None, description="Discourages tokens by how often they have.")
-    reasoning_effort: Word | None = Field(None, description="Such as `low` or `high`.")
+    reasoning_effort: Word | None = Field(
+        None,
+        description="Such as `low` or `high`. Claude needs a `max_tokens` above its budget for that, 4,096 for `high`, "
+        "and stops thinking after a tool call, since its thoughts are not sent back.",
+    )
     num_ctx: int | None = Field(None, ge=1, description="Ollama's context window.")
     timeout: float | None = Field(
         None, gt=0, description="Seconds to wait for a reply. The default is 300, or 10 for embeddings."

@@ -18,6 +18,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import Lease
+from hivelet.resources.base import FROM_GATEWAY
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=m.Result)
@@ -128,8 +129,10 @@ class Link:
         async with asyncio.TaskGroup() as group:
             group.create_task(beat())
             group.create_task(write())
+            # Now, so that a warm zombie does not build it once its task has come.
+            m.DOWNWARD.rebuild()
             while True:
-                self._receive(m.DOWNWARD.validate_json(await socket.recv(decode=False)))
+                self._receive(m.DOWNWARD.validate_json(await socket.recv(decode=False), context=FROM_GATEWAY))
 
     def _receive(self, message: m.Downward) -> None:
         match message:

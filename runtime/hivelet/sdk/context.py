@@ -25,7 +25,7 @@ from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
 from hivelet.sdk.session import Session
 from hivelet.sdk.toolbox import Tools
 from hivelet.sdk.tracker import Tracker
-from hivelet.values import Json, as_json, as_text
+from hivelet.values import Json, as_input, as_json, as_text
 
 T = TypeVar("T")
 Input = Mapping[str, Any] | str | Any
@@ -294,8 +294,8 @@ class Context:
 
 
 def _job(name: str, input: Input, task: str | None, plan: Sequence[Mapping[str, Any]] | None) -> Job:
-    given = {"text": input} if isinstance(input, str) else {} if input is None else input
-    job = as_json({"input": given, "entry": task, "plan": plan}, f"The input for `{name}`", Reason.INVALID_INPUT)
+    job: dict[str, Json] = {"input": as_input(input, f"The input for `{name}`"), "entry": task}
+    job["plan"] = as_json(plan, f"The plan for `{name}`", Reason.INVALID_INPUT)
     try:
         return Job.model_validate(job)
     except ValidationError as error:

@@ -9,6 +9,7 @@ from hivelet import limits
 from hivelet.capabilities.profiles import Dimension, TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
+from hivelet.resources.base import FROM_GATEWAY
 from hivelet.resources.choice import Candidate, Choice, Scores, Weights
 from hivelet.sdk import branches
 from hivelet.sdk.journal import Journal
@@ -30,6 +31,10 @@ class Reply:
     cut: bool
 
 
+def _ranking(choice: Json) -> list[Candidate]:
+    return Choice.model_validate(choice, context=FROM_GATEWAY).ranking
+
+
 class Panel:
     def __init__(self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate]) -> None:
         self._journal, self._wanted, self._ranking = journal, wanted, ranking
@@ -43,7 +48,7 @@ class Panel:
         if isinstance(model, TaskProfile):
             wanted = {"requires": Scores.of(model.capabilities), "weights": Weights.of(model.weights)}
         chosen = await journal.remote(m.Choose, "model", wanted, **wanted)
-        return cls(journal, wanted, Choice.model_validate(chosen.value).ranking)
+        return cls(journal, wanted, _ranking(chosen.value))
 
     @property
     def gaps(self) -> Mapping[str, float]:
@@ -91,5 +96,5 @@ class Panel:
         beyond = {"beyond": (reply.model, dimension), "left": self._left}
         chosen = await self._journal.remote(m.Choose, "model", beyond, **self._wanted, **beyond)
         if chosen.value is not None:
-            self._retreat, self._ranking = failure or self._ranking, Choice.model_validate(chosen.value).ranking
+            self._retreat, self._ranking = failure or self._ranking, _ranking(chosen.value)
         return chosen.value is not None

@@ -26,7 +26,7 @@ class Session(Values):
 
     @property
     def id(self) -> str | None:
-        """A2A's `contextId`. A run that came another way has none."""
+        """The conversation of a run from A2A, `hivelet send`, `chat` or the console."""
         return self._conversation.context if self._conversation else None
 
     async def history(self) -> list[dict[str, str]]:

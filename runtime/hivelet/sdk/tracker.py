@@ -13,7 +13,7 @@ class TaskStatus:
     name: str
     agent: str
     state: str
-    """`queued`, `running`, `parked`, `completed`, `failed`, `rejected` or `canceled`."""
+    """`submitted`, `working`, `input-required`, `completed`, `failed`, `rejected` or `canceled`."""
     progress: str | None
 
 

@@ -39,9 +39,6 @@ class Workspace:
             (self._root / "outputs").mkdir()
         return self._root
 
-    def paths(self) -> list[str]:
-        return sorted(self._stored)
-
     async def fetch(self, files: Mapping[str, File]) -> None:
         if not files:
             return

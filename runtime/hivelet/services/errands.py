@@ -29,6 +29,7 @@ from hivelet.values import Json, digest
 T = TypeVar("T")
 _HEADER = Header(kind="a2a", name="", digest="")
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8)
+_PASSING = (408, 429)
 _AT_WORK = (a2a.TASK_STATE_UNSPECIFIED, a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
 _REPLY_SECONDS = 3_600
 _QUESTION_SECONDS = 7 * 86_400
@@ -69,9 +70,10 @@ class Errand:
             except TaskNotFoundError as error:
                 raise self._failed(Reason.OUTCOME_UNKNOWN, "no longer has its task", error) from None
             except Exception as error:
-                refused = (
-                    isinstance(cause := error.__cause__, httpx2.HTTPStatusError) and cause.response.is_client_error
+                status = (
+                    cause.response.status_code if isinstance(cause := error.__cause__, httpx2.HTTPStatusError) else 0
                 )
+                refused = 400 <= status < 500 and status not in _PASSING
                 if pause is None or refused:
                     raise self._failed(Reason.UNAVAILABLE, "does not answer", error) from None
                 await asyncio.sleep(pause)
@@ -91,7 +93,8 @@ class Errand:
             card = await self._read(lambda: A2ACardResolver(http, url).get_agent_card(http_kwargs={"timeout": 10}))
             # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
             for each in card.supported_interfaces:
-                each.url = urlsplit(url)._replace(path=urlsplit(each.url).path, query="").geturl()
+                named = urlsplit(each.url)
+                each.url = urlsplit(url)._replace(path=named.path, query=named.query).geturl()
             bindings = ["JSONRPC", "HTTP+JSON"]
             config = ClientConfig(
                 streaming=False, polling=True, httpx_client=http, supported_protocol_bindings=bindings
@@ -220,7 +223,7 @@ class Errand:
             groups = [artifact.parts for artifact in task.artifacts] or [task.status.message.parts]
             return await self._outcome(*parts.read_result(groups))
         self._remote = {}
-        state = a2a.TaskState.Name(task.status.state).removeprefix("TASK_STATE_").lower().replace("_", "-")
+        state = parts.state_of(task)
         text = redacted(parts.text_of(task.status.message), self._hidden)
         return Outcome.failed(Reason.AGENT_ERROR, f"The task of `{self._worker.seat}` is {state}. {text}".strip())
 

@@ -55,10 +55,8 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     warnings.filterwarnings("ignore", "Item .* on TypedDict class .* is using the `ReadOnly` qualifier")
-    # A redirect would lead past the allow-list. Each provider builds a client that follows them, with no setting.
     for name in ("httpx", "httpx2"):
         client = import_module(name).AsyncClient
-        client.follow_redirects = property(lambda _: False, lambda _, value: None)
         client.send = _screened(client.send)
     litellm.module_level_client.client.event_hooks["request"].append(_refuse_lookup)
     return litellm
@@ -83,11 +81,13 @@ def _refuse_lookup(request: Any) -> None:
 
 
 def _screened(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
-    """With no `baseUrl`, only the request itself tells where a provider is."""
+    """It changes only the requests of a model call: the process may be a user's test."""
 
     async def screened(client: Any, request: Any, **options: Any) -> Any:
         if screen := _SCREEN.get(None):
             await screen(str(request.url))
+            # A redirect would lead past the allow-list. Each provider's client follows them, with no setting.
+            options["follow_redirects"] = False
         return await send(client, request, **options)
 
     return screened
@@ -105,6 +105,11 @@ class LiteLLMModels:
         """It takes seconds and a quarter of a gigabyte, so it is loaded on first use, off the event loop."""
         self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
         return await asyncio.shield(self._loading)
+
+    async def _screen(self, namespace: str, checked: str | None, url: str) -> None:
+        """With no `baseUrl`, only the request itself tells where a provider is."""
+        if not checked:
+            await self._egress.check_provider(url, namespace)
 
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
@@ -135,7 +140,7 @@ class LiteLLMModels:
         most = Amount(input + output, price.of(input, output) if price else None)
 
         async def attempt(hear: Hear | None) -> Tried:
-            _SCREEN.set(None if url else partial(self._egress.check_provider, namespace=namespace))
+            _SCREEN.set(partial(self._screen, namespace, url))
             return await _attempt(litellm, name, arguments, credentials, price, hear)
 
         return Prepared(most, arguments["timeout"], attempt)
@@ -150,7 +155,7 @@ class LiteLLMModels:
             return Amount(tokens, price.of(tokens, 0) if price else None)
 
         async def attempt(hear: Hear | None) -> Tried:
-            screen = _SCREEN.set(None if url else partial(self._egress.check_provider, namespace=namespace))
+            screen = _SCREEN.set(partial(self._screen, namespace, url))
             try:
                 async with asyncio.timeout(arguments["timeout"]):
                     response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
@@ -259,13 +264,19 @@ async def _attempt(
     ]
     reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
     reply = json.loads(json.dumps(reply, ensure_ascii=False).encode(errors="replace"))
+    outcome = Outcome(value=reply)
+    if choice.finish_reason == "content_filter":
+        outcome = Outcome.failed(Reason.MODEL_ERROR, f"The provider of `{name}` withheld the reply, for its content.")
+    elif reply["cut"] and not (reply["text"] or calls):
+        message = f"The model `{name}` used up its `max_tokens` before it answered. Raise that in its profile."
+        outcome = Outcome.failed(Reason.MODEL_ERROR, message)
     usage = getattr(response, "usage", None)
     if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
-        return Tried(Outcome(value=reply), None)
+        return Tried(outcome, None)
     if (tokens := max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)) > _CREDIBLE_TOKENS:
-        return Tried(Outcome(value=reply), None)
+        return Tried(outcome, None)
     used = Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
-    return Tried(Outcome(value=reply), used, written=usage.completion_tokens)
+    return Tried(outcome, used, written=usage.completion_tokens)
 
 
 def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, str]) -> Tried:

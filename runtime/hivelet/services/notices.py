@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 from functools import partial
 
+from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES, Engine
 from hivelet.services.egress import Egress
 from hivelet.store.questions import Question
@@ -19,8 +20,8 @@ class Notices:
         self._egress = egress
 
     async def serve(self) -> None:
-        await self._engine.work_off(
-            partial(self._engine.questions.claim_notices, seconds=_RETRY_SECONDS), self._deliver
+        await clock.work_off(
+            self._engine, partial(self._engine.questions.claim_notices, seconds=_RETRY_SECONDS), self._deliver
         )
 
     async def _deliver(self, namespace: str, tenant: str, id: str) -> None:

@@ -1,6 +1,7 @@
 """Remote tools, over MCP. Each request has a session of its own, so a server's restart breaks nothing."""
 
 import asyncio
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -23,7 +24,15 @@ from hivelet.values import Json, as_json
 
 _LISTING_SECONDS = 30
 _RECONNECT_AFTER_SECONDS = (0.5, 2.0)
+# A result often comes twice, as text and as structured content.
+_EVENT_BYTES = 3 * limits.VALUE_BYTES
+_TURNED_AWAY = (401, 403, 429)
+_NO_SUCH_CALL = (-32601, -32602)
 T = TypeVar("T")
+
+
+class _Refused(HiveletError):
+    """The server says that it did not carry the call out."""
 
 
 async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -53,9 +62,21 @@ class McpTools:
         headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
         claims = claims_of(actor.origin_below(), namespace, actor.run.id)
+        status, turned_away = "", False
+
+        async def note(response: Any) -> None:
+            """The library's errors leave the status out."""
+            nonlocal status, turned_away
+            if response.request.method == "POST":
+                status = f" (status {response.status_code})" if response.is_error else ""
+                if json.loads(response.request.content).get("method") == "tools/call":
+                    turned_away = response.status_code in _TURNED_AWAY
+
         try:
             async with asyncio.timeout(seconds), self._egress.client(claims, headers, seconds) as http:
-                transport = import_module("mcp.client.streamable_http").streamable_http_client(url, http_client=http)
+                http.event_hooks["response"].append(note)
+                connect = import_module("mcp.client.streamable_http").streamable_http_client
+                transport = connect(url, http_client=http, max_sse_event_size=_EVENT_BYTES)
                 async with mcp.Client(transport, validate_tool_results=False, cache=None) as client:
                     yield client, secrets
         except Exception as error:
@@ -63,7 +84,9 @@ class McpTools:
             if isinstance(cause, HiveletError):
                 raise cause from None
             said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
-            message = f"The MCP server `{server.name}` failed: {redacted(said, [*secrets, url])}"
+            message = f"The MCP server `{server.name}` failed: {redacted(said, [*secrets, url])}{status}"
+            if turned_away or getattr(cause, "code", None) in _NO_SUCH_CALL:
+                raise _Refused(Reason.TOOL_ERROR, message) from None
             raise HiveletError(
                 Reason.TIMEOUT if isinstance(cause, TimeoutError) else Reason.TOOL_ERROR, message
             ) from None
@@ -94,7 +117,7 @@ class McpTools:
         tools = await self.listed(actor, server)
         if name not in tools:
             raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
-        if wrong := misfit(tools[name].parameters, args):
+        if wrong := misfit(tools[name].parameters, args, checked_again=True):
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
 
     async def call(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> Outcome:
@@ -108,7 +131,8 @@ class McpTools:
                     sent = True
                     outcome = _outcome(f"{server.name}/{name}", await client.call_tool(name, args), secrets)
             except HiveletError as error:
-                if outcome is None and sent and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
+                unsure = sent and not isinstance(error, _Refused)
+                if outcome is None and unsure and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
                     message = f"{error.message} The call may or may not have had its effect."
                     harmless = traits(f"{server.name}/{name}", [server]).idempotent
                     raise (error if harmless else HiveletError(Reason.OUTCOME_UNKNOWN, message)) from None
@@ -123,8 +147,13 @@ class McpTools:
         return outcome
 
 
+def _text_of(part: Any) -> str:
+    inner = getattr(part, "resource", part)
+    return str(getattr(inner, "text", f"[{getattr(inner, 'uri', part.type)}]"))
+
+
 def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
-    text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
+    text = "\n".join(map(_text_of, result.content))
     if result.is_error:
         return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
     value: Json = text if result.structured_content is None else result.structured_content

@@ -10,6 +10,8 @@ from redis.asyncio import ConnectionPool, Redis, RedisCluster
 
 _COMMAND_SECONDS = 10
 _CLUSTER_COMMANDS = 64
+# Too few replicas, a disk that fails, and a script that runs long. The library has no class for these.
+_PASSING = ("NOREPLICAS", "MISCONF", "BUSY")
 
 
 @asynccontextmanager
@@ -20,6 +22,10 @@ async def _in_time() -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise exceptions.TimeoutError(f"No reply in {_COMMAND_SECONDS} seconds.") from None
+
+
+def _named(refusal: exceptions.ResponseError) -> exceptions.RedisError:
+    return exceptions.ConnectionError(str(refusal)) if refusal.status_code in _PASSING else refusal
 
 
 class _Command(NamedTuple):
@@ -59,15 +65,20 @@ class Batching(Redis):
         connection = await self.connection_pool.get_connection()  # type: ignore[no-untyped-call]
         try:
             await connection.send_packed_command(connection.pack_commands(each.words for each in batch))
+            demoted = False
             for words, options, reply in batch:
                 try:
                     value = await self.parse_response(connection, words[0], **options)
                 except exceptions.ResponseError as refusal:
+                    demoted |= isinstance(refusal, exceptions.ReadOnlyError)
                     if not reply.done():
-                        reply.set_exception(refusal)
+                        reply.set_exception(_named(refusal))
                 else:
                     if not reply.done():
                         reply.set_result(value)
+            if demoted:
+                # The same address may lead to the new master by now.
+                await connection.disconnect(nowait=True)
         except BaseException:
             # Or the next batch would read this one's replies.
             await connection.disconnect(nowait=True)
@@ -90,4 +101,7 @@ class Sharded(RedisCluster):
 
     async def execute_command(self, *words: Any, **options: Any) -> Any:
         async with _in_time(), self._room:
-            return await super().execute_command(*words, **options)
+            try:
+                return await super().execute_command(*words, **options)
+            except exceptions.ResponseError as refusal:
+                raise _named(refusal) from None

@@ -8,7 +8,7 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Effect
 from hivelet.resources.policy import Limits
 from hivelet.store.connection import NANOS, Database
-from hivelet.store.tasks import LeaseLost, Worker, holder_of
+from hivelet.store.tasks import Worker, holder_of
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,6 @@ class BudgetStore:
             daily_tokens=daily.tokens_per_day,
             daily_usd=daily.usd_per_day and round(daily.usd_per_day * NANOS),
         )
-        if found == b"stale":
-            raise LeaseLost
         if len(found) == 1:
             return bool(found == [b"ok"])
         cause, what, seat = (part.decode() for part in found[:3])

@@ -48,6 +48,10 @@ NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
 
 
+class LeaseLost(Exception):
+    """The task has ended, parked, or gone to another worker."""
+
+
 @cache
 def _source(name: str, admitting: bool) -> str:
     folder = files(__package__) / "lua"
@@ -100,6 +104,8 @@ class Database:
             audit.log(str(arguments["audit"]))
         for row in ended:
             self.on_end(row)
+        if result == b"stale":
+            raise LeaseLost
         return result
 
     async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:

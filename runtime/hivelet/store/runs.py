@@ -33,6 +33,11 @@ class State(StrEnum):
     CANCELED = "canceled"
 
     @property
+    def shown(self) -> str:
+        """In A2A's words, which are the ones that users see."""
+        return {"queued": "submitted", "running": "working", "parked": "working"}.get(self, self.value)
+
+    @property
     def ended(self) -> bool:
         return self not in (State.QUEUED, State.RUNNING, State.PARKED)
 

@@ -15,7 +15,7 @@ from hivelet.link.findings import Kind, Remembered
 from hivelet.link.messages import Effect
 from hivelet.link.records import Outcome
 from hivelet.store.connection import Database
-from hivelet.store.tasks import LeaseLost, Worker, holder_of
+from hivelet.store.tasks import Worker, holder_of
 from hivelet.values import Json, digest
 
 RARE = 50
@@ -70,11 +70,7 @@ class ShelfStore:
         self._redis, self._key = database.redis, database.key
 
     async def _held(self, script: str, worker: Worker, effect: Effect, **arguments: Any) -> Any:
-        if (
-            found := await self._database.run(script, worker.tenant, **holder_of(worker, effect), **arguments)
-        ) == b"stale":
-            raise LeaseLost
-        return found
+        return await self._database.run(script, worker.tenant, **holder_of(worker, effect), **arguments)
 
     async def put(
         self,

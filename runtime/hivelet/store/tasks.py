@@ -20,10 +20,6 @@ from hivelet.store.runs import FILES, NewTask, State, Update
 from hivelet.store.sessions import said
 
 
-class LeaseLost(Exception):
-    """The task has ended, parked, or gone to another worker."""
-
-
 @dataclass(frozen=True)
 class Worker:
     namespace: str
@@ -112,10 +108,7 @@ class TaskStore:
         self._database = database
 
     async def _run(self, script: str, worker: Worker, /, *contents: bytes, **arguments: Any) -> Any:
-        result = await self._database.run(script, worker.tenant, *contents, worker=str(worker), **arguments)
-        if result == b"stale":
-            raise LeaseLost
-        return result
+        return await self._database.run(script, worker.tenant, *contents, worker=str(worker), **arguments)
 
     async def _held(self, script: str, worker: Worker, lease: Lease, /, *contents: bytes, **arguments: object) -> Any:
         return await self._run(script, worker, *contents, task=lease.task, fence=lease.fence, **arguments)

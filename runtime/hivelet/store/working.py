@@ -9,7 +9,8 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Keyed, Write
 from hivelet.link.records import Outcome
 from hivelet.store.connection import Database
-from hivelet.store.tasks import LeaseLost, Worker, holder_of
+from hivelet.store.runs import State
+from hivelet.store.tasks import Worker, holder_of
 from hivelet.values import Json
 
 
@@ -22,10 +23,7 @@ class WorkingStore:
             "field": f"{worker.seat if effect.session else ''} {effect.name}",
             "conversation": conversation,
         }
-        found = await self._database.run("value", worker.tenant, **holder_of(worker, effect), **where, **more)
-        if found == b"stale":
-            raise LeaseLost
-        return found
+        return await self._database.run("value", worker.tenant, **holder_of(worker, effect), **where, **more)
 
     async def read(self, worker: Worker, effect: Keyed, conversation: str | None) -> tuple[Json, str, bool]:
         """The value, its version, and whether a tainted task wrote it."""
@@ -53,5 +51,5 @@ class WorkingStore:
         state: dict[str, Json] = {id.decode(): {"state": "pending", "result": None} for id in sorted(set(ids) - begun)}
         for _, name, stands, outcome, _ in started:
             result = Outcome.model_validate_json(outcome).value if outcome else None
-            state[name.decode()] = {"state": stands.decode(), "result": result}
+            state[name.decode()] = {"state": State(stands.decode()).shown, "result": result}
         return state, any(outcome and tainted for *_, outcome, tainted in started)

@@ -58,7 +58,8 @@ def _handed_to(member: str) -> PlanTask:
 
 async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
     # It passes files on by digest and never reads one, so it has no workspace.
-    await attempt.journal.remote(m.Adopt, "plan", [task.plain() for task in plan], plan=plan)
+    written = [task.model_dump(mode="json", exclude_defaults=True) for task in plan]
+    await attempt.journal.remote(m.Adopt, "plan", written, plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
     ends = graph.ends(edges)
     finished: dict[str, Json] = {}

@@ -10,6 +10,7 @@ from hivelet.errors import Reason
 from hivelet.kube import DIGEST, Kube, KubeError, Manifest, age_seconds
 from hivelet.link.messages import Death
 from hivelet.link.records import Failure
+from hivelet.resources.base import GROUP
 from hivelet.swarm.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 
 _DELETED = pod_faults.Fault(Reason.WORKER_LOST, "The zombie's pod was deleted.", "retry")
@@ -54,7 +55,8 @@ class Pods:
         self._on_change = on_change
         metadata = self._template["metadata"]
         self._namespace = metadata["namespace"]
-        self._selector = ",".join(f"{key}={value}" for key, value in metadata["labels"].items())
+        # Not the user's labels, or the zombies of an earlier template would go unseen.
+        self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in (f"{GROUP}/swarm", f"{GROUP}/role"))
         self._pods: dict[str, Manifest] = {}
 
     async def zombies(self) -> list[Zombie]:

@@ -37,7 +37,7 @@ from hivelet.sdk.dispatch import check, register
 from hivelet.sdk.rehearsal import rehearsing
 from hivelet.sdk.worker import Worker
 from hivelet.testing.model import ScriptedModel
-from hivelet.values import as_json
+from hivelet.values import as_input, as_json
 
 T = TypeVar("T")
 
@@ -53,10 +53,6 @@ class Result:
     files: dict[str, bytes]
     tasks: list[tuple[str, str]]
     """The agent and the state of each of the run's tasks."""
-
-
-def _input(input: Any) -> dict[str, Any]:
-    return {"text": input} if isinstance(input, str) else as_json(input or {}, "The input", Reason.INVALID_INPUT)
 
 
 class Hive:
@@ -106,7 +102,7 @@ class Hive:
     async def _serve(self, paths: list[Path], agents: Mapping[str, Agent]) -> None:
         branches.prepare_loop()
         with tempfile.TemporaryDirectory(prefix="hivelet-test-") as scratch:
-            async with self.model.serving():
+            async with self.model._serving():
                 project = _project(paths, agents, Path(scratch), self.model.url)
                 async with (
                     local.start(project, lambda line: print(line, file=sys.stderr)) as hive,
@@ -168,7 +164,7 @@ class Hive:
                     id := uuid.uuid4().hex,
                     agent,
                     caller,
-                    _input(input),
+                    as_input(input),
                     context,
                     files=files or {},
                     entry=task,
@@ -188,7 +184,7 @@ class Hive:
         if not (questions := self._do(runs.view(run.id)).questions):
             raise HiveletError(Reason.INVALID_INPUT, "The run asks nothing.")
         if not questions[0].needs:
-            self._do(approvals.reply(questions[0], _input(answer), {}))
+            self._do(approvals.reply(questions[0], as_input(answer), {}))
         elif answer in ("yes", "no"):
             self._do(approvals.answer(questions[0].id, OWNER, yes=answer == "yes", owner=True))
         else:

@@ -70,7 +70,7 @@ class ScriptedModel:
         return [web.post("/v1/chat/completions", self._complete)]
 
     @asynccontextmanager
-    async def serving(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[None]:
+    async def _serving(self, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[None]:
         app = web.Application(client_max_size=0)
         app.add_routes(self._routes())
         runner = web.AppRunner(app, shutdown_timeout=0.1, handler_cancellation=True)

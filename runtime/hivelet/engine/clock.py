@@ -1,0 +1,116 @@
+"""The engine's background work: timers, purges and gauges."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from hivelet import metrics
+from hivelet.engine.core import Engine, failure
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.decisions import OUT_OF_TIME
+from hivelet.link.records import Outcome
+from hivelet.store.connection import OUTAGES, REFUSALS
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_TICK_SECONDS, _GAUGE_SECONDS = 0.25, 5
+_EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
+_UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
+_DUE = {
+    "late": failure(OUT_OF_TIME),
+    "unknown": Outcome.failed(
+        Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
+    ),
+    "timeout": Outcome.failed(Reason.TIMEOUT, "Nothing came in time."),
+}
+
+
+async def serve(engine: Engine) -> None:
+    async with asyncio.TaskGroup() as group:
+        group.create_task(engine.signals.listen())
+        group.create_task(_keep_time(engine))
+        group.create_task(engine.presence.serve())
+        group.create_task(_purge(engine))
+        group.create_task(_gauge(engine))
+        group.create_task(
+            work_off(engine, engine.files.leftovers, lambda _, tenant, run: engine.files.clear(tenant, run))
+        )
+
+
+async def work_off(
+    engine: Engine, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
+) -> None:
+    """Keeps sending what is due in any tenant. A claim that is not settled comes due again."""
+
+    async def guarded(namespace: str, tenant: str, due: T) -> None:
+        try:
+            await send(namespace, tenant, due)
+        except Exception:
+            log.exception("Cannot send what is due in %s", namespace)
+
+    async with asyncio.TaskGroup() as group:
+        while True:
+            with suppress(*OUTAGES):
+                for namespace, tenant in (await engine.catalogs.tenants()).items() if engine.healthy else ():
+                    for due in await claim(tenant):
+                        group.create_task(guarded(namespace, tenant, due))
+            await asyncio.sleep(2 * _TICK_SECONDS)
+
+
+async def tick(engine: Engine, tenant: str) -> bool:
+    """Fires a batch of what is due, and says whether there may be more."""
+    more, expired = await engine.runs.tick(tenant, _DUE)
+    for id in expired:
+        if found := await engine.questions.get(tenant, id):
+            record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
+            ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
+            await engine.questions.refuse(tenant, id, *ending)
+    return more
+
+
+async def _keep_time(engine: Engine) -> None:
+    warned = False
+    while True:
+        more = False
+        try:
+            tenants = (await engine.catalogs.tenants()).values()
+            if not engine.healthy:
+                await engine.database.check_format()
+                # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
+                for tenant in tenants:
+                    await engine.tasks.reprieve(tenant, engine.config.lease_seconds)
+                engine.healthy, warned = True, False
+            # A batch for each in turn, so that no tenant's backlog holds up another's timers.
+            for tenant in tenants:
+                more |= await tick(engine, tenant)
+        except OUTAGES as error:
+            if not warned:
+                log.warning("Redis does not answer: %s", error)
+            metrics.STORE_FAILURES.inc()
+            engine.healthy, warned = False, True
+        await asyncio.sleep(0 if more else _TICK_SECONDS)
+
+
+async def _gauge(engine: Engine) -> None:
+    while True:
+        with suppress(*OUTAGES, *REFUSALS):
+            counts = [await engine.history.gauges(tenant) for tenant in (await engine.catalogs.tenants()).values()]
+            for index, name in enumerate(("tasks", "questions")):
+                metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
+            for kind, size in zip(("used", "max"), await engine.database.memory(), strict=True):
+                metrics.STORE_BYTES.labels(kind).set(size)
+        await asyncio.sleep(_GAUGE_SECONDS)
+
+
+async def _purge(engine: Engine) -> None:
+    while True:
+        await asyncio.sleep(1)
+        with suppress(*OUTAGES):
+            for tenant in await engine.catalogs.abandoned() if engine.healthy else ():
+                try:
+                    await engine.files.clear(tenant)
+                    await engine.catalogs.purge(tenant)
+                except HiveletError as error:
+                    log.warning("Cannot purge a deleted namespace yet. %s", error)

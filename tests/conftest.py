@@ -4,7 +4,7 @@ import re
 import tempfile
 import uuid
 from contextlib import nullcontext
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 
 import pytest
@@ -14,6 +14,7 @@ from hivelet.engine.core import Engine, EngineConfig
 from hivelet.local import hive, redis
 from hivelet.local.identity import keyring
 from hivelet.services import minilm
+from hivelet.store.batching import Sharded
 from tests.support.bench import Bench
 from tests.support.crm import serving_crm
 from tests.support.hive import running
@@ -46,6 +47,7 @@ async def shards(request, tmp_path_factory):
 async def sharded(request, shards, monkeypatch):
     if shards and not request.node.get_closest_marker("own_redis"):
         monkeypatch.setenv("HIVELET_REDIS_URL", f"redis+cluster://127.0.0.1:{shards[0].port}")
+        monkeypatch.setattr(Sharded, "keys", partialmethod(Sharded.keys, target_nodes=Sharded.PRIMARIES))
         for shard in shards:
             await shard.redis.flushall()
 

@@ -150,6 +150,7 @@ async def test_a_models_code_needs_a_yes(tmp_path, model):
     assert (done.status, done.run["tasks"][-1]["model"], made.read_text()) == (0, "openai/m", "made")
 
 
+@pytest.mark.own_redis
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 async def test_no_process_is_left_behind(tmp_path, number):
     code = f"import subprocess; p = subprocess.Popen(['sleep', '600']); open({str(tmp_path / 'up')!r}, 'w'); p.wait()"
@@ -206,6 +207,7 @@ async def test_a_port_in_use_is_named(tmp_path):
     assert (done.status, "Choose another `--port`" in done.err) == (2, True)
 
 
+@pytest.mark.own_redis
 async def test_an_outside_redis_is_used_and_left_clean(tmp_path, redis_url):
     code = """
     @agent.task
@@ -240,6 +242,7 @@ sys.addaudithook(watch)
 """
 
 
+@pytest.mark.own_redis
 async def test_case_6_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(tmp_path, model):
     log = tmp_path / "sockets"
     (tmp_path / "sitecustomize.py").write_text(AUDIT.format(log=str(log)))

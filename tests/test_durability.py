@@ -1,6 +1,7 @@
 """Processes die, and accepted work goes on."""
 
 import psutil
+import pytest
 
 from tests.support.hive import states
 from tests.support.manifests import agent, python, swarm
@@ -63,6 +64,7 @@ async def test_a_killed_worker_repeats_no_finished_step_and_gets_its_files_back(
         assert [event.text for event in events if event.kind == "progress"] == ["begun"]
 
 
+@pytest.mark.own_redis
 async def test_a_killed_redis_loses_nothing_and_the_worker_keeps_its_task(start):
     async with start(agent("a", THREE_STEPS)) as hive:
         id = await hive.submit("a")

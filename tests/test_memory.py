@@ -341,6 +341,7 @@ async def test_an_answer_does_not_wait_for_a_yes_to_its_episode(start, model):
         assert "chunks" not in await keys(hive)
 
 
+@pytest.mark.own_redis
 async def test_a_task_goes_on_when_redis_has_no_room_for_a_memory(start):
     filler = agent(
         "filler",

@@ -104,11 +104,11 @@ async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_nod
         async with start(*(within(name, STEPS) for name in names)) as hive, AsyncExitStack() as stack:
             clients = {name: await stack.enter_async_context(hive.client(namespace=name)) for name in names}
             runs = {name: await client.send("a", name, wait=False) for name, client in clients.items()}
-            for name in names:
-                await hive.noted(f"first {name}")
-            held = [{key.split(b":")[1] for key in await each.redis.keys("*:answers:*")} for each in shards]
-            assert sorted(map(len, held)) == [1, 1, 1]
 
+            async def each_node_has_a_journal():
+                return [len(await each.redis.keys("*:answers:*")) for each in shards] == [1, 1, 1]
+
+            await until(each_node_has_a_journal)
             await shards[0].child.kill()
             await shards[0].again()
             hive.open("go")

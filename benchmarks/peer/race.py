@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 import uvloop
 from matplotlib.figure import Figure
+from redis.asyncio import Redis
 
 from benchmarks.dev import Dev, dev
 from benchmarks.figures import mebibytes, rounded, row, spread
@@ -73,6 +74,16 @@ async def costs(started: Dev, clients: int, requests: int = 2_000) -> None:
     row(f"CPU of gateway, worker and Redis, at {clients}", *(f"{rounded(1000 * each / requests)} ms" for each in used))
 
 
+async def traces(started: Dev, requests: int = 2_000) -> None:
+    async with Redis(unix_socket_path=str(started.redis.net_connections("unix")[0].laddr)) as redis:
+        before = await redis.info("all")
+        await drive(started.endpoint("steps"), check, requests, CLIENTS)
+        after = await redis.info("all")
+    kept = (after["used_memory"] - before["used_memory"]) / 1024 / requests
+    signals = (after["cmdstat_publish"]["calls"] - before["cmdstat_publish"]["calls"]) / requests
+    print(f"A request leaves {rounded(kept)} KiB in Redis, and sends {rounded(signals)} signals.")
+
+
 def plot(figures: dict[str, tuple[Any, Any]], path: str) -> None:
     figure = Figure((10, 2.6), layout="constrained")
     for axes, (title, pair) in zip(figure.subplots(1, len(figures)), figures.items(), strict=True):
@@ -92,6 +103,7 @@ async def main(python: str, picture: str) -> None:
         rounds = [(await theirs(python), await ours(started)) for _ in range(ROUNDS)]
         for clients in (1, CLIENTS):
             await costs(started, clients)
+        await traces(started)
     peers, own = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
     figures = dict(zip(UNITS, zip(own, peers, strict=True), strict=True))
     for title, (mine, other) in figures.items():

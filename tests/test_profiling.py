@@ -14,6 +14,7 @@ from hivelet.capabilities.profiles import DIMENSIONS
 from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, profile, write
 from tests.support.oracle import always_right
+from tests.support.terminal import cli
 from tests.support.waiting import until
 
 CATALOG = ROOT / "tests/data/abi-catalog.json"
@@ -125,12 +126,12 @@ async def test_list_show_and_match(tmp_path):
         ("profile openai/m --n-min 5 --n-max 2", "`--n-min` is 5"),
     ],
 )
-async def test_bad_input_is_named(tmp_path, arguments, named):
+def test_bad_input_is_named(tmp_path, monkeypatch, arguments, named):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "empty.json").write_text('{"models": []}')
     (tmp_path / "broken.json").write_text("{")
     write(tmp_path, profile("http://127.0.0.1", capabilities={"planning": 2}))
-    done = await hivelet("capabilities", *arguments.split(), cwd=tmp_path)
-    assert (done.status, named in done.err) == (2, True), done.err
+    assert named in cli("capabilities", *arguments.split(), status=2).err
 
 
 async def test_an_interruption_during_a_call_ends_cleanly(model, tmp_path):

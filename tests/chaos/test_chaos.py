@@ -118,7 +118,7 @@ async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
             await asyncio.sleep(begun + pause * (number + schedule.random()) - time.monotonic())
 
             async def struck(victim=victim):
-                # kubectl fails while the API server is down.
+                # Every request fails while the API server is down.
                 with suppress(AssertionError):
                     return await strike(kill, space, system, victim, choices)
 

@@ -6,9 +6,17 @@ import os
 import re
 import uuid
 from contextlib import asynccontextmanager
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
 
 import yaml
 
+from hivelet.cli.gateway_flags import Where
+from hivelet.cli.remote import api_server, read
+from hivelet.errors import HiveletError
+from hivelet.kube import path_to
+from hivelet.resources.kinds import KINDS
 from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, native
 from tests.support.waiting import until
@@ -18,6 +26,8 @@ COMPONENT = "app.kubernetes.io/component"
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 POD_SECURITY = {"runAsNonRoot": True, "runAsUser": 65532, "seccompProfile": {"type": "RuntimeDefault"}}
 CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+# These are read over one open connection: each kubectl takes a tenth of a second from the pods that a test waits for.
+POLLED = {kind.lower(): kind for kind in ("Pod", *KINDS)}
 
 
 def tool(program, *args, **options):
@@ -31,6 +41,18 @@ async def run(program, *args, stdin="", check=True):
         done = await finished(process)
     assert not check or done.status == 0, done.err
     return done
+
+
+@cache
+def _api():
+    return api_server(Where(kubeconfig=Path(os.environ["HIVELET_E2E_KUBECONFIG"])))[0]
+
+
+async def fetch(path):
+    try:
+        return read(await asyncio.to_thread(_api(), "GET", path, {}, None))
+    except HiveletError as error:
+        raise AssertionError(error.message) from None
 
 
 def chart(*settings):
@@ -100,10 +122,15 @@ class Namespace:
     async def apply(self, *documents, flags=(), check=True):
         return await self.kubectl("apply", *flags, "-f", "-", stdin=yaml.safe_dump_all(documents), check=check)
 
-    async def get(self, *what):
-        return json.loads((await self.kubectl("get", *what, "-o", "json")).out)
+    async def get(self, what, *flags):
+        word, _, name = what.partition("/")
+        if name and word in POLLED and not flags:
+            return await fetch(path_to(POLLED[word], self.name, name))
+        return json.loads((await self.kubectl("get", what, *flags, "-o", "json")).out)
 
     async def list(self, kinds, selector=""):
+        if kind := POLLED.get(kinds.removesuffix("s")):
+            return (await fetch(f"{path_to(kind, self.name)}?labelSelector={quote(selector)}"))["items"]
         return (await self.get(kinds, "-l", selector))["items"]
 
     async def zombies(self):

@@ -36,7 +36,8 @@ def _redis() -> Finding:
             ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
         )
     try:
-        version = Redis.from_url(url, socket_timeout=_SECONDS, retry=None).info("server")["redis_version"]
+        node = Redis.from_url(url.replace("+cluster://", "://", 1), socket_timeout=_SECONDS, retry=None)
+        version = node.info("server")["redis_version"]
     except (RedisError, ValueError) as error:
         return "FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it."
     old = int(str(version).partition(".")[0]) < 8

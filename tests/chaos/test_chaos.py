@@ -74,12 +74,14 @@ async def deploy(space, runs, zombie_runs, seconds, bug):
     }
     ports = service("world", 8000)
     ports["spec"]["ports"] = [{"name": f"p{port}", "port": port} for port in (8000, 8001)]
+    # A long outage of the API server marks every pod unready, and the world must not be among the victims.
+    ports["spec"]["publishNotReadyAddresses"] = True
     tools = {"mcpServers": [{"name": "world", "url": "http://world:8000/mcp"}]}
     await space.bind("caller", "author", "viewer")
     await space.apply(
         world,
         ports,
-        profile("http://world:8001/v1", model={"parameters": {"max_tokens": 1000, "timeout": 10}}),
+        profile("http://world:8001/v1", model={"parameters": {"max_tokens": 1000, "timeout": 30}}),
         agent("ledger", bug + LEDGER, tools=["world/charge"], agents=["echo"], scaling={"min": 2}, **tools),
         agent("echo", ECHO, scaling={"min": 0, "max": 2, "idleSeconds": 5}),
         agent("spender", SPENDER, budget={"tokens": TOKENS}),
@@ -137,6 +139,7 @@ async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
         f"Seed {seed}, {time.monotonic() - begun:.0f} s: {dict(ends)}"
         f". Violations: {dict(Counter(each[0] for each in found))}"
     )
+    print(*found[:20], sep="\n")
     await settled()
     assert len(ledger["runs"]) == runs
     assert any(what == "tokens" for _, what, _ in ledger["effects"])

@@ -93,9 +93,12 @@ async def command(*args, kubeconfig=None):
     return await hivelet(*args, "--kubeconfig", kubeconfig or os.environ["HIVELET_E2E_KUBECONFIG"])
 
 
-def pod(name, command, image=None, **spec):
+def pod(name, command, image=None, port=None, **spec):
+    """With `port`, it is ready only once it listens there."""
     container = {"name": name, "image": image or os.environ["HIVELET_E2E_IMAGE"], "command": command}
     container |= {"imagePullPolicy": "IfNotPresent", "securityContext": CONTAINER_SECURITY}
+    if port:
+        container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 1}
     spec |= {"containers": [container], "securityContext": POD_SECURITY, "terminationGracePeriodSeconds": 0}
     return {**native("Pod", name, spec=spec), "metadata": {"name": name, "labels": {"app": name}}}
 

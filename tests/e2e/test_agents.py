@@ -78,11 +78,11 @@ def peers(table):
 @pytest.mark.alone
 async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_reached(space, system):
     keyed = profile(f"http://model.{space.name}.svc:8000/v1", model={"apiKeySecret": {"name": "keys", "key": "model"}})
-    await space.apply(pod("model", ["python", "-c", MODEL]), service("model", 8000), keyed)
+    await space.apply(pod("model", ["python", "-c", MODEL], port=8000), service("model", 8000), keyed)
     await space.apply(resource("Agent", "plain"), swarm(zombies={"warm": 1}), native("Secret", "other"))
     await space.reaches("agent/plain", status="False", reason="SecretMissing")
     await space.apply(native("Secret", "keys", stringData={"model": "dummy-key-123"}))
-    await space.kubectl("wait", "--for=condition=Ready", "pod/model")
+    await space.kubectl("wait", "--for=condition=Ready", "pod/model", "--timeout=120s")
     await space.apply(
         resource("Run", "agent", agent="plain", goal="Hi"), resource("Run", "swarm", swarm="team", goal="Hi")
     )

@@ -40,11 +40,11 @@ async def measured(space, name, **wanted):
 async def test_a_measurement_outlasts_an_outage_and_its_scores_choose_and_learn(space):
     url, once = f"http://model.{space.name}.svc:8000/v1", {"swarm": "team", "nMin": 1, "nMax": 1}
     probed = profile(url, "probed", measure=once, cost={"inputPerMillion": 1, "outputPerMillion": 1})
-    await space.apply(pod("model", ["python", "-c", MODEL]), service("model", 8000), swarm(tools=[]))
+    await space.apply(pod("model", ["python", "-c", MODEL], port=8000), service("model", 8000), swarm(tools=[]))
     await space.kubectl("create", "role", "profiles", "--verb=get,create", "--resource=capabilityprofiles")
     await space.kubectl("create", "rolebinding", "profiles", "--role=profiles", "--user=ann")
     assert "must be able to create runs" in (await space.apply(probed, flags=["--as=ann"], check=False)).err
-    await space.kubectl("wait", "--for=condition=Ready", "pod/model")
+    await space.kubectl("wait", "--for=condition=Ready", "pod/model", "--timeout=120s")
     await space.apply(probed, rated(url, "dear", 0.9, 10))
     await measured(space, "probed", status="False", reason="Denied")
     await space.apply(swarm(), profile(url, "stuck", measure=once))

@@ -8,7 +8,9 @@ from urllib.parse import urlsplit
 
 from playwright.async_api import async_playwright, expect
 
-expect.set_options(timeout=30_000)
+# A first model call imports LiteLLM, which takes long beside the cluster's tests.
+_PATIENCE_MS = 100_000
+expect.set_options(timeout=_PATIENCE_MS)
 
 
 @asynccontextmanager
@@ -27,6 +29,7 @@ async def _fetch_outside(route):
 async def page_at(browser, url, *, beside_pods=False, **options):
     """Chromium fails its queued requests when an interface comes or goes. `beside_pods`, Playwright sends them."""
     context, faults = await browser.new_context(**{"viewport": {"width": 1280, "height": 760}, **options}), []
+    context.set_default_timeout(_PATIENCE_MS)
     page, home = await context.new_page(), urlsplit(url).netloc
     page.on("pageerror", faults.append)
     page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))

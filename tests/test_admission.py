@@ -26,6 +26,7 @@ SECRET = {"name": "keys", "secret": {"secretName": "keys"}}
         ({"spec": {"containers": [{"name": "worker", "securityContext": {}}]}}, "securityContext: A podTemplate may"),
         ({"spec": {"volumes": [SECRET]}}, "A zombie holds no Secret."),
         ({"spec": {"volumes": [{"name": "token", "emptyDir": {}}]}}, "The pod has a volume `token` already."),
+        ({"spec": {"topologySpreadConstraints": [{"matchLabelKeys": ["a"]}]}}, "A zombie takes no `matchLabelKeys`"),
         ({"spec": {"priorityClassName": "system-node-critical"}}, "for the cluster's own pods"),
         ({"metadata": {"labels": {"hivelet.dev/role": "agent"}}}, "This is the platform's to set."),
     ],

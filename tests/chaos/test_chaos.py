@@ -64,14 +64,11 @@ VICTIMS = [*OWN, "gateway", "operator", "guardian", "redis", "kube-apiserver"]
 
 async def deploy(space, runs, zombie_runs, seconds, bug):
     program = Path(__file__).with_name("world.py").read_text()
-    world = pod("world", ["python", "-c", program, space.name, *map(str, (runs, zombie_runs, seconds))])
+    world = pod("world", ["python", "-c", program, space.name, *map(str, (runs, zombie_runs, seconds))], port=8000)
     world["spec"]["volumes"] = [
         {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"audience": "hivelet", "path": "token"}}]}}
     ]
-    world["spec"]["containers"][0] |= {
-        "volumeMounts": [{"name": "token", "mountPath": "/token"}],
-        "readinessProbe": {"tcpSocket": {"port": 8000}, "periodSeconds": 2},
-    }
+    world["spec"]["containers"][0]["volumeMounts"] = [{"name": "token", "mountPath": "/token"}]
     ports = service("world", 8000)
     ports["spec"]["ports"] = [{"name": f"p{port}", "port": port} for port in (8000, 8001)]
     # A long outage of the API server marks every pod unready, and the world must not be among the victims.

@@ -16,6 +16,7 @@ from hivelet.cli.remote import Remote, api_server, read, running_dev
 from hivelet.cli.status import Exit
 from hivelet.cli.text import tell
 from hivelet.documents import BadManifests
+from hivelet.engine.core import node_of
 from hivelet.errors import HiveletError
 from hivelet.kube import path_to
 from hivelet.link.commands import Overview
@@ -36,7 +37,7 @@ def _redis() -> Finding:
             ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
         )
     try:
-        node = Redis.from_url(url.replace("+cluster://", "://", 1), socket_timeout=_SECONDS, retry=None)
+        node = Redis.from_url(node_of(url), socket_timeout=_SECONDS, retry=None)
         version = node.info("server")["redis_version"]
     except (RedisError, ValueError) as error:
         return "FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it."

@@ -23,6 +23,7 @@ from hivelet.store.budgets import BudgetStore
 from hivelet.store.catalogs import CatalogStore
 from hivelet.store.client import Sentinels as Sentinels
 from hivelet.store.client import connect
+from hivelet.store.client import node_of as node_of
 from hivelet.store.connection import FULL as FULL
 from hivelet.store.connection import OUTAGES as OUTAGES
 from hivelet.store.connection import Database

@@ -12,7 +12,7 @@ from hivelet.engine.gate import Gate
 from hivelet.engine.listening import for_standing_agents
 from hivelet.engine.schemas import Schemas
 from hivelet.link.chat import TEXT_REQUEST, Abilities
-from hivelet.link.findings import AgentListing, EventListing, Wanted
+from hivelet.link.findings import AgentListing, EventListing, SkillListing, Wanted
 from hivelet.link.messages import Find
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
@@ -28,7 +28,7 @@ def _listing(catalog: Catalog, name: str, own: Abilities | None) -> AgentListing
         name=name,
         kind="Agent" if spec else "Swarm",
         description=catalog.find(name).description,
-        skills=catalog.skills(name),
+        skills=[SkillListing(**dict(skill)) for skill in catalog.skills(name)],
         input=None if own and not own.has_main else (own and own.main) or TEXT_REQUEST,
         tasks=own.entries if own else [],
         consumes=spec.events.subscribe if spec else [],

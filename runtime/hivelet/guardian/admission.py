@@ -103,6 +103,14 @@ def _worker(place: tuple[str, ...], spec: AgentSpec | Zombies) -> Iterator[Findi
         yield Finding((*place, "podTemplate", *location), Reason.DENIED, message)
 
 
+def _keys_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _keys_in(inner)
+
+
 def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for part, given in template.metadata:
         for key, value in given.items():
@@ -112,7 +120,7 @@ def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[st
         yield ("spec", "priorityClassName"), "The `system-` classes are for the cluster's own pods. Choose another."
     for field in ("affinity", "topologySpreadConstraints") if zombie else ():
         # The API server would turn these into a selector, and the guardian would not know the pod again.
-        if any(f"'{key}':" in str(template.spec.plain().get(field)) for key in ("matchLabelKeys", "mismatchLabelKeys")):
+        if {"matchLabelKeys", "mismatchLabelKeys"} & set(_keys_in(template.spec.plain().get(field))):
             yield ("spec", field), "A zombie takes no `matchLabelKeys` or `mismatchLabelKeys`. Use `labelSelector`."
     own = [volume.name for volume in template.spec.volumes]
     for index, volume in enumerate(template.spec.volumes):

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from hivelet.link.chat import Signature
 from hivelet.link.records import Record
-from hivelet.resources.common import Skill
 from hivelet.resources.topics import Topic
 
 Kind = Literal["fact", "episode"]
@@ -36,11 +35,18 @@ class Wanted(Record):
     limit: int = Field(10, ge=1, le=1_000)
 
 
+class SkillListing(Record):
+    id: str
+    description: str
+    examples: list[str] = []
+    direct: bool = False
+
+
 class AgentListing(Record):
     name: str
     kind: Literal["Agent", "Swarm"]
     description: str
-    skills: list[Skill]
+    skills: list[SkillListing]
     input: dict[str, Any] | None
     """The JSON Schema of a request that names no task. None where it takes no such request."""
     tasks: list[Signature]

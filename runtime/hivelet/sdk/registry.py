@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from hivelet.errors import Reason
 from hivelet.link import messages as m
 from hivelet.link.findings import AgentListing, EventListing
-from hivelet.resources.base import FROM_GATEWAY
 from hivelet.values import Json, as_json, as_text
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Registry:
     ) -> list[AgentListing]:
         """The live agents that this one may call, the closest in meaning first. `skill` and `event` narrow them."""
         found = await self._find("agents", query=query, skill=skill, event=event, limit=limit)
-        return [AgentListing.model_validate(each, context=FROM_GATEWAY) for each in found]
+        return [AgentListing.model_validate(each) for each in found]
 
     async def events(self, query: str = "", *, limit: int = 10) -> list[EventListing]:
         """The events that this agent may publish and a live one handles, the closest in meaning first."""

@@ -38,10 +38,15 @@ class _Password(CredentialProvider):
         return self.get_credentials()
 
 
+def node_of(url: str) -> str:
+    """The URL of the one server that it names, which may be a cluster's."""
+    return _CLUSTER.sub(r"\1", url)
+
+
 def connect(url: str, password_file: Path | None, sentinels: Sentinels | None) -> Batching | Sharded:
     """With `sentinels`, the URL's host is their name for the master."""
-    url, sharded = _CLUSTER.subn(r"\1", url)
-    options: dict[str, Any] = {**_CONNECTION, **parse_url(url)}
+    sharded = _CLUSTER.match(url)
+    options: dict[str, Any] = {**_CONNECTION, **parse_url(node_of(url))}
     if password_file:
         options["credential_provider"] = _Password(options.pop("username", None), password_file)
     if not (sharded or sentinels):

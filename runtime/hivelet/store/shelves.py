@@ -69,9 +69,6 @@ class ShelfStore:
         self._database = database
         self._redis, self._key = database.redis, database.key
 
-    async def _held(self, script: str, worker: Worker, effect: Effect, **arguments: Any) -> Any:
-        return await self._database.run(script, worker.tenant, **holder_of(worker, effect), **arguments)
-
     async def put(
         self,
         worker: Worker,
@@ -83,10 +80,10 @@ class ShelfStore:
     ) -> list[str]:
         """Takes one memory's chunks with their terms, and gives the ids of those that need a vector."""
         first = chunks[0][0]
-        new = await self._held(
+        new = await self._database.run(
             "shelve",
-            worker,
-            effect,
+            worker.tenant,
+            **holder_of(worker, effect),
             audit=audit,
             shelf=shelf.id,
             user=shelf.user,
@@ -113,10 +110,8 @@ class ShelfStore:
     async def remove(
         self, worker: Worker, effect: Effect, shelves: Sequence[Shelf], id: str, audit: AuditRecord
     ) -> Outcome:
-        ids = [shelf.id for shelf in shelves]
-        return Outcome.model_validate_json(
-            await self._held("unshelve", worker, effect, audit=audit, shelves=ids, memory=_memory(id))
-        )
+        where = {**holder_of(worker, effect), "shelves": [shelf.id for shelf in shelves], "memory": _memory(id)}
+        return Outcome.model_validate_json(await self._database.run("unshelve", worker.tenant, audit=audit, **where))
 
     async def unindexed(self, tenant: str, shelf: str, embedder: str, which: Sequence[str] | int) -> dict[str, Chunk]:
         """Those of some chunks that lack a vector, or so many of any."""

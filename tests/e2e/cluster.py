@@ -97,6 +97,8 @@ def pod(name, command, image=None, port=None, **spec):
     """With `port`, it is ready only once it listens there."""
     container = {"name": name, "image": image or os.environ["HIVELET_E2E_IMAGE"], "command": command}
     container |= {"imagePullPolicy": "IfNotPresent", "securityContext": CONTAINER_SECURITY}
+    # With no request, a pod gets a hundredth of a core while the node is busy.
+    container["resources"] = {"requests": {"cpu": "100m"}}
     if port:
         container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 1}
     spec |= {"containers": [container], "securityContext": POD_SECURITY, "terminationGracePeriodSeconds": 0}

@@ -53,7 +53,9 @@ async def sharded(request, shards, monkeypatch):
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, keys, monkeypatch):
+    # A new key for each test would take a twentieth of the suite's time.
+    monkeypatch.setattr(hive, "keyring", lambda folder: keys)
     return partial(running, tmp_path)
 
 

@@ -11,9 +11,9 @@ import pytest
 import yaml
 from redis.asyncio import Redis
 
-from hivelet import Client, HiveletError
+from hivelet import HiveletError
 from hivelet.link.messages import HEARTBEAT_SECONDS
-from tests.support.apart import TOKEN, apart
+from tests.support.apart import apart
 from tests.support.manifests import ROOT, agent
 from tests.support.waiting import until
 
@@ -59,16 +59,12 @@ async def place(hive, point, order, kill):
         await kill()
         killed.append(True)
 
-    async def attempt(action):
+    async def step():
         with suppress(HiveletError, FileNotFoundError):
-            async with Client(hive.url(), TOKEN) as client:
-                return await action(client)
-
-    async def step(client):
-        run = await client.get("orders", id)
-        if run.question and "after park" in hive.passed:
-            run = await client.answer(run, "yes")
-        return run.state in ("completed", "failed") and run
+            run = await hive.client().get("orders", id)
+            if run.question and "after park" in hive.passed:
+                run = await hive.client().answer(run, "yes")
+            return run.state in ("completed", "failed") and run
 
     # The last order's receipt passes the same points, and would take this order's fault.
     async with Redis(unix_socket_path=f"{hive.folder}/socket") as redis:
@@ -79,15 +75,14 @@ async def place(hive, point, order, kill):
         await until(idle)
     hive.faults[point] = fault
     try:
-        async with Client(hive.url(), TOKEN) as client:
-            await client.send("orders", order, wait=False)
+        await hive.client().send("orders", order, wait=False)
     except HiveletError:
         if point in hive.faults:
             raise
     # The fault may take the reply with it, and the books have the id too.
     (books,) = await until(lambda: [new for new in set(hive.folder.iterdir()) - before if len(new.name) == 32])
     id = books.name
-    run = await until(lambda: attempt(step), every=0.1)
+    run = await until(step, every=0.1)
     await until(lambda: killed)
 
     asked = {entry.name: entry.read_text().count("asked") for entry in books.iterdir()}
@@ -116,8 +111,7 @@ async def main(ctx):
 async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_task():
     with tempfile.TemporaryDirectory() as scratch:
         async with apart(Path(scratch), agent("a", WAITS)) as hive:
-            async with Client(hive.url(), TOKEN) as client:
-                run = await client.send("a", "Wait.", wait=False)
+            run = await hive.client().send("a", "Wait.", wait=False)
             started = hive.folder / "notes"
             worker = psutil.Process(int(await until(lambda: started.exists() and started.read_text())))
             worker.suspend()
@@ -131,9 +125,8 @@ async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_
             worker.resume()
             assert held == 1
             (hive.folder / "go").touch()
-            async with Client(hive.url(), TOKEN) as client:
 
-                async def result():
-                    return (await client.get("a", run.id)).result
+            async def result():
+                return (await hive.client().get("a", run.id)).result
 
-                assert await until(result) == 1
+            assert await until(result) == 1

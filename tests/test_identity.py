@@ -23,7 +23,7 @@ from tests.support.manifests import ECHO, agent, native, policy, profile, rule, 
 CARD = "/a2a/default/a/.well-known/agent-card.json"
 
 
-async def test_an_expired_forged_or_other_audience_token_gets_401(start, keys):
+async def test_an_expired_forged_or_other_audience_token_gets_401(start, tmp_path):
     async with start(agent("a", ECHO)) as hive, httpx.AsyncClient(base_url=hive.started.url) as http:
         own = hive.started.tokens.keyring
         claims = {"aud": "hivelet", "sub": "ann", "groups": []}
@@ -35,7 +35,7 @@ async def test_an_expired_forged_or_other_audience_token_gets_401(start, keys):
             "endless": own.sign(Purpose.PERSON, claims),
             "other audience": own.sign(Purpose.PERSON, {**claims, "aud": "other"}, 60),
             "other purpose": own.sign(Purpose.REQUEST, claims, 60),
-            "other key": jwt.encode(whole, keys.signer()[1], "RS256", header),
+            "other key": jwt.encode(whole, keyring(tmp_path / "other").signer()[1], "RS256", header),
             "no signature": jwt.encode(whole, None, "none", {**header, "alg": "none"}),
             "other claims": own.vouch(Origin(name="boss")).rpartition(".")[0] + "." + good.rpartition(".")[2],
         }

@@ -1,6 +1,6 @@
 import pytest
 
-from hivelet import Client, HiveletError
+from hivelet import HiveletError
 from hivelet.guardian.grants import Origin
 from tests.support.a2a import connected, send
 from tests.support.apart import TOKEN, apart
@@ -100,13 +100,11 @@ async def test_a_follow_up_works_on_another_replica_after_everything_restarted(t
     async with apart(tmp_path, PARROT) as hive:
         async with connected(f"{hive.url()}/a2a/default/parrot", TOKEN) as a2a:
             first = await send(a2a, "one")
-        async with Client(hive.url(), TOKEN) as client:
-            session = await client.start_session("parrot", context_id=first.context_id)
+        session = await hive.client().start_session("parrot", context_id=first.context_id)
         await hive.start_redis()
         await hive.kill_worker("parrot")
         await hive.start_gateway("b")
-        async with Client(hive.url("b"), TOKEN) as client:
-            assert await client.call("parrot", "two", session=session) == "None 2 one two"
+        assert await hive.client("b").call("parrot", "two", session=session) == "None 2 one two"
 
 
 async def test_a_long_conversation_loses_its_oldest_whole_turns(start, model):

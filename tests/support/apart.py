@@ -11,7 +11,7 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 from websockets.exceptions import WebSocketException
 
-from hivelet import children
+from hivelet import Client, children
 from hivelet.engine.core import Engine, EngineConfig
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import serving
@@ -49,7 +49,8 @@ async def gateway(folder, name):
 class Apart:
     """The workers' link passes through here, so that a fault can come just before or after any request."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, stack):
+        self._stack, self._clients = stack, {}
         self.folder = folder
         self.gateways = {}
         self.faults = {}
@@ -58,6 +59,12 @@ class Apart:
 
     def url(self, name="a"):
         return f"http://127.0.0.1:{(self.folder / name).read_text()}"
+
+    def client(self, name="a"):
+        """One for each life of that gateway."""
+        if (url := self.url(name)) not in self._clients:
+            self._clients[url] = self._stack.push_async_exit(Client(url, TOKEN))
+        return self._clients[url]
 
     async def start_gateway(self, name="a"):
         if name in self.gateways:
@@ -116,8 +123,8 @@ class Apart:
 @asynccontextmanager
 async def apart(folder, *documents):
     write(folder, *documents)
-    found, (project, tokens) = Apart(folder), parts(folder)
     async with AsyncExitStack() as stack:
+        found, (project, tokens) = Apart(folder, stack), parts(folder)
         await found.start_redis()
         stack.push_async_callback(
             lambda: asyncio.gather(found.redis.kill(), *(each.kill() for each in found.gateways.values()))

@@ -121,7 +121,8 @@ async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
                 with suppress(AssertionError):
                     return await strike(kill, space, system, victim, choices)
 
-            await until(struck, seconds=120, every=0.3)
+            # After the API server's restart, Kubernetes may start no pod for a minute or two.
+            await until(struck, seconds=240, every=0.3)
             print(f"{time.monotonic() - begun:5.0f} s: killed {victim}")
 
         async def written():

@@ -18,7 +18,7 @@ from hivelet.errors import HiveletError
 from hivelet.kube import path_to
 from hivelet.resources.kinds import KINDS
 from tests.support.cli import finished, hivelet, started
-from tests.support.manifests import ROOT, native
+from tests.support.manifests import ROOT, agent, native
 from tests.support.waiting import until
 
 SYSTEM = "hivelet-system"
@@ -70,13 +70,19 @@ async def install(*settings):
 
 
 async def settled():
-    """Until the platform's old pods are gone, so that no port-forward picks one."""
+    """Until the platform's old pods are gone, so that no port-forward picks one, and its webhooks answer."""
 
     async def only_ready():
         pods = await Namespace(SYSTEM).list("pods", f"{COMPONENT} in (operator,guardian,gateway,redis)")
         return all(is_ready(each) for each in pods)
 
+    async def routed():
+        # A Service leads to a pod only a moment after that is ready.
+        tried = await Namespace("default").apply(agent("probe"), flags=["--dry-run=server"], check=False)
+        return "failed calling webhook" not in tried.err
+
     await until(only_ready, seconds=150, every=0.5)
+    await until(routed, every=0.5)
 
 
 def is_ready(pod):

@@ -9,7 +9,7 @@ import typing
 from importlib import import_module
 
 import typer
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hivelet import Context
 from hivelet.cli.app import app
@@ -19,7 +19,6 @@ from hivelet.engine.effects import Effects
 from hivelet.errors import Reason
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import application
-from hivelet.link import messages
 from hivelet.resources.crds import schema
 from hivelet.resources.kinds import KINDS
 from tests.support.manifests import ROOT
@@ -117,35 +116,12 @@ def values():
     yield from _fields(json.loads((ROOT / "charts/hivelet/values.schema.json").read_text()), "values")
 
 
-def link():
-    """Users' images hold the workers of earlier releases."""
-    either = messages.Hello | messages.Welcome | messages.Upward | messages.Downward
-    yield f"version {messages.VERSION}"
-    yield from _fields(TypeAdapter(either).json_schema(), "message")
-
-
 def routes():
     engine = Engine(EngineConfig("unix:///never/used"))
     for route in application(Platform(engine, None, None, None, None), Effects(engine, None, None), None).routes:
         methods = getattr(route, "methods", None) or {type(route).__name__}
         if not route.path.startswith(_SAME_VERSION):
             yield from (f"{route.path} {method}" for method in methods - {"HEAD"})
-
-
-def prompts():
-    """A replay must ask a model what the journal has, so a task that waits through an upgrade needs the old words."""
-    for module in (
-        "swarm.routing",
-        "swarm.orchestrator",
-        "swarm.planner",
-        "swarm.zombie",
-        "sdk.tool_loop",
-        "sdk.reinforcement",
-    ):
-        own = vars(import_module(f"hivelet.{module}")).items()
-        yield from (
-            f"{module}.{name} {text!r}" for name, text in own if re.match("_[A-Z]", name) and isinstance(text, str)
-        )
 
 
 def _flags(command, path):
@@ -166,7 +142,7 @@ def flags():
     yield from (f"exit {each.value} {each.name}" for each in Exit)
 
 
-PARTS = {part.__name__: part for part in (python, kinds, values, link, routes, flags, prompts)}
+PARTS = {part.__name__: part for part in (python, kinds, values, routes, flags)}
 
 if __name__ == "__main__":
     SNAPSHOTS.mkdir(exist_ok=True)

@@ -9,6 +9,7 @@ from hivelet.engine.runs import Runs, Submission
 from hivelet.engine.work import Work, Worker
 from hivelet.link import messages as m
 from hivelet.link.records import Header, Job, Outcome
+from hivelet.link.transcript import Message
 from hivelet.local.project import Project
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds import KINDS
@@ -94,7 +95,7 @@ def call(lease, target="b", key="0", **fields):
 
 
 def complete(lease, text="Hi", key="0", profile=None, **fields):
-    messages, models = [{"role": "user", "content": text}], [{"profile": profile}] if profile else []
+    messages, models = [Message.of("user", text)], [{"profile": profile}] if profile else []
     return m.Complete(lease=lease, key=key, header=HEADER, messages=messages, models=models, **fields)
 
 

@@ -29,10 +29,13 @@ def save(folder: Path, names: Iterable[str], contents: Contents) -> None:
         raise HiveletError(Reason.INVALID_INPUT, f"{where}: {error.strerror}. Check `--out`.") from None
 
 
+_IF_ANY = ("choice", "notes")
+
+
 def summary(story: Story) -> Json:
     """The line that `--json` prints for a run."""
     tasks = [
-        task.model_dump(mode="json", include={"name", "state", "agent", "model", *(["choice"] if task.choice else [])})
+        task.model_dump(mode="json", include={"name", "state", "agent", "model", *filter(vars(task).get, _IF_ANY)})
         for task in story.tasks
     ]
     own = story.model_dump(
@@ -59,6 +62,8 @@ def conclude(story: Story, contents: Contents, out: Path | None, display: Displa
     for task in story.tasks if story.state == "completed" else ():
         if task.dead_letter and task.error:
             display.say(f"`{task.agent}` did not handle `{task.name}`. {task.error.reason}: {task.error.message}")
+    for note in dict.fromkeys(note for task in story.tasks for note in task.notes) if not as_json else ():
+        display.say(note)
     if files := list(story.files):
         names = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
         if out:

@@ -112,6 +112,7 @@ def _show_task(remote: Remote, story: Story, task: TaskRow, as_json: bool) -> No
     typer.echo(printable(f"Task {task.name}: {', '.join(filter(None, facts))}"))
     _section("Input", inside.input)
     _section(f"Model {task.model or ''}", task.choice.reason if task.choice else "")
+    _section("Notes", "\n".join(task.notes))
     steps = (f"{each.state:9}  {each.kind} {each.name}  {' '.join(each.text.split())[:100]}" for each in inside.steps)
     _section("Steps", "\n".join(steps))
     _section("The guardian", "\n".join(map(_decision, inside.decisions)))

@@ -21,6 +21,7 @@ export function facts(task) {
     Cost: cost(task.usage) || "Nothing",
     Model: task.model,
     Why: task.choice?.reason,
+    Notes: task.notes.join("\n") || undefined,
     Progress: task.progress,
   };
   return [

@@ -3,11 +3,13 @@
 import json
 import uuid
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hivelet.capabilities.replies import unfenced
+from hivelet.engine.outside import Prompt
 from hivelet.engine.texts import terms
-from hivelet.link.chat import Message, Signature
-from hivelet.link.messages import Complete
+from hivelet.link.chat import Signature
+from hivelet.link.transcript import Message, ToolCall
 from hivelet.values import Json, as_text
 
 _DEFINED = "#/$defs/"
@@ -47,8 +49,8 @@ def _nested(schema: Json, prefix: str, definitions: dict[str, Json]) -> Json:
     return {"$ref": _DEFINED + prefix} if inward else own
 
 
-def _schema(request: Complete) -> Json:
-    tools = [] if request.must == "answer" else [each.function for each in request.tools]
+def _schema(request: Prompt) -> Json:
+    tools = [] if request.must == "answer" else request.tools
     definitions: dict[str, Json] = {}
     options = [
         _object(
@@ -75,10 +77,10 @@ def _stems(text: str) -> set[str]:
     return {term[:4] for term in terms(text) if len(term) > 3}
 
 
-def _likeliest_first(request: Complete) -> list[Signature]:
+def _likeliest_first(request: Prompt) -> list[Signature]:
     """By the words that they share with the request, since a small model leans towards the first."""
-    asked = _stems(" ".join(each.content or "" for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
-    return sorted((each.function for each in request.tools), key=lambda tool: -len(asked & _stems(_described(tool))))
+    asked = _stems(" ".join(each.text for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
+    return sorted(request.tools, key=lambda tool: -len(asked & _stems(_described(tool))))
 
 
 def _told(tools: Sequence[Signature]) -> str:
@@ -89,42 +91,43 @@ def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
     """One message for each, since a template that knows no tools knows no such roles either."""
     names: dict[str | None, str] = {}
     for each in messages:
-        if each.tool_calls:
-            names |= {call.id: call.function.name for call in each.tool_calls}
-            calls = [
-                f'{{"tool": {json.dumps(call.function.name)}, "arguments": {call.function.arguments}}}'
-                for call in each.tool_calls
-            ]
-            yield Message(role="assistant", content="\n".join(f'{{"action": {call}}}' for call in calls))
+        if each.calls:
+            names |= {call.id: call.name for call in each.calls}
+            calls = [f'{{"tool": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in each.calls]
+            yield Message.of("assistant", "\n".join(f'{{"action": {call}}}' for call in calls))
         elif each.role == "tool":
-            yield Message(role="user", content=f"Result of {names.get(each.tool_call_id, 'the tool')}: {each.content}")
+            yield Message.of("user", f"Result of {names.get(each.answers, 'the tool')}: {each.text}")
         else:
             yield each
 
 
-def constrained(request: Complete) -> Complete:
+def constrained(request: Prompt) -> Prompt:
     tools, messages = _likeliest_first(request), list(_flattened(request.messages))
     if request.messages and request.messages[-1].role == "tool":
         # Left with a bare result, a small model goes on down the list of tools.
-        messages[-1] = Message(role="user", content=f"{messages[-1].content}\n\n{_GO_ON}")
-    own = [messages.pop(0).content or ""] if messages and messages[0].role == "system" else []
-    system = Message(role="system", content="\n\n".join([*own, _told(tools)]))
-    shape = {
-        "tools": [],
-        "reply_schema": _schema(request),
-        "stream": False,
-    }
-    return request.model_copy(update={"messages": [system, *messages], "past": request.past + (not own), **shape})
+        messages[-1] = Message.of("user", f"{messages[-1].text}\n\n{_GO_ON}")
+    own = [messages.pop(0).text] if messages and messages[0].role == "system" else []
+    system = Message.of("system", "\n\n".join([*own, _told(tools)]))
+    return replace(
+        request,
+        messages=[system, *messages],
+        past=request.past + (not own),
+        tools=[],
+        reply_schema=_schema(request),
+        shows_schema=True,
+        stream=False,
+    )
 
 
-def restored(request: Complete, reply: Json) -> Json:
+def restored(request: Prompt, reply: Message) -> Message:
     """A reply in any other form is left as it is: not every server holds a model to a schema."""
     try:
-        found = json.loads(unfenced(reply["text"]))
+        found = json.loads(unfenced(reply.text))
         action = found.get("action", found)
         if "tool" in action:
-            call = {"name": str(action["tool"]), "arguments": json.dumps(action.get("arguments", {}))}
-            return {**reply, "text": "", "calls": [{"id": uuid.uuid4().hex[:9], **call}]}
-        return {**reply, "text": json.dumps(action["answer"]) if request.reply_schema else as_text(action["answer"])}
+            arguments = json.dumps(action.get("arguments", {}))
+            call = ToolCall(id=uuid.uuid4().hex[:9], name=str(action["tool"]), arguments=arguments)
+            return reply.with_parts([*reply.reasoning, call])
+        return reply.with_text(json.dumps(action["answer"]) if request.reply_schema else as_text(action["answer"]))
     except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
         return reply

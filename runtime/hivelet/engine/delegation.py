@@ -8,6 +8,7 @@ from hivelet.engine.briefing import standing_task
 from hivelet.engine.choosing import choice_for
 from hivelet.engine.gate import Gate, Waits
 from hivelet.engine.outside import Models, Tools
+from hivelet.engine.tool_calls import SERVER_DOWN
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian import decisions
 from hivelet.guardian.facts import Facts, PlanFacts
@@ -54,7 +55,13 @@ async def _outline(plan: list[PlanTask], gate: Gate, tools: Tools) -> PlanFacts:
     names = {tool for tool in sketch.tools if not tool.endswith("*")}
     for pattern in set(sketch.tools) - names:
         if server := server_of(pattern, gate.actor.grant.servers):
-            listed = (f"{server.name}/{name}" for name in await tools.listed(gate.actor, server))
+            try:
+                listed = [f"{server.name}/{name}" for name in await tools.listed(gate.actor, server)]
+            except HiveletError as error:
+                # A rule about a plan's tools would have to judge without knowing them.
+                if error.reason not in SERVER_DOWN or gate.engine.policy(gate.catalog).reads("plan"):
+                    raise
+                listed = [pattern]
             names.update(tool for tool in listed if covers([pattern], tool))
     return sketch.model_copy(update={"tools": sorted(names), "models": sorted(models)})
 

@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
-from hivelet.engine import choosing, delegation, discovery, events, intents, listening, recommending, working
+from hivelet.engine import choosing, delegation, discovery, events, intents, listening, recommending, turns, working
 from hivelet.engine.core import Engine, failure
 from hivelet.engine.embedding import Embedding
 from hivelet.engine.gate import Gate, Refused, Waits
@@ -14,6 +14,7 @@ from hivelet.engine.indexing import Indexer
 from hivelet.engine.memories import Memories
 from hivelet.engine.model_calls import ModelCalls
 from hivelet.engine.outside import InFlight, Models, Tools
+from hivelet.engine.prompts import SentMessages
 from hivelet.engine.tool_calls import ToolCalls
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
@@ -31,6 +32,7 @@ class Effects:
         self._tools = tools
         self.in_flight = InFlight()
         self._model_calls = ModelCalls(models, self.in_flight)
+        self._sent = SentMessages()
         self._tool_calls = ToolCalls(tools, self.in_flight)
         self.embedding = Embedding(engine, models)
         self.indexer = Indexer(engine, self.embedding)
@@ -47,6 +49,8 @@ class Effects:
         if isinstance(effect, m.Progress):
             text, route = effect.text[:_PROGRESS_CHARACTERS], effect.route
             return await self._tasks.record(worker, effect, Outcome(), progress=text, route=route)
+        if isinstance(effect, m.Complete):
+            effect = self._sent.filled(worker, effect)
         # A task's children and events come in the order that it asked for them.
         ordered = isinstance(effect, m.Call | m.Publish)
         line = self._lines.setdefault(effect.lease, asyncio.Lock()) if ordered else nullcontext()
@@ -61,7 +65,7 @@ class Effects:
     async def _look_up(self, worker: Worker, effect: m.Effect) -> Gate | Outcome:
         position = await self._tasks.position(worker, effect.lease, effect.key)
         entry = position.entry
-        if entry and entry.header != effect.header:
+        if entry and not entry.header.allows(effect.header, upgraded=position.upgraded):
             raise entry.header.mismatch(effect.header)
         if entry and entry.outcome:
             return entry.outcome
@@ -124,7 +128,7 @@ class Effects:
             case m.Recommend():
                 return await recommending.recommend(gate, effect, self.models, self.embedding)
             case m.Turns():
-                return await listening.turns(gate, effect)
+                return await turns.turns(gate, effect)
             case m.Extend():
-                return await listening.extend(gate, effect)
+                return await turns.extend(gate, effect)
         raise HiveletError(Reason.DENIED, f"There is no effect {type(effect).__name__}.")

@@ -122,7 +122,8 @@ class Events:
         id, event = digest("replay", letter.id), letter.event
         if letter.agent not in _subscribers(self._catalog, event.type):
             raise HiveletError(Reason.NOT_FOUND, f"`{letter.agent}` no longer subscribes to `{event.type}`.")
-        caller = caller.model_copy(update={"first_caller": letter.caller, "user": letter.user})
+        whose = {"first_caller": letter.caller, "user": letter.user, "anonymous": letter.anonymous}
+        caller = caller.model_copy(update=whose)
         await self._runs.submit(
             Submission(id, letter.agent, caller, input_of(event), event=event, tainted=letter.tainted)
         )

@@ -1,11 +1,11 @@
 """Which of a call's models is tried next, and when."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hivelet.engine.outside import Tried
+from hivelet.engine.outside import Adjustments, Tried
 from hivelet.errors import Reason
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.records import Failure, Outcome
@@ -15,6 +15,9 @@ LONGEST_WAIT_SECONDS = 60
 _LONGEST_REST_SECONDS = 3_600
 _DOWN = Rest(30, asked=False)
 _PAUSES = (0.5, 2.0)
+_RATE_LIMIT_PAUSES = (2.0, 8.0, 20.0, 30.0)
+"""For a provider that names no delay. Most limits count by the minute."""
+_MOST_ADJUSTMENTS = 16
 
 
 @dataclass
@@ -22,6 +25,8 @@ class Course:
     """One call's tries so far."""
 
     _tries: Counter[str] = field(default_factory=Counter)
+    _adjusted: Counter[str] = field(default_factory=Counter)
+    adjustments: defaultdict[str, Adjustments] = field(default_factory=lambda: defaultdict(Adjustments))
     _not_before: dict[str, float] = field(default_factory=dict)
     _failures: dict[str, Failure] = field(default_factory=dict)
     _spent: set[str] = field(default_factory=set)
@@ -45,11 +50,16 @@ class Course:
         assert tried.outcome.error
         self._failures[name] = tried.outcome.error
         self._passed[name] = "asked for a pause" if tried.retry_after else f"failed with {tried.outcome.error.reason}"
+        if tried.adjusted and self._adjusted[name] < _MOST_ADJUSTMENTS:
+            self._adjusted[name] += 1
+            self.adjustments[name] = tried.adjusted
+            return None
         self._tries[name] += 1
-        if not tried.transient or self._tries[name] > len(_PAUSES):
+        pauses = _RATE_LIMIT_PAUSES if tried.rate_limited and not tried.retry_after else _PAUSES
+        if not tried.transient or self._tries[name] > len(pauses):
             self._spent.add(name)
         else:
-            self._not_before[name] = time.monotonic() + _PAUSES[self._tries[name] - 1]
+            self._not_before[name] = time.monotonic() + pauses[self._tries[name] - 1]
         if tried.retry_after:
             return Rest(min(tried.retry_after, _LONGEST_REST_SECONDS), asked=True)
         return _DOWN if tried.transient else None

@@ -70,6 +70,9 @@ class Gate:
         """Whether a person has said yes to just this. Nothing is recorded, so it permits nothing."""
         return bool(self._approvers(facts, decide(facts, self.actor, self.engine.policy(self.catalog))))
 
+    def would_deny(self, facts: Facts) -> bool:
+        return decide(facts, self.actor, self.engine.policy(self.catalog)).outcome == "deny"
+
     def _approvers(self, facts: Facts, verdict: Verdict) -> list[str]:
         yes = self.position.yes
         return (

@@ -1,14 +1,17 @@
 """Tasks and effects in OpenTelemetry's GenAI conventions."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from hivelet.link import messages as m
-from hivelet.link.chat import Message
 from hivelet.link.records import Outcome
+from hivelet.link.transcript import Message, ModelReply, Part, ToolCall, ToolResult
 from hivelet.resources.profile import ModelSpec
-from hivelet.store.budgets import Amount
 from hivelet.store.runs import Ended
 from hivelet.values import Json
+
+if TYPE_CHECKING:
+    from hivelet.engine.outside import Prompt, Tried
 
 # Where the conventions' name differs from LiteLLM's prefix.
 _PROVIDERS = {
@@ -51,27 +54,26 @@ def agent_span(task: Ended) -> Span:
     return Span(f"invoke_agent {task.seat}", attributes, task.reason)
 
 
-def _call(id: str, name: str, arguments: str) -> Json:
-    return {"type": "tool_call", "id": id, "name": name, "arguments": arguments}
+def _part(part: Part) -> Json:
+    if isinstance(part, ToolCall):
+        return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
+    if isinstance(part, ToolResult):
+        return {"type": "tool_call_response", "id": part.id, "response": part.text}
+    return {"type": part.type, "content": part.text}
 
 
 def _message(message: Message) -> Json:
-    parts: list[Json] = [{"type": "text", "content": message.content}] if message.content else []
-    if message.role == "tool":
-        parts = [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.content}]
-    parts += [_call(call.id, call.function.name, call.function.arguments) for call in message.tool_calls or []]
-    return {"role": message.role, "parts": parts}
+    return {"role": message.role, "parts": list(map(_part, message.parts))}
 
 
-def model_span(
-    request: m.Complete, model: ModelSpec, outcome: Outcome, used: Amount | None, written: int | None
-) -> Span:
+def model_span(request: "Prompt", model: ModelSpec, max_tokens: int, tried: "Tried") -> Span:
+    outcome, used, written = tried.outcome, tried.used, tried.written
     provider, _, name = model.name.partition("/") if "/" in model.name else ("litellm", "", model.name)
     attributes: dict[str, Json] = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
         "gen_ai.request.model": name,
-        "gen_ai.request.max_tokens": model.parameters.max_tokens,
+        "gen_ai.request.max_tokens": max_tokens,
         "gen_ai.request.temperature": model.parameters.temperature,
         "gen_ai.output.type": "json" if request.reply_schema else None,
     }
@@ -82,12 +84,11 @@ def model_span(
             written,
         )
         attributes["hivelet.usd"] = used.usd
-    if reply := outcome.value:
-        finish = "length" if reply["cut"] else "tool_call" if reply["calls"] else "stop"
-        parts = [{"type": "text", "content": reply["text"]}] if reply["text"] else []
-        parts += [_call(**call) for call in reply["calls"]]
+    if outcome.value:
+        reply = ModelReply.stored(outcome.value)
+        finish = "length" if reply.cut else "tool_call" if reply.message.calls else "stop"
         attributes["gen_ai.response.finish_reasons"] = [finish]
-        content["gen_ai.output.messages"] = [{"role": "assistant", "parts": parts, "finish_reason": finish}]
+        content["gen_ai.output.messages"] = [{**_message(reply.message), "finish_reason": finish}]
     return Span(f"chat {name}", attributes, _reason(outcome), content, client=True)
 
 

@@ -1,10 +1,7 @@
-"""A task's waits and readings: events, time, its caller, its children and its threads."""
-
-import json
+"""A task's waits and readings: events, time, its caller and its children."""
 
 from hivelet.engine.gate import Gate, Waits
 from hivelet.engine.reports import state_of
-from hivelet.errors import Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import refuse_topics
 from hivelet.guardian.verdicts import Verdict
@@ -12,7 +9,6 @@ from hivelet.link import messages as m
 from hivelet.link.records import Outcome
 from hivelet.resources.seats import Role
 from hivelet.store.questions import Question
-from hivelet.store.sessions import user_key
 from hivelet.values import as_json, digest
 
 _NO_ZOMBIE = Verdict.deny("A zombie has its task's tools and model, and nothing else.")
@@ -64,24 +60,3 @@ async def track(gate: Gate, request: m.Track) -> Outcome:
     ]
     taints = any(task.tainted and task.progress for task in tasks)
     return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(value, "The run")), taints=taints)
-
-
-def _thread(gate: Gate, name: str) -> str:
-    """No agent, caller or user can name another's."""
-    for_standing_agents(gate, "thread")
-    return digest(gate.actor.agent, *gate.actor.origin.whose, name)
-
-
-async def turns(gate: Gate, request: m.Turns) -> Outcome:
-    for_standing_agents(gate, "session")
-    conversation = gate.position.brief.conversation
-    key = _thread(gate, request.thread) if request.thread is not None else conversation and conversation.key
-    messages, tainted = await gate.engine.sessions.turns(gate.worker.tenant, key) if key else ([], False)
-    return await gate.engine.tasks.record(gate.worker, request, Outcome(value=messages), taints=tainted)
-
-
-async def extend(gate: Gate, request: m.Extend) -> Outcome:
-    messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
-    turn = json.dumps(as_json(messages, "The turn", Reason.INVALID_INPUT), ensure_ascii=False)
-    thread, user = _thread(gate, request.thread), user_key(*gate.actor.origin.whose)
-    return await gate.engine.tasks.record(gate.worker, request, Outcome(), turn=(thread, user, turn))

@@ -23,6 +23,7 @@ from hivelet.values import Json, as_json, as_text, digest
 TERMS_WEIGHT = 0.5
 """What having all of a query's terms adds to a chunk's cosine."""
 _CANDIDATES = 40
+_NOT_KEPT = "Nothing was remembered, because the request to /v1 named no user."
 
 
 def granted(
@@ -39,6 +40,11 @@ def _shelf(gate: Gate, kind: Kind, shared: bool = False) -> Shelf:
     actor, space = gate.actor, gate.actor.grant.memory.space
     scope = ("space", space) if space else ("agent", gate.worker.seat.owner)
     return Shelf(scope, "" if shared else user_key(*actor.origin.whose), kind)
+
+
+def _usable(gate: Gate, *shelves: Shelf) -> list[Shelf]:
+    """Where nobody knows who the user is, one person's memories would reach another."""
+    return [shelf for shelf in shelves if not (gate.actor.origin.anonymous and shelf.user)]
 
 
 def _check_sharing(gate: Gate, shared: bool) -> None:
@@ -71,6 +77,8 @@ class Memories:
         if (judged := self._embedding.judge(catalog, request.text, gate)) and judged[1].outcome == "deny":
             gate.refuse(*judged)
         record, now = await gate.clear(facts, may_ask=not request.automatic), datetime.now(UTC)
+        if not _usable(gate, _shelf(gate, request.kind, request.shared)):
+            return await engine.tasks.record(gate.worker, request, Outcome(), notes=[_NOT_KEPT])
         seconds = request.seconds or (settings.episode_seconds if episode else settings.fact_seconds)
         whole = Chunk(
             **args,
@@ -99,7 +107,7 @@ class Memories:
     async def forget(self, gate: Gate, request: m.Forget) -> Outcome:
         facts = granted(gate, request, "forget", {"id": request.id, "shared": request.shared})
         _check_sharing(gate, request.shared)
-        shelves = [_shelf(gate, "fact", request.shared), _shelf(gate, "episode", request.shared)]
+        shelves = _usable(gate, _shelf(gate, "fact", request.shared), _shelf(gate, "episode", request.shared))
         return await gate.engine.shelves.remove(gate.worker, request, shelves, request.id, await gate.clear(facts))
 
     async def search(self, gate: Gate, request: m.Search) -> Outcome:
@@ -108,7 +116,9 @@ class Memories:
         by_manifest = gate.actor.grant.memory.recall_tokens > 0
         record = await gate.clear(granted(gate, request, "recall", {"query": query or ""}, by_manifest=by_manifest))
         try:
-            if query is None:
+            if query is None and gate.actor.origin.anonymous:
+                found = []
+            elif query is None:
                 found = await gate.engine.shelves.newest(gate.worker.tenant, _shelf(gate, "episode"), request.limit)
                 found = list(filter(_alive, found))
             else:
@@ -125,7 +135,7 @@ class Memories:
         self, gate: Gate, query: str, kind: Kind | None, where: dict[str, Json], limit: int
     ) -> list[Remembered]:
         store, catalog, alarms = gate.engine.shelves, gate.catalog, self._embedding.alarms
-        visible = [_shelf(gate, "fact"), _shelf(gate, "fact", shared=True), _shelf(gate, "episode")]
+        visible = _usable(gate, _shelf(gate, "fact"), _shelf(gate, "fact", shared=True), _shelf(gate, "episode"))
         shelves = await store.filled(catalog.tenant, [shelf for shelf in visible if kind in (None, shelf.kind)])
         if not shelves:
             return []

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,8 @@ from hivelet.engine.choosing import choice_for
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.fallback import LONGEST_WAIT_SECONDS, Course
 from hivelet.engine.gate import Gate, Refused
-from hivelet.engine.outside import InFlight, Models, Prepared, Tried, patiently, unless_ended
+from hivelet.engine.outside import InFlight, Models, Prepared, Prompt, Tried, patiently, unless_ended
+from hivelet.engine.prompts import Gathered, gather
 from hivelet.engine.reinforcement import reinforced
 from hivelet.engine.standings import model_id
 from hivelet.errors import HiveletError, Reason
@@ -21,12 +22,15 @@ from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
+from hivelet.link.transcript import ModelReply
 from hivelet.resources.choice import Candidate, ModelChoice
 from hivelet.store.budgets import Amount, Shortfall
 from hivelet.store.connection import LeaseLost
 from hivelet.store.tasks import Replied
 
 _SETTLING_SECONDS = 45
+_LEAST_DEFAULT_TOKENS = 4_096
+"""A default `max_tokens` shrinks to this, where the budget has no more."""
 _TOKEN_SECONDS = 0.03
 """Tokens that come within this time share one write."""
 
@@ -48,14 +52,16 @@ def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
     return Verdict.deny(message, Reason.BUDGET_EXCEEDED, "budget")
 
 
-def _text(request: Complete) -> str:
-    calls = [call.function.arguments for message in request.messages for call in message.tool_calls or []]
-    return "\n\n".join([*(message.content for message in request.messages if message.content), *calls])
+def _text(prompt: Prompt) -> str:
+    """All that the provider will read."""
+    texts = [message.text for message in prompt.messages]
+    texts += [call.arguments for message in prompt.messages for call in message.calls]
+    return "\n\n".join(filter(None, [*texts, *(part.text for each in prompt.messages for part in each.reasoning)]))
 
 
-async def _make(gate: Gate, request: Complete, call: Prepared) -> Tried:
+async def _make(gate: Gate, stream: bool, call: Prepared) -> Tried:
     voice = gate.position.voice
-    if not (request.stream and voice):
+    if not (stream and voice):
         return await call.attempt(None)
     pieces: list[str] = []
     stirred = asyncio.Event()
@@ -75,7 +81,7 @@ async def _make(gate: Gate, request: Complete, call: Prepared) -> Tried:
                 pieces.clear()
                 # The journal gets the whole reply, so a piece that is lost loses nothing.
                 with suppress(*OUTAGES):
-                    await gate.engine.tasks.tell(gate.worker.tenant, request.lease.task, voice, kind, text)
+                    await gate.engine.tasks.tell(gate.worker.tenant, gate.effect.lease.task, voice, kind, text)
                 kind = "token"
                 await asyncio.wait([making], timeout=_TOKEN_SECONDS)
         return making.result()
@@ -88,8 +94,16 @@ class _Pause:
     seconds: float
 
 
-def _facts(gate: Gate, request: Complete, name: str) -> Facts:
-    return gate.actor.facts("model", model=gate.model_facts(name), text=_text(request))
+def _facts(gate: Gate, prompt: Prompt, name: str) -> Facts:
+    return gate.actor.facts("model", model=gate.model_facts(name), text=_text(prompt))
+
+
+def _prompt_for(gate: Gate, gathered: Gathered, name: str) -> Prompt:
+    """What a rule denied in one turn would have every later turn denied. The model then goes on without it."""
+    prompt = gathered.prompt()
+    if gathered.has_denied_turn and gate.would_deny(_facts(gate, prompt, name)):
+        return gathered.prompt(withhold=True)
+    return prompt
 
 
 class ModelCalls:
@@ -122,24 +136,30 @@ class ModelCalls:
 
     async def _advance(self, gate: Gate, request: Complete, course: Course) -> Outcome | _Pause | None:
         """Tries the model whose turn it is. None: the budget is held by others."""
-        engine, tenant = gate.engine, gate.worker.tenant
+        engine, tenant, gathered = gate.engine, gate.worker.tenant, await gather(gate, request)
+        gate = gate.with_taint(True) if gathered.tainted else gate
         candidates = await self._candidates(gate, request)
         ranked, ids = list(candidates), {name: model_id(gate.catalog, name) for name in candidates}
         rests = dict(zip(ranked, await engine.standings.rests(tenant, list(ids.values())), strict=True))
         order = list(course.order(ranked, rests))
         if not order:
             return await self._conclude(gate, request, course.failure())
-        approved = [each for each in order if gate.position.yes and gate.has_yes(_facts(gate, request, each[0]))]
+        approved = [
+            (name, wait)
+            for name, wait in (order if gate.position.yes else [])
+            if gate.has_yes(_facts(gate, _prompt_for(gate, gathered, name), name))
+        ]
         name, wait = (approved or order)[0]
         if wait > LONGEST_WAIT_SECONDS:
             return await self._conclude(gate, request, course.failure((name, wait)))
         if wait > 0:
             return _Pause(wait)
-        shaped = await reinforced(request, candidates[name].gaps.given())
+        prompt = _prompt_for(gate, gathered, name)
+        shaped = await reinforced(prompt, candidates[name].gaps.given())
         try:
             # A question starts the tries afresh, so a second one could lead back to the first for ever.
             may_ask = bool(approved) or not (gate.position.yes and course.has_failed)
-            attempt = await self._attempt(gate, request, name, shaped.request, may_ask=may_ask)
+            attempt = await self._attempt(gate, request, name, prompt, shaped.prompt, course, may_ask=may_ask)
         except Refused as refused:
             first = course.refused(name, refused.verdict)
             if course.is_over(ranked) and not course.has_failed:
@@ -147,42 +167,50 @@ class ModelCalls:
             with suppress(LeaseLost):
                 await engine.tasks.permit(gate.worker, request, refused.record)
             return _Pause(0)
-        if not isinstance(attempt, Tried):
+        if not isinstance(attempt, tuple):
             return attempt
-        if attempt.outcome.error:
-            if rest := course.failed(name, attempt):
+        tried, notes = attempt
+        if tried.outcome.error:
+            if rest := course.failed(name, tried):
                 await patiently(partial(engine.standings.rest, tenant, ids[name], rest))
-            if course.is_over(ranked):
-                return await self._conclude(gate, request, course.failure(), Replied(name, ids[name], None, None))
+            # Asking the next model would be a way round a refusal.
+            refused_it = tried.outcome.error.reason == Reason.MODEL_REFUSED
+            if refused_it or course.is_over(ranked):
+                failure = tried.outcome if refused_it else course.failure()
+                return await self._conclude(gate, request, failure, Replied(name, ids[name], None, None))
             return _Pause(0)
-        reply = {**shaped.restore(attempt.outcome.value), "model": name, "seconds": round(attempt.seconds, 3)}
+        said = ModelReply.stored(tried.outcome.value)
+        reply = said.model_copy(update={"message": shaped.restore(said.message), "seconds": round(tried.seconds, 3)})
         sums = {
             "calls": 1,
-            "ms": round(attempt.seconds * 1000),
-            "usd": (attempt.used and attempt.used.nanos) or 0,
-            "written": attempt.written or tokens.estimate(attempt.outcome.value["text"]),
+            "ms": round(tried.seconds * 1000),
+            "usd": (tried.used and tried.used.nanos) or 0,
+            "written": tried.written or tokens.estimate(said.message.text),
         }
-        replied = Replied(
-            name, ids[name], sums, " ".join(filter(None, [course.detour(ranked, name), shaped.note])) or None
+        detour = " ".join(filter(None, [course.detour(ranked, name), shaped.note])) or None
+        outcome = Outcome(value=reply.model_dump(mode="json"))
+        return await self._conclude(
+            gate, request, outcome, Replied(name, ids[name], sums, detour, [*gathered.gaps, *notes])
         )
-        return await self._conclude(gate, request, Outcome(value=reply), replied)
 
     async def _conclude(
         self, gate: Gate, request: Complete, outcome: Outcome, replied: Replied | None = None
     ) -> Outcome:
-        return await patiently(partial(gate.engine.tasks.conclude, gate.worker, request, outcome, replied=replied))
+        conclude = partial(gate.engine.tasks.conclude, replied=replied, taints=gate.actor.run.tainted)
+        return await patiently(partial(conclude, gate.worker, request, outcome))
 
     async def _attempt(
-        self, gate: Gate, request: Complete, name: str, sent: Complete, *, may_ask: bool
-    ) -> Tried | _Pause | None:
-        engine, worker, id = gate.engine, gate.worker, uuid.uuid4().hex
-        record = await gate.clear(facts := _facts(gate, request, name), may_ask=may_ask)
+        self, gate: Gate, request: Complete, name: str, asked: Prompt, sent: Prompt, course: Course, *, may_ask: bool
+    ) -> tuple[Tried, Sequence[str]] | _Pause | None:
+        """Gives how the try went, and what the task's record must say of it."""
+        engine, worker, id, profile = gate.engine, gate.worker, uuid.uuid4().hex, gate.catalog.profiles[name]
+        record = await gate.clear(facts := _facts(gate, asked, name), may_ask=may_ask)
         try:
-            call = await self._models.prepare(worker.namespace, name, gate.catalog.profiles[name], sent)
+            call = await self._models.prepare(worker.namespace, name, profile, sent, course.adjustments[name])
         except HiveletError as error:
             if error.reason == Reason.DENIED:
                 gate.refuse(facts, Verdict.deny(error.message, rule="address"))
-            return Tried(Outcome.failed(error.reason, error.message), None)
+            return Tried(Outcome.failed(error.reason, error.message), None), ()
         daily, seconds = engine.policy(gate.catalog).limits, call.seconds + _SETTLING_SECONDS
         try:
             reserved = await engine.budgets.reserve((worker, request), id, call.most, daily, seconds, record)
@@ -190,14 +218,19 @@ class ModelCalls:
             # A later attempt at the task may have joined this one, and `afresh` tells each whether it may go on.
             return _Pause(0)
         if isinstance(reserved, Shortfall):
+            may_shrink = profile.model.parameters.max_tokens is None and call.max_tokens > _LEAST_DEFAULT_TOKENS
+            if may_shrink and reserved.cause != "unpriced":
+                fewer = max(call.max_tokens // 2, _LEAST_DEFAULT_TOKENS)
+                course.adjustments[name] = replace(course.adjustments[name], max_tokens=fewer)
+                return _Pause(0)
             gate.refuse(facts, budget_refusal(reserved, call.most, name))
         if not reserved:
             return None
         used, begun = None, time.monotonic()
         try:
-            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, sent, call))
-            used, seconds, model = tried.used, time.monotonic() - begun, gate.catalog.profiles[name].model
-            engine.telemetry.model_called(gate.position.run, sent, model, tried.outcome, used, tried.written, seconds)
-            return replace(tried, seconds=seconds)
+            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, sent.stream, call))
+            used, tried = tried.used, replace(tried, seconds=time.monotonic() - begun)
+            engine.telemetry.model_called(gate.position.run, request, sent, profile.model, call.max_tokens, tried)
+            return tried, call.notes
         finally:
             await patiently(partial(engine.budgets.settle, worker.tenant, id, used))

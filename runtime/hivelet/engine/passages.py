@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from semantic_text_splitter import TextSplitter
 
 from hivelet.engine.texts import terms
-from hivelet.link.chat import Message
+from hivelet.link.transcript import Message
 
 _SPLITTER = TextSplitter((120, 400), trim=False)
 _LEAST_CHARACTERS = 1_600
@@ -45,10 +45,8 @@ def _best(text: str, question: str, room: int) -> str:
 def shortened(messages: Sequence[Message], past: int, gap: float) -> list[Message]:
     """Each long message but the instructions is cut to a length that falls as the gap grows."""
     room = round(_MOST_CHARACTERS * (_LEAST_CHARACTERS / _MOST_CHARACTERS) ** min(2 * gap, 1))
-    question = _question((messages[past].content or "") if past < len(messages) else "")
+    question = _question(messages[past].text if past < len(messages) else "")
     return [
-        each.model_copy(update={"content": _best(each.content, question, room)})
-        if each.content and each.role != "system"
-        else each
+        each.with_text(_best(each.text, question, room)) if len(each.text) > room and each.role != "system" else each
         for each in messages
     ]

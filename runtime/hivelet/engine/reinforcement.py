@@ -2,43 +2,33 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hivelet.engine import constrained_tools, passages
-from hivelet.link.chat import Message
-from hivelet.link.messages import Complete
-from hivelet.values import Json, as_text
+from hivelet.engine.outside import Prompt
+from hivelet.link.transcript import Message
 
 
 @dataclass(frozen=True)
 class Shaped:
-    request: Complete
-    restore: Callable[[Json], Json]
+    prompt: Prompt
+    restore: Callable[[Message], Message]
     note: str | None
     """What the task's record must say of it."""
 
 
-def _with_schema(request: Complete, demand: str) -> Complete:
-    """A server that constrains a reply by a grammar never shows the model the schema."""
-    note = f"{demand} in this schema: {as_text(request.reply_schema)}"
-    messages = list(request.messages)
-    if request.past < len(messages) and (asked := messages[request.past]).role == "user":
-        messages[request.past] = Message(role="user", content=f"{asked.content}\n\n{note}")
-    return request.model_copy(update={"messages": messages})
-
-
-async def reinforced(request: Complete, gaps: Mapping[str, float]) -> Shaped:
+async def reinforced(prompt: Prompt, gaps: Mapping[str, float]) -> Shaped:
     note = None
     if "context_span" in gaps:
-        messages = await asyncio.to_thread(passages.shortened, request.messages, request.past, gaps["context_span"])
-        note = (
-            "A long text was cut down to the passages that fit the question." if messages != request.messages else None
-        )
-        request = request.model_copy(update={"messages": messages})
-    constrains = "tool_usage" in gaps and bool(request.tools)
-    if request.reply_schema and (constrains or "structured_output" in gaps):
-        request = _with_schema(request, "Your final answer must be JSON" if request.tools else "Reply with JSON alone,")
+        messages = await asyncio.to_thread(passages.shortened, prompt.messages, prompt.past, gaps["context_span"])
+        if messages != prompt.messages:
+            note = "A long text was cut down to the passages that fit the question."
+        prompt = replace(prompt, messages=messages)
+    constrains = "tool_usage" in gaps and bool(prompt.tools)
+    if constrains or "structured_output" in gaps:
+        # A server that constrains a reply by a grammar never shows the model the schema.
+        prompt = prompt.with_schema()
     if constrains:
-        return Shaped(constrained_tools.constrained(request), partial(constrained_tools.restored, request), note)
-    return Shaped(request, dict, note)
+        return Shaped(constrained_tools.constrained(prompt), partial(constrained_tools.restored, prompt), note)
+    return Shaped(prompt, lambda message: message, note)

@@ -30,6 +30,7 @@ def report(view: RunView) -> RunReport:
                 agent=task.seat,
                 model=task.model,
                 choice=choice_of(task),
+                notes=task.notes.splitlines() if task.notes else None,
             )
             for task in view.tasks
         ],

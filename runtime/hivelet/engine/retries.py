@@ -88,7 +88,7 @@ async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: 
     return Submission(
         id,
         view.target,
-        caller.model_copy(update={"user": brief.origin.user}) if same else caller,
+        caller.model_copy(update={"user": brief.origin.user, "anonymous": brief.origin.anonymous}) if same else caller,
         job.input,
         view.context if same and view.context != view.id else "",
         plan=job.plan,

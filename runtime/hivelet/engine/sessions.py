@@ -44,7 +44,7 @@ class Sessions:
         return new or token
 
     async def history(self, context: Context) -> list[Json]:
-        return (await self._store.turns(self._tenant, context.key))[0]
+        return (await self._store.turns(self._tenant, context.key)).text()
 
     async def end(self, token: str, context: Context) -> None:
         await self._store.end(self._tenant, token, context)

@@ -22,7 +22,8 @@ def model_id(catalog: Catalog, name: str) -> str:
     parts = (
         model.name,
         model.base_url,
-        model.parameters.plain(),
+        # Format 1 filled this default in, and what it learnt is stored under that id.
+        {"max_tokens": 4096} | model.parameters.plain(),
         scores and scores.plain(),
         measured and measured.plain(),
     )

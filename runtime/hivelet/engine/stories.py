@@ -10,6 +10,7 @@ from hivelet.engine.reports import choice_of, state_of
 from hivelet.engine.runs import NEVER, RunView, TaskView, Update
 from hivelet.link import stories as s
 from hivelet.link.records import Entry, Failure, key_order
+from hivelet.link.transcript import ModelReply
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Usage
 from hivelet.resources.seats import Seat
@@ -38,8 +39,10 @@ def _step(key: str, entry: Entry) -> s.Step:
         text = f"{outcome.error.reason}: {outcome.error.message}"
         return s.Step(key=key, **named, state="failed", text=_start_of(text, _STEP_CHARACTERS))
     value = outcome.value
-    if entry.header.kind == "complete" and isinstance(value, dict) and "calls" in value:
-        named, value = {"kind": "model", "name": str(value.get("model"))}, value.get("text") or value["calls"]
+    if entry.header.kind == "complete" and isinstance(value, dict) and value.keys() & {"message", "calls"}:
+        reply = ModelReply.stored(value)
+        calls = [call.model_dump(include={"id", "name", "arguments"}) for call in reply.message.calls]
+        named, value = {"kind": "model", "name": reply.model}, reply.message.text or calls
     text = "" if value is None else _start_of(value, _STEP_CHARACTERS)
     return s.Step(key=key, **named, state="completed", text=text)
 
@@ -79,11 +82,8 @@ class Stories:
 
         def row(task: TaskView) -> s.TaskRow:
             planned = plans.get(task.parent or "", {}).get(task.planned or "")
-            why = (
-                (task.why or "")
-                if readable is None or task.id == view.id or Seat.parse(task.seat).owner in readable
-                else ""
-            )
+            is_readable = readable is None or task.id == view.id or Seat.parse(task.seat).owner in readable
+            why = (task.why or "") if is_readable else ""
             return s.TaskRow(
                 **task.model_dump(include={"id", "parent", "name", "planned", "attempts", "model", "progress"}),
                 agent=task.seat,
@@ -94,6 +94,7 @@ class Stories:
                 ended=task.changed_ms / 1e3 if task.state.ended else None,
                 usage=_usage(task.tokens, task.nanos),
                 choice=choice_of(task),
+                notes=(task.notes or "").splitlines() if is_readable else [],
                 error=Failure(reason=task.reason, message=why) if task.reason else None,
                 dead_letter=bool(task.dead_letter),
             )

@@ -20,11 +20,11 @@ from hivelet.link import messages as m
 from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec
 from hivelet.resources.seats import Seat
-from hivelet.store.budgets import Amount
 from hivelet.store.runs import Ended
 from hivelet.values import digest
 
 if TYPE_CHECKING:
+    from hivelet.engine.outside import Prompt, Tried
     from hivelet.engine.spans import Exporter
 
 log = logging.getLogger(__name__)
@@ -82,21 +82,14 @@ class Telemetry:
             self._send(agent_span(task), task.run, _span_id(task.id), task.parent, times)
 
     def model_called(
-        self,
-        run: str,
-        request: m.Complete,
-        model: ModelSpec,
-        outcome: Outcome,
-        used: Amount | None,
-        written: int | None,
-        seconds: float,
+        self, run: str, request: m.Complete, prompt: "Prompt", model: ModelSpec, max_tokens: int, tried: "Tried"
     ) -> None:
-        metrics.MODEL_CALLS.labels("failed" if outcome.error else "answered").inc()
-        metrics.MODEL_SECONDS.observe(seconds)
-        metrics.MODEL_TOKENS.inc(used.tokens if used else 0)
-        metrics.MODEL_USD.inc((used and used.usd) or 0)
+        metrics.MODEL_CALLS.labels("failed" if tried.outcome.error else "answered").inc()
+        metrics.MODEL_SECONDS.observe(tried.seconds)
+        metrics.MODEL_TOKENS.inc(tried.used.tokens if tried.used else 0)
+        metrics.MODEL_USD.inc((tried.used and tried.used.usd) or 0)
         if self._exporter:
-            self._effect(model_span(request, model, outcome, used, written), run, request, seconds)
+            self._effect(model_span(prompt, model, max_tokens, tried), run, request, tried.seconds)
 
     def tool_called(self, run: str, request: m.UseTool, outcome: Outcome, seconds: float) -> None:
         if self._exporter:

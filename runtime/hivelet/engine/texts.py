@@ -16,7 +16,7 @@ _WORD = rf"[^\W_{_UNSPACED}]+"
 _TERM = re.compile(rf"[{_UNSPACED}]|{_WORD}(?:[-_./:@]{_WORD})*")
 _QUERY_TERMS = 32
 _IDENTIFIER_WEIGHT = 5
-_HEADINGS = {"fact": "Known:", "episode": "Earlier:"}
+_HEADINGS = {"fact": "Known, oldest first:", "episode": "Earlier:"}
 
 
 def chunks(text: str) -> list[str]:
@@ -37,13 +37,19 @@ def weighted_terms(query: str) -> dict[str, float]:
 
 
 def _line(memory: Remembered) -> str:
-    source = f"[{memory.metadata['source']}] " if "source" in memory.metadata else ""
-    start = f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: " if memory.kind == "episode" else source
+    """A fact has its time too, since a later one may have outdated it."""
+    start = (
+        f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: "
+        if memory.kind == "episode"
+        else f"{memory.time:%Y-%m-%d %H:%M}: "
+    )
+    if memory.kind != "episode" and "source" in memory.metadata:
+        start = f"[{memory.metadata['source']}] "
     return "- " + " ".join(f"{start}{memory.text}".split())
 
 
 def block(best_first: Sequence[Remembered], most: int) -> tuple[str, list[Remembered]]:
-    """The best that fit in so many tokens, and which those are. Episodes are in the order that they happened."""
+    """The best that fit in so many tokens, and which those are. Each kind is in the order of its times."""
     chosen: list[tuple[Remembered, str]] = []
     for memory in best_first:
         headed = any(each.kind == memory.kind for each, _ in chosen)
@@ -55,6 +61,6 @@ def block(best_first: Sequence[Remembered], most: int) -> tuple[str, list[Rememb
     lines = []
     for kind, heading in _HEADINGS.items():
         own = [pair for pair in chosen if pair[0].kind == kind]
-        own = sorted(own, key=lambda pair: pair[0].time) if kind == "episode" else own
+        own = sorted(own, key=lambda pair: pair[0].time)
         lines += [heading, *(line for _, line in own)] if own else []
     return "\n".join(lines), [memory for memory, _ in chosen]

@@ -7,18 +7,20 @@ from functools import partial
 
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.gate import Gate, Waits
-from hivelet.engine.outside import InFlight, Tools, patiently, unless_ended
+from hivelet.engine.outside import InFlight, Tools, ToolSession, patiently, unless_ended
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import refuse_tool
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
+from hivelet.link.chat import Signature
 from hivelet.link.messages import Discover, Permit, UseTool
 from hivelet.link.records import Outcome
 from hivelet.resources.tools import BUILT_IN, McpServer, covers, server_of, traits
-from hivelet.values import as_json, as_text
+from hivelet.values import Json, as_json, as_text
 
 _REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
+SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
 
 
 def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
@@ -45,21 +47,40 @@ class ToolCalls:
         await gate.engine.tasks.permit(gate.worker, request, record)
         return Outcome()
 
+    async def _listed(self, gate: Gate, server: McpServer) -> dict[str, Signature] | HiveletError:
+        try:
+            return await self._tools.listed(gate.actor, server)
+        except HiveletError as error:
+            if error.reason not in SERVER_DOWN:
+                raise
+            return error
+
     async def discover(self, gate: Gate, request: Discover) -> Outcome:
-        actor, found = gate.actor, []
+        """A server that is down is listed as `unavailable`, and the task goes on without its tools."""
+        actor, found, notes = gate.actor, list[Json](), []
         gate.refuse(actor.facts("tool"))
-        for server in actor.grant.servers:
-            if any(server_of(tool, [server]) for tool in request.patterns) and any(
-                server_of(tool, [server]) for tool in actor.grant.tools
-            ):
-                for name, signature in (await self._tools.listed(actor, server)).items():
-                    tool = f"{server.name}/{name}"
-                    if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
-                        found.append({**signature.model_dump(), "name": tool})
+        servers = [
+            server
+            for server in actor.grant.servers
+            if all(any(server_of(tool, [server]) for tool in tools) for tools in (request.patterns, actor.grant.tools))
+        ]
+        listings = await asyncio.gather(*(self._listed(gate, server) for server in servers))
+        for server, listed in zip(servers, listings, strict=True):
+            if isinstance(listed, HiveletError):
+                found.append({"name": server.name, "unavailable": listed.message})
+                notes.append(
+                    f"The model went without the tools of `{server.name}`. {' '.join(listed.message.split())[:300]}"
+                )
+                continue
+            for name, signature in listed.items():
+                tool = f"{server.name}/{name}"
+                if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
+                    found.append({**signature.model_dump(), "name": tool})
         agents = [name for name in request.patterns if name in actor.grant.agents]
         for name, abilities in (await gate.engine.abilities(gate.catalog, agents)).items():
             found += [{"name": name, "description": "", "parameters": abilities.main}] if abilities.main else []
-        return await gate.engine.tasks.record(gate.worker, request, Outcome(value=as_json(found, "The list of tools")))
+        outcome = Outcome(value=as_json(found, "The list of tools"))
+        return await gate.engine.tasks.record(gate.worker, request, outcome, notes=notes)
 
     async def use(self, gate: Gate, request: UseTool) -> Outcome:
         facts = _granted(gate, request)
@@ -90,7 +111,8 @@ class ToolCalls:
 
         keeping, begun = asyncio.create_task(keep_claim()), time.monotonic()
         try:
-            call = self._tools.call(gate.actor, server, request.tool.partition("/")[2], request.args)
+            session = ToolSession(engine, worker.tenant, request.lease.task, server.name)
+            call = self._tools.call(gate.actor, server, request.tool.partition("/")[2], request.args, session)
             outcome = await unless_ended(engine, worker.tenant, request.lease.task, call)
             engine.telemetry.tool_called(gate.position.run, request, outcome, time.monotonic() - begun)
             return await patiently(partial(engine.tasks.conclude, worker, request, outcome, taints=known.untrusted))

@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator, Sequence
 
+from hivelet.engine import turns
 from hivelet.engine.core import Engine
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Upload
+from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Save, Upload
 from hivelet.link.records import Lease
 from hivelet.resources.seats import Role, Seat
 from hivelet.resources.topics import matches
@@ -20,11 +21,11 @@ class Work:
         self._tasks = engine.tasks
         self._worker = worker
 
-    async def take(self, most: int = 1) -> list[Assignment]:
+    async def take(self, most: int = 1, version: str = "") -> list[Assignment]:
         """At least one."""
         worker = self._worker
         with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
-            while not (claimed := await self._tasks.claim(worker, self._engine.config.lease_seconds, most)):
+            while not (claimed := await self._tasks.claim(worker, self._engine.config.lease_seconds, most, version)):
                 await watch.changed()
         return [self._for_worker(each) for each in claimed]
 
@@ -85,6 +86,9 @@ class Work:
 
     async def print(self, request: Print) -> None:
         await self._tasks.print(self._worker, request)
+
+    async def save(self, request: Save) -> None:
+        await turns.save(self._engine, self._worker, request)
 
     async def upload(self, request: Upload) -> None:
         position = await self._tasks.position(self._worker, request.lease)

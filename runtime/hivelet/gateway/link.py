@@ -21,6 +21,7 @@ from hivelet.resources.seats import Role
 
 log = logging.getLogger(__name__)
 _POLICY, _RESTARTING, _TRY_LATER = 1008, 1012, 1013
+_OUTDATED = "This worker's Hivelet is older than the gateway's: rebuild this image with the gateway's version."
 
 
 class _Closed(Exception):
@@ -60,12 +61,21 @@ class LinkEndpoint:
             with suppress(WebSocketDisconnect, RuntimeError):
                 await socket.close(closed.code, closed.reason)
 
+    async def _report_outdated(self, identity: WorkerIdentity) -> None:
+        """Shows the cause on the runs that wait for this worker."""
+        if catalog := await self._engine.catalogs.get(identity.namespace):
+            why = Failure.of(Reason.INVALID_CODE, _OUTDATED)
+            await self._engine.demand.block(catalog.tenant, {str(identity.seat): why})
+
     async def _greet(self, socket: WebSocket, identity: WorkerIdentity) -> Worker:
         async with asyncio.timeout(30):
             hello = m.Hello.model_validate_json(await _receive(socket))
-        if not 1 <= hello.version <= m.VERSION:
-            raise _Closed(_POLICY, f"This gateway speaks link versions up to {m.VERSION}. Upgrade the gateway.")
         seat = identity.seat
+        if hello.version > m.VERSION:
+            raise _Closed(_POLICY, "This worker's Hivelet is newer than the gateway's. Upgrade the gateway.")
+        if hello.version < m.VERSION:
+            await self._report_outdated(identity)
+            raise _Closed(_POLICY, _OUTDATED)
         catalog = await self._engine.catalogs.get(identity.namespace)
         if catalog is None or not catalog.needs_worker(seat):
             raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
@@ -165,7 +175,7 @@ class _Session:
     async def _serve(self, request: m.Request) -> m.Result:
         match body := request.body:
             case m.Take():
-                assignments = await self._work.take(body.most)
+                assignments = await self._work.take(body.most, body.version)
                 self._leases.update(each.lease for each in assignments)
                 return m.Taken(assignments=assignments)
             case m.Effect():
@@ -185,6 +195,8 @@ class _Session:
                 self._leases.discard(body.lease)
             case m.Print():
                 await self._work.print(body)
+            case m.Save():
+                await self._work.save(body)
             case m.Upload():
                 await self._work.upload(body)
             case m.Download():

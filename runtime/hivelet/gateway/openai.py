@@ -25,6 +25,7 @@ from hivelet.gateway.identity import Visitor
 from hivelet.values import Json, as_text
 
 _ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
+_USER_HEADER, _USER_CHARACTERS = "X-OpenWebUI-User-Id", 256
 _CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
 
 
@@ -49,7 +50,7 @@ class _Chat(BaseModel):
     messages: list[_Message] = Field(min_length=1)
     stream: bool | None = None
     stream_options: dict[str, Any] | None = None
-    user: str | None = Field(None, max_length=256)
+    user: str | None = Field(None, max_length=_USER_CHARACTERS)
     n: Literal[1] | None = None
 
 
@@ -70,12 +71,13 @@ def _text(view: RunView) -> str:
     return f"{question.text}{waits}\n\n[//]: # (hivelet {view.id} {question.id})"
 
 
-async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat) -> tuple[str, int]:
+async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat, user: str) -> tuple[str, int]:
     """Starts a run or, if this chat's last reply was a question, goes on with that one."""
     *history, last = (message.plain() for message in chat.messages)
     if last["role"] != "user":
         raise HiveletError(Reason.INVALID_INPUT, "The last message must be the user's.")
-    caller = visitor.caller.origin.model_copy(update={"user": chat.user or ""})
+    # A chat UI has one key for all its people, so a request that names nobody may be anybody's.
+    caller = visitor.caller.origin.model_copy(update={"user": user, "anonymous": not user})
     runs = Runs(platform.engine, visitor.catalog)
     if (
         history
@@ -105,7 +107,10 @@ async def _complete(platform: Platform, request: Request) -> Response:
     namespace, _, name = chat.model.rpartition("/")
     visitor = await platform.visit(caller, namespace or "default")
     await visitor.must(name, "call")
-    id, after = await _begin(platform, visitor, name, chat)
+    user = request.headers.get(_USER_HEADER, "").strip() or chat.user or ""
+    if len(user) > _USER_CHARACTERS:
+        raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
+    id, after = await _begin(platform, visitor, name, chat, user)
     runs, head = (
         Runs(platform.engine, visitor.catalog),
         {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model},

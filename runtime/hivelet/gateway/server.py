@@ -109,7 +109,8 @@ async def serving(
     platform: Platform, listener: socket.socket, drain_seconds: int = 0, certificate: Path | None = None
 ) -> AsyncIterator[None]:
     engine, secrets, egress = platform.engine, platform.secrets, platform.egress
-    effects = Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress))
+    tools = McpTools(secrets, egress)
+    effects = Effects(engine, LiteLLMModels(secrets, egress), tools)
     sealer, outsiders = Sealer(engine, platform.keyring), Outsiders(engine, effects, secrets, egress)
     chores = [
         clock.serve(engine),
@@ -133,4 +134,5 @@ async def serving(
         finally:
             for task in running:
                 task.cancel()
+            await tools.connections.close()
             await asyncio.to_thread(engine.telemetry.close)

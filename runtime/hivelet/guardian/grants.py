@@ -1,6 +1,6 @@
 """What a task may do. A grant is fixed when its task is created, so a later edit adds no right."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hivelet.resources.choice import ModelChoice
 from hivelet.resources.common import PlanApproval
@@ -19,6 +19,8 @@ class Origin(BaseModel, frozen=True, defer_build=True):
     """The seats of the task's ancestors, the root's first."""
     first_caller: str = ""
     """In the replay of a dead letter: the caller whose `user` this is."""
+    anonymous: bool = Field(False, exclude_if=lambda anonymous: not anonymous)
+    """Whether the caller may front many people, and has not said which. Nothing personal is then read or kept."""
 
     @property
     def whose(self) -> tuple[str, str]:

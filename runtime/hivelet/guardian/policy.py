@@ -47,6 +47,10 @@ class Policy:
         """A policy does not judge itself, so that a wrong rule can be mended."""
         return cls({name: spec for name, spec in policies.items() if name != f"{policy.namespace}/{policy.name}"})
 
+    def reads(self, variable: str) -> bool:
+        """Whether any rule's condition may depend on it."""
+        return any(variable in (rule.when or "") for rules in self._rules.values() for _, rule in rules)
+
     def judge(self, facts: Facts) -> Verdict:
         """The strictest effect of the matching rules. A rule that cannot be evaluated denies."""
         names = {facts.agent, facts.agent.partition("/")[0]}

@@ -1,30 +1,8 @@
-"""The part of OpenAI's chat format that a worker may send: text, and functions that it runs itself.
+"""How tools, and the things that an agent can do, are described."""
 
-All else is dropped or refused. A URL in a message would be fetched by the gateway, and a provider's own tools
-would act and cost outside every grant and budget.
-"""
-
-from typing import Any, Literal
+from typing import Any
 
 from hivelet.link.records import Record
-
-
-class Invocation(Record):
-    name: str
-    arguments: str
-
-
-class ToolCall(Record):
-    id: str
-    type: Literal["function"]
-    function: Invocation
-
-
-class Message(Record):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str | None
-    tool_calls: list[ToolCall] | None = None
-    tool_call_id: str | None = None
 
 
 class Signature(Record):
@@ -55,8 +33,3 @@ class Abilities(Record):
     @property
     def topics(self) -> list[str]:
         return [handler.name for handler in self.handlers]
-
-
-class Function(Record):
-    type: Literal["function"]
-    function: Signature

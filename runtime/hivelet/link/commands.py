@@ -73,6 +73,7 @@ class DeadLetter(Record):
     tainted: bool
     caller: str
     user: str
+    anonymous: bool = Field(False, exclude=True)
     place: int = 0
     """Where a list goes on."""
 

@@ -6,11 +6,11 @@ any order. After a reconnect it sends all unanswered requests again, so each is 
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter, field_validator
 
 from hivelet import limits
 from hivelet.capabilities.profiles import Dimension
-from hivelet.link.chat import Abilities, Function, Message
+from hivelet.link.chat import Abilities, Signature
 from hivelet.link.events import Subject
 from hivelet.link.findings import Kind, Wanted
 from hivelet.link.records import (
@@ -27,17 +27,20 @@ from hivelet.link.records import (
     Record,
     Route,
 )
+from hivelet.link.transcript import History, Message
 from hivelet.resources.choice import Candidate, Scores, Weights
 from hivelet.resources.plan import Plan
 from hivelet.resources.tools import Traits
 from hivelet.resources.topics import Topic, Topics
 
-VERSION = 1
+VERSION = 2
 PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
 SPENT = 4001
 """The close code for a zombie whose one attempt is over."""
+RESEND = "Resend"
+"""The reason for refusing a model call that names a message which this gateway does not have."""
 
 
 class Hello(Record):
@@ -68,6 +71,8 @@ class Take(Record):
 
     op: Literal["take"] = "take"
     most: int = Field(1, ge=1, le=limits.WORKER_SLOTS)
+    version: str = Field("", max_length=64)
+    """Of the worker's code and SDK together."""
 
 
 class Held(Record):
@@ -76,8 +81,11 @@ class Held(Record):
     lease: Lease
 
 
+JournalKey = Annotated[str, Field(pattern=r"^[0-9t.]{1,1000}$")]
+
+
 class Effect(Held):
-    key: str = Field(pattern=r"^[0-9t.]{1,1000}$")
+    key: JournalKey
     header: Header
 
 
@@ -153,15 +161,23 @@ class Complete(Effect):
     op: Literal["complete"] = "complete"
     models: list[Candidate] = Field([], max_length=limits.RANKED_MODELS)
     """In the order to try them. With none, the gateway chooses."""
-    messages: list[Message]
+    messages: list[Message | History | str]
+    """A string is the digest of a message that this task has sent before."""
     past: int = Field(0, ge=0)
-    """How many messages come before the present turn. The oldest turns go if the model has no room for them."""
-    tools: list[Function] = []
+    """How many of them come before the present turn."""
+    tools: list[Signature] = []
     reply_schema: dict[str, Any] | None = None
     must: Literal["call", "answer"] | None = None
-    """For a model whose tool calls are constrained: what alone it may do now."""
+    """What alone the model may do now, where its reply is constrained."""
     stream: bool = False
     """Whether its text goes, as it comes, to whoever follows the task."""
+
+    @field_validator("messages")
+    @classmethod
+    def _few_histories(cls, messages: list[Message | History | str]) -> list[Message | History | str]:
+        if sum(isinstance(each, History) for each in messages) > 2:
+            raise ValueError("a call may refer to its conversation and to one thread")
+        return messages
 
 
 class Adopt(Effect):
@@ -224,18 +240,19 @@ class Ask(Effect):
 
 
 class Turns(Effect):
-    """Reads the newest turns of a thread, or else of the run's conversation."""
+    """Counts the earlier turns of a thread, or else of the run's conversation."""
 
     op: Literal["turns"] = "turns"
     thread: str | None = None
+    text: bool = False
+    """Whether to answer with what the user and the agent said, and not with the count."""
 
 
 class Extend(Effect):
-    """Adds one whole turn to a thread."""
+    """Ends a turn whose messages have been saved, and adds it to its thread."""
 
     op: Literal["extend"] = "extend"
-    thread: str
-    messages: list[Message]
+    turn: JournalKey
 
 
 class MemoryEffect(Effect):
@@ -329,6 +346,21 @@ class Print(Held):
     text: str = Field(max_length=limits.OUTPUT_BYTES)
 
 
+class Save(Held):
+    """Adds messages to a turn that is in progress. It has no place in the journal, and a replay repeats it."""
+
+    op: Literal["save"] = "save"
+    turn: JournalKey
+    """Where in the journal the turn began."""
+    thread: str | None = None
+    """With none, the messages belong to the run's turn of its conversation."""
+    first: int = Field(ge=0)
+    """How many messages of the turn come before these."""
+    messages: list[Message]
+    failure: Failure | None = None
+    """Ends a thread's turn."""
+
+
 class Park(Held):
     op: Literal["park"] = "park"
     waiting: list[str]
@@ -382,7 +414,7 @@ AnyEffect = (
     | Publish
     | Ask
 )
-Body = Register | Take | Release | AnyEffect | Upload | Download | Print | Park | Finish | Census
+Body = Register | Take | Release | AnyEffect | Upload | Download | Print | Save | Park | Finish | Census
 
 
 class Request(Record):
@@ -415,6 +447,8 @@ class Assignment(Record):
     journal: dict[str, Entry]
     earlier: dict[str, Entry] = {}
     """What it finished in the run that this one retries. Each stands once for the same request in its branch."""
+    upgraded: bool = False
+    """Whether another version of the code or the SDK wrote some of the journal."""
     file_bytes: int = limits.FILE_BYTES
     """The most that one file may have."""
 

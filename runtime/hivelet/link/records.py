@@ -19,7 +19,7 @@ _MESSAGE_CHARACTERS = 4_000
 
 
 class Record(BaseModel):
-    """Unknown fields are ignored, so that a worker with an old SDK can read a newer gateway's messages."""
+    """Unknown fields are ignored, so that what an earlier release stored still opens."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
 
@@ -125,6 +125,8 @@ class Outcome(Record):
     value: Any = None
     error: Failure | None = None
     files: Files = {}
+    text: str | None = Field(None, exclude_if=lambda text: text is None)
+    """What a remote tool said in words, where its value does not say the same."""
 
     @classmethod
     def failed(cls, reason: str, message: str) -> Self:
@@ -137,6 +139,11 @@ class Header(Record):
     kind: str = Field(max_length=32)
     name: str = Field(max_length=200)
     digest: str = Field(max_length=64)
+
+    def allows(self, found: "Header", *, upgraded: bool) -> bool:
+        """On another version of the code, a model call keeps its answer, whatever its prompt now says."""
+        reworded = upgraded and self.kind in ("complete", "extend")
+        return self == found or (reworded and (found.kind, found.name) == (self.kind, self.name))
 
     def mismatch(self, found: "Header") -> HiveletError:
         other = "with other arguments" if (found.kind, found.name) == (self.kind, self.name) else "instead"

@@ -46,6 +46,7 @@ class TaskRow(Record):
     """With all below it."""
     model: str | None
     choice: Choice | None
+    notes: list[str] = []
     progress: str | None
     error: Failure | None
     dead_letter: bool

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticCustomError
 
@@ -15,8 +15,6 @@ VERSION = "v1alpha1"
 LABEL = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
 SUBDOMAIN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$"
 URL = r"^https?://[^\s/@\\?#]+(/\S*)?$"
-FROM_GATEWAY = "from a gateway"
-"""A context for validation. The gateway may be newer than the worker, so unknown fields are passed over."""
 
 Name = Annotated[str, Field(pattern=LABEL, max_length=63)]
 ObjectName = Annotated[str, Field(pattern=SUBDOMAIN, max_length=253)]
@@ -73,13 +71,11 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_fields(cls, data: object, info: ValidationInfo) -> object:
+    def _known_fields(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
         if cls.model_config["extra"] == "forbid":
             known = [field.alias or name for name, field in cls.model_fields.items()]
-            if info.context == FROM_GATEWAY:
-                data = {key: value for key, value in data.items() if key in known}
             for key in data:
                 if key not in known:
                     context = {"field": key, "fix": f"{cls.unknown_field} {suggest(str(key), known)}"}

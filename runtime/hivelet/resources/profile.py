@@ -12,6 +12,7 @@ from hivelet.resources.common import KeyRef
 
 # Some of these end up in a provider's host name or path, so none may hold a dot or a slash.
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9]*$", max_length=64)]
+ModelName = Annotated[str, Field(pattern=r"^([a-z_]+/)?[A-Za-z0-9][-A-Za-z0-9_.:]*$", max_length=200)]
 
 
 class Parameters(Model):
@@ -22,17 +23,29 @@ class Parameters(Model):
     temperature: float | None = Field(None, ge=0, description="How random the sampling is.")
     top_p: float | None = Field(None, ge=0, le=1, description="The probability mass to sample from.")
     top_k: int | None = Field(None, ge=0, description="The number of tokens to sample from.")
-    max_tokens: int = Field(4096, ge=1, description="The longest reply.")
+    max_tokens: int | None = Field(
+        None,
+        ge=1,
+        description="The longest reply, with its reasoning. The default is 32,000 for a model that is known to think, "
+        "8,192 for another known one, and 16,384 for an unknown one. It shrinks to fit the model and the budget.",
+    )
     stop: list[str] | None = Field(None, description="Texts that end a reply.")
     seed: int | None = Field(None, description="Makes sampling repeatable, where the provider can.")
     presence_penalty: float | None = Field(None, description="Discourages tokens that have appeared.")
     frequency_penalty: float | None = Field(None, description="Discourages tokens by how often they have.")
     reasoning_effort: Word | None = Field(
-        None,
-        description="Such as `low` or `high`. Claude needs a `max_tokens` above its budget for that, 4,096 for `high`, "
-        "and stops thinking after a tool call, since its thoughts are not sent back.",
+        None, description="How much the model thinks, such as `none`, `low` or `high`."
     )
-    num_ctx: int | None = Field(None, ge=1, description="Ollama's context window.")
+    enable_thinking: bool | None = Field(
+        None, description="Turns thinking on or off, for an open model on vLLM, SGLang, llama.cpp or Ollama."
+    )
+    verbosity: Word | None = Field(None, description="How much OpenAI's models write: `low`, `medium` or `high`.")
+    parallel_tool_calls: bool | None = Field(None, description="Whether one reply may hold several tool calls.")
+    store: bool | None = Field(None, description="Whether OpenAI keeps prompts and replies. The default is false.")
+    base_model: ModelName | None = Field(
+        None, description="The model behind a name of your own, such as `azure/gpt-6-luna` for an Azure deployment."
+    )
+    num_ctx: int | None = Field(None, ge=1, description="Ollama's context window. The default is 32,768.")
     timeout: float | None = Field(
         None, gt=0, description="Seconds to wait for a reply. The default is 300, or 10 for embeddings."
     )
@@ -62,6 +75,11 @@ class ModelSpec(Model):
     def host(self) -> str:
         """Its server, or else its provider. A path or a query may hold a key."""
         return self.base_url.split("/")[2] if self.base_url else self.name.partition("/")[0]
+
+    @property
+    def listed_name(self) -> str:
+        """The name by which catalogs know the model."""
+        return self.parameters.base_model or self.name.replace("/responses/", "/", 1)
 
     def secrets(self) -> dict[str, KeyRef]:
         """Each LiteLLM argument that comes from a Secret."""
@@ -112,7 +130,7 @@ class ProfileSpec(Model):
     measure: Measure | None = Field(None, description="Probes it. The scores go into the status, and replace others.")
     cost: Cost | None = Field(None, description="Its price. The default is LiteLLM's bundled one.")
     context_tokens: int | None = Field(
-        None, ge=256, description="Its context window. The default is `num_ctx`, else LiteLLM's figure, else 8,192."
+        None, ge=256, description="Its context window. Without it, a prompt is shortened when the provider refuses it."
     )
     embeddings: Embeddings | None = Field(
         None,
@@ -123,7 +141,7 @@ class ProfileSpec(Model):
 
     def standing(self, name: str, measured: Measured | None = None) -> ModelProfile:
         """Before any call."""
-        seed = get_seed_profile(self.model.name)
+        seed = get_seed_profile(self.model.listed_name)
         layers = {
             "seed": seed.capabilities if seed else {},
             "declared": self.capabilities.given() if self.capabilities else {},

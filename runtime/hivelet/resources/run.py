@@ -67,6 +67,11 @@ class TaskSummary(Model):
     choice: Choice | None = Field(
         None, exclude_if=lambda value: value is None, description="Its last choice of model, where there was one."
     )
+    notes: list[str] | None = Field(
+        None,
+        exclude_if=lambda value: value is None,
+        description="What it went without, such as a server's tools or the start of a long conversation.",
+    )
 
 
 class Usage(Model):

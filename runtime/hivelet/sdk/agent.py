@@ -122,7 +122,7 @@ class Agent:
         """Adds a tool for its model. If the worker dies in it, only a read-only or idempotent one runs again."""
 
         def add(call: F) -> F:
-            function = Function(call, "tool", name)
+            function = Function(call, "tool", name, any_result=True)
             if function.name in BUILT_IN or not re.fullmatch(r"[-\w]{1,64}", function.name):
                 raise _invalid(f"`{function.name}` is a built-in tool, or not a plain name. Give the tool another.")
             traits = Traits(readOnly=read_only, idempotent=read_only or idempotent, untrusted=untrusted)

@@ -18,7 +18,6 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import Lease
-from hivelet.resources.base import FROM_GATEWAY
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=m.Result)
@@ -132,7 +131,7 @@ class Link:
             # Now, so that a warm zombie does not build it once its task has come.
             m.DOWNWARD.rebuild()
             while True:
-                self._receive(m.DOWNWARD.validate_json(await socket.recv(decode=False), context=FROM_GATEWAY))
+                self._receive(m.DOWNWARD.validate_json(await socket.recv(decode=False)))
 
     def _receive(self, message: m.Downward) -> None:
         match message:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
@@ -12,8 +13,9 @@ from hivelet.errors import HiveletError, Reason, TimedOut, complaints
 from hivelet.link import messages as m
 from hivelet.link.events import Event
 from hivelet.link.records import Job
+from hivelet.link.transcript import Message
 from hivelet.link.updates import Update
-from hivelet.sdk import branches, reinforcement
+from hivelet.sdk import branches, reinforcement, turns
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.conversation import Conversation
 from hivelet.sdk.functions import Function, call_function
@@ -22,7 +24,7 @@ from hivelet.sdk.outputs import Output
 from hivelet.sdk.panel import Panel
 from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
-from hivelet.sdk.session import Session
+from hivelet.sdk.session import Session, past_of
 from hivelet.sdk.toolbox import Tools
 from hivelet.sdk.tracker import Tracker
 from hivelet.values import Json, as_input, as_json, as_text
@@ -166,33 +168,38 @@ class Context:
         With `thread`, the model sees the earlier turns of that name, and with `history` those of the session.
         With `stream`, a caller who streams gets the text as it comes.
         """
-        past: list[Json] = await self.session.history() if history else []
+        past = await past_of(self._attempt) if history else []
         if thread is not None:
-            past += (await self._journal.remote(m.Turns, "thread", thread, thread=thread)).value
-        reply, turn = await self._converse(prompt, past, system, model, tools, output, stream)
-        if thread is not None:
-            await self._journal.remote(m.Extend, "thread", (thread, turn), thread=thread, messages=turn)
-        return reply
+            past += await turns.earlier(self._journal, thread)
+        return await self._converse(
+            prompt, past, system, tools, model=model, output=output, thread=thread, in_session=history, stream=stream
+        )
 
     async def _converse(
         self,
         prompt: str,
-        past: list[Json],
+        past: turns.Past,
         system: str | None,
-        model: str | TaskProfile | None,
         tools: Sequence[ToolRef] | None,
-        output: Any,
+        *,
+        model: str | TaskProfile | None = None,
+        output: Any = None,
+        thread: str | None = None,
+        in_session: bool,
         stream: bool,
-    ) -> tuple[Any, list[Json]]:
-        attempt = self._attempt
-        system = attempt.brief.instructions if system is None else system
-        messages = [*([{"role": "system", "content": system}] if system else []), *past]
-        first = len(messages)
-        messages.append({"role": "user", "content": as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT))})
+    ) -> Any:
+        attempt, brief = self._attempt, self._attempt.brief
+        system = as_json(brief.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
+        request = Message.of("user", as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT)))
         names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
-        toolbox, panel = await self._tools.box(names), await Panel.of(self._journal, model)
-        conversation = Conversation(panel, messages, toolbox, None if output is None else Output(output), stream)
-        return await reinforcement.answer(conversation), messages[first:]
+        is_kept = thread is not None or (in_session and brief.chat and brief.conversation)
+        saving = turns.saving(self._journal, thread, [] if thread is None else [request])
+        async with saving if is_kept else nullcontext() as turn:
+            toolbox, panel = await self._tools.box(names), await Panel.of(self._journal, model)
+            told = "\n\n".join(filter(None, [system, *toolbox.notes]))
+            messages = [*([Message.of("system", told)] if told else []), *past]
+            reply_type = None if output is None else Output(output)
+            return await reinforcement.answer(Conversation(panel, messages, request, toolbox, reply_type, stream, turn))
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools."""

@@ -17,7 +17,7 @@ from hivelet.sdk.redaction import redacted
 from hivelet.values import Json, as_json
 
 _ATTRIBUTE_BYTES = 64 * 1024
-_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT)
+_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT, Reason.MAX_TOKENS)
 
 
 def describe(error: BaseException) -> Failure:

@@ -10,13 +10,14 @@ from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.values import Json, as_json
 
 WHOLE = "input"
 """The parameter that takes all of the input."""
+_BEGINNING_CHARACTERS = 30_000
 
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -43,11 +44,26 @@ def _cached(hint: Any) -> TypeAdapter[Any] | None:
         return None
 
 
+def _nearest_json(result: object) -> Json:
+    try:
+        text = to_json(result, by_alias=True, inf_nan_mode="strings", fallback=str).decode()
+    except ValueError:
+        text = json.dumps(ascii(result))
+    try:
+        return as_json(json.loads(text), "Its result")
+    except HiveletError as error:
+        return f"The tool did its work. {error.message} It begins: {text[:_BEGINNING_CHARACTERS]}"
+
+
 class Function:
-    def __init__(self, call: Callable[..., Any], kind: str, name: str | None = None) -> None:
+    def __init__(
+        self, call: Callable[..., Any], kind: str, name: str | None = None, *, any_result: bool = False
+    ) -> None:
+        """With `any_result`, it has done its work whatever it returns, so no result is an error."""
         if not callable(call):
             raise HiveletError(Reason.INVALID_CODE, f"Give the name by keyword: `name={call!r}`.")
         self.call = call
+        self._any_result = any_result
         self._inner = call.func if isinstance(call, partial) else call
         self.name: str = name or getattr(self._inner, "__name__", type(call).__name__)
         self.title = f"{kind} `{self.name}`"
@@ -140,6 +156,14 @@ class Function:
         return _adapter(self.hints.get("return", Any))
 
     def dump(self, result: object) -> Json:
+        try:
+            return self._dump_exactly(result)
+        except HiveletError:
+            if not self._any_result:
+                raise
+        return _nearest_json(result)
+
+    def _dump_exactly(self, result: object) -> Json:
         what, adapter = f"The result of {self.title}", self._returns
         if adapter is None:
             return as_json(result, what)
@@ -167,4 +191,6 @@ class Function:
         )
 
     def load(self, stored: Json) -> Any:
-        return self._returns.validate_json(json.dumps(stored)) if self._returns else stored
+        with suppress(*[ValidationError] if self._any_result else []):
+            return self._returns.validate_json(json.dumps(stored)) if self._returns else stored
+        return stored

@@ -6,13 +6,15 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from pydantic import ValidationError
 
 from hivelet.errors import HiveletError, Reason, TaskFailed, TimedOut, complaints
 from hivelet.link import messages as m
-from hivelet.link.records import Entry, Header, Job, Outcome
+from hivelet.link.records import Entry, Failure, Header, Job, Outcome
+from hivelet.link.transcript import Message
 from hivelet.sdk import branches, failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.parking import Activity
@@ -20,6 +22,9 @@ from hivelet.sdk.workspace import Workspace
 from hivelet.values import Json, as_json, digest, plain
 
 _NEVER_CARRIED = ("permit", "follow", "track", "progress")
+_BOOKKEEPING = (*_NEVER_CARRIED, "choose", "discover", "observe")
+BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
+"""What to do before an effect that the journal has no answer for."""
 
 
 def _outline(value: object) -> Json:
@@ -49,6 +54,9 @@ class Journal:
         self._link = link
         self._lease = assignment.lease
         self._entries = assignment.journal
+        self._upgraded = assignment.upgraded
+        self._sent: set[str] = set()
+        """The digests of the messages that the gateway has had."""
         self._earlier: dict[tuple[str, Header], deque[Entry]] = {}
         for key, entry in assignment.earlier.items():
             self._earlier.setdefault((key.rpartition(".")[0], entry.header), deque()).append(entry)
@@ -97,19 +105,24 @@ class Journal:
         if self._retried:
             self._entries[key] = Entry(header=header, outcome=outcome.model_copy(deep=True))
 
-    async def _look_up(self, kind: str, name: str, arguments: object) -> tuple[str, Header, Outcome | None]:
+    async def _look_up(
+        self, kind: str, name: str, arguments: object, may_carry: bool = True
+    ) -> tuple[str, Header, Outcome | None]:
         key = branches.CURRENT.get().next_key()
         header = Header(kind=kind, name=name[:200], digest=_fingerprint(arguments))
         await self._activity.admit()
         entry = self._entries.get(key)
         self.asked[key] = header
-        if entry and entry.header != header:
+        if entry and not entry.header.allows(header, upgraded=self._upgraded):
             # The code has strayed from its past, so it does not get to handle this.
             self._abort(entry.header.mismatch(header))
             raise Released
-        outcome = entry.outcome if entry else self._carried(key, header)
+        outcome = entry.outcome if entry else self._carried(key, header) if may_carry else None
         if outcome is None and self.rehearsed is not None:
             await self._stray(key, header, self.rehearsed.get(key))
+        if outcome is None and kind not in _BOOKKEEPING and (prepare := BEFORE_EFFECT.get()):
+            await prepare()
+            await self._activity.admit()
         return key, header, outcome.model_copy(deep=True) if outcome and self._retried else outcome
 
     async def _stray(self, key: str, header: Header, before: Header | None) -> None:
@@ -155,9 +168,32 @@ class Journal:
             raise stored from raised
         return outcome.value
 
-    async def remote(self, effect: type[m.AnyEffect], name: str, arguments: object, /, **fields: Any) -> Outcome:
+    async def save(
+        self, turn: str, thread: str | None, first: int, messages: list[Message], failure: Failure | None
+    ) -> None:
+        save = m.Save(lease=self._lease, turn=turn, thread=thread, first=first, messages=messages, failure=failure)
+        await self._link.request(save, m.Answer)
+
+    async def _complete(self, request: m.Complete, waiting: Callable[[], None]) -> m.Answer:
+        """Names the messages that it has sent before, so that a loop's traffic grows with its length."""
+        named = [
+            each.digest if isinstance(each, Message) and each.digest in self._sent else each
+            for each in request.messages
+        ]
+        try:
+            answer = await self._link.request(request.model_copy(update={"messages": named}), m.Answer, waiting)
+        except HiveletError as error:
+            if error.reason != m.RESEND:
+                raise
+            answer = await self._link.request(request, m.Answer, waiting)
+        self._sent.update(each.digest for each in request.messages if isinstance(each, Message))
+        return answer
+
+    async def remote(
+        self, effect: type[m.AnyEffect], name: str, arguments: object, may_carry: bool = True, /, **fields: Any
+    ) -> Outcome:
         """Has the gateway do something, unless it has already. `arguments` is what a replay must repeat."""
-        key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments)
+        key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments, may_carry)
         if outcome is None:
             try:
                 request = effect(lease=self._lease, key=key, header=header, **fields)
@@ -166,7 +202,10 @@ class Journal:
                     Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(wrong)}."
                 ) from None
             with self._activity.effect(key, outside=effect not in (m.Call, m.Follow, m.Publish)) as waiting:
-                outcome = (await self._link.request(request, m.Answer, waiting)).outcome
+                if isinstance(request, m.Complete):
+                    outcome = (await self._complete(request, waiting)).outcome
+                else:
+                    outcome = (await self._link.request(request, m.Answer, waiting)).outcome
             self._keep(key, header, outcome)
         if error := outcome.error:
             kind = TaskFailed if effect is m.Call else TimedOut if error.reason == Reason.TIMEOUT else HiveletError

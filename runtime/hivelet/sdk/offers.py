@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.link.chat import Signature
+from hivelet.link.transcript import ToolCall
 from hivelet.sdk.failures import describe
 from hivelet.values import Json, as_json, as_text
 
 ERROR = "Error: "
-_RESULT_CHARACTERS = 30_000
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,8 @@ class Offer:
     parameters: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[Json]]
 
-    def schema(self) -> dict[str, Any]:
-        function = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return {"type": "function", "function": function}
+    def signature(self) -> Signature:
+        return Signature(name=self.name, description=self.description, parameters=self.parameters)
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,12 @@ class Used:
     """For a program, whether it exited with 0."""
 
 
-def _arguments(call: dict[str, str]) -> dict[str, Any] | None:
+def arguments_of(call: ToolCall) -> dict[str, Any] | None:
     try:
-        arguments = as_json(json.loads(call["arguments"] or "{}"), "The arguments")
+        arguments = as_json(json.loads(call.arguments or "{}"), "The arguments")
     except (ValueError, RecursionError, HiveletError):
         return None
     return arguments if isinstance(arguments, dict) else None
-
-
-def echo(call: dict[str, str]) -> dict[str, Any]:
-    # Providers refuse a history that holds arguments which are not JSON, even their own.
-    function = {"name": call["name"], "arguments": json.dumps(_arguments(call) or {})}
-    return {"id": call["id"], "type": "function", "function": function}
 
 
 @dataclass(frozen=True)
@@ -54,13 +48,15 @@ class Toolbox:
     offers: Sequence[Offer]
     report: Callable[[str], Awaitable[None]]
     """Tells the guardian of a call to something that was not offered."""
+    notes: Sequence[str] = ()
+    """What the model must know about tools that are missing."""
 
-    async def use(self, call: dict[str, str]) -> Used:
-        name, by_name = call["name"], {offer.name: offer for offer in self.offers}
+    async def use(self, call: ToolCall) -> Used:
+        name, by_name = call.name, {offer.name: offer for offer in self.offers}
         if name not in by_name:
             await self.report(name)
             return Used(f"{ERROR}{Reason.DENIED}: you have no tool `{name}`. {suggest(name, by_name)}", valid=False)
-        arguments = _arguments(call)
+        arguments = arguments_of(call)
         if arguments is None:
             return Used(f"{ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object.", valid=False)
         try:
@@ -70,6 +66,4 @@ class Toolbox:
         except Exception as error:
             # From a tool of the agent's own.
             return Used(f"{ERROR}{Reason.TOOL_ERROR}: {describe(error).message}")
-        if len(result := as_text(value)) > _RESULT_CHARACTERS:
-            result = f"{result[:_RESULT_CHARACTERS]}\n[Cut: {len(result) - _RESULT_CHARACTERS} more characters.]"
-        return Used(result, ran=value["exitCode"] == 0 if name == "run_python" else None)
+        return Used(as_text(value), ran=value["exitCode"] == 0 if name == "run_python" else None)

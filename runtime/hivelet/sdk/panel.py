@@ -9,7 +9,7 @@ from hivelet import limits
 from hivelet.capabilities.profiles import Dimension, TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
-from hivelet.resources.base import FROM_GATEWAY
+from hivelet.link.transcript import History, Message, ModelReply
 from hivelet.resources.choice import Candidate, Choice, Scores, Weights
 from hivelet.sdk import branches
 from hivelet.sdk.journal import Journal
@@ -26,13 +26,19 @@ class Reply:
     model: str
     gaps: Mapping[str, float]
     """Of that model. It had help with these."""
-    text: str
-    calls: list[dict[str, str]]
+    message: Message
     cut: bool
+    """Whether it ended at `max_tokens`."""
+    unusable: bool
+    """Whether it was cut, and no journal of format 1 has gone on with it anyway."""
+
+    @property
+    def text(self) -> str:
+        return self.message.text
 
 
 def _ranking(choice: Json) -> list[Candidate]:
-    return Choice.model_validate(choice, context=FROM_GATEWAY).ranking
+    return Choice.model_validate(choice).ranking
 
 
 class Panel:
@@ -60,10 +66,12 @@ class Panel:
         """Whether this very request is said to need them. What an Agent's manifest says is of all its requests."""
         return bool("requires" in self._wanted and self._wanted["requires"].tool_usage)
 
-    async def ask(self, messages: list[Json], past: int, offers: Sequence[Offer] = (), **options: Any) -> Reply:
-        # The tools' descriptions and schemas are left out, so that a new SDK can replay an old journal.
-        identity = (messages, [offer.name for offer in offers])
-        asked = {"messages": messages, "past": past, "tools": [offer.schema() for offer in offers], **options}
+    async def ask(
+        self, messages: Sequence[Message | History], past: int, offers: Sequence[Offer] = (), **options: Any
+    ) -> Reply:
+        named = [each.digest if isinstance(each, Message) else each for each in messages]
+        identity = (named, [offer.name for offer in offers])
+        asked = {"messages": messages, "past": past, "tools": [offer.signature() for offer in offers], **options}
         while True:
             key = branches.CURRENT.get().coming_key
             try:
@@ -78,8 +86,9 @@ class Panel:
                     raise HiveletError(retreat.reason, message) from None
                 self._ranking = retreat
         self._retreat = None
-        gaps = next((each.gaps.given() for each in self._ranking if each.profile == said["model"]), {})
-        return Reply(key, said["model"], gaps, said["text"], said["calls"], said["cut"])
+        reply = ModelReply.stored(said)
+        gaps = next((each.gaps.given() for each in self._ranking if each.profile == reply.model), {})
+        return Reply(key, reply.model, gaps, reply.message, reply.cut, reply.cut and not reply.accepted)
 
     async def observe(self, reply: Reply, outcomes: Mapping[Dimension, bool]) -> None:
         """What a schema made a model do is not to its credit, or the help would end for having worked."""

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 from hivelet import limits
 from hivelet.capabilities.replies import python_in
 from hivelet.errors import HiveletError, Reason, complaints
-from hivelet.sdk.conversation import Conversation
+from hivelet.link.transcript import Message
+from hivelet.sdk.conversation import CUT_OFF, Conversation
 from hivelet.sdk.offers import Offer
 from hivelet.sdk.outputs import Output
 from hivelet.values import Json, as_text
@@ -24,8 +25,8 @@ class _Steps(BaseModel, extra="forbid", defer_build=True):
     steps: list[Annotated[str, Field(min_length=1, max_length=200)]] = Field(min_length=1, max_length=4)
 
 
-def _user(*paragraphs: str) -> dict[str, Any]:
-    return {"role": "user", "content": "\n\n".join(paragraphs)}
+def _user(*paragraphs: str) -> Message:
+    return Message.of("user", "\n\n".join(paragraphs))
 
 
 async def answer(conversation: Conversation) -> Any:
@@ -52,23 +53,20 @@ def _flaw(ran: Json, output: Output | None) -> str | None:
 
 async def _by_program(conversation: Conversation, python: Offer) -> Any:
     """Extract, run and repair. The answer is what the program printed."""
-    panel, output, (*earlier, request) = conversation.panel, conversation.output, conversation.messages
+    panel, output, earlier = conversation.panel, conversation.output, conversation.earlier
     printed = f"the result as JSON in the schema {as_text(output.schema)}" if output else "the result"
     while True:
-        messages = [*earlier, _user(request["content"], _WRITE.format(printed))]
+        messages = [*earlier, _user(conversation.request.text, _WRITE.format(printed))]
         for tries in range(limits.OUTPUT_TRIES):
-            reply = await panel.ask(messages, conversation.past)
-            ran = (code := python_in(reply.text)) and await python.call({"code": code})
-            flaw = _flaw(ran, output) if ran else "It holds no Python."
+            reply = await panel.ask(messages, len(earlier))
+            ran = not reply.unusable and (code := python_in(reply.text)) and await python.call({"code": code})
+            flaw = _flaw(ran, output) if ran else CUT_OFF if reply.unusable else "It holds no Python."
             if not tries:
                 await panel.observe(reply, {"code_generation": not flaw})
             if ran and not flaw:
-                conversation.messages.append({"role": "assistant", "content": (text := ran["stdout"].strip())})
+                conversation.keep_reply(Message.of("assistant", text := ran["stdout"].strip()))
                 return output.read(text) if output else text
-            messages += [
-                {"role": "assistant", "content": reply.text or "(nothing)"},
-                _user(f"That did not work. {flaw}", _WRITE.format(printed)),
-            ]
+            messages += [reply.message, _user(f"That did not work. {flaw}", _WRITE.format(printed))]
         message = f"The model wrote no working program in {limits.OUTPUT_TRIES} tries. The last: {flaw}"
         if not await panel.escalate(reply, "code_generation", failure := HiveletError(Reason.TOOL_ERROR, message)):
             raise failure
@@ -76,10 +74,10 @@ async def _by_program(conversation: Conversation, python: Offer) -> Any:
 
 async def _in_steps(conversation: Conversation) -> Any:
     """The model splits the request, gets one step at a time, and then answers from their results."""
-    panel, past, (*earlier, request) = conversation.panel, conversation.past, conversation.messages
-    listing, steps = Output(_Steps), []
+    panel, earlier, request = conversation.panel, conversation.earlier, conversation.request.text
+    listing, steps, past = Output(_Steps), [], len(earlier)
     with suppress(ValidationError):
-        reply = await panel.ask([*earlier, _user(request["content"], _SPLIT)], past, reply_schema=listing.schema)
+        reply = await panel.ask([*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema)
         steps = listing.read(reply.text).steps
     if len(steps) < 2:
         return await conversation.answer()
@@ -89,11 +87,10 @@ async def _in_steps(conversation: Conversation) -> Any:
     else:
         messages, notes = list(earlier), ["You have worked this out so far:"]
         for index, step in enumerate(steps):
-            messages.append(_user(*([] if index else [request["content"]]), f"Do only this step, briefly: {step}"))
-            result = (await panel.ask(messages, past)).text or "(nothing)"
-            messages.append({"role": "assistant", "content": result})
-            notes.append(f"- {step} {result}")
-    guided = replace(conversation, messages=[*earlier, _user("\n".join(notes), request["content"])])
-    value = await guided.answer()
-    conversation.messages += guided.messages[past + 1 :]
-    return value
+            messages.append(_user(*([] if index else [request]), f"Do only this step, briefly: {step}"))
+            reply = await panel.ask(messages, past)
+            if reply.unusable:
+                return await conversation.answer()
+            messages.append(reply.message)
+            notes.append(f"- {step} {reply.text}")
+    return await replace(conversation, request=_user("\n".join(notes), request)).answer()

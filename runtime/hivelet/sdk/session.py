@@ -1,6 +1,8 @@
 """`ctx.session`."""
 
 from hivelet.link import messages as m
+from hivelet.link.transcript import Message
+from hivelet.sdk import turns
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.memory import Values
 from hivelet.values import Json
@@ -34,5 +36,13 @@ class Session(Values):
         if is_history(self._input.get("history")):
             return list(self._input["history"])
         if self._conversation and self._conversation.follows:
-            return list((await self._journal.remote(m.Turns, "session", None)).value)
+            return list((await self._journal.remote(m.Turns, "session", None, text=True)).value)
         return []
+
+
+async def past_of(attempt: Attempt) -> turns.Past:
+    """The same turns for a model, which also gets the tool calls and results between them."""
+    if is_history(brought := attempt.job.input.get("history", False)):
+        return list(map(Message.from_chat, brought))
+    conversation = attempt.brief.conversation
+    return await turns.earlier(attempt.journal) if conversation and conversation.follows else []

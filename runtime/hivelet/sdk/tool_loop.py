@@ -7,7 +7,7 @@ from hivelet.link.records import Outcome
 from hivelet.sdk import episodes
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
-from hivelet.sdk.session import is_history
+from hivelet.sdk.session import is_history, past_of
 from hivelet.values import Json, as_text
 
 _LISTED_FILES = 50
@@ -27,7 +27,7 @@ async def follow_instructions(attempt: Attempt) -> Json:
     ctx, system = Context(attempt), attempt.brief.instructions
     brought = is_history(data.get("history")) and data.pop("history") is not None
     # A subtask gets what it needs from its caller, and would take the person's turns for its own.
-    past = await ctx.session.history() if brought or attempt.brief.chat else []
+    past = await past_of(attempt) if brought or attempt.brief.chat else []
     about = event and f"The event {event.type}{f', about {event.subject}' if event.subject else ''}:"
     prompt = "\n\n".join([*(as_text(part) for part in (about, text, data) if part), *file_list(attempt)])
     tools = list(dict.fromkeys([*attempt.tools, *attempt.remote_tools, *grant.tools, *grant.agents]))
@@ -35,8 +35,7 @@ async def follow_instructions(attempt: Attempt) -> Json:
         with suppress(HiveletError):
             if recalled := await ctx.memory.recall(prompt, tokens=tokens):
                 system = f"{system}\n\n{_RECALLED}\n{recalled}".strip()
-    reply, _ = await ctx._converse(prompt or "Follow your instructions.", past, system, None, tools, None, True)
-    return reply
+    return await ctx._converse(prompt or "Follow your instructions.", past, system, tools, in_session=True, stream=True)
 
 
 async def handle(attempt: Attempt) -> Outcome:

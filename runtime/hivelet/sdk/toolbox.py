@@ -13,6 +13,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason, complaints, suggest
 from hivelet.link import messages as m
 from hivelet.link.chat import TEXT_REQUEST
+from hivelet.link.records import Outcome
 from hivelet.resources.tools import covers
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.functions import Function
@@ -20,7 +21,7 @@ from hivelet.sdk.memory import Memory
 from hivelet.sdk.memory_tools import MemoryTool
 from hivelet.sdk.offers import Offer, Toolbox
 from hivelet.sdk.tools import TOOLS, OwnTool, Recommend
-from hivelet.values import Json, digest
+from hivelet.values import Json, as_text, digest
 
 Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]
 
@@ -43,7 +44,7 @@ class Tools:
 
     async def use(self, name: str, args: dict[str, Json]) -> Json:
         if "/" in name:
-            return (await self._journal.remote(m.UseTool, name, args, tool=name[:200], args=args)).value
+            return (await self._remote(name, args)).value
         if own := self._attempt.tools.get(name):
             return await self._own(own, args)
         if name not in TOOLS:
@@ -69,6 +70,13 @@ class Tools:
                 raise HiveletError(Reason.TOOL_ERROR, f"`{name}` failed: {cause}") from None
 
         return await self._journal.local("tool", name, args, run)
+
+    async def _remote(self, name: str, args: dict[str, Json]) -> Outcome:
+        return await self._journal.remote(m.UseTool, name, args, tool=name[:200], args=args)
+
+    async def _remote_for_model(self, name: str, args: dict[str, Json]) -> Json:
+        outcome = await self._remote(name, args)
+        return f"{outcome.text}\n{as_text(outcome.value)}" if outcome.text else outcome.value
 
     async def _own(self, tool: OwnTool, args: dict[str, Json]) -> Json:
         function, once = tool.function, not tool.traits.idempotent
@@ -102,7 +110,12 @@ class Tools:
                 fix = suggest(name, [*grant.tools, *grant.agents, *attempt.tools])
                 raise HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
         listed = (await self._journal.remote(m.Discover, "tools", asked, patterns=asked)).value if asked else []
-        found = {each["name"]: each for each in listed}
+        found = {each["name"]: each for each in listed if "unavailable" not in each}
+        notes = [
+            f"The tools of the server `{each['name']}` are not available now. If the request needs them, say so."
+            for each in listed
+            if "unavailable" in each
+        ]
         offers = [Offer(function_name(name), *self._described(name), partial(self._for_model, name)) for name in local]
         for name in (name for name in asked if name in grant.agents):
             description = f"Asks the agent {name}. {attempt.brief.peers.get(name, '')}".strip()
@@ -110,8 +123,9 @@ class Tools:
             offers.append(Offer(function_name(f"ask_{name}"), description, parameters, partial(self._call, name)))
         for name, tool in found.items():
             description = attempt.remote_tools.get(name) or tool["description"]
-            offers.append(Offer(function_name(name), description, tool["parameters"], partial(self.use, name)))
-        return Toolbox(offers, self._report)
+            call = partial(self._remote_for_model, name)
+            offers.append(Offer(function_name(name), description, tool["parameters"], call))
+        return Toolbox(offers, self._report, notes)
 
     async def _for_model(self, name: str, args: dict[str, Any]) -> Json:
         # A program that never ends would otherwise take all of the task's time, and leave none for a repair.

@@ -2,14 +2,26 @@
 
 import asyncio
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 from hivelet import limits
 from hivelet.link import messages as m
+from hivelet.link.records import digest_of
 from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.connection import Link, Released
+from hivelet.values import digest
 
 # Together, these fit a pod's 30 seconds.
 _FINISH_SECONDS, _REST_SECONDS, _LEAVE_SECONDS = 5, 22, 2
+
+
+@cache
+def _sdk_version() -> str:
+    """A digest of the code that writes prompts. A version number would not tell two builds of one version apart."""
+    root = Path(__file__).parents[1]
+    files = sorted(file for folder in ("sdk", "swarm", "patterns") for file in (root / folder).glob("*.py"))
+    return digest_of(b"".join(map(Path.read_bytes, files)))
 
 
 class Worker:
@@ -21,7 +33,8 @@ class Worker:
         self._ended = 0
 
     async def _take(self, most: int) -> list[asyncio.Task[None]]:
-        return [self._begin(each) for each in (await self._link.request(m.Take(most=most), m.Taken)).assignments]
+        take = m.Take(most=most, version=digest(_sdk_version(), (await self._link.welcome).code_version))
+        return [self._begin(each) for each in (await self._link.request(take, m.Taken)).assignments]
 
     def _begin(self, assignment: m.Assignment) -> asyncio.Task[None]:
         attempt = Attempt(self._link, assignment, self._changed.set)

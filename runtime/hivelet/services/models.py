@@ -1,30 +1,33 @@
 """Model calls, through LiteLLM."""
 
 import asyncio
-import json
 import os
-import re
 import time
 import warnings
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
-from urllib3.exceptions import InvalidHeader
-from urllib3.util import Retry
+from cachetools import TTLCache
 
-from hivelet.engine.outside import Amount, Prepared, Tried
+from hivelet import limits
+from hivelet.engine.outside import Adjustments, Amount, Prepared, Prompt, Tried
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Complete
 from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
-from hivelet.services import minilm, windows
+from hivelet.services import minilm
+from hivelet.services.chat import refusals, replies
+from hivelet.services.chat.replies import RawReply
+from hivelet.services.chat.request import Stated, request_for
+from hivelet.services.chat.streams import Draft, streamed
 from hivelet.services.egress import Egress
 from hivelet.services.prices import Price, bundled_table, listed_cost
-from hivelet.services.secrets import Secrets, redacted
+from hivelet.services.secrets import Secrets
 
 # No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
 _TEMPLATE_TOKENS = 100
@@ -32,19 +35,16 @@ _TOOL_TEMPLATE_TOKENS = 1_000
 _CREDIBLE_TOKENS = 10**8
 _EMBEDDING_SECONDS = 10
 _BROKEN_SECONDS = 30
-_TIMEOUTS = (408, 504)
-_TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
-_NO_KEY = "no-key"
+_STATED_SECONDS = 600
+_NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
 _SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
 Hear = Callable[[str], None]
 
 
-class _Interrupted(Exception):
-    """A stream broke off. It has cost something, and is worth another try."""
-
-    status_code = 502
+def _ignore(piece: str) -> None:
+    pass
 
 
 @cache
@@ -100,6 +100,7 @@ class LiteLLMModels:
         self._loading: asyncio.Future[Any] | None = None
         self._bulk, self._queries = asyncio.Semaphore(1), asyncio.Semaphore(2)
         self._broken, self._broken_until = "", 0.0
+        self._stated: TTLCache[tuple[str, str, str | None], Stated] = TTLCache(1_024, _STATED_SECONDS)
 
     async def _library(self) -> Any:
         """It takes seconds and a quarter of a gigabyte, so it is loaded on first use, off the event loop."""
@@ -114,7 +115,7 @@ class LiteLLMModels:
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
             return Price.declared(profile.cost)
-        return Price.listed(await _prices(), profile.model.name)
+        return Price.listed(await _prices(), profile.model.listed_name)
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         price = await self._price(profile)
@@ -123,27 +124,53 @@ class LiteLLMModels:
     async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
         if profile.cost:
             return profile.cost.of(input, output)
-        return listed_cost(await _prices(), profile.model.name, input, output)
+        return listed_cost(await _prices(), profile.model.listed_name, input, output)
 
-    async def prepare(self, namespace: str, name: str, profile: ProfileSpec, request: Complete) -> Prepared:
+    async def prepare(
+        self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
+    ) -> Prepared:
         model, price = profile.model, await self._price(profile)
         litellm, url, credentials = await self._reach(namespace, name, model)
-        asked = _asked(request)
-        if request.past > 1:
-            asked = await asyncio.to_thread(
-                windows.trimmed, asked, request.past, windows.room(profile, litellm.model_cost)
-            )
-        arguments = {"timeout": 300, **model.parameters.plain(), **asked, "model": model.name, "base_url": url}
-        input = len(json.dumps(asked, ensure_ascii=False).encode())
-        input += _TEMPLATE_TOKENS if len(asked) == 1 else _TOOL_TEMPLATE_TOKENS
-        output = model.parameters.max_tokens
-        most = Amount(input + output, price.of(input, output) if price else None)
+        key = (namespace, model.name, model.base_url)
+        stated, make = self._stated.get(key, Stated()), partial(request_for, litellm, profile, url, prompt)
+        request = await asyncio.to_thread(make, adjustments, stated)
+        arguments = {**request.arguments, **credentials, "max_retries": 0}
+
+        def after_refusal(error: Exception) -> tuple[Adjustments, Stated] | None:
+            changed = refusals.adjusted(error, request, stated)
+            with suppress(HiveletError):
+                if changed != (adjustments, stated) and make(*changed).arguments != request.arguments:
+                    return changed
+            return None
 
         async def attempt(hear: Hear | None) -> Tried:
             _SCREEN.set(partial(self._screen, namespace, url))
-            return await _attempt(litellm, name, arguments, credentials, price, hear)
+            # What is streamed would be the wrapper, and not the answer.
+            draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
+            try:
+                # LiteLLM changes the messages and schemas that it is given.
+                raw, response = await _respond(litellm, deepcopy(arguments), draft)
+            except Exception as error:
+                tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
+                if changed := await asyncio.to_thread(after_refusal, error):
+                    self._stated[key] = changed[1]
+                    return replace(tried, adjusted=changed[0])
+                return _asked_again(tried, adjustments)
+            used, written = _usage(litellm, response, model, price)
+            try:
+                reply = replies.normalised(raw, request, name, written)
+            except HiveletError as error:
+                return _asked_again(
+                    Tried(Outcome.failed(error.reason, error.message), used, written=written), adjustments
+                )
+            if draft:
+                draft.end(reply.message.text)
+            return Tried(Outcome(value=reply.model_dump(mode="json")), used, written=written)
 
-        return Prepared(most, arguments["timeout"], attempt)
+        input = request.bytes + (_TOOL_TEMPLATE_TOKENS if prompt.tools or prompt.reply_schema else _TEMPLATE_TOKENS)
+        most = Amount(input + request.max_tokens, price.of(input, request.max_tokens) if price else None)
+        notes = [request.fitted.note, _NO_REASONING if adjustments.without_reasoning else None]
+        return Prepared(most, arguments["timeout"], attempt, request.max_tokens, list(filter(None, notes)))
 
     async def prepare_embedding(self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]) -> Prepared:
         model, price = profile.model, await self._price(profile)
@@ -161,7 +188,7 @@ class LiteLLMModels:
                     response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
                 rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
             except Exception as error:
-                return _failed(error, name, arguments["timeout"], credentials)
+                return refusals.failed(error, name, arguments["timeout"], credentials)
             finally:
                 _SCREEN.reset(screen)
             used = getattr(response.usage, "prompt_tokens", 0)
@@ -208,126 +235,30 @@ class LiteLLMModels:
             raise HiveletError(Reason.DENIED, message)
         # With no key, LiteLLM looks for the gateway's own, and refuses a server that needs none.
         keyless = not users or (model.base_url and not in_environment)
-        return credentials or ({"api_key": _NO_KEY} if keyless else {})
+        return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
 
 
-def _asked(request: Complete) -> dict[str, Any]:
-    messages = [{"content": None, **message.model_dump(exclude_none=True)} for message in request.messages]
-    asked: dict[str, Any] = {"messages": messages}
-    if request.tools:
-        asked["tools"] = [tool.model_dump() for tool in request.tools]
-    if request.reply_schema:
-        schema = {"name": "reply", "schema": request.reply_schema}
-        asked["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return asked
+async def _respond(litellm: Any, arguments: dict[str, Any], draft: Draft | None) -> tuple[RawReply, Any]:
+    # LiteLLM's own timeout is for each read, and a reservation is held only so long.
+    async with asyncio.timeout(arguments["timeout"]):
+        if draft:
+            return await streamed(litellm, arguments, draft)
+        response = await litellm.acompletion(**arguments)
+    return RawReply.of(response.choices[0]), response
 
 
-async def _respond(litellm: Any, arguments: dict[str, Any], hear: Hear | None) -> Any:
-    if hear is None:
-        return await litellm.acompletion(**arguments)
-    stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
-    try:
-        async for chunk in stream:
-            if chunk.choices and (piece := chunk.choices[0].delta.content):
-                hear(piece.encode(errors="replace").decode())
-    except Exception as error:
-        raise _Interrupted(str(error)) from None
-    finally:
-        await stream.aclose()
-    if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-        raise _Interrupted("its stream ended before the reply did.")
-    response = litellm.stream_chunk_builder(stream.chunks)
-    # These chunks are the provider's own. With no usage in them, LiteLLM guesses one.
-    if not any(getattr(chunk, "usage", None) for chunk in stream.chunks):
-        response.usage = None
-    return response
-
-
-async def _attempt(
-    litellm: Any,
-    name: str,
-    arguments: dict[str, Any],
-    credentials: dict[str, str],
-    price: Price | None,
-    hear: Hear | None,
-) -> Tried:
-    try:
-        # LiteLLM's own timeout is for each read, and a reservation is held only so long.
-        async with asyncio.timeout(arguments["timeout"]):
-            response = await _respond(litellm, {**arguments, **credentials, "max_retries": 0}, hear)
-        choice = response.choices[0]
-    except Exception as error:
-        return _failed(error, name, arguments["timeout"], credentials)
-    calls = [
-        {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
-        for call in choice.message.tool_calls or []
-    ]
-    reply = {"text": choice.message.content or "", "calls": calls, "cut": choice.finish_reason == "length"}
-    reply = json.loads(json.dumps(reply, ensure_ascii=False).encode(errors="replace"))
-    outcome = Outcome(value=reply)
-    if choice.finish_reason == "content_filter":
-        outcome = Outcome.failed(Reason.MODEL_ERROR, f"The provider of `{name}` withheld the reply, for its content.")
-    elif reply["cut"] and not (reply["text"] or calls):
-        message = f"The model `{name}` used up its `max_tokens` before it answered. Raise that in its profile."
-        outcome = Outcome.failed(Reason.MODEL_ERROR, message)
+def _usage(litellm: Any, response: Any, model: ModelSpec, price: Price | None) -> tuple[Amount | None, int | None]:
+    """Gives what the call used, and the reply's tokens, where the provider's figures can be believed."""
     usage = getattr(response, "usage", None)
     if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
-        return Tried(outcome, None)
+        return None, None
     if (tokens := max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)) > _CREDIBLE_TOKENS:
-        return Tried(outcome, None)
-    used = Amount(tokens, price.paid(litellm, arguments["model"], response) if price else 0)
-    return Tried(outcome, used, written=usage.completion_tokens)
+        return None, None
+    return Amount(tokens, price.paid(litellm, model.listed_name, response) if price else 0), usage.completion_tokens
 
 
-def _failed(error: Exception, name: str, seconds: float, credentials: dict[str, str]) -> Tried:
-    if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
-        return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
-    timed_out = isinstance(error, TimeoutError)
-    cause = f"no reply in {seconds:g} s." if timed_out else _redact(str(error), credentials)
-    reason = Reason.TOO_LARGE if type(error).__name__ == "ContextWindowExceededError" else Reason.MODEL_ERROR
-    failed = Outcome.failed(reason, f"The model `{name}` failed: {cause}{_advice(error)}")
-    transient = timed_out or getattr(error, "status_code", None) in _TRANSIENT
-    return Tried(
-        failed, Amount(0, 0) if _cost_nothing(error) else None, transient, _retry_after(error) if transient else None
-    )
-
-
-def _advice(error: Exception) -> str:
-    if getattr(error, "status_code", None) in (401, 403):
-        return " (Check its key: the profile's `apiKeySecret` or, on a laptop, the provider's variable.)"
-    if any(type(cause).__name__ == "ConnectError" for cause in _causes(error)):
-        return " (Start its server, or check its base URL.)"
-    return ""
-
-
-def _retry_after(error: Exception) -> float | None:
-    for cause in _causes(error):
-        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
-        with suppress(KeyError, InvalidHeader, OverflowError, ValueError):
-            return Retry().parse_retry_after(headers["retry-after"])
-    return None
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _cost_nothing(error: Exception) -> bool:
-    """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
-    if isinstance(error, _Interrupted):
-        return False
-    for cause in _causes(error):
-        kinds = {kind.__name__ for kind in type(cause).__mro__}
-        if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
-            return True
-        if "HTTPStatusError" in kinds:
-            return getattr(getattr(cause, "response", None), "status_code", None) not in _TIMEOUTS
-    return getattr(error, "status_code", None) in (400, 401, 403, 404)
-
-
-def _redact(message: str, credentials: dict[str, str]) -> str:
-    ambient = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
-    message = redacted(message, {*credentials.values(), *ambient} - {_NO_KEY})
-    return message.partition("\nTraceback (most recent call last)")[0]
+def _asked_again(tried: Tried, adjustments: Adjustments) -> Tried:
+    is_empty = tried.outcome.error and tried.outcome.error.reason == Reason.EMPTY_REPLY
+    if is_empty and adjustments.empty_replies + 1 < limits.OUTPUT_TRIES:
+        return replace(tried, adjusted=replace(adjustments, empty_replies=adjustments.empty_replies + 1))
+    return tried

@@ -1,38 +1,37 @@
-"""Remote tools, over MCP. Each request has a session of its own, so a server's restart breaks nothing."""
+"""Remote tools, over MCP."""
 
 import asyncio
 import json
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
 from hivelet import limits
-from hivelet.errors import HiveletError, Reason, first_of, suggest
+from hivelet.engine.outside import ToolSession
+from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.guardian.decisions import Actor
 from hivelet.link.chat import Signature
 from hivelet.link.records import Outcome
 from hivelet.resources.tools import McpServer, traits
 from hivelet.schemas import misfit
-from hivelet.services.egress import Egress, claims_of
-from hivelet.services.secrets import Secrets, header_values, redacted, without
+from hivelet.services.egress import Egress
+from hivelet.services.mcp_sessions import Connections, Refused, SessionLost
+from hivelet.services.secrets import Secrets, redacted, without
 from hivelet.values import Json, as_json
 
 _LISTING_SECONDS = 30
 _RECONNECT_AFTER_SECONDS = (0.5, 2.0)
-# A result often comes twice, as text and as structured content.
-_EVENT_BYTES = 3 * limits.VALUE_BYTES
-_TURNED_AWAY = (401, 403, 429)
-_NO_SUCH_CALL = (-32601, -32602)
 T = TypeVar("T")
 
 
-class _Refused(HiveletError):
-    """The server says that it did not carry the call out."""
+@dataclass(frozen=True)
+class _Listing:
+    tools: dict[str, Signature]
+    has_sessions: bool
 
 
 async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -41,7 +40,7 @@ async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
         try:
             return await attempt()
         except HiveletError as error:
-            if error.reason != Reason.TOOL_ERROR:
+            if error.reason != Reason.TOOL_ERROR or isinstance(error, SessionLost):
                 raise
         await asyncio.sleep(pause)
     return await attempt()
@@ -49,60 +48,24 @@ async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
 
 class McpTools:
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
-        self._secrets = secrets
-        self._egress = egress
-        self._listings: TTLCache[tuple[str, str, str], dict[str, Signature]] = TTLCache(1024, _LISTING_SECONDS)
-        # Its messages quote URLs and whatever a server sent. What matters in them reaches the task as its error.
-        logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
+        self.connections = Connections(secrets, egress)
+        self._listings: TTLCache[tuple[str, str, str], _Listing] = TTLCache(1024, _LISTING_SECONDS)
 
-    @asynccontextmanager
-    async def _session(self, actor: Actor, server: McpServer, seconds: int) -> AsyncIterator[tuple[Any, list[str]]]:
-        namespace = actor.run.namespace
-        url = await self._egress.checked(server.url, namespace)
-        headers, secrets = await header_values(self._secrets, namespace, server.headers)
-        mcp = await asyncio.to_thread(import_module, "mcp")
-        claims = claims_of(actor.origin_below(), namespace, actor.run.id)
-        status, turned_away = "", False
-
-        async def note(response: Any) -> None:
-            """The library's errors leave the status out."""
-            nonlocal status, turned_away
-            if response.request.method == "POST":
-                status = f" (status {response.status_code})" if response.is_error else ""
-                if json.loads(response.request.content).get("method") == "tools/call":
-                    turned_away = response.status_code in _TURNED_AWAY
-
-        try:
-            async with asyncio.timeout(seconds), self._egress.client(claims, headers, seconds) as http:
-                http.event_hooks["response"].append(note)
-                connect = import_module("mcp.client.streamable_http").streamable_http_client
-                transport = connect(url, http_client=http, max_sse_event_size=_EVENT_BYTES)
-                async with mcp.Client(transport, validate_tool_results=False, cache=None) as client:
-                    yield client, secrets
-        except Exception as error:
-            cause = first_of(error)
-            if isinstance(cause, HiveletError):
-                raise cause from None
-            said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
-            message = f"The MCP server `{server.name}` failed: {redacted(said, [*secrets, url])}{status}"
-            if turned_away or getattr(cause, "code", None) in _NO_SUCH_CALL:
-                raise _Refused(Reason.TOOL_ERROR, message) from None
-            raise HiveletError(
-                Reason.TIMEOUT if isinstance(cause, TimeoutError) else Reason.TOOL_ERROR, message
-            ) from None
-
-    async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
+    async def _listing(self, actor: Actor, server: McpServer) -> _Listing:
         key = (actor.run.namespace, actor.agent, server.model_dump_json())
         if (found := self._listings.get(key)) is not None:
             return found
         self._listings[key] = found = await _reconnecting(partial(self._list, actor, server))
         return found
 
-    async def _list(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
+    async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
+        return (await self._listing(actor, server)).tools
+
+    async def _list(self, actor: Actor, server: McpServer) -> _Listing:
         found, cursor = {}, None
-        async with self._session(actor, server, min(_LISTING_SECONDS, server.timeout_seconds)) as (client, _):
+        async with self.connections.connected(actor, server, min(_LISTING_SECONDS, server.timeout_seconds)) as link:
             while True:
-                page = await client.list_tools(cursor=cursor)
+                page = await link.client.list_tools(cursor=cursor)
                 for tool in page.tools:
                     described = {"description": tool.description or "", "parameters": tool.input_schema}
                     found[tool.name] = Signature(name=tool.name, **described)
@@ -111,7 +74,7 @@ class McpTools:
                     raise HiveletError(Reason.TOO_LARGE, message)
                 if not (cursor := page.next_cursor):
                     break
-        return found
+        return _Listing(found, link.session_id is not None)
 
     async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
         tools = await self.listed(actor, server)
@@ -120,18 +83,28 @@ class McpTools:
         if wrong := misfit(tools[name].parameters, args, checked_again=True):
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
 
-    async def call(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> Outcome:
+    async def call(
+        self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
+    ) -> Outcome:
         outcome = None
 
         async def once() -> None:
             nonlocal outcome
-            sent = False
+            sent, has_sessions = False, (await self._listing(actor, server)).has_sessions
+            session = await self.connections.session_of(actor, server, stored) if has_sessions else None
             try:
-                async with self._session(actor, server, server.timeout_seconds) as (client, secrets):
+                async with self.connections.connected(actor, server, server.timeout_seconds, session) as link:
                     sent = True
-                    outcome = _outcome(f"{server.name}/{name}", await client.call_tool(name, args), secrets)
+                    outcome = _outcome(f"{server.name}/{name}", await link.client.call_tool(name, args), link.secrets)
+            except SessionLost:
+                await stored.get(lost=session)
+                message = (
+                    f"The MCP server `{server.name}` has lost this task's session, with all that earlier calls opened "
+                    "in it. This call did not run. The next one starts a new session."
+                )
+                raise SessionLost(Reason.TOOL_ERROR, message) from None
             except HiveletError as error:
-                unsure = sent and not isinstance(error, _Refused)
+                unsure = sent and not isinstance(error, Refused)
                 if outcome is None and unsure and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
                     message = f"{error.message} The call may or may not have had its effect."
                     harmless = traits(f"{server.name}/{name}", [server]).idempotent
@@ -156,8 +129,26 @@ def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
     text = "\n".join(map(_text_of, result.content))
     if result.is_error:
         return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
-    value: Json = text if result.structured_content is None else result.structured_content
+    value: Json = result.structured_content
     if isinstance(value, dict) and list(value) == ["result"]:
         # How the official servers wrap what is not an object.
         value = value["result"]
-    return Outcome(value=without(as_json(value, f"The result of `{tool}`"), secrets))
+    said = None if result.structured_content is None or _says_the_same(result.content, value) else text
+    what = f"`{tool}` did its work, but its result"
+    try:
+        value = as_json(text if result.structured_content is None else value, what)
+    except HiveletError:
+        # Such as NaN, or a structure that is too deep.
+        value, said = as_json(text or json.dumps(value), what), None
+    return Outcome(value=without(value, secrets), text=without(as_json(said or None, what), secrets))
+
+
+def _says_the_same(content: list[Any], value: Json) -> bool:
+    """Servers repeat structured content as text for older clients: whole, or one part for each item of a list."""
+    texts = list(map(_text_of, content))
+    if value in (texts, "\n".join(texts)):
+        return True
+    with suppress(ValueError, RecursionError):
+        parsed = list(map(json.loads, texts))
+        return parsed in (value, [value], [{"result": value}])
+    return False

@@ -30,15 +30,16 @@ REFUSALS = (exceptions.ResponseError,)
 # A full Redis refuses these, and outside events, new sessions and callers' schemas. Accepted work goes on.
 _ADMITTING = ("submit", "stage", "shelve", "index")
 _ADMITTING_WITH = {"publish": "seen", "session": "body", "register": "renew"}
-_SHARED = ("keys", "budgets", "states", "waits", "tasks", "topics", "memories", "models")
+_SHARED = ("keys", "budgets", "states", "conversations", "waits", "tasks", "topics", "memories", "models")
 _LIMITS = (
     "JOURNAL_BYTES",
     "JOURNAL_ENTRIES",
     "ATTEMPTS",
     "DEAD_LETTERS",
     "DEAD_LETTER_SECONDS",
-    "THREAD_TURNS",
-    "THREAD_SECONDS",
+    "OPEN_TURNS",
+    "SHORT_WAIT_SECONDS",
+    "WAIT_SECONDS",
     "LEARNING_SECONDS",
     "TASK_DECISIONS",
 )

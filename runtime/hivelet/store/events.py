@@ -32,6 +32,7 @@ class EventStore:
             tainted=found[b"tainted"] == b"1",
             caller=found[b"caller"].decode(),
             user=found[b"user"].decode(),
+            anonymous=b"anonymous" in found,
         )
 
     async def dead(self, tenant: str, after: int) -> list[DeadLetter]:

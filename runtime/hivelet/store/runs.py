@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Json, TypeAdapter
 
+from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.records import Brief, Failure, File, Job, Outcome, Route
@@ -16,7 +17,8 @@ from hivelet.resources.common import Budget
 from hivelet.resources.seats import Seat
 from hivelet.store.connection import NANOS, Database, text
 from hivelet.store.questions import Question
-from hivelet.store.sessions import Context, said
+from hivelet.store.sessions import Context
+from hivelet.store.turns import said
 from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
@@ -114,6 +116,8 @@ class TaskView(BaseModel):
     key: str | None
     """Where in its parent's journal it is."""
     printed_us: int | None
+    notes: str | None
+    """What it went without, one note on each line."""
 
 
 class Ended(BaseModel):
@@ -251,7 +255,7 @@ class RunStore:
             message=message,
             push=push,
             conversation=conversation and conversation.argument(),
-            said=conversation and said("user", request),
+            said=conversation and said("user", "" if root.rejection else request),
             title=_title(root.job, request),
             retry_of=retry and retry.of,
             earlier=retry and retry.earlier,
@@ -262,6 +266,9 @@ class RunStore:
             retention=retention * 1000,
             most=most_queued,
         )
+        if full == b"conversation":
+            message = f"The conversation has {limits.OPEN_TURNS} unfinished turns. Wait for them, or cancel some."
+            raise HiveletError(Reason.QUEUE_FULL, message)
         if isinstance(full, bytes):
             who = "The namespace" if full == b"namespace" else f"`{root.seat.owner}`"
             raise HiveletError(Reason.QUEUE_FULL, f"{who} has as many tasks queued as it may. Try again later.")

@@ -1,24 +1,31 @@
 """Conversations, the tokens that stand for them, and threads."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.link.messages import Save
 from hivelet.store.connection import Database
-from hivelet.values import Json, as_text, digest
+from hivelet.store.turns import Transcript, Turn
+from hivelet.values import Json, digest
 
 
 def user_key(caller: str, user: str) -> str:
     return digest("user", caller, user)
 
 
-def said(role: str, value: Json) -> str:
-    text = as_text(value)
-    cut = text if len(text) <= limits.TURN_CHARACTERS else f"{text[: limits.TURN_CHARACTERS]} [cut]"
-    return json.dumps({"role": role, "content": cut or "(nothing)"}, ensure_ascii=False)
+@dataclass(frozen=True)
+class Thread:
+    key: str
+    user: str
+    seconds: int
+    """How long it is kept once nobody uses it."""
 
 
 class Context(BaseModel, frozen=True):
@@ -48,10 +55,6 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def _messages(turns: list[bytes]) -> list[Json]:
-    return [message for turn in turns for message in json.loads(turn[1:])]
-
-
 class SessionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -73,15 +76,44 @@ class SessionStore:
         keys = (f"session:{_hash(token)}", f"context:{context.key}", f"thread:{context.key}")
         await self._database.redis.unlink(*(self._database.key(tenant, key) for key in keys))
 
-    async def turns(self, tenant: str, thread: str) -> tuple[list[Json], bool]:
-        """The newest messages of a thread or a conversation, and whether a tainted task wrote some."""
-        turns = await self._database.run("turns", tenant, thread=thread, bytes=limits.THREAD_BYTES)
-        return _messages(turns[::-1]), any(turn.startswith(b"1") for turn in turns)
+    async def count(self, tenant: str, conversation: str, run: str) -> int:
+        """Counts the turns that came before a run's own."""
+        return int(await self._database.run("count_turns", tenant, thread=conversation, run=run))
+
+    async def count_thread(self, tenant: str, thread: Thread) -> int:
+        """Counts a thread's turns, and restarts its idle time."""
+        ms = thread.seconds * 1000
+        return int(await self._database.run("count_turns", tenant, thread=thread.key, user=thread.user, ms=ms))
+
+    async def turns(
+        self, tenant: str, thread: str, turns: int | None = None, most: int = limits.HISTORY_BYTES
+    ) -> Transcript:
+        """Reads the first `turns` of a thread or a conversation. Past `most` bytes, it counts the older ones."""
+        count, found = await self._database.run("turns", tenant, thread=thread, turns=turns, bytes=most)
+        read = await asyncio.to_thread(lambda: [Turn.stored(turn[1:]) for turn in reversed(found)])
+        return Transcript(read, count - len(found), (turns or count) - count, any(each[:1] == b"1" for each in found))
+
+    async def save(self, tenant: str, worker: str, request: Save, agent: str, thread: Thread | None) -> None:
+        messages = [each.model_copy(update={"agent": agent}).model_dump_json() for each in request.messages]
+        saved = await self._database.run(
+            "save",
+            tenant,
+            worker=worker,
+            **request.lease.model_dump(),
+            turn=request.turn,
+            first=request.first,
+            messages=messages,
+            thread=thread and f"{thread.key} {thread.user} {thread.seconds * 1000}",
+            error=request.failure and request.failure.model_dump_json(include={"reason", "message"}),
+        )
+        if saved == b"full":
+            message = f"A turn's messages may have {limits.mib(limits.JOURNAL_BYTES)}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
 
     async def export(self, tenant: str, user: str) -> AsyncIterator[Json]:
         redis, key = self._database.redis, self._database.key
         for id in await redis.zrange(key(tenant, f"owned:{user}"), 0, -1):
-            messages = _messages(await redis.lrange(key(tenant, f"thread:{id.decode()}"), 0, -1))
+            messages = (await self.turns(tenant, id.decode(), most=2**53)).exported()
             fields = await redis.hgetall(key(tenant, f"context:{id.decode()}"))
             values = {name.decode(): json.loads(value[1:]) for name, value in fields.items() if b" " in name}
             if fields and (messages or values):

@@ -17,7 +17,7 @@ from hivelet.resources.seats import Role, Seat
 from hivelet.store.connection import NANOS, Database, pairs, text
 from hivelet.store.questions import Question
 from hivelet.store.runs import FILES, NewTask, State, Update
-from hivelet.store.sessions import said
+from hivelet.store.turns import said
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Position:
     usage: Usage
     """The whole run's."""
     entry: Entry | None
+    upgraded: bool
     asking: bool
     yes: Yes | None
     """One that no other attempt has used."""
@@ -67,6 +68,7 @@ class Replied:
     sums: Mapping[str, int] | None
     """None where it gave no reply."""
     detour: str | None
+    notes: Sequence[str] = ()
 
 
 def holder_of(worker: Worker, effect: Effect) -> dict[str, Any]:
@@ -87,7 +89,7 @@ def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
 
 
 def _assignment(seat: Seat, found: list[Any]) -> Assignment:
-    task, run, stored, fence, brief, job, inputs, workspace, headers, answers = found
+    task, run, stored, fence, brief, job, inputs, workspace, headers, answers, upgraded = found
     asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
     if not (earlier and earlier.task == Earlier.identity(str(seat), asked)):
         earlier = Earlier(task="")
@@ -100,6 +102,7 @@ def _assignment(seat: Seat, found: list[Any]) -> Assignment:
         workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=journal_of(headers, answers),
         earlier=earlier.journal,
+        upgraded=bool(upgraded),
     )
 
 
@@ -117,10 +120,12 @@ class TaskStore:
         header = effect.header.model_dump_json()
         return await self._held(script, worker, effect.lease, key=effect.key, header=header, **arguments)
 
-    async def claim(self, worker: Worker, seconds: float, most: int = 1) -> list[Assignment]:
+    async def claim(self, worker: Worker, seconds: float, most: int = 1, version: str = "") -> list[Assignment]:
         zombie = worker.instance if worker.seat.role is Role.ZOMBIE else None
         who = {"zombie": zombie} if zombie else {"pod": worker.pod}
-        found = await self._run("claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, **who)
+        found = await self._run(
+            "claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, version=version, **who
+        )
         return [_assignment(worker.seat, each) for each in found]
 
     async def renew(
@@ -136,7 +141,7 @@ class TaskStore:
 
     async def position(self, worker: Worker, lease: Lease, key: str = "") -> Position:
         task, amounts, (header, outcome), asking, yes = await self._held("position", worker, lease, key=key)
-        run, brief, tainted, voice, ms_left = task
+        run, brief, tainted, voice, ms_left, upgraded = task
         tasks_left, tokens_left, usd_left, tokens, usd = amounts
         subject, by, used = yes
         return Position(
@@ -150,6 +155,7 @@ class TaskStore:
             usd_left=usd_left and usd_left / NANOS,
             usage=Usage(tokens=int(tokens or 0), usd=int(usd or 0) / NANOS),
             entry=_entry(header, outcome) if header else None,
+            upgraded=bool(upgraded),
             asking=bool(asking),
             yes=Yes(subject.decode(), json.loads(by)) if subject and int(used or lease.fence) == lease.fence else None,
         )
@@ -165,14 +171,15 @@ class TaskStore:
         plan: Sequence[PlanTask] | None = None,
         callers_plan: bool = False,
         taints: bool = False,
-        turn: tuple[str, str, str] | None = None,
+        turn: str | None = None,
         route: Route | None = None,
         choice: Choice | None = None,
         detour: str | None = None,
+        notes: Sequence[str] = (),
         observed: Observe | None = None,
         audit: AuditRecord | None = None,
     ) -> Outcome:
-        """Returns what the journal holds at the key afterwards. `turn` is a thread, its user, and the messages."""
+        """Returns what the journal holds at the key afterwards. `turn` is one to add to its thread."""
         known = await self._journal(
             "record",
             worker,
@@ -184,12 +191,11 @@ class TaskStore:
             plan=plan and {task.id: task.model_dump_json() for task in plan},
             callers_plan=callers_plan,
             taints=taints,
-            thread=turn and turn[0],
-            user=turn and turn[1],
-            turn=turn and turn[2],
+            turn=turn,
             route=route and route.model_dump_json(),
             choice=choice and choice.model_dump_json(exclude_none=True),
             detour=detour,
+            notes=notes or None,
             of=observed and observed.of,
             outcomes=observed and observed.outcomes,
             audit=audit,
@@ -216,6 +222,9 @@ class TaskStore:
             "conclude", worker, effect, outcome=stored, taints=taints, **vars(replied) if replied else {}
         )
         return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
+
+    async def tool_session(self, tenant: str, task: str, server: str, new: str | None, lost: str | None) -> str | None:
+        return text(await self._database.run("tool_session", tenant, task=task, server=server, new=new, lost=lost))
 
     async def spawn(self, worker: Worker, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:
         """False when a sibling took the budget's last task first."""

@@ -10,14 +10,15 @@ from hivelet.capabilities.replies import python_in
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import Job, Outcome
+from hivelet.link.transcript import Message, ModelReply
 from hivelet.resources import graph
 from hivelet.resources.choice import Candidate
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.failures import describe
-from hivelet.values import Json
 
 _PROGRAM_SECONDS = 10
 _PROGRAMS_FAULT = (Reason.TOOL_ERROR, Reason.TOO_LARGE, "OOMKilled")
+_NO_REPLY = (Reason.EMPTY_REPLY, Reason.MAX_TOKENS, Reason.MODEL_REFUSED)
 _NO_TOOLS = re.compile(r"not support.{0,40}tool|tool.{0,40}not support", re.IGNORECASE)
 
 
@@ -28,21 +29,22 @@ class _Prober:
         self._models = [Candidate(profile=profile)]
         self._programs = 0
 
-    async def ask(self, probe: Probe, sample: Sample) -> Json:
-        """None where the model is up, and cannot take such a request at all."""
-        asked = {"messages": [{"role": "user", "content": sample.prompt}], "tools": sample.tools}
+    async def ask(self, probe: Probe, sample: Sample) -> ModelReply | Tally:
+        """Gives a tally of one wrong reply where the model is up, and gave none."""
+        asked = {"messages": [Message.of("user", sample.prompt)], "tools": [each["function"] for each in sample.tools]}
         try:
-            return (await self._journal.remote(m.Complete, probe.id, sample.prompt, models=self._models, **asked)).value
+            outcome = await self._journal.remote(m.Complete, probe.id, sample.prompt, models=self._models, **asked)
         except HiveletError as error:
             too_long = probe.shares_text and error.reason == Reason.TOO_LARGE
-            if too_long or (sample.tools and _NO_TOOLS.search(error.message)):
-                return None
+            if too_long or error.reason in _NO_REPLY or (sample.tools and _NO_TOOLS.search(error.message)):
+                return Tally(n=1, cut=error.reason == Reason.MAX_TOKENS)
             raise
+        return ModelReply.stored(outcome.value)
 
-    async def _is_right(self, sample: Sample, reply: Json) -> bool:
+    async def _is_right(self, sample: Sample, reply: Message) -> bool:
         if not sample.harness:
-            return sample.check(reply["calls"] if sample.tools else reply["text"])
-        if (code := python_in(reply["text"])) is None:
+            return sample.check([call.model_dump() for call in reply.calls] if sample.tools else reply.text)
+        if (code := python_in(reply.text)) is None:
             return False
         # A module of its own, so that its `__main__` block does not run, and its `__future__` imports do.
         program = f"scope = {{'__name__': 'reply'}}\nexec({code!r}, scope)\nexec({sample.harness!r}, scope)\n"
@@ -59,18 +61,18 @@ class _Prober:
     async def batch(self, probe: Probe, samples: list[Sample], parallel: int) -> list[Tally]:
         slots = asyncio.Semaphore(1 if probe.shares_text else parallel)
 
-        async def ask(sample: Sample) -> Json:
+        async def ask(sample: Sample) -> ModelReply | Tally:
             async with slots:
                 return await self.ask(probe, sample)
 
         replies = await graph.all_or_nothing([asyncio.create_task(ask(sample)) for sample in samples])
         return [await self._tally(sample, reply) for sample, reply in zip(samples, replies, strict=True)]
 
-    async def _tally(self, sample: Sample, reply: Json) -> Tally:
-        if reply is None:
-            return Tally(n=1)
-        right = await self._is_right(sample, reply)
-        return Tally(successes=right, n=1, seconds=reply["seconds"], cut=reply["cut"] and not right)
+    async def _tally(self, sample: Sample, reply: ModelReply | Tally) -> Tally:
+        if isinstance(reply, Tally):
+            return reply
+        right = await self._is_right(sample, reply.message)
+        return Tally(successes=right, n=1, seconds=reply.seconds, cut=reply.cut and not right)
 
 
 async def measure(attempt: Attempt, batches: int) -> Outcome:

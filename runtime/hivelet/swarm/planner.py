@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 from hivelet.capabilities.profiles import DIMENSIONS
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Outcome
+from hivelet.link.transcript import Message
 from hivelet.resources.plan import PlanTask, plan_problems
 from hivelet.sdk.attempt import Attempt
 from hivelet.sdk.context import Context
@@ -139,13 +140,13 @@ async def _plan(attempt: Attempt) -> list[Json]:
     failure, no_tools = None, await Context(attempt)._tools.box([])
     # A small model that cannot get dependencies right can still say what comes after what.
     for shape in (_SEQUENCE,) if panel.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
-        messages = [{"role": "system", "content": request.system(shape)}, {"role": "user", "content": request.prompt()}]
+        system, goal = Message.of("system", request.system(shape)), Message.of("user", request.prompt())
         output = Output(request.reply_type(sequence=shape is _SEQUENCE))
         try:
-            draft = await Conversation(panel, messages, no_tools, output, stream=False).answer()
+            draft = await Conversation(panel, [system], goal, no_tools, output, stream=False).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
-            if error.reason != Reason.INVALID_OUTPUT:
+            if error.reason not in (Reason.INVALID_OUTPUT, Reason.MAX_TOKENS):
                 raise
             failure = failure or error.message
     raise HiveletError(Reason.INVALID_PLAN, f"{failure} Use a stronger model, or give the Run a `plan`.")

@@ -1,8 +1,12 @@
 -- Leases the oldest queued tasks of a seat. A zombie gets one attempt, ever, and gets it again if it asks again.
--- Arguments: seat, worker, lease_ms, most, and either zombie or perhaps pod.
+-- Arguments: seat, worker, lease_ms, most, version, and either zombie or perhaps pod.
 local function lease(id)
   call('ZADD', P .. 'leases', now + a.lease_ms, id)
-  local fence, run, brief, job, deadline = get(id, 'fence', 'run', 'brief', 'job', 'deadline')
+  local fence, run, brief, job, deadline, version = get(id, 'fence', 'run', 'brief', 'job', 'deadline', 'version')
+  if version ~= a.version then
+    call('HSET', task(id), 'version', a.version)
+    if tonumber(fence) > 1 then call('HSET', task(id), 'upgraded', 1) end
+  end
   if a.zombie then
     -- A day longer than the attempt can last, which outlives the pod and its token.
     call('SET', P .. 'zombie:' .. a.zombie, id .. ' ' .. fence, 'PX', math.max(deadline - clock(run), 0) + 86400000)
@@ -14,7 +18,7 @@ local function lease(id)
     earlier = call('HGET', P .. 'earlier:' .. run, path)
   end
   return {id, run, earlier, fence, brief, job, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
-    call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id)}
+    call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id), (get(id, 'upgraded'))}
 end
 
 if a.zombie then

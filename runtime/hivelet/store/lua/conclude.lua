@@ -2,6 +2,7 @@
 -- Arguments: task, key, header, outcome, and perhaps taints; for a model's reply, its profile as model, and
 --   id, sums   what the model is known by, and what this call adds to that
 --   detour     why it was not the first choice
+--   notes      what its prompt went without
 end_call(a.task, a.key)
 local state = get(a.task, 'state')
 if not state or ENDED[state] then return 'stale' end
@@ -13,6 +14,7 @@ if a.sums then
   call('HSET', P .. 'replies:' .. a.task, a.key, a.id)
 end
 if a.detour then detour(a.task, a.detour) end
+for _, each in ipairs(a.notes or {}) do note(a.task, each) end
 if a.taints then call('HSET', task(a.task), 'tainted', 1) end
 if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 0 and not remember(a.task, a.key, a.header) then
   return 'stale'

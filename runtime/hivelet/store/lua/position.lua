@@ -5,9 +5,10 @@ local function left(what)
   local amount = left_of(what, a.task)
   return amount ~= math.huge and math.max(amount, 0)
 end
-local run, brief, deadline, tainted, voice = get(a.task, 'run', 'brief', 'deadline', 'tainted', 'voice')
+local run, brief, deadline, tainted, voice, upgraded = get(a.task, 'run', 'brief', 'deadline', 'tainted', 'voice',
+  'upgraded')
 return {
-  {run, brief, tainted, voice, deadline - clock(run)},
+  {run, brief, tainted, voice, deadline - clock(run), upgraded},
   {left('tasks'), left('tokens'), left('usd'), get(run, 'tokens', 'usd')},
   {call('HGET', P .. 'headers:' .. a.task, a.key), call('HGET', P .. 'answers:' .. a.task, a.key)},
   call('HEXISTS', P .. 'asking:' .. a.task, a.key),

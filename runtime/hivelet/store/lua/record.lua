@@ -6,8 +6,9 @@
 --   taints               whether the outcome comes from something tainted
 --   route                where a swarm sent its request
 --   choice, detour       its ranking of models, or why it left the first
+--   notes                what the task went without
 --   of, outcomes         the key of a model call, and dimension -> whether its reply was right
---   thread, user, turn   messages to add to a user's thread
+--   turn                 a turn that is now whole, and goes to its thread
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
@@ -31,11 +32,8 @@ if a.taints then call('HSET', task(a.task), 'tainted', 1) end
 if a.route then call('HSET', task(a.task), 'route', a.route) end
 if a.choice then call('HSET', task(a.task), 'choice', a.choice, 'detours', '') end
 if a.detour then detour(a.task, a.detour) end
+for _, each in ipairs(a.notes or {}) do note(a.task, each) end
 for dimension, right in pairs(a.outcomes or {}) do observe(a.task, a.of, dimension, right) end
-if a.thread then
-  add_turn(a.thread, a.task, a.turn)
-  call('EXPIRE', P .. 'thread:' .. a.thread, THREAD_SECONDS)
-  own(a.user, a.thread, THREAD_SECONDS * 1000)
-end
+if a.turn then end_thread_turn(a.task, a.turn) end
 rouse(a.task, a.key)
 return 'ok'

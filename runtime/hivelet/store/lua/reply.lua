@@ -21,7 +21,8 @@ push(run)
 if a.met then
   call('HSET', P .. 'approvals:' .. id, key, subject, key .. ' by', cjson.encode(by))
   call('HDEL', P .. 'approvals:' .. id, key .. ' fence')
-  wake(id, key)
+  if key == '' then call('HDEL', task(id), 'unapproved') end
+  if get(id, 'behind') then start_next_turn(id) else wake(id, key) end
 elseif key == '' then
   finish(id, 'rejected', a.outcome)
 elseif remember(id, key, header) then

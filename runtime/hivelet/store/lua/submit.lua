@@ -6,6 +6,8 @@ if call('EXISTS', task(a.id)) == 1 then return 0 end
 local zombies = P .. 'queue:' .. a.seat:match('^[^/]*') .. '/zombie'
 if call('ZCARD', P .. 'queue:' .. a.seat) + call('ZCARD', zombies) >= a.most / 2 then return 'target' end
 if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return 'namespace' end
+local line = a.conversation and P .. 'line:' .. a.conversation.key
+if line and call('LLEN', line) >= OPEN_TURNS then return 'conversation' end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes, 'message', a.message, 'title', a.title)
@@ -18,13 +20,19 @@ if a.retry_of then
 end
 call('PERSIST', P .. 'files:' .. a.id)
 call('SADD', P .. 'runs', a.id)
-if a.question then call('HSET', task(a.id), 'stopped_at', now) end
-create(a, a.id, nil, nil, a.question and 'parked')
-if a.conversation and not a.outcome then
+local behind = line and (a.question or call('EXISTS', line) == 1)
+if a.question or behind then call('HSET', task(a.id), 'stopped_at', now) end
+create(a, a.id, nil, nil, (a.question or behind) and 'parked')
+if line then
+  local place = call('RPUSH', P .. 'thread:' .. a.conversation.key, placeholder(a.id)) - 1
+  call('HSET', task(a.id), 'conversation', a.conversation.key, 'place', place, 'said', a.said)
+  if behind then call('HSET', task(a.id), 'behind', 1) end
+  if a.question or a.outcome then call('HSET', task(a.id), 'unapproved', 1) end
+  call('RPUSH', line, a.id)
   open_context(a.conversation)
-  call('HSET', task(a.id), 'conversation', a.conversation.key, 'said', a.said)
 end
 if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end
 if a.question then pose(a.id, '') end
 if a.outcome then finish(a.id, 'rejected', a.outcome) end
+if behind then start_next_turn(a.id) end
 return 1

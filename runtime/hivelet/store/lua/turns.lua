@@ -1,8 +1,11 @@
--- Reads as many of a thread's newest turns as fit, the newest first.
--- Arguments: thread, bytes.
-local turns, left = {}, a.bytes
-while true do
-  local turn = call('LINDEX', P .. 'thread:' .. a.thread, -#turns - 1)
-  if not turn or #turn > left then return turns end
+-- Reads a thread's turns, the newest first, until they pass `bytes`. Returns how many it has, and those.
+-- Arguments: thread, bytes, and perhaps turns, to read only so many of the first.
+local key, turns, left = P .. 'thread:' .. a.thread, {}, a.bytes
+local count = math.min(call('LLEN', key), a.turns or math.huge)
+while #turns < count and left > 0 do
+  local turn = call('LINDEX', key, count - #turns - 1)
+  local run = turn:match('^0{"run":"([^"]+)"}$')
+  if run then turn = turn_of(run, '"unfinished":true') end
   turns[#turns + 1], left = turn, left - #turn
 end
+return {count, turns}

@@ -6,7 +6,8 @@ if root[1] ~= a.run then return nil end
 local tasks = {}
 for index, id in ipairs(a.tasks and call('LRANGE', P .. 'tasks:' .. a.run, 0, -1) or {}) do
   tasks[index] = {id, get(id, 'parent', 'name', 'seat', 'state', 'model', 'progress', 'tainted', 'buried', 'choice',
-    'detours', 'born', 'started', 'changed', 'fence', 'tokens', 'usd', 'reason', 'why', 'planned', 'key', 'printed')}
+    'detours', 'born', 'started', 'changed', 'fence', 'tokens', 'usd', 'reason', 'why', 'planned', 'key', 'printed',
+    'notes')}
 end
 local questions = {}
 for index, id in ipairs(call('ZRANGE', P .. 'questions:' .. a.run, 0, -1)) do

@@ -37,7 +37,10 @@
 --   seen:ID        string  an outside event that has been published
 --   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome, taint, caller and user
 --   schema:TYPE    list    its versions; `schemas` is the set of types
---   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its messages
+--   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its JSON. Nothing is ever removed.
+--   line:ID        list    the runs of a conversation's unfinished turns, oldest first
+--   steps:ID       hash    the messages of turns in progress: TURN -> how many, "TURN N" -> one, "TURN thread" -> where
+--                          it goes; `conversation` and `threads` list the turns
 --   context:ID     hash    a conversation's idle time and owner, and "SEAT NAME" -> a value; thread:ID has its turns
 --   session:HASH   string  whose conversation a token stands for
 --   owned:USER     zset    the ids of a user's threads, contexts and sessions, by their expiry

@@ -1,34 +1,3 @@
--- Notes that a thread, a context or a session is a user's, so that it can be exported and forgotten.
-local function own(user, id, ms)
-  local key = P .. 'owned:' .. user
-  call('ZADD', key, now + ms, id)
-  call('ZREMRANGEBYSCORE', key, '-inf', '(' .. digits(now))
-  if call('PTTL', key) < tonumber(ms) then call('PEXPIRE', key, ms) end
-end
-
--- Restarts a conversation's idle time.
-local function keep_context(id)
-  local user, ms = unpack(call('HMGET', P .. 'context:' .. id, 'user', 'idle'))
-  call('PEXPIRE', P .. 'context:' .. id, ms)
-  call('PEXPIRE', P .. 'thread:' .. id, ms)
-  own(user, id, ms)
-end
-
--- Opens a conversation from: key, user, about, ms. One that is open keeps its idle time, which `longer` may raise.
-local function open_context(given, longer)
-  local key = P .. 'context:' .. given.key
-  local idle = tonumber(call('HGET', key, 'idle'))
-  if not idle or (longer and idle < given.ms) then
-    call('HSET', key, 'user', given.user, 'about', given.about, 'idle', given.ms)
-  end
-  keep_context(given.key)
-end
-
-local function add_turn(thread, id, turn)
-  call('RPUSH', P .. 'thread:' .. thread, (get(id, 'tainted') or '0') .. turn)
-  call('LTRIM', P .. 'thread:' .. thread, -THREAD_TURNS, -1)
-end
-
 local SHELF_PARTS = {'shelf:', 'order:', 'parts:', 'chunks:', 'words:', 'terms:', 'vectors:', 'unindexed:'}
 
 local function drop_shelf(shelf)

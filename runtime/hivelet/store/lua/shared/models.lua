@@ -19,3 +19,9 @@ local function detour(id, why)
   local before = get(id, 'detours') or ''
   if #before < 1000 and not before:find(why, 1, true) then call('HSET', task(id), 'detours', before .. ' ' .. why) end
 end
+
+-- Adds a line to what a task's record says it went without: part of a prompt, a server's tools, or memory.
+local function note(id, text)
+  local before = get(id, 'notes') or ''
+  if #before < 1000 and not before:find(text, 1, true) then call('HSET', task(id), 'notes', before .. text .. '\n') end
+end

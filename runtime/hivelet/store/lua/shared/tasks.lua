@@ -48,6 +48,7 @@ local function bury(id, outcome)
   local origin = cjson.decode(brief).origin
   local caller = (origin.first_caller or '') ~= '' and origin.first_caller or origin.name
   call('HSET', P .. 'dead:' .. id, 'caller', caller, 'user', origin.user or '')
+  if origin.anonymous then call('HSET', P .. 'dead:' .. id, 'anonymous', 1) end
   call('HSET', P .. 'dead:' .. id, 'seat', seat, 'job', job, 'outcome', outcome, 'tainted', tainted or 0, 'time', now)
   call('PEXPIRE', P .. 'dead:' .. id, DEAD_LETTER_SECONDS * 1000)
   append(P .. 'dead', id)
@@ -65,8 +66,8 @@ local function is_reply(parent, key, state)
   return state == 'completed' or left == 0
 end
 
--- Ends a task, cancels its children, and answers its parent.
-finish = function(id, state, outcome)
+-- Ends a task, cancels its children, and answers its parent. `reply` is as for `end_turns`.
+finish = function(id, state, outcome, reply)
   local old, seat, run, parent, key, handler = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler')
   if not old or ENDED[old] then return end
   call('HSET', task(id), 'outcome', outcome)
@@ -87,6 +88,7 @@ finish = function(id, state, outcome)
     revoke(child)
     finish(child, 'canceled', failure('Canceled', 'The task that started it has ended.'))
   end
+  end_turns(id, reply)
   signal('halt:' .. id)
   if parent then call('SREM', P .. (handler and 'detached:' .. run or 'children:' .. parent), id) end
   if key and (not handler or is_reply(parent, key, state)) then

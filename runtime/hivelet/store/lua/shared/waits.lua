@@ -11,6 +11,7 @@ local function pose(id, key)
   log(run, id, 'question', question.id)
   signal('halt:' .. run)
   push(run)
+  start_next_turn(run)
 end
 
 local function withdraw(question)
@@ -31,6 +32,11 @@ local function waiters(topic, subject) return P .. 'waiters:' .. topic .. ' ' ..
 
 -- `wait` has topics and subject, or the number of `repliers`, or neither.
 local function begin_wait(id, key, wait, ms)
+  if wait.topics and (not ms or ms > SHORT_WAIT_SECONDS * 1000) then
+    wait.long = true
+    call('HINCRBY', task(get(id, 'run')), 'long_waits', 1)
+    start_next_turn(get(id, 'run'))
+  end
   call('HSET', P .. 'waits:' .. id, key, cjson.encode(wait))
   if ms then call('ZADD', P .. 'timers', now + ms, id .. '/' .. key) end
   for _, topic in ipairs(wait.topics or {}) do
@@ -43,6 +49,7 @@ local function end_wait(id, key)
   local stored = call('HGET', P .. 'waits:' .. id, key)
   if not stored then return end
   local wait = cjson.decode(stored)
+  if wait.long then call('HINCRBY', task(get(id, 'run')), 'long_waits', -1) end
   call('HDEL', P .. 'waits:' .. id, key)
   call('ZREM', P .. 'timers', id .. '/' .. key)
   for _, topic in ipairs(wait.topics or {}) do

@@ -3,23 +3,17 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import yaml
 from pydantic import BaseModel
 
 from hivelet.guardian.facts import Facts
+from hivelet.readable import yaml_text
 from hivelet.resources.crds import RULES, Schema, crd, schema
 from hivelet.resources.editors import editor_schema
 from hivelet.resources.kinds import KINDS
 
 ROOT = Path(__file__).parent.parent
 NOTICE = "Generated from runtime/hivelet/resources by `make generate`. Do not edit."
-
-
-class Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
 
 
 def by_dimension(node: Schema) -> bool:
@@ -82,7 +76,7 @@ def generated() -> dict[Path, str]:
         ROOT / "schemas/manifest.json": json.dumps(editor_schema()) + "\n",
     }
     for kind in KINDS.values():
-        text = f"# {NOTICE}\n{yaml.dump(crd(kind), Dumper=Dumper, sort_keys=False, width=110)}"
+        text = f"# {NOTICE}\n{yaml_text(crd(kind), width=110)}"
         for folder in ("crds", "charts/hivelet/definitions"):
             files[ROOT / folder / f"{kind.plural}.yaml"] = text
     return files

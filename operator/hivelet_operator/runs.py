@@ -14,7 +14,8 @@ from hivelet.link.control import MEASURE_PREFIX, RUN_PREFIX, RunReport, RunReque
 from hivelet.resources.base import GROUP
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Run
-from hivelet.values import as_text, digest
+from hivelet.values import Json, as_text, digest
+from hivelet.yaml_scalars import INT64
 from hivelet_operator import status
 from hivelet_operator.gateway import Gateway
 from hivelet_operator.references import CONFIG_MAP_MISSING, References
@@ -64,9 +65,16 @@ def has_ended(found: Manifest) -> bool:
     return status.condition(found, "Succeeded").get("status") in ("True", "False")
 
 
+def _fits(result: Json) -> bool:
+    """The API server would round an integer of over 64 bits."""
+    integers: list[str] = []
+    json.loads(text := json.dumps(result), parse_int=integers.append)
+    return len(text) <= _RESULT_BYTES and all(int(each) in INT64 for each in integers)
+
+
 def mirror(report: RunReport) -> tuple[Verdict, Manifest]:
     """Bounded, because all of it goes into etcd."""
-    large = len(json.dumps(report.result)) > _RESULT_BYTES
+    large = not _fits(report.result)
     files = list(report.files.items())
     fields = {
         "taskId": report.id,

@@ -7,6 +7,8 @@ from typing import Any
 from a2a.types import a2a_pb2 as a2a
 from google.protobuf.json_format import MessageToDict, ParseDict
 
+from hivelet.a2a_numbers import unwrapped, wrapped
+from hivelet.errors import Reason
 from hivelet.values import Json, whole_numbers
 
 DRAFT = "draft"
@@ -16,7 +18,7 @@ OUTPUTS = "outputs/"
 
 
 def part(value: Json) -> a2a.Part:
-    return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": value}, a2a.Part())
+    return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": wrapped(value)}, a2a.Part())
 
 
 def file_part(path: str, content: bytes | str) -> a2a.Part:
@@ -38,8 +40,8 @@ def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes | str]) -> list
     return [*texts, *([part(data)] if data or not texts else []), *(file_part(*each) for each in files.items())]
 
 
-def data_of(part: a2a.Part) -> Json:
-    return whole_numbers(MessageToDict(part.data))
+def data_of(part: a2a.Part, reason: Reason = Reason.INVALID_OUTPUT) -> Json:
+    return whole_numbers(unwrapped(MessageToDict(part.data), reason))
 
 
 def state_of(task: a2a.Task) -> str:

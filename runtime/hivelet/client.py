@@ -19,6 +19,7 @@ from google.protobuf.json_format import MessageToDict
 
 from hivelet import a2a_parts as parts
 from hivelet import limits
+from hivelet.a2a_numbers import ExactClient
 from hivelet.errors import HiveletError, Reason, TaskFailed
 from hivelet.link.commands import SESSION_HEADER
 from hivelet.link.updates import Update
@@ -131,22 +132,25 @@ class Client:
 
     def __init__(self, url: str, token: str, *, namespace: str = "default") -> None:
         self._url, self._namespace = url.rstrip("/"), quote(namespace, safe="")
-        self._http = httpx2.AsyncClient(
-            headers={"Authorization": f"Bearer {token.strip()}"},
-            timeout=httpx2.Timeout(None, connect=10),
-            event_hooks={"response": [_refuse]},
-        )
+        options: dict[str, Any] = {
+            "headers": {"Authorization": f"Bearer {token.strip()}"},
+            "timeout": httpx2.Timeout(None, connect=10),
+            "event_hooks": {"response": [_refuse]},
+            "verify": httpx2.create_ssl_context(),
+        }
+        self._http, self._a2a = httpx2.AsyncClient(**options), ExactClient(**options)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *error: object) -> None:
         await self._http.aclose()
+        await self._a2a.aclose()
 
     def _at(self, agent: str, *, streaming: bool = False) -> A2AClient:
         card = minimal_agent_card(f"{self._url}/a2a/{self._namespace}/{quote(agent, safe='')}", ["JSONRPC"])
         card.capabilities.streaming = True
-        return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._http)).create(card)
+        return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._a2a)).create(card)
 
     async def _send(self, agent: str, request: a2a.SendMessageRequest, session: Session | str | None = None) -> Run:
         with _our_errors():

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -15,10 +16,14 @@ from typing import Any
 import yaml
 
 from hivelet import limits
+from hivelet.yaml_scalars import Scalar, as_key, meaning
 
 Location = Sequence[str | int]
 STDIN = Path("-")
 _MOST_NODES = 500_000
+_TAG = "tag:yaml.org,2002:"
+_UNQUOTED = "unquoted"
+_TYPES = {f"{_TAG}bool": bool, f"{_TAG}int": int, f"{_TAG}float": float, f"{_TAG}null": type(None)}
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,12 @@ class BadManifests(Exception):
 
 
 class _Loader(yaml.CSafeLoader):
-    """As for kubectl, a date is text."""
+    """Gives nodes, and leaves the meaning of an unquoted scalar open."""
 
-
-for _tag in ("timestamp", "value"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda loader, node: node.value)
+    def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
+        if kind is yaml.ScalarNode:
+            return _UNQUOTED if implicit[0] else f"{_TAG}str"
+        return f"{_TAG}map" if kind is yaml.MappingNode else f"{_TAG}seq"
 
 
 @dataclass(frozen=True)
@@ -83,8 +89,64 @@ def _children(node: yaml.Node) -> Iterator[tuple[str | int, yaml.Node, yaml.Node
         yield from ((index, item, item) for index, item in enumerate(node.value))
 
 
-def _check_shape(file: Path, root: yaml.Node) -> None:
-    """Refuses what YAML would take in silence: a repeated key, or aliases that expand without end."""
+def _bad(file: Path, node: yaml.Node, message: str) -> BadManifests:
+    return BadManifests(Problem(file, node.start_mark.line + 1, "", message))
+
+
+def _scalar(file: Path, node: yaml.Node, manifest: bool) -> Scalar:
+    if node.tag in (f"{_TAG}str", f"{_TAG}timestamp"):
+        return str(node.value)
+    if node.tag == f"{_TAG}binary":
+        with suppress(ValueError):
+            return b64decode(node.value.replace("\n", ""), validate=True).decode()
+    value = meaning(node.value)
+    if node.tag == _UNQUOTED:
+        return value if manifest or node.value not in ("y", "Y", "n", "N") else str(node.value)
+    if node.tag == f"{_TAG}float" and type(value) is int and float(value) == value:
+        return float(value)
+    if type(value) is not _TYPES.get(node.tag):
+        raise _bad(file, node, "A value does not fit its YAML tag. Remove the tag, and quote the value if it is text.")
+    return value
+
+
+def _merges(key: yaml.Node) -> bool:
+    return key.value == "<<" and key.tag in (_UNQUOTED, f"{_TAG}merge")
+
+
+def _text_key(file: Path, key: yaml.Node, manifest: bool) -> yaml.Node:
+    if _merges(key):
+        return key
+    text = None
+    if isinstance(key, yaml.ScalarNode):
+        text = as_key(_scalar(file, key, manifest)) if manifest else key.value
+    if text is None:
+        raise _bad(file, key, "This key is not text. Put it in quotes.")
+    return yaml.ScalarNode(f"{_TAG}str", text, key.start_mark, key.end_mark)
+
+
+def _value(file: Path, node: yaml.Node, manifest: bool) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return _scalar(file, node, manifest)
+    if node.tag not in (f"{_TAG}map", f"{_TAG}seq"):
+        raise _bad(file, node, f"The YAML tag `{node.tag}` is not known. Remove it.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(file, item, manifest) for item in node.value]
+    found: dict[str, Any] = {}
+    for key, child in node.value:
+        value = _value(file, child, manifest)
+        if not _merges(key):
+            found[key.value] = value
+            continue
+        # As for kubectl, and against YAML's own rule, a merge overwrites the keys that stand above it.
+        for each in reversed(value) if isinstance(value, list) else [value]:
+            if not isinstance(each, dict):
+                raise _bad(file, key, "`<<` merges a map, or a list of maps. Give it one.")
+            found |= each
+    return found
+
+
+def _check_shape(file: Path, root: yaml.Node, manifest: bool) -> None:
+    """Makes each key text. Refuses what YAML would take in silence: a repeated key, or aliases without end."""
     stack: list[tuple[yaml.Node, tuple[str | int, ...]]] = [(root, ())]
     for _ in range(_MOST_NODES):
         if not stack:
@@ -92,6 +154,8 @@ def _check_shape(file: Path, root: yaml.Node) -> None:
         node, location = stack.pop()
         if len(location) > limits.VALUE_NESTING:
             break
+        if isinstance(node, yaml.MappingNode):
+            node.value = [(_text_key(file, key, manifest), child) for key, child in node.value]
         seen: dict[str | int, int] = {}
         for step, name, child in _children(node):
             line = name.start_mark.line + 1
@@ -100,7 +164,7 @@ def _check_shape(file: Path, root: yaml.Node) -> None:
                 raise BadManifests(Problem(file, line, dotted((*location, step)), message))
             seen[step] = line
             stack.append((child, (*location, step)))
-    raise BadManifests(Problem(file, root.start_mark.line + 1, "", "The document is too deep or too large."))
+    raise _bad(file, root, "The document is too deep or too large.")
 
 
 @cache
@@ -108,14 +172,14 @@ def _piped() -> bytes:
     return sys.stdin.buffer.read(limits.MANIFEST_BYTES + 1)
 
 
-def read_documents(file: Path) -> list[Document]:
+def read_documents(file: Path, *, manifest: bool = False) -> list[Document]:
     """`-` is standard input."""
     try:
         with nullcontext(BytesIO(_piped())) if file == STDIN else file.open("rb") as stream:
             content = stream.read(limits.MANIFEST_BYTES + 1)
     except OSError as error:
         raise BadManifests(Problem(file, None, "", f"{error.strerror}. Check the path.")) from None
-    return parse_documents(file, content)
+    return parse_documents(file, content, manifest=manifest)
 
 
 def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
@@ -127,7 +191,8 @@ def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
     return content, []
 
 
-def parse_documents(file: Path, content: bytes) -> list[Document]:
+def parse_documents(file: Path, content: bytes, *, manifest: bool = False) -> list[Document]:
+    """A manifest is read as kubectl reads it. In any other file, keys are as written, and `y` and `n` are letters."""
     if len(content) > limits.MANIFEST_BYTES:
         message = f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. Split it, or move it out of the folder."
         raise BadManifests(Problem(file, None, "", message))
@@ -135,8 +200,8 @@ def parse_documents(file: Path, content: bytes) -> list[Document]:
         documents = []
         content, values = _as_yaml(content)
         for node in yaml.compose_all(content, _Loader):
-            _check_shape(file, node)
-            documents.append(Document(file, node, values[0] if values else _Loader("").construct_document(node)))
+            _check_shape(file, node, manifest)
+            documents.append(Document(file, node, values[0] if values else _value(file, node, manifest)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         lines = content.decode(json.detect_encoding(content), errors="replace").split("\n")
@@ -147,8 +212,6 @@ def parse_documents(file: Path, content: bytes) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadManifests(Problem(file, line, "", f"Not text: {error.reason}. Save the file as UTF-8.")) from None
-    except ValueError:
-        raise BadManifests(Problem(file, None, "", "A value does not fit its YAML tag. Quote it.")) from None
     return documents
 
 

@@ -193,3 +193,11 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
             await page.get_by_role("link", name=name).click()
             await expect(shown).to_be_visible()
             await look(page, f"{name.lower()}-{width}")
+
+
+async def test_a_long_integer_is_shown_with_all_its_digits(start, browser):
+    code = "@agent.task\ndef main():\n    return {'id': 1234567890123456789, 'mole': 6.02e23}"
+    async with start(agent("a", code)) as hive, console(browser, hive) as page:
+        await say(page, "Which id?")
+        await expect(page.locator("main")).to_contain_text('"id": 1234567890123456789,')
+        await expect(page.locator("main")).to_contain_text('"mole": 6.02e+23')

@@ -3,10 +3,10 @@
 import textwrap
 from pathlib import Path
 
-import yaml
 from pydantic.alias_generators import to_camel
 
 from hivelet.capabilities.profiles import DIMENSIONS
+from hivelet.readable import yaml_text
 
 ROOT = Path(__file__).parents[2]
 PRELUDE = """\
@@ -78,7 +78,7 @@ def write(folder, *documents):
         for each in documents
     ]
     path = folder / "manifests.yaml"
-    path.write_text(yaml.safe_dump_all(documents, sort_keys=False))
+    path.write_text("---\n".join(map(yaml_text, documents)), "utf-8")
     return path
 
 

@@ -345,7 +345,7 @@ spec:
                 type: string
                 description: The A2A task's id. `GetTask` gives the whole result and files.
               result:
-                description: The result, or the start of its text when it is large.
+                description: The result, or the start of its text if it is too large or would be rounded.
                 x-kubernetes-preserve-unknown-fields: true
               truncated:
                 type: boolean

@@ -100,9 +100,12 @@ def write_whole(path: str | PathLike[str], text: str) -> None:
 def save_profiles(profiles: Iterable[ModelProfile], path: str | PathLike[str], generator: str = "hivelet") -> None:
     head = {"schema_version": _VERSION, "generated_at": time.time(), "generator": generator}
     try:
-        text = json.dumps({**head, "models": list(map(as_entry, profiles))}, indent=2, allow_nan=False)
+        text = json.dumps(
+            {**head, "models": list(map(as_entry, profiles))}, indent=2, allow_nan=False, ensure_ascii=False
+        )
+        content = text.encode()
     except (TypeError, ValueError) as error:
         raise BadValue(f"A model's `metadata` is not JSON: {error}.") from None
     # What is saved must load again.
-    _profiles(text.encode())
+    _profiles(content)
     write_whole(path, f"{text}\n")

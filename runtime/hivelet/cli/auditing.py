@@ -10,7 +10,7 @@ import typer
 
 from hivelet.cli.remote import Remote
 from hivelet.cli.status import Exit
-from hivelet.cli.text import note, printable, tell
+from hivelet.cli.text import note, print_json, printable, tell
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord, Seal, fault
 from hivelet.link.commands import AuditPage
@@ -44,7 +44,7 @@ def export(lines: Iterable[str], file: Path, as_json: bool) -> None:
         raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}. Check `--export`.") from None
     note(f"Wrote {file}. `hivelet audit --verify --file {file}` checks it.")
     if as_json:
-        typer.echo(json.dumps({"file": str(file)}))
+        print_json({"file": str(file)})
 
 
 def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime | None, as_json: bool) -> None:
@@ -104,7 +104,7 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
     if problem:
         typer.echo(f"Not verified. {problem}", err=True)
         if as_json:
-            typer.echo(json.dumps({"verified": False, "message": problem}))
+            print_json({"verified": False, "message": problem})
         return Exit.FAILED
     whole = f"Records {seals[0].first} to {seals[-1].last} are whole. Their hash is {seals[-1].hash}." if seals else ""
     said = (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")

@@ -65,7 +65,7 @@ def add_agent(name: str, folder: Path, with_code: bool, as_json: bool) -> None:
     # It must not hide, or be hidden by, a module such as `email`.
     if not module.isidentifier() or find_spec(module) or (folder / module).is_dir():
         module = f"agent_{module}"
-    templates, place = _template("agent"), "" if namespace == "default" else f"\n  namespace: {namespace}"
+    templates, place = _template("agent"), "" if namespace == "default" else f'\n  namespace: "{namespace}"'
     manifest = templates["code.yaml" if with_code else "model.yaml"]
     contents = {f"{name}.yaml": manifest.replace("NAME", f'"{name}"{place}').replace("MODULE", module)}
     written = _write(folder, contents | ({f"{module}.py": templates["code.py"]} if with_code else {}))

@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 
 import typer
-import yaml
 
 from hivelet.cli.gateway_flags import Where, query_of
 from hivelet.cli.packing import CODE_OF, packed
@@ -17,6 +16,7 @@ from hivelet.documents import BadManifests
 from hivelet.errors import HiveletError, Reason
 from hivelet.kube import Manifest, path_to
 from hivelet.local.project import Project
+from hivelet.readable import yaml_text
 from hivelet.resources.manifests import load
 
 _AWAITED = ("GuardianPolicy", "CapabilityProfile", "Agent", "Swarm")
@@ -97,16 +97,7 @@ def _print(documents: list[Manifest], as_json: bool) -> None:
         if as_json:
             tell(as_json, each, "")
         else:
-            typer.echo(yaml.dump(each, Dumper=_Dumper, sort_keys=False, explicit_start=True), nl=False)
-
-
-class _Dumper(yaml.SafeDumper):
-    """Text of several lines stays readable, so that a diff of it is."""
-
-
-_Dumper.add_representer(
-    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
-)
+            typer.echo(f"---\n{yaml_text(each)}".encode(), nl=False)
 
 
 def deploy(paths: list[Path], where: Where, include: list[str], dry_run: bool, seconds: int, as_json: bool) -> Exit:

@@ -9,7 +9,7 @@ import typer
 
 from hivelet.cli.display import Display
 from hivelet.cli.status import Exit
-from hivelet.cli.text import printable
+from hivelet.cli.text import print_json, printable
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import check_path
 from hivelet.link.stories import Story
@@ -51,7 +51,7 @@ def result_text(result: Json) -> str:
 def conclude(story: Story, contents: Contents, out: Path | None, display: Display, as_json: bool) -> Exit:
     display.pause(story)
     if as_json:
-        typer.echo(json.dumps(summary(story)))
+        print_json(summary(story))
     elif story.error:
         display.say(f"{story.error.reason}: {story.error.message}")
         if story.result is not None:

@@ -10,7 +10,7 @@ import typer
 
 from hivelet import values
 from hivelet.cli.remote import Remote
-from hivelet.cli.text import printable, tell
+from hivelet.cli.text import print_json, printable, tell
 from hivelet.documents import read_value
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.commands import DeadLetter
@@ -68,4 +68,4 @@ def register(remote: Remote, type: str, schema: Json, as_json: bool) -> None:
 
 def show_schema(remote: Remote, type: str, version: int | None, as_json: bool) -> None:
     path = f"/{quote(type, safe='')}{f'?version={version}' if version else ''}"
-    typer.echo(json.dumps(remote.request("GET", path, area="/schemas")["schema"], indent=None if as_json else 2))
+    print_json(remote.request("GET", path, area="/schemas")["schema"], indent=None if as_json else 2)

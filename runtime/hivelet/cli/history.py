@@ -1,6 +1,5 @@
 """`hivelet runs`."""
 
-import json
 import textwrap
 import time
 from contextlib import suppress
@@ -15,7 +14,7 @@ from hivelet.cli.display import console, tree
 from hivelet.cli.endings import result_text, save
 from hivelet.cli.gateway_flags import query_of
 from hivelet.cli.remote import Remote
-from hivelet.cli.text import cost, duration, note, printable, short, table, tell
+from hivelet.cli.text import cost, duration, note, print_json, printable, short, table, tell
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link.stories import Printed, Story, TaskRow, TaskStory
 from hivelet.values import Json
@@ -37,7 +36,8 @@ def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_j
     if not runs:
         note(f"`{remote.namespace}` has no such run that you may see.")
     elif as_json:
-        typer.echo("\n".join(json.dumps(run.model_dump(mode="json")) for run in runs))
+        for run in runs:
+            print_json(run.model_dump(mode="json"))
     else:
         rows = [
             [
@@ -105,7 +105,7 @@ def _explain(remote: Remote, story: Story) -> None:
 def _show_task(remote: Remote, story: Story, task: TaskRow, as_json: bool) -> None:
     inside = _inside(remote, story, task)
     if as_json:
-        typer.echo(json.dumps(task.model_dump(mode="json") | inside.model_dump(mode="json")))
+        print_json(task.model_dump(mode="json") | inside.model_dump(mode="json"))
         return
     facts = [task.state, f"on {task.agent}", duration((task.ended or story.now) - task.created)]
     facts += [f"{task.attempts} attempts" if task.attempts > 1 else "", cost(task.usage.tokens, task.usage.usd)]
@@ -125,7 +125,7 @@ def show(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
     if task is not None:
         return _show_task(remote, story, _task(story, task), as_json)
     if as_json:
-        return typer.echo(json.dumps(story.model_dump(mode="json", exclude={"news", "logged", "now"})))
+        return print_json(story.model_dump(mode="json", exclude={"news", "logged", "now"}))
     again = f" It retries {short(story.retry_of)}." if story.retry_of else ""
     typer.echo(printable(f"Run {story.id}: {story.state}\nSent by {story.caller} at {_clock(story.created)}.{again}"))
     _section("Request", story.title)
@@ -158,7 +158,7 @@ def logs(remote: Remote, run: str, task: str | None, follow: bool, as_json: bool
             name, after = names.get(part.task, short(part.task)), part.place
             if as_json:
                 line = {"time": part.place / 1e6, "task": part.task, "name": name, "attempt": part.attempt}
-                typer.echo(json.dumps({**line, "text": part.text}))
+                print_json({**line, "text": part.text})
                 continue
             # A long line comes in parts.
             text = printable(part.text) if only else textwrap.indent(printable(part.text), f"[{name}] ", lambda _: True)

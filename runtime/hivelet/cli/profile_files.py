@@ -7,7 +7,6 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
 from hivelet.capabilities.files import load_profiles, save_profiles, write_whole
@@ -15,6 +14,7 @@ from hivelet.capabilities.measurement import Measurement, Tally
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
 from hivelet.documents import read_documents
 from hivelet.errors import BadValue
+from hivelet.readable import json_text, yaml_text
 from hivelet.resources import profile as kind
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.choice import Scores
@@ -76,7 +76,7 @@ class Findings:
 
     def _manifest(self, path: Path) -> Json:
         """The one that is there, whose other fields stay, or a new one."""
-        if not (path.exists() and (documents := read_documents(path))):
+        if not (path.exists() and (documents := read_documents(path, manifest=True))):
             name = re.sub("[^a-z0-9]+", "-", self.model.name.lower().rpartition("/")[2])[:63].strip("-") or "model"
             head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
             return {**head, "spec": {"model": self.model.model_dump(mode="json", exclude_defaults=True)}}
@@ -120,11 +120,11 @@ class Findings:
         profile = self.profile(measurement)
         if self.path and is_manifest(self.path):
             manifest = self._manifest(self.path)
-            manifest["metadata"].setdefault("annotations", {})[PROVENANCE] = json.dumps(profile.metadata)
+            manifest["metadata"].setdefault("annotations", {})[PROVENANCE] = json_text(profile.metadata)
             given = manifest["spec"].get("capabilities") or {}
             manifest["spec"]["capabilities"] = given | Scores.of(profile.capabilities).plain()
             manifest["spec"] |= {} if profile.seconds is None else {"secondsPerCall": profile.seconds}
-            write_whole(self.path, yaml.safe_dump(manifest, sort_keys=False, width=120))
+            write_whole(self.path, yaml_text(manifest, width=120))
         elif self.path:
             catalog = self._catalog(self.path)
             if old := catalog.get(profile.model):

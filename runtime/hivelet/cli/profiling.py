@@ -1,13 +1,10 @@
 """`hivelet capabilities profile`: a local swarm takes one batch of samples at a time, and each is saved."""
 
-import json
 import tempfile
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-import typer
-import yaml
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -19,9 +16,11 @@ from hivelet.cli.profile_files import Findings
 from hivelet.cli.running import follow
 from hivelet.cli.signals import run_until_signal
 from hivelet.cli.status import Exit
+from hivelet.cli.text import print_json
 from hivelet.engine.runs import Submission
 from hivelet.local import hive
 from hivelet.local.project import USER, Project
+from hivelet.readable import yaml_text
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.manifests import load
 
@@ -83,13 +82,15 @@ def profile(findings: Findings, measurement: Measurement, yes: bool, as_json: bo
     findings.check_writable()
     swarm = {"kind": "Swarm", "metadata": {"name": _SWARM}, "spec": {"zombies": {"tools": ["run_python"]}}}
     with tempfile.TemporaryDirectory(prefix="hivelet-probes-") as folder:
-        (path := Path(folder, "swarm.yaml")).write_text(yaml.safe_dump({"apiVersion": f"{GROUP}/{VERSION}", **swarm}))
+        (path := Path(folder, "swarm.yaml")).write_text(
+            yaml_text({"apiVersion": f"{GROUP}/{VERSION}", **swarm}), "utf-8"
+        )
         status = run_until_signal(session.run(Project(load([path]), findings.model)), Exit.INTERRUPTED)
     done = session.measurement
     if status == Exit.DONE:
         findings.save(done)
         if as_json:
-            typer.echo(json.dumps(as_entry(findings.profile(done))))
+            print_json(as_entry(findings.profile(done)))
         else:
             bars.show(findings.profile(done), None)
         if cut := sum(tally.cut for tally in done.tallies.values()):

@@ -1,7 +1,6 @@
 """The way to a gateway: a running `hivelet dev`, or a cluster through its API server."""
 
 import hashlib
-import json
 import logging
 import re
 import secrets
@@ -18,6 +17,7 @@ from hivelet.cli.gateway_flags import Where
 from hivelet.errors import HiveletError, Reason
 from hivelet.kube import manifest, path_to
 from hivelet.link.commands import DEV_FILE, LOGIN, PATH, STATE, TOKEN_HEADER, Claim, Dev
+from hivelet.readable import json_text
 from hivelet.resources.base import LABEL
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,8 @@ def _sender(pool: urllib3.PoolManager, base: str, fix: str, own: Sequence[tuple[
     def send(
         method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
     ) -> urllib3.BaseHTTPResponse:
-        content: Any = body if isinstance(body, bytes | IOBase | None) else json.dumps(body)
+        # The API server reads an apply as YAML, which has no escaped pair of surrogates for an emoji.
+        content: Any = body if isinstance(body, bytes | IOBase | None) else json_text(body).encode()
         both = urllib3.HTTPHeaderDict([*own, *{"Content-Type": "application/json", **headers}.items()])
         log.debug("%s %s%s", method, base, path)
         try:

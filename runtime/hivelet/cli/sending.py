@@ -1,6 +1,5 @@
 """`hivelet send` and `hivelet chat`."""
 
-import json
 import sys
 import uuid
 from base64 import b64encode
@@ -20,7 +19,7 @@ from hivelet.cli.endings import conclude, result_text, summary
 from hivelet.cli.folders import input_files, unreadable
 from hivelet.cli.remote import Remote, read
 from hivelet.cli.status import Exit
-from hivelet.cli.text import cost, note, printable, short
+from hivelet.cli.text import cost, note, print_json, printable, short
 from hivelet.documents import parse_documents, read_value
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link.commands import Member, OpenQuestion, Overview, Words
@@ -145,7 +144,7 @@ def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     if draft:
         typer.echo()
     if as_json:
-        typer.echo(json.dumps(summary(story)))
+        print_json(summary(story))
     elif story.error:
         note(f"{story.error.reason}: {story.error.message}")
     elif story.state == "completed" and story.result not in (None, draft):

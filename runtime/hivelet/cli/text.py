@@ -1,10 +1,11 @@
 """What goes to a terminal."""
 
-import json
 import re
 from collections.abc import Sequence
 
 import typer
+
+from hivelet.readable import json_text
 
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -14,9 +15,17 @@ def printable(text: str) -> str:
     return _HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def print_json(value: object, indent: int | None = None) -> None:
+    """In UTF-8 whatever the locale, as JSON must be."""
+    typer.echo(json_text(value, indent, default=str).encode())
+
+
 def tell(as_json: bool, value: object, text: str) -> None:
     """One result, for a program or for a person."""
-    typer.echo(json.dumps(value, default=str) if as_json else printable(text))
+    if as_json:
+        print_json(value)
+    else:
+        typer.echo(printable(text))
 
 
 def note(text: str) -> None:

@@ -1,5 +1,5 @@
 // The gateway's routes, with the user's own token. That stays in this tab, and is never a cookie.
-import { complain, h, put } from "./dom.js";
+import { complain, h, parse, put } from "./dom.js";
 
 export const namespace = () => sessionStorage.namespace || "default";
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
@@ -22,7 +22,7 @@ async function ask(path, { area = "api", method, body, query = {}, headers, sign
   throw Object.assign(Error(said.message ?? `The gateway answered with status ${reply.status}.`), { status: reply.status });
 }
 
-export const api = async (path, options) => (await ask(path, options)).json();
+export const api = async (path, options) => parse(await (await ask(path, options)).text());
 
 export async function download(run, name) {
   const reply = await ask([run.to, run.id, name], { area: "files" });

@@ -49,6 +49,14 @@ export const plain = (text) =>
     (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 
+/** Reads JSON. An integer that JavaScript would round keeps its digits, which `JSON.stringify` writes out again. */
+export const parse = (text) =>
+  JSON.parse(text, (_, value, context) => {
+    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+    if (!JSON.rawJSON) return `about ${value} (this browser rounds long numbers)`;
+    return /^-?\d+$/.test(context.source) ? JSON.rawJSON(context.source) : value;
+  });
+
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 export const block = (text, kind) => h("pre", { class: kind, tabindex: 0 }, plain(text));
 export const badge = (state, text = state) => h("span", { class: "badge", "data-state": state }, text);

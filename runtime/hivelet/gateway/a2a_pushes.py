@@ -11,6 +11,7 @@ from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hivelet import limits
+from hivelet.a2a_numbers import as_on_wire
 from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES
 from hivelet.errors import HiveletError
@@ -76,7 +77,7 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
                 else {"task": MessageToDict(task)}
             )
             claims = {"sub": view.caller, "namespace": namespace, "run": run}
-            if problem := await platform.egress.post(config.url, namespace, body, claims, _headers(config)):
+            if problem := await platform.egress.post(config.url, namespace, as_on_wire(body), claims, _headers(config)):
                 log.warning("A push of run %s in %s did not arrive: %s", run, namespace, problem)
         await engine.pushes.tried(tenant, run, id, changes, done=problem is None)
 

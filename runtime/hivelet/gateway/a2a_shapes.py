@@ -11,6 +11,7 @@ from hivelet import __version__
 from hivelet import a2a_parts as parts
 from hivelet.engine.approvals import Turn
 from hivelet.engine.runs import RunView, State, Update
+from hivelet.errors import Reason
 from hivelet.gateway.files import upload_in
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
@@ -88,7 +89,7 @@ def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes]
                 texts.append(part.text)
             case "data" if part.data.HasField("struct_value"):
                 try:
-                    input |= parts.data_of(part)
+                    input |= parts.data_of(part, Reason.INVALID_INPUT)
                 except (ValueError, SerializeToJsonError):
                     raise InvalidParamsError("A data part holds a number that is too large.") from None
             case "data":

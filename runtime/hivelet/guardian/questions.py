@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.verdicts import Verdict
+from hivelet.readable import json_text
 from hivelet.values import Json
 
 
 def _shown(args: dict[str, Json]) -> Iterator[str]:
     for name, value in args.items():
         if isinstance(value, str) and "\n" in value:
-            yield f"  {json.dumps(name)[1:-1]}:"
+            yield f"  {json_text(name)[1:-1]}:"
             yield from (f"    {line}" for line in value.splitlines())
         else:
-            yield f"  {json.dumps(name)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
+            yield f"  {json_text(name)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
 
 
 def _tasks(plan: PlanFacts) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Files and folders of manifests, read into models."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,7 +15,8 @@ from hivelet.resources.kinds import KINDS
 from hivelet.resources.native import ConfigMap, Native, Secret
 from hivelet.resources.tools import BUILT_IN, TOOL
 from hivelet.resources.topics import TOPICS
-from hivelet.values import as_json
+from hivelet.values import Json, as_json
+from hivelet.yaml_scalars import INT64, as_sent
 
 Identity = tuple[str, str, str]
 """Kind, namespace and name."""
@@ -49,6 +50,18 @@ def explain(error: ErrorDetails) -> tuple[Location, str]:
     fix = _PATTERNS.get(context.get("pattern", "")) or _FIXES.get(error["type"])
     message = fix or error["msg"].removeprefix("Value error, ")
     return location, message if message.endswith((".", "?")) else f"{message}."
+
+
+def _as_in_a_cluster(document: Document, value: Json, *location: str | int) -> Json:
+    """With the numbers that kubectl would send. One that it would round is refused."""
+    if isinstance(value, dict):
+        return {key: _as_in_a_cluster(document, child, *location, key) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_as_in_a_cluster(document, child, *location, index) for index, child in enumerate(value)]
+    if isinstance(value, int) and value not in INT64:
+        message = "Kubernetes would round this integer, since it does not fit in 64 bits. Put it in quotes."
+        raise BadManifests(document.problem(location, message))
+    return as_sent(value) if isinstance(value, float) else value
 
 
 @dataclass
@@ -88,6 +101,7 @@ class Manifests:
             self.others.append(kind)
 
     def _add(self, document: Document, kind: str, model: type[Resource | Native]) -> None:
+        document = replace(document, data=_as_in_a_cluster(document, document.data))
         try:
             parsed = model.model_validate(as_json(document.data, "The manifest"))
         except ValidationError as error:
@@ -123,7 +137,7 @@ def load(paths: list[Path]) -> Manifests:
     problems: list[Problem] = []
     for file in {file.resolve(): file for file in _files(paths)}.values():
         try:
-            documents = read_documents(file)
+            documents = read_documents(file, manifest=True)
         except BadManifests as error:
             problems += error.problems
             continue

@@ -81,7 +81,9 @@ class Usage(Model):
 
 class RunStatus(Status):
     task_id: str | None = Field(None, description="The A2A task's id. `GetTask` gives the whole result and files.")
-    result: Any = Field(None, description="The result, or the start of its text when it is large.")
+    result: Any = Field(
+        None, description="The result, or the start of its text if it is too large or would be rounded."
+    )
     truncated: bool | None = Field(None, description="Whether `result`, `artifacts` or `tasks` was cut.")
     artifacts: list[Artifact] | None = Field(None, description="The files that came back.")
     tasks: list[TaskSummary] | None = Field(None, description="The run's tasks.")

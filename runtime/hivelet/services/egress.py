@@ -67,7 +67,13 @@ class Egress:
         """For an address that LiteLLM chose. A public name needs no lookup, which would fail behind a proxy."""
         await self.checked(url, namespace, look_up=not self._allowed.names(urlsplit(url).hostname or "", namespace))
 
-    def client(self, claims: Mapping[str, object], headers: Mapping[str, str], seconds: float) -> httpx2.AsyncClient:
+    def client(
+        self,
+        claims: Mapping[str, object],
+        headers: Mapping[str, str],
+        seconds: float,
+        kind: type[httpx2.AsyncClient] = httpx2.AsyncClient,
+    ) -> httpx2.AsyncClient:
         """It signs each request, for that URL and that body, and follows no redirect."""
 
         async def sign(request: httpx2.Request) -> None:
@@ -76,7 +82,7 @@ class Egress:
             request.headers[SIGNATURE] = self._keyring.sign(Purpose.REQUEST, {**claims, **own}, _SIGNATURE_SECONDS)
 
         timeout = httpx2.Timeout(seconds, connect=10)
-        return httpx2.AsyncClient(headers=headers, timeout=timeout, verify=_trust(), event_hooks={"request": [sign]})
+        return kind(headers=headers, timeout=timeout, verify=_trust(), event_hooks={"request": [sign]})
 
     async def post(
         self, url: str, namespace: str, body: object, claims: Mapping[str, object], headers: Mapping[str, str]

@@ -16,6 +16,7 @@ from a2a.utils.errors import TaskNotFoundError
 
 from hivelet import a2a_parts as parts
 from hivelet import limits
+from hivelet.a2a_numbers import ExactClient, refuse_long
 from hivelet.engine.core import Engine
 from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
@@ -89,7 +90,7 @@ class Errand:
         headers, self._hidden = await header_values(self._secrets, namespace, spec.headers)
         origin = self._assignment.brief.origin
         claims = claims_of(origin, namespace, await self._engine.tasks.run_of(self._worker.tenant, self._lease.task))
-        async with self._egress.client(claims, headers, _REPLY_SECONDS) as http:
+        async with self._egress.client(claims, headers, _REPLY_SECONDS, ExactClient) as http:
             card = await self._read(lambda: A2ACardResolver(http, url).get_agent_card(http_kwargs={"timeout": 10}))
             # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
             for each in card.supported_interfaces:
@@ -131,6 +132,7 @@ class Errand:
         if self._recorded(f"{turn}.0"):
             message = "The gateway died while it sent the message, which may or may not have had its effect."
             raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
+        refuse_long(said.value, f"The agent `{self._worker.seat}`")
         job, user = self._assignment.job, self._assignment.brief.origin.user
         request = a2a.SendMessageRequest()
         request.message.CopyFrom(

@@ -449,6 +449,11 @@ spec:
                       - reason
                       type: object
                       description: Its last choice of model, where there was one.
+                    notes:
+                      items:
+                        type: string
+                      type: array
+                      description: What it went without, such as a server's tools or the start of a long conversation.
                   required:
                   - name
                   - state

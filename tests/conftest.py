@@ -15,6 +15,7 @@ from hivelet.local import hive, redis
 from hivelet.local.identity import keyring
 from hivelet.services import minilm
 from hivelet.store.batching import Sharded
+from tests.support.asking import Asker
 from tests.support.bench import Bench
 from tests.support.crm import serving_crm
 from tests.support.hive import running
@@ -121,3 +122,13 @@ def configure(monkeypatch):
         return changed
 
     return change
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "streamed"])
+def stream(request):
+    return request.param
+
+
+@pytest.fixture
+def ask(bench):
+    return Asker(bench)

@@ -63,7 +63,9 @@ async def test_a_call_of_unknown_usage_pays_its_whole_reservation(bench, model, 
     await bench.publish(agent("a"), profile(model.url, model=SHORT))
     model.script = [reply("Hi \ud800", prompt_tokens=tokens, completion_tokens=0)]
     id = await bench.submit()
-    assert (await bench.perform(complete(await bench.take(), "é" * 500))).value["text"] == "Hi ?"
+    assert (await bench.perform(complete(await bench.take(), "é" * 500))).value["message"]["parts"][0][
+        "text"
+    ] == "Hi \ufffd"
     assert model.requests[0]["max_tokens"] == 1000
     assert 2100 < (await bench.runs.view(id)).tokens < 2200
 

@@ -108,7 +108,7 @@ async def test_a_sole_model_is_not_called_before_its_retry_after(bench, model):
     model.script = lambda request: times.append(time.monotonic()) or (limited(2) if len(times) == 1 else "Now.")
     await bench.publish(agent("a"), profile(model.url))
     await bench.submit()
-    assert (await bench.perform(complete(await bench.take()))).value["text"] == "Now."
+    assert (await bench.perform(complete(await bench.take()))).value["message"]["parts"][0]["text"] == "Now."
     assert times[1] - times[0] >= 2
 
 

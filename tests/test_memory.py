@@ -74,7 +74,7 @@ async def test_facts_are_found_by_meaning_by_exact_term_and_by_metadata(start):
         assert "My car is green." not in await found(hive, "My car is green.")
 
         block = await do(hive, "recall", "What do I eat?", tokens=30)
-        assert block.startswith("Known:\n- I am vegetarian.\n")
+        assert re.fullmatch(r"Known, oldest first:\n- [-\d]{10} \d\d:\d\d: I am vegetarian.", block)
         assert tokens.estimate(block) <= 30
         assert await do(hive, "recall", "What do I eat?", by=BOB) == ""
         assert (await do(hive, "remember", " \n")).reason == "InvalidInput"

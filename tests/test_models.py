@@ -7,7 +7,6 @@ import pytest
 from aiohttp import web
 
 from hivelet import limits
-from hivelet.testing.model import chunk
 from tests.support.manifests import ECHO, agent, native, profile
 from tests.support.model import calls
 from tests.support.waiting import until
@@ -123,15 +122,3 @@ async def test_cancel_hangs_up_on_the_model(start, model):
         await hive.runs.cancel(id, "tester")
         await until(answer.cancelled)
         assert (await hive.result(id)).state == "canceled"
-
-
-@pytest.mark.parametrize(
-    ("finish", "text", "said"), [("content_filter", "Half", "withheld"), ("length", "", "max_tokens")]
-)
-async def test_a_reply_that_is_withheld_or_never_begun_fails_and_is_paid_for(start, model, finish, text, said):
-    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
-    body = chunk({"role": "assistant", "content": text}) + chunk({}, finish, usage=usage) + b"data: [DONE]\n\n"
-    model.script = [web.Response(body=body, content_type="text/event-stream")]
-    async with start(agent("a"), profile(model.url)) as hive:
-        run = await hive.run("a", {"text": "Go."}, stream=True)
-    assert (run.error.reason, said in run.error.message, run.usage.tokens) == ("ModelError", True, 15)

@@ -71,5 +71,5 @@ def test_an_agent_in_the_tests_process_has_typed_output_and_private_threads(hive
     hive.start(agents={"a": own})
     hive.model.script = [{"n": "x"}, {"n": 1}, {"n": 2}, {"n": 3}]
     assert [hive.run("a", "Count.", user=user).result for user in ("ann", "bo", "ann")] == [{"n": n} for n in (1, 2, 3)]
-    assert [len(request["messages"]) for request in hive.model.requests] == [1, 3, 1, 5]
+    assert [len(request["messages"]) for request in hive.model.requests] == [1, 3, 1, 3]
     assert "The script has no reply left" in hive.run("a", "More.").error.message

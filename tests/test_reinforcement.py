@@ -5,8 +5,9 @@ import json
 import pytest
 
 from hivelet.engine.constrained_tools import constrained
+from hivelet.engine.outside import Prompt
+from hivelet.link.chat import Signature
 from hivelet.schemas import flaw, misfit
-from tests.support.bench import complete
 from tests.support.manifests import agent, policy, rated, rule, swarm
 from tests.support.model import asked, calls
 
@@ -177,7 +178,7 @@ def test_a_tools_references_hold_inside_the_schema_of_calls(reference):
         "$defs": {"n": number},
         "definitions": {"n": number},
     }
-    tools = [{"type": "function", "function": {"name": "add", "description": "", "parameters": parameters}}]
-    schema = constrained(complete({"task": "t", "fence": 1}, tools=tools)).reply_schema
+    tools = [Signature(name="add", description="", parameters=parameters)]
+    schema = constrained(Prompt([], 0, tools, None, None, stream=False)).reply_schema
     fits = [misfit(schema, action(tool="add", arguments={"second": value})) is None for value in (1, "one")]
     assert (flaw(schema), fits) == (None, [True, False])

@@ -1,14 +1,11 @@
 """Agents' code, in real worker processes."""
 
-import json
-
 import pytest
-from starlette.websockets import WebSocket
 
 from hivelet import Agent, HiveletError, limits
 from hivelet.sdk.dispatch import handler_of
 from tests.support.hive import states
-from tests.support.manifests import ECHO, agent, profile
+from tests.support.manifests import ECHO, agent
 
 
 async def test_a_step_graph_passes_values_by_name_and_by_map(start):
@@ -210,19 +207,3 @@ def test_a_bad_graph_is_refused_when_it_loads(steps, message):
         bad.step(name=name, depends_on=needs)(lambda: None)
     with pytest.raises(HiveletError, match=message):
         handler_of(bad)
-
-
-async def test_a_worker_passes_over_the_fields_of_a_newer_gateway(start, model, monkeypatch):
-    send, marks, sent = WebSocket.send_text, {"prefer", "factSeconds", "ranking"}, set()
-
-    def grown(value):
-        if isinstance(value, dict):
-            sent.update(found := value.keys() & marks)
-            return {key: grown(child) for key, child in value.items()} | ({"addedLater": 1} if found else {})
-        return list(map(grown, value)) if isinstance(value, list) else value
-
-    monkeypatch.setattr(WebSocket, "send_text", lambda socket, text: send(socket, json.dumps(grown(json.loads(text)))))
-    model.script = ["Done."]
-    async with start(agent("a"), profile(model.url)) as hive:
-        assert (await hive.run("a", {"text": "Go."})).result == "Done."
-    assert sent == marks

@@ -33,12 +33,12 @@ async def test_a_session_is_created_resumed_rotated_and_ended(start):
         assert await client.call("parrot", "one", session=session) == "ada 1 one"
         assert (await client.send("parrot", "fail", session=session)).state == "failed"
         assert [each.result async for each in client.stream("parrot", "two", session=session.token)] == [
-            "ada 2 one two"
+            "ada 2 one fail two"
         ]
         rotated = await client.rotate_session(session)
         assert (rotated.context_id, rotated.history[-1]) == (
             session.context_id,
-            {"role": "assistant", "content": "ada 2 one two"},
+            {"role": "assistant", "content": "ada 2 one fail two"},
         )
         assert "unknown" in await refusal(client.resume_session(session))
         assert "not the session's" in await refusal(client.call("parrot", "x", session=rotated, user="bob"))
@@ -46,12 +46,12 @@ async def test_a_session_is_created_resumed_rotated_and_ended(start):
         async with connected(f"{hive.started.url}/a2a/default/parrot", hive.started.tokens.user_token) as a2a:
             same = await send(a2a, "three", context_id=session.context_id, metadata={"user": "ada"})
             other = await send(a2a, "four", context_id=session.context_id, metadata={"user": "bob"})
-        assert [each.artifacts[0].parts[0].text for each in (same, other)] == ["ada 3 one two three", "bob 1 four"]
+        assert [each.artifacts[0].parts[0].text for each in (same, other)] == ["ada 3 one fail two three", "bob 1 four"]
 
         redis = hive.started.engine.database.redis
         await redis.config_set("rdbcompression", "no")
         stored = b"".join([key + await redis.dump(key) for key in await redis.keys()])
-        assert b"ada 2 one two" in stored
+        assert b"ada 2 one fail two" in stored
         assert not any(each.token[3:].encode() in stored for each in (session, rotated))
         assert rotated.token not in repr(rotated)
 
@@ -104,7 +104,7 @@ async def test_a_follow_up_works_on_another_replica_after_everything_restarted(t
         await hive.start_redis()
         await hive.kill_worker("parrot")
         await hive.start_gateway("b")
-        assert await hive.client("b").call("parrot", "two", session=session) == "None 2 one two"
+        assert await hive.client("b").call("parrot", "two", session=session) == "None 2 one fail two"
 
 
 async def test_a_long_conversation_loses_its_oldest_whole_turns(start, model):

@@ -7,8 +7,9 @@ import pytest
 
 from hivelet.cli.sending import input_of
 from hivelet.documents import BadManifests
-from hivelet.readable import json_text, yaml_text
+from hivelet.json_text import json_text
 from hivelet.resources.manifests import load
+from hivelet.yaml_text import yaml_text
 from tests.support.cli import hivelet
 from tests.support.manifests import ECHO, agent, resource, write
 

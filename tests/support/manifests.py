@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic.alias_generators import to_camel
 
 from hivelet.capabilities.profiles import DIMENSIONS
-from hivelet.readable import yaml_text
+from hivelet.yaml_text import yaml_text
 
 ROOT = Path(__file__).parents[2]
 PRELUDE = """\

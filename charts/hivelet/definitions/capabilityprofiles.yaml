@@ -166,10 +166,11 @@ spec:
                         type: integer
                         description: The number of tokens to sample from.
                       max_tokens:
-                        default: 4096
-                        description: The longest reply.
                         minimum: 1
                         type: integer
+                        description: The longest reply, with its reasoning. The default is 32,000 for a model that
+                          is known to think, 8,192 for another known one, and 16,384 for an unknown one. It shrinks
+                          to fit the model and the budget.
                       stop:
                         items:
                           type: string
@@ -188,13 +189,31 @@ spec:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
                         type: string
-                        description: Such as `low` or `high`. Claude needs a `max_tokens` above its budget for that,
-                          4,096 for `high`, and stops thinking after a tool call, since its thoughts are not sent
-                          back.
+                        description: How much the model thinks, such as `none`, `low` or `high`.
+                      enable_thinking:
+                        type: boolean
+                        description: Turns thinking on or off, for an open model on vLLM, SGLang, llama.cpp or Ollama.
+                      verbosity:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: 'How much OpenAI''s models write: `low`, `medium` or `high`.'
+                      parallel_tool_calls:
+                        type: boolean
+                        description: Whether one reply may hold several tool calls.
+                      store:
+                        type: boolean
+                        description: Whether OpenAI keeps prompts and replies. The default is false.
+                      base_model:
+                        maxLength: 200
+                        pattern: ^([a-z_]+/)?[A-Za-z0-9][-A-Za-z0-9_.:]*$
+                        type: string
+                        description: The model behind a name of your own, such as `azure/gpt-6-luna` for an Azure
+                          deployment.
                       num_ctx:
                         minimum: 1
                         type: integer
-                        description: Ollama's context window.
+                        description: Ollama's context window. The default is 32,768.
                       timeout:
                         exclusiveMinimum: true
                         type: number
@@ -309,7 +328,7 @@ spec:
               contextTokens:
                 minimum: 256
                 type: integer
-                description: Its context window. The default is `num_ctx`, else LiteLLM's figure, else 8,192.
+                description: Its context window. Without it, a prompt is shortened when the provider refuses it.
               embeddings:
                 properties:
                   minScore:

@@ -16,8 +16,8 @@ from hivelet.documents import BadManifests
 from hivelet.errors import HiveletError, Reason
 from hivelet.kube import Manifest, path_to
 from hivelet.local.project import Project
-from hivelet.readable import yaml_text
 from hivelet.resources.manifests import load
+from hivelet.yaml_text import yaml_text
 
 _AWAITED = ("GuardianPolicy", "CapabilityProfile", "Agent", "Swarm")
 _HOPELESS = ("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel")

@@ -14,12 +14,13 @@ from hivelet.capabilities.measurement import Measurement, Tally
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
 from hivelet.documents import read_documents
 from hivelet.errors import BadValue
-from hivelet.readable import json_text, yaml_text
+from hivelet.json_text import json_text
 from hivelet.resources import profile as kind
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.choice import Scores
 from hivelet.resources.manifests import load
 from hivelet.values import Json
+from hivelet.yaml_text import yaml_text
 
 PROVENANCE = f"{GROUP}/measurement"
 """The annotation of a manifest that has what a catalog keeps under `metadata`."""

@@ -20,9 +20,9 @@ from hivelet.cli.text import print_json
 from hivelet.engine.runs import Submission
 from hivelet.local import hive
 from hivelet.local.project import USER, Project
-from hivelet.readable import yaml_text
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.manifests import load
+from hivelet.yaml_text import yaml_text
 
 _SWARM = "probes"
 _NO_TERMINAL = (

@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 
 from hivelet.cli.gateway_flags import Where
 from hivelet.errors import HiveletError, Reason
+from hivelet.json_text import json_text
 from hivelet.kube import manifest, path_to
 from hivelet.link.commands import DEV_FILE, LOGIN, PATH, STATE, TOKEN_HEADER, Claim, Dev
-from hivelet.readable import json_text
 from hivelet.resources.base import LABEL
 
 log = logging.getLogger(__name__)

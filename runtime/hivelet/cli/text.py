@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from hivelet.readable import json_text
+from hivelet.json_text import json_text
 
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.verdicts import Verdict
-from hivelet.readable import json_text
+from hivelet.json_text import json_text
 from hivelet.values import Json
 
 

@@ -25,6 +25,7 @@ from hivelet.services.chat import refusals, replies
 from hivelet.services.chat.replies import RawReply
 from hivelet.services.chat.request import Stated, request_for
 from hivelet.services.chat.streams import Draft, streamed
+from hivelet.services.chat.wire import Wire
 from hivelet.services.egress import Egress
 from hivelet.services.prices import Price, bundled_table, listed_cost
 from hivelet.services.secrets import Secrets
@@ -38,6 +39,7 @@ _BROKEN_SECONDS = 30
 _STATED_SECONDS = 600
 _NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
 _SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
+_WIRE: ContextVar[Wire] = ContextVar("wire")
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
 Hear = Callable[[str], None]
@@ -88,7 +90,10 @@ def _screened(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[An
             await screen(str(request.url))
             # A redirect would lead past the allow-list. Each provider's client follows them, with no setting.
             options["follow_redirects"] = False
-        return await send(client, request, **options)
+        response = await send(client, request, **options)
+        if screen and (wire := _WIRE.get(None)):
+            wire.watch(response)
+        return response
 
     return screened
 
@@ -145,6 +150,7 @@ class LiteLLMModels:
 
         async def attempt(hear: Hear | None) -> Tried:
             _SCREEN.set(partial(self._screen, namespace, url))
+            _WIRE.set(wire := Wire())
             # What is streamed would be the wrapper, and not the answer.
             draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
             try:
@@ -152,13 +158,15 @@ class LiteLLMModels:
                 raw, response = await _respond(litellm, deepcopy(arguments), draft)
             except Exception as error:
                 tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
+                if odd := replies.fault_in(wire, name, error):
+                    tried = Tried(Outcome.failed(odd.reason, odd.message), None)
                 if changed := await asyncio.to_thread(after_refusal, error):
                     self._stated[key] = changed[1]
                     return replace(tried, adjusted=changed[0])
                 return _asked_again(tried, adjustments)
             used, written = _usage(litellm, response, model, price)
             try:
-                reply = replies.normalised(raw, request, name, written)
+                reply = replies.normalised(raw, wire, request, name, written)
             except HiveletError as error:
                 return _asked_again(
                     Tried(Outcome.failed(error.reason, error.message), used, written=written), adjustments
@@ -242,7 +250,7 @@ async def _respond(litellm: Any, arguments: dict[str, Any], draft: Draft | None)
     # LiteLLM's own timeout is for each read, and a reservation is held only so long.
     async with asyncio.timeout(arguments["timeout"]):
         if draft:
-            return await streamed(litellm, arguments, draft)
+            return await streamed(litellm, arguments, draft, _WIRE.get())
         response = await litellm.acompletion(**arguments)
     return RawReply.of(response.choices[0]), response
 

@@ -123,7 +123,11 @@ class Reader:
                 if self.provider.name != "gemini":
                     # Where Google's own server of OpenAI's protocol looks for it.
                     sent["extra_content"] = {"google": {"thought_signature": call.signature}}
-        return chat | (_reasoning_fields(message) if own else {})
+        fields = _reasoning_fields(message) if own else {}
+        if self.provider.listed.get("litellm_provider") in ("openai", "azure"):
+            # OpenAI has no such field. The model wrote these thoughts into its text.
+            fields.pop("reasoning_content", None)
+        return chat | fields
 
     def messages(self, transcript: Sequence[Message]) -> list[Json]:
         system = "\n\n".join(each.text for each in transcript if each.role == "system" and each.text.strip())

@@ -168,8 +168,6 @@ def failed(
     timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
     cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
     reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR
-    if "MALFORMED_FUNCTION_CALL" in _said(error):
-        reason = Reason.EMPTY_REPLY
     outcome = Outcome.failed(reason, f"The model `{name}` failed: {cause}{f' ({advice})' if advice else ''}")
     # OpenAI answers 429 for an unpaid bill too.
     waits = timed_out or (_status(error) in _TRANSIENT and "insufficient_quota" not in _said(error))

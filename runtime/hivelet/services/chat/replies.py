@@ -12,6 +12,7 @@ from hivelet.link.transcript import Message, ModelReply, Part, Reasoning, Text, 
 from hivelet.services.chat import schemas
 from hivelet.services.chat.history import unique_id
 from hivelet.services.chat.request import Request
+from hivelet.services.chat.wire import Wire
 from hivelet.values import Json, as_text
 
 THINK_TAGS = ("think", "thinking", "budget:thinking")
@@ -21,8 +22,11 @@ CALL_START, _CALL_END = "<tool_call>", "</tool_call>"
 # Some chat templates put the opening tag into the prompt.
 _LONE_THINK_END = "\n</think>\n"
 _NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"')
-_CUT = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+_CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 _UNREADABLE = {"malformed_function_call", "malformed_response", "unexpected_tool_call", "malformed_tool_use", "error"}
+_FILTERED = {"content_filter", "safety", "recitation", "blocklist", "prohibited_content", "spii", "language"}
+_NO_OUTPUT = "Unknown items in responses API response"
+"""What LiteLLM raises for a reply of the Responses API that holds no text and no call."""
 _SIGNED_ID = "__thought__"
 
 
@@ -35,20 +39,6 @@ def signature_of(call: Any) -> str:
     own = getattr(call, "provider_specific_fields", None) or getattr(call.function, "provider_specific_fields", None)
     google = (getattr(call, "extra_content", None) or {}).get("google")
     return str((own or {}).get("thought_signature") or (google or {}).get("thought_signature") or "")
-
-
-def refusal_of(message: Any) -> str:
-    return str(
-        getattr(message, "refusal", None)
-        or (getattr(message, "provider_specific_fields", None) or {}).get("refusal")
-        or ""
-    )
-
-
-def finishes_of(choice: Any) -> set[str]:
-    """LiteLLM's finish reason, and the provider's own, which LiteLLM may have replaced."""
-    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-    return {str(each).lower() for each in (choice.finish_reason, native) if each}
 
 
 @dataclass
@@ -68,8 +58,8 @@ class RawReply:
     blocks: list[Json] = field(default_factory=list)
     """Claude's thinking blocks, or the reasoning items of OpenAI's Responses API."""
     calls: list[RawCall] = field(default_factory=list)
-    refusal: str = ""
     finishes: set[str] = field(default_factory=set)
+    """LiteLLM's finish reason, and the provider's own where LiteLLM has kept that."""
 
     @staticmethod
     def blocks_of(message: Any) -> list[Json]:
@@ -83,15 +73,15 @@ class RawReply:
             for call in message.tool_calls or []
         ]
         reasoning = getattr(message, "reasoning_content", None) or ""
-        return cls(
-            message.content or "", reasoning, cls.blocks_of(message), calls, refusal_of(message), finishes_of(choice)
-        )
+        native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
+        finishes = {str(each).lower() for each in (choice.finish_reason, native) if each}
+        return cls(message.content or "", reasoning, cls.blocks_of(message), calls, finishes)
 
 
 def _without_thoughts(text: str, reasoning: str) -> tuple[str, str]:
     if start := THINK_START.match(text):
         thought, *rest = THINK_END.split(text[start.end() :], maxsplit=1)
-        return "".join(rest), reasoning + thought
+        return "".join(rest), reasoning or thought
     thought, found, answer = text.partition(_LONE_THINK_END)
     return (answer, thought) if found and not reasoning and "<think>" not in thought else (text, reasoning)
 
@@ -159,27 +149,40 @@ def may_write_calls(request: Request) -> bool:
     return bool(request.prompt.tools) and request.prompt.reply_schema is None
 
 
-def normalised(raw: RawReply, request: Request, name: str, written: int | None) -> ModelReply:
+def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletError | None:
+    """Gives the failure that a reply's ending stands for. `error` is what LiteLLM raised for the reply."""
+    if wire.refusal.strip():
+        return HiveletError(Reason.MODEL_REFUSED, f"The model `{name}` refused: {_clean(wire.refusal).strip()}")
+    if wire.finishes & _FILTERED:
+        return HiveletError(Reason.MODEL_ERROR, f"The provider of `{name}` withheld the reply, for its content.")
+    if unreadable := wire.finishes & _UNREADABLE:
+        message = f"The provider of `{name}` could not read the model's reply ({min(unreadable).upper()})."
+        return HiveletError(Reason.EMPTY_REPLY, message)
+    return _empty(name) if _NO_OUTPUT in str(error) else None
+
+
+def _empty(name: str) -> HiveletError:
+    return HiveletError(Reason.EMPTY_REPLY, f"The model `{name}` gave an empty reply.")
+
+
+def normalised(raw: RawReply, wire: Wire, request: Request, name: str, written: int | None) -> ModelReply:
     """Raises for a reply that holds no answer. `name` is the profile's, and `written` the reply's tokens."""
     text, thought = _without_thoughts(_clean(raw.text), _clean(raw.reasoning))
     text, calls = text.lstrip(), raw.calls
-    if raw.refusal.strip() or "refusal" in raw.finishes:
-        words = _clean(raw.refusal).strip() or text or "It gave no reason."
-        raise HiveletError(Reason.MODEL_REFUSED, f"The model `{name}` refused: {words}")
-    if "content_filter" in raw.finishes:
-        raise HiveletError(Reason.MODEL_ERROR, f"The provider of `{name}` withheld the reply, for its content.")
+    wire.finishes |= raw.finishes
+    if "refusal" in wire.finishes:
+        wire.refusal = text or "It gave no reason."
+    if fault := fault_in(wire, name):
+        raise fault
     if not calls and may_write_calls(request):
         text, calls = _written_calls(text, [tool.name for tool in request.prompt.tools])
     # Several servers report `tool_calls` whenever there are any, even if the last one was cut.
-    cut = bool(raw.finishes & _CUT or (calls and (written or 0) >= request.max_tokens))
+    cut = bool(wire.finishes & _CUT or (calls and (written or 0) >= request.max_tokens))
     if cut and not (text or calls):
         message = f"The model `{name}` used up its `max_tokens` of {request.max_tokens} before it answered."
         raise HiveletError(Reason.MAX_TOKENS, f"{message} Raise that in its profile, or lower its `reasoning_effort`.")
-    if unreadable := raw.finishes & _UNREADABLE:
-        message = f"The provider of `{name}` could not read the model's reply ({min(unreadable).upper()})."
-        raise HiveletError(Reason.EMPTY_REPLY, message)
     if not (text or calls):
-        raise HiveletError(Reason.EMPTY_REPLY, f"The model `{name}` gave an empty reply.")
+        raise _empty(name)
     text = _clean(schemas.unwrapped(text)) if request.wraps_reply else text
     parts: list[Part] = [
         *_reasoning(thought, raw.blocks),

@@ -8,6 +8,7 @@ from typing import Any
 
 from hivelet.services.chat import replies
 from hivelet.services.chat.replies import CALL_START, THINK_END, THINK_START, THINK_TAGS, RawCall, RawReply
+from hivelet.services.chat.wire import Wire
 
 _JSON_START = re.compile(r"(\[\s*)?(\{|$)")
 _TAG_CHARACTERS = 20
@@ -94,7 +95,7 @@ def _is_whole(call: RawCall) -> bool:
     return True
 
 
-async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft) -> tuple[RawReply, Any]:
+async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire) -> tuple[RawReply, Any]:
     """Gives the reply, and LiteLLM's response, which has its usage."""
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
@@ -103,11 +104,12 @@ async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft) -> tup
             has_begun = True
             for choice in chunk.choices[:1]:
                 delta = choice.delta
-                draft.add(delta.content or "")
-                raw.text += delta.content or ""
-                raw.reasoning += getattr(delta, "reasoning_content", None) or ""
-                raw.refusal += replies.refusal_of(delta)
-                raw.finishes |= replies.finishes_of(choice)
+                text, thought = delta.content or "", getattr(delta, "reasoning_content", None) or ""
+                if arguments["model"].startswith("ollama_chat/"):
+                    text, thought = wire.from_ollama()
+                draft.add(text)
+                raw.text, raw.reasoning = raw.text + text, raw.reasoning + thought
+                raw.finishes |= {choice.finish_reason} - {None}
                 for each in delta.tool_calls or []:
                     _add_call(calls, each)
     except Exception as error:

@@ -90,6 +90,7 @@ async def bench(redis_url, keys):
     found = Bench(engine, keys)
     await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
     yield found
+    await found.tools.connections.close()
     serving.cancel()
     await asyncio.wait([serving])
     await engine.database.close()

@@ -175,3 +175,15 @@ def test_a_misspelt_key_is_named_with_its_line_in_a_file_from_powershell(tmp_pat
     (file := tmp_path / "a.json").write_text(json.dumps({"models": models}, indent="\t"), "utf-16", newline="\r\n")
     with pytest.raises(HiveletError, match=r"a\.json:12: models\[1\]: .*Did you mean `planning`"):
         load_profiles(file)
+
+
+@pytest.mark.parametrize(
+    ("needs", "ranked"),
+    [
+        ({"reasoning": 0.9}, ["gpt-6.2-sol", "flagship", "qwen3:8b", "llama3.2:1b"]),
+        (dict.fromkeys(DIMENSIONS, 1), ["gpt-6.2-sol", "qwen3:8b", "flagship", "llama3.2:1b"]),
+    ],
+)
+def test_a_model_that_is_known_to_fall_short_never_beats_an_unknown_one(needs, ranked):
+    catalog = [*seed_catalog(["llama3.2:1b", "qwen3:8b", "gpt-6.2-sol"]), ModelProfile("flagship", {})]
+    assert [each.model_name for each in select_model(TaskProfile(needs), catalog).ranked] == ranked

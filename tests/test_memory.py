@@ -74,7 +74,7 @@ async def test_facts_are_found_by_meaning_by_exact_term_and_by_metadata(start):
         assert "My car is green." not in await found(hive, "My car is green.")
 
         block = await do(hive, "recall", "What do I eat?", tokens=30)
-        assert re.fullmatch(r"Known, oldest first:\n- [-\d]{10} \d\d:\d\d: I am vegetarian.", block)
+        assert re.fullmatch(r"Known, oldest first:\n- [-\d]{10}: I am vegetarian.", block)
         assert tokens.estimate(block) <= 30
         assert await do(hive, "recall", "What do I eat?", by=BOB) == ""
         assert (await do(hive, "remember", " \n")).reason == "InvalidInput"
@@ -421,3 +421,42 @@ def test_chunks_are_short_and_lose_nothing(text):
     assert "".join(chunks) == text
     assert max(map(len, chunks)) <= 800
     assert tokens.estimate(tokens.clipped(text, 50)) <= 50
+
+
+async def test_a_model_can_tell_the_newer_of_two_facts(start):
+    async with start(keeper()) as hive:
+        for text in ("She lives in Porto.", "She lives in Oslo."):
+            await do(hive, "remember", text)
+        lines = (await do(hive, "recall", "She lives in Oslo?", tokens=200)).splitlines()
+    dated = [re.fullmatch(r"- \d{4}-\d\d-\d\d: (.*)", line)[1] for line in lines[1:]]
+    assert (lines[0], dated) == ("Known, oldest first:", ["She lives in Porto.", "She lives in Oslo."])
+
+
+async def test_people_behind_one_key_share_no_memory_and_no_thread(start, model):
+    talker = "@agent.task\nasync def main(ctx, text: str):\n    return await ctx.invoke(text, thread='talk')"
+    remembering = agent("a", tools=["remember"], memory={"episodes": True, "recallTokens": 500})
+
+    def script(request):
+        says_it = request["messages"][-1]["content"] == "My salary is 91,000." and "tools" in request
+        return calls("remember", text="The salary is 91,000.") if says_it else "Fine."
+
+    model.script = script
+    async with (
+        start(remembering, agent("b", talker), profile(model.url)) as hive,
+        httpx.AsyncClient(timeout=60) as http,
+    ):
+
+        async def recalls(to, text="What is my salary?", header=None, **fields):
+            headers = {"Authorization": f"Bearer {hive.started.tokens.user_token}"}
+            headers |= {"X-OpenWebUI-User-Id": header} if header else {}
+            body = {"model": to, "messages": [{"role": "user", "content": text}], **fields}
+            (await http.post(f"{hive.started.url}/v1/chat/completions", json=body, headers=headers)).raise_for_status()
+            return "91,000" in json.dumps(model.requests[-1])
+
+        for to in ("a", "b"):
+            await recalls(to, "My salary is 91,000.")
+            assert to == "b" or '"stored": false' in model.heard()
+            assert not await recalls(to)
+            await recalls(to, "My salary is 91,000.", header="ada")
+            others = [await recalls(to), await recalls(to, header="bob", user="ada")]
+            assert (others, await recalls(to, header="ada"), await recalls(to, user="ada")) == ([False] * 2, True, True)

@@ -138,10 +138,10 @@ async def test_with_no_cluster_each_command_says_what_to_do(desk):
 
 def test_the_doctor_finds_a_model_that_is_down_or_has_no_key(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write(tmp_path, agent("a"), profile(f"http://127.0.0.1:{free_port()}/v1", "down"), profile(None, "gpt-4o"))
+    write(tmp_path, agent("a"), profile(f"http://127.0.0.1:{free_port()}/v1", "down"), profile(None, "gpt-6-luna"))
     found = {each["check"]: each["message"] for each in lines("doctor", status=1) if each["level"] == "fail"}
-    assert list(found) == ["model down", "model gpt-4o"]
-    assert "Set OPENAI_API_KEY" in found["model gpt-4o"]
+    assert list(found) == ["model down", "model gpt-6-luna"]
+    assert "Set OPENAI_API_KEY" in found["model gpt-6-luna"]
 
 
 def test_every_command_takes_json():

@@ -104,10 +104,10 @@ async def test_a_follow_up_works_on_another_replica_after_everything_restarted(t
         await hive.start_redis()
         await hive.kill_worker("parrot")
         await hive.start_gateway("b")
-        assert await hive.client("b").call("parrot", "two", session=session) == "None 2 one fail two"
+        assert await hive.client("b").call("parrot", "two", session=session) == "None 2 one two"
 
 
-async def test_a_long_conversation_loses_its_oldest_whole_turns(start, model):
+async def test_a_prompt_that_is_shortened_leaves_the_stored_conversation_whole(start, model):
     model.script = lambda request: "Fine."
     small = profile(model.url, model={"parameters": {"max_tokens": 100}}, contextTokens=600)
     async with start(agent("chat", instructions="Be brief."), small) as hive, hive.client() as client:

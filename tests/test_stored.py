@@ -1,21 +1,16 @@
 """What users stored with a release opens, whole, in every later one."""
 
-import json
-import tarfile
-
 import pytest
 
 from hivelet.cli.auditing import verify
-from tests.support.stored import SCHEMA, STORED, audit_lines, opened
+from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, audit_lines, opened, unpacked
 
 
 @pytest.mark.own_redis
 @pytest.mark.usefixtures("embedder")
 @pytest.mark.parametrize("version", sorted(each.stem for each in STORED.glob("*.json")))
 async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, model):
-    known = json.loads((STORED / f"{version}.json").read_text())
-    with tarfile.open(STORED / f"{version}.tar.xz") as archive:
-        archive.extractall(tmp_path / "state", filter="data")
+    known = unpacked(STORED, version, tmp_path)
     model.script = lambda request: "Now."
     async with opened(tmp_path, model) as (hive, client):
         done, failed = [await client.get("clerk", known[name]) for name in ("done", "failed")]
@@ -49,3 +44,29 @@ async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, mod
         lines = await audit_lines(hive)
         assert lines[: len(known["audit"])] == known["audit"]
         assert verify(lines, hive.started.tokens.keyring.every_public_key(), "default", live=True) == 0
+
+
+@pytest.mark.own_redis
+@pytest.mark.parametrize("version", sorted(each.stem for each in CONVERSATIONS.glob("*.json")))
+async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_models_loop(version, tmp_path, model):
+    known = unpacked(CONVERSATIONS, version, tmp_path)
+
+    def last_request():
+        said = model.requests[-1]["messages"]
+        return [each.get("content") or each["tool_calls"][0]["function"]["name"] for each in said]
+
+    async with opened(tmp_path, model, CONVERSATIONS) as (_, client):
+        model.script = ["Room 12 is yours.", "It was 12."]
+        booked = await client.answer(await client.get("desk", known["booking"]), "yes")
+        assert (booked.result, booked.files, len(model.requests)) == ("Room 12 is yours.", {"room.txt": b"12"}, 1)
+        before = ["You book rooms.", "I am Ada.", "Hello, Ada.", "Book a room.", "list_files", "[]", "write_file"]
+        assert last_request()[:-1] == before
+        await client.call("desk", "Which room?", session=known["session"])
+        assert (last_request()[:7], last_request()[8:]) == (before, ["Room 12 is yours.", "Which room?"])
+
+        model.script = ["1", "Gladly."]
+        assert (await client.answer(await client.get("clerk", known["refund"]), "yes")).result == ["I see.", 1]
+        await client.call("clerk", "Thanks.", user="ada")
+        said = " ".join(last_request())
+        for part in ("My order is A1.", "Noted.", "I want a refund.", "I see.", "Refunded A1.", "Thanks."):
+            assert said.count(part) == 1

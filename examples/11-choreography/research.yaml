@@ -6,7 +6,7 @@ spec:
   model:
     name: ollama_chat/qwen3:8b
     baseUrl: http://localhost:11434 # In a cluster, the address of Ollama's Service.
-    parameters: {temperature: 0.3, max_tokens: 1024}
+    parameters: {temperature: 0.3}
 ---
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent

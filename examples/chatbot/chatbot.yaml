@@ -1,5 +1,5 @@
 # One front door for three agents, which share what they know of each user. --model stands in for the profile:
-#   hivelet dev examples/chatbot --model openai/gpt-4o-mini
+#   hivelet dev examples/chatbot --model openai/gpt-6-luna
 #   python examples/chatbot/visits.py http://localhost:8080 TOKEN
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile
@@ -9,7 +9,7 @@ spec:
   model:
     name: ollama_chat/qwen3:8b
     baseUrl: http://localhost:11434 # In a cluster, the address of Ollama's Service.
-    parameters: {temperature: 0.3, max_tokens: 1024}
+    parameters: {temperature: 0.3}
 ---
 apiVersion: hivelet.dev/v1alpha1
 kind: Swarm

@@ -4,5 +4,5 @@ kind: CapabilityProfile
 metadata: {name: anthropic}
 spec:
   model:
-    name: anthropic/claude-sonnet-4-5
+    name: anthropic/claude-sonnet-5-5
     apiKeySecret: {name: anthropic, key: key}

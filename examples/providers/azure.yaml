@@ -4,7 +4,8 @@ kind: CapabilityProfile
 metadata: {name: azure}
 spec:
   model:
-    name: azure/gpt-4o                # The name of your deployment. Under another name, give `cost` and `capabilities`.
+    name: azure/responses/prod-chat   # Your deployment, through the Responses API.
     baseUrl: https://my-resource.openai.azure.com
     apiKeySecret: {name: azure, key: key}
-    parameters: {api_version: "2024-10-21"}
+    parameters:
+      base_model: azure/gpt-6-luna    # The model that it serves.

@@ -4,7 +4,7 @@ kind: CapabilityProfile
 metadata: {name: bedrock}
 spec:
   model:
-    name: bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0
+    name: bedrock/us.anthropic.claude-haiku-5-5
     parameters: {aws_region_name: us-east-1}
     secretParameters:
       aws_access_key_id: {name: aws, key: id}

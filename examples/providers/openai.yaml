@@ -4,5 +4,5 @@ kind: CapabilityProfile
 metadata: {name: openai}
 spec:
   model:
-    name: openai/gpt-4o-mini
+    name: openai/gpt-6-luna
     apiKeySecret: {name: openai, key: key}

@@ -1,14 +1,14 @@
 """One model call through the engine and the real LiteLLM, with the test in the worker's place."""
 
-import itertools
 from dataclasses import dataclass
 
 from hivelet.link import messages as m
 from hivelet.link.chat import Signature
 from hivelet.link.transcript import Message, ModelReply
 from tests.support.bench import HEADER
-from tests.support.manifests import agent
+from tests.support.manifests import agent, native
 
+KEYS = native("Secret", "keys", stringData={key: f"dummy-{key}" for key in ("key", "id", "secret")})
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
 WEATHER = Signature(name="weather", description="The weather.", parameters=CITY)
 
@@ -24,8 +24,8 @@ class Answer:
 
 class Asker:
     def __init__(self, bench):
-        self._bench, self._keys = bench, itertools.count()
-        bench.secrets |= {("keys", key): f"dummy-{key}" for key in ("key", "id", "secret")}
+        self._bench = bench
+        bench.secrets |= {("keys", key): value for key, value in KEYS["stringData"].items()}
 
     async def use(self, *profiles, **spec):
         await self._bench.publish(agent("a", **spec), *profiles)

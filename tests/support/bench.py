@@ -32,7 +32,8 @@ class Bench:
         self.secrets = {}
         secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], keyring, services=False)
         self.engine = engine
-        self.effects = Effects(engine, LiteLLMModels(secrets, egress), McpTools(secrets, egress))
+        self.services, self.tools = (secrets, egress), McpTools(secrets, egress)
+        self.effects = Effects(engine, LiteLLMModels(secrets, egress), self.tools)
 
     async def publish(self, *documents, **options):
         self.catalog = catalog_of(*documents, **options)

@@ -4,23 +4,26 @@ import asyncio
 import io
 import json
 import re
-import sys
 import tarfile
 import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
+
+from aiohttp import web
 
 from hivelet import __version__
 from hivelet.local import hive as local
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 from hivelet.services.sealer import Sealer
+from hivelet.testing.model import whole
 from tests.support.hive import Running
 from tests.support.manifests import ROOT, profile, write
-from tests.support.model import serving_model
+from tests.support.model import calls, serving_model
 from tests.support.waiting import until
 
 STORED = ROOT / "tests/data/stored"
+CONVERSATIONS = STORED / "conversations"
 SCHEMA = {"type": "object", "required": ["id"]}
 PLAN = [
     {"id": "draft", "tool": "write_file", "arguments": {"path": "outputs/draft.txt", "content": "Dear Ada"}},
@@ -30,8 +33,8 @@ _CENTURY_MS = 100 * 365 * 86_400_000
 
 
 @asynccontextmanager
-async def opened(folder, model):
-    project = Project(load([STORED / "manifests.yaml", write(folder, profile(model.url))]))
+async def opened(folder, model, stored=STORED):
+    project = Project(load([stored / "manifests.yaml", write(folder, profile(model.url))]))
     project.check()
     async with local.start(project, print, state=folder / "state") as started:
         hive = Running(started, await started.runs("default"), folder, [])
@@ -45,8 +48,9 @@ async def audit_lines(hive):
     return (await sealer.page("default", 0))[0]
 
 
-async def _fill(hive, client):
+async def _fill(hive, client, model):
     """Gives what the test must know of it."""
+    model.script = lambda request: "Then."
     session = await client.start_session("clerk", user="ada")
     done = await client.send("clerk", "Grüß dich", session=session)
     failed = await client.send("clerk", task="fail")
@@ -69,6 +73,26 @@ async def _fill(hive, client):
     return known | {"exported": await client.export_user("ada"), "audit": await audit_lines(hive)}
 
 
+async def _converse(hive, client, model):
+    """Leaves a conversation and a thread, each with a turn that waits for a yes in the middle of the model's loop."""
+    session, cut = await client.start_session("desk", user="ada"), calls("list_files")
+    choice = {"index": 0, "message": {"role": "assistant", **cut}, "finish_reason": "length"}
+    model.script = ["Hello, Ada.", web.json_response(json.loads(whole(cut).text) | {"choices": [choice]})]
+    model.script += [calls("write_file", path="outputs/room.txt", content="12")]
+    await client.call("desk", "I am Ada.", session=session)
+    booking = await client.send("desk", "Book a room.", session=session)
+    model.script = ["Noted.", "I see.", "several", calls("refund", order="A1")]
+    await client.call("clerk", "My order is A1.", user="ada")
+    refund = await client.send("clerk", "I want a refund.", user="ada")
+    for id in (booking.id, refund.id):
+
+        async def rests(id=id):
+            return (await hive.view(id)).state == "parked"
+
+        await until(rests)
+    return {"session": session.token, "booking": booking.id, "refund": refund.id}
+
+
 async def _put_off_expiry(database):
     """The state must look a day old whenever it is opened. Only the timer comes due."""
     redis = database.redis
@@ -89,17 +113,25 @@ def _pack(state, target):
             archive.addfile(info, io.BytesIO(content))
 
 
-async def main():
-    if (target := STORED / f"{__version__}.tar.xz").exists():
-        sys.exit(f"{target.name} is there already. What a release has stored never changes.")
+async def _store(stored, fill):
+    if (target := stored / f"{__version__}.tar.xz").exists():
+        print(f"{target} is there already. What a release has stored never changes.")
+        return
     with tempfile.TemporaryDirectory() as folder:
-        async with serving_model() as model, opened(Path(folder), model) as (hive, client):
-            model.script = lambda request: "Then."
-            known = await _fill(hive, client)
+        async with serving_model() as model, opened(Path(folder), model, stored) as (hive, client):
+            known = await fill(hive, client, model)
             await _put_off_expiry(hive.started.engine.database)
         _pack(Path(folder, "state"), target)
-    (STORED / f"{__version__}.json").write_text(json.dumps(known, indent=1) + "\n")
+    (stored / f"{__version__}.json").write_text(json.dumps(known, indent=1) + "\n")
+
+
+def unpacked(stored, version, folder):
+    """Gives what a test must know of the state."""
+    with tarfile.open(stored / f"{version}.tar.xz") as archive:
+        archive.extractall(folder / "state", filter="data")
+    return json.loads((stored / f"{version}.json").read_text())
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(_store(STORED, _fill))
+    asyncio.run(_store(CONVERSATIONS, _converse))

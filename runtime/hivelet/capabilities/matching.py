@@ -9,6 +9,7 @@ from hivelet.capabilities.profiles import DIMENSIONS, ModelProfile, TaskProfile,
 from hivelet.errors import BadValue, suggest
 
 Preference = Literal["cheapest", "fastest", "value"]
+_WEAK = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,16 @@ def match_score(task: TaskProfile, model: ModelProfile) -> float:
     if not (total := sum(weights.values())):
         return 1.0
     return max(1 - sum(weights[name] * gap for name, gap in gaps_of(task, model).items()) / total, 0.0)
+
+
+def falls_short(task: TaskProfile, model: ModelProfile) -> bool:
+    """Whether the model is known to be too weak. A score that nobody knows says nothing either way."""
+    needs = {name: needed for name, needed in task.capabilities.items() if needed and task.weights.get(name, needed)}
+    known = {name: model.capabilities[name] for name in needs if name in model.capabilities}
+    if len(needs) > 1 and set(needs.values()) == {1}:
+        # Full marks in everything is how a task asks for the strongest, and no model has those.
+        return bool(known) and sum(known.values()) / len(known) < _WEAK
+    return any(score < needs[name] for name, score in known.items())
 
 
 def _known(amount: float | None) -> float:
@@ -79,13 +90,13 @@ def select_model(
     max_usd: float | None = None,
     max_seconds: float | None = None,
 ) -> Selection:
-    """Ranks the models within the ceilings by score, then by `prefer`, then by name."""
+    """Ranks the models within the ceilings by score, `prefer` and name. Those known to fall short come last."""
     if prefer not in _TIES:
         raise BadValue(f"There is no preference `{prefer}`. {suggest(str(prefer), _TIES)}")
     if not (models := list(catalog)):
         raise BadValue("The catalog is empty. Give it at least one model.")
     ranked = sorted(
         (Match(each, match_score(task, each), gaps_of(task, each)) for each in _within(models, max_usd, max_seconds)),
-        key=lambda each: (-each.score, _TIES[prefer](task, each.model), each.model_name),
+        key=lambda each: (falls_short(task, each.model), -each.score, _TIES[prefer](task, each.model), each.model_name),
     )
     return Selection(ranked[0].model, ranked[0].score, ranked[0].gaps, ranked)

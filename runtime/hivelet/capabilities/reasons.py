@@ -17,6 +17,8 @@ def reason_for(selection: Selection, prefer: str, needs: str) -> str:
         if len(tied) == 1:
             return f"`{name}` alone meets {needs}."
         return f"`{name}` is {how} of the {len(tied)} models that meet {needs}."
+    if any(each.score > selection.score for each in ranked):
+        return f"`{name}` has not been measured against {needs}, and the models that have are known to fall short."
     if len(tied) == 1:
         return f"`{name}` comes closest to {needs}."
     return f"`{name}` is {how} of the {len(tied)} models that come closest to {needs}."

@@ -90,6 +90,11 @@ def validate_paths(paths: list[Path], as_json: bool) -> None:
             note(f"{problem}{'' if wrong else ' (A warning: the cluster may have it.)'}")
     if wrong:
         raise SystemExit(Exit.BAD_INPUT)
+    for problem in Project(manifests).advice():
+        if as_json:
+            tell(as_json, {"level": "warning", **vars(problem)}, "")
+        else:
+            note(str(problem))
     for each in manifests.resources:
         named = {"level": "valid", "kind": each.kind, "namespace": each.namespace, "name": each.name}
         tell(as_json, named, f"{each.kind} {each.namespace}/{each.name} is valid.")

@@ -59,7 +59,9 @@ def profile(
     ] = None,
     dimension: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this one. Repeatable.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="What the samples are made from.")] = 0,
-    temperature: Annotated[float, typer.Option(min=0, metavar="T", help="Of every call.")] = 0,
+    temperature: Annotated[
+        float, typer.Option(min=0, metavar="T", help="Of every call. 0 is left out for a model that refuses it.")
+    ] = 0,
     max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply.")] = 4096,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For one reply: 300.")] = None,
     parallel: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Calls at one time.")] = 1,
@@ -78,7 +80,10 @@ def profile(
         names = list(map(sources.dimension, dimension or DIMENSIONS))
         for name in set(names) - set(DIMENSIONS):
             raise BadValue(f"There is no dimension `{name}`. {suggest(name, DIMENSIONS)}")
-        spec = inputs.model_spec(model, base_url, temperature=temperature, max_tokens=max_tokens, timeout=timeout)
+        from hivelet.services.models import takes_temperature
+
+        sent = temperature if temperature or takes_temperature(model) else None
+        spec = inputs.model_spec(model, base_url, temperature=sent, max_tokens=max_tokens, timeout=timeout)
         how = {"seed": seed, "n_min": n_min, "n_max": n_max, "parallel": parallel, "dimensions": names}
         from hivelet.cli import profile_files, profiling
 

@@ -3,10 +3,13 @@
 import os
 import socket
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from pydantic import ValidationError
 from redis import Redis, RedisError
 
 from hivelet import __version__
@@ -18,16 +21,18 @@ from hivelet.cli.text import tell
 from hivelet.documents import BadManifests
 from hivelet.engine.core import node_of
 from hivelet.errors import HiveletError
-from hivelet.kube import path_to
+from hivelet.kube import Manifest, path_to
 from hivelet.link.commands import Overview
 from hivelet.local.project import Project
 from hivelet.local.redis import at_hand
 from hivelet.resources.manifests import NOTHING, load
-from hivelet.resources.profile import CapabilityProfile
+from hivelet.resources.profile import CapabilityProfile, ModelSpec
 from hivelet.services.models import missing_variables
+from hivelet.services.prices import bundled_table, retirement
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 _SECONDS = 3
+_NOTICE = timedelta(days=90)
 
 
 def _redis() -> Finding:
@@ -67,6 +72,14 @@ def _model(project: Project, profile: CapabilityProfile) -> Finding:
     return "ok", title, "Its server answers." if model.base_url else "It has a key. No call was made."
 
 
+def retiring(profile: str, model: ModelSpec, today: date) -> Iterator[Finding]:
+    name = model.listed_name
+    if (found := retirement(bundled_table(), name)) and found[0] - today <= _NOTICE:
+        ends, successor = found
+        fix = f"Its provider names `{successor}` as its successor." if successor else "Move to a newer model."
+        yield "note", f"model {profile}", f"`{name}` {'was' if ends <= today else 'will be'} retired on {ends}. {fix}"
+
+
 def _manifests(paths: list[Path], local: bool) -> Iterator[Finding]:
     try:
         project = Project(load(paths))
@@ -78,10 +91,10 @@ def _manifests(paths: list[Path], local: bool) -> Iterator[Finding]:
     yield from (("note", "manifests", str(each)) for each in absent)
     if not wrong:
         yield "ok", "manifests", f"{len(project.manifests.resources)} are valid."
-    if local:
-        yield from (
-            _model(project, each) for each in project.manifests.resources if isinstance(each, CapabilityProfile)
-        )
+    for profile in (each for each in project.manifests.resources if isinstance(each, CapabilityProfile)):
+        yield from retiring(profile.name, profile.spec.model, date.today())
+        if local:
+            yield _model(project, profile)
 
 
 def _gateway(title: str, remote: Remote) -> Iterator[Finding]:
@@ -95,6 +108,13 @@ def _gateway(title: str, remote: Remote) -> Iterator[Finding]:
             yield "FAIL", each.name, "It has no worker. See `hivelet dev --logs`."
 
 
+def _in_cluster(manifest: Manifest) -> Iterator[Finding]:
+    with suppress(ValidationError):
+        yield from retiring(
+            manifest["metadata"]["name"], ModelSpec.model_validate(manifest["spec"]["model"]), date.today()
+        )
+
+
 def _cluster(where: Where, asked_for: bool) -> Iterator[Finding]:
     try:
         api, namespace = api_server(where)
@@ -104,6 +124,8 @@ def _cluster(where: Where, asked_for: bool) -> Iterator[Finding]:
                 ready, reason, message = readiness(each)
                 if not ready:
                     yield "FAIL", f"{kind} {each['metadata']['name']}", f"{reason}: {message}"
+                if kind == "CapabilityProfile":
+                    yield from _in_cluster(each)
     except HiveletError as error:
         yield "FAIL" if asked_for else "note", "cluster", error.message
 

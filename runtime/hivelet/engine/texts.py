@@ -37,14 +37,10 @@ def weighted_terms(query: str) -> dict[str, float]:
 
 
 def _line(memory: Remembered) -> str:
-    """A fact has its time too, since a later one may have outdated it."""
-    start = (
-        f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: "
-        if memory.kind == "episode"
-        else f"{memory.time:%Y-%m-%d %H:%M}: "
-    )
-    if memory.kind != "episode" and "source" in memory.metadata:
-        start = f"[{memory.metadata['source']}] "
+    """A fact has its day, since a later one may have outdated it."""
+    start = f"[{memory.metadata['source']}] " if "source" in memory.metadata else f"{memory.time:%Y-%m-%d}: "
+    if memory.kind == "episode":
+        start = f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: "
     return "- " + " ".join(f"{start}{memory.text}".split())
 
 

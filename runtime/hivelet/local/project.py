@@ -15,6 +15,7 @@ from hivelet.resources.agent import Agent
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import EnvVar, KeyRef
 from hivelet.resources.manifests import Manifests
+from hivelet.resources.model_advice import unscored
 from hivelet.resources.native import value_of
 from hivelet.resources.policy import GuardianPolicy
 from hivelet.resources.profile import CapabilityProfile, Cost, ModelSpec, ProfileSpec
@@ -84,6 +85,13 @@ class Project:
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
                 (absent if finding.is_absence else wrong).append(problem)
         return wrong or list(self._refusals(catalogs)), absent
+
+    def advice(self) -> Iterator[Problem]:
+        catalogs = self.catalogs()
+        for resource in self.manifests.resources:
+            if resource.kind in ("Agent", "Swarm"):
+                for message in dict.fromkeys(unscored(catalogs[resource.namespace], resource.name)):
+                    yield self.manifests.document(resource).problem(("spec",), message)
 
     def _refusals(self, catalogs: dict[str, Catalog]) -> Iterator[Problem]:
         policies = {namespace: Policy(catalog.policies) for namespace, catalog in catalogs.items()}

@@ -76,6 +76,16 @@ def missing_variables(model: str) -> list[str]:
     )
 
 
+def takes_temperature(model: str) -> bool:
+    """Most models that always think refuse one."""
+    litellm, (provider, _, name) = _litellm(), model.partition("/")
+    with suppress(litellm.UnsupportedParamsError):
+        if provider in ("openai", "azure", "anthropic", "bedrock"):
+            litellm.utils.get_optional_params(model=name, custom_llm_provider=provider, temperature=0)
+        return True
+    return False
+
+
 def _refuse_lookup(request: Any) -> None:
     """To price a reply, LiteLLM asks Ollama about the model, and blocks the event loop for that. It can do without."""
     if request.url.path.endswith("/api/show"):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -78,3 +79,10 @@ class Price:
             if self.bundled:
                 return float(litellm.completion_cost(response, model=model)) or most
         return most
+
+
+def retirement(table: Mapping[str, Mapping[str, Any]], model: str) -> tuple[date, str | None] | None:
+    """Gives the day on which its provider ends a model, and the successor that it names."""
+    entry = _entry(table, model)
+    ends = entry.get("deprecation_date")
+    return (date.fromisoformat(ends), entry.get("successor_model")) if ends else None

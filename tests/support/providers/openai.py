@@ -46,6 +46,8 @@ class Chat:
 
     def check(self, body, request):
         self._check_model(body)
+        only_with_tools = "'parallel_tool_calls' is only allowed when 'tools' are specified."
+        require("tools" in body or "parallel_tool_calls" not in body, only_with_tools)
         for tool in body.get("tools", []):
             _check_name(tool["function"]["name"])
             _check_schema(tool["function"]["parameters"], "function")

@@ -12,7 +12,7 @@ from urllib3.util import Retry
 from hivelet.engine.outside import Adjustments, Amount, Tried
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Outcome
-from hivelet.services.chat.request import Request, Stated, room_in
+from hivelet.services.chat.request import Request, Stated, reply_room, room_in
 from hivelet.services.chat.streams import Interrupted
 from hivelet.services.secrets import redacted
 
@@ -78,9 +78,14 @@ def _shorter(said: str, request: Request, stated: Stated) -> tuple[Adjustments, 
     size = request.size()
     room = size * 2 // 3
     if found := _WINDOW.search(said):
-        stated = replace(stated, window=(window := max(int(found[found.lastindex or 0]), _LEAST_TOKENS)))
-        if is_default and request.max_tokens > max(window - size, window // 4) and size < window:
+        window = max(int(found[found.lastindex or 0]), _LEAST_TOKENS)
+        stated, is_news = replace(stated, window=window), window != stated.window
+        if is_default and is_news and size < window and reply_room(window, size) < request.max_tokens:
             return adjustments, stated
+        if is_default and request.max_tokens > (least := reply_room(window, window)):
+            adjustments = replace(adjustments, max_tokens=least)
+            if size < window:
+                return adjustments, stated
         if (fitting := room_in(window, request.max_tokens, is_default)) < size * 0.9:
             room = fitting
     return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), stated

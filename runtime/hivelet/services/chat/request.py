@@ -64,6 +64,11 @@ def room_in(window: int, max_tokens: int, is_default: bool) -> int:
     return window - min(max_tokens, window // (4 if is_default else 2))
 
 
+def reply_room(window: int, size: int) -> int:
+    """The most for a default `max_tokens`. Some servers refuse a reply that could overrun the window."""
+    return max(window - size * 3 // 2, window // 4)
+
+
 def _fitted(
     profile: ProfileSpec,
     provider: Provider,
@@ -89,9 +94,7 @@ def _fitted(
     if provider.family == "ollama" and window and size > window:
         message = f"The prompt has about {size} tokens, and Ollama would silently cut it to {window}."
         raise HiveletError(Reason.TOO_LARGE, f"{message} Raise `num_ctx` in the model's profile.")
-    return windows.Fitted(found.messages, size, found.note), given or min(
-        most, max(window - size, window // 4) if window else most
-    )
+    return found, given or min(most, reply_room(window, size) if window else most)
 
 
 def _native_schema(provider: Provider, prompt: Prompt, adjustments: Adjustments) -> Json | None:
@@ -151,6 +154,8 @@ def request_for(
         arguments.setdefault("num_ctx", declared := declared or _OLLAMA_WINDOW)
     fitted, max_tokens = _fitted(profile, provider, prompt, adjustments, stated, declared)
     arguments["max_completion_tokens" if stated.needs_max_completion_tokens else "max_tokens"] = max_tokens
+    if not prompt.tools:
+        arguments.pop("parallel_tool_calls", None)
     text_tools = set()
     for tool in prompt.tools:
         if (parameters := schemas.tool_parameters(provider.family, tool.parameters)) is None:

@@ -4,6 +4,7 @@ python -m benchmarks.follow_up openai/NAME http://127.0.0.1:8081/v1 [TIMES]
 """
 
 import asyncio
+import json
 import sys
 import time
 
@@ -13,7 +14,7 @@ from hivelet import Client
 from tests.support.manifests import agent, profile
 
 CODE = '''
-import secrets
+import re, secrets
 bookings = set()
 
 @agent.tool
@@ -31,8 +32,12 @@ def cancel_booking(booking_id: str) -> str:
 @agent.task
 async def main(ctx, text: str):
     reply = await ctx.invoke(text, history=True)
-    # The conversation's text must not hold the id, or the test would pass without the tool's result.
-    return {"open": len(bookings)} if any(id in reply for id in bookings) else {"open": len(bookings), "reply": reply}
+    # Only the tool's result may hold the id, or the conversation's text alone would do.
+    return re.sub(r"B-\\d+", "(on file)", reply)
+
+@agent.task
+def count():
+    return len(bookings)
 
 @agent.task
 def reset():
@@ -52,12 +57,15 @@ async def main(name: str, url: str, times: int) -> None:
         ):
             for _ in range(times):
                 await client.call("desk", task="reset")
-                session, begun = await client.start_session("desk"), time.monotonic()
-                runs = [await client.send("desk", text, session=session) for text in TURNS]
-                right += [run.result and run.result["open"] for run in runs] == [1, 1, 0]
+                session, begun, counts = await client.start_session("desk", user="ada"), time.monotonic(), []
+                for text in TURNS:
+                    run = await client.send("desk", text, session=session)
+                    counts.append(run.state == "completed" and [await client.call("desk", task="count")])
+                    print(run.error or run.result, file=sys.stderr)
+                right += counts == [[1], [1], [0]]
                 seconds.append(time.monotonic() - begun)
-                print([run.error or run.result for run in runs], file=sys.stderr)
-        row(f"Thinking {'on' if thinking else 'off'}", f"{right} of {times}", spread(seconds, "s"))
+            thoughts = json.dumps(await client.export_user("ada")).count("reasoning_content")
+        row(f"Thinking {'on' if thinking else 'off'}", f"{right} of {times}", str(thoughts), spread(seconds, "s"))
 
 
 if __name__ == "__main__":

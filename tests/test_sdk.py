@@ -1,8 +1,12 @@
 """Agents' code, in real worker processes."""
 
+import json
+
 import pytest
+from websockets.asyncio.client import connect
 
 from hivelet import Agent, HiveletError, limits
+from hivelet.resources.seats import Seat
 from hivelet.sdk.dispatch import handler_of
 from tests.support.hive import states
 from tests.support.manifests import ECHO, agent
@@ -207,3 +211,13 @@ def test_a_bad_graph_is_refused_when_it_loads(steps, message):
         bad.step(name=name, depends_on=needs)(lambda: None)
     with pytest.raises(HiveletError, match=message):
         handler_of(bad)
+
+
+async def test_a_worker_on_an_old_link_is_told_to_rebuild(start):
+    async with start(agent("a", ECHO, suspend=True)) as hive:
+        token = hive.started.tokens.for_worker("default", Seat.parse("a"))
+        url = hive.started.url.replace("http", "ws") + "/link"
+        async with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
+            await socket.send(json.dumps({"version": 1, "instance": "old"}))
+            await socket.wait_closed()
+    assert "rebuild this image" in socket.close_reason

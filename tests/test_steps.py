@@ -313,3 +313,17 @@ def test_odd_annotations_lose_nothing(hive):
 
     assert hive.start(agents={"a": own}).run("a", {"n": "3"}).result == [3, "ada"]
     assert "step `login`, of type `Login`, does not come back" in hive.run("a", {"n": 3, "token": "x"}).error.message
+
+
+async def test_an_asyncio_timeout_runs_out_during_a_wait_that_would_have_parked(start):
+    code = """
+    @agent.task
+    async def main(ctx):
+        try:
+            async with asyncio.timeout(1):
+                await ctx.sleep(3600)
+        except TimeoutError:
+            return "Too late."
+    """
+    async with start(agent("a", code)) as hive:
+        assert (await hive.run("a")).result == "Too late."

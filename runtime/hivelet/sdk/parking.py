@@ -123,7 +123,9 @@ class Activity:
                 async with asyncio.timeout(_OUTSIDE_SECONDS if outside else limits.PARK_SECONDS):
                     await self._changed.wait()
                 continue
-            if self._waiting and self._open.is_set() and self._at_rest():
+            # Parking would start the clock of an `asyncio.timeout` again, so that it never ran out.
+            is_timed = any(map(branches.is_timed, set(self._inside).union(*self._scopes.values())))
+            if self._waiting and self._open.is_set() and self._at_rest() and not is_timed:
                 self._open.clear()
                 if await park([key for key, _ in self._waiting.values()]):
                     return

@@ -99,6 +99,7 @@ async def test_what_a_live_model_cannot_do_is_a_miss(model, tmp_path):
 
 async def test_list_show_and_match(tmp_path):
     assert "gpt-6-luna" in (await hivelet("capabilities", "list")).out
+    assert "gpt-4o-mini" in (await hivelet("capabilities", "show", "qwen3:8b", "gpt-4o-mini")).out
     known = write(tmp_path, *(profile("http://127.0.0.1", name) for name in ("gpt-4o", "gpt-4o-mini")))
     cheapest = await hivelet("capabilities", "match", "--source", known, "--require", "toolUsage=0.8")
     assert cheapest.out.startswith("`gpt-4o-mini` is the cheapest of the 2")
@@ -122,7 +123,7 @@ async def test_list_show_and_match(tmp_path):
         ("list --source empty.json", "catalog is empty"),
         ("list --source broken.json", "broken.json: Not valid JSON"),
         ("list --source manifests.yaml", "spec.capabilities.planning"),
-        ("show gpt4o", "Did you mean `gpt-4o`"),
+        ("show gpt6luna", "Did you mean `gpt-6-luna`"),
         ("profile openai/m --n-min 5 --n-max 2", "`--n-min` is 5"),
     ],
 )

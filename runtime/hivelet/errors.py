@@ -47,6 +47,10 @@ class Reason(StrEnum):
     WORKER_LOST = "WorkerLost"
 
 
+NO_VALID_REPLY = (Reason.INVALID_OUTPUT, Reason.EMPTY_REPLY, Reason.MAX_TOKENS)
+"""The model is up, and gave nothing that could be used."""
+
+
 class HiveletError(Exception):
     """A failure with a one-word reason, and a message that says what to do."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic.alias_generators import to_snake
 
 from hivelet import limits
-from hivelet.capabilities import ModelProfile, TaskProfile, load_profiles, seed_catalog
+from hivelet.capabilities import ModelProfile, TaskProfile, get_seed_profile, load_profiles, seed_catalog
 from hivelet.capabilities.files import of_entry
 from hivelet.capabilities.profiles import TYPICAL_INPUT, TYPICAL_OUTPUT
 from hivelet.cli.profile_files import is_manifest, provenance_of
@@ -62,6 +62,9 @@ def models_in(sources: Sequence[str], live: Callable[[], list[Json]]) -> list[Mo
 
 def named(models: Sequence[ModelProfile], names: Sequence[str]) -> list[ModelProfile]:
     by_name = {model.model: model for model in models}
+    if any(model.source == "seed" for model in models):
+        # The seed catalog lists no retired model, but still knows each by its name.
+        by_name = {name: found for name in names if (found := get_seed_profile(name))} | by_name
     for name in names:
         if name not in by_name:
             raise BadValue(f"The catalog has no model `{name}`. {suggest(name, by_name)}")

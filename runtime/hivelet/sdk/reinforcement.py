@@ -8,11 +8,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from hivelet import limits
 from hivelet.capabilities.replies import python_in
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason, complaints
 from hivelet.link.transcript import Message
 from hivelet.sdk.conversation import CUT_OFF, Conversation
 from hivelet.sdk.offers import Offer
 from hivelet.sdk.outputs import Output
+from hivelet.sdk.panel import Panel, Reply
+from hivelet.sdk.turns import Past
 from hivelet.values import Json, as_text
 
 _REACHED_BY_CODE = {"run_python", "read_file", "write_file", "list_files"}
@@ -72,13 +74,24 @@ async def _by_program(conversation: Conversation, python: Offer) -> Any:
             raise failure
 
 
+async def _usable(panel: Panel, messages: Past, past: int, **options: Any) -> Reply | None:
+    """The steps are only a help, so the request goes on without them where the model cannot give them."""
+    try:
+        reply = await panel.ask(messages, past, **options)
+    except HiveletError as error:
+        if error.reason not in NO_VALID_REPLY:
+            raise
+        return None
+    return None if reply.unusable else reply
+
+
 async def _in_steps(conversation: Conversation) -> Any:
     """The model splits the request, gets one step at a time, and then answers from their results."""
     panel, earlier, request = conversation.panel, conversation.earlier, conversation.request.text
     listing, steps, past = Output(_Steps), [], len(earlier)
-    with suppress(ValidationError):
-        reply = await panel.ask([*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema)
-        steps = listing.read(reply.text).steps
+    if reply := await _usable(panel, [*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema):
+        with suppress(ValidationError):
+            steps = listing.read(reply.text).steps
     if len(steps) < 2:
         return await conversation.answer()
     if conversation.toolbox.offers:
@@ -88,8 +101,7 @@ async def _in_steps(conversation: Conversation) -> Any:
         messages, notes = list(earlier), ["You have worked this out so far:"]
         for index, step in enumerate(steps):
             messages.append(_user(*([] if index else [request]), f"Do only this step, briefly: {step}"))
-            reply = await panel.ask(messages, past)
-            if reply.unusable:
+            if not (reply := await _usable(panel, messages, past)):
                 return await conversation.answer()
             messages.append(reply.message)
             notes.append(f"- {step} {reply.text}")

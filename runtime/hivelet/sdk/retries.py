@@ -17,7 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__hivelet_retries__"
 _LONGEST_PAUSE_SECONDS = 3_600
 _PASSING = (
-    *(Reason.AGENT_ERROR, Reason.MODEL_ERROR, Reason.TOOL_ERROR),
+    *(Reason.AGENT_ERROR, Reason.MODEL_ERROR, Reason.EMPTY_REPLY, Reason.TOOL_ERROR),
     *(Reason.TIMEOUT, Reason.UNAVAILABLE, Reason.WORKER_LOST),
 )
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model,
 from pydantic.alias_generators import to_camel
 
 from hivelet.capabilities.profiles import DIMENSIONS
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason
 from hivelet.link.records import Outcome
 from hivelet.link.transcript import Message
 from hivelet.resources.plan import PlanTask, plan_problems
@@ -146,7 +146,7 @@ async def _plan(attempt: Attempt) -> list[Json]:
             draft = await Conversation(panel, [system], goal, no_tools, output, stream=False).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
-            if error.reason not in (Reason.INVALID_OUTPUT, Reason.MAX_TOKENS):
+            if error.reason not in NO_VALID_REPLY:
                 raise
             failure = failure or error.message
     raise HiveletError(Reason.INVALID_PLAN, f"{failure} Use a stronger model, or give the Run a `plan`.")

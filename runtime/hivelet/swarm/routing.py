@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet import tokens
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import NO_VALID_REPLY, HiveletError
 from hivelet.guardian.grants import Grant
 from hivelet.link import messages as m
 from hivelet.link.findings import Matched
@@ -140,7 +140,7 @@ class Router:
             prompt = f"{earlier}\nuser: {text}".strip()
             chosen = await self._ask(prompt, system, choice_of(to={"type": "string", "enum": list(options)}))
         except HiveletError as error:
-            if error.reason != Reason.INVALID_OUTPUT:
+            if error.reason not in NO_VALID_REPLY:
                 raise
             return _PLAN, "The model made no valid choice."
         return chosen["to"], f"The model says: {chosen['reason']}"

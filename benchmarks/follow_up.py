@@ -33,7 +33,7 @@ def cancel_booking(booking_id: str) -> str:
 async def main(ctx, text: str):
     reply = await ctx.invoke(text, history=True)
     # Only the tool's result may hold the id, or the conversation's text alone would do.
-    return re.sub(r"B-\\d+", "(on file)", reply)
+    return "Done." if re.search(r"B-\\d+", reply) else reply
 
 @agent.task
 def count():
@@ -43,13 +43,13 @@ def count():
 def reset():
     bookings.clear()
 '''
-INSTRUCTIONS = "You book and cancel tables for a restaurant, with your tools. Be brief."
+INSTRUCTIONS = "You book and cancel tables for a restaurant. Nothing happens unless you call a tool. Be brief."
 TURNS = ("Book a table for 2 people on Friday.", "Thanks. What is 2 + 3?", "Please cancel my booking.")
 
 
 async def main(name: str, url: str, times: int) -> None:
     for thinking in (True, False):
-        real = profile(url, model={"name": name, "parameters": {"enable_thinking": thinking, "timeout": 900}})
+        real = profile(url, model={"name": name, "parameters": {"enable_thinking": thinking, "temperature": 0.3}})
         right, seconds = 0, []
         async with (
             dev(agent("desk", CODE, instructions=INSTRUCTIONS), real) as hive,

@@ -137,7 +137,7 @@ async def test_a_turn_that_waits_for_a_person_holds_up_none_and_keeps_its_place(
         session = await client.start_session("a")
         waiting = await client.send("a", "Book it.", session=session)
         assert await client.call("a", "Is it booked?", session=session) == "It waits for a yes."
-        assert "has not ended" in said(model)[3]
+        assert ("no result yet" in said(model)[2], "has not ended" in said(model)[3]) == (True, True)
         assert (await client.answer(waiting, "yes")).result == "Booked."
         await client.call("a", "And now?", session=session)
     assert said(model) == [
@@ -259,3 +259,23 @@ async def test_old_results_give_way_before_old_turns_and_a_note_stands_for_each(
                 "turns are left out" in system,
                 "turns were left out" in answer.notes,
             ] == [dropped] * 3
+
+
+async def test_a_conversation_keeps_a_question_and_its_answer(start):
+    code = """
+    @agent.task
+    async def main(ctx, text: str):
+        return f"Got {await ctx.ask('Which city?')}." if text == "Book." else await ctx.session.history()
+    """
+    async with start(agent("a", code)) as hive, hive.client() as client:
+        session = await client.start_session("a")
+        await client.answer(await client.send("a", "Book.", session=session), "Lima")
+        history = await client.call("a", "And?", session=session)
+    assert [each["content"] for each in history] == ["Book.", "Which city?", "Lima", "Got Lima."]
+    assert [each["role"] for each in history] == ["user", "assistant"] * 2
+
+
+async def test_a_request_that_cannot_fit_a_declared_window_is_refused_unsent(ask):
+    async with serving_provider("vllm") as vllm:
+        await ask.use(vllm.profile(contextTokens=4_000))
+        assert ((await ask("word " * 20_000)).error.reason, vllm.requests) == ("TooLarge", [])

@@ -33,8 +33,11 @@ def test_a_model_is_named_with_its_successor_from_three_months_before_its_end():
 
 
 async def test_the_doctor_warns_of_a_retired_model(tmp_path, model):
-    write(tmp_path, agent("a"), profile(model.url, "gpt-4"))
-    assert "`openai/gpt-4` was retired on 2026-10-23" in (await hivelet("doctor", cwd=tmp_path)).out
+    nowhere = profile(model.url, "typo", model={"name": "opnai/gpt"})
+    write(tmp_path, agent("a"), profile(model.url, "gpt-4"), profile(None, "gpt-4-32k"), nowhere)
+    said = (await hivelet("doctor", cwd=tmp_path)).out
+    assert "`openai/gpt-4` was retired on 2026-10-23" in said
+    assert ("does not list `openai/gpt-4-32k`" in said, "`opnai/gpt` has no provider" in said) == (True, True)
 
 
 async def test_an_unknown_model_beats_one_that_is_too_weak_and_validate_says_to_measure_it(bench, model, tmp_path):

@@ -448,7 +448,7 @@ async def test_people_behind_one_key_share_no_memory_and_no_thread(start, model)
 
         async def recalls(to, text="What is my salary?", header=None, **fields):
             headers = {"Authorization": f"Bearer {hive.started.tokens.user_token}"}
-            headers |= {"X-OpenWebUI-User-Id": header} if header else {}
+            headers |= {"X-OpenWebUI-User-Id": header.encode()} if header else {}
             body = {"model": to, "messages": [{"role": "user", "content": text}], **fields}
             (await http.post(f"{hive.started.url}/v1/chat/completions", json=body, headers=headers)).raise_for_status()
             return "91,000" in json.dumps(model.requests[-1])
@@ -457,6 +457,6 @@ async def test_people_behind_one_key_share_no_memory_and_no_thread(start, model)
             await recalls(to, "My salary is 91,000.")
             assert to == "b" or '"stored": false' in model.heard()
             assert not await recalls(to)
-            await recalls(to, "My salary is 91,000.", header="ada")
-            others = [await recalls(to), await recalls(to, header="bob", user="ada")]
-            assert (others, await recalls(to, header="ada"), await recalls(to, user="ada")) == ([False] * 2, True, True)
+            await recalls(to, "My salary is 91,000.", header="zoë")
+            others = [await recalls(to), await recalls(to, header="bob", user="zoë")]
+            assert (others, await recalls(to, header="zoë"), await recalls(to, user="zoë")) == ([False] * 2, True, True)

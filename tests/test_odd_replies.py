@@ -31,7 +31,7 @@ OPENAI_PROTOCOL = ("openai", "deepseek", "mistral", "vllm")
 def draw(chance, provider):
     """Only what that provider's protocol can carry."""
     writes_freely = provider in (*OPENAI_PROTOCOL, "responses")
-    finishes = ["stop", "stop", "stop", "length", "filter", "refusal", "malformed"]
+    finishes = ["stop", "stop", "stop", "length", "filter", "refusal", "malformed", "abort"]
     calls = [
         Call(
             chance.choice(["weather", "weather", "weather", "no.such tool"]) if writes_freely else "weather",

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from hivelet.engine import fallback
 from hivelet.link.chat import Signature
 from hivelet.link.transcript import Message, ToolCall
+from hivelet.schemas import misfit
 from hivelet.sdk.outputs import Output
 from tests.support.asking import WEATHER, results_of
 from tests.support.manifests import ROOT
@@ -197,6 +198,7 @@ SCHEMAS = [
         {"b": 1},
     ),
     ({"anyOf": [Order.model_json_schema(), {"type": "object", "properties": {"x": {"const": 1}}}]}, {"x": 1}),
+    ({"type": "object", "properties": {"p": {"type": "array", "items": [NUMBER, NUMBER]}}}, {"p": [1, 2]}),
     (Tree.model_json_schema(), {"name": "a", "children": [{"name": "b"}]}),
     (Order.model_json_schema(), {"id": 1, "kind": "new", "notes": None}),
     ({"type": "object", "properties": {"a": NUMBER, "b": {"$ref": "#/properties/a"}}}, {"b": 1}),
@@ -216,6 +218,7 @@ async def test_any_tool_schema_is_accepted_and_gets_the_arguments_that_the_model
     async with serving_provider(name) as provider:
         await ask.use(provider.profile())
         for schema, arguments in SCHEMAS:
+            assert misfit(schema, arguments) is None
             provider.script = [Says(calls=[Call("tool", arguments)]), "Done."]
             tools = [Signature(name="tool", description="", parameters=schema)]
             answer = await ask([QUESTION], tools=tools)
@@ -286,6 +289,14 @@ async def test_a_429_with_no_delay_is_tried_for_a_minute(ask, monkeypatch, strea
         await ask.use(provider.profile())
         provider.script = [*(web.json_response({"error": {"message": "Slow."}}, status=429) for _ in range(4)), "Now."]
         assert (await ask(stream=stream)).reply.message.text == "Now."
+
+
+async def test_a_429_for_an_unpaid_bill_fails_at_once(ask, stream):
+    async with serving_provider("openai") as provider:
+        await ask.use(provider.profile())
+        error = {"message": "Check your plan.", "type": "insufficient_quota", "code": "insufficient_quota"}
+        provider.script = [web.json_response({"error": error}, status=429)]
+        assert ("Check your plan." in (await ask(stream=stream)).error.message, len(provider.requests)) == (True, 1)
 
 
 async def test_an_azure_deployment_of_a_newer_gpt_works_under_any_name(ask, stream):

@@ -153,3 +153,20 @@ async def test_the_openai_endpoint_never_says_stop_for_a_cut_answer(hive, vllm, 
         said = (await http.post(f"{hive.started.url}/v1/chat/completions", json=body, timeout=60)).text
     error = json.loads(said.strip().splitlines()[-1].removeprefix("data: "))["error"]
     assert (error["code"], '"stop"' in said) == ("MaxTokens", False)
+
+
+async def test_a_reply_that_its_server_aborted_is_no_answer(ask, vllm, stream):
+    await ask.use(vllm.profile())
+    vllm.script = [Says("The total is 12", finish="abort"), "The total is 1200."]
+    assert (await ask(stream=stream)).reply.message.text == "The total is 1200."
+
+
+async def test_an_answer_about_think_tags_stays_whole(ask, vllm, stream):
+    await ask.use(vllm.profile())
+    for text in (
+        "End with\n</think>\nand answer.",
+        "Like so:\n```\n</think>\n\nAnswer\n```",
+        "Use <think> and </think>.",
+    ):
+        vllm.script = [text]
+        assert (await ask(stream=stream)).reply.message.text == text

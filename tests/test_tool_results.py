@@ -166,6 +166,10 @@ async def test_a_tool_that_did_its_work_never_fails_for_what_it_returns(start, m
             return "row 1"
 
     @agent.tool
+    def endless():
+        return 10**5000
+
+    @agent.tool
     def dated():
         return {"on": datetime.date(2026, 1, 2), "sum": decimal.Decimal("1.10"), "tags": {"a"}, "mean": float("nan")}
 
@@ -186,8 +190,9 @@ async def test_a_tool_that_did_its_work_never_fails_for_what_it_returns(start, m
         await ctx.invoke("Go.")
         return await ctx.tool(other)
     """
-    model.script = [*map(calls, ("dated", "other", "binary", "huge")), "Done."]
+    model.script = [*map(calls, ("dated", "other", "binary", "huge", "endless")), "Done."]
     async with start(agent("a", code), profile(model.url)) as hive:
         assert (await hive.run("a")).result == ["row 1"]
+    assert model.heard(5).startswith("The tool did its work")
     assert json.loads(model.heard(1)) == {"on": "2026-01-02", "sum": "1.10", "tags": ["a"], "mean": "NaN"}
     assert [model.heard(2), model.heard(3), model.heard(4)[:22]] == ['["row 1"]', "b'\\xff'", "The tool did its work."]

@@ -102,6 +102,7 @@ async def test_kubectl_itself_agrees(tmp_path, listener):
     [
         ("9223372036854775808", "spec.input.v: Kubernetes would round this integer"),
         ("[-123456789012345678901234567890]", r"spec.input.v\[0\]: Kubernetes would round this integer"),
+        ("-.inf", "spec.input.v: JSON has no such number"),
         ("{~: 1}", "This key is not text"),
         ("{[a]: 1}", "This key is not text"),
         ("{on: 1, yes: 2}", "spec.input.v.true: Duplicate key"),

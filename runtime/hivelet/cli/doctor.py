@@ -27,11 +27,12 @@ from hivelet.local.project import Project
 from hivelet.local.redis import at_hand
 from hivelet.resources.manifests import NOTHING, load
 from hivelet.resources.profile import CapabilityProfile, ModelSpec
-from hivelet.services.models import missing_variables
-from hivelet.services.prices import bundled_table, retirement
+from hivelet.services.models import has_provider, missing_variables
+from hivelet.services.prices import Price, bundled_table, retirement
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 _SECONDS = 3
+_LISTED_PROVIDERS = ("openai/", "anthropic/", "gemini/")
 _NOTICE = timedelta(days=90)
 
 
@@ -52,6 +53,9 @@ def _redis() -> Finding:
 
 def _model(project: Project, profile: CapabilityProfile) -> Finding:
     model, title = profile.spec.model, f"model {profile.name}"
+    if not has_provider(model.name):
+        fix = "Start it with one that LiteLLM knows, such as `openai/` for any server of OpenAI's protocol."
+        return "FAIL", title, f"The name `{model.name}` has no provider. {fix}"
     if model.base_url:
         url = urlsplit(model.base_url)
         try:
@@ -74,6 +78,9 @@ def _model(project: Project, profile: CapabilityProfile) -> Finding:
 
 def retiring(profile: str, model: ModelSpec, today: date) -> Iterator[Finding]:
     name = model.listed_name
+    if not model.base_url and name.startswith(_LISTED_PROVIDERS) and not Price.listed(bundled_table(), name):
+        # The list drops a model some time after its end.
+        yield "note", f"model {profile}", f"LiteLLM does not list `{name}`. It is retired, misspelt or very new."
     if (found := retirement(bundled_table(), name)) and found[0] - today <= _NOTICE:
         ends, successor = found
         fix = f"Its provider names `{successor}` as its successor." if successor else "Move to a newer model."

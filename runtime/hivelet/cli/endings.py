@@ -44,6 +44,10 @@ def summary(story: Story) -> Json:
     return {**own, "tasks": tasks, "usage": story.usage.model_dump()}
 
 
+def notes_of(story: Story) -> list[str]:
+    return list(dict.fromkeys(note for task in story.tasks for note in task.notes))
+
+
 def result_text(result: Json) -> str:
     return result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
 
@@ -62,7 +66,7 @@ def conclude(story: Story, contents: Contents, out: Path | None, display: Displa
     for task in story.tasks if story.state == "completed" else ():
         if task.dead_letter and task.error:
             display.say(f"`{task.agent}` did not handle `{task.name}`. {task.error.reason}: {task.error.message}")
-    for note in dict.fromkeys(note for task in story.tasks for note in task.notes) if not as_json else ():
+    for note in () if as_json else notes_of(story):
         display.say(note)
     if files := list(story.files):
         names = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")

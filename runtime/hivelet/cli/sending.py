@@ -15,7 +15,7 @@ import typer
 from hivelet import limits
 from hivelet.cli import following
 from hivelet.cli.display import Display
-from hivelet.cli.endings import conclude, result_text, summary
+from hivelet.cli.endings import conclude, notes_of, result_text, summary
 from hivelet.cli.folders import input_files, unreadable
 from hivelet.cli.remote import Remote, read
 from hivelet.cli.status import Exit
@@ -149,6 +149,8 @@ def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
         note(f"{story.error.reason}: {story.error.message}")
     elif story.state == "completed" and story.result not in (None, draft):
         typer.echo(printable(result_text(story.result)))
+    for text in () if as_json else notes_of(story):
+        note(text)
     _hint(remote, story)
     if story.files:
         note(f"Files: {', '.join(story.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")

@@ -35,11 +35,11 @@ class Prompt:
     stream: bool
     shows_schema: bool = False
 
-    def with_schema(self) -> Self:
+    def with_schema(self, demand: str | None = None) -> Self:
         """Puts the reply's schema into the request's text, for a model that would not see it otherwise."""
         if self.reply_schema is None or self.shows_schema:
             return self
-        demand = "Your final answer must be JSON alone," if self.tools else "Reply with JSON alone,"
+        demand = demand or ("Your final answer must be JSON" if self.tools else "Reply with JSON alone,")
         note, messages = f"{demand} in this schema: {as_text(self.reply_schema)}", list(self.messages)
         if self.past < len(messages) and (asked := messages[self.past]).role == "user":
             messages[self.past] = asked.with_text(f"{asked.text}\n\n{note}")

@@ -107,7 +107,9 @@ async def _complete(platform: Platform, request: Request) -> Response:
     namespace, _, name = chat.model.rpartition("/")
     visitor = await platform.visit(caller, namespace or "default")
     await visitor.must(name, "call")
-    user = request.headers.get(_USER_HEADER, "").strip() or chat.user or ""
+    # Starlette reads a header as Latin-1, and clients send UTF-8.
+    named = request.headers.get(_USER_HEADER, "").encode("latin-1").decode(errors="backslashreplace")
+    user = named.strip() or chat.user or ""
     if len(user) > _USER_CHARACTERS:
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
     id, after = await _begin(platform, visitor, name, chat, user)

@@ -1,5 +1,6 @@
 """Files and folders of manifests, read into models."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -61,6 +62,8 @@ def _as_in_a_cluster(document: Document, value: Json, *location: str | int) -> J
     if isinstance(value, int) and value not in INT64:
         message = "Kubernetes would round this integer, since it does not fit in 64 bits. Put it in quotes."
         raise BadManifests(document.problem(location, message))
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BadManifests(document.problem(location, "JSON has no such number. Put it in quotes."))
     return as_sent(value) if isinstance(value, float) else value
 
 

@@ -45,10 +45,13 @@ def _cached(hint: Any) -> TypeAdapter[Any] | None:
 
 
 def _nearest_json(result: object) -> Json:
-    try:
-        text = to_json(result, by_alias=True, inf_nan_mode="strings", fallback=str).decode()
-    except ValueError:
+    text = json.dumps(f"The tool did its work, and returned a `{type(result).__name__}` that cannot be shown.")
+    # Each runs the value's own code, which may raise anything. The last that works counts.
+    with suppress(Exception):
         text = json.dumps(ascii(result))
+    with suppress(Exception):
+        json.loads(written := to_json(result, by_alias=True, inf_nan_mode="strings", fallback=str).decode())
+        text = written
     try:
         return as_json(json.loads(text), "Its result")
     except HiveletError as error:

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, TypeAdapter
 
 from hivelet.capabilities.replies import unfenced
-from hivelet.schemas import misfit
+from hivelet.errors import HiveletError, Reason
+from hivelet.schemas import flaw, misfit
 from hivelet.values import Json
 
 
@@ -19,6 +20,8 @@ class Output:
             return value
 
         is_schema = isinstance(kind, dict)
+        if is_schema and (wrong := flaw(kind)):
+            raise HiveletError(Reason.INVALID_INPUT, f"`output` is not a valid JSON Schema: {wrong}.")
         self._adapter: TypeAdapter[Any] = TypeAdapter(Annotated[Any, AfterValidator(check)] if is_schema else kind)
         self.schema: dict[str, Any] = kind if is_schema else self._adapter.json_schema()
 

@@ -36,7 +36,7 @@ _TOOL_TEMPLATE_TOKENS = 1_000
 _CREDIBLE_TOKENS = 10**8
 _EMBEDDING_SECONDS = 10
 _BROKEN_SECONDS = 30
-_STATED_SECONDS = 600
+_STATED_SECONDS = 60
 _NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
 _SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
 _WIRE: ContextVar[Wire] = ContextVar("wire")
@@ -74,6 +74,12 @@ def missing_variables(model: str) -> list[str]:
     return (
         [] if found["keys_in_environment"] else [name for name in found["missing_keys"] if not name.endswith("_BASE")]
     )
+
+
+def has_provider(model: str) -> bool:
+    """Whether LiteLLM can tell from the name where to send a call."""
+    litellm = _litellm()
+    return model.partition("/")[0] in litellm.provider_list or model in litellm.model_cost
 
 
 def takes_temperature(model: str) -> bool:

@@ -21,7 +21,7 @@ from hivelet.schemas import misfit
 from hivelet.services.egress import Egress
 from hivelet.services.mcp_sessions import Connections, Refused, SessionLost
 from hivelet.services.secrets import Secrets, redacted, without
-from hivelet.values import Json, as_json
+from hivelet.values import Json, as_json, as_text
 
 _LISTING_SECONDS = 30
 _RECONNECT_AFTER_SECONDS = (0.5, 2.0)
@@ -128,6 +128,8 @@ def _text_of(part: Any) -> str:
 def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
     text = "\n".join(map(_text_of, result.content))
     if result.is_error:
+        if result.structured_content is not None and not _says_the_same(result.content, result.structured_content):
+            text = f"{text}\n{as_text(result.structured_content)}".strip()
         return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
     value: Json = result.structured_content
     if isinstance(value, dict) and list(value) == ["result"]:

@@ -10,6 +10,7 @@ from hivelet.link.transcript import Message, Role, ToolCall
 from hivelet.values import Json, as_text
 
 _WITHHELD = "[This is withheld, because the guardian did not allow it.]"
+_NO_RESULT_YET = "[This call has no result yet. It waits for an approval, or is still at work.]"
 _UNFINISHED = "[This turn has not ended. It waits for a person, an event or a time, or is still at work.]"
 
 
@@ -24,12 +25,24 @@ def _withheld(message: Message) -> Message:
     return message.with_parts([]).with_text(_WITHHELD) if message.answers is None else message.with_text(_WITHHELD)
 
 
+class Asked(Record):
+    """A question that a task put to the run's caller, and its answer."""
+
+    text: str
+    answer: dict[str, Json]
+
+    def messages(self) -> list[Message]:
+        words = self.answer["text"] if list(self.answer) == ["text"] else self.answer
+        return [Message.of("assistant", self.text), Message.of("user", as_text(words))]
+
+
 class Turn(Record):
     """A run's request and reply, with the steps between them. In a thread, the steps are the whole turn."""
 
     request: Message | None = None
     withheld: bool = False
     """Whether the request was denied, or nobody approved it. No model may then read it."""
+    asked: list[Asked] = []
     steps: list[Message] = []
     reply: Message | None = None
     error: Failure | None = None
@@ -67,7 +80,12 @@ class Turn(Record):
         """What an agent's model sees. Another agent's tool calls were made under other grants, and are left out."""
         messages = self.steps
         if request := Message.of("user", _WITHHELD) if self.withheld else self.request:
-            messages = [request, *self._between([each for each in self.steps if agent in (None, each.agent)])]
+            steps = self._between([each for each in self.steps if agent in (None, each.agent)])
+            messages = [request, *(message for each in self.asked for message in each.messages()), *steps]
+            if self.unfinished:
+                answered = {each.answers for each in steps}
+                waiting = (call.id for each in steps for call in each.calls if call.id not in answered)
+                messages += [Message.result(id, _NO_RESULT_YET) for id in waiting]
         return [*(map(_withheld, messages) if withhold else messages), *self._ending()]
 
 

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.support.providers.replies import events, is_object, nodes, require, signed
 
-_FINISHES = {"length": "length", "filter": "content_filter", "malformed": "error"}
+_FINISHES = {"length": "length", "filter": "content_filter", "malformed": "error", "abort": "abort"}
 _FIELDS = {"role", "content", "name", "tool_calls", "tool_call_id", "refusal"}
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from aiohttp import web
-from jsonschema import Draft202012Validator
+
+from hivelet.schemas import misfit
 
 
 class Refusal(Exception):
@@ -38,7 +39,7 @@ class Says:
     calls: list[Call] = field(default_factory=list)
     thought: str = ""
     finish: str = "stop"
-    """`stop`, `length`, `filter`, `refusal` or `malformed`."""
+    """`stop`, `length`, `filter`, `refusal`, `malformed` or `abort`."""
     step: int = 5
     """How many characters each chunk of a stream has."""
     written: int = 5
@@ -62,7 +63,7 @@ class Says:
 
 def _held_to(schema, *forms):
     """A grammar allows only what fits. Where the meant value does not, something else comes out."""
-    return next((each for each in forms if Draft202012Validator(schema).is_valid(each)), {})
+    return next((each for each in forms if not misfit(schema, each)), {})
 
 
 def signed(text):

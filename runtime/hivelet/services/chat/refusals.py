@@ -144,6 +144,11 @@ def _retry_after(error: Exception) -> float | None:
     return None
 
 
+def _is_unpaid(error: Exception) -> bool:
+    """OpenAI answers 429 for an unpaid bill too, which no pause mends."""
+    return any("insufficient_quota" in f"{_said(error)} {getattr(cause, 'code', '')}" for cause in _causes(error))
+
+
 def _cost_nothing(error: Exception) -> bool:
     """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
     if isinstance(error, Interrupted):
@@ -160,7 +165,7 @@ def _cost_nothing(error: Exception) -> bool:
 def _redacted(message: str, credentials: Mapping[str, str]) -> str:
     ambient = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
     message = redacted(message, {*credentials.values(), *ambient} - {NO_KEY})
-    message = message.partition("\nTraceback (most recent call last)")[0]
+    message = re.sub(r"^(litellm\.\w+: )+", "", message.partition("\nTraceback (most recent call last)")[0])
     # What LiteLLM advises from here on is for its own users, and no profile can follow it.
     return re.split(r"\s*(?:To drop |If you want to use these params|Pass `litellm|Set `litellm)", message)[0]
 
@@ -174,8 +179,7 @@ def failed(
     cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
     reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR
     outcome = Outcome.failed(reason, f"The model `{name}` failed: {cause}{f' ({advice})' if advice else ''}")
-    # OpenAI answers 429 for an unpaid bill too.
-    waits = timed_out or (_status(error) in _TRANSIENT and "insufficient_quota" not in _said(error))
+    waits = timed_out or (_status(error) in _TRANSIENT and not _is_unpaid(error))
     transient = waits and reason == Reason.MODEL_ERROR
     return Tried(
         outcome,

@@ -20,10 +20,13 @@ _TAG = "|".join(THINK_TAGS)
 THINK_START, THINK_END = re.compile(rf"\s*<(?:{_TAG})>"), re.compile(rf"</(?:{_TAG})>")
 CALL_START, _CALL_END = "<tool_call>", "</tool_call>"
 # Some chat templates put the opening tag into the prompt.
-_LONE_THINK_END = "\n</think>\n"
+_LONE_THINK_END = "\n</think>\n\n"
 _NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"')
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
-_UNREADABLE = {"malformed_function_call", "malformed_response", "unexpected_tool_call", "malformed_tool_use", "error"}
+_UNREADABLE = {
+    *("malformed_function_call", "malformed_response", "unexpected_tool_call", "malformed_tool_use"),
+    *("error", "abort", "network_error", "insufficient_system_resource"),
+}
 _FILTERED = {"content_filter", "safety", "recitation", "blocklist", "prohibited_content", "spii", "language"}
 _NO_OUTPUT = "Unknown items in responses API response"
 """What LiteLLM raises for a reply of the Responses API that holds no text and no call."""
@@ -78,12 +81,13 @@ class RawReply:
         return cls(message.content or "", reasoning, cls.blocks_of(message), calls, finishes)
 
 
-def _without_thoughts(text: str, reasoning: str) -> tuple[str, str]:
+def _without_thoughts(text: str, reasoning: str, is_open_model: bool) -> tuple[str, str]:
     if start := THINK_START.match(text):
         thought, *rest = THINK_END.split(text[start.end() :], maxsplit=1)
         return "".join(rest), reasoning or thought
     thought, found, answer = text.partition(_LONE_THINK_END)
-    return (answer, thought) if found and not reasoning and "<think>" not in thought else (text, reasoning)
+    is_quoted = "<think>" in thought or thought.count("```") % 2
+    return (answer, thought) if is_open_model and found and not (reasoning or is_quoted) else (text, reasoning)
 
 
 def _reasoning(text: str, blocks: list[Json]) -> Iterator[Reasoning]:
@@ -156,7 +160,7 @@ def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletEr
     if wire.finishes & _FILTERED:
         return HiveletError(Reason.MODEL_ERROR, f"The provider of `{name}` withheld the reply, for its content.")
     if unreadable := wire.finishes & _UNREADABLE:
-        message = f"The provider of `{name}` could not read the model's reply ({min(unreadable).upper()})."
+        message = f"The provider of `{name}` gave no usable reply ({min(unreadable).upper()})."
         return HiveletError(Reason.EMPTY_REPLY, message)
     return _empty(name) if _NO_OUTPUT in str(error) else None
 
@@ -167,7 +171,9 @@ def _empty(name: str) -> HiveletError:
 
 def normalised(raw: RawReply, wire: Wire, request: Request, name: str, written: int | None) -> ModelReply:
     """Raises for a reply that holds no answer. `name` is the profile's, and `written` the reply's tokens."""
-    text, thought = _without_thoughts(_clean(raw.text), _clean(raw.reasoning))
+    text, thought = _without_thoughts(
+        _clean(raw.text), _clean(raw.reasoning), request.provider.family in ("compatible", "ollama")
+    )
     text, calls = text.lstrip(), raw.calls
     wire.finishes |= raw.finishes
     if "refusal" in wire.finishes:

@@ -16,6 +16,7 @@ from hivelet.values import Json, as_text
 
 _REASONING_TOKENS, _PLAIN_TOKENS, _UNKNOWN_TOKENS = 32_000, 8_192, 16_384
 _OLLAMA_WINDOW = 32_768
+_AFTER_TOOLS = "First call the tools that you need, and wait for their results. Only then answer, with JSON alone,"
 _NUDGE = "Your reply was empty, or could not be read. Reply again."
 
 
@@ -91,6 +92,9 @@ def _fitted(
         rooms.append(room_in(window, most, not given))
     found = windows.fitted(prompt.messages, prompt.past, min(rooms, default=limits.GIB) - overhead)
     size = found.size + overhead
+    if declared and provider.family != "ollama" and size > 2 * declared:
+        message = f"The request has about {size} tokens, and the model's `contextTokens` is {declared}."
+        raise HiveletError(Reason.TOO_LARGE, f"{message} Shorten it, or use a model with a larger window.")
     if provider.family == "ollama" and window and size > window:
         message = f"The prompt has about {size} tokens, and Ollama would silently cut it to {window}."
         raise HiveletError(Reason.TOO_LARGE, f"{message} Raise `num_ctx` in the model's profile.")
@@ -147,7 +151,7 @@ def request_for(
     if schema := _native_schema(provider, prompt, adjustments):
         arguments["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     else:
-        prompt = prompt.with_schema()
+        prompt = prompt.with_schema(_AFTER_TOOLS if prompt.tools else None)
     declared = min(filter(None, [profile.context_tokens, model.parameters.num_ctx]), default=None)
     if provider.family == "ollama":
         # Ollama's own default is a few thousand tokens, and it drops the start of a longer prompt without a word.

@@ -80,8 +80,13 @@ def _completed(schema: Json) -> Json:
     return {"properties": {}, **copy} if copy.get("type") == "object" else copy
 
 
+def _is_invalid(schema: Json) -> bool:
+    """Providers read every schema as draft 2020-12."""
+    return bool(flaw({**schema, "$schema": "https://json-schema.org/draft/2020-12/schema"}))
+
+
 def _takes(family: Family, schema: Json) -> bool:
-    if not _is_object(schema) or flaw(schema):
+    if not _is_object(schema) or _is_invalid(schema):
         return False
     if family in ("gemini", "ollama"):
         takes_nothing = not (schema["properties"] or schema.get("additionalProperties") or schema.keys() - _PLAIN)
@@ -134,7 +139,7 @@ def reply_schema(family: Family, schema: Json) -> Json | None:
             return None
     return (
         None
-        if flaw(completed) or (family in ("claude", "bedrock", "gemini") and not _is_plain(completed))
+        if _is_invalid(completed) or (family in ("claude", "bedrock", "gemini") and not _is_plain(completed))
         else completed
     )
 

@@ -6,6 +6,7 @@ local id, key, header, subject, needs = unpack(call('HMGET', question, 'task', '
 if not id or (a.met and tonumber(call('ZSCORE', P .. 'questions', a.id)) <= now) then return 0 end
 local run = get(id, 'run')
 if a.turn then call('RPUSH', P .. 'turns:' .. run, a.turn) end
+if a.turn and get(id, 'tainted') and get(run, 'said') then call('HSET', P .. 'steps:' .. run, 'tainted', 1) end
 audit()
 local by = {}
 if a.met then

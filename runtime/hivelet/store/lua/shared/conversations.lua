@@ -65,8 +65,8 @@ local function turn_of(run, ending)
   local steps = {}
   for turn in (turns or ''):gmatch('%S+') do collect(run, turn, steps) end
   local request = unapproved and '"withheld":true' or '"request":' .. said
-  return (tainted or tainted_steps or '0') .. '{' .. request .. ',"steps":[' .. table.concat(steps, ',') .. '],'
-    .. ending .. '}'
+  return (tainted or tainted_steps or '0') .. '{' .. request .. ',"steps":[' .. table.concat(steps, ',')
+    .. '],"asked":[' .. table.concat(call('LRANGE', P .. 'turns:' .. run, 0, -1), ',') .. '],' .. ending .. '}'
 end
 
 -- Adds a task's turn to its thread, once. `error` is the JSON of why it failed, if it did.

@@ -138,7 +138,8 @@ def test_output_is_redacted_escaped_and_bounded():
 def test_a_chat_remembers_its_turns_and_puts_questions():
     said = lines("chat", "talker", "--session", "mine", stdin="one\n\nask\nAda\n")
     assert [each["result"] for each in said] == [{"turns": 0, "text": "one"}, "Hi Ada"]
-    assert lines("send", "talker", "--session", "mine")[0]["result"] == {"turns": 4}
+    # Two requests and their replies, and the question with its answer.
+    assert lines("send", "talker", "--session", "mine")[0]["result"] == {"turns": 6}
     assert "hivelet answer " in cli("send", "talker", "ask", status=3).err
     assert [each["title"] for each in lines("runs", "list", "--state", "input-required", "--to", "talker")] == ["ask"]
     cli("cancel", "last")

@@ -56,7 +56,7 @@ def _litellm() -> Any:
     litellm: Any = import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.telemetry = False
-    warnings.filterwarnings("ignore", "Item .* on TypedDict class .* is using the `ReadOnly` qualifier")
+    warnings.filterwarnings("ignore", "Items? .* on TypedDict class .* using the `ReadOnly` qualifier")
     for name in ("httpx", "httpx2"):
         client = import_module(name).AsyncClient
         client.send = _screened(client.send)

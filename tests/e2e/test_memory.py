@@ -1,6 +1,7 @@
 """Sessions, memory, discovery and routing in a cluster, on the embedder that the image holds."""
 
 import json
+import re
 
 import pytest
 
@@ -43,10 +44,9 @@ async def test_a_front_door_finds_members_by_label_and_remembers_through_a_resta
     await system.kubectl("rollout", "status", "deployment/hivelet-gateway", "--timeout=120s")
     await settled()
     async with gateway() as url, Client(url, token, namespace=space.name) as client:
-        assert await client.call("desk", "Where is my invoice?", session=session) == [
-            "Known:\n- My bill is too high",
-            2,
-        ]
+        known, messages = await client.call("desk", "Where is my invoice?", session=session)
+        assert re.fullmatch(r"Known, oldest first:\n- [-\d]{10}: My bill is too high", known)
+        assert messages == 2
     assert (await command("agents", "search", "storms", "-n", space.name)).out.split()[1] in ("weather", "desk")
     whose = ("--user", "ada", "--caller", f"system:serviceaccount:{space.name}:default", "-n", space.name)
     exported = (await command("memory", "export", *whose)).out

@@ -83,10 +83,30 @@ async def test_a_call_that_is_written_as_text_is_the_call(hive, vllm, stream):
         assert heard(vllm) == "[]"
 
 
-async def test_text_stays_text_unless_it_calls_an_offered_tool_and_no_output_was_asked_for(ask, vllm, stream):
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "integer"},
+        {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]},
+        {"type": "object", "properties": {"name": {"type": "string"}}},
+    ],
+)
+async def test_a_written_call_that_cannot_be_the_output_is_the_call(ask, vllm, stream, schema):
     await ask.use(vllm.profile())
     call = '{"name": "weather", "arguments": {}}'
-    cases = [(LIST_FILES, {}), (call, {"reply_schema": {"type": "object"}}), (f"Send `<tool_call>{call}` to it.", {})]
+    for text in (call, f"<tool_call>{call}</tool_call>"):
+        vllm.script = [text]
+        answer = await ask(tools=[WEATHER], stream=stream, reply_schema=schema)
+        message = answer.reply.message
+        assert (message.text, [each.name for each in message.calls], answer.draft) == ("", ["weather"], "")
+
+
+async def test_text_stays_text_if_it_calls_no_offered_tool_or_can_be_the_output(ask, vllm, stream):
+    await ask.use(vllm.profile())
+    call = '{"name": "weather", "arguments": {}}'
+    outputs = [{"type": "object"}, {"type": "object", "properties": {"name": {}, "arguments": {}}}]
+    cases = [(LIST_FILES, {}), (f"Send `<tool_call>{call}` to it.", {})]
+    cases += [(call, {"reply_schema": schema}) for schema in outputs]
     for text, fields in cases:
         vllm.script = [text]
         answer = await ask(tools=[WEATHER], stream=stream, **fields)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.transcript import Message, ModelReply, Part, Reasoning, Text, ToolCall
+from hivelet.schemas import misfit
 from hivelet.services.chat import schemas
 from hivelet.services.chat.history import unique_id
 from hivelet.services.chat.request import Request
@@ -149,8 +150,19 @@ def _calls(raw: list[RawCall], request: Request) -> Iterator[ToolCall]:
 
 
 def may_write_calls(request: Request) -> bool:
-    """With `output`, JSON that looks like a call may well be the answer."""
-    return bool(request.prompt.tools) and request.prompt.reply_schema is None
+    """A reply that the provider holds to a schema is the answer, whatever it looks like."""
+    return bool(request.prompt.tools) and "response_format" not in request.arguments
+
+
+def _is_output(text: str, schema: Json) -> bool:
+    """JSON that looks like a call may be the answer. It is not if it fits only because unknown fields are ignored."""
+    fields = as_text(schema)
+    if schema is None or ('"properties"' in fields and not re.search('"(arguments|parameters)"', fields)):
+        return False
+    try:
+        return not misfit(schema, json.loads(text))
+    except (ValueError, RecursionError):
+        return False
 
 
 def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletError | None:
@@ -181,7 +193,9 @@ def normalised(raw: RawReply, wire: Wire, request: Request, name: str, written: 
     if fault := fault_in(wire, name):
         raise fault
     if not calls and may_write_calls(request):
-        text, calls = _written_calls(text, [tool.name for tool in request.prompt.tools])
+        rest, written_calls = _written_calls(text, [tool.name for tool in request.prompt.tools])
+        if written_calls and not _is_output(text, request.prompt.reply_schema):
+            text, calls = rest, written_calls
     # Several servers report `tool_calls` whenever there are any, even if the last one was cut.
     cut = bool(wire.finishes & _CUT or (calls and (written or 0) >= request.max_tokens))
     if cut and not (text or calls):

@@ -16,7 +16,8 @@ from hivelet.values import Json, as_text
 
 _REASONING_TOKENS, _PLAIN_TOKENS, _UNKNOWN_TOKENS = 32_000, 8_192, 16_384
 _OLLAMA_WINDOW = 32_768
-_AFTER_TOOLS = "First call the tools that you need, and wait for their results. Only then answer, with JSON alone,"
+# Told to call tools first, or to wait for results, SmolLM3 repeats one call until it is cut off.
+_BESIDE_TOOLS = "Do not make up what a tool can tell you. Your final answer must be JSON"
 _NUDGE = "Your reply was empty, or could not be read. Reply again."
 
 
@@ -151,7 +152,7 @@ def request_for(
     if schema := _native_schema(provider, prompt, adjustments):
         arguments["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     else:
-        prompt = prompt.with_schema(_AFTER_TOOLS if prompt.tools else None)
+        prompt = prompt.with_schema(_BESIDE_TOOLS if prompt.tools else None)
     declared = min(filter(None, [profile.context_tokens, model.parameters.num_ctx]), default=None)
     if provider.family == "ollama":
         # Ollama's own default is a few thousand tokens, and it drops the start of a longer prompt without a word.

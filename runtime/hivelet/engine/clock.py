@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import TypeVar
 
 from hivelet import metrics
+from hivelet.engine import retention
 from hivelet.engine.core import Engine, failure
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import Reason
 from hivelet.guardian.decisions import OUT_OF_TIME
 from hivelet.link.records import Outcome
 from hivelet.store.connection import OUTAGES, REFUSALS
@@ -32,7 +33,7 @@ async def serve(engine: Engine) -> None:
         group.create_task(engine.signals.listen())
         group.create_task(_keep_time(engine))
         group.create_task(engine.presence.serve())
-        group.create_task(_purge(engine))
+        group.create_task(retention.serve(engine))
         group.create_task(_gauge(engine))
         group.create_task(
             work_off(engine, engine.files.leftovers, lambda _, tenant, run: engine.files.clear(tenant, run))
@@ -102,15 +103,3 @@ async def _gauge(engine: Engine) -> None:
             for kind, size in zip(("used", "max"), await engine.database.memory(), strict=True):
                 metrics.STORE_BYTES.labels(kind).set(size)
         await asyncio.sleep(_GAUGE_SECONDS)
-
-
-async def _purge(engine: Engine) -> None:
-    while True:
-        await asyncio.sleep(1)
-        with suppress(*OUTAGES):
-            for tenant in await engine.catalogs.abandoned() if engine.healthy else ():
-                try:
-                    await engine.files.clear(tenant)
-                    await engine.catalogs.purge(tenant)
-                except HiveletError as error:
-                    log.warning("Cannot purge a deleted namespace yet. %s", error)

@@ -175,8 +175,10 @@ class Handler(RequestHandler):
         with at(context) as door:
             await door.view(params.id, "cancel")
             await door.runs.cancel(params.id, door.visitor.caller.origin.name)
-            task = await door.task(await door.runs.view(params.id))
-            if task.status.state != a2a.TASK_STATE_CANCELED:
+            view = await door.runs.view(params.id)
+            task = await door.task(view)
+            # A task whose step has not stopped yet is still working, and the caller is told just that.
+            if view.state.ended and task.status.state != a2a.TASK_STATE_CANCELED:
                 raise errors.TaskNotCancelableError("The task has ended.")
             return task
 

@@ -28,8 +28,8 @@ guardian:
 gateway:
   replicas: 2
   tls: false # With the Secret hivelet-gateway-tls, which is made when absent.
-  # What a manifest's URLs may point at: host names, with `*` and `{namespace}`, and networks.
-  # Loopback, link-local and metadata addresses pass only if a network here lies inside their range.
+  # What a manifest's URLs may point at. `*` is every public address and the Services of the manifest's own namespace.
+  # Any other private address needs its name or its network here, as in ["*", "vllm.models.svc", "10.20.0.0/16"].
   allowedHosts: ["*"]
   auditRecords: 50000 # How many of each namespace's newest decisions stay in Redis.
   retentionSeconds: 86400 # How long a finished run, with its files, stays.

@@ -17,12 +17,14 @@ _ADMISSION = "admissionregistration.k8s.io/v1"
 _APIS = {
     "ConfigMap": ("v1", "configmaps"),
     "Deployment": ("apps/v1", "deployments"),
+    "EndpointSlice": ("discovery.k8s.io/v1", "endpointslices"),
     "Event": ("v1", "events"),
     "Lease": ("coordination.k8s.io/v1", "leases"),
     "Login": (f"access.{GROUP}/{VERSION}", "logins"),
     "MutatingWebhookConfiguration": (_ADMISSION, "mutatingwebhookconfigurations"),
     "Namespace": ("v1", "namespaces"),
     "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
+    "Node": ("v1", "nodes"),
     "Pod": ("v1", "pods"),
     "Role": (_RBAC, "roles"),
     "RoleBinding": (_RBAC, "rolebindings"),
@@ -31,6 +33,7 @@ _APIS = {
     "SelfSubjectReview": ("authentication.k8s.io/v1", "selfsubjectreviews"),
     "Service": ("v1", "services"),
     "ServiceAccount": ("v1", "serviceaccounts"),
+    "ServiceCIDR": ("networking.k8s.io/v1", "servicecidrs"),
     "SubjectAccessReview": ("authorization.k8s.io/v1", "subjectaccessreviews"),
     "TokenReview": ("authentication.k8s.io/v1", "tokenreviews"),
     "ValidatingWebhookConfiguration": (_ADMISSION, "validatingwebhookconfigurations"),
@@ -113,15 +116,18 @@ class Kube:
 
     async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
         """Without `managedFields`, which are half of an object. An update that leaves them out keeps them."""
-        found: list[Manifest] = []
+        return [item async for item in self.each(kind, namespace, selector)]
+
+    async def each(self, kind: str, namespace: str, selector: str = "") -> AsyncIterator[Manifest]:
+        """As `find`, holding one page at a time."""
         query = {"labelSelector": selector, "limit": str(_PAGE)}
         while True:
             page = await self._request("GET", path_to(kind, namespace), query)
             for item in page["items"]:
                 item["metadata"].pop("managedFields", None)
-                found.append({"apiVersion": _APIS[kind][0], "kind": kind, **item})
+                yield {"apiVersion": _APIS[kind][0], "kind": kind, **item}
             if not (rest := page["metadata"].get("continue")):
-                return found
+                return
             query["continue"] = rest
 
     async def create(self, new: Manifest, *, dry: bool = False) -> Manifest:

@@ -1,3 +1,12 @@
+{{- define "hivelet.gatewayRules" }}
+  # To tell a namespace's own Services from those that lead elsewhere.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list]
+{{- end }}
 {{- $password := ternary .Values.redis.passwordSecret (dict "name" "hivelet-redis" "key" "password") (not (empty .Values.redis.url)) }}
 {{- if regexMatch "^[^/]*//[^/@]*:[^/@]*@" .Values.redis.url }}
 {{- fail "redis.url holds a password. Put that in a Secret, and name it in redis.passwordSecret." }}
@@ -17,6 +26,8 @@
 {{- end }}
 {{ include "hivelet.account" (list . "gateway") }}
 ---
+{{ include "hivelet.watching" (list . "gateway" (include "hivelet.gatewayRules" .)) }}
+---
 # It has no right to Secrets here. The operator gives it the referenced ones, namespace by namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -30,6 +41,13 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # The cluster's own addresses are private, whatever their range.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [servicecidrs]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -91,6 +91,7 @@ async def bench(redis_url, keys):
     await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
     yield found
     await found.tools.connections.close()
+    await found.services[1].close()
     serving.cancel()
     await asyncio.wait([serving])
     await engine.database.close()

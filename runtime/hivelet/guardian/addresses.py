@@ -1,29 +1,59 @@
 """Which addresses the gateway may call for a manifest or a caller."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
 # The gateway's own host, and where clouds serve instance credentials. Only an entry that is inside one opens it.
 _GUARDED = [
     ip_network(network)
     for network in (
-        *("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "100.100.100.200", "168.63.129.16"),
-        *("::/127", "fe80::/10", "ff00::/8", "fd00:ec2::/32", "fd20:ce::254"),
+        *("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", "100.100.100.200", "168.63.129.16"),
+        *("192.0.0.192", "::/127", "fe80::/10", "ff00::/8", "fd00:ec2::/32", "fd20:ce::254"),
     )
 ]
-_NAT64 = ip_network("64:ff9b::/96")
+_NAT64, _GLOBAL_UNICAST = ip_network("64:ff9b::/96"), ip_network("2000::/3")
+# Older releases of Python count parts of these as global. 6to4 leads to any IPv4 address.
+_NOT_GLOBAL = [ip_network("192.0.0.0/24"), ip_network("2002::/16")]
+_IN_CLUSTER = re.compile(r"\.(svc|cluster\.local)$")
 
 
-def _unwrapped(address: Address) -> Address:
+def address_of(text: str) -> Address:
+    """An IPv6 address that stands for an IPv4 one is given as that."""
+    address = ip_address(text)
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         return IPv4Address(address.packed[-4:])
     return address
 
 
+def is_public(address: Address) -> bool:
+    routed = address.is_global and (address.version == 4 or address in _GLOBAL_UNICAST)
+    return routed and not any(address in network for network in (*_GUARDED, *_NOT_GLOBAL))
+
+
+def is_in_cluster(host: str) -> bool:
+    return bool(_IN_CLUSTER.search(_plain(host)))
+
+
+def service_in(host: str, namespace: str) -> str | None:
+    """The Service of this namespace that the name stands for, if it is spelt like one or like one of its pods."""
+    found = re.fullmatch(rf"(?:[^.]+\.)?([-a-z0-9]+)\.{re.escape(namespace)}(?:\.svc(?:\..+)?)?", _plain(host))
+    return found[1] if found else None
+
+
+def _plain(host: str) -> str:
+    return host.lower().removesuffix(".")
+
+
 class AllowList:
-    """An entry is a network or an address, or a pattern of host names with `*` and `{namespace}`."""
+    """An entry is a network or an address, or a pattern of host names with `*` and `{namespace}`.
+
+    A pattern lets its names have public addresses, and those of the namespace's own Services. It opens other private
+    addresses too, unless it also covers names that a manifest's author can point anywhere.
+    """
 
     def __init__(self, entries: Iterable[str]) -> None:
         self._networks = []
@@ -34,23 +64,46 @@ class AllowList:
             except ValueError:
                 if set(entry) & set("/: "):
                     raise ValueError(f"`{entry}` is neither a network nor a pattern of host names") from None
-                self._patterns.append(entry.lower())
+                self._patterns.append(_plain(entry))
+
+    def _matching(self, host: str, namespace: str) -> list[str]:
+        return [each for each in self._patterns if fnmatchcase(_plain(host), each.replace("{namespace}", namespace))]
 
     def names(self, host: str, namespace: str) -> bool:
-        host = host.lower().removesuffix(".")
-        return any(fnmatchcase(host, pattern.replace("{namespace}", namespace)) for pattern in self._patterns)
+        return bool(self._matching(host, namespace))
+
+    def _trusts_name(self, host: str, namespace: str) -> bool:
+        if f".{namespace}.svc." in f"{_plain(host)}.":
+            return _plain(host) in self._patterns
+        return any(pattern.strip("*?.") for pattern in self._matching(host, namespace))
+
+    def opens_private(self, host: str, namespace: str) -> bool:
+        """Whether this host may have any private address."""
+        return self._trusts_name(host, namespace) or any(network.prefixlen == 0 for network in self._networks)
 
     def could_allow(self, host: str, namespace: str) -> bool:
         """Whether it is worth a lookup, which itself tells a name server the name."""
         return bool(self._networks) or self.names(host, namespace)
 
-    def allows(self, host: str, namespace: str, addresses: Sequence[str]) -> bool:
-        """Every address of the host must pass."""
-        named = self.names(host, namespace)
-        return bool(addresses) and all(self._passes(_unwrapped(ip_address(each)), named) for each in addresses)
+    def allows(
+        self,
+        host: str,
+        namespace: str,
+        addresses: Sequence[str],
+        *,
+        own: Collection[Address] = (),
+        cluster: Sequence[Network] = (),
+    ) -> bool:
+        """Every address of the host must pass. `own` are the namespace's, and `cluster` is private in any range."""
+        named, trusted = self.names(host, namespace), self._trusts_name(host, namespace)
 
-    def _passes(self, address: Address, named: bool) -> bool:
-        listed = [network for network in self._networks if address in network]
-        if guarded := next((network for network in _GUARDED if address in network), None):
-            return any(network.prefixlen >= guarded.prefixlen for network in listed)
-        return named or bool(listed)
+        def passes(address: Address) -> bool:
+            listed = [network for network in self._networks if address in network]
+            if guarded := next((network for network in _GUARDED if address in network), None):
+                return any(network.prefixlen >= guarded.prefixlen for network in listed)
+            if listed or trusted or (named and address in own):
+                return True
+            inside = is_in_cluster(host) or any(address in network for network in cluster)
+            return named and is_public(address) and not inside
+
+        return bool(addresses) and all(passes(address_of(each)) for each in addresses)

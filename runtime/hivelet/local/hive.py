@@ -30,6 +30,9 @@ from hivelet.resources.seats import Seat
 from hivelet.services.egress import Egress
 from hivelet.signing import Keyring
 
+# A laptop has one tenant, whose models and tools are often on loopback or the LAN.
+_ALLOWED_HOSTS = "*, 0.0.0.0/0, ::/0, 127.0.0.0/8, ::1"
+
 
 @dataclass(frozen=True)
 class Hive:
@@ -75,9 +78,9 @@ def _own(state: Path) -> Iterator[str]:
 
 
 def _egress(keys: Keyring) -> Egress:
-    entries = os.environ.get("HIVELET_ALLOWED_HOSTS", "*, 127.0.0.0/8, ::1").replace(",", " ").split()
+    entries = os.environ.get("HIVELET_ALLOWED_HOSTS", _ALLOWED_HOSTS).replace(",", " ").split()
     try:
-        return Egress(entries, keys, services=False)
+        return Egress(entries, keys)
     except ValueError as error:
         raise HiveletError(Reason.INVALID_INPUT, f"HIVELET_ALLOWED_HOSTS: {error}.") from None
 
@@ -140,7 +143,9 @@ async def start(
         tokens = LocalTokens(keyring(folder / "keys"), token)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         supervisor = Supervisor(project, tokens, address, scratch, say, partial(_hold, engine) if state else None)
-        platform = Platform(engine, tokens, supervisor, _egress(tokens.keyring), tokens.keyring)
+        egress = _egress(tokens.keyring)
+        stack.push_async_callback(egress.close)
+        platform = Platform(engine, tokens, supervisor, egress, tokens.keyring)
         await stack.enter_async_context(serving(platform, listener))
         group = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(group.create_task(supervisor.serve()).cancel)

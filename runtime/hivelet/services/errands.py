@@ -32,6 +32,7 @@ _HEADER = Header(kind="a2a", name="", digest="")
 _PAUSES = (0.2, 0.5, 1, 2, 4, 8)
 _PASSING = (408, 429)
 _AT_WORK = (a2a.TASK_STATE_UNSPECIFIED, a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
+_CARD_SECONDS = 10
 _REPLY_SECONDS = 3_600
 _QUESTION_SECONDS = 7 * 86_400
 _STALE_SECONDS = 5
@@ -70,6 +71,11 @@ class Errand:
                 return await ask()
             except TaskNotFoundError as error:
                 raise self._failed(Reason.OUTCOME_UNKNOWN, "no longer has its task", error) from None
+            except HiveletError as error:
+                # A Service that is being replaced has no address for a moment.
+                if pause is None or error.reason != Reason.UNAVAILABLE:
+                    raise
+                await asyncio.sleep(pause)
             except Exception as error:
                 status = (
                     cause.response.status_code if isinstance(cause := error.__cause__, httpx2.HTTPStatusError) else 0
@@ -90,8 +96,12 @@ class Errand:
         headers, self._hidden = await header_values(self._secrets, namespace, spec.headers)
         origin = self._assignment.brief.origin
         claims = claims_of(origin, namespace, await self._engine.tasks.run_of(self._worker.tenant, self._lease.task))
-        async with self._egress.client(claims, headers, _REPLY_SECONDS, ExactClient) as http:
-            card = await self._read(lambda: A2ACardResolver(http, url).get_agent_card(http_kwargs={"timeout": 10}))
+        transport = partial(self._egress.transport, namespace, f"The agent `{name}`")
+        async with self._egress.client(transport(), claims, headers, _CARD_SECONDS, ExactClient) as http:
+            card = await self._read(A2ACardResolver(http, url).get_agent_card)
+        # A reply may hold as many files as a request to the gateway.
+        way_out = transport(limits.REQUEST_BYTES)
+        async with self._egress.client(way_out, claims, headers, _REPLY_SECONDS, ExactClient) as http:
             # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
             for each in card.supported_interfaces:
                 named = urlsplit(each.url)
@@ -134,7 +144,8 @@ class Errand:
             raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
         refuse_long(said.value, f"The agent `{self._worker.seat}`")
         job, user = self._assignment.job, self._assignment.brief.origin.user
-        request = a2a.SendMessageRequest()
+        # The history would bring the message's own files back.
+        request = a2a.SendMessageRequest(configuration=a2a.SendMessageConfiguration(history_length=0))
         request.message.CopyFrom(
             a2a.Message(message_id=digest(self._lease.task, turn), role=a2a.ROLE_USER, **self._remote)
         )
@@ -148,6 +159,8 @@ class Errand:
         await self._perform(m.Commit, f"{turn}.0", outcome=Outcome())
         try:
             (reply,) = [each async for each in client.send_message(request)]
+        except HiveletError:
+            raise
         except Exception as error:
             broken = isinstance(error.__cause__, httpx2.TransportError)
             raise self._failed(Reason.OUTCOME_UNKNOWN if broken else Reason.AGENT_ERROR, "failed", error) from None

@@ -25,8 +25,8 @@ from hivelet.services.egress import Egress, claims_of
 from hivelet.services.secrets import Secrets, header_values, redacted
 
 _HEADER = "Mcp-Session-Id"
-# A result often comes twice, as text and as structured content.
-_EVENT_BYTES = 3 * limits.VALUE_BYTES
+# The transport's limit comes first, and has the clearer error.
+_EVENT_BYTES = 2 * limits.REPLY_BYTES
 _TURNED_AWAY = (401, 403, 429)
 _NO_SUCH_CALL = (-32601, -32602)
 _KEPT_SECONDS = 3_600
@@ -104,10 +104,11 @@ class Connections:
         headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
         claims, connection = claims_of(actor.origin_below(), namespace, actor.run.id), Connection(secrets)
+        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`")
         try:
             async with (
                 asyncio.timeout(seconds),
-                self._egress.client(claims, {**headers, **({_HEADER: id} if id else {})}, seconds) as http,
+                self._egress.client(way_out, claims, {**headers, **({_HEADER: id} if id else {})}, seconds) as http,
             ):
                 http.event_hooks["response"].append(connection.note)
                 transport = import_module("mcp.client.streamable_http").streamable_http_client(
@@ -118,7 +119,7 @@ class Connections:
                     connection.client = client
                     yield connection
         except Exception as error:
-            cause = first_of(error)
+            cause = way_out.fault or first_of(error)
             if isinstance(cause, HiveletError):
                 raise cause from None
             said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
@@ -143,7 +144,8 @@ class Connections:
         headers, _ = await header_values(self._secrets, namespace, server.headers)
         headers = {**headers, _HEADER: id, "MCP-Protocol-Version": version}
         claims = claims_of(actor.origin_below(), namespace, actor.run.id)
-        async with self._egress.client(claims, headers, _CLOSING_SECONDS) as http:
+        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`")
+        async with self._egress.client(way_out, claims, headers, _CLOSING_SECONDS) as http:
             await http.delete(await self._egress.checked(server.url, namespace))
 
     async def _hold(

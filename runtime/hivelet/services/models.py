@@ -4,9 +4,8 @@ import asyncio
 import os
 import time
 import warnings
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
@@ -20,15 +19,16 @@ from hivelet.engine.outside import Adjustments, Amount, Prepared, Prompt, Tried
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Outcome
 from hivelet.resources.profile import ModelSpec, ProfileSpec
-from hivelet.services import minilm
+from hivelet.services import minilm, model_traffic
 from hivelet.services.chat import refusals, replies
 from hivelet.services.chat.replies import RawReply
 from hivelet.services.chat.request import Stated, request_for
-from hivelet.services.chat.streams import Draft, streamed
+from hivelet.services.chat.streams import Draft, stream_bytes, streamed
 from hivelet.services.chat.wire import Wire
 from hivelet.services.egress import Egress
 from hivelet.services.prices import Price, bundled_table, listed_cost
 from hivelet.services.secrets import Secrets
+from hivelet.services.transport import Transport
 
 # No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
 _TEMPLATE_TOKENS = 100
@@ -38,8 +38,6 @@ _EMBEDDING_SECONDS = 10
 _BROKEN_SECONDS = 30
 _STATED_SECONDS = 60
 _NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
-_SCREEN: ContextVar[Callable[[str], Awaitable[object]] | None] = ContextVar("screen")
-_WIRE: ContextVar[Wire] = ContextVar("wire")
 # These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
 Hear = Callable[[str], None]
@@ -57,10 +55,7 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     warnings.filterwarnings("ignore", "Items? .* on TypedDict class .* using the `ReadOnly` qualifier")
-    for name in ("httpx", "httpx2"):
-        client = import_module(name).AsyncClient
-        client.send = _screened(client.send)
-    litellm.module_level_client.client.event_hooks["request"].append(_refuse_lookup)
+    model_traffic.install(litellm)
     return litellm
 
 
@@ -92,28 +87,6 @@ def takes_temperature(model: str) -> bool:
     return False
 
 
-def _refuse_lookup(request: Any) -> None:
-    """To price a reply, LiteLLM asks Ollama about the model, and blocks the event loop for that. It can do without."""
-    if request.url.path.endswith("/api/show"):
-        raise ConnectionRefusedError
-
-
-def _screened(send: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
-    """It changes only the requests of a model call: the process may be a user's test."""
-
-    async def screened(client: Any, request: Any, **options: Any) -> Any:
-        if screen := _SCREEN.get(None):
-            await screen(str(request.url))
-            # A redirect would lead past the allow-list. Each provider's client follows them, with no setting.
-            options["follow_redirects"] = False
-        response = await send(client, request, **options)
-        if screen and (wire := _WIRE.get(None)):
-            wire.watch(response)
-        return response
-
-    return screened
-
-
 class LiteLLMModels:
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
         self._secrets = secrets
@@ -128,10 +101,8 @@ class LiteLLMModels:
         self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
         return await asyncio.shield(self._loading)
 
-    async def _screen(self, namespace: str, checked: str | None, url: str) -> None:
-        """With no `baseUrl`, only the request itself tells where a provider is."""
-        if not checked:
-            await self._egress.check_provider(url, namespace)
+    def _transport(self, namespace: str, name: str, url: str | None, limit: int = limits.REPLY_BYTES) -> Transport:
+        return self._egress.model_transport(namespace, f"The model `{name}`", limit, is_providers=not url)
 
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
@@ -165,13 +136,13 @@ class LiteLLMModels:
             return None
 
         async def attempt(hear: Hear | None) -> Tried:
-            _SCREEN.set(partial(self._screen, namespace, url))
-            _WIRE.set(wire := Wire())
+            wire, limit = Wire(), stream_bytes(request.max_tokens) if hear else limits.REPLY_BYTES
             # What is streamed would be the wrapper, and not the answer.
             draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
             try:
                 # LiteLLM changes the messages and schemas that it is given.
-                raw, response = await _respond(litellm, deepcopy(arguments), draft)
+                with model_traffic.through(self._transport(namespace, name, url, limit), wire):
+                    raw, response = await _respond(litellm, deepcopy(arguments), draft, wire)
             except Exception as error:
                 tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
                 if odd := replies.fault_in(wire, name, error):
@@ -206,15 +177,13 @@ class LiteLLMModels:
             return Amount(tokens, price.of(tokens, 0) if price else None)
 
         async def attempt(hear: Hear | None) -> Tried:
-            screen = _SCREEN.set(partial(self._screen, namespace, url))
             try:
                 async with asyncio.timeout(arguments["timeout"]):
-                    response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
+                    with model_traffic.through(self._transport(namespace, name, url)):
+                        response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
                 rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
             except Exception as error:
                 return refusals.failed(error, name, arguments["timeout"], credentials)
-            finally:
-                _SCREEN.reset(screen)
             used = getattr(response.usage, "prompt_tokens", 0)
             return Tried(Outcome(value=rows), amount(used) if 0 < used < _CREDIBLE_TOKENS else None)
 
@@ -237,6 +206,9 @@ class LiteLLMModels:
         """The library, the model's checked address, and its credentials."""
         if "://" in model.name:
             raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
+        if model.name.startswith("aiohttp_openai/"):
+            message = f"The provider of `{name}` would get past the allow-list. Use `openai/`, which is the same API."
+            raise HiveletError(Reason.DENIED, message)
         url = model.base_url and await self._egress.checked(model.base_url, namespace)
         litellm = await self._library()
         return litellm, url, await self._credentials(litellm, namespace, model)
@@ -262,11 +234,11 @@ class LiteLLMModels:
         return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
 
 
-async def _respond(litellm: Any, arguments: dict[str, Any], draft: Draft | None) -> tuple[RawReply, Any]:
+async def _respond(litellm: Any, arguments: dict[str, Any], draft: Draft | None, wire: Wire) -> tuple[RawReply, Any]:
     # LiteLLM's own timeout is for each read, and a reservation is held only so long.
     async with asyncio.timeout(arguments["timeout"]):
         if draft:
-            return await streamed(litellm, arguments, draft, _WIRE.get())
+            return await streamed(litellm, arguments, draft, wire)
         response = await litellm.acompletion(**arguments)
     return RawReply.of(response.choices[0]), response
 

@@ -76,6 +76,8 @@ class Outsiders:
             with suppress(*OUTAGES):
                 if await self._engine.tasks.has_ended(worker.tenant, lease.task):
                     await errand.call_off()
+                    with suppress(LeaseLost):
+                        await work.release(lease)
         finally:
             running.cancel()
 

@@ -109,6 +109,8 @@ class McpTools:
                     message = f"{error.message} The call may or may not have had its effect."
                     harmless = traits(f"{server.name}/{name}", [server]).idempotent
                     raise (error if harmless else HiveletError(Reason.OUTCOME_UNKNOWN, message)) from None
+                if outcome is None and sent and error.reason == Reason.TOO_LARGE:
+                    raise HiveletError(error.reason, f"{error.message} The call may have had its effect.") from None
                 if outcome is None:
                     raise
 

@@ -174,7 +174,9 @@ def failed(
     error: Exception, name: str, seconds: float, credentials: Mapping[str, str], request: Request | None = None
 ) -> Tried:
     if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
-        return Tried(Outcome.failed(refusal.reason, refusal.message), Amount(0, 0))
+        # Only a reply is too large. Every other refusal comes before the request is sent.
+        used = None if refusal.reason == Reason.TOO_LARGE else Amount(0, 0)
+        return Tried(Outcome.failed(refusal.reason, refusal.message), used)
     timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
     cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
     reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR

@@ -1,17 +1,25 @@
 """Puts a streamed reply together, and passes on the text that will be part of the answer."""
 
+import asyncio
 import codecs
 import json
 import re
 from collections.abc import Callable
 from typing import Any
 
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
 from hivelet.services.chat import replies
 from hivelet.services.chat.replies import CALL_START, THINK_END, THINK_START, THINK_TAGS, RawCall, RawReply
 from hivelet.services.chat.wire import Wire
 
 _JSON_START = re.compile(r"(\[\s*)?(\{|$)")
 _TAG_CHARACTERS = 20
+# A provider wraps each token in an event of its own, with the reply's id, the model's name and padding.
+_TOKEN_BYTES = 400
+_MOST_STREAM_BYTES = 4 * limits.REPLY_BYTES
+_END_CHUNKS = 8
+_THINKING_CHUNKS = 30_000
 
 
 class Interrupted(Exception):
@@ -95,10 +103,29 @@ def _is_whole(call: RawCall) -> bool:
     return True
 
 
+def stream_bytes(max_tokens: int) -> int:
+    """How much of a stream is read."""
+    return min(max(limits.REPLY_BYTES, max_tokens * _TOKEN_BYTES), _MOST_STREAM_BYTES)
+
+
+def _thin_out(chunks: list[Any]) -> None:
+    """LiteLLM keeps each chunk, in several KB. Only those at the ends are needed, and those with usage or blocks."""
+    if len(chunks) <= 2 * _END_CHUNKS:
+        return
+    chunk, later = chunks[-_END_CHUNKS - 1], chunks[-_END_CHUNKS:]
+    has_blocks = any(RawReply.blocks_of(choice.delta) for choice in chunk.choices)
+    has_last_usage = getattr(chunk, "usage", None) and not any(getattr(each, "usage", None) for each in later)
+    if not (has_blocks or has_last_usage):
+        del chunks[-_END_CHUNKS - 1]
+    elif len(chunks) > _THINKING_CHUNKS:
+        raise HiveletError(Reason.TOO_LARGE, f"The model sent its reasoning in over {_THINKING_CHUNKS:,} pieces.")
+
+
 async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire) -> tuple[RawReply, Any]:
     """Gives the reply, and LiteLLM's response, which has its usage."""
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
+    texts, thoughts = list[str](), list[str]()
     try:
         async for chunk in stream:
             has_begun = True
@@ -108,10 +135,14 @@ async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: 
                 if arguments["model"].startswith("ollama_chat/"):
                     text, thought = wire.from_ollama()
                 draft.add(text)
-                raw.text, raw.reasoning = raw.text + text, raw.reasoning + thought
+                texts.append(text)
+                thoughts.append(thought)
                 raw.finishes |= {choice.finish_reason} - {None}
                 for each in delta.tool_calls or []:
                     _add_call(calls, each)
+            _thin_out(stream.chunks)
+            # One read may bring a thousand chunks.
+            await asyncio.sleep(0)
     except Exception as error:
         # For some providers, LiteLLM sends the request only when the first chunk is asked for.
         if not has_begun and 400 <= getattr(error, "status_code", 0) < 500:
@@ -123,6 +154,7 @@ async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: 
         raise Interrupted("its stream ended before the reply did.")
     response = litellm.stream_chunk_builder(stream.chunks)
     raw.finishes.add(str(finish).lower())
+    raw.text, raw.reasoning = "".join(texts), "".join(thoughts)
     raw.calls = [call for _, call in calls]
     raw.blocks = RawReply.blocks_of(response.choices[0].message) if response else []
     # These chunks are the provider's own. With no usage in them, LiteLLM guesses one.

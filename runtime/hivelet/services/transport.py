@@ -1,0 +1,184 @@
+"""The one way out of the gateway. It connects to the addresses that were checked, and reads no more than a limit."""
+
+import asyncio
+import socket
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+
+import aiohttp
+import httpx2
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+
+_PIECE_BYTES = 64 * 1024
+_HEADER_BYTES = 64 * 1024
+_CONNECT_SECONDS = 10
+_CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
+
+
+@dataclass(frozen=True)
+class Route:
+    """How a request reaches its host."""
+
+    addresses: tuple[str, ...]
+    """They have passed the allow-list. With a proxy, there are none if the proxy is to resolve the name."""
+    proxy: str | None = None
+
+
+@cache
+def _trust() -> SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class _Resolver(aiohttp.ThreadedResolver):
+    """Answers with the request's checked addresses. Only a proxy's own name is looked up."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if not (checked := _CHECKED.get()):
+            return await super().resolve(host, port, family)
+        families = {each: socket.AF_INET6 if ":" in each else socket.AF_INET for each in checked}
+        return [
+            ResolveResult(hostname=host, host=each, port=port, family=kind, proto=0, flags=socket.AI_NUMERICHOST)
+            for each, kind in families.items()
+        ]
+
+
+def new_pool() -> aiohttp.ClientSession:
+    """It must serve one namespace only, since an open connection is found again by its host's name."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(resolver=_Resolver(), use_dns_cache=False, limit=0, ssl=_trust()),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=["Content-Type"],
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+    )
+
+
+@contextmanager
+def _errors_of(library: Any) -> Iterator[None]:
+    """Callers tell by the class whether a request may have arrived. No message has the URL, which may hold a key."""
+    try:
+        yield
+    except aiohttp.ConnectionTimeoutError:
+        raise library.ConnectTimeout("No connection could be made in time.") from None
+    except aiohttp.SocketTimeoutError:
+        raise library.ReadTimeout("The reply did not come in time.") from None
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise library.ConnectError(str(error.certificate_error)) from None
+    except aiohttp.ClientConnectorError as error:
+        raise library.ConnectError(f"Cannot connect to {error.host}:{error.port}: {error.os_error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise library.ConnectError(f"The proxy answered with status {error.status}.") from None
+    except aiohttp.InvalidURL:
+        raise library.ConnectError("The address is not valid.") from None
+    except aiohttp.ClientResponseError:
+        raise library.RemoteProtocolError("The reply is not valid HTTP.") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise library.ReadError(f"The connection broke ({type(error).__name__}).") from None
+
+
+@cache
+def _stream_class(library: Any) -> Callable[..., Any]:
+    class Stream(library.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, pieces: AsyncGenerator[bytes], reply: aiohttp.ClientResponse) -> None:
+            self._pieces, self._reply = pieces, reply
+
+        def __aiter__(self) -> AsyncGenerator[bytes]:
+            return self._pieces
+
+        async def aclose(self) -> None:
+            # This hangs up unless the reply has ended.
+            self._reply.release()
+
+    return Stream
+
+
+class Transport(httpx2.AsyncBaseTransport):
+    """For a client of `httpx2`, or of `httpx`, which some of LiteLLM's providers use."""
+
+    def __init__(
+        self,
+        route: Callable[[str], Awaitable[Route]],
+        sender: str,
+        *,
+        limit: int = limits.REPLY_BYTES,
+        pool: aiohttp.ClientSession | None = None,
+    ) -> None:
+        """`sender` names the other side in an error. Without a `pool`, it has connections of its own."""
+        self._route, self._sender, self._limit = route, sender, limit
+        self._pool, self._owns_pool = pool or new_pool(), pool is None
+        self.fault: HiveletError | None = None
+        """Why it refused a request or a reply. The libraries above it wrap such an error, or drop it."""
+
+    def _too_large(self, reply: aiohttp.ClientResponse, limit: int) -> HiveletError:
+        reply.close()
+        message = f"{self._sender} sent a reply of over {limits.mib(limit)}."
+        self.fault = HiveletError(Reason.TOO_LARGE, message)
+        return self.fault
+
+    async def _pieces(self, reply: aiohttp.ClientResponse, limit: int, library: Any) -> AsyncGenerator[bytes]:
+        """They are counted after decompression, which aiohttp does as they are read."""
+        size = 0
+        with _errors_of(library):
+            async for piece in reply.content.iter_chunked(_PIECE_BYTES):
+                if (size := size + len(piece)) > limit:
+                    raise self._too_large(reply, limit)
+                yield piece
+                if len(piece) == _PIECE_BYTES:
+                    # Reading from a full buffer never lets another task run.
+                    await asyncio.sleep(0)
+
+    async def send(self, request: Any, library: Any) -> Any:
+        # An MCP client resumes a stream that broke off, and would read the same reply again.
+        if self.fault and self.fault.reason == Reason.TOO_LARGE and request.method == "GET":
+            raise self.fault
+        try:
+            route = await self._route(str(request.url))
+        except HiveletError as error:
+            self.fault = error
+            raise
+        url, seconds = URL(str(request.url), encoded=True), request.extensions.get("timeout", {}).get("read")
+        if route.proxy and route.addresses:
+            url = url.with_host(route.addresses[0])
+        # aiohttp names the encodings that it can read, and the body goes in one piece.
+        headers = [(name.decode(), value.decode(request.headers.encoding)) for name, value in request.headers.raw]
+        headers = [each for each in headers if each[0].lower() not in ("accept-encoding", "transfer-encoding")]
+        checked = _CHECKED.set(() if route.proxy else route.addresses)
+        try:
+            with _errors_of(library):
+                reply = await self._pool.request(
+                    request.method,
+                    url,
+                    headers=headers,
+                    data=request.content or None,
+                    allow_redirects=False,
+                    proxy=route.proxy,
+                    timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=seconds),
+                )
+        finally:
+            _CHECKED.reset(checked)
+        limit = self._limit if reply.ok else min(self._limit, limits.REPLY_BYTES)
+        if (reply.content_length or 0) > limit:
+            raise self._too_large(reply, limit)
+        kept = [each for each in reply.raw_headers if each[0].lower() not in (b"content-encoding", b"content-length")]
+        stream = _stream_class(library)(self._pieces(reply, limit, library), reply)
+        return library.Response(reply.status, headers=kept, stream=stream, request=request)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        await request.aread()
+        response: httpx2.Response = await self.send(request, httpx2)
+        return response
+
+    async def aclose(self) -> None:
+        if self._owns_pool:
+            await self._pool.close()

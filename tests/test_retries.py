@@ -44,8 +44,8 @@ async def main(ctx):
 """
 
 
-async def retried(hive, run, by=TESTER):
-    again = await retry_of(hive.started.engine, "default", await hive.view(run.id), uuid.uuid4().hex, by)
+async def retried(hive, run, by=TESTER, confirmed=()):
+    again = await retry_of(hive.started.engine, "default", await hive.view(run.id), uuid.uuid4().hex, by, confirmed)
     await hive.runs.submit(again)
     return await hive.result(again.id)
 

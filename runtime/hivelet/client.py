@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 import uuid
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,6 +25,9 @@ from hivelet.errors import HiveletError, Reason, TaskFailed
 from hivelet.link.commands import SESSION_HEADER
 from hivelet.link.updates import Update
 from hivelet.values import Json, as_input, as_json
+
+_RESEND_AFTER_SECONDS = (0.2, 1, 2, 4, 8)
+_STEADY_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,11 @@ def _within(session: Session | str | None) -> ClientCallContext | None:
 
 
 def _request(
-    input: Any, files: Mapping[str, bytes] | None, urls: Mapping[str, str] | None = None, **metadata: str | None
+    input: Any,
+    files: Mapping[str, bytes] | None,
+    urls: Mapping[str, str] | None = None,
+    id: str | None = None,
+    **metadata: str | None,
 ) -> a2a.SendMessageRequest:
     given = as_input(input)
     try:
@@ -98,7 +106,7 @@ def _request(
             **{name: bytes(memoryview(content)) for name, content in (files or {}).items()},
             **(urls or {}),
         }
-        message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, sent))
+        message = a2a.Message(message_id=id or uuid.uuid4().hex, role=a2a.ROLE_USER, parts=parts.parts_of(given, sent))
         message.metadata.update({name: value for name, value in metadata.items() if value})
     except (TypeError, ValueError, OverflowError) as error:
         raise HiveletError(Reason.INVALID_INPUT, f"A2A cannot carry the input or a file: {error}.") from None
@@ -127,6 +135,12 @@ def _our_errors() -> Iterator[None]:
         ) from None
 
 
+def _was_never_sent(error: BaseException | None) -> bool:
+    while error and not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 class Client:
     """Use it with `async with`. All that goes wrong is a `HiveletError`."""
 
@@ -153,9 +167,27 @@ class Client:
         return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._a2a)).create(card)
 
     async def _send(self, agent: str, request: a2a.SendMessageRequest, session: Session | str | None = None) -> Run:
-        with _our_errors():
-            (reply,) = [each async for each in self._at(agent).send_message(request, context=_within(session))]
-        return _run(agent, reply.task)
+        """The gateway knows a message by its id, so one whose reply was lost is sent again."""
+        failures = 0
+        while True:
+            begun = time.monotonic()
+            try:
+                with _our_errors():
+                    (reply,) = [each async for each in self._at(agent).send_message(request, context=_within(session))]
+                return _run(agent, reply.task)
+            except HiveletError as error:
+                if error.reason != Reason.UNAVAILABLE or (not failures and _was_never_sent(error)):
+                    raise
+                # A long run may outlast several gateways.
+                failures = 1 if time.monotonic() - begun > _STEADY_SECONDS else failures + 1
+                if failures > len(_RESEND_AFTER_SECONDS):
+                    fix = (
+                        f"The run may have started. To be safe, send it again with `id={request.message.message_id!r}`."
+                    )
+                    raise (
+                        error if request.message.task_id else HiveletError(error.reason, f"{error.message} {fix}")
+                    ) from None
+            await asyncio.sleep(_RESEND_AFTER_SECONDS[failures - 1])
 
     async def _upload(self, agent: str, file: Path) -> str:
         try:
@@ -188,12 +220,16 @@ class Client:
         user: str | None = None,
         session: Session | str | None = None,
         wait: bool = True,
+        id: str | None = None,
     ) -> Run:
-        """Starts a run and, with `wait`, gives it once it has ended or has a question. A `Path` is streamed."""
+        """Starts a run and, with `wait`, gives it once it has ended or has a question. A `Path` is streamed.
+
+        The same request with the same `id` gives the same run.
+        """
         given = (files or {}).items()
         urls = {name: await self._upload(agent, file) for name, file in given if isinstance(file, Path)}
         request = _request(
-            input, {name: file for name, file in given if not isinstance(file, Path)}, urls, task=task, user=user
+            input, {name: file for name, file in given if not isinstance(file, Path)}, urls, id, task=task, user=user
         )
         request.configuration.return_immediately = not wait
         return await self._send(agent, request, session)
@@ -206,9 +242,10 @@ class Client:
         task: str | None = None,
         user: str | None = None,
         session: Session | str | None = None,
+        id: str | None = None,
     ) -> Any:
         """Gives the result. A run that does not complete raises `TaskFailed`."""
-        return _result(await self.send(agent, input, task=task, user=user, session=session))
+        return _result(await self.send(agent, input, task=task, user=user, session=session, id=id))
 
     async def stream(
         self,
@@ -218,17 +255,18 @@ class Client:
         task: str | None = None,
         user: str | None = None,
         session: Session | str | None = None,
+        id: str | None = None,
     ) -> AsyncIterator[Update]:
         """Like `call`, with the progress and tokens on the way."""
         whole = a2a.Task()
         with _our_errors():
             async for event in self._at(agent, streaming=True).send_message(
-                _request(input, None, None, task=task, user=user), context=_within(session)
+                _request(input, None, None, id, task=task, user=user), context=_within(session)
             ):
                 artifact, status = event.artifact_update.artifact, event.status_update.status
                 whole.id = whole.id or event.task.id
                 if artifact.artifact_id == parts.DRAFT:
-                    yield Update("token", artifact.parts[0].text)
+                    yield Update("token", artifact.parts[0].text, begins=not event.artifact_update.append)
                 elif artifact.parts:
                     whole.artifacts.append(artifact)
                 elif status.state != a2a.TASK_STATE_WORKING:
@@ -241,7 +279,7 @@ class Client:
 
     async def answer(self, run: Run, input: Any, *, files: Mapping[str, bytes] | None = None) -> Run:
         """Answers a run's question, with `yes` or `no` for an approval, and waits like `send`."""
-        request = _request(input, files, None, question=run.question_id)
+        request = _request(input, files, None, None, question=run.question_id)
         request.message.task_id = run.id
         return await self._send(run.agent, request)
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from playwright.async_api import expect
 
 from hivelet.testing.model import chunk
-from tests.support.browser import chromium, look, page_at
+from tests.support.browser import look, page_at
 from tests.support.manifests import agent, policy, python, rated, rule, swarm
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -30,12 +30,6 @@ async def main(ctx):
     return await ctx.tool(refund, amount=250, note=ctx.input["text"] + chr(0x202E))
 """
 ASKS = policy(rule("large", "tool", "ask", "tool == 'refund'", approval={"allowRequester": True}))
-
-
-@pytest.fixture(scope="session")
-async def browser():
-    async with chromium() as running:
-        yield running
 
 
 def console(browser, hive, **options):

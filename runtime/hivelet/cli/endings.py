@@ -41,6 +41,7 @@ def summary(story: Story) -> Json:
     own = story.model_dump(
         mode="json", include={"id": True, "state": True, "result": True, "error": {"reason", "message"}}
     )
+    own |= story.model_dump(include={"retry_of", "retried_as"}, exclude_none=True)
     return {**own, "tasks": tasks, "usage": story.usage.model_dump()}
 
 

@@ -16,7 +16,7 @@ from hivelet.cli.gateway_flags import query_of
 from hivelet.cli.remote import Remote
 from hivelet.cli.text import cost, duration, note, print_json, printable, short, table, tell
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.link.stories import Printed, Story, TaskRow, TaskStory
+from hivelet.link.stories import Printed, RunRow, Story, TaskRow, TaskStory
 from hivelet.values import Json
 
 _CAUSES, _LAST_LINES, _RESULT_CHARACTERS = 3, 15, 2_000
@@ -31,6 +31,10 @@ def _section(title: str, text: str) -> None:
         typer.echo(printable(f"\n{title}\n{textwrap.indent(printable(text).rstrip(), '  ')}"))
 
 
+def _state(run: RunRow) -> str:
+    return f"{run.state} {run.reason or ''}" + (f", retried as {short(run.retried_as)}" if run.retried_as else "")
+
+
 def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_json: bool) -> None:
     runs = following.listed(remote, most, to=to, state=state)
     if not runs:
@@ -41,7 +45,7 @@ def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_j
     else:
         rows = [
             [
-                *(short(run.id), _clock(run.created), run.to, f"{run.state} {run.reason or ''}"),
+                *(short(run.id), _clock(run.created), run.to, _state(run)),
                 *(
                     duration((run.ended or time.time()) - run.created),
                     cost(run.usage.tokens, run.usage.usd),
@@ -127,6 +131,7 @@ def show(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
     if as_json:
         return print_json(story.model_dump(mode="json", exclude={"news", "logged", "now"}))
     again = f" It retries {short(story.retry_of)}." if story.retry_of else ""
+    again += f" It was retried as {short(story.retried_as)}." if story.retried_as else ""
     typer.echo(printable(f"Run {story.id}: {story.state}\nSent by {story.caller} at {_clock(story.created)}.{again}"))
     _section("Request", story.title)
     _section("Route", f"{story.route.to or story.route.by}: {story.route.why}" if story.route else "")
@@ -143,7 +148,10 @@ def show(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
     if story.error:
         _section("Error", f"{story.error.reason}: {story.error.message}")
         _explain(remote, story)
-        note(f"\nOnce that is mended: hivelet runs retry {short(story.id)}{remote.flags}")
+        if story.retried_as:
+            note(f"\nFor its retry: hivelet runs show {short(story.retried_as)}{remote.flags}")
+        else:
+            note(f"\nOnce that is mended: hivelet runs retry {short(story.id)}{remote.flags}")
     return None
 
 

@@ -156,9 +156,20 @@ def files(
 
 @runs.command()
 @remotely
-def retry(where: Where, run: Run, out: Out = None, wait: Wait = True, json: Json = False) -> None:
+def retry(
+    where: Where,
+    run: Run,
+    confirm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Accepts one risk that the retry names, such as a second call."),
+    ] = None,
+    out: Out = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
     """Start a failed or canceled run again. What it had finished is not done twice."""
-    from hivelet.cli.following import path_of, resolve
+    from hivelet.cli.following import resolve
+    from hivelet.cli.sending import retried
 
     remote = where.connect()
-    _started(remote, remote.request("POST", f"{path_of(resolve(remote, run))}/retry"), wait, out, json)
+    _started(remote, retried(remote, resolve(remote, run), confirm or [], json), wait, out, json)

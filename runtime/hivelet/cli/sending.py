@@ -1,6 +1,7 @@
 """`hivelet send` and `hivelet chat`."""
 
 import sys
+import time
 import uuid
 from base64 import b64encode
 from collections import deque
@@ -23,8 +24,10 @@ from hivelet.cli.text import cost, note, print_json, printable, short
 from hivelet.documents import parse_documents, read_value
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link.commands import Member, OpenQuestion, Overview, Words
-from hivelet.link.stories import Story
+from hivelet.link.stories import RetryReply, Story
 from hivelet.values import Json, as_json
+
+_RESEND_AFTER_SECONDS = (0.2, 1, 2, 4)
 
 
 def input_of(text: str | None, given: str | None) -> dict[str, Json]:
@@ -56,6 +59,23 @@ def member(remote: Remote, name: str | None) -> Member:
     return members[fitting[0]]
 
 
+def _resending(remote: Remote, path: str, body: Json) -> Json:
+    """For a request that has its effect once, however often it arrives. A user's own second try would be a new one."""
+    for pause in _RESEND_AFTER_SECONDS:
+        try:
+            return remote.request("POST", path, body)
+        except HiveletError as error:
+            if error.reason != Reason.UNAVAILABLE:
+                raise
+        time.sleep(pause)
+    try:
+        return remote.request("POST", path, body)
+    except HiveletError as error:
+        if error.reason == Reason.UNAVAILABLE:
+            note(f"The run may have started. See `hivelet runs list{remote.flags}` before you send it again.")
+        raise
+
+
 def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
     files, uploads, room = dict[str, bytes](), dict[str, str](), limits.FILE_BYTES
     try:
@@ -72,7 +92,32 @@ def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], co
         raise unreadable(error) from None
     given = {"id": uuid.uuid4().hex, "to": to, "input": input, "task": task, "context": context, "uploads": uploads}
     encoded = {name: b64encode(content).decode() for name, content in files.items()}
-    return str(remote.request("POST", "/runs", {**given, "files": encoded}))
+    return str(_resending(remote, "/runs", {**given, "files": encoded}))
+
+
+def retried(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:
+    """Gives the run's one retry. A person is asked about each risk that is not `confirmed`."""
+    while True:
+        reply = RetryReply.model_validate(
+            _resending(remote, f"{following.path_of(run)}/retry", {"confirmed": confirmed})
+        )
+        if reply.id:
+            if not reply.is_new:
+                again = f"hivelet runs retry {short(reply.id)}{remote.flags}"
+                note(f"This run has its retry already, {short(reply.id)}. If that failed too, use `{again}`.")
+            return reply.id
+        confirmed = [*confirmed, *(risk.id for risk in reply.unconfirmed)]
+        if sys.stdin.isatty() and not as_json:
+            if all(typer.confirm(f"{printable(risk.text)} Go on?", err=True) for risk in reply.unconfirmed):
+                continue
+        elif as_json:
+            print_json({"retry_of": run, "unconfirmed": [risk.model_dump() for risk in reply.unconfirmed]})
+        else:
+            for risk in reply.unconfirmed:
+                note(f"{risk.id}  {risk.text}")
+            flags = "".join(f" --confirm {id}" for id in confirmed)
+            note(f"Once you have checked: hivelet runs retry {short(run)}{flags}{remote.flags}")
+        raise SystemExit(Exit.PERSON_NEEDED)
 
 
 def _how_to_answer(remote: Remote, question: OpenQuestion) -> str:
@@ -133,12 +178,17 @@ def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, ans
 
 
 def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
-    draft = ""
+    draft, is_open = "", False
     for story in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
         for news in [] if as_json else story.news:
             if news.kind == "progress":
                 note(f"{chr(10) if draft else ''}... {news.text}")
+            elif news.kind == "drafted":
+                is_open = False
             elif news.kind in ("draft", "token") and news.task == id:
+                if is_open and news.kind == "draft":
+                    note("\n... The reply broke off, and begins again.")
+                is_open = True
                 typer.echo(("\n" if draft and news.kind == "draft" else "") + printable(news.text), nl=False)
                 draft = news.text if news.kind == "draft" else draft + news.text
     if draft:

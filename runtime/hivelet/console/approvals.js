@@ -1,13 +1,25 @@
 // What waits for a person.
-import { api, poll } from "./api.js";
+import { api, pause, poll } from "./api.js";
 import { block, button, clock, empty, h, keyed, link, put, short } from "./dom.js";
 
-export function question({ id, text, run, caller, expires, waits_for, words }) {
+const SETTLING_MS = 800;
+let settled = Promise.resolve();
+
+/** Just after a decision the cards may move, so for a moment no button of theirs takes a click. */
+function hold(buttons) {
+  const own = settled;
+  for (const each of buttons) each.disabled = true;
+  own.then(() => own === settled && document.querySelectorAll(".question button").forEach((each) => (each.disabled = false)));
+}
+
+function question({ id, text, run, caller, expires, waits_for, words }) {
   const actions = h("div", { class: "row" });
   const done = (said) => {
     const status = h("p", { role: "status", tabindex: -1 }, said);
     put(actions, status);
     status.focus();
+    settled = pause(SETTLING_MS);
+    hold(document.querySelectorAll(".question button"));
   };
   const decide = (yes) => async () => {
     const waits = await api(["questions", id], { body: { yes } });
@@ -19,6 +31,7 @@ export function question({ id, text, run, caller, expires, waits_for, words }) {
   }, { class: "primary" });
   const answer = h("input", { "aria-label": "Your answer", placeholder: "Your answer", onkeydown: ({ key }) => key === "Enter" && send.click() });
   put(actions, words ? [answer, send] : [button("Approve", decide(true), { class: "primary" }), button("Deny", decide(false))]);
+  hold(actions.querySelectorAll("button"));
   return h("article", { class: "card question" },
     block(text),
     h("p", { class: "muted" }, "Run ", link(short(run), "runs", run),
@@ -26,18 +39,21 @@ export function question({ id, text, run, caller, expires, waits_for, words }) {
     actions);
 }
 
+/** A card that closes stays until the page is left, so that the next one never slides under a click. */
+export function showQuestions(list, open) {
+  const ids = new Set(open.map((each) => each.id));
+  const shown = [...list.children].map((node) => ({ id: node.dataset.id }));
+  const fresh = open.filter(({ id }) => !shown.some((each) => each.id === id));
+  keyed(list, [...shown, ...fresh], question, (node, { id }) => {
+    if (!ids.has(id) && node.querySelector("button")) put(node.lastChild, h("p", null, "It waits no more."));
+  });
+}
+
 export function approvals({ main, signal }) {
   const [list, none] = [h("div", { class: "stack" }), empty("Nothing waits for you.")];
   put(main, h("h1", null, "Approvals"), list, Object.assign(none, { hidden: true }));
   return poll(signal, async () => {
-    const open = await api(["questions"], { signal });
-    // A card that closes stays until the page is left, so that the next one never slides under a click.
-    const ids = new Set(open.map((each) => each.id));
-    const shown = [...list.children].map((node) => ({ id: node.dataset.id }));
-    const fresh = open.filter(({ id }) => !shown.some((each) => each.id === id));
-    keyed(list, [...shown, ...fresh], question, (node, { id }) => {
-      if (!ids.has(id) && node.querySelector("button")) put(node.lastChild, h("p", null, "It waits no more."));
-    });
+    showQuestions(list, await api(["questions"], { signal }));
     none.hidden = list.children.length > 0;
     return 1000;
   });

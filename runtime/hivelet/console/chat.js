@@ -1,12 +1,15 @@
 // Conversations. The gateway keeps their turns, and this browser the list of them.
 import { api, follow, namespace } from "./api.js";
-import { question } from "./approvals.js";
-import { asText, button, choice, complain, cost, duration, empty, h, keyed, link, patch, plain, put } from "./dom.js";
+import { showQuestions } from "./approvals.js";
+import { asText, button, choice, complain, cost, duration, empty, h, link, patch, plain, put } from "./dom.js";
 import { files, trouble } from "./run.js";
 
 const KEPT_SESSIONS = 30;
 const within = (session) => ({ area: "sessions", headers: { "Hivelet-Session": session.token } });
 const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+// FNV-1a, since `crypto.subtle` is missing on a page without TLS.
+const fingerprint = (value) =>
+  String(new TextEncoder().encode(JSON.stringify(value)).reduce((hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n), 0xcbf29ce484222325n));
 const said = (role, text, ...more) => h("div", { class: `turn ${role}` }, h("p", null, plain(text)), more);
 
 /** Fills one reply as its run goes on. */
@@ -22,7 +25,7 @@ function reply(id, signal, scroll) {
     const spent = story.ended && [duration(story.ended - story.created), cost(story.usage)].filter(Boolean).join(" · ");
     scroll(() => {
       put(text, plain(story.result === null ? draft : asText(story.result)));
-      keyed(questions, story.questions, question);
+      showQuestions(questions, story.questions);
       patch(rest, [story.state, story.holdup], () => [trouble(story), files(story)]);
       put(status, spent || (story.questions.length ? "Waiting." : plain(progress)), " · ", link("See the run", "runs", id));
     });
@@ -107,11 +110,14 @@ export async function chat({ main, signal, overview, id }) {
         session = { token, contextId, title: text.slice(0, 60) || "Files" };
         put(log);
       }
-      const run = await api(["runs"], { body: { id: newId(), to: to.name, input: { text }, context: session.contextId, uploads }, signal: own });
+      // Until its run is known, a message keeps its id, also over a reload. So to send it again starts no second run.
+      const content = fingerprint([text, ...[...attached.files].map(({ name, size, lastModified }) => [name, size, lastModified])]);
+      if (session.unsure?.content !== content) note({ unsure: { id: newId(), content } });
+      const run = await api(["runs"], { body: { id: session.unsure.id, to: to.name, input: { text }, context: session.contextId, uploads }, signal: own });
       // Only now: until the run is accepted, what was typed stays.
       if (message.value === text) message.value = "";
       attached.value = "";
-      note({ running: { id: run, text: text.slice(0, 2000) } });
+      note({ unsure: null, running: { id: run, text: text.slice(0, 2000) } });
       showSessions();
       log.append(said("user", text, Object.keys(uploads).map((name) => h("small", null, plain(name)))));
       log.scrollTop = log.scrollHeight;

@@ -89,10 +89,11 @@ export function complain(error) {
   if (error.name !== "AbortError") put(document.getElementById("alert"), error.message);
 }
 
-/** A click does not count again until the last one's work is done. */
-export function button(label, work, properties) {
-  const onclick = async ({ currentTarget: node }) => {
-    if (node.ariaBusy) return;
+/** A click does not count again until the last one's work is done. Nor does the second of a double click, which may
+ * land on a button that has taken the first one's place, unless that is harmless and the button `repeats`. */
+export function button(label, work, { repeats, ...properties } = {}) {
+  const onclick = async ({ currentTarget: node, detail }) => {
+    if (node.ariaBusy || (detail > 1 && !repeats)) return;
     node.ariaBusy = "true";
     put(document.getElementById("alert"));
     await Promise.resolve(work()).catch(complain);

@@ -1,8 +1,8 @@
 // One run, live.
 import { api, download, follow } from "./api.js";
-import { question } from "./approvals.js";
+import { showQuestions } from "./approvals.js";
 import { graph, timeline } from "./diagrams.js";
-import { asText, badge, block, button, clock, cost, duration, h, keyed, link, patch, plain, put, section, short } from "./dom.js";
+import { asText, badge, block, button, clock, cost, duration, h, link, patch, plain, put, section, short } from "./dom.js";
 import { facts, inside, insideOf } from "./task.js";
 
 const RESULT_CHARACTERS = 20000;
@@ -12,12 +12,17 @@ export const files = (story) =>
 
 export const trouble = ({ error, holdup }) => (error ?? holdup) && block(`${(error ?? holdup).reason}: ${(error ?? holdup).message}`, "error");
 
+async function retry(story, confirmed = []) {
+  const { id, unconfirmed } = await api(["runs", story.id, "retry"], { body: { confirmed } });
+  if (id) location.hash = `#/runs/${id}`;
+  else if (unconfirmed.every(({ text }) => confirm(`${plain(text)} Go on?`))) await retry(story, [...confirmed, ...unconfirmed.map((each) => each.id)]);
+}
+
 function head(story) {
-  const retry = async () => (location.hash = `#/runs/${await api(["runs", story.id, "retry"], { method: "POST" })}`);
   const cancel = () => confirm("Cancel this run?") && api(["cancel"], { body: { runs: [story.id], to: null } });
   return [
     h("h1", null, plain(story.title) || story.to, " ", badge(story.state)),
-    story.open ? button("Cancel", cancel) : story.error && button("Retry", retry, { class: "primary" }),
+    story.open ? button("Cancel", cancel) : story.error && !story.retried_as && button("Retry", () => retry(story), { class: "primary" }),
   ];
 }
 
@@ -25,6 +30,7 @@ const about = (story) => [
   `Run ${short(story.id)}, sent to ${story.to} by ${story.caller}, ${clock(story.created * 1000)}. `,
   [duration((story.ended ?? story.now) - story.created), `${story.tasks.length} task${story.tasks[1] ? "s" : ""}`, cost(story.usage)].filter(Boolean).join(" · "),
   story.retry_of && [". It retries ", link(short(story.retry_of), "runs", story.retry_of)],
+  story.retried_as && [". It was retried as ", link(short(story.retried_as), "runs", story.retried_as)],
   story.route && [h("br"), `Route: ${plain(story.route.why)}`],
 ];
 
@@ -77,7 +83,7 @@ export function run({ main, signal, id }) {
     patch(title, [story.state, story.open], () => head(story));
     put(summary, about(story));
     patch(fault, [story.error, story.holdup], () => trouble(story));
-    keyed(questions, story.questions, question);
+    showQuestions(questions, story.questions);
     patch(end, story.state, () => ending(story));
     draw();
   });

@@ -10,7 +10,7 @@ const row = (run) =>
     link(short(run.id), "runs", run.id),
     plain(run.title),
     run.to,
-    [badge(run.state), run.reason && ` ${run.reason}`],
+    [badge(run.state), run.reason && ` ${run.reason}`, run.retried_as && [", ", link("retried", "runs", run.retried_as)]],
     clock(run.created * 1000),
     run.ended && duration(run.ended - run.created),
     cost(run.usage),
@@ -34,8 +34,8 @@ export function runs({ main, signal, overview }) {
   }
 
   const filter = (name) => (event) => show([], (wanted[name] = event.target.value));
-  const newer = button("Newer", () => show(starts.slice(0, -1)), { disabled: true });
-  const older = button("Older", () => show([...starts, next]), { disabled: true });
+  const newer = button("Newer", () => show(starts.slice(0, -1)), { disabled: true, repeats: true });
+  const older = button("Older", () => show([...starts, next]), { disabled: true, repeats: true });
   put(main,
     h("div", { class: "row" }, h("h1", null, "Runs"),
       choice("To", ["", ...overview.members.map((each) => each.name)], filter("to")),

@@ -10,10 +10,10 @@ from functools import partial
 
 from hivelet import tokens
 from hivelet.engine.choosing import choice_for
-from hivelet.engine.core import OUTAGES
+from hivelet.engine.drafts import Drafts
 from hivelet.engine.fallback import LONGEST_WAIT_SECONDS, Course
 from hivelet.engine.gate import Gate, Refused
-from hivelet.engine.outside import InFlight, Models, Prepared, Prompt, Tried, patiently, unless_ended
+from hivelet.engine.outside import InFlight, Models, Prompt, Tried, patiently, unless_ended
 from hivelet.engine.prompts import Gathered, gather
 from hivelet.engine.reinforcement import reinforced
 from hivelet.engine.standings import model_id
@@ -31,8 +31,6 @@ from hivelet.store.tasks import Replied
 _SETTLING_SECONDS = 45
 _LEAST_DEFAULT_TOKENS = 4_096
 """A default `max_tokens` shrinks to this, where the budget has no more."""
-_TOKEN_SECONDS = 0.03
-"""Tokens that come within this time share one write."""
 
 
 def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
@@ -59,36 +57,6 @@ def _text(prompt: Prompt) -> str:
     return "\n\n".join(filter(None, [*texts, *(part.text for each in prompt.messages for part in each.reasoning)]))
 
 
-async def _make(gate: Gate, stream: bool, call: Prepared) -> Tried:
-    voice = gate.position.voice
-    if not (stream and voice):
-        return await call.attempt(None)
-    pieces: list[str] = []
-    stirred = asyncio.Event()
-
-    def hear(piece: str) -> None:
-        pieces.append(piece)
-        stirred.set()
-
-    making = asyncio.create_task(call.attempt(hear))
-    making.add_done_callback(lambda _: stirred.set())
-    kind = "draft"
-    try:
-        while pieces or not making.done():
-            await stirred.wait()
-            stirred.clear()
-            if text := "".join(pieces):
-                pieces.clear()
-                # The journal gets the whole reply, so a piece that is lost loses nothing.
-                with suppress(*OUTAGES):
-                    await gate.engine.tasks.tell(gate.worker.tenant, gate.effect.lease.task, voice, kind, text)
-                kind = "token"
-                await asyncio.wait([making], timeout=_TOKEN_SECONDS)
-        return making.result()
-    finally:
-        making.cancel()
-
-
 @dataclass(frozen=True)
 class _Pause:
     seconds: float
@@ -110,6 +78,7 @@ class ModelCalls:
     def __init__(self, models: Models, in_flight: InFlight) -> None:
         self._models = models
         self._in_flight = in_flight
+        self._drafts = Drafts()
 
     async def complete(self, gate: Gate, request: Complete, afresh: Callable[[], Awaitable[Gate | Outcome]]) -> Outcome:
         """`afresh` gives a new gate, or the answer if another gateway has recorded one."""
@@ -189,9 +158,10 @@ class ModelCalls:
         }
         detour = " ".join(filter(None, [course.detour(ranked, name), shaped.note])) or None
         outcome = Outcome(value=reply.model_dump(mode="json"))
-        return await self._conclude(
-            gate, request, outcome, Replied(name, ids[name], sums, detour, [*gathered.gaps, *notes])
-        )
+        replied = Replied(name, ids[name], sums, detour, [*gathered.gaps, *notes])
+        outcome = await self._conclude(gate, request, outcome, replied)
+        await self._drafts.close(gate, tried)
+        return outcome
 
     async def _conclude(
         self, gate: Gate, request: Complete, outcome: Outcome, replied: Replied | None = None
@@ -228,7 +198,8 @@ class ModelCalls:
             return None
         used, begun = None, time.monotonic()
         try:
-            tried = await unless_ended(engine, worker.tenant, request.lease.task, _make(gate, sent.stream, call))
+            making = self._drafts.attempt(gate, call) if sent.stream else call.attempt(None)
+            tried = await unless_ended(engine, worker.tenant, request.lease.task, making)
             used, tried = tried.used, replace(tried, seconds=time.monotonic() - begun)
             engine.telemetry.model_called(gate.position.run, request, sent, profile.model, call.max_tokens, tried)
             return tried, call.notes

@@ -75,6 +75,8 @@ class Tried:
     seconds: float = 0
     adjusted: Adjustments | None = None
     """With these, the same model is worth another try at once."""
+    draft: str = ""
+    """The text that went to whoever follows the task."""
 
 
 @dataclass(frozen=True)

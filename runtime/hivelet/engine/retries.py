@@ -1,19 +1,27 @@
 """A new run in the place of one that did not complete, with what that one had finished."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from hivelet.engine.core import Engine
+from hivelet.engine.retry_risks import risks_of
 from hivelet.engine.runs import RunView, State, Submission
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
-from hivelet.link.records import Earlier, Entry, key_order
+from hivelet.link.records import Brief, Earlier, Entry, Job, key_order
+from hivelet.link.stories import Risk
 from hivelet.store.history import Kept
 from hivelet.store.runs import Retry
 
 # The gateway decides these anew, under today's rules and models.
 _AFRESH = ("adopt", "choose", "observe", "permit", "follow", "track", "progress", "discover")
 _MODEL = ("choose", "complete", "observe")
-_PERSONAL = ("turns", "search")
+_PERSONAL = ("turns", "search", "forget", "ask")
+
+
+class Unconfirmed(HiveletError):
+    def __init__(self, risks: list[Risk]) -> None:
+        super().__init__(Reason.OUTCOME_UNKNOWN, " ".join(each.text for each in risks))
+        self.risks = risks
 
 
 def _cannot_follow(key: str, other: str) -> bool:
@@ -56,8 +64,32 @@ def _joined(before: Earlier, kept: Kept) -> Earlier:
     return Earlier(task=before.task, journal=journal, workspace=before.workspace | kept.workspace)
 
 
-async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: Origin) -> Submission:
-    """Of a view with its tasks."""
+async def _is_personal(engine: Engine, tenant: str, view: RunView, job: Job, brief: Brief) -> bool:
+    """Whether any task has had its caller's memories, session values or conversation.
+
+    A task that has completed counts too. What it read may be in its result, its files, its events or working memory.
+    """
+    history = engine.history
+    if (brief.chat and job.input.get("history")) or (
+        view.retry_of and await history.took_over_personal(tenant, view.id)
+    ):
+        return True
+    has_values = brief.conversation and brief.conversation.follows
+    for task in view.tasks:
+        for key, header in (await history.headers(tenant, task.id)).items():
+            if header.kind in _PERSONAL or (has_values and header.kind == "a2a"):
+                return True
+            # The journal does not tell a session's value from one of working memory. A missing one has no version.
+            read = has_values and header.kind == "read" and await history.answer(tenant, task.id, key)
+            if read and read.value and read.value[1]:
+                return True
+    return False
+
+
+async def retry_of(
+    engine: Engine, tenant: str, view: RunView, id: str, caller: Origin, confirmed: Collection[str] = ()
+) -> Submission:
+    """Of a view with its tasks. Submitting it does nothing if the run has a retry by then."""
     if view.state is State.COMPLETED or view.open:
         fix = "Send it anew." if view.state is State.COMPLETED else "Wait for its end, or cancel it."
         raise HiveletError(Reason.INVALID_INPUT, f"Only a run that has ended without completing is retried. {fix}")
@@ -67,24 +99,27 @@ async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: 
         raise HiveletError(Reason.INVALID_INPUT, f"This run is {'an event' if job.event else 'a measurement'}. {fix}")
     if view.state is State.REJECTED and not view.title:
         raise HiveletError(Reason.INVALID_INPUT, "What a rule denies is not kept. Send it anew.")
+    # A user and a conversation are their caller's alone.
+    same, brief = caller.name == view.caller, await engine.tasks.brief(tenant, view.id)
+    if (personal := await _is_personal(engine, tenant, view, job, brief)) and not same:
+        message = f"It has read the conversation or the memories of `{view.caller}`, who alone may retry it."
+        raise HiveletError(Reason.DENIED, message)
+    risks = list[Risk]()
     earlier, paths = dict(await engine.history.earlier(tenant, view.id)), view.paths()
     for task in view.tasks:
         if task.id in paths and task.attempts and task.state is not State.COMPLETED:
             kept = await engine.history.task(tenant, task.id)
+            risks += risks_of(task, kept.journal, await engine.tasks.brief(tenant, task.id))
             before, identity = earlier.pop(paths[task.id], None), Earlier.identity(task.seat, kept.job)
             before = before if before and before.task == identity else Earlier(task=identity)
             if (joined := _joined(before, kept)).journal:
                 earlier[paths[task.id]] = joined
-    # A user and a conversation are their caller's alone.
-    same = caller.name == view.caller
-    if not same and any(entry.header.kind in _PERSONAL for each in earlier.values() for entry in each.journal.values()):
-        message = f"It has read the conversation or the memories of `{view.caller}`, who alone may retry it."
-        raise HiveletError(Reason.DENIED, message)
+    if unconfirmed := [each for each in risks if each.id not in confirmed]:
+        raise Unconfirmed(unconfirmed)
     files = [file for each in earlier.values() for file in each.workspace.values() if file]
     outcomes = (entry.outcome for each in earlier.values() for entry in each.journal.values() if entry.outcome)
     files += [file for outcome in outcomes for file in outcome.files.values()]
     stored = {path: each.model_dump_json(exclude_defaults=True) for path, each in earlier.items()}
-    brief = await engine.tasks.brief(tenant, view.id)
     return Submission(
         id,
         view.target,
@@ -96,5 +131,5 @@ async def retry_of(engine: Engine, tenant: str, view: RunView, id: str, caller: 
         tainted=any(task.tainted for task in view.tasks),
         stream=True,
         chat=brief.chat,
-        retry=Retry(view.id, await engine.history.inputs(tenant, view.id), stored, files),
+        retry=Retry(view.id, await engine.history.inputs(tenant, view.id), stored, files, personal),
     )

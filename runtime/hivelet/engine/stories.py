@@ -61,7 +61,7 @@ class Stories:
             batch, before = await self._history.started(self._tenant, before or NEVER)
             for run in batch:
                 row = s.RunRow(
-                    **run.model_dump(include={"id", "caller", "title", "reason"}),
+                    **run.model_dump(include={"id", "caller", "title", "reason", "retry_of", "retried_as"}),
                     to=Seat.parse(run.seat).owner,
                     state=state_of(run.state, asks=bool(run.questions)),
                     created=run.place / 1e6,
@@ -110,7 +110,7 @@ class Stories:
         questions = [await self._approvals.find(question.id) for question in view.questions]
         return s.Story(
             **tasks[0].model_dump(include={"id", "state", "created", "ended", "usage"}),
-            **view.model_dump(include={"caller", "title", "holdup", "route", "retry_of", "logged"}),
+            **view.model_dump(include={"caller", "title", "holdup", "route", "retry_of", "retried_as", "logged"}),
             to=view.target,
             reason=error.reason if error else None,
             now=time.time(),
@@ -123,7 +123,7 @@ class Stories:
             news=[
                 s.News(task=each.task, kind=each.kind, text=each.text)
                 for each in updates
-                if each.task == view.id or each.kind not in ("draft", "token")
+                if each.task == view.id or each.kind not in ("draft", "token", "drafted")
             ],
         )
 

@@ -21,6 +21,7 @@ from hivelet.values import Json, as_json, as_text
 
 _REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
 SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
+IDEMPOTENT = "idempotent"
 
 
 def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
@@ -42,7 +43,9 @@ class ToolCalls:
     async def permit(self, gate: Gate, request: Permit) -> Outcome:
         record, own = await gate.clear(_granted(gate, request)), request.own
         if own and (own.untrusted or not own.idempotent):
-            return await gate.engine.tasks.record(gate.worker, request, Outcome(), taints=own.untrusted, audit=record)
+            # A retry tells by this value whether the call may be repeated.
+            outcome = Outcome(value=IDEMPOTENT if own.idempotent else None)
+            return await gate.engine.tasks.record(gate.worker, request, outcome, taints=own.untrusted, audit=record)
         # This yes is not journaled: a replay asks again, under the rules of its own time.
         await gate.engine.tasks.permit(gate.worker, request, record)
         return Outcome()

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
@@ -17,12 +18,13 @@ from starlette.routing import Route
 from hivelet import limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import OUTAGES
+from hivelet.engine.drafts import AppendOnly
 from hivelet.engine.runs import Runs, RunView, Submission
 from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.gateway.doors import Platform, json_body
 from hivelet.gateway.failures import explained
 from hivelet.gateway.identity import Visitor
-from hivelet.values import Json, as_text
+from hivelet.values import Json, as_text, digest
 
 _ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
 _USER_HEADER, _USER_CHARACTERS = "X-OpenWebUI-User-Id", 256
@@ -71,7 +73,38 @@ def _text(view: RunView) -> str:
     return f"{question.text}{waits}\n\n[//]: # (hivelet {view.id} {question.id})"
 
 
-async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat, user: str) -> tuple[str, int]:
+class _Resends:
+    """Gives a request that is sent again the run that it started the first time.
+
+    OpenAI's clients resend after a timeout or a broken connection. They give a request no id, but count its tries.
+    """
+
+    def __init__(self, platform: Platform, visitor: Visitor, request: Request, chat: _Chat, user: str) -> None:
+        self._store, self._tenant, self._request = platform.engine.runs, visitor.catalog.tenant, request
+        self._key = request.headers.get("Idempotency-Key")
+        self._tries = None if self._key else request.headers.get("X-Stainless-Retry-Count")
+        self._content = digest(visitor.caller.origin.name, user, chat.model_dump())
+
+    async def run_id(self) -> str:
+        if self._key:
+            return digest(self._content, self._key)
+        if self._tries not in (None, "0") and (id := await self._store.resent(self._tenant, self._content)):
+            return id
+        id = uuid.uuid4().hex
+        if self._tries:
+            await self._store.await_resend(self._tenant, self._content, id)
+        return id
+
+    async def answered(self) -> None:
+        """Soon after this, the same words are a new request, even if their first try never arrives."""
+        if self._tries and not await self._request.is_disconnected():
+            with suppress(*OUTAGES):
+                await self._store.answered(self._tenant, self._content)
+
+
+async def _begin(
+    platform: Platform, visitor: Visitor, name: str, chat: _Chat, user: str, resends: _Resends
+) -> tuple[str, int]:
     """Starts a run or, if this chat's last reply was a question, goes on with that one."""
     *history, last = (message.plain() for message in chat.messages)
     if last["role"] != "user":
@@ -90,11 +123,8 @@ async def _begin(platform: Platform, visitor: Visitor, name: str, chat: _Chat, u
         await Approvals(platform.engine, visitor.catalog).resume(view, asked[2], last["content"])
         return view.id, view.logged
     input = {"text": last["content"], **({"history": history} if history else {})}
-    await runs.submit(
-        Submission(
-            id := uuid.uuid4().hex, name, caller, input, stream=bool(chat.stream), chat=True, brings_history=True
-        )
-    )
+    id = await resends.run_id()
+    await runs.submit(Submission(id, name, caller, input, stream=bool(chat.stream), chat=True, brings_history=True))
     return id, 0
 
 
@@ -112,7 +142,8 @@ async def _complete(platform: Platform, request: Request) -> Response:
     user = named.strip() or chat.user or ""
     if len(user) > _USER_CHARACTERS:
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
-    id, after = await _begin(platform, visitor, name, chat, user)
+    resends = _Resends(platform, visitor, request, chat, user)
+    id, after = await _begin(platform, visitor, name, chat, user, resends)
     runs, head = (
         Runs(platform.engine, visitor.catalog),
         {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model},
@@ -124,22 +155,23 @@ async def _complete(platform: Platform, request: Request) -> Response:
 
     async def chunks() -> AsyncIterator[str]:
         yield chunk({"role": "assistant", "content": ""})
-        draft = ""
+        text = AppendOnly()
         try:
             async for updates, view in runs.follow(id, after=after):
-                for update in (each for each in updates if each.task == id and each.kind in ("draft", "token")):
-                    gap = "\n\n" if draft and update.kind == "draft" else ""
-                    draft = (draft if update.kind == "token" else "") + update.text
-                    yield chunk({"content": gap + update.text})
+                for update in updates:
+                    if update.task == id and (new := text.add(update)):
+                        yield chunk({"content": new})
                 if view.halted:
                     break
             if view.outcome and (error := view.outcome.error):
                 yield json.dumps(_error(error.reason, error.message))
                 return
-            text = _text(view)
-            rest = text.removeprefix(draft) if text.startswith(draft) else f"\n\n{text}"
+            rest = text.rest(_text(view))
         except (HiveletError, *OUTAGES) as error:
-            yield json.dumps(_error(*explained(error)[1:]))
+            _, reason, message = explained(error)
+            # The usual advice, to send it again, would run the agent twice.
+            message = "The store does not answer." if isinstance(error, OUTAGES) else message
+            yield json.dumps(_error(reason, f"{message} The run goes on: `hivelet runs watch {id}` has its result."))
             return
         yield chunk({"content": rest} if rest else {}, "stop")
         if (chat.stream_options or {}).get("include_usage"):
@@ -147,8 +179,10 @@ async def _complete(platform: Platform, request: Request) -> Response:
         yield "[DONE]"
 
     if chat.stream:
+        await resends.answered()
         return EventSourceResponse(chunks(), sep="\n")
     view = await runs.until_halted(id)
+    await resends.answered()
     if view.outcome and (failure := view.outcome.error):
         # The official client would run the agent again.
         status = _CALLERS_FAULT.get(failure.reason, 500)

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from hivelet import __version__
-from hivelet.engine.retries import retry_of
+from hivelet.engine.retries import Unconfirmed, retry_of
 from hivelet.engine.runs import Runs, RunView, Submission, TaskView, unknown_run
 from hivelet.engine.stories import Stories
 from hivelet.errors import HiveletError, Reason
@@ -126,14 +126,24 @@ def routes(platform: Platform) -> list[Route]:
         after = number_in(request, "after") or 0
         return await Stories(engine, visitor.catalog).printed(await readable(visitor, tasks), after)
 
-    async def retry(request: Request, visitor: Visitor) -> str:
+    async def retry(request: Request, visitor: Visitor) -> s.RetryReply:
+        """A run has one retry. To ask again gives that."""
+        asked = s.RetryRequest.model_validate_json(await request.body() or b"{}")
         view, caller = await viewed(request, visitor), visitor.caller.origin
         await visitor.must(view.target, "call")
         if view.caller != caller.name:
             await visitor.must(view.target, "read")
-        id = uuid.uuid4().hex
-        await Runs(engine, visitor.catalog).submit(await retry_of(engine, visitor.catalog.tenant, view, id, caller))
-        return id
+        runs, id = Runs(engine, visitor.catalog), uuid.uuid4().hex
+        if not view.retried_as:
+            try:
+                await runs.submit(await retry_of(engine, visitor.catalog.tenant, view, id, caller, {*asked.confirmed}))
+            except Unconfirmed as error:
+                return s.RetryReply(unconfirmed=error.risks)
+        # A retry that a rule denies is not linked, so that there can be another.
+        found = await runs.view((await runs.view(view.id)).retried_as or id)
+        if not await visitor.may_have(found.caller, found.target, *READING):
+            raise HiveletError(Reason.INVALID_INPUT, f"`{found.caller}` has retried this run already.")
+        return s.RetryReply(id=found.id, is_new=found.id == id)
 
     return [
         route("GET", "", overview),

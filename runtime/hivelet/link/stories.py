@@ -2,6 +2,9 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
+from hivelet import limits
 from hivelet.link.commands import OpenQuestion
 from hivelet.link.records import Failure, Record, Route
 from hivelet.resources.choice import Choice
@@ -21,6 +24,8 @@ class RunRow(Record):
     created: float
     ended: float | None
     usage: Usage
+    retry_of: str | None
+    retried_as: str | None
 
 
 class RunPage(Record):
@@ -64,7 +69,6 @@ class Story(RunRow):
     error: Failure | None
     holdup: Failure | None
     route: Route | None
-    retry_of: str | None
     files: dict[str, int]
     """Each one's size."""
     tasks: list[TaskRow]
@@ -74,6 +78,25 @@ class Story(RunRow):
     news: list[News]
     logged: int
     """What to ask for as `after`, to hear what is new."""
+
+
+class Risk(Record):
+    """Why a retry could repeat an effect, or leave one out. Its user must confirm that."""
+
+    id: str
+    text: str
+
+
+class RetryRequest(Record):
+    confirmed: list[str] = Field([], max_length=limits.JOURNAL_ENTRIES)
+    """The ids of risks."""
+
+
+class RetryReply(Record):
+    id: str | None = None
+    """The run's one retry. There is none while a risk is unconfirmed."""
+    is_new: bool = False
+    unconfirmed: list[Risk] = []
 
 
 class Step(Record):

@@ -11,3 +11,5 @@ class Update:
     kind: Literal["progress", "token", "result"]
     text: str = ""
     result: Any = None
+    begins: bool = False
+    """Whether this token begins a model's reply. The tokens before it were another reply, or one that broke off."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.records import Earlier, Entry, File, Job, Outcome
+from hivelet.link.records import Earlier, Entry, File, Header, Job, Outcome
 from hivelet.link.stories import Printed
 from hivelet.resources.plan import PlanTask
 from hivelet.store.connection import Database, pairs
@@ -29,6 +29,8 @@ class Started(BaseModel):
     changed_ms: int
     tokens: int | None
     nanos: int | None
+    retry_of: str | None
+    retried_as: str | None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,18 @@ class HistoryStore:
                 if file
             },
         )
+
+    async def headers(self, tenant: str, task: str) -> dict[str, Header]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"headers:{task}"))
+        return {key.decode(): Header.model_validate_json(each) for key, each in stored.items()}
+
+    async def answer(self, tenant: str, task: str, key: str) -> Outcome | None:
+        stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
+        return Outcome.model_validate_json(stored) if stored else None
+
+    async def took_over_personal(self, tenant: str, retry: str) -> bool:
+        """A retry that does not say is taken to have."""
+        return bool(await self._database.redis.hget(self._database.key(tenant, f"task:{retry}"), "personal") != b"0")
 
     async def printed(self, tenant: str, tasks: Sequence[str]) -> list[Printed]:
         redis, key = self._database.redis, self._database.key

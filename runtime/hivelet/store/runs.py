@@ -23,6 +23,7 @@ from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
 _TITLE_CHARACTERS = 120
+_RESEND_SECONDS, _ANSWERED_SECONDS = 3_600, 15
 
 
 class State(StrEnum):
@@ -89,6 +90,8 @@ class Retry:
     """By the journal keys down to each task, its `Earlier` as JSON."""
     files: list[File]
     """Those that `earlier` names."""
+    personal: bool
+    """Whether any of this may hold its caller's memories or conversation."""
 
 
 class TaskView(BaseModel):
@@ -159,6 +162,7 @@ class RunView(BaseModel):
     route: Route | None
     title: str
     retry_of: str | None
+    retried_as: str | None
     holdup: Failure | None
     """Why one of its tasks gets no worker."""
 
@@ -191,11 +195,14 @@ class RunView(BaseModel):
 
 @dataclass(frozen=True)
 class Update:
-    """An entry of a run's log. A `draft` begins a model's text, and each `token` adds to it."""
+    """An entry of a run's log. A `draft` begins a model's text, and each `token` adds to it.
+
+    `drafted` says that the call has given its reply, and has the digest of the text. A draft without one broke off.
+    """
 
     number: int
     task: str
-    kind: Literal["state", "progress", "draft", "token", "question", "reply"]
+    kind: Literal["state", "progress", "draft", "token", "drafted", "question", "reply"]
     text: str
     tainted: bool = False
 
@@ -259,6 +266,7 @@ class RunStore:
             title=_title(root.job, request),
             retry_of=retry and retry.of,
             earlier=retry and retry.earlier,
+            personal=retry and retry.personal,
             caller=root.brief.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
@@ -278,7 +286,7 @@ class RunStore:
         if found is None:
             return None
         root, rows, questions, logged, holdup = found
-        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route, title, retry_of = map(
+        _, seat, state, changed, caller, context, outcome, tokens, usd, asked, open, route, title, *retries = map(
             text, root
         )
         return RunView(
@@ -298,7 +306,8 @@ class RunStore:
             logged=logged,
             route=route and Route.model_validate_json(route),
             title=title or "",
-            retry_of=retry_of,
+            retry_of=retries[0],
+            retried_as=retries[1],
             holdup=holdup and Failure.of(*map(bytes.decode, holdup)),
         )
 
@@ -316,6 +325,17 @@ class RunStore:
         """The id of the message that started a run, and what that asked."""
         message, job = await self._database.redis.hmget(self._database.key(tenant, f"task:{run}"), "message", "job")
         return text(message) or run, Job.model_validate_json(job or b"{}")
+
+    async def await_resend(self, tenant: str, request: str, run: str) -> None:
+        """Notes which run a request has started, for a client that may send it again before it has an answer."""
+        await self._database.redis.set(self._database.key(tenant, f"unanswered:{request}"), run, ex=_RESEND_SECONDS)
+
+    async def resent(self, tenant: str, request: str) -> str | None:
+        return text(await self._database.redis.get(self._database.key(tenant, f"unanswered:{request}")))
+
+    async def answered(self, tenant: str, request: str) -> None:
+        """The answer may still get lost on its way, so the note lasts until a client would have tried again."""
+        await self._database.redis.expire(self._database.key(tenant, f"unanswered:{request}"), _ANSWERED_SECONDS)
 
     async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
         stored = outcome.model_dump_json()

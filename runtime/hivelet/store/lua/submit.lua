@@ -1,8 +1,10 @@
--- Starts a run, unless it exists, or too many tasks are queued: `most` in all, or half as many for its target.
+-- Starts a run, unless it exists, or retries a run that has its retry, or too many tasks are queued: `most` in all,
+-- or half as many for its target.
 -- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title; and perhaps
 -- question, to wait for a yes, or outcome, to be rejected; push, an id and a config;
--- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier.
+-- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier and personal.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
+if a.retry_of and get(a.retry_of, 'retried_as') then return 0 end
 local zombies = P .. 'queue:' .. a.seat:match('^[^/]*') .. '/zombie'
 if call('ZCARD', P .. 'queue:' .. a.seat) + call('ZCARD', zombies) >= a.most / 2 then return 'target' end
 if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return 'namespace' end
@@ -13,7 +15,8 @@ call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.i
   'file_bytes', a.input_bytes, 'message', a.message, 'title', a.title)
 append(P .. 'started', a.id)
 if a.retry_of then
-  call('HSET', task(a.id), 'retry_of', a.retry_of)
+  call('HSET', task(a.id), 'retry_of', a.retry_of, 'personal', a.personal and 1 or 0)
+  if call('EXISTS', task(a.retry_of)) == 1 then call('HSET', task(a.retry_of), 'retried_as', a.id) end
   for path, finished in pairs(a.earlier) do call('HSET', P .. 'earlier:' .. a.id, path, finished) end
   call('COPY', P .. 'working:' .. a.retry_of, P .. 'working:' .. a.id)
   call('PERSIST', P .. 'working:' .. a.id)

@@ -1,7 +1,7 @@
 -- Reads a run at one moment.
 -- Arguments: run, and tasks to list them too.
 local root = {get(a.run, 'run', 'seat', 'state', 'changed', 'caller', 'context', 'outcome', 'tokens', 'usd', 'asked',
-  'open', 'route', 'title', 'retry_of')}
+  'open', 'route', 'title', 'retry_of', 'retried_as')}
 if root[1] ~= a.run then return nil end
 local tasks = {}
 for index, id in ipairs(a.tasks and call('LRANGE', P .. 'tasks:' .. a.run, 0, -1) or {}) do

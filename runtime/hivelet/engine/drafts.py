@@ -1,0 +1,115 @@
+"""A model's text on its way to whoever follows the task: into the run's log, and out of it again."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+from hivelet.engine.core import OUTAGES
+from hivelet.engine.gate import Gate
+from hivelet.engine.outside import Prepared, Tried
+from hivelet.engine.runs import Update
+from hivelet.errors import HiveletError, Reason
+from hivelet.values import digest
+
+_TOKEN_SECONDS = 0.03
+"""Tokens that come within this time share one write."""
+
+
+async def _tell(gate: Gate, kind: str, text: str) -> bool:
+    """The journal gets the whole reply, so a write that is lost loses nothing."""
+    assert gate.position.voice
+    with suppress(*OUTAGES):
+        await gate.engine.tasks.tell(gate.worker.tenant, gate.effect.lease.task, gate.position.voice, kind, text)
+        return True
+    return False
+
+
+async def _logged(gate: Gate, call: Prepared) -> Tried:
+    pieces: list[str] = []
+    stirred = asyncio.Event()
+
+    def hear(piece: str) -> None:
+        pieces.append(piece)
+        stirred.set()
+
+    making = asyncio.create_task(call.attempt(hear))
+    making.add_done_callback(lambda _: stirred.set())
+    told, is_whole = 0, False
+    try:
+        while told < len(pieces) or not making.done():
+            await stirred.wait()
+            stirred.clear()
+            if told < len(pieces):
+                # After a write that may have been lost, the draft begins again with all that there is.
+                text, told = "".join(pieces[told if is_whole else 0 :]), len(pieces)
+                is_whole = await _tell(gate, "token" if is_whole else "draft", text)
+                await asyncio.wait([making], timeout=_TOKEN_SECONDS)
+        if pieces and not is_whole:
+            await _tell(gate, "draft", "".join(pieces))
+        return replace(making.result(), draft="".join(pieces))
+    finally:
+        making.cancel()
+
+
+class Drafts:
+    def __init__(self) -> None:
+        self._streaming: set[tuple[str, str]] = set()
+
+    async def attempt(self, gate: Gate, call: Prepared) -> Tried:
+        """Of a task's calls that run side by side, only the first streams, or their tokens would be mixed."""
+        if not gate.position.voice or (voice := (gate.worker.tenant, gate.position.voice)) in self._streaming:
+            return await call.attempt(None)
+        self._streaming.add(voice)
+        try:
+            return await _logged(gate, call)
+        finally:
+            self._streaming.remove(voice)
+
+    async def close(self, gate: Gate, tried: Tried) -> None:
+        """Only once the reply is in the journal. Until then, the call may be made again."""
+        if tried.draft:
+            await _tell(gate, "drafted", digest(tried.draft))
+
+
+class AppendOnly:
+    """Turns a task's updates into text for a reader who can take nothing back."""
+
+    def __init__(self) -> None:
+        self._sent = ""
+        """Of the newest reply."""
+        self._draft = ""
+        """After a new start, this is shorter than what was sent until it has caught up."""
+        self._is_closed = False
+
+    def _broken(self) -> HiveletError:
+        message = "The model's reply broke off, and its next try reads otherwise. Discard the text so far."
+        return HiveletError(Reason.MODEL_ERROR, message)
+
+    def add(self, update: Update) -> str:
+        """Gives what to send. Raises if what was sent has turned out to be no part of the answer."""
+        gap = ""
+        if update.kind == "drafted":
+            if update.text != digest(self._sent):
+                raise self._broken()
+            self._is_closed = True
+            return ""
+        if update.kind == "draft":
+            if self._is_closed:
+                gap, self._sent, self._is_closed = "\n\n", "", False
+            self._draft = update.text
+        elif update.kind == "token":
+            self._draft += update.text
+        if self._sent.startswith(self._draft):
+            return gap
+        if not self._draft.startswith(self._sent):
+            raise self._broken()
+        new, self._sent = self._draft[len(self._sent) :], self._draft
+        return gap + new
+
+    def rest(self, result: str) -> str:
+        """What is left to send of the task's result."""
+        if result.startswith(self._sent):
+            return result[len(self._sent) :]
+        if not self._is_closed:
+            raise self._broken()
+        return f"\n\n{result}"

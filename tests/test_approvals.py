@@ -73,7 +73,7 @@ async def test_the_support_example_holds_a_refund_over_100_for_finance(start, mo
 
         assert (await refund(amount=100)).state == "completed"
         assert model.heard() == "Refunded 100. Invoice A-2: 150 paid."
-        for amount, wrong in (({"amount": "150"}, "'150' is not of type 'number'"), ({}, "'amount' is a required")):
+        for amount, wrong in (({"amount": "150"}, '"150" is not of type "number"'), ({}, '"amount" is a required')):
             assert (await refund(**amount)).state == "completed"
             assert wrong in model.heard()
         run = await refund(amount=100.5)

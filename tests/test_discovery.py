@@ -114,7 +114,7 @@ async def test_a_model_selects_an_event_and_its_data_is_checked(start, model):
         model.script = [{"reason": "It fits.", "event": "parcel.wanted"}, {"address": "Oslo"}, parcel]
         assert (await hive.run("finder", {"text": "Send it to Oslo"}, entry="select")).result == "2 kg to Oslo"
         assert "- parcel.wanted: Sends a parcel.\n- (none)" in model.heard(0)
-        assert "'kilos' is a required property" in model.heard(2)
+        assert '"kilos" is a required property' in model.heard(2)
 
         await client.register_schema("parcel.wanted", {"type": "object", "properties": {"kilos": {"maximum": 1}}})
         model.script = [

@@ -301,7 +301,7 @@ async def test_a_schema_has_versions_and_refuses_bad_data(bench):
     await bench.submit()
     lease = await bench.take()
     error = (await bench.perform(publish(lease, "order", data={"id": 1}))).error
-    assert error.message == "The data of `order` does not fit version 2 of its schema: 'total' is a required property."
+    assert error.message == 'The data of `order` does not fit version 2 of its schema: "total" is a required property.'
     assert await schemas.register("tree", {"$defs": {"a": {"items": {"$ref": "#"}}}, "$ref": "#/$defs/a"}) == 1
     assert [await schemas.register("order", old, renew=True) for _ in range(2)] == [3, 3]
     await bench.perform(publish(lease, "order", key="1", data={"id": 1}, version=1))

@@ -90,7 +90,7 @@ async def test_data_is_repaired_and_then_a_stronger_model_is_asked_within_the_bu
     async with start(swarm(budget={"usd": usd}, zombies={"model": {"prefer": "fastest"}}), *models) as hive:
         run = await hive.run("team", plan=plan)
     assert json.dumps(NUMBER) in model.heard(0)
-    assert "'seven' is not of type 'integer'" in model.heard(1)
+    assert '"seven" is not of type "integer"' in model.heard(1)
     assert asked(model) == [*["weak"] * 3, *([answers] if answers else [])]
     if answers:
         assert (run.result, run.tasks[1].model, len(model.requests[-1]["messages"])) == ({"n": 7}, answers, 2)

@@ -1,10 +1,12 @@
 """Keeps integers exact on their way through the A2A library.
 
 On the wire a data part is JSON, which has every digit. The library holds it in a protobuf `Struct`, whose only number
-is a double. So inside this process an integer is wrapped in a string, and it is unwrapped at the HTTP border.
+is a double. So inside a client an integer is wrapped in a string, and it is unwrapped at the HTTP border. The
+gateway's own server keeps data parts from the library altogether.
 """
 
 import json
+import math
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable
@@ -39,18 +41,35 @@ def _wrap_integer(value: Json) -> Json:
     return f"{_MARK}{value}" if type(value) is int else value
 
 
+def with_all_digits(value: Json) -> Json:
+    """A float that would look like a rounded integer is sent as the integer that it is."""
+    return int(value) if _may_be_rounded(value) else value
+
+
+def _refuse_rounded(value: Json, reason: Reason) -> None:
+    if _may_be_rounded(value):
+        message = f"A data part holds {value!r}, which may be an integer that its sender rounded."
+        raise HiveletError(reason, f"{message} Send it as text, or as JSON with all its digits.")
+
+
+def from_double(value: float) -> float | int:
+    """A caller's library may have only doubles, and whoever sent 3 did not mean 3.0."""
+    if not math.isfinite(value):
+        raise HiveletError(Reason.INVALID_INPUT, "A data part holds a number that is too large.")
+    _refuse_rounded(value, Reason.INVALID_INPUT)
+    return int(value) if value.is_integer() and abs(value) <= _EXACT else value
+
+
 def wrapped(value: Json) -> Json:
-    """For a data part. A float that would look like a rounded integer goes with all its digits."""
-    return _mapped(value, lambda each: _wrap_integer(int(each) if _may_be_rounded(each) else each))
+    """For a data part."""
+    return _mapped(value, lambda each: _wrap_integer(with_all_digits(each)))
 
 
 def unwrapped(value: Json, reason: Reason) -> Json:
     """From a data part. Refuses what its sender's library may have rounded already."""
 
     def unwrap(each: Json) -> Json:
-        if _may_be_rounded(each):
-            message = f"A data part holds {each!r}, which may be an integer that its sender rounded."
-            raise HiveletError(reason, f"{message} Send it as text, or as JSON with all its digits.")
+        _refuse_rounded(each, reason)
         return int(found[1]) if isinstance(each, str) and (found := _WRAPPED.fullmatch(each)) else each
 
     return _mapped(value, unwrap)

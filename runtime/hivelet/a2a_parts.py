@@ -1,7 +1,7 @@
 """Inputs, results and files as A2A's parts, and back. The gateway and the client share this."""
 
 import mimetypes
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
@@ -28,13 +28,15 @@ def file_part(path: str, content: bytes | str) -> a2a.Part:
     return found
 
 
-def file_name(part: a2a.Part, taken: Collection[str]) -> str:
+def file_name(filename: str, media_type: str, taken: Collection[str]) -> str:
     """A file part need not have a name, nor one of its own."""
-    name = part.filename or f"file{mimetypes.guess_extension(part.media_type) or ''}"
+    name = filename or f"file{mimetypes.guess_extension(media_type) or ''}"
     return f"{len(taken)}/{name}" if name in taken else name
 
 
-def parts_of(input: Mapping[str, Any], files: Mapping[str, bytes | str]) -> list[a2a.Part]:
+def parts_of(
+    input: Mapping[str, Any], files: Mapping[str, bytes | str], part: Callable[[Json], a2a.Part] = part
+) -> list[a2a.Part]:
     data = dict(input)
     texts = [part(data.pop("text"))] if isinstance(data.get("text"), str) else []
     return [*texts, *([part(data)] if data or not texts else []), *(file_part(*each) for each in files.items())]
@@ -64,7 +66,7 @@ def read_result(groups: Iterable[Iterable[a2a.Part]]) -> tuple[Json, dict[str, b
             values.append("".join(texts))
         for each in parts:
             if each.HasField("raw"):
-                files[file_name(each, files)] = each.raw
+                files[file_name(each.filename, each.media_type, files)] = each.raw
             elif each.HasField("data"):
                 values.append(data_of(each))
             elif each.HasField("url"):

@@ -6,6 +6,15 @@ GIB = 1024 * MIB
 VALUE_BYTES = 4 * MIB
 # A2A's protobuf takes 100 nested messages, and spends three on each level.
 VALUE_NESTING = 30
+VALUE_CONTAINERS = 250_000
+ENVELOPE_BYTES = MIB
+ENVELOPE_VALUES = 100_000
+"""What a request may have besides the one value that it carries."""
+CHECK_SECONDS = 2
+CHECK_BYTES = 96 * MIB
+"""The CPU time and memory for applying one schema, or all the rules on one action."""
+HELD_BYTES = 64 * MIB
+"""The memory that one namespace's requests may hold in a gateway. Its workers' requests may hold as much again."""
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 32 * MIB
 FILE_BYTES = 32 * MIB
@@ -16,8 +25,10 @@ LARGE_FILE_BYTES = 4 * GIB
 LARGE_RUN_FILES_BYTES = 16 * GIB
 PART_BYTES = 4 * MIB
 REPLY_BYTES = 16 * MIB
-LINK_FRAME_BYTES = 64 * MIB
+LINK_FRAME_BYTES = 20 * MIB
 REQUEST_BYTES = 96 * MIB
+JSON_BODY_BYTES = 16 * MIB
+"""A request without its files. Spaces and escapes can make it several times as long as its value."""
 MANIFEST_BYTES = 4 * MIB
 CODE_BYTES = 960 * 1024
 PLAN_TASKS = 1_000

@@ -7,8 +7,11 @@ from typing import Any, TypeAlias
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
+from hivelet.json_size import JsonSize, too_many_containers
 
 Json: TypeAlias = Any
+_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 def plain(value: Any) -> Json:
@@ -27,19 +30,43 @@ def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, mo
         encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
-    if len(encoded) > most:
+    _check_size(encoded, len(encoded), what, most)
+    return json.loads(encoded)
+
+
+def check_json(value: Json, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
+    """Gives back a value that was parsed from JSON, if it keeps the limits. Unlike `as_json`, it makes no copy."""
+    from pydantic_core import to_json
+
+    try:
+        encoded = to_json(value)
+    except ValueError as error:
+        raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
+    bare = _check_size(encoded, None, what, most)
+    if b"N" in bare or b"I" in bare:
+        raise HiveletError(reason, f"{what} is not JSON: it holds NaN, or a number that is too large.")
+    return value
+
+
+def _check_size(encoded: bytes, length: int | None, what: str, most: int) -> bytes:
+    """Gives what the text has outside strings. Without `length`, it counts the spaces that `as_json` would write."""
+    size = JsonSize()
+    bare = size.add(encoded) if len(encoded) <= most else b""
+    if (length := length or len(encoded) + bare.count(b",") + bare.count(b":")) > most:
         raise HiveletError(
             Reason.TOO_LARGE,
-            f"{what} has {limits.mib(len(encoded))}, and the limit is {limits.mib(most)}. Pass large data as a file.",
+            f"{what} has {limits.mib(length)}, and the limit is {limits.mib(most)}. Pass large data as a file.",
         )
-    copy = json.loads(encoded)
-    level = [copy]
-    for _ in range(limits.VALUE_NESTING + 1):
-        nested = [item for item in level if isinstance(item, dict | list)]
-        if not nested:
-            return copy
-        level = [child for item in nested for child in (item.values() if isinstance(item, dict) else item)]
-    raise HiveletError(Reason.TOO_LARGE, f"{what} is nested more than {limits.VALUE_NESTING} levels deep.")
+    if size.containers > limits.VALUE_CONTAINERS:
+        raise too_many_containers(what)
+    if size.containers > limits.VALUE_NESTING:
+        brackets = bare.translate(_SQUARE, _NOT_BRACKETS)
+        # Each round takes away the innermost pairs.
+        for _ in range(limits.VALUE_NESTING):
+            brackets = brackets.replace(b"[]", b"")
+        if brackets:
+            raise HiveletError(Reason.TOO_LARGE, f"{what} is nested more than {limits.VALUE_NESTING} levels deep.")
+    return bare
 
 
 def as_input(given: object, what: str = "The input") -> dict[str, Json]:

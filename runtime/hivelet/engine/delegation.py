@@ -22,7 +22,7 @@ from hivelet.resources.plan import PlanTask
 from hivelet.resources.seats import Role, Seat
 from hivelet.resources.tools import covers, server_of
 from hivelet.store.runs import NewTask
-from hivelet.values import as_json, as_text, digest
+from hivelet.values import as_text, check_json, digest
 
 
 def _sketch(plan: list[PlanTask]) -> PlanFacts:
@@ -85,7 +85,8 @@ async def adopt(gate: Gate, request: Adopt, models: Models, tools: Tools) -> Out
     task, tasks = request.lease.task, gate.engine.tasks
     job = await tasks.job(gate.worker.tenant, task)
     declared = task == gate.position.run and job.plan == request.plan
-    gate.refuse(gate.actor.facts("plan", plan=_sketch(request.plan)), decisions.refuse_plan(request.plan, gate.actor))
+    if refusal := gate.closed or await decisions.confined_refuse_plan(request.plan, gate.actor):
+        gate.refuse(gate.actor.facts("plan", plan=_sketch(request.plan)), refusal)
     plan = (await _outline(request.plan, gate, tools)).model_copy(update={"declared": declared})
     plan = plan.model_copy(update={"max_usd": await _highest_cost(plan, gate, models)})
     record = await gate.clear(gate.actor.facts("plan", **request_facts(job) | {"plan": plan}))
@@ -94,7 +95,7 @@ async def adopt(gate: Gate, request: Adopt, models: Models, tools: Tools) -> Out
 
 async def call(gate: Gate, request: Call, models: Models, tools: Tools) -> Outcome:
     """It never returns: the child's end writes the answer."""
-    as_json(request.job.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
+    check_json(request.job.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
     tasks, worker = gate.engine.tasks, gate.worker
     planned = await tasks.planned(worker.tenant, request.lease.task, request.target) if request.planned else None
     if planned:
@@ -118,7 +119,7 @@ async def call(gate: Gate, request: Call, models: Models, tools: Tools) -> Outco
         actor = replace(
             gate.actor, agent=str(child.seat), grant=child.brief.grant, tasks_left=gate.actor.tasks_left - 1
         )
-        gate.refuse(facts, decisions.refuse_plan(request.job.plan, actor))
+        gate.refuse(facts, await decisions.confined_refuse_plan(request.job.plan, actor))
     own = gate.position.brief
     handed_over = bool(
         planned and planned.agent and not (planned.instruction or planned.for_each) and planned.input is None

@@ -60,7 +60,7 @@ class Embedding:
         self._centroids: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
         self.alarms = Alarms(engine)
 
-    def judge(self, catalog: Catalog, text: str, by: Gate | Chunk | None) -> tuple[Facts, Verdict] | None:
+    async def judge(self, catalog: Catalog, text: str, by: Gate | Chunk | None) -> tuple[Facts, Verdict] | None:
         """None for the built-in embedder, since nothing leaves the gateway."""
         if (chosen := _chosen(catalog)) is None:
             return None
@@ -73,7 +73,7 @@ class Embedding:
             facts = Facts(action="model", agent=by.agent, caller=caller, run=run, **parts)
         else:
             facts = Facts(action="model", run=RunFacts(namespace=catalog.namespace), **parts)
-        verdict = self._engine.policy(catalog).judge(facts)
+        verdict = await self._engine.policy(catalog).confined_judge(facts)
         if verdict.outcome == "ask":
             verdict = verdict.without_asking("an embedding")
         return facts, verdict
@@ -96,7 +96,7 @@ class Embedding:
 
     async def _remote(self, catalog: Catalog, texts: list[str], gate: Gate | None) -> Any:
         engine, id, task = self._engine, uuid.uuid4().hex, gate.effect.lease.task if gate else ""
-        judged, chosen = self.judge(catalog, "\n\n".join(texts), gate), _chosen(catalog)
+        judged, chosen = await self.judge(catalog, "\n\n".join(texts), gate), _chosen(catalog)
         assert judged
         assert chosen
         facts, verdict = judged

@@ -19,7 +19,7 @@ from hivelet.link.messages import Publish
 from hivelet.link.records import Job, Outcome
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.topics import matches
-from hivelet.values import Json, as_json, as_text, digest
+from hivelet.values import Json, as_json, as_text, check_json, digest
 
 
 def _subscribers(catalog: Catalog, type: str) -> list[str]:
@@ -50,13 +50,13 @@ def _stored(engine: Engine, catalog: Catalog, event: Event) -> dict[str, Json]:
 
 async def publish(gate: Gate, request: Publish) -> Outcome:
     engine, catalog, actor, task = gate.engine, gate.catalog, gate.actor, request.lease.task
-    data = as_json(request.data, f"The data of `{request.type}`", Reason.INVALID_INPUT, limits.EVENT_BYTES)
+    data = check_json(request.data, f"The data of `{request.type}`", Reason.INVALID_INPUT, limits.EVENT_BYTES)
     source = f"/a2a/{catalog.namespace}/{actor.agent}"
     event = Event(id=digest(task, request.key), source=source, type=request.type, subject=request.subject, data=data)
     names = await _handlers(engine, catalog, event.type)
     facts = actor.facts("publish", **_parts(event, names))
     gate.refuse(facts, decisions.refuse_topics([event.type], "publish", actor))
-    event = await Schemas(engine, catalog.tenant).checked(event, request.version)
+    event = await Schemas(engine, catalog.tenant, catalog.namespace).checked(event, request.version)
     if request.reply and not names:
         raise HiveletError(Reason.NOT_FOUND, f"No agent handles `{event.type}`, so no reply can come.")
     gate.refuse(facts, decisions.refuse_tasks(len(names), actor) if names else None)
@@ -90,11 +90,11 @@ class Events:
         """Gives each handler's run. After any failure, posting it again does what is left."""
         engine, catalog = self._engine, self._catalog
         as_json(event, "The event", Reason.INVALID_INPUT, limits.EVENT_BYTES)
-        event = await Schemas(engine, catalog.tenant).checked(event)
+        event = await Schemas(engine, catalog.tenant, catalog.namespace).checked(event)
         names = await _handlers(engine, catalog, event.type)
         who, where = CallerFacts(name=caller.name, groups=caller.groups), RunFacts(namespace=catalog.namespace)
         facts = Facts(action="publish", caller=who, run=where, **_parts(event, names))
-        verdict = engine.policy(catalog).judge(facts)
+        verdict = await engine.policy(catalog).confined_judge(facts)
         if verdict.outcome == "ask":
             verdict = verdict.without_asking("an event from outside")
         if verdict.outcome == "deny":

@@ -12,6 +12,7 @@ from hivelet.engine.core import OUTAGES, Engine
 from hivelet.engine.embedding import BATCH, Embedding, changed_size, embedder_id
 from hivelet.engine.gate import Gate
 from hivelet.errors import HiveletError
+from hivelet.pacing import paced
 from hivelet.resources.catalog import Catalog
 from hivelet.store.connection import REFUSALS
 
@@ -32,7 +33,9 @@ class Indexer:
         try:
             chunks = await store.unindexed(catalog.tenant, shelf, embedder, which)
             # What a rule keeps from the provider gets no vector, and is found by its terms alone.
-            judged = {id: None if gate else embedding.judge(catalog, each.text, each) for id, each in chunks.items()}
+            judged = {
+                id: None if gate else await embedding.judge(catalog, each.text, each) for id, each in chunks.items()
+            }
             allowed = [id for id, each in judged.items() if not each or each[1].outcome == "allow"]
             made = dict(
                 zip(allowed, await embedding.embed(catalog, [chunks[id].text for id in allowed], gate), strict=True)
@@ -83,5 +86,5 @@ class Indexer:
                 with suppress(*OUTAGES):
                     busy = {namespace: task for namespace, task in busy.items() if not task.done()}
                     for namespace in (await self._engine.catalogs.tenants()).keys() - busy.keys():
-                        busy[namespace] = group.create_task(self._catch_up(namespace))
+                        busy[namespace] = group.create_task(paced(self._catch_up(namespace), namespace))
                 await asyncio.sleep(_LOOK_SECONDS)

@@ -18,7 +18,7 @@ from hivelet.resources.tools import traits
 from hivelet.store.connection import REFUSALS
 from hivelet.store.sessions import user_key
 from hivelet.store.shelves import Chunk, Shelf
-from hivelet.values import Json, as_json, as_text, digest
+from hivelet.values import Json, as_json, as_text, check_json, digest
 
 TERMS_WEIGHT = 0.5
 """What having all of a query's terms adds to a chunk's cosine."""
@@ -68,13 +68,13 @@ class Memories:
             raise HiveletError(Reason.TOO_LARGE, message)
         if not request.text.strip():
             raise HiveletError(Reason.INVALID_INPUT, "There is no text to remember.")
-        metadata = as_json(request.metadata, "The metadata", Reason.INVALID_INPUT, limits.MEMORY_METADATA_BYTES)
+        metadata = check_json(request.metadata, "The metadata", Reason.INVALID_INPUT, limits.MEMORY_METADATA_BYTES)
         episode = request.kind == "episode"
         id = request.id or (digest(request.lease.task, request.key) if episode else digest(request.text))[:16]
         args = {"text": request.text, "id": id, "kind": request.kind, "metadata": metadata, "shared": request.shared}
         facts = granted(gate, request, "remember", args, by_manifest=episode and settings.episodes)
         _check_sharing(gate, request.shared)
-        if (judged := self._embedding.judge(catalog, request.text, gate)) and judged[1].outcome == "deny":
+        if (judged := await self._embedding.judge(catalog, request.text, gate)) and judged[1].outcome == "deny":
             gate.refuse(*judged)
         record, now = await gate.clear(facts, may_ask=not request.automatic), datetime.now(UTC)
         if not _usable(gate, _shelf(gate, request.kind, request.shared)):
@@ -111,7 +111,7 @@ class Memories:
         return await gate.engine.shelves.remove(gate.worker, request, shelves, request.id, await gate.clear(facts))
 
     async def search(self, gate: Gate, request: m.Search) -> Outcome:
-        where = as_json(request.where, "`where`", Reason.INVALID_INPUT, limits.MEMORY_METADATA_BYTES)
+        where = check_json(request.where, "`where`", Reason.INVALID_INPUT, limits.MEMORY_METADATA_BYTES)
         query = request.query and request.query[: limits.QUERY_CHARACTERS]
         by_manifest = gate.actor.grant.memory.recall_tokens > 0
         record = await gate.clear(granted(gate, request, "recall", {"query": query or ""}, by_manifest=by_manifest))

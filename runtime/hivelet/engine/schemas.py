@@ -7,23 +7,25 @@ from hivelet.engine.core import Engine
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.link.events import Event
 from hivelet.resources.topics import TOPIC
-from hivelet.schemas import flaw, misfit
-from hivelet.values import Json, as_json
+from hivelet.schemas import confined_flaw, confined_misfit
+from hivelet.values import Json, check_json
 
 _URN = re.compile(r"urn:hivelet:schema:.+:([0-9]{1,9})")
 
 
 class Schemas:
-    def __init__(self, engine: Engine, tenant: str) -> None:
+    def __init__(self, engine: Engine, tenant: str, namespace: str = "") -> None:
         self._store = engine.events
         self._tenant = tenant
+        self._namespace = namespace or tenant
 
     async def register(self, type: str, schema: Json, *, renew: bool = False) -> int:
         """A schema that the type has already keeps its version. With `renew`, only the newest does."""
         if not re.fullmatch(TOPIC, type) or len(type) > 200:
             raise HiveletError(Reason.INVALID_INPUT, "An event's type has up to 200 letters, digits and `-_.:`.")
         what = f"The schema of `{type}`"
-        if wrong := flaw(schema := as_json(schema, what, Reason.INVALID_INPUT, limits.SCHEMA_BYTES)):
+        check_json(schema, what, Reason.INVALID_INPUT, limits.SCHEMA_BYTES)
+        if wrong := await confined_flaw(self._namespace, schema):
             raise HiveletError(Reason.INVALID_INPUT, f"{what} is no JSON Schema: {wrong}.")
         if version := await self._store.register(self._tenant, type, schema, renew):
             return version
@@ -49,7 +51,7 @@ class Schemas:
         if version is None and not await self._store.versions(self._tenant, event.type):
             return event
         version, schema = await self.get(event.type, version)
-        if wrong := misfit(schema, event.data):
+        if wrong := await confined_misfit(self._namespace, schema, event.data):
             message = f"The data of `{event.type}` does not fit version {version} of its schema: {wrong}."
             raise HiveletError(Reason.INVALID_INPUT, message)
         return event.model_copy(update={"dataschema": f"urn:hivelet:schema:{event.type}:{version}"})

@@ -8,7 +8,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link import messages as m
 from hivelet.link.records import Outcome
-from hivelet.values import Json, as_json
+from hivelet.values import Json, as_json, check_json
 
 _PLAN = "plan"
 
@@ -37,7 +37,7 @@ async def read(gate: Gate, request: m.Read) -> Outcome:
 async def write(gate: Gate, request: m.Write) -> Outcome:
     if request.name == _PLAN and not request.session:
         raise HiveletError(Reason.INVALID_INPUT, f"`{_PLAN}` is the plan's own state. Choose another key.")
-    value = as_json(request.value, f"The value of `{request.name}`", Reason.INVALID_INPUT, limits.KEPT_VALUE_BYTES)
+    value = check_json(request.value, f"The value of `{request.name}`", Reason.INVALID_INPUT, limits.KEPT_VALUE_BYTES)
     return await gate.engine.working.write(
         gate.worker, request, *await _clear(gate, request, "memory_set", value=value)
     )

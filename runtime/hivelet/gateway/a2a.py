@@ -13,13 +13,16 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from hivelet.engine.sessions import unknown_session
 from hivelet.gateway import a2a_shapes as shapes
-from hivelet.gateway.a2a_border import ExactIntegers
 from hivelet.gateway.a2a_door import READING, Door
 from hivelet.gateway.a2a_handler import Handler
+from hivelet.gateway.bodies import with_body
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.intake import Bounded, Intake
+from hivelet.gateway.replies import Outgoing, Spliced
 from hivelet.gateway.sessions import sessions_of
 from hivelet.link.commands import SESSION_HEADER
 from hivelet.signing import ALGORITHM
@@ -38,7 +41,8 @@ def routes(platform: Platform) -> list[Route]:
         visitor, name = await platform.visitor(request), request.path_params["name"]
         await visitor.must(name, "call", *READING, "cancel")
         visitor.catalog.find(name)
-        door = Door(platform, visitor, name, str(request.base_url).rstrip("/"))
+        intake = Intake.present()
+        door = Door(platform, visitor, name, str(request.base_url).rstrip("/"), intake, Outgoing())
         if (token := request.headers.get(SESSION_HEADER)) is not None:
             sessions = sessions_of(platform, visitor)
             door.session = await sessions.find(token)
@@ -47,17 +51,17 @@ def routes(platform: Platform) -> list[Route]:
             await sessions.keep(token, door.session)
         return door
 
-    def guarded(endpoint: Endpoint) -> Endpoint:
-        async def call(request: Request) -> Response:
+    def guarded(endpoint: Endpoint) -> Callable[[Request], Awaitable[ASGIApp]]:
+        async def call(request: Request) -> ASGIApp:
             request.scope["auth"] = door = await enter(request)
-            response = await endpoint(request)
+            response = await endpoint(with_body(request, await door.incoming.take_from(request)))
             if door.refusal:
                 raise door.refusal
             # The first clients of 1.0 know plain JSON alone.
             spoken = request.headers.get("Accept", "") + request.headers.get("Content-Type", "")
             if _OWN_TYPE in response.headers.get("Content-Type", "") and _OWN_TYPE not in spoken:
                 response.headers["Content-Type"] = "application/json"
-            return response
+            return Spliced(response, door.outgoing)
 
         return call
 
@@ -87,7 +91,7 @@ def routes(platform: Platform) -> list[Route]:
         return cast(Response, await rpc.endpoint(request))
 
     rest = create_rest_routes(Handler(), enable_v0_3_compat=True, path_prefix=_PATH)
-    route = partial(Route, middleware=[Middleware(ExactIntegers)])
+    route = partial(Route, middleware=[Middleware(Bounded)])
     return [
         route(_PATH, guarded(json_rpc), methods=["POST"], name="a2a"),
         route(f"{_PATH}/", guarded(json_rpc), methods=["POST"], name="a2a-slash"),

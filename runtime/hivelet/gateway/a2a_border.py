@@ -1,38 +1,114 @@
-"""Where A2A's requests and replies cross between the wire's integers and the wrapped ones of `a2a_numbers`."""
+"""Takes a message's parts out of an A2A request before the library sees it.
+
+The library would convert them to protobuf value by value, which takes seconds for a few MiB and rounds long integers.
+It gets one text part in their place, which holds a token. A part that is not well formed stays, for it to refuse.
+"""
 
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
 
-from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from a2a.types import a2a_pb2 as a2a
+from starlette.requests import Request
 
-from hivelet.a2a_numbers import from_wire, to_wire
+from hivelet.a2a_numbers import from_double
+from hivelet.gateway.bodies import Body, change_values
+from hivelet.link.records import check_file_count
+from hivelet.pacing import give_way
+from hivelet.values import Json
+from hivelet.verbatim import token
+
+_OTHER_PARTS = 1_000
+_METADATA = ("user", "task", "question")
+_NOT_JSON = b"{"
+_Kind = Literal["text", "data", "raw", "url"]
+_CONTENTS: dict[str, _Kind] = {"text": "text", "data": "data", "raw": "raw", "url": "url"}
+_FILE_CONTENTS: dict[str, _Kind] = {
+    **dict.fromkeys(("bytes", "fileWithBytes", "file_with_bytes"), "raw"),
+    **dict.fromkeys(("uri", "fileWithUri", "file_with_uri"), "url"),
+}
 
 
-@dataclass(frozen=True)
-class ExactIntegers:
-    app: ASGIApp
+@dataclass
+class Part:
+    kind: _Kind | None
+    content: Json
+    filename: str = ""
+    media_type: str = ""
+    encodings: int = 1
+    """The library's REST for 0.3 encodes a file's base64 once more."""
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        held: list[Message] = []
 
-        async def receive_whole() -> Message:
-            chunks = []
-            while (message := await receive())["type"] == "http.request":
-                chunks.append(message.get("body", b""))
-                if not message.get("more_body"):
-                    return {**message, "body": from_wire(b"".join(chunks))}
-            return message
+def _first(given: dict[str, Json], *names: str) -> Json:
+    return next((given[name] for name in names if given.get(name) is not None), "")
 
-        async def send_exact(message: Message) -> None:
-            # A reply with a length comes in one piece, and a stream has a whole event in each.
-            if message["type"] == "http.response.start" and "content-length" in MutableHeaders(scope=message):
-                held.append(message)
-                return
-            if message["type"] == "http.response.body":
-                message = {**message, "body": to_wire(message.get("body", b""))}
-                if held:
-                    MutableHeaders(scope=held[0])["content-length"] = str(len(message["body"]))
-                    await send(held.pop())
-            await send(message)
 
-        await self.app(scope, receive_whole, send_exact)
+def _recognised(given: Json, wraps_data: bool) -> Part | None:
+    """Reads 1.0's form of a part, or one of 0.3's two. In that of its REST, data is wrapped once more."""
+    if not isinstance(given, dict):
+        return None
+    file = given.get("file")
+    holder, kinds = (file, _FILE_CONTENTS) if isinstance(file, dict) else (given, _CONTENTS)
+    names = [name for name in kinds if holder.get(name) is not None]
+    if len(names) != 1 or (file is not None and any(given.get(name) is not None for name in _CONTENTS)):
+        return None
+    kind, content = kinds[names[0]], holder[names[0]]
+    if given.get("kind") not in (None, "file" if kind in ("raw", "url") else kind):
+        return None
+    if kind == "data" and wraps_data:
+        content = content.get("data") if isinstance(content, dict) else None
+    elif kind == "data" and isinstance(about := given.get("metadata"), dict) and about.get("data_part_compat"):
+        content = content.get("value") if isinstance(content, dict) else None
+    name = _first(holder, "name" if holder is file else "filename")
+    media_type = _first(holder, "mediaType", "media_type", "mimeType", "mime_type")
+    if all(isinstance(each, str) for each in (name, media_type, "" if kind == "data" else content)):
+        return Part(kind, content, name, media_type, 1 if names[0] in ("raw", "bytes") else 2)
+    return None
+
+
+class Incoming:
+    """The parts of one request's message."""
+
+    def __init__(self) -> None:
+        self._parts: dict[str, list[Part]] = {}
+
+    async def take_from(self, request: Request) -> bytes:
+        """Reads the body, and gives what the library is to see of it."""
+        body = await Body.read(request)
+        if body.error:
+            return _NOT_JSON if body.size.length else b""
+        params = body.value.get("params", body.value) if isinstance(body.value, dict) else None
+        message = params.get("message", params.get("request")) if isinstance(params, dict) else None
+        for holder in (params, message):
+            if isinstance(holder, dict) and isinstance(about := holder.get("metadata"), dict):
+                holder["metadata"] = {name: about[name] for name in _METADATA if name in about}
+        for field in ("parts", "content") if isinstance(message, dict) else ():
+            if isinstance(message, dict) and isinstance(given := message.get(field), list):
+                message[field] = await self._take(given, wraps_data=field == "content")
+        parts = [part for own in self._parts.values() for part in own]
+        for part in parts:
+            if part.kind == "raw":
+                part.content = await body.file(part.content, part.encodings)
+        await body.restore(*map(vars, parts))
+        return body.rest("its well-formed parts")
+
+    async def _take(self, given: list[Json], wraps_data: bool) -> list[Json]:
+        # Besides its files, a message has some text and some data.
+        check_file_count(len(given) - _OTHER_PARTS)
+        left: list[Json] = []
+        for known, pairs in groupby(
+            ((_recognised(each, wraps_data), each) for each in given), lambda pair: bool(pair[0])
+        ):
+            if known:
+                self._parts[name := token()] = [part for part, _ in pairs if part]
+                left.append({"text": name})
+            else:
+                left += [each for _, each in pairs]
+        await give_way()
+        return left
+
+    async def parts_of(self, message: a2a.Message) -> list[Part]:
+        """Gives them once, so that a request which waits for its task holds none."""
+        parts = [part for each in message.parts for part in self._parts.pop(each.text, None) or [Part(None, None)]]
+        await change_values([vars(part) for part in parts if part.kind == "data"], from_double, float)
+        return parts

@@ -1,25 +1,33 @@
 """An authenticated A2A caller at one agent, and Hivelet's errors as A2A's."""
 
 import logging
-from collections.abc import Iterator
+from base64 import b64decode
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from a2a.server.context import ServerCallContext
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 from starlette.exceptions import HTTPException
 
+from hivelet import limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import OUTAGES
 from hivelet.engine.runs import Runs, RunView
 from hivelet.engine.sessions import Context
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import a2a_shapes as shapes
+from hivelet.gateway.a2a_border import Incoming
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.failures import RETRYABLE, explained
 from hivelet.gateway.files import path_of
 from hivelet.gateway.identity import Verb, Visitor
+from hivelet.gateway.intake import Intake
+from hivelet.gateway.replies import Outgoing
+from hivelet.link.records import File
+from hivelet.pacing import give_way
 
 log = logging.getLogger(__name__)
 READING: tuple[Verb, ...] = ("read", "approve")
@@ -31,6 +39,9 @@ class Door:
     visitor: Visitor
     name: str
     base_url: str
+    intake: Intake
+    outgoing: Outgoing
+    incoming: Incoming = field(default_factory=Incoming)
     session: Context | None = None
     refusal: Exception | None = None
     """What A2A has no error for. It becomes the HTTP status, which some of the SDK's adapters would swallow."""
@@ -50,20 +61,44 @@ class Door:
             raise errors.TaskNotFoundError
         return view
 
-    async def files(self, view: RunView) -> dict[str, bytes | str]:
-        small, namespace = await self.runs.small_files(view), self.visitor.catalog.namespace
-        return {path: small.get(path, self.base_url + path_of(namespace, view, path)) for path in view.files}
+    async def _files(self, view: RunView, room: int) -> dict[str, bytes | str]:
+        """Each file's URL, or what stands for its content. Small ones are read now, and the others as they are sent."""
+        store, catalog = self.platform.engine.files, self.visitor.catalog
+
+        async def read(path: str, file: File) -> AsyncIterator[bytes]:
+            async for _, content in store.read(catalog.tenant, view_id, {path: file}):
+                yield content
+
+        async def known(content: bytes) -> AsyncIterator[bytes]:
+            yield content
+
+        view_id, small = view.id, await self.runs.small_files(view, min(room, limits.PART_BYTES))
+        found, room = dict[str, bytes | str](), room - sum(map(len, small.values()))
+        for path, file in view.files.items():
+            if path in small:
+                found[path] = b64decode(self.outgoing.file(file.size, partial(known, small[path])))
+            elif file.size <= min(room, limits.FILE_BYTES):
+                room -= file.size
+                found[path] = b64decode(self.outgoing.file(file.size, partial(read, path, file)))
+            else:
+                found[path] = self.base_url + path_of(catalog.namespace, view, path)
+        return found
+
+    async def artifacts(self, view: RunView) -> list[a2a.Artifact]:
+        files = await self._files(view, limits.INPUT_FILES_BYTES) if view.files else {}
+        await give_way()
+        found = shapes.artifacts(view, files, self.outgoing)
+        await self.outgoing.settle()
+        return found
 
     async def task(self, view: RunView, history: int | None = 0, *, artifacts: bool = True) -> a2a.Task:
         """With so many of its last messages, or with all."""
-        task = shapes.task(view, await self.files(view) if artifacts else {})
-        if not artifacts:
-            task.ClearField("artifacts")
+        task = shapes.task(view, await self.artifacts(view) if artifacts else [])
         if history != 0:
             first, job = await self.platform.engine.runs.opening(self.visitor.catalog.tenant, view.id)
-            task.history.extend(
-                shapes.history(view, first, job, await self.approvals.turns(view.id))[-(history or 0) :]
-            )
+            turns = await self.approvals.turns(view.id)
+            task.history.extend(shapes.history(view, first, job, turns, history, self.outgoing))
+            await self.outgoing.settle()
         return task
 
 

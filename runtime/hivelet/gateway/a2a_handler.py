@@ -1,5 +1,6 @@
 """A2A's methods. Nothing is kept in memory, so any replica serves any task."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, NoReturn
 
@@ -11,25 +12,51 @@ from a2a.utils import errors
 from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import validate_history_length, validate_page_size
 
+from hivelet import limits
 from hivelet.engine.runs import Listed, RunView, Submission
+from hivelet.errors import Reason
 from hivelet.gateway import a2a_pushes as pushes
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door, at
-from hivelet.link.records import File
-from hivelet.values import digest
+from hivelet.link.records import digest_of
+from hivelet.pacing import give_way, paced_each
+from hivelet.values import check_json, digest
 
 _ANSWERS = {"yes": True, "no": False}
 _PAGE = 50
+_PAGE_BYTES, _PAGE_FILES = 2 * limits.VALUE_BYTES, 1_000
+"""A page ends early once its tasks have so many bytes of values, or so many artifacts and messages."""
+_READ_BYTES = 4 * limits.VALUE_BYTES
+
+
+async def _digests(files: dict[str, bytes]) -> dict[str, str]:
+    def digests() -> dict[str, str]:
+        return {path: digest_of(content) for path, content in files.items()}
+
+    # Hashing releases the GIL.
+    return await asyncio.to_thread(digests) if sum(map(len, files.values())) > limits.MIB else digests()
 
 
 async def _accept(
     params: a2a.SendMessageRequest, door: Door, context: ServerCallContext, *, stream: bool
 ) -> tuple[str, int]:
-    """The run, and how long its log was before."""
+    """The run, and how long its log was before. The request holds nothing large after this, however long it waits."""
+    try:
+        return await _submit(params, door, context, stream)
+    finally:
+        door.intake.holds(0)
+
+
+async def _submit(
+    params: a2a.SendMessageRequest, door: Door, context: ServerCallContext, stream: bool
+) -> tuple[str, int]:
     validate_proto_required_fields(params)
     validate_history_length(params.configuration)
     message, wanted, push = params.message, params.configuration.task_push_notification_config, None
-    input, files, uploads = shapes.read_message(message)
+    input, files, uploads = shapes.read_message(await door.incoming.parts_of(message))
+    await give_way()
+    check_json(input, "The answer" if message.task_id else "The input", Reason.INVALID_INPUT)
+    await give_way()
     if wanted.url:
         wanted.id = wanted.id or message.message_id[:200]
         push = await pushes.stored(door, wanted, context)
@@ -51,8 +78,9 @@ async def _accept(
         raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
     caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
-    contents = {path: File.of(content).digest for path, content in files.items()} | uploads
+    contents = await _digests(files) | uploads
     id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
+    await give_way()
     more: dict[str, Any] = {
         "files": files,
         "uploads": uploads,
@@ -96,10 +124,11 @@ async def _stream(door: Door, first: a2a.Task, after: int, *, past_questions: bo
     told = (first.status.state, first.status.message.message_id)
     async for updates, view in door.runs.follow(first.id, after=after):
         for update in updates:
+            await give_way()
             if event := shapes.news(view, update):
                 told = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else told
                 yield event
-        for artifact in shapes.artifacts(view, await door.files(view)):
+        for artifact in await door.artifacts(view):
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
             )
@@ -126,7 +155,7 @@ class Handler(RequestHandler):
             id, after = await _accept(params, door, context, stream=True)
             first = await door.task(await door.runs.view(id), params.configuration.history_length, artifacts=False)
             first.status.CopyFrom(a2a.TaskStatus(state=a2a.TASK_STATE_WORKING if after else a2a.TASK_STATE_SUBMITTED))
-            async for event in _stream(door, first, after, past_questions=False):
+            async for event in paced_each(_stream(door, first, after, past_questions=False)):
                 yield event
 
     async def on_subscribe_to_task(
@@ -138,13 +167,14 @@ class Handler(RequestHandler):
             first = await door.task(view)
             if draft := await door.runs.draft(view):
                 first.artifacts.append(shapes.draft(draft))
-            async for event in _stream(door, first, view.logged, past_questions=True):
+            async for event in paced_each(_stream(door, first, view.logged, past_questions=True)):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         with at(context) as door:
             validate_history_length(params)
             length = params.history_length if params.HasField("history_length") else None
+            await door.intake.will_reply(_READ_BYTES)
             return await door.task(await door.view(params.id, *READING), length)
 
     async def on_list_tasks(self, params: a2a.ListTasksRequest, context: ServerCallContext) -> a2a.ListTasksResponse:
@@ -166,8 +196,15 @@ class Handler(RequestHandler):
             page, more, total = await door.runs.listed(
                 door.name, caller, wanted if narrow else None, int(token or 0), size
             )
-            views = [view for run in page if (view := await door.runs.find(run.id))]
-            tasks = [await door.task(view, params.history_length, artifacts=params.include_artifacts) for view in views]
+            await door.intake.will_reply(limits.HELD_BYTES // 2)
+            tasks, files = [], 0
+            for index, run in enumerate(page):
+                if door.outgoing.size > _PAGE_BYTES or files > _PAGE_FILES:
+                    page, more = page[:index], True
+                    break
+                if view := await door.runs.find(run.id):
+                    tasks.append(await door.task(view, params.history_length, artifacts=params.include_artifacts))
+                    files += len(tasks[-1].artifacts) + len(tasks[-1].history)
             next = str(page[-1].place) if more else ""
             return a2a.ListTasksResponse(tasks=tasks, next_page_token=next, page_size=size, total_size=total)
 

@@ -9,16 +9,19 @@ from a2a.server.context import ServerCallContext
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
+from pydantic_core import to_json
 
 from hivelet import limits
-from hivelet.a2a_numbers import as_on_wire
 from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES
 from hivelet.errors import HiveletError
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import Door
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.replies import Outgoing
+from hivelet.pacing import paced
 from hivelet.services.egress import POST_SECONDS
+from hivelet.verbatim import joined
 
 log = logging.getLogger(__name__)
 _CONFIG_BYTES = 16_384
@@ -69,7 +72,8 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
         changes = await engine.pushes.changes(tenant, run)
         kept, view = (await engine.pushes.all(tenant, run)).get(id), await engine.runs.view(tenant, run)
         if kept and view:
-            config, task = _config(run, kept), shapes.task(view, {})
+            outgoing = Outgoing()
+            config, task = _config(run, kept), shapes.task(view, shapes.artifacts(view, {}, outgoing))
             old = json.loads(kept)["old"]
             body = (
                 to_compat_task(task).model_dump(mode="json", exclude_none=True)
@@ -77,7 +81,10 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
                 else {"task": MessageToDict(task)}
             )
             claims = {"sub": view.caller, "namespace": namespace, "run": run}
-            if problem := await platform.egress.post(config.url, namespace, as_on_wire(body), claims, _headers(config)):
+            await outgoing.settle()
+            # The address may be slow to answer, and the parsed result is many times the size of its JSON.
+            content, view = json.loads(joined(to_json(body))), None
+            if problem := await platform.egress.post(config.url, namespace, content, claims, _headers(config)):
                 log.warning("A push of run %s in %s did not arrive: %s", run, namespace, problem)
         await engine.pushes.tried(tenant, run, id, changes, done=problem is None)
 
@@ -86,5 +93,5 @@ async def serve(platform: Platform) -> None:
     await clock.work_off(
         platform.engine,
         lambda tenant: platform.engine.pushes.claim(tenant, POST_SECONDS + 5),
-        lambda namespace, tenant, due: _send(platform, namespace, tenant, *due),
+        lambda namespace, tenant, due: paced(_send(platform, namespace, tenant, *due), namespace),
     )

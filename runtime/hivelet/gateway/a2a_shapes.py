@@ -1,22 +1,25 @@
 """Hivelet's runs and agents in A2A's types, and A2A's messages in Hivelet's."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
-from google.protobuf.json_format import MessageToDict, SerializeToJsonError
+from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hivelet import __version__
 from hivelet import a2a_parts as parts
 from hivelet.engine.approvals import Turn
 from hivelet.engine.runs import RunView, State, Update
-from hivelet.errors import Reason
+from hivelet.gateway.a2a_border import Part
 from hivelet.gateway.files import upload_in
+from hivelet.gateway.replies import Outgoing
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import Skill
+from hivelet.values import Json
 
 _STATES = {
     State.QUEUED: a2a.TASK_STATE_SUBMITTED,
@@ -27,6 +30,8 @@ _STATES = {
     State.REJECTED: a2a.TASK_STATE_REJECTED,
     State.CANCELED: a2a.TASK_STATE_CANCELED,
 }
+_SHORT_CHARACTERS = 4096
+_HISTORY = 1_000
 _MODES = ["text/plain", "application/json", "application/octet-stream"]
 
 
@@ -77,32 +82,43 @@ def card(catalog: Catalog, name: str, url: str, abilities: Abilities | None) -> 
     )
 
 
-def read_message(message: a2a.Message) -> tuple[dict[str, Any], dict[str, bytes], dict[str, str]]:
+def read_message(given: Sequence[Part]) -> tuple[dict[str, Any], dict[str, bytes], dict[str, str]]:
     """The task's input, its files, and its uploads."""
     input: dict[str, Any] = {}
     texts: list[str] = []
     files: dict[str, bytes] = {}
     uploads: dict[str, str] = {}
-    for part in message.parts:
-        match part.WhichOneof("content"):
+    taken: set[str] = set()
+    for part in given:
+        match part.kind:
             case "text":
-                texts.append(part.text)
-            case "data" if part.data.HasField("struct_value"):
-                try:
-                    input |= parts.data_of(part, Reason.INVALID_INPUT)
-                except (ValueError, SerializeToJsonError):
-                    raise InvalidParamsError("A data part holds a number that is too large.") from None
+                texts.append(part.content)
+            case "data" if isinstance(part.content, dict):
+                input |= part.content
             case "data":
                 raise InvalidParamsError("A data part is the task's input, so it must be a JSON object.")
             case "raw":
-                files[parts.file_name(part, files | uploads)] = part.raw
-            case "url" if id := upload_in(part.url):
-                uploads[parts.file_name(part, files | uploads)] = id
+                taken.add(name := parts.file_name(part.filename, part.media_type, taken))
+                files[name] = part.content
+            case "url" if id := upload_in(part.content):
+                taken.add(name := parts.file_name(part.filename, part.media_type, taken))
+                uploads[name] = id
             case _:
                 raise ContentTypeNotSupportedError(
                     "Send text, data or a file's bytes or an upload's URL. No other is fetched."
                 )
-    return input | ({"text": "\n".join(texts)} if texts else {}), files, uploads
+    if texts:
+        input["text"] = "\n".join(texts)
+    return input, files, uploads
+
+
+def _part(outgoing: Outgoing, value: Json) -> a2a.Part:
+    if value is None or isinstance(value, bool) or (isinstance(value, str) and len(value) < _SHORT_CHARACTERS):
+        return parts.part(value)
+    place = outgoing.value(value)
+    if isinstance(value, str):
+        return a2a.Part(text=place)
+    return ParseDict({"data": place.as_object() if isinstance(value, dict) else place}, a2a.Part())
 
 
 def read_metadata(message: a2a.Message, name: str) -> str:
@@ -112,12 +128,12 @@ def read_metadata(message: a2a.Message, name: str) -> str:
     return value
 
 
-def artifacts(view: RunView, files: Mapping[str, bytes | str]) -> list[a2a.Artifact]:
+def artifacts(view: RunView, files: Mapping[str, bytes | str], outgoing: Outgoing) -> list[a2a.Artifact]:
     """Each file is its content, or its URL."""
     if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
     name = "partial" if view.outcome.error else "result"
-    found = [a2a.Artifact(artifact_id=name, name=name, parts=[parts.part(view.outcome.value)])]
+    found = [a2a.Artifact(artifact_id=name, name=name, parts=[_part(outgoing, view.outcome.value)])]
     if files and view.outcome.value is None:
         found = []
     for path, content in files.items():
@@ -177,19 +193,24 @@ def news(view: RunView, update: Update) -> a2a.TaskStatusUpdateEvent | a2a.TaskA
     return None
 
 
-def history(view: RunView, first: str, job: Job, turns: Sequence[Turn]) -> list[a2a.Message]:
-    """Without the files."""
+def history(
+    view: RunView, first: str, job: Job, turns: Sequence[Turn], last: int | None, outgoing: Outgoing
+) -> list[a2a.Message]:
+    """So many of the last messages, without the files."""
 
     def said(id: str, input: Mapping[str, Any]) -> a2a.Message:
         where: dict[str, Any] = {"task_id": view.id, "context_id": view.context}
-        return a2a.Message(message_id=id, role=a2a.ROLE_USER, parts=parts.parts_of(input, {}), **where)
+        own = parts.parts_of(input, {}, partial(_part, outgoing))
+        return a2a.Message(message_id=id, role=a2a.ROLE_USER, parts=own, **where)
 
-    pairs = ((_message(view, turn.question, turn.text), said(turn.message, turn.answer)) for turn in turns)
-    return [said(first, job.input), *(message for pair in pairs for message in pair)]
+    messages = [partial(said, first, job.input)]
+    for turn in turns:
+        messages += [partial(_message, view, turn.question, turn.text), partial(said, turn.message, turn.answer)]
+    return [make() for make in messages[-min(last or _HISTORY, _HISTORY) :]]
 
 
-def task(view: RunView, files: Mapping[str, bytes | str]) -> a2a.Task:
-    found = a2a.Task(id=view.id, context_id=view.context, status=status(view), artifacts=artifacts(view, files))
+def task(view: RunView, artifacts: Sequence[a2a.Artifact]) -> a2a.Task:
+    found = a2a.Task(id=view.id, context_id=view.context, status=status(view), artifacts=artifacts)
     if view.route:
         found.metadata.update({"route": view.route.model_dump()})
     return found

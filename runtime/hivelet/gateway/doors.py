@@ -3,19 +3,26 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
+from hivelet import limits
 from hivelet.engine.core import Engine
-from hivelet.errors import complaints
-from hivelet.gateway.identity import Access, Caller, Visitor, identify
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.gateway.bodies import Body, has_more_values
+from hivelet.gateway.identity import Access, Caller, Verb, Visitor, identify
+from hivelet.gateway.intake import Bounded, Intake
 from hivelet.link import commands
+from hivelet.link.records import check_file_count
+from hivelet.pacing import give_way
 from hivelet.resources.base import LABEL
 from hivelet.resources.catalog import Catalog
 from hivelet.services.egress import Egress
@@ -24,6 +31,19 @@ from hivelet.signing import Keyring
 from hivelet.values import Json
 
 M = TypeVar("M", bound=BaseModel)
+
+
+class _Charged(Visitor):
+    """Once it has shown a right in the namespace, its request counts against that namespace's share of the gateway."""
+
+    async def may(self, name: str, *verbs: Verb) -> bool:
+        if allowed := await super().may(name, *verbs):
+            await Intake.present().for_namespace(self.catalog.namespace)
+        return allowed
+
+    async def must_for_events(self, type: str, *verbs: Verb) -> None:
+        await super().must_for_events(type, *verbs)
+        await Intake.present().for_namespace(self.catalog.namespace)
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,7 @@ class Platform:
     async def caller(self, request: Request) -> Caller:
         if not isinstance(caller := await identify(request, self.access), Caller):
             raise HTTPException(403, "This token is for Hivelet's own use. An agent calls others with `ctx.call`.")
+        await Intake.present().from_caller(caller.origin.name)
         return caller
 
     async def visit(self, caller: Caller, namespace: str) -> Visitor:
@@ -44,7 +65,7 @@ class Platform:
         if not re.fullmatch(LABEL, namespace):
             raise HTTPException(404, "That is not the name of a namespace.")
         catalog = await self.engine.catalogs.get(namespace) or Catalog(namespace=namespace, tenant="-")
-        return Visitor(self.access, caller, catalog)
+        return _Charged(self.access, caller, catalog)
 
     async def visitor(self, request: Request) -> Visitor:
         return await self.visit(await self.caller(request), request.path_params["namespace"])
@@ -60,9 +81,15 @@ class Platform:
         """For a path with a `{namespace}`, and an endpoint that gives JSON. `most` is the body's own limit."""
 
         async def guarded(request: Request) -> Response:
-            return JSONResponse(to_jsonable_python(await endpoint(request, await self.visitor(request))), status)
+            if path.endswith("/runs"):
+                Intake.present().kind = "measured"
+            found = await endpoint(request, await self.visitor(request))
+            await give_way()
+            content = to_json(found, inf_nan_mode="null")
+            Intake.present().replies(len(content))
+            return Response(content, status, media_type="application/json")
 
-        return Route(path, guarded, methods=[method], max_body_size=most)
+        return Route(path, guarded, methods=[method], max_body_size=most, middleware=[Middleware(Bounded)])
 
     def api_route(self, method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
         """For the command line and the console."""
@@ -74,6 +101,23 @@ async def json_body(request: Request) -> Json:
         return from_json(await request.body(), allow_inf_nan=False)
     except ValueError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
+
+
+async def new_run(request: Request) -> commands.NewRun:
+    """Reads the one request of the command line that carries a large value, and files."""
+    body = await Body.read(request)
+    if body.error or not isinstance(given := body.value, dict):
+        raise HTTPException(400, f"The body is no JSON object: {body.error or 'it is another value'}.")
+    sent, files = given.pop("files", {}), {}
+    if not (isinstance(sent, dict) and all(isinstance(each, str) for each in islice(sent.values(), limits.FILES))):
+        raise HTTPException(400, "`files` maps each path to its content in base64.")
+    check_file_count(len(sent))
+    for path, content in sent.items():
+        files[path] = await body.file(content)
+    await body.restore()
+    if has_more_values(given | {"input": None}, 2 * limits.FILES):
+        raise HiveletError(Reason.TOO_LARGE, f"A task may have {limits.FILES} files. Pack them in an archive.")
+    return commands.NewRun.model_validate(given | {"files": files})
 
 
 def parsed(model: type[M], given: Json) -> M:

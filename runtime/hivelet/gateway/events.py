@@ -15,6 +15,7 @@ from hivelet.engine.schemas import Schemas
 from hivelet.errors import complaints
 from hivelet.gateway.doors import Platform, json_body, number_in
 from hivelet.gateway.identity import Visitor
+from hivelet.gateway.intake import Intake
 from hivelet.link.commands import PATH, DeadLetter
 from hivelet.link.events import Event
 from hivelet.values import Json
@@ -29,8 +30,10 @@ async def _read(request: Request) -> Event:
         given = await json_body(request)
     else:
         given = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
+        if not (is_json := kind in ("", "application/json") or kind.endswith("+json")):
+            Intake.present().kind = "file"
         if body := await request.body():
-            if kind in ("", "application/json") or kind.endswith("+json"):
+            if is_json:
                 given["data"] = await json_body(request)
             else:
                 given |= {"datacontenttype": request.headers["content-type"], "data_base64": b64encode(body).decode()}
@@ -51,7 +54,8 @@ def routes(platform: Platform) -> list[Route]:
 
     async def register(request: Request, visitor: Visitor) -> Json:
         await visitor.must_for_events(type := request.path_params["type"], "register")
-        schemas = Schemas(engine, (await engine.catalog(visitor.catalog.namespace)).tenant)
+        catalog = await engine.catalog(visitor.catalog.namespace)
+        schemas = Schemas(engine, catalog.tenant, catalog.namespace)
         return {"type": type, "version": await schemas.register(type, await json_body(request), renew=True)}
 
     async def schema(request: Request, visitor: Visitor) -> Json:

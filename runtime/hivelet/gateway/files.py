@@ -14,6 +14,7 @@ from hivelet.engine.runs import Runs, RunView, unknown_run
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Visitor
+from hivelet.gateway.intake import TRANSFER_BYTES, Intake
 from hivelet.link.records import check_file_size
 
 
@@ -32,6 +33,7 @@ def routes(platform: Platform) -> list[Route]:
     async def upload(request: Request, visitor: Visitor) -> object:
         await visitor.must(name := request.path_params["name"], "call")
         check_file_size("The file", int(request.headers.get("Content-Length", 0)), store.file_bytes)
+        Intake.present().kind = "file"
         id = await Runs(platform.engine, visitor.catalog).receive(name, visitor.caller.origin, request.stream())
         return {"url": str(request.url.replace(path=f"{request.url.path}/{id}", query=""))}
 
@@ -45,7 +47,9 @@ def routes(platform: Platform) -> list[Route]:
             raise unknown_run()
         if (file := view.files.get(str(path))) is None:
             raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), view.files)}")
-        parts = store.read(visitor.catalog.tenant, view.id, {str(path): file})
+        run, view = view.id, None
+        await Intake.present().will_reply(min(2 * file.size, TRANSFER_BYTES))
+        parts = store.read(visitor.catalog.tenant, run, {str(path): file})
         # Before the status goes out, so that a bucket that is down gets an error of its own.
         _, first = await anext(parts)
 

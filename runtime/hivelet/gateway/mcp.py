@@ -12,6 +12,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from hivelet import __version__, limits
@@ -21,11 +22,15 @@ from hivelet.engine.embedding import Embedding
 from hivelet.engine.runs import Runs, RunView, Submission, unknown_run
 from hivelet.errors import HiveletError
 from hivelet.gateway import directory
+from hivelet.gateway.bodies import Body, with_body
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.failures import explained
 from hivelet.gateway.files import path_of
 from hivelet.gateway.identity import Visitor
+from hivelet.gateway.intake import Intake
+from hivelet.gateway.replies import Outgoing
 from hivelet.link.chat import TEXT_REQUEST
+from hivelet.pacing import give_way, paced
 from hivelet.values import Json, as_json, as_text
 
 # The official client drops an event of over 1 MiB, and with it the whole result.
@@ -58,13 +63,16 @@ def _said(text: str, *, failed: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
 
-def _valued(value: Json) -> types.CallToolResult:
-    result = _said(as_text(value))
-    result.structured_content = value if isinstance(value, dict) else None
+async def _valued(value: Json, outgoing: Outgoing) -> types.CallToolResult:
+    await give_way()
+    result = _said(outgoing.value(as_text(value)))
+    if isinstance(value, dict):
+        result.structured_content = dict(outgoing.value(value).as_object())
+    await outgoing.settle()
     return result
 
 
-def _result(view: RunView, files: dict[str, bytes], namespace: str) -> types.CallToolResult:
+async def _result(view: RunView, files: dict[str, bytes], namespace: str, outgoing: Outgoing) -> types.CallToolResult:
     if view.outcome is None:
         question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}.{view.questions[0].id}"'
         if question.needs:
@@ -74,7 +82,7 @@ def _result(view: RunView, files: dict[str, bytes], namespace: str) -> types.Cal
         return _said(f"{question.text}\n\nNot done yet: put this question to the user, and {resume} and their answer.")
     if error := view.outcome.error:
         return _said(f"{error.reason}: {error.message}", failed=True)
-    result = _valued(view.outcome.value)
+    result = await _valued(view.outcome.value, outgoing)
     for path, content in files.items():
         uri, kind = f"hivelet://{view.id}/{quote(path)}", mimetypes.guess_type(path)[0]
         blob = types.BlobResourceContents(uri=uri, mime_type=kind, blob=b64encode(content).decode())
@@ -90,6 +98,9 @@ class _Desk:
     platform: Platform
     embedding: Embedding
     visitor: Visitor
+    outgoing: Outgoing
+    arguments: list[dict[str, Json]]
+    """Those of the call, which the library has not seen."""
 
     async def list_tools(self, context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
         catalog, names = self.visitor.catalog, await self.visitor.callable()
@@ -109,24 +120,33 @@ class _Desk:
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        runs, arguments = Runs(self.platform.engine, self.visitor.catalog), params.arguments or {}
+        return await paced(self._call(context, params))
+
+    async def _call(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        runs = Runs(self.platform.engine, self.visitor.catalog)
+        arguments = self.arguments.pop() if self.arguments else params.arguments or {}
         try:
             if params.name == _DISCOVER.name:
                 found = await directory.search(self.platform, self.embedding, self.visitor, arguments)
-                return _valued({"agents": as_json(found, "What was found")})
+                return await _valued({"agents": as_json(found, "What was found")}, self.outgoing)
             start = (
                 self._resume(runs, arguments)
                 if params.name == _RESUME.name
                 else self._start(runs, params.name, arguments)
             )
             id, after = await start
+            del arguments
+            Intake.present().holds(0)
             async for updates, view in runs.follow(id, after=after):
                 for update in updates:
                     if update.kind == "progress":
                         await context.session.report_progress(update.number, message=update.text)
                 if view.halted:
                     break
-            return _result(view, await runs.small_files(view, _FILES_BYTES), self.visitor.catalog.namespace)
+            files = await runs.small_files(view, _FILES_BYTES)
+            return await _result(view, files, self.visitor.catalog.namespace, self.outgoing)
         except (HiveletError, HTTPException) as error:
             return _said(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
         except OUTAGES as error:
@@ -151,11 +171,24 @@ class _Desk:
         return view.id, view.logged
 
 
+async def _without_arguments(request: Request) -> tuple[Request, list[dict[str, Json]]]:
+    """The library would pass over large arguments several times in one step, and keep them until the run has ended."""
+    body, arguments = await Body.read(request, limits.JSON_BODY_BYTES), []
+    if body.error:
+        return with_body(request, b"{"), []
+    await body.restore()
+    params = body.value.get("params") if isinstance(body.value, dict) else None
+    if isinstance(params, dict) and isinstance(params.get("arguments"), dict) and params.get("name") != _DISCOVER.name:
+        arguments, params["arguments"] = [params["arguments"]], {}
+    return with_body(request, body.rest("its `arguments`")), arguments
+
+
 async def serve(
     platform: Platform, embedding: Embedding, visitor: Visitor, scope: Scope, receive: Receive, send: Send
 ) -> None:
-    desk = _Desk(platform, embedding, visitor)
+    request, arguments = await _without_arguments(Request(scope, receive))
+    desk = _Desk(platform, embedding, visitor, Outgoing(), arguments)
     server = Server("hivelet", version=__version__, on_list_tools=desk.list_tools, on_call_tool=desk.call_tool)
-    sessions = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2 * limits.VALUE_BYTES)
+    sessions = StreamableHTTPSessionManager(server, stateless=True)
     async with sessions.run():
-        await sessions.handle_request(scope, receive, send)
+        await sessions.handle_request(request.scope, request.receive, desk.outgoing.sender(Intake.present(), send))

@@ -3,7 +3,9 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
+from hivelet.checkers import TooCostly, confined
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.guardian.conditions import BadCondition, compiled
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
@@ -22,6 +24,7 @@ from hivelet.resources.tools import server_of
 from hivelet.values import Json
 
 NAME_TAKEN = "NameTaken"
+_MOST_FINDINGS = 1_000
 _OWN_KEYS = (f"{GROUP}/", "app.kubernetes.io/managed-by", "container.apparmor.", "container.seccomp.", "seccomp.")
 _OWN_VOLUMES = ("tmp", "token", "code")
 
@@ -37,6 +40,21 @@ class Finding:
     def is_absence(self) -> bool:
         """Whether another resource could mend it. A cluster admits such a resource, and waits."""
         return self.reason in (Reason.NOT_FOUND, Reason.NO_MODEL)
+
+
+async def confined_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
+    """Like `findings`. What has rules, schemas or code to compile is checked in a child process."""
+    has_code = isinstance(resource, Agent) and resource.spec.code and resource.spec.code.inline
+    if not (has_code or isinstance(resource, GuardianPolicy) or (isinstance(resource, Run) and resource.spec.plan)):
+        return _all_findings(resource, catalog)
+    try:
+        return await confined(resource.namespace, _all_findings, resource, catalog)
+    except TooCostly as error:
+        return [Finding(("spec",), Reason.TOO_LARGE, f"This cannot be checked: {error}. Simplify it.")]
+
+
+def _all_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
+    return list(islice(findings(resource, catalog), _MOST_FINDINGS))
 
 
 def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """A rule's `when`, in CEL."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -15,8 +15,12 @@ from hivelet.guardian.facts import Facts, fields
 from hivelet.values import Json
 
 _BATCH = 20
-_LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|.)*?\2|//[^\n]*""")
+_LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|[^\\])*?\2|//[^\n]*""")
 _BINDS = r"\.(all|exists|exists_one|map|filter|optMap|optFlatMap)\(\s*"
+_COSTLY = re.compile(r"\b(all|exists|exists_one|map|filter|optMap|optFlatMap|replace|join|split|format|quote)\b|[+{]")
+"""What can repeat work, or make a value that is larger than its input."""
+_SEARCH_FOR_VARIABLE = re.compile(r"\b(matches|contains|indexOf|lastIndexOf)\b(?!\s*\(\s*[rR]?\0+\s*\))")
+_REPEAT = re.compile(r"\{[0-9,]+\}|\\[pP]")
 _FIELD = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\s*\()")
 
 
@@ -63,6 +67,22 @@ def compiled(source: str) -> cel.Expression:
     return expression
 
 
+@lru_cache(maxsize=10_000)
+def is_linear(source: str) -> bool:
+    """Whether its work is surely in proportion to its length times the size of the facts, at most."""
+    bare = _LITERAL.sub(lambda text: "\0" if text[0][0] != "/" else " ", source)
+    if _COSTLY.search(bare) or _SEARCH_FOR_VARIABLE.search(bare):
+        return False
+    # A counted repeat or a class of Unicode makes a pattern far larger than its text, and an escape could hide one.
+    return "matches" not in bare or not (_REPEAT.search(source) or re.search(r"\\[uUxX0-9]|\\\\[pP]", source))
+
+
+@lru_cache(maxsize=10_000)
+def variables(source: str) -> frozenset[str]:
+    """Those that it may read."""
+    return frozenset(Facts.model_fields).intersection(re.findall(r"[A-Za-z_]+", source))
+
+
 def _at(source: str, offset: int, problem: str) -> BadCondition:
     lines = source[:offset].split("\n")
     return BadCondition(problem, len(lines), len(lines[-1]) + 1)
@@ -91,12 +111,12 @@ def _whole(value: Json) -> Json:
 class Conditions:
     """One action, put to many conditions."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Mapping[str, Json]) -> None:
         self._facts = facts
 
     @cached_property
     def _activation(self) -> cel.Activation:
-        return _environment().Activation(_whole(self._facts.model_dump()))
+        return _environment().Activation(_whole(self._facts))
 
     def not_false(self, sources: tuple[str, ...]) -> Iterator[int]:
         """The indexes of those that may hold. Most of an evaluation's cost is fixed, so they go in batches."""
@@ -121,3 +141,15 @@ class Conditions:
         if value is True or value is False:
             return bool(value)
         raise Undecidable(value.partition(": ")[2] if result.type() == cel.Type.ERROR else "it is not true or false")
+
+
+def evaluated(sources: tuple[str, ...], facts: Mapping[str, Json]) -> dict[int, str | None]:
+    """The indexes of the conditions that are not false. One that is not true either comes with the cause."""
+    conditions, found = Conditions(facts), dict[int, str | None]()
+    for index in conditions.not_false(sources):
+        try:
+            if conditions.holds(sources[index]):
+                found[index] = None
+        except Undecidable as error:
+            found[index] = str(error)[:200]
+    return found

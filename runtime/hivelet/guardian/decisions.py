@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic_core import to_json
+
+from hivelet.checkers import TooCostly, confined
 from hivelet.errors import Reason
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Grant, Origin
@@ -14,6 +17,7 @@ from hivelet.resources.tools import covers, traits
 from hivelet.resources.topics import matches
 
 RISKY = 0.5
+_QUICK_PLAN_BYTES = 16 * 1024
 OUT_OF_TASKS = Verdict.deny("The budget allows no more tasks. Raise `budget.tasks`.", Reason.BUDGET_EXCEEDED, "budget")
 OUT_OF_TIME = Verdict.deny("The task ran out of time. Raise `budget.seconds`.", Reason.DEADLINE_EXCEEDED, "budget")
 NO_CATALOG = Verdict.deny("The namespace's rules are not known, so nothing is allowed.", rule="catalog")
@@ -63,6 +67,16 @@ def refuse_model(named: str | None, actor: Actor) -> Verdict | None:
     return Verdict.deny(f"The plan gave `{actor.agent}` no {'other ' if granted else ''}model.")
 
 
+async def confined_refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
+    """Like `refuse_plan`. A large plan, or one with schemas, is checked in a child process."""
+    if not any(task.output for task in plan) and len(to_json(plan)) < _QUICK_PLAN_BYTES:
+        return refuse_plan(plan, actor)
+    try:
+        return await confined(actor.run.namespace, refuse_plan, plan, actor)
+    except TooCostly as error:
+        return Verdict.deny(f"The plan cannot be checked: {error}. Simplify its `output` schemas.", Reason.INVALID_PLAN)
+
+
 def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
     if actor.grant.planner is None:
         return Verdict.deny(f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.", Reason.INVALID_PLAN)
@@ -89,9 +103,15 @@ def refuse_tasks(count: int, actor: Actor) -> Verdict | None:
 
 def decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict:
     """For an action that the grant does not refuse."""
-    if actor.seconds_left <= 0:
-        return OUT_OF_TIME
-    verdict = policy.judge(facts)
+    return OUT_OF_TIME if actor.seconds_left <= 0 else _with_grant(policy.judge(facts), facts, actor)
+
+
+async def confined_decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict:
+    """Like `decide`, with a bound on the rules' work."""
+    return OUT_OF_TIME if actor.seconds_left <= 0 else _with_grant(await policy.confined_judge(facts), facts, actor)
+
+
+def _with_grant(verdict: Verdict, facts: Facts, actor: Actor) -> Verdict:
     if verdict.outcome == "deny":
         return verdict
     if facts.action == "tool" and facts.tool == "run_python" and actor.grant.code_needs_yes:

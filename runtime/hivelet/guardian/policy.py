@@ -1,17 +1,29 @@
 """All the rules and limits that bind one namespace."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+import math
+from collections.abc import Collection, Iterable, Mapping, Sized
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Self
 
 import yaml
+from pydantic import BaseModel
 
+from hivelet.checkers import TooCostly, confined
 from hivelet.errors import Reason
-from hivelet.guardian.conditions import Conditions, Undecidable
+from hivelet.guardian.conditions import evaluated, is_linear, variables
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Need, Verdict
+from hivelet.pacing import give_way
 from hivelet.resources.policy import ACTIONS, ActionName, Approval, GuardianPolicy, Limits, PolicyRule, PolicySpec
+from hivelet.values import Json
+
+# Rules are evaluated in process while they have so many characters at most, the facts have this size at most, and the
+# product of the two stays under the third number. That takes a few milliseconds at worst.
+_QUICK_CHARACTERS, _QUICK_SIZE, _QUICK_WORK = 10_000, 100_000, 5_000_000
+_ITEM_SIZE = 20
+"""An item of a list or a map counts as so many characters."""
 
 
 @cache
@@ -30,6 +42,48 @@ def _lowest(limits: Iterable[Limits]) -> Limits:
     given = [each.plain() for each in limits]
     names = {name for each in given for name in each}
     return Limits.model_validate({name: min(each[name] for each in given if name in each) for name in names})
+
+
+@cache
+def _built_in() -> frozenset[str]:
+    return frozenset(rule.when or "true" for rule in baseline().rules) | {"true"}
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """The conditions on one action."""
+
+    all: tuple[str, ...]
+    variables: frozenset[str]
+    characters: float
+    """The length of those that tenants wrote. It is infinite if the work of one is not linear."""
+
+    def are_quick_on(self, seen: Mapping[str, Json]) -> bool:
+        room = min(_QUICK_WORK / self.characters, _QUICK_SIZE) if self.characters else _QUICK_SIZE
+        pending: list[Json] = [seen]
+        for each in pending:
+            room -= len(each) * (1 if isinstance(each, str) else _ITEM_SIZE) if isinstance(each, Sized) else 0
+            if room < 0:
+                return False
+            if isinstance(each, dict | list):
+                pending += [*each, *each.values()] if isinstance(each, dict) else each
+        return True
+
+
+@lru_cache(maxsize=1_000)
+def _sources(sources: tuple[str, ...]) -> _Sources:
+    own = [each for each in sources if each not in _built_in()]
+    characters: float = sum(map(len, own))
+    if characters > _QUICK_CHARACTERS:
+        return _Sources(sources, frozenset(Facts.model_fields), math.inf)
+    read = frozenset().union(*map(variables, sources))
+    return _Sources(sources, read, characters if all(map(is_linear, own)) else math.inf)
+
+
+def _seen(facts: Facts, names: Collection[str]) -> dict[str, Json]:
+    """Only the variables that the rules name, since converting a large one is most of the work."""
+    given = {name: getattr(facts, name) for name in names}
+    return {name: each.model_dump() if isinstance(each, BaseModel) else each for name, each in given.items()}
 
 
 class Policy:
@@ -51,24 +105,48 @@ class Policy:
         """Whether any rule's condition may depend on it."""
         return any(variable in (rule.when or "") for rules in self._rules.values() for _, rule in rules)
 
-    def judge(self, facts: Facts) -> Verdict:
-        """The strictest effect of the matching rules. A rule that cannot be evaluated denies."""
+    def _binding(self, facts: Facts) -> tuple[list[tuple[str, PolicyRule]], _Sources]:
         names = {facts.agent, facts.agent.partition("/")[0]}
-        conditions = Conditions(facts)
-        matched: list[tuple[str, PolicyRule]] = []
-        refusals, undecided = [], []
-        binding = [each for each in self._rules[facts.action] if not each[1].agents or names & set(each[1].agents)]
-        for index in conditions.not_false(tuple(rule.when or "true" for _, rule in binding)):
-            name, rule = binding[index]
+        rules = [each for each in self._rules[facts.action] if not each[1].agents or names & set(each[1].agents)]
+        return rules, _sources(tuple(rule.when or "true" for _, rule in rules))
+
+    def judge(self, facts: Facts) -> Verdict:
+        """The strictest effect of the matching rules. A rule that cannot be evaluated denies.
+
+        Nothing bounds the rules' work, so a process that serves several tenants calls `confined_judge`.
+        """
+        rules, sources = self._binding(facts)
+        return self._verdict(rules, evaluated(sources.all, _seen(facts, sources.variables)))
+
+    async def confined_judge(self, facts: Facts) -> Verdict:
+        """Like `judge`. Rules that may take long are evaluated in a child process, and deny if they pass its limits."""
+        rules, sources = self._binding(facts)
+        seen = _seen(facts, sources.variables)
+        if sources.are_quick_on(seen):
+            found = evaluated(sources.all, seen)
+        else:
             try:
-                if rule.when and not conditions.holds(rule.when):
-                    continue
-                if rule.effect == "deny":
-                    refusals.append(f"{rule.message or 'This is not allowed.'} (rule `{name}`)")
-            except Undecidable as error:
+                found = await confined(facts.run.namespace, evaluated, sources.all, seen)
+            except TooCostly as error:
+                own = [name for name, rule in rules if rule.when and rule.when not in _built_in()]
+                names = tuple(name for name, rule in rules if not is_linear(rule.when or "") and name in own) or tuple(
+                    own
+                )
+                listed = ", ".join(f"`{name}`" for name in names[:10]) or "a rule"
+                message = f"The rules cannot be evaluated, and so they deny: {error}. Simplify {listed}."
+                return Verdict("deny", names, 0, Reason.DENIED.value, message, undecided=names)
+        await give_way()
+        return self._verdict(rules, found)
+
+    def _verdict(self, binding: list[tuple[str, PolicyRule]], found: Mapping[int, str | None]) -> Verdict:
+        matched = [binding[index] for index in found]
+        refusals, undecided = [], []
+        for (name, rule), cause in zip(matched, found.values(), strict=True):
+            if cause is not None:
                 undecided.append(name)
-                refusals.append(f"The rule `{name}` cannot be evaluated, and so it denies: {str(error)[:200]}.")
-            matched.append((name, rule))
+                refusals.append(f"The rule `{name}` cannot be evaluated, and so it denies: {cause}.")
+            elif rule.effect == "deny":
+                refusals.append(f"{rule.message or 'This is not allowed.'} (rule `{name}`)")
         rules, risk = tuple(name for name, _ in matched), max((rule.risk for _, rule in matched), default=0)
         if refusals:
             return Verdict("deny", rules, risk, Reason.DENIED.value, " ".join(refusals), undecided=tuple(undecided))

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,6 +17,7 @@ from hivelet.resources.tools import ToolName, covers
 from hivelet.schemas import flaw
 
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
+_MOST_PROBLEMS = 20
 _FOR_A_MODEL = ("tools", "requires", "weights", "output")
 
 
@@ -92,13 +94,15 @@ def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
 def plan_problems(
     plan: Sequence[PlanTask], agents: Collection[str], tools: Collection[str] | None
 ) -> list[PlanProblem]:
-    """All that keeps a swarm with these members and zombie tools (None: no zombies) from running the plan."""
+    """The first things that keep a swarm with these members and zombie tools (None: no zombies) from running it."""
     first = {task.id: index for index, task in reversed(list(enumerate(plan)))}
-    problems = []
+    problems: list[PlanProblem] = []
     for index, task in enumerate(plan):
-        found = [*_naming(task, first[task.id] != index), *_wiring(task, first)]
+        if len(problems) >= _MOST_PROBLEMS:
+            break
+        found = [*_naming(task, first[task.id] != index), *islice(_wiring(task, first), _MOST_PROBLEMS)]
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}") for field, text in found]
-        lacking = _staffing(task, agents, tools)
+        lacking = islice(_staffing(task, agents, tools), _MOST_PROBLEMS)
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}", True) for field, text in lacking]
     if loop := graph.cycle(graph_of(plan)):
         message = f"These tasks wait for each other: {' -> '.join(loop)}. Remove one dependency to end the cycle."

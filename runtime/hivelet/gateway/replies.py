@@ -1,0 +1,142 @@
+"""Replies whose large values and files go past the protocol's library, as `Verbatim`."""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from pydantic_core import to_json
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hivelet.a2a_numbers import with_all_digits
+from hivelet.gateway.bodies import change_values
+from hivelet.gateway.intake import TRANSFER_BYTES, Intake
+from hivelet.pacing import give_way, paced
+from hivelet.values import Json
+from hivelet.verbatim import Verbatim, spliced, token
+
+_LARGE_FLOAT = re.compile(rb"e\+?1[5-9]|[0-9]{16}\.")
+_ENCODED_TOKEN = re.compile(b64encode(token()[:6].encode()) + rb"[0-9A-Za-z]{46}==")
+_SLICE_BYTES = 3 * 64 * 1024
+
+
+async def _quoted(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield b'"'
+    async for chunk in chunks:
+        yield chunk
+    yield b'"'
+
+
+def _base64_size(size: int) -> int:
+    return (size + 2) // 3 * 4
+
+
+async def _base64(parts: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    rest = b""
+    async for part in parts:
+        for start in range(0, len(part), _SLICE_BYTES):
+            piece = rest + part[start : start + _SLICE_BYTES]
+            whole = len(piece) - len(piece) % 3
+            rest = piece[whole:]
+            yield b64encode(piece[:whole])
+    yield b64encode(rest)
+
+
+class Outgoing:
+    """What one request's reply has set aside, until it is sent."""
+
+    def __init__(self) -> None:
+        self._values: list[tuple[Verbatim, Json]] = []
+        self._kept: dict[str, Verbatim] = {}
+        self._files: dict[str, tuple[int, Callable[[], AsyncIterator[bytes]]]] = {}
+
+    def _new(self) -> Verbatim:
+        made = Verbatim()
+        return self._kept.setdefault(made, made)
+
+    def value(self, value: Json) -> Verbatim:
+        self._values.append((made := self._new(), value))
+        return made
+
+    def file(self, size: int, read: Callable[[], AsyncIterator[bytes]]) -> Verbatim:
+        """It is read while it is sent."""
+        made = self._new()
+        made.size, made.stream = _base64_size(size) + 2, lambda: _quoted(_base64(read()))
+        self._files[made] = (size, read)
+        return made
+
+    @property
+    def size(self) -> int:
+        """The bytes that it may hold, once it is settled."""
+        return sum(len(each.json) or min(each.size, TRANSFER_BYTES) for each in self._kept.values())
+
+    async def settle(self) -> None:
+        """Writes the values as JSON, which takes a fraction of their memory."""
+        while self._values:
+            await give_way()
+            made, value = self._values.pop()
+            if _LARGE_FLOAT.search(encoded := to_json(value)):
+                await change_values(holder := [value], with_all_digits, float)
+                encoded = to_json(holder[0])
+            made.fill(encoded)
+        await give_way()
+
+    def _encode_twice(self, found: re.Match[bytes]) -> bytes:
+        """The library's REST for A2A 0.3 encodes a file's base64 once more, and its clients expect that."""
+        if (name := b64decode(found[0]).decode(errors="replace")) not in self._files:
+            return found[0]
+        (size, read), made = self._files[name], self._kept[name]
+        made.size, made.stream = _base64_size(_base64_size(size)) + 2, lambda: _quoted(_base64(_base64(read())))
+        return name.encode()
+
+    async def _send(self, start: Message | None, message: Message, intake: Intake, send: Send) -> None:
+        await self.settle()
+        body = message.get("body", b"")
+        pieces = spliced(_ENCODED_TOKEN.sub(self._encode_twice, body) if self._files else body)
+        taken = [each for each in pieces if isinstance(each, Verbatim)]
+        length = sum(each.size if isinstance(each, Verbatim) else len(each) for each in pieces)
+        streamed = sum(each.size for each in taken if each.stream)
+        intake.replies(length - streamed + min(streamed, TRANSFER_BYTES))
+        if start:
+            MutableHeaders(scope=start)["content-length"] = str(length)
+            await send(start)
+        unsent = bytearray()
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                unsent += piece
+                continue
+            async for chunk in piece.chunks():
+                if len(unsent := unsent + chunk) >= _SLICE_BYTES:
+                    await send({**message, "body": bytes(unsent), "more_body": True})
+                    unsent.clear()
+                    await give_way()
+            self._kept.pop(piece, None)
+            self._files.pop(piece, None)
+        await send({**message, "body": bytes(unsent)})
+        intake.replies(0)
+
+    def sender(self, intake: Intake, send: Send) -> Send:
+        starts: list[Message] = []
+
+        async def send_spliced(message: Message) -> None:
+            # A reply with a length comes in one piece, and a stream has a whole event in each.
+            if message["type"] == "http.response.start" and "content-length" in MutableHeaders(scope=message):
+                starts.append(message)
+            elif message["type"] == "http.response.body":
+                await paced(self._send(starts.pop() if starts else None, message, intake, send))
+            else:
+                await send(message)
+
+        return send_spliced
+
+
+@dataclass(frozen=True)
+class Spliced:
+    """A response, with what was set aside in its places again."""
+
+    response: ASGIApp
+    outgoing: Outgoing
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.response(scope, receive, self.outgoing.sender(Intake.present(), send))

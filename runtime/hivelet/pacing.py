@@ -1,0 +1,156 @@
+"""Shares the event loop's time between namespaces.
+
+A step is what a coroutine does between two waits. `paced` times each step, and charges it to a share. A share that has
+had the loop for a while pauses, and its coroutines then go on one at a time, the oldest first. So a namespace delays
+another by about one step, however many requests it has open. A long step must still be split with `give_way`.
+"""
+
+import asyncio
+import heapq
+import itertools
+import types
+from collections.abc import AsyncIterator, Awaitable, Generator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakValueDictionary
+
+T = TypeVar("T")
+
+_SLICE_SECONDS = 0.02
+"""How long a share may have the loop before it pauses."""
+_STEP_SECONDS = 0.005
+_LONGEST_PAUSE_SECONDS = 0.5
+_ORDER = itertools.count()
+
+
+class _Share:
+    known: ClassVar[WeakValueDictionary[tuple[int, str], "_Share"]] = WeakValueDictionary()
+    last_step: ClassVar[float] = 0
+    """When any share's latest step ended."""
+
+    def __init__(self) -> None:
+        self._used = self._ended = 0.0
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._paused = self._releasing = False
+
+    @classmethod
+    def named(cls, name: str) -> "_Share":
+        key = (id(asyncio.get_running_loop()), name)
+        return cls.known.get(key) or cls.known.setdefault(key, cls())
+
+    @property
+    def must_wait(self) -> bool:
+        return self._paused or self._releasing
+
+    def charge(self, began: float) -> None:
+        now = perf_counter()
+        self._used = max(self._used - max(began - self._ended, 0), 0) + now - began
+        self._ended = _Share.last_step = now
+        if self._used > _SLICE_SECONDS and not self._paused:
+            self._paused, owed = True, min(self._used, _LONGEST_PAUSE_SECONDS)
+            asyncio.get_running_loop().call_later(owed / 10, self._resume, now, owed)
+
+    def _resume(self, since: float, owed: float) -> None:
+        """The pause is a tenth of the time used. While other shares have work, it grows to all of that time."""
+        now = perf_counter()
+        if _Share.last_step > max(since, now - owed / 3) and now < since + owed:
+            asyncio.get_running_loop().call_later(owed / 10, self._resume, since, owed)
+            return
+        self._paused, self._used = False, 0
+        if not self._releasing:
+            self._release()
+
+    def _release(self) -> None:
+        self._releasing = False
+        while self._waiting and not self._paused and not self._releasing:
+            if not (turn := heapq.heappop(self._waiting)[2]).done():
+                turn.set_result(None)
+                self._releasing = True
+                # This runs after the step that was just woken, which may have begun another pause.
+                turn.get_loop().call_soon(self._release)
+
+    def turn(self, age: int) -> asyncio.Future[None]:
+        turn = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (age, next(_ORDER), turn))
+        return turn
+
+
+@dataclass
+class _Work:
+    share: _Share | None
+    age: int
+    began: float | None = None
+    """The start of the step that is running."""
+
+
+_WORK: ContextVar[_Work | None] = ContextVar("work", default=None)
+
+
+@types.coroutine
+def _steps(steps: Generator[Any, Any, T], work: _Work) -> Generator[Any, Any, T]:
+    thrown: BaseException | None = None
+    while True:
+        if thrown is None and work.share and work.share.must_wait:
+            try:
+                yield from work.share.turn(work.age)
+            except BaseException as error:
+                thrown = error
+        work.began = began = perf_counter()
+        try:
+            awaited = steps.send(None) if thrown is None else steps.throw(thrown)
+        except StopIteration as stop:
+            result: T = stop.value
+            return result
+        finally:
+            work.began, closing, thrown = None, isinstance(thrown, GeneratorExit), None
+            if work.share and not closing:
+                work.share.charge(began)
+        try:
+            yield awaited
+        except BaseException as error:
+            thrown = error
+
+
+async def paced(awaitable: Awaitable[T], share: str | None = None) -> T:
+    """Awaits it as the work of `share`, which is a namespace as a rule.
+
+    A new task is not paced by itself, since it may serve everyone. Without `share`, this takes that of the work which
+    started the task.
+    """
+    outer = _WORK.get()
+    if outer and outer.began is not None:
+        return await awaitable
+    work = _Work(outer.share, outer.age) if outer and not share else _Work(None, next(_ORDER))
+    if share:
+        work.share = _Share.named(share)
+    _WORK.set(work)
+    try:
+        return await _steps(awaitable.__await__(), work)
+    finally:
+        _WORK.set(outer)
+
+
+async def paced_each(items: AsyncIterator[T]) -> AsyncIterator[T]:
+    """For a generator that a library reads in a task of its own."""
+    while True:
+        try:
+            yield await paced(anext(items))
+        except StopAsyncIteration:
+            return
+
+
+async def charge_to(share: str) -> None:
+    """Names the share of the present work, once that is known."""
+    if work := _WORK.get():
+        work.share = _Share.named(share)
+        if work.share.must_wait:
+            await asyncio.sleep(0)
+
+
+async def give_way() -> None:
+    """Ends the present step if it has been long. Call it between the passes over a large value."""
+    work = _WORK.get()
+    if work and work.began is not None and perf_counter() - work.began > _STEP_SECONDS:
+        await asyncio.sleep(0)

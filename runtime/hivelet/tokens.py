@@ -1,12 +1,31 @@
 """A count of tokens that needs no model's tokenizer. It errs on the high side for prose and code."""
 
-import re
+import string
 
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,4}|\S|\s{2,4}|\n")
+_SPACES = string.whitespace.encode()
+_LOWER, _UPPER = string.ascii_lowercase.encode(), string.ascii_uppercase.encode()
+
+
+def _classes(*groups: tuple[bytes, bytes]) -> bytes:
+    """A table that gives each byte the name of its first group, or else a dot."""
+    return bytes(next((name[0] for name, members in groups if byte in members), ord(".")) for byte in range(256))
+
+
+_LETTERS, _WORDS = _classes((b"a", _LOWER), (b"A", _UPPER)), _classes((b"a", _LOWER))
+_LINES, _GAPS = _classes((b"n", b"\n"), (b"s", _SPACES)), _classes((b"s", _SPACES))
 
 
 def estimate(text: str) -> int:
-    return len(_PIECE.findall(text)) + (len(text.encode(errors="replace")) - len(text)) // 2
+    """A token is up to four small letters, with the capital before them; two to four spaces; a line's end; or any other
+    character. It counts whole strings at once, since a prompt may have megabytes, and the event loop waits meanwhile.
+    """
+    encoded = b".%b." % text.encode(errors="replace")
+    words, gaps, lines = encoded.translate(_WORDS), encoded.translate(_GAPS), encoded.translate(_LINES)
+    others = len(text) - words.count(b"a") - gaps.count(b"s") - encoded.translate(_LETTERS).count(b"Aa")
+    syllables = words.count(b"aaaa") + words.replace(b"aaaa", b"").count(b"a.")
+    spaces = gaps.count(b"ssss") + gaps.replace(b"ssss", b"").count(b"ss")
+    line_ends = lines.count(b".n") - lines.count(b".ns") - lines.count(b".nn")
+    return others + syllables + spaces + line_ends + (len(encoded) - 2 - len(text)) // 2
 
 
 def clipped(text: str, tokens: int) -> str:

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet.engine.core import Engine, failure
+from hivelet.engine.hashing import files_of
 from hivelet.engine.runs import RunView, check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Need
 from hivelet.link.commands import OpenQuestion
-from hivelet.link.records import File, Outcome
+from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
 from hivelet.store.questions import Question as Question
 from hivelet.store.questions import Turn as Turn
-from hivelet.values import as_json
+from hivelet.values import check_json
 
 _CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
 
@@ -89,13 +90,11 @@ class Approvals:
         if question.needs:
             raise HiveletError(Reason.INVALID_INPUT, "This question takes a yes or a no. Use `hivelet approve`.")
         check_inputs({path: len(content) for path, content in files.items()})
-        answer = as_json(answer, "The answer", Reason.INVALID_INPUT)
+        answer = check_json(answer, "The answer", Reason.INVALID_INPUT)
         turn = Turn(question=question.id, text=question.text, message=message or f"{question.id}-answer", answer=answer)
         if files:
             await self._engine.files.add(self._catalog.tenant, question.asked.run, files.values())
-        if not await self._store.reply(
-            self._catalog.tenant, turn, {path: File.of(each) for path, each in files.items()}
-        ):
+        if not await self._store.reply(self._catalog.tenant, turn, await files_of(files)):
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def resume(self, view: RunView, id: str, text: str | None) -> None:

@@ -1,6 +1,5 @@
 """A2A's methods. Nothing is kept in memory, so any replica serves any task."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, NoReturn
 
@@ -13,12 +12,12 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import validate_history_length, validate_page_size
 
 from hivelet import limits
+from hivelet.engine.hashing import files_of
 from hivelet.engine.runs import Listed, RunView, Submission
 from hivelet.errors import Reason
 from hivelet.gateway import a2a_pushes as pushes
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door, at
-from hivelet.link.records import digest_of
 from hivelet.pacing import give_way, paced_each
 from hivelet.values import check_json, digest
 
@@ -27,14 +26,6 @@ _PAGE = 50
 _PAGE_BYTES, _PAGE_FILES = 2 * limits.VALUE_BYTES, 1_000
 """A page ends early once its tasks have so many bytes of values, or so many artifacts and messages."""
 _READ_BYTES = 4 * limits.VALUE_BYTES
-
-
-async def _digests(files: dict[str, bytes]) -> dict[str, str]:
-    def digests() -> dict[str, str]:
-        return {path: digest_of(content) for path, content in files.items()}
-
-    # Hashing releases the GIL.
-    return await asyncio.to_thread(digests) if sum(map(len, files.values())) > limits.MIB else digests()
 
 
 async def _accept(
@@ -78,7 +69,7 @@ async def _submit(
         raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
     caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
-    contents = await _digests(files) | uploads
+    contents = {path: file.digest for path, file in (await files_of(files)).items()} | uploads
     id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     await give_way()
     more: dict[str, Any] = {

@@ -2,10 +2,14 @@
 
 import hashlib
 import logging
+import math
 import re
 import secrets
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from io import IOBase
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,6 +27,8 @@ from hivelet.resources.base import LABEL
 log = logging.getLogger(__name__)
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _SERVICE = "hivelet-gateway"
+# Of the 15 minutes that the gateway's token lasts.
+_SIGNED_IN_SECONDS = 720
 
 
 class Send(Protocol):
@@ -30,6 +36,14 @@ class Send(Protocol):
         self, method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
     ) -> urllib3.BaseHTTPResponse:
         """A body of bytes, or a file, goes as it is, and any other as JSON."""
+
+
+def _rewinding(body: object) -> Callable[[], bool]:
+    """Gives a function that readies the body to be sent again, and says whether it could."""
+    if not isinstance(body, IOBase):
+        return lambda: True
+    start = body.tell() if body.seekable() else None
+    return lambda: start is not None and body.seek(start) == start
 
 
 @dataclass
@@ -40,13 +54,22 @@ class Remote:
     flags: str = ""
     """What another command needs to get here."""
     sign_in: Callable[[], str] | None = None
+    signed_in: float = field(default_factory=time.time)
+
+    def _renew(self, sign_in: Callable[[], str]) -> None:
+        self.token, self.signed_in = sign_in(), time.time()
 
     def call(
         self, method: str, path: str, body: object = None, *, stream: bool = False, **headers: str
     ) -> urllib3.BaseHTTPResponse:
+        # Early, since a refusal in the middle of an upload may come as a broken connection.
+        if self.sign_in and time.time() - self.signed_in > _SIGNED_IN_SECONDS:
+            self._renew(self.sign_in)
+        rewind = _rewinding(body)
         reply = self.send(method, path, {**headers, TOKEN_HEADER: self.token}, body, stream=stream)
-        if reply.status == 401 and self.sign_in and not isinstance(body, IOBase):
-            self.token = self.sign_in()
+        if reply.status == 401 and self.sign_in and rewind():
+            reply.drain_conn()
+            self._renew(self.sign_in)
             reply = self.send(method, path, {**headers, TOKEN_HEADER: self.token}, body, stream=stream)
         return reply
 
@@ -133,23 +156,35 @@ def _entry(kubeconfig: Mapping[str, Any], kind: str, name: str | None) -> Mappin
     return next((each.get(kind) or {} for each in entries if each["name"] == name), {})
 
 
-def api_server(where: Where) -> tuple[Send, str]:
-    """The API server, and the namespace."""
+@dataclass(frozen=True)
+class _Kubeconfig:
+    """One reading of it, with one run of its exec plugin."""
+
+    send: Send
+    namespace: str
+    expires: float
+
+
+def _load(where: Where) -> _Kubeconfig:
     from kubernetes import client, config
 
-    _check_names(where)
-    file = str(where.kubeconfig) if where.kubeconfig else None
+    file = str(where.kubeconfig) if where.kubeconfig else config.KUBE_CONFIG_DEFAULT_LOCATION
     settings: Any = client.Configuration()
     try:
-        config.load_kube_config(file, where.context, settings, persist_config=False)
-        loaded = config.kube_config.KubeConfigMerger(file or config.KUBE_CONFIG_DEFAULT_LOCATION).config.value
+        loaded = config.kube_config.KubeConfigMerger(file).config
+        if loaded is None:
+            raise config.ConfigException("No kubeconfig was found")
+        loader = config.kube_config.KubeConfigLoader(loaded, where.context, config_base_path=None)
+        loader.load_and_set(settings)
     except Exception as error:
         # A parser's message may quote a credential.
         cause = str(error) if isinstance(error, config.ConfigException) else "It does not parse."
         message = f"There is no cluster to talk to. {cause.rstrip('.')}. Pass `--kubeconfig` or `--context`."
         raise HiveletError(Reason.INVALID_INPUT, message) from None
-    context = _entry(loaded, "context", where.context or loaded["current-context"])
-    user = _entry(loaded, "user", context.get("user"))
+    context = _entry(loaded.value, "context", where.context or loaded.value["current-context"])
+    user = _entry(loaded.value, "user", context.get("user"))
+    # The library's own renewal knows no client certificates, and runs the plugin for each request near the end.
+    settings.refresh_api_key_hook = None
     api: Any = client.ApiClient(settings)
     headers = [(each["key"], each["value"]) for each in settings.auth_settings().values()]
     # The library passes over these, and would act with more rights than kubectl does.
@@ -158,7 +193,47 @@ def api_server(where: Where) -> tuple[Send, str]:
     send = _sender(
         api.rest_client.pool_manager, settings.host.rstrip("/"), "Check that `kubectl get nodes` works.", headers
     )
-    return send, where.namespace or context.get("namespace") or "default"
+    expiry = getattr(loader, "expiry", None)
+    return _Kubeconfig(send, context.get("namespace") or "default", expiry.timestamp() if expiry else math.inf)
+
+
+def _stays_with(where: Where) -> Where:
+    """A long command keeps its cluster, even if the user switches the current context meanwhile."""
+    from kubernetes import config
+
+    with suppress(Exception):
+        file = str(where.kubeconfig) if where.kubeconfig else None
+        return replace(where, context=where.context or config.list_kube_config_contexts(file)[1]["name"])
+    return where
+
+
+def api_server(where: Where) -> tuple[Send, str]:
+    """The API server, and the namespace. As kubectl does, it gets new credentials when they expire or are refused."""
+    _check_names(where)
+    where, lock = _stays_with(where), threading.Lock()
+    current = _load(where)
+
+    def renewed(stale: _Kubeconfig) -> _Kubeconfig:
+        nonlocal current
+        with lock:
+            if current is stale:
+                current = _load(where)
+            return current
+
+    def send(
+        method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
+    ) -> urllib3.BaseHTTPResponse:
+        used, rewind = current, _rewinding(body)
+        if time.time() >= used.expires:
+            used = renewed(used)
+        reply = used.send(method, path, headers, body, stream=stream)
+        # With that header, it is the gateway behind the API server that refuses.
+        if reply.status == 401 and "WWW-Authenticate" not in reply.headers and rewind():
+            reply.drain_conn()
+            reply = renewed(used).send(method, path, headers, body, stream=stream)
+        return reply
+
+    return send, where.namespace or current.namespace
 
 
 def _cluster(where: Where) -> Remote:

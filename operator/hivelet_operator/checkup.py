@@ -8,9 +8,10 @@ from collections.abc import Awaitable, Callable
 import aiohttp
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.kube import Kube, KubeError, manifest
+from hivelet.kube import Kube, KubeError
 from hivelet_operator.authorities import authority_of
 from hivelet_operator.credentials import GATEWAY
+from hivelet_operator.probes import ask_guardian
 from hivelet_operator.settings import Platform
 
 _TRIES = 20
@@ -24,13 +25,7 @@ async def operator(kube: Kube, platform: Platform) -> None:
 
 
 async def guardian(kube: Kube, platform: Platform) -> None:
-    run = manifest("Run", {"name": "hivelet-test", "namespace": platform.namespace}, spec={"agent": "hivelet-test"})
-    try:
-        await kube.create(run, dry=True)
-    except KubeError as error:
-        # A rule's no is an answer too.
-        if "denied the request" not in str(error) or "guardian failed" in str(error):
-            raise
+    await ask_guardian(kube, platform)
 
 
 async def gateway(kube: Kube, platform: Platform) -> None:

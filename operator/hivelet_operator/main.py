@@ -15,7 +15,7 @@ from hivelet.errors import HiveletError
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.resources.kinds import KINDS
 from hivelet.signing import OVERLAP_SECONDS
-from hivelet_operator import watches
+from hivelet_operator import probes, watches
 from hivelet_operator.credentials import Credentials
 from hivelet_operator.leadership import Leadership
 from hivelet_operator.runs import Key, has_ended
@@ -62,7 +62,7 @@ class Operator:
 
 
 async def _set_up(kube: Kube, credentials: Credentials) -> str:
-    """Gives the cluster's id. The operator is not ready before this, so `helm install --wait` ends with a webhook."""
+    """Gives the cluster's id."""
     while True:
         try:
             await credentials.reconcile()
@@ -86,6 +86,7 @@ async def serve(settings: Settings) -> None:
     leadership = Leadership(kube, settings.namespace, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
     leading = asyncio.create_task(leadership.serve(operator.lead))
     leading.add_done_callback(lambda _: stop.set())
+    probing = asyncio.create_task(probes.serve(kube, settings))
     registry = watches.registry(operator.changed, kopf.login_with_service_account)
 
     @kopf.on.cleanup(registry=registry)
@@ -105,7 +106,8 @@ async def serve(settings: Settings) -> None:
             stop_flag=stop,
         )
     finally:
-        leading.cancel()
-        with suppress(asyncio.CancelledError):
-            await leading
+        for task in (probing, leading):
+            task.cancel()
+            with suppress(asyncio.CancelledError):
+                await task
         await kube.close()

@@ -66,6 +66,8 @@ def chart(*settings):
 
 async def install(*settings):
     await run("helm", "upgrade", "--install", *chart(*settings), "--wait", "--take-ownership", "--force-conflicts")
+    tried = await Namespace(SYSTEM).apply(agent("probe"), flags=["--dry-run=server"], check=False)
+    assert tried.status == 0, f"A manifest is refused straight after Helm has returned: {tried.err}"
     await settled()
 
 

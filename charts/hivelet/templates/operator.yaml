@@ -156,6 +156,14 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: 8080}
             timeoutSeconds: 5
+          {{- if .Values.guardian.replicas }}
+          # Once the API server has reached the guardian, so that a manifest is admitted as soon as Helm returns.
+          readinessProbe:
+            httpGet: {path: /readyz, port: 8081}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 30
+          {{- end }}
           resources: {{- toYaml .Values.operator.resources | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}

@@ -10,7 +10,6 @@ from hivelet.engine.work import LeaseLost
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
 from hivelet.link.records import File, Outcome
-from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from tests.support.bench import HEADER, call, catalog_of, commit
 from tests.support.manifests import agent, python
@@ -197,20 +196,6 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
     assert await bench.engine.tasks.claim(bench.worker(), 1) == []
 
 
-async def test_a_deleted_namespace_is_cancelled_and_purged_and_no_other(bench):
-    other = bench.catalog.model_copy(update={"namespace": "other", "tenant": "uid-10"})
-    await bench.engine.publish(other)
-    id = await bench.submit(files={"a": b"a"})
-    await bench.engine.publish(Catalog(namespace="default", tenant=""))
-    assert (await bench.runs.view(id)).outcome.error.reason == "AgentRemoved"
-
-    async def purged():
-        return not await bench.engine.database.redis.keys(bench.engine.database.key("uid-1", "*"))
-
-    await until(purged)
-    assert await bench.engine.catalog("other") == other
-
-
 async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
     def publish(cluster, uid, *documents):
         catalog = catalog_of(*documents, tenant=uid)
@@ -222,7 +207,8 @@ async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
         await publish("new", uid, *documents)
         assert ((await bench.engine.catalog("default")).tenant, await bench.states(id)) == ("uid-1", ["queued"])
     await publish("new", "uid-3", agent("a"))
-    assert ((await bench.engine.catalog("default")).tenant, await bench.states(id)) == ("uid-3", ["failed"])
+    assert (await bench.engine.catalog("default")).tenant == "uid-3"
+    assert [each.id for each in await bench.engine.archives.all()] == ["uid-1"]
 
 
 async def test_a_finished_run_expires_whole(bench):

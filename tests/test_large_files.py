@@ -12,7 +12,9 @@ from botocore.exceptions import ClientError
 
 from hivelet import HiveletError, limits
 from hivelet.engine.core import BucketConfig
+from hivelet.engine.states import States
 from hivelet.resources.catalog import Catalog
+from tests.support.backups import restored
 from tests.support.manifests import agent, policy, python, swarm
 from tests.support.servers import free_port, from_conda_forge, server
 from tests.support.waiting import until
@@ -81,7 +83,7 @@ async def digest_of(client, run, name):
 
 
 async def test_a_large_file_goes_up_through_a_crash_and_down_and_then_expires(start, configure, s3, tmp_path):
-    configure(bucket=s3[0], retention_seconds=6)
+    configure(bucket=s3[0], retention_seconds=6, archive_seconds=0)
     large = noise(tmp_path / "large", limits.FILE_BYTES + limits.PART_BYTES + 1)
     files = {
         "a b#%.bin": large,
@@ -153,3 +155,20 @@ async def test_an_upload_counts_for_the_namespaces_rate(start, tmp_path):
         with pytest.raises(HiveletError, match="RateLimited"):
             await client.send("copier", files=dict.fromkeys("ab", noise(tmp_path / "a", 1)))
         assert len(await hive.started.engine.database.redis.keys("*files:upload-*")) == 1
+
+
+@pytest.mark.parametrize("into_a_bucket", [True, False])
+async def test_a_backup_holds_the_buckets_parts(start, configure, s3, tmp_path, into_a_bucket):
+    configure(bucket=s3[0])
+    content = noise(tmp_path / "noise", limits.PART_BYTES + 100_000).read_bytes()
+    async with start(COPIER) as hive:
+        hive.open("go")
+        id = (await hive.run("copier", files={"big": content})).id
+        saved = [frame async for frame in States(hive.started.engine).backup("default")]
+        await hive.started.engine.files.clear("default")
+    configure(bucket=s3[0] if into_a_bucket else None)
+    async with start(COPIER) as hive:
+        await restored(hive.started.engine, saved)
+        hive.runs = await hive.started.runs("default")
+        assert await hive.files(id) == {"big": content}
+        assert sum(id in key for key in s3[1]()) == 2 * into_a_bucket

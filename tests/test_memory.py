@@ -310,7 +310,8 @@ async def test_a_replayed_event_has_its_own_users_memories(start):
         assert [each["text"] for each in await client.export_user("bob")] == ["bob"]
 
 
-async def test_a_deleted_namespaces_memories_are_purged(start):
+async def test_a_deleted_namespaces_memories_are_purged(start, configure):
+    configure(archive_seconds=0)
     async with start(keeper()) as hive:
         await do(hive, "remember", "For good.")
         await do(hive, "remember", "For all.", shared=True, seconds=600)

@@ -10,8 +10,10 @@ from redis.asyncio import Redis
 
 from hivelet import HiveletError
 from hivelet.engine.core import Sentinels
+from hivelet.engine.states import States
 from hivelet.local.redis import find_server
 from hivelet_operator.certificates import for_service
+from tests.support.backups import restored
 from tests.support.cli import finished, started
 from tests.support.manifests import ROOT, agent, within
 from tests.support.servers import free_port, server
@@ -41,7 +43,7 @@ async def test_a_run_outlives_the_master_behind_tls_acls_and_sentinel(start, con
     data = (
         "requirepass dummy-admin\nmasterauth dummy-admin\nrepl-diskless-sync-delay 0\nreplica-announce-ip localhost\n"
     )
-    data += f"user {ACL.replace('PASSWORD', 'dummy-one')}\n"
+    data += f"appendonly yes\nuser {ACL.replace('PASSWORD', 'dummy-one')}\n"
     master, _, sentinel = ports = [free_port() for _ in range(3)]
     watching = ["resolve-hostnames yes", "announce-hostnames yes", f"monitor Main localhost {master} 1"]
     watching += ["auth-pass Main dummy-admin", "down-after-milliseconds Main 1000", "failover-timeout Main 5000"]
@@ -120,6 +122,9 @@ async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_nod
             await until(results, every=0.2)
             assert await asyncio.gather(*(clients["red"].call("a", "more") for _ in range(80))) == ["more"] * 80
             assert [hive.notes().count(f"first {name}") for name in names] == [1, 1, 1]
+            saved = [frame async for frame in States(hive.started.engine).backup("red")]
+            tenant = await restored(hive.started.engine, saved, "red")
+            assert (await hive.started.engine.runs.view(tenant, runs["red"].id)).outcome.value == "red"
             assert await hive.started.engine.database.memory() > (10**6, 0)
             assert [await each.redis.acl_log() for each in shards] == [[], [], []]
 
@@ -194,7 +199,7 @@ async def test_case_26_a_send_while_redis_stops_gets_an_error_to_retry_and_runs_
 async def test_a_gateway_refuses_a_format_that_it_cannot_read(tmp_path):
     port = free_port()
     async with (
-        server(tmp_path, port, await find_server(print), "--port", port, "--bind", "127.0.0.1"),
+        server(tmp_path, port, await find_server(print), "--port", port, "--bind", "127.0.0.1", "--appendonly", "yes"),
         Redis(port=port, host="127.0.0.1") as redis,
     ):
         await redis.set("hivelet:format", "2")

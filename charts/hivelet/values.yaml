@@ -28,11 +28,14 @@ guardian:
 gateway:
   replicas: 2
   tls: false # With the Secret hivelet-gateway-tls, which is made when absent.
+  # Such as https://agents.example.com, for the URLs in cards and of files. The default is what each request's proxy says.
+  publicUrl: ""
   # What a manifest's URLs may point at. `*` is every public address and the Services of the manifest's own namespace.
   # Any other private address needs its name or its network here, as in ["*", "vllm.models.svc", "10.20.0.0/16"].
   allowedHosts: ["*"]
   auditRecords: 50000 # How many of each namespace's newest decisions stay in Redis.
   retentionSeconds: 86400 # How long a finished run, with its files, stays.
+  archiveSeconds: 604800 # How long a deleted namespace's state and audit log stay.
   queuedTasks: 10000 # With so many in a namespace, or half as many for one Agent or Swarm, new runs are refused.
   drainSeconds: 60 # How long one that stops waits for its model and tool calls.
   resources:
@@ -72,6 +75,8 @@ redis:
   # With it, the chart runs no Redis.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""
+  # A gateway does not start on a Redis that would lose data, unless that loss is named here: noAppendOnlyFile, eviction.
+  acceptLoss: []
   passwordSecret: # For `url`: a Secret in the release's namespace.
     name: ""
     key: password

@@ -183,5 +183,12 @@ class Runs:
             own = {id for id in running if id.startswith(prefix)}
             # In this order: a run that was submitted before the first list is sure to be in the second.
             existing = await self.kube.find(kind, namespace) if own else []
-            for id in own - {id_of(each) for each in existing if "deletionTimestamp" not in each["metadata"]}:
-                await self.gateway.cancel(namespace, id)
+            deleted = own - {id_of(each) for each in existing if "deletionTimestamp" not in each["metadata"]}
+            # What goes with its namespace is archived as it is.
+            if deleted and await self._is_staying(namespace):
+                for id in deleted:
+                    await self.gateway.cancel(namespace, id)
+
+    async def _is_staying(self, namespace: str) -> bool:
+        found = await self.kube.get("Namespace", "", namespace)
+        return found is not None and "deletionTimestamp" not in found["metadata"]

@@ -1,8 +1,18 @@
 """Writing a file whole, or not at all."""
 
+import errno
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
+
+from hivelet.errors import HiveletError, Reason
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+
+def full_disk(path: Path) -> HiveletError:
+    mount = next(each for each in (path.absolute(), *path.absolute().parents) if each.is_mount())
+    return HiveletError(Reason.UNAVAILABLE, f"The disk at {mount}, which holds {path}, is full. Free some space.")
 
 
 def replace_file(target: Path, chunks: Iterable[bytes]) -> None:

@@ -66,6 +66,18 @@ def rotated(files: Mapping[str, bytes], now: float, period: float) -> dict[str, 
     return {PRIVATE: _KEYS.dump_json(keys), PUBLIC: _JWKS.dump_json(public)}
 
 
+def merged(own: Mapping[str, bytes], other: Mapping[str, bytes], now: float, *, private: bool) -> dict[str, bytes]:
+    """With the public keys of a backup and, if `private`, those of its private ones that would still be in use."""
+    saved = _KEYS.validate_json(other.get(PRIVATE, b"[]")) if private else []
+    keys = {key.id: key for key in [*saved, *_KEYS.validate_json(own[PRIVATE])]}
+    ordered = sorted(keys.values(), key=lambda key: key.signs_from)
+    while len(ordered) > 1 and now >= ordered[1].signs_from + OVERLAP_SECONDS:
+        del ordered[0]
+    public = _JWKS.validate_json(own[PUBLIC])
+    public |= {id: key for id, key in _JWKS.validate_json(other[PUBLIC]).items() if id not in public}
+    return {PRIVATE: _KEYS.dump_json(ordered), PUBLIC: _JWKS.dump_json(public)}
+
+
 def verified(token: str, purpose: Purpose, keys: Mapping[str, Any], **checks: Any) -> dict[str, Any] | None:
     """The claims, if one of these public keys signed the token for this purpose."""
     try:

@@ -7,6 +7,7 @@ import json
 import os
 import ssl
 
+import httpx
 import pytest
 
 from hivelet import Client
@@ -25,7 +26,7 @@ from tests.e2e.cluster import (
     service,
     tool,
 )
-from tests.support.manifests import agent, native, python, resource, swarm
+from tests.support.manifests import agent, native, policy, python, resource, swarm
 from tests.support.spans import spans_in
 from tests.support.waiting import until
 
@@ -182,7 +183,7 @@ HTTPServer(("", 4318), Traces).serve_forever()
 
 
 async def test_an_outside_redis_a_bucket_a_collector_and_named_namespaces(space, system, tmp_path):
-    redis = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp"]
+    redis = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp", "--appendonly", "yes"]
     keys = {"AWS_ACCESS_KEY_ID": "dummy-id", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
     weed = "/opt/s3/bin/weed server -dir=/tmp -ip=127.0.0.1 -ip.bind=0.0.0.0 -s3"
     weed += " -master.telemetry=false -master.volumeSizeLimitMB=256"
@@ -197,6 +198,7 @@ async def test_an_outside_redis_a_bucket_a_collector_and_named_namespaces(space,
         f"redis.url=redis://redis.{space.name}.svc:6379,redis.passwordSecret.name=outside,redis.passwordSecret.key=pw",
         f"s3.bucket=files,s3.secret=outside,s3.endpoint=http://s3.{space.name}.svc:8333",
         f"watchNamespaces={{{space.name}}},tracing.endpoint=http://collector.{space.name}.svc:4318",
+        "gateway.publicUrl=https://agents.example.com",
     )
     assert await system.list("statefulsets") == []
     assert "does not watch `default`" in (await Namespace("default").apply(agent("a"), check=False)).err
@@ -224,6 +226,9 @@ async def test_an_outside_redis_a_bucket_a_collector_and_named_namespaces(space,
         found = hashlib.sha256()
         async for chunk in client.download(await client.get("team", status["taskId"]), "big"):
             found.update(chunk)
+        async with httpx.AsyncClient(headers={"Authorization": f"Bearer {await space.token()}"}) as http:
+            card = (await http.get(f"{url}/a2a/{space.name}/team/.well-known/agent-card.json")).json()
+    assert card["url"] == f"https://agents.example.com/a2a/{space.name}/team"
     assert found.hexdigest() == status["result"]["stdout"]
     assert (
         status["taskId"]
@@ -248,19 +253,44 @@ async def in_redis(script, content=b""):
     return process.returncode, out, err.decode()
 
 
-async def test_a_backup_an_uninstall_and_a_restore_into_a_plain_install(space, system):
+async def finishes(space):
+    await space.reaches("run/asks", reason="InputRequired")
+    question = json.loads((await command("approvals", "--json", "-n", space.name)).out)
+    assert (await command("answer", question["id"], "Go.", "-n", space.name)).status == 0
+    assert (await space.ended("asks"))["result"] == question["text"]
+
+    async def verified():
+        return "are whole" in (await command("audit", "--verify", "-n", space.name)).out
+
+    await until(verified, every=1)
+
+
+async def test_both_kinds_of_backup_are_restored_after_all_is_lost(space, system, tmp_path):
     await install()
     await space.apply(agent("a", COUNTS), resource("Run", "asks", agent="a"))
+    await system.apply(rules := policy({"name": "never", "actions": ["tool"], "when": "false", "effect": "deny"}))
     await space.reaches("run/asks", reason="InputRequired")
+    assert "are whole" in (await command("audit", "--verify", "-n", space.name)).out
+    assert (await command("backup", tmp_path / "all.zip")).status == 0
     exported, keys = await space.get("hivelet"), await system.get("secret/hivelet-signing-keys")
     _, snapshot, _ = await in_redis("/tools/backup")
     assert "A gateway is connected" in (await in_redis("/tools/restore", snapshot))[2]
 
+    await system.kubectl("delete", "guardianpolicies", "--all")
     await run("helm", "uninstall", "hivelet", "-n", SYSTEM, "--wait")
     assert len(await space.list("hivelet")) == 2
     await system.kubectl("delete", "persistentvolumeclaims,secrets,configmaps,leases", "--all")
     await space.kubectl("delete", "namespace", space.name, "--timeout=90s")
 
+    # A new installation, with its own keys and an empty Redis.
+    await install()
+    restored = await command("restore", tmp_path / "all.zip")
+    assert restored.status == 0, restored.out + restored.err
+    await finishes(space)
+    await system.kubectl("delete", "guardianpolicy", rules["metadata"]["name"])
+    await space.kubectl("delete", "namespace", space.name, "--timeout=90s")
+
+    # All of Redis, from its snapshot.
     async def apply(*settings):
         await run(
             "kubectl", "apply", "-f", "-", stdin=(await run("helm", "template", *chart(*settings), "--skip-tests")).out
@@ -268,7 +298,6 @@ async def test_a_backup_an_uninstall_and_a_restore_into_a_plain_install(space, s
         await system.kubectl("rollout", "status", "deployment,statefulset")
 
     await system.apply({**keys, "metadata": {"name": "hivelet-signing-keys"}})
-    await apply()
     await system.kubectl("scale", "deployment", "hivelet-operator", "hivelet-gateway", "--replicas=0")
     await system.gone("pods", f"{COMPONENT} in (operator,gateway)")
     await Namespace(space.name).create()
@@ -279,27 +308,17 @@ async def test_a_backup_an_uninstall_and_a_restore_into_a_plain_install(space, s
     await system.ready(f"{COMPONENT}=redis", 1)
     await from_another_cluster(system)
     await apply()
+    await finishes(space)
 
-    await space.reaches("run/asks", reason="InputRequired")
-    question = json.loads((await command("approvals", "--json", "-n", space.name)).out)
-    assert (await command("answer", question["id"], "Go.", "-n", space.name)).status == 0
-    assert (await space.ended("asks"))["result"] == question["text"]
-    assert "are whole" in (await command("audit", "--verify", "-n", space.name)).out
-
-    # With the operator down, the namespace goes at once, and its tenant when the operator is back.
-    tenant = (
-        await system.kubectl("exec", "hivelet-redis-0", "--", "/tools/cli", "hget", "hivelet:namespaces", space.name)
-    ).out.split()[0]
+    # With the operator down, the namespace goes at once, and is archived when the operator is back.
     await system.kubectl("scale", "deployment/hivelet-operator", "--replicas=0")
     await space.kubectl("delete", "namespace", space.name, "--timeout=90s")
     await system.kubectl("scale", "deployment/hivelet-operator", "--replicas=2")
 
-    async def purged():
-        return not (
-            await system.kubectl("exec", "hivelet-redis-0", "--", "/tools/cli", "keys", f"*{tenant}*")
-        ).out.strip()
+    async def archived():
+        return (await command("archives", "list", "--json", "-n", space.name)).out
 
-    await until(purged, every=0.5)
+    await until(archived, every=0.5)
 
 
 async def from_another_cluster(system):

@@ -110,6 +110,9 @@ spec:
             {{- if .Values.s3.bucket }}
             - {name: HIVELET_BUCKET, value: {{ set (omit .Values.s3 "secret") "keys" "/var/run/secrets/s3" | toJson | quote }}}
             {{- end }}
+            - {name: HIVELET_REDIS_ACCEPT_LOSS, value: {{ toJson .Values.redis.acceptLoss | quote }}}
+            - {name: HIVELET_ARCHIVE_SECONDS, value: {{ .Values.gateway.archiveSeconds | int64 | quote }}}
+            - {name: HIVELET_PUBLIC_URL, value: {{ .Values.gateway.publicUrl | quote }}}
             - {name: HIVELET_QUEUED_TASKS, value: {{ .Values.gateway.queuedTasks | int64 | quote }}}
             - {name: HIVELET_DRAIN_SECONDS, value: {{ .Values.gateway.drainSeconds | int64 | quote }}}
             - {name: HIVELET_RETENTION_SECONDS, value: {{ .Values.gateway.retentionSeconds | int64 | quote }}}
@@ -142,6 +145,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
+            failureThreshold: 9 # A pause loses nothing, and a restart repeats the model calls in flight.
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2

@@ -27,3 +27,17 @@ rules:
     resources: {{ toJson (index $role 1) }}
     verbs: {{ toJson (index $role 2) }}
 {{- end }}
+---
+# For a ClusterRoleBinding alone, and in no built-in role: it reaches the data of every namespace, deleted ones too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: hivelet-administrator
+  labels: {{- include "hivelet.labels" "roles" | nindent 4 }}
+rules:
+  - apiGroups: [hivelet.dev]
+    resources: [states]
+    verbs: [list, backup, restore, purge]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]

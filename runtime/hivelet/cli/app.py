@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from hivelet import __version__
-from hivelet.cli import agents_app, capabilities_app, events_app, guardian_app, memory_app, runs_app
+from hivelet.cli import agents_app, backups_app, capabilities_app, events_app, guardian_app, memory_app, runs_app
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.gateway_flags import Json, Where, remotely
 from hivelet.cli.text import tell
@@ -26,6 +26,7 @@ app.add_typer(add, name="add")
 app.add_typer(runs_app.app)
 app.add_typer(runs_app.runs, name="runs")
 app.add_typer(guardian_app.app)
+app.add_typer(backups_app.app)
 app.add_typer(events_app.events, name="events")
 app.add_typer(events_app.schemas, name="schemas")
 app.add_typer(agents_app.agents, name="agents")

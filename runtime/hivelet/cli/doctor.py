@@ -1,5 +1,6 @@
 """`hivelet doctor`: what is in the way, and what to do about it."""
 
+import asyncio
 import os
 import socket
 from collections.abc import Iterator
@@ -10,21 +11,21 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
-from redis import Redis, RedisError
+from redis import RedisError
 
 from hivelet import __version__
 from hivelet.cli.deploying import readiness
-from hivelet.cli.gateway_flags import Where
-from hivelet.cli.remote import Remote, api_server, read, running_dev
+from hivelet.cli.gateway_flags import Where, query_of
+from hivelet.cli.remote import Remote, Send, api_server, read, running_dev
 from hivelet.cli.status import Exit
 from hivelet.cli.text import tell
 from hivelet.documents import BadManifests
-from hivelet.engine.core import node_of
+from hivelet.engine.core import OUTAGES, Engine, EngineConfig, Problem
 from hivelet.errors import HiveletError
 from hivelet.kube import Manifest, path_to
 from hivelet.link.commands import Overview
 from hivelet.local.project import Project
-from hivelet.local.redis import at_hand
+from hivelet.local.redis import accepted_losses, at_hand
 from hivelet.resources.manifests import NOTHING, load
 from hivelet.resources.profile import CapabilityProfile, ModelSpec
 from hivelet.services.models import has_provider, missing_variables
@@ -36,19 +37,31 @@ _LISTED_PROVIDERS = ("openai/", "anthropic/", "gemini/")
 _NOTICE = timedelta(days=90)
 
 
-def _redis() -> Finding:
+def _store(problems: list[Problem]) -> list[Finding]:
+    found: list[Finding] = [("FAIL" if each.fatal else "note", "redis", each.message) for each in problems]
+    return found or [("ok", "redis", "It can hold the state, and is set to keep it.")]
+
+
+async def _outside_redis(url: str) -> list[Problem]:
+    engine = Engine(EngineConfig(url, accepted_losses=accepted_losses(keeps_state=True)))
+    try:
+        return await engine.store_problems()
+    finally:
+        await engine.database.close()
+
+
+def _redis() -> list[Finding]:
     if not (url := os.environ.get("HIVELET_REDIS_URL")):
         program = at_hand()
-        return (
+        return [
             ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
-        )
+        ]
     try:
-        node = Redis.from_url(node_of(url), socket_timeout=_SECONDS, retry=None)
-        version = node.info("server")["redis_version"]
-    except (RedisError, ValueError) as error:
-        return "FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it."
-    old = int(str(version).partition(".")[0]) < 8
-    return "FAIL" if old else "ok", "redis", f"HIVELET_REDIS_URL has version {version}.{' It takes 8.' if old else ''}"
+        return _store(asyncio.run(_outside_redis(url)))
+    except HiveletError as error:
+        return [("FAIL", "redis", error.message)]
+    except (RedisError, ValueError, *OUTAGES) as error:
+        return [("FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it.")]
 
 
 def _model(project: Project, profile: CapabilityProfile) -> Finding:
@@ -122,10 +135,23 @@ def _in_cluster(manifest: Manifest) -> Iterator[Finding]:
         )
 
 
+def _stopped_gateways(api: Send, platform: str) -> Iterator[Finding]:
+    """The last words of those that refuse to start, for a user who may see their pods."""
+    query, said = query_of(labelSelector="app.kubernetes.io/name=hivelet,app.kubernetes.io/component=gateway"), set()
+    with suppress(HiveletError):
+        for pod in read(api("GET", path_to("Pod", platform) + query, {}, None))["items"]:
+            for each in (each for each in pod["status"].get("containerStatuses", []) if not each["ready"]):
+                ended = each["state"].get("terminated") or each["lastState"].get("terminated") or {}
+                said.update(ended.get("message", "").strip().splitlines()[-1:])
+    yield from (("FAIL", "gateway", each) for each in sorted(said))
+
+
 def _cluster(where: Where, asked_for: bool) -> Iterator[Finding]:
     try:
         api, namespace = api_server(where)
-        yield from _gateway("cluster", where.connect(cluster=True))
+        yield from _stopped_gateways(api, where.platform_namespace)
+        yield from _gateway("cluster", remote := where.connect(cluster=True))
+        yield from _store([Problem(**each) for each in remote.request("GET", "/store")])
         for kind in ("Agent", "Swarm", "CapabilityProfile", "GuardianPolicy"):
             for each in read(api("GET", path_to(kind, namespace), {}, None))["items"]:
                 ready, reason, message = readiness(each)
@@ -141,7 +167,7 @@ def _findings(paths: list[Path], where: Where) -> Iterator[Finding]:
     cluster = bool(where.context or where.kubeconfig)
     yield from _manifests(paths, not cluster)
     if not cluster:
-        yield _redis()
+        yield from _redis()
         if running_dev():
             yield from _gateway("dev", where.connect())
             return

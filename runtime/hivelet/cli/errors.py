@@ -2,12 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 
 from hivelet.cli.status import Exit
 from hivelet.cli.text import printable
 from hivelet.errors import HiveletError, Reason, first_of
+from hivelet.saving import NO_ROOM, full_disk
+
+
+@contextmanager
+def _naming_a_full_disk() -> Iterator[None]:
+    try:
+        yield
+    except Exception as raised:
+        if not (isinstance(error := first_of(raised), OSError) and error.errno in NO_ROOM):
+            raise
+        raise full_disk(Path(error.filename or Path.cwd())) from None
 
 
 @contextmanager
@@ -15,7 +27,8 @@ def plain_errors() -> Iterator[None]:
     from hivelet.documents import BadManifests
 
     try:
-        yield
+        with _naming_a_full_disk():
+            yield
     except* (HiveletError, BadManifests) as group:
         error = first_of(group)
         typer.echo(printable(error.message if isinstance(error, HiveletError) else str(error)), err=True)

@@ -15,6 +15,23 @@ policy = typer.Typer(help="Work with GuardianPolicies.", no_args_is_help=True)
 app.add_typer(policy, name="policy")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `hivelet approvals` shows it.")]
+Action = Literal[
+    "admit",
+    "run",
+    "plan",
+    "spawn",
+    "call",
+    "model",
+    "tool",
+    "publish",
+    "approve",
+    "cancel",
+    "forget",
+    "archive",
+    "backup",
+    "restore",
+    "purge",
+]
 
 
 @app.command()
@@ -82,8 +99,7 @@ def audit(
     where: Where,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
-    action: Literal["admit", "run", "plan", "spawn", "call", "model", "tool", "publish", "approve", "cancel", "forget"]
-    | None = None,
+    action: Action | None = None,
     outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
     since: Annotated[datetime | None, typer.Option(metavar="TIME", help="Such as 2027-01-31T09:00:00, local.")] = None,
     json: Json = False,

@@ -1,10 +1,12 @@
 """The stores and settings that the engine's parts share."""
 
 import asyncio
-from collections.abc import Iterable
+import logging
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from hivelet.engine.presence import Presence
 from hivelet.engine.telemetry import Telemetry
@@ -13,24 +15,32 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import suspended
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
+from hivelet.link.backups import Archive
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Outcome
 from hivelet.resources.catalog import Catalog
+from hivelet.resources.seats import Seat
+from hivelet.store import fitness
+from hivelet.store.archives import ArchiveStore
 from hivelet.store.audit import AuditStore
+from hivelet.store.backups import BackupStore
 from hivelet.store.bucket import Bucket
 from hivelet.store.bucket import BucketConfig as BucketConfig
 from hivelet.store.budgets import BudgetStore
-from hivelet.store.catalogs import CatalogStore
+from hivelet.store.catalogs import CatalogStore, Published
 from hivelet.store.client import Sentinels as Sentinels
 from hivelet.store.client import connect
 from hivelet.store.client import node_of as node_of
 from hivelet.store.connection import FULL as FULL
 from hivelet.store.connection import OUTAGES as OUTAGES
 from hivelet.store.connection import Database
+from hivelet.store.connection import NamespaceUnavailable as NamespaceUnavailable
 from hivelet.store.demand import DemandStore
 from hivelet.store.events import EventStore
 from hivelet.store.files import UPLOAD as UPLOAD
 from hivelet.store.files import FileStore
+from hivelet.store.fitness import Loss as Loss
+from hivelet.store.fitness import Problem as Problem
 from hivelet.store.history import HistoryStore
 from hivelet.store.pushes import PushStore
 from hivelet.store.questions import QuestionStore
@@ -42,6 +52,7 @@ from hivelet.store.standings import StandingStore
 from hivelet.store.tasks import TaskStore
 from hivelet.store.working import WorkingStore
 
+log = logging.getLogger(__name__)
 _LOADING_SECONDS, _WAKING_SECONDS = 3, 15
 
 
@@ -56,7 +67,11 @@ class EngineConfig:
     sentinels: Sentinels | None = None
     bucket: BucketConfig | None = None
     key_prefix: str = "hivelet"
+    accepted_losses: Collection[str] = ()
+    """The names of the ways in which Redis may lose data."""
     retention_seconds: int = 86_400
+    archive_seconds: int = 7 * 86_400
+    """How long the state of a deleted namespace is kept."""
     lease_seconds: float = 15.0
     grace_seconds: float = 2.0
     """How long a worker that lost its link has to come back."""
@@ -78,6 +93,8 @@ class Engine:
         self.demand = DemandStore(self.database)
         self.signals = Signals(self.database)
         self.catalogs = CatalogStore(self.database)
+        self.archives = ArchiveStore(self.database, self.catalogs)
+        self.backups = BackupStore(self.database)
         self.runs = RunStore(self.database)
         self.tasks = TaskStore(self.database)
         self.questions = QuestionStore(self.database)
@@ -94,6 +111,7 @@ class Engine:
         self.database.on_end = lambda row: self.telemetry.ended(Ended.stored(row))
         self.presence = Presence(self.catalogs, config.lease_seconds, config.grace_seconds)
         self.healthy = False
+        self._store_has_passed = False
         self._policies: dict[str, tuple[Catalog, Policy]] = {}
 
     async def catalog(self, namespace: str) -> Catalog:
@@ -122,36 +140,70 @@ class Engine:
                     found = await self.catalogs.abilities(catalog, coded)
         return found
 
+    async def check_store(self) -> None:
+        """Refuses a Redis that cannot hold the state, or would lose it. Once one has passed, that is only logged."""
+        if fatal := " ".join(each.message for each in await self.store_problems() if each.fatal):
+            if not self._store_has_passed:
+                raise HiveletError(Reason.INVALID_INPUT, fatal)
+            log.error("No gateway will start on this store. %s", fatal)
+        await self.database.check_format()
+        self._store_has_passed = True
+
+    async def store_problems(self) -> list[Problem]:
+        return await fitness.problems(self.database, self.config.accepted_losses)
+
     async def publish(self, catalog: Catalog) -> None:
         """Replaces a namespace's catalog. An empty tenant means that the namespace is gone."""
-        old = await self.catalogs.get(catalog.namespace)
-        if old is None:
-            if catalog.names():
-                await self.catalogs.put(catalog)
-            return
-        if old.cluster != catalog.cluster and not catalog.names():
-            # Restored from another cluster. It waits, untouched, for its namespace's manifests.
-            return
-        if catalog.uid and (old.uid == catalog.uid or old.cluster != catalog.cluster):
-            catalog = catalog.model_copy(update={"tenant": old.tenant})
-        if old.model_dump_json() == catalog.model_dump_json():
-            return
-        # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
-        await self._stop_unserved(old, catalog)
-        if old.tenant != catalog.tenant:
-            await self.catalogs.remove(old)
-            self._policies.pop(old.namespace, None)
-        if catalog.tenant:
-            await self.catalogs.put(catalog)
-        await self._stop_unserved(old, catalog)
+        while not await self._publish(await self.catalogs.published(catalog.namespace), catalog):
+            pass
 
-    async def _stop_unserved(self, old: Catalog, new: Catalog) -> None:
-        for seat in old.seats():
-            if old.tenant != new.tenant or not new.has(seat):
+    async def _publish(self, old: Published | None, catalog: Catalog) -> bool:
+        """False: someone else has changed the namespace meanwhile."""
+        if old is None:
+            return not catalog.names() or await self.switch(None, catalog)
+        moved = old.outline.cluster not in (None, catalog.cluster)
+        if moved and not catalog.names():
+            # All of Redis was restored from another cluster. This waits, untouched, for its namespace's manifests.
+            return True
+        if catalog.uid and (old.outline.uid == catalog.uid or moved):
+            catalog = catalog.model_copy(update={"tenant": old.tenant})
+        if old.tenant != catalog.tenant:
+            return await self.switch(old, catalog)
+        if old.is_same(catalog):
+            return True
+        # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
+        await self.stop_unserved(old.outline.seats(), catalog)
+        if done := await self.catalogs.put(catalog, old):
+            await self.stop_unserved(old.outline.seats(), catalog)
+        return done
+
+    async def switch(self, old: Published | None, new: Catalog, by: str = "operator") -> bool:
+        """Gives a namespace another tenant, or none, and keeps the old one as an archive. False as for `put`."""
+        if old:
+            reason: Literal["deleted", "replaced"] = "replaced" if new.uid and old.outline.uid == new.uid else "deleted"
+            since = await self.archives.now()
+            await self.archives.add(Archive(id=old.tenant, namespace=new.namespace, reason=reason, since=since))
+        if new.tenant:
+            await self.archives.resume(new.tenant)
+        if not await self.catalogs.put(new, old):
+            return False
+        if old:
+            record = AuditRecord(
+                namespace=new.namespace, caller=by, action="archive", subject=old.tenant, outcome="allow"
+            )
+            await self.archives.freeze(old.tenant, old.outline.seats(), record)
+        await self.archives.remove(new.tenant)
+        self._policies.pop(new.namespace, None)
+        return True
+
+    async def stop_unserved(self, seats: Iterable[Seat], catalog: Catalog) -> None:
+        """Ends the tasks of those seats that the catalog lacks or suspends."""
+        for seat in seats:
+            if not catalog.has(seat):
                 gone = Outcome.failed(Reason.AGENT_REMOVED, f"`{seat}` was removed while it had this task.")
-                await self.runs.stop_seat(old.tenant, seat, State.FAILED, gone)
-            elif new.suspended(seat.owner):
+                await self.runs.stop_seat(catalog.tenant, seat, State.FAILED, gone)
+            elif catalog.suspended(seat.owner):
                 verdict = suspended(seat.owner)
                 said = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
-                record = AuditRecord(namespace=old.namespace, caller="", agent=str(seat), action="cancel", **said)
-                await self.runs.stop_seat(old.tenant, seat, State.CANCELED, failure(verdict), record)
+                record = AuditRecord(namespace=catalog.namespace, caller="", agent=str(seat), action="cancel", **said)
+                await self.runs.stop_seat(catalog.tenant, seat, State.CANCELED, failure(verdict), record)

@@ -73,6 +73,9 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         await visitor.must_for_all("read")
         return platform.keyring.every_public_key()
 
+    async def store(request: Request, visitor: Visitor) -> object:
+        return await engine.store_problems()
+
     async def login(request: Request) -> Response:
         person = await platform.access.redeem(c.Claim.model_validate_json(await request.body()))
         if person is None:
@@ -88,4 +91,5 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
         route("GET", "/audit", audit),
         route("GET", "/audit/newest", newest),
         route("GET", "/audit/keys", keys),
+        route("GET", "/store", store),
     ]

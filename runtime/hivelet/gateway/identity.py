@@ -11,7 +11,7 @@ from hivelet.link.commands import TOKEN_HEADER, Claim
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.seats import Seat
 
-Verb = Literal["call", "read", "approve", "cancel", "publish", "register"]
+Verb = Literal["call", "read", "approve", "cancel", "publish", "register", "list", "backup", "restore", "purge"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Access(Protocol):
     async def redeem(self, claim: Claim) -> Origin | None: ...
 
     async def may(self, caller: Origin, verb: Verb, namespace: str, resource: str, name: str) -> bool:
-        """An empty name stands for all of them."""
+        """An empty name stands for all of them, and an empty namespace for the whole cluster."""
 
 
 async def identify(connection: HTTPConnection, access: Access) -> Identity:

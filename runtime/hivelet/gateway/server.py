@@ -1,10 +1,12 @@
 """The gateway's routes, and the server that serves them."""
 
 import asyncio
+import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -37,16 +39,21 @@ from hivelet.gateway import (
     openai,
     personal,
     sessions,
+    states,
     stories,
 )
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.link import LinkEndpoint
+from hivelet.gateway.public_url import PublicUrl
 from hivelet.link import messages
 from hivelet.services.models import LiteLLMModels
 from hivelet.services.notices import Notices
 from hivelet.services.outsiders import Outsiders
 from hivelet.services.sealer import Sealer
 from hivelet.services.tools import McpTools
+
+log = logging.getLogger(__name__)
+_RESTART_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,7 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             *console.routes(),
             *control.routes(platform),
             *commands.routes(platform, sealer),
+            *states.routes(platform),
             Route("/.well-known/jwks.json", jwks, name="jwks"),
             Route("/healthz", alive),
             Route("/readyz", ready),
@@ -104,28 +112,42 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
     )
 
 
+async def keep_running(name: str, loop: Callable[[], Awaitable[None]]) -> None:
+    """A loop serves every namespace, so a failure that it did not expect in one must not end the gateway."""
+    while True:
+        try:
+            await loop()
+        except Exception:
+            log.exception("The loop for %s failed, and starts again", name)
+        await asyncio.sleep(_RESTART_SECONDS)
+
+
 @asynccontextmanager
 async def serving(
-    platform: Platform, listener: socket.socket, drain_seconds: int = 0, certificate: Path | None = None
+    platform: Platform,
+    listener: socket.socket,
+    drain_seconds: int = 0,
+    certificate: Path | None = None,
+    public_url: str = "",
 ) -> AsyncIterator[None]:
     engine, secrets, egress = platform.engine, platform.secrets, platform.egress
     tools = McpTools(secrets, egress)
     effects = Effects(engine, LiteLLMModels(secrets, egress), tools)
     sealer, outsiders = Sealer(engine, platform.keyring), Outsiders(engine, effects, secrets, egress)
-    chores = [
-        clock.serve(engine),
-        sealer.serve(),
-        Notices(engine, egress).serve(),
-        a2a_pushes.serve(platform),
-        outsiders.serve(),
-        effects.indexer.serve(),
-    ]
+    loops: dict[str, Callable[[], Awaitable[None]]] = {
+        "audit seals": sealer.serve,
+        "notices": Notices(engine, egress).serve,
+        "push notifications": partial(a2a_pushes.serve, platform),
+        "outside agents": outsiders.serve,
+        "memory indexing": effects.indexer.serve,
+    }
+    # The clock alone may end the gateway, on a store that it must not use.
+    chores = [clock.serve(engine), *(keep_running(name, loop) for name, loop in loops.items())]
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(chore) for chore in chores]
         try:
-            async with web.serving(
-                application(platform, effects, sealer), listener, min(drain_seconds, 5), certificate
-            ):
+            app = PublicUrl(application(platform, effects, sealer), public_url)
+            async with web.serving(app, listener, min(drain_seconds, 5), certificate):
                 try:
                     yield
                 finally:
@@ -135,4 +157,5 @@ async def serving(
             for task in running:
                 task.cancel()
             await tools.connections.close()
+            await egress.close()
             await asyncio.to_thread(engine.telemetry.close)

@@ -39,8 +39,8 @@ class LocalTokens:
         """There is no API server to vouch for anyone."""
 
     async def may(self, caller: Origin, verb: Verb, namespace: str, resource: str, name: str) -> bool:
-        """A laptop has no RBAC. The rules on who approves hold all the same."""
-        return True
+        """A laptop has no RBAC. The rules on who approves hold all the same, and only its owner administers it."""
+        return bool(namespace) or caller == OWNER
 
     async def identify(self, token: str) -> Identity | None:
         if hmac.compare_digest(token.encode(), self.user_token.encode()):

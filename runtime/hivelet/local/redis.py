@@ -5,19 +5,46 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from typing import get_args
 from urllib.parse import quote
 
 from filelock import AsyncFileLock
 from platformdirs import user_cache_path
 
 from hivelet import children
-from hivelet.errors import HiveletError, Reason
+from hivelet.engine.core import Loss
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.saving import NO_ROOM, full_disk
 
 _MAJOR = 8
 _OWN = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."
+_PROBE_BYTES = 64 * 1024
+_RETRY_SECONDS = 1
+
+
+def accepted_losses(*, keeps_state: bool) -> list[str]:
+    """What the Redis in HIVELET_REDIS_URL may lose. A command that keeps nothing needs no append-only file."""
+    names = os.environ.get("HIVELET_REDIS_ACCEPT_LOSS", "").replace(",", " ").split()
+    for name in (name for name in names if name not in get_args(Loss)):
+        message = f"HIVELET_REDIS_ACCEPT_LOSS names no loss `{name}`. {suggest(name, get_args(Loss))}"
+        raise HiveletError(Reason.INVALID_INPUT, message)
+    return names if keeps_state else [*names, "noAppendOnlyFile"]
+
+
+def _check_disk(data: Path) -> None:
+    """Redis cannot say that its disk is full, since its log is on that disk."""
+    try:
+        with tempfile.TemporaryFile(dir=data, buffering=0) as probe:
+            for _ in range(2):
+                probe.write(os.urandom(_PROBE_BYTES))
+            os.fsync(probe.fileno())
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise full_disk(data) from None
 
 
 def _on_path() -> str | None:
@@ -64,6 +91,7 @@ async def _fetch(prefix: Path) -> None:
 async def start_server(program: str, data: Path, socket: Path) -> children.Child:
     """It listens on no port, only on a socket that belongs to the user."""
     data.mkdir(parents=True, exist_ok=True)
+    _check_disk(data)
     options = {
         "port": "0",
         "unixsocket": str(socket),
@@ -80,6 +108,7 @@ async def start_server(program: str, data: Path, socket: Path) -> children.Child
     try:
         while not await _answers(socket):
             if child.status is not None:
+                _check_disk(data)
                 last = " ".join(log.read_text(errors="replace").splitlines()[-3:])
                 raise HiveletError(Reason.UNAVAILABLE, f"Redis did not start: {last} {_OWN}")
             await asyncio.sleep(0.01)
@@ -112,11 +141,27 @@ async def redis_url(data: Path, socket: Path, say: Callable[[str], None]) -> Asy
     program = await find_server(say)
     child = await start_server(program, data, socket)
 
+    async def start_again() -> children.Child:
+        said = ""
+        while True:
+            try:
+                return await start_server(program, data, socket)
+            except HiveletError as error:
+                if error.reason != said:
+                    say(f"{error.message} Runs wait until Redis is back.")
+                said = error.reason
+            await asyncio.sleep(_RETRY_SECONDS)
+
     async def keep_up() -> None:
         nonlocal child
         while True:
-            say(f"Redis exited with status {await asyncio.shield(child.exited)}. Starting it again.")
-            child = await start_server(program, data, socket)
+            status = await asyncio.shield(child.exited)
+            try:
+                _check_disk(data)
+                say(f"Redis exited with status {status}. Starting it again.")
+            except HiveletError:
+                say("Redis stopped, because it cannot write.")
+            child = await start_again()
             say("Redis is back.")
 
     keeping = asyncio.create_task(keep_up())

@@ -1,5 +1,6 @@
 """A namespace's audit records, and the seals over them."""
 
+from hivelet.guardian.audit import AuditRecord
 from hivelet.store.connection import Database
 
 
@@ -11,6 +12,9 @@ class AuditStore:
         end = "+" if until is None else f"0-{until}"
         entries = await self._database.redis.xrange(self._database.key(tenant, stream), f"(0-{after}", end, most)
         return {int(id[2:]): b"".join(fields.values()).decode(errors="replace") for id, fields in entries}
+
+    async def add(self, tenant: str, record: AuditRecord) -> None:
+        await self._database.run("audit", tenant, audit=record)
 
     async def records(self, tenant: str, after: int, most: int, until: int | None = None) -> dict[int, str]:
         """By their numbers."""

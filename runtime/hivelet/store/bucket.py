@@ -1,6 +1,6 @@
 """An S3-compatible bucket."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -67,6 +67,12 @@ class Bucket:
     async def get(self, name: str) -> bytes:
         with self._asking():
             return bytes(await (await self._store.get_async(name)).bytes_async())
+
+    async def names(self, folder: str) -> AsyncIterator[str]:
+        with self._asking():
+            async for found in self._store.list_async(folder, chunk_size=1000):
+                for each in found:
+                    yield each["path"]
 
     async def clear(self, folder: str) -> None:
         with self._asking():

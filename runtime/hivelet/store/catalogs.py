@@ -1,23 +1,59 @@
 """Each namespace's catalog, and the list of tenants."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ValidationError
 
 from hivelet.link.chat import Abilities
 from hivelet.resources.catalog import Catalog
-from hivelet.store.connection import Database
+from hivelet.resources.seats import Role, Seat
+from hivelet.store.connection import Database, NamespaceUnavailable
 from hivelet.values import digest
 
-# Whoever waits on a run of a deleted namespace gets this long to read how it ended.
-_SETTLING_SECONDS = 2
-_AGAIN_SECONDS = 60
+log = logging.getLogger(__name__)
+_POINT = """#!lua flags=allow-oom
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1]) else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+return 1"""
+
+
+class Outline(BaseModel):
+    """As much of a catalog as every version can read."""
+
+    uid: str = ""
+    cluster: str | None = None
+    agents: dict[str, object] = {}
+    swarms: dict[str, object] = {}
+
+    def seats(self) -> list[Seat]:
+        """All that it may have."""
+        roles = [role for role in Role if role is not Role.AGENT]
+        swarms = [Seat(name, role) for name in self.swarms for role in roles]
+        return [*(Seat(name, Role.AGENT) for name in self.agents), *swarms]
+
+
+@dataclass(frozen=True)
+class Published:
+    """What a namespace points at now."""
+
+    pointer: bytes
+    tenant: str
+    stored: bytes
+    outline: Outline
+
+    def is_same(self, catalog: Catalog) -> bool:
+        stored = catalog.model_dump_json().encode()
+        return (self.stored, self.pointer) == (stored, _pointer(catalog.tenant, stored))
 
 
 class CatalogStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._namespaces = f"{database.prefix}:namespaces"
-        self._abandoned = f"{database.prefix}:abandoned"
-        self._cache: dict[str, tuple[bytes, Catalog]] = {}
+        self._cache: dict[str, tuple[bytes, Catalog | None]] = {}
 
     async def get(self, namespace: str) -> Catalog | None:
         """Always the current one: only its version is fetched while that stays the same."""
@@ -26,43 +62,54 @@ class CatalogStore:
         if pointer is None:
             self._cache.pop(namespace, None)
             return None
-        if (cached := self._cache.get(namespace)) and cached[0] == pointer:
-            return cached[1]
-        stored = await redis.get(self._database.key(_tenant(pointer), "catalog"))
-        if stored is None:
+        cached = self._cache.get(namespace)
+        if cached is None or cached[0] != pointer:
+            stored = await redis.get(self._database.key(_tenant(pointer), "catalog"))
+            if stored is None:
+                return None
+            version = _pointer(_tenant(pointer), stored)
+            if cached is None or cached[0] != version:
+                cached = self._cache[namespace] = (version, _parsed(namespace, stored))
+        if cached[1] is None:
+            # No part of it is used: the field that is unknown here may be the one that forbids something.
+            raise NamespaceUnavailable(
+                f"This gateway cannot read the stored resources of `{namespace}`, which another version wrote. "
+                "Try again when the operator has published them anew."
+            )
+        return cached[1]
+
+    async def readable(self) -> list[Catalog]:
+        """Of every namespace that can be served."""
+        found = []
+        for namespace in sorted(await self.tenants()):
+            with suppress(NamespaceUnavailable):
+                found.append(await self.get(namespace))
+        return list(filter(None, found))
+
+    async def published(self, namespace: str) -> Published | None:
+        """Also where `get` cannot read it."""
+        redis, outline = self._database.redis, Outline()
+        if (pointer := await redis.hget(self._namespaces, namespace)) is None:
             return None
-        catalog = Catalog.model_validate_json(stored)
-        self._cache[namespace] = (_pointer(catalog), catalog)
-        return catalog
+        stored = await redis.get(self._database.key(_tenant(pointer), "catalog")) or b""
+        with suppress(ValidationError):
+            outline = Outline.model_validate_json(stored)
+        return Published(pointer, _tenant(pointer), stored, outline)
 
-    async def put(self, catalog: Catalog) -> None:
-        database = self._database
-        await database.force("SET", database.key(catalog.tenant, "catalog"), catalog.model_dump_json())
-        await database.force("HSET", self._namespaces, catalog.namespace, _pointer(catalog))
-        await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
-
-    async def remove(self, catalog: Catalog) -> None:
-        """Its tenant is then `abandoned`."""
-        await self._database.force("ZADD", self._abandoned, await self._now() + _SETTLING_SECONDS, catalog.tenant)
-        await self._database.redis.hdel(self._namespaces, catalog.namespace)
-
-    async def _now(self) -> int:
-        return int((await self._database.redis.time())[0])
-
-    async def abandoned(self) -> list[str]:
-        """The tenants that are due to be purged. One whose removal was cut short waits for the retry."""
-        due = await self._database.redis.zrangebyscore(self._abandoned, "-inf", await self._now())
-        return list({each.decode() for each in due} - set((await self.tenants()).values())) if due else []
-
-    async def purge(self, tenant: str) -> None:
-        """A worker that was still linked may write once more, so it takes a look that finds nothing to end this."""
-        if await self._database.erase(tenant):
-            await self._database.force("ZADD", self._abandoned, await self._now() + _AGAIN_SECONDS, tenant)
-        else:
-            await self._database.redis.zrem(self._abandoned, tenant)
+    async def put(self, catalog: Catalog, old: Published | None) -> bool:
+        """False: the namespace no longer points at `old`. With an empty tenant it comes to point at nothing."""
+        database, stored, pointer = self._database, catalog.model_dump_json().encode(), b""
+        if catalog.tenant:
+            await database.force("SET", database.key(catalog.tenant, "catalog"), stored)
+            pointer = _pointer(catalog.tenant, stored)
+        expected = old.pointer if old else b""
+        done = await database.redis.eval(_POINT, 1, self._namespaces, catalog.namespace, expected, pointer)
+        if catalog.tenant:
+            await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
+        return bool(done)
 
     async def register(self, tenant: str, agent: str, abilities: Abilities) -> None:
-        await self._database.force("HSET", self._database.key(tenant, "abilities"), agent, abilities.model_dump_json())
+        await self._database.write(tenant, "HSET", ["abilities"], agent, abilities.model_dump_json())
         await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
 
     async def abilities(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Abilities]:
@@ -87,8 +134,20 @@ class CatalogStore:
         return {namespace.decode(): _tenant(pointer) for namespace, pointer in pointers.items()}
 
 
-def _pointer(catalog: Catalog) -> bytes:
-    return f"{catalog.tenant} {digest(catalog.model_dump_json())}".encode()
+def _parsed(namespace: str, stored: bytes) -> Catalog | None:
+    try:
+        return Catalog.model_validate_json(stored)
+    except ValidationError as error:
+        # Without the values, which may hold a header's text.
+        fields = ", ".join(".".join(map(str, each["loc"])) or "its JSON" for each in error.errors()[:10])
+        log.error(
+            "Cannot serve %s until its catalog is published again. This version cannot read %s.", namespace, fields
+        )
+        return None
+
+
+def _pointer(tenant: str, stored: bytes) -> bytes:
+    return f"{tenant} {digest(stored.decode(errors='replace'))}".encode()
 
 
 def _tenant(pointer: bytes) -> str:

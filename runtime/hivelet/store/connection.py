@@ -1,7 +1,7 @@
 """The key prefix of a tenant, the scripts, and the stored format's version."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -28,8 +28,10 @@ FULL = exceptions.OutOfMemoryError
 REFUSALS = (exceptions.ResponseError,)
 """Redis is there, and is full or cannot do this."""
 # A full Redis refuses these, and outside events, new sessions and callers' schemas. Accepted work goes on.
-_ADMITTING = ("submit", "stage", "shelve", "index")
+_ADMITTING = ("submit", "stage", "shelve", "index", "restore")
 _ADMITTING_WITH = {"publish": "seen", "session": "body", "register": "renew"}
+# These also work on state that no namespace uses, and no backup needs what they write.
+_UNGUARDED = ("present", "archive", "resume", "backup", "restore", "set_expiries")
 _SHARED = ("keys", "budgets", "states", "conversations", "waits", "tasks", "topics", "memories", "models")
 _LIMITS = (
     "JOURNAL_BYTES",
@@ -53,6 +55,10 @@ class LeaseLost(Exception):
     """The task has ended, parked, or gone to another worker."""
 
 
+class NamespaceUnavailable(exceptions.ConnectionError):
+    """An outage of one namespace alone: its state was set aside just now, or its catalog cannot be read."""
+
+
 @cache
 def _source(name: str, admitting: bool) -> str:
     folder = files(__package__) / "lua"
@@ -60,6 +66,7 @@ def _source(name: str, admitting: bool) -> str:
         [
             "#!lua" if admitting else "#!lua flags=allow-oom",
             *(f"local {name} = {getattr(limits, name)}" for name in _LIMITS),
+            "" if name in _UNGUARDED else (folder / "shared" / "guard.lua").read_text(),
             *((folder / "shared" / f"{part}.lua").read_text() for part in _SHARED),
             "local result = (function()",
             (folder / f"{name}.lua").read_text(),
@@ -97,6 +104,8 @@ class Database:
         try:
             audited, result, ended = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
         except exceptions.ResponseError as error:
+            if str(error).startswith("ARCHIVED"):
+                raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None
             if not (audit and str(error).startswith("UNAUDITED")):
                 raise
             audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]).log()
@@ -108,6 +117,12 @@ class Database:
         if result == b"stale":
             raise LeaseLost
         return result
+
+    async def write(self, tenant: str, command: str, names: Sequence[str], *arguments: str | float) -> Any:
+        """One command on a tenant's keys. A backup that is being taken would miss one that is sent directly."""
+        return await self.run(
+            "write", tenant, *(str(each).encode() for each in arguments), command=command, names=names
+        )
 
     async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:
         """A write that a full Redis takes too, because accepted work or its removal depends on it."""

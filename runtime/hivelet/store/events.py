@@ -48,8 +48,8 @@ class EventStore:
         return letters
 
     async def drop(self, tenant: str, id: str) -> None:
-        await self._database.redis.delete(self._database.key(tenant, f"dead:{id}"))
-        await self._database.redis.zrem(self._database.key(tenant, "dead"), id)
+        await self._database.write(tenant, "DEL", [f"dead:{id}"])
+        await self._database.write(tenant, "ZREM", ["dead"], id)
 
     async def register(self, tenant: str, type: str, schema: Json, renew: bool) -> int:
         """The version, or 0 at a limit."""

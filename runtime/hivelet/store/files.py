@@ -108,7 +108,7 @@ class FileStore:
             while len(held) > limits.PART_BYTES:
                 await keep()
         await keep()
-        await self._database.redis.set(self._database.key(tenant, id), tally.file().model_dump_json(), px=_STAGED_MS)
+        await self._database.write(tenant, "SET", [id], tally.file().model_dump_json(), "PX", _STAGED_MS)
         return id
 
     async def uploaded(self, tenant: str, upload: str) -> File:
@@ -130,4 +130,29 @@ class FileStore:
         """Deletes from the bucket what an expired run has left, or a whole tenant."""
         if self._bucket:
             await self._bucket.clear(f"{tenant}/{run}")
-            await self._database.redis.zrem(self._database.key(tenant, "bucketed"), run)
+            if run:
+                await self._database.write(tenant, "ZREM", ["bucketed"], run)
+
+    async def objects(self, tenant: str) -> AsyncIterator[tuple[str, bytes]]:
+        """All that the tenant has in the bucket, each named `RUN/DIGEST`."""
+        if self._bucket is None:
+            return
+        async for name in self._bucket.names(tenant):
+            try:
+                content = await self._bucket.get(name)
+            except HiveletError as error:
+                # Its run has expired since the listing.
+                if error.reason != Reason.NOT_FOUND:
+                    raise
+            else:
+                yield name.removeprefix(f"{tenant}/"), content
+
+    async def restore_object(self, tenant: str, name: str, content: bytes) -> None:
+        """Leaves out one that no restored run refers to. Without a bucket it goes into Redis."""
+        run, _, digest = name.rpartition("/")
+        if not await self._database.redis.hexists(key := self._database.key(tenant, f"files:{run}"), digest):
+            return
+        if self._bucket:
+            await self._bucket.put(f"{tenant}/{name}", content)
+        else:
+            await self._database.redis.hset(key, digest, content)

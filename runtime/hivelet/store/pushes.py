@@ -18,7 +18,7 @@ class PushStore:
         return {id.decode(): config.decode() for id, config in sorted(stored.items())}
 
     async def remove(self, tenant: str, run: str, id: str) -> None:
-        await self._database.redis.hdel(self._database.key(tenant, f"push:{run}"), id)
+        await self._database.write(tenant, "HDEL", [f"push:{run}"], id)
 
     async def claim(self, tenant: str, seconds: float) -> list[tuple[str, str]]:
         due = await self._database.run("notices", tenant, index="pushes", ms=seconds * 1000)

@@ -105,4 +105,4 @@ class QuestionStore:
         return [id.decode() for id in await self._database.run("notices", tenant, index="notices", ms=seconds * 1000)]
 
     async def noticed(self, tenant: str, id: str) -> None:
-        await self._database.redis.zrem(self._database.key(tenant, "notices"), id)
+        await self._database.write(tenant, "ZREM", ["notices"], id)

@@ -74,7 +74,7 @@ class SessionStore:
 
     async def end(self, tenant: str, token: str, context: Context) -> None:
         keys = (f"session:{_hash(token)}", f"context:{context.key}", f"thread:{context.key}")
-        await self._database.redis.unlink(*(self._database.key(tenant, key) for key in keys))
+        await self._database.write(tenant, "UNLINK", keys)
 
     async def count(self, tenant: str, conversation: str, run: str) -> int:
         """Counts the turns that came before a run's own."""

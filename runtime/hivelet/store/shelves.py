@@ -131,7 +131,7 @@ class ShelfStore:
     async def release(self, tenant: str, shelf: str, seconds: float = 0) -> None:
         """Gives up the claim on a shelf that still lacks vectors. Its next turn is in so many seconds, or later."""
         now, _ = await self._redis.time()
-        await self._redis.zadd(self._key(tenant, "indexing"), {shelf: (now + seconds) * 1000}, xx=True)
+        await self._database.write(tenant, "ZADD", ["indexing"], "XX", (now + seconds) * 1000, shelf)
 
     async def tidy(self, tenant: str, embedder: str) -> tuple[bool, str | None]:
         more, shelf = await self._database.run("tidy", tenant, embedder=embedder, claim_ms=_CLAIM_MS)

@@ -10,8 +10,10 @@ end
 
 -- Takes a memory off its shelf, except for the chunks in `kept`. Says whether it was there.
 local function unshelve(shelf, memory, kept)
-  call('ZREM', P .. 'forgetting', shelf .. ' ' .. memory)
   local parts = call('HGET', P .. 'parts:' .. shelf, memory)
+  -- No chunk has this name. A server that cannot remove vectors fails here, before anything is gone.
+  if parts then call('VREM', P .. 'vectors:' .. shelf, '') end
+  call('ZREM', P .. 'forgetting', shelf .. ' ' .. memory)
   if not parts then return false end
   for chunk in parts:gmatch('%S+') do
     if not (kept and kept[chunk]) then

@@ -1,0 +1,6 @@
+-- Sets a tenant's state aside. From now on guard.lua refuses every script, which closes its workers' links.
+-- Arguments: seats.
+if not call('SET', P .. 'archived', digits(now), 'NX') then return end
+audit()
+for _, seat in ipairs(a.seats) do signal('queue:' .. seat) end
+signal('catalog')

@@ -1,0 +1,2 @@
+-- Stores an audit record that goes with no transition.
+audit()

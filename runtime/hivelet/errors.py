@@ -4,10 +4,14 @@ import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import StrEnum
+from heapq import nlargest
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+_COMPARED, _WORD_CHARACTERS = 5_000, 100
 
 
 class Reason(StrEnum):
@@ -86,15 +90,24 @@ def first_of(error: BaseException) -> BaseException:
     return error
 
 
+def _most_alike(word: str, choices: list[str]) -> list[str]:
+    pairs = set(pairwise(word))
+    return nlargest(50, choices, key=lambda each: len(pairs.intersection(pairwise(each))) / (len(each) + len(word) + 1))
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "there is no `word`"."""
     known = sorted(choices)
-    if close := get_close_matches(word, known, n=1):
+    # A comparison takes the product of the two lengths, and both may be a caller's.
+    near = [each for each in known[:_COMPARED] if len(each) <= _WORD_CHARACTERS]
+    if len(word) <= _WORD_CHARACTERS and (close := get_close_matches(word, _most_alike(word, near), n=1)):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known[:20])}." if known else "There are none."
 
 
 def complaints(error: "ValidationError") -> str:
+    if error.error_count() > 1_000:
+        return f"it has {error.error_count():,} mistakes"
     found = [
         ": ".join(filter(None, [".".join(map(str, each["loc"])), each["msg"].removeprefix("Value error, ")]))
         for each in error.errors()[:10]

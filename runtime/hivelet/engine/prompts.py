@@ -1,6 +1,7 @@
 """Turns the messages that a model call names into the messages themselves."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 from cachetools import TTLCache
 
@@ -8,7 +9,7 @@ from hivelet import limits
 from hivelet.engine import turns
 from hivelet.engine.gate import Gate
 from hivelet.engine.outside import Prompt
-from hivelet.errors import HiveletError
+from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import RESEND, Complete
 from hivelet.link.transcript import History, Message
 from hivelet.store.tasks import Worker
@@ -36,8 +37,12 @@ class SentMessages:
             found = [self._messages[*task, each] if isinstance(each, str) else each for each in request.messages]
         except KeyError:
             raise HiveletError(RESEND, "This gateway does not have a message that the call names.") from None
+        # A digest is short, and can name a long message any number of times.
+        if any(size > _KEPT_BYTES for size in accumulate(_size(each) for each in found if isinstance(each, Message))):
+            message = f"The messages of a model call may have {limits.mib(_KEPT_BYTES)}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
         for each in found:
-            if isinstance(each, Message) and _size(each) <= _KEPT_BYTES:
+            if isinstance(each, Message):
                 self._messages[*task, each.digest] = each
         return request.model_copy(update={"messages": found})
 

@@ -69,7 +69,9 @@ async def _submit(
         raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
     caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
-    contents = {path: file.digest for path, file in (await files_of(files)).items()} | uploads
+    contents = {path: file.digest for path, file in (await files_of(files)).items()}
+    # A message that is sent again may have uploaded its files again, under other ids.
+    contents |= dict.fromkeys(uploads, "")
     id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     await give_way()
     more: dict[str, Any] = {

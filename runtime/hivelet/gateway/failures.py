@@ -5,7 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from hivelet.engine.core import FULL
+from hivelet.engine.core import FULL, NamespaceUnavailable
 from hivelet.errors import HiveletError, Reason
 
 _STATUSES: dict[str, int] = {
@@ -28,6 +28,8 @@ def explained(error: Exception) -> tuple[int, str, str]:
         return error.status_code, reason, error.detail
     if isinstance(error, ValidationError):
         return 422, Reason.INVALID_INPUT, "The request's body does not fit its route."
+    if isinstance(error, NamespaceUnavailable):
+        return 503, Reason.UNAVAILABLE, str(error)
     if isinstance(error, FULL):
         return 503, Reason.STORE_FULL, "Redis is full, and takes no new work until runs expire. Try again later."
     return 503, Reason.UNAVAILABLE, "The store does not answer. Send the same request again."

@@ -112,4 +112,10 @@ async def test_a_deployed_agent_is_restored_alone_and_its_waiting_runs_go_on(spa
     await until(refunded, every=0.5)
     assert "are whole" in (await command("audit", "--verify", "-n", space.name)).out
     assert len(await lines("approvals", "-n", neighbour.name)) == 1
+
+    # A later deploy can still take a field away.
+    manifests = tmp_path / "desk/desk.yaml"
+    manifests.write_text(manifests.read_text().replace("  description: The billing desk.\n", ""))
+    await lines("deploy", tmp_path / "desk", "--timeout", 0, "-n", space.name)
+    assert not (await space.get("swarm/desk"))["spec"].get("description")
     await neighbour.kubectl("delete", "namespace", neighbour.name, "--wait=false")

@@ -57,8 +57,6 @@ def _objects(cluster: Cluster, namespace: Manifest, also: set[tuple[str, str]]) 
         if found := cluster.get(kind, name, own):
             native[kind, own] = found
     every = [namespace, *native.values(), *resources]
-    for each in every:
-        each["metadata"].pop("managedFields", None)
     return [each for each in every if "deletionTimestamp" not in each["metadata"]]
 
 

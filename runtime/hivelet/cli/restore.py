@@ -112,20 +112,27 @@ class _Namespace:
             new["metadata"]["labels"][_SCHEDULE], new["metadata"]["ownerReferences"] = owner["uid"], [owner]
         if (live := self.cluster.get(kind, self.name, name)) is None:
             live = self._write("POST", path_to(kind, self.name), new)
-            self.written += 1
             measurement = saved.get("status", {}).get("measurement", {})
             if measurement.get("result"):
                 # It was paid for.
                 self._write("PATCH", f"{_path(live)}/status", {"status": {"measurement": measurement}}, **_MERGE)
+            self._hand_back(live, saved)
         elif any(live.get(part) != new.get(part) for part in _CONTENT):
             # A newer Secret may be the only one that still works, and a Run's spec cannot change.
             if self.replace and kind not in ("Secret", "Run"):
                 rest = {key: value for key, value in live.items() if key not in _CONTENT}
                 live = self._write("PUT", _path(live), rest | {part: new[part] for part in _CONTENT if part in new})
-                self.written += 1
+                self._hand_back(live, saved)
             else:
                 note(f"{kind} {self.name}/{name} differs from the backup's, and stays as it is.")
         self.live[saved["metadata"]["uid"]] = live
+
+    def _hand_back(self, live: Manifest, saved: Manifest) -> None:
+        """To those who had applied its fields. Their next apply could not remove one that this command owned."""
+        managers = [each for each in saved["metadata"].get("managedFields", []) if not each.get("subresource")]
+        if any(each["operation"] == "Apply" for each in managers):
+            self._write("PATCH", _path(live), {"metadata": {"managedFields": managers}}, **_MERGE)
+        self.written += 1
 
     def run(self, saved_as: str) -> str:
         """State first: a Run that found no task would end as `Expired`."""

@@ -11,6 +11,7 @@ from starlette.datastructures import Headers
 from hivelet import limits
 from hivelet.gateway.public_url import forwarded
 from hivelet.gateway.server import serving
+from hivelet.link import control
 from tests.support.manifests import agent
 
 WRITES = agent("a", "@agent.task\nasync def main(ctx):\n    (ctx.files / 'outputs/big').write_bytes(bytes(2_000))")
@@ -62,3 +63,6 @@ async def test_cards_keys_and_files_carry_the_public_url(start, monkeypatch, pub
         urls = [part["url"] for each in task["artifacts"] for part in each["parts"] if "url" in part]
         assert {url.rpartition("/")[0] for url in urls} == {f"{base}/files/default/a/{task['id']}"}
         assert (await http.get("/console/app.js")).status_code == 200
+        # The operator's routes have no bounds, and a prefix makes no request one of those.
+        as_operator = {"X-Forwarded-Prefix": control.PATH}
+        assert (await http.post("/login", content=b" " * 100_000, headers=as_operator)).status_code == 413

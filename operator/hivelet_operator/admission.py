@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pydantic import ValidationError
 
 from hivelet.documents import dotted
-from hivelet.guardian.admission import admit_facts, findings
+from hivelet.guardian.admission import admit_facts, confined_findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.authors import Right, rights_needed
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
@@ -96,7 +96,7 @@ class Admission:
             return facts, _refusal(problems, "author")
         binding = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
         policy = Policy.for_writing(resource, binding) if isinstance(resource, GuardianPolicy) else Policy(binding)
-        return facts, policy.judge(facts)
+        return facts, await policy.confined_judge(facts)
 
     async def _wrong(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
         catalog = Catalog(namespace=resource.namespace, tenant="")
@@ -104,7 +104,7 @@ class Admission:
             other = "Swarm" if isinstance(resource, Agent) else "Agent"
             if found := await self.kube.get(other, resource.namespace, resource.name):
                 catalog = Catalog.of(resource.namespace, "", [KINDS[other].model_validate(found)])
-        for finding in findings(resource, catalog):
+        for finding in await confined_findings(resource, catalog):
             if not finding.is_absence:
                 yield f"{dotted(finding.location)}: {finding.message}"
         sandbox = self.platform.zombie_runtime_class

@@ -12,6 +12,7 @@ from hivelet.engine import personal
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Verb, Visitor
 from hivelet.link.commands import LOCAL_CALLER
+from hivelet.pacing import give_way, paced_each
 
 _PATH = "/memory/{namespace}"
 
@@ -38,9 +39,10 @@ def routes(platform: Platform) -> list[Route]:
         async def lines() -> AsyncIterator[str]:
             for each in whose:
                 async for item in personal.export(platform.engine, visitor.catalog, each):
+                    await give_way()
                     yield json.dumps(item) + "\n"
 
-        return StreamingResponse(lines(), media_type="application/x-ndjson")
+        return StreamingResponse(paced_each(lines()), media_type="application/x-ndjson")
 
     async def forget(request: Request, visitor: Visitor) -> dict[str, int]:
         whose, catalog = (

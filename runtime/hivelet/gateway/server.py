@@ -14,6 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
@@ -43,6 +44,7 @@ from hivelet.gateway import (
     stories,
 )
 from hivelet.gateway.doors import Platform
+from hivelet.gateway.intake import Bounded
 from hivelet.gateway.link import LinkEndpoint
 from hivelet.gateway.public_url import PublicUrl
 from hivelet.link import messages
@@ -69,7 +71,7 @@ class _Mcp:
         await module.serve(self.platform, self.embedding, visitor, scope, receive, send)
 
 
-def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlette:
+def application(platform: Platform, effects: Effects, sealer: Sealer, public_url: str = "") -> Starlette:
     engine = platform.engine
 
     async def jwks(request: Request) -> Response:
@@ -108,6 +110,8 @@ def application(platform: Platform, effects: Effects, sealer: Sealer) -> Starlet
             Route("/metrics", measures),
         ],
         exception_handlers=dict.fromkeys((HiveletError, HTTPException, ValidationError, *OUTAGES), failures.respond),
+        # In this order: the bounds go by the path as it came, and not by a prefix that a caller claims.
+        middleware=[Middleware(Bounded), Middleware(PublicUrl, public_url)],
         max_body_size=limits.REQUEST_BYTES,
     )
 
@@ -146,7 +150,7 @@ async def serving(
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(chore) for chore in chores]
         try:
-            app = PublicUrl(application(platform, effects, sealer), public_url)
+            app = application(platform, effects, sealer, public_url)
             async with web.serving(app, listener, min(drain_seconds, 5), certificate):
                 try:
                     yield

@@ -17,11 +17,18 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import failures
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Verb
+from hivelet.gateway.intake import Intake
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.backups import FRAME_BYTES, PATH, RESOURCE, Destination, Kind, Restore, framed
 from hivelet.resources.base import LABEL
 
 Endpoint = Callable[[Request, States, str], Awaitable[object]]
+
+
+async def _frame(request: Request) -> bytes:
+    """The gateway never parses it."""
+    Intake.present().kind = "file"
+    return await request.body()
 
 
 def routes(platform: Platform) -> list[Route]:
@@ -77,10 +84,10 @@ def routes(platform: Platform) -> list[Route]:
 
     async def keys(request: Request, states: States, namespace: str) -> None:
         given = request.path_params
-        await states.restore_keys(namespace, given["id"], given["number"], await request.body())
+        await states.restore_keys(namespace, given["id"], given["number"], await _frame(request))
 
     async def part(request: Request, states: States, namespace: str) -> None:
-        await states.restore_part(namespace, request.path_params["id"], await request.body())
+        await states.restore_part(namespace, request.path_params["id"], await _frame(request))
 
     async def end(request: Request, states: States, namespace: str) -> object:
         asked = Restore.model_validate_json(await request.body())

@@ -1,10 +1,13 @@
 """The key prefix of a tenant, the scripts, and the stored format's version."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from weakref import WeakValueDictionary
 
 from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
@@ -13,6 +16,7 @@ from redis.commands.core import AsyncScript
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
+from hivelet.pacing import give_way
 
 FORMAT = b"1"
 OUTAGES = (
@@ -46,6 +50,7 @@ _LIMITS = (
     "TASK_DECISIONS",
 )
 _FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
+_AT_ONCE = {"view": 4, "position": 8, "claim": 2, "inspect": 1, "turns": 2}
 _PAGE = 1_000
 NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
@@ -84,10 +89,17 @@ class Database:
         self.on_end: Callable[[list[Any]], None] = lambda row: None
         """Hears of each task that a script has ended."""
         self._scripts: dict[tuple[str, bool], AsyncScript] = {}
+        self._reads: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
 
     def key(self, tenant: str, name: str = "") -> str:
         """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
         return f"{self.prefix}:{{{tenant}}}:{name}"
+
+    def _reading(self, script: str, tenant: str) -> AbstractAsyncContextManager[object]:
+        """Replies are read whole and in order, so a tenant may wait for only a few that can be large."""
+        if script not in _AT_ONCE:
+            return nullcontext()
+        return self._reads.setdefault((script, tenant), asyncio.Semaphore(_AT_ONCE[script]))
 
     async def run(
         self, script: str, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
@@ -100,9 +112,11 @@ class Database:
             opens = audit.outcome in ("allow", "ask", "approve")
             uses_yes = audit.outcome == "allow" and bool(audit.by)
             arguments |= {"audit": audit.line(), "audit_task": audit.task, "must_audit": opens, "uses_yes": uses_yes}
+        await give_way()
         named = json.dumps({name: value for name, value in arguments.items() if value is not None})
         try:
-            audited, result, ended = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
+            async with self._reading(script, tenant):
+                audited, result, ended = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
         except exceptions.ResponseError as error:
             if str(error).startswith("ARCHIVED"):
                 raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None

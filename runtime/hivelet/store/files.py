@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Seq
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.files import Part, batches
-from hivelet.link.records import File, Tally, check_file_size, digest_of, split
+from hivelet.link.records import File, Tally, check_file_size, digest_of
 from hivelet.store.bucket import Bucket
 from hivelet.store.connection import Database
 
@@ -32,7 +32,21 @@ class FileStore:
         return HiveletError(Reason.TOO_LARGE, message)
 
     async def _write(self, script: str, tenant: str, run: str, contents: Iterable[bytes], **arguments: int) -> bytes:
-        parts = {digest_of(part): part for content in contents for part in split(content)}
+        """It sends about one part at a time, so that no copy of all is made, and Redis serves others in between."""
+        batch, size = dict[str, bytes](), 0
+        for content in contents:
+            for start in range(0, len(content) or 1, limits.PART_BYTES):
+                part = content[start : start + limits.PART_BYTES]
+                if size + len(part) > limits.PART_BYTES:
+                    if (status := await self._write_parts(script, tenant, run, batch, **arguments)) != b"ok":
+                        return status
+                    batch, size = {}, 0
+                batch[digest_of(part)], size = part, size + len(part)
+        return await self._write_parts(script, tenant, run, batch, **arguments)
+
+    async def _write_parts(
+        self, script: str, tenant: str, run: str, parts: dict[str, bytes], **arguments: int
+    ) -> bytes:
         large = {digest: part for digest, part in parts.items() if self._bucket and len(part) > _SMALL_BYTES}
         # Redis first: it keeps the limit, and the list by which the bucket is cleared.
         status: bytes = await self._database.run(
@@ -69,7 +83,11 @@ class FileStore:
 
         # The sizes that made up the batch are a worker's word, so the real ones are added up on the way.
         wanted, found, size = list(set(digests)), dict[str, bytes](), 0
-        stored = await self._database.redis.hmget(self._database.key(tenant, f"files:{run}"), wanted) if wanted else []
+        stored = (
+            await self._database.run("parts", tenant, run=run, digests=wanted, most=limits.PART_BYTES) if wanted else []
+        )
+        if stored == b"large":
+            raise HiveletError(Reason.INVALID_OUTPUT, "Some files are larger than their task said.")
         for start in range(0, len(wanted), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
             contents = await asyncio.gather(*map(whole, wanted[some], stored[some]))

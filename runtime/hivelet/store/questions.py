@@ -9,6 +9,7 @@ from hivelet.guardian.facts import Facts
 from hivelet.guardian.questions import wording
 from hivelet.guardian.verdicts import Need, Verdict
 from hivelet.link.records import File, Outcome, Record
+from hivelet.pacing import give_way
 from hivelet.store.connection import Database, pairs
 from hivelet.values import digest
 
@@ -99,7 +100,11 @@ class QuestionStore:
 
     async def turns(self, tenant: str, run: str) -> list[Turn]:
         stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)
-        return [Turn.model_validate_json(turn) for turn in stored]
+        turns = []
+        for turn in stored:
+            await give_way()
+            turns.append(Turn.model_validate_json(turn))
+        return turns
 
     async def claim_notices(self, tenant: str, seconds: float) -> list[str]:
         return [id.decode() for id in await self._database.run("notices", tenant, index="notices", ms=seconds * 1000)]

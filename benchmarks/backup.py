@@ -56,9 +56,7 @@ async def beside_others(engine: Engine, title: str) -> AsyncIterator[None]:
     yield
     writing.cancel()
     tail = statistics.quantiles(waits, n=100)[98]
-    print(
-        f"{title}: {time.perf_counter() - began:.0f} s. A neighbour's write: p99 {tail:.0f} ms, most {max(waits):.0f} ms"
-    )
+    print(f"{title}: {time.perf_counter() - began:.0f} s. A neighbour: p99 {tail:.0f} ms, most {max(waits):.0f} ms")
 
 
 async def main() -> None:

@@ -11,6 +11,7 @@ from hivelet.guardian.decisions import Actor
 from hivelet.link.chat import Signature
 from hivelet.link.records import Outcome
 from hivelet.link.transcript import Message
+from hivelet.pacing import paced
 from hivelet.resources.profile import ProfileSpec
 from hivelet.resources.tools import McpServer
 from hivelet.store.budgets import Amount as Amount
@@ -154,7 +155,7 @@ class InFlight:
             if self._draining:
                 # Its link is about to close, and the worker then asks another gateway.
                 await asyncio.Future()
-            self._calls[key] = call = asyncio.create_task(start())
+            self._calls[key] = call = asyncio.create_task(paced(start()))
             call.add_done_callback(lambda done: (self._calls.pop(key), done.cancelled() or done.exception()))
         result: T = await asyncio.shield(self._calls[key])
         return result
@@ -182,7 +183,7 @@ async def _until_ended(engine: Engine, tenant: str, task: str) -> None:
 
 async def unless_ended(engine: Engine, tenant: str, task: str, work: Coroutine[Any, Any, T]) -> T:
     """Hangs up, and raises `LeaseLost`, as soon as the task ends."""
-    call, ended = asyncio.create_task(work), asyncio.create_task(_until_ended(engine, tenant, task))
+    call, ended = asyncio.create_task(paced(work)), asyncio.create_task(_until_ended(engine, tenant, task))
     try:
         await asyncio.wait([call, ended], return_when=asyncio.FIRST_COMPLETED)
         if not call.done():

@@ -17,7 +17,7 @@ from hivelet.link.chat import Signature
 from hivelet.link.messages import Discover, Permit, UseTool
 from hivelet.link.records import Outcome
 from hivelet.resources.tools import BUILT_IN, McpServer, covers, server_of, traits
-from hivelet.values import Json, as_json, as_text
+from hivelet.values import Json, as_json, as_text, check_json
 
 _REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
 SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
@@ -25,7 +25,7 @@ IDEMPOTENT = "idempotent"
 
 
 def _granted(gate: Gate, request: Permit | UseTool) -> Facts:
-    args = as_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
+    args = check_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
     tool, grant = request.tool, gate.actor.grant
     may_be_own = grant.own_tools and "/" not in tool and tool not in BUILT_IN
     own = request.own if isinstance(request, Permit) and may_be_own else None

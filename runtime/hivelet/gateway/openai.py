@@ -193,7 +193,7 @@ async def _complete(platform: Platform, request: Request) -> Response:
 
 async def _models(platform: Platform, request: Request) -> Response:
     caller, found = await platform.caller(request), {}
-    for namespace in sorted(await platform.engine.catalogs.tenants()):
+    for namespace in [each.namespace for each in await platform.engine.catalogs.readable()]:
         for name in await (await platform.visit(caller, namespace)).callable():
             id = name if namespace == "default" else f"{namespace}/{name}"
             found[id] = {"id": id, "object": "model", "created": 0, "owned_by": namespace}

@@ -13,7 +13,7 @@ from hivelet.engine.runs import Runs, RunView, Submission, TaskView, unknown_run
 from hivelet.engine.stories import Stories
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.a2a_door import READING
-from hivelet.gateway.doors import Platform, number_in
+from hivelet.gateway.doors import Platform, new_run, number_in
 from hivelet.gateway.identity import Visitor
 from hivelet.link import commands as c
 from hivelet.link import stories as s
@@ -83,7 +83,7 @@ def routes(platform: Platform) -> list[Route]:
         return await Stories(engine, visitor.catalog).page(wanted, number_in(request, "before"), size)
 
     async def start(request: Request, visitor: Visitor) -> str:
-        new, caller = c.NewRun.model_validate_json(await request.body()), visitor.caller.origin
+        new, caller = await new_run(request), visitor.caller.origin
         await visitor.must(new.to, "call")
         visitor.catalog.find(new.to)
         more = new.model_dump(include={"context", "files", "uploads"})

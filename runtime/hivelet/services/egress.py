@@ -13,6 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx2
+from pydantic_core import to_json
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
@@ -167,13 +168,14 @@ class Egress:
     async def post(
         self, url: str, namespace: str, body: object, claims: Mapping[str, object], headers: Mapping[str, str]
     ) -> str | None:
-        """For a webhook. Gives what went wrong, if anything did."""
+        """For a webhook. Gives what went wrong, if anything did. Bytes are JSON already."""
+        content = body if isinstance(body, bytes) else to_json(body)
         try:
             async with asyncio.timeout(POST_SECONDS):
                 url = await self.checked(url, namespace)
                 async with (
                     self.client(self.transport(namespace, "The webhook"), claims, headers, POST_SECONDS) as http,
-                    http.stream("POST", url, json=body) as reply,
+                    http.stream("POST", url, content=content, headers={"Content-Type": "application/json"}) as reply,
                 ):
                     return None if reply.is_success else f"status {reply.status_code}"
         except HiveletError as error:

@@ -1,6 +1,7 @@
 """Model calls, through LiteLLM."""
 
 import asyncio
+import gc
 import os
 import time
 import warnings
@@ -56,6 +57,8 @@ def _litellm() -> Any:
     litellm.telemetry = False
     warnings.filterwarnings("ignore", "Items? .* on TypedDict class .* using the `ReadOnly` qualifier")
     model_traffic.install(litellm)
+    # Each full collection would walk the library's half a million objects, with the event loop stopped.
+    gc.freeze()
     return litellm
 
 

@@ -27,10 +27,10 @@ class Outsiders:
         self._instance = uuid.uuid4().hex
 
     async def _wanted(self) -> set[Worker]:
-        catalogs = [await self._engine.catalogs.get(namespace) for namespace in await self._engine.catalogs.tenants()]
+        catalogs = await self._engine.catalogs.readable()
         return {
             Worker(catalog.namespace, catalog.tenant, catalog.front(name), self._instance)
-            for catalog in filter(None, catalogs)
+            for catalog in catalogs
             for name, spec in catalog.agents.items()
             if spec.a2a
         }
@@ -54,7 +54,9 @@ class Outsiders:
             await slots.acquire()
             try:
                 (assignment,) = await Work(self._engine, worker).take()
-            except OUTAGES:
+            except Exception as error:
+                if not isinstance(error, OUTAGES):
+                    log.exception("Cannot take a task of %s in %s", worker.seat, worker.namespace)
                 slots.release()
                 await asyncio.sleep(_LOOK_SECONDS)
             else:

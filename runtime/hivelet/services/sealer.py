@@ -49,8 +49,10 @@ class Sealer:
             if not (records := await self._store.records(tenant, after, _BATCH)):
                 return
             hash = chained(previous, records.values())
+            # A restored log goes on under the tenant that it began with.
+            own = before.tenant if before else tenant
             seal = Seal(
-                namespace=namespace, tenant=tenant, first=after + 1, last=max(records), previous=previous, hash=hash
+                namespace=namespace, tenant=own, first=after + 1, last=max(records), previous=previous, hash=hash
             )
             token = self._keyring.sign(Purpose.SEAL, seal.model_dump())
             if await self._store.add_seal(tenant, seal.first, seal.last, token, self._engine.config.audit_records):

@@ -17,7 +17,7 @@ from hivelet.guardian.decisions import Actor
 from hivelet.link.chat import Signature
 from hivelet.link.records import Outcome
 from hivelet.resources.tools import McpServer, traits
-from hivelet.schemas import misfit
+from hivelet.schemas import confined_misfit
 from hivelet.services.egress import Egress
 from hivelet.services.mcp_sessions import Connections, Refused, SessionLost
 from hivelet.services.secrets import Secrets, redacted, without
@@ -80,7 +80,7 @@ class McpTools:
         tools = await self.listed(actor, server)
         if name not in tools:
             raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
-        if wrong := misfit(tools[name].parameters, args, checked_again=True):
+        if wrong := await confined_misfit(actor.run.namespace, tools[name].parameters, args, checked_again=True):
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
 
     async def call(

@@ -12,6 +12,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.records import Brief, Failure, File, Job, Outcome, Route
+from hivelet.pacing import give_way
 from hivelet.resources.choice import Choice
 from hivelet.resources.common import Budget
 from hivelet.resources.seats import Seat
@@ -252,7 +253,9 @@ class RunStore:
         conversation: Context | None = None,
         retry: Retry | None = None,
     ) -> None:
+        await give_way()
         request, kept = _request(root.job, inputs), [*inputs.values(), *(retry.files if retry else ())]
+        await give_way()
         full = await self._database.run(
             "submit",
             tenant,
@@ -328,14 +331,14 @@ class RunStore:
 
     async def await_resend(self, tenant: str, request: str, run: str) -> None:
         """Notes which run a request has started, for a client that may send it again before it has an answer."""
-        await self._database.redis.set(self._database.key(tenant, f"unanswered:{request}"), run, ex=_RESEND_SECONDS)
+        await self._database.write(tenant, "SET", [f"unanswered:{request}"], run, "EX", _RESEND_SECONDS)
 
     async def resent(self, tenant: str, request: str) -> str | None:
         return text(await self._database.redis.get(self._database.key(tenant, f"unanswered:{request}")))
 
     async def answered(self, tenant: str, request: str) -> None:
         """The answer may still get lost on its way, so the note lasts until a client would have tried again."""
-        await self._database.redis.expire(self._database.key(tenant, f"unanswered:{request}"), _ANSWERED_SECONDS)
+        await self._database.write(tenant, "EXPIRE", [f"unanswered:{request}"], _ANSWERED_SECONDS)
 
     async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
         stored = outcome.model_dump_json()

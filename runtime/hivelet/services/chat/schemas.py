@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from hivelet.schemas import flaw
+from hivelet.schemas import is_draft_2020
 from hivelet.services.chat.providers import Family
 from hivelet.values import Json, as_text
 
@@ -82,7 +82,7 @@ def _completed(schema: Json) -> Json:
 
 def _is_invalid(schema: Json) -> bool:
     """Providers read every schema as draft 2020-12."""
-    return bool(flaw({**schema, "$schema": "https://json-schema.org/draft/2020-12/schema"}))
+    return not is_draft_2020(schema)
 
 
 def _takes(family: Family, schema: Json) -> bool:

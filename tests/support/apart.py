@@ -38,7 +38,7 @@ async def gateway(folder, name):
     project, tokens = parts(folder)
     engine = Engine(EngineConfig(redis.url_of(folder / "socket"), grace_seconds=0.5))
     await engine.publish(project.catalog("default"))
-    platform = Platform(engine, tokens, project, Egress(["127.0.0.1"], tokens.keyring, services=False), tokens.keyring)
+    platform = Platform(engine, tokens, project, Egress(["127.0.0.1"], tokens.keyring), tokens.keyring)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         async with serving(platform, listener):
             (folder / "port").write_text(str(listener.getsockname()[1]))

@@ -30,7 +30,7 @@ def catalog_of(*documents, tenant="uid-1"):
 class Bench:
     def __init__(self, engine, keyring):
         self.secrets = {}
-        secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], keyring, services=False)
+        secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], keyring)
         self.engine = engine
         self.services, self.tools = (secrets, egress), McpTools(secrets, egress)
         self.effects = Effects(engine, LiteLLMModels(secrets, egress), self.tools)

@@ -117,5 +117,5 @@ class Approvals:
         tasks, tenant, asked, run = self._engine.tasks, self._catalog.tenant, question.asked, question.asked.run
         origin = (await tasks.brief(tenant, run)).origin
         job = await tasks.job(tenant, run)
-        _, verdict = judge_run(self._engine, self._catalog, run, question.target, job, origin, asked.tainted)
+        _, verdict = await judge_run(self._engine, self._catalog, run, question.target, job, origin, asked.tainted)
         return failure(verdict) if verdict.outcome == "deny" else None

@@ -78,7 +78,7 @@ async def _keep_time(engine: Engine) -> None:
         try:
             tenants = (await engine.catalogs.tenants()).values()
             if not engine.healthy:
-                await engine.database.check_format()
+                await engine.check_store()
                 # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
                 for tenant in tenants:
                     await engine.tasks.reprieve(tenant, engine.config.lease_seconds)

@@ -5,7 +5,7 @@ from typing import Self
 
 from hivelet.engine.core import Engine
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.decisions import NO_CATALOG, Actor, decide, refuse_model, suspended
+from hivelet.guardian.decisions import NO_CATALOG, Actor, confined_decide, refuse_model, suspended
 from hivelet.guardian.facts import Facts, ModelFacts, RunFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.messages import Effect
@@ -66,12 +66,15 @@ class Gate:
         if refusal := self.closed or refusal:
             raise Refused(refusal, AuditRecord.of(facts, refusal, self.effect.lease.task))
 
-    def has_yes(self, facts: Facts) -> bool:
+    async def has_yes(self, facts: Facts) -> bool:
         """Whether a person has said yes to just this. Nothing is recorded, so it permits nothing."""
-        return bool(self._approvers(facts, decide(facts, self.actor, self.engine.policy(self.catalog))))
+        return bool(self._approvers(facts, await self._decide(facts)))
 
-    def would_deny(self, facts: Facts) -> bool:
-        return decide(facts, self.actor, self.engine.policy(self.catalog)).outcome == "deny"
+    async def would_deny(self, facts: Facts) -> bool:
+        return (await self._decide(facts)).outcome == "deny"
+
+    async def _decide(self, facts: Facts) -> Verdict:
+        return await confined_decide(facts, self.actor, self.engine.policy(self.catalog))
 
     def _approvers(self, facts: Facts, verdict: Verdict) -> list[str]:
         yes = self.position.yes
@@ -92,7 +95,7 @@ class Gate:
     async def clear(self, facts: Facts, *, may_ask: bool = True) -> AuditRecord:
         """Returns only for a yes, with the record that must be stored before anything happens."""
         self.refuse(facts)
-        verdict = decide(facts, self.actor, self.engine.policy(self.catalog))
+        verdict = await self._decide(facts)
         if verdict.outcome == "ask" and not may_ask:
             verdict = verdict.without_asking("this")
         self.refuse(facts, verdict if verdict.outcome == "deny" else None)

@@ -66,10 +66,10 @@ def _facts(gate: Gate, prompt: Prompt, name: str) -> Facts:
     return gate.actor.facts("model", model=gate.model_facts(name), text=_text(prompt))
 
 
-def _prompt_for(gate: Gate, gathered: Gathered, name: str) -> Prompt:
+async def _prompt_for(gate: Gate, gathered: Gathered, name: str) -> Prompt:
     """What a rule denied in one turn would have every later turn denied. The model then goes on without it."""
     prompt = gathered.prompt()
-    if gathered.has_denied_turn and gate.would_deny(_facts(gate, prompt, name)):
+    if gathered.has_denied_turn and await gate.would_deny(_facts(gate, prompt, name)):
         return gathered.prompt(withhold=True)
     return prompt
 
@@ -116,14 +116,14 @@ class ModelCalls:
         approved = [
             (name, wait)
             for name, wait in (order if gate.position.yes else [])
-            if gate.has_yes(_facts(gate, _prompt_for(gate, gathered, name), name))
+            if await gate.has_yes(_facts(gate, await _prompt_for(gate, gathered, name), name))
         ]
         name, wait = (approved or order)[0]
         if wait > LONGEST_WAIT_SECONDS:
             return await self._conclude(gate, request, course.failure((name, wait)))
         if wait > 0:
             return _Pause(wait)
-        prompt = _prompt_for(gate, gathered, name)
+        prompt = await _prompt_for(gate, gathered, name)
         shaped = await reinforced(prompt, candidates[name].gaps.given())
         try:
             # A question starts the tries afresh, so a second one could lead back to the first for ever.

@@ -11,14 +11,16 @@ from hivelet.capabilities.measurement import Measurement
 from hivelet.engine.briefing import standing_task
 from hivelet.engine.core import Engine, failure
 from hivelet.engine.delegation import request_facts, target_facts
+from hivelet.engine.hashing import files_of
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.decisions import Actor, refuse_plan, suspended
+from hivelet.guardian.decisions import Actor, confined_refuse_plan, suspended
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.events import Event
 from hivelet.link.records import Conversation, File, Job, Outcome, check_file_count, check_file_size, check_path, clash
+from hivelet.pacing import give_way
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import RunSpec
@@ -30,7 +32,7 @@ from hivelet.store.runs import State as State
 from hivelet.store.runs import TaskView as TaskView
 from hivelet.store.runs import Update as Update
 from hivelet.store.sessions import Context
-from hivelet.values import as_json
+from hivelet.values import check_json
 
 NEVER = 2**53
 
@@ -92,7 +94,7 @@ def check_inputs(sizes: Mapping[str, int]) -> None:
         raise HiveletError(Reason.INVALID_INPUT, f"`{both}` is both a file and a folder. Rename one.")
 
 
-def judge_run(
+async def judge_run(
     engine: Engine, catalog: Catalog, id: str, target: str, job: Job, by: Origin, tainted: bool
 ) -> tuple[Facts, Verdict]:
     facts = Facts.model_validate(
@@ -105,7 +107,7 @@ def judge_run(
             **request_facts(job),
         }
     )
-    return facts, suspended(target) if catalog.suspended(target) else engine.policy(catalog).judge(facts)
+    return facts, suspended(target) if catalog.suspended(target) else await engine.policy(catalog).confined_judge(facts)
 
 
 class Runs:
@@ -123,7 +125,8 @@ class Runs:
         check_inputs(
             dict.fromkeys(submission.uploads, 0) | {path: len(each) for path, each in submission.files.items()}
         )
-        input = as_json(submission.input, "The input", Reason.INVALID_INPUT)
+        await give_way()
+        input = check_json(submission.input, "The input", Reason.INVALID_INPUT)
         job = Job(
             input=input,
             plan=submission.plan,
@@ -132,11 +135,11 @@ class Runs:
             measure=submission.measure,
         )
         root = standing_task(catalog, seat, id, name, job, submission.caller, None)
-        facts, verdict = judge_run(engine, catalog, id, name, job, submission.caller, submission.tainted)
+        facts, verdict = await judge_run(engine, catalog, id, name, job, submission.caller, submission.tainted)
         await self._keep_rate(facts)
         if job.plan and verdict.outcome != "deny":
             actor = Actor(name, root.brief.grant, submission.caller, facts.run, root.budget.tasks or 0, 0)
-            verdict = refuse_plan(job.plan, actor) or verdict
+            verdict = await confined_refuse_plan(job.plan, actor) or verdict
         question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
         root = replace(root, tainted=root.tainted or submission.tainted, voice=id if submission.stream else None)
         conversation = self._conversation(submission)
@@ -164,7 +167,7 @@ class Runs:
 
     async def _stage(self, submission: Submission) -> dict[str, File]:
         store, tenant, run = self._engine.files, self._tenant, submission.id
-        files = {path: File.of(content) for path, content in submission.files.items()}
+        files = await files_of(submission.files)
         if files:
             await store.stage(tenant, run, submission.files.values())
         # A message that is sent again may come after its uploads have expired.

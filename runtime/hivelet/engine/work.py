@@ -8,11 +8,12 @@ from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Save, Upload
 from hivelet.link.records import Lease
+from hivelet.pacing import give_way
 from hivelet.resources.seats import Role, Seat
 from hivelet.resources.topics import matches
 from hivelet.store.connection import LeaseLost as LeaseLost
 from hivelet.store.tasks import Worker as Worker
-from hivelet.values import as_json
+from hivelet.values import as_json, check_json
 
 
 class Work:
@@ -21,11 +22,15 @@ class Work:
         self._tasks = engine.tasks
         self._worker = worker
 
-    async def take(self, most: int = 1, version: str = "") -> list[Assignment]:
+    async def take(self, most: int = 1, version: str = "", *, unparsed: bool = False) -> list[Assignment]:
         """At least one."""
         worker = self._worker
         with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
-            while not (claimed := await self._tasks.claim(worker, self._engine.config.lease_seconds, most, version)):
+            while not (
+                claimed := await self._tasks.claim(
+                    worker, self._engine.config.lease_seconds, most, version, unparsed=unparsed
+                )
+            ):
                 await watch.changed()
         return [self._for_worker(each) for each in claimed]
 
@@ -74,14 +79,15 @@ class Work:
             if not matches(spec.events.publish, type):
                 message = f"The code has a schema of `{type}`, which is not in its `events.publish`. Add it there."
                 raise HiveletError(Reason.DENIED, message)
-        schemas = Schemas(self._engine, worker.tenant)
+        schemas = Schemas(self._engine, worker.tenant, worker.namespace)
         versions = {type: await schemas.register(type, schema) for type, schema in request.schemas.items()}
         if request.abilities.code_version == spec.code_version:
             await self._engine.catalogs.register(worker.tenant, worker.seat.owner, request.abilities)
         return versions
 
     async def finish(self, request: Finish) -> None:
-        as_json(request.outcome.value, "The result")
+        check_json(request.outcome.value, "The result")
+        await give_way()
         await self._tasks.finish(self._worker, request.lease, request.outcome)
 
     async def print(self, request: Print) -> None:

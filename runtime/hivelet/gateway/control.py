@@ -14,7 +14,7 @@ from hivelet.engine.runs import Runs, Submission
 from hivelet.engine.standings import standings
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Operator, identify
-from hivelet.link.control import PATH, MeasureRequest, Notice, Retirement, RunRequest
+from hivelet.link.control import PATH, RUN_PREFIX, MeasureRequest, Notice, Retirement, RunRequest
 from hivelet.link.records import Failure
 from hivelet.resources.catalog import Catalog
 
@@ -47,7 +47,11 @@ def routes(platform: Platform) -> list[Route]:
     async def unfinished(request: Request) -> list[str]:
         """None of a namespace that still waits to be restored, whose Runs are absent and not deleted."""
         found = await catalog(request)
-        return await Runs(engine, found).unfinished() if found.cluster == request.query_params["cluster"] else []
+        if found.cluster != request.query_params["cluster"]:
+            return []
+        ids = await Runs(engine, found).unfinished()
+        unowned = await engine.archives.unowned(found.tenant, ids)
+        return [id for id in ids if not (id in unowned and id.startswith(RUN_PREFIX))]
 
     async def submit(request: Request) -> None:
         body = RunRequest.model_validate_json(await request.body())
@@ -63,7 +67,10 @@ def routes(platform: Platform) -> list[Route]:
         return list(map(as_entry, (await standings(engine, found, found.profiles, None)).values())) if found else []
 
     async def read(request: Request) -> object:
-        view = await (await runs(request)).view(request.path_params["run"], tasks=True)
+        found = await catalog(request)
+        view = await Runs(engine, found).view(request.path_params["run"], tasks=True)
+        # The operator asks on behalf of a Run, whose deletion must cancel it from now on.
+        await engine.archives.own(found.tenant, view.id)
         return report(view).model_dump(mode="json")
 
     async def cancel(request: Request) -> None:

@@ -3,19 +3,22 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from hivelet import metrics
+from hivelet import limits, metrics
 from hivelet.engine.core import OUTAGES, Engine
 from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway import frames
 from hivelet.gateway.identity import Access, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
+from hivelet.pacing import paced
 from hivelet.process import ABOUT
 from hivelet.resources.seats import Role
 
@@ -46,14 +49,15 @@ class LinkEndpoint:
         await socket.accept()
         closed = None
         try:
-            worker = await self._greet(socket, identity)
-            with metrics.WORKERS.labels(worker.seat.role).track_inprogress(), self._engine.presence.linked(worker):
-                await _Session(socket, worker, Work(self._engine, worker), self._effects).serve()
+            with frames.counted(identity):
+                worker = await self._greet(socket, identity)
+                with metrics.WORKERS.labels(worker.seat.role).track_inprogress(), self._engine.presence.linked(worker):
+                    await _Session(socket, worker, Work(self._engine, worker), self._effects).serve()
         except* WebSocketDisconnect:
             pass
         except* (*OUTAGES, TimeoutError):
             closed = _Closed(_TRY_LATER, "Redis does not answer.")
-        except* ValidationError:
+        except* (ValidationError, frames.Misbehaves):
             closed = _Closed(_POLICY, "A message does not fit the link's protocol.")
         except* _Closed as errors:
             closed = next(error for error in errors.exceptions if isinstance(error, _Closed))
@@ -108,13 +112,13 @@ class _Session:
         self._effects = effects
         self._leases: set[Lease] = set()
         self._requests: dict[int, asyncio.Task[None]] = {}
+        self._frames = frames.Frames(worker.namespace)
 
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._watch())
             try:
-                while True:
-                    self._dispatch(m.UPWARD.validate_json(await _receive(self._socket)), group)
+                await paced(self._read(group), self._worker.namespace)
             except WebSocketDisconnect as closed:
                 for request in self._requests.values():
                     request.cancel()
@@ -122,11 +126,27 @@ class _Session:
                     await self._work.link_closed(list(self._leases))
                 raise
 
+    async def _read(self, group: asyncio.TaskGroup) -> None:
+        while True:
+            if isinstance(message := await self._frames.read(await _receive(self._socket)), m.Reply):
+                await self._send(message)
+            else:
+                self._dispatch(message, group)
+            del message
+
+    def _close(self, id: int, _: object) -> None:
+        del self._requests[id]
+        self._frames.close(id)
+
+    async def _waits(self, id: int) -> None:
+        await self._send(m.Waiting(id=id))
+        self._frames.waits(id)
+
     def _dispatch(self, message: m.Upward, group: asyncio.TaskGroup) -> None:
         match message:
             case m.Request():
-                self._requests[message.id] = task = group.create_task(self._reply(message))
-                task.add_done_callback(lambda _: self._requests.pop(message.id, None))
+                task = self._requests[message.id] = group.create_task(self._paced_reply(message))
+                task.add_done_callback(partial(self._close, message.id))
             case m.Abandon() if message.id in self._requests:
                 self._requests[message.id].cancel()
             case m.Heartbeat():
@@ -152,7 +172,15 @@ class _Session:
             self._leases.difference_update(lost)
             await self._send(m.Revoke(leases=lost))
 
-    async def _reply(self, request: m.Request) -> None:
+    async def _paced_reply(self, request: m.Request) -> None:
+        frame = await paced(self._reply(request), self._worker.namespace)
+        with suppress(WebSocketDisconnect, RuntimeError):
+            # As text, a large frame would be copied twice more.
+            await (
+                self._socket.send_bytes(frame) if len(frame) > limits.MIB else self._socket.send_text(frame.decode())
+            )
+
+    async def _reply(self, request: m.Request) -> bytes:
         metrics.LINK_REQUESTS.labels(request.body.op).inc()
         if isinstance(request.body, m.Held):
             ABOUT.set({"namespace": self._worker.namespace, "task": request.body.lease.task})
@@ -170,16 +198,16 @@ class _Session:
             log.exception("A `%s` request of %s failed", request.body.op, self._worker)
             message = f"The gateway failed with {type(error).__name__}. See its log."
             result = m.Refusal(error=Failure.of(Reason.UNAVAILABLE, message))
-        await self._send(m.Reply(id=request.id, body=result))
+        return await self._frames.written(m.Reply(id=request.id, body=result))
 
     async def _serve(self, request: m.Request) -> m.Result:
         match body := request.body:
             case m.Take():
-                assignments = await self._work.take(body.most, body.version)
+                assignments = await self._work.take(body.most, body.version, unparsed=True)
                 self._leases.update(each.lease for each in assignments)
                 return m.Taken(assignments=assignments)
             case m.Effect():
-                outcome = await self._effects.perform(self._worker, body, lambda: self._send(m.Waiting(id=request.id)))
+                outcome = await self._effects.perform(self._worker, body, partial(self._waits, request.id))
                 return m.Answer(outcome=outcome)
             case m.Park():
                 if parked := await self._work.park(body):

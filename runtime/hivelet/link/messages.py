@@ -33,12 +33,14 @@ from hivelet.resources.plan import Plan
 from hivelet.resources.tools import Traits
 from hivelet.resources.topics import Topic, Topics
 
-VERSION = 2
+VERSION = 3
 PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
 SPENT = 4001
 """The close code for a zombie whose one attempt is over."""
+BUSY = "Busy"
+"""The reason for refusing a request for which the namespace has no room just now. The worker sends it again."""
 RESEND = "Resend"
 """The reason for refusing a model call that names a message which this gateway does not have."""
 

@@ -11,10 +11,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from filelock import FileLock, Timeout
 
-from hivelet.engine.core import OUTAGES, Engine, EngineConfig
+from hivelet.engine.core import OUTAGES, Engine, EngineConfig, Loss
 from hivelet.engine.runs import Runs
 from hivelet.errors import HiveletError, Reason, cannot_listen
 from hivelet.gateway.doors import Platform
@@ -23,10 +24,11 @@ from hivelet.link.commands import DEV_FILE
 from hivelet.link.records import Failure
 from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
-from hivelet.local.redis import redis_url
+from hivelet.local.redis import accepted_losses, redis_url
 from hivelet.local.supervisor import Supervisor
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.seats import Seat
+from hivelet.saving import NO_ROOM, full_disk
 from hivelet.services.egress import Egress
 from hivelet.signing import Keyring
 
@@ -67,11 +69,14 @@ def _own(state: Path) -> Iterator[str]:
             Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. `hivelet dev --stop` ends it."
         ) from None
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise full_disk(state) from None
         message = f"Cannot keep the state in {state}: {error.strerror}. Start it in another folder."
         raise HiveletError(Reason.INVALID_INPUT, message) from None
     with lock:
         (state / DEV_FILE).unlink(missing_ok=True)
-        if not (state / "prefix").exists():
+        # A full disk may have left it empty.
+        if not ((state / "prefix").exists() and (state / "prefix").read_text().strip()):
             (state / ".gitignore").write_text("*\n")
             (state / "prefix").write_text(f"hivelet-{secrets.token_hex(6)}")
         yield (state / "prefix").read_text().strip()
@@ -87,7 +92,7 @@ def _egress(keys: Keyring) -> Egress:
 
 async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
     try:
-        await engine.database.check_format()
+        await engine.check_store()
         for namespace in {*await engine.catalogs.tenants(), *catalogs}:
             await engine.publish(catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace))
     except OUTAGES as error:
@@ -103,7 +108,7 @@ async def erase(state: Path) -> None:
     """Deletes what a `dev` has kept, in an outside Redis too."""
     with _own(state) as prefix:
         if url := os.environ.get("HIVELET_REDIS_URL"):
-            engine = Engine(EngineConfig(url, key_prefix=prefix))
+            engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=get_args(Loss)))
             await _publish(engine, {})
             await engine.database.erase()
             await engine.database.close()
@@ -126,8 +131,9 @@ async def start(
         folder = (state or scratch).resolve()
         prefix = stack.enter_context(_own(folder))
         url = await stack.enter_async_context(redis_url(folder / "redis", scratch / "redis.sock", say))
+        accepted = accepted_losses(keeps_state=state is not None)
         try:
-            engine = Engine(EngineConfig(url, key_prefix=prefix, confirm_model_code=True))
+            engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=accepted, confirm_model_code=True))
         except ValueError:
             raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
         stack.push_async_callback(engine.database.close)

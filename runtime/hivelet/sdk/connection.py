@@ -52,6 +52,16 @@ class Link:
         """The leases to keep alive, each with what to call when it is revoked."""
 
     async def request(self, body: m.Body, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
+        pause = 0.05
+        while True:
+            try:
+                return await self._request(body, expect, on_waiting)
+            except HiveletError as error:
+                if error.reason != m.BUSY:
+                    raise
+            await asyncio.sleep((pause := min(2 * pause, 2)) * random.uniform(0.5, 1))
+
+    async def _request(self, body: m.Body, expect: type[R], on_waiting: Callable[[], None] | None) -> R:
         id = next(self._ids)
         frame = m.Request(id=id, body=body).model_dump_json().encode()
         if len(frame) > limits.LINK_FRAME_BYTES:

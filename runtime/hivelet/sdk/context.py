@@ -248,7 +248,7 @@ class Context:
             while not news["ended"]:
                 news = (await self._journal.remote(m.Follow, name, None, of=of, after=news["after"])).value
                 for kind, text in news["updates"]:
-                    yield Update("progress" if kind == "progress" else "token", text)
+                    yield Update("progress" if kind == "progress" else "token", text, begins=kind == "draft")
             yield Update("result", result=await calling)
         finally:
             calling.cancel()

@@ -10,6 +10,7 @@ from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
 from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Print, Wait
 from hivelet.link.records import Brief, Earlier, Entry, File, Header, Job, Lease, Outcome, Route
+from hivelet.pacing import give_way
 from hivelet.resources.choice import Choice
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.run import Usage
@@ -18,6 +19,7 @@ from hivelet.store.connection import NANOS, Database, pairs, text
 from hivelet.store.questions import Question
 from hivelet.store.runs import FILES, NewTask, State, Update
 from hivelet.store.turns import said
+from hivelet.store.unparsed import unparsed_journal
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
     return {key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
 
 
-def _assignment(seat: Seat, found: list[Any]) -> Assignment:
+async def _assignment(seat: Seat, found: list[Any], unparsed: bool) -> Assignment:
     task, run, stored, fence, brief, job, inputs, workspace, headers, answers, upgraded = found
     asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
     if not (earlier and earlier.task == Earlier.identity(str(seat), asked)):
@@ -100,7 +102,7 @@ def _assignment(seat: Seat, found: list[Any]) -> Assignment:
         job=asked,
         inputs=FILES.validate_json(inputs),
         workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
-        journal=journal_of(headers, answers),
+        journal=await unparsed_journal(headers, answers) if unparsed else journal_of(headers, answers),
         earlier=earlier.journal,
         upgraded=bool(upgraded),
     )
@@ -120,13 +122,16 @@ class TaskStore:
         header = effect.header.model_dump_json()
         return await self._held(script, worker, effect.lease, key=effect.key, header=header, **arguments)
 
-    async def claim(self, worker: Worker, seconds: float, most: int = 1, version: str = "") -> list[Assignment]:
+    async def claim(
+        self, worker: Worker, seconds: float, most: int = 1, version: str = "", *, unparsed: bool = False
+    ) -> list[Assignment]:
+        """With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.written` can send."""
         zombie = worker.instance if worker.seat.role is Role.ZOMBIE else None
         who = {"zombie": zombie} if zombie else {"pod": worker.pod}
         found = await self._run(
             "claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, version=version, **who
         )
-        return [_assignment(worker.seat, each) for each in found]
+        return [await _assignment(worker.seat, each, unparsed) for each in found]
 
     async def renew(
         self, worker: Worker, leases: Sequence[Lease], seconds: float, *, shorten: bool = False
@@ -269,6 +274,7 @@ class TaskStore:
     async def finish(self, worker: Worker, lease: Lease, outcome: Outcome) -> None:
         state = State.FAILED if outcome.error else State.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
+        await give_way()
         reply = None if outcome.error else said("assistant", outcome.value)
         await self._held("finish", worker, lease, state=state, outcome=stored, reply=reply)
 

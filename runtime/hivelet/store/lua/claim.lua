@@ -26,12 +26,15 @@ if a.zombie then
   if was_bound then return id and {lease(id)} or 'stale' end
 end
 if a.pod and call('EXISTS', P .. 'retired:' .. a.pod) == 1 then return {} end
-local leased = {}
+local leased, bytes = {}, 0
 for index, id in ipairs(call('ZRANGE', P .. 'queue:' .. a.seat, 0, a.zombie and 0 or a.most - 1)) do
   call('HINCRBY', task(id), 'fence', 1)
   call('HSET', task(id), 'worker', a.worker, 'pod', a.pod or a.zombie or '')
   call('HSETNX', task(id), 'started', now_us)
   move(id, 'running')
   leased[index] = lease(id)
+  -- The reply is built and sent in one piece, so large tasks go one at a time.
+  bytes = bytes + call('HSTRLEN', task(id), 'job') + tonumber(call('HGET', task(id), 'journal_bytes') or 0)
+  if bytes > 1048576 then break end
 end
 return leased

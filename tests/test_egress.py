@@ -20,11 +20,13 @@ from hivelet.resources.profile import ProfileSpec
 from hivelet.services import lookups, transport
 from hivelet.services.egress import Egress
 from hivelet.services.models import LiteLLMModels
+from hivelet.services.reply_limits import MCP_SERVER
 from hivelet_operator.certificates import for_service
 from tests.support.bench import use
 from tests.support.listener import listening
 from tests.support.manifests import agent, profile
 from tests.support.providers import serving_provider
+from tests.test_outsiders import outside
 
 MEGABYTE = b" " * 10**6
 
@@ -178,6 +180,23 @@ async def test_an_embedders_reply_is_read_no_further_than_the_limit(keys, listen
     await egress.close()
 
 
+@pytest.mark.parametrize("piece", [b"[],", b"\n"])
+async def test_a_model_that_sends_endless_small_values_or_lines_is_refused(ask, listener, piece):
+    listener.reply = Flood("text/event-stream", piece=piece * 10**5)
+    await ask.use(profile(listener.url))
+    assert "over 100,000 JSON values" in (await ask(stream=piece == b"\n")).error.message
+
+
+def test_a_servers_values_are_counted_for_each_event_however_it_is_cut_or_framed():
+    def counted(text, size):
+        count = MCP_SERVER.count("text/event-stream")
+        return max(count.add(text[start : start + size]) for start in range(0, len(text), size))
+
+    for size in (1, 7, 1_000):
+        assert counted(b'data: [1,2,3,4,5,6,7,8,"a,b,c"]\r\n\r\n' * 3, size) == 9
+        assert counted(b': "\r\n' + b"data: [1,2,3,4],\r\n" * 3, size) == 15
+
+
 @pytest.mark.parametrize("form", FORMS)
 async def test_a_tools_reply_is_read_no_further_than_the_limit(bench, listener, form):
     flood = Flood(**FORMS[form])
@@ -226,3 +245,10 @@ async def test_a_long_stream_keeps_its_text_and_its_usage(ask):
         await ask.use(provider.profile())
         answer = await ask(stream=True)
     assert (answer.reply.message.text.split(), ask.view.tokens) == ("".join(words).split(), 107)
+
+
+async def test_an_outside_agent_may_send_files_that_are_larger_than_any_other_reply(start):
+    content = bytes(limits.REPLY_BYTES + 1)
+    async with outside() as plain, start(agent("a", image="any", a2a={"port": plain.port})) as hive:
+        run = await hive.run("a", {"text": "hello"}, files={"a.bin": content})
+        assert (run.error, run.files["a.bin"].size) == (None, len(content))

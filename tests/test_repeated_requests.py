@@ -13,6 +13,7 @@ from redis.exceptions import ConnectionError as RedisDown
 from hivelet import Client, HiveletError
 from hivelet.engine import fallback
 from hivelet.engine.retries import Unconfirmed
+from hivelet.engine.stories import Stories
 from hivelet.link.commands import DEV_FILE, Dev
 from hivelet.testing.model import Said, chunk, tool_call
 from tests.support.cli import hivelet
@@ -298,3 +299,25 @@ async def test_a_stream_has_no_hole_and_no_echo_when_redis_loses_or_repeats_a_wr
         monkeypatch.setattr(hive.started.engine.tasks, "tell", unreliably)
         text, ended = await read_stream(hive)
         assert (ended, text == "Pay 100 to Bob") == (ending, ending == "stop")
+
+
+async def test_a_retry_keeps_large_values_whole_and_a_story_shows_their_start(start):
+    code = """
+    def load(kind):
+        note(kind)
+        return "é😀\\n" * 9_000 if kind == "text" else [{"id": 2**60 + row} for row in range(9_000)]
+
+    @agent.task
+    async def main(ctx):
+        text, rows = await ctx.step(load, "text"), await ctx.step(load, "rows")
+        assert Path(os.environ["MARKS"], "mended").exists()
+        return [len(text), rows[-1]["id"] - 2**60]
+    """
+    async with start(agent("a", code)) as hive:
+        run = await hive.run("a")
+        stories = Stories(hive.started.engine, await hive.started.engine.catalog("default"))
+        text, rows = [step.text for step in (await stories.task(await hive.view(run.id), run.id)).steps]
+        assert (text, rows[:28], len(rows)) == (("é😀\n" * 200)[:500] + "...", '[{"id": 1152921504606846976}', 503)
+        run = await retried(hive, run)
+        hive.open("mended")
+        assert ((await retried(hive, run)).result, hive.notes()) == ([27_000, 8_999], ["text", "rows"])

@@ -9,6 +9,7 @@ from hivelet.engine.gate import Gate
 from hivelet.engine.outside import Prepared, Tried
 from hivelet.engine.runs import Update
 from hivelet.errors import HiveletError, Reason
+from hivelet.pacing import paced
 from hivelet.values import digest
 
 _TOKEN_SECONDS = 0.03
@@ -32,7 +33,7 @@ async def _logged(gate: Gate, call: Prepared) -> Tried:
         pieces.append(piece)
         stirred.set()
 
-    making = asyncio.create_task(call.attempt(hear))
+    making = asyncio.create_task(paced(call.attempt(hear)))
     making.add_done_callback(lambda _: stirred.set())
     told, is_whole = 0, False
     try:

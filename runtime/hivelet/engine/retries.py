@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
+from pydantic_core import from_json
+
+from hivelet import verbatim
 from hivelet.engine.core import Engine
 from hivelet.engine.retry_risks import risks_of
 from hivelet.engine.runs import RunView, State, Submission
@@ -9,8 +12,10 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
 from hivelet.link.records import Brief, Earlier, Entry, Job, key_order
 from hivelet.link.stories import Risk
+from hivelet.pacing import give_way
 from hivelet.store.history import Kept
 from hivelet.store.runs import Retry
+from hivelet.verbatim import Verbatim
 
 # The gateway decides these anew, under today's rules and models.
 _AFRESH = ("adopt", "choose", "observe", "permit", "follow", "track", "progress", "discover")
@@ -41,7 +46,9 @@ def _last_replies(journal: Mapping[str, Entry]) -> set[str]:
 
 def _is_kept(entry: Entry) -> bool:
     if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
-        return isinstance(entry.outcome.value, dict) and not entry.outcome.value.get("exitCode")
+        value = entry.outcome.value
+        value = from_json(value.json) if isinstance(value, Verbatim) else value
+        return isinstance(value, dict) and not value.get("exitCode")
     return entry.is_finished and entry.header.kind not in _AFRESH
 
 
@@ -119,7 +126,10 @@ async def retry_of(
     files = [file for each in earlier.values() for file in each.workspace.values() if file]
     outcomes = (entry.outcome for each in earlier.values() for entry in each.journal.values() if entry.outcome)
     files += [file for outcome in outcomes for file in outcome.files.values()]
-    stored = {path: each.model_dump_json(exclude_defaults=True) for path, each in earlier.items()}
+    stored = {}
+    for path, each in earlier.items():
+        stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
+        await give_way()
     return Submission(
         id,
         view.target,

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Awaitable, Callable, Container, Sequence
 
+from pydantic_core import from_json
+
 from hivelet import limits
 from hivelet.engine.approvals import Approvals
 from hivelet.engine.core import Engine
@@ -11,13 +13,16 @@ from hivelet.engine.runs import NEVER, RunView, TaskView, Update
 from hivelet.link import stories as s
 from hivelet.link.records import Entry, Failure, key_order
 from hivelet.link.transcript import ModelReply
+from hivelet.pacing import give_way
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.run import Usage
 from hivelet.resources.seats import Seat
 from hivelet.store.connection import NANOS
 from hivelet.values import Json, as_text
+from hivelet.verbatim import Verbatim
 
-_BATCHES = 10
+_BATCHES, _OUTPUTS = 10, 32
+_ESCAPE_BYTES = 12
 _BOOKKEEPING = ("permit", "choose", "observe", "follow")
 _STEPS, _STEP_CHARACTERS, _VALUE_CHARACTERS = 1_000, 500, 20_000
 
@@ -27,6 +32,8 @@ def _usage(tokens: int | None, nanos: int | None) -> Usage:
 
 
 def _start_of(value: Json, characters: int) -> str:
+    if isinstance(value, Verbatim):
+        value = from_json(value.json[: _ESCAPE_BYTES * (characters + 1)], allow_partial="trailing-strings")
     text = as_text(value)
     return text if len(text) <= characters else f"{text[:characters]}..."
 
@@ -39,6 +46,8 @@ def _step(key: str, entry: Entry) -> s.Step:
         text = f"{outcome.error.reason}: {outcome.error.message}"
         return s.Step(key=key, **named, state="failed", text=_start_of(text, _STEP_CHARACTERS))
     value = outcome.value
+    if entry.header.kind == "complete" and isinstance(value, Verbatim):
+        value = from_json(value.json)
     if entry.header.kind == "complete" and isinstance(value, dict) and value.keys() & {"message", "calls"}:
         reply = ModelReply.stored(value)
         calls = [call.model_dump(include={"id", "name", "arguments"}) for call in reply.message.calls]
@@ -130,29 +139,32 @@ class Stories:
     async def task(self, view: RunView, id: str) -> s.TaskStory:
         kept, earlier = await self._history.task(self._tenant, id), await self._history.earlier(self._tenant, view.id)
         before = earlier.get(view.paths().get(id, "-"))
-        steps = {
-            f"{key} ": _step(key, entry).model_copy(update={"state": "kept"})
-            for key, entry in (before.journal if before else {}).items()
-        }
-        steps |= {
-            key: _step(key, entry) for key, entry in kept.journal.items() if entry.header.kind not in _BOOKKEEPING
-        }
+        entries = {f"{key} ": entry for key, entry in (before.journal if before else {}).items()}
+        entries |= {key: entry for key, entry in kept.journal.items() if entry.header.kind not in _BOOKKEEPING}
+        steps = []
+        for key in sorted(entries, key=key_order)[-_STEPS:]:
+            step = _step(key.strip(), entries[key])
+            steps.append(step if key in kept.journal else step.model_copy(update={"state": "kept"}))
+            await give_way()
         value = kept.outcome and kept.outcome.value
         return s.TaskStory(
             input=_start_of(
                 kept.job.input["text"] if list(kept.job.input) == ["text"] else kept.job.input, _VALUE_CHARACTERS
             ),
             result=None if value is None else _start_of(value, _VALUE_CHARACTERS),
-            steps=[steps[key] for key in sorted(steps, key=key_order)[-_STEPS:]],
+            steps=steps,
             decisions=[each.model_dump() for each in kept.decisions],
         )
 
     async def printed(self, tasks: Sequence[TaskView], after: int) -> list[s.Printed]:
         """The oldest first, and as much as a reply should carry."""
         fresh = [task.id for task in tasks if (task.printed_us or 0) > after]
-        found, room = [], limits.VALUE_BYTES
-        for each in sorted(await self._history.printed(self._tenant, fresh), key=lambda each: each.place):
-            if each.place > after and room > 0:
-                found.append(each)
-                room -= len(each.text)
+        found: list[s.Printed] = []
+        for first in range(0, len(fresh), _OUTPUTS):
+            more = await self._history.printed(self._tenant, fresh[first : first + _OUTPUTS])
+            both, found, room = found + [each for each in more if each.place > after], [], limits.VALUE_BYTES
+            for each in sorted(both, key=lambda each: each.place):
+                if room > 0:
+                    found.append(each)
+                    room -= len(each.text)
         return found

@@ -24,6 +24,8 @@ from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.gateway.doors import Platform, json_body
 from hivelet.gateway.failures import explained
 from hivelet.gateway.identity import Visitor
+from hivelet.gateway.intake import Intake
+from hivelet.pacing import paced_each
 from hivelet.values import Json, as_text, digest
 
 _ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
@@ -144,6 +146,10 @@ async def _complete(platform: Platform, request: Request) -> Response:
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
     resends = _Resends(platform, visitor, request, chat, user)
     id, after = await _begin(platform, visitor, name, chat, user, resends)
+    # A chat that waits for its run holds none of its namespace's room for requests.
+    chat.messages.clear()
+    vars(request).pop("_body", None)
+    Intake.present().holds(0)
     runs, head = (
         Runs(platform.engine, visitor.catalog),
         {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model},
@@ -180,7 +186,7 @@ async def _complete(platform: Platform, request: Request) -> Response:
 
     if chat.stream:
         await resends.answered()
-        return EventSourceResponse(chunks(), sep="\n")
+        return EventSourceResponse(paced_each(chunks()), sep="\n")
     view = await runs.until_halted(id)
     await resends.answered()
     if view.outcome and (failure := view.outcome.error):

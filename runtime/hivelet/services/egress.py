@@ -15,13 +15,13 @@ import aiohttp
 import httpx2
 from pydantic_core import to_json
 
-from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.addresses import AllowList, is_in_cluster, service_in
 from hivelet.guardian.grants import Origin
 from hivelet.resources.catalog import service_name
 from hivelet.services.cluster_network import ClusterNetwork
 from hivelet.services.lookups import Lookups
+from hivelet.services.reply_limits import WEBHOOK, ReplyLimit
 from hivelet.services.transport import Route, Transport, new_pool
 from hivelet.signing import Keyring, Purpose
 
@@ -136,16 +136,16 @@ class Egress:
             raise self._denied(host, port, namespace)
         return Route(() if proxy and by_name else addresses, proxy)
 
-    def transport(self, namespace: str, sender: str, limit: int = limits.REPLY_BYTES) -> Transport:
+    def transport(self, namespace: str, sender: str, limit: ReplyLimit) -> Transport:
         """Its connections end with it."""
-        return Transport(partial(self.route, namespace=namespace), sender, limit=limit)
+        return Transport(partial(self.route, namespace=namespace), sender, limit)
 
-    def model_transport(self, namespace: str, sender: str, limit: int, *, is_providers: bool) -> Transport:
+    def model_transport(self, namespace: str, sender: str, limit: ReplyLimit, *, is_providers: bool) -> Transport:
         """Its connections stay open for the namespace's next call."""
         if namespace not in self._pools:
             self._pools[namespace] = new_pool()
         route = partial(self.route, namespace=namespace, is_providers=is_providers)
-        return Transport(route, sender, limit=limit, pool=self._pools[namespace])
+        return Transport(route, sender, limit, self._pools[namespace])
 
     def client(
         self,
@@ -174,7 +174,9 @@ class Egress:
             async with asyncio.timeout(POST_SECONDS):
                 url = await self.checked(url, namespace)
                 async with (
-                    self.client(self.transport(namespace, "The webhook"), claims, headers, POST_SECONDS) as http,
+                    self.client(
+                        self.transport(namespace, "The webhook", WEBHOOK), claims, headers, POST_SECONDS
+                    ) as http,
                     http.stream("POST", url, content=content, headers={"Content-Type": "application/json"}) as reply,
                 ):
                     return None if reply.is_success else f"status {reply.status_code}"

@@ -24,6 +24,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import File, Header, Outcome, check_file_count, check_file_size, check_path
 from hivelet.services.egress import Egress, claims_of
+from hivelet.services.reply_limits import CARD, OUTSIDE_AGENT
 from hivelet.services.secrets import Secrets, header_values, redacted, without
 from hivelet.values import Json, digest
 
@@ -97,11 +98,9 @@ class Errand:
         origin = self._assignment.brief.origin
         claims = claims_of(origin, namespace, await self._engine.tasks.run_of(self._worker.tenant, self._lease.task))
         transport = partial(self._egress.transport, namespace, f"The agent `{name}`")
-        async with self._egress.client(transport(), claims, headers, _CARD_SECONDS, ExactClient) as http:
+        async with self._egress.client(transport(CARD), claims, headers, _CARD_SECONDS, ExactClient) as http:
             card = await self._read(A2ACardResolver(http, url).get_agent_card)
-        # A reply may hold as many files as a request to the gateway.
-        way_out = transport(limits.REQUEST_BYTES)
-        async with self._egress.client(way_out, claims, headers, _REPLY_SECONDS, ExactClient) as http:
+        async with self._egress.client(transport(OUTSIDE_AGENT), claims, headers, _REPLY_SECONDS, ExactClient) as http:
             # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
             for each in card.supported_interfaces:
                 named = urlsplit(each.url)

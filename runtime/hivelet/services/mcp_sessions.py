@@ -22,6 +22,7 @@ from hivelet.errors import HiveletError, Reason, first_of
 from hivelet.guardian.decisions import Actor
 from hivelet.resources.tools import McpServer
 from hivelet.services.egress import Egress, claims_of
+from hivelet.services.reply_limits import MCP_SERVER
 from hivelet.services.secrets import Secrets, header_values, redacted
 
 _HEADER = "Mcp-Session-Id"
@@ -104,7 +105,7 @@ class Connections:
         headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
         claims, connection = claims_of(actor.origin_below(), namespace, actor.run.id), Connection(secrets)
-        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`")
+        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -144,7 +145,7 @@ class Connections:
         headers, _ = await header_values(self._secrets, namespace, server.headers)
         headers = {**headers, _HEADER: id, "MCP-Protocol-Version": version}
         claims = claims_of(actor.origin_below(), namespace, actor.run.id)
-        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`")
+        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
         async with self._egress.client(way_out, claims, headers, _CLOSING_SECONDS) as http:
             await http.delete(await self._egress.checked(server.url, namespace))
 

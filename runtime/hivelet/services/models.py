@@ -24,10 +24,11 @@ from hivelet.services import minilm, model_traffic
 from hivelet.services.chat import refusals, replies
 from hivelet.services.chat.replies import RawReply
 from hivelet.services.chat.request import Stated, request_for
-from hivelet.services.chat.streams import Draft, stream_bytes, streamed
+from hivelet.services.chat.streams import Draft, streamed
 from hivelet.services.chat.wire import Wire
 from hivelet.services.egress import Egress
 from hivelet.services.prices import Price, bundled_table, listed_cost
+from hivelet.services.reply_limits import EMBEDDER, MODEL, ReplyLimit, model_stream
 from hivelet.services.secrets import Secrets
 from hivelet.services.transport import Transport
 
@@ -104,7 +105,7 @@ class LiteLLMModels:
         self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
         return await asyncio.shield(self._loading)
 
-    def _transport(self, namespace: str, name: str, url: str | None, limit: int = limits.REPLY_BYTES) -> Transport:
+    def _transport(self, namespace: str, name: str, url: str | None, limit: ReplyLimit) -> Transport:
         return self._egress.model_transport(namespace, f"The model `{name}`", limit, is_providers=not url)
 
     async def _price(self, profile: ProfileSpec) -> Price | None:
@@ -139,13 +140,13 @@ class LiteLLMModels:
             return None
 
         async def attempt(hear: Hear | None) -> Tried:
-            wire, limit = Wire(), stream_bytes(request.max_tokens) if hear else limits.REPLY_BYTES
+            wire, limit = Wire(), model_stream(request.max_tokens) if hear else MODEL
             # What is streamed would be the wrapper, and not the answer.
             draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
             try:
                 # LiteLLM changes the messages and schemas that it is given.
-                with model_traffic.through(self._transport(namespace, name, url, limit), wire):
-                    raw, response = await _respond(litellm, deepcopy(arguments), draft, wire)
+                with model_traffic.through(transport := self._transport(namespace, name, url, limit), wire):
+                    raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
             except Exception as error:
                 tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
                 if odd := replies.fault_in(wire, name, error):
@@ -156,7 +157,7 @@ class LiteLLMModels:
                 return _asked_again(tried, adjustments)
             used, written = _usage(litellm, response, model, price)
             try:
-                reply = replies.normalised(raw, wire, request, name, written)
+                reply = await replies.normalised(namespace, raw, wire, request, name, written)
             except HiveletError as error:
                 return _asked_again(
                     Tried(Outcome.failed(error.reason, error.message), used, written=written), adjustments
@@ -182,7 +183,7 @@ class LiteLLMModels:
         async def attempt(hear: Hear | None) -> Tried:
             try:
                 async with asyncio.timeout(arguments["timeout"]):
-                    with model_traffic.through(self._transport(namespace, name, url)):
+                    with model_traffic.through(self._transport(namespace, name, url, EMBEDDER)):
                         response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
                 rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
             except Exception as error:
@@ -237,11 +238,13 @@ class LiteLLMModels:
         return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
 
 
-async def _respond(litellm: Any, arguments: dict[str, Any], draft: Draft | None, wire: Wire) -> tuple[RawReply, Any]:
+async def _respond(
+    litellm: Any, arguments: dict[str, Any], draft: Draft | None, wire: Wire, transport: Transport
+) -> tuple[RawReply, Any]:
     # LiteLLM's own timeout is for each read, and a reservation is held only so long.
     async with asyncio.timeout(arguments["timeout"]):
         if draft:
-            return await streamed(litellm, arguments, draft, wire)
+            return await streamed(litellm, arguments, draft, wire, transport.count_anew)
         response = await litellm.acompletion(**arguments)
     return RawReply.of(response.choices[0]), response
 

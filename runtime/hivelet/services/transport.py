@@ -17,8 +17,9 @@ from yarl import URL
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
+from hivelet.pacing import give_way
+from hivelet.services.reply_limits import ReplyLimit
 
-_PIECE_BYTES = 64 * 1024
 _HEADER_BYTES = 64 * 1024
 _CONNECT_SECONDS = 10
 _CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
@@ -110,31 +111,41 @@ class Transport(httpx2.AsyncBaseTransport):
         self,
         route: Callable[[str], Awaitable[Route]],
         sender: str,
-        *,
-        limit: int = limits.REPLY_BYTES,
+        limit: ReplyLimit,
         pool: aiohttp.ClientSession | None = None,
     ) -> None:
         """`sender` names the other side in an error. Without a `pool`, it has connections of its own."""
         self._route, self._sender, self._limit = route, sender, limit
         self._pool, self._owns_pool = pool or new_pool(), pool is None
+        self._has_caught_up = False
         self.fault: HiveletError | None = None
         """Why it refused a request or a reply. The libraries above it wrap such an error, or drop it."""
 
-    def _too_large(self, reply: aiohttp.ClientResponse, limit: int) -> HiveletError:
+    def count_anew(self) -> None:
+        """For the reader of a stream, once it has dealt with the values so far."""
+        self._has_caught_up = True
+
+    def _too_large(self, reply: aiohttp.ClientResponse, size: str) -> HiveletError:
         reply.close()
-        message = f"{self._sender} sent a reply of over {limits.mib(limit)}."
-        self.fault = HiveletError(Reason.TOO_LARGE, message)
+        self.fault = HiveletError(Reason.TOO_LARGE, f"{self._sender} sent a reply of over {size}.")
         return self.fault
 
-    async def _pieces(self, reply: aiohttp.ClientResponse, limit: int, library: Any) -> AsyncGenerator[bytes]:
+    async def _pieces(self, reply: aiohttp.ClientResponse, most: int, library: Any) -> AsyncGenerator[bytes]:
         """They are counted after decompression, which aiohttp does as they are read."""
-        size = 0
+        size, limit = 0, self._limit
+        count = limit.count(reply.headers.get("Content-Type", "").lower())
         with _errors_of(library):
-            async for piece in reply.content.iter_chunked(_PIECE_BYTES):
-                if (size := size + len(piece)) > limit:
-                    raise self._too_large(reply, limit)
-                yield piece
-                if len(piece) == _PIECE_BYTES:
+            async for piece in reply.content.iter_chunked(limit.piece_bytes):
+                if (size := size + len(piece)) > most:
+                    raise self._too_large(reply, limits.mib(most))
+                if self._has_caught_up:
+                    count, self._has_caught_up = limit.count(""), False
+                if count.add(piece) > limit.values:
+                    raise self._too_large(reply, f"{limit.values:,} JSON values")
+                for part in limit.split(piece):
+                    yield part
+                    await give_way()
+                if len(piece) == limit.piece_bytes:
                     # Reading from a full buffer never lets another task run.
                     await asyncio.sleep(0)
 
@@ -167,11 +178,11 @@ class Transport(httpx2.AsyncBaseTransport):
                 )
         finally:
             _CHECKED.reset(checked)
-        limit = self._limit if reply.ok else min(self._limit, limits.REPLY_BYTES)
-        if (reply.content_length or 0) > limit:
-            raise self._too_large(reply, limit)
+        most = self._limit.size if reply.ok else limits.REPLY_BYTES
+        if (reply.content_length or 0) > most:
+            raise self._too_large(reply, limits.mib(most))
         kept = [each for each in reply.raw_headers if each[0].lower() not in (b"content-encoding", b"content-length")]
-        stream = _stream_class(library)(self._pieces(reply, limit, library), reply)
+        stream = _stream_class(library)(self._pieces(reply, most, library), reply)
         return library.Response(reply.status, headers=kept, stream=stream, request=request)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:

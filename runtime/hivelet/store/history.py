@@ -13,7 +13,7 @@ from hivelet.link.stories import Printed
 from hivelet.resources.plan import PlanTask
 from hivelet.store.connection import Database, pairs
 from hivelet.store.runs import FILES, State
-from hivelet.store.tasks import journal_of
+from hivelet.store.unparsed import unparsed_journal
 
 
 class Started(BaseModel):
@@ -39,6 +39,7 @@ class Kept:
     outcome: Outcome | None
     decisions: list[AuditRecord]
     journal: dict[str, Entry]
+    """Each large value in it is a `Verbatim`."""
     workspace: dict[str, File | None]
     """Without what failed steps changed."""
 
@@ -65,7 +66,7 @@ class HistoryStore:
             Job.model_validate_json(job or b"{}"),
             outcome and Outcome.model_validate_json(outcome),
             list(map(AuditRecord.model_validate_json, decisions)),
-            journal_of(headers, answers),
+            await unparsed_journal(headers, answers),
             {
                 path: None if file == b"null" else File.model_validate_json(file)
                 for path, file in (pairs(workspace) | pairs(undo)).items()

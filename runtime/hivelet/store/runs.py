@@ -24,6 +24,7 @@ from hivelet.values import as_text
 
 FILES = TypeAdapter(dict[str, File])
 _TITLE_CHARACTERS = 120
+_UPDATES = 1_000
 _RESEND_SECONDS, _ANSWERED_SECONDS = 3_600, 15
 
 
@@ -315,8 +316,11 @@ class RunStore:
         )
 
     async def updates(self, tenant: str, run: str, after: int, until: int) -> list[Update]:
-        entries = await self._database.redis.lrange(self._database.key(tenant, f"log:{run}"), after, until - 1)
-        return [Update.stored(number, entry) for number, entry in enumerate(entries, after)]
+        key, found = self._database.key(tenant, f"log:{run}"), []
+        for first in range(after, until, _UPDATES):
+            entries = await self._database.redis.lrange(key, first, min(first + _UPDATES, until) - 1)
+            found += [Update.stored(number, entry) for number, entry in enumerate(entries, first)]
+        return found
 
     async def listed(self, tenant: str, seat: Seat, caller: str, before: int) -> tuple[list[Listed], int | None, int]:
         """A batch, where the next one starts, and how many there are in all."""

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.transcript import Message, ModelReply, Part, Reasoning, Text, ToolCall
-from hivelet.schemas import misfit
+from hivelet.schemas import confined_misfit
 from hivelet.services.chat import schemas
 from hivelet.services.chat.history import unique_id
 from hivelet.services.chat.request import Request
@@ -19,6 +20,7 @@ from hivelet.values import Json, as_text
 THINK_TAGS = ("think", "thinking", "budget:thinking")
 _TAG = "|".join(THINK_TAGS)
 THINK_START, THINK_END = re.compile(rf"\s*<(?:{_TAG})>"), re.compile(rf"</(?:{_TAG})>")
+_MOST_CALLS = 1_000
 CALL_START, _CALL_END = "<tool_call>", "</tool_call>"
 # Some chat templates put the opening tag into the prompt.
 _LONE_THINK_END = "\n</think>\n\n"
@@ -154,13 +156,13 @@ def may_write_calls(request: Request) -> bool:
     return bool(request.prompt.tools) and "response_format" not in request.arguments
 
 
-def _is_output(text: str, schema: Json) -> bool:
+async def _is_output(namespace: str, text: str, schema: Json) -> bool:
     """JSON that looks like a call may be the answer. It is not if it fits only because unknown fields are ignored."""
     fields = as_text(schema)
     if schema is None or ('"properties"' in fields and not re.search('"(arguments|parameters)"', fields)):
         return False
     try:
-        return not misfit(schema, json.loads(text))
+        return not await confined_misfit(namespace, schema, json.loads(text))
     except (ValueError, RecursionError):
         return False
 
@@ -177,12 +179,21 @@ def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletEr
     return _empty(name) if _NO_OUTPUT in str(error) else None
 
 
+def check_size(characters: int, calls: int) -> None:
+    if characters > limits.VALUE_BYTES or calls > _MOST_CALLS:
+        size = f"{_MOST_CALLS:,} tool calls" if calls > _MOST_CALLS else f"{limits.mib(limits.VALUE_BYTES)} of text"
+        raise HiveletError(Reason.TOO_LARGE, f"The model's reply has over {size}.")
+
+
 def _empty(name: str) -> HiveletError:
     return HiveletError(Reason.EMPTY_REPLY, f"The model `{name}` gave an empty reply.")
 
 
-def normalised(raw: RawReply, wire: Wire, request: Request, name: str, written: int | None) -> ModelReply:
+async def normalised(
+    namespace: str, raw: RawReply, wire: Wire, request: Request, name: str, written: int | None
+) -> ModelReply:
     """Raises for a reply that holds no answer. `name` is the profile's, and `written` the reply's tokens."""
+    check_size(len(raw.text) + len(raw.reasoning) + sum(len(call.arguments) for call in raw.calls), len(raw.calls))
     text, thought = _without_thoughts(
         _clean(raw.text), _clean(raw.reasoning), request.provider.family in ("compatible", "ollama")
     )
@@ -194,7 +205,7 @@ def normalised(raw: RawReply, wire: Wire, request: Request, name: str, written: 
         raise fault
     if not calls and may_write_calls(request):
         rest, written_calls = _written_calls(text, [tool.name for tool in request.prompt.tools])
-        if written_calls and not _is_output(text, request.prompt.reply_schema):
+        if written_calls and not await _is_output(namespace, text, request.prompt.reply_schema):
             text, calls = rest, written_calls
     # Several servers report `tool_calls` whenever there are any, even if the last one was cut.
     cut = bool(wire.finishes & _CUT or (calls and (written or 0) >= request.max_tokens))

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.services.chat import replies
 from hivelet.services.chat.replies import CALL_START, THINK_END, THINK_START, THINK_TAGS, RawCall, RawReply
@@ -15,9 +14,6 @@ from hivelet.services.chat.wire import Wire
 
 _JSON_START = re.compile(r"(\[\s*)?(\{|$)")
 _TAG_CHARACTERS = 20
-# A provider wraps each token in an event of its own, with the reply's id, the model's name and padding.
-_TOKEN_BYTES = 400
-_MOST_STREAM_BYTES = 4 * limits.REPLY_BYTES
 _END_CHUNKS = 8
 _THINKING_CHUNKS = 30_000
 
@@ -103,11 +99,6 @@ def _is_whole(call: RawCall) -> bool:
     return True
 
 
-def stream_bytes(max_tokens: int) -> int:
-    """How much of a stream is read."""
-    return min(max(limits.REPLY_BYTES, max_tokens * _TOKEN_BYTES), _MOST_STREAM_BYTES)
-
-
 def _thin_out(chunks: list[Any]) -> None:
     """LiteLLM keeps each chunk, in several KB. Only those at the ends are needed, and those with usage or blocks."""
     if len(chunks) <= 2 * _END_CHUNKS:
@@ -121,14 +112,18 @@ def _thin_out(chunks: list[Any]) -> None:
         raise HiveletError(Reason.TOO_LARGE, f"The model sent its reasoning in over {_THINKING_CHUNKS:,} pieces.")
 
 
-async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire) -> tuple[RawReply, Any]:
+async def streamed(
+    litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire, on_chunk: Callable[[], None]
+) -> tuple[RawReply, Any]:
     """Gives the reply, and LiteLLM's response, which has its usage."""
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
     texts, thoughts = list[str](), list[str]()
+    size = 0
     try:
         async for chunk in stream:
             has_begun = True
+            on_chunk()
             for choice in chunk.choices[:1]:
                 delta = choice.delta
                 text, thought = delta.content or "", getattr(delta, "reasoning_content", None) or ""
@@ -140,6 +135,8 @@ async def streamed(litellm: Any, arguments: dict[str, Any], draft: Draft, wire: 
                 raw.finishes |= {choice.finish_reason} - {None}
                 for each in delta.tool_calls or []:
                     _add_call(calls, each)
+                    size += len(each.function.arguments or "")
+                replies.check_size(size := size + len(text) + len(thought), len(calls))
             _thin_out(stream.chunks)
             # One read may bring a thousand chunks.
             await asyncio.sleep(0)

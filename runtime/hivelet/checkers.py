@@ -28,6 +28,7 @@ from hivelet.pacing import give_way
 T = TypeVar("T")
 
 _PROCESSES = 4
+_LEFT_BYTES = 24 * limits.MIB
 _IDLE_SECONDS = 600
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 TOO_COSTLY = f"it needs over {limits.CHECK_SECONDS} s of CPU or {limits.mib(limits.CHECK_BYTES)} of memory"
@@ -123,21 +124,23 @@ async def confined(namespace: str, check: Callable[..., T], *arguments: object) 
     return cast(T, result)
 
 
-def _limit_memory() -> None:
-    """Leaves room for one check, above what the imports have taken. Only Linux has such a limit."""
-    with suppress(OSError, ValueError):
-        data = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_DATA, (data + limits.CHECK_BYTES, resource.RLIM_INFINITY))
+def _data_bytes() -> int:
+    """Only Linux tells, and only Linux has a limit on it."""
+    with suppress(OSError):
+        return int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    return 0
 
 
 def _serve() -> None:
     source, sink, modules = cast(BufferedReader, sys.stdin.buffer), sys.stdout.buffer, set[str]()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    imported, hard = 0, resource.getrlimit(resource.RLIMIT_DATA)[1]
     while select.select([source], [], [], _IDLE_SECONDS)[0] and source.peek(1):
         check, arguments = pickle.load(source)
         if check.__module__ not in modules:
             modules.add(check.__module__)
-            _limit_memory()
+            if imported := _data_bytes():
+                resource.setrlimit(resource.RLIMIT_DATA, (imported + limits.CHECK_BYTES, hard))
         sink.write(b".")
         sink.flush()
         # With no handler, this signal ends the process, in the middle of any library's code.
@@ -152,6 +155,9 @@ def _serve() -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         pickle.dump(reply, sink)
         sink.flush()
+        # What one check has left behind would count against the next, which may be another namespace's.
+        if _data_bytes() > imported + _LEFT_BYTES:
+            return
 
 
 if __name__ == "__main__":

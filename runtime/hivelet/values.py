@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.json_size import JsonSize, too_many_containers
 
 Json: TypeAlias = Any
+_LARGE_VALUES = 20_000
 _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -82,7 +84,32 @@ def as_input(given: object, what: str = "The input") -> dict[str, Json]:
 
 def as_text(value: Json) -> str:
     """`value` for a prompt or a terminal."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    if (quick := _quick_json(value, indent=0)) is not None:
+        return quick.replace(b",\n", b", ").replace(b"\n", b"").decode()
+    return json.dumps(value, ensure_ascii=False)
+
+
+def has_more_values(value: Json, most: int) -> bool:
+    """It stops counting at `most`."""
+    pending = [value]
+    for each in pending:
+        if isinstance(each, dict | list):
+            if len(pending) + len(each) > most:
+                return True
+            pending += each.values() if isinstance(each, dict) else each
+    return False
+
+
+def _quick_json(value: Json, indent: int | None = None) -> bytes | None:
+    """Writes a large value in a third of the time that `json` takes. Gives None for any other."""
+    if has_more_values(value, _LARGE_VALUES):
+        from pydantic_core import to_json
+
+        with suppress(ValueError):
+            return to_json(value, indent=indent)
+    return None
 
 
 def whole_numbers(value: Json) -> Json:
@@ -96,3 +123,9 @@ def whole_numbers(value: Json) -> Json:
 
 def digest(*parts: Json) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def quick_digest(*parts: Json) -> str:
+    """Like `digest`, except that the order of keys counts in a large value. It is for what no journal keeps."""
+    quick = _quick_json(list(parts))
+    return hashlib.sha256(quick).hexdigest()[:32] if quick else digest(*parts)

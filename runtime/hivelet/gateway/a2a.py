@@ -2,14 +2,12 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from functools import partial
 from typing import cast
 
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.utils.errors import ContentTypeNotSupportedError
 from a2a.utils.signing import ProtectedHeader, create_agent_card_signer
-from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -21,7 +19,7 @@ from hivelet.gateway.a2a_door import READING, Door
 from hivelet.gateway.a2a_handler import Handler
 from hivelet.gateway.bodies import with_body
 from hivelet.gateway.doors import Platform
-from hivelet.gateway.intake import Bounded, Intake
+from hivelet.gateway.intake import Intake
 from hivelet.gateway.replies import Outgoing, Spliced
 from hivelet.gateway.sessions import sessions_of
 from hivelet.link.commands import SESSION_HEADER
@@ -91,11 +89,10 @@ def routes(platform: Platform) -> list[Route]:
         return cast(Response, await rpc.endpoint(request))
 
     rest = create_rest_routes(Handler(), enable_v0_3_compat=True, path_prefix=_PATH)
-    route = partial(Route, middleware=[Middleware(Bounded)])
     return [
-        route(_PATH, guarded(json_rpc), methods=["POST"], name="a2a"),
-        route(f"{_PATH}/", guarded(json_rpc), methods=["POST"], name="a2a-slash"),
+        Route(_PATH, guarded(json_rpc), methods=["POST"], name="a2a"),
+        Route(f"{_PATH}/", guarded(json_rpc), methods=["POST"], name="a2a-slash"),
         *(Route(f"{_PATH}/.well-known/{file}", card) for file in ("agent-card.json", "agent.json")),
         # Less the SDK's mount for tenants: ours are in the path already.
-        *(route(each.path, guarded(each.endpoint), methods=each.methods) for each in rest if isinstance(each, Route)),
+        *(Route(each.path, guarded(each.endpoint), methods=each.methods) for each in rest if isinstance(each, Route)),
     ]

@@ -14,12 +14,11 @@ from a2a.utils.task import validate_history_length, validate_page_size
 from hivelet import limits
 from hivelet.engine.hashing import files_of
 from hivelet.engine.runs import Listed, RunView, Submission
-from hivelet.errors import Reason
 from hivelet.gateway import a2a_pushes as pushes
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door, at
 from hivelet.pacing import give_way, paced_each
-from hivelet.values import check_json, digest
+from hivelet.values import digest, quick_digest
 
 _ANSWERS = {"yes": True, "no": False}
 _PAGE = 50
@@ -46,8 +45,6 @@ async def _submit(
     message, wanted, push = params.message, params.configuration.task_push_notification_config, None
     input, files, uploads = shapes.read_message(await door.incoming.parts_of(message))
     await give_way()
-    check_json(input, "The answer" if message.task_id else "The input", Reason.INVALID_INPUT)
-    await give_way()
     if wanted.url:
         wanted.id = wanted.id or message.message_id[:200]
         push = await pushes.stored(door, wanted, context)
@@ -72,7 +69,7 @@ async def _submit(
     contents = {path: file.digest for path, file in (await files_of(files)).items()}
     # A message that is sent again may have uploaded its files again, under other ids.
     contents |= dict.fromkeys(uploads, "")
-    id = digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
+    id = quick_digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     await give_way()
     more: dict[str, Any] = {
         "files": files,

@@ -83,7 +83,7 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
             claims = {"sub": view.caller, "namespace": namespace, "run": run}
             await outgoing.settle()
             # The address may be slow to answer, and the parsed result is many times the size of its JSON.
-            content, view = json.loads(joined(to_json(body))), None
+            content, view = joined(to_json(body)), None
             if problem := await platform.egress.post(config.url, namespace, content, claims, _headers(config)):
                 log.warning("A push of run %s in %s did not arrive: %s", run, namespace, problem)
         await engine.pushes.tried(tenant, run, id, changes, done=problem is None)

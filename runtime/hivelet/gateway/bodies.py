@@ -18,7 +18,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.intake import Intake
 from hivelet.json_size import JsonSize, masked
 from hivelet.pacing import give_way
-from hivelet.values import Json
+from hivelet.values import Json, has_more_values
 from hivelet.verbatim import token
 
 _LONG = re.compile(rb'":\s{0,4}"(?=[-+/=_\\0-9A-Za-z]{256})')
@@ -184,14 +184,3 @@ def with_body(request: Request, body: bytes) -> Request:
 
     headers = [each for each in request.scope["headers"] if each[0] != b"content-length"]
     return Request({**request.scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}, receive)
-
-
-def has_more_values(value: Json, most: int) -> bool:
-    """It stops counting at `most`."""
-    pending = [value]
-    for each in pending:
-        if isinstance(each, dict | list):
-            if len(pending) + len(each) > most:
-                return True
-            pending += each.values() if isinstance(each, dict) else each
-    return False

@@ -9,7 +9,6 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,9 +16,9 @@ from starlette.routing import Route
 from hivelet import limits
 from hivelet.engine.core import Engine
 from hivelet.errors import HiveletError, Reason, complaints
-from hivelet.gateway.bodies import Body, has_more_values
+from hivelet.gateway.bodies import Body
 from hivelet.gateway.identity import Access, Caller, Verb, Visitor, identify
-from hivelet.gateway.intake import Bounded, Intake
+from hivelet.gateway.intake import Intake
 from hivelet.link import commands
 from hivelet.link.records import check_file_count
 from hivelet.pacing import give_way
@@ -28,7 +27,7 @@ from hivelet.resources.catalog import Catalog
 from hivelet.services.egress import Egress
 from hivelet.services.secrets import Secrets
 from hivelet.signing import Keyring
-from hivelet.values import Json
+from hivelet.values import Json, has_more_values
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -81,15 +80,13 @@ class Platform:
         """For a path with a `{namespace}`, and an endpoint that gives JSON. `most` is the body's own limit."""
 
         async def guarded(request: Request) -> Response:
-            if path.endswith("/runs"):
-                Intake.present().kind = "measured"
             found = await endpoint(request, await self.visitor(request))
             await give_way()
             content = to_json(found, inf_nan_mode="null")
             Intake.present().replies(len(content))
             return Response(content, status, media_type="application/json")
 
-        return Route(path, guarded, methods=[method], max_body_size=most, middleware=[Middleware(Bounded)])
+        return Route(path, guarded, methods=[method], max_body_size=most)
 
     def api_route(self, method: str, path: str, endpoint: Callable[[Request, Visitor], Awaitable[object]]) -> Route:
         """For the command line and the console."""

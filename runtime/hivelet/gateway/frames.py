@@ -16,14 +16,13 @@ from pydantic_core import from_json
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.allowance import Claim
-from hivelet.gateway.bodies import has_more_values
 from hivelet.gateway.identity import WorkerIdentity
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
 from hivelet.link.records import Failure
 from hivelet.pacing import give_way
 from hivelet.resources.seats import Role
-from hivelet.values import Json, check_json
+from hivelet.values import Json, check_json, has_more_values
 from hivelet.verbatim import joined
 
 BUSY = "Busy"

@@ -7,11 +7,12 @@ from typing import Literal
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.requests import empty_receive
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hivelet import limits, pacing
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway import heap
 from hivelet.gateway.allowance import Claim
 from hivelet.json_size import JsonSize
 from hivelet.link import control
@@ -44,7 +45,7 @@ class Intake:
     @staticmethod
     def present() -> "Intake":
         """That of the request which is being served."""
-        return _INTAKE.get(None) or Intake({"headers": []}, empty_receive)
+        return _INTAKE.get()
 
     async def from_caller(self, name: str) -> None:
         """A caller has its own share until it shows a right in a namespace, so no stranger uses up another's."""
@@ -121,13 +122,17 @@ class Bounded:
 
     app: ASGIApp
 
+    def __post_init__(self) -> None:
+        heap.tune()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"].startswith(control.PATH) or scope.get("bounded"):
+        if scope["type"] != "http" or scope["path"].startswith(control.PATH):
             return await self.app(scope, receive, send)
-        scope["bounded"] = True
         outer = _INTAKE.set(intake := Intake(scope, receive))
         try:
             await pacing.paced(self.app(scope, intake.receive, send))
+        except ClientDisconnect:
+            pass
         finally:
             intake.close()
             _INTAKE.reset(outer)

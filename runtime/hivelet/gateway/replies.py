@@ -16,7 +16,9 @@ from hivelet.pacing import give_way, paced
 from hivelet.values import Json
 from hivelet.verbatim import Verbatim, spliced, token
 
-_LARGE_FLOAT = re.compile(rb"e\+?1[5-9]|[0-9]{16}\.")
+_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LARGE_FLOATS = (b"0e+00", b"0e00", b"0" * 16 + b".")
+"""How they look with every digit a zero."""
 _ENCODED_TOKEN = re.compile(b64encode(token()[:6].encode()) + rb"[0-9A-Za-z]{46}==")
 _SLICE_BYTES = 3 * 64 * 1024
 
@@ -76,7 +78,8 @@ class Outgoing:
         while self._values:
             await give_way()
             made, value = self._values.pop()
-            if _LARGE_FLOAT.search(encoded := to_json(value)):
+            zeroed = (encoded := to_json(value)).translate(_ZEROS)
+            if any(each in zeroed for each in _LARGE_FLOATS):
                 await change_values(holder := [value], with_all_digits, float)
                 encoded = to_json(holder[0])
             made.fill(encoded)

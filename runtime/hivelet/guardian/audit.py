@@ -12,7 +12,7 @@ from hivelet import metrics
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.process import AUDIT
-from hivelet.values import digest
+from hivelet.values import quick_digest
 
 Outcome = Literal["allow", "deny", "ask", "approve", "refuse", "expire"]
 GENESIS = "0" * 64
@@ -53,7 +53,7 @@ class AuditRecord(BaseModel, frozen=True):
             agent=facts.agent,
             action=facts.action,
             subject=facts.subject[:200],
-            digest=digest(facts.subject, facts.args, facts.text, facts.plan.tasks, facts.object),
+            digest=quick_digest(facts.subject, facts.args, facts.text, facts.plan.tasks, facts.object),
             tainted=facts.run.tainted,
             outcome=verdict.outcome,
             reason=verdict.reason,

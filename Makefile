@@ -56,6 +56,7 @@ bench: .venv/peer/ready
 	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/peer.png
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.neighbours
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py
 	$(BIN)/python -m benchmarks.console

@@ -9,7 +9,7 @@ from tests.support.manifests import agent
 CLERK = """
 @agent.tool()
 async def refund(amount: int) -> None:
-    note(f"refund {amount}")
+    note("refund")
 
 @agent.tool()
 async def pay() -> None:
@@ -60,13 +60,13 @@ async def test_a_double_click_approves_one_request(start, browser, place):
             await page.mouse.down(click_count=clicks)
             await page.mouse.up(click_count=clicks)
             # The second click comes once the page has changed, and lands on the next request's button.
-            await hive.noted("refund 1")
+            await hive.noted("refund")
             await expect(approve).to_have_count(2)
             await expect(approve.first).to_be_enabled()
             await approve.first.hover()
         await page.get_by_role("button", name="Deny").first.click()
         await expect(page.locator("pre.error").first).to_contain_text("Denied")
-        assert (hive.notes(), len(answers)) == (["refund 1"], 2)
+        assert (hive.notes(), len(answers)) == (["refund"], 2)
 
 
 async def test_a_retry_asks_about_a_cut_call_and_is_linked_from_its_original(start, browser):

@@ -51,14 +51,11 @@ def _is_name(host: str) -> bool:
 
 
 class Egress:
-    def __init__(
-        self, allowed: Iterable[str], keyring: Keyring, cluster: ClusterNetwork | None = None, *, services: bool = False
-    ) -> None:
+    def __init__(self, allowed: Iterable[str], keyring: Keyring, cluster: ClusterNetwork | None = None) -> None:
         """In a `cluster`, a host name of one word is a Service in the manifest's own namespace."""
         self._allowed = AllowList(allowed)
         self._keyring = keyring
         self._cluster = cluster
-        self._services = services or cluster is not None
         self._lookups = Lookups()
         self._proxies = getproxies()
         self._pools: dict[str, aiohttp.ClientSession] = {}
@@ -69,13 +66,13 @@ class Egress:
 
     def own_address(self, agent: str, port: int) -> str:
         """Of an agent that runs from its own image. On a laptop, its user starts it."""
-        return f"http://{service_name(agent) if self._services else '127.0.0.1'}:{port}"
+        return f"http://{service_name(agent) if self._cluster else '127.0.0.1'}:{port}"
 
     async def checked(self, url: str, namespace: str, *, look_up: bool = True) -> str:
         """Gives the URL to call, or refuses it early. Each request to it is checked as well."""
         host = _place(url)[1]
         parts = urlsplit(url)
-        if self._services and re.fullmatch(r"[-a-z0-9]+", host) and host != "localhost":
+        if self._cluster and re.fullmatch(r"[-a-z0-9]+", host) and host != "localhost":
             host = f"{host}.{namespace}.svc"
             parts = parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host)
         if look_up or not _is_name(host) or not self._allowed.could_allow(host, namespace):
@@ -83,13 +80,13 @@ class Egress:
         return parts.geturl()
 
     def _denied(self, host: str, port: int, namespace: str) -> HiveletError:
-        setting = "the chart's `gateway.allowedHosts`" if self._services else "HIVELET_ALLOWED_HOSTS"
+        setting = "the chart's `gateway.allowedHosts`" if self._cluster else "HIVELET_ALLOWED_HOSTS"
         why = "."
         if self._allowed.names(host, namespace):
             why = ", which is not a public address."
-            if self._services and service_in(host, namespace):
+            if self._cluster and service_in(host, namespace):
                 why = f", which is not a Service with a selector and the port {port}."
-            elif self._services:
+            elif self._cluster:
                 why = f", which is neither a public address nor the name of a Service in `{namespace}`."
         message = f"The gateway may not call `{host}`{why} Change the address, or have it added to {setting}."
         return HiveletError(Reason.DENIED, message)

@@ -8,18 +8,19 @@ import uuid
 import zipfile
 from contextlib import aclosing
 
+import httpx
 import pytest
 
 from hivelet import HiveletError, signing
 from hivelet.cli.backup import references
 from hivelet.engine.core import Engine, EngineConfig
 from hivelet.engine.states import States
-from hivelet.link.backups import Restore
+from hivelet.link.backups import PATH, Restore
 from hivelet.store import backups
 from tests.support.backups import BACKUP_ID, contents, restored
 from tests.support.bench import call, commit
 from tests.support.cli import hivelet
-from tests.support.manifests import profile, resource
+from tests.support.manifests import agent, profile, resource
 from tests.support.waiting import until
 
 ASKED = Restore(uid="uid-new", cluster="here", backup=BACKUP_ID)
@@ -165,6 +166,21 @@ async def test_a_second_backup_waits_for_the_first_unless_that_was_given_up(engi
             await anext(engine.backups.frames("t"))
         await anext(first)
     assert [frame async for frame in engine.backups.frames("t")]
+
+
+async def test_a_download_that_is_given_up_does_not_hold_up_the_next(start, monkeypatch):
+    monkeypatch.setattr(backups, "_FRAME_BYTES", 1)
+    async with start(agent("a", "@agent.task\nasync def main(ctx): pass")) as hive, httpx.AsyncClient() as http:
+        database, owner = hive.started.engine.database, {"Authorization": f"Bearer {hive.started.tokens.owner_token}"}
+        await database.redis.rpush(database.key("default", "long"), *range(100_000))
+        async with http.stream("GET", f"{hive.started.url}{PATH}/default/backup", headers=owner) as reply:
+            await anext(reply.aiter_raw())
+            assert await database.redis.exists(database.key("default", "backup"))
+
+        async def ended():
+            return not await database.redis.exists(database.key("default", "backup"))
+
+        await until(ended, seconds=20)
 
 
 async def test_a_backup_that_stalls_fails_and_is_not_saved_with_a_gap(engine):

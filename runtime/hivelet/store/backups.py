@@ -1,5 +1,6 @@
 """A tenant's keys as frames of commands, and back. Redis does a few milliseconds of either at a time."""
 
+import asyncio
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -62,8 +63,12 @@ class BackupStore:
             message = "The namespace changes faster than its backup is downloaded. Take it closer to the cluster."
             raise HiveletError(Reason.UNAVAILABLE, message)
         finally:
-            with suppress(*OUTAGES):
-                await database.redis.eval(_ENDING, 1, database.key(tenant, "backup"), id)
+            # A request whose client has hung up is canceled again at each wait.
+            await asyncio.shield(self._end(tenant, id))
+
+    async def _end(self, tenant: str, id: str) -> None:
+        with suppress(*OUTAGES):
+            await self._database.redis.eval(_ENDING, 1, self._database.key(tenant, "backup"), id)
 
     async def _names(self, tenant: str) -> AsyncGenerator[list[bytes]]:
         prefix, names = self._database.key(tenant).encode(), []

@@ -3,4 +3,9 @@
 if not call('SET', P .. 'archived', digits(now), 'NX') then return end
 audit()
 for _, seat in ipairs(a.seats) do signal('queue:' .. seat) end
+-- Callers that wait on other runs find out when they next look, within seconds.
+for _, run in ipairs(call('SRANDMEMBER', P .. 'runs', 1000)) do
+  signal('halt:' .. run)
+  signal('log:' .. run)
+end
 signal('catalog')

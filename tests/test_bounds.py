@@ -15,7 +15,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
 from hivelet import HiveletError, limits
-from hivelet.gateway.allowance import Claim
+from hivelet.allowance import Claim, OutsideReply
 from hivelet.gateway.bodies import Body
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
@@ -149,6 +149,24 @@ async def test_files_go_in_and_out_in_any_spelling_of_base64_and_data_that_looks
         assert "not base64" in await wrong.text()
 
 
+async def test_a_result_of_many_files_is_the_same_in_each_binding_and_version(start):
+    files = {f'{n} "é".txt': b"%d" % n for n in range(120)}
+    async with start(agent("a", WORKS)) as hive, http_of(hive) as http:
+        id = (await hive.run("a", files=files, entry="copy", by=USER)).id
+        old = {"A2A-Version": "0.3"}
+        new = await (await http.get(f"/a2a/default/a/tasks/{id}")).json()
+        asked = {"jsonrpc": "2.0", "id": 1, "method": "tasks/get", "params": {"id": id}}
+        rpc = (await (await http.post("/a2a/default/a", json=asked, headers=old)).json())["result"]
+        rest = await (await http.get(f"/a2a/default/a/v1/tasks/{id}", headers=old)).json()
+    assert {each["name"]: b64decode(each["parts"][0]["raw"]) for each in new["artifacts"]} == files
+    assert {(each["artifactId"], each["parts"][0]["mediaType"]) for each in new["artifacts"]} == {
+        (f"outputs/{name}", "text/plain") for name in files
+    }
+    assert {each["name"]: b64decode(each["parts"][0]["file"]["bytes"]) for each in rpc["artifacts"]} == files
+    twice = {each["name"]: each["parts"][0]["file"]["fileWithBytes"] for each in rest["artifacts"]}
+    assert {name: b64decode(b64decode(each)) for name, each in twice.items()} == files
+
+
 async def test_a_list_of_large_results_comes_in_short_pages(start):
     async with start(agent("a", ECHO)) as hive, http_of(hive) as http:
         ids = [(await hive.run("a", {"text": "x" * 3 * limits.MIB}, by=USER)).id for _ in range(4)]
@@ -218,6 +236,21 @@ async def test_large_requests_take_turns_within_their_namespace_and_too_many_are
     for each in waiting:
         each.cancel()
     await asyncio.wait(waiting)
+
+
+async def test_a_namespaces_large_replies_from_outside_take_turns_and_small_ones_do_not():
+    async def check():
+        first, second, small = OutsideReply(16 * limits.MIB), OutsideReply(None), OutsideReply(None)
+        await first.add(bytes(limits.MIB))
+        waiting = asyncio.create_task(second.add(bytes(limits.MIB)))
+        await small.add(bytes(1_000))
+        await asyncio.sleep(0)
+        assert not waiting.done()
+        first.close()
+        await waiting
+        second.close()
+
+    await paced(check(), "noisy")
 
 
 async def test_a_request_that_waits_for_its_run_keeps_no_other_waiting(start):

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from hivelet import HiveletError, tokens, web
 from hivelet.checkers import TooCostly, confined
+from hivelet.engine import texts
 from hivelet.engine.events import Events
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import suggest
@@ -157,3 +158,17 @@ async def test_a_model_call_cannot_name_one_long_message_many_times(bench):
 
 def test_tokens_are_counted_by_syllables_signs_and_spaces():
     assert [tokens.estimate(each) for each in ("", "Refunded it.", "a\nb", "A1  \n\n  x", "漢字")] == [0, 4, 3, 5, 4]
+
+
+def test_a_long_text_is_split_in_windows_and_nothing_is_lost():
+    seen = []
+
+    class Watched:
+        def chunks(self, text):
+            seen.append(len(text))
+            return texts._SPLITTER.chunks(text)
+
+    text = "".join(f"Sentence {n} is about é and 漢字. " + "\n\n" * (n % 20 == 0) for n in range(3_000))
+    found = texts.chunks(text, Watched())
+    assert ("".join(found), max(seen)) == (text, 8_000)
+    assert all(300 <= len(each) <= 800 for each in found[:-1])

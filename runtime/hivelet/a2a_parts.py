@@ -21,10 +21,14 @@ def part(value: Json) -> a2a.Part:
     return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": wrapped(value)}, a2a.Part())
 
 
+def media_type_of(path: str) -> str:
+    return mimetypes.guess_type(path)[0] or "application/octet-stream"
+
+
 def file_part(path: str, content: bytes | str) -> a2a.Part:
     """Text is the file's URL."""
     found = a2a.Part(url=content) if isinstance(content, str) else a2a.Part(raw=content)
-    found.filename, found.media_type = path, mimetypes.guess_type(path)[0] or "application/octet-stream"
+    found.filename, found.media_type = path, media_type_of(path)
     return found
 
 

@@ -4,6 +4,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 
 _SPACES = b" \t\r\n"
+_NO_MARKS = bytes(set(range(256)) - set(b'"[]{},:NI' + _SPACES))
 
 
 def masked(text: bytes) -> bytes:
@@ -25,10 +26,11 @@ class JsonSize:
         self._backslash = b""
 
     def add(self, chunk: bytes) -> bytes:
-        """Gives what the chunk has outside strings."""
+        """Gives the marks that the chunk has outside strings. `N` and `I` are those of NaN and Infinity."""
         text = masked(self._backslash + chunk)
         self._backslash = b"\\" if text.endswith(b"\\") else b""
-        pieces = text.split(b'"')
+        # Most strings vanish here, so that few pieces are made. Two quotes together have no mark between them.
+        pieces = text.translate(None, _NO_MARKS).replace(b'""', b"").split(b'"')
         outside = b"".join(pieces[self._inside :: 2])
         self._inside ^= len(pieces) % 2 == 0
         bare = outside.translate(None, _SPACES)

@@ -30,7 +30,8 @@ class _Share:
     last_step: ClassVar[float] = 0
     """When any share's latest step ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.name = name
         self._used = self._ended = 0.0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._paused = self._releasing = False
@@ -38,7 +39,7 @@ class _Share:
     @classmethod
     def named(cls, name: str) -> "_Share":
         key = (id(asyncio.get_running_loop()), name)
-        return cls.known.get(key) or cls.known.setdefault(key, cls())
+        return cls.known.get(key) or cls.known.setdefault(key, cls(name))
 
     @property
     def must_wait(self) -> bool:
@@ -92,7 +93,8 @@ _WORK: ContextVar[_Work | None] = ContextVar("work", default=None)
 def _steps(steps: Generator[Any, Any, T], work: _Work) -> Generator[Any, Any, T]:
     thrown: BaseException | None = None
     while True:
-        if thrown is None and work.share and work.share.must_wait:
+        # A cancellation waits too, since a link that closes has thousands of them at once.
+        if not isinstance(thrown, GeneratorExit) and work.share and work.share.must_wait:
             try:
                 yield from work.share.turn(work.age)
             except BaseException as error:
@@ -139,6 +141,12 @@ async def paced_each(items: AsyncIterator[T]) -> AsyncIterator[T]:
             yield await paced(anext(items))
         except StopAsyncIteration:
             return
+
+
+def present_share() -> str:
+    """That of the present work, or of the work that started this task."""
+    work = _WORK.get()
+    return work.share.name if work and work.share else ""
 
 
 async def charge_to(share: str) -> None:

@@ -29,7 +29,12 @@ def plain(value: Any) -> Json:
 def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
     """`value` as it comes back from storage, so that a first run and a replay see the same."""
     try:
-        encoded = json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain).encode()
+        # Text that is too long as it stands need not be escaped first.
+        encoded = (
+            value.encode()
+            if isinstance(value, str) and len(value) > most
+            else json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain).encode()
+        )
     except (TypeError, ValueError, RecursionError) as error:
         raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
     _check_size(encoded, len(encoded), what, most)

@@ -1,6 +1,5 @@
 """A task's facts and episodes. When the store or the embedder fails, the task gets what there is."""
 
-import asyncio
 from datetime import UTC, datetime, timedelta
 
 from hivelet import limits
@@ -14,6 +13,7 @@ from hivelet.guardian.facts import Facts
 from hivelet.link import messages as m
 from hivelet.link.findings import Kind, Remembered
 from hivelet.link.records import Outcome
+from hivelet.pacing import give_way
 from hivelet.resources.tools import traits
 from hivelet.store.connection import REFUSALS
 from hivelet.store.sessions import user_key
@@ -90,10 +90,10 @@ class Memories:
             origin=actor.origin,
         )
 
-        def split() -> list[tuple[Chunk, list[str]]]:
-            return [(whole.model_copy(update={"text": part}), texts.terms(part)) for part in texts.chunks(whole.text)]
-
-        shelf, chunks = _shelf(gate, request.kind, request.shared), await asyncio.to_thread(split)
+        shelf, chunks = _shelf(gate, request.kind, request.shared), []
+        for part in texts.each_chunk(whole.text):
+            chunks.append((whole.model_copy(update={"text": part}), texts.terms(part)))
+            await give_way()
         try:
             new = await engine.shelves.put(gate.worker, request, shelf, chunks, embedder_id(catalog), record)
         except REFUSALS as error:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from semantic_text_splitter import TextSplitter
 
-from hivelet.engine.texts import terms
+from hivelet.engine.texts import chunks, terms
 from hivelet.link.transcript import Message
 
 _SPLITTER = TextSplitter((120, 400), trim=False)
@@ -29,7 +29,7 @@ def _question(text: str) -> str:
 def _best(text: str, question: str, room: int) -> str:
     if len(text) <= room:
         return text
-    parts, asked = _SPLITTER.chunks(text), set(terms(question))
+    parts, asked = chunks(text, _SPLITTER), set(terms(question))
     shared = [asked.intersection(terms(part)) for part in parts]
     common = Counter(term for own in shared for term in own)
     score = [sum(math.log(len(parts) / common[term]) for term in own) for own in shared]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from semantic_text_splitter import TextSplitter
 
@@ -11,6 +11,7 @@ from hivelet.link.findings import Remembered
 
 # About 180 word pieces at most. The built-in embedder was trained on up to 256.
 _SPLITTER = TextSplitter((300, 800), trim=False)
+_WINDOW_CHARACTERS = 8_000
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = rf"[^\W_{_UNSPACED}]+"
 _TERM = re.compile(rf"[{_UNSPACED}]|{_WORD}(?:[-_./:@]{_WORD})*")
@@ -19,9 +20,19 @@ _IDENTIFIER_WEIGHT = 5
 _HEADINGS = {"fact": "Known, oldest first:", "episode": "Earlier:"}
 
 
-def chunks(text: str) -> list[str]:
-    """Put together, they are the text again."""
-    return _SPLITTER.chunks(text)
+def chunks(text: str, splitter: TextSplitter = _SPLITTER) -> list[str]:
+    return list(each_chunk(text, splitter))
+
+
+def each_chunk(text: str, splitter: TextSplitter = _SPLITTER) -> Iterator[str]:
+    """Put together, they are the text again. The splitter's time grows with the square of what it is given."""
+    start = 0
+    while start < len(text):
+        found = splitter.chunks(text[start : start + _WINDOW_CHARACTERS])
+        # The last two could have been cut elsewhere, had the text gone on.
+        for chunk in found if start + _WINDOW_CHARACTERS >= len(text) else found[:-2] or found:
+            start += len(chunk)
+            yield chunk
 
 
 def terms(text: str) -> list[str]:

@@ -1,7 +1,6 @@
 """An authenticated A2A caller at one agent, and Hivelet's errors as A2A's."""
 
 import logging
-from base64 import b64decode
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -31,6 +30,7 @@ from hivelet.pacing import give_way
 
 log = logging.getLogger(__name__)
 READING: tuple[Verb, ...] = ("read", "approve")
+_FEW_FILES = 100
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Door:
             raise errors.TaskNotFoundError
         return view
 
-    async def _files(self, view: RunView, room: int) -> dict[str, bytes | str]:
+    async def _files(self, view: RunView, room: int) -> dict[str, str]:
         """Each file's URL, or what stands for its content. Small ones are read now, and the others as they are sent."""
         store, catalog = self.platform.engine.files, self.visitor.catalog
 
@@ -73,27 +73,36 @@ class Door:
             yield content
 
         view_id, small = view.id, await self.runs.small_files(view, min(room, limits.PART_BYTES))
-        found, room = dict[str, bytes | str](), room - sum(map(len, small.values()))
+        found, room = dict[str, str](), room - sum(map(len, small.values()))
         for path, file in view.files.items():
             if path in small:
-                found[path] = b64decode(self.outgoing.file(file.size, partial(known, small[path])))
+                found[path] = self.outgoing.file(file.size, partial(known, small[path]))
             elif file.size <= min(room, limits.FILE_BYTES):
                 room -= file.size
-                found[path] = b64decode(self.outgoing.file(file.size, partial(read, path, file)))
+                found[path] = self.outgoing.file(file.size, partial(read, path, file))
             else:
                 found[path] = self.base_url + path_of(catalog.namespace, view, path)
+            await give_way()
         return found
 
-    async def artifacts(self, view: RunView) -> list[a2a.Artifact]:
-        files = await self._files(view, limits.INPUT_FILES_BYTES) if view.files else {}
+    async def artifacts(self, view: RunView, *, streamed: bool = False) -> AsyncIterator[a2a.Artifact]:
         await give_way()
-        found = shapes.artifacts(view, files, self.outgoing)
+        result = shapes.result(view, self.outgoing)
         await self.outgoing.settle()
-        return found
+        for artifact in result:
+            yield artifact
+        if view.files and view.outcome and not (view.outcome.error and view.outcome.value is None):
+            files = await self._files(view, limits.INPUT_FILES_BYTES)
+            if streamed or len(files) <= _FEW_FILES:
+                for each in files.items():
+                    yield shapes.file_artifact(*each)
+            else:
+                for artifact in await shapes.file_templates(files, self.outgoing):
+                    yield artifact
 
     async def task(self, view: RunView, history: int | None = 0, *, artifacts: bool = True) -> a2a.Task:
         """With so many of its last messages, or with all."""
-        task = shapes.task(view, await self.artifacts(view) if artifacts else [])
+        task = shapes.task(view, [each async for each in self.artifacts(view)] if artifacts else [])
         if history != 0:
             first, job = await self.platform.engine.runs.opening(self.visitor.catalog.tenant, view.id)
             turns = await self.approvals.turns(view.id)

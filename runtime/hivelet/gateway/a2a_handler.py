@@ -118,7 +118,7 @@ async def _stream(door: Door, first: a2a.Task, after: int, *, past_questions: bo
             if event := shapes.news(view, update):
                 told = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else told
                 yield event
-        for artifact in await door.artifacts(view):
+        async for artifact in door.artifacts(view, streamed=True):
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
             )
@@ -194,7 +194,7 @@ class Handler(RequestHandler):
                     break
                 if view := await door.runs.find(run.id):
                     tasks.append(await door.task(view, params.history_length, artifacts=params.include_artifacts))
-                    files += len(tasks[-1].artifacts) + len(tasks[-1].history)
+                    files += len(view.files) * params.include_artifacts + len(tasks[-1].history)
             next = str(page[-1].place) if more else ""
             return a2a.ListTasksResponse(tasks=tasks, next_page_token=next, page_size=size, total_size=total)
 

@@ -73,7 +73,7 @@ async def _send(platform: Platform, namespace: str, tenant: str, run: str, id: s
         kept, view = (await engine.pushes.all(tenant, run)).get(id), await engine.runs.view(tenant, run)
         if kept and view:
             outgoing = Outgoing()
-            config, task = _config(run, kept), shapes.task(view, shapes.artifacts(view, {}, outgoing))
+            config, task = _config(run, kept), shapes.task(view, shapes.result(view, outgoing, with_files=False))
             old = json.loads(kept)["old"]
             body = (
                 to_compat_task(task).model_dump(mode="json", exclude_none=True)

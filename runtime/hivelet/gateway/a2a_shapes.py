@@ -1,5 +1,6 @@
 """Hivelet's runs and agents in A2A's types, and A2A's messages in Hivelet's."""
 
+from base64 import b64decode
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -17,9 +18,11 @@ from hivelet.gateway.files import upload_in
 from hivelet.gateway.replies import Outgoing
 from hivelet.link.chat import Abilities
 from hivelet.link.records import Job
+from hivelet.pacing import give_way
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.common import Skill
 from hivelet.values import Json
+from hivelet.verbatim import Verbatim, token
 
 _STATES = {
     State.QUEUED: a2a.TASK_STATE_SUBMITTED,
@@ -128,16 +131,34 @@ def read_metadata(message: a2a.Message, name: str) -> str:
     return value
 
 
-def artifacts(view: RunView, files: Mapping[str, bytes | str], outgoing: Outgoing) -> list[a2a.Artifact]:
-    """Each file is its content, or its URL."""
+def result(view: RunView, outgoing: Outgoing, *, with_files: bool = True) -> list[a2a.Artifact]:
     if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
     name = "partial" if view.outcome.error else "result"
-    found = [a2a.Artifact(artifact_id=name, name=name, parts=[_part(outgoing, view.outcome.value)])]
-    if files and view.outcome.value is None:
-        found = []
+    if with_files and view.files and view.outcome.value is None:
+        return []
+    return [a2a.Artifact(artifact_id=name, name=name, parts=[_part(outgoing, view.outcome.value)])]
+
+
+def file_artifact(path: str, content: str) -> a2a.Artifact:
+    """`content` stands for the file's content, or is its URL."""
+    part = parts.file_part(path, b64decode(content) if isinstance(content, Verbatim) else content)
+    return a2a.Artifact(artifact_id=parts.OUTPUTS + path, name=path, parts=[part])
+
+
+async def file_templates(files: Mapping[str, str], outgoing: Outgoing) -> list[a2a.Artifact]:
+    """The library takes too long over thousands of artifacts. It gets one for the contents, and one for the URLs."""
+    rows: dict[bool, list[dict[str, str]]] = {}
     for path, content in files.items():
-        found.append(a2a.Artifact(artifact_id=parts.OUTPUTS + path, name=path, parts=[parts.file_part(path, content)]))
+        row = {"id": parts.OUTPUTS + path, "path": path, "type": parts.media_type_of(path), "content": content}
+        rows.setdefault(isinstance(content, Verbatim), []).append(row)
+        await give_way()
+    found = []
+    for inline, own in rows.items():
+        outgoing.repeat(own, names := {field: token() for field in own[0]})
+        part = a2a.Part(raw=b64decode(names["content"])) if inline else a2a.Part(url=names["content"])
+        part.filename, part.media_type = names["path"], names["type"]
+        found.append(a2a.Artifact(artifact_id=names["id"], name=names["path"], parts=[part]))
     return found
 
 

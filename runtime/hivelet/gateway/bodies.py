@@ -135,7 +135,7 @@ class Body:
             if self._open is not None:
                 raise ValueError("it ends inside a string")
             # Python's own parser is slower, and also takes a byte order mark and half of a surrogate pair.
-            self.value = from_json(text) if len(text) > _SMALL_BYTES else json.loads(text)
+            self.value = from_json(text, cache_strings="keys") if len(text) > _SMALL_BYTES else json.loads(text)
         except (ValueError, RecursionError) as error:
             self.error = str(error)
 

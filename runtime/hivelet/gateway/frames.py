@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from pydantic_core import from_json
 
 from hivelet import limits
+from hivelet.allowance import Claim
 from hivelet.errors import HiveletError, Reason
-from hivelet.gateway.allowance import Claim
 from hivelet.gateway.identity import WorkerIdentity
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
@@ -32,7 +32,7 @@ _VALUES = (("outcome", "value"), ("job", "input"), ("args",), ("value",), ("data
 _SMALL_BYTES = 16 * 1024
 _FREE_REQUESTS = 64
 """So many small requests always pass, so that a worker can end its tasks while its namespace is busy."""
-_REQUEST_BYTES = 6 * 1024
+_REQUEST_BYTES = 12 * 1024
 """What an open request holds besides its frame."""
 _CHUNK_CHARACTERS = 256 * 1024
 _HEARTBEATS_A_SECOND = 20
@@ -80,7 +80,7 @@ async def _measured(frame: str) -> JsonSize:
 async def _parsed(frame: str) -> m.Upward:
     """Parses a large frame in steps."""
     try:
-        given = from_json(frame)
+        given = from_json(frame, cache_strings="keys")
     except ValueError:
         raise Misbehaves("A frame is not JSON.") from None
     await give_way()

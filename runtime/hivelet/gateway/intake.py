@@ -1,6 +1,7 @@
 """The bounds on every HTTP request: its share of the loop's time, the memory that it holds, and its body."""
 
 import asyncio
+import sys
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
@@ -10,10 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hivelet import limits, pacing
+from hivelet import heap, limits, pacing
+from hivelet.allowance import Claim
 from hivelet.errors import HiveletError, Reason
-from hivelet.gateway import heap
-from hivelet.gateway.allowance import Claim
 from hivelet.json_size import JsonSize
 from hivelet.link import control
 
@@ -124,6 +124,8 @@ class Bounded:
 
     def __post_init__(self) -> None:
         heap.tune()
+        # After each system call, the loop waits this long for a thread that runs Python. The default is 5 ms.
+        sys.setswitchinterval(0.0005)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"].startswith(control.PATH):

@@ -1,5 +1,6 @@
 """Replies whose large values and files go past the protocol's library, as `Verbatim`."""
 
+import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Callable
@@ -45,12 +46,24 @@ async def _base64(parts: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     yield b64encode(rest)
 
 
+def _place_of(reply: Json, name: str) -> tuple[list[Json], int]:
+    """Finds the item of a list that has this among its own values."""
+    pending = [reply]
+    for node in pending:
+        for index, item in enumerate(node) if isinstance(node, list) else ():
+            if isinstance(item, dict) and name in item.values():
+                return node, index
+        pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else []
+    raise LookupError(name)
+
+
 class Outgoing:
     """What one request's reply has set aside, until it is sent."""
 
     def __init__(self) -> None:
         self._values: list[tuple[Verbatim, Json]] = []
         self._kept: dict[str, Verbatim] = {}
+        self._repeats: list[tuple[list[dict[str, str]], dict[str, str]]] = []
         self._files: dict[str, tuple[int, Callable[[], AsyncIterator[bytes]]]] = {}
 
     def _new(self) -> Verbatim:
@@ -67,6 +80,31 @@ class Outgoing:
         made.size, made.stream = _base64_size(size) + 2, lambda: _quoted(_base64(read()))
         self._files[made] = (size, read)
         return made
+
+    def repeat(self, rows: list[dict[str, str]], names: dict[str, str]) -> None:
+        """The object of the reply that holds the tokens in `names` is a template. It is sent once for each row."""
+        self._repeats.append((rows, names))
+
+    async def _repeated(self, body: bytes) -> bytes:
+        reply, made = json.loads(body), dict[bytes, bytes]()
+        for rows, names in self._repeats:
+            items, index = _place_of(reply, next(iter(names.values())))
+            template, items[index] = json.dumps(items[index]), (mark := token())
+            copies = []
+            for row in rows:
+                copy = template
+                for field, name in names.items():
+                    copy = copy.replace(f'"{name}"', json.dumps(row[field]))
+                    if row[field] in self._files:
+                        copy = copy.replace(b64encode(name.encode()).decode(), b64encode(row[field].encode()).decode())
+                copies.append(copy)
+                await give_way()
+            made[f'"{mark}"'.encode()] = ",".join(copies).encode()
+        self._repeats.clear()
+        body = json.dumps(reply).encode()
+        for quoted, text in made.items():
+            body = body.replace(quoted, text)
+        return body
 
     @property
     def size(self) -> int:
@@ -95,7 +133,8 @@ class Outgoing:
 
     async def _send(self, start: Message | None, message: Message, intake: Intake, send: Send) -> None:
         await self.settle()
-        body = message.get("body", b"")
+        body = await self._repeated(message["body"]) if self._repeats else message.get("body", b"")
+        await give_way()
         pieces = spliced(_ENCODED_TOKEN.sub(self._encode_twice, body) if self._files else body)
         taken = [each for each in pieces if isinstance(each, Verbatim)]
         length = sum(each.size if isinstance(each, Verbatim) else len(each) for each in pieces)
@@ -116,6 +155,7 @@ class Outgoing:
                     await give_way()
             self._kept.pop(piece, None)
             self._files.pop(piece, None)
+            await give_way()
         await send({**message, "body": bytes(unsent)})
         intake.replies(0)
 

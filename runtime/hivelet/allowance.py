@@ -1,15 +1,18 @@
 """The memory that a namespace's requests may hold in this gateway at one time."""
 
 import asyncio
+import math
 from collections import deque
 from typing import ClassVar, Literal
 from weakref import WeakValueDictionary
 
-from hivelet import limits
+from hivelet import heap, limits
 from hivelet.errors import HiveletError, Reason
+from hivelet.pacing import present_share
 
-Use = Literal["bodies", "replies", "frames", "waits"]
+Use = Literal["bodies", "replies", "frames", "waits", "outside"]
 """Each has its own allowance, since a request that holds one may wait for a request that needs another."""
+_SMALL_REPLY_BYTES, _COPIES = 256 * 1024, 8
 _WAIT_SECONDS = 30
 _WAITING = {"bodies": 100, "replies": 2_000}
 """A request that waits with its body unread still fills the server's buffer."""
@@ -38,13 +41,16 @@ class Claim:
     """What one request holds."""
 
     def __init__(self, share: str, use: Use) -> None:
-        key = (id(asyncio.get_running_loop()), share, use)
+        self._loop = asyncio.get_running_loop()
+        key = (id(self._loop), share, use)
         self._allowance = _Allowance.known.get(key) or _Allowance.known.setdefault(key, _Allowance())
         self._use = use
         self.size = 0
 
     def resize(self, size: int) -> None:
         """For memory that is in use already, or no longer."""
+        if self.size - size > limits.VALUE_BYTES:
+            self._loop.call_soon(heap.collect)
         self._allowance.held += size - self.size
         self.size = size
         self._allowance.wake()
@@ -57,14 +63,14 @@ class Claim:
         return fits
 
     async def take(self, size: int) -> None:
-        """Waits its turn for a while, and then raises `RateLimited`."""
+        """Waits its turn. For a caller's request it raises `RateLimited` after a while."""
         if self.take_now(size):
             return
         waiting = self._allowance.waiting
-        if len(waiting) < _WAITING[self._use]:
+        if len(waiting) < _WAITING.get(self._use, math.inf):
             waiting.append((self, size, turn := asyncio.get_running_loop().create_future()))
             try:
-                await asyncio.wait([turn], timeout=_WAIT_SECONDS)
+                await asyncio.wait([turn], timeout=_WAIT_SECONDS if self._use in _WAITING else None)
             finally:
                 turn.cancel()
                 self._allowance.wake()
@@ -73,3 +79,22 @@ class Claim:
         raise HiveletError(
             Reason.RATE_LIMITED, "Too many large requests are open in this namespace. Try again shortly."
         )
+
+
+class OutsideReply:
+    """Makes a namespace's large replies from models and servers take turns. Their libraries copy each several times."""
+
+    def __init__(self, declared: int | None) -> None:
+        self._declared, self._size = declared, 0
+        self._claim = Claim(present_share(), "outside")
+
+    async def add(self, piece: bytes) -> None:
+        self._size += len(piece)
+        if self._size > _SMALL_REPLY_BYTES and not self._claim.size:
+            await self._claim.take(min(_COPIES * (self._declared or limits.HELD_BYTES), limits.HELD_BYTES))
+
+    def close(self) -> None:
+        """At its end, or at that of an event in a stream."""
+        self._size = 0
+        if self._claim.size:
+            self._claim.resize(0)

@@ -16,13 +16,14 @@ from websockets.exceptions import ConnectionClosed
 
 from hivelet import HiveletError, limits
 from hivelet.allowance import Claim, OutsideReply
-from hivelet.gateway.bodies import Body
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
 from hivelet.link.commands import LOGIN
+from hivelet.link.records import clash
 from hivelet.local.project import USER
 from hivelet.pacing import paced
 from hivelet.resources.seats import Seat
+from hivelet.split_json import SplitJson
 from hivelet.values import as_json, check_json
 from tests.support.manifests import ECHO, agent
 from tests.support.waiting import until
@@ -129,6 +130,11 @@ async def test_every_route_refuses_too_much_json_before_its_body_has_ended(start
         assert (await hive.run("a", {"n": 1})).result == {"n": 1}
 
 
+def test_a_file_that_is_also_a_folder_is_found_among_thousands_of_deep_paths():
+    deep = [f"{n}{'/a' * 500}" for n in range(limits.FILES)]
+    assert (clash(deep), clash([*deep, "7/a-b", "7/a.b", "7/a"]), clash(["a/b"], ["a", "a!"])) == (None, "7/a", "a")
+
+
 async def test_files_go_in_and_out_in_any_spelling_of_base64_and_data_that_looks_like_it_stays(start):
     content = random.randbytes(5 * limits.MIB + 1)
     plain, text = b64encode(content).decode(), b64encode(content[:3_000]).decode()
@@ -180,12 +186,11 @@ async def test_a_list_of_large_results_comes_in_short_pages(start):
 @pytest.mark.parametrize("chunk", [1, 7, 299, 1_000])
 async def test_a_body_is_measured_and_read_alike_wherever_its_chunks_end(chunk):
     value = {"a\\": ['"[{,', {"b": "A" * 300 + '\\"' * 200, "c": "\\" * 301}, [[], 1]], "d": "B/" * 400}
-    text, size, body = json.dumps(value).encode(), JsonSize(), Body()
+    text, size, body = json.dumps(value).encode(), JsonSize(), SplitJson()
     for place in range(0, len(text), chunk):
         size.add(text[place : place + chunk])
-        body._add(text[place : place + chunk])
-    body._add(b"", last=True)
-    body._parse()
+        body.add(text[place : place + chunk])
+    body.parse()
     assert body.value["d"] != value["d"]
     await body.restore()
     assert (body.value, size.containers) == (value, 5)

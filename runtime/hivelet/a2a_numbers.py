@@ -75,6 +75,14 @@ def unwrapped(value: Json, reason: Reason) -> Json:
     return _mapped(value, unwrap)
 
 
+def unless_long(number: int, reader: str) -> int:
+    """For a reader that need not keep more than A2A promises, which is a double."""
+    if abs(number) >= _EXACT:
+        message = f"{reader} may round the integer {number}, since A2A's numbers are exact only below 2^53."
+        raise HiveletError(Reason.INVALID_INPUT, f"{message} Send it as text.")
+    return number
+
+
 def refuse_long(value: Json, reader: str) -> None:
     """For a reader that need not keep more than A2A promises, which is a double."""
 

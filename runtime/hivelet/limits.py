@@ -27,6 +27,7 @@ PART_BYTES = 4 * MIB
 REPLY_BYTES = 16 * MIB
 LINK_FRAME_BYTES = 20 * MIB
 REQUEST_BYTES = 96 * MIB
+HEAD_BYTES = 128 * 1024
 JSON_BODY_BYTES = 16 * MIB
 """A request without its files. Spaces and escapes can make it several times as long as its value."""
 MANIFEST_BYTES = 4 * MIB

@@ -12,9 +12,10 @@ from a2a.types import a2a_pb2 as a2a
 from starlette.requests import Request
 
 from hivelet.a2a_numbers import from_double
-from hivelet.gateway.bodies import Body, change_values
+from hivelet.gateway.bodies import Body
 from hivelet.link.records import check_file_count
 from hivelet.pacing import give_way
+from hivelet.split_json import change_values
 from hivelet.values import Json
 from hivelet.verbatim import token
 

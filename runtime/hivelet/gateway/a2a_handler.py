@@ -24,7 +24,8 @@ _ANSWERS = {"yes": True, "no": False}
 _PAGE = 50
 _PAGE_BYTES, _PAGE_FILES = 2 * limits.VALUE_BYTES, 1_000
 """A page ends early once its tasks have so many bytes of values, or so many artifacts and messages."""
-_READ_BYTES = 4 * limits.VALUE_BYTES
+_READ_BYTES = limits.HELD_BYTES // 2
+"""What one task may need while it is read."""
 
 
 async def _accept(
@@ -186,7 +187,7 @@ class Handler(RequestHandler):
             page, more, total = await door.runs.listed(
                 door.name, caller, wanted if narrow else None, int(token or 0), size
             )
-            await door.intake.will_reply(limits.HELD_BYTES // 2)
+            await door.intake.will_reply(_READ_BYTES)
             tasks, files = [], 0
             for index, run in enumerate(page):
                 if door.outgoing.size > _PAGE_BYTES or files > _PAGE_FILES:

@@ -95,7 +95,7 @@ class Platform:
 
 async def json_body(request: Request) -> Json:
     try:
-        return from_json(await request.body(), allow_inf_nan=False)
+        return from_json(await request.body(), allow_inf_nan=False, cache_strings="keys")
     except ValueError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
 

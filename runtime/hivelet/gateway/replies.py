@@ -11,9 +11,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hivelet.a2a_numbers import with_all_digits
-from hivelet.gateway.bodies import change_values
 from hivelet.gateway.intake import TRANSFER_BYTES, Intake
 from hivelet.pacing import give_way, paced
+from hivelet.split_json import change_values
 from hivelet.values import Json
 from hivelet.verbatim import Verbatim, spliced, token
 

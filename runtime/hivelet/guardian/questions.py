@@ -1,22 +1,27 @@
 """An action that waits for a yes, in words. Nothing is cut: the yes is for exactly this."""
 
-import json
 import math
 from collections.abc import Iterator
 
 from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.verdicts import Verdict
-from hivelet.json_text import json_text
-from hivelet.values import Json
+from hivelet.json_text import escaped, json_text
+from hivelet.values import Json, as_text
+
+_LINES = 1_000
+"""More arguments than this are shown as one object."""
 
 
 def _shown(args: dict[str, Json]) -> Iterator[str]:
+    if len(args) > _LINES:
+        yield f"  {escaped(as_text(args))}"
+        return
     for name, value in args.items():
         if isinstance(value, str) and "\n" in value:
             yield f"  {json_text(name)[1:-1]}:"
-            yield from (f"    {line}" for line in value.splitlines())
+            yield "    " + "\n    ".join(value.splitlines())
         else:
-            yield f"  {json_text(name)[1:-1]}: {json.dumps(value, ensure_ascii=False)}"
+            yield f"  {json_text(name)[1:-1]}: {as_text([value])[1:-1]}"
 
 
 def _tasks(plan: PlanFacts) -> Iterator[str]:

@@ -1,0 +1,113 @@
+"""The gateway's client for outside agents. Large values and files go past the A2A library, in both directions."""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import httpx2
+from a2a.types import a2a_pb2 as a2a
+from google.protobuf.json_format import ParseDict
+from pydantic_core import to_json
+
+from hivelet import a2a_parts as parts
+from hivelet.a2a_numbers import from_wire, unless_long, with_all_digits
+from hivelet.errors import HiveletError, Reason
+from hivelet.pacing import give_way
+from hivelet.split_json import SplitJson, change_values
+from hivelet.values import Json
+from hivelet.verbatim import Verbatim, joined
+
+_SLICE_BYTES = 3 * 256 * 1024
+_FILE_KEYS = ("raw", "bytes", "fileWithBytes", "file_with_bytes")
+
+
+class OutsideClient(httpx2.AsyncClient):
+    """For one task's calls, one at a time."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._outgoing: list[Verbatim] = []
+        self._contents: dict[bytes, tuple[Verbatim, bytes]] = {}
+        self._received: dict[bytes, bytes] = {}
+
+    async def parts_of(self, input: dict[str, Json], files: dict[str, bytes], reader: str) -> list[a2a.Part]:
+        """For the next message. It empties `files`, so that no content is held twice."""
+        await change_values([input], partial(unless_long, reader=reader), int)
+        await change_values([input], with_all_digits, float)
+
+        def part(value: Json) -> a2a.Part:
+            self._outgoing.append(place := Verbatim().fill(to_json(value)))
+            return (
+                a2a.Part(text=place) if isinstance(value, str) else ParseDict({"data": place.as_object()}, a2a.Part())
+            )
+
+        places = {}
+        for path in list(files):
+            place = Verbatim()
+            places[path], self._contents[place.encode()] = b64decode(place), (place, files.pop(path))
+        return parts.parts_of(input, places, part)
+
+    async def _filled(self, text: bytes) -> bytes:
+        encoded_twice = any(b64encode(name) in text for name in list(self._contents)[:1])
+        while self._contents:
+            name, (place, content) = self._contents.popitem()
+            # The library's REST for 0.3 encodes a file's base64 once more.
+            for _ in range(2 if encoded_twice else 1):
+                pieces = []
+                for start in range(0, len(content), _SLICE_BYTES):
+                    pieces.append(b64encode(content[start : start + _SLICE_BYTES]))
+                    await give_way()
+                content = b"".join(pieces)
+            self._outgoing.append(place.fill(b'"%b"' % content))
+            text = text.replace(b64encode(name), name) if encoded_twice else text
+            await give_way()
+        text, self._outgoing = joined(text), []
+        return text
+
+    async def _set_files_aside(self, body: SplitJson) -> None:
+        pending = [body.value]
+        for node in pending:
+            if isinstance(node, list):
+                pending += node
+            elif isinstance(node, dict):
+                for key in (key for key in _FILE_KEYS if body.is_aside(node.get(key))):
+                    twice, name = key not in ("raw", "bytes"), node[key]
+                    self._received[b64decode(name)] = await body.file(name, 2 if twice else 1)
+                    node[key] = b64encode(name.encode()).decode() if twice else name
+                pending += (child for key, child in node.items() if key not in ("data", "metadata"))
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        sent, body, self._received = request, SplitJson("The agent's reply"), {}
+        if self._outgoing or self._contents:
+            headers = [each for each in request.headers.raw if each[0].lower() != b"content-length"]
+            content = await self._filled(request.content)
+            sent = httpx2.Request(
+                request.method, request.url, headers=headers, content=content, extensions=request.extensions
+            )
+            del content
+        options["stream"] = True
+        reply = await super().send(sent, **options)
+        start = b""
+        try:
+            async for chunk in reply.aiter_bytes():
+                start = start or chunk
+                body.add(chunk)
+        finally:
+            await reply.aclose()
+        body.parse()
+        try:
+            await self._set_files_aside(body)
+            await body.restore()
+        except HiveletError as error:
+            reason = Reason.INVALID_OUTPUT if error.reason == Reason.INVALID_INPUT else error.reason
+            raise HiveletError(reason, error.message) from None
+        content = start if body.error else from_wire(json.dumps(body.value).encode())
+        await give_way()
+        kept = [each for each in reply.headers.multi_items() if each[0] not in ("content-encoding", "content-length")]
+        return httpx2.Response(reply.status_code, headers=kept, request=request, content=content)
+
+    def contents(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Takes the files that the library has read from the last reply."""
+        return {path: self._received.get(content, content) for path, content in files.items()}

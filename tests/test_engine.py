@@ -102,9 +102,13 @@ async def test_cancel_ends_the_whole_tree(bench):
     await bench.perform(call(root, "a"))
     child = await bench.take()
     await bench.perform(call(child))
-    await bench.runs.cancel(id, "tester")
+    await bench.runs.begin_cancel(id, "tester")
+    assert await bench.work().renew([root, child]) == {root: True, child: True}
+    await bench.work().release(root)
+    assert await bench.states(id) == ["parked", "running", "canceled"]
+    await bench.work().release(child)
     assert await bench.states(id) == ["canceled"] * 3
-    assert await bench.work().renew([root, child]) == [root, child]
+    assert await bench.work().renew([root, child]) == {root: False, child: False}
     assert await bench.engine.tasks.claim(bench.worker("b"), 1) == []
 
 

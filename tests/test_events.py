@@ -45,7 +45,8 @@ async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher
     taken = await bench.assignment("b", "one")
     assert await bench.engine.tasks.claim(bench.worker("b", "two"), 1) == []
     assert (taken.job.input, taken.job.event.source, taken.job.event.subject) == ({"n": 1}, "/a2a/default/a", "7")
-    await bench.runs.cancel(id, "tester")
+    await bench.runs.begin_cancel(id, "tester")
+    await bench.work("b", "one").release(taken.lease)
     assert await bench.states(id) == ["completed", "canceled", "canceled"]
 
     async def only_dead_letters_remain():
@@ -86,12 +87,12 @@ async def test_redis_and_python_agree_on_what_a_pattern_takes(bench):
     await only_waits(bench, "a")
     for _ in range(150):
         pattern, type = ("".join(chance.choices(letters, k=chance.randint(1, 5))) for letters in ("ab.**", "ab."))
-        id = await bench.submit()
+        await bench.submit()
         lease = await bench.take()
         await bench.perform(waiting := wait(lease, pattern))
         await bench.perform(publish(lease, type, key="1"))
         assert (await bench.perform(waiting) is not None) == matches([pattern], type), (pattern, type)
-        await bench.runs.cancel(id, "tester")
+        await bench.finish(lease)
 
 
 async def test_events_are_held_to_grants_rules_budgets_and_their_namespace(bench):

@@ -13,6 +13,7 @@ from hivelet.capabilities.files import of_entry
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.control import PATH, MeasureRequest, Notice, Retirement, RunReport, RunRequest
+from hivelet.link.versions import CodeVersion, OldVersion, Rollout, StoredVersions
 from hivelet.resources.catalog import Catalog
 from hivelet_operator.pods import TOKEN_FILE
 
@@ -73,6 +74,22 @@ class Gateway:
     async def needed(self, namespace: str, known: Mapping[str, int]) -> dict[str, int]:
         """Each scaling agent's replicas. It waits a moment for them to differ from what is `known`."""
         return dict(await self._request("POST", f"/{namespace}/demand", known))
+
+    async def roll_out(
+        self, namespace: str, current: Mapping[str, CodeVersion], running: list[str]
+    ) -> list[OldVersion]:
+        """Stores each Agent's version, and gives the old ones that tasks are still on."""
+        rollout = Rollout(current={name: each.id for name, each in current.items()}, running=running)
+
+        async def send(**new: CodeVersion) -> StoredVersions:
+            body = rollout.model_copy(update={"new": new})
+            return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", body))
+
+        stored = await send()
+        # One at a time, since each may have a mebibyte.
+        for name in stored.missing:
+            stored = await send(**{name: current[name]})
+        return stored.old
 
     async def retire(self, namespace: str, pods: list[str], most: int) -> list[str]:
         """Of these pods, some that run no task and will take none."""

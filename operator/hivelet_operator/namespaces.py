@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from cachetools import LRUCache
 from pydantic import ValidationError
@@ -10,8 +11,9 @@ from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError
 from hivelet.guardian.admission import findings
 from hivelet.kube import Kube, Manifest
+from hivelet.link.versions import CodeVersion, OldVersion, queue_name
 from hivelet.resources.agent import Agent
-from hivelet.resources.base import Resource
+from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.graph import all_or_nothing
 from hivelet.resources.kinds import KINDS
@@ -29,7 +31,7 @@ from hivelet_operator.workers import SUSPENDED, Workers, secrets_of
 
 # Secrets, ConfigMaps and pods are not watched, so whatever may be waiting for one looks again soon.
 _WAITING_SECONDS = 3.0
-_RESYNC_SECONDS = 30.0
+_OLD_VERSION_SECONDS, _RESYNC_SECONDS = 10.0, 30.0
 _OUTAGE_SECONDS = 15
 _AT_ONCE = 16
 
@@ -61,9 +63,30 @@ class Namespaces:
             raise
         self._cut_off = None
 
+    async def _tenant(self, namespace: str) -> str | None:
+        found = await self.kube.get("Namespace", "", namespace)
+        return None if found is None or "deletionTimestamp" in found["metadata"] else str(found["metadata"]["uid"])
+
+    async def _versions(
+        self, references: References, catalog: Catalog, agents: list[Agent], pods: list[Manifest]
+    ) -> tuple[dict[str, CodeVersion], list[OldVersion]]:
+        """Each Agent's version, which the gateway then has, and the old ones that tasks are on."""
+        current: dict[str, CodeVersion] = {}
+        for agent in agents:
+            # Its own status says what is missing.
+            with suppress(HiveletError):
+                current |= {agent.name: version} if (version := await references.version_of(agent)) else {}
+        running = {
+            queue_name(pod["labels"][f"{GROUP}/agent"], version_id)
+            for pod in (each["metadata"] for each in pods)
+            if (version_id := pod.get("annotations", {}).get(render.VERSION)) and f"{GROUP}/agent" in pod["labels"]
+        }
+        return current, await self.gateway.roll_out(
+            catalog.namespace, current, sorted(running)
+        ) if catalog.names() else []
+
     async def reconcile(self, namespace: str) -> float | None:
-        tenant = await self.kube.get("Namespace", "", namespace)
-        if tenant is None or "deletionTimestamp" in tenant["metadata"]:
+        if (tenant := await self._tenant(namespace)) is None:
             self._scaler.track(namespace, {})
             self._blocked.pop(namespace, None)
             await self._publish(Catalog(namespace=namespace, tenant=""), [])
@@ -72,6 +95,9 @@ class Namespaces:
         # Before the Swarms, so that no zombie here is of one that is newer than that list.
         pods = await self.kube.find("Pod", namespace, render.MANAGED_SELECTOR)
         objects = await self._objects(namespace)
+        # A namespace that has begun to go meanwhile has lost objects, and must be archived with its tasks.
+        if await self._tenant(namespace) != tenant:
+            return 0
         parsed: list[tuple[Manifest, Resource]] = []
         for found in objects:
             try:
@@ -80,7 +106,7 @@ class Namespaces:
                 children.keep(found)
                 await status.write(self.kube, found, {"Ready": Verdict.invalid(error)})
         resources = [resource for _, resource in parsed]
-        catalog = Catalog.of(namespace, tenant["metadata"]["uid"], resources)
+        catalog = Catalog.of(namespace, tenant, resources)
         catalog.policies = await policies.binding(self.kube, namespace, self.platform.namespace)
         chat = {
             each.name: each for each in resources if isinstance(each, CapabilityProfile) and not each.spec.embeddings
@@ -96,7 +122,9 @@ class Namespaces:
         models = {
             each.name: await secrets_of(references, each) for each in resources if isinstance(each, CapabilityProfile)
         }
-        workers = Workers(self.platform, catalog, children, references, pods, models)
+        agents = [each for each in resources if isinstance(each, Agent) and each.name in catalog.agents]
+        versions, old_versions = await self._versions(references, catalog, agents, pods)
+        workers = Workers(self.platform, catalog, children, references, pods, models, old_versions)
         standings = await self.gateway.models(namespace) if chat else {}
         room = asyncio.Semaphore(_AT_ONCE)
 
@@ -112,12 +140,18 @@ class Namespaces:
                 if resource is chat.get(resource.name):
                     measured = await self._profile(found, chat[resource.name], verdict, catalog, standings)
                 else:
-                    await status.write(self.kube, found, {"Ready": verdict})
+                    own = (
+                        workers.status_of(resource, versions.get(resource.name))
+                        if isinstance(resource, Agent)
+                        else None
+                    )
+                    await status.write(self.kube, found, {"Ready": verdict}, own)
                 return measured and verdict in (READY, SUSPENDED)
 
         settled = all(await all_or_nothing([asyncio.create_task(settle(*each)) for each in parsed]))
         await self._conclude(workers)
-        return (_RESYNC_SECONDS if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
+        calm = _OLD_VERSION_SECONDS if old_versions else _RESYNC_SECONDS
+        return (calm if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
 
     async def _conclude(self, workers: Workers) -> None:
         namespace, swarms = workers.catalog.namespace, workers.catalog.swarms

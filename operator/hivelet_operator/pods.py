@@ -15,7 +15,6 @@ from hivelet.resources.seats import Role, Seat
 from hivelet_operator.settings import Platform
 
 TOKEN_FILE = Path("/var/run/secrets/hivelet/token")
-_CODE = Path("/code")
 _HEALTH_PORT = 8081
 _USER = 65532
 _REQUESTS = {"cpu": "10m", "memory": "64Mi"}
@@ -47,9 +46,12 @@ def pod_spec(
     image: str | None = None,
     resources: Resources | None = None,
     env: Sequence[EnvVar] = (),
-    code_config_map: str | None = None,
+    version: str | None = None,
+    old: bool = False,
+    step_seconds: int = 0,
     zombie_pod: str | None = None,
 ) -> Manifest:
+    """`step_seconds` is how long a step may take. The gateway hands the pod the code of its `version`."""
     zombie = seat.role is Role.ZOMBIE
     settings = WorkerSettings(
         gateway_url=platform.gateway_url,
@@ -57,7 +59,8 @@ def pod_spec(
         gateway_ca=platform.gateway_ca,
         health_port=None if zombie else _HEALTH_PORT,
         json_logs=True,
-        code_dir=_CODE if code_config_map else None,
+        code_version=version,
+        old_version=old,
         zombie_pod=zombie_pod,
     )
     variables = {
@@ -70,9 +73,6 @@ def pod_spec(
         {"name": "tmp", "mountPath": "/tmp"},
         {"name": "token", "mountPath": str(TOKEN_FILE.parent), "readOnly": True},
     ]
-    if code_config_map:
-        volumes.append({"name": "code", "configMap": {"name": code_config_map}})
-        mounts.append({"name": "code", "mountPath": str(_CODE), "readOnly": True})
     container: Manifest = {
         "name": "worker",
         "image": image or platform.image,
@@ -92,9 +92,10 @@ def pod_spec(
         container["ports"] = [{"name": "health", "containerPort": _HEALTH_PORT}]
         ready, alive = ({"httpGet": {"path": path, "port": _HEALTH_PORT}} for path in ("/readyz", "/healthz"))
         container["readinessProbe"] = {**ready, "periodSeconds": 2, "timeoutSeconds": 2}
-        # Only for an event loop that is stuck: its leases ended long before this.
-        container["livenessProbe"] = {**alive, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": 6}
-    spec = {
+        # Only for an event loop that is blocked for longer than any step may take.
+        failures = 6 + step_seconds // 20
+        container["livenessProbe"] = {**alive, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": failures}
+    spec: Manifest = {
         "serviceAccountName": seat.account,
         "automountServiceAccountToken": seat.role is Role.BUILDER,
         "enableServiceLinks": False,
@@ -107,6 +108,9 @@ def pod_spec(
         "containers": [container],
         "volumes": volumes,
     }
+    if step_seconds:
+        # A pod that is told to stop finishes its steps, and exits as soon as it has.
+        spec["terminationGracePeriodSeconds"] = step_seconds + 30
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
     return spec

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hivelet.kube import DIGEST, Manifest, age_seconds
 from hivelet.pod_faults import Fault, fault_of, refusal
+from hivelet_operator.render import OLD_VERSION
 from hivelet_operator.status import READY, Verdict
 
 _WAKING_SECONDS = 60
@@ -11,11 +12,13 @@ _WAKING_SECONDS = 60
 
 def pods_of(deployment: Manifest, pods: Iterable[Manifest]) -> list[Manifest]:
     """Those that are not being deleted, the newest first."""
-    labels = deployment["spec"]["selector"]["matchLabels"].items()
+    labels = deployment["spec"]["selector"]["matchLabels"]
     own = (
         pod
         for pod in pods
-        if labels <= pod["metadata"]["labels"].items() and "deletionTimestamp" not in pod["metadata"]
+        if labels.items() <= pod["metadata"]["labels"].items()
+        and labels.get(OLD_VERSION) == pod["metadata"]["labels"].get(OLD_VERSION)
+        and "deletionTimestamp" not in pod["metadata"]
     )
     return sorted(own, key=age_seconds)
 

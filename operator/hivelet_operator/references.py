@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from hivelet.errors import HiveletError
+from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import Kube, Manifest
+from hivelet.link.versions import CodeVersion
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import Resource
 from hivelet.resources.common import KeyRef
@@ -47,12 +48,17 @@ class References:
         for ref in gateway_secrets(resource):
             await self._secret(ref)
 
-    async def loaded_by(self, agent: Agent) -> str:
-        """The digest of all that its pod reads at its start."""
+    async def version_of(self, agent: Agent) -> CodeVersion | None:
         code = agent.spec.code
-        read: list[object] = [
-            sorted((await self.config_map(code.config_map)).items()) if code and code.config_map else []
-        ]
+        return (
+            CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code.config_map else {})
+            if code
+            else None
+        )
+
+    async def loaded_by(self, agent: Agent) -> str:
+        """The digest of the variables that its pod reads at its start. Raises if the pod would lack anything."""
+        read: list[object] = []
         for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
             if source.secret_key_ref:
                 read.append(await self._secret(source.secret_key_ref))
@@ -62,7 +68,12 @@ class References:
                 read.append(content[ref.key])
         for volume in agent.spec.pod_template.spec.volumes if agent.spec.pod_template else ():
             # The kubelet keeps these fresh, so they need no new pod.
-            if volume.secret and (found := await self._get("Secret", volume.secret.secret_name)):
+            if volume.config_map:
+                await self.config_map(volume.config_map.name)
+            if volume.secret:
+                if not (found := await self._get("Secret", name := volume.secret.secret_name)):
+                    message = f"There is no Secret `{name}`. Create it, or change `spec.podTemplate`."
+                    raise HiveletError(Reason.SECRET_MISSING, message)
                 for mounted in Secret.model_validate(found).content().values():
                     self._hide(mounted.decode(errors="replace"))
         return digest(repr(read))

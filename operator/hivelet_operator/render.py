@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hivelet import limits
 from hivelet.guardian.authors import gateway_secrets
 from hivelet.kube import DIGEST, Manifest, manifest
+from hivelet.link.versions import OldVersion
 from hivelet.resources.agent import Agent, Scaling
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import service_name, swarm_seats
@@ -19,6 +20,10 @@ from hivelet_operator.settings import Platform
 MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
 MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
 CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Service", "Deployment")
+VERSION = f"{GROUP}/version"
+"""The annotation of a pod with the version of its Agent's code."""
+OLD_VERSION = f"{GROUP}/old-version"
+"""The label of a Deployment, and its pods, that is kept for the tasks on that version."""
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
@@ -55,7 +60,9 @@ def _account(owner: Resource, seat: Seat) -> Manifest:
     return manifest("ServiceAccount", _metadata(owner, seat), automountServiceAccountToken=False)
 
 
-def _deployment(owner: Agent | Swarm, seat: Seat, pod: Manifest, loaded: object = None) -> Manifest:
+def _deployment(
+    owner: Agent | Swarm, seat: Seat, pod: Manifest, loaded: object = None, version: str | None = None
+) -> Manifest:
     """`loaded` is what the pod reads once, at its start, so that a change of it needs a new pod."""
     labels = _labels(owner, seat)
     template = with_template(
@@ -64,6 +71,7 @@ def _deployment(owner: Agent | Swarm, seat: Seat, pod: Manifest, loaded: object 
     template["metadata"]["annotations"] = {
         **template["metadata"].get("annotations", {}),
         DIGEST: digest(template, loaded),
+        **({VERSION: version} if version else {}),
     }
     spec = {
         "replicas": 1,
@@ -107,22 +115,63 @@ def _outside_children(agent: Agent, port: int, platform: Platform, loaded: str) 
     return [_stamped(child) for child in children]
 
 
-def agent_children(agent: Agent, platform: Platform, loaded: str = "", replicas: int = 0) -> list[Manifest]:
-    """`loaded` is the digest of its ConfigMaps and Secrets, and `replicas` is how many it has now."""
+def _agent_deployment(
+    agent: Agent, platform: Platform, loaded: str, version: str | None, *, old: bool = False
+) -> Manifest:
     seat, spec = Seat(agent.name, Role.AGENT), agent.spec
-    if spec.a2a:
-        return _outside_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
-    config_map = spec.code.config_map if spec.code else None
-    pod = pod_spec(seat, platform, image=spec.image, resources=spec.resources, env=spec.env, code_config_map=config_map)
+    seconds = spec.budget.seconds or RUN_SECONDS
+    pod = pod_spec(
+        seat,
+        platform,
+        image=spec.image,
+        resources=spec.resources,
+        env=spec.env,
+        version=version,
+        old=old,
+        step_seconds=seconds,
+    )
     scaling = spec.scaling or Scaling()
     if (scaling.max or scaling.min) > 1 and not (
         spec.pod_template and spec.pod_template.spec.topology_spread_constraints
     ):
         apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
         pod["topologySpreadConstraints"] = [{**apart, "labelSelector": {"matchLabels": _labels(agent, seat)}}]
-    deployment = _stamped(_deployment(agent, seat, pod, (spec.code_version, loaded)))
-    deployment["spec"]["replicas"] = scaling.within(replicas)
+    return _deployment(agent, seat, pod, (spec.code_version, loaded), version)
+
+
+def agent_children(
+    agent: Agent, platform: Platform, loaded: str = "", replicas: int = 0, version: str | None = None
+) -> list[Manifest]:
+    """`loaded` is the digest of its variables' values, and `replicas` is how many it has now."""
+    seat, spec = Seat(agent.name, Role.AGENT), agent.spec
+    if spec.a2a:
+        return _outside_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
+    deployment = _stamped(_agent_deployment(agent, platform, loaded, version))
+    deployment["spec"]["replicas"] = (spec.scaling or Scaling()).within(replicas)
     return [_stamped(_account(agent, seat)), deployment]
+
+
+def deployment_name(queue: str) -> str:
+    """For an Agent's name, or the name of an old version's queue."""
+    agent, _, version = queue.partition("@")
+    return f"hivelet-old-{agent}-{version}" if version else Seat(agent, Role.AGENT).account
+
+
+def old_deployment(agent: Agent, old: OldVersion, platform: Platform, replicas: int) -> Manifest:
+    """Its pods have the Agent's own labels and ServiceAccount, so that the same policies bind them."""
+    then = agent.model_copy(update={"spec": old.version.applied_to(agent.spec)})
+    deployment = _agent_deployment(then, platform, "", old.version.id, old=True)
+    metadata, spec = deployment["metadata"], deployment["spec"]
+    metadata["name"] = deployment_name(old.queue)
+    for holder, field in (
+        (metadata, "labels"),
+        (spec["selector"], "matchLabels"),
+        (spec["template"]["metadata"], "labels"),
+    ):
+        holder[field] = {**holder[field], OLD_VERSION: old.version.id}
+    deployment = _stamped(deployment)
+    deployment["spec"]["replicas"] = agent.spec.old_version_scaling.within(replicas)
+    return deployment
 
 
 def zombie_pod(swarm: Swarm, zombies: Zombies, platform: Platform) -> Manifest:

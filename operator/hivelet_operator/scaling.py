@@ -10,10 +10,10 @@ from hivelet.errors import HiveletError
 from hivelet.kube import Kube, KubeError, Manifest
 from hivelet.resources.agent import Scaling
 from hivelet.resources.base import GROUP
-from hivelet.resources.seats import Role, Seat
 from hivelet_operator.gateway import Gateway
 from hivelet_operator.orphans import has_stopped
 from hivelet_operator.readiness import is_current, pods_of
+from hivelet_operator.render import deployment_name
 
 log = logging.getLogger(__name__)
 _COST = "controller.kubernetes.io/pod-deletion-cost"
@@ -39,6 +39,7 @@ class Scaler:
         self._new: asyncio.Queue[str] = asyncio.Queue()
 
     def track(self, namespace: str, agents: Mapping[str, Scaled]) -> None:
+        """`agents` is by name and, for old versions, by the name of their queue."""
         if namespace not in self._agents:
             self._new.put_nowait(namespace)
         for name, before in self._agents.get(namespace, {}).items():
@@ -75,7 +76,7 @@ class Scaler:
             await self._scale(namespace, name, agent, agent.scaling.within(need))
 
     async def _scale(self, namespace: str, name: str, agent: Scaled, need: int) -> None:
-        deployment = await self._kube.get("Deployment", namespace, Seat(name, Role.AGENT).account)
+        deployment = await self._kube.get("Deployment", namespace, deployment_name(name))
         if deployment is None:
             return
         agent.replicas = deployment["spec"]["replicas"]
@@ -88,7 +89,7 @@ class Scaler:
 
     async def _make_room(self, namespace: str, name: str, deployment: Manifest, need: int) -> int:
         """Marks idle pods as the ones to go, and gives the number that can be left."""
-        found = pods_of(deployment, await self._kube.find("Pod", namespace, f"{GROUP}/agent={name}"))
+        found = pods_of(deployment, await self._kube.find("Pod", namespace, f"{GROUP}/agent={name.partition('@')[0]}"))
         # Kubernetes removes those that are not ready first, whatever their cost.
         pods = sorted((pod for pod in found if not has_stopped(pod)), key=_is_ready)
         now: int = deployment["spec"]["replicas"]

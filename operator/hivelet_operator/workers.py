@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.kube import KubeError, Manifest
+from hivelet.link.versions import CodeVersion, OldVersion, queue_name
 from hivelet.pod_faults import CRASHED
-from hivelet.resources.agent import Agent
+from hivelet.resources.agent import Agent, AgentStatus, OldVersionStatus
 from hivelet.resources.base import Resource
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.seats import Role, Seat
@@ -39,6 +40,7 @@ class Workers:
     references: References
     pods: list[Manifest]
     models: dict[str, Verdict]
+    old_versions: list[OldVersion]
     scaled: dict[str, Scaled] = field(default_factory=dict)
     holdups: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The seats that have no worker, with the reason and the message."""
@@ -53,22 +55,62 @@ class Workers:
         try:
             if problems and not problems[0].is_absence:
                 raise HiveletError(problems[0].reason, problems[0].message)
-            live = await self.children.apply(await self._render(resource))
+            live, rendered = await self.children.apply(await self._render(resource)), True
         except HiveletError as error:
-            live, verdict = self.children.keep(found), Verdict.of(error)
+            live, verdict, rendered = self.children.keep(found), Verdict.of(error), False
         except KubeError as error:
             if error.status not in (400, 403, 422):
                 raise
-            live, verdict = self.children.keep(found), Verdict("False", "ChildRefused", str(error))
-        pods = [self._pods(found, resource, child) for child in live if child["kind"] == "Deployment"]
+            live, verdict, rendered = self.children.keep(found), Verdict("False", "ChildRefused", str(error)), False
+        deployments = [child for child in live if child["kind"] == "Deployment"]
+        current = [each for each in deployments if render.OLD_VERSION not in each["metadata"]["labels"]]
+        pods = [self._pods(found, resource, each) for each in current]
+        if isinstance(resource, Agent):
+            for each in (each for each in deployments if each not in current):
+                self._old_pods(resource, each)
+            if verdict and not rendered and not any(map(available, current)):
+                self._hold_up(resource.name, resource.name, verdict)
         worst = min(pods, key=lambda each: (each.status, each.reason in ("Progressing", "Ready")), default=READY)
         return verdict or await self._absent(resource) or worst
 
     async def _render(self, resource: Agent | Swarm) -> list[Manifest]:
         if isinstance(resource, Swarm):
             return render.swarm_children(resource, self.platform)
-        replicas = self.children.replicas(Seat(resource.name, Role.AGENT).account)
-        return render.agent_children(resource, self.platform, await self.references.loaded_by(resource), replicas)
+        version, loaded = await self.references.version_of(resource), await self.references.loaded_by(resource)
+
+        def replicas(queue: str) -> int:
+            return self.children.replicas(render.deployment_name(queue))
+
+        own = render.agent_children(
+            resource, self.platform, loaded, replicas(resource.name), version.id if version else None
+        )
+        old = self._old_versions_of(resource) if own else []
+        return own + [render.old_deployment(resource, each, self.platform, replicas(each.queue)) for each in old]
+
+    def _old_versions_of(self, agent: Agent) -> list[OldVersion]:
+        return [each for each in self.old_versions if each.agent == agent.name]
+
+    def status_of(self, agent: Agent, version: CodeVersion | None) -> Manifest:
+        old = [OldVersionStatus(version=each.version.id, tasks=each.tasks) for each in self._old_versions_of(agent)]
+        tasks = sum(each.tasks for each in old) if version or old else None
+        return AgentStatus(version=version.id if version else None, oldTasks=tasks, oldVersions=old or None).plain()
+
+    def _old_pods(self, agent: Agent, deployment: Manifest) -> None:
+        """Their faults show on the runs that wait for them, and leave the Agent ready."""
+        queue = queue_name(agent.name, deployment["metadata"]["labels"][render.OLD_VERSION])
+        replicas = deployment["spec"]["replicas"]
+        self.scaled[queue] = Scaled(agent.spec.old_version_scaling, replicas)
+        self.starting |= available(deployment) < replicas
+        verdict = readiness(deployment, self.pods, may_sleep=True, was_ready=True)
+        if not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
+            # Its variables may come from Secrets that have not been read, and so could not be redacted.
+            name = deployment["metadata"]["name"]
+            self.holdups[queue] = (verdict.reason, f"It needs an old version of the code. See the pods of `{name}`.")
+
+    def _hold_up(self, queue: str, owner: str, verdict: Verdict) -> None:
+        # Callers read this, and a log is not for them.
+        logged = verdict.reason in (CRASHED, Reason.INVALID_CODE)
+        self.holdups[queue] = (verdict.reason, f"See the status of `{owner}`." if logged else verdict.message)
 
     async def _absent(self, resource: Agent | Swarm) -> Verdict | None:
         if (secrets := await secrets_of(self.references, resource)) != READY:
@@ -94,10 +136,5 @@ class Workers:
         seat = Seat.of_account(deployment["metadata"]["name"])
         if seat and not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
             served = Seat(seat.owner, Role.ZOMBIE) if seat.role is Role.BUILDER else seat
-            # Callers read this, and a log is not for them.
-            logged = verdict.reason in (CRASHED, Reason.INVALID_CODE)
-            self.holdups[str(served)] = (
-                verdict.reason,
-                f"See the status of `{seat.owner}`." if logged else verdict.message,
-            )
+            self._hold_up(str(served), seat.owner, verdict)
         return verdict

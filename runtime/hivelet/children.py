@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import signal
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 # The child leads a process group. Beside it, a shell waits for the end of a pipe that only the parent holds,
@@ -32,6 +34,12 @@ class Child:
     @property
     def status(self) -> int | None:
         return self.exited.result() if self.exited.done() else None
+
+    def terminate(self) -> None:
+        """Asks it to stop."""
+        if not self.exited.done():
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGTERM)
 
     async def kill(self) -> None:
         self._tether.close()

@@ -66,7 +66,7 @@ class Bench:
         return tasks[0].result() if tasks[0].done() else None
 
     async def expire(self, lease, *worker):
-        await self.engine.tasks.renew(self.worker(*worker), [lease], 0, shorten=True)
+        await self.engine.tasks.renew(self.worker(*worker), [lease], 0, closed=0)
         await clock.tick(self.engine, self.catalog.tenant)
 
     async def states(self, id):
@@ -74,7 +74,7 @@ class Bench:
 
     async def keys(self):
         keys = await self.engine.database.redis.keys(f"{self.engine.config.key_prefix}:{{*")
-        return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used"}
+        return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used", "served"}
 
     async def take(self, *worker):
         return (await self.assignment(*worker)).lease

@@ -19,6 +19,7 @@ from hivelet.local.project import Project
 from hivelet.resources.manifests import load
 from hivelet.resources.plan import PlanTask
 from hivelet.resources.seats import Seat
+from hivelet.store.versions import VersionStore
 from tests.support.manifests import write
 from tests.support.waiting import until
 
@@ -78,6 +79,19 @@ class Running:
         await self.started.engine.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
         self.runs = await self.started.runs("default")
 
+    async def deploy(self, *documents, seat="a"):
+        """Saves other manifests and code, and waits until that seat has a new worker."""
+        before = self.worker(seat).pid
+        await self.started.reload(Project(load([write(self.folder, *documents)])), modules=True)
+        await until(lambda: self.started.supervisor.children["default", Seat.parse(seat)].pid != before)
+
+    async def old_versions(self):
+        """How many tasks are on each."""
+        return [each.tasks for each in await VersionStore(self.started.engine.database).old("default")]
+
+    async def output(self, id):
+        return "".join(each.text for each in await self.started.engine.history.printed("default", [id]))
+
     async def standings(self):
         catalog = await self.started.engine.catalog("default")
         return await standings(self.started.engine, catalog, catalog.profiles, None)
@@ -124,12 +138,13 @@ def states(run):
 
 
 @asynccontextmanager
-async def running(folder, *documents):
+async def running(folder, *documents, dev=False):
+    """With `dev`, it keeps its state and old versions of the code, as `hivelet dev` does."""
     project = Project(load([write(folder, *documents)]))
     project.check()
-    said = []
+    said, state = [], folder / ".hivelet" if dev else None
     try:
-        async with local.start(project, lambda line: said.append(line) or print(line)) as started:
+        async with local.start(project, lambda line: said.append(line) or print(line), state=state) as started:
             seats = [
                 seat
                 for catalog in project.catalogs().values()

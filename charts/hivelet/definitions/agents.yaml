@@ -30,6 +30,9 @@ spec:
     - name: Model
       type: string
       jsonPath: .spec.model.profile
+    - name: Old tasks
+      type: integer
+      jsonPath: .status.oldTasks
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -858,6 +861,27 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              version:
+                type: string
+                description: The id of its present code, image and variables.
+              oldTasks:
+                type: integer
+                description: The unfinished tasks that are on an old version.
+              oldVersions:
+                items:
+                  properties:
+                    version:
+                      description: The version's id.
+                      type: string
+                    tasks:
+                      description: The unfinished tasks that are on it.
+                      type: integer
+                  required:
+                  - version
+                  - tasks
+                  type: object
+                type: array
+                description: The versions that are kept for those.
             type: object
             description: What the operator last saw.
             default:

@@ -7,11 +7,11 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from hivelet.cli.folders import walk
 from hivelet.cli.status import Exit
 from hivelet.cli.text import note, tell
 from hivelet.documents import BadManifests
 from hivelet.errors import HiveletError, Reason
+from hivelet.folders import walk
 from hivelet.local.project import Project
 from hivelet.resources.base import LABEL
 from hivelet.resources.manifests import load

@@ -60,6 +60,10 @@ def readiness(found: Manifest) -> tuple[bool, str, str]:
     return False, "Progressing", "The operator has not seen it yet."
 
 
+def _old_tasks(api: Send, agent: Manifest) -> int:
+    return int(read(api("GET", _path(agent), {}, None)).get("status", {}).get("oldTasks", 0))
+
+
 def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[bool, str, str]]:
     """Until all are ready, the time is up, or one has stayed in a state that takes a person."""
     states, waiting = dict[str, tuple[bool, str, str]](), [each for each in applied if each["kind"] in _AWAITED]
@@ -77,7 +81,7 @@ def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[
 
 
 def _tidy(api: Send, agent: Manifest, ready: bool) -> None:
-    """Its code goes with it, and old code once no pod needs that."""
+    """Its code goes with it, and old code once the new is ready. The gateway keeps what unfinished tasks need."""
     metadata, used = agent["metadata"], agent["spec"].get("code", {}).get("configMap")
     owner = {"apiVersion": agent["apiVersion"], "kind": "Agent", "name": metadata["name"], "uid": metadata["uid"]}
     query = query_of(labelSelector=f"{CODE_OF}={metadata['name']}")
@@ -128,5 +132,9 @@ def deploy(paths: list[Path], where: Where, include: list[str], dry_run: bool, s
                 _tidy(api, each, bool(ready))
         facts = {"kind": each["kind"], **{key: each["metadata"][key] for key in ("namespace", "name")}}
         said = f"{reason}. {message}" if ready is False else reason
+        if each["kind"] == "Agent" and ready is not None:
+            facts["old_tasks"] = count = _old_tasks(api, each)
+            tasks = "1 task is" if count == 1 else f"{count} tasks are"
+            said += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
         tell(as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {said}")
     return Exit.DONE if all(state[0] for state in states.values()) else Exit.FAILED

@@ -1,36 +1,10 @@
 """The files that a flag names."""
 
-import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from hivelet.errors import HiveletError, Reason
+from hivelet.folders import walk
 from hivelet.link.records import check_file_count
-
-_SKIPPED = ("__pycache__", "node_modules")
-
-
-def walk(path: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
-    """A folder keeps its name. Hidden entries, where keys tend to live, and installed packages are left out."""
-    name = Path(os.path.abspath(path)).name
-    if not path.is_dir():
-        yield name, path
-        return
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=links):
-        folders[:] = sorted(
-            each
-            for each in folders
-            if not (each.startswith(".") or each in _SKIPPED or Path(folder, each, "pyvenv.cfg").exists())
-            # A link back up would never end.
-            and Path(folder, each).resolve() not in {above.resolve() for above in Path(folder, each).parents}
-        )
-        for file in (Path(folder, each) for each in sorted(names) if not each.startswith(".")):
-            if file.is_file():
-                yield Path(name, file.relative_to(path)).as_posix(), file
 
 
 def unreadable(error: OSError) -> HiveletError:

@@ -10,9 +10,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from hivelet import limits
-from hivelet.cli.folders import walk
 from hivelet.documents import BadManifests, Document, Problem
 from hivelet.errors import HiveletError, Reason
+from hivelet.folders import walk
 from hivelet.kube import Manifest, manifest
 from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP

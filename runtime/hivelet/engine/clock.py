@@ -2,21 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
+
+from cachetools import TTLCache
 
 from hivelet import metrics
 from hivelet.engine import retention
 from hivelet.engine.core import Engine, failure
+from hivelet.engine.stalls import Stalls
 from hivelet.errors import Reason
 from hivelet.guardian.decisions import OUT_OF_TIME
 from hivelet.link.records import Outcome
-from hivelet.store.connection import OUTAGES, REFUSALS
+from hivelet.store.connection import OUTAGES, REFUSALS, NamespaceUnavailable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _TICK_SECONDS, _GAUGE_SECONDS = 0.25, 5
+_failing: TTLCache[str, None] = TTLCache(10_000, 60)
+"""The namespaces whose failure has been logged in the last minute."""
 _EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
 _UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
 _DUE = {
@@ -28,10 +33,27 @@ _DUE = {
 }
 
 
+@contextmanager
+def _within(namespace: str) -> Iterator[None]:
+    """A failure while serving one namespace stays in that namespace."""
+    try:
+        yield
+    except NamespaceUnavailable:
+        pass
+    except OUTAGES:
+        raise
+    except Exception:
+        if namespace not in _failing:
+            _failing[namespace] = None
+            log.exception("The background work of %s failed. The other namespaces go on.", namespace)
+
+
 async def serve(engine: Engine) -> None:
+    stalls = Stalls(engine)
     async with asyncio.TaskGroup() as group:
         group.create_task(engine.signals.listen())
-        group.create_task(_keep_time(engine))
+        group.create_task(stalls.serve())
+        group.create_task(_keep_time(engine, stalls))
         group.create_task(engine.presence.serve())
         group.create_task(retention.serve(engine))
         group.create_task(_gauge(engine))
@@ -55,14 +77,15 @@ async def work_off(
         while True:
             with suppress(*OUTAGES):
                 for namespace, tenant in (await engine.catalogs.tenants()).items() if engine.healthy else ():
-                    for due in await claim(tenant):
-                        group.create_task(guarded(namespace, tenant, due))
+                    with _within(namespace):
+                        for due in await claim(tenant):
+                            group.create_task(guarded(namespace, tenant, due))
             await asyncio.sleep(2 * _TICK_SECONDS)
 
 
-async def tick(engine: Engine, tenant: str) -> bool:
-    """Fires a batch of what is due, and says whether there may be more."""
-    more, expired = await engine.runs.tick(tenant, _DUE)
+async def tick(engine: Engine, tenant: str, awake_ms: int | None = None) -> bool:
+    """Fires a batch of what is due, and says whether there may be more. No lease that ended after `awake_ms` is."""
+    more, expired = await engine.tasks.tick(tenant, _DUE, engine.config.lease_seconds, awake_ms)
     for id in expired:
         if found := await engine.questions.get(tenant, id):
             record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
@@ -71,21 +94,27 @@ async def tick(engine: Engine, tenant: str) -> bool:
     return more
 
 
-async def _keep_time(engine: Engine) -> None:
+async def _keep_time(engine: Engine, stalls: Stalls) -> None:
     warned = False
     while True:
         more = False
         try:
-            tenants = (await engine.catalogs.tenants()).values()
-            if not engine.healthy:
+            # In this order, so that a stall at any point is either owed, or comes after `awake_ms`.
+            tenants, awake_ms = await asyncio.gather(engine.catalogs.tenants(), engine.tasks.now_ms())
+            owed = stalls.take_owed()
+            if recovering := not engine.healthy:
                 await engine.check_store()
                 # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
-                for tenant in tenants:
-                    await engine.tasks.reprieve(tenant, engine.config.lease_seconds)
+                owed = engine.config.lease_seconds
+            for namespace, tenant in tenants.items() if owed else ():
+                with _within(namespace):
+                    await engine.tasks.reprieve(tenant, owed)
+            if recovering:
                 engine.healthy, warned = True, False
             # A batch for each in turn, so that no tenant's backlog holds up another's timers.
-            for tenant in tenants:
-                more |= await tick(engine, tenant)
+            for namespace, tenant in tenants.items():
+                with _within(namespace):
+                    more |= await tick(engine, tenant, awake_ms)
         except OUTAGES as error:
             if not warned:
                 log.warning("Redis does not answer: %s", error)
@@ -97,7 +126,10 @@ async def _keep_time(engine: Engine) -> None:
 async def _gauge(engine: Engine) -> None:
     while True:
         with suppress(*OUTAGES, *REFUSALS):
-            counts = [await engine.history.gauges(tenant) for tenant in (await engine.catalogs.tenants()).values()]
+            counts = []
+            for namespace, tenant in (await engine.catalogs.tenants()).items():
+                with _within(namespace):
+                    counts.append(await engine.history.gauges(tenant))
             for index, name in enumerate(("tasks", "questions")):
                 metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
             for kind, size in zip(("used", "max"), await engine.database.memory(), strict=True):

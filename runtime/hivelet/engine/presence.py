@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from hivelet.resources.seats import Role
 from hivelet.store.catalogs import CatalogStore
-from hivelet.store.connection import OUTAGES
+from hivelet.store.connection import OUTAGES, REFUSALS
 from hivelet.store.tasks import Worker
 
 _STARTING_SECONDS = 10
@@ -46,8 +46,8 @@ class Presence:
         while True:
             self._changed.clear()
             links, self._links = self._links, {tenant: +counts for tenant, counts in self._links.items() if +counts}
-            with suppress(*OUTAGES):
-                for tenant, counts in links.items():
+            for tenant, counts in links.items():
+                with suppress(*OUTAGES, *REFUSALS):
                     seconds = {name: self._seconds if count else self._grace for name, count in counts.items()}
                     await self._store.announce(tenant, self._id, seconds)
             with suppress(TimeoutError):

@@ -1,8 +1,10 @@
 """What a caller may do with runs."""
 
+import asyncio
 import math
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -35,6 +37,7 @@ from hivelet.store.sessions import Context
 from hivelet.values import check_json
 
 NEVER = 2**53
+_STOPPING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -273,6 +276,20 @@ class Runs:
         return await self._engine.files.contents(self._tenant, view.id, small)
 
     async def cancel(self, run: str, by: str) -> None:
+        await self.cancel_all([run], by)
+
+    async def cancel_all(self, runs: Sequence[str], by: str) -> None:
+        """Waits a few seconds for their code to stop. A run whose code has not is still running afterwards."""
+        for run in runs:
+            await self.begin_cancel(run, by)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOPPING_SECONDS):
+                for run in runs:
+                    with self._engine.signals.watch(self._tenant, f"log:{run}") as watch:
+                        while (view := await self.find(run)) and view.open:
+                            await watch.changed()
+
+    async def begin_cancel(self, run: str, by: str) -> None:
         view = await self.view(run)
         record = AuditRecord(
             namespace=self._catalog.namespace,

@@ -6,8 +6,21 @@ from hivelet.engine import turns
 from hivelet.engine.core import Engine
 from hivelet.engine.schemas import Schemas
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Assignment, Census, Demand, Download, Finish, Park, Print, Register, Save, Upload
-from hivelet.link.records import Lease
+from hivelet.link.messages import (
+    Assignment,
+    Census,
+    Demand,
+    Download,
+    Finish,
+    Idle,
+    Migrate,
+    Park,
+    Print,
+    Register,
+    Save,
+    Upload,
+)
+from hivelet.link.records import Header, Lease
 from hivelet.pacing import give_way
 from hivelet.resources.seats import Role, Seat
 from hivelet.resources.topics import matches
@@ -22,13 +35,13 @@ class Work:
         self._tasks = engine.tasks
         self._worker = worker
 
-    async def take(self, most: int = 1, version: str = "", *, unparsed: bool = False) -> list[Assignment]:
+    async def take(self, most: int = 1, build: str = "", *, unparsed: bool = False) -> list[Assignment]:
         """At least one."""
         worker = self._worker
         with self._engine.signals.watch(worker.tenant, f"queue:{worker.seat}") as watch:
             while not (
                 claimed := await self._tasks.claim(
-                    worker, self._engine.config.lease_seconds, most, version, unparsed=unparsed
+                    worker, self._engine.config.lease_seconds, most, build, unparsed=unparsed
                 )
             ):
                 await watch.changed()
@@ -40,17 +53,27 @@ class Work:
         brief = assignment.brief.model_copy(update={"grant": grant})
         return assignment.model_copy(update={"brief": brief, "file_bytes": self._engine.files.file_bytes})
 
-    async def renew(self, leases: Sequence[Lease]) -> list[Lease]:
-        """Returns those that are lost."""
-        return await self._tasks.renew(self._worker, leases, self._engine.config.lease_seconds) if leases else []
+    async def renew(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
+        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has."""
+        return await self._tasks.renew(self._worker, leases, self._engine.config.lease_seconds) if leases else {}
 
-    async def lost(self, leases: Sequence[Lease]) -> list[Lease]:
-        return await self._tasks.renew(self._worker, leases, 0) if leases else []
+    async def revoked(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
+        """Like `renew`, and renews nothing."""
+        return await self._tasks.renew(self._worker, leases, 0) if leases else {}
 
-    async def link_closed(self, leases: Sequence[Lease]) -> None:
+    async def link_opened(self, link: int) -> None:
+        if link:
+            await self._tasks.renew_all(self._worker, self._engine.config.lease_seconds, link)
+
+    async def link_closed(self, leases: Sequence[Lease], link: int = 0) -> None:
         # A zombie keeps its whole lease, in which its builder can say why it died.
-        if leases and self._worker.seat.role is not Role.ZOMBIE:
-            await self._tasks.renew(self._worker, leases, self._engine.config.grace_seconds, shorten=True)
+        zombie, seconds = self._worker.seat.role is Role.ZOMBIE, self._engine.config.grace_seconds
+        if leases:
+            await self._tasks.renew(self._worker, leases, seconds, closed=link, only_ending=zombie)
+
+    async def is_blocked(self) -> list[str]:
+        """Keeps its leases while its event loop cannot. Gives the tasks that may go on."""
+        return await self._tasks.renew_all(self._worker, self._engine.config.lease_seconds, None)
 
     async def stirrings(self) -> AsyncIterator[None]:
         """Yields when the worker may have lost a lease or, for a builder, when demand may have changed."""
@@ -64,10 +87,16 @@ class Work:
                 await watch.changed()
 
     async def park(self, request: Park) -> bool:
-        return await self._tasks.park(self._worker, request.lease, request.waiting)
+        return await self._tasks.park(self._worker, request)
 
-    async def release(self, lease: Lease) -> None:
-        await self._tasks.release(self._worker, lease)
+    async def idle(self, request: Idle) -> bool:
+        return await self._tasks.idle(self._worker, request)
+
+    async def release(self, lease: Lease, entered: dict[str, Header] | None = None) -> None:
+        await self._tasks.release(self._worker, lease, entered)
+
+    async def migrate(self, request: Migrate) -> None:
+        await self._tasks.migrate(self._worker, request.lease, request.build)
 
     async def register(self, request: Register) -> dict[str, int]:
         worker, catalog = self._worker, await self._engine.catalog(self._worker.namespace)
@@ -75,13 +104,15 @@ class Work:
         if spec is None:
             raise HiveletError(Reason.DENIED, "Only an Agent registers.")
         as_json(request.abilities, "The schemas of the agent's tasks and tools", Reason.INVALID_CODE)
+        allowed = {type: schema for type, schema in request.schemas.items() if matches(spec.events.publish, type)}
         for type in request.schemas:
-            if not matches(spec.events.publish, type):
+            # Old code must still start, although the manifest has moved on.
+            if type not in allowed and not worker.old:
                 message = f"The code has a schema of `{type}`, which is not in its `events.publish`. Add it there."
                 raise HiveletError(Reason.DENIED, message)
         schemas = Schemas(self._engine, worker.tenant, worker.namespace)
-        versions = {type: await schemas.register(type, schema) for type, schema in request.schemas.items()}
-        if request.abilities.code_version == spec.code_version:
+        versions = {type: await schemas.register(type, schema) for type, schema in allowed.items()}
+        if request.abilities.code_version == spec.code_version and not worker.old:
             await self._engine.catalogs.register(worker.tenant, worker.seat.owner, request.abilities)
         return versions
 

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from hivelet.capabilities.files import as_entry
-from hivelet.engine import scaling
+from hivelet.engine import scaling, versions
 from hivelet.engine.reports import report
 from hivelet.engine.runs import Runs, Submission
 from hivelet.engine.standings import standings
@@ -16,6 +16,7 @@ from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Operator, identify
 from hivelet.link.control import PATH, RUN_PREFIX, MeasureRequest, Notice, Retirement, RunRequest
 from hivelet.link.records import Failure
+from hivelet.link.versions import Rollout
 from hivelet.resources.catalog import Catalog
 
 Endpoint = Callable[[Request], Awaitable[object]]
@@ -74,10 +75,14 @@ def routes(platform: Platform) -> list[Route]:
         return report(view).model_dump(mode="json")
 
     async def cancel(request: Request) -> None:
-        await (await runs(request)).cancel(request.path_params["run"], "operator")
+        await (await runs(request)).begin_cancel(request.path_params["run"], "operator")
 
     async def needed(request: Request) -> dict[str, int]:
         return await scaling.needed(engine, await catalog(request), await request.json())
+
+    async def roll_out(request: Request) -> object:
+        rollout = Rollout.model_validate_json(await request.body())
+        return (await versions.roll_out(engine, (await catalog(request)).tenant, rollout)).model_dump(mode="json")
 
     async def retire(request: Request) -> list[str]:
         body = Retirement.model_validate_json(await request.body())
@@ -94,6 +99,7 @@ def routes(platform: Platform) -> list[Route]:
 
     return [
         route("POST", "/{namespace}/demand", needed),
+        route("PUT", "/{namespace}/versions", roll_out),
         route("POST", "/{namespace}/retirements", retire),
         route("POST", "/{namespace}/holdups", block),
         route("POST", "/{namespace}/notices", notify),

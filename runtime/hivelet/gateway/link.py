@@ -4,26 +4,30 @@ import asyncio
 import logging
 from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from hivelet import limits, metrics
+from hivelet.engine import versions
 from hivelet.engine.core import OUTAGES, Engine
 from hivelet.engine.effects import Effects
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway import frames
-from hivelet.gateway.identity import Access, WorkerIdentity, identify
+from hivelet.gateway.identity import Access, Identity, WorkerIdentity, identify
 from hivelet.link import messages as m
 from hivelet.link.records import Failure, Lease, Outcome, Record
 from hivelet.pacing import paced
 from hivelet.process import ABOUT
+from hivelet.resources.catalog import Catalog
 from hivelet.resources.seats import Role
 
 log = logging.getLogger(__name__)
-_POLICY, _RESTARTING, _TRY_LATER = 1008, 1012, 1013
+_NORMAL, _POLICY, _RESTARTING, _TRY_LATER = 1000, 1008, 1012, 1013
+_RECHECK_SECONDS = 15
 _OUTDATED = "This worker's Hivelet is older than the gateway's: rebuild this image with the gateway's version."
 
 
@@ -50,9 +54,7 @@ class LinkEndpoint:
         closed = None
         try:
             with frames.counted(identity):
-                worker = await self._greet(socket, identity)
-                with metrics.WORKERS.labels(worker.seat.role).track_inprogress(), self._engine.presence.linked(worker):
-                    await _Session(socket, worker, Work(self._engine, worker), self._effects).serve()
+                await self._converse(socket, identity)
         except* WebSocketDisconnect:
             pass
         except* (*OUTAGES, TimeoutError):
@@ -65,15 +67,27 @@ class LinkEndpoint:
             with suppress(WebSocketDisconnect, RuntimeError):
                 await socket.close(closed.code, closed.reason)
 
+    async def _converse(self, socket: WebSocket, identity: WorkerIdentity) -> None:
+        async with asyncio.timeout(30):
+            hello = m.Hello.model_validate_json(await _receive(socket))
+        worker, catalog = await self._admit(hello, identity)
+        work = Work(self._engine, worker)
+        if hello.blocked:
+            await socket.send_text(m.Holding(tasks=await work.is_blocked()).model_dump_json())
+            raise _Closed(_NORMAL, "")
+        await work.link_opened(hello.link)
+        await socket.send_text((await self._welcome(hello, worker, catalog)).model_dump_json())
+        credential = _Credential(self._access, identity, socket)
+        with metrics.WORKERS.labels(worker.seat.role).track_inprogress(), self._engine.presence.linked(worker):
+            await _Session(socket, worker, work, self._effects, credential, hello.link).serve()
+
     async def _report_outdated(self, identity: WorkerIdentity) -> None:
         """Shows the cause on the runs that wait for this worker."""
         if catalog := await self._engine.catalogs.get(identity.namespace):
             why = Failure.of(Reason.INVALID_CODE, _OUTDATED)
             await self._engine.demand.block(catalog.tenant, {str(identity.seat): why})
 
-    async def _greet(self, socket: WebSocket, identity: WorkerIdentity) -> Worker:
-        async with asyncio.timeout(30):
-            hello = m.Hello.model_validate_json(await _receive(socket))
+    async def _admit(self, hello: m.Hello, identity: WorkerIdentity) -> tuple[Worker, Catalog]:
         seat = identity.seat
         if hello.version > m.VERSION:
             raise _Closed(_POLICY, "This worker's Hivelet is newer than the gateway's. Upgrade the gateway.")
@@ -85,16 +99,31 @@ class LinkEndpoint:
             raise _Closed(_TRY_LATER, f"The catalog has no `{seat}`.")
         # A zombie cannot name itself, or a new name would get it a second task.
         instance = identity.instance if seat.role is Role.ZOMBIE else hello.instance
-        worker = Worker(identity.namespace, catalog.tenant, seat, instance, identity.instance)
+        worker = Worker(identity.namespace, catalog.tenant, seat, instance, identity.instance, hello.code, hello.old)
         if seat.role is Role.ZOMBIE and await self._engine.tasks.zombie_is_spent(worker):
             raise _Closed(m.SPENT, "This zombie has had its task.")
-        welcome = m.Welcome(seat=str(seat))
-        if (spec := catalog.agents.get(str(seat))) and spec.code:
-            code = spec.code.model_dump(include={"inline", "module"})
-            code["secrets"] = [each.name for each in spec.env if each.value_from and each.value_from.secret_key_ref]
-            welcome = m.Welcome(seat=str(seat), **code, code_version=spec.code_version, subscribe=spec.events.subscribe)
-        await socket.send_text(welcome.model_dump_json())
-        return worker
+        return worker, catalog
+
+    async def _welcome(self, hello: m.Hello, worker: Worker, catalog: Catalog) -> m.Welcome:
+        """The code is that of the version which the worker was started for, whatever the manifest says by now."""
+        seat, files = str(worker.seat), {}
+        spec = catalog.agents.get(seat)
+        if spec and hello.code:
+            version = await versions.get(self._engine, worker.tenant, seat, hello.code, files=hello.wants_files)
+            if version is None:
+                raise _Closed(_TRY_LATER, f"The gateway does not have version {hello.code} of the code yet.")
+            spec, files = version.applied_to(spec), version.files
+        if not (spec and spec.code):
+            return m.Welcome(seat=seat)
+        return m.Welcome(
+            seat=seat,
+            inline=spec.code.inline,
+            module=spec.code.module,
+            files=files,
+            code_version=spec.code_version,
+            subscribe=spec.events.subscribe,
+            secrets=[each.name for each in spec.env if each.value_from and each.value_from.secret_key_ref],
+        )
 
 
 async def _receive(socket: WebSocket) -> str:
@@ -104,8 +133,34 @@ async def _receive(socket: WebSocket) -> str:
     return str(message.get("text"))
 
 
+class _Credential:
+    """A link lasts only as long as its worker has a valid token."""
+
+    def __init__(self, access: Access, identity: WorkerIdentity, socket: WebSocket) -> None:
+        self._access, self._identity, self._socket = access, identity, socket
+        self.renewed: str | None = None
+
+    async def watch(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            found: Identity | None
+            try:
+                found = await (
+                    self._access.identify(self.renewed) if self.renewed else identify(self._socket, self._access)
+                )
+            except HTTPException as error:
+                # Nothing is revoked while the API server is down, and no worker could link again.
+                found = self._identity if error.status_code == HTTPStatus.SERVICE_UNAVAILABLE else None
+            if found != self._identity:
+                raise _Closed(_POLICY, "This worker's token has expired, or was revoked.")
+
+
 class _Session:
-    def __init__(self, socket: WebSocket, worker: Worker, work: Work, effects: Effects) -> None:
+    def __init__(
+        self, socket: WebSocket, worker: Worker, work: Work, effects: Effects, credential: _Credential, link: int
+    ) -> None:
+        self._credential = credential
+        self._link = link
         self._socket = socket
         self._worker = worker
         self._work = work
@@ -117,13 +172,14 @@ class _Session:
     async def serve(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._watch())
+            group.create_task(self._credential.watch())
             try:
                 await paced(self._read(group), self._worker.namespace)
             except WebSocketDisconnect as closed:
                 for request in self._requests.values():
                     request.cancel()
                 if closed.code != _RESTARTING:
-                    await self._work.link_closed(list(self._leases))
+                    await self._work.link_closed(list(self._leases), self._link)
                 raise
 
     async def _read(self, group: asyncio.TaskGroup) -> None:
@@ -150,6 +206,7 @@ class _Session:
             case m.Abandon() if message.id in self._requests:
                 self._requests[message.id].cancel()
             case m.Heartbeat():
+                self._credential.renewed = message.token or self._credential.renewed
                 group.create_task(self._beat(message.leases))
 
     async def _send(self, message: Record) -> None:
@@ -165,12 +222,12 @@ class _Session:
         async for _ in self._work.stirrings():
             if self._worker.seat.role is Role.BUILDER:
                 await self._send(m.Nudge())
-            await self._revoke(await self._work.lost(list(self._leases)))
+            await self._revoke(await self._work.revoked(list(self._leases)))
 
-    async def _revoke(self, lost: list[Lease]) -> None:
-        if lost:
-            self._leases.difference_update(lost)
-            await self._send(m.Revoke(leases=lost))
+    async def _revoke(self, revoked: dict[Lease, bool]) -> None:
+        if revoked:
+            self._leases.difference_update(lease for lease, kept in revoked.items() if not kept)
+            await self._send(m.Revoke(leases=list(revoked)))
 
     async def _paced_reply(self, request: m.Request) -> None:
         frame = await paced(self._reply(request), self._worker.namespace)
@@ -203,7 +260,7 @@ class _Session:
     async def _serve(self, request: m.Request) -> m.Result:
         match body := request.body:
             case m.Take():
-                assignments = await self._work.take(body.most, body.version, unparsed=True)
+                assignments = await self._work.take(body.most, body.build, unparsed=True)
                 self._leases.update(each.lease for each in assignments)
                 return m.Taken(assignments=assignments)
             case m.Effect():
@@ -216,8 +273,12 @@ class _Session:
             case m.Register():
                 return m.Answer(outcome=Outcome(value=await self._work.register(body)))
             case m.Release():
-                await self._work.release(body.lease)
+                await self._work.release(body.lease, body.entered)
                 self._leases.discard(body.lease)
+            case m.Idle():
+                return m.Answer(outcome=Outcome(value=await self._work.idle(body)))
+            case m.Migrate():
+                await self._work.migrate(body)
             case m.Finish():
                 await self._work.finish(body)
                 self._leases.discard(body.lease)

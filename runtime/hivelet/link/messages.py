@@ -48,12 +48,27 @@ RESEND = "Resend"
 class Hello(Record):
     version: int
     instance: str = Field(pattern=r"^[-\w]{1,64}$")
+    link: int = Field(0, ge=0, le=2**53)
+    """How many links this worker has had before."""
+    code: str | None = Field(None, pattern=r"^[0-9a-f]{1,64}$")
+    """The version of its agent's code that it was started for."""
+    old: bool = False
+    """Whether it is there only for the tasks that need that version."""
+    wants_files: bool = False
+    blocked: bool = False
+    """From the heartbeat process of a worker whose event loop is blocked. It gets `Holding`, and the link ends."""
+
+
+class Holding(Record):
+    tasks: list[str]
+    """The worker's tasks that may go on."""
 
 
 class Welcome(Record):
     seat: str
     inline: str | None = None
     module: str | None = None
+    files: dict[str, bytes] = {}
     code_version: str = ""
     subscribe: list[str] = []
     secrets: list[str] = []
@@ -73,8 +88,8 @@ class Take(Record):
 
     op: Literal["take"] = "take"
     most: int = Field(1, ge=1, le=limits.WORKER_SLOTS)
-    version: str = Field("", max_length=64)
-    """Of the worker's code and SDK together."""
+    build: str = Field("", max_length=64)
+    """A digest of the worker's code and SDK together."""
 
 
 class Held(Record):
@@ -366,12 +381,29 @@ class Save(Held):
 class Park(Held):
     op: Literal["park"] = "park"
     waiting: list[str]
+    entered: dict[JournalKey, Header] = {}
+    """The steps that the task is inside of. The journal has a step only once it has ended."""
+
+
+class Idle(Held):
+    """Says that a task which cannot park only waits for these keys or, with none, that it is at work again."""
+
+    op: Literal["idle"] = "idle"
+    waiting: list[str]
 
 
 class Release(Held):
-    """Hands a task back, through no fault of its own."""
+    """Says that a task's code has stopped. Unless the task is being canceled, it is queued again."""
 
     op: Literal["release"] = "release"
+    entered: dict[JournalKey, Header] | None = None
+
+
+class Migrate(Held):
+    """Moves a task to this worker's version of the code."""
+
+    op: Literal["migrate"] = "migrate"
+    build: str = Field(max_length=64)
 
 
 class Finish(Held):
@@ -416,7 +448,9 @@ AnyEffect = (
     | Publish
     | Ask
 )
-Body = Register | Take | Release | AnyEffect | Upload | Download | Print | Save | Park | Finish | Census
+Body = (
+    Register | Take | Migrate | Release | AnyEffect | Upload | Download | Print | Save | Park | Idle | Finish | Census
+)
 
 
 class Request(Record):
@@ -435,6 +469,16 @@ class Abandon(Record):
 class Heartbeat(Record):
     op: Literal["heartbeat"] = "heartbeat"
     leases: list[Lease]
+    token: str | None = Field(None, repr=False)
+    """The worker's token, if that has changed."""
+
+
+class Unfinished(Record):
+    """What a task had begun that its journal does not hold."""
+
+    entered: dict[str, Header]
+    asked: dict[str, Header | None]
+    """The effects that a person was asked about. Format 1 kept no header for them."""
 
 
 class Assignment(Record):
@@ -451,6 +495,8 @@ class Assignment(Record):
     """What it finished in the run that this one retries. Each stands once for the same request in its branch."""
     upgraded: bool = False
     """Whether another version of the code or the SDK wrote some of the journal."""
+    to_check: Unfinished | None = None
+    """Set if the task is on another version of the code. It has no effect here until it has been migrated."""
     file_bytes: int = limits.FILE_BYTES
     """The most that one file may have."""
 

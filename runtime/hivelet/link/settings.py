@@ -20,6 +20,11 @@ class WorkerSettings(Record):
     health_port: int | None = None
     json_logs: bool = False
     code_dir: Path | None = None
+    code_version: str | None = None
+    old_version: bool = False
+    """Whether it is there only for the tasks that need `code_version`."""
+    work_dir: Path | None = None
+    """Where tasks have their folders, if not in the temporary one. It is the same for every worker of an agent."""
     rehearse: bool = False
     """For tests: whether each task is replayed once before it completes."""
     zombie_pod: str | None = None

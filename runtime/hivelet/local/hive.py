@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -21,13 +20,11 @@ from hivelet.errors import HiveletError, Reason, cannot_listen
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.server import serving
 from hivelet.link.commands import DEV_FILE
-from hivelet.link.records import Failure
 from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.redis import accepted_losses, redis_url
-from hivelet.local.supervisor import Supervisor
+from hivelet.local.supervisor import Development, Supervisor
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.seats import Seat
 from hivelet.saving import NO_ROOM, full_disk
 from hivelet.services.egress import Egress
 from hivelet.signing import Keyring
@@ -99,11 +96,6 @@ async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
         raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
 
 
-async def _hold(engine: Engine, namespace: str, seat: Seat, why: Failure | None) -> None:
-    with suppress(*OUTAGES):
-        await engine.demand.block(namespace, {str(seat): why})
-
-
 async def erase(state: Path) -> None:
     """Deletes what a `dev` has kept, in an outside Redis too."""
     with _own(state) as prefix:
@@ -148,7 +140,10 @@ async def start(
             say(f"`schedule` of `{run.name}` waits for a cluster. Here, `hivelet run` does one firing.")
         tokens = LocalTokens(keyring(folder / "keys"), token)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        supervisor = Supervisor(project, tokens, address, scratch, say, partial(_hold, engine) if state else None)
+        # What a killed worker left there is of no use: a replay gets its files from the store.
+        shutil.rmtree(folder / "tasks", ignore_errors=True)
+        development = Development(engine, folder / "tasks") if state else None
+        supervisor = Supervisor(project, tokens, address, scratch, say, development)
         egress = _egress(tokens.keyring)
         stack.push_async_callback(egress.close)
         platform = Platform(engine, tokens, supervisor, egress, tokens.keyring)

@@ -1,23 +1,30 @@
 """Does for standing workers what Deployments do in a cluster."""
 
 import asyncio
+import math
 import os
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from hivelet.children import Child, start_worker
+from hivelet.engine.core import OUTAGES, Engine
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.records import Failure
 from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
+from hivelet.link.versions import OldVersion
 from hivelet.local.identity import LocalTokens
 from hivelet.local.project import Project
+from hivelet.local.versions import Versions
 from hivelet.resources.common import KeyRef
 from hivelet.resources.seats import Role, Seat
+from hivelet.values import digest
 
-_LONGEST_PAUSE_SECONDS, _HOLD_SECONDS = 5, 20
-Hold = Callable[[str, Seat, Failure | None], Awaitable[None]]
+_LONGEST_PAUSE_SECONDS, _HOLD_SECONDS, _ROLLOUT_SECONDS = 5, 20, 30
 
 
 class _Lines(asyncio.Protocol):
@@ -37,6 +44,26 @@ class _Lines(asyncio.Protocol):
         self.closed.set_result(None)
 
 
+@dataclass(frozen=True)
+class Development:
+    """What `hivelet dev` has, and a single run does not."""
+
+    engine: Engine
+    work_dir: Path
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """A worker, with all that it reads at its start."""
+
+    namespace: str
+    seat: Seat
+    loaded: str = ""
+    version: str | None = None
+    old: OldVersion | None = field(default=None, compare=False)
+    is_old: bool = False
+
+
 class Supervisor:
     """It is also where the gateway's keys come from, since a reload may change them."""
 
@@ -49,18 +76,20 @@ class Supervisor:
         url: str,
         scratch: Path,
         say: Callable[[str], None],
-        hold: Hold | None = None,
+        development: Development | None = None,
     ) -> None:
-        """With `hold`, code that does not load holds up its tasks until a reload. Without, it ends `serve`."""
+        """With `development`, code that does not load holds up its tasks until a reload. Without, it ends `serve`."""
         self._project = project
         self._tokens = tokens
         self._url = url
         self._scratch = scratch
         self._say = say
-        self._hold = hold
+        self._development = development
+        self._versions = Versions(development.engine) if development else None
         self._saves = 0
         self._reloaded = asyncio.Event()
         self.children: dict[tuple[str, Seat], Child] = {}
+        """Each seat's newest worker on the current code."""
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
         return await self._project.get(namespace, ref)
@@ -70,87 +99,162 @@ class Supervisor:
         self._project, self._saves = project, self._saves + modules
         self._reloaded.set()
 
-    def _wanted(self) -> dict[tuple[str, Seat], object]:
-        """Each worker, with all that it reads at its start."""
-        project, wanted = self._project, dict[tuple[str, Seat], object]()
+    def _current(self, project: Project) -> Iterator[_Wanted]:
         for namespace, catalog in project.catalogs().items():
             for seat in catalog.seats():
                 standing = seat.role is not Role.ZOMBIE and catalog.needs_worker(seat)
                 if standing and not catalog.suspended(seat.owner) and str(seat) not in project.in_process:
-                    wanted[namespace, seat] = None
-        for agent in project.agents():
-            if (key := (agent.namespace, Seat(agent.name, Role.AGENT))) in wanted:
-                code, values = agent.spec.code, [project.variable(agent.namespace, each) for each in agent.spec.env]
-                files = code and (
-                    project.manifests.config_maps.get((agent.namespace, code.config_map or "")),
-                    code.module and self._saves,
-                )
-                wanted[key] = (agent.spec.code_version, agent.spec.events, values, files)
-        return wanted
+                    yield self._agent(project, namespace, seat) if seat.role is Role.AGENT else _Wanted(namespace, seat)
+
+    def _agent(self, project: Project, namespace: str, seat: Seat) -> _Wanted:
+        spec = project.agent(namespace, seat.owner).spec
+        values = [project.variable(namespace, each) for each in spec.env]
+        files = spec.code and (
+            project.manifests.config_maps.get((namespace, spec.code.config_map or "")),
+            spec.code.module and self._saves,
+        )
+        found = files and files[0] and files[0].content()
+        loaded = digest(repr((spec.code_version, spec.events, values, found, files and files[1])))
+        version = self._versions and self._versions.current.get(namespace, {}).get(seat.owner)
+        return _Wanted(namespace, seat, loaded, version.id if version else None)
 
     async def serve(self) -> None:
-        running: dict[tuple[str, Seat], tuple[object, asyncio.Task[None]]] = {}
+        running: dict[_Wanted, asyncio.Event] = {}
         async with asyncio.TaskGroup() as group:
+
+            def keep_only(wanted: set[_Wanted], project: Project) -> None:
+                for each in running.keys() - wanted:
+                    running.pop(each).set()
+                for each in wanted - running.keys():
+                    group.create_task(self._keep_up(each, project, running.setdefault(each, asyncio.Event())))
+
             while True:
                 self._reloaded.clear()
-                project, wanted = self._project, self._wanted()
-                stale = [key for key, (loaded, _) in running.items() if key not in wanted or wanted[key] != loaded]
-                for _, task in map(running.pop, stale):
-                    task.cancel()
-                    await asyncio.wait([task])
-                for key, loaded in wanted.items():
-                    running[key] = running.get(key) or (loaded, group.create_task(self._keep_up(*key, project)))
+                project = self._project
+                if self._versions:
+                    await self._versions.read(project)
+                current = set(self._current(project))
+                following = group.create_task(self._follow(current, partial(keep_only, project=project)))
                 await self._reloaded.wait()
+                following.cancel()
 
-    def _environment(self, namespace: str, seat: Seat, folder: Path, project: Project) -> dict[str, str]:
+    async def _follow(self, current: set[_Wanted], keep_only: Callable[[set[_Wanted]], None]) -> None:
+        """Keeps the current workers, and one for each old version while a task needs it."""
+        if (versions := self._versions) is None:
+            keep_only(current)
+            return
+        served = {(each.namespace, each.seat.owner) for each in current}
+        old: dict[str, set[_Wanted]] = {}
+
+        async def follow(namespace: str) -> None:
+            # No answer equals this, so the first comes at once.
+            needed = {"": 0}
+            stored, renewed = list[OldVersion](), -math.inf
+            while True:
+                try:
+                    unknown = {queue for queue in needed if "@" in queue} - {each.queue for each in stored}
+                    if unknown or time.monotonic() > renewed + _ROLLOUT_SECONDS:
+                        stored, renewed = await versions.roll_out(namespace), time.monotonic()
+                    needed = await versions.needed(namespace, needed)
+                except (*OUTAGES, HiveletError):
+                    await asyncio.sleep(1)
+                    continue
+                old[namespace] = {
+                    _Wanted(namespace, Seat(each.agent, Role.AGENT), version=each.version.id, old=each, is_old=True)
+                    for each in stored
+                    if needed.get(each.queue) and (namespace, each.agent) in served
+                }
+                # No worker starts before the gateway has its version.
+                if old.keys() >= versions.current.keys():
+                    keep_only(current.union(*old.values()))
+
+        if not versions.current:
+            keep_only(current)
+        await asyncio.gather(*map(follow, versions.current))
+
+    def _environment(self, wanted: _Wanted, folder: Path, project: Project) -> dict[str, str]:
+        namespace, seat = wanted.namespace, wanted.seat
         settings = WorkerSettings(gateway_url=self._url, token_file=folder / "token")
         settings.token_file.write_text(self._tokens.for_worker(namespace, seat))
         if seat.role is not Role.AGENT:
             return settings.environment()
         agent = project.agent(namespace, seat.owner)
+        if wanted.old:
+            agent = agent.model_copy(update={"spec": wanted.old.version.applied_to(agent.spec)})
         own = {variable.name: project.variable(namespace, variable) for variable in agent.spec.env}
-        more = {"code_dir": project.code_folder(agent, folder), "rehearse": project.rehearse}
+        more = {
+            "code_dir": project.code_folder(agent, folder),
+            "rehearse": project.rehearse,
+            "code_version": wanted.version,
+            "old_version": wanted.is_old,
+            "work_dir": self._development.work_dir if self._development else self._scratch,
+        }
         return own | settings.model_copy(update=more).environment()
 
-    async def _give_up(self, namespace: str, seat: Seat, project: Project) -> None:
-        where = project.manifests.document(project.agent(namespace, seat.owner))
-        problem = where.problem(("spec", "code"), "The code does not load. Mend the error above.")
-        if self._hold is None:
+    async def _give_up(self, wanted: _Wanted, project: Project, stop: asyncio.Event) -> None:
+        where = project.manifests.document(project.agent(wanted.namespace, wanted.seat.owner))
+        which = f"Version {wanted.version} of the code, which a task needs," if wanted.old else "The code"
+        problem = where.problem(("spec", "code"), f"{which} does not load. Mend the error above.")
+        if self._development is None:
             raise HiveletError(Reason.INVALID_CODE, str(problem))
         self._say(str(problem))
-        why = Failure.of(Reason.INVALID_CODE, "Its code does not load: see `hivelet dev --logs`. Mend it, and save.")
+        engine, queue = self._development.engine, wanted.old.queue if wanted.old else str(wanted.seat)
+
+        async def block(why: Failure | None) -> None:
+            with suppress(*OUTAGES, HiveletError):
+                await engine.demand.block((await engine.catalog(wanted.namespace)).tenant, {queue: why})
+
+        message = "Its code does not load: see `hivelet dev --logs`. Mend it, and save."
         try:
-            while True:
-                await self._hold(namespace, seat, why)
-                await asyncio.sleep(_HOLD_SECONDS)
+            while not stop.is_set():
+                await block(Failure.of(Reason.INVALID_CODE, message))
+                await _wait(stop, _HOLD_SECONDS)
         finally:
-            await self._hold(namespace, seat, None)
+            await block(None)
 
-    async def _keep_up(self, namespace: str, seat: Seat, project: Project) -> None:
-        folder = Path(tempfile.mkdtemp(prefix=f"{seat.role}-", dir=self._scratch))
-        environment = self._environment(namespace, seat, folder, project)
+    async def _keep_up(self, wanted: _Wanted, project: Project, stop: asyncio.Event) -> None:
+        folder = Path(tempfile.mkdtemp(prefix=f"{wanted.seat.role}-", dir=self._scratch))
+        try:
+            environment = self._environment(wanted, folder, project)
+        except HiveletError as error:
+            self._say(f"[{wanted.seat}] {error.message}")
+            await self._give_up(wanted, project, stop)
+            return
         pause = 0.0
-        while True:
+        while not stop.is_set():
             started = time.monotonic()
-            status = await self._run(namespace, seat, folder, environment)
-            if status == EXIT_BAD_CODE:
-                await self._give_up(namespace, seat, project)
-            self._say(f"{seat} exited with status {status}. Starting it again.")
-            brief = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
-            pause = min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if brief else 0
-            await asyncio.sleep(pause)
+            status = await self._run(wanted, folder, environment, stop)
+            if status == EXIT_BAD_CODE and not stop.is_set():
+                await self._give_up(wanted, project, stop)
+            if not stop.is_set():
+                self._say(f"{wanted.seat} exited with status {status}. Starting it again.")
+                brief = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
+                await _wait(stop, pause := min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if brief else 0)
 
-    async def _run(self, namespace: str, seat: Seat, folder: Path, environment: dict[str, str]) -> int:
+    async def _run(self, wanted: _Wanted, folder: Path, environment: dict[str, str], stop: asyncio.Event) -> int:
+        """With `stop`, the worker ends its steps and hands its tasks on, as a pod does."""
+        name = wanted.old.queue if wanted.old else wanted.seat
         ours, theirs = os.pipe()
         with os.fdopen(theirs, "wb"):
             pipe, lines = await asyncio.get_running_loop().connect_read_pipe(
-                lambda: _Lines(lambda line: self._say(f"[{seat}] {line}")), os.fdopen(ours, "rb")
+                lambda: _Lines(lambda line: self._say(f"[{name}] {line}")), os.fdopen(ours, "rb")
             )
-            self.children[namespace, seat] = child = await start_worker(folder, environment, theirs)
+            child = await start_worker(folder, environment, theirs)
+        if not (wanted.old or stop.is_set()):
+            self.children[wanted.namespace, wanted.seat] = child
+        stopping = asyncio.create_task(stop.wait())
+        stopping.add_done_callback(lambda _: child.terminate() if stop.is_set() else None)
         try:
             return await asyncio.shield(child.exited)
         finally:
+            stopping.cancel()
             await child.kill()
             # A builder's zombies write to this pipe too, so its end means that they are gone as well.
             await asyncio.wait([lines.closed], timeout=2)
             pipe.close()
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -11,6 +11,7 @@ from hivelet.resources.base import (
     ObjectName,
     Resource,
     Rule,
+    Status,
     Url,
     condition_columns,
     exactly_one,
@@ -27,6 +28,7 @@ from hivelet.resources.topics import Events
 from hivelet.values import digest
 
 ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
+_OLD_VERSION_IDLE_SECONDS = 30
 
 
 class Code(Model):
@@ -117,6 +119,12 @@ class AgentSpec(Model):
         return digest(self.model_dump(mode="json", include={"code", "image", "env"}))
 
     @property
+    def old_version_scaling(self) -> Scaling:
+        """An old version of its code has a worker only while a task needs it."""
+        most = (self.scaling and (self.scaling.max or self.scaling.min)) or 1
+        return Scaling(min=0, max=most, idleSeconds=_OLD_VERSION_IDLE_SECONDS)
+
+    @property
     def may_sleep(self) -> bool:
         return bool(self.scaling and not self.scaling.min)
 
@@ -128,6 +136,17 @@ class AgentSpec(Model):
         return tools
 
 
+class OldVersionStatus(Model):
+    version: str = Field(description="The version's id.")
+    tasks: int = Field(description="The unfinished tasks that are on it.")
+
+
+class AgentStatus(Status):
+    version: str | None = Field(None, description="The id of its present code, image and variables.")
+    old_tasks: int | None = Field(None, description="The unfinished tasks that are on an old version.")
+    old_versions: list[OldVersionStatus] | None = Field(None, description="The versions that are kept for those.")
+
+
 class Agent(Resource):
     """A standing agent: your Python, or a model in a tool loop."""
 
@@ -136,4 +155,9 @@ class Agent(Resource):
     spec: AgentSpec = Field(AgentSpec(), description="The agent as it should be.")
 
     plural = "agents"
-    columns = (*condition_columns("Ready"), Column("Model", ".spec.model.profile"))
+    status_model = AgentStatus
+    columns = (
+        *condition_columns("Ready"),
+        Column("Model", ".spec.model.profile"),
+        Column("Old tasks", ".status.oldTasks", "integer"),
+    )

@@ -4,17 +4,20 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
+from pathlib import Path
 
 from hivelet.errors import HiveletError
 from hivelet.link import messages as m
-from hivelet.link.records import File, Outcome
+from hivelet.link.records import File, Header, Outcome
 from hivelet.process import ABOUT
 from hivelet.sdk import failures
 from hivelet.sdk.connection import Link, Released
 from hivelet.sdk.journal import Journal
+from hivelet.sdk.migration import Migration
 from hivelet.sdk.parking import Activity
 from hivelet.sdk.printing import PRINTER, Printer
+from hivelet.sdk.threads import THREADS, Threads
 from hivelet.sdk.tools import OwnTool
 from hivelet.sdk.workspace import Workspace
 from hivelet.values import as_json
@@ -25,24 +28,31 @@ CURRENT: ContextVar["Attempt"] = ContextVar("hivelet_attempt")
 
 
 class Attempt:
-    def __init__(self, link: Link, assignment: m.Assignment, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, link: Link, assignment: m.Assignment, build: str, work_dir: Path | None, on_change: Callable[[], None]
+    ) -> None:
         self._link = link
         self._assignment = assignment
         self._lease = assignment.lease
         self._ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
         self.job = assignment.job
         self.brief = assignment.brief
-        self.workspace = Workspace(link, self._lease, assignment.file_bytes)
+        self.workspace = Workspace(link, self._lease, assignment.file_bytes, work_dir)
         self.activity = Activity(on_change)
-        self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail)
+        self._migration: Migration | None = None
+        if unfinished := assignment.to_check:
+            self._migration = Migration(link, assignment, unfinished, build, self.activity, self._keep_old_version)
+        self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail, self._migration)
         self.tools: Mapping[str, OwnTool] = {}
         self.remote_tools: Mapping[str, str] = {}
         """The remote tools that the code declares, each with its own description, if any."""
         self.versions: Mapping[str, int] = {}
         """Of the schemas that the code declares."""
         self._printer = Printer(link, self._lease)
-        self._handed_back = False
-        link.leases[self._lease] = lambda: self._end(None)
+        self._threads = Threads()
+        self._release: m.Release | None = None
+        """What to tell the gateway once the code has stopped, if the task has neither ended nor parked."""
+        link.leases[self._lease] = self.revoke
 
     @property
     def task(self) -> str:
@@ -67,53 +77,96 @@ class Attempt:
     def _fail(self, error: BaseException) -> None:
         self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
 
-    async def _handle(self, handler: Handler) -> None:
-        CURRENT.set(self)
+    def _log_as_task(self) -> None:
         PRINTER.set(self._printer)
         ABOUT.set({"run": self._assignment.run, "task": self.task})
+
+    def warn(self, logger: logging.Logger, text: str) -> None:
+        """From another thread, into the worker's log and the task's output."""
+        (context := Context()).run(self._log_as_task)
+        context.run(logger.warning, "%s", text)
+
+    async def _handle(self, handler: Handler) -> None:
+        CURRENT.set(self)
+        THREADS.set(self._threads)
+        self._log_as_task()
         try:
             with self.activity.scope(""):
                 self._end(await handler(self))
         except BaseException as error:
             # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
-            if not self._ended.done() and not isinstance(error, HiveletError):
+            if not (self._ended.done() or isinstance(error, HiveletError) or self._is_being_checked):
                 log.error("The task failed. %s", failures.users_traceback(error))
             self._fail(error)
 
+    @property
+    def _is_being_checked(self) -> bool:
+        return bool(self._migration and not self._migration.is_done)
+
+    def _give_back(self, entered: dict[str, Header] | None) -> bool:
+        if is_open := not self._ended.done():
+            self._release = m.Release(lease=self._lease, entered=entered)
+            self._end(None)
+        return is_open
+
     def hand_back(self) -> None:
         """Ends this attempt, and queues the task for another."""
-        self._handed_back = not self._ended.done()
-        self._end(None)
+        self._give_back(None if self._is_being_checked else dict(self.journal.entered))
+
+    def revoke(self) -> bool:
+        """The task is being canceled, or is no longer this worker's. False: this attempt had ended already."""
+        return self._give_back(None)
+
+    def _keep_old_version(self, why: str) -> None:
+        log.info("Task %s stays on its own version of the code, since this one does not fit. %s", self.task, why)
+        self._give_back(None)
 
     async def _park(self, waiting: list[str]) -> bool:
-        parked = (await self._link.request(m.Park(lease=self._lease, waiting=waiting), m.Answer)).outcome.value
-        if parked:
+        park = m.Park(lease=self._lease, waiting=waiting, entered=self.journal.entered)
+        if parked := (await self._link.request(park, m.Answer)).outcome.value:
             self._end(None)
         return bool(parked)
 
+    async def _idle(self, waiting: list[str]) -> bool:
+        return bool((await self._link.request(m.Idle(lease=self._lease, waiting=waiting), m.Answer)).outcome.value)
+
     async def run(self, handler: Handler) -> None:
         handling = asyncio.create_task(self._handle(handler))
-        parking = asyncio.create_task(self.activity.until_parked(self._park))
+        watching = [asyncio.create_task(self.activity.until_parked(self._park, self._idle))]
+        watching += [asyncio.create_task(self._migration.watch())] if self._migration else []
         printing = asyncio.create_task(self._printer.serve())
         try:
-            outcome = await asyncio.shield(self._ended)
-        finally:
-            self._end(None)
-            self.activity.stop()
-            handling.cancel()
-            parking.cancel()
-            printing.cancel()
-        try:
+            try:
+                outcome = await asyncio.shield(self._ended)
+            finally:
+                self._end(None)
+                stopping = {handling, *self.activity.stop()}
+                for task in (handling, *watching):
+                    task.cancel()
+            if self._release:
+                # Until the gateway hears of it, the task shows as running, and no other worker gets it.
+                await asyncio.gather(self._threads.stop(), asyncio.wait(stopping))
+                await self._threads.stop()
             with suppress(Released):
-                if outcome or self._handed_back:
-                    await self._printer.flush()
-                if outcome:
-                    await self._finish(outcome)
-                elif self._handed_back:
-                    await self._link.request(m.Release(lease=self._lease), m.Answer)
+                await self._conclude(outcome)
         finally:
+            printing.cancel()
             self._link.leases.pop(self._lease, None)
             await self.workspace.remove()
+
+    async def _conclude(self, outcome: Outcome | None) -> None:
+        if outcome and self._migration and self._is_being_checked:
+            if self._migration.may_end(outcome):
+                await self._migration.move()
+            else:
+                self._keep_old_version(outcome.error.message if outcome.error else "It ends too early.")
+                outcome, self._release = None, m.Release(lease=self._lease)
+        if (outcome or self._release) and not self._is_being_checked:
+            await self._printer.flush()
+        if outcome:
+            await self._finish(outcome)
+        elif self._release:
+            await self._link.request(self._release, m.Answer)
 
     async def _finish(self, outcome: Outcome) -> None:
         try:

@@ -4,10 +4,11 @@ import asyncio
 import contextvars
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary, ref
+
+from hivelet.sdk.threads import Pool
 
 Tasks = set[asyncio.Task[Any]]
 _TIMEOUTS: WeakKeyDictionary[asyncio.Task[Any], list[ref[asyncio.TimerHandle]]] = WeakKeyDictionary()
@@ -68,8 +69,7 @@ def prepare_loop() -> None:
         return timer
 
     vars(loop)["call_at"] = noting_timeouts
-    # The default pool has a handful of threads, and steps that block would hold up all the others.
-    loop.set_default_executor(ThreadPoolExecutor(max_workers=1_000))
+    loop.set_default_executor(Pool())
 
 
 def _task_factory(

@@ -2,9 +2,11 @@
 
 import asyncio
 import itertools
+import json
 import logging
 import random
 import ssl
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,21 +37,40 @@ class _Pending:
 
 
 class Link:
-    def __init__(self, url: str, token_file: Path, ca: str | None = None) -> None:
+    def __init__(self, url: str, token_file: Path, ca: str | None = None, **hello: object) -> None:
+        """`hello` is what the worker says of its code."""
+        self._ca = ca
         self._url = url.replace("http", "ws", 1).rstrip("/") + m.PATH
         self._token_file = token_file
         self._tls = ssl.create_default_context(cadata=ca) if url.startswith("https") else None
-        self._hello = m.Hello(version=m.VERSION, instance=uuid.uuid4().hex)
+        self._hello = m.Hello(version=m.VERSION, instance=uuid.uuid4().hex, **hello)
         self._ids = itertools.count()
         self._pending: dict[int, _Pending] = {}
         self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
         self.welcome: asyncio.Future[m.Welcome] = asyncio.get_running_loop().create_future()
         self.connected = False
+        self._connected_at = time.monotonic()
         self.greeting: m.Register | None = None
         """Said again on each new connection: the gateway may have another Redis by then."""
         self.nudged = asyncio.Event()
-        self.leases: dict[Lease, Callable[[], None]] = {}
-        """The leases to keep alive, each with what to call when it is revoked."""
+        self.leases: dict[Lease, Callable[[], object]] = {}
+        """The leases to keep alive, each with what to call when its task must stop."""
+
+    @property
+    def code(self) -> str | None:
+        return self._hello.code
+
+    @property
+    def unlinked_seconds(self) -> float:
+        return 0 if self.connected else time.monotonic() - self._connected_at
+
+    def heartbeat_settings(self) -> bytes:
+        hello = self._hello.model_copy(update={"blocked": True}).model_dump_json()
+        return json.dumps([self._url, str(self._token_file), self._ca, hello]).encode()
+
+    def _token(self) -> str:
+        """Read each time: the kubelet replaces the token before it expires."""
+        return self._token_file.read_text().strip()
 
     async def request(self, body: m.Body, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
         pause = 0.05
@@ -86,11 +107,10 @@ class Link:
 
     async def maintain(self) -> None:
         """Ends only when the gateway has no more use for this worker."""
-        failures, spent = 0, False
+        failures, spent, links = 0, False, itertools.count()
         while not spent:
             try:
-                # Read each time: the kubelet replaces the token before it expires.
-                headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
+                headers = {"Authorization": f"Bearer {(token := self._token())}"}
                 async with connect(
                     self._url,
                     ssl=self._tls,
@@ -100,23 +120,24 @@ class Link:
                     proxy=None,
                     close_timeout=1,
                 ) as socket:
-                    await socket.send(self._hello.model_dump_json())
+                    await socket.send(self._hello.model_copy(update={"link": next(links)}).model_dump_json())
                     welcome = m.Welcome.model_validate_json(await socket.recv())
                     if not self.welcome.done():
                         self.welcome.set_result(welcome)
                     failures = 0
-                    await self._converse(socket)
+                    await self._converse(socket, token)
             except* (OSError, WebSocketException) as errors:
                 error = errors.exceptions[0]
                 spent = isinstance(error, ConnectionClosed) and error.rcvd is not None and error.rcvd.code == m.SPENT
                 if failures % 60 == 3:
                     log.warning("No link to the gateway at %s: %s", self._url, error)
             finally:
-                self.connected = False
+                if self.connected:
+                    self.connected, self._connected_at = False, time.monotonic()
             failures += 1
             await asyncio.sleep(min(failures * 0.1, 1) * random.uniform(0.5, 1))
 
-    async def _converse(self, socket: ClientConnection) -> None:
+    async def _converse(self, socket: ClientConnection, token: str) -> None:
         self._outbox = asyncio.Queue()
         outbox = self._outbox
         if self.greeting:
@@ -130,9 +151,11 @@ class Link:
                 await socket.send(await outbox.get(), text=True)
 
         async def beat() -> None:
+            known = token
             while True:
-                if self.leases:
-                    await socket.send(m.Heartbeat(leases=list(self.leases)).model_dump_json())
+                known, renewed = (now := self._token()), None if now == known else now
+                if self.leases or renewed:
+                    await socket.send(m.Heartbeat(leases=list(self.leases), token=renewed).model_dump_json())
                 await asyncio.sleep(m.HEARTBEAT_SECONDS)
 
         async with asyncio.TaskGroup() as group:
@@ -147,6 +170,11 @@ class Link:
         match message:
             case m.Reply() if (pending := self._pending.get(message.id)) and not pending.reply.done():
                 pending.reply.set_result(message.body)
+            case m.Reply(body=m.Taken() as taken):
+                # The worker stopped taking tasks while these were on their way.
+                for each in taken.assignments:
+                    release = m.Request(id=next(self._ids), body=m.Release(lease=each.lease))
+                    self._outbox.put_nowait(release.model_dump_json().encode())
             case m.Waiting() if (pending := self._pending.get(message.id)) and pending.on_waiting:
                 pending.on_waiting()
             case m.Revoke():
@@ -156,5 +184,5 @@ class Link:
                 self.nudged.set()
 
     def _revoke(self, lease: Lease) -> None:
-        if release := self.leases.pop(lease, None):
-            release()
+        if stop := self.leases.get(lease):
+            stop()

@@ -16,6 +16,7 @@ from hivelet.link.records import Failure
 from hivelet.sdk.redaction import redacted
 from hivelet.values import Json, as_json
 
+OUR_FILES = (f"{Path(__file__).parents[1]}/", f"{Path(asyncio.__file__).parent}/", importlib.__file__, "<frozen")
 _ATTRIBUTE_BYTES = 64 * 1024
 _CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT, Reason.MAX_TOKENS)
 
@@ -42,13 +43,12 @@ def partial_of(error: BaseException) -> Json:
 
 def users_traceback(error: BaseException) -> str:
     """Without the frames of Hivelet, of asyncio and of the import system."""
-    ours = (f"{Path(__file__).parents[1]}/", f"{Path(asyncio.__file__).parent}/", importlib.__file__, "<frozen")
     # A step's exception is raised again as a copy, whose cause is the one with the frames.
     while error.__cause__ and isinstance(error, type(error.__cause__)) and str(error) == str(error.__cause__):
         error = error.__cause__
     parts = [summary := traceback.TracebackException.from_exception(error)]
     for part in parts:
-        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(ours)]
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(OUR_FILES)]
         parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
     return "".join(summary.format()).strip()
 

@@ -1,6 +1,5 @@
 """A user's function, with its types: arguments are validated on the way in, and its result becomes JSON."""
 
-import asyncio
 import inspect
 import json
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, Validatio
 from pydantic_core import to_json, to_jsonable_python
 
 from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.sdk.threads import in_thread
 from hivelet.values import Json, as_json
 
 WHOLE = "input"
@@ -21,10 +21,10 @@ _BEGINNING_CHARACTERS = 30_000
 
 
 async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """A plain function runs in a thread, so that it holds up neither other tasks nor the heartbeat."""
+    """A plain function runs in a thread, so that it holds up no other task."""
     if inspect.iscoroutinefunction(function):
         return await function(*args, **kwargs)
-    result = await asyncio.to_thread(function, *args, **kwargs)
+    result = await in_thread(partial(function, *args, **kwargs))
     return await result if inspect.isawaitable(result) else result
 
 

@@ -17,8 +17,9 @@ from hivelet.link.records import Entry, Failure, Header, Job, Outcome
 from hivelet.link.transcript import Message
 from hivelet.sdk import branches, failures
 from hivelet.sdk.connection import Link, Released
+from hivelet.sdk.migration import Migration
 from hivelet.sdk.parking import Activity
-from hivelet.sdk.workspace import Workspace
+from hivelet.sdk.workspace import Workspace, with_folder_of
 from hivelet.values import Json, as_json, digest, plain
 
 _NEVER_CARRIED = ("permit", "follow", "track", "progress")
@@ -35,7 +36,8 @@ def _outline(value: object) -> Json:
 
 
 def _fingerprint(arguments: object) -> str:
-    return digest(json.dumps(arguments, default=_outline, skipkeys=True))
+    # A retry is another task, and so has another folder.
+    return digest(with_folder_of("0" * 32, json.dumps(arguments, default=_outline, skipkeys=True)))
 
 
 def _asked(job: Job) -> Json:
@@ -50,7 +52,11 @@ class Journal:
         workspace: Workspace,
         activity: Activity,
         abort: Callable[[HiveletError], None],
+        migration: Migration | None,
     ) -> None:
+        self._migration = migration
+        self.entered: dict[str, Header] = {}
+        """The steps that have begun and not ended."""
         self._link = link
         self._lease = assignment.lease
         self._entries = assignment.journal
@@ -58,7 +64,8 @@ class Journal:
         self._sent: set[str] = set()
         """The digests of the messages that the gateway has had."""
         self._earlier: dict[tuple[str, Header], deque[Entry]] = {}
-        for key, entry in assignment.earlier.items():
+        for key, stored in assignment.earlier.items():
+            entry = Entry.model_validate_json(with_folder_of(self._lease.task, stored.model_dump_json()))
             self._earlier.setdefault((key.rpartition(".")[0], entry.header), deque()).append(entry)
         self._workspace = workspace
         self._activity = activity
@@ -110,7 +117,7 @@ class Journal:
     ) -> tuple[str, Header, Outcome | None]:
         key = branches.CURRENT.get().next_key()
         header = Header(kind=kind, name=name[:200], digest=_fingerprint(arguments))
-        await self._activity.admit()
+        await self._activity.admit(key)
         entry = self._entries.get(key)
         self.asked[key] = header
         if entry and not entry.header.allows(header, upgraded=self._upgraded):
@@ -118,11 +125,15 @@ class Journal:
             self._abort(entry.header.mismatch(header))
             raise Released
         outcome = entry.outcome if entry else self._carried(key, header) if may_carry else None
+        if self._migration and not self._migration.is_done:
+            self._migration.found(key, header)
+            if outcome is None:
+                await self._migration.admit(key, header)
         if outcome is None and self.rehearsed is not None:
             await self._stray(key, header, self.rehearsed.get(key))
         if outcome is None and kind not in _BOOKKEEPING and (prepare := BEFORE_EFFECT.get()):
             await prepare()
-            await self._activity.admit()
+            await self._activity.admit(key)
         return key, header, outcome.model_copy(deep=True) if outcome and self._retried else outcome
 
     async def _stray(self, key: str, header: Header, before: Header | None) -> None:
@@ -138,7 +149,7 @@ class Journal:
         key, header, outcome = await self._look_up(kind, name, arguments)
         raised: Exception | None = None
         if outcome is None:
-            begun = time.monotonic()
+            begun, self.entered[key] = time.monotonic(), header
             with self._activity.effect(key):
                 try:
                     with self._activity.scope(f"{key}."):
@@ -147,6 +158,8 @@ class Journal:
                     # asyncio answers a SystemExit by stopping the loop, and with it every other task.
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
                     outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
+                if self._migration:
+                    await self._migration.move(outcome)
                 async with self._workspace.committing() as changed:
                     commit = m.Commit(
                         lease=self._lease,
@@ -157,6 +170,7 @@ class Journal:
                         seconds=time.monotonic() - begun,
                     )
                     await self._link.request(commit, m.Answer)
+            del self.entered[key]
             self._keep(key, header, outcome)
         if outcome.error:
             # Never the original, or the first pass could do what no replay can.
@@ -172,7 +186,10 @@ class Journal:
         self, turn: str, thread: str | None, first: int, messages: list[Message], failure: Failure | None
     ) -> None:
         save = m.Save(lease=self._lease, turn=turn, thread=thread, first=first, messages=messages, failure=failure)
-        await self._link.request(save, m.Answer)
+        if self._migration and not self._migration.is_done:
+            self._migration.defer(lambda: self._link.request(save, m.Answer))
+        else:
+            await self._link.request(save, m.Answer)
 
     async def _complete(self, request: m.Complete, waiting: Callable[[], None]) -> m.Answer:
         """Names the messages that it has sent before, so that a loop's traffic grows with its length."""

@@ -5,11 +5,13 @@ import linecache
 import shutil
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Welcome
+from hivelet.link.records import digest_of
 from hivelet.resources.common import CODE_ARCHIVE
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.failures import users_traceback
@@ -17,7 +19,33 @@ from hivelet.sdk.failures import users_traceback
 _INLINE = "hivelet_inline"
 
 
+def _written(files: Mapping[str, bytes], beside: Path | None) -> Path:
+    """On a laptop, an old version's Python finds today's data files `beside` it."""
+    root = Path(tempfile.mkdtemp(prefix="code-"))
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    for folder in {parent for name in files for parent in Path(name).parents}:
+        for entry in (beside / folder).glob("*") if beside else ():
+            if entry.suffix != ".py" and entry.name != "__pycache__" and not (root / folder / entry.name).exists():
+                (root / folder / entry.name).symlink_to(entry)
+    return root
+
+
+def loaded_digest(welcome: Welcome) -> str:
+    """Of the modules of the agent's own package that have been imported."""
+    top = (welcome.module or "").partition(":")[0].partition(".")[0]
+    files = [
+        getattr(module, "__file__", None)
+        for name, module in sorted(sys.modules.items())
+        if name.partition(".")[0] == top
+    ]
+    return digest_of(b"".join(Path(file).read_bytes() for file in files if file and Path(file).is_file()))
+
+
 def load(welcome: Welcome, folder: Path | None) -> Agent:
+    if welcome.files:
+        folder = _written(welcome.files, folder)
     if folder and (folder / CODE_ARCHIVE).is_file():
         # A ConfigMap has no folders. Unpacked, the code finds its data files as it does on a laptop.
         try:

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from hivelet import limits
 from hivelet.link import messages as m
@@ -12,8 +13,7 @@ from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.connection import Link, Released
 from hivelet.values import digest
 
-# Together, these fit a pod's 30 seconds.
-_FINISH_SECONDS, _REST_SECONDS, _LEAVE_SECONDS = 5, 22, 2
+_FINISH_SECONDS, _UNLINKED_SECONDS = 5, 60
 
 
 @cache
@@ -25,7 +25,10 @@ def _sdk_version() -> str:
 
 
 class Worker:
-    def __init__(self, link: Link, handler: Handler) -> None:
+    def __init__(self, link: Link, handler: Handler, work_dir: Path | None = None, loaded: str = "") -> None:
+        """`loaded` is a digest of the user's modules, which can change under one image tag."""
+        self._loaded = loaded
+        self._work_dir = work_dir
         self._link = link
         self._handler = handler
         self._attempts: dict[Attempt, asyncio.Task[None]] = {}
@@ -33,11 +36,12 @@ class Worker:
         self._ended = 0
 
     async def _take(self, most: int) -> list[asyncio.Task[None]]:
-        take = m.Take(most=most, version=digest(_sdk_version(), (await self._link.welcome).code_version))
-        return [self._begin(each) for each in (await self._link.request(take, m.Taken)).assignments]
+        build = digest(_sdk_version(), (await self._link.welcome).code_version, self._link.code, self._loaded)
+        taken = await self._link.request(m.Take(most=most, build=build), m.Taken)
+        return [self._begin(each, build) for each in taken.assignments]
 
-    def _begin(self, assignment: m.Assignment) -> asyncio.Task[None]:
-        attempt = Attempt(self._link, assignment, self._changed.set)
+    def _begin(self, assignment: m.Assignment, build: str) -> asyncio.Task[None]:
+        attempt = Attempt(self._link, assignment, build, self._work_dir, self._changed.set)
         self._attempts[attempt] = running = asyncio.create_task(attempt.run(self._handler))
         running.add_done_callback(lambda _: self._end(attempt))
         return running
@@ -49,6 +53,14 @@ class Worker:
 
     def count(self, *, waiting: bool) -> int:
         return sum(attempt.activity.is_waiting == waiting for attempt in self._attempts)
+
+    def owner_of(self, branch: asyncio.Task[Any]) -> tuple[Attempt, str] | None:
+        """The attempt that an asyncio task works for, and what it is a part of. Any thread may ask."""
+        for attempt in self._attempts.copy():
+            if (path := attempt.activity.scope_of(branch)) is not None:
+                step = attempt.journal.asked.get(path.removesuffix("."))
+                return attempt, f"{step.kind.replace('try', 'step')} `{step.name}`" if step else "task's own code"
+        return None
 
     async def _room(self) -> int:
         # A task that waits for a child takes no slot, or a tree of tasks could block itself.
@@ -72,12 +84,15 @@ class Worker:
         """A short task finishes here, on the code that it began with. A long one moves on, between two steps."""
         if self._attempts:
             await asyncio.wait(self._attempts.values(), timeout=_FINISH_SECONDS)
-        await asyncio.gather(*(_move_on(attempt, running) for attempt, running in self._attempts.items()))
+        moving = asyncio.gather(*(_move_on(attempt, running) for attempt, running in self._attempts.items()))
+        # With no gateway for this long, its leases have ended.
+        while not moving.done() and self._link.unlinked_seconds < _UNLINKED_SECONDS:
+            await asyncio.wait([moving], timeout=1)
 
 
 async def _move_on(attempt: Attempt, running: asyncio.Task[None]) -> None:
     resting = asyncio.create_task(attempt.activity.come_to_rest())
-    await asyncio.wait([resting, running], timeout=_REST_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    await asyncio.wait([resting, running], return_when=asyncio.FIRST_COMPLETED)
     resting.cancel()
     attempt.hand_back()
-    await asyncio.wait([running], timeout=_LEAVE_SECONDS)
+    await asyncio.wait([running])

@@ -2,11 +2,13 @@
 
 import asyncio
 import os
+import re
 import shutil
 import tempfile
 import time
+import uuid
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from hivelet import limits
@@ -15,13 +17,34 @@ from hivelet.link import messages as m
 from hivelet.link.files import Part, batches
 from hivelet.link.records import File, Lease, Tally, check_file_count, check_file_size, check_path
 from hivelet.sdk.connection import Link
+from hivelet.values import digest
 
 # A file that is rewritten within one tick of the file system's clock keeps its times.
 _CLOCK_TICK_NS = 50_000_000
+_PREFIX = "hivelet-task-"
+_FOLDER = re.compile(f"{_PREFIX}[0-9a-f]{{32}}")
+
+
+def _folder_name(task: str) -> str:
+    return _PREFIX + (task if _FOLDER.fullmatch(_PREFIX + task) else digest(task))
+
+
+def with_folder_of(task: str, text: str) -> str:
+    """Makes every path into a task's folder lead into this task's."""
+    return _FOLDER.sub(_folder_name(task), text)
+
+
+def _discard(folder: Path) -> None:
+    """Frees its name at once."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(folder.with_name(f"hivelet-old-{uuid.uuid4().hex}")), ignore_errors=True)
 
 
 class Workspace:
-    def __init__(self, link: Link, lease: Lease, file_bytes: int) -> None:
+    def __init__(self, link: Link, lease: Lease, file_bytes: int, parent: Path | None) -> None:
+        self._parent = parent
+        self._handle = -1
+        """Tells this attempt's folder from a later one of the same name."""
         self._file_bytes = file_bytes
         self._link = link
         self._lease = lease
@@ -32,9 +55,12 @@ class Workspace:
 
     @property
     def root(self) -> Path:
-        """Made on first use: most tasks have no files."""
+        """Made on first use: most tasks have no files. Every attempt has the same path, since steps pass it around."""
         if self._root is None:
-            self._root = Path(tempfile.mkdtemp(prefix="hivelet-task-")).resolve()
+            root = Path(self._parent or tempfile.gettempdir(), _folder_name(self._lease.task)).resolve()
+            _discard(root)
+            root.mkdir(mode=0o700, parents=True)
+            self._root, self._handle = root, os.open(root, os.O_RDONLY)
             (self._root / "inputs").mkdir()
             (self._root / "outputs").mkdir()
         return self._root
@@ -43,7 +69,9 @@ class Workspace:
         if not files:
             return
         # Outside the workspace, so that no commit sees half a file.
-        with tempfile.TemporaryDirectory(prefix="hivelet-fetch-", ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix="hivelet-fetch-", dir=self.root.parent, ignore_cleanup_errors=True
+        ) as scratch:
             for batch in batches(files):
                 digests = list({part.digest for part in batch})
                 reply = await self._link.request(m.Download(lease=self._lease, digests=digests), m.Contents)
@@ -99,7 +127,13 @@ class Workspace:
 
     async def remove(self) -> None:
         if self._root:
-            await asyncio.to_thread(shutil.rmtree, self._root, ignore_errors=True)
+            await asyncio.to_thread(self._remove, self._root)
+
+    def _remove(self, root: Path) -> None:
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(self._handle), root.stat()):
+                _discard(root)
+        os.close(self._handle)
 
 
 def _read(path: Path, size: int, stored: File | None) -> Generator[bytes, None, File]:

@@ -16,12 +16,28 @@ _PASSING = ("NOREPLICAS", "MISCONF", "BUSY")
 
 @asynccontextmanager
 async def _in_time() -> AsyncIterator[None]:
-    """The library's own timeout uses `wait_for`, which on Python 3.11 can lose a cancellation."""
+    """Counts only the seconds in which this process ran: after a stall of its own, the reply may be there unread.
+
+    The library's own timeout uses `wait_for`, which on Python 3.11 can lose a cancellation.
+    """
+    loop = asyncio.get_running_loop()
+
+    timers: list[asyncio.TimerHandle] = []
+
+    def count_down(left: int) -> None:
+        if left:
+            timers[:] = [loop.call_later(1, count_down, left - 1)]
+        else:
+            timeout.reschedule(0)
+
+    count_down(_COMMAND_SECONDS)
     try:
-        async with asyncio.timeout(_COMMAND_SECONDS):
+        async with asyncio.timeout(None) as timeout:
             yield
     except TimeoutError:
         raise exceptions.TimeoutError(f"No reply in {_COMMAND_SECONDS} seconds.") from None
+    finally:
+        timers[0].cancel()
 
 
 def _named(refusal: exceptions.ResponseError) -> exceptions.RedisError:

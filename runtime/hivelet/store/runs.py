@@ -356,9 +356,3 @@ class RunStore:
 
     async def unfinished(self, tenant: str) -> list[str]:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
-
-    async def tick(self, tenant: str, outcomes: Mapping[str, Outcome]) -> tuple[bool, list[str]]:
-        """Fires what is due. Says whether there may be more, and which questions have expired."""
-        stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
-        more, expired = await self._database.run("tick", tenant, audit=None, **stored)
-        return bool(more), [id.decode() for id in expired]

@@ -1,6 +1,7 @@
 """Wake-up calls from the scripts. A signal carries no state: whoever wakes reads Redis again."""
 
 import asyncio
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -26,6 +27,8 @@ class Signals:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.own_channel = f"{database.prefix}:gateway:{uuid.uuid4().hex[:12]}"
+        """Nothing is sent on it. Its subscription shows that this process is there."""
         self._watches: dict[tuple[str, str], set[Watch]] = {}
 
     @contextmanager
@@ -48,6 +51,7 @@ class Signals:
             with suppress(*OUTAGES):
                 async with self._database.redis.pubsub() as subscription:
                     await subscription.psubscribe(self._database.key("*", "signals"))
+                    await subscription.subscribe(self.own_channel)
                     pinged = False
                     # A master that was cut off closes nothing, and only fails to answer the ping.
                     while (message := await subscription.get_message(timeout=_LOOK_AGAIN_SECONDS)) or not pinged:

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from hivelet import limits
 from hivelet.guardian.audit import AuditRecord
-from hivelet.link.messages import Assignment, Census, Effect, Follow, Observe, Print, Wait
+from hivelet.link.messages import Assignment, Census, Effect, Follow, Idle, Observe, Park, Print, Unfinished, Wait
 from hivelet.link.records import Brief, Earlier, Entry, File, Header, Job, Lease, Outcome, Route
 from hivelet.pacing import give_way
 from hivelet.resources.choice import Choice
@@ -21,6 +23,8 @@ from hivelet.store.runs import FILES, NewTask, State, Update
 from hivelet.store.turns import said
 from hivelet.store.unparsed import unparsed_journal
 
+_HEADERS = TypeAdapter(dict[str, Header])
+
 
 @dataclass(frozen=True)
 class Worker:
@@ -29,6 +33,10 @@ class Worker:
     seat: Seat
     instance: str
     pod: str | None = None
+    code: str | None = None
+    """The version of its agent's code."""
+    old: bool = False
+    """Whether it is there only for the tasks that need that version."""
 
     def __str__(self) -> str:
         return f"{self.seat}:{self.instance}"
@@ -90,8 +98,18 @@ def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
     return {key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
 
 
+def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> Unfinished:
+    stored = pairs(approvals)
+    keys = {field.partition(" ")[0] for field in stored} | {key.decode() for key in asking}
+    headers = {key: stored.get(f"{key} header") for key in keys - {""}}
+    return Unfinished(
+        entered=_HEADERS.validate_json(entered),
+        asked={key: header and Header.model_validate_json(header) for key, header in headers.items()},
+    )
+
+
 async def _assignment(seat: Seat, found: list[Any], unparsed: bool) -> Assignment:
-    task, run, stored, fence, brief, job, inputs, workspace, headers, answers, upgraded = found
+    task, run, stored, fence, brief, job, inputs, workspace, headers, answers, upgraded, unfinished = found
     asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
     if not (earlier and earlier.task == Earlier.identity(str(seat), asked)):
         earlier = Earlier(task="")
@@ -104,7 +122,8 @@ async def _assignment(seat: Seat, found: list[Any], unparsed: bool) -> Assignmen
         workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=await unparsed_journal(headers, answers) if unparsed else journal_of(headers, answers),
         earlier=earlier.journal,
-        upgraded=bool(upgraded),
+        upgraded=bool(upgraded or unfinished),
+        to_check=unfinished and _unfinished(*unfinished),
     )
 
 
@@ -123,23 +142,52 @@ class TaskStore:
         return await self._held(script, worker, effect.lease, key=effect.key, header=header, **arguments)
 
     async def claim(
-        self, worker: Worker, seconds: float, most: int = 1, version: str = "", *, unparsed: bool = False
+        self, worker: Worker, seconds: float, most: int = 1, build: str = "", *, unparsed: bool = False
     ) -> list[Assignment]:
         """With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.written` can send."""
         zombie = worker.instance if worker.seat.role is Role.ZOMBIE else None
-        who = {"zombie": zombie} if zombie else {"pod": worker.pod}
+        who = {"zombie": zombie} if zombie else {"pod": worker.pod, "code": worker.code, "old": worker.old}
         found = await self._run(
-            "claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, version=version, **who
+            "claim", worker, seat=str(worker.seat), lease_ms=seconds * 1000, most=most, build=build, **who
         )
         return [await _assignment(worker.seat, each, unparsed) for each in found]
 
     async def renew(
-        self, worker: Worker, leases: Sequence[Lease], seconds: float, *, shorten: bool = False
-    ) -> list[Lease]:
-        """Returns the leases that the worker has lost."""
+        self,
+        worker: Worker,
+        leases: Sequence[Lease],
+        seconds: float,
+        *,
+        closed: int | None = None,
+        only_ending: bool = False,
+    ) -> dict[Lease, bool]:
+        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has.
+
+        With `closed`, the number of a link that has closed, leases only get shorter.
+        """
         held = [(lease.task, lease.fence) for lease in leases]
-        lost = await self._run("renew", worker, leases=held, lease_ms=seconds * 1000, shorten=shorten)
-        return [leases[index] for index in lost]
+        revoked = await self._run(
+            "renew", worker, leases=held, lease_ms=seconds * 1000, closed=closed, only_ending=only_ending
+        )
+        return {leases[index]: bool(keeps) for index, keeps in revoked}
+
+    async def renew_all(self, worker: Worker, seconds: float, link: int | None) -> list[str]:
+        """For a worker that has a new link or, with none, a blocked event loop. Gives the tasks that may go on."""
+        return [task.decode() for task in await self._run("alive", worker, lease_ms=seconds * 1000, link=link)]
+
+    async def now_ms(self) -> int:
+        seconds, microseconds = await self._database.redis.time()
+        return int(seconds * 1000 + microseconds // 1000)
+
+    async def tick(
+        self, tenant: str, outcomes: Mapping[str, Outcome], lease_seconds: float, awake_ms: int | None
+    ) -> tuple[bool, list[str]]:
+        """Fires what is due. Says whether there may be more, and which questions have expired."""
+        stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
+        more, expired = await self._database.run(
+            "tick", tenant, audit=None, lease_ms=lease_seconds * 1000, awake=awake_ms, **stored
+        )
+        return bool(more), [id.decode() for id in expired]
 
     async def reprieve(self, tenant: str, seconds: float) -> None:
         await self._database.run("reprieve", tenant, lease_ms=seconds * 1000)
@@ -265,11 +313,19 @@ class TaskStore:
             "print", worker, request.lease, number=request.number, text=request.text, most=limits.OUTPUT_BYTES
         )
 
-    async def release(self, worker: Worker, lease: Lease) -> None:
-        await self._held("release", worker, lease)
+    async def migrate(self, worker: Worker, lease: Lease, build: str) -> None:
+        await self._held("migrate", worker, lease, code=worker.code, build=build)
 
-    async def park(self, worker: Worker, lease: Lease, waiting: Sequence[str]) -> bool:
-        return bool(await self._held("park", worker, lease, waiting=waiting) == b"ok")
+    async def release(self, worker: Worker, lease: Lease, entered: dict[str, Header] | None) -> None:
+        stored = None if entered is None else _HEADERS.dump_json(entered).decode()
+        await self._held("release", worker, lease, entered=stored)
+
+    async def park(self, worker: Worker, request: Park) -> bool:
+        entered = _HEADERS.dump_json(request.entered).decode()
+        return bool(await self._held("park", worker, request.lease, waiting=request.waiting, entered=entered) == b"ok")
+
+    async def idle(self, worker: Worker, request: Idle) -> bool:
+        return bool(await self._held("idle", worker, request.lease, waiting=request.waiting))
 
     async def finish(self, worker: Worker, lease: Lease, outcome: Outcome) -> None:
         state = State.FAILED if outcome.error else State.COMPLETED
@@ -283,8 +339,9 @@ class TaskStore:
         return found
 
     async def has_ended(self, tenant: str, task: str) -> bool:
-        state = await self._field(tenant, f"task:{task}", "state")
-        return state is None or State(state.decode()).ended
+        """Or is being canceled."""
+        state, ending = await self._database.redis.hmget(self._database.key(tenant, f"task:{task}"), "state", "ending")
+        return state is None or State(state.decode()).ended or ending is not None
 
     async def run_of(self, tenant: str, task: str) -> str:
         return text(await self._field(tenant, f"task:{task}", "run")) or ""

@@ -15,7 +15,7 @@ from hivelet.resources.seats import Role, Seat
 from hivelet.sdk import branches, printing, redaction, tool_loop
 from hivelet.sdk.connection import Link
 from hivelet.sdk.dispatch import register
-from hivelet.sdk.loading import load
+from hivelet.sdk.loading import load, loaded_digest
 from hivelet.sdk.rehearsal import rehearsing
 from hivelet.sdk.worker import Worker
 
@@ -25,7 +25,12 @@ log = logging.getLogger(__name__)
 class _Process:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
-        self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca)
+        code = {"code": settings.code_version, "old": settings.old_version}
+        wants_files = settings.old_version or settings.code_dir is None
+        self._link = Link(
+            settings.gateway_url, settings.token_file, settings.gateway_ca, **code, wants_files=wants_files
+        )
+        self._watching: asyncio.Task[None] | None = None
         self._worker: Worker | None = None
         self._loaded = False
 
@@ -37,7 +42,7 @@ class _Process:
         if role is Role.BUILDER:
             work = import_module("hivelet.swarm.builder").serve(self._link, self._settings)
         else:
-            if role is Role.AGENT and (welcome.inline is not None or welcome.module):
+            if has_code := role is Role.AGENT and bool(welcome.inline is not None or welcome.module):
                 # In a thread, because the code may run an event loop of its own while it is imported.
                 agent = await asyncio.to_thread(load, welcome, self._settings.code_dir)
                 handler = await register(agent, self._link, welcome)
@@ -46,7 +51,10 @@ class _Process:
                 handler = tool_loop.handle
             else:
                 handler = import_module(f"hivelet.swarm.{role}").handle
-            self._worker = Worker(self._link, handler)
+            self._worker = Worker(self._link, handler, self._settings.work_dir, loaded_digest(welcome))
+            if has_code:
+                watchdog = import_module("hivelet.sdk.watchdog").Watchdog(self._link, self._worker)
+                self._watching = asyncio.create_task(watchdog.serve())
             work = self._worker.serve_one() if role is Role.ZOMBIE else self._worker.serve()
         self._loaded = True
         log.info("Serving as %s", welcome.seat)

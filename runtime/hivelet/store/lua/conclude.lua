@@ -4,8 +4,8 @@
 --   detour     why it was not the first choice
 --   notes      what its prompt went without
 end_call(a.task, a.key)
-local state = get(a.task, 'state')
-if not state or ENDED[state] then return 'stale' end
+local state, ending = get(a.task, 'state', 'ending')
+if not state or ENDED[state] or ending then return 'stale' end
 local known = call('HGET', P .. 'answers:' .. a.task, a.key)
 if known then return {known} end
 if a.model then call('HSET', task(a.task), 'model', a.model) end

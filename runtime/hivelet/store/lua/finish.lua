@@ -1,5 +1,6 @@
 -- Ends a task for its worker.
 -- Arguments: task, fence, worker, state, outcome; and perhaps reply, its result as a message.
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-finish(a.task, a.state, a.outcome, a.reply)
+local has_lease, ending = leased(a.task, a.fence, a.worker)
+if not has_lease then return 'stale' end
+if ending then confirm_cancel(a.task) else finish(a.task, a.state, a.outcome, a.reply) end
 return 'ok'

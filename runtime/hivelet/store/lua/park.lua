@@ -1,12 +1,7 @@
 -- Takes a task off its worker, unless an answer that it waits for has arrived.
--- Arguments: task, fence, worker, waiting (journal keys).
+-- Arguments: task, fence, worker, waiting (journal keys), entered (the steps that it is inside of).
 if not holds(a.task, a.fence, a.worker) then return 'stale' end
-if #a.waiting == 0 then return 'answered' end
-for _, key in ipairs(a.waiting) do
-  local function has(part) return call('HEXISTS', P .. part .. a.task, key) == 1 end
-  local awaits_child = has('headers:') and not has('answers:') and not has('calls:')
-  if not (awaits_child or has('asking:') or has('waits:')) then return 'answered' end
-end
-call('HSET', task(a.task), 'deaths', 0)
+if not awaits(a.task, a.waiting) then return 'answered' end
+call('HSET', task(a.task), 'deaths', 0, 'entered', a.entered)
 move(a.task, 'parked')
 return 'ok'

@@ -1,6 +1,6 @@
 -- Adds to a task's output, and drops its oldest part once that is over the limit.
 -- Arguments: task, fence, worker, number (of this part, in this attempt), text, most (bytes).
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
+if not leased(a.task, a.fence, a.worker) then return 'stale' end
 local key, part = P .. 'output:' .. a.task, a.fence .. ' ' .. a.number
 if get(a.task, 'part') == part then return 'ok' end
 local entry = cjson.encode({digits(now_us), a.fence, a.text})

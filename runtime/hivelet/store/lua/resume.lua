@@ -7,7 +7,9 @@ local page = call('SSCAN', P .. 'runs', a.cursor, 'COUNT', 500)
 for _, run in ipairs(page[2]) do
   if call('HGET', P .. 'unowned', run) ~= since then
     call('HSET', P .. 'unowned', run, since)
-    if not get(run, 'stopped_at') then call('HINCRBY', task(run), 'stopped', math.max(now - since, 0)) end
+    local stopped_at, queued_at = get(run, 'stopped_at', 'queued_at')
+    if not stopped_at then call('HINCRBY', task(run), 'stopped', math.max(now - since, 0)) end
+    if queued_at then call('HINCRBY', task(run), 'queued_at', math.max(now - since, 0)) end
   end
 end
 if page[1] == '0' then call('DEL', P .. 'archived', P .. 'restoring') end

@@ -1,7 +1,9 @@
 -- Ends one task, or every unfinished task of a seat, from outside, with the handlers of the events from below it.
 -- Arguments: task or seat, state, outcome.
 local function stop(id)
-  if not ENDED[get(id, 'state')] then audit() end
+  local state, ending = get(id, 'state', 'ending')
+  if not (ENDED[state] or ending) then audit() end
+  if a.state == 'canceled' then return cancel(id, a.outcome) end
   revoke(id)
   finish(id, a.state, a.outcome)
 end

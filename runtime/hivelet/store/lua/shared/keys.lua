@@ -11,7 +11,8 @@
 --   plan:ID        hash    plan task id -> plan task
 --   taints:ID      set     ids of the plan's tasks that ended tainted
 --   asking:ID      hash    journal key -> its open question
---   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it
+--   approvals:ID   hash    journal key -> what a yes covers; "KEY by" -> who said it; "KEY fence" -> who used it;
+--                          "KEY header" -> what was asked there
 --   calls:ID       hash    journal key -> "once" or "again", while a gateway calls that tool
 --   replies:ID     hash    journal key -> the model that answered; "KEY DIMENSION" once its outcome has been counted
 --   decisions:ID   list    the ids in `audit` of the decisions about it
@@ -71,10 +72,20 @@
 --   rate           zset    the last minute's runs
 --   audit          stream  decisions, with the ids 0-1, 0-2 and so on
 --   seals          stream  signed hashes of them, each with its last record's id
---   queue:SEAT     zset    tasks that await a worker, by arrival
---   load           hash    "" -> all queued tasks; AGENT -> its queued and running ones
---   used           hash    agent -> when it was last wanted
---   blocked        hash    seat -> why it gets no worker, for some seconds
+--   unanswered:HASH  string  the run that a /v1 request started, while its client may send it again
+--   queue:QUEUE    zset    tasks that await a worker, by arrival. QUEUE is SEAT, or SEAT@CODE for those that need one
+--                          version of its code. The suspects of a worker's death come first, with a score below 0.
+--   load           hash    "" -> all queued tasks; an agent's QUEUE -> its queued and running ones
+--   used           hash    an agent's QUEUE -> when it was last wanted
+--   served         hash    QUEUE -> when a worker was last seen at one of its tasks
+--   blocked        hash    QUEUE -> why it gets no worker, for some seconds
+--   versions       hash    SEAT@CODE -> that version's code, image and variables; `versions:files` has its files
+--   versions:current  hash  agent -> CODE
+--   versions:tasks    hash  SEAT@CODE -> how many unfinished tasks it has begun
+--   versions:needed   zset  SEAT@CODE, by the last time that it was known to be needed
+--   trial:WORKER   string  the suspect that a worker runs, while it takes no other task
+--   link:WORKER    string  the number of a worker's newest link, if that is not its first
+--   stalled:WORKER string  a worker that is alive, and whose event loop is blocked
 --   retired:POD    string  a standing worker's pod that is about to go, and takes no task
 --   open:SEAT      set     unfinished tasks
 --   runs           set     unfinished runs
@@ -110,9 +121,16 @@ local function log(run, id, kind, text, tainted)
   signal('log:' .. run)
 end
 
+-- Whether a worker has a task's lease; then, if the task is being canceled, the outcome that it will have.
+local function leased(id, fence, worker)
+  local state, current, holder, ending = get(id, 'state', 'fence', 'worker', 'ending')
+  return state == 'running' and tonumber(current) == tonumber(fence) and holder == worker, ending
+end
+
+-- Whether a worker may still do something for a task.
 local function holds(id, fence, worker)
-  local state, current, holder = get(id, 'state', 'fence', 'worker')
-  return state == 'running' and tonumber(current) == tonumber(fence) and holder == worker
+  local has_lease, ending = leased(id, fence, worker)
+  return has_lease and not ending
 end
 
 -- Calls `visit` on a task and on each of its ancestors.

@@ -15,13 +15,15 @@ local function remember(id, key, header, outcome)
   if header then call('HSET', P .. 'headers:' .. id, key, header) end
   if outcome then call('HSET', P .. 'answers:' .. id, key, outcome) end
   -- Progress: the deaths before it were not this task's doing, or are past.
-  call('HSET', task(id), 'deaths', 0)
+  call('HSET', task(id), 'deaths', 0, 'since', now_us)
+  end_trial(id)
   return true
 end
 
 local function answer(id, key, outcome)
   end_wait(id, key)
-  if ENDED[get(id, 'state')] or not remember(id, key, nil, outcome) then return end
+  local state, ending = get(id, 'state', 'ending')
+  if ENDED[state] or ending or not remember(id, key, nil, outcome) then return end
   wake(id, key)
   rouse(id, key)
 end
@@ -66,6 +68,36 @@ local function is_reply(parent, key, state)
   return state == 'completed' or left == 0
 end
 
+-- Ends a task that is being canceled, once nothing is at work for it.
+local function finish_cancel(id)
+  local state, ending, run, open = get(id, 'state', 'ending', 'run', 'open')
+  if not ending or ENDED[state] or state == 'running' then return end
+  if call('EXISTS', P .. 'children:' .. id) == 0 and (id ~= run or open == '1') then finish(id, 'canceled', ending) end
+end
+
+-- From now on the task has no effect through the gateway. It ends once its code, and that of its children, has stopped.
+local function cancel(id, outcome)
+  local state, ending, run, deadline = get(id, 'state', 'ending', 'run', 'deadline')
+  if not state or ENDED[state] or ending then return end
+  call('HSET', task(id), 'ending', outcome)
+  call('ZADD', P .. 'deadlines', 'NX', now + deadline - clock(run), id)
+  set_idle(id, false)
+  revoke(id)
+  end_waits(id)
+  signal('halt:' .. id)
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    cancel(child, failure('Canceled', 'The task that started it has ended.'))
+  end
+  finish_cancel(id)
+  if get(id, 'state') == 'queued' then move(id, 'parked') end
+end
+
+-- The code of a running task that is being canceled has stopped.
+local function confirm_cancel(id)
+  move(id, 'parked')
+  finish_cancel(id)
+end
+
 -- Ends a task, cancels its children, and answers its parent. `reply` is as for `end_turns`.
 finish = function(id, state, outcome, reply)
   local old, seat, run, parent, key, handler = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler')
@@ -81,12 +113,10 @@ finish = function(id, state, outcome, reply)
   call('ZREM', P .. 'deadlines', id)
   call('SREM', P .. 'open:' .. seat, id)
   call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id, P .. 'replies:' .. id)
-  for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do withdraw(question) end
-  for _, at in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, at) end
-  for _, at in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, at) end
+  set_code(id)
+  end_waits(id)
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
-    revoke(child)
-    finish(child, 'canceled', failure('Canceled', 'The task that started it has ended.'))
+    cancel(child, failure('Canceled', 'The task that started it has ended.'))
   end
   end_turns(id, reply)
   signal('halt:' .. id)
@@ -101,19 +131,29 @@ finish = function(id, state, outcome, reply)
   elseif handler and not key and state ~= 'completed' then
     bury(id, outcome)
   end
-  if call('HINCRBY', task(run), 'open', -1) == 0 then expire_run(run) end
+  if call('HINCRBY', task(run), 'open', -1) == 0 then return expire_run(run) end
+  if parent then
+    finish_cancel(parent)
+    finish_cancel(run)
+  end
 end
 
--- A worker died with this task, or on its way to it. The task goes back, unless that is sure to happen
--- again, or keeps happening.
-local function lose(id, reason, message, final)
+-- A worker died with this task, or on its way to it. The task goes back, unless that is sure to happen again, or
+-- keeps happening. With `shared` the worker had other tasks too, and any of them may be the cause.
+-- After two deaths with no progress a task is a suspect: claim.lua runs it apart, and it fails only if it dies alone.
+local function lose(id, reason, message, final, shared)
   revoke(id)
-  if final then
-    finish(id, 'failed', failure(reason, message))
-  elseif call('HINCRBY', task(id), 'deaths', 1) >= ATTEMPTS then
-    finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', ATTEMPTS, message)))
+  if final then return finish(id, 'failed', failure(reason, message)) end
+  local deaths, since = call('HINCRBY', task(id), 'deaths', 1), tonumber(get(id, 'since') or now_us)
+  if deaths >= ATTEMPTS and not shared then
+    for _, other in ipairs(call('ZRANGE', P .. 'queue:' .. queue_of(id), '-inf', '(0', 'BYSCORE')) do
+      call('HSET', task(other), 'deaths', 0)
+    end
+    finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', deaths, message)))
   elseif get(id, 'state') == 'running' then
-    move(id, 'queued')
+    call('HSET', task(id), 'lasted', math.ceil((now_us - since) / 1000))
+    -- What began last is the likeliest cause. So it starts last again, and is the first suspect to be tried.
+    move(id, 'queued', digits(deaths >= ATTEMPTS - 1 and -since or since))
   end
 end
 
@@ -126,6 +166,7 @@ local function create(new, run, parent, key, state)
     if new[field] then call('HSET', task(id), field, new[field]) end
   end
   local inherited = math.huge
+  if parent and new.ms then call('HSET', task(id), 'ms', new.ms) end
   if key then call('HSET', task(id), 'key', key) end
   if parent then
     call('HSET', task(id), 'parent', parent)
@@ -154,8 +195,8 @@ end
 -- Why a task, or one below it, gets no worker: a reason and a message.
 local function holdup(id)
   if call('EXISTS', P .. 'blocked') == 0 then return nil end
-  local state, seat, name = get(id, 'state', 'seat', 'name')
-  local why = state == 'queued' and call('HGET', P .. 'blocked', seat)
+  local state, name = get(id, 'state', 'name')
+  local why = state == 'queued' and call('HGET', P .. 'blocked', queue_of(id))
   if why then
     why = cjson.decode(why)
     return {why.reason, string.format('Task `%s` gets no pod. %s', name, why.message)}

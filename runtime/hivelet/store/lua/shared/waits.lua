@@ -4,6 +4,7 @@ local function pose(id, key)
   call('HSET', P .. 'question:' .. question.id, 'task', id, 'key', key, 'header', a.header or '',
     'body', question.body, 'subject', question.subject, 'needs', question.needs)
   call('HSET', P .. 'asking:' .. id, key, question.id)
+  if a.header then call('HSET', P .. 'approvals:' .. id, key .. ' header', a.header) end
   call('ZADD', P .. 'questions:' .. run, now_us, question.id)
   call('ZADD', P .. 'questions', now + question.ms, question.id)
   if question.notify then call('ZADD', P .. 'notices', now, question.id) end
@@ -58,6 +59,22 @@ local function end_wait(id, key)
       call('HDEL', P .. 'patterns', topic)
     end
   end
+end
+
+-- Whether an answer is yet to come for each of these journal keys.
+local function awaits(id, keys)
+  for _, key in ipairs(keys) do
+    local function has(part) return call('HEXISTS', P .. part .. id, key) == 1 end
+    local awaits_child = has('headers:') and not has('answers:') and not has('calls:')
+    if not (awaits_child or has('asking:') or has('waits:')) then return false end
+  end
+  return #keys > 0
+end
+
+local function end_waits(id)
+  for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do withdraw(question) end
+  for _, key in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, key) end
+  for _, key in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, key) end
 end
 
 -- Wakes the branch, if any, that follows the child at a key.

@@ -1,0 +1,62 @@
+"""Tells the gateway which version of each agent's code `hivelet dev` runs, and learns which old ones are needed."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hivelet import limits
+from hivelet.engine import scaling, versions
+from hivelet.engine.core import Engine
+from hivelet.folders import walk
+from hivelet.link.versions import CodeVersion, OldVersion, Rollout
+from hivelet.local.project import Project
+from hivelet.resources.agent import Agent
+
+_SOURCE_BYTES = 32 * limits.MIB
+
+
+def _sources(folder: Path) -> dict[str, bytes] | None:
+    """None for a folder that is no project's, or that is being changed."""
+    found, size = {}, 0
+    with suppress(OSError):
+        for name, file in walk(folder, links=True):
+            if name.endswith(".py"):
+                found[name.partition("/")[2]] = content = file.read_bytes()
+                if (size := size + len(content)) > _SOURCE_BYTES:
+                    return None
+        return found
+    return None
+
+
+def _version(project: Project, agent: Agent) -> CodeVersion | None:
+    code = agent.spec.code
+    if code and code.config_map and (agent.namespace, code.config_map) in project.manifests.config_maps:
+        return CodeVersion.of(agent.spec, project.config_map(agent.namespace, code.config_map))
+    files = _sources(project.manifests.document(agent).file.resolve().parent) if code and code.module else {}
+    return CodeVersion.of(agent.spec, files) if code and files is not None else None
+
+
+@dataclass
+class Versions:
+    engine: Engine
+    current: dict[str, dict[str, CodeVersion]] = field(default_factory=dict)
+    """By namespace and Agent."""
+
+    async def read(self, project: Project) -> None:
+        current: dict[str, dict[str, CodeVersion]] = {}
+        for agent in project.agents():
+            if version := await asyncio.to_thread(_version, project, agent):
+                current.setdefault(agent.namespace, {})[agent.name] = version
+        self.current = current
+
+    async def roll_out(self, namespace: str) -> list[OldVersion]:
+        current, tenant = self.current.get(namespace, {}), (await self.engine.catalog(namespace)).tenant
+        rollout = Rollout(current={name: each.id for name, each in current.items()})
+        if (stored := await versions.roll_out(self.engine, tenant, rollout)).missing:
+            new = {name: current[name] for name in stored.missing}
+            stored = await versions.roll_out(self.engine, tenant, rollout.model_copy(update={"new": new}))
+        return stored.old
+
+    async def needed(self, namespace: str, known: dict[str, int]) -> dict[str, int]:
+        return await scaling.needed(self.engine, await self.engine.catalog(namespace), known)

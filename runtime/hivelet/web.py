@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from hivelet import limits
+from hivelet.http_heads import BoundedHeads
 
 log = logging.getLogger(__name__)
 _RENEW_SECONDS = 1
@@ -52,6 +53,7 @@ async def serving(
     """`certificate` is a folder with `tls.crt` and `tls.key`."""
     config = uvicorn.Config(
         app,
+        http=BoundedHeads,
         log_config=None,
         access_log=False,
         lifespan="off",

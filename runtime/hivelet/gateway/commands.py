@@ -52,8 +52,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
             for id in await runs.unfinished():
                 with suppress(HiveletError):
                     views += [view] if (view := await runs.view(id)).target == asked.to else []
-        for view in views:
-            await runs.cancel(view.id, visitor.caller.origin.name)
+        await runs.cancel_all([view.id for view in views], visitor.caller.origin.name)
         return {view.id: (await runs.view(view.id)).state for view in views}
 
     async def audit(request: Request, visitor: Visitor) -> c.AuditPage:

@@ -101,7 +101,8 @@ async def test_a_server_without_vector_sets_is_refused_and_would_lose_no_memory(
 
         def shelve(chunk):
             held = {"task": "1", "fence": 1, "worker": "w", "shelf": "s", "user": "", "about": "", "embedder": "e"}
-            return database.run("shelve", "t", **held, memory="m", most=9, claim_ms=1, chunks=[(chunk, "{}", "word")])
+            bounds = {"most": 9, "claim_ms": 1, "with_terms": 1}
+            return database.run("shelve", "t", **held, **bounds, memory="m", chunks=[(chunk, "{}", "word")])
 
         await shelve("first")
         before = await contents(engine, "t")

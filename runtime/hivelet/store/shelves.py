@@ -14,12 +14,14 @@ from hivelet.guardian.grants import Origin
 from hivelet.link.findings import Kind, Remembered
 from hivelet.link.messages import Effect
 from hivelet.link.records import Outcome
+from hivelet.pacing import give_way
 from hivelet.store.connection import Database
 from hivelet.store.tasks import Worker, holder_of
 from hivelet.values import Json, digest
 
 RARE = 50
 """A term that more chunks than this have finds none by itself."""
+_TERMS_AT_ONCE = 64
 _CLAIM_MS = 30_000
 _EFFORT = 250
 _PAGE = 100
@@ -79,7 +81,11 @@ class ShelfStore:
         audit: AuditRecord,
     ) -> list[str]:
         """Takes one memory's chunks with their terms, and gives the ids of those that need a vector."""
-        first = chunks[0][0]
+        first, stored = chunks[0][0], []
+        for index, (each, terms) in enumerate(chunks):
+            id = digest(each.id, index, each.text, each.metadata)[:16]
+            stored.append((id, each.model_dump_json(exclude_defaults=True), " ".join(terms)))
+            await give_way()
         new = await self._database.run(
             "shelve",
             worker.tenant,
@@ -93,18 +99,16 @@ class ShelfStore:
             most=limits.MEMORY_CHUNKS,
             claim_ms=_CLAIM_MS,
             ms=first.expires and math.ceil((first.expires - first.time).total_seconds() * 1000),
-            chunks=[
-                (
-                    digest(each.id, index, each.text, each.metadata)[:16],
-                    each.model_dump_json(exclude_defaults=True),
-                    " ".join(terms),
-                )
-                for index, (each, terms) in enumerate(chunks)
-            ],
+            chunks=stored,
+            with_terms=_TERMS_AT_ONCE,
         )
         if new == b"full":
             message = f"One scope may have {limits.MEMORY_CHUNKS} chunks. Forget some, or let them expire."
             raise HiveletError(Reason.TOO_LARGE, message)
+        # For all chunks, new or not: a gateway may have died here, and the effect is then done again.
+        for start in range(_TERMS_AT_ONCE, len(stored), _TERMS_AT_ONCE):
+            ids = [each[0] for each in stored[start : start + _TERMS_AT_ONCE]]
+            await self._database.run("terms", worker.tenant, shelf=shelf.id, chunks=ids)
         return [id.decode() for id in new]
 
     async def remove(

@@ -31,3 +31,9 @@ local function unshelve(shelf, memory, kept)
   if not kept and call('EXISTS', P .. 'parts:' .. shelf) == 0 then drop_shelf(shelf) end
   return true
 end
+
+local function add_terms(shelf, chunk)
+  for term in (call('HGET', P .. 'words:' .. shelf, chunk) or ''):gmatch('[^ ]+') do
+    call('ZADD', P .. 'terms:' .. shelf, 0, term .. ' ' .. chunk)
+  end
+end

@@ -22,8 +22,16 @@ GOOD = [("first", "a"), ("first", "b"), ("charge", "b"), ("second", "b"), ("seco
         ({}, GOOD[:2], [], ["wrong result"]),
         ({"kind": "spender"}, [("tokens", 2_001), ("tokens", 2_000)], [], ["budget passed"]),
         ({}, GOOD, ["zombie"], ["pod left"]),
+        ({}, [("start", ("first", "killed")), ("start", ("first", "alive")), *GOOD], [], []),
+        ({}, [("start", ("first", "alive")), ("start", ("second", "alive")), *GOOD], [], []),
+        (
+            {},
+            [("start", ("first", "alive")), ("start", ("first", "killed")), *GOOD],
+            [],
+            ["step repeated with no kill"],
+        ),
     ],
 )
 def test_the_checker(run, effects, pods, found):
     ledger = {"runs": {"r": DONE | run}, "effects": [("r", *each) for each in effects]}
-    assert [each[0] for each in violations(ledger, pods)] == found
+    assert [each[0] for each in violations(ledger, pods, {"killed"})] == found

@@ -19,6 +19,15 @@ from hivelet.testing.model import Said, whole
 
 NAMESPACE, (RUNS, ZOMBIE_RUNS, SECONDS) = sys.argv[1], map(int, sys.argv[2:])
 PATIENCE_SECONDS = 240
+BLOCK = Path("/tmp/block")
+"""With this file, the next `second` step is told to block its worker's event loop."""
+ZOMBIE = """
+import json, socket, sys, time, urllib.request, uuid
+note = [json.load(sys.stdin), "first", socket.gethostname(), ""]
+urllib.request.urlopen("http://world:8001/note", json.dumps(note).encode())
+time.sleep(1)
+print(uuid.uuid4())
+"""
 ENDED = ("completed", "failed", "rejected", "canceled")
 runs, effects, tools = {}, [], MCPServer("world", log_level="CRITICAL")
 
@@ -33,8 +42,12 @@ async def charge(run: str, value: str) -> str:
 async def handle(request):
     body = await request.json()
     if request.path == "/note":
-        effects.append(body)
-        return web.Response()
+        run, step, pod, value = body
+        effects.extend([(run, "start", (step, pod)), (run, step, value)])
+        if blocks := step == "second" and BLOCK.exists():
+            BLOCK.unlink()
+            effects.append((run, "blocked", pod))
+        return web.json_response(20 if blocks else 0)
     usage = {"prompt_tokens": 10, "completion_tokens": 1000, "total_tokens": 1010}
     effects.append((body["messages"][-1]["content"], "tokens", usage["total_tokens"]))
     await asyncio.sleep(0.3)
@@ -68,11 +81,7 @@ async def over_a2a(session, id, agent):
 
 
 async def as_resource(kube, id):
-    first = {
-        "id": "first",
-        "tool": "run_python",
-        "arguments": {"code": "import time, uuid; time.sleep(1); print(uuid.uuid4())"},
-    }
+    first = {"id": "first", "tool": "run_python", "arguments": {"code": ZOMBIE, "input": id}}
     second = {"id": "charge", "tool": "world/charge", "arguments": {"run": id, "value": "$first.result.stdout"}}
     new = manifest("Run", {"name": id, "namespace": NAMESPACE}, spec={"swarm": "team", "plan": [first, second]})
     while True:

@@ -1,6 +1,7 @@
-"""Kills a pod's process with SIGKILL. Deleting the pod, even by force, would let it say goodbye."""
+"""Signals a pod's processes. Deleting the pod, even by force, would let them say goodbye."""
 
 from contextlib import asynccontextmanager
+from signal import SIGKILL
 
 from tests.e2e.cluster import Namespace, pod
 
@@ -11,7 +12,7 @@ for folder in glob.glob("/proc/[0-9]*"):
     try:
         name, group = (open(f"{folder}/{file}").read().strip().replace("_", "-") for file in ("comm", "cgroup"))
         if name == sys.argv[1] or (f"pod{sys.argv[1]}" in group and name != "pause"):
-            os.kill(int(folder[6:]), 9)
+            os.kill(int(folder[6:]), int(sys.argv[2]))
             print(name)
     except OSError:
         pass
@@ -20,7 +21,7 @@ for folder in glob.glob("/proc/[0-9]*"):
 
 @asynccontextmanager
 async def reaper():
-    """Yields a function that takes a pod's UID or `kube-apiserver`, and gives how it went."""
+    """Yields a function that takes a pod's UID or `kube-apiserver`, and perhaps a signal, and gives how it went."""
     space, own = Namespace("hivelet-reaper"), pod("reaper", ["sleep", "86400"], hostPID=True)
     own["spec"]["securityContext"] = {"runAsUser": 0}
     del own["spec"]["containers"][0]["securityContext"]
@@ -28,6 +29,8 @@ async def reaper():
     await space.apply(own)
     await space.ready("app=reaper", 1)
     try:
-        yield lambda victim: space.kubectl("exec", "reaper", "--", "python", "-Sc", KILL, victim, check=False)
+        yield lambda victim, number=SIGKILL: space.kubectl(
+            "exec", "reaper", "--", "python", "-Sc", KILL, victim, str(int(number)), check=False
+        )
     finally:
         await space.kubectl("delete", "pod/reaper", check=False)

@@ -23,6 +23,8 @@ class Presence:
         self._links: dict[str, Counter[str]] = {}
         self._changed = asyncio.Event()
         self._begun = time.monotonic()
+        self.turned_away = False
+        """Set when a worker could not link, because nobody could check its token."""
 
     @property
     def patience(self) -> float:

@@ -45,5 +45,7 @@ class Stalls:
                 self._others = {name: self._others.get(name, now) for name in stalled}
                 if any(now - since < _LONGEST_STALL_SECONDS for since in self._others.values()):
                     self._owed = engine.config.lease_seconds
+            if engine.presence.turned_away:
+                engine.presence.turned_away, self._owed = False, engine.config.lease_seconds
             await asyncio.sleep(_LOOK_SECONDS)
             self._note_own()

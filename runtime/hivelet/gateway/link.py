@@ -45,7 +45,8 @@ class LinkEndpoint:
     async def serve(self, socket: WebSocket) -> None:
         try:
             identity = await identify(socket, self._access)
-        except HTTPException:
+        except HTTPException as error:
+            self._engine.presence.turned_away |= error.status_code == HTTPStatus.SERVICE_UNAVAILABLE
             identity = None
         if not isinstance(identity, WorkerIdentity):
             await socket.close()

@@ -32,7 +32,7 @@ class Budget(Model):
         None,
         ge=1,
         le=30 * 86_400,
-        description="The time to finish in, less what the run spends waiting for a person. A run gets 900.",
+        description="The time to finish in, less the wait for a person or behind busy workers. A run gets 900.",
     )
 
 

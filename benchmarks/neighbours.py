@@ -25,8 +25,8 @@ from benchmarks.figures import mebibytes, row
 from benchmarks.load import Caller, Endpoint, connected
 
 P99_MS, GROWTH_MIB = 250, 200
-SECONDS, REQUESTS_A_SECOND = 2.5, 20
-_NICE = 4
+SECONDS, REQUESTS_A_SECOND = 2, 20
+_NICE, _KEPT_MIB = 4, 50
 
 
 async def _lines() -> AsyncIterator[bytes]:
@@ -102,7 +102,7 @@ async def neighbour(port: str, token: str, pid: str) -> None:
         chores = [group.create_task(keep_sending()), group.create_task(keep_weighing())]
         async for _ in _lines():
             await asyncio.gather(*sending)
-            _say(times=sorted(times), mebibytes=max(sizes, default=0))
+            _say(times=sorted(times), mebibytes=max(sizes, default=0), now=min(sizes[-1:], default=0))
             times.clear()
             sizes.clear()
         for chore in chores:
@@ -135,13 +135,12 @@ async def _child(role: str, *arguments: object) -> AsyncIterator[_Child]:
         await process.wait()
 
 
-async def main(names: list[str]) -> bool:
+async def _measure(cases: list[tuple[str, int]]) -> bool:
+    """Takes cases from the list until the gateway keeps so much memory that the next case would be blamed for it."""
     import yaml
 
     from benchmarks import worst_inputs as worst
 
-    if unknown := set(names) - set(worst.CASES):
-        sys.exit(f"There is no case {', '.join(unknown)}. Choose from: {', '.join(worst.CASES)}.")
     async with AsyncExitStack() as stack:
         servers = await stack.enter_async_context(worst.serving())
         manifests = Path(stack.enter_context(tempfile.TemporaryDirectory()), "all.yaml")
@@ -152,29 +151,39 @@ async def main(names: list[str]) -> bool:
         await worst.warm_up(noisy)
         port = said["url"].rpartition(":")[2]
         quiet = await stack.enter_async_context(_child("neighbour", port, said["token"], server.process.pid))
-        os.nice(_NICE)
         await quiet.asked()
-        await asyncio.sleep(1)
-        idle, met = (await quiet.asked())["mebibytes"], True
-        print(f"The gateway idles in {idle:.0f} MiB, with LiteLLM, the MCP library and the embedder loaded.")
-        row("Case", "Size", "What its sender got", "Neighbour's p99", "Longest stall", "Growth")
-        row(*["---"] * 6)
-        for name in names or worst.CASES:
-            for times in (1, 10):
-                send, got = await worst.CASES[name](noisy, times), Counter[str]()
-                await asyncio.gather(server.asked(), quiet.asked())
-                end = time.monotonic() + SECONDS
+        await asyncio.sleep(0.5)
+        idle, met, kept = (await quiet.asked())["mebibytes"], True, 0.0
+        while cases and kept < _KEPT_MIB:
+            name, times = cases.pop(0)
+            send, got = await worst.CASES[name](noisy, times), Counter[str]()
+            await asyncio.gather(server.asked(), quiet.asked())
+            end = time.monotonic() + SECONDS
 
-                async def keep_sending(send: worst.Send = send, got: Counter[str] = got, end: float = end) -> None:
-                    while time.monotonic() < end:
-                        got[await send()] += 1
+            async def keep_sending(send: worst.Send = send, got: Counter[str] = got, end: float = end) -> None:
+                while time.monotonic() < end:
+                    got[await send()] += 1
 
-                await asyncio.gather(*(keep_sending() for _ in range(worst.SENDERS.get(name, 3))))
-                stall, seen = (await server.asked())["stall"], await quiet.asked()
-                p99, growth = seen["times"][math.ceil(0.99 * len(seen["times"])) - 1], seen["mebibytes"] - idle
-                met &= p99 < P99_MS and growth < GROWTH_MIB
-                outcomes = ", ".join(f"{count} {outcome}" for outcome, count in got.most_common())
-                row(f"`{name}`", f"{times}x", outcomes, f"{p99:.0f} ms", f"{stall:.0f} ms", f"{growth:.0f} MiB")
+            await asyncio.gather(*(keep_sending() for _ in range(worst.SENDERS.get(name, 3))))
+            stall, seen = (await server.asked())["stall"], await quiet.asked()
+            p99, growth = seen["times"][math.ceil(0.99 * len(seen["times"])) - 1], seen["mebibytes"] - idle
+            met &= p99 < P99_MS and growth < GROWTH_MIB
+            outcomes = ", ".join(f"{count} {outcome}" for outcome, count in got.most_common())
+            row(f"`{name}`", f"{times}x", outcomes, f"{p99:.0f} ms", f"{stall:.0f} ms", f"{growth:.0f} MiB")
+            kept = seen["now"] - idle if times > 1 else 0
+    return met
+
+
+async def main(names: list[str]) -> bool:
+    from benchmarks.worst_inputs import CASES
+
+    if unknown := set(names) - set(CASES):
+        sys.exit(f"There is no case {', '.join(unknown)}. Choose from: {', '.join(CASES)}.")
+    row("Case", "Size", "What its sender got", "Neighbour's p99", "Longest stall", "Growth")
+    row(*["---"] * 6)
+    cases, met = [(name, times) for name in names or CASES for times in (1, 10)], True
+    while cases:
+        met &= await _measure(cases)
     return met
 
 

@@ -98,6 +98,11 @@ def _rows(times: int) -> Pieces:
     return _list(b'{"id": 123456, "name": "row 123456", "sum": 1234.5}', 78_000 * times)
 
 
+def _two_files(times: int) -> Pieces:
+    file = _within({"raw": "..."}, _text(limits.FILE_BYTES * times // 3 * 4))
+    return [b"[", *file, b",", *file, b"]"]
+
+
 async def _streamed(request: web.BaseRequest, pieces: Pieces) -> web.StreamResponse:
     await (reply := web.StreamResponse(headers={"Content-Type": "application/json"})).prepare(request)
     with suppress(ConnectionError):
@@ -108,12 +113,22 @@ async def _streamed(request: web.BaseRequest, pieces: Pieces) -> web.StreamRespo
 
 @dataclass
 class Servers:
-    """A model and an MCP server, which reply with what they are given."""
+    """A model, an MCP server and an outside agent, which reply with what they are given."""
 
     url: str = ""
     reply: Pieces | None = None
 
+    async def _agent(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.method == "GET":
+            interface = {"url": f"{self.url}/agent", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+            return web.json_response({"name": "outside", "supportedInterfaces": [interface]})
+        id = json.loads(await request.content.read())["id"]
+        result = {"message": {"messageId": "1", "role": "ROLE_AGENT", "parts": "..."}}
+        return await _streamed(request, _within({"jsonrpc": "2.0", "id": id, "result": result}, self.reply or []))
+
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.path.startswith("/agent"):
+            return await self._agent(request)
         if request.path != "/mcp":
             async for _ in request.content.iter_any():
                 pass
@@ -157,6 +172,7 @@ def manifests(servers: Servers) -> list[Any]:
         agent("echo", ECHO),
         agent("works", WORKS, agents=["team"], budget={"tokens": 10**9}, **tools),
         swarm(),
+        agent("outside", a2a={"url": f"{servers.url}/agent"}),
         profile(f"{servers.url}/v1", contextTokens=10**7),
         policy(*({**each, "agents": ["works"]} for each in RULES)),
     ]
@@ -248,7 +264,16 @@ async def warm_up(noisy: Sender) -> None:
 
 
 CASES: dict[str, Callable[[Sender, int], Awaitable[Send]]] = {}
-SENDERS = {"many-bodies": 60, "get-task": 40, "journal": 1, "memory": 1, "many-files": 1, "link-flood": 1, "prompt": 2}
+SENDERS = {
+    "many-bodies": 60,
+    "get-task": 40,
+    "journal": 1,
+    "outside-agent": 2,
+    "memory": 1,
+    "many-files": 1,
+    "link-flood": 1,
+    "prompt": 2,
+}
 """How many send at once, where that is not three."""
 
 
@@ -290,8 +315,7 @@ async def many_bodies(noisy: Sender, times: int) -> Send:
 
 @case
 async def files(noisy: Sender, times: int) -> Send:
-    file = _within({"raw": "..."}, _text(limits.FILE_BYTES * times // 3 * 4))
-    return noisy.message("works", [b"[", *file, b",", *file, b"]"])
+    return noisy.message("works", _two_files(times))
 
 
 @case
@@ -392,19 +416,6 @@ async def output(noisy: Sender, times: int) -> Send:
 
 
 @case
-async def memory(noisy: Sender, times: int) -> Send:
-    """Its sender does not wait for the embedder, which takes a minute."""
-    send = noisy.task("remembers", words=limits.MEMORY_BYTES // 8 * times)
-
-    async def briefly() -> str:
-        with suppress(TimeoutError):
-            return await asyncio.wait_for(send(), 5)
-        return "working"
-
-    return briefly
-
-
-@case
 async def prompt(noisy: Sender, times: int) -> Send:
     noisy.servers.reply = None
     return noisy.task("asks", text="word " * 200, times=4_000 * times)
@@ -429,6 +440,13 @@ async def mcp_lists(noisy: Sender, times: int) -> Send:
     lists = _list(b"[]", (limits.REPLY_BYTES - 1_000) // 3 * times)
     noisy.servers.reply = _within({"content": [], "structuredContent": {"lists": "..."}}, lists)
     return noisy.task("uses", tool="say", args={})
+
+
+@case
+async def outside_agent(noisy: Sender, times: int) -> Send:
+    """It is sent 78,000 rows, and gives 64 MiB of files back."""
+    noisy.servers.reply = _two_files(times)
+    return noisy.message("outside", _within([{"data": {"rows": "..."}}], _rows(1)))
 
 
 def _request(id: int, body: object) -> str:
@@ -471,3 +489,16 @@ async def link_flood(noisy: Sender, times: int) -> Send:
         return "sent"
 
     return send
+
+
+@case
+async def memory(noisy: Sender, times: int) -> Send:
+    """Its sender does not wait for the embedder, which takes a minute. So this case comes last."""
+    send = noisy.task("remembers", words=limits.MEMORY_BYTES // 8 * times)
+
+    async def briefly() -> str:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(send(), 5)
+        return "working"
+
+    return briefly

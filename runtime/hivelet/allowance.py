@@ -10,7 +10,7 @@ from hivelet import heap, limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.pacing import present_share
 
-Use = Literal["bodies", "replies", "frames", "waits", "outside"]
+Use = Literal["bodies", "replies", "frames", "waits", "outside", "files"]
 """Each has its own allowance, since a request that holds one may wait for a request that needs another."""
 _SMALL_REPLY_BYTES, _COPIES = 256 * 1024, 8
 _WAIT_SECONDS = 30

@@ -22,6 +22,7 @@ _SLICE_SECONDS = 0.02
 """How long a share may have the loop before it pauses."""
 _STEP_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.5
+_NEIGHBOUR_SECONDS = 1
 _ORDER = itertools.count()
 
 
@@ -29,6 +30,9 @@ class _Share:
     known: ClassVar[WeakValueDictionary[tuple[int, str], "_Share"]] = WeakValueDictionary()
     last_step: ClassVar[float] = 0
     """When any share's latest step ended."""
+    last_name: ClassVar[str] = ""
+    last_change: ClassVar[float] = 0
+    """When the latest step ended whose share was not that of `last_step`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -48,15 +52,19 @@ class _Share:
     def charge(self, began: float) -> None:
         now = perf_counter()
         self._used = max(self._used - max(began - self._ended, 0), 0) + now - began
+        if _Share.last_name != self.name:
+            _Share.last_name, _Share.last_change = self.name, _Share.last_step
         self._ended = _Share.last_step = now
         if self._used > _SLICE_SECONDS and not self._paused:
             self._paused, owed = True, min(self._used, _LONGEST_PAUSE_SECONDS)
-            asyncio.get_running_loop().call_later(owed / 10, self._resume, now, owed)
+            # A neighbour's request should meet one long step at most, even if it waits for Redis just now.
+            crowded = now - began > _SLICE_SECONDS and now - _Share.last_change < _NEIGHBOUR_SECONDS
+            asyncio.get_running_loop().call_later(owed if crowded else owed / 10, self._resume, now, owed)
 
     def _resume(self, since: float, owed: float) -> None:
-        """The pause is a tenth of the time used. While other shares have work, it grows to all of that time."""
+        """The pause is at least a tenth of the time used. While other shares have work, it grows to twice that time."""
         now = perf_counter()
-        if _Share.last_step > max(since, now - owed / 3) and now < since + owed:
+        if _Share.last_step > max(since, now - owed / 3) and now < since + 2 * owed:
             asyncio.get_running_loop().call_later(owed / 10, self._resume, since, owed)
             return
         self._paused, self._used = False, 0

@@ -12,9 +12,11 @@ from google.protobuf.json_format import ParseDict
 from pydantic_core import to_json
 
 from hivelet import a2a_parts as parts
+from hivelet import limits
 from hivelet.a2a_numbers import from_wire, unless_long, with_all_digits
+from hivelet.allowance import Claim
 from hivelet.errors import HiveletError, Reason
-from hivelet.pacing import give_way
+from hivelet.pacing import give_way, present_share
 from hivelet.split_json import SplitJson, change_values
 from hivelet.values import Json
 from hivelet.verbatim import Verbatim, joined
@@ -31,6 +33,13 @@ class OutsideClient(httpx2.AsyncClient):
         self._outgoing: list[Verbatim] = []
         self._contents: dict[bytes, tuple[Verbatim, bytes]] = {}
         self._received: dict[bytes, bytes] = {}
+        self._claim = Claim(present_share(), "files")
+        """Large files are held from when they arrive until they are stored, which ends this client."""
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._received = {}
+        self._claim.resize(0)
+        await super().__aexit__(*error)
 
     async def parts_of(self, input: dict[str, Json], files: dict[str, bytes], reader: str) -> list[a2a.Part]:
         """For the next message. It empties `files`, so that no content is held twice."""
@@ -89,10 +98,13 @@ class OutsideClient(httpx2.AsyncClient):
             del content
         options["stream"] = True
         reply = await super().send(sent, **options)
-        start = b""
+        start, size = b"", 0
+        self._claim.resize(0)
         try:
             async for chunk in reply.aiter_bytes():
                 start = start or chunk
+                if (size := size + len(chunk)) > limits.VALUE_BYTES and not self._claim.size:
+                    await self._claim.take(limits.HELD_BYTES)
                 body.add(chunk)
         finally:
             await reply.aclose()

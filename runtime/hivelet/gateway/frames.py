@@ -25,7 +25,6 @@ from hivelet.resources.seats import Role
 from hivelet.values import Json, check_json, has_more_values
 from hivelet.verbatim import joined
 
-BUSY = "Busy"
 _REQUEST = re.compile(r'\{"op":\s?"request",\s?"id":\s?(-?[0-9]{1,18}),')
 _VALUES = (("outcome", "value"), ("job", "input"), ("args",), ("value",), ("data",))
 """Where a request has a user's value, which is checked as a whole and not field by field."""
@@ -63,7 +62,7 @@ def _refusal(id: int, reason: str, message: str) -> m.Reply:
 
 
 def busy(id: int) -> m.Reply:
-    return _refusal(id, BUSY, "The namespace's workers have too much open at this gateway. Send the request again.")
+    return _refusal(id, m.BUSY, "The namespace's workers have too much open at this gateway. Send the request again.")
 
 
 async def _measured(frame: str) -> JsonSize:
@@ -158,7 +157,7 @@ class Frames:
         if id in self._open and id not in self._waiting:
             held, claim = self._open[id], Claim(self._namespace, "waits")
             if not claim.take_now(held.size or _REQUEST_BYTES + _SMALL_BYTES):
-                raise HiveletError(BUSY, "The namespace's workers wait for too much at this gateway. Ask again.")
+                raise HiveletError(m.BUSY, "The namespace's workers wait for too much at this gateway. Ask again.")
             held.resize(0)
             self._open[id] = claim
             self._waiting.add(id)

@@ -92,6 +92,13 @@ async def test_the_check_enters_only_the_step_that_the_task_waits_in(start, name
         assert "charge" not in hive.notes()
 
 
+async def test_a_task_outlasts_the_removal_of_its_agents_code(start, model):
+    async with start(task("v1"), profile(model.url), dev=True) as hive:
+        id = await waiting(hive)
+        await hive.deploy(agent("a", instructions="Help."), profile(model.url))
+        assert ((await go_on(hive, id)).result, model.requests) == (["v1", "This."], [])
+
+
 async def test_going_back_is_just_another_deploy(start):
     async with start(task("v1"), dev=True) as hive:
         first = await waiting(hive)

@@ -49,12 +49,11 @@ class References:
             await self._secret(ref)
 
     async def version_of(self, agent: Agent) -> CodeVersion | None:
+        """An agent on another framework keeps no journal of its own, and so has none."""
+        if agent.spec.a2a:
+            return None
         code = agent.spec.code
-        return (
-            CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code.config_map else {})
-            if code
-            else None
-        )
+        return CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code and code.config_map else {})
 
     async def loaded_by(self, agent: Agent) -> str:
         """The digest of the variables that its pod reads at its start. Raises if the pod would lack anything."""

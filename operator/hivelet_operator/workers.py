@@ -84,7 +84,7 @@ class Workers:
         own = render.agent_children(
             resource, self.platform, loaded, replicas(resource.name), version.id if version else None
         )
-        old = self._old_versions_of(resource) if own else []
+        old = self._old_versions_of(resource) if version else []
         return own + [render.old_deployment(resource, each, self.platform, replicas(each.queue)) for each in old]
 
     def _old_versions_of(self, agent: Agent) -> list[OldVersion]:

@@ -203,7 +203,8 @@ async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
     print(*found[:20], sep="\n")
     await settled()
     assert len(ledger["runs"]) == runs
-    assert any(what == "tokens" for _, what, _ in ledger["effects"])
+    seen = {what for _, what, _ in ledger["effects"]}
+    assert seen >= ({"tokens", "blocked"} if FAULTS in victims else {"tokens"})
     return found
 
 

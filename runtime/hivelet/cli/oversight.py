@@ -9,6 +9,7 @@ from hivelet.cli.remote import Remote
 from hivelet.cli.text import printable, tell
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.commands import Answer, Cancel, OpenQuestion, Words
+from hivelet.link.stories import ENDS
 
 
 def list_questions(remote: Remote, as_json: bool) -> None:
@@ -43,6 +44,7 @@ def answer(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
 def cancel(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
     states = remote.request("POST", "/cancel", Cancel(runs=[resolve(remote, run) for run in runs], to=to).model_dump())
     for id, state in states.items():
-        tell(as_json, {"id": id, "state": state}, f"{id}: {state}")
+        said = state if state in ENDS else "still stopping. It is canceled once its code has stopped."
+        tell(as_json, {"id": id, "state": state}, f"{id}: {said}")
     if not states:
         typer.echo(f"No unfinished run was sent to `{to}`. `spec.suspend` also stops its work for others.", err=True)

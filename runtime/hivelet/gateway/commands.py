@@ -53,7 +53,7 @@ def routes(platform: Platform, sealer: Sealer) -> list[Route]:
                 with suppress(HiveletError):
                     views += [view] if (view := await runs.view(id)).target == asked.to else []
         await runs.cancel_all([view.id for view in views], visitor.caller.origin.name)
-        return {view.id: (await runs.view(view.id)).state for view in views}
+        return {view.id: (await runs.view(view.id)).state.shown for view in views}
 
     async def audit(request: Request, visitor: Visitor) -> c.AuditPage:
         await visitor.must_for_all("read")

@@ -28,6 +28,7 @@ from hivelet.resources.seats import Role
 log = logging.getLogger(__name__)
 _NORMAL, _POLICY, _RESTARTING, _TRY_LATER = 1000, 1008, 1012, 1013
 _RECHECK_SECONDS = 15
+_HELLO_CHARACTERS = 16_384
 _OUTDATED = "This worker's Hivelet is older than the gateway's: rebuild this image with the gateway's version."
 
 
@@ -70,7 +71,7 @@ class LinkEndpoint:
 
     async def _converse(self, socket: WebSocket, identity: WorkerIdentity) -> None:
         async with asyncio.timeout(30):
-            hello = m.Hello.model_validate_json(await _receive(socket))
+            hello = m.Hello.model_validate_json((await _receive(socket))[:_HELLO_CHARACTERS])
         worker, catalog = await self._admit(hello, identity)
         work = Work(self._engine, worker)
         if hello.blocked:

@@ -135,7 +135,7 @@ class Discover(Effect):
     """Lists the granted remote tools that fit these patterns, and what the granted agents among them take."""
 
     op: Literal["discover"] = "discover"
-    patterns: list[str]
+    patterns: list[str] = Field(max_length=limits.SERVER_TOOLS)
 
 
 class UseTool(Effect):

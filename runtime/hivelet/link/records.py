@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -21,7 +22,10 @@ _MESSAGE_CHARACTERS = 4_000
 class Record(BaseModel):
     """Unknown fields are ignored, so that what an earlier release stored still opens."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+    # Cached values would lie scattered among those of a large one, and keep all its memory from being given back.
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, cache_strings="keys", ser_json_bytes="base64", val_json_bytes="base64"
+    )
 
 
 def check_path(path: str) -> str:
@@ -100,9 +104,10 @@ def check_file_count(count: int) -> None:
 
 def clash(first: Collection[str], second: Collection[str] = ()) -> str | None:
     """A path that both have, or that would have to be a file and a folder at once."""
-    paths = {*first, *second}
-    folders = {path[: match.start()] for path in paths for match in re.finditer("/", path)}
-    return min((set(first) & set(second)) | (paths & folders), default=None)
+    # In this order, what is inside a folder comes right after the folder's own name.
+    paths = sorted({*first, *second}, key=lambda path: path.replace("/", "\0"))
+    folders = {path for path, following in pairwise(paths) if following.startswith(f"{path}/")}
+    return min((set(first) & set(second)) | folders, default=None)
 
 
 class Failure(Record):

@@ -20,7 +20,7 @@ class CodeVersion(Record):
     """All of a manifest that decides what its code does. Its other fields always apply as they are now."""
 
     id: str
-    code: Code
+    code: Code | None = None
     image: str | None = None
     env: list[EnvVar] = []
     files: dict[str, bytes] = {}

@@ -34,7 +34,7 @@ def _version(project: Project, agent: Agent) -> CodeVersion | None:
     if code and code.config_map and (agent.namespace, code.config_map) in project.manifests.config_maps:
         return CodeVersion.of(agent.spec, project.config_map(agent.namespace, code.config_map))
     files = _sources(project.manifests.document(agent).file.resolve().parent) if code and code.module else {}
-    return CodeVersion.of(agent.spec, files) if code and files is not None else None
+    return CodeVersion.of(agent.spec, files) if files is not None and not agent.spec.a2a else None
 
 
 @dataclass

@@ -6,6 +6,7 @@ Give the names of cases as arguments to run only those. It fails if a case misse
 import asyncio
 import gc
 import json
+import logging
 import math
 import os
 import sys
@@ -65,6 +66,8 @@ async def gateway(manifests: str) -> None:
                     os.setpriority(os.PRIO_PROCESS, child.pid, _NICE if namespace == "noisy" else 0)
             _say(stall=longest * 1000)
             longest = 0
+        # The server would log each request that it cuts off as it stops.
+        logging.disable()
 
 
 async def neighbour(port: str, token: str, pid: str) -> None:

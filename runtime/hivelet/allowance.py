@@ -13,6 +13,7 @@ from hivelet.pacing import present_share
 Use = Literal["bodies", "replies", "frames", "waits", "outside", "files"]
 """Each has its own allowance, since a request that holds one may wait for a request that needs another."""
 _SMALL_REPLY_BYTES, _COPIES = 256 * 1024, 8
+_SECONDS_A_BYTE = 0.02 / limits.MIB
 _WAIT_SECONDS = 30
 _WAITING = {"bodies": 100, "replies": 2_000}
 """A request that waits with its body unread still fills the server's buffer."""
@@ -95,6 +96,8 @@ class OutsideReply:
 
     def close(self) -> None:
         """At its end, or at that of an event in a stream."""
-        self._size = 0
         if self._claim.size:
-            self._claim.resize(0)
+            # The reply is parsed only now, which takes about this long.
+            asyncio.get_running_loop().call_later(self._size * _SECONDS_A_BYTE, self._claim.resize, 0)
+            self._claim = Claim(present_share(), "outside")
+        self._size = 0

@@ -120,6 +120,10 @@ class SplitJson:
         except (ValueError, RecursionError) as error:
             self.error = str(error)
 
+    def discard(self) -> None:
+        """After an error, whose traceback may keep this object for long."""
+        self._aside, self._open, self._text = {}, None, bytearray()
+
     def is_aside(self, given: object) -> bool:
         return isinstance(given, str) and given in self._aside
 

@@ -106,6 +106,9 @@ class OutsideClient(httpx2.AsyncClient):
                 if (size := size + len(chunk)) > limits.VALUE_BYTES and not self._claim.size:
                     await self._claim.take(limits.HELD_BYTES)
                 body.add(chunk)
+        except BaseException:
+            body.discard()
+            raise
         finally:
             await reply.aclose()
         body.parse()

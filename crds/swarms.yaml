@@ -835,8 +835,8 @@ spec:
                     maximum: 2592000
                     minimum: 1
                     type: integer
-                    description: The time to finish in, less what the run spends waiting for a person. A run gets
-                      900.
+                    description: The time to finish in, less the wait for a person or behind busy workers. A run
+                      gets 900.
                 type: object
                 default: {}
                 description: Limits for each run.

@@ -58,6 +58,7 @@ async def test_a_talk_of_several_turns_in_each_binding_and_version(start, bindin
 async def test_only_its_caller_answers_a_question_and_sees_a_list_in_pages(start):
     async with start(agent("a", ASKS)) as hive, client_of(hive) as client:
         waiting = await send(client, "Hello", context_id="talk")
+        await hive.reaches(waiting.id, "a", "parked")
         done = [(await send(client, str(n), metadata={"task": "shout"})).id for n in range(5)]
         async with hive.client(hive.started.tokens.keyring.vouch(BOSS)) as other:
             await other.call("a", "theirs", task="shout")

@@ -54,7 +54,7 @@ def test_no_python_block_is_left_out():
         "events": 2,
         "memory": 1,
         "routing": 3,
-        "sdk": 4,
+        "sdk": 5,
         "sessions": 1,
         "testing": 1,
     }
@@ -68,6 +68,7 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
         "graph": agent_of("docs/sdk.md", 0),
         "day": agent_of("docs/sdk.md", 1),
         "tools": agent_of("docs/sdk.md", 2, 3, after=calls),
+        "export": agent_of("docs/sdk.md", 4),
         "shop": agent_of("docs/events.md", 0, 1),
         "cook": agent_of("docs/memory.md", 0, inside="known"),
         "finder": agent_of("docs/routing.md", 0, inside="found[0].name"),
@@ -86,6 +87,7 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
     hive.start(write(tmp_path, checker, *manifests), agents=agents).model.script = lambda request: "Honey."
     assert [hive.run(name, " Why? ").result for name in ("concierge", "graph")] == ["Honey."] * 2
     assert hive.run("day", {"day": "2027-01-31"}).result == [{"item": "2027-01-31"}]
+    assert hive.run("export", {"day": "2027-01-31"}).result == "Exported 2027-01-31."
     assert hive.run("tools").result == ["Canceled 1.", "charge"]
     assert "vegetarian" in hive.run("cook", "Hi").result
     assert hive.run("finder", "Hi").result == "checker"

@@ -170,7 +170,8 @@ async def break_rule(bench, documents):
 
 
 async def lose_catalog(bench, documents):
-    await bench.engine.catalogs.remove(bench.catalog)
+    database = bench.engine.database
+    await database.redis.hdel(f"{database.prefix}:namespaces", "default")
 
 
 async def break_audit(bench, documents):

@@ -76,7 +76,7 @@ async def test_case_2_what_depends_on_a_failed_task_never_starts(start, tmp_path
         python("after", "pass", dependsOn=["bad", "other"]),
     ]
     async with start(swarm()) as hive:
-        run = await hive.run("team", plan=plan)
+        run = await hive.settled(await hive.submit("team", plan=plan))
         assert states(run) == {"team": "failed", "bad": "failed", "other": "canceled"}
         assert run.error.reason == "ToolError"
         assert run.error.message.startswith("Task `bad`: The code exited with status 1.")

@@ -282,6 +282,10 @@ class Runs:
         """Waits a few seconds for their code to stop. A run whose code has not is still running afterwards."""
         for run in runs:
             await self.begin_cancel(run, by)
+        await self.until_stopped(runs)
+
+    async def until_stopped(self, runs: Sequence[str]) -> None:
+        """Waits a few seconds at most."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_STOPPING_SECONDS):
                 for run in runs:

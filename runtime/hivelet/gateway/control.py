@@ -69,7 +69,11 @@ def routes(platform: Platform) -> list[Route]:
 
     async def read(request: Request) -> object:
         found = await catalog(request)
-        view = await Runs(engine, found).view(request.path_params["run"], tasks=True)
+        view = await (own := Runs(engine, found)).view(request.path_params["run"], tasks=True)
+        if view.state.ended and any(task.key and not task.state.ended for task in view.tasks):
+            # This report is the Run's last, and the children that its end has canceled are about to stop.
+            await own.until_stopped([view.id])
+            view = await own.view(view.id, tasks=True)
         # The operator asks on behalf of a Run, whose deletion must cancel it from now on.
         await engine.archives.own(found.tenant, view.id)
         return report(view).model_dump(mode="json")

@@ -14,6 +14,7 @@ from typing import get_args
 
 from filelock import FileLock, Timeout
 
+from hivelet.engine import clock
 from hivelet.engine.core import OUTAGES, Engine, EngineConfig, Loss
 from hivelet.engine.runs import Runs
 from hivelet.errors import HiveletError, Reason, cannot_listen
@@ -96,6 +97,15 @@ async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
         raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
 
 
+async def _take_tasks_back(engine: Engine) -> None:
+    """The workers of the last `dev` ended with it, so their leases need not run out."""
+    with suppress(*OUTAGES):
+        for tenant in (await engine.catalogs.tenants()).values():
+            await engine.tasks.end_leases(tenant)
+            while await clock.tick(engine, tenant, 1):
+                pass
+
+
 async def erase(state: Path) -> None:
     """Deletes what a `dev` has kept, in an outside Redis too."""
     with _own(state) as prefix:
@@ -130,6 +140,7 @@ async def start(
             raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
         stack.push_async_callback(engine.database.close)
         await _publish(engine, project.catalogs())
+        await _take_tasks_back(engine)
         if state is None:
             stack.push_async_callback(_erase, engine)
         for name in (

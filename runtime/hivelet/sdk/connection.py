@@ -6,6 +6,7 @@ import json
 import logging
 import random
 import ssl
+import sys
 import time
 import uuid
 from collections.abc import Callable
@@ -66,7 +67,7 @@ class Link:
 
     def heartbeat_settings(self) -> bytes:
         hello = self._hello.model_copy(update={"blocked": True}).model_dump_json()
-        return json.dumps([self._url, str(self._token_file), self._ca, hello]).encode()
+        return json.dumps([self._url, str(self._token_file), self._ca, hello, sys.path]).encode()
 
     def _token(self) -> str:
         """Read each time: the kubelet replaces the token before it expires."""

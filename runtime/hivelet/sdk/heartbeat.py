@@ -19,10 +19,12 @@ def _renew(settings: bytes) -> str:
     import json
     import ssl
 
+    url, token_file, ca, hello, path = json.loads(settings)
+    # After the standard library, since the worker's path begins with the user's own folder.
+    sys.path += [each for each in path if each not in sys.path]
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import connect
 
-    url, token_file, ca, hello = json.loads(settings)
     try:
         with open(token_file) as file:
             headers = {"Authorization": f"Bearer {file.read().strip()}"}

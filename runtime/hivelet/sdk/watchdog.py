@@ -33,7 +33,7 @@ class Watchdog:
         signal.signal(_INTERRUPT, self._interrupt)
 
     async def serve(self) -> None:
-        command = [sys.executable, "-P", str(Path(__file__).with_name("heartbeat.py"))]
+        command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("heartbeat.py"))]
         while True:
             with (
                 suppress(BrokenPipeError),

@@ -16,14 +16,16 @@ from a2a.utils.errors import TaskNotFoundError
 
 from hivelet import a2a_parts as parts
 from hivelet import limits
-from hivelet.a2a_numbers import ExactClient, refuse_long
+from hivelet.a2a_numbers import ExactClient
 from hivelet.engine.core import Engine
 from hivelet.engine.effects import Effects
+from hivelet.engine.hashing import files_of
 from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import File, Header, Outcome, check_file_count, check_file_size, check_path
 from hivelet.services.egress import Egress, claims_of
+from hivelet.services.outside_json import OutsideClient
 from hivelet.services.reply_limits import CARD, OUTSIDE_AGENT
 from hivelet.services.secrets import Secrets, header_values, redacted, without
 from hivelet.values import Json, digest
@@ -58,6 +60,7 @@ class Errand:
         self._assignment = assignment
         self._lease = assignment.lease
         self._hidden: list[str] = []
+        self._http: OutsideClient
         self._remote: dict[str, Json] = {}
         """The agent's own ids of the task and its context, while that task is open."""
 
@@ -100,7 +103,11 @@ class Errand:
         transport = partial(self._egress.transport, namespace, f"The agent `{name}`")
         async with self._egress.client(transport(CARD), claims, headers, _CARD_SECONDS, ExactClient) as http:
             card = await self._read(A2ACardResolver(http, url).get_agent_card)
-        async with self._egress.client(transport(OUTSIDE_AGENT), claims, headers, _REPLY_SECONDS, ExactClient) as http:
+        async with self._egress.client(
+            transport(OUTSIDE_AGENT), claims, headers, _REPLY_SECONDS, OutsideClient
+        ) as http:
+            assert isinstance(http, OutsideClient)
+            self._http = http
             # The headers go to the manifest's host alone, and a card in a pod often says `localhost`.
             for each in card.supported_interfaces:
                 named = urlsplit(each.url)
@@ -141,14 +148,15 @@ class Errand:
         if self._recorded(f"{turn}.0"):
             message = "The gateway died while it sent the message, which may or may not have had its effect."
             raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
-        refuse_long(said.value, f"The agent `{self._worker.seat}`")
         job, user = self._assignment.job, self._assignment.brief.origin.user
         # The history would bring the message's own files back.
         request = a2a.SendMessageRequest(configuration=a2a.SendMessageConfiguration(history_length=0))
         request.message.CopyFrom(
             a2a.Message(message_id=digest(self._lease.task, turn), role=a2a.ROLE_USER, **self._remote)
         )
-        request.message.parts.extend(parts.parts_of(said.value, await self._contents(said.files)))
+        request.message.parts.extend(
+            await self._http.parts_of(said.value, await self._contents(said.files), f"The agent `{self._worker.seat}`")
+        )
         if self._assignment.brief.chat and not self._remote:
             request.message.context_id = (await self._perform(m.Read, "0.4", name="context", session=True)).value[
                 0
@@ -188,10 +196,10 @@ class Errand:
         return task
 
     async def _outcome(self, value: Json, files: dict[str, bytes]) -> Outcome:
-        self._remote = {}
+        self._remote, files = {}, self._http.contents(files)
         check_file_count(len(files))
         try:
-            stored = {check_path(path): File.of(content) for path, content in files.items()}
+            stored = {check_path(path): file for path, file in (await files_of(files)).items()}
         except ValueError as error:
             raise self._failed(Reason.INVALID_OUTPUT, "gave a file that cannot be kept", error) from None
         for path, file in stored.items():

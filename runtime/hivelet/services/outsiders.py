@@ -11,6 +11,7 @@ from hivelet.engine.work import LeaseLost, Work, Worker
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
 from hivelet.link.records import Outcome
+from hivelet.pacing import paced
 from hivelet.services.egress import Egress
 from hivelet.services.errands import Errand
 from hivelet.services.secrets import Secrets
@@ -65,7 +66,7 @@ class Outsiders:
     async def _attempt(self, worker: Worker, assignment: m.Assignment) -> None:
         """After an outage the lease runs out, and the next attempt goes on from the journal."""
         work, errand, lease = Work(self._engine, worker), Errand(*self._parts, worker, assignment), assignment.lease
-        running = asyncio.create_task(self._finish(work, errand, assignment))
+        running = asyncio.create_task(paced(self._finish(work, errand, assignment), worker.namespace))
         try:
             with self._engine.signals.watch(worker.tenant, f"halt:{lease.task}") as watch:
                 running.add_done_callback(lambda _: watch.event.set())

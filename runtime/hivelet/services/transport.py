@@ -1,9 +1,10 @@
 """The one way out of the gateway. It connects to the addresses that were checked, and reads no more than a limit."""
 
 import asyncio
+import re
 import socket
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -16,11 +17,13 @@ from aiohttp.abc import ResolveResult
 from yarl import URL
 
 from hivelet import limits
+from hivelet.allowance import OutsideReply
 from hivelet.errors import HiveletError, Reason
 from hivelet.pacing import give_way
 from hivelet.services.reply_limits import ReplyLimit
 
 _HEADER_BYTES = 64 * 1024
+_EVENT_END = re.compile(rb"\n\r?\n")
 _CONNECT_SECONDS = 10
 _CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
 
@@ -134,8 +137,11 @@ class Transport(httpx2.AsyncBaseTransport):
         """They are counted after decompression, which aiohttp does as they are read."""
         size, limit = 0, self._limit
         count = limit.count(reply.headers.get("Content-Type", "").lower())
-        with _errors_of(library):
+        with _errors_of(library), closing(OutsideReply(reply.content_length)) as held:
             async for piece in reply.content.iter_chunked(limit.piece_bytes):
+                if self._has_caught_up or (reply.content_type == "text/event-stream" and _EVENT_END.search(piece)):
+                    held.close()
+                await held.add(piece)
                 if (size := size + len(piece)) > most:
                     raise self._too_large(reply, limits.mib(most))
                 if self._has_caught_up:

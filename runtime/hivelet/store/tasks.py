@@ -175,6 +175,9 @@ class TaskStore:
         """For a worker that has a new link or, with none, a blocked event loop. Gives the tasks that may go on."""
         return [task.decode() for task in await self._run("alive", worker, lease_ms=seconds * 1000, link=link)]
 
+    async def end_leases(self, tenant: str) -> None:
+        await self._database.run("end_leases", tenant)
+
     async def now_ms(self) -> int:
         seconds, microseconds = await self._database.redis.time()
         return int(seconds * 1000 + microseconds // 1000)

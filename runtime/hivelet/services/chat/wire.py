@@ -14,6 +14,7 @@ from typing import Any
 from hivelet.values import Json
 
 _TELLING = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
+_LONG_BYTES = 64 * 1024
 _FINISHES = (
     ("choices", "finish_reason"),
     ("candidates", "finishReason"),
@@ -51,7 +52,9 @@ class Wire:
 
     def _read(self, event: bytes) -> None:
         with suppress(ValueError, RecursionError):
-            found = json.loads(event.removeprefix(b"data:")) if _TELLING.search(event) else None
+            # The search is there to save time, and on a long event it takes ten times as long as parsing does.
+            telling = len(event) > _LONG_BYTES or _TELLING.search(event)
+            found = json.loads(event.removeprefix(b"data:")) if telling else None
             if isinstance(found, dict) and "done" in found:
                 self._ollama.append(found.get("message"))
             self.finishes |= {text.lower() for path in _FINISHES for text in _texts_at(found, path)}

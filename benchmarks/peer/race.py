@@ -41,7 +41,9 @@ async def measure(endpoint: Endpoint, begun: float, agent: Any) -> Round:
     await drive(endpoint, check, 1)
     start = time.perf_counter() - begun
     await drive(endpoint, check, 50)
-    memory = mebibytes(agent())
+    # Hivelet's heartbeat process shares the interpreter's library with its worker, so only its own pages count.
+    beside = [each for each in agent().children() if each.name() != "sh"]
+    memory = mebibytes(agent()) + sum(each.memory_full_info().uss for each in beside) / 2**20
     times, _ = await drive(endpoint, check, 400)
     _, rate = await drive(endpoint, check, 1_000, CLIENTS)
     return median(times), rate, memory, start

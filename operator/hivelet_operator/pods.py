@@ -111,6 +111,8 @@ def pod_spec(
     if step_seconds:
         # A pod that is told to stop finishes its steps, and exits as soon as it has.
         spec["terminationGracePeriodSeconds"] = step_seconds + 30
+        # As process 1, a worker that is still starting would not hear the signal, and would then take tasks.
+        spec["shareProcessNamespace"] = True
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
     return spec

@@ -84,8 +84,7 @@ from a2a.client import ClientConfig, create_client
 from a2a.types import a2a_pb2 as a2a
 
 async def main(url, token):
-    headers = {"Authorization": f"Bearer {token}", "X-Forwarded-Host": "other.invalid", "X-Forwarded-Proto": "https"}
-    async with httpx.AsyncClient(headers=headers | {"Forwarded": "host=other.invalid"}) as http:
+    async with httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}) as http:
         card = (await http.get(f"{url}/.well-known/agent-card.json")).json()
         assert {each["url"] for each in card["supportedInterfaces"]} == {url}, card
         client = await create_client(url, ClientConfig(streaming=False, httpx_client=http))

@@ -29,6 +29,8 @@ data:
     # Replaces all state with the snapshot on standard input. What was there stays in /data/replaced.
     set -e
     if /tools/cli client list | grep -qE ' lib-name=redis-py'; then
+      # `kubectl exec` would wait for ever to send the rest of a large snapshot.
+      cat >/dev/null
       echo "A gateway is connected. Scale the gateways and the operators to 0 first." >&2
       exit 1
     fi

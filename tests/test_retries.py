@@ -2,6 +2,7 @@
 
 import uuid
 
+import httpx
 import pytest
 
 from hivelet import HiveletError
@@ -81,3 +82,18 @@ async def test_a_retry_that_the_guardian_stops_forgets_nothing(start):
         await hive.publish(*documents)
         hive.open("mended")
         assert ((await retried(hive, run)).state, hive.notes()) == ("completed", ["pay", "ship"])
+
+
+async def test_a_laptops_owner_retries_what_its_own_token_has_sent_and_answered(start):
+    code = """
+    @agent.task
+    async def main(ctx):
+        answer = await ctx.ask("Which?")
+        return Path(os.environ["MARKS"], answer).read_text()
+    """
+    async with start(agent("a", code)) as hive, hive.client() as client, httpx.AsyncClient() as http:
+        failed = await client.answer(await client.send("a", "Hi"), "mended")
+        (hive.folder / "mended").write_text("Done.")
+        headers = {"Authorization": f"Bearer {hive.started.tokens.owner_token}"}
+        reply = await http.post(f"{hive.started.url}/api/default/runs/{failed.id}/retry", headers=headers)
+        assert (failed.state, (await hive.result(reply.json()["id"])).result) == ("failed", "Done.")

@@ -67,7 +67,7 @@ async def test_a_fix_reaches_a_waiting_task_although_a_prompt_was_reworded(start
         assert (hive.notes(), len(model.requests), (await hive.view(id)).asked) == (["first", "refund", "last"], 1, 1)
 
 
-@pytest.mark.parametrize("before", ["return 'early'", "raise KeyError('bug')", "os._exit(1)"])
+@pytest.mark.parametrize("before", ["return 'early'", "raise KeyError('bug')", "os._exit(1)", "while True: pass"])
 async def test_new_code_that_stops_short_or_fails_in_the_replay_costs_the_task_nothing(start, before):
     async with start(task("v1"), dev=True) as hive:
         id = await waiting(hive)
@@ -124,6 +124,31 @@ async def test_an_old_module_outlasts_its_files_and_a_restart_and_finds_its_data
     save("version 2", ADDED)
     async with start(manifest, dev=True) as hive:
         assert (await go_on(hive, id)).result == ["v1", "This.", "data"]
+
+
+async def test_a_step_that_imports_a_module_after_a_save_gets_its_own_version(start, tmp_path):
+    code = """
+async def late():
+    note("begun")
+    await gate("go")
+    import helper
+    return helper.VERSION
+
+@agent.task
+async def main(ctx):
+    return await ctx.step(late)
+"""
+    manifest = agent("a")
+    manifest["spec"]["code"] = {"module": "app:agent"}
+    (tmp_path / "app.py").write_text(PRELUDE + code)
+    (tmp_path / "helper.py").write_text("VERSION = 1")
+    async with start(manifest, dev=True) as hive:
+        id = await hive.submit("a")
+        await hive.noted("begun")
+        (tmp_path / "helper.py").write_text("VERSION = 22")
+        await hive.deploy(manifest)
+        hive.open("go")
+        assert [(await hive.result(id)).result, (await hive.run("a")).result] == [1, 22]
 
 
 async def test_a_path_in_the_tasks_folder_is_the_same_in_every_replay(start):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from starlette.exceptions import HTTPException
 
 from hivelet.engine import clock
 from hivelet.gateway import link
@@ -175,3 +176,23 @@ async def test_a_link_closes_when_its_token_is_revoked_and_lasts_when_it_is_rene
         valid.clear()
         await hive.says("No link to the gateway")
         assert (await hive.view(await hive.submit("a"))).state == "queued"
+
+
+async def test_a_worker_whose_token_cannot_be_checked_keeps_its_tasks(start, configure, monkeypatch):
+    configure(lease_seconds=4)
+    monkeypatch.setattr(link, "_RECHECK_SECONDS", 0.05)
+    async with start(agent("a", WAITS)) as hive:
+        id, asked = await hive.submit("a"), []
+        await hive.noted("charge")
+
+        async def outage(token):
+            """The first answer closes the link."""
+            asked.append(token)
+            if asked[1:]:
+                raise HTTPException(503)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(hive.started.tokens, "identify", outage)
+            await asyncio.sleep(6)
+        hive.open("go")
+        assert ((await hive.result(id)).result, hive.notes()) == ("done", ["charge"])

@@ -194,7 +194,8 @@ def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
 def parse_documents(file: Path, content: bytes, *, manifest: bool = False) -> list[Document]:
     """A manifest is read as kubectl reads it. In any other file, keys are as written, and `y` and `n` are letters."""
     if len(content) > limits.MANIFEST_BYTES:
-        message = f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. Split it, or move it out of the folder."
+        fix = "Split it, or move it out of the folder." if manifest else "Split it, or send large data with `--file`."
+        message = f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. {fix}"
         raise BadManifests(Problem(file, None, "", message))
     try:
         documents = []

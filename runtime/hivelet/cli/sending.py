@@ -104,7 +104,7 @@ def retried(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> st
         if reply.id:
             if not reply.is_new:
                 again = f"hivelet runs retry {short(reply.id)}{remote.flags}"
-                note(f"This run has its retry already, {short(reply.id)}. If that failed too, use `{again}`.")
+                note(f"This run has its retry already, {short(reply.id)}. Should that fail, use `{again}`.")
             return reply.id
         confirmed = [*confirmed, *(risk.id for risk in reply.unconfirmed)]
         if sys.stdin.isatty() and not as_json:

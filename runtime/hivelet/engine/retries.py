@@ -109,7 +109,9 @@ async def retry_of(
     # A user and a conversation are their caller's alone.
     same, brief = caller.name == view.caller, await engine.tasks.brief(tenant, view.id)
     if (personal := await _is_personal(engine, tenant, view, job, brief)) and not same:
-        message = f"It has read the conversation or the memories of `{view.caller}`, who alone may retry it."
+        message = (
+            f"It has read the conversation, the answers or the memories of `{view.caller}`, who alone may retry it."
+        )
         raise HiveletError(Reason.DENIED, message)
     risks = list[Risk]()
     earlier, paths = dict(await engine.history.earlier(tenant, view.id)), view.paths()

@@ -9,5 +9,5 @@ async def roll_out(engine: Engine, tenant: str, rollout: Rollout) -> StoredVersi
     return await VersionStore(engine.database).roll_out(tenant, rollout)
 
 
-async def get(engine: Engine, tenant: str, agent: str, id: str, *, files: bool) -> CodeVersion | None:
-    return await VersionStore(engine.database).get(tenant, agent, id, files=files)
+async def get(engine: Engine, tenant: str, agent: str, id: str) -> CodeVersion | None:
+    return await VersionStore(engine.database).get(tenant, agent, id)

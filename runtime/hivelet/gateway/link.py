@@ -111,7 +111,7 @@ class LinkEndpoint:
         seat, files = str(worker.seat), {}
         spec = catalog.agents.get(seat)
         if spec and hello.code:
-            version = await versions.get(self._engine, worker.tenant, seat, hello.code, files=hello.wants_files)
+            version = await versions.get(self._engine, worker.tenant, seat, hello.code)
             if version is None:
                 raise _Closed(_TRY_LATER, f"The gateway does not have version {hello.code} of the code yet.")
             spec, files = version.applied_to(spec), version.files

@@ -133,6 +133,9 @@ def routes(platform: Platform) -> list[Route]:
         await visitor.must(view.target, "call")
         if view.caller != caller.name:
             await visitor.must(view.target, "read")
+        if visitor.caller.owner and view.caller == c.LOCAL_CALLER:
+            # A laptop's owner has two tokens: one for the command line and the console, and one to give away.
+            caller = caller.model_copy(update={"name": c.LOCAL_CALLER})
         runs, id = Runs(engine, visitor.catalog), uuid.uuid4().hex
         if not view.retried_as:
             try:

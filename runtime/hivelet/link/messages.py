@@ -54,7 +54,6 @@ class Hello(Record):
     """The version of its agent's code that it was started for."""
     old: bool = False
     """Whether it is there only for the tasks that need that version."""
-    wants_files: bool = False
     blocked: bool = False
     """From the heartbeat process of a worker whose event loop is blocked. It gets `Holding`, and the link ends."""
 

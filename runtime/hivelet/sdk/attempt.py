@@ -95,12 +95,12 @@ class Attempt:
                 self._end(await handler(self))
         except BaseException as error:
             # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
-            if not (self._ended.done() or isinstance(error, HiveletError) or self._is_being_checked):
+            if not (self._ended.done() or isinstance(error, HiveletError) or self.is_being_checked):
                 log.error("The task failed. %s", failures.users_traceback(error))
             self._fail(error)
 
     @property
-    def _is_being_checked(self) -> bool:
+    def is_being_checked(self) -> bool:
         return bool(self._migration and not self._migration.is_done)
 
     def _give_back(self, entered: dict[str, Header] | None) -> bool:
@@ -111,7 +111,7 @@ class Attempt:
 
     def hand_back(self) -> None:
         """Ends this attempt, and queues the task for another."""
-        self._give_back(None if self._is_being_checked else dict(self.journal.entered))
+        self._give_back(None if self.is_being_checked else dict(self.journal.entered))
 
     def revoke(self) -> bool:
         """The task is being canceled, or is no longer this worker's. False: this attempt had ended already."""
@@ -155,13 +155,13 @@ class Attempt:
             await self.workspace.remove()
 
     async def _conclude(self, outcome: Outcome | None) -> None:
-        if outcome and self._migration and self._is_being_checked:
+        if outcome and self._migration and self.is_being_checked:
             if self._migration.may_end(outcome):
                 await self._migration.move()
             else:
                 self._keep_old_version(outcome.error.message if outcome.error else "It ends too early.")
                 outcome, self._release = None, m.Release(lease=self._lease)
-        if (outcome or self._release) and not self._is_being_checked:
+        if (outcome or self._release) and not self.is_being_checked:
             await self._printer.flush()
         if outcome:
             await self._finish(outcome)

@@ -6,8 +6,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from importlib import machinery
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Any
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.messages import Welcome
@@ -43,8 +45,35 @@ def loaded_digest(welcome: Welcome) -> str:
     return digest_of(b"".join(Path(file).read_bytes() for file in files if file and Path(file).is_file()))
 
 
-def load(welcome: Welcome, folder: Path | None) -> Agent:
-    if welcome.files:
+def _pin(files: Mapping[str, bytes], folder: Path) -> None:
+    """A module that a step imports late is still this version's, although its file has been saved since."""
+    sources = {str(folder / name): content for name, content in files.items()}
+
+    class Loader(machinery.SourceFileLoader):
+        def get_code(self, fullname: str) -> CodeType | None:
+            source = sources.get(self.path)
+            return super().get_code(fullname) if source is None else self.source_to_code(source, self.path)
+
+    finder = machinery.FileFinder.path_hook(
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+        (Loader, machinery.SOURCE_SUFFIXES),
+        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+    )
+
+    def hook(path: str) -> Any:
+        if not Path(path).is_relative_to(folder):
+            raise ImportError
+        return finder(path)
+
+    sys.path_hooks.insert(0, hook)
+    sys.path_importer_cache.pop(str(folder), None)
+
+
+def load(welcome: Welcome, folder: Path | None, *, old: bool = False) -> Agent:
+    """`folder` has the newest files, on a laptop."""
+    if welcome.files and folder and not old:
+        _pin(welcome.files, folder)
+    elif welcome.files:
         folder = _written(welcome.files, folder)
     if folder and (folder / CODE_ARCHIVE).is_file():
         # A ConfigMap has no folders. Unpacked, the code finds its data files as it does on a laptop.

@@ -7,10 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from hivelet.sdk.connection import Released
 
 T = TypeVar("T")
+STOPPING: "WeakSet[_Call]" = WeakSet()
+"""The calls that have been interrupted, and are still in their thread."""
 
 
 class _Call:
@@ -30,6 +33,7 @@ class _Call:
         finally:
             with self._lock:
                 self._thread = None
+                STOPPING.discard(self)
 
     def interrupt(self) -> None:
         """Raises `Released` in its thread, once, as soon as that runs Python again."""
@@ -38,6 +42,7 @@ class _Call:
         with self._lock:
             thread, self._thread, self._interrupted = self._thread, None, True
             if thread is not None:
+                STOPPING.add(self)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Released))
 
 

@@ -19,7 +19,7 @@ from hivelet.sdk.failures import OUR_FILES
 from hivelet.sdk.worker import Worker
 
 log = logging.getLogger(__name__)
-_TICK_SECONDS, _REPORTED_SECONDS = 0.5, 2
+_TICK_SECONDS, _REPORTED_SECONDS, _CHECK_SECONDS = 0.5, 2, 5
 # Ignored by default, and of no use to Python programs.
 _INTERRUPT = signal.SIGURG
 
@@ -67,7 +67,9 @@ class Watchdog:
                     reported = True
                     self._report(attempt, title)
                 # Only an answer that was asked for after this task began to block is sure to know of the task.
-                if again and holding.strip() and attempt.task not in Holding.model_validate_json(holding).tasks:
+                canceled = holding.strip() and attempt.task not in Holding.model_validate_json(holding).tasks
+                # New code that hangs in the replay of an old task does not fit it.
+                if again and (canceled or (attempt.is_being_checked and last_seconds >= _CHECK_SECONDS)):
                     self._canceled = (blocking, attempt)
                     signal.pthread_kill(self._main, _INTERRUPT)
 

@@ -9,11 +9,12 @@ from typing import Any
 from hivelet import limits
 from hivelet.link import messages as m
 from hivelet.link.records import digest_of
+from hivelet.sdk import threads
 from hivelet.sdk.attempt import Attempt, Handler
 from hivelet.sdk.connection import Link, Released
 from hivelet.values import digest
 
-_FINISH_SECONDS, _UNLINKED_SECONDS = 5, 60
+_FINISH_SECONDS, _CLEAN_UP_SECONDS, _UNLINKED_SECONDS = 5, 20, 60
 
 
 @cache
@@ -88,6 +89,11 @@ class Worker:
         # With no gateway for this long, its leases have ended.
         while not moving.done() and self._link.unlinked_seconds < _UNLINKED_SECONDS:
             await asyncio.wait([moving], timeout=1)
+        # A try that has timed out may have a `finally` yet to run.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLEAN_UP_SECONDS):
+                while threads.STOPPING:
+                    await asyncio.sleep(0.05)
 
 
 async def _move_on(attempt: Attempt, running: asyncio.Task[None]) -> None:

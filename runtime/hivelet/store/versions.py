@@ -33,11 +33,11 @@ class VersionStore:
     async def old_queues(self, tenant: str) -> list[str]:
         return [queue.decode() for queue, *_ in await self._database.run("old_versions", tenant)]
 
-    async def get(self, tenant: str, agent: str, id: str, *, files: bool) -> CodeVersion | None:
+    async def get(self, tenant: str, agent: str, id: str) -> CodeVersion | None:
         redis, key, field = self._database.redis, self._database.key, queue_name(agent, id)
         if (stored := await redis.hget(key(tenant, "versions"), field)) is None:
             return None
-        contents = await redis.hget(key(tenant, "versions:files"), field) if files else None
+        contents = await redis.hget(key(tenant, "versions:files"), field)
         return CodeVersion.model_validate_json(stored).model_copy(
             update={"files": _FILES.validate_json(contents or b"{}")}
         )

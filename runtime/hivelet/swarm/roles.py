@@ -26,10 +26,7 @@ class _Process:
     def __init__(self, settings: WorkerSettings) -> None:
         self._settings = settings
         code = {"code": settings.code_version, "old": settings.old_version}
-        wants_files = settings.old_version or settings.code_dir is None
-        self._link = Link(
-            settings.gateway_url, settings.token_file, settings.gateway_ca, **code, wants_files=wants_files
-        )
+        self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca, **code)
         self._watching: asyncio.Task[None] | None = None
         self._worker: Worker | None = None
         self._loaded = False
@@ -44,7 +41,7 @@ class _Process:
         else:
             if has_code := role is Role.AGENT and bool(welcome.inline is not None or welcome.module):
                 # In a thread, because the code may run an event loop of its own while it is imported.
-                agent = await asyncio.to_thread(load, welcome, self._settings.code_dir)
+                agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
                 handler = await register(agent, self._link, welcome)
                 handler = rehearsing(handler) if self._settings.rehearse else handler
             elif role is Role.AGENT:

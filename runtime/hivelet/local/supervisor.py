@@ -24,7 +24,7 @@ from hivelet.resources.common import KeyRef
 from hivelet.resources.seats import Role, Seat
 from hivelet.values import digest
 
-_LONGEST_PAUSE_SECONDS, _HOLD_SECONDS, _ROLLOUT_SECONDS = 5, 20, 30
+_LONGEST_PAUSE_SECONDS, _HOLD_SECONDS, _ROLLOUT_SECONDS = 5, 2, 30
 
 
 class _Lines(asyncio.Protocol):

@@ -1,10 +1,23 @@
 -- Notes why some seats get no worker, or that they do.
 -- Arguments: seats (each a seat and its failure, which may be empty), ms.
+
+-- Code that cannot start fits no journal, so the tasks of its older versions go on there.
+local function leave_for_old_versions(seat)
+  local current = call('HGET', P .. 'versions:current', seat)
+  for _, id in ipairs(current and call('ZRANGE', P .. 'queue:' .. seat, 0, 4999) or {}) do
+    local code = get(id, 'code')
+    if code and code ~= current and call('HEXISTS', P .. 'versions', seat .. '@' .. code) == 1 then
+      change_queue(id, seat .. '@' .. code)
+    end
+  end
+end
+
 for _, entry in ipairs(a.seats) do
   if entry[2] == '' then
     call('HDEL', P .. 'blocked', entry[1])
   else
     call('HSET', P .. 'blocked', entry[1], entry[2])
     call('HPEXPIRE', P .. 'blocked', a.ms, 'FIELDS', 1, entry[1])
+    leave_for_old_versions(entry[1])
   end
 end

@@ -67,7 +67,9 @@ async def test_a_fix_reaches_a_waiting_task_although_a_prompt_was_reworded(start
         assert (hive.notes(), len(model.requests), (await hive.view(id)).asked) == (["first", "refund", "last"], 1, 1)
 
 
-@pytest.mark.parametrize("before", ["return 'early'", "raise KeyError('bug')", "os._exit(1)", "while True: pass", "does not compile"])
+@pytest.mark.parametrize(
+    "before", ["return 'early'", "raise KeyError('bug')", "os._exit(1)", "while True: pass", "does not compile"]
+)
 async def test_new_code_that_stops_short_or_fails_in_the_replay_costs_the_task_nothing(start, before):
     async with start(task("v1"), dev=True) as hive:
         id = await waiting(hive)

@@ -95,8 +95,10 @@ async def neighbour(port: str, token: str, pid: str) -> None:
 
     async def keep_weighing() -> None:
         while True:
+            await asyncio.sleep(0.02)
             with suppress(psutil.Error):
-                checkers = [each for each in process.children() if each.cmdline()[-1:] == ["hivelet.checkers"]]
+                alive = (each for each in process.children() if each.status() != psutil.STATUS_ZOMBIE)
+                checkers = [each for each in alive if each.cmdline()[-1:] == ["hivelet.checkers"]]
                 for _ in range(10):
                     sizes.append(mebibytes(process, *checkers))
                     await asyncio.sleep(0.02)

@@ -221,14 +221,20 @@ async def test_a_tools_reply_is_read_no_further_than_the_limit(bench, listener, 
     assert flood.sent < 2 * limits.REPLY_BYTES
 
 
-@pytest.mark.parametrize(("path", "limit"), [("/.well-known/agent-card.json", "16 MiB"), ("/rpc", "96 MiB")])
-async def test_an_outside_agents_reply_is_read_no_further_than_the_limit(start, listener, path, limit):
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [
+        ("/.well-known/agent-card.json", "The agent `a` sent a reply of over 16 MiB."),
+        ("/rpc", "The agent's reply may have 4 MiB and 5000 files."),
+    ],
+)
+async def test_an_outside_agents_reply_is_read_no_further_than_the_limit(start, listener, path, message):
     interface = {"url": "http://elsewhere.test/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
     flood, card = Flood(), {"name": "a", "supportedInterfaces": [interface]}
     listener.reply = lambda request: flood(request) if request.path == path else web.json_response(card)
     async with start(agent("a", a2a={"url": listener.url})) as hive:
         error = (await hive.run("a")).error
-    assert (error.reason, error.message) == ("TooLarge", f"The agent `a` sent a reply of over {limit}.")
+    assert (error.reason, error.message) == ("TooLarge", message)
     assert flood.sent < 120 * limits.MIB
 
 

@@ -28,6 +28,7 @@ from benchmarks.load import Caller, Endpoint, connected
 P99_MS, GROWTH_MIB = 250, 200
 SECONDS, REQUESTS_A_SECOND = 2, 20
 _NICE, _KEPT_MIB = 4, 50
+_FAULTS = {"error", "INTERNAL_ERROR", "Unavailable", "status 500"}
 
 
 async def _lines() -> AsyncIterator[bytes]:
@@ -172,7 +173,7 @@ async def _measure(cases: list[tuple[str, int]]) -> bool:
             await asyncio.gather(*(keep_sending() for _ in range(worst.SENDERS.get(name, 3))))
             stall, seen = (await server.asked())["stall"], await quiet.asked()
             p99, growth = seen["times"][math.ceil(0.99 * len(seen["times"])) - 1], seen["mebibytes"] - idle
-            met &= p99 < P99_MS and growth < GROWTH_MIB
+            met &= p99 < P99_MS and growth < GROWTH_MIB and not got.keys() & _FAULTS
             outcomes = ", ".join(f"{count} {outcome}" for outcome, count in got.most_common())
             row(f"`{name}`", f"{times}x", outcomes, f"{p99:.0f} ms", f"{stall:.0f} ms", f"{growth:.0f} MiB")
             kept = seen["now"] - idle if times > 1 else 0
@@ -200,4 +201,4 @@ if __name__ == "__main__":
         case ["--neighbour", *arguments]:
             uvloop.run(neighbour(*arguments))
         case names:
-            sys.exit(None if uvloop.run(main(names)) else f"A case missed {P99_MS} ms or {GROWTH_MIB} MiB.")
+            sys.exit(None if uvloop.run(main(names)) else f"A case missed {P99_MS} ms or {GROWTH_MIB} MiB, or broke.")

@@ -190,7 +190,7 @@ async def test_a_body_is_measured_and_read_alike_wherever_its_chunks_end(chunk):
     for place in range(0, len(text), chunk):
         size.add(text[place : place + chunk])
         body.add(text[place : place + chunk])
-    body.parse()
+    await body.parse()
     assert body.value["d"] != value["d"]
     await body.restore()
     assert (body.value, size.containers) == (value, 5)

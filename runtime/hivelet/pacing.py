@@ -39,6 +39,7 @@ class _Share:
         self._used = self._ended = 0.0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._paused = self._releasing = False
+        self._holds = 0
 
     @classmethod
     def named(cls, name: str) -> "_Share":
@@ -47,7 +48,7 @@ class _Share:
 
     @property
     def must_wait(self) -> bool:
-        return self._paused or self._releasing
+        return self._paused or self._releasing or self._holds > 0
 
     def charge(self, began: float) -> None:
         now = perf_counter()
@@ -73,12 +74,25 @@ class _Share:
 
     def _release(self) -> None:
         self._releasing = False
-        while self._waiting and not self._paused and not self._releasing:
+        while self._waiting and not self.must_wait:
             if not (turn := heapq.heappop(self._waiting)[2]).done():
                 turn.set_result(None)
                 self._releasing = True
                 # This runs after the step that was just woken, which may have begun another pause.
                 turn.get_loop().call_soon(self._release)
+
+    def hold(self, until: asyncio.Future[Any]) -> None:
+        """Takes no step meanwhile, and is charged for that time as for one step."""
+        began = perf_counter()
+
+        def end(_: object) -> None:
+            self._holds -= 1
+            self.charge(began)
+            if not self._releasing:
+                self._release()
+
+        self._holds += 1
+        until.add_done_callback(end)
 
     def turn(self, age: int) -> asyncio.Future[None]:
         turn = asyncio.get_running_loop().create_future()
@@ -149,6 +163,21 @@ async def paced_each(items: AsyncIterator[T]) -> AsyncIterator[T]:
             yield await paced(anext(items))
         except StopAsyncIteration:
             return
+
+
+async def as_one_step(awaitable: Awaitable[T]) -> T:
+    """For work elsewhere that every share must wait for, such as a large command in Redis."""
+    work = _WORK.get()
+    if not (work and work.share):
+        return await awaitable
+    work.share.hold(running := asyncio.ensure_future(awaitable))
+    return await running
+
+
+def charge_wait(began: float) -> None:
+    """Like `as_one_step`, for a wait whose cost shows only at its end. `began` is from `perf_counter`."""
+    if (work := _WORK.get()) and work.share:
+        work.share.charge(began)
 
 
 def present_share() -> str:

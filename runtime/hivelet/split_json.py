@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from pydantic_core import from_json
 
-from hivelet import limits
+from hivelet import json_pieces, limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.json_size import JsonSize, masked
 from hivelet.pacing import give_way
@@ -108,15 +108,15 @@ class SplitJson:
             self._open += text[start:end]
         self._unread = text[end:]
 
-    def parse(self) -> None:
+    async def parse(self) -> None:
         """Call it once all has been added."""
         self._add(b"", last=True)
-        text, self._text = self._text, bytearray()
+        text, self._text = bytes(self._text), bytearray()
         try:
             if self._open is not None:
                 raise ValueError("it ends inside a string")
             # Python's own parser is slower, and also takes a byte order mark and half of a surrogate pair.
-            self.value = from_json(text, cache_strings="keys") if len(text) > _SMALL_BYTES else json.loads(text)
+            self.value = await json_pieces.parse(text) if len(text) > _SMALL_BYTES else json.loads(text)
         except (ValueError, RecursionError) as error:
             self.error = str(error)
 

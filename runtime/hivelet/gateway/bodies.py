@@ -30,7 +30,7 @@ class Body(SplitJson):
             _check_length(length := length + len(chunk), most)
             body.add(chunk)
         intake.holds(body.size.memory + 2 * (length - body.size.length))
-        body.parse()
+        await body.parse()
         await give_way()
         return body
 

@@ -11,9 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pydantic_core import from_json
-
-from hivelet import limits
+from hivelet import json_pieces, limits
 from hivelet.allowance import Claim
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.identity import WorkerIdentity
@@ -79,7 +77,7 @@ async def _measured(frame: str) -> JsonSize:
 async def _parsed(frame: str) -> m.Upward:
     """Parses a large frame in steps."""
     try:
-        given = from_json(frame, cache_strings="keys")
+        given = await json_pieces.parse(frame.encode())
     except ValueError:
         raise Misbehaves("A frame is not JSON.") from None
     await give_way()

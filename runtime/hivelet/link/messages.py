@@ -6,7 +6,7 @@ any order. After a reconnect it sends all unanswered requests again, so each is 
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter, field_validator
+from pydantic import ConfigDict, Field, SerializeAsAny, TypeAdapter, field_validator
 
 from hivelet import limits
 from hivelet.capabilities.profiles import Dimension
@@ -541,7 +541,8 @@ Result = Taken | Answer | Contents | Demand | Refusal | Stale
 class Reply(Record):
     op: Literal["reply"] = "reply"
     id: int
-    body: Annotated[Result, Field(discriminator="op")]
+    body: SerializeAsAny[Annotated[Result, Field(discriminator="op")]]
+    """As a union, pydantic would copy it before writing it."""
 
 
 class Waiting(Record):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from hivelet import limits
+from hivelet import json_pieces, limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Grant, Origin
 from hivelet.link.events import Event
@@ -26,6 +26,13 @@ class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True, defer_build=True, cache_strings="keys", ser_json_bytes="base64", val_json_bytes="base64"
     )
+
+    @classmethod
+    async def from_stored(cls, text: bytes) -> Self:
+        """For one that may hold a large value. `model_validate_json` would parse that in one long step."""
+        if len(text) <= json_pieces.PIECE_BYTES:
+            return cls.model_validate_json(text)
+        return cls.model_validate(await json_pieces.parse(text))
 
 
 def check_path(path: str) -> str:

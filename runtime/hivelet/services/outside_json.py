@@ -111,7 +111,7 @@ class OutsideClient(httpx2.AsyncClient):
             raise
         finally:
             await reply.aclose()
-        body.parse()
+        await body.parse()
         try:
             await self._set_files_aside(body)
             await body.restore()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cache
 from importlib.resources import files
+from time import perf_counter
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -16,7 +17,7 @@ from redis.commands.core import AsyncScript
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord
-from hivelet.pacing import give_way
+from hivelet.pacing import as_one_step, charge_wait, give_way
 
 FORMAT = b"1"
 OUTAGES = (
@@ -33,7 +34,7 @@ REFUSALS = (exceptions.ResponseError,)
 """Redis is there, and is full or cannot do this."""
 # A full Redis refuses these, and outside events, new sessions and callers' schemas. Accepted work goes on.
 _ADMITTING = ("submit", "stage", "shelve", "index", "restore")
-_ADMITTING_WITH = {"publish": "seen", "session": "body", "register": "renew"}
+_ADMITTING_WITH = {"publish": "seen", "long_text": "conversation", "session": "body", "register": "renew"}
 # These also work on state that no namespace uses, and no backup needs what they write.
 _UNGUARDED = ("present", "archive", "resume", "backup", "restore", "set_expiries")
 _SHARED = ("keys", "budgets", "states", "conversations", "waits", "tasks", "topics", "memories", "models")
@@ -50,8 +51,10 @@ _LIMITS = (
     "TASK_DECISIONS",
 )
 _FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
-_AT_ONCE = {"view": 4, "position": 8, "claim": 2, "inspect": 1, "turns": 2}
+_AT_ONCE = {"view": 4, "position": 8, "claim": 2, "inspect": 1, "turns": 2, "parts": 2}
 _PAGE = 1_000
+_LONG_CHARACTERS, _LARGE_BYTES = 16 * 1024, 512 * 1024
+_SLOW_SECONDS = 0.005
 NANOS = 10**9
 """Dollars are stored in billionths, so that sums are exact."""
 
@@ -80,6 +83,30 @@ def _source(name: str, admitting: bool) -> str:
             "return {audited, result or false, ended}",
         ]
     )
+
+
+def _words(arguments: dict[str, object], contents: Sequence[bytes]) -> list[bytes]:
+    """Gives a script's ARGV. Long texts come last and as they are, since Redis is slow to take them out of JSON."""
+    long = {name: text for name, text in arguments.items() if isinstance(text, str) and len(text) > _LONG_CHARACTERS}
+    named = {name: value for name, value in arguments.items() if value is not None and name not in long}
+    if long:
+        named["long_texts"] = list(reversed(long))
+    return [json.dumps(named).encode(), *contents, *(text.encode() for text in long.values())]
+
+
+def _size(reply: object) -> int:
+    return sum(map(_size, reply)) if isinstance(reply, list) else len(reply) if isinstance(reply, bytes) else 0
+
+
+async def _call(script: AsyncScript, key: str, words: list[bytes]) -> Any:
+    """Every namespace waits while Redis takes a large command or gives a large reply, so the sender is charged."""
+    if sum(map(len, words)) > _LARGE_BYTES:
+        return await as_one_step(script(keys=[key], args=words))
+    began = perf_counter()
+    reply = await script(keys=[key], args=words)
+    if perf_counter() - began > _SLOW_SECONDS and _size(reply) > _LARGE_BYTES:
+        charge_wait(began)
+    return reply
 
 
 class Database:
@@ -113,10 +140,11 @@ class Database:
             uses_yes = audit.outcome == "allow" and bool(audit.by)
             arguments |= {"audit": audit.line(), "audit_task": audit.task, "must_audit": opens, "uses_yes": uses_yes}
         await give_way()
-        named = json.dumps({name: value for name, value in arguments.items() if value is not None})
+        words = _words(arguments, contents)
+        await give_way()
         try:
             async with self._reading(script, tenant):
-                audited, result, ended = await self._scripts[variant](keys=[self.key(tenant)], args=[named, *contents])
+                audited, result, ended = await _call(self._scripts[variant], self.key(tenant), words)
         except exceptions.ResponseError as error:
             if str(error).startswith("ARCHIVED"):
                 raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None

@@ -63,8 +63,8 @@ class HistoryStore:
             "inspect", tenant, task=task
         )
         return Kept(
-            Job.model_validate_json(job or b"{}"),
-            outcome and Outcome.model_validate_json(outcome),
+            await Job.from_stored(job or b"{}"),
+            outcome and await Outcome.from_stored(outcome),
             list(map(AuditRecord.model_validate_json, decisions)),
             await unparsed_journal(headers, answers),
             {
@@ -80,7 +80,7 @@ class HistoryStore:
 
     async def answer(self, tenant: str, task: str, key: str) -> Outcome | None:
         stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
-        return Outcome.model_validate_json(stored) if stored else None
+        return await Outcome.from_stored(stored) if stored else None
 
     async def took_over_personal(self, tenant: str, retry: str) -> bool:
         """A retry that does not say is taken to have."""
@@ -100,7 +100,7 @@ class HistoryStore:
 
     async def earlier(self, tenant: str, run: str) -> Mapping[str, Earlier]:
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"earlier:{run}"))
-        return {path.decode(): Earlier.model_validate_json(each) for path, each in stored.items()}
+        return {path.decode(): await Earlier.from_stored(each) for path, each in stored.items()}
 
     async def gauges(self, tenant: str) -> tuple[int, int]:
         """Its queued tasks, and its open questions."""

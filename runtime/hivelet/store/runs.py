@@ -256,6 +256,10 @@ class RunStore:
     ) -> None:
         await give_way()
         request, kept = _request(root.job, inputs), [*inputs.values(), *(retry.files if retry else ())]
+        title, joins, first = _title(root.job, request), conversation and conversation.argument(), None
+        if joins:
+            told = "" if root.rejection else request
+            first = await said(self._database, tenant, root.id, "user", told, conversation=joins)
         await give_way()
         full = await self._database.run(
             "submit",
@@ -265,9 +269,9 @@ class RunStore:
             question=question and question.argument(),
             message=message,
             push=push,
-            conversation=conversation and conversation.argument(),
-            said=conversation and said("user", "" if root.rejection else request),
-            title=_title(root.job, request),
+            conversation=joins,
+            said=first,
+            title=title,
             retry_of=retry and retry.of,
             earlier=retry and retry.earlier,
             personal=retry and retry.personal,
@@ -300,7 +304,7 @@ class RunStore:
             changed_ms=changed,
             caller=caller,
             context=context,
-            outcome=outcome and Outcome.model_validate_json(outcome),
+            outcome=outcome and await Outcome.from_stored(outcome.encode()),
             tokens=tokens or 0,
             usd=int(usd or 0) / NANOS,
             tasks=[dict(zip(TaskView.model_fields, map(text, row), strict=True)) for row in rows],
@@ -331,7 +335,7 @@ class RunStore:
     async def opening(self, tenant: str, run: str) -> tuple[str, Job]:
         """The id of the message that started a run, and what that asked."""
         message, job = await self._database.redis.hmget(self._database.key(tenant, f"task:{run}"), "message", "job")
-        return text(message) or run, Job.model_validate_json(job or b"{}")
+        return text(message) or run, await Job.from_stored(job or b"{}")
 
     async def await_resend(self, tenant: str, request: str, run: str) -> None:
         """Notes which run a request has started, for a client that may send it again before it has an answer."""

@@ -73,7 +73,7 @@ class SessionStore:
         return bool(await self._database.run("session", tenant, hash=old, conversation=kept, new=new and _hash(new)))
 
     async def end(self, tenant: str, token: str, context: Context) -> None:
-        keys = (f"session:{_hash(token)}", f"context:{context.key}", f"thread:{context.key}")
+        keys = (f"session:{_hash(token)}", *(f"{part}:{context.key}" for part in ("context", "thread", "long")))
         await self._database.write(tenant, "UNLINK", keys)
 
     async def count(self, tenant: str, conversation: str, run: str) -> int:

@@ -115,7 +115,7 @@ class ShelfStore:
         self, worker: Worker, effect: Effect, shelves: Sequence[Shelf], id: str, audit: AuditRecord
     ) -> Outcome:
         where = {**holder_of(worker, effect), "shelves": [shelf.id for shelf in shelves], "memory": _memory(id)}
-        return Outcome.model_validate_json(await self._database.run("unshelve", worker.tenant, audit=audit, **where))
+        return await Outcome.from_stored(await self._database.run("unshelve", worker.tenant, audit=audit, **where))
 
     async def unindexed(self, tenant: str, shelf: str, embedder: str, which: Sequence[str] | int) -> dict[str, Chunk]:
         """Those of some chunks that lack a vector, or so many of any."""

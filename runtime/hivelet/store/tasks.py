@@ -87,15 +87,15 @@ def holder_of(worker: Worker, effect: Effect) -> dict[str, Any]:
     return {"worker": str(worker), **effect.lease.model_dump(), **where}
 
 
-def _entry(header: bytes, outcome: bytes | None) -> Entry:
+async def _entry(header: bytes, outcome: bytes | None) -> Entry:
     return Entry(
-        header=Header.model_validate_json(header), outcome=Outcome.model_validate_json(outcome) if outcome else None
+        header=Header.model_validate_json(header), outcome=await Outcome.from_stored(outcome) if outcome else None
     )
 
 
-def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
+async def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, Entry]:
     outcomes = pairs(answers)
-    return {key: _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
+    return {key: await _entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
 
 
 def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> Unfinished:
@@ -110,7 +110,7 @@ def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> 
 
 async def _assignment(seat: Seat, found: list[Any], unparsed: bool) -> Assignment:
     task, run, stored, fence, brief, job, inputs, workspace, headers, answers, upgraded, unfinished = found
-    asked, earlier = Job.model_validate_json(job), stored and Earlier.model_validate_json(stored)
+    asked, earlier = await Job.from_stored(job), stored and await Earlier.from_stored(stored)
     if not (earlier and earlier.task == Earlier.identity(str(seat), asked)):
         earlier = Earlier(task="")
     return Assignment(
@@ -120,7 +120,7 @@ async def _assignment(seat: Seat, found: list[Any], unparsed: bool) -> Assignmen
         job=asked,
         inputs=FILES.validate_json(inputs),
         workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
-        journal=await unparsed_journal(headers, answers) if unparsed else journal_of(headers, answers),
+        journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
         earlier=earlier.journal,
         upgraded=bool(upgraded or unfinished),
         to_check=unfinished and _unfinished(*unfinished),
@@ -210,7 +210,7 @@ class TaskStore:
             tokens_left=tokens_left,
             usd_left=usd_left and usd_left / NANOS,
             usage=Usage(tokens=int(tokens or 0), usd=int(usd or 0) / NANOS),
-            entry=_entry(header, outcome) if header else None,
+            entry=await _entry(header, outcome) if header else None,
             upgraded=bool(upgraded),
             asking=bool(asking),
             yes=Yes(subject.decode(), json.loads(by)) if subject and int(used or lease.fence) == lease.fence else None,
@@ -256,7 +256,7 @@ class TaskStore:
             outcomes=observed and observed.outcomes,
             audit=audit,
         )
-        return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
+        return outcome if known == b"ok" else await Outcome.from_stored(known[0])
 
     async def permit(self, worker: Worker, effect: Effect, audit: AuditRecord) -> None:
         await self._held("permit", worker, effect.lease, key=effect.key, audit=audit)
@@ -277,7 +277,7 @@ class TaskStore:
         known = await self._journal(
             "conclude", worker, effect, outcome=stored, taints=taints, **vars(replied) if replied else {}
         )
-        return outcome if known == b"ok" else Outcome.model_validate_json(known[0])
+        return outcome if known == b"ok" else await Outcome.from_stored(known[0])
 
     async def tool_session(self, tenant: str, task: str, server: str, new: str | None, lost: str | None) -> str | None:
         return text(await self._database.run("tool_session", tenant, task=task, server=server, new=new, lost=lost))
@@ -296,7 +296,7 @@ class TaskStore:
         ms = None if wait.seconds is None else math.ceil(wait.seconds * 1000)
         waited = {"topics": sorted(set(wait.topics)), "subject": wait.subject or ""}
         found = await self._journal("wait", worker, wait, **waited, ms=ms, retention=retention * 1000)
-        return Outcome.model_validate_json(found[0]) if found != b"ok" and found[0] else None
+        return await Outcome.from_stored(found[0]) if found != b"ok" and found[0] else None
 
     async def publish(self, worker: Worker, effect: Effect, **arguments: object) -> bool:
         """False when the budget has too few tasks left for the handlers."""
@@ -334,7 +334,9 @@ class TaskStore:
         state = State.FAILED if outcome.error else State.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
         await give_way()
-        reply = None if outcome.error else said("assistant", outcome.value)
+        reply, whose = None, {"fence": lease.fence, "worker": str(worker)}
+        if not outcome.error:
+            reply = await said(self._database, worker.tenant, lease.task, "assistant", outcome.value, **whose)
         await self._held("finish", worker, lease, state=state, outcome=stored, reply=reply)
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
@@ -350,7 +352,7 @@ class TaskStore:
         return text(await self._field(tenant, f"task:{task}", "run")) or ""
 
     async def job(self, tenant: str, task: str) -> Job:
-        return Job.model_validate_json(await self._field(tenant, f"task:{task}", "job") or b"{}")
+        return await Job.from_stored(await self._field(tenant, f"task:{task}", "job") or b"{}")
 
     async def brief(self, tenant: str, task: str) -> Brief:
         return Brief.model_validate_json(await self._field(tenant, f"task:{task}", "brief") or b"")

@@ -2,21 +2,34 @@
 
 import json
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from hivelet.errors import Reason
 from hivelet.link.records import Failure, Record
 from hivelet.link.transcript import Message, Role, ToolCall
+from hivelet.pacing import give_way
+from hivelet.store.connection import Database
 from hivelet.values import Json, as_text
 
+LONG_CHARACTERS = 512 * 1024
 _WITHHELD = "[This is withheld, because the guardian did not allow it.]"
 _NO_RESULT_YET = "[This call has no result yet. It waits for an approval, or is still at work.]"
 _UNFINISHED = "[This turn has not ended. It waits for a person, an event or a time, or is still at work.]"
 
 
-def said(role: Role, value: Json) -> str:
-    """Gives a run's request or result as the JSON of a message."""
-    return Message.of(role, as_text(value) or "(nothing)").model_dump_json()
+async def said(database: Database, tenant: str, task: str, role: Role, value: Json, **whose: Any) -> str:
+    """Gives a run's request or result as the JSON of a message. A long one is stored now, and this refers to it.
+
+    `whose` is as for `long_text.lua`.
+    """
+    text = as_text(value) or "(nothing)"
+    await give_way()
+    message = Message.of(role, text).model_dump_json()
+    if len(message) <= LONG_CHARACTERS:
+        return message
+    del text
+    await database.run("long_text", tenant, task=task, name=(name := f"{task} {role}"), text=message, **whose)
+    return json.dumps({"long": name, "role": role, "parts": []}, separators=(",", ":"))
 
 
 def _withheld(message: Message) -> Message:

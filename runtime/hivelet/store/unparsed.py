@@ -20,12 +20,12 @@ class _Besides(BaseModel):
     text: object = None
 
 
-def _outcome(stored: bytes) -> Outcome:
+async def _outcome(stored: bytes) -> Outcome:
     if len(stored) < _SMALL_BYTES:
-        return Outcome.model_validate_json(stored)
+        return await Outcome.from_stored(stored)
     if stored.startswith(_START) and not _Besides.model_validate_json(stored).model_fields_set:
         return Outcome(value=Verbatim().fill(stored[len(_START) : -1]))
-    parsed = Outcome.model_validate_json(stored)
+    parsed = await Outcome.from_stored(stored)
     return parsed.model_copy(update={"value": Verbatim().fill(to_json(parsed.value))})
 
 
@@ -35,6 +35,7 @@ async def unparsed_journal(headers: list[bytes], answers: list[bytes]) -> dict[s
     answers.clear()
     for key, header in pairs(headers).items():
         stored = outcomes.pop(key, None)
-        journal[key] = Entry(header=Header.model_validate_json(header), outcome=_outcome(stored) if stored else None)
+        outcome = await _outcome(stored) if stored else None
+        journal[key] = Entry(header=Header.model_validate_json(header), outcome=outcome)
         await give_way()
     return journal

@@ -40,7 +40,7 @@ class WorkingStore:
             raise HiveletError(Reason.TOO_LARGE, message)
         if stored == b"no list":
             raise HiveletError(Reason.INVALID_INPUT, f"The value of `{write.name}` is no list.")
-        return Outcome.model_validate_json(stored)
+        return await Outcome.from_stored(stored)
 
     async def plan(self, tenant: str, task: str) -> tuple[Json, bool]:
         """The state of the nearest plan, if any, and whether a result in it is tainted."""
@@ -50,6 +50,6 @@ class WorkingStore:
         begun = {planned for planned, *_ in started}
         state: dict[str, Json] = {id.decode(): {"state": "pending", "result": None} for id in sorted(set(ids) - begun)}
         for _, name, stands, outcome, _ in started:
-            result = Outcome.model_validate_json(outcome).value if outcome else None
+            result = (await Outcome.from_stored(outcome)).value if outcome else None
             state[name.decode()] = {"state": State(stands.decode()).shown, "result": result}
         return state, any(outcome and tainted for *_, outcome, tainted in started)

@@ -8,7 +8,7 @@ for _, shelf in ipairs(call('SMEMBERS', P .. 'shelves:' .. a.user)) do
 end
 for _, id in ipairs(call('ZRANGE', P .. 'owned:' .. a.user, 0, 999)) do
   conversations = conversations + call('UNLINK', P .. 'thread:' .. id)
-  call('UNLINK', P .. 'context:' .. id, P .. 'session:' .. id)
+  call('UNLINK', P .. 'context:' .. id, P .. 'session:' .. id, P .. 'long:' .. id)
   call('ZREM', P .. 'owned:' .. a.user, id)
 end
 return {memories, conversations, call('EXISTS', P .. 'owned:' .. a.user)}

@@ -4,12 +4,19 @@
 -- question, to wait for a yes, or outcome, to be rejected; push, an id and a config;
 -- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier and personal.
 if call('EXISTS', task(a.id)) == 1 then return 0 end
-if a.retry_of and get(a.retry_of, 'retried_as') then return 0 end
+local long = a.said and a.said:match('^{"long":"([^"]+)"')
+local function refuse(why)
+  if long then call('HDEL', P .. 'long:' .. a.conversation.key, long) end
+  return why
+end
+-- The same request was sent twice, and the other was refused just now.
+if long and call('HEXISTS', P .. 'long:' .. a.conversation.key, long) == 0 then return 'target' end
+if a.retry_of and get(a.retry_of, 'retried_as') then return refuse(0) end
 local zombies = P .. 'queue:' .. a.seat:match('^[^/]*') .. '/zombie'
-if call('ZCARD', P .. 'queue:' .. a.seat) + call('ZCARD', zombies) >= a.most / 2 then return 'target' end
-if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return 'namespace' end
+if call('ZCARD', P .. 'queue:' .. a.seat) + call('ZCARD', zombies) >= a.most / 2 then return refuse('target') end
+if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return refuse('namespace') end
 local line = a.conversation and P .. 'line:' .. a.conversation.key
-if line and call('LLEN', line) >= OPEN_TURNS then return 'conversation' end
+if line and call('LLEN', line) >= OPEN_TURNS then return refuse('conversation') end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes, 'message', a.message, 'title', a.title)

@@ -13,6 +13,7 @@ local function keep_context(id)
   if call('EXISTS', P .. 'line:' .. id) == 1 then ms = digits(WAIT_SECONDS * 1000) end
   call('PEXPIRE', P .. 'context:' .. id, ms)
   call('PEXPIRE', P .. 'thread:' .. id, ms)
+  call('PEXPIRE', P .. 'long:' .. id, ms)
   own(user, id, ms)
 end
 
@@ -58,15 +59,16 @@ local function collect(id, turn, found)
   return found
 end
 
--- A run's turn as it is stored. `ending` is more JSON fields. A request that nobody approved stays out of it.
-local function turn_of(run, ending)
+-- A run's turn as it is stored, with one more field and its JSON. A request that nobody approved stays out of it.
+local function turn_of(run, field, json)
   local said, unapproved, tainted = get(run, 'said', 'unapproved', 'tainted')
   local turns, tainted_steps = unpack(call('HMGET', P .. 'steps:' .. run, 'conversation', 'tainted'))
   local steps = {}
   for turn in (turns or ''):gmatch('%S+') do collect(run, turn, steps) end
-  local request = unapproved and '"withheld":true' or '"request":' .. said
-  return (tainted or tainted_steps or '0') .. '{' .. request .. ',"steps":[' .. table.concat(steps, ',')
-    .. '],"asked":[' .. table.concat(call('LRANGE', P .. 'turns:' .. run, 0, -1), ',') .. '],' .. ending .. '}'
+  -- In one expression, since each one copies and hashes the whole text.
+  return (tainted or tainted_steps or '0') .. (unapproved and '{"withheld":' or '{"request":')
+    .. (unapproved and 'true' or said) .. ',"steps":[' .. table.concat(steps, ',') .. '],"asked":['
+    .. table.concat(call('LRANGE', P .. 'turns:' .. run, 0, -1), ',') .. '],"' .. field .. '":' .. json .. '}'
 end
 
 -- Adds a task's turn to its thread, once. `error` is the JSON of why it failed, if it did.
@@ -95,7 +97,7 @@ local function end_turns(id, reply)
   for turn in (threads or ''):gmatch('%S+') do end_thread_turn(id, turn, error) end
   if conversation then
     local thread = P .. 'thread:' .. conversation
-    local turn = turn_of(id, reply and '"reply":' .. reply or '"error":' .. error)
+    local turn = turn_of(id, reply and 'reply' or 'error', reply or error)
     if place then
       -- The conversation may have been ended or forgotten meanwhile.
       if call('LINDEX', thread, place) == placeholder(id) then call('LSET', thread, place, turn) end
@@ -103,6 +105,8 @@ local function end_turns(id, reply)
       -- Format 1 kept no place for a turn.
       call('RPUSH', thread, turn)
     end
+    if get(id, 'unapproved') then call('HDEL', P .. 'long:' .. conversation, id .. ' user') end
+    if not reply then call('HDEL', P .. 'long:' .. conversation, id .. ' assistant') end
     call('HDEL', task(id), 'said')
     call('LREM', P .. 'line:' .. conversation, 1, id)
     keep_context(conversation)

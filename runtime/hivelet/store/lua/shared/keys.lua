@@ -1,5 +1,5 @@
 -- The files of this folder come before every script.
--- KEYS[1] is the tenant's key prefix, and ARGV[1] is a JSON object of named arguments.
+-- KEYS[1] is the tenant's key prefix, and ARGV[1] is a JSON object of named arguments. Those in its `long_texts` end ARGV.
 -- Users' JSON stays an opaque string: cjson would turn [] into {} and round long integers.
 -- The client may send a script twice, and an error undoes nothing: check first, then write.
 --
@@ -39,6 +39,7 @@
 --   dead           zset    dead letters, by time; dead:ID is a hash of the seat, job, outcome, taint, caller and user
 --   schema:TYPE    list    its versions; `schemas` is the set of types
 --   thread:ID      list    a conversation's turns, each its taint as 0 or 1 and then its JSON. Nothing is ever removed.
+--   long:ID        hash    "RUN ROLE" -> a long request or reply. Its turn has a message whose `long` is that name.
 --   line:ID        list    the runs of a conversation's unfinished turns, oldest first
 --   steps:ID       hash    the messages of turns in progress: TURN -> how many, "TURN N" -> one, "TURN thread" -> where
 --                          it goes; `conversation` and `threads` list the turns
@@ -95,6 +96,7 @@
 
 local P = KEYS[1]
 local a = cjson.decode(ARGV[1])
+for _, name in ipairs(a.long_texts or {}) do a[name] = table.remove(ARGV) end
 local call = redis.call
 local time = call('TIME')
 local now_us = time[1] * 1000000 + time[2]

@@ -16,6 +16,7 @@ from aiohttp import web
 from hivelet import limits
 from hivelet.limits import MIB
 from hivelet.link import messages as m
+from hivelet.link.large_requests import large_request_frames
 from tests.support.manifests import ECHO, agent, policy, profile, rule, swarm, within
 
 Send = Callable[[], Awaitable[str]]
@@ -122,7 +123,10 @@ class Servers:
         if request.method == "GET":
             interface = {"url": f"{self.url}/agent", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
             return web.json_response({"name": "outside", "supportedInterfaces": [interface]})
-        id = json.loads(await request.content.read())["id"]
+        ends = [b"", b""]
+        async for piece in request.content.iter_any():
+            ends = [(ends[0] + piece[:200])[:200], (ends[1] + piece[-200:])[-200:]]
+        id = re.findall(r'"id": ?"([^"]+)"', b"".join(ends).decode())[0]
         result = {"message": {"messageId": "1", "role": "ROLE_AGENT", "parts": "..."}}
         return await _streamed(request, _within({"jsonrpc": "2.0", "id": id, "result": result}, self.reply or []))
 
@@ -449,6 +453,13 @@ async def outside_agent(noisy: Sender, times: int) -> Send:
     return noisy.message("outside", _within([{"data": {"rows": "..."}}], _rows(1)))
 
 
+@case
+async def outside_files(noisy: Sender, times: int) -> Send:
+    """It is sent 64 MiB of files."""
+    noisy.servers.reply = [b'[{"text": "Thanks."}]']
+    return noisy.message("outside", _two_files(times))
+
+
 def _request(id: int, body: object) -> str:
     return json.dumps({"op": "request", "id": id, "body": body})
 
@@ -456,12 +467,14 @@ def _request(id: int, body: object) -> str:
 @case
 async def link_frame(noisy: Sender, times: int) -> Send:
     finish = _request(1, {"op": "finish", "lease": {"task": "none", "fence": 1}, "outcome": {"value": "..."}})
-    frame = b"".join(_within(json.loads(finish), _list(b"[]", (limits.LINK_FRAME_BYTES - 1_000) // 3 * times)))
+    lists = _list(b"[]", (limits.LINK_REQUEST_BYTES - 1_000) // 3 * times)
+    frames = list(large_request_frames(b"".join(_within(json.loads(finish), lists))))
 
     async def send() -> str:
         with suppress(ConnectionError):
             async with noisy.link() as socket:
-                await socket.send_frame(frame, aiohttp.WSMsgType.TEXT)
+                for frame in frames:
+                    await socket.send_bytes(frame)
                 if found := re.search(r'"reason":"(\w+)"', str((await socket.receive()).data)):
                     return found[1]
         return "cut off"

@@ -19,9 +19,10 @@ from hivelet.allowance import Claim, OutsideReply
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
 from hivelet.link.commands import LOGIN
+from hivelet.link.large_requests import large_request_frames
 from hivelet.link.records import clash
 from hivelet.local.project import USER
-from hivelet.pacing import paced
+from hivelet.pacing import as_one_step, paced
 from hivelet.resources.seats import Seat
 from hivelet.split_json import SplitJson
 from hivelet.values import as_json, check_json
@@ -224,6 +225,21 @@ async def test_a_namespace_with_many_long_steps_lets_another_go_between_them():
     assert order == ["noisy", "quiet", *["noisy"] * 6]
 
 
+async def test_a_namespace_takes_no_step_while_redis_has_its_large_command():
+    order, stored = [], asyncio.Event()
+
+    async def work(name):
+        order.append(name)
+
+    storing = asyncio.create_task(paced(as_one_step(stored.wait()), "noisy"))
+    others = [asyncio.create_task(paced(work(name), name)) for name in ("noisy", "quiet")]
+    await others[1]
+    assert order == ["quiet"]
+    stored.set()
+    await asyncio.gather(storing, *others)
+    assert order == ["quiet", "noisy"]
+
+
 async def test_large_requests_take_turns_within_their_namespace_and_too_many_are_refused():
     first, other = Claim("noisy", "bodies"), Claim("quiet", "bodies")
     await first.take(limits.HELD_BYTES)
@@ -300,11 +316,40 @@ async def test_a_workers_frame_is_measured_before_it_is_parsed(start):
     ]
     async with start(agent("a", ECHO)) as hive, link_of(hive) as socket:
         for body in frames:
-            await socket.send(json.dumps({"op": "request", "id": 1, "body": body}))
+            for frame in large_request_frames(json.dumps({"op": "request", "id": 1, "body": body}).encode()):
+                await socket.send(frame)
             assert json.loads(await socket.recv())["body"]["error"]["reason"] == "TooLarge"
         await socket.send(json.dumps({"op": "heartbeat", "leases": [lease] * 10_000}))
         with pytest.raises(ConnectionClosed):
             await socket.recv()
+
+
+async def test_requests_that_stop_halfway_hold_only_their_namespaces_room_until_their_links_close(start):
+    def first_frame(length):
+        return b'%d {"op":"request","id":1,' % length
+
+    async def refusal(socket):
+        return json.loads(await socket.recv())["body"]["error"]["reason"]
+
+    async with start(agent("a", ECHO)) as hive:
+        room = Claim("default", "frames")._allowance
+        async with link_of(hive) as one, link_of(hive) as two, link_of(hive) as three:
+            await one.send(first_frame(limits.LINK_REQUEST_BYTES))
+            await until(lambda: room.held > limits.LINK_REQUEST_BYTES)
+            await two.send(first_frame(limits.LINK_REQUEST_BYTES))
+            await three.send(first_frame(limits.LINK_REQUEST_BYTES + 1))
+            assert [await refusal(two), await refusal(three)] == ["Busy", "TooLarge"]
+        await until(lambda: room.held < limits.MIB)
+        assert (await hive.run("a", text := {"text": "word " * 800_000})).result == text
+
+
+@pytest.mark.parametrize(
+    "frame", [b"no request", b'9 {"op":"request","id":1,', "x" * 20_000, b"x" * limits.MIB], ids=len
+)
+async def test_a_link_that_breaks_the_form_of_large_requests_is_closed(start, frame):
+    async with start(agent("a", ECHO)) as hive, link_of(hive) as socket:
+        with pytest.raises(ConnectionClosed):
+            await asyncio.gather(socket.send(frame), socket.recv())
 
 
 async def test_a_flood_on_a_link_is_refused_and_a_real_worker_asks_again_until_there_is_room(start, monkeypatch):

@@ -84,6 +84,34 @@ async def test_large_results_are_whole_and_push_no_turn_out_of_a_large_window(st
     )
 
 
+LONG = """
+@agent.task
+async def main(ctx, text: str):
+    await gate("go")
+    return text.upper()
+"""
+
+
+@pytest.mark.parametrize("ending", ["session", "user"])
+async def test_long_requests_and_replies_are_whole_in_their_conversation_and_go_with_it(start, ending):
+    texts = ['\u00e9 "long":"x" %1 ' * 50_000, "short", '],"reply":{"long":"x"}}' * 40_000]
+    async with start(agent("a", LONG)) as hive, hive.client() as client:
+        session = await client.start_session("a", user="ada")
+        first = await client.send("a", texts[0], session=session, wait=False)
+        assert (await client.export_user("ada"))[0]["messages"][0]["content"] == texts[0]
+        hive.open("go")
+        await hive.result(first.id)
+        for text in texts[1:]:
+            await client.call("a", text, session=session)
+        history = [each["content"] for each in (await client.export_user("ada"))[0]["messages"]]
+        assert history == [each for text in texts for each in (text, text.upper())]
+        redis = hive.started.engine.database.redis
+        (key,) = await redis.keys("*:long:*")
+        assert (await redis.hlen(key), await redis.ttl(key) > 0) == (4, True)
+        await (client.end_session(session) if ending == "session" else client.forget_user("ada"))
+        assert await redis.keys("*:long:*") == []
+
+
 async def test_a_turn_that_failed_or_was_canceled_stays_with_its_outcome_and_the_tools_that_ran(start, model, desk):
     model.script = [calls("book"), "", "", "", calls("slow"), "I see."]
     async with start(desk, profile(model.url)) as hive, hive.client() as client:

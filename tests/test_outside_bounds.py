@@ -1,9 +1,11 @@
 """What goes to an outside agent, and what comes back, passes the A2A library unconverted."""
 
+import hashlib
 import json
 import random
 from base64 import b64decode, b64encode
 
+import jwt
 import pytest
 from aiohttp import web
 from google.protobuf import json_format
@@ -39,3 +41,6 @@ async def test_an_outside_agent_gets_many_rows_and_gives_a_large_file_back(start
         assert (run.error, run.result) == (None, {"raw": "A" * 400, "id": 2**60})
         assert await hive.files(run.id) == {"b": content[::-1]}
     assert len(converted) < 100
+    _, headers, body = server.requests[-1]
+    claims = jwt.decode(headers["Hivelet-Signature"], options={"verify_signature": False})
+    assert (claims["sha256"], int(headers["Content-Length"])) == (hashlib.sha256(body).hexdigest(), len(body))

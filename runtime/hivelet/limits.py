@@ -25,7 +25,9 @@ LARGE_FILE_BYTES = 4 * GIB
 LARGE_RUN_FILES_BYTES = 16 * GIB
 PART_BYTES = 4 * MIB
 REPLY_BYTES = 16 * MIB
-LINK_FRAME_BYTES = 20 * MIB
+LINK_REQUEST_BYTES = 20 * MIB
+LINK_FRAME_BYTES = 256 * 1024
+"""The most that a link can make a gateway hold unasked. A longer request comes in several frames."""
 REQUEST_BYTES = 96 * MIB
 HEAD_BYTES = 128 * 1024
 JSON_BODY_BYTES = 16 * MIB

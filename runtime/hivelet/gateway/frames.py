@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from hivelet import json_pieces, limits
 from hivelet.allowance import Claim
@@ -17,23 +18,23 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.identity import WorkerIdentity
 from hivelet.json_size import JsonSize
 from hivelet.link import messages as m
+from hivelet.link.large_requests import FIRST_FRAME, SMALL_BYTES
 from hivelet.link.records import Failure
 from hivelet.pacing import give_way
 from hivelet.resources.seats import Role
 from hivelet.values import Json, check_json, has_more_values
 from hivelet.verbatim import joined
 
-_REQUEST = re.compile(r'\{"op":\s?"request",\s?"id":\s?(-?[0-9]{1,18}),')
+_HEARTBEAT = re.compile(r'\{"op":\s?"heartbeat"')
 _VALUES = (("outcome", "value"), ("job", "input"), ("args",), ("value",), ("data",))
 """Where a request has a user's value, which is checked as a whole and not field by field."""
-_SMALL_BYTES = 16 * 1024
 _FREE_REQUESTS = 64
 """So many small requests always pass, so that a worker can end its tasks while its namespace is busy."""
-_REQUEST_BYTES = 12 * 1024
-"""What an open request holds besides its frame."""
-_CHUNK_CHARACTERS = 256 * 1024
+_REQUEST_BYTES, _WAIT_BYTES = 32 * 1024, 12 * 1024
+"""What an open request is charged besides its text. One that is at work also costs time."""
+_NO_ROOM = "The namespace's workers have too much open at this gateway. Send the request again."
 _HEARTBEATS_A_SECOND = 20
-_ZOMBIE_LINKS = 4
+_ZOMBIE_LINKS, _WORKER_LINKS = 4, 64
 _links = Counter[WorkerIdentity]()
 
 
@@ -44,8 +45,8 @@ class Misbehaves(Exception):
 @contextmanager
 def counted(identity: WorkerIdentity) -> Iterator[None]:
     """Each link can hold a whole frame before anything has been read from it."""
-    if identity.seat.role is Role.ZOMBIE and _links[identity] >= _ZOMBIE_LINKS:
-        raise Misbehaves(f"A zombie may have {_ZOMBIE_LINKS} links.")
+    if _links[identity] >= (most := _ZOMBIE_LINKS if identity.seat.role is Role.ZOMBIE else _WORKER_LINKS):
+        raise Misbehaves(f"This worker may have {most} links.")
     _links[identity] += 1
     try:
         yield
@@ -60,26 +61,31 @@ def _refusal(id: int, reason: str, message: str) -> m.Reply:
 
 
 def busy(id: int) -> m.Reply:
-    return _refusal(id, m.BUSY, "The namespace's workers have too much open at this gateway. Send the request again.")
+    return _refusal(id, m.BUSY, _NO_ROOM)
 
 
-async def _measured(frame: str) -> JsonSize:
-    size = JsonSize()
-    for start in range(0, len(frame), _CHUNK_CHARACTERS):
-        size.add(frame[start : start + _CHUNK_CHARACTERS].encode())
-        # A prompt may be longer than a value, since it is text.
-        if size.values > limits.ENVELOPE_VALUES:
-            size.check("A request to the gateway")
-        await give_way()
-    return size
+@dataclass
+class _Arriving:
+    """A large request, which is measured as it comes."""
+
+    id: int
+    missing: int
+    claim: Claim
+    pieces: list[bytes] | None = field(default_factory=list)
+    """None once it has been refused."""
+    size: JsonSize = field(default_factory=JsonSize)
+
+    def drop(self) -> None:
+        self.pieces = None
+        self.claim.resize(0)
 
 
-async def _parsed(frame: str) -> m.Upward:
-    """Parses a large frame in steps."""
+async def _parsed(text: bytes) -> m.Upward:
+    """Parses a large request in steps."""
     try:
-        given = await json_pieces.parse(frame.encode())
+        given = await json_pieces.parse(text)
     except ValueError:
-        raise Misbehaves("A frame is not JSON.") from None
+        raise Misbehaves("A request is not JSON.") from None
     await give_way()
     taken: list[tuple[Json, str, Json]] = []
     for *path, name in _VALUES:
@@ -104,36 +110,67 @@ class Frames:
         self._namespace = namespace
         self._open: dict[int, Claim] = {}
         self._waiting: set[int] = set()
+        self._arriving: _Arriving | None = None
         self._second, self._heartbeats = 0, 0
 
-    async def read(self, frame: str) -> m.Upward | m.Reply:
-        """Gives the message, or the reply that refuses it. Call `close` for each request that it gives."""
+    async def read(self, frame: str | bytes) -> m.Upward | m.Reply | None:
+        """Gives the message, the reply that refuses it, or nothing yet. Call `close` for each request that it gives."""
         await give_way()
-        if len(frame) <= _SMALL_BYTES:
+        if isinstance(frame, str):
+            if len(frame) > SMALL_BYTES and not _HEARTBEAT.match(frame):
+                raise Misbehaves("A large request comes in binary frames.")
             return await self._admitted(m.UPWARD.validate_json(frame), len(frame))
-        if not (found := _REQUEST.match(frame)):
-            if len(frame) > limits.ENVELOPE_BYTES // 16:
-                raise Misbehaves("Only a request may be large.")
-            return await self._admitted(m.UPWARD.validate_json(frame), len(frame))
-        id, claim = int(found[1]), Claim(self._namespace, "frames")
-        # Once before it is measured, so that a refusal costs nothing.
-        if id in self._open or not claim.take_now(3 * len(frame)):
-            return busy(id)
+        first = self._arriving is None
+        if self._arriving is None:
+            if not (found := FIRST_FRAME.match(frame)):
+                raise Misbehaves("A binary frame belongs to no request.")
+            self._arriving = _Arriving(int(found["id"]), int(found["length"]), Claim(self._namespace, "frames"))
+            frame = found["start"]
+        arriving = self._arriving
         try:
-            size = await _measured(frame)
-            if not claim.take_now(size.memory):
-                return busy(id)
-            message = await _parsed(frame)
-            await give_way()
-            if not (isinstance(message, m.Request) and message.id == id):
-                raise Misbehaves("A frame has two ids.")
-            self._open[id] = claim
-            return message
+            return await self._add(arriving, frame, first=first)
         except HiveletError as error:
-            return _refusal(id, error.reason, error.message)
+            arriving.drop()
+            return _refusal(arriving.id, error.reason, error.message)
         finally:
-            if id not in self._open:
-                claim.resize(0)
+            if arriving.missing == 0:
+                self._arriving = None
+
+    async def _add(self, arriving: _Arriving, frame: bytes, *, first: bool) -> m.Request | None:
+        length, arriving.missing = arriving.missing, arriving.missing - len(frame)
+        if arriving.missing < 0:
+            raise Misbehaves("A request is longer than it said.")
+        if first and length > limits.LINK_REQUEST_BYTES:
+            raise HiveletError(Reason.TOO_LARGE, f"A request may have {limits.mib(limits.LINK_REQUEST_BYTES)}.")
+        if first and not arriving.claim.take_now(3 * length):
+            raise HiveletError(m.BUSY, _NO_ROOM)
+        if arriving.pieces is None:
+            return None
+        arriving.pieces.append(frame)
+        arriving.size.add(frame)
+        # A prompt may be longer than a value, since it is text.
+        if arriving.size.values > limits.ENVELOPE_VALUES:
+            arriving.size.check("A request to the gateway")
+        if arriving.missing:
+            return None
+        if arriving.id in self._open or not arriving.claim.take_now(arriving.size.memory):
+            raise HiveletError(m.BUSY, _NO_ROOM)
+        text, arriving.pieces = b"".join(arriving.pieces), None
+        try:
+            message = await _parsed(text)
+            await give_way()
+            if not (isinstance(message, m.Request) and message.id == arriving.id):
+                raise Misbehaves("A request has two ids.")
+        except BaseException:
+            arriving.drop()
+            raise
+        self._open[message.id] = arriving.claim
+        return message
+
+    def end(self) -> None:
+        """Call it when the link has closed."""
+        if self._arriving:
+            self._arriving.drop()
 
     async def _admitted(self, message: m.Upward, length: int) -> m.Upward | m.Reply:
         if isinstance(message, m.Heartbeat):
@@ -154,7 +191,7 @@ class Frames:
         """Raises `BUSY` if there is no room to keep a request that waits for a child, a person, an event or a timer."""
         if id in self._open and id not in self._waiting:
             held, claim = self._open[id], Claim(self._namespace, "waits")
-            if not claim.take_now(held.size or _REQUEST_BYTES + _SMALL_BYTES):
+            if not claim.take_now(_WAIT_BYTES + (max(held.size - _REQUEST_BYTES, 0) if held.size else SMALL_BYTES)):
                 raise HiveletError(m.BUSY, "The namespace's workers wait for too much at this gateway. Ask again.")
             held.resize(0)
             self._open[id] = claim
@@ -164,7 +201,7 @@ class Frames:
         """A large reply is held until the worker has read it, so it needs room too."""
         await give_way()
         frame = joined(reply.__pydantic_serializer__.to_json(reply))
-        if len(frame) > _SMALL_BYTES and (held := self._open.get(reply.id)):
+        if len(frame) > SMALL_BYTES and (held := self._open.get(reply.id)):
             held.resize(0)
             self._open[reply.id] = claim = Claim(self._namespace, "frames")
             if isinstance(reply.body, m.Taken):

@@ -128,11 +128,12 @@ class LinkEndpoint:
         )
 
 
-async def _receive(socket: WebSocket) -> str:
+async def _receive(socket: WebSocket) -> str | bytes:
     message = await socket.receive()
     if message["type"] == "websocket.disconnect":
         raise WebSocketDisconnect(message["code"])
-    return str(message.get("text"))
+    frame: str | bytes = message.get("text") or message.get("bytes") or ""
+    return frame
 
 
 class _Credential:
@@ -183,12 +184,14 @@ class _Session:
                 if closed.code != _RESTARTING:
                     await self._work.link_closed(list(self._leases), self._link)
                 raise
+            finally:
+                self._frames.end()
 
     async def _read(self, group: asyncio.TaskGroup) -> None:
         while True:
             if isinstance(message := await self._frames.read(await _receive(self._socket)), m.Reply):
                 await self._send(message)
-            else:
+            elif message:
                 self._dispatch(message, group)
             del message
 

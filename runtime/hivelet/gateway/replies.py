@@ -24,28 +24,6 @@ _ENCODED_TOKEN = re.compile(b64encode(token()[:6].encode()) + rb"[0-9A-Za-z]{46}
 _SLICE_BYTES = 3 * 64 * 1024
 
 
-async def _quoted(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    yield b'"'
-    async for chunk in chunks:
-        yield chunk
-    yield b'"'
-
-
-def _base64_size(size: int) -> int:
-    return (size + 2) // 3 * 4
-
-
-async def _base64(parts: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    rest = b""
-    async for part in parts:
-        for start in range(0, len(part), _SLICE_BYTES):
-            piece = rest + part[start : start + _SLICE_BYTES]
-            whole = len(piece) - len(piece) % 3
-            rest = piece[whole:]
-            yield b64encode(piece[:whole])
-    yield b64encode(rest)
-
-
 def _place_of(reply: Json, name: str) -> tuple[list[Json], int]:
     """Finds the item of a list that has this among its own values."""
     pending = [reply]
@@ -76,8 +54,7 @@ class Outgoing:
 
     def file(self, size: int, read: Callable[[], AsyncIterator[bytes]]) -> Verbatim:
         """It is read while it is sent."""
-        made = self._new()
-        made.size, made.stream = _base64_size(size) + 2, lambda: _quoted(_base64(read()))
+        made = self._new().fill_with_file(size, read)
         self._files[made] = (size, read)
         return made
 
@@ -127,8 +104,7 @@ class Outgoing:
         """The library's REST for A2A 0.3 encodes a file's base64 once more, and its clients expect that."""
         if (name := b64decode(found[0]).decode(errors="replace")) not in self._files:
             return found[0]
-        (size, read), made = self._files[name], self._kept[name]
-        made.size, made.stream = _base64_size(_base64_size(size)) + 2, lambda: _quoted(_base64(_base64(read())))
+        self._kept[name].fill_with_file(*self._files[name], twice=True)
         return name.encode()
 
     async def _send(self, start: Message | None, message: Message, intake: Intake, send: Send) -> None:

@@ -20,6 +20,7 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link import messages as m
+from hivelet.link.large_requests import SMALL_BYTES, large_request_frames
 from hivelet.link.records import Lease
 
 log = logging.getLogger(__name__)
@@ -86,7 +87,7 @@ class Link:
     async def _request(self, body: m.Body, expect: type[R], on_waiting: Callable[[], None] | None) -> R:
         id = next(self._ids)
         frame = m.Request(id=id, body=body).model_dump_json().encode()
-        if len(frame) > limits.LINK_FRAME_BYTES:
+        if len(frame) > limits.LINK_REQUEST_BYTES:
             message = f"A `{body.op}` request has {limits.mib(len(frame))}. Pass large data as files."
             raise HiveletError(Reason.TOO_LARGE, message)
         self._pending[id] = pending = _Pending(frame, asyncio.get_running_loop().create_future(), on_waiting)
@@ -149,7 +150,11 @@ class Link:
 
         async def write() -> None:
             while True:
-                await socket.send(await outbox.get(), text=True)
+                if len(message := await outbox.get()) <= SMALL_BYTES:
+                    await socket.send(message, text=True)
+                    continue
+                for frame in large_request_frames(message):
+                    await socket.send(frame)
 
         async def beat() -> None:
             known = token

@@ -22,7 +22,7 @@ from hivelet.resources.catalog import service_name
 from hivelet.services.cluster_network import ClusterNetwork
 from hivelet.services.lookups import Lookups
 from hivelet.services.reply_limits import WEBHOOK, ReplyLimit
-from hivelet.services.transport import Route, Transport, new_pool
+from hivelet.services.transport import STREAM_DIGEST, Route, Transport, new_pool
 from hivelet.signing import Keyring, Purpose
 
 SIGNATURE = "Hivelet-Signature"
@@ -156,7 +156,7 @@ class Egress:
 
         async def sign(request: httpx2.Request) -> None:
             own = {"aud": str(request.url), "jti": uuid.uuid4().hex}
-            own["sha256"] = hashlib.sha256(await request.aread()).hexdigest()
+            own["sha256"] = request.extensions.get(STREAM_DIGEST) or hashlib.sha256(await request.aread()).hexdigest()
             request.headers[SIGNATURE] = self._keyring.sign(Purpose.REQUEST, {**claims, **own}, _SIGNATURE_SECONDS)
 
         hooks = {"request": [sign]}

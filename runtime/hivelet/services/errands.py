@@ -136,9 +136,10 @@ class Errand:
         )
 
     async def _contents(self, files: Mapping[str, File]) -> dict[str, bytes]:
-        if sum(file.size for file in files.values()) > limits.INPUT_FILES_BYTES:
+        if (size := sum(file.size for file in files.values())) > limits.INPUT_FILES_BYTES:
             message = f"An agent on another framework takes {limits.mib(limits.INPUT_FILES_BYTES)} of files."
             raise HiveletError(Reason.TOO_LARGE, message)
+        await self._http.make_room(size)
         tenant = self._worker.tenant
         return await self._engine.files.contents(
             tenant, await self._engine.tasks.run_of(tenant, self._lease.task), files

@@ -1,8 +1,9 @@
 """The gateway's client for outside agents. Large values and files go past the A2A library, in both directions."""
 
+import hashlib
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,13 +17,25 @@ from hivelet import limits
 from hivelet.a2a_numbers import from_wire, unless_long, with_all_digits
 from hivelet.allowance import Claim
 from hivelet.errors import HiveletError, Reason
-from hivelet.pacing import give_way, present_share
+from hivelet.pacing import give_way, paced_each, present_share
+from hivelet.services.transport import STREAM_DIGEST
 from hivelet.split_json import SplitJson, change_values
 from hivelet.values import Json
-from hivelet.verbatim import Verbatim, joined
+from hivelet.verbatim import Verbatim, spliced
 
-_SLICE_BYTES = 3 * 256 * 1024
+_SMALL_FILES_BYTES = 256 * 1024
 _FILE_KEYS = ("raw", "bytes", "fileWithBytes", "file_with_bytes")
+
+
+async def _once(content: bytes) -> AsyncIterator[bytes]:
+    yield content
+
+
+async def _chunks(pieces: list[bytes | Verbatim]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        async for chunk in piece.chunks() if isinstance(piece, Verbatim) else _once(piece):
+            yield chunk
+            await give_way()
 
 
 class OutsideClient(httpx2.AsyncClient):
@@ -34,12 +47,17 @@ class OutsideClient(httpx2.AsyncClient):
         self._contents: dict[bytes, tuple[Verbatim, bytes]] = {}
         self._received: dict[bytes, bytes] = {}
         self._claim = Claim(present_share(), "files")
-        """Large files are held from when they arrive until they are stored, which ends this client."""
+        """Large files are held until they have been sent, and from when they arrive until this client ends."""
 
     async def __aexit__(self, *error: Any) -> None:
         self._received = {}
         self._claim.resize(0)
         await super().__aexit__(*error)
+
+    async def make_room(self, size: int) -> None:
+        """Call it before reading so many bytes of files for the next message."""
+        if size > _SMALL_FILES_BYTES:
+            await self._claim.take(min(2 * size, limits.HELD_BYTES))
 
     async def parts_of(self, input: dict[str, Json], files: dict[str, bytes], reader: str) -> list[a2a.Part]:
         """For the next message. It empties `files`, so that no content is held twice."""
@@ -58,22 +76,32 @@ class OutsideClient(httpx2.AsyncClient):
             places[path], self._contents[place.encode()] = b64decode(place), (place, files.pop(path))
         return parts.parts_of(input, places, part)
 
-    async def _filled(self, text: bytes) -> bytes:
-        encoded_twice = any(b64encode(name) in text for name in list(self._contents)[:1])
+    async def _filled(self, request: httpx2.Request) -> httpx2.Request:
+        """Its body is made twice, a piece at a time: for the signature's digest, and to be sent."""
+        text = request.content
+        twice = any(b64encode(name) in text for name in list(self._contents)[:1])
         while self._contents:
             name, (place, content) = self._contents.popitem()
-            # The library's REST for 0.3 encodes a file's base64 once more.
-            for _ in range(2 if encoded_twice else 1):
-                pieces = []
-                for start in range(0, len(content), _SLICE_BYTES):
-                    pieces.append(b64encode(content[start : start + _SLICE_BYTES]))
-                    await give_way()
-                content = b"".join(pieces)
-            self._outgoing.append(place.fill(b'"%b"' % content))
-            text = text.replace(b64encode(name), name) if encoded_twice else text
-            await give_way()
-        text, self._outgoing = joined(text), []
-        return text
+            self._outgoing.append(place.fill_with_file(len(content), partial(_once, content), twice=twice))
+            if twice:
+                text = text.replace(b64encode(name), name)
+                await give_way()
+        pieces, self._outgoing = spliced(text), []
+        digest, length = hashlib.sha256(), 0
+        async for chunk in _chunks(pieces):
+            digest.update(chunk)
+            length += len(chunk)
+
+        async def body() -> AsyncIterator[bytes]:
+            async for chunk in paced_each(_chunks(pieces)):
+                yield chunk
+            pieces.clear()
+            self._claim.resize(0)
+
+        headers = httpx2.Headers(request.headers)
+        headers["Content-Length"] = str(length)
+        extensions = {**request.extensions, STREAM_DIGEST: digest.hexdigest()}
+        return httpx2.Request(request.method, request.url, headers=headers, content=body(), extensions=extensions)
 
     async def _set_files_aside(self, body: SplitJson) -> None:
         pending = [body.value]
@@ -90,12 +118,7 @@ class OutsideClient(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         sent, body, self._received = request, SplitJson("The agent's reply"), {}
         if self._outgoing or self._contents:
-            headers = [each for each in request.headers.raw if each[0].lower() != b"content-length"]
-            content = await self._filled(request.content)
-            sent = httpx2.Request(
-                request.method, request.url, headers=headers, content=content, extensions=request.extensions
-            )
-            del content
+            sent = await self._filled(request)
         options["stream"] = True
         reply = await super().send(sent, **options)
         start, size = b"", 0

@@ -54,7 +54,7 @@ class Outsiders:
         while True:
             await slots.acquire()
             try:
-                (assignment,) = await Work(self._engine, worker).take()
+                (assignment,) = await paced(Work(self._engine, worker).take(), worker.namespace)
             except Exception as error:
                 if not isinstance(error, OUTAGES):
                     log.exception("Cannot take a task of %s in %s", worker.seat, worker.namespace)

@@ -24,6 +24,8 @@ from hivelet.services.reply_limits import ReplyLimit
 
 _HEADER_BYTES = 64 * 1024
 _EVENT_END = re.compile(rb"\n\r?\n")
+STREAM_DIGEST = "hivelet.sha256"
+"""A request with this extension has a body that is too large to be read first. This is its SHA-256."""
 _CONNECT_SECONDS = 10
 _CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
 
@@ -167,7 +169,7 @@ class Transport(httpx2.AsyncBaseTransport):
         url, seconds = URL(str(request.url), encoded=True), request.extensions.get("timeout", {}).get("read")
         if route.proxy and route.addresses:
             url = url.with_host(route.addresses[0])
-        # aiohttp names the encodings that it can read, and the body goes in one piece.
+        # aiohttp names the encodings that it can read, and the body goes with its length.
         headers = [(name.decode(), value.decode(request.headers.encoding)) for name, value in request.headers.raw]
         headers = [each for each in headers if each[0].lower() not in ("accept-encoding", "transfer-encoding")]
         checked = _CHECKED.set(() if route.proxy else route.addresses)
@@ -177,7 +179,7 @@ class Transport(httpx2.AsyncBaseTransport):
                     request.method,
                     url,
                     headers=headers,
-                    data=request.content or None,
+                    data=aiter(request.stream) if STREAM_DIGEST in request.extensions else request.content or None,
                     allow_redirects=False,
                     proxy=route.proxy,
                     timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=seconds),
@@ -192,7 +194,8 @@ class Transport(httpx2.AsyncBaseTransport):
         return library.Response(reply.status, headers=kept, stream=stream, request=request)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        await request.aread()
+        if STREAM_DIGEST not in request.extensions:
+            await request.aread()
         response: httpx2.Response = await self.send(request, httpx2)
         return response
 

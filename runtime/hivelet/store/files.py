@@ -109,7 +109,7 @@ class FileStore:
         found: dict[str, list[bytes]] = {}
         async for part, content in self.read(tenant, run, files):
             found.setdefault(part.path, []).append(content)
-        return {path: b"".join(parts) for path, parts in found.items()}
+        return {path: b"".join(found.pop(path)) for path in list(found)}
 
     async def receive(self, tenant: str, stream: AsyncIterable[bytes]) -> str:
         """Keeps a caller's file for a run to come, and gives its id."""

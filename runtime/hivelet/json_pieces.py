@@ -6,6 +6,7 @@ itself. Its values are then added to the objects and lists that the piece before
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from pydantic_core import from_json
 
@@ -58,10 +59,11 @@ def _take_open(root: Json, mark: str) -> list[Json]:
     return found
 
 
-async def parse(text: bytes, piece_bytes: int = PIECE_BYTES) -> Json:
+async def parse(text: bytes, piece_bytes: int = PIECE_BYTES, *, allow_inf_nan: bool = True) -> Json:
     """Raises `ValueError` if it is not JSON."""
+    loads = partial(from_json, cache_strings="keys", allow_inf_nan=allow_inf_nan)
     if len(text) <= piece_bytes:
-        return from_json(text, cache_strings="keys")
+        return loads(text)
     plain, start, opened, holders, root = masked(text), 0, b"", list[Json](), None
     first, last = token(), token()
     openers = {_LIST: b"[", ord("{"): b'{"%b":' % first.encode()}
@@ -72,7 +74,7 @@ async def parse(text: bytes, piece_bytes: int = PIECE_BYTES) -> Json:
         left = _left_open(opened, piece) if end < len(text) else b""
         whole = [*map(openers.__getitem__, opened), opened and b"0", piece, *map(closers.__getitem__, reversed(left))]
         try:
-            node = from_json(b"".join(whole), cache_strings="keys")
+            node = loads(b"".join(whole))
         except ValueError as error:
             raise ValueError(f"{str(error).partition(' at line ')[0]} between bytes {start:,} and {end:,}") from None
         root = node if start == 0 else root
@@ -81,4 +83,5 @@ async def parse(text: bytes, piece_bytes: int = PIECE_BYTES) -> Json:
             (holder.update if type(holder) is dict else holder.extend)(node)
             node = inner
         start, opened, holders = end, left, _take_open(root, last) if left else []
+    await give_way()
     return root

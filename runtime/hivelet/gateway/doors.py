@@ -7,13 +7,13 @@ from itertools import islice
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hivelet import limits
+from hivelet import json_pieces, limits
 from hivelet.engine.core import Engine
 from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.gateway.bodies import Body
@@ -95,7 +95,7 @@ class Platform:
 
 async def json_body(request: Request) -> Json:
     try:
-        return from_json(await request.body(), allow_inf_nan=False, cache_strings="keys")
+        return await json_pieces.parse(await request.body(), allow_inf_nan=False)
     except ValueError as error:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
 

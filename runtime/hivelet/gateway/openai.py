@@ -25,7 +25,7 @@ from hivelet.gateway.doors import Platform, json_body
 from hivelet.gateway.failures import explained
 from hivelet.gateway.identity import Visitor
 from hivelet.gateway.intake import Intake
-from hivelet.pacing import paced_each
+from hivelet.pacing import give_way, paced_each
 from hivelet.values import Json, as_text, digest
 
 _ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
@@ -144,7 +144,9 @@ async def _complete(platform: Platform, request: Request) -> Response:
     user = named.strip() or chat.user or ""
     if len(user) > _USER_CHARACTERS:
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
+    await give_way()
     resends = _Resends(platform, visitor, request, chat, user)
+    await give_way()
     id, after = await _begin(platform, visitor, name, chat, user, resends)
     # A chat that waits for its run holds none of its namespace's room for requests.
     chat.messages.clear()

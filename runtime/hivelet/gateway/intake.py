@@ -50,7 +50,8 @@ class Intake:
     async def from_caller(self, name: str) -> None:
         """A caller has its own share until it shows a right in a namespace, so no stranger uses up another's."""
         if not self._in_namespace:
-            self._share = f"caller {name}"
+            # A chat UI has one key for many namespaces, and its small requests should not wait behind its large ones.
+            self._share = f"caller {name} {'large' if (self._declared or 0) > _FREE_BYTES else 'small'}"
             await pacing.charge_to(self._share)
 
     async def for_namespace(self, namespace: str) -> None:

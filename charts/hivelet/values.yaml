@@ -27,7 +27,8 @@ guardian:
 
 gateway:
   replicas: 2
-  tls: false # With the Secret hivelet-gateway-tls, which is made when absent.
+  # Whether port 8080 has TLS too. Port 8443 always has, with the Secret hivelet-gateway-tls, which is made when absent.
+  tls: false
   # Such as https://agents.example.com, for the URLs in cards and of files. The default is what each request's proxy says.
   publicUrl: ""
   # What a manifest's URLs may point at. `*` is every public address and the Services of the manifest's own namespace.
@@ -68,8 +69,9 @@ signing:
   rotateSeconds: 2592000 # How long one key signs. At least 3600.
 
 redis:
-  # With the Secret hivelet-redis-tls, which is made when absent. For `url`, put its authority there, as `ca.crt`.
-  tls: false
+  # Unless this is false, the bundled Redis has TLS, with the Secret hivelet-redis-tls, which is made when absent.
+  # For a `url` with a private authority, set it to true, and put that authority in the Secret, as `ca.crt`.
+  tls: null
 
   # An outside Redis 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
   # With it, the chart runs no Redis.

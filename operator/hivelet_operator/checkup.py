@@ -30,9 +30,8 @@ async def guardian(kube: Kube, platform: Platform) -> None:
 
 async def gateway(kube: Kube, platform: Platform) -> None:
     authority = await authority_of(kube, platform.namespace, GATEWAY)
-    url = platform.model_copy(update={"gateway_ca": authority}).gateway_url
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(2), raise_for_status=True) as session:
-        await session.get(f"{url}/readyz", ssl=ssl.create_default_context(cadata=authority))
+        await session.get(f"{platform.gateway_url}/readyz", ssl=ssl.create_default_context(cadata=authority))
 
 
 async def _passes(check: Callable[[Kube, Platform], Awaitable[None]], kube: Kube) -> bool:

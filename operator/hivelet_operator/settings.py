@@ -17,7 +17,7 @@ class Platform(BaseSettings, env_prefix="HIVELET_"):
     cluster: str = ""
     """The UID of `kube-system`, which the operator reads at its start."""
     gateway_ca: str | None = None
-    """With TLS to the gateway. It comes from the ConfigMap of authorities."""
+    """The certificates that vouch for the gateway. They come from the ConfigMap of authorities."""
 
     @property
     def operator(self) -> str:
@@ -32,4 +32,4 @@ class Platform(BaseSettings, env_prefix="HIVELET_"):
 
     @property
     def gateway_url(self) -> str:
-        return f"{'https' if self.gateway_ca else 'http'}://hivelet-gateway.{self.namespace}.svc:8080"
+        return f"https://hivelet-gateway.{self.namespace}.svc:8443"

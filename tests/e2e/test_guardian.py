@@ -119,7 +119,7 @@ async def test_a_builder_may_create_and_delete_its_own_zombies_alone(space):
         (list(each["to"][0]["podSelector"]["matchLabels"].values()), {port["port"] for port in each["ports"]})
         for each in fence["spec"]["egress"]
     ]
-    assert reached == [(["gateway", "hivelet"], {8080}), (["kube-dns"], {53})]
+    assert reached == [(["gateway", "hivelet"], {8443}), (["kube-dns"], {53})]
 
 
 @pytest.fixture
@@ -178,7 +178,7 @@ print(json.dumps({"token": token, "statuses": [status(url) for url in given]}))
 
 
 async def test_code_in_a_zombie_finds_no_key_and_no_use_for_its_token(space, system):
-    base = f"http://hivelet-gateway.{SYSTEM}.svc:8080"
+    base = f"https://hivelet-gateway.{SYSTEM}.svc:8443"
     paths = [f"/a2a/{space.name}/team/.well-known/agent-card.json", f"/api/{space.name}/audit", "/internal/namespaces"]
     urls = [*(base + path for path in paths), f"https://kubernetes.default.svc/api/v1/namespaces/{space.name}/secrets"]
     await space.apply(native("Secret", "keys", stringData={"model": "dummy-key-123"}), KEYED, swarm())

@@ -131,7 +131,7 @@ async def test_case_27_runs_go_on_while_every_role_is_upgraded(space, system):
 
 async def test_case_28_with_tls_a_sandbox_and_new_certificates(space, system):
     await space.apply({**native("RuntimeClass", space.name, handler="runc"), "apiVersion": "node.k8s.io/v1"})
-    await install("gateway.tls=true", "redis.tls=true", f"zombies.runtimeClassName={space.name}")
+    await install("gateway.tls=true", f"zombies.runtimeClassName={space.name}")
     other = swarm(zombies={"podTemplate": {"spec": {"runtimeClassName": "other"}}})
     assert "runs every zombie in" in (await space.apply(other, check=False)).err
     assert (await system.kubectl("exec", "hivelet-redis-0", "--", "redis-cli", "-e", "ping", check=False)).status != 0
@@ -144,7 +144,7 @@ async def test_case_28_with_tls_a_sandbox_and_new_certificates(space, system):
         data = {name: base64.b64encode(content).decode() for name, content in files.items()}
         await system.kubectl("patch", f"secret/hivelet-{role}-tls", "-p", json.dumps({"data": data}))
     await system.poke("pods --all")
-    for role, port in (("gateway", 8080), ("guardian", 443), ("redis", 6379)):
+    for role, port in (("gateway", 8080), ("gateway", 8443), ("guardian", 443), ("redis", 6379)):
 
         async def shown(role=role, port=port):
             async with gateway(role, port) as url:

@@ -40,7 +40,7 @@ async def gateway(folder, name):
     await engine.publish(project.catalog("default"))
     platform = Platform(engine, tokens, project, Egress(["127.0.0.1"], tokens.keyring), tokens.keyring)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        async with serving(platform, listener):
+        async with serving(platform, {listener: None}):
             (folder / "port").write_text(str(listener.getsockname()[1]))
             (folder / "port").rename(folder / name)
             await asyncio.Future()

@@ -128,6 +128,11 @@ subjects:
   - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
 {{- end }}
 
+{{/* Whether Redis has a certificate from the Secret hivelet-redis-tls. Unless that is set, only the bundled one has. */}}
+{{- define "hivelet.redisTls" -}}
+{{ ternary .Values.redis.tls (not .Values.redis.url) (kindIs "bool" .Values.redis.tls) }}
+{{- end }}
+
 {{/* The operator copies this into each namespace that has a Swarm with zombies. */}}
 {{- define "hivelet.zombieNetwork" -}}
 podSelector:
@@ -139,7 +144,7 @@ egress:
           matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
         podSelector:
           matchLabels: {{- include "hivelet.labels" "gateway" | nindent 12 }}
-    ports: [{protocol: TCP, port: 8080}]
+    ports: [{protocol: TCP, port: 8443}]
   - to: {{- toYaml (required "networkPolicy.dns must name the cluster's DNS." (.Values.networkPolicy.dns | default nil)) | nindent 6 }}
     ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
 {{- end }}

@@ -19,8 +19,9 @@
 {{- fail "A Redis Cluster has no Sentinels. Remove redis.sentinel." }}
 {{- end }}
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.gateway.tls }}
-{{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" .Values.redis.tls) .Release.Namespace) }}
-{{- if .Values.redis.tls }}
+{{- $redisTls := eq (include "hivelet.redisTls" .) "true" }}
+{{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" $redisTls) .Release.Namespace) }}
+{{- if $redisTls }}
 {{- if not (hasPrefix "rediss" $redis) }}{{ fail "With redis.tls, redis.url must start with rediss." }}{{ end }}
 {{- $redis = printf "%s%sssl_ca_certs=/var/run/secrets/redis-ca/ca.crt" $redis (ternary "&" "?" (contains "?" $redis)) }}
 {{- end }}
@@ -72,6 +73,7 @@ spec:
   selector: {{- include "hivelet.labels" "gateway" | nindent 4 }}
   ports:
     - {name: {{ lower $scheme }}, port: 8080}
+    - {name: tls, port: 8443}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -128,15 +130,15 @@ spec:
             {{- end }}
             {{- end }}
             - {name: HIVELET_KEYS, value: /var/run/secrets/keys}
-            {{- if .Values.gateway.tls }}
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
-            {{- end }}
+            - {name: HIVELET_TLS_ONLY, value: {{ .Values.gateway.tls | quote }}}
             {{- if .Values.oidc.issuer }}
             {{- $_ := required "oidc.issuer needs oidc.audience." .Values.oidc.audience }}
             - {name: HIVELET_OIDC, value: {{ toJson .Values.oidc | quote }}}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: tls, containerPort: 8443}
             - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
@@ -157,10 +159,8 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: keys, mountPath: /var/run/secrets/keys, readOnly: true}
-            {{- if .Values.gateway.tls }}
             - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
-            {{- end }}
-            {{- if .Values.redis.tls }}
+            {{- if $redisTls }}
             - {name: redis-ca, mountPath: /var/run/secrets/redis-ca, readOnly: true}
             {{- end }}
             {{- if $password.name }}
@@ -175,10 +175,8 @@ spec:
       volumes:
         - {name: tmp, emptyDir: {}}
         - {name: keys, secret: {secretName: hivelet-signing-keys}}
-        {{- if .Values.gateway.tls }}
         - {name: tls, secret: {secretName: hivelet-gateway-tls}}
-        {{- end }}
-        {{- if .Values.redis.tls }}
+        {{- if $redisTls }}
         - {name: redis-ca, secret: {secretName: hivelet-redis-tls, items: [{key: ca.crt, path: ca.crt}]}}
         {{- end }}
         {{- if $password.name }}

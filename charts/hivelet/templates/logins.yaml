@@ -70,7 +70,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [services/proxy]
-    resourceNames: ["http:hivelet-gateway:8080", "https:hivelet-gateway:8080"]
+    resourceNames: ["https:hivelet-gateway:8443"]
     verbs: [get, create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -10,7 +10,7 @@ spec: {{- include "hivelet.zombieNetwork" . | nindent 2 }}
 {{- $metrics := dict "ports" (list (dict "port" 9090)) }}
 {{- $ingress := dict
   "operator" (list $metrics)
-  "gateway" (list (dict "ports" (list (dict "port" 8080))) $metrics)
+  "gateway" (list (dict "ports" (list (dict "port" 8080) (dict "port" 8443))) $metrics)
   "guardian" (list (dict "ports" (list (dict "port" 8443)) "from" .Values.networkPolicy.apiServer) $metrics)
   "redis" (list (dict "ports" (list (dict "port" 6379)) "from" (list $gateway)))
 }}

@@ -137,8 +137,8 @@ spec:
           env:
             {{- include "hivelet.platform" . | nindent 12 }}
             - {name: HIVELET_KEY_SECONDS, value: {{ .Values.signing.rotateSeconds | int64 | quote }}}
-            {{- $tls := ternary (list "hivelet-gateway") list .Values.gateway.tls }}
-            {{- if and .Values.redis.tls (not .Values.redis.url) }}{{ $tls = append $tls "hivelet-redis" }}{{ end }}
+            {{- $tls := list "hivelet-gateway" }}
+            {{- if and (eq (include "hivelet.redisTls" .) "true") (not .Values.redis.url) }}{{ $tls = append $tls "hivelet-redis" }}{{ end }}
             - {name: HIVELET_TLS_SERVICES, value: {{ toJson $tls | quote }}}
             {{- if .Values.networkPolicy.enabled }}
             - name: HIVELET_ZOMBIE_NETWORK_POLICY

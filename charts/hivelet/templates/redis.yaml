@@ -1,4 +1,5 @@
 {{- if not .Values.redis.url }}
+{{- $tls := eq (include "hivelet.redisTls" .) "true" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -8,10 +9,10 @@ metadata:
 data:
   cli: |
     #!/bin/sh
-    exec redis-cli -e {{ if .Values.redis.tls }}--tls --insecure {{ end }}"$@"
+    exec redis-cli -e {{ if $tls }}--tls --insecure {{ end }}"$@"
   ready: |
     #!/bin/sh
-    {{- if .Values.redis.tls }}
+    {{- if $tls }}
     # Setting it makes Redis read the certificate and its key again.
     /tools/cli config set tls-cert-file /tls/tls.crt
     {{- end }}
@@ -86,7 +87,7 @@ spec:
             - --maxmemory-policy noeviction
             - --save ""
             - --repl-diskless-sync-delay 0
-            {{- if .Values.redis.tls }}
+            {{- if $tls }}
             - --port 0
             - --tls-port 6379
             - --tls-cert-file /tls/tls.crt
@@ -106,7 +107,7 @@ spec:
             - {name: data, mountPath: /data}
             - {name: auth, mountPath: /auth, readOnly: true}
             - {name: tools, mountPath: /tools, readOnly: true}
-            {{- if .Values.redis.tls }}
+            {{- if $tls }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
       volumes:
@@ -114,7 +115,7 @@ spec:
         # The operator makes this Secret when it is absent, so that no password is in a template or a release.
         - name: auth
           secret: {secretName: hivelet-redis}
-        {{- if .Values.redis.tls }}
+        {{- if $tls }}
         - {name: tls, secret: {secretName: hivelet-redis-tls}}
         {{- end }}
   volumeClaimTemplates:

@@ -241,14 +241,14 @@ def _cluster(where: Where) -> Remote:
     api, namespace = api_server(where)
     service = f"/api/v1/namespaces/{where.platform_namespace}/services"
     try:
-        port = read(api("GET", f"{service}/{_SERVICE}", {}, None))["spec"]["ports"][0]
+        read(api("GET", f"{service}/{_SERVICE}", {}, None))
     except HiveletError as error:
         if error.reason == Reason.UNAVAILABLE:
             raise
         fix = "Install the chart or, if it is installed elsewhere, pass `--platform-namespace`."
         raise HiveletError(error.reason, f"Cannot find the gateway: {error.message.rstrip('.')}. {fix}") from None
 
-    send = _prefixed(api, f"{service}/{port['name']}:{_SERVICE}:{port['port']}/proxy")
+    send = _prefixed(api, f"{service}/https:{_SERVICE}:8443/proxy")
 
     def create(kind: str, place: str, metadata: Mapping[str, str], **fields: object) -> Any:
         return read(api("POST", path_to(kind, place), {}, manifest(kind, metadata, **fields)))

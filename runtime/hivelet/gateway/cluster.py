@@ -35,7 +35,8 @@ class Settings(BaseSettings, env_prefix="HIVELET_"):
     operator_account: str
     """`NAMESPACE:NAME`."""
     keys: Path
-    certificate: Path | None = None
+    certificate: Path
+    tls_only: bool
     public_url: str = ""
     allowed_hosts: list[str]
     oidc: OidcSettings | None = None
@@ -68,8 +69,10 @@ async def serve(settings: Settings) -> None:
     access = ClusterAccess(kube, settings.operator_account, keyring, Oidc(settings.oidc) if settings.oidc else None)
     egress = Egress(settings.allowed_hosts, keyring, ClusterNetwork(kube))
     platform = Platform(engine, access, ClusterSecrets(kube), egress, keyring)
-    async with serving(
-        platform, web.everywhere(8080), settings.drain_seconds, settings.certificate, settings.public_url
-    ):
+    listeners = {
+        web.everywhere(8080): settings.certificate if settings.tls_only else None,
+        web.everywhere(8443): settings.certificate,
+    }
+    async with serving(platform, listeners, settings.drain_seconds, settings.public_url):
         await stop.wait()
     await kube.close()

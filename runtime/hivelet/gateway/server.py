@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -129,11 +129,11 @@ async def keep_running(name: str, loop: Callable[[], Awaitable[None]]) -> None:
 @asynccontextmanager
 async def serving(
     platform: Platform,
-    listener: socket.socket,
+    listeners: Mapping[socket.socket, Path | None],
     drain_seconds: int = 0,
-    certificate: Path | None = None,
     public_url: str = "",
 ) -> AsyncIterator[None]:
+    """Each listener has the folder of its certificate, or none."""
     engine, secrets, egress = platform.engine, platform.secrets, platform.egress
     tools = McpTools(secrets, egress)
     effects = Effects(engine, LiteLLMModels(secrets, egress), tools)
@@ -151,7 +151,9 @@ async def serving(
         running = [group.create_task(chore) for chore in chores]
         try:
             app = application(platform, effects, sealer, public_url)
-            async with web.serving(app, listener, min(drain_seconds, 5), certificate):
+            async with AsyncExitStack() as servers:
+                for listener, certificate in listeners.items():
+                    await servers.enter_async_context(web.serving(app, listener, min(drain_seconds, 5), certificate))
                 try:
                     yield
                 finally:

@@ -27,9 +27,11 @@ class Record(BaseModel):
         frozen=True, defer_build=True, cache_strings="keys", ser_json_bytes="base64", val_json_bytes="base64"
     )
 
+
+class _LargeRecord(Record):
     @classmethod
     async def from_stored(cls, text: bytes) -> Self:
-        """For one that may hold a large value. `model_validate_json` would parse that in one long step."""
+        """It may hold a large value, which `model_validate_json` would parse in one long step."""
         if len(text) <= json_pieces.PIECE_BYTES:
             return cls.model_validate_json(text)
         return cls.model_validate(await json_pieces.parse(text))
@@ -131,7 +133,7 @@ class Failure(Record):
         return cls(reason=word, message=message.encode(errors="backslashreplace").decode())
 
 
-class Outcome(Record):
+class Outcome(_LargeRecord):
     """How a task or an effect ended."""
 
     value: Any = None
@@ -188,7 +190,7 @@ class Lease(Record):
     fence: int
 
 
-class Job(Record):
+class Job(_LargeRecord):
     """What a task was asked."""
 
     input: dict[str, Any] = {}
@@ -204,7 +206,7 @@ class Job(Record):
     """For a swarm: the input is a measurement, which is to go on for so many batches at most."""
 
 
-class Earlier(Record):
+class Earlier(_LargeRecord):
     """What a task had finished in the run that this one retries."""
 
     task: str

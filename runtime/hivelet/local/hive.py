@@ -158,7 +158,7 @@ async def start(
         egress = _egress(tokens.keyring)
         stack.push_async_callback(egress.close)
         platform = Platform(engine, tokens, supervisor, egress, tokens.keyring)
-        await stack.enter_async_context(serving(platform, listener))
+        await stack.enter_async_context(serving(platform, {listener: None}))
         group = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(group.create_task(supervisor.serve()).cancel)
         yield Hive(address, tokens, engine, supervisor)

@@ -205,6 +205,7 @@ async def test_a_gateway_refuses_a_format_that_it_cannot_read(tmp_path):
         await redis.set("hivelet:format", "2")
         settings = dict.fromkeys(("RETENTION_SECONDS", "AUDIT_RECORDS", "QUEUED_TASKS", "DRAIN_SECONDS", "KEYS"), "5")
         settings |= {"REDIS_URL": f"redis://127.0.0.1:{port}", "OPERATOR_ACCOUNT": "a:b", "ALLOWED_HOSTS": "[]"}
+        settings |= {"CERTIFICATE": "tls", "TLS_ONLY": "false"}
         async with started(
             "serve", "gateway", env={f"HIVELET_{name}": value for name, value in settings.items()}
         ) as process:

@@ -42,6 +42,7 @@ async def refusals(folder, url):
     """What a cluster's gateway, `dev` and `doctor` each say."""
     settings = dict.fromkeys(("RETENTION_SECONDS", "AUDIT_RECORDS", "QUEUED_TASKS", "DRAIN_SECONDS", "KEYS"), "5")
     settings |= {"REDIS_URL": url, "OPERATOR_ACCOUNT": "a:b", "ALLOWED_HOSTS": "[]"}
+    settings |= {"CERTIFICATE": "tls", "TLS_ONLY": "false"}
     write(folder, agent("a", "@agent.task\nasync def main(ctx): pass"))
     options = {"cwd": folder, "env": {"HIVELET_REDIS_URL": url}}
     gateway, dev, doctor = await asyncio.gather(

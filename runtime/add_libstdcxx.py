@@ -1,6 +1,7 @@
 """For the image: the CEL wheel needs libstdc++, which a base without apt may lack."""
 
 import asyncio
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,3 +17,5 @@ async def main(prefix: Path) -> None:
 
 with tempfile.TemporaryDirectory() as folder:
     asyncio.run(main(Path(folder)))
+# Rattler's threads can crash an interpreter that is shutting down: https://github.com/PyO3/pyo3-async-runtimes/issues/40
+os._exit(0)

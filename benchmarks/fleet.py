@@ -27,10 +27,9 @@ PLAN = [
 
 
 async def mebibytes(pod: str, field: str = "VmRSS", space: Any = None) -> float:
-    status = await (space or Namespace(SYSTEM)).kubectl("exec", pod, "--", "cat", "/proc/1/status")
-    found = re.search(rf"{field}:\s+(\d+)", status.out)
-    assert found
-    return int(found[1]) / 1024
+    """Of the pod's largest process. In an agent's pod, that is not process 1."""
+    status = await (space or Namespace(SYSTEM)).kubectl("exec", pod, "--", "sh", "-c", "cat /proc/[0-9]*/status; true")
+    return max(map(int, re.findall(rf"{field}:\s+(\d+)", status.out))) / 1024
 
 
 async def idle() -> None:

@@ -16,6 +16,9 @@ from hivelet.http_heads import BoundedHeads
 
 log = logging.getLogger(__name__)
 _RENEW_SECONDS = 1
+# A request fails if the server closes the connection as it is sent, so the client must be the one to close.
+# The API server keeps an idle connection for 90 s, and load balancers keep one for up to 600 s.
+_IDLE_SECONDS = 620
 EVERYWHERE = "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
 
 
@@ -60,6 +63,7 @@ async def serving(
         proxy_headers=False,
         ws_max_size=limits.LINK_FRAME_BYTES,
         ws_per_message_deflate=False,
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=drain_seconds or None,
         ssl_certfile=certificate and certificate / "tls.crt",
         ssl_keyfile=certificate and certificate / "tls.key",

@@ -55,6 +55,32 @@ async def test_a_talk_of_several_turns_in_each_binding_and_version(start, bindin
         assert (await send(client, "hi", metadata={"task": "shout"})).artifacts[0].parts[0].text == "HI"
 
 
+TWO_QUESTIONS = """
+@agent.task
+async def main(ctx):
+    await ctx.ask("First?")
+    await ctx.ask("Second?")
+    return (ctx.files / "inputs/page").read_text()
+"""
+
+
+@pytest.mark.parametrize("differs", ["file", "question"])
+async def test_an_answer_with_a_used_id_is_a_repeat_only_if_all_of_it_is_the_same(start, differs):
+    async with start(agent("a", TWO_QUESTIONS)) as hive, client_of(hive) as client:
+
+        async def answered(task, content):
+            named = {"question": task.status.message.metadata["question"]} if differs == "question" else {}
+            file = a2a.Part(raw=content.encode(), filename="page")
+            return await send(client, "Here.", file, id="1", task_id=task.id, metadata=named)
+
+        first = await send(client, "Hello")
+        for _ in range(2):
+            second = await answered(first, "one")
+            assert second.status.message.parts[0].text == "Second?"
+        done = await answered(second, content := "two" if differs == "file" else "one")
+        assert (done.status.state, done.artifacts[0].parts[0].text) == (a2a.TASK_STATE_COMPLETED, content)
+
+
 async def test_only_its_caller_answers_a_question_and_sees_a_list_in_pages(start):
     async with start(agent("a", ASKS)) as hive, client_of(hive) as client:
         waiting = await send(client, "Hello", context_id="talk")

@@ -150,6 +150,19 @@ async def test_without_a_bucket_files_of_several_parts_work_up_to_the_limit(star
                 await client.send("copier", files={"a": path})
 
 
+async def test_a_repeated_id_gives_the_same_run_only_for_the_same_upload(start, tmp_path):
+    async with start(COPIER) as hive, hive.client() as client:
+        hive.open("go")
+
+        async def sent(content):
+            (path := tmp_path / "report").write_bytes(content)
+            return await client.send("copier", files={"report": path}, id="mine")
+
+        first, again, changed = await sent(b"May"), await sent(b"May"), await sent(b"June")
+        assert (first.files, changed.files) == ({"report": b"May"}, {"report": b"June"})
+        assert (again.id, hive.notes()) == (first.id, ["copied", "copied"])
+
+
 async def test_an_upload_counts_for_the_namespaces_rate(start, tmp_path):
     async with start(COPIER, policy(limits={"runsPerMinute": 1})) as hive, hive.client() as client:
         with pytest.raises(HiveletError, match="RateLimited"):

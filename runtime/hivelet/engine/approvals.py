@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hivelet.engine.core import Engine, failure
-from hivelet.engine.hashing import files_of
+from hivelet.engine.hashing import digests_of, files_of
 from hivelet.engine.runs import RunView, check_inputs, judge_run
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import Origin
@@ -91,10 +91,13 @@ class Approvals:
             raise HiveletError(Reason.INVALID_INPUT, "This question takes a yes or a no. Use `hivelet approve`.")
         check_inputs({path: len(content) for path, content in files.items()})
         answer = check_json(answer, "The answer", Reason.INVALID_INPUT)
-        turn = Turn(question=question.id, text=question.text, message=message or f"{question.id}-answer", answer=answer)
+        described, message = await files_of(files), message or f"{question.id}-answer"
+        turn = Turn(
+            question=question.id, text=question.text, message=message, answer=answer, files=digests_of(described)
+        )
         if files:
             await self._engine.files.add(self._catalog.tenant, question.asked.run, files.values())
-        if not await self._store.reply(self._catalog.tenant, turn, await files_of(files)):
+        if not await self._store.reply(self._catalog.tenant, turn, described):
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def resume(self, view: RunView, id: str, text: str | None) -> None:

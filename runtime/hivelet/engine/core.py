@@ -37,7 +37,6 @@ from hivelet.store.connection import Database
 from hivelet.store.connection import NamespaceUnavailable as NamespaceUnavailable
 from hivelet.store.demand import DemandStore
 from hivelet.store.events import EventStore
-from hivelet.store.files import UPLOAD as UPLOAD
 from hivelet.store.files import FileStore
 from hivelet.store.fitness import Loss as Loss
 from hivelet.store.fitness import Problem as Problem

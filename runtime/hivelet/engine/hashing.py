@@ -13,3 +13,7 @@ async def files_of(contents: Mapping[str, bytes]) -> dict[str, File]:
 
     # Hashing releases the GIL, so a thread keeps it from the event loop.
     return await asyncio.to_thread(files) if sum(map(len, contents.values())) > limits.MIB else files()
+
+
+def digests_of(files: Mapping[str, File]) -> dict[str, str]:
+    return {path: file.digest for path, file in files.items()}

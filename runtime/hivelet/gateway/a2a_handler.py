@@ -12,11 +12,12 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import validate_history_length, validate_page_size
 
 from hivelet import limits
-from hivelet.engine.hashing import files_of
+from hivelet.engine.hashing import digests_of, files_of
 from hivelet.engine.runs import Listed, RunView, Submission
 from hivelet.gateway import a2a_pushes as pushes
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door, at
+from hivelet.gateway.files import digest_in
 from hivelet.pacing import give_way, paced_each
 from hivelet.values import digest, quick_digest
 
@@ -67,9 +68,9 @@ async def _submit(
         raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
     caller = door.visitor.caller.origin.model_copy(update={"user": user})
     entry = shapes.read_metadata(message, "task") or None
-    contents = {path: file.digest for path, file in (await files_of(files)).items()}
+    contents = digests_of(await files_of(files))
     # A message that is sent again may have uploaded its files again, under other ids.
-    contents |= dict.fromkeys(uploads, "")
+    contents |= {path: digest_in(upload) for path, upload in uploads.items()}
     id = quick_digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     await give_way()
     more: dict[str, Any] = {
@@ -89,11 +90,13 @@ async def _reply(
 ) -> None:
     if message.context_id not in ("", view.context):
         raise errors.InvalidParamsError("That `contextId` is not the task's. Leave it out.")
-    if any((turn.message, turn.answer) == (message.message_id, input) for turn in await door.approvals.turns(view.id)):
+    named, contents = shapes.read_metadata(message, "question"), digests_of(await files_of(files))
+    if any(
+        turn.is_repeated_by(message.message_id, named, input, contents) for turn in await door.approvals.turns(view.id)
+    ):
         return
     if view.state.ended or not view.questions:
         raise errors.UnsupportedOperationError("The task asks nothing. Leave `taskId` out to start another.")
-    named = shapes.read_metadata(message, "question")
     question = next((each for each in view.questions if each.id == named or not named), None)
     if question is None:
         raise errors.InvalidParamsError("That question is not open. Get the task to see what is.")

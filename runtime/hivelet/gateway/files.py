@@ -9,13 +9,12 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from hivelet import limits
-from hivelet.engine.core import UPLOAD
 from hivelet.engine.runs import Runs, RunView, unknown_run
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.doors import Platform
 from hivelet.gateway.identity import Visitor
 from hivelet.gateway.intake import TRANSFER_BYTES, Intake
-from hivelet.link.records import check_file_size
+from hivelet.link.records import UPLOAD_ID, check_file_size
 
 
 def path_of(namespace: str, view: RunView, file: str) -> str:
@@ -23,8 +22,13 @@ def path_of(namespace: str, view: RunView, file: str) -> str:
 
 
 def upload_in(url: str) -> str | None:
-    found = re.search(rf"/files/[^/]+/[^/]+/({UPLOAD}[0-9a-f]{{32}})$", url)
+    found = re.search(rf"/files/[^/]+/[^/]+/({UPLOAD_ID})$", url)
     return found and found[1]
+
+
+def digest_in(upload: str) -> str:
+    """It needs no look-up, so it holds after the upload has expired."""
+    return re.sub(UPLOAD_ID, r"\g<digest>", upload)
 
 
 def routes(platform: Platform) -> list[Route]:

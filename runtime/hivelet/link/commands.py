@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from hivelet.link.events import Event
-from hivelet.link.records import Failure, Record
+from hivelet.link.records import UPLOAD_ID, Failure, Record
 
 PATH = "/api"
 LOGIN = "/login"
@@ -91,7 +91,7 @@ class NewRun(Record):
     task: str | None = Field(None, max_length=256)
     context: str = Field("", max_length=256)
     files: dict[str, bytes] = {}
-    uploads: dict[str, Annotated[str, Field(pattern=r"^upload-[0-9a-f]{32}$")]] = {}
+    uploads: dict[str, Annotated[str, Field(pattern=f"^{UPLOAD_ID}$")]] = {}
 
 
 class Member(Record):

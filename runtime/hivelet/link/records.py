@@ -49,6 +49,10 @@ def check_path(path: str) -> str:
 FilePath = Annotated[str, AfterValidator(check_path)]
 
 
+UPLOAD_ID = r"(?P<staged>upload-[0-9a-f]{32})(?P<digest>[0-9a-f]{0,64})"
+"""An upload's id says where its parts are staged, and then what they add up to."""
+
+
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

@@ -1,17 +1,17 @@
 """A run's files. Redis knows each part by its digest, and holds those that are not in the bucket."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.files import Part, batches
-from hivelet.link.records import File, Tally, check_file_size, digest_of
+from hivelet.link.records import UPLOAD_ID, File, Tally, check_file_size, digest_of
 from hivelet.store.bucket import Bucket
 from hivelet.store.connection import Database
 
-UPLOAD = "upload-"
 _SMALL_BYTES = 64 * 1024
 _STAGED_MS = 600_000
 _AT_ONCE = 8
@@ -113,12 +113,12 @@ class FileStore:
 
     async def receive(self, tenant: str, stream: AsyncIterable[bytes]) -> str:
         """Keeps a caller's file for a run to come, and gives its id."""
-        id, tally, held = UPLOAD + uuid.uuid4().hex, Tally(), bytearray()
+        staged, tally, held = f"upload-{uuid.uuid4().hex}", Tally(), bytearray()
 
         async def keep() -> None:
             tally.add(part := bytes(held[: limits.PART_BYTES]))
             del held[: limits.PART_BYTES]
-            await self.stage(tenant, id, [part])
+            await self.stage(tenant, staged, [part])
 
         async for chunk in stream:
             held += chunk
@@ -126,7 +126,8 @@ class FileStore:
             while len(held) > limits.PART_BYTES:
                 await keep()
         await keep()
-        await self._database.write(tenant, "SET", [id], tally.file().model_dump_json(), "PX", _STAGED_MS)
+        id = staged + (file := tally.file()).digest
+        await self._database.write(tenant, "SET", [id], file.model_dump_json(), "PX", _STAGED_MS)
         return id
 
     async def uploaded(self, tenant: str, upload: str) -> File:
@@ -136,7 +137,8 @@ class FileStore:
 
     async def hand_over(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
         """From an upload or from another run."""
-        async for _, content in self.read(tenant, source, {file.digest: file for file in files}):
+        place = upload["staged"] if (upload := re.fullmatch(UPLOAD_ID, source)) else source
+        async for _, content in self.read(tenant, place, {file.digest: file for file in files}):
             if not await self.stage(tenant, run, [content]):
                 return
 

@@ -55,30 +55,22 @@ async def test_a_talk_of_several_turns_in_each_binding_and_version(start, bindin
         assert (await send(client, "hi", metadata={"task": "shout"})).artifacts[0].parts[0].text == "HI"
 
 
-TWO_QUESTIONS = """
-@agent.task
-async def main(ctx):
-    await ctx.ask("First?")
-    await ctx.ask("Second?")
-    return (ctx.files / "inputs/page").read_text()
-"""
-
-
 @pytest.mark.parametrize("differs", ["file", "question"])
 async def test_an_answer_with_a_used_id_is_a_repeat_only_if_all_of_it_is_the_same(start, differs):
-    async with start(agent("a", TWO_QUESTIONS)) as hive, client_of(hive) as client:
+    async with start(agent("a", ASKS)) as hive, client_of(hive) as client:
 
         async def answered(task, content):
             named = {"question": task.status.message.metadata["question"]} if differs == "question" else {}
-            file = a2a.Part(raw=content.encode(), filename="page")
+            file = a2a.Part(raw=content.encode(), filename="cv.txt")
             return await send(client, "Here.", file, id="1", task_id=task.id, metadata=named)
 
         first = await send(client, "Hello")
         for _ in range(2):
             second = await answered(first, "one")
-            assert second.status.message.parts[0].text == "Second?"
+            assert second.status.message.parts[0].text == "And your details?"
         done = await answered(second, content := "two" if differs == "file" else "one")
-        assert (done.status.state, done.artifacts[0].parts[0].text) == (a2a.TASK_STATE_COMPLETED, content)
+        result = MessageToDict(done.artifacts[0].parts[0].data)
+        assert (done.status.state, result["cv"]) == (a2a.TASK_STATE_COMPLETED, content)
 
 
 async def test_only_its_caller_answers_a_question_and_sees_a_list_in_pages(start):

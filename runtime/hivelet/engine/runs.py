@@ -21,7 +21,17 @@ from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
 from hivelet.guardian.grants import Origin
 from hivelet.guardian.verdicts import Verdict
 from hivelet.link.events import Event
-from hivelet.link.records import Conversation, File, Job, Outcome, check_file_count, check_file_size, check_path, clash
+from hivelet.link.records import (
+    Conversation,
+    File,
+    Job,
+    Outcome,
+    check_file_count,
+    check_file_size,
+    check_path,
+    clash,
+    split_upload,
+)
 from hivelet.pacing import give_way
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.plan import PlanTask
@@ -179,7 +189,8 @@ class Runs:
             if sum(file.size for file in files.values()) > store.run_bytes:
                 raise store.too_much()
             for path, id in submission.uploads.items():
-                await store.hand_over(tenant, id, [files[path]], run)
+                staged, _ = split_upload(id)
+                await store.hand_over(tenant, staged, [files[path]], run)
         if retry := submission.retry:
             files |= retry.inputs
             await store.hand_over(tenant, retry.of, [*files.values(), *retry.files], run)

@@ -17,7 +17,7 @@ from hivelet.engine.runs import Listed, RunView, Submission
 from hivelet.gateway import a2a_pushes as pushes
 from hivelet.gateway import a2a_shapes as shapes
 from hivelet.gateway.a2a_door import READING, Door, at
-from hivelet.gateway.files import digest_in
+from hivelet.link.records import split_upload
 from hivelet.pacing import give_way, paced_each
 from hivelet.values import digest, quick_digest
 
@@ -70,7 +70,7 @@ async def _submit(
     entry = shapes.read_metadata(message, "task") or None
     contents = digests_of(await files_of(files))
     # A message that is sent again may have uploaded its files again, under other ids.
-    contents |= {path: digest_in(upload) for path, upload in uploads.items()}
+    contents |= {path: split_upload(upload)[1] for path, upload in uploads.items()}
     id = quick_digest(caller.name, caller.user, door.name, entry, message.message_id, context_id, input, contents)
     await give_way()
     more: dict[str, Any] = {
@@ -90,11 +90,11 @@ async def _reply(
 ) -> None:
     if message.context_id not in ("", view.context):
         raise errors.InvalidParamsError("That `contextId` is not the task's. Leave it out.")
-    named, contents = shapes.read_metadata(message, "question"), digests_of(await files_of(files))
-    if any(
-        turn.is_repeated_by(message.message_id, named, input, contents) for turn in await door.approvals.turns(view.id)
-    ):
-        return
+    named = shapes.read_metadata(message, "question")
+    if earlier := [turn for turn in await door.approvals.turns(view.id) if turn.message == message.message_id]:
+        contents = digests_of(await files_of(files))
+        if any(turn.is_repeated_by(named, input, contents) for turn in earlier):
+            return
     if view.state.ended or not view.questions:
         raise errors.UnsupportedOperationError("The task asks nothing. Leave `taskId` out to start another.")
     question = next((each for each in view.questions if each.id == named or not named), None)

@@ -26,11 +26,6 @@ def upload_in(url: str) -> str | None:
     return found and found[1]
 
 
-def digest_in(upload: str) -> str:
-    """It needs no look-up, so it holds after the upload has expired."""
-    return re.sub(UPLOAD_ID, r"\g<digest>", upload)
-
-
 def routes(platform: Platform) -> list[Route]:
     store = platform.engine.files
 

@@ -49,8 +49,14 @@ def check_path(path: str) -> str:
 FilePath = Annotated[str, AfterValidator(check_path)]
 
 
-UPLOAD_ID = r"(?P<staged>upload-[0-9a-f]{32})(?P<digest>[0-9a-f]{0,64})"
-"""An upload's id says where its parts are staged, and then what they add up to."""
+UPLOAD_ID = r"(upload-[0-9a-f]{32})([0-9a-f]{0,64})"
+
+
+def split_upload(id: str) -> tuple[str, str]:
+    """Where its parts are staged, and its digest. The id has both, so they outlast the upload itself."""
+    found = re.fullmatch(UPLOAD_ID, id)
+    assert found
+    return found[1], found[2]
 
 
 def digest_of(content: bytes) -> str:

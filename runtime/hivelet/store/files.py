@@ -1,14 +1,13 @@
 """A run's files. Redis knows each part by its digest, and holds those that are not in the bucket."""
 
 import asyncio
-import re
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.link.files import Part, batches
-from hivelet.link.records import UPLOAD_ID, File, Tally, check_file_size, digest_of
+from hivelet.link.records import File, Tally, check_file_size, digest_of
 from hivelet.store.bucket import Bucket
 from hivelet.store.connection import Database
 
@@ -137,8 +136,7 @@ class FileStore:
 
     async def hand_over(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
         """From an upload or from another run."""
-        place = upload["staged"] if (upload := re.fullmatch(UPLOAD_ID, source)) else source
-        async for _, content in self.read(tenant, place, {file.digest: file for file in files}):
+        async for _, content in self.read(tenant, source, {file.digest: file for file in files}):
             if not await self.stage(tenant, run, [content]):
                 return
 

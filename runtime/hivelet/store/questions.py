@@ -72,9 +72,8 @@ class Turn(Record):
     files: dict[str, str] | None = None
     """The digest of each file that came with the answer. Format 1 did not record them."""
 
-    def is_repeated_by(self, message: str, question: str, answer: dict[str, Any], files: dict[str, str]) -> bool:
-        same = (self.message, self.answer) == (message, answer)
-        return same and question in ("", self.question) and self.files in (None, files)
+    def is_repeated_by(self, question: str, answer: dict[str, Any], files: dict[str, str]) -> bool:
+        return self.answer == answer and question in ("", self.question) and self.files in (None, files)
 
 
 class QuestionStore:

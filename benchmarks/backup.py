@@ -11,7 +11,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from hivelet import limits
-from hivelet.engine.core import Engine, EngineConfig
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.features.namespaces.stores.backups import BackupStore
 from hivelet.local.redis import redis_url
 
 TASKS, RECORDS, VECTORS, DIMENSIONS = 100_000, 50_000, 10_000, 384
@@ -67,13 +68,13 @@ async def main() -> None:
             async with beside_others(engine, "At rest"):
                 await asyncio.sleep(5)
             async with beside_others(engine, "Backup"):
-                frames = [frame async for frame in engine.backups.frames("large")]
+                frames = [frame async for frame in BackupStore(engine.database).frames("large")]
             print(f"{limits.mib(sum(map(len, frames)))} in {len(frames)} frames")
             async with beside_others(engine, "Restore"):
-                await engine.backups.begin("copy", "large")
+                await BackupStore(engine.database).begin("copy", "large")
                 for number, frame in enumerate(frames, 1):
-                    await engine.backups.replay("copy", number, frame)
-                await engine.backups.finish("copy", "")
+                    await BackupStore(engine.database).replay("copy", number, frame)
+                await BackupStore(engine.database).finish("copy", "")
             await engine.database.close()
 
 

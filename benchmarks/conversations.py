@@ -21,9 +21,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from benchmarks.dev import dev
 from benchmarks.figures import row
-from hivelet import Client, web
+from hivelet import Client
+from hivelet.base import web
+from hivelet.base.values import Json
 from hivelet.testing.model import Said, ScriptedModel
-from hivelet.values import Json
 from tests.support.manifests import agent, profile
 
 SERVER = "airline"

@@ -3,14 +3,14 @@
 import statistics
 import time
 
+from hivelet.base.values import as_text
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import Actor, decide, refuse_tool
 from hivelet.guardian.facts import RunFacts
-from hivelet.guardian.grants import Grant, Origin
+from hivelet.guardian.grants import CallerInfo, Grant
 from hivelet.guardian.policy import Policy
-from hivelet.resources.policy import PolicyRule, PolicySpec
-from hivelet.resources.tools import traits
-from hivelet.values import as_text
+from hivelet.resources.kinds.policy import PolicyRule, PolicySpec
+from hivelet.resources.spec.tools import traits
 
 ROUNDS = 20_000
 CONDITIONS = [
@@ -28,7 +28,9 @@ def main() -> None:
         for n in range(1, 101)
     ]
     policy = Policy({"house": PolicySpec(rules=rules)})
-    actor = Actor("support", Grant(tools=["crm/*"]), Origin(name="ann", groups=["staff"]), RunFacts(id="run"), 10, 60)
+    actor = Actor(
+        "support", Grant(tools=["crm/*"]), CallerInfo(name="ann", groups=["staff"]), RunFacts(id="run"), 10, 60
+    )
     tool, times = "crm/refund", []
     for number in range(ROUNDS):
         args = {"invoice": f"A-{number}", "amount": number % 100}

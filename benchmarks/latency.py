@@ -13,7 +13,7 @@ from aiohttp import web
 from benchmarks.dev import HIVELET, dev
 from benchmarks.figures import row, spread
 from benchmarks.load import Caller, connected
-from hivelet.services.models import _litellm
+from hivelet.gateway.features.models.litellm_client import _litellm
 from hivelet.testing.model import chunk
 from tests.support.manifests import agent, profile
 from tests.support.model import serving_model

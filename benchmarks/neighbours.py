@@ -44,10 +44,10 @@ def _say(**fields: object) -> None:
 
 async def gateway(manifests: str) -> None:
     """Serves as `hivelet dev` does. To each line it answers with the loop's longest stall since the one before."""
-    from hivelet.local import hive
+    from hivelet.local import platform
     from hivelet.local.project import Project
     from hivelet.resources.manifests import load
-    from hivelet.resources.seats import Seat
+    from hivelet.resources.pools import WorkerPool
 
     longest = 0.0
 
@@ -56,13 +56,13 @@ async def gateway(manifests: str) -> None:
         longest = max(longest, (now := time.thread_time()) - before)
         asyncio.get_running_loop().call_later(0.002, tick, now)
 
-    async with hive.start(Project(load([Path(manifests)])), lambda line: None) as started:
-        worker = started.tokens.for_worker("noisy", Seat.parse("echo"))
+    async with platform.start(Project(load([Path(manifests)])), lambda line: None) as started:
+        worker = started.tokens.for_worker("noisy", WorkerPool.parse("echo"))
         _say(url=started.url, token=started.tokens.user_token, worker=worker)
         tick(time.thread_time())
         async for _ in _lines():
             # In a cluster they would run on other cores.
-            for (namespace, _seat), child in started.supervisor.children.items():
+            for (namespace, _pool), child in started.supervisor.children.items():
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PROCESS, child.pid, _NICE if namespace == "noisy" else 0)
             _say(stall=longest * 1000)
@@ -99,7 +99,7 @@ async def neighbour(port: str, token: str, pid: str) -> None:
             await asyncio.sleep(0.02)
             with suppress(psutil.Error):
                 alive = (each for each in process.children() if each.status() != psutil.STATUS_ZOMBIE)
-                checkers = [each for each in alive if each.cmdline()[-1:] == ["hivelet.checkers"]]
+                checkers = [each for each in alive if each.cmdline()[-1:] == ["hivelet.base.checkers"]]
                 for _ in range(10):
                     sizes.append(mebibytes(process, *checkers))
                     await asyncio.sleep(0.02)

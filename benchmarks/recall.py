@@ -18,14 +18,14 @@ from typing import Any
 import numpy
 import yaml
 
-from hivelet.engine import texts
-from hivelet.engine.memories import TERMS_WEIGHT
-from hivelet.engine.runs import Runs, Submission
-from hivelet.local import hive
+from hivelet.base import chunking
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.features.embeddings import minilm
+from hivelet.gateway.features.memory.ranking import TERMS_WEIGHT
+from hivelet.gateway.features.memory.stores.collections import RARE
+from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
-from hivelet.services import minilm
-from hivelet.store.shelves import RARE
 
 SIZES, FEW, QUERIES, BEST, BATCH = (10_000, 100_000), 20, 200, 10, 1_000
 CODE = """
@@ -58,7 +58,7 @@ class Exact:
 
     def add(self, batch: list[str]) -> None:
         for index, text in enumerate(batch, len(self.texts)):
-            for term in texts.terms(text):
+            for term in chunking.terms(text):
                 self._having[term].append(index)
         self.texts += batch
         self._vectors += minilm.embed(batch)
@@ -70,7 +70,7 @@ class Exact:
         ):
             weights = {
                 term: weight * math.log((size + 1) / (max(len(self._having[term]), 1) + 0.5))
-                for term, weight in texts.weighted_terms(query).items()
+                for term, weight in chunking.weighted_terms(query).items()
             }
             for term, weight in weights.items():
                 if len(self._having[term]) <= RARE:
@@ -109,13 +109,13 @@ async def main(path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         manifest = {"apiVersion": "hivelet.dev/v1alpha1", "kind": "Agent", "metadata": {"name": "a"}, "spec": spec}
         (file := Path(folder, "agent.yaml")).write_text(yaml.safe_dump(manifest))
-        async with hive.start(Project(load([file])), print) as started:
+        async with platform.start(Project(load([file])), print) as started:
             runs, many, few = await started.runs("default"), Exact(), Exact()
             await store(runs, "few", few, pool[-FEW:])
             for size in SIZES:
                 for start in range(len(many.texts), size, BATCH):
                     await store(runs, "many", many, pool[start : start + BATCH])
-                used = (await started.engine.database.redis.info("memory"))["used_memory"] / size / 1024
+                used = (await started.gateway.engine.database.redis.info("memory"))["used_memory"] / size / 1024
                 print(f"{size} memories: {await measure(runs, 'many', many, queries)}. {used:.1f} KiB each.")
                 print(f"{FEW} beside them: {await measure(runs, 'few', few, queries)}.", flush=True)
 

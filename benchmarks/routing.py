@@ -19,8 +19,8 @@ from pathlib import Path
 
 import yaml
 
-from hivelet.engine.runs import Runs, Submission
-from hivelet.local import hive
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 
@@ -66,12 +66,12 @@ async def route(runs: Runs, text: str) -> tuple[str | None, float]:
 async def score(title: str, train: Labelled, test: Labelled, outside: Sequence[str], seeds: range) -> None:
     rates, times = defaultdict(list), []
     with tempfile.TemporaryDirectory() as folder:
-        async with hive.start(project(Path(folder), [["A start."]] * INTENTS), print) as started:
+        async with platform.start(project(Path(folder), [["A start."]] * INTENTS), print) as started:
             for seed in seeds:
                 draw = random.Random(seed)
                 intents = draw.sample(sorted(train), INTENTS)
                 examples = [draw.sample(train[intent], EXAMPLES) for intent in intents]
-                await started.engine.publish(project(Path(folder), examples).catalog("default"))
+                await started.gateway.publisher.publish(project(Path(folder), examples).catalog("default"))
                 runs = await started.runs("default")
                 asked = [
                     (f"m{index}", await route(runs, text)) for index, each in enumerate(intents) for text in test[each]

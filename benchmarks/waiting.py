@@ -10,12 +10,11 @@ from pathlib import Path
 import psutil
 import yaml
 
-from hivelet.engine.approvals import Approvals
-from hivelet.engine.events import Events
-from hivelet.engine.runs import Runs, State, Submission
-from hivelet.link.events import Event
-from hivelet.local import hive
+from hivelet.gateway.core.records.tasks import TaskState
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.local import platform
 from hivelet.local.project import USER, Project
+from hivelet.protocol.events import Event
 from hivelet.resources.manifests import load
 
 TASKS, ROUNDS = 10_000, 9
@@ -42,12 +41,12 @@ async def replays(ctx, steps: int):
 async def parked(runs: Runs, id: str) -> None:
     async for _, view in runs.follow(id):
         assert not view.state.ended, view.outcome
-        if view.state is State.PARKED:
+        if view.state is TaskState.PARKED:
             return
 
 
-async def waiting(started: hive.Hive, runs: Runs) -> None:
-    redis, slots = started.engine.database.redis, asyncio.Semaphore(200)
+async def waiting(started: platform.LocalPlatform, runs: Runs) -> None:
+    redis, slots = started.gateway.engine.database.redis, asyncio.Semaphore(200)
 
     async def start(id: str) -> None:
         async with slots:
@@ -59,10 +58,10 @@ async def waiting(started: hive.Hive, runs: Runs) -> None:
     before = (await redis.info("memory"))["used_memory"]
     await asyncio.gather(*map(start, ids))
     grown = ((await redis.info("memory"))["used_memory"] - before) / TASKS / 1024
-    held = await redis.zcard(started.engine.database.key("default", "leases"))
+    held = await redis.zcard(started.gateway.engine.database.key("default", "leases"))
     worker = psutil.Process(next(iter(started.supervisor.children.values())).pid).memory_info().rss / 2**20
     print(f"{TASKS} waiting tasks: {grown:.1f} KiB of Redis each, {held} on the worker, which has {worker:.0f} MiB.")
-    events = Events(started.engine, await started.engine.catalog("default"))
+    events = started.gateway.events_in(await started.gateway.engine.catalogs.get("default"))
     for id in ids[::100]:
         await events.post(Event(id=id, source="benchmark", type="order.paid", subject=id), USER)
         outcome = (await runs.until_halted(id)).outcome
@@ -70,8 +69,8 @@ async def waiting(started: hive.Hive, runs: Runs) -> None:
         assert outcome.value == id
 
 
-async def replay(started: hive.Hive, runs: Runs, steps: int) -> None:
-    approvals, times = Approvals(started.engine, await started.engine.catalog("default")), []
+async def replay(started: platform.LocalPlatform, runs: Runs, steps: int) -> None:
+    approvals, times = started.gateway.approvals_in(await started.gateway.engine.catalogs.get("default")), []
     for _ in range(ROUNDS):
         await runs.submit(Submission(id := uuid.uuid4().hex, "a", USER, {"steps": steps}, entry="replays"))
         await parked(runs, id)
@@ -89,7 +88,7 @@ async def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         manifest = {"apiVersion": "hivelet.dev/v1alpha1", "kind": "Agent", "metadata": {"name": "a"}, "spec": spec}
         (path := Path(folder, "agent.yaml")).write_text(yaml.safe_dump(manifest))
-        async with hive.start(Project(load([path])), print) as started:
+        async with platform.start(Project(load([path])), print) as started:
             runs = await started.runs("default")
             for steps in (100, 1_000):
                 await replay(started, runs, steps)

@@ -15,8 +15,8 @@ from aiohttp import web
 
 from hivelet import limits
 from hivelet.limits import MIB
-from hivelet.link import messages as m
-from hivelet.link.large_requests import large_request_frames
+from hivelet.protocol.worker.large_requests import large_request_frames
+from hivelet.protocol.worker.link import LINK_PATH, LINK_VERSION, Hello
 from tests.support.manifests import ECHO, agent, policy, profile, rule, swarm, within
 
 Send = Callable[[], Awaitable[str]]
@@ -66,7 +66,7 @@ async def uses(ctx, tool: str, args: dict):
 async def plans(ctx, tasks: int):
     ids = [f"{'task-' * 10}{n}" for n in range(tasks)]
     plan = [{"id": id, "instruction": "Go.", "dependsOn": [f"{id}x{n}" for n in range(50)]} for id in ids]
-    from hivelet.link.records import Job
+    from hivelet.protocol.tasks import Job
     await ctx._child("team", Job.model_construct(plan=Job(plan=plan[:1000]).plan * (tasks // 1000)))
 """
 PATTERN = {"type": "object", "properties": {"text": {"type": "string", "pattern": r"^(\w+\s?)*$"}}}
@@ -231,8 +231,8 @@ class Sender:
 
     @asynccontextmanager
     async def link(self) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-        async with self.http.ws_connect(m.PATH, headers={"Authorization": f"Bearer {self.worker}"}) as socket:
-            await socket.send_str(m.Hello(version=m.VERSION, instance=uuid.uuid4().hex).model_dump_json())
+        async with self.http.ws_connect(LINK_PATH, headers={"Authorization": f"Bearer {self.worker}"}) as socket:
+            await socket.send_str(Hello(version=LINK_VERSION, instance=uuid.uuid4().hex).model_dump_json())
             await socket.receive()
             yield socket
 

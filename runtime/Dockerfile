@@ -25,7 +25,7 @@ RUN python -c 'import ctypes; ctypes.CDLL("libstdc++.so.6")' 2>/dev/null \
  || { RATTLER_CACHE_DIR=/tmp/rattler python /opt/add_libstdcxx.py && rm -rf /tmp/rattler; } \
  && python -c 'import cel_expr_python.cel'
 ENV HIVELET_EMBEDDER_FOLDER=/opt/embedder
-COPY runtime/hivelet/services/minilm.py /opt/
+COPY runtime/hivelet/gateway/features/embeddings/minilm.py /opt/
 RUN HF_HOME=/tmp/hub python /opt/minilm.py && rm -rf /tmp/hub /opt/embedder/.cache && chmod -R a+rX /opt/embedder
 COPY --from=wheel /dist /opt/dist
 RUN pip install --quiet --no-cache-dir --no-deps /opt/dist/*.whl

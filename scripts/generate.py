@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from hivelet.base.yaml.text import yaml_text
 from hivelet.guardian.facts import Facts
 from hivelet.resources.crds import RULES, Schema, crd, schema
 from hivelet.resources.editors import editor_schema
-from hivelet.resources.kinds import KINDS
-from hivelet.yaml_text import yaml_text
+from hivelet.resources.kinds.registry import KINDS
 
 ROOT = Path(__file__).parent.parent
 NOTICE = "Generated from runtime/hivelet/resources by `make generate`. Do not edit."

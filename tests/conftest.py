@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from hivelet.engine import clock
-from hivelet.engine.core import Engine, EngineConfig
-from hivelet.local import hive, redis
+from hivelet.gateway.core import timers
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.features.embeddings import minilm
+from hivelet.gateway.storage.batching import Sharded
+from hivelet.local import platform, redis
 from hivelet.local.identity import keyring
-from hivelet.services import minilm
-from hivelet.store.batching import Sharded
 from tests.support.asking import Asker
 from tests.support.bench import Bench
 from tests.support.crm import serving_crm
@@ -56,7 +56,7 @@ async def sharded(request, shards, monkeypatch):
 @pytest.fixture
 def start(tmp_path, keys, monkeypatch):
     # A new key for each test would take a twentieth of the suite's time.
-    monkeypatch.setattr(hive, "keyring", lambda folder: keys)
+    monkeypatch.setattr(platform, "keyring", lambda folder: keys)
     return partial(running, tmp_path)
 
 
@@ -86,14 +86,14 @@ def keys(tmp_path_factory):
 @pytest.fixture
 async def bench(redis_url, keys):
     engine = Engine(EngineConfig(redis_url, key_prefix=uuid.uuid4().hex, retention_seconds=2, lease_seconds=60))
-    serving = asyncio.create_task(clock.serve(engine))
     found = Bench(engine, keys)
+    loops = [asyncio.create_task(each) for each in (timers.serve(engine), found.gateway.loops["archives"]())]
     await found.publish(agent("a", agents=["a", "b"]), agent("b"), swarm(agents=["b"]))
     yield found
-    await found.tools.connections.close()
-    await found.services[1].close()
-    serving.cancel()
-    await asyncio.wait([serving])
+    await found.gateway.close()
+    for loop in loops:
+        loop.cancel()
+    await asyncio.wait(loops)
     await engine.database.close()
 
 
@@ -120,7 +120,7 @@ def configure(monkeypatch):
     """Gives the next local gateway settings that only the chart has."""
 
     def change(**settings):
-        monkeypatch.setattr(hive, "EngineConfig", changed := partial(EngineConfig, **settings))
+        monkeypatch.setattr(platform, "EngineConfig", changed := partial(EngineConfig, **settings))
         return changed
 
     return change

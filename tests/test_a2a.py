@@ -10,8 +10,8 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from hivelet import limits
-from hivelet.link import tokens
-from hivelet.resources.seats import Seat
+from hivelet.protocol.worker import local_tokens
+from hivelet.resources.pools import WorkerPool
 from tests.support.a2a import connected, request, send
 from tests.support.manifests import agent, profile, python, swarm
 from tests.support.model import calls
@@ -124,7 +124,7 @@ async def test_every_door_wants_its_own_kind_of_token(start):
     skills = [{"id": "greet", "description": "Says hello.", "examples": ["Hi"]}]
     async with start(agent("a", CODE, description="Greets.", skills=skills), swarm()) as hive:
         url, user = hive.started.url, hive.started.tokens.user_token
-        worker = hive.started.tokens.for_worker("default", Seat.parse("a"))
+        worker = hive.started.tokens.for_worker("default", WorkerPool.parse("a"))
         card = "/a2a/default/a/.well-known/agent-card.json"
         async with httpx.AsyncClient(base_url=url) as http:
 
@@ -146,7 +146,11 @@ async def test_every_door_wants_its_own_kind_of_token(start):
         def link(token):
             return connect(url.replace("http", "ws") + "/link", additional_headers={"Authorization": f"Bearer {token}"})
 
-        for token in (user, worker.replace(":a", ":team/builder"), tokens.issue(worker, "default:team/builder:z")):
+        for token in (
+            user,
+            worker.replace(":a", ":team/builder"),
+            local_tokens.issue(worker, "default:team/builder:z"),
+        ):
             with pytest.raises(InvalidStatus):
                 await link(token)
         async with link(worker) as socket:

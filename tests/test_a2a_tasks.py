@@ -16,7 +16,7 @@ from aiohttp import web
 from google.protobuf.json_format import MessageToDict
 
 from hivelet import HiveletError, limits
-from hivelet.resources.seats import Seat
+from hivelet.resources.pools import WorkerPool
 from hivelet.testing.model import chunk
 from tests.support.a2a import connected, request, send
 from tests.support.apart import TOKEN, apart
@@ -226,7 +226,7 @@ async def test_case_14_a_task_begun_on_one_gateway_is_read_followed_and_canceled
                         await second.cancel_task(a2a.CancelTaskRequest(id=id))
                 assert event.status_update.status == (await first.get_task(a2a.GetTaskRequest(id=id))).status
             await hung_up.wait()
-            builder = psutil.Process(hive.supervisor.children["default", Seat.parse("team/builder")].pid)
+            builder = psutil.Process(hive.supervisor.children["default", WorkerPool.parse("team/builder")].pid)
             await until(lambda: [child for child in builder.children() if child.name() != "sh"] == [])
 
 

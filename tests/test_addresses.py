@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 
 from hivelet import HiveletError
+from hivelet.gateway.outbound.cluster_network import node_ranges, service_addresses, widest_service_range
+from hivelet.gateway.outbound.egress import Egress
 from hivelet.guardian.addresses import AllowList, address_of, service_in
-from hivelet.services.cluster_network import node_ranges, service_addresses, widest_service_range
-from hivelet.services.egress import Egress
 from tests.support.bench import complete, use
 from tests.support.listener import listening
 from tests.support.manifests import agent, native, profile, resource

@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from hivelet.cli.app import app
 from hivelet.guardian.authors import rights_needed
-from hivelet.resources.kinds import KINDS
-from hivelet_operator import render
-from hivelet_operator.settings import Platform
-from hivelet_operator.zombie_pods import differences
+from hivelet.resources.kinds.registry import KINDS
+from hivelet_operator.admission.zombie_pods import differences
+from hivelet_operator.render import children
+from hivelet_operator.settings import PlatformSettings
 from tests.support.manifests import agent, resource, swarm, write
 
 SECRET = {"name": "keys", "secret": {"secretName": "keys"}}
@@ -73,7 +73,9 @@ def test_what_an_author_must_hold(document, rights):
 )
 def test_any_change_to_a_zombies_pod_is_named(path, value):
     team = KINDS["Swarm"].model_validate(swarm())
-    wanted = render.zombie_pod(team, team.spec.zombies, Platform(namespace="s", image="i", zombie_runtime_class="kata"))
+    wanted = children.zombie_pod(
+        team, team.spec.zombies, PlatformSettings(namespace="s", image="i", zombie_runtime_class="kata")
+    )
     place = given = copy.deepcopy(wanted)
     given["metadata"]["name"] = "hivelet-zombie-team-abcde"
     assert differences(given, wanted) == []
@@ -89,7 +91,9 @@ def test_a_zombie_is_known_after_what_kubernetes_does_to_it():
     team = KINDS["Swarm"].model_validate(
         swarm(zombies={"resources": {"limits": {"nvidia.com/gpu": "1"}}, "podTemplate": template})
     )
-    given = copy.deepcopy(wanted := render.zombie_pod(team, team.spec.zombies, Platform(namespace="s", image="i")))
+    given = copy.deepcopy(
+        wanted := children.zombie_pod(team, team.spec.zombies, PlatformSettings(namespace="s", image="i"))
+    )
     given["metadata"]["name"] = "hivelet-zombie-team-abcde"
     given["spec"]["volumes"][-1]["emptyDir"]["sizeLimit"] = "1536Mi"
     given["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "1"

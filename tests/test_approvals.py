@@ -14,8 +14,7 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import A2AError
 
 from hivelet import HiveletError
-from hivelet.engine.approvals import Approvals
-from hivelet.guardian.grants import Origin
+from hivelet.guardian.grants import CallerInfo
 from tests.support.a2a import connected, send
 from tests.support.bench import permit, use
 from tests.support.cli import alive, hivelet, started
@@ -49,7 +48,7 @@ def chain(crm, **approval):
 
 async def answer(bench, id, by=BOSS, yes=True):
     question = (await bench.runs.view(id)).questions[0]
-    return await Approvals(bench.engine, bench.catalog).answer(question.id, by, yes=yes)
+    return await bench.gateway.approvals_in(bench.catalog).answer(question.id, by, yes=yes)
 
 
 async def test_the_support_example_holds_a_refund_over_100_for_finance(start, model):
@@ -132,12 +131,15 @@ async def test_each_rule_needs_its_own_group_and_nobody_approves_their_own_run(b
     id = await bench.submit()
     effect = permit(await bench.take())
     assert await bench.perform(effect) is None
-    for person, why in ((Origin(name="tester", groups=["finance"]), "other than"), (Origin(name="x"), "someone in")):
+    for person, why in (
+        (CallerInfo(name="tester", groups=["finance"]), "other than"),
+        (CallerInfo(name="x"), "someone in"),
+    ):
         with pytest.raises(HiveletError, match=why):
             await answer(bench, id, person)
     assert [need.rule for need in await answer(bench, id)] == ["default/house/legal"]
     assert await bench.perform(effect) is None
-    assert await answer(bench, id, Origin(name="lawyer", groups=["legal"])) == []
+    assert await answer(bench, id, CallerInfo(name="lawyer", groups=["legal"])) == []
     assert (await bench.perform(effect)).error is None
 
 

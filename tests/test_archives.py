@@ -1,43 +1,46 @@
 """A deleted namespace's state is kept, and an administrator gives it back or purges it."""
 
 import asyncio
+from dataclasses import replace
 from datetime import timedelta
 
 import httpx
 import pytest
 
 from hivelet import HiveletError
-from hivelet.cli.archives import chosen
-from hivelet.cli.auditing import verify
-from hivelet.engine.core import NamespaceUnavailable
-from hivelet.engine.runs import Runs
-from hivelet.engine.states import States
-from hivelet.link.backups import PATH, Destination
+from hivelet.cli.commands.backups.archives import chosen
+from hivelet.cli.commands.guardian.audit import verify
+from hivelet.gateway.app.gateway import new_publisher
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.storage.database import NamespaceUnavailable
+from hivelet.protocol.backups import STATES_PATH, RestoreTarget
 from hivelet.resources.catalog import Catalog
-from hivelet.services.sealer import Sealer
 from tests.support.backups import restored
 from tests.support.bench import catalog_of, commit
 from tests.support.manifests import agent
 from tests.support.waiting import until
 
-GONE, NEW = Catalog(namespace="default", tenant=""), Destination(uid="uid-2", cluster="here")
+GONE, NEW = Catalog(namespace="default", tenant=""), RestoreTarget(uid="uid-2", cluster="here")
 
 
 async def publish(bench, uid, *documents):
     """As the operator does. The bench then works in whichever tenant the namespace has."""
-    await bench.engine.publish(catalog_of(*documents, tenant=uid).model_copy(update={"uid": uid, "cluster": "here"}))
+    await bench.gateway.publisher.publish(
+        catalog_of(*documents, tenant=uid).model_copy(update={"uid": uid, "cluster": "here"})
+    )
     await follow(bench)
 
 
 async def follow(bench):
-    bench.catalog = await bench.engine.catalog("default")
+    bench.catalog = await bench.engine.catalogs.get("default")
     bench.runs = Runs(bench.engine, bench.catalog)
 
 
 async def test_a_deleted_namespace_is_kept_for_a_week_and_its_runs_go_on_in_the_new_one(bench):
-    states, id = States(bench.engine, "ada"), await bench.submit(files={"a": b"a"})
+    states, id = replace(bench.gateway.administration, by="ada"), await bench.submit(files={"a": b"a"})
     lease = await bench.take()
-    await bench.engine.publish(GONE)
+    await bench.gateway.publisher.publish(GONE)
     (archive,) = await states.archives()
     assert (archive.namespace, archive.reason, archive.until - archive.since) == ("default", "deleted", timedelta(7))
     with pytest.raises(NamespaceUnavailable):
@@ -51,14 +54,14 @@ async def test_a_deleted_namespace_is_kept_for_a_week_and_its_runs_go_on_in_the_
     await bench.finish(await bench.take(), value="done")
     assert (await bench.runs.view(id)).outcome.value == "done"
     assert await states.archives() == []
-    records = "".join((await bench.engine.audit.records(bench.catalog.tenant, 0, 10)).values())
+    records = "".join((await AuditStore(bench.engine.database).records(bench.catalog.tenant, 0, 10)).values())
     assert '"caller": "ada", "agent": "", "action": "restore"' in records
 
 
 async def test_a_caller_that_waits_is_told_when_the_namespace_goes(bench):
     waiting = asyncio.create_task(bench.runs.until_halted(await bench.submit()))
     await bench.take()
-    await bench.engine.publish(GONE)
+    await bench.gateway.publisher.publish(GONE)
     with pytest.raises(NamespaceUnavailable, match="was deleted"):
         await waiting
 
@@ -66,12 +69,12 @@ async def test_a_caller_that_waits_is_told_when_the_namespace_goes(bench):
 async def test_the_time_in_an_archive_is_not_on_a_runs_clock(bench):
     engine, id = bench.engine, await bench.submit()
     await bench.take()
-    await engine.publish(GONE)
+    await new_publisher(engine).publish(GONE)
     redis, key = engine.database.redis, engine.database.key
     # Two days pass.
     await redis.decrby(key("uid-1", "archived"), 2 * 86_400_000)
     await redis.hincrby(key("uid-1", f"task:{id}"), "deadline", -2 * 86_400_000)
-    await States(engine).restore_archive("default", "uid-1", NEW)
+    await bench.gateway.administration.restore_archive("default", "uid-1", NEW)
     await publish(bench, "uid-2", agent("a"))
     await redis.zadd(key("uid-1", "deadlines"), {id: 0})
 
@@ -83,7 +86,7 @@ async def test_the_time_in_an_archive_is_not_on_a_runs_clock(bench):
 
 
 async def test_a_namespace_with_state_of_its_own_is_replaced_only_on_request_and_can_have_it_back(bench):
-    states = States(bench.engine)
+    states = bench.gateway.administration
     await publish(bench, "uid-1", agent("a"))
     old = await bench.submit()
     await publish(bench, "uid-2", agent("a"))
@@ -105,34 +108,34 @@ async def test_a_publish_at_the_same_moment_does_not_undo_a_restore(bench):
     await publish(bench, "uid-2", agent("a"))
     changes = (publish(bench, "uid-2", agent("a", description=str(number))) for number in range(5))
     await asyncio.gather(
-        States(bench.engine).restore_archive("default", "uid-1", NEW), *changes, return_exceptions=True
+        bench.gateway.administration.restore_archive("default", "uid-1", NEW), *changes, return_exceptions=True
     )
-    assert (await bench.engine.catalog("default")).tenant == "uid-1"
-    assert [each.id for each in await bench.engine.archives.all()] == ["uid-2"]
+    assert (await bench.engine.catalogs.get("default")).tenant == "uid-1"
+    assert [each.id for each in await bench.gateway.administration.archive_store.all()] == ["uid-2"]
 
 
 async def test_a_purge_takes_one_archive_and_is_in_the_new_namespaces_log(bench):
     engine, other = bench.engine, bench.catalog.model_copy(update={"namespace": "other", "tenant": "uid-10"})
-    await engine.publish(other)
+    await new_publisher(engine).publish(other)
     await bench.submit(files={"a": b"a"})
     await bench.publish(agent("a"), tenant="uid-2")
-    await States(engine, "ada").purge("default", "uid-1")
+    await replace(bench.gateway.administration, by="ada").purge("default", "uid-1")
     with pytest.raises(HiveletError, match="no archive"):
-        await States(engine).restore_archive("default", "uid-1", NEW)
+        await bench.gateway.administration.restore_archive("default", "uid-1", NEW)
 
     async def purged():
         return not await engine.database.redis.keys(engine.database.key("uid-1", "*"))
 
     await until(purged)
-    assert await engine.catalog("other") == other
-    assert '"action": "purge", "subject": "uid-1"' in (await engine.audit.records("uid-2", 0, 10))[1]
+    assert await engine.catalogs.get("other") == other
+    assert '"action": "purge", "subject": "uid-1"' in (await AuditStore(engine.database).records("uid-2", 0, 10))[1]
 
 
 async def test_a_restored_audit_log_goes_on_and_verifies(bench, keys):
-    sealer = Sealer(bench.engine, keys)
+    sealer = bench.gateway.audit
     await bench.submit()
     await sealer.seal("default", "uid-1")
-    tenant = await restored(bench.engine, [frame async for frame in States(bench.engine).backup("default")])
+    tenant = await restored(bench.gateway, [frame async for frame in bench.gateway.administration.backup("default")])
     await sealer.seal("default", tenant)
     lines, _ = await sealer.page(tenant, 0)
     assert (len(lines), verify(lines, keys.every_public_key(), "default", live=False)) == (5, 0)
@@ -147,10 +150,12 @@ async def main(ctx):
 
 
 async def test_workers_move_to_the_restored_state_and_only_an_administrator_restores(start):
-    async with start(agent("a", ASKS)) as hive, httpx.AsyncClient(base_url=hive.started.url + PATH) as http:
-        engine, tokens, id = hive.started.engine, hive.started.tokens, await hive.submit("a")
+    async with start(agent("a", ASKS)) as hive, httpx.AsyncClient(base_url=hive.started.url + STATES_PATH) as http:
+        engine, tokens, id = hive.started.gateway.engine, hive.started.tokens, await hive.submit("a")
         await hive.reaches(id, "a", "parked")
-        await engine.publish((await engine.catalog("default")).model_copy(update={"tenant": "uid-2", "uid": "uid-2"}))
+        await new_publisher(engine).publish(
+            (await engine.catalogs.get("default")).model_copy(update={"tenant": "uid-2", "uid": "uid-2"})
+        )
         hive.runs = await hive.started.runs("default")
         await hive.question(await hive.submit("a"))
 

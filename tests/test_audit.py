@@ -4,8 +4,7 @@ import asyncio
 import json
 from dataclasses import replace
 
-from hivelet.cli.auditing import verify
-from hivelet.services.sealer import Sealer
+from hivelet.cli.commands.guardian.audit import verify
 from tests.support.a2a import connected, send
 from tests.support.cli import hivelet, started
 from tests.support.manifests import agent, policy, rule, write
@@ -19,7 +18,7 @@ async def main(ctx):
 
 
 async def sealed(bench, keys, *stretches):
-    sealer = Sealer(bench.engine, keys)
+    sealer = bench.gateway.audit
     for count in stretches:
         for _ in range(count):
             await bench.submit()

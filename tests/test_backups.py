@@ -11,12 +11,14 @@ from contextlib import aclosing
 import httpx
 import pytest
 
-from hivelet import HiveletError, signing
-from hivelet.cli.backup import references
-from hivelet.engine.core import Engine, EngineConfig
-from hivelet.engine.states import States
-from hivelet.link.backups import PATH, Restore
-from hivelet.store import backups
+from hivelet import HiveletError
+from hivelet.cli.commands.backups.backup import references
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.features.namespaces.stores import backups
+from hivelet.gateway.features.namespaces.stores.backups import BackupStore
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol import signing
+from hivelet.protocol.backups import STATES_PATH, Restore
 from tests.support.backups import BACKUP_ID, contents, restored
 from tests.support.bench import call, commit
 from tests.support.cli import hivelet
@@ -37,7 +39,7 @@ async def engine(redis_url):
 
 async def copied(engine, tenant, meanwhile):
     """Asserts that a restore gives just what there was when the last frame was made."""
-    store, saved = engine.backups, []
+    store, saved = BackupStore(engine.database), []
     async for frame in store.frames(tenant):
         saved.append(frame)
         if await engine.database.redis.exists(engine.database.key(tenant, "backup")):
@@ -94,7 +96,7 @@ async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monk
             await engine.database.write("t", "HSET", ["chunks:s"], chunk, "{}")
             blob = b"".join(map(struct.Struct("<f").pack, values))
             words = [b"FP32", blob, chunk.encode(), b"NOQUANT", b"SETATTR", dice.choice([b"", b'{"m": 1}'])]
-            await engine.database.run("write", "t", *words, command="VADD", names=["vectors:s"])
+            await engine.database.run(Script("storage/lua/write.lua"), "t", *words, command="VADD", names=["vectors:s"])
 
     async def meanwhile():
         await asyncio.gather(*(change() for _ in range(20)))
@@ -110,7 +112,7 @@ async def test_a_key_whose_life_is_extended_during_a_backup_is_restored(engine):
     await write("t", "RPUSH", ["thread:1"], "hello")
     await write("t", "PEXPIRE", ["thread:1"], 1_000)
     saved = []
-    async for frame in engine.backups.frames("t"):
+    async for frame in BackupStore(engine.database).frames("t"):
         saved.append(frame)
         if b"hello" in frame:
             await write("t", "PEXPIRE", ["thread:1"], next(lives))
@@ -120,10 +122,10 @@ async def test_a_key_whose_life_is_extended_during_a_backup_is_restored(engine):
         return not await engine.database.redis.exists(engine.database.key("t", "clock"))
 
     await until(first_life_is_over)
-    await engine.backups.begin("copy", "default")
+    await BackupStore(engine.database).begin("copy", "default")
     for number, frame in enumerate(saved, 1):
-        await engine.backups.replay("copy", number, frame)
-    await engine.backups.finish("copy", BACKUP_ID)
+        await BackupStore(engine.database).replay("copy", number, frame)
+    await BackupStore(engine.database).finish("copy", BACKUP_ID)
     assert (await contents(engine, "copy"))[b"thread:1"][0] == [b"hello"]
 
 
@@ -147,33 +149,36 @@ async def test_runs_that_move_during_a_backup_go_on_from_its_moment(bench, monke
 
     for _ in range(5):
         await work()
-    async for frame in States(bench.engine).backup("default"):
+    async for frame in bench.gateway.administration.backup("default"):
         saved.append(frame)
         if len(saved) < 8:
             await work()
     late = await bench.submit()
-    await restored(bench.engine, saved, uid="uid-1")
-    bench.catalog = bench.catalog.model_copy(update={"tenant": (await bench.engine.catalog("default")).tenant})
+    await restored(bench.gateway, saved, uid="uid-1")
+    bench.catalog = bench.catalog.model_copy(update={"tenant": (await bench.engine.catalogs.get("default")).tenant})
     bench.runs = type(bench.runs)(bench.engine, bench.catalog)
     assert [await bench.states(lease.task) for lease in leases] == [["running", "queued"]] * 12
     assert await bench.runs.find(late) is None
 
 
 async def test_a_second_backup_waits_for_the_first_unless_that_was_given_up(engine):
-    async with aclosing(engine.backups.frames("t")) as first:
+    async with aclosing(BackupStore(engine.database).frames("t")) as first:
         await anext(first)
         with pytest.raises(HiveletError, match="Another backup"):
-            await anext(engine.backups.frames("t"))
+            await anext(BackupStore(engine.database).frames("t"))
         await anext(first)
-    assert [frame async for frame in engine.backups.frames("t")]
+    assert [frame async for frame in BackupStore(engine.database).frames("t")]
 
 
 async def test_a_download_that_is_given_up_does_not_hold_up_the_next(start, monkeypatch):
     monkeypatch.setattr(backups, "_FRAME_BYTES", 1)
     async with start(agent("a", "@agent.task\nasync def main(ctx): pass")) as hive, httpx.AsyncClient() as http:
-        database, owner = hive.started.engine.database, {"Authorization": f"Bearer {hive.started.tokens.owner_token}"}
+        database, owner = (
+            hive.started.gateway.engine.database,
+            {"Authorization": f"Bearer {hive.started.tokens.owner_token}"},
+        )
         await database.redis.rpush(database.key("default", "long"), *range(100_000))
-        async with http.stream("GET", f"{hive.started.url}{PATH}/default/backup", headers=owner) as reply:
+        async with http.stream("GET", f"{hive.started.url}{STATES_PATH}/default/backup", headers=owner) as reply:
             await anext(reply.aiter_raw())
             assert await database.redis.exists(database.key("default", "backup"))
 
@@ -184,7 +189,7 @@ async def test_a_download_that_is_given_up_does_not_hold_up_the_next(start, monk
 
 
 async def test_a_backup_that_stalls_fails_and_is_not_saved_with_a_gap(engine):
-    frames = engine.backups.frames("t")
+    frames = BackupStore(engine.database).frames("t")
     await anext(frames)
     await engine.database.redis.pexpire(engine.database.key("t", "backup"), 0)
     with pytest.raises(HiveletError, match="interrupted"):
@@ -192,8 +197,8 @@ async def test_a_backup_that_stalls_fails_and_is_not_saved_with_a_gap(engine):
 
 
 async def test_an_unfinished_restore_changes_nothing_and_is_purged(bench):
-    engine, states, id = bench.engine, States(bench.engine), await bench.submit()
-    frames = [frame async for frame in engine.backups.frames("uid-1")]
+    engine, states, id = bench.engine, bench.gateway.administration, await bench.submit()
+    frames = [frame async for frame in BackupStore(engine.database).frames("uid-1")]
     tenant = await states.begin_restore("default", ASKED)
     with pytest.raises(HiveletError, match="lost a part"):
         await states.restore_keys("default", tenant, 2, frames[1])
@@ -205,7 +210,7 @@ async def test_an_unfinished_restore_changes_nothing_and_is_purged(bench):
         await states.restore_keys("default", tenant, number, frame)
     with pytest.raises(HiveletError, match="damaged"):
         await states.end_restore("default", tenant, ASKED)
-    await engine.archives.abandon(tenant, 0)
+    await bench.gateway.administration.archive_store.abandon(tenant, 0)
 
     async def purged():
         return not await engine.database.redis.keys(engine.database.key(tenant, "*"))
@@ -215,10 +220,10 @@ async def test_an_unfinished_restore_changes_nothing_and_is_purged(bench):
 
 
 async def test_the_same_backup_is_not_restored_twice_unless_that_is_asked_for(bench):
-    saved = [frame async for frame in States(bench.engine).backup("default")]
-    first = await restored(bench.engine, saved)
-    assert await States(bench.engine).begin_restore("default", ASKED) is None
-    assert await restored(bench.engine, saved) != first
+    saved = [frame async for frame in bench.gateway.administration.backup("default")]
+    first = await restored(bench.gateway, saved)
+    assert await bench.gateway.administration.begin_restore("default", ASKED) is None
+    assert await restored(bench.gateway, saved) != first
 
 
 def test_a_backup_takes_every_secret_and_config_map_that_a_resource_names():

@@ -15,17 +15,18 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
 from hivelet import HiveletError, limits
-from hivelet.allowance import Claim, OutsideReply
-from hivelet.json_size import JsonSize
-from hivelet.link import messages as m
-from hivelet.link.commands import LOGIN
-from hivelet.link.large_requests import large_request_frames
-from hivelet.link.records import clash
+from hivelet.base.allowance import ExternalReply, MemoryReservation
+from hivelet.base.json.split import SplitJson
+from hivelet.base.json_size import JsonSize
+from hivelet.base.pacing import as_one_step, paced
+from hivelet.base.values import as_json, check_json
 from hivelet.local.project import USER
-from hivelet.pacing import as_one_step, paced
-from hivelet.resources.seats import Seat
-from hivelet.split_json import SplitJson
-from hivelet.values import as_json, check_json
+from hivelet.protocol.api import LOGIN_PATH
+from hivelet.protocol.files import clash
+from hivelet.protocol.worker.large_requests import large_request_frames
+from hivelet.protocol.worker.link import LINK_PATH, LINK_VERSION, Hello, LinkRequest
+from hivelet.protocol.worker.requests import ClaimTasks
+from hivelet.resources.pools import WorkerPool
 from tests.support.manifests import ECHO, agent
 from tests.support.waiting import until
 
@@ -120,7 +121,7 @@ async def test_every_route_refuses_too_much_json_before_its_body_has_ended(start
     async with start(agent("a", ECHO)) as hive:
         for path in (*a2a, *others, "/sessions/default"):
             assert [await status_before_the_end(hive, path, each) for each in (many, lists)] == [413, 413], path
-        assert await status_before_the_end(hive, LOGIN, b" " * 100_000, token="") == 413
+        assert await status_before_the_end(hive, LOGIN_PATH, b" " * 100_000, token="") == 413
         async with http_of(hive) as http:
             asked = sending([{"text": "Hi"}])
             asked["params"]["unknown"] = list(range(5_000))
@@ -241,13 +242,13 @@ async def test_a_namespace_takes_no_step_while_redis_has_its_large_command():
 
 
 async def test_large_requests_take_turns_within_their_namespace_and_too_many_are_refused():
-    first, other = Claim("noisy", "bodies"), Claim("quiet", "bodies")
+    first, other = MemoryReservation("noisy", "bodies"), MemoryReservation("quiet", "bodies")
     await first.take(limits.HELD_BYTES)
-    claims = [Claim("noisy", "bodies") for _ in range(100)]
+    claims = [MemoryReservation("noisy", "bodies") for _ in range(100)]
     waiting = [asyncio.create_task(each.take(limits.HELD_BYTES)) for each in claims]
     await asyncio.sleep(0)
     with pytest.raises(HiveletError, match="RateLimited"):
-        await Claim("noisy", "bodies").take(limits.MIB)
+        await MemoryReservation("noisy", "bodies").take(limits.MIB)
     assert other.take_now(limits.HELD_BYTES)
     waiting[0].cancel()
     await asyncio.wait(waiting[:1])
@@ -261,7 +262,7 @@ async def test_large_requests_take_turns_within_their_namespace_and_too_many_are
 
 async def test_a_namespaces_large_replies_from_outside_take_turns_and_small_ones_do_not():
     async def check():
-        first, second, small = OutsideReply(16 * limits.MIB), OutsideReply(None), OutsideReply(None)
+        first, second, small = ExternalReply(16 * limits.MIB), ExternalReply(None), ExternalReply(None)
         await first.add(bytes(limits.MIB))
         waiting = asyncio.create_task(second.add(bytes(limits.MIB)))
         await small.add(bytes(1_000))
@@ -292,17 +293,17 @@ async def test_a_request_that_waits_for_its_run_keeps_no_other_waiting(start):
         ]
         replies = asyncio.gather(*asked)
         await hive.noted("begun", 2)
-        assert Claim("default", "bodies")._allowance.held == 0
+        assert MemoryReservation("default", "bodies")._allowance.held == 0
         hive.open("go")
         assert [each.status for each in await replies] == [200, 200]
 
 
 @asynccontextmanager
 async def link_of(hive):
-    token = hive.started.tokens.for_worker("default", Seat.parse("a"))
-    url = hive.started.url.replace("http", "ws") + m.PATH
+    token = hive.started.tokens.for_worker("default", WorkerPool.parse("a"))
+    url = hive.started.url.replace("http", "ws") + LINK_PATH
     async with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
-        await socket.send(m.Hello(version=m.VERSION, instance="hostile").model_dump_json())
+        await socket.send(Hello(version=LINK_VERSION, instance="hostile").model_dump_json())
         await socket.recv()
         yield socket
 
@@ -332,7 +333,7 @@ async def test_requests_that_stop_halfway_hold_only_their_namespaces_room_until_
         return json.loads(await socket.recv())["body"]["error"]["reason"]
 
     async with start(agent("a", ECHO)) as hive:
-        room = Claim("default", "frames")._allowance
+        room = MemoryReservation("default", "frames")._allowance
         async with link_of(hive) as one, link_of(hive) as two, link_of(hive) as three:
             await one.send(first_frame(limits.LINK_REQUEST_BYTES))
             await until(lambda: room.held > limits.LINK_REQUEST_BYTES)
@@ -357,7 +358,7 @@ async def test_a_flood_on_a_link_is_refused_and_a_real_worker_asks_again_until_t
     async with start(agent("a", WORKS, agents=["b"]), agent("b", ECHO)) as hive:
         async with link_of(hive) as socket:
             for id in range(400):
-                await socket.send(m.Request(id=id, body=m.Take()).model_dump_json())
+                await socket.send(LinkRequest(id=id, body=ClaimTasks()).model_dump_json())
             refusal = json.loads(await socket.recv())
             assert (refusal["body"]["error"]["reason"], refusal["id"] > 64) == ("Busy", True)
         assert (await hive.run("a", entry="many")).result == 600_000

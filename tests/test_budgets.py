@@ -7,10 +7,11 @@ import pytest
 from aiohttp import web
 
 from hivelet import HiveletError, limits
-from hivelet.resources.common import RUN_DEPTH
+from hivelet.resources.spec.common import RUN_DEPTH
+from hivelet.testing.model import Said
 from tests.support.bench import call, complete, permit
 from tests.support.manifests import agent, policy, profile
-from tests.support.model import Said, calls, reply
+from tests.support.model import calls, reply
 from tests.support.waiting import until
 
 SHORT = {"parameters": {"max_tokens": 1000}}
@@ -166,7 +167,7 @@ async def test_no_random_tree_gains_a_right_or_passes_a_budget(bench, model, see
 
     async def act(path, name, lease):
         tree[path] = name
-        given[path] = (await bench.engine.tasks.position(bench.worker(name), lease)).seconds_left
+        given[path] = (await bench.engine.tasks.snapshot(bench.worker(name), lease)).seconds_left
         for tool in tools:
             error = (await bench.perform(permit(lease, tool, key=f"8.{tools.index(tool)}"), name)).error
             assert (error is None) == (tool in specs[name]["tools"])

@@ -20,7 +20,7 @@ from hivelet.capabilities import (
 )
 from hivelet.capabilities.intervals import wilson
 from hivelet.capabilities.profiles import DIMENSIONS
-from hivelet.resources.choice import Scores, Weights
+from hivelet.resources.spec.choice import Scores, Weights
 from tests.support.manifests import ROOT
 
 REFERENCE = json.loads((ROOT / "tests/data/matching.json").read_bytes())

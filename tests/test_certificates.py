@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from hivelet import web
-from hivelet_operator.certificates import for_service
+from hivelet.base import web
+from hivelet_operator.pki.certificates import for_service
 from tests.support.waiting import until
 
 

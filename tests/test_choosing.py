@@ -7,8 +7,7 @@ import time
 import pytest
 from aiohttp import web
 
-from hivelet.engine.standings import standings
-from hivelet.link import messages as m
+from hivelet.protocol.worker.effects import RateReply
 from tests.support.bench import HEADER, complete
 from tests.support.cli import hivelet, started
 from tests.support.manifests import ECHO, agent, policy, profile, rated, rule, swarm, write
@@ -185,15 +184,15 @@ async def test_case_22_outcomes_move_their_own_score_once_and_change_the_choice(
 
 async def test_an_outcome_needs_a_reply_of_its_own_and_an_edit_starts_afresh(bench, model):
     async def outcomes():
-        catalog = await bench.engine.catalog("default")
-        return (await standings(bench.engine, catalog, ["m"], None))["m"].metadata["outcomes"]
+        catalog = await bench.engine.catalogs.get("default")
+        return (await bench.gateway.profiles.get(catalog, ["m"], priced=False))["m"].metadata["outcomes"]
 
     model.script = ["Hi"]
     await bench.publish(agent("a"), rated(model.url, "m", 0.9))
     await bench.submit()
     await bench.perform(complete(lease := await bench.take()))
     for key, of in (("1", "0"), ("2", "0"), ("3", "7")):
-        await bench.perform(m.Observe(lease=lease, key=key, header=HEADER, of=of, outcomes={"planning": False}))
+        await bench.perform(RateReply(lease=lease, key=key, header=HEADER, of=of, outcomes={"planning": False}))
     assert await outcomes() == {"planning": 1}
     await bench.publish(agent("a"), rated(model.url, "m", 0.9, price=3))
     assert await outcomes() == {"planning": 1}

@@ -35,8 +35,8 @@ async def test_the_scaffold_runs_as_it_is(tmp_path):
         "result": "11 words in 2 lines.",
         "error": None,
         "tasks": [
-            {"name": name, "state": "completed", "agent": seat, "model": None}
-            for name, seat in (
+            {"name": name, "state": "completed", "agent": pool, "model": None}
+            for name, pool in (
                 ("team", "team/orchestrator"),
                 ("count[0]", "team/zombie"),
                 ("count[1]", "team/zombie"),
@@ -253,7 +253,7 @@ async def test_case_6_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(
     path = write(tmp_path, swarm(agents=["a"]), agent("a"), keyed)
     done = await hivelet("run", path, "--goal", "Go.", "--yes", "--secret", "keys/model=MY_KEY", env=env)
     assert (done.status, set(model.keys)) == (0, {f"Bearer {key}"})
-    imports = "import hivelet_operator.main, hivelet.gateway.cluster, hivelet.swarm.pods, kubernetes.aio"
+    imports = "import hivelet_operator.main, hivelet.gateway.app.cluster, hivelet.swarm.builder.pods, kubernetes.aio"
     assert (await hivelet("-c", imports, program=sys.executable, env=env)).status == 0
 
     targets = set(log.read_text().splitlines()) - {model.url.split("/")[2], "127.0.0.1:None"}

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from hivelet.engine.prompts import SentMessages
-from hivelet.link.transcript import Message, ToolCall
+from hivelet.gateway.features.models.prompts import SentMessages
+from hivelet.protocol.transcript import Message, ToolCall
 from tests.support.asking import KEYS, WEATHER
 from tests.support.manifests import agent, policy, profile, rule
 from tests.support.model import calls
@@ -105,7 +105,7 @@ async def test_long_requests_and_replies_are_whole_in_their_conversation_and_go_
             await client.call("a", text, session=session)
         history = [each["content"] for each in (await client.export_user("ada"))[0]["messages"]]
         assert history == [each for text in texts for each in (text, text.upper())]
-        redis = hive.started.engine.database.redis
+        redis = hive.started.gateway.engine.database.redis
         (key,) = await redis.keys("*:long:*")
         assert (await redis.hlen(key), await redis.ttl(key) > 0) == (4, True)
         await (client.end_session(session) if ending == "session" else client.forget_user("ada"))

@@ -8,22 +8,20 @@ import pytest
 from mcp.server import MCPServer
 from pydantic import Field
 
-from hivelet import HiveletError, tokens, web
-from hivelet.checkers import TooCostly, confined
-from hivelet.engine import texts
-from hivelet.engine.events import Events
-from hivelet.engine.schemas import Schemas
+from hivelet import HiveletError
+from hivelet.base import chunking, tokens, web
+from hivelet.base.checkers import TooCostly, confined
+from hivelet.base.schemas import confined_misfit, flaw, misfit
 from hivelet.errors import suggest
 from hivelet.guardian.admission import confined_findings
 from hivelet.guardian.conditions import is_linear
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.policy import Policy
-from hivelet.link.events import Event
-from hivelet.link.transcript import Message
-from hivelet.resources.kinds import KINDS
-from hivelet.resources.plan import PlanTask, plan_problems
-from hivelet.resources.policy import PolicySpec
-from hivelet.schemas import confined_misfit, flaw, misfit
+from hivelet.protocol.events import Event
+from hivelet.protocol.transcript import Message
+from hivelet.resources.kinds.policy import PolicySpec
+from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.spec.plan import PlanTask, plan_problems
 from tests.support.bench import catalog_of, complete, permit, use
 from tests.support.hive import TESTER
 from tests.support.manifests import agent, policy, rule
@@ -54,11 +52,11 @@ async def test_a_tool_call_fails_its_validation_on_a_pattern_that_would_backtrac
 
 
 async def test_an_event_whose_schema_asks_for_too_much_is_refused_and_the_next_is_checked(bench):
-    schemas = Schemas(bench.engine, bench.catalog.tenant, "default")
+    schemas = bench.gateway.schemas(bench.catalog.tenant, "default")
     levels = {f"{n}": {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)} | {"40": {"type": "string"}}
     await schemas.register("deep", {"$defs": levels, "$ref": "#/$defs/0"})
     await schemas.register("plain", {"uniqueItems": True})
-    events = Events(bench.engine, bench.catalog)
+    events = bench.gateway.events_in(bench.catalog)
     with pytest.raises(HiveletError, match=r"InvalidInput.*needs over 2 s of CPU"):
         await events.post(Event(id="1", source="/", type="deep", data=1), TESTER)
     items = [{"n": n} for n in range(15_000)]
@@ -166,9 +164,9 @@ def test_a_long_text_is_split_in_windows_and_nothing_is_lost():
     class Watched:
         def chunks(self, text):
             seen.append(len(text))
-            return texts._SPLITTER.chunks(text)
+            return chunking._SPLITTER.chunks(text)
 
     text = "".join(f"Sentence {n} is about é and 漢字. " + "\n\n" * (n % 20 == 0) for n in range(3_000))
-    found = texts.chunks(text, Watched())
+    found = chunking.chunks(text, Watched())
     assert ("".join(found), max(seen)) == (text, 8_000)
     assert all(300 <= len(each) <= 800 for each in found[:-1])

@@ -4,8 +4,8 @@ import re
 from datetime import date
 
 from hivelet.capabilities import seed_catalog
-from hivelet.cli.doctor import retiring
-from hivelet.resources.profile import ModelSpec
+from hivelet.cli.commands.project.doctor import retiring
+from hivelet.resources.kinds.profile import ModelSpec
 from tests.support.bench import complete
 from tests.support.cli import hivelet
 from tests.support.manifests import ROOT, agent, profile, write

@@ -6,10 +6,9 @@ from collections import Counter
 import pytest
 
 from hivelet import HiveletError
-from hivelet.engine import scaling
-from hivelet.link import messages as m
-from hivelet.link.records import Failure
-from hivelet.store.tasks import Worker
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.worker.requests import Park
 from tests.support.bench import call
 from tests.support.manifests import agent, python, swarm
 from tests.support.waiting import until
@@ -19,17 +18,17 @@ async def test_an_agent_needs_a_replica_for_ten_tasks_and_none_for_those_that_wa
     await bench.publish(agent("a", agents=["b"], scaling={"min": 0, "max": 3, "idleSeconds": 1}), agent("b"))
 
     async def needed():
-        return (await scaling.needed(bench.engine, bench.catalog, {}))["a"]
+        return (await bench.engine.deployments.needed(bench.catalog, {}))["a"]
 
     async def none():
         return not await needed()
 
     assert await none()
-    waiting = asyncio.create_task(scaling.needed(bench.engine, bench.catalog, {"a": 0}))
+    waiting = asyncio.create_task(bench.engine.deployments.needed(bench.catalog, {"a": 0}))
     await bench.submit()
     assert await waiting == {"a": 1}
     await bench.perform(call(lease := await bench.take()))
-    assert await bench.work().park(m.Park(lease=lease, waiting=["0"]))
+    assert await bench.work().park(Park(lease=lease, waiting=["0"]))
     await until(none)
     counts = []
     for _ in range(4):
@@ -39,19 +38,19 @@ async def test_an_agent_needs_a_replica_for_ten_tasks_and_none_for_those_that_wa
 
 
 async def test_only_an_idle_pod_is_retired_and_it_takes_no_task(bench):
-    tenant, seat = bench.catalog.tenant, bench.worker().seat
-    pods = {name: Worker("default", tenant, seat, name, name) for name in ("busy", "idle", "spare")}
+    tenant, pool = bench.catalog.tenant, bench.worker().pool
+    pods = {name: WorkerInfo("default", tenant, pool, name, name) for name in ("busy", "idle", "spare")}
     await bench.submit()
-    assert await bench.engine.tasks.claim(pods["busy"], 15)
+    assert await bench.engine.leases.claim(pods["busy"], 15)
     assert await bench.engine.demand.retire(tenant, list(pods), 1) == ["idle"]
     await bench.submit()
-    assert [bool(await bench.engine.tasks.claim(pods[name], 15)) for name in ("idle", "spare")] == [False, True]
+    assert [bool(await bench.engine.leases.claim(pods[name], 15)) for name in ("idle", "spare")] == [False, True]
 
 
 async def test_asking_what_a_sleeping_agent_can_do_wakes_it(bench):
     await bench.publish(agent("a", "pass", scaling={"min": 0}))
-    asking = asyncio.create_task(bench.engine.abilities(bench.catalog, ["a"]))
-    assert await scaling.needed(bench.engine, bench.catalog, {"a": 0}) == {"a": 1}
+    asking = asyncio.create_task(bench.engine.catalogs.wait_for_registrations(bench.catalog, ["a"]))
+    assert await bench.engine.deployments.needed(bench.catalog, {"a": 0}) == {"a": 1}
     asking.cancel()
 
 
@@ -98,7 +97,7 @@ async def test_case_26_each_of_500_runs_is_refused_or_queued_and_then_finished(s
             await until(spawned)
         assert 15 <= len(accepted) <= 20
         assert refused == {"QueueFull": 500 - len(accepted)}
-        assert len(await hive.started.engine.database.redis.keys("*:task:*")) == 2 * len(accepted)
+        assert len(await hive.started.gateway.engine.database.redis.keys("*:task:*")) == 2 * len(accepted)
         assert len(hive.zombies()) <= 5
         assert {(await hive.view(id)).tasks[1].state for id in accepted} <= {"queued", "running"}
         hive.open("go")

@@ -98,7 +98,7 @@ async def test_discovery_finds_live_agents_that_may_be_called(start, monkeypatch
             ["code"],
         )
 
-        monkeypatch.setattr("hivelet.engine.presence._STARTING_SECONDS", 0)
+        monkeypatch.setattr("hivelet.gateway.core.presence._STARTING_SECONDS", 0)
         monkeypatch.setattr(hive.started.tokens, "_key", "so that no worker can come back")
         hive.worker("linguist").kill()
 

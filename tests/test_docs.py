@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 import hivelet
 from hivelet.cli.app import app
-from hivelet.cli.policy_test import Case
-from hivelet.resources.kinds import KINDS
-from hivelet.resources.policy import PolicySpec
+from hivelet.cli.commands.guardian.policy_test import Case
+from hivelet.resources.kinds.policy import PolicySpec
+from hivelet.resources.kinds.registry import KINDS
 from tests.support.docs import PAGES, blocks, commands
 from tests.support.manifests import ECHO, ROOT, agent, policy, rule, write
 

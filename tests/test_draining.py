@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hivelet.gateway.features.audit.store import AuditStore
 from tests.support.bench import use
 from tests.support.manifests import agent
 from tests.support.waiting import until
@@ -17,14 +18,14 @@ async def calling(bench, crm):
 
 async def test_a_gateway_that_stops_ends_its_calls_and_begins_none(bench, crm):
     lease, slow = await calling(bench, crm)
-    draining = asyncio.create_task(bench.effects.in_flight.drain(60))
-    audited = len(await bench.engine.audit.records(bench.catalog.tenant, 0, 100))
+    draining = asyncio.create_task(bench.gateway.in_flight.drain(60))
+    audited = len(await AuditStore(bench.engine.database).records(bench.catalog.tenant, 0, 100))
     late = asyncio.create_task(bench.perform(use(lease, "crm/refund", "1", amount=1)))
     await asyncio.wait([late], timeout=0.5)
     crm.gate.set()
     await draining
     assert ((await slow).value, crm.names(), late.done()) == ("At last.", ["slow"], False)
-    assert len(await bench.engine.audit.records(bench.catalog.tenant, 0, 100)) == audited
+    assert len(await AuditStore(bench.engine.database).records(bench.catalog.tenant, 0, 100)) == audited
     late.cancel()
 
 
@@ -36,8 +37,8 @@ async def test_after_an_outage_a_call_in_flight_has_a_whole_lease(bench, crm):
     # As Redis is after an outage: the claim is about to run out, and no gateway could renew it.
     now = (await redis.time())[0] * 1000
     await redis.zadd(key, {place: now + 2000})
-    engine.healthy = False
-    await until(lambda: engine.healthy)
+    engine.health.healthy = False
+    await until(lambda: engine.health.healthy)
     assert await redis.zscore(key, place) >= now + 15_000
     crm.gate.set()
     assert (await slow).value == "At last."

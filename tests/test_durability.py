@@ -69,7 +69,7 @@ async def test_a_killed_redis_loses_nothing_and_the_worker_keeps_its_task(start)
     async with start(agent("a", THREE_STEPS)) as hive:
         id = await hive.submit("a")
         await hive.noted("second")
-        psutil.Process((await hive.started.engine.database.redis.info("server"))["process_id"]).kill()
+        psutil.Process((await hive.started.gateway.engine.database.redis.info("server"))["process_id"]).kill()
         hive.open("go")
         await hive.says("Redis is back")
         assert (await hive.result(id)).result == RESULT

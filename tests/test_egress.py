@@ -12,16 +12,16 @@ import pytest
 from aiohttp import web
 
 from hivelet import limits
-from hivelet.engine.outside import Adjustments, Prompt
-from hivelet.link.transcript import Message
+from hivelet.gateway.features.models.litellm_client import LiteLLMModels
+from hivelet.gateway.features.models.ports import Adjustments, Prompt
+from hivelet.gateway.outbound import dns, transport
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.outbound.reply_limits import MCP_SERVER
 from hivelet.local.project import Project
+from hivelet.protocol.transcript import Message
+from hivelet.resources.kinds.profile import ProfileSpec
 from hivelet.resources.manifests import Manifests
-from hivelet.resources.profile import ProfileSpec
-from hivelet.services import lookups, transport
-from hivelet.services.egress import Egress
-from hivelet.services.models import LiteLLMModels
-from hivelet.services.reply_limits import MCP_SERVER
-from hivelet_operator.certificates import for_service
+from hivelet_operator.pki.certificates import for_service
 from tests.support.bench import use
 from tests.support.listener import listening
 from tests.support.manifests import agent, profile
@@ -70,11 +70,11 @@ async def test_a_call_goes_to_the_address_that_was_checked(start, keys, names, m
     async with listening("127.0.0.2") as checked, listening("127.0.0.3", checked.port) as other:
         checked.reply = lambda request: web.Response(status=400)
         names["turns.test"] = itertools.chain(["127.0.0.2"], itertools.repeat("127.0.0.3"))
-        monkeypatch.setattr(lookups, "_KEPT_SECONDS", 600)
+        monkeypatch.setattr(dns, "_KEPT_SECONDS", 600)
         url, egress = f"http://turns.test:{checked.port}", Egress(["127.0.0.2"], keys)
         if kind in ("mcp", "a2a"):
             monkeypatch.setenv("HIVELET_ALLOWED_HOSTS", "127.0.0.2")
-            monkeypatch.setattr("hivelet.services.tools._RECONNECT_AFTER_SECONDS", ())
+            monkeypatch.setattr("hivelet.gateway.features.tools.mcp_client._RECONNECT_AFTER_SECONDS", ())
             code = "@agent.task\nasync def main(ctx):\n    await ctx.tool('crm/any')"
             remote = agent("a", code, tools=["crm/*"], mcpServers=[{"name": "crm", "url": url}])
             async with start(remote if kind == "mcp" else agent("a", a2a={"url": url})) as hive:
@@ -88,7 +88,7 @@ async def test_a_call_goes_to_the_address_that_was_checked(start, keys, names, m
 
 
 async def test_a_name_that_comes_to_lead_elsewhere_is_refused_from_then_on(keys, names, listener, monkeypatch):
-    monkeypatch.setattr(lookups, "_KEPT_SECONDS", 0)
+    monkeypatch.setattr(dns, "_KEPT_SECONDS", 0)
     async with listening("127.0.0.3", listener.port) as other:
         names["turns.test"] = itertools.chain(["127.0.0.1"], itertools.repeat("127.0.0.3"))
         egress = Egress(["127.0.0.1"], keys)

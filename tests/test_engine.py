@@ -6,11 +6,13 @@ import random
 import pytest
 
 from hivelet import limits
-from hivelet.engine.work import LeaseLost
 from hivelet.errors import HiveletError
-from hivelet.link import messages as m
-from hivelet.link.records import File, Outcome
-from hivelet.resources.plan import PlanTask
+from hivelet.gateway.storage.database import LeaseLost
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import Complete, SubmitPlan
+from hivelet.protocol.worker.requests import Download, Finish, Park, PodExit, PodReport, Upload
+from hivelet.resources.spec.plan import PlanTask
 from tests.support.bench import HEADER, call, catalog_of, commit
 from tests.support.manifests import agent, python
 from tests.support.waiting import until
@@ -26,8 +28,8 @@ async def test_a_write_with_an_old_fence_is_refused(bench):
         with pytest.raises(LeaseLost):
             await attempt
     with pytest.raises(LeaseLost):
-        await bench.work().finish(m.Finish(lease=old, outcome=Outcome(value="old")))
-    await bench.work().finish(m.Finish(lease=new, outcome=Outcome(value="new")))
+        await bench.work().finish(Finish(lease=old, outcome=Outcome(value="old")))
+    await bench.work().finish(Finish(lease=new, outcome=Outcome(value="new")))
     assert (await bench.runs.view(id)).outcome.value == "new"
 
 
@@ -45,7 +47,7 @@ async def test_values_come_back_exactly(bench):
     await bench.perform(commit(first.lease, value))
     await bench.expire(first.lease)
     again = await bench.assignment()
-    assert again.job.input == again.journal["0"].outcome.value == value
+    assert again.task_input.input == again.journal["0"].outcome.value == value
 
 
 async def test_every_request_is_safe_to_repeat(bench):
@@ -77,12 +79,12 @@ async def test_an_answer_brings_a_parked_task_back(bench):
     id = await bench.submit()
     lease = await bench.take()
     await bench.perform(call(lease))
-    assert await bench.work().park(m.Park(lease=lease, waiting=["0"]))
+    assert await bench.work().park(Park(lease=lease, waiting=["0"]))
     with pytest.raises(LeaseLost):
         await bench.perform(call(lease, key="1"))
     assert await bench.states(id) == ["parked", "queued"]
     child = await bench.assignment("b")
-    await bench.work("b").finish(m.Finish(lease=child.lease, outcome=Outcome(value=7)))
+    await bench.work("b").finish(Finish(lease=child.lease, outcome=Outcome(value=7)))
     assert (await bench.assignment()).journal["0"].outcome.value == 7
 
 
@@ -90,9 +92,9 @@ async def test_parking_is_refused_once_the_answer_is_there(bench):
     id = await bench.submit()
     lease = await bench.take()
     await bench.perform(call(lease))
-    await bench.work("b").finish(m.Finish(lease=await bench.take("b"), outcome=Outcome()))
-    assert not await bench.work().park(m.Park(lease=lease, waiting=["0"]))
-    assert not await bench.work().park(m.Park(lease=lease, waiting=["9"]))
+    await bench.work("b").finish(Finish(lease=await bench.take("b"), outcome=Outcome()))
+    assert not await bench.work().park(Park(lease=lease, waiting=["0"]))
+    assert not await bench.work().park(Park(lease=lease, waiting=["9"]))
     assert await bench.states(id) == ["running", "completed"]
 
 
@@ -109,14 +111,14 @@ async def test_cancel_ends_the_whole_tree(bench):
     await bench.work().release(child)
     assert await bench.states(id) == ["canceled"] * 3
     assert await bench.work().renew([root, child]) == {root: False, child: False}
-    assert await bench.engine.tasks.claim(bench.worker("b"), 1) == []
+    assert await bench.engine.leases.claim(bench.worker("b"), 1) == []
 
 
 async def test_a_childs_own_deadline_fails_it_alone(bench):
     await bench.publish(agent("a", agents=["b"]), agent("b", budget={"seconds": 1}))
     id = await bench.submit()
     lease = await bench.take()
-    outcome = await bench.effects.perform(bench.worker(), call(lease), lambda: asyncio.sleep(0))
+    outcome = await bench.gateway.effects.perform(bench.worker(), call(lease), lambda: asyncio.sleep(0))
     assert outcome.error.reason == "DeadlineExceeded"
     assert await bench.states(id) == ["running", "failed"]
 
@@ -149,7 +151,7 @@ async def adopted(bench, *tasks):
     plan = [PlanTask.model_validate(task) for task in tasks]
     id = await bench.submit("team", plan=plan)
     lease = await bench.take("team/orchestrator")
-    await bench.perform(m.Adopt(lease=lease, key="9", header=HEADER, plan=plan), "team/orchestrator")
+    await bench.perform(SubmitPlan(lease=lease, key="9", header=HEADER, plan=plan), "team/orchestrator")
     return id, lease
 
 
@@ -164,12 +166,14 @@ async def test_a_zombie_gets_one_attempt_for_good(bench):
     for key, target in enumerate(("one", "two")):
         await bench.perform(call(lease, target, str(key), planned=True), "team/orchestrator")
     zombie = bench.work("team/zombie", "pod-1")
-    (first,) = await zombie.take(2)
-    assert await zombie.take() == [first]
-    await zombie.finish(m.Finish(lease=first.lease, outcome=Outcome()))
+    (first,) = await zombie.claim(2)
+    assert await zombie.claim() == [first]
+    await zombie.finish(Finish(lease=first.lease, outcome=Outcome()))
     with pytest.raises(LeaseLost):
-        await zombie.take()
-    demand = await bench.work("team/builder").census(m.Census(zombies=["pod-1", "pod-2", "pod-3"], retire=["pod-3"]))
+        await zombie.claim()
+    demand = await bench.work("team/builder").report_pods(
+        PodReport(zombies=["pod-1", "pod-2", "pod-3"], retire=["pod-3"])
+    )
     assert (demand.queued, demand.idle, demand.busy) == (1, ["pod-2"], [])
     with pytest.raises(LeaseLost):
         await bench.assignment("team/zombie", "pod-3")
@@ -179,10 +183,10 @@ async def test_a_zombie_over_its_memory_is_not_tried_again(bench):
     id, lease = await adopted(bench, python("one", "pass"))
     await bench.perform(call(lease, "one", planned=True), "team/orchestrator")
     await bench.assignment("team/zombie", "pod")
-    census = m.Census(zombies=[], dead={"pod": m.Death(reason="OOMKilled", message="Too much.", final=True)})
+    census = PodReport(zombies=[], dead={"pod": PodExit(reason="OOMKilled", message="Too much.", final=True)})
     with pytest.raises(HiveletError, match="Only a builder"):
-        await bench.work("b").census(census)
-    await bench.work("team/builder").census(census)
+        await bench.work("b").report_pods(census)
+    await bench.work("team/builder").report_pods(census)
     assert await bench.states(id) == ["running", "failed"]
 
 
@@ -197,22 +201,22 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
     await bench.publish(agent("a"), tenant="uid-2")
     with pytest.raises(HiveletError, match="no such run"):
         await bench.runs.view(id)
-    assert await bench.engine.tasks.claim(bench.worker(), 1) == []
+    assert await bench.engine.leases.claim(bench.worker(), 1) == []
 
 
 async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
     def publish(cluster, uid, *documents):
         catalog = catalog_of(*documents, tenant=uid)
-        return bench.engine.publish(catalog.model_copy(update={"cluster": cluster, "uid": uid}))
+        return bench.gateway.publisher.publish(catalog.model_copy(update={"cluster": cluster, "uid": uid}))
 
     await publish("old", "uid-1", agent("a"))
     id = await bench.submit()
     for uid, documents in (("", []), ("uid-2", []), ("uid-2", [agent("a")]), ("uid-2", [agent("a"), agent("b")])):
         await publish("new", uid, *documents)
-        assert ((await bench.engine.catalog("default")).tenant, await bench.states(id)) == ("uid-1", ["queued"])
+        assert ((await bench.engine.catalogs.get("default")).tenant, await bench.states(id)) == ("uid-1", ["queued"])
     await publish("new", "uid-3", agent("a"))
-    assert (await bench.engine.catalog("default")).tenant == "uid-3"
-    assert [each.id for each in await bench.engine.archives.all()] == ["uid-1"]
+    assert (await bench.engine.catalogs.get("default")).tenant == "uid-3"
+    assert [each.id for each in await bench.gateway.administration.archive_store.all()] == ["uid-1"]
 
 
 async def test_a_finished_run_expires_whole(bench):
@@ -221,8 +225,8 @@ async def test_a_finished_run_expires_whole(bench):
     lease = await bench.take()
     await bench.perform(commit(lease, 1))
     await bench.perform(call(lease, key="1"))
-    await bench.work().upload(m.Upload(lease=lease, contents=[b"more"]))
-    await bench.work().finish(m.Finish(lease=lease, outcome=Outcome()))
+    await bench.work().upload(Upload(lease=lease, contents=[b"more"]))
+    await bench.work().finish(Finish(lease=lease, outcome=Outcome()))
     assert len(await bench.keys()) > len(before)
 
     async def gone():
@@ -233,13 +237,13 @@ async def test_a_finished_run_expires_whole(bench):
 
 async def test_a_worker_cannot_have_more_read_than_it_declares(bench):
     id, parts = await bench.submit(), [bytes([number]) * limits.PART_BYTES for number in range(2)]
-    await bench.work().upload(m.Upload(lease=(lease := await bench.take()), contents=parts))
+    await bench.work().upload(Upload(lease=(lease := await bench.take()), contents=parts))
     digests = [File.of(part).digest for part in parts]
     with pytest.raises(ValueError, match="do not make up its size"):
         File(digest="", size=0, parts=digests)
     with pytest.raises(HiveletError, match="larger than their task said"):
-        await bench.work().download(m.Download(lease=lease, digests=digests))
-    await bench.work().finish(m.Finish(lease=lease, outcome=Outcome(files={"a": File(digest=digests[0], size=1)})))
+        await bench.work().download(Download(lease=lease, digests=digests))
+    await bench.work().finish(Finish(lease=lease, outcome=Outcome(files={"a": File(digest=digests[0], size=1)})))
     with pytest.raises(HiveletError, match="`a` is not the size"):
         await bench.runs.files(await bench.runs.view(id))
 
@@ -266,7 +270,7 @@ async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed
     await bench.publish(agent("a", agents=["a"], budget={"depth": 3}))
     chance, id, held, crashed = random.Random(seed), await bench.submit(), [], set()
     while not (view := await bench.runs.view(id)).state.ended:
-        if (not held or chance.random() < 0.5) and (taken := await bench.engine.tasks.claim(bench.worker(), 60)):
+        if (not held or chance.random() < 0.5) and (taken := await bench.engine.leases.claim(bench.worker(), 60)):
             held.append(taken[0].lease)
             continue
         lease = held.pop(chance.randrange(len(held)))
@@ -276,11 +280,11 @@ async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed
             continue
         outcomes = {key: await bench.perform(call(lease, "a", key)) for key in "01"}
         if waiting := [key for key, outcome in outcomes.items() if outcome is None]:
-            if chance.random() < 0.5 or not await bench.work().park(m.Park(lease=lease, waiting=waiting)):
+            if chance.random() < 0.5 or not await bench.work().park(Park(lease=lease, waiting=waiting)):
                 held.append(lease)
         else:
             size = 1 + sum(outcome.value or 0 for outcome in outcomes.values())
-            await bench.work().finish(m.Finish(lease=lease, outcome=Outcome(value=size)))
+            await bench.work().finish(Finish(lease=lease, outcome=Outcome(value=size)))
     assert view.outcome.value == 15
     assert await bench.states(id) == ["completed"] * 15
 
@@ -303,4 +307,4 @@ def test_a_worker_can_send_a_model_only_text_and_functions():
     image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "http://127.0.0.1/"}}]}
     for fields in ({"messages": [image]}, {"messages": [], "tools": [{"type": "web_search"}]}):
         with pytest.raises(ValueError, match="validation error"):
-            m.Complete(**effect, **fields)
+            Complete(**effect, **fields)

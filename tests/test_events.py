@@ -7,13 +7,11 @@ import httpx
 import pytest
 
 from hivelet import HiveletError, limits
-from hivelet.engine.events import Events
-from hivelet.engine.schemas import Schemas
-from hivelet.link import messages as m
-from hivelet.link.events import Event
-from hivelet.link.records import Outcome
-from hivelet.resources.common import RUN_DEPTH
-from hivelet.resources.topics import matches
+from hivelet.protocol.events import Event
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.requests import Finish, Register
+from hivelet.resources.spec.common import RUN_DEPTH
+from hivelet.resources.spec.topics import matches
 from tests.support.bench import publish, use, wait
 from tests.support.cli import hivelet, started
 from tests.support.hive import TESTER
@@ -29,8 +27,8 @@ def speaker(name="a", events=None, **spec):
 
 
 async def only_waits(bench, name):
-    abilities = {"code_version": bench.catalog.agents[name].code_version}
-    await bench.work(name).register(m.Register(abilities=abilities))
+    registration = {"code_version": bench.catalog.agents[name].code_version}
+    await bench.gateway.registrar.register(bench.worker(name), Register(registration=registration))
 
 
 async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher(bench):
@@ -43,8 +41,12 @@ async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher
     await bench.finish(lease)
     assert await bench.states(id) == ["completed", "queued", "queued"]
     taken = await bench.assignment("b", "one")
-    assert await bench.engine.tasks.claim(bench.worker("b", "two"), 1) == []
-    assert (taken.job.input, taken.job.event.source, taken.job.event.subject) == ({"n": 1}, "/a2a/default/a", "7")
+    assert await bench.engine.leases.claim(bench.worker("b", "two"), 1) == []
+    assert (taken.task_input.input, taken.task_input.event.source, taken.task_input.event.subject) == (
+        {"n": 1},
+        "/a2a/default/a",
+        "7",
+    )
     await bench.runs.begin_cancel(id, "tester")
     await bench.work("b", "one").release(taken.lease)
     assert await bench.states(id) == ["completed", "canceled", "canceled"]
@@ -58,7 +60,7 @@ async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher
 async def test_a_wait_gets_each_event_since_its_task_began_once_and_in_order(bench):
     await bench.publish(speaker(events=ANY))
     await only_waits(bench, "a")
-    events, keys = Events(bench.engine, bench.catalog), iter(map(str, range(100)))
+    events, keys = bench.gateway.events_in(bench.catalog), iter(map(str, range(100)))
 
     async def post(type, subject=None):
         await events.post(Event(id=(id := next(keys)), source="test", type=type, subject=subject, data=id), TESTER)
@@ -123,21 +125,21 @@ async def test_an_event_carries_its_publishers_taint_to_handlers_waiters_and_rep
     await bench.perform(publish(lease, "news", key="1"))
     await bench.perform(wait(waiter, "news"), "c")
 
-    async def tainted(lease, seat):
-        return (await bench.engine.tasks.position(bench.worker(seat), lease)).tainted
+    async def tainted(lease, pool):
+        return (await bench.engine.tasks.snapshot(bench.worker(pool), lease)).tainted
 
     assert await tainted(waiter, "c")
     handler = await bench.take("b")
     assert await tainted(handler, "b")
-    await bench.work("b").finish(m.Finish(lease=handler, outcome=Outcome.failed("Broken", "")))
-    events = Events(bench.engine, bench.catalog)
+    await bench.work("b").finish(Finish(lease=handler, outcome=Outcome.failed("Broken", "")))
+    events = bench.gateway.events_in(bench.catalog)
     await events.replay(*await events.dead_letters(), TESTER)
     assert await tainted(await bench.take("b"), "b")
 
 
 async def test_an_event_for_a_suspended_agent_is_a_dead_letter(bench):
     await bench.publish(speaker(), agent("b", events={"subscribe": ["*"]}, suspend=True))
-    events = Events(bench.engine, bench.catalog)
+    events = bench.gateway.events_in(bench.catalog)
     await bench.submit()
     await bench.perform(publish(await bench.take(), "inside"))
     await events.post(Event(id="1", source="test", type="outside"), TESTER)
@@ -286,11 +288,11 @@ async def test_outside_systems_post_cloudevents_in_either_mode(start, model):
 
 async def test_a_schema_has_versions_and_refuses_bad_data(bench):
     await bench.publish(speaker(), agent("b", events={"subscribe": ["*"]}))
-    schemas = Schemas(bench.engine, bench.catalog.tenant)
+    schemas = bench.gateway.schemas(bench.catalog.tenant, "default")
     old, new = {"required": ["id"]}, {"required": ["id", "total"]}
     assert [await schemas.register("order", each) for each in (old, new, old)] == [1, 2, 1]
     assert (await schemas.newest(), await schemas.get("order", 1)) == ({"order": 2}, (1, old))
-    assert await Schemas(bench.engine, "other").newest() == {}
+    assert await bench.gateway.schemas("other", "default").newest() == {}
     for type, schema in (
         ("order", {"type": "thing"}),
         ("order", [1]),
@@ -306,4 +308,4 @@ async def test_a_schema_has_versions_and_refuses_bad_data(bench):
     assert await schemas.register("tree", {"$defs": {"a": {"items": {"$ref": "#"}}}, "$ref": "#/$defs/a"}) == 1
     assert [await schemas.register("order", old, renew=True) for _ in range(2)] == [3, 3]
     await bench.perform(publish(lease, "order", key="1", data={"id": 1}, version=1))
-    assert (await bench.assignment("b")).job.event.dataschema == "urn:hivelet:schema:order:1"
+    assert (await bench.assignment("b")).task_input.event.dataschema == "urn:hivelet:schema:order:1"

@@ -12,7 +12,7 @@ import yaml
 from redis.asyncio import Redis
 
 from hivelet import HiveletError
-from hivelet.link.messages import HEARTBEAT_SECONDS
+from hivelet.protocol.worker.link import HEARTBEAT_SECONDS
 from tests.support.apart import apart
 from tests.support.manifests import ROOT, agent
 from tests.support.waiting import until

@@ -12,11 +12,11 @@ from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
 from aiohttp import web
 from starlette.exceptions import HTTPException
 
-from hivelet import signing
-from hivelet.gateway.oidc import Oidc, OidcSettings
-from hivelet.guardian.grants import Origin
+from hivelet.gateway.auth.oidc import Oidc, OidcSettings
+from hivelet.guardian.grants import CallerInfo
 from hivelet.local.identity import keyring
-from hivelet.signing import OVERLAP_SECONDS, Keyring, Purpose
+from hivelet.protocol import signing
+from hivelet.protocol.signing import OVERLAP_SECONDS, KeyPurpose, Keyring
 from tests.support.a2a import connected, send
 from tests.support.manifests import ECHO, agent, native, policy, profile, rule, within
 
@@ -27,17 +27,17 @@ async def test_an_expired_forged_or_other_audience_token_gets_401(start, tmp_pat
     async with start(agent("a", ECHO)) as hive, httpx.AsyncClient(base_url=hive.started.url) as http:
         own = hive.started.tokens.keyring
         claims = {"aud": "hivelet", "sub": "ann", "groups": []}
-        good = own.sign(Purpose.PERSON, claims, 60)
+        good = own.sign(KeyPurpose.PERSON, claims, 60)
         header, whole = jwt.get_unverified_header(good), jwt.decode(good, options={"verify_signature": False})
         tokens = {
             "good": good,
-            "expired": own.sign(Purpose.PERSON, claims, -1),
-            "endless": own.sign(Purpose.PERSON, claims),
-            "other audience": own.sign(Purpose.PERSON, {**claims, "aud": "other"}, 60),
-            "other purpose": own.sign(Purpose.REQUEST, claims, 60),
+            "expired": own.sign(KeyPurpose.PERSON, claims, -1),
+            "endless": own.sign(KeyPurpose.PERSON, claims),
+            "other audience": own.sign(KeyPurpose.PERSON, {**claims, "aud": "other"}, 60),
+            "other purpose": own.sign(KeyPurpose.REQUEST, claims, 60),
             "other key": jwt.encode(whole, keyring(tmp_path / "other").signer()[1], "RS256", header),
             "no signature": jwt.encode(whole, None, "none", {**header, "alg": "none"}),
-            "other claims": own.vouch(Origin(name="boss")).rpartition(".")[0] + "." + good.rpartition(".")[2],
+            "other claims": own.vouch(CallerInfo(name="boss")).rpartition(".")[0] + "." + good.rpartition(".")[2],
         }
         for name, token in tokens.items():
             for path in (CARD, "/api/default/questions"):
@@ -71,14 +71,14 @@ def test_a_key_is_published_before_it_signs_and_old_seals_outlive_it(tmp_path, m
         return ring.signer()[0], list(ring.live_public_keys())
 
     old, live = at(0)
-    seal = ring.sign(Purpose.SEAL, {})
+    seal = ring.sign(KeyPurpose.SEAL, {})
     assert at(period - OVERLAP_SECONDS - 1) == (old, live) == (old, [old])
     signer, (_, new) = at(period - OVERLAP_SECONDS)
     assert signer == old
     assert at(period + 1) == (new, [old, new])
     assert at(period + OVERLAP_SECONDS + 1) == (new, [new])
-    assert signing.verified(seal, Purpose.SEAL, ring.every_public_key())
-    assert not signing.verified(seal, Purpose.SEAL, ring.live_public_keys())
+    assert signing.verified(seal, KeyPurpose.SEAL, ring.every_public_key())
+    assert not signing.verified(seal, KeyPurpose.SEAL, ring.live_public_keys())
 
 
 async def test_an_oidc_token_is_checked_against_its_providers_keys(listener, keys, tmp_path):
@@ -92,7 +92,7 @@ async def test_an_oidc_token_is_checked_against_its_providers_keys(listener, key
 
     listener.reply = provider
     oidc = Oidc(OidcSettings(issuer=listener.url, audience="app"))
-    assert await oidc.person(token()) == Origin(name="oidc:ann", groups=["oidc:finance"])
+    assert await oidc.person(token()) == CallerInfo(name="oidc:ann", groups=["oidc:finance"])
     forged = token(keyring(tmp_path / "other").signer()[1])
     for wrong in (token(exp=1), token(aud="other"), token(iss="other"), token(sub=""), forged):
         assert await oidc.person(wrong) is None

@@ -8,8 +8,8 @@ from a2a.helpers import new_data_part
 from a2a.utils.errors import InvalidParamsError
 from aiohttp import web
 
-from hivelet.link.control import RunReport
-from hivelet_operator.runs import mirror
+from hivelet.protocol.operator import RunReport
+from hivelet_operator.controllers.runs import mirror
 from tests.support.a2a import connected, send
 from tests.support.cli import hivelet
 from tests.support.manifests import ECHO, agent, policy, resource, rule, write

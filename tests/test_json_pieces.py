@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hivelet.json_pieces import parse
+from hivelet.base.json.pieces import parse
 
 SCALARS = ["0", "-1.5e-7", str(2**80), "true", "null", '""', '"é,]"', r'"\\"', r'"\",{\\\"["', "[]", "{ }"]
 

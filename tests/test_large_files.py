@@ -11,8 +11,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from hivelet import HiveletError, limits
-from hivelet.engine.core import BucketConfig
-from hivelet.engine.states import States
+from hivelet.gateway.storage.bucket import BucketConfig
 from hivelet.resources.catalog import Catalog
 from tests.support.backups import restored
 from tests.support.manifests import agent, policy, python, swarm
@@ -101,7 +100,7 @@ async def test_a_large_file_goes_up_through_a_crash_and_down_and_then_expires(st
         assert (run.result, run.large_files) == ("done", ["a b#%.bin"])
         assert run.files == {name: files[name] for name in ("medium", "small", "empty")}
         assert await digest_of(client, run, "a b#%.bin") == hashlib.sha256(large.read_bytes()).digest()
-        assert (await hive.started.engine.database.redis.info("memory"))["used_memory"] < 10 * limits.MIB
+        assert (await hive.started.gateway.engine.database.redis.info("memory"))["used_memory"] < 10 * limits.MIB
         assert sum(run.id in key for key in s3[1]()) == 10
 
         url = f"{hive.started.url}/files/default/copier/{run.id}/small"
@@ -112,7 +111,7 @@ async def test_a_large_file_goes_up_through_a_crash_and_down_and_then_expires(st
 
         # The upload is still there, and goes with its namespace.
         assert s3[1]()
-        await hive.started.engine.publish(Catalog(namespace="default", tenant=""))
+        await hive.started.gateway.publisher.publish(Catalog(namespace="default", tenant=""))
         await until(lambda: not s3[1](), every=0.2)
 
 
@@ -123,7 +122,7 @@ async def test_a_large_file_passes_between_zombies(start, configure, s3):
     async with start(swarm()) as hive:
         run = await hive.run("team", plan=[python("a", write), python("b", read, dependsOn=["a"])])
         assert run.result["stdout"] == "40000000\n"
-        await hive.started.engine.files.clear("default")
+        await hive.started.gateway.engine.files.clear("default")
 
 
 async def test_a_bucket_that_refuses_is_named_and_starts_no_run(start, configure, s3, tmp_path):
@@ -167,7 +166,7 @@ async def test_an_upload_counts_for_the_namespaces_rate(start, tmp_path):
     async with start(COPIER, policy(limits={"runsPerMinute": 1})) as hive, hive.client() as client:
         with pytest.raises(HiveletError, match="RateLimited"):
             await client.send("copier", files=dict.fromkeys("ab", noise(tmp_path / "a", 1)))
-        assert len(await hive.started.engine.database.redis.keys("*files:upload-*")) == 1
+        assert len(await hive.started.gateway.engine.database.redis.keys("*files:upload-*")) == 1
 
 
 @pytest.mark.parametrize("into_a_bucket", [True, False])
@@ -177,11 +176,11 @@ async def test_a_backup_holds_the_buckets_parts(start, configure, s3, tmp_path, 
     async with start(COPIER) as hive:
         hive.open("go")
         id = (await hive.run("copier", files={"big": content})).id
-        saved = [frame async for frame in States(hive.started.engine).backup("default")]
-        await hive.started.engine.files.clear("default")
+        saved = [frame async for frame in hive.started.gateway.administration.backup("default")]
+        await hive.started.gateway.engine.files.clear("default")
     configure(bucket=s3[0] if into_a_bucket else None)
     async with start(COPIER) as hive:
-        await restored(hive.started.engine, saved)
+        await restored(hive.started.gateway, saved)
         hive.runs = await hive.started.runs("default")
         assert await hive.files(id) == {"big": content}
         assert sum(id in key for key in s3[1]()) == 2 * into_a_bucket

@@ -5,16 +5,15 @@ import re
 import httpx
 import pytest
 
-from hivelet import metrics, tokens
-from hivelet.engine import texts
-from hivelet.guardian.grants import Origin
+from hivelet.base import chunking, metrics, tokens
+from hivelet.guardian.grants import CallerInfo
 from hivelet.resources.catalog import Catalog
 from tests.support.manifests import agent, native, policy, profile, python, rule, swarm, within
 from tests.support.model import calls
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.usefixtures("embedder")
-ADA, BOB = Origin(name="local", user="ada"), Origin(name="local", user="bob")
+ADA, BOB = CallerInfo(name="local", user="ada"), CallerInfo(name="local", user="bob")
 KEEPER = """
 @agent.task
 async def main(ctx, do: str, args: list, options: dict):
@@ -49,7 +48,8 @@ def failures(part):
 
 async def keys(hive):
     return {
-        key.decode().partition("}:")[2].partition(":")[0] for key in await hive.started.engine.database.redis.keys()
+        key.decode().partition("}:")[2].partition(":")[0]
+        for key in await hive.started.gateway.engine.database.redis.keys()
     }
 
 
@@ -92,7 +92,7 @@ async def test_memory_is_scoped_and_shared_only_on_purpose(start):
         await do(hive, "remember", "For both agents.", to="one")
         assert sorted(await found(hive, "all")) == ["For all users.", "Private."]
         assert await found(hive, "all", by=BOB) == ["For all users."]
-        assert await found(hive, "all", by=Origin(name="another-caller", user="ada")) == ["For all users."]
+        assert await found(hive, "all", by=CallerInfo(name="another-caller", user="ada")) == ["For all users."]
         assert await found(hive, "all", to="two") == ["For both agents."]
         assert await found(hive, "all", to="two", by=BOB) == []
         hive.runs = await hive.started.runs("other")
@@ -263,7 +263,7 @@ async def test_indexing_anew_keeps_the_writers_rules_and_gets_past_a_refused_tex
         for text in ("unwelcome", "catsup"):
             await do(hive, "remember", text)
         await hive.publish(*agents, rules, profile(model.url, "words", embeddings={}))
-        redis = hive.started.engine.database.redis
+        redis = hive.started.gateway.engine.database.redis
 
         async def one_is_left():
             left = [await redis.scard(key) for key in await redis.keys("*unindexed:*")]
@@ -301,7 +301,7 @@ async def test_a_replayed_event_has_its_own_users_memories(start):
         events = await hive.events()
 
         async def replay():
-            ids = [await events.replay(letter, Origin(name="admin")) for letter in await events.dead_letters()]
+            ids = [await events.replay(letter, CallerInfo(name="admin")) for letter in await events.dead_letters()]
             return [(await hive.result(id)).result for id in ids]
 
         assert await replay() == [None, None]
@@ -316,10 +316,10 @@ async def test_a_deleted_namespaces_memories_are_purged(start, configure):
         await do(hive, "remember", "For good.")
         await do(hive, "remember", "For all.", shared=True, seconds=600)
         assert {"chunks", "vectors"} <= await keys(hive)
-        await hive.started.engine.publish(Catalog(namespace="default", tenant=""))
+        await hive.started.gateway.publisher.publish(Catalog(namespace="default", tenant=""))
 
         async def purged():
-            return not await hive.started.engine.database.redis.keys("*{default}:[cfstvw]*")
+            return not await hive.started.gateway.engine.database.redis.keys("*{default}:[cfstvw]*")
 
         await until(purged)
 
@@ -357,11 +357,11 @@ async def test_a_task_goes_on_when_redis_has_no_room_for_a_memory(start):
     async with start(filler) as hive:
         id, before = await hive.submit("filler"), failures("store")
         await hive.noted("waiting")
-        await hive.started.engine.database.redis.config_set("maxmemory", 1)
+        await hive.started.gateway.engine.database.redis.config_set("maxmemory", 1)
         hive.open("full")
         assert (await hive.result(id)).result == [None, ""]
         assert failures("store") == before + 1
-        await hive.started.engine.database.redis.config_set("maxmemory", 0)
+        await hive.started.gateway.engine.database.redis.config_set("maxmemory", 0)
 
 
 async def test_two_users_never_meet_and_one_can_be_exported_and_forgotten(start, model):
@@ -418,7 +418,7 @@ async def test_two_users_never_meet_and_one_can_be_exported_and_forgotten(start,
     "text", ["Plain words. " * 300, "\u65e5\u672c\u8a9e\u3002" * 500, "x" * 2_000, "a\r\n\r\n" * 400 + " " * 900]
 )
 def test_chunks_are_short_and_lose_nothing(text):
-    chunks = texts.chunks(text)
+    chunks = chunking.chunks(text)
     assert "".join(chunks) == text
     assert max(map(len, chunks)) <= 800
     assert tokens.estimate(tokens.clipped(text, 50)) <= 50

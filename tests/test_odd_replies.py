@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
-from hivelet.link.transcript import Message
-from hivelet.sdk.conversation import Conversation
-from hivelet.sdk.offers import Offer, Toolbox
-from hivelet.sdk.panel import Reply
+from hivelet.protocol.transcript import Message
+from hivelet.sdk.llm.loop import AgentLoop
+from hivelet.sdk.llm.model_chain import ChainReply
+from hivelet.sdk.llm.tool_specs import Toolbox, ToolSpec
 from tests.support.asking import WEATHER
 from tests.support.providers import PROVIDERS, serving_provider
 from tests.support.providers.replies import Call, Says
@@ -61,8 +61,8 @@ class OneReply:
 
     def __init__(self, reply):
         self._replies = [
-            Reply("0", "m", {}, reply.message, reply.cut, reply.cut),
-            Reply("1", "m", {}, Message.of("assistant", "Done."), False, False),
+            ChainReply("0", "m", {}, reply.message, reply.cut, reply.cut),
+            ChainReply("1", "m", {}, Message.of("assistant", "Done."), False, False),
         ]
 
     async def ask(self, messages, *args, **options):
@@ -88,8 +88,8 @@ async def what_follows(reply):
     async def report(name):
         pass
 
-    toolbox, panel = Toolbox([Offer(**WEATHER.model_dump(), call=run)], report), OneReply(reply)
-    await Conversation(panel, [], request, toolbox, None, stream=False).answer()
+    toolbox, panel = Toolbox([ToolSpec(**WEATHER.model_dump(), call=run)], report), OneReply(reply)
+    await AgentLoop(panel, [], request, toolbox, None, stream=False).answer()
     return panel.asked, ran
 
 

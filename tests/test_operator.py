@@ -8,19 +8,20 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hivelet.errors import HiveletError
-from hivelet.resources.kinds import KINDS
-from hivelet.resources.seats import Seat
-from hivelet.swarm.pods import zombie_of
-from hivelet_operator import authorities, render
-from hivelet_operator.orphans import is_orphan
-from hivelet_operator.readiness import readiness
-from hivelet_operator.settings import Platform
-from hivelet_operator.status import Verdict, summarize
-from hivelet_operator.workqueue import WorkQueue
+from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.pools import WorkerPool
+from hivelet.swarm.builder.pods import zombie_of
+from hivelet_operator.cluster.status import ConditionResult, summarize
+from hivelet_operator.controllers.orphans import is_orphan
+from hivelet_operator.controllers.readiness import readiness
+from hivelet_operator.pki import ca_bundle
+from hivelet_operator.render import children as render_children
+from hivelet_operator.runtime.workqueue import WorkQueue
+from hivelet_operator.settings import PlatformSettings
 from tests.support.manifests import ROOT, agent, resource, swarm
 from tests.support.waiting import until
 
-PLATFORM = Platform(namespace="system", image="hivelet:1")
+PLATFORM = PlatformSettings(namespace="system", image="hivelet:1")
 
 
 def parsed(document):
@@ -32,19 +33,21 @@ def names(children, kind):
 
 
 def test_a_swarm_gets_only_the_roles_that_it_uses():
-    full = render.swarm_children(parsed(swarm()), PLATFORM)
+    full = render_children.swarm_children(parsed(swarm()), PLATFORM)
     assert names(full, "Deployment") == [f"hivelet-{role}-team" for role in ("orchestrator", "planner", "builder")]
     assert names(full, "Role") == ["hivelet-builder-team"]
-    assert [str(Seat.of_account(name)) for name in names(full, "ServiceAccount")][-1] == "team/zombie"
-    bare = render.swarm_children(parsed(resource("Swarm", "team", agents=["a"], planner={"agent": "a"})), PLATFORM)
+    assert [str(WorkerPool.of_account(name)) for name in names(full, "ServiceAccount")][-1] == "team/zombie"
+    bare = render_children.swarm_children(
+        parsed(resource("Swarm", "team", agents=["a"], planner={"agent": "a"})), PLATFORM
+    )
     assert (names(bare, "Deployment"), names(bare, "Role")) == (["hivelet-orchestrator-team"], [])
 
 
 def test_a_users_image_is_for_zombies_alone():
     team = parsed(swarm(zombies={"image": "own:1"}))
-    pods = [child["spec"]["template"] for child in render.swarm_children(team, PLATFORM) if "spec" in child]
+    pods = [child["spec"]["template"] for child in render_children.swarm_children(team, PLATFORM) if "spec" in child]
     assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {"hivelet:1"}
-    assert render.zombie_pod(team, team.spec.zombies, PLATFORM)["spec"]["containers"][0]["image"] == "own:1"
+    assert render_children.zombie_pod(team, team.spec.zombies, PLATFORM)["spec"]["containers"][0]["image"] == "own:1"
 
 
 @pytest.mark.parametrize(
@@ -56,14 +59,14 @@ def test_a_users_image_is_for_zombies_alone():
     ],
 )
 def test_default_resources_give_way(given, memory):
-    _, deployment = render.agent_children(parsed(agent("a", resources=given)), PLATFORM)
+    _, deployment = render_children.agent_children(parsed(agent("a", resources=given)), PLATFORM)
     found = deployment["spec"]["template"]["spec"]["containers"][0]["resources"]
     assert (found["requests"]["memory"], found["limits"]["memory"]) == memory
 
 
 def test_new_code_needs_a_new_pod_and_new_instructions_do_not():
     def children(loaded="", **spec):
-        return render.agent_children(parsed(agent("a", code=None, **spec)), PLATFORM, loaded)
+        return render_children.agent_children(parsed(agent("a", code=None, **spec)), PLATFORM, loaded)
 
     assert children() == children(instructions="Other.")
     assert children()[1]["spec"]["template"] != children("other files")[1]["spec"]["template"]
@@ -72,9 +75,10 @@ def test_new_code_needs_a_new_pod_and_new_instructions_do_not():
 
 def test_a_condition_keeps_its_time_until_it_flips():
     found = {"metadata": {"generation": 2}}
-    found["status"] = summarize(found, {"Ready": Verdict("False", "A", "")}, "first")
+    found["status"] = summarize(found, {"Ready": ConditionResult("False", "A", "")}, "first")
     times = [
-        summarize(found, {"Ready": Verdict(status, "B", "")}, "later")["conditions"][0] for status in ("False", "True")
+        summarize(found, {"Ready": ConditionResult(status, "B", "")}, "later")["conditions"][0]
+        for status in ("False", "True")
     ]
     assert [each["lastTransitionTime"] for each in times] == ["first", "later"]
 
@@ -82,11 +86,11 @@ def test_a_condition_keeps_its_time_until_it_flips():
 @pytest.mark.parametrize(
     ("kind", "verdict", "added"),
     [
-        ("Ready", Verdict("True", "Ready", ""), []),
-        ("Ready", Verdict("False", "SecretMissing", ""), ["Reconciling"]),
-        ("Ready", Verdict("False", "InvalidCode", ""), ["Stalled"]),
-        ("Succeeded", Verdict("Unknown", "Running", ""), ["Reconciling"]),
-        ("Succeeded", Verdict("False", "AgentError", ""), ["Stalled"]),
+        ("Ready", ConditionResult("True", "Ready", ""), []),
+        ("Ready", ConditionResult("False", "SecretMissing", ""), ["Reconciling"]),
+        ("Ready", ConditionResult("False", "InvalidCode", ""), ["Stalled"]),
+        ("Succeeded", ConditionResult("Unknown", "Running", ""), ["Reconciling"]),
+        ("Succeeded", ConditionResult("False", "AgentError", ""), ["Stalled"]),
     ],
 )
 def test_flux_is_told_whether_to_wait(kind, verdict, added):
@@ -147,7 +151,9 @@ def test_why_a_zombie_died_and_whether_another_would(status, cause):
     ],
 )
 def test_ready_means_that_the_current_spec_can_answer(wanted, counts, status, seconds, may_sleep, verdict):
-    _, deployment = render.agent_children(parsed(agent("a", scaling={"min": 0, "max": 2})), PLATFORM, "", wanted)
+    _, deployment = render_children.agent_children(
+        parsed(agent("a", scaling={"min": 0, "max": 2})), PLATFORM, "", wanted
+    )
     deployment["metadata"]["generation"] = 1
     deployment["status"] = dict(zip(("replicas", "updatedReplicas", "availableReplicas"), counts, strict=True))
     deployment["status"]["observedGeneration"] = 1
@@ -168,9 +174,9 @@ def test_an_orphan_has_no_builder_or_ended_long_ago():
 def test_a_replaced_authority_counts_for_ten_minutes():
     data = {"gateway": "old"}
     for now, trusted in ((1000, "new\nold\n"), (1599, "new\nold\n"), (1600, "new\n")):
-        data = authorities.updated(data, {"gateway": "new"}, now)
-        assert authorities.bundle(data, "gateway") == trusted
-    assert authorities.updated(data, {}, 1600) == {}
+        data = ca_bundle.updated(data, {"gateway": "new"}, now)
+        assert ca_bundle.bundle(data, "gateway") == trusted
+    assert ca_bundle.updated(data, {}, 1600) == {}
 
 
 async def test_a_namespace_with_many_runs_holds_up_no_other():
@@ -220,12 +226,14 @@ async def test_the_docs_health_check_for_argo_cd(bench):
         ("False", "InvalidCode", b"Degraded"),
         ("False", "Suspended", b"Suspended"),
     ):
-        found["status"] = summarize(found, {"Ready": Verdict(status, reason, "")}, "now")
+        found["status"] = summarize(found, {"Ready": ConditionResult(status, reason, "")}, "now")
         assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == health
 
 
 def test_a_users_own_spread_replaces_the_default():
     spread = [{"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}]
     given = agent("a", scaling={"min": 2}, podTemplate={"spec": {"topologySpreadConstraints": spread}})
-    _, deployment = render.agent_children(KINDS["Agent"].model_validate(given), Platform(namespace="s", image="i"))
+    _, deployment = render_children.agent_children(
+        KINDS["Agent"].model_validate(given), PlatformSettings(namespace="s", image="i")
+    )
     assert deployment["spec"]["template"]["spec"]["topologySpreadConstraints"] == spread

@@ -9,10 +9,9 @@ import pytest
 from redis.asyncio import Redis
 
 from hivelet import HiveletError
-from hivelet.engine.core import Sentinels
-from hivelet.engine.states import States
+from hivelet.gateway.storage.client import Sentinels
 from hivelet.local.redis import find_server
-from hivelet_operator.certificates import for_service
+from hivelet_operator.pki.certificates import for_service
 from tests.support.backups import restored
 from tests.support.cli import finished, started
 from tests.support.manifests import ROOT, agent, within
@@ -72,7 +71,7 @@ async def test_a_run_outlives_the_master_behind_tls_acls_and_sentinel(start, con
         monkeypatch.setenv("HIVELET_REDIS_URL", f"rediss://hivelet@Main/0?ssl_ca_certs={tmp_path}/ca.crt")
         sentinels = Sentinels([f"localhost:{free_port()}", f"localhost:{sentinel}"], tmp_path / "sentinel")
         configure(redis_password_file=tmp_path / "password", sentinels=sentinels)
-        monkeypatch.setattr("hivelet.local.hive._own", lambda folder: nullcontext("hivelet"))
+        monkeypatch.setattr("hivelet.local.platform._own", lambda folder: nullcontext("hivelet"))
 
         async with start(STEPS) as hive, hive.client() as client:
             run = await client.send("a", "one", wait=False)
@@ -102,7 +101,7 @@ async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_nod
     names = ["red", "blue", "default"]
     async with redis_cluster(tmp_path, "--user", *ACL.replace("PASSWORD", "dummy").split()) as shards:
         monkeypatch.setenv("HIVELET_REDIS_URL", f"redis+cluster://hivelet:dummy@127.0.0.1:{shards[0].port}")
-        monkeypatch.setattr("hivelet.local.hive._own", lambda folder: nullcontext("hivelet"))
+        monkeypatch.setattr("hivelet.local.platform._own", lambda folder: nullcontext("hivelet"))
         async with start(*(within(name, STEPS) for name in names)) as hive, AsyncExitStack() as stack:
             clients = {name: await stack.enter_async_context(hive.client(namespace=name)) for name in names}
             runs = {name: await client.send("a", name, wait=False) for name, client in clients.items()}
@@ -122,17 +121,17 @@ async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_nod
             await until(results, every=0.2)
             assert await asyncio.gather(*(clients["red"].call("a", "more") for _ in range(80))) == ["more"] * 80
             assert [hive.notes().count(f"first {name}") for name in names] == [1, 1, 1]
-            saved = [frame async for frame in States(hive.started.engine).backup("red")]
-            tenant = await restored(hive.started.engine, saved, "red")
-            assert (await hive.started.engine.runs.view(tenant, runs["red"].id)).outcome.value == "red"
-            assert await hive.started.engine.database.memory() > (10**6, 0)
+            saved = [frame async for frame in hive.started.gateway.administration.backup("red")]
+            tenant = await restored(hive.started.gateway, saved, "red")
+            assert (await hive.started.gateway.engine.runs.view(tenant, runs["red"].id)).outcome.value == "red"
+            assert await hive.started.gateway.engine.database.memory() > (10**6, 0)
             assert [await each.redis.acl_log() for each in shards] == [[], [], []]
 
 
 @pytest.mark.own_redis
 async def test_a_full_redis_refuses_new_work_and_finishes_what_it_has(start):
     async with start(STEPS) as hive, hive.client() as client, httpx.AsyncClient() as http:
-        redis, run = hive.started.engine.database.redis, await client.send("a", "one", wait=False)
+        redis, run = hive.started.gateway.engine.database.redis, await client.send("a", "one", wait=False)
         await hive.noted("first one")
         await redis.config_set("maxmemory", 1)
         with pytest.raises(HiveletError, match="StoreFull: Redis is full"):
@@ -226,10 +225,10 @@ async def test_a_gateway_refuses_a_format_that_it_cannot_read(tmp_path):
 )
 async def test_a_redis_that_takes_no_writes_is_sat_out(start, fault, cure):
     async with start(STEPS) as hive:
-        engine, run = hive.started.engine, await hive.submit("a", {"text": "one"})
+        engine, run = hive.started.gateway.engine, await hive.submit("a", {"text": "one"})
         await hive.noted("first one")
         await engine.database.redis.execute_command(*fault.format(port=free_port()).split())
-        await until(lambda: not engine.healthy)
+        await until(lambda: not engine.health.healthy)
         await engine.database.redis.execute_command(*cure.split())
         hive.open("go")
         assert (await hive.result(run)).result == "one"

@@ -10,9 +10,9 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from typer.testing import CliRunner
 
-from hivelet import web
+from hivelet.base import web
 from hivelet.cli.app import app
-from hivelet.engine import clock
+from hivelet.gateway.core import timers
 from tests.support.manifests import ROOT, agent, native, policy, resource, rule, write
 from tests.support.waiting import until
 
@@ -97,11 +97,11 @@ async def test_its_task_outlives_a_lost_lease_and_hears_of_a_cancel_and_no_secre
             await until(warm)
             await hive.runs.cancel(one, "tester")
             await until(lambda: plain.canceled)
-            database = hive.started.engine.database
+            database = hive.started.gateway.engine.database
             await database.redis.zadd(database.key("default", "leases"), {two: 0})
 
             async def taken_again():
-                await clock.tick(hive.started.engine, "default")
+                await timers.tick(hive.started.gateway.engine, "default")
                 return await database.redis.hget(database.key("default", f"task:{two}"), "fence") == b"2"
 
             await until(taken_again)

@@ -14,11 +14,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from pydantic import BaseModel
 
-from hivelet.engine import fallback
-from hivelet.link.chat import Signature
-from hivelet.link.transcript import Message, ToolCall
-from hivelet.schemas import misfit
-from hivelet.sdk.outputs import Output
+from hivelet.base.schemas import misfit
+from hivelet.gateway.features.models import fallback
+from hivelet.protocol.signatures import Signature
+from hivelet.protocol.transcript import Message, ToolCall
+from hivelet.sdk.llm.outputs import Output
 from tests.support.asking import WEATHER, results_of
 from tests.support.manifests import ROOT
 from tests.support.providers import PROVIDERS, serving_provider
@@ -56,7 +56,7 @@ async def test_a_providers_manifest_is_called_as_that_provider_expects(bench, as
     (name, suffix, called, header), manifest = EXAMPLES[path.stem], yaml.safe_load(path.read_bytes())
     bench.secrets |= {(name, key): f"dummy-{key}" for name in (path.stem, "aws") for key in ("key", "id", "secret")}
     # LiteLLM picks the Responses API by OpenAI's host name.
-    await bench.effects.models._library()
+    await bench.gateway.models._library()
     monkeypatch.setattr(sys.modules["litellm.responses.bridge_check"], "_targets_openai_api", lambda url: True)
     async with serving_provider(name) as provider:
         manifest["spec"]["model"]["baseUrl"] = provider.url + suffix

@@ -9,9 +9,9 @@ import pytest
 from starlette.datastructures import Headers
 
 from hivelet import limits
-from hivelet.gateway.public_url import forwarded
-from hivelet.gateway.server import serving
-from hivelet.link import control
+from hivelet.gateway.app.server import serving
+from hivelet.gateway.http.public_url import forwarded
+from hivelet.protocol.operator import OPERATOR_PATH
 from tests.support.manifests import agent
 
 WRITES = agent("a", "@agent.task\nasync def main(ctx):\n    (ctx.files / 'outputs/big').write_bytes(bytes(2_000))")
@@ -45,7 +45,7 @@ def test_the_outermost_proxy_says_where_the_gateway_is(headers, wanted):
     ("public_url", "base"), [("", "https://agents.example.com"), ("https://example.org/ai/", "https://example.org/ai")]
 )
 async def test_cards_keys_and_files_carry_the_public_url(start, monkeypatch, public_url, base):
-    monkeypatch.setattr("hivelet.local.hive.serving", partial(serving, public_url=public_url))
+    monkeypatch.setattr("hivelet.local.platform.serving", partial(serving, public_url=public_url))
     async with start(WRITES) as hive, httpx.AsyncClient(base_url=hive.started.url, headers=PROXY, timeout=60) as http:
         http.headers.update({"Authorization": f"Bearer {hive.started.tokens.user_token}", "A2A-Version": "1.0"})
         card = (await http.get("/a2a/default/a/.well-known/agent-card.json")).json()
@@ -64,5 +64,5 @@ async def test_cards_keys_and_files_carry_the_public_url(start, monkeypatch, pub
         assert {url.rpartition("/")[0] for url in urls} == {f"{base}/files/default/a/{task['id']}"}
         assert (await http.get("/console/app.js")).status_code == 200
         # The operator's routes have no bounds, and a prefix makes no request one of those.
-        as_operator = {"X-Forwarded-Prefix": control.PATH}
+        as_operator = {"X-Forwarded-Prefix": OPERATOR_PATH}
         assert (await http.post("/login", content=b" " * 100_000, headers=as_operator)).status_code == 413

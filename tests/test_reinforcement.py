@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from hivelet.engine.constrained_tools import constrained
-from hivelet.engine.outside import Prompt
-from hivelet.link.chat import Signature
-from hivelet.schemas import flaw, misfit
+from hivelet.base.schemas import flaw, misfit
+from hivelet.gateway.features.models.constrained_tools import constrained
+from hivelet.gateway.features.models.ports import Prompt
+from hivelet.protocol.signatures import Signature
 from tests.support.manifests import agent, policy, rated, rule, swarm
 from tests.support.model import asked, calls
 

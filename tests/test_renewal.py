@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 import urllib3
 
-from hivelet import signing
-from hivelet.cli.gateway_flags import Where
-from hivelet.cli.remote import Remote, _sender, api_server, read
-from hivelet.guardian.grants import Origin
+from hivelet.client.options import ConnectionOptions
+from hivelet.client.remote import Remote, _sender, api_server, read
+from hivelet.guardian.grants import CallerInfo
+from hivelet.protocol import signing
 from tests.support.manifests import agent
 from tests.support.waiting import until
 
@@ -43,7 +43,7 @@ async def test_an_exec_plugin_runs_again_once_its_token_has_expired_and_in_the_s
             "contexts": [{"name": name, "context": {"cluster": "c", "user": name}} for name in users],
         }
         (path := tmp_path / "config").write_text(json.dumps({**config, "current-context": "own"}))
-        send, _ = api_server(Where(kubeconfig=path))
+        send, _ = api_server(ConnectionOptions(kubeconfig=path))
         path.write_text(json.dumps({**config, "current-context": "other"}))
         await until(lambda: datetime.now(UTC) > end)
         for _ in range(3):
@@ -54,12 +54,12 @@ async def test_an_exec_plugin_runs_again_once_its_token_has_expired_and_in_the_s
 async def test_the_gateways_token_is_renewed_even_for_an_upload(start, keys, monkeypatch, tmp_path):
     with monkeypatch.context() as patched:
         patched.setattr(signing, "PERSON_SECONDS", -60)
-        expired = keys.vouch(ann := Origin(name="ann"))
+        expired = keys.vouch(ann := CallerInfo(name="ann"))
     (file := tmp_path / "file").write_bytes(b"content")
     async with start(agent("a", "@agent.task\nasync def main(ctx): pass")) as hive:
         send = _sender(urllib3.PoolManager(), hive.started.url, "")
         remote = Remote("default", expired, send, sign_in=lambda: keys.vouch(ann))
         with file.open("rb") as stream:
             reply = await asyncio.to_thread(remote.call, "POST", "/files/default/a", stream, **{"Content-Length": "7"})
-        upload = await hive.started.engine.files.uploaded("default", read(reply)["url"].rpartition("/")[2])
+        upload = await hive.started.gateway.engine.files.uploaded("default", read(reply)["url"].rpartition("/")[2])
         assert upload.size == 7

@@ -11,10 +11,10 @@ from filelock import FileLock
 from redis.exceptions import ConnectionError as RedisDown
 
 from hivelet import Client, HiveletError
-from hivelet.engine import fallback
-from hivelet.engine.retries import Unconfirmed
-from hivelet.engine.stories import Stories
-from hivelet.link.commands import DEV_FILE, Dev
+from hivelet.gateway.features.history.retries import Unconfirmed
+from hivelet.gateway.features.models import fallback
+from hivelet.gateway.features.models.store import ModelStore
+from hivelet.protocol.api import DEV_FILE, DevServer
 from hivelet.testing.model import Said, chunk, tool_call
 from tests.support.cli import hivelet
 from tests.support.hive import BOSS
@@ -100,7 +100,7 @@ async def main(ctx):
 async def command(hive, *args, url=None):
     """It finds this gateway as it would find a `hivelet dev`."""
     (state := hive.folder / ".hivelet").mkdir(exist_ok=True)
-    dev = Dev(
+    dev = DevServer(
         url=url or hive.started.url,
         token=hive.started.tokens.owner_token,
         user_token=None,
@@ -287,7 +287,7 @@ async def test_a_stream_has_no_hole_and_no_echo_when_redis_loses_or_repeats_a_wr
     between = lambda number: until(lambda: len(written) > number)  # noqa: E731
     model.script = lambda request: streaming(model, "Pay 10", "0", " to Bob", between=between)()
     async with start(agent("a"), profile(model.url)) as hive:
-        tell = hive.started.engine.tasks.tell
+        tell = ModelStore.emit_text
 
         async def unreliably(*args):
             written.append(text := args[-1])
@@ -296,7 +296,7 @@ async def test_a_stream_has_no_hole_and_no_echo_when_redis_loses_or_repeats_a_wr
             for _ in range(1 if text != "0" else 2 if fault == "twice" else 0):
                 await tell(*args)
 
-        monkeypatch.setattr(hive.started.engine.tasks, "tell", unreliably)
+        monkeypatch.setattr(ModelStore, "emit_text", unreliably)
         text, ended = await read_stream(hive)
         assert (ended, text == "Pay 100 to Bob") == (ending, ending == "stop")
 
@@ -315,7 +315,7 @@ async def test_a_retry_keeps_large_values_whole_and_a_story_shows_their_start(st
     """
     async with start(agent("a", code)) as hive:
         run = await hive.run("a")
-        stories = Stories(hive.started.engine, await hive.started.engine.catalog("default"))
+        stories = hive.started.gateway.history_in(await hive.started.gateway.engine.catalogs.get("default"))
         text, rows = [step.text for step in (await stories.task(await hive.view(run.id), run.id)).steps]
         assert (text, rows[:28], len(rows)) == (("é😀\n" * 200)[:500] + "...", '[{"id": 1152921504606846976}', 503)
         run = await retried(hive, run)

@@ -6,7 +6,6 @@ import httpx
 import pytest
 
 from hivelet import HiveletError
-from hivelet.engine.retries import retry_of
 from tests.support.hive import BOSS, TESTER
 from tests.support.manifests import agent, policy, profile, rule, swarm
 
@@ -46,7 +45,9 @@ async def main(ctx):
 
 
 async def retried(hive, run, by=TESTER, confirmed=()):
-    again = await retry_of(hive.started.engine, "default", await hive.view(run.id), uuid.uuid4().hex, by, confirmed)
+    again = await hive.started.gateway.retries.submission(
+        "default", await hive.view(run.id), uuid.uuid4().hex, by, confirmed
+    )
     await hive.runs.submit(again)
     return await hive.result(again.id)
 

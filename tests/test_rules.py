@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from hivelet.cli.app import app
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.policy import Policy, unreadable
-from hivelet.resources.policy import PolicySpec
+from hivelet.resources.kinds.policy import PolicySpec
 from tests.support.bench import call, complete, permit, use
 from tests.support.manifests import ECHO, ROOT, agent, policy, profile, python, rule, swarm, within, write
 from tests.support.waiting import until

@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from hivelet.engine import clock
+from hivelet.gateway.core import timers
 from tests.support.bench import call
 from tests.support.manifests import agent
 
 
 async def seconds_left(bench, lease, *worker):
-    return (await bench.engine.tasks.position(bench.worker(*worker), lease)).seconds_left
+    return (await bench.engine.tasks.snapshot(bench.worker(*worker), lease)).seconds_left
 
 
 async def test_time_behind_a_working_worker_is_not_the_runs_and_time_with_no_worker_is(bench):
@@ -30,7 +30,7 @@ async def test_a_childs_own_time_starts_when_a_worker_takes_it(bench):
         await bench.perform(call(root, key=key))
     await bench.take("b")
     await asyncio.sleep(2.1)
-    await clock.tick(bench.engine, bench.catalog.tenant)
+    await timers.tick(bench.engine, bench.catalog.tenant)
     assert await bench.states(id) == ["running", "failed", "queued"]
     assert await seconds_left(bench, await bench.take("b"), "b") > 1
 

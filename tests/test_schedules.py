@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
-from hivelet.resources.run import Run
-from hivelet.resources.schedule import Schedule
-from hivelet_operator.schedules import advance, firing
+from hivelet.resources.kinds.run import RunResource
+from hivelet.resources.kinds.schedule import Schedule
+from hivelet_operator.controllers.schedules import advance, firing
 from tests.support.manifests import resource
 
 
@@ -89,5 +89,5 @@ def test_a_wrong_schedule_is_named(schedule, said):
 def test_a_firing_of_any_name_is_a_valid_run(name):
     parent = resource("Run", name, agent="a", schedule={"cron": "@daily"})
     parent["metadata"] |= {"namespace": "default", "uid": "1"}
-    run = Run.model_validate(firing(parent, at("2026-01-02T03:04")))
+    run = RunResource.model_validate(firing(parent, at("2026-01-02T03:04")))
     assert (run.name[-14:], run.spec.schedule) == ("-20260102-0304", None)

@@ -6,7 +6,7 @@ import pytest
 from websockets.asyncio.client import connect
 
 from hivelet import Agent, HiveletError, limits
-from hivelet.resources.seats import Seat
+from hivelet.resources.pools import WorkerPool
 from hivelet.sdk.dispatch import handler_of
 from tests.support.hive import states
 from tests.support.manifests import ECHO, agent
@@ -215,7 +215,7 @@ def test_a_bad_graph_is_refused_when_it_loads(steps, message):
 
 async def test_a_worker_on_an_old_link_is_told_to_rebuild(start):
     async with start(agent("a", ECHO, suspend=True)) as hive:
-        token = hive.started.tokens.for_worker("default", Seat.parse("a"))
+        token = hive.started.tokens.for_worker("default", WorkerPool.parse("a"))
         url = hive.started.url.replace("http", "ws") + "/link"
         async with connect(url, additional_headers={"Authorization": f"Bearer {token}"}) as socket:
             await socket.send(json.dumps({"version": 1, "instance": "old"}))

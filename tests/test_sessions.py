@@ -1,7 +1,7 @@
 import pytest
 
 from hivelet import HiveletError
-from hivelet.guardian.grants import Origin
+from hivelet.guardian.grants import CallerInfo
 from tests.support.a2a import connected, send
 from tests.support.apart import TOKEN, apart
 from tests.support.manifests import agent, profile, within
@@ -48,7 +48,7 @@ async def test_a_session_is_created_resumed_rotated_and_ended(start):
             other = await send(a2a, "four", context_id=session.context_id, metadata={"user": "bob"})
         assert [each.artifacts[0].parts[0].text for each in (same, other)] == ["ada 3 one fail two three", "bob 1 four"]
 
-        redis = hive.started.engine.database.redis
+        redis = hive.started.gateway.engine.database.redis
         await redis.config_set("rdbcompression", "no")
         stored = b"".join([key + await redis.dump(key) for key in await redis.keys()])
         assert b"ada 2 one fail two" in stored
@@ -65,21 +65,21 @@ async def test_an_unknown_expired_or_other_callers_token_gets_one_error(start):
         start(PARROT, agent("other", PARROT["spec"]["code"]["inline"]), within("next", PARROT)) as hive,
         hive.client() as client,
     ):
-        brief, mine = await client.start_session("parrot", idle_seconds=1), await client.start_session("parrot")
-        redis = hive.started.engine.database.redis
+        task_config, mine = await client.start_session("parrot", idle_seconds=1), await client.start_session("parrot")
+        redis = hive.started.gateway.engine.database.redis
 
         async def expired():
             return len(await redis.keys("*:session:*")) == len(await redis.keys("*:context:*")) == 1
 
         await until(expired)
-        eve = hive.started.tokens.keyring.vouch(Origin(name="eve"))
+        eve = hive.started.tokens.keyring.vouch(CallerInfo(name="eve"))
         async with hive.client(eve) as stranger, hive.client(namespace="next") as neighbour:
             errors = {await refusal(client.call("other", "hi", session=mine))}
             for who, token in (
                 (client, "hs_made-up"),
                 (client, "\u00e9\r\n"),
                 (client, ""),
-                (client, brief),
+                (client, task_config),
                 (stranger, mine),
                 (neighbour, mine),
             ):

@@ -91,7 +91,7 @@ async def test_case_17_none_is_a_value_and_steps_that_block_hold_up_nothing(star
         id = await hive.submit("a")
         await hive.noted("blocked", times=40)
         await hive.noted("other")
-        redis, leases = (database := hive.started.engine.database).redis, database.key("default", "leases")
+        redis, leases = (database := hive.started.gateway.engine.database).redis, database.key("default", "leases")
         before = await redis.zscore(leases, id)
 
         async def renewed():

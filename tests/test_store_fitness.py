@@ -8,7 +8,8 @@ import pytest
 from redis.exceptions import ResponseError
 
 from hivelet import HiveletError
-from hivelet.engine.core import Engine, EngineConfig
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.storage.scripts import Script
 from hivelet.local.redis import find_server
 from tests.support.backups import contents
 from tests.support.cli import hivelet
@@ -68,26 +69,26 @@ async def test_each_loss_is_accepted_by_its_own_name(tmp_path):
         for accepted, other in (("eviction", "noAppendOnlyFile"), ("noAppendOnlyFile", "eviction")):
             async with engine_on(url, accepted) as engine:
                 with pytest.raises(HiveletError, match=f"add `{other}`"):
-                    await engine.check_store()
+                    await engine.health.check()
                 assert await engine.database.redis.keys() == []
         async with engine_on(url, "eviction", "noAppendOnlyFile") as engine:
-            await engine.check_store()
-            assert [each.fatal for each in await engine.store_problems()] == [False, False]
+            await engine.health.check()
+            assert [each.fatal for each in await engine.health.problems()] == [False, False]
 
 
 async def test_a_server_that_will_not_tell_is_taken_at_its_operators_word(tmp_path):
     acl = "--user default on nopass ~* &* +@all -info -config".split()
     async with store(tmp_path, *acl) as url, engine_on(url) as engine:
-        assert await engine.store_problems() == []
+        assert await engine.health.problems() == []
 
 
 async def test_a_running_gateway_outlives_a_change_of_the_settings_and_logs_it(tmp_path, caplog):
     async with store(tmp_path, *DURABLE) as url, engine_on(url) as engine:
-        await engine.check_store()
+        await engine.health.check()
         await engine.database.redis.config_set("appendfsync", "everysec")
-        assert [(each.fatal, "power cut" in each.message) for each in await engine.store_problems()] == [(False, True)]
+        assert [(each.fatal, "power cut" in each.message) for each in await engine.health.problems()] == [(False, True)]
         await engine.database.redis.config_set("maxmemory-policy", "allkeys-lru")
-        await engine.check_store()
+        await engine.health.check()
     assert "evicts keys" in caplog.text
 
 
@@ -95,18 +96,25 @@ async def test_a_running_gateway_outlives_a_change_of_the_settings_and_logs_it(t
 async def test_a_server_without_vector_sets_is_refused_and_would_lose_no_memory(tmp_path, name):
     async with store(tmp_path, *DURABLE, package=OTHERS[name]) as url, engine_on(url, "eviction") as engine:
         with pytest.raises(HiveletError, match=f"{name}.* has no vector sets"):
-            await engine.check_store()
+            await engine.health.check()
 
         database = engine.database
         await database.redis.hset(database.key("t", "task:1"), mapping={"state": "running", "fence": 1, "worker": "w"})
 
-        def shelve(chunk):
-            held = {"task": "1", "fence": 1, "worker": "w", "shelf": "s", "user": "", "about": "", "embedder": "e"}
+        def put(chunk):
+            held = {"task": "1", "fence": 1, "worker": "w", "collection": "s", "user": "", "about": "", "embedder": "e"}
             bounds = {"most": 9, "claim_ms": 1, "with_terms": 1}
-            return database.run("shelve", "t", **held, **bounds, memory="m", chunks=[(chunk, "{}", "word")])
+            return database.run(
+                Script("features/memory/lua/put.lua", admits_work=True),
+                "t",
+                **held,
+                **bounds,
+                memory="m",
+                chunks=[(chunk, "{}", "word")],
+            )
 
-        await shelve("first")
+        await put("first")
         before = await contents(engine, "t")
         with pytest.raises(ResponseError):
-            await shelve("second")
+            await put("second")
         assert await contents(engine, "t") == before

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hivelet.cli.auditing import verify
+from hivelet.cli.commands.guardian.audit import verify
 from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, audit_lines, opened, unpacked
 
 

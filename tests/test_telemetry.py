@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from hivelet import metrics
+from hivelet.base import metrics
 from tests.support.manifests import ROOT, agent, python, rated, swarm
 from tests.support.model import calls
 from tests.support.prometheus import MONITORING

@@ -13,9 +13,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import Response
 
-from hivelet import web
-from hivelet.engine.effects import Effects
-from hivelet.services.tools import McpTools
+from hivelet.base import web
 from tests.support.bench import use
 from tests.support.manifests import agent, policy, profile, rule, swarm
 from tests.support.model import calls
@@ -91,9 +89,8 @@ async def test_a_task_has_one_session_on_any_gateway_and_it_ends_with_the_task(b
         reads = await asyncio.gather(*(bench.perform(use(one, "web/read", key=str(key))) for key in (1, 2, 3)))
         assert [each.value for each in reads] == ["one.html"] * 3
 
-        await bench.tools.connections.close()
-        bench.tools = McpTools(*bench.services)
-        bench.effects = Effects(bench.engine, bench.effects.models, bench.tools)
+        await bench.gateway.close()
+        bench.gateway = bench.new_gateway()
         assert (await bench.perform(use(one, "web/read", key="4"))).value == "one.html"
         assert (len(set(browser.ids)), browser.pages.keys() & set(browser.ended)) == (6, set())
         await bench.finish(one)

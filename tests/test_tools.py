@@ -14,10 +14,11 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import Field
 from starlette.responses import Response
 
-from hivelet import web
-from hivelet.engine import clock
-from hivelet.link import messages as m
-from hivelet.signing import Purpose, verified
+from hivelet.base import web
+from hivelet.gateway.core import timers
+from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.protocol.signing import KeyPurpose, verified
+from hivelet.protocol.worker.effects import ListTools
 from tests.support.bench import HEADER, call, use
 from tests.support.crm import serving_crm
 from tests.support.manifests import agent, native, profile
@@ -45,7 +46,7 @@ async def test_each_request_is_signed_with_its_caller_chain_and_digest(bench, cr
     await bench.perform(use(await bench.take("b"), "crm/fetch"), "b")
     headers, body = next(request for request in crm.requests if b"tools/call" in request[1])
     token = headers["hivelet-signature"]
-    claims = verified(token, Purpose.REQUEST, keys.live_public_keys(), audience=crm.url)
+    claims = verified(token, KeyPurpose.REQUEST, keys.live_public_keys(), audience=crm.url)
     assert (claims["sub"], claims["chain"], claims["run"]) == ("tester", ["a", "b"], id)
     assert (claims["sha256"], claims["exp"] - claims["iat"]) == (hashlib.sha256(body).hexdigest(), 60)
     assert jwt.get_unverified_header(token)["alg"] == "RS256"
@@ -71,8 +72,8 @@ async def test_a_dead_gateways_call_is_made_again_only_if_idempotent(bench, crm,
     await bench.publish(agent("a", tools=["crm/fetch"], mcpServers=[crm.spec()]))
     await bench.submit()
     effect = use(await bench.take(), "crm/fetch")
-    await bench.engine.tasks.begin_call(bench.worker(), effect, None, 0, idempotent)
-    await clock.tick(bench.engine, bench.catalog.tenant)
+    await ToolStore(bench.engine.database).begin_call(bench.worker(), effect, None, 0, idempotent)
+    await timers.tick(bench.engine, bench.catalog.tenant)
     outcome = await bench.perform(effect)
     wanted = (None, ["fetch"]) if idempotent else ("OutcomeUnknown", [])
     assert (outcome.error and outcome.error.reason, crm.names()) == wanted
@@ -127,7 +128,7 @@ async def test_every_page_of_a_tool_list_is_read(bench):
         await bench.submit()
         async with sessions.run(), web.serving(application, listener, 0, None):
             found = await bench.perform(
-                m.Discover(lease=await bench.take(), key="0", header=HEADER, patterns=["paged/*"])
+                ListTools(lease=await bench.take(), key="0", header=HEADER, patterns=["paged/*"])
             )
     assert [tool["name"] for tool in found.value] == ["paged/tool0", "paged/tool1", "paged/tool2"]
 

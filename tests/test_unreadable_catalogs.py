@@ -5,7 +5,8 @@ import json
 import httpx
 import pytest
 
-from hivelet.values import digest
+from hivelet.base.values import digest
+from hivelet.gateway.app.gateway import new_publisher
 from tests.support.manifests import agent, policy, within
 from tests.support.waiting import until
 
@@ -30,7 +31,7 @@ async def test_the_others_go_on_and_publishing_repairs_it(start, caplog):
         hive.client(namespace="red") as red,
         httpx.AsyncClient(headers={"Authorization": f"Bearer {hive.started.tokens.user_token}"}) as http,
     ):
-        engine, good = hive.started.engine, await hive.started.engine.catalog("red")
+        engine, good = hive.started.gateway.engine, await hive.started.gateway.engine.catalogs.get("red")
         database, earlier = engine.database, await red.send("a", "before")
         for spoil in (in_an_agent, in_a_policy, lambda catalog: "not JSON"):
             stored = spoil(json.loads(good.model_dump_json()))
@@ -44,7 +45,7 @@ async def test_the_others_go_on_and_publishing_repairs_it(start, caplog):
             assert [each["id"] for each in (await http.get(f"{hive.started.url}/v1/models")).json()["data"]] == ["a"]
             assert (await http.get(f"{hive.started.url}/readyz")).status_code == 200
 
-            await engine.publish(good)
+            await new_publisher(engine).publish(good)
             assert await red.call("a", "again") == "again"
         assert (await red.get("a", earlier.id)).result == "before"
         assert "never" not in hive.notes()
@@ -58,12 +59,12 @@ async def test_a_new_namespace_inherits_nothing_from_an_unreadable_one(bench, sp
     await database.redis.set(database.key("uid-1", "catalog"), spoil(json.loads(bench.catalog.model_dump_json())))
     await bench.publish(agent("a"), tenant="uid-2")
     assert await bench.runs.find(id) is None
-    assert [each.id for each in await bench.engine.archives.all()] == ["uid-1"]
+    assert [each.id for each in await bench.gateway.administration.archive_store.all()] == ["uid-1"]
 
 
 async def test_damaged_keys_of_one_namespace_do_not_end_the_gateway(start, caplog):
     async with start(ECHO, within("red", ECHO)) as hive, hive.client() as others:
-        database = hive.started.engine.database
+        database = hive.started.gateway.engine.database
         for name in ("notices", "pushes"):
             await database.redis.set(database.key("red", name), "not a sorted set")
         await until(lambda: "WRONGTYPE" in caplog.text)

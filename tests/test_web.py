@@ -4,7 +4,7 @@ import socket
 import httpx
 from starlette.responses import JSONResponse
 
-from hivelet import web
+from hivelet.base import web
 
 
 async def test_a_connection_holds_back_no_small_write():

@@ -8,10 +8,10 @@ import psutil
 import pytest
 from starlette.exceptions import HTTPException
 
-from hivelet.engine import clock
-from hivelet.gateway import link
-from hivelet.link import messages as m
-from hivelet.resources.seats import Seat
+from hivelet.gateway.api.worker import link
+from hivelet.gateway.core import timers
+from hivelet.protocol.worker.link import HEARTBEAT_SECONDS
+from hivelet.resources.pools import WorkerPool
 from tests.support.apart import apart
 from tests.support.bench import commit
 from tests.support.manifests import ECHO, agent
@@ -76,12 +76,12 @@ async def test_only_the_task_that_kills_its_worker_fails(start, configure):
 
 
 async def die(bench, leases, instance):
-    await bench.engine.tasks.renew(bench.worker("a", instance), leases, 0, closed=0)
-    await clock.tick(bench.engine, bench.catalog.tenant)
+    await bench.engine.leases.renew(bench.worker("a", instance), leases, 0, closed=0)
+    await timers.tick(bench.engine, bench.catalog.tenant)
 
 
 async def claim(bench, instance):
-    return [each.lease for each in await bench.engine.tasks.claim(bench.worker("a", instance), 60, 32)]
+    return [each.lease for each in await bench.engine.leases.claim(bench.worker("a", instance), 60, 32)]
 
 
 async def test_a_suspect_runs_apart_until_it_makes_progress_and_fails_only_alone(bench):
@@ -111,11 +111,11 @@ async def test_an_old_link_that_closes_late_takes_no_lease_from_the_new_one(benc
 
 async def test_one_namespaces_broken_state_stops_no_timer_of_another(bench, caplog):
     redis, key = bench.engine.database.redis, bench.engine.database.key
-    await bench.engine.publish(bench.catalog.model_copy(update={"namespace": "broken", "tenant": "broken"}))
+    await bench.gateway.publisher.publish(bench.catalog.model_copy(update={"namespace": "broken", "tenant": "broken"}))
     await redis.set(key("broken", "deadlines"), "not a sorted set")
     await until(lambda: "The background work of broken failed" in caplog.text)
     id = await bench.submit()
-    await bench.engine.tasks.renew(bench.worker(), [await bench.take()], 0, closed=0)
+    await bench.engine.leases.renew(bench.worker(), [await bench.take()], 0, closed=0)
 
     async def requeued():
         return await bench.states(id) == ["queued"]
@@ -160,7 +160,7 @@ async def test_a_link_closes_when_its_token_is_revoked_and_lasts_when_it_is_rene
     async with start(agent("a", ECHO)) as hive:
         await hive.run("a")
         tokens, token_file = hive.started.tokens, Path(hive.worker("a").environ()["HIVELET_TOKEN_FILE"])
-        identify, first, seen = tokens.identify, tokens.for_worker("default", Seat.parse("a")), []
+        identify, first, seen = tokens.identify, tokens.for_worker("default", WorkerPool.parse("a")), []
         valid = {first, "second"}
 
         async def checking(token):
@@ -169,10 +169,10 @@ async def test_a_link_closes_when_its_token_is_revoked_and_lasts_when_it_is_rene
 
         monkeypatch.setattr(tokens, "identify", checking)
         token_file.write_text("second")
-        await until(lambda: "second" in seen, seconds=5 * m.HEARTBEAT_SECONDS)
+        await until(lambda: "second" in seen, seconds=5 * HEARTBEAT_SECONDS)
         valid.remove(first)
         assert (await hive.run("a")).state == "completed"
-        assert not await hive.started.engine.database.redis.keys("*:link:*")
+        assert not await hive.started.gateway.engine.database.redis.keys("*:link:*")
         valid.clear()
         await hive.says("No link to the gateway")
         assert (await hive.view(await hive.submit("a"))).state == "queued"

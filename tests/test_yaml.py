@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
-from hivelet.cli.sending import input_of
-from hivelet.documents import BadManifests
-from hivelet.json_text import json_text
+from hivelet.base.json.text import json_text
+from hivelet.base.yaml.documents import BadManifests
+from hivelet.base.yaml.text import yaml_text
+from hivelet.cli.commands.runs.send import input_of
 from hivelet.resources.manifests import load
-from hivelet.yaml_text import yaml_text
 from tests.support.cli import hivelet
 from tests.support.manifests import ECHO, agent, resource, write
 

@@ -22,16 +22,16 @@ from pathlib import Path
 import yaml
 
 from benchmarks.matching import shop
-from hivelet import web
-from hivelet.cli.display import Display
-from hivelet.cli.running import follow
-from hivelet.engine.runs import Submission
-from hivelet.local import hive
+from hivelet.base import web
+from hivelet.base.values import Json, as_text
+from hivelet.cli.commands.project.run import follow
+from hivelet.cli.output.task_tree import Display
+from hivelet.gateway.core.runs import Submission
+from hivelet.local import platform
 from hivelet.local.project import USER, Project
+from hivelet.resources.kinds.profile import ProfileResource
 from hivelet.resources.manifests import load
-from hivelet.resources.plan import PlanTask
-from hivelet.resources.profile import CapabilityProfile
-from hivelet.values import Json, as_text
+from hivelet.resources.spec.plan import PlanTask
 
 TASKS: dict[str, list[Json]] = yaml.safe_load(Path(__file__).with_name("tasks.yaml").read_bytes())
 TOOLS = {"code": ["run_python"], "tools": ["shop/*"]}
@@ -82,7 +82,7 @@ def is_right(task: Json, result: Json) -> bool:
     return task["has"] in words and task.get("lacks") not in words and called == shop.CALLS
 
 
-async def attempt(started: hive.Hive, kind: str, task: Json) -> Result:
+async def attempt(started: platform.LocalPlatform, kind: str, task: Json) -> Result:
     runs, begun = await started.runs("default"), time.perf_counter()
     shop.CALLS.clear()
     await runs.submit(Submission(id := uuid.uuid4().hex, "team", USER, {}, plan=[planned(kind, task)]))
@@ -103,7 +103,7 @@ async def arm(profiles: Sequence[Json], tasks: Mapping[str, list[Json]], tools_u
     with tempfile.TemporaryDirectory() as folder:
         swarm = {**head, "spec": {"zombies": zombies, "budget": {"seconds": 600}}}
         (path := Path(folder, "all.yaml")).write_text(yaml.safe_dump_all([swarm, *profiles]))
-        async with hive.start(Project(load([path])), print) as started:
+        async with platform.start(Project(load([path])), print) as started:
             return [await attempt(started, kind, task) for kind, own in tasks.items() for task in own]
 
 
@@ -127,7 +127,7 @@ async def main() -> None:
     parser.add_argument("manifests", type=Path)
     parser.add_argument("--tools", metavar="NAME")
     given = parser.parse_args()
-    found = [each for each in load([given.manifests]).resources if isinstance(each, CapabilityProfile)]
+    found = [each for each in load([given.manifests]).resources if isinstance(each, ProfileResource)]
     found.sort(key=lambda each: each.spec.standing(each.name).usd or 0)
     profiles = {each.name: each.plain() for each in found}
     if given.tools:

@@ -18,7 +18,7 @@ from redis.asyncio import Redis
 from benchmarks.dev import Dev, dev
 from benchmarks.figures import mebibytes, rounded, row, spread
 from benchmarks.load import Endpoint, drive, result_of
-from hivelet import children
+from hivelet.base import children
 from tests.support.manifests import resource
 from tests.support.servers import free_port
 

@@ -10,22 +10,24 @@ from typing import Any
 import kopf
 from pydantic import Field
 
-from hivelet import metrics
+from hivelet.base import metrics
 from hivelet.errors import HiveletError
-from hivelet.kube import Kube, KubeError, Manifest
-from hivelet.resources.kinds import KINDS
-from hivelet.signing import OVERLAP_SECONDS
-from hivelet_operator import probes, watches
-from hivelet_operator.credentials import Credentials
-from hivelet_operator.leadership import Leadership
-from hivelet_operator.runs import Key, has_ended
-from hivelet_operator.settings import Platform
-from hivelet_operator.term import Term
+from hivelet.k8s.kube import Kube, KubeError, Manifest
+from hivelet.protocol.signing import OVERLAP_SECONDS
+from hivelet.resources.kinds.registry import KINDS
+from hivelet_operator.cluster import watches
+from hivelet_operator.cluster.run_metadata import has_ended
+from hivelet_operator.controllers.runner import Controllers
+from hivelet_operator.controllers.runs import Key
+from hivelet_operator.pki.credentials import Credentials
+from hivelet_operator.runtime import probes
+from hivelet_operator.runtime.leadership import Leadership
+from hivelet_operator.settings import PlatformSettings
 
 log = logging.getLogger(__name__)
 
 
-class Settings(Platform):
+class OperatorSettings(PlatformSettings):
     redis_secret: str | None = None
     """The Secret to make for the bundled Redis."""
     tls_services: list[str] = []
@@ -35,11 +37,11 @@ class Settings(Platform):
 class Operator:
     """Keeps the keys that a new term must start with."""
 
-    def __init__(self, kube: Kube, platform: Platform, credentials: Credentials) -> None:
+    def __init__(self, kube: Kube, platform: PlatformSettings, credentials: Credentials) -> None:
         self._parts = (kube, platform, credentials)
         self._namespaces: set[str] = set()
         self._runs: set[Key] = set()
-        self._term: Term | None = None
+        self._term: Controllers | None = None
 
     def changed(self, kind: str, type: str | None, found: Manifest) -> None:
         key = (found["metadata"]["namespace"], found["metadata"]["name"])
@@ -53,7 +55,7 @@ class Operator:
             self._term.changed(kind, type, found)
 
     async def lead(self) -> None:
-        self._term = Term(*self._parts, self._namespaces, self._runs)
+        self._term = Controllers(*self._parts, self._namespaces, self._runs)
         try:
             with metrics.LEADER.track_inprogress():
                 await self._term.serve()
@@ -76,7 +78,7 @@ async def _set_up(kube: Kube, credentials: Credentials) -> str:
         await asyncio.sleep(1)
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: OperatorSettings) -> None:
     kube = Kube()
     credentials = Credentials(
         kube, settings.namespace, settings.redis_secret, settings.tls_services, settings.key_seconds

@@ -3,7 +3,7 @@ from typing import Any, Literal
 from pydantic_settings import BaseSettings
 
 
-class Platform(BaseSettings, env_prefix="HIVELET_"):
+class PlatformSettings(BaseSettings, env_prefix="HIVELET_"):
     """What the chart tells the operator and the guardian alike, so that both render the same pods."""
 
     namespace: str

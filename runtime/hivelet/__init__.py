@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from hivelet.errors import HiveletError, TaskFailed
 
 if TYPE_CHECKING:
-    from hivelet.client import Client
-    from hivelet.link.events import Event
+    from hivelet.client.a2a import Client
+    from hivelet.protocol.events import Event
     from hivelet.sdk.agent import Agent
     from hivelet.sdk.context import Context
     from hivelet.sdk.retries import step
@@ -16,9 +16,9 @@ __all__ = ["Agent", "Client", "Context", "Event", "HiveletError", "TaskFailed", 
 __version__ = "0.1.0"
 _HOMES = {
     "Agent": "sdk.agent",
-    "Client": "client",
+    "Client": "client.a2a",
     "Context": "sdk.context",
-    "Event": "link.events",
+    "Event": "protocol.events",
     "step": "sdk.retries",
 }
 

@@ -9,7 +9,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     # A worker's start-up time is a zombie's latency, so it skips the argument parser.
     if sys.argv[1:] == ["serve", "worker"]:
-        from hivelet.swarm.roles import serve
+        from hivelet.swarm.main import serve
 
         serve()
     else:

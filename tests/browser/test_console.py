@@ -85,7 +85,7 @@ async def test_a_chat_streams_and_keeps_its_sessions(start, browser, model):
         assert "wasps" not in str(model.requests[2])
         await page.get_by_role("button", name="Delete the chat What do").click()
         await expect(page.locator(".sessions li")).to_have_count(1)
-        assert len(await hive.started.engine.database.redis.keys("*:thread:*")) == 1
+        assert len(await hive.started.gateway.engine.database.redis.keys("*:thread:*")) == 1
 
 
 async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, browser):

@@ -14,7 +14,7 @@ import aiohttp
 from aiohttp import web
 from mcp.server import MCPServer
 
-from hivelet.kube import Kube, KubeError, manifest
+from hivelet.k8s.kube import Kube, KubeError, manifest
 from hivelet.testing.model import Said, whole
 
 NAMESPACE, (RUNS, ZOMBIE_RUNS, SECONDS) = sys.argv[1], map(int, sys.argv[2:])

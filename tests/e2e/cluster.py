@@ -12,11 +12,11 @@ from urllib.parse import quote
 
 import yaml
 
-from hivelet.cli.gateway_flags import Where
-from hivelet.cli.remote import api_server, read
+from hivelet.client.options import ConnectionOptions
+from hivelet.client.remote import api_server, read
 from hivelet.errors import HiveletError
-from hivelet.kube import path_to
-from hivelet.resources.kinds import KINDS
+from hivelet.k8s.kube import path_to
+from hivelet.resources.kinds.registry import KINDS
 from tests.support.cli import finished, hivelet, started
 from tests.support.manifests import ROOT, agent, native
 from tests.support.waiting import until
@@ -45,7 +45,7 @@ async def run(program, *args, stdin="", check=True):
 
 @cache
 def _api():
-    return api_server(Where(kubeconfig=Path(os.environ["HIVELET_E2E_KUBECONFIG"])))[0]
+    return api_server(ConnectionOptions(kubeconfig=Path(os.environ["HIVELET_E2E_KUBECONFIG"])))[0]
 
 
 async def fetch(path):

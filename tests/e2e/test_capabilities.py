@@ -2,7 +2,7 @@
 
 import pytest
 
-from hivelet.resources.choice import Scores
+from hivelet.resources.spec.choice import Scores
 from tests.e2e.cluster import command, pod, service
 from tests.support.manifests import ROOT, profile, rated, resource, swarm
 from tests.support.waiting import until

@@ -11,7 +11,7 @@ import kopf
 from aiohttp import web
 
 from hivelet import Client
-from hivelet_operator import watches
+from hivelet_operator.cluster import watches
 from tests.e2e.cluster import SYSTEM, Namespace, condition, gateway, pod, service, tool
 from tests.support.manifests import ECHO, agent, native, profile, python, resource, swarm
 from tests.support.waiting import until

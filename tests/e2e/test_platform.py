@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from hivelet import Client
-from hivelet_operator.certificates import for_service
+from hivelet_operator.pki.certificates import for_service
 from tests.e2e.cluster import (
     COMPONENT,
     SYSTEM,

@@ -11,17 +11,18 @@ from websockets.asyncio.client import connect
 from websockets.asyncio.server import serve
 from websockets.exceptions import WebSocketException
 
-from hivelet import Client, children
-from hivelet.engine.core import Engine, EngineConfig
-from hivelet.gateway.doors import Platform
-from hivelet.gateway.server import serving
+from hivelet import Client
+from hivelet.base import children
+from hivelet.gateway.app.gateway import Gateway, new_publisher
+from hivelet.gateway.app.server import serving
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.outbound.egress import Egress
 from hivelet.local import redis
 from hivelet.local.identity import LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.supervisor import Supervisor
 from hivelet.resources.manifests import load
-from hivelet.resources.seats import Seat
-from hivelet.services.egress import Egress
+from hivelet.resources.pools import WorkerPool
 from tests.support.manifests import ROOT, write
 from tests.support.waiting import until
 
@@ -37,10 +38,10 @@ def parts(folder):
 async def gateway(folder, name):
     project, tokens = parts(folder)
     engine = Engine(EngineConfig(redis.url_of(folder / "socket"), grace_seconds=0.5))
-    await engine.publish(project.catalog("default"))
-    platform = Platform(engine, tokens, project, Egress(["127.0.0.1"], tokens.keyring), tokens.keyring)
+    await new_publisher(engine).publish(project.catalog("default"))
+    gateway = Gateway(engine, project, Egress(["127.0.0.1"], tokens.keyring), tokens.keyring)
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        async with serving(platform, {listener: None}):
+        async with serving(gateway, tokens, {listener: None}):
             (folder / "port").write_text(str(listener.getsockname()[1]))
             (folder / "port").rename(folder / name)
             await asyncio.Future()
@@ -81,8 +82,8 @@ class Apart:
             await redis.find_server(print), self.folder / "data", self.folder / "socket"
         )
 
-    async def kill_worker(self, seat):
-        await self.supervisor.children["default", Seat.parse(seat)].kill()
+    async def kill_worker(self, pool):
+        await self.supervisor.children["default", WorkerPool.parse(pool)].kill()
 
     async def _reach(self, point):
         """False: the fault has taken the message with it."""

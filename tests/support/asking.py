@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from hivelet.link import messages as m
-from hivelet.link.chat import Signature
-from hivelet.link.transcript import Message, ModelReply
+from hivelet.protocol.signatures import Signature
+from hivelet.protocol.transcript import Message, ModelReply
+from hivelet.protocol.worker.effects import Complete
 from tests.support.bench import HEADER
 from tests.support.manifests import agent, native
 
@@ -35,7 +35,7 @@ class Asker:
         messages = [Message.of("user", messages)] if isinstance(messages, str) else messages
         id, models = await bench.submit(stream=stream), [{"profile": profile}] if profile else []
         asked = {"lease": await bench.take(), "key": "0", "header": HEADER, "models": models}
-        outcome = await bench.perform(m.Complete(**asked, messages=messages, stream=stream, **fields))
+        outcome = await bench.perform(Complete(**asked, messages=messages, stream=stream, **fields))
         self.view = await bench.runs.view(id, tasks=True)
         await bench.finish(asked["lease"])
         draft = ""

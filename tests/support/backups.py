@@ -1,20 +1,23 @@
 """A restore without the command line, and a tenant's keys as plain values."""
 
+import dataclasses
 import io
 import math
 
-from hivelet.engine.states import States
-from hivelet.link.backups import Kind, Restore, frames
+from hivelet.protocol.backups import FrameKind, Restore, frames
 
 BACKUP_ID = "0" * 32
 
 
-async def restored(engine, saved, namespace="default", uid="uid-new", replace=True):
+async def restored(gateway, saved, namespace="default", uid="uid-new", replace=True):
     """Gives the new tenant."""
-    states, asked = States(engine, "admin"), Restore(uid=uid, cluster="here", backup=BACKUP_ID, replace=replace)
+    states, asked = (
+        dataclasses.replace(gateway.administration, by="admin"),
+        Restore(uid=uid, cluster="here", backup=BACKUP_ID, replace=replace),
+    )
     tenant = await states.begin_restore(namespace, asked)
     for number, (kind, content) in enumerate(frames(io.BytesIO(b"".join(saved)).read), 1):
-        if kind is Kind.KEYS:
+        if kind is FrameKind.KEYS:
             await states.restore_keys(namespace, tenant, number, content)
         else:
             await states.restore_part(namespace, tenant, content)

@@ -3,24 +3,25 @@
 import asyncio
 import uuid
 
-from hivelet.engine import clock
-from hivelet.engine.effects import Effects
-from hivelet.engine.runs import Runs, Submission
-from hivelet.engine.work import Work, Worker
-from hivelet.link import messages as m
-from hivelet.link.records import Header, Job, Outcome
-from hivelet.link.transcript import Message
+from hivelet.gateway.app.gateway import Gateway
+from hivelet.gateway.core import timers
+from hivelet.gateway.core.leases import Leases
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.outbound.egress import Egress
 from hivelet.local.project import Project
+from hivelet.protocol.journal import EffectSignature, Outcome
+from hivelet.protocol.tasks import TaskInput
+from hivelet.protocol.transcript import Message
+from hivelet.protocol.worker.effects import AuthorizeTool, CallAgent, Commit, Complete, Publish, UseTool, Wait
+from hivelet.protocol.worker.requests import Finish
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.kinds import KINDS
+from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.manifests import Manifests
-from hivelet.resources.seats import Seat
-from hivelet.services.egress import Egress
-from hivelet.services.models import LiteLLMModels
-from hivelet.services.tools import McpTools
+from hivelet.resources.pools import WorkerPool
 from tests.support.hive import TESTER
 
-HEADER = Header(kind="step", name="one", digest="")
+HEADER = EffectSignature(kind="step", name="one", digest="")
 
 
 def catalog_of(*documents, tenant="uid-1"):
@@ -29,27 +30,29 @@ def catalog_of(*documents, tenant="uid-1"):
 
 class Bench:
     def __init__(self, engine, keyring):
-        self.secrets = {}
-        secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], keyring)
-        self.engine = engine
-        self.services, self.tools = (secrets, egress), McpTools(secrets, egress)
-        self.effects = Effects(engine, LiteLLMModels(secrets, egress), self.tools)
+        self.engine, self.secrets, self._keyring = engine, {}, keyring
+        self.gateway = self.new_gateway()
+
+    def new_gateway(self):
+        """Returns another gateway on the same Redis, which shares no connection or cache with the first."""
+        secrets, egress = Project(Manifests(), secrets=self.secrets), Egress(["127.0.0.1"], self._keyring)
+        return Gateway(self.engine, secrets, egress, self._keyring)
 
     async def publish(self, *documents, **options):
         self.catalog = catalog_of(*documents, **options)
         self.runs = Runs(self.engine, self.catalog)
-        await self.engine.publish(self.catalog)
+        await self.gateway.publisher.publish(self.catalog)
 
     async def submit(self, to="a", id=None, **fields):
         submission = Submission(id or uuid.uuid4().hex, to, TESTER, fields.pop("input", {}), **fields)
         await self.runs.submit(submission)
         return submission.id
 
-    def worker(self, seat="a", instance="w"):
-        return Worker("default", self.catalog.tenant, Seat.parse(seat), instance)
+    def worker(self, pool="a", instance="w"):
+        return WorkerInfo("default", self.catalog.tenant, WorkerPool.parse(pool), instance)
 
     def work(self, *args):
-        return Work(self.engine, self.worker(*args))
+        return Leases(self.engine, self.worker(*args))
 
     async def perform(self, effect, *worker):
         """Gives the outcome, or None when the effect has to wait."""
@@ -58,7 +61,7 @@ class Bench:
         async def wait():
             waiting.set()
 
-        tasks = [asyncio.create_task(self.effects.perform(self.worker(*worker), effect, wait))]
+        tasks = [asyncio.create_task(self.gateway.effects.perform(self.worker(*worker), effect, wait))]
         tasks.append(asyncio.create_task(waiting.wait()))
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in tasks:
@@ -66,8 +69,8 @@ class Bench:
         return tasks[0].result() if tasks[0].done() else None
 
     async def expire(self, lease, *worker):
-        await self.engine.tasks.renew(self.worker(*worker), [lease], 0, closed=0)
-        await clock.tick(self.engine, self.catalog.tenant)
+        await self.engine.leases.renew(self.worker(*worker), [lease], 0, closed=0)
+        await timers.tick(self.engine, self.catalog.tenant)
 
     async def states(self, id):
         return [task.state for task in (await self.runs.view(id, tasks=True)).tasks]
@@ -80,37 +83,37 @@ class Bench:
         return (await self.assignment(*worker)).lease
 
     async def assignment(self, *worker):
-        (taken,) = await self.work(*worker).take()
+        (taken,) = await self.work(*worker).claim()
         return taken
 
     async def finish(self, lease, *worker, value=None):
-        await self.work(*worker).finish(m.Finish(lease=lease, outcome=Outcome(value=value)))
+        await self.work(*worker).finish(Finish(lease=lease, outcome=Outcome(value=value)))
 
 
 def commit(lease, value, key="0"):
-    return m.Commit(lease=lease, key=key, header=HEADER, outcome=Outcome(value=value))
+    return Commit(lease=lease, key=key, header=HEADER, outcome=Outcome(value=value))
 
 
 def call(lease, target="b", key="0", **fields):
-    return m.Call(lease=lease, key=key, header=HEADER, target=target, job=Job(), **fields)
+    return CallAgent(lease=lease, key=key, header=HEADER, target=target, task_input=TaskInput(), **fields)
 
 
 def complete(lease, text="Hi", key="0", profile=None, **fields):
     messages, models = [Message.of("user", text)], [{"profile": profile}] if profile else []
-    return m.Complete(lease=lease, key=key, header=HEADER, messages=messages, models=models, **fields)
+    return Complete(lease=lease, key=key, header=HEADER, messages=messages, models=models, **fields)
 
 
 def permit(lease, tool="read_file", key="0", **args):
-    return m.Permit(lease=lease, key=key, header=HEADER, tool=tool, args=args)
+    return AuthorizeTool(lease=lease, key=key, header=HEADER, tool=tool, args=args)
 
 
 def use(lease, tool, key="0", **args):
-    return m.UseTool(lease=lease, key=key, header=HEADER, tool=tool, args=args)
+    return UseTool(lease=lease, key=key, header=HEADER, tool=tool, args=args)
 
 
 def publish(lease, type, key="0", **fields):
-    return m.Publish(lease=lease, key=key, header=HEADER, type=type, **fields)
+    return Publish(lease=lease, key=key, header=HEADER, type=type, **fields)
 
 
 def wait(lease, *topics, key="0", **fields):
-    return m.Wait(lease=lease, key=key, header=HEADER, topics=topics, **fields)
+    return Wait(lease=lease, key=key, header=HEADER, topics=topics, **fields)

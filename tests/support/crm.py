@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from mcp.server import MCPServer
 
-from hivelet import web
+from hivelet.base import web
 
 
 class Crm:

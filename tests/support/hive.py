@@ -7,23 +7,22 @@ from contextlib import asynccontextmanager, suppress
 import psutil
 
 from hivelet import Client
-from hivelet.engine.approvals import Approvals
-from hivelet.engine.events import Events
-from hivelet.engine.reports import report
-from hivelet.engine.runs import Submission
-from hivelet.engine.standings import standings
 from hivelet.errors import first_of
-from hivelet.guardian.grants import Origin
-from hivelet.local import hive as local
+from hivelet.gateway.core.reports import report
+from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.stores.versions import VersionStore
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.guardian.grants import CallerInfo
+from hivelet.local import platform as local
 from hivelet.local.project import Project
 from hivelet.resources.manifests import load
-from hivelet.resources.plan import PlanTask
-from hivelet.resources.seats import Seat
-from hivelet.store.versions import VersionStore
+from hivelet.resources.pools import WorkerPool
+from hivelet.resources.spec.plan import PlanTask
 from tests.support.manifests import write
 from tests.support.waiting import until
 
-TESTER, BOSS = Origin(name="tester"), Origin(name="boss", groups=["finance"])
+TESTER, BOSS = CallerInfo(name="tester"), CallerInfo(name="boss", groups=["finance"])
 
 
 class Running:
@@ -66,38 +65,42 @@ class Running:
         return await self.result(id)
 
     async def events(self):
-        return Events(self.started.engine, await self.started.engine.catalog("default"))
+        return self.started.gateway.events_in(await self.started.gateway.engine.catalogs.get("default"))
 
     def client(self, token=None, **options):
         return Client(self.started.url, token or self.started.tokens.user_token, **options)
 
     async def approvals(self):
-        return Approvals(self.started.engine, await self.started.engine.catalog("default"))
+        return self.started.gateway.approvals_in(await self.started.gateway.engine.catalogs.get("default"))
 
     async def publish(self, *documents):
         """Changes the catalog, as the operator would."""
-        await self.started.engine.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
+        await self.started.gateway.publisher.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
         self.runs = await self.started.runs("default")
 
-    async def deploy(self, *documents, seat="a"):
+    async def deploy(self, *documents, pool="a"):
         """Saves other manifests and code, and waits until that seat has a new worker."""
-        before = self.worker(seat).pid
+        before = self.worker(pool).pid
         await self.started.reload(Project(load([write(self.folder, *documents)])), modules=True)
-        await until(lambda: self.started.supervisor.children["default", Seat.parse(seat)].pid != before)
+        await until(lambda: self.started.supervisor.children["default", WorkerPool.parse(pool)].pid != before)
 
     async def old_versions(self):
         """How many tasks are on each."""
-        return [each.tasks for each in await VersionStore(self.started.engine.database).old("default")]
+        return [each.tasks for each in await VersionStore(self.started.gateway.engine.database).old("default")]
 
     async def output(self, id):
-        return "".join(each.text for each in await self.started.engine.history.printed("default", [id]))
+        return "".join(
+            each.text for each in await HistoryStore(self.started.gateway.engine.database).printed("default", [id])
+        )
 
     async def standings(self):
-        catalog = await self.started.engine.catalog("default")
-        return await standings(self.started.engine, catalog, catalog.profiles, None)
+        catalog = await self.started.gateway.engine.catalogs.get("default")
+        return await self.started.gateway.profiles.get(catalog, catalog.profiles, priced=False)
 
     async def audit(self, tenant="default", **wanted):
-        records = map(json.loads, (await self.started.engine.audit.records(tenant, 0, 10_000)).values())
+        records = map(
+            json.loads, (await AuditStore(self.started.gateway.engine.database).records(tenant, 0, 10_000)).values()
+        )
         return [record for record in records if wanted.items() <= record.items()]
 
     async def files(self, id):
@@ -122,8 +125,8 @@ class Running:
     def open(self, gate):
         (self.folder / gate).touch()
 
-    def worker(self, seat):
-        return psutil.Process(self.started.supervisor.children["default", Seat.parse(seat)].pid)
+    def worker(self, pool):
+        return psutil.Process(self.started.supervisor.children["default", WorkerPool.parse(pool)].pid)
 
     def zombies(self, swarm="team"):
         found = []
@@ -145,13 +148,13 @@ async def running(folder, *documents, dev=False):
     said, state = [], folder / ".hivelet" if dev else None
     try:
         async with local.start(project, lambda line: said.append(line) or print(line), state=state) as started:
-            seats = [
-                seat
+            pools = [
+                pool
                 for catalog in project.catalogs().values()
-                for seat in catalog.seats()
-                if seat.role != "zombie" and catalog.needs_worker(seat) and not catalog.suspended(seat.owner)
+                for pool in catalog.pools()
+                if pool.role != "zombie" and catalog.needs_worker(pool) and not catalog.suspended(pool.owner)
             ]
-            await until(lambda: len(started.supervisor.children) == len(seats))
+            await until(lambda: len(started.supervisor.children) == len(pools))
             yield Running(started, await started.runs("default"), folder, said)
     except BaseExceptionGroup as group:
         raise first_of(group) from None

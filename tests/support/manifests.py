@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic.alias_generators import to_camel
 
+from hivelet.base.yaml.text import yaml_text
 from hivelet.capabilities.profiles import DIMENSIONS
-from hivelet.yaml_text import yaml_text
 
 ROOT = Path(__file__).parents[2]
 PRELUDE = """\

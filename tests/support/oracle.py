@@ -88,15 +88,17 @@ def _order(rules):
     sorter = TopologicalSorter()
     for first, then in re.findall(r"(\w+) must come before (\w+)", rules):
         sorter.add(then, first)
-    return "\n".join(f"{number}. {job.title()}" for number, job in enumerate(sorter.static_order(), 1))
+    return "\n".join(f"{number}. {task_input.title()}" for number, task_input in enumerate(sorter.static_order(), 1))
 
 
 @solves(r"^(.*)Any number of jobs")
 def _schedule(lines):
-    jobs = {job: rest for job, *rest in re.findall(r"(\w+): (\d+) hours(?:, after (\w+) and (\w+))?", lines)}
+    jobs = {
+        task_input: rest for task_input, *rest in re.findall(r"(\w+): (\d+) hours(?:, after (\w+) and (\w+))?", lines)
+    }
 
-    def end(job):
-        return int(jobs[job][0]) + max(map(end, jobs[job][1:])) if job else 0
+    def end(task_input):
+        return int(jobs[task_input][0]) + max(map(end, jobs[task_input][1:])) if task_input else 0
 
     return max(map(end, jobs))
 

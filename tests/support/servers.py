@@ -8,7 +8,7 @@ import rattler
 from filelock import AsyncFileLock
 from platformdirs import user_cache_path
 
-from hivelet import children
+from hivelet.base import children
 from tests.support.waiting import until
 
 

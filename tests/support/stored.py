@@ -12,10 +12,9 @@ from pathlib import Path
 from aiohttp import web
 
 from hivelet import __version__
-from hivelet.local import hive as local
+from hivelet.local import platform as local
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
-from hivelet.services.sealer import Sealer
 from hivelet.testing.model import whole
 from tests.support.hive import Running
 from tests.support.manifests import ROOT, profile, write
@@ -43,7 +42,7 @@ async def opened(folder, model, stored=STORED):
 
 
 async def audit_lines(hive):
-    sealer = Sealer(hive.started.engine, hive.started.tokens.keyring)
+    sealer = hive.started.gateway.audit
     await sealer.seal("default", "default")
     return (await sealer.page("default", 0))[0]
 
@@ -120,7 +119,7 @@ async def _store(stored, fill):
     with tempfile.TemporaryDirectory() as folder:
         async with serving_model() as model, opened(Path(folder), model, stored) as (hive, client):
             known = await fill(hive, client, model)
-            await _put_off_expiry(hive.started.engine.database)
+            await _put_off_expiry(hive.started.gateway.engine.database)
         _pack(Path(folder, "state"), target)
     (stored / f"{__version__}.json").write_text(json.dumps(known, indent=1) + "\n")
 

@@ -13,14 +13,13 @@ from pydantic import BaseModel
 
 from hivelet import Context
 from hivelet.cli.app import app
-from hivelet.cli.status import Exit
-from hivelet.engine.core import Engine, EngineConfig
-from hivelet.engine.effects import Effects
+from hivelet.cli.exit_codes import Exit
 from hivelet.errors import Reason
-from hivelet.gateway.doors import Platform
-from hivelet.gateway.server import application
+from hivelet.gateway.app.gateway import Gateway
+from hivelet.gateway.app.routes import application
+from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.resources.crds import schema
-from hivelet.resources.kinds import KINDS
+from hivelet.resources.kinds.registry import KINDS
 from tests.support.manifests import ROOT
 
 SNAPSHOTS = ROOT / "tests/data/surface"
@@ -118,7 +117,7 @@ def values():
 
 def routes():
     engine = Engine(EngineConfig("unix:///never/used"))
-    for route in application(Platform(engine, None, None, None, None), Effects(engine, None, None), None).routes:
+    for route in application(Gateway(engine, None, None, None), None).routes:
         methods = getattr(route, "methods", None) or {type(route).__name__}
         if not route.path.startswith(_SAME_VERSION):
             yield from (f"{route.path} {method}" for method in methods - {"HEAD"})

@@ -35,7 +35,7 @@ spec:
     - name: test
       image: {{ include "hivelet.image" . | quote }}
       {{- include "hivelet.container" . | nindent 6 }}
-      command: [python, -m, hivelet_operator.checkup]
+      command: [python, -m, hivelet_operator.runtime.helm_test]
       env: {{- include "hivelet.platform" . | nindent 8 }}
       resources:
         requests: {cpu: 10m, memory: 128Mi}

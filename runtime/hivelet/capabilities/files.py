@@ -9,10 +9,10 @@ from os import PathLike
 from pathlib import Path
 
 from hivelet import limits
+from hivelet.base.saving import replace_file
+from hivelet.base.values import Json, whole_numbers
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import BadValue, suggest
-from hivelet.saving import replace_file
-from hivelet.values import Json, whole_numbers
 
 _VERSION = 1
 _FIELDS = [each.name for each in fields(ModelProfile)]
@@ -67,7 +67,10 @@ def _profiles(content: bytes) -> list[ModelProfile]:
 
 def _line(content: bytes, message: str) -> str:
     """Where the entry, and the key, that a message names are."""
-    from hivelet.documents import BadManifests, parse_documents  # YAML is of no other use to a worker.
+    from hivelet.base.yaml.documents import (
+        BadManifests,
+        parse_documents,  # YAML is of no other use to a worker.
+    )
 
     named = re.match(r"(?:models\[(\d+)\]: |An object has )[^`]*(?:`(\w+)`)?", message)
     if named is None:

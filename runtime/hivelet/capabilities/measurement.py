@@ -6,10 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from hivelet.base.values import Json
 from hivelet.capabilities.intervals import wilson
 from hivelet.capabilities.probes import PROBES, SUITE, WEIGHTS, Probe
 from hivelet.capabilities.profiles import DIMENSIONS, Dimension
-from hivelet.values import Json
 
 NARROW_ENOUGH = 0.3
 """A probe stops at an interval this wide: after 10 samples that agree, and after 40 at most."""

@@ -9,10 +9,16 @@ from typing import Annotated, Literal
 import typer
 
 from hivelet import __version__
-from hivelet.cli import agents_app, backups_app, capabilities_app, events_app, guardian_app, memory_app, runs_app
+from hivelet.cli.commands import agents, memory
+from hivelet.cli.commands.backups import flags as backups_flags
+from hivelet.cli.commands.capabilities import flags as capabilities_flags
+from hivelet.cli.commands.events import flags as events_flags
+from hivelet.cli.commands.guardian import flags as guardian_flags
+from hivelet.cli.commands.runs import flags as runs_flags
+from hivelet.cli.connection import Json, remotely
 from hivelet.cli.errors import plain_errors
-from hivelet.cli.gateway_flags import Json, Where, remotely
-from hivelet.cli.text import tell
+from hivelet.cli.output.text import tell
+from hivelet.client.options import ConnectionOptions
 
 app = typer.Typer(
     help="Durable AI agents and swarms, on Kubernetes or a laptop.",
@@ -23,15 +29,15 @@ app = typer.Typer(
 )
 add = typer.Typer(help="Add to a folder of manifests.", no_args_is_help=True)
 app.add_typer(add, name="add")
-app.add_typer(runs_app.app)
-app.add_typer(runs_app.runs, name="runs")
-app.add_typer(guardian_app.app)
-app.add_typer(backups_app.app)
-app.add_typer(events_app.events, name="events")
-app.add_typer(events_app.schemas, name="schemas")
-app.add_typer(agents_app.agents, name="agents")
-app.add_typer(memory_app.memory, name="memory")
-app.add_typer(capabilities_app.capabilities, name="capabilities")
+app.add_typer(runs_flags.app)
+app.add_typer(runs_flags.runs, name="runs")
+app.add_typer(guardian_flags.app)
+app.add_typer(backups_flags.app)
+app.add_typer(events_flags.events, name="events")
+app.add_typer(events_flags.schemas, name="schemas")
+app.add_typer(agents.agents, name="agents")
+app.add_typer(memory.memory, name="memory")
+app.add_typer(capabilities_flags.capabilities, name="capabilities")
 
 Paths = Annotated[
     list[Path] | None,
@@ -60,7 +66,7 @@ def options(
     _: Annotated[bool, typer.Option("--version", is_eager=True, callback=_version, help="Print the version.")] = False,
 ) -> None:
     if log_level:
-        from hivelet.process import log_to_stderr
+        from hivelet.base.process import log_to_stderr
 
         os.environ["HIVELET_LOG_LEVEL"] = log_level
         log_to_stderr(as_json=False)
@@ -76,7 +82,7 @@ def init(
     json: Json = False,
 ) -> None:
     """Write a small project. The first two templates need no model."""
-    from hivelet.cli.authoring import write_scaffold
+    from hivelet.cli.commands.project.init import write_scaffold
 
     with plain_errors():
         write_scaffold(folder, template, json)
@@ -90,7 +96,7 @@ def agent(
     json: Json = False,
 ) -> None:
     """Write an Agent."""
-    from hivelet.cli.authoring import add_agent
+    from hivelet.cli.commands.project.init import add_agent
 
     with plain_errors():
         add_agent(name, folder, code, json)
@@ -105,7 +111,7 @@ def validate(
     """Check manifests as the cluster would."""
     if schema:
         return tell(True, import_module("hivelet.resources.editors").editor_schema(), "")
-    from hivelet.cli.authoring import validate_paths
+    from hivelet.cli.commands.project.init import validate_paths
 
     with plain_errors():
         return validate_paths(paths or [Path()], json)
@@ -119,18 +125,20 @@ def run(
     model: Model = None,
     base_url: BaseUrl = None,
     file: Annotated[list[Path] | None, typer.Option(metavar="F", help="A file or folder for inputs/.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="ConnectionOptions to save the files that come back.")
+    ] = None,
     secret: Secrets = None,
     yes: Annotated[bool, typer.Option("--yes", help="Say yes to every approval.")] = False,
     json: Json = False,
 ) -> None:
     """Start locally, do the goal or else the Runs found, and stop."""
-    from hivelet.cli import inputs
+    from hivelet.cli.commands.project import inputs
 
     with plain_errors():
         project = inputs.project(paths or [Path()], model, base_url, secret or [])
         requests = inputs.requests(project, goal, to, file or [])
-        from hivelet.cli.running import Options, run_all
+        from hivelet.cli.commands.project.run import Options, run_all
 
         status = run_all(project, requests, Options(out, yes, json))
     raise typer.Exit(status)
@@ -151,20 +159,20 @@ def dev(
     json: Json = False,
 ) -> None:
     """Stay up on loopback, and reload what you save. The state is in .hivelet/."""
-    from hivelet.cli import background
+    from hivelet.cli.commands.project import dev_background
 
     if detach + status + logs + stop > 1 or (clean and not stop):
         raise typer.BadParameter("Give one of `--detach`, `--status`, `--logs`, `--stop` and `--stop --clean`.")
     with plain_errors():
         if logs:
-            background.logs(json)
+            dev_background.logs(json)
         elif stop:
-            background.stop(clean, json)
-        elif status or (detach and background.DETACHED not in os.environ):
-            raise SystemExit(background.status(json) if status else background.detach(json))
+            dev_background.stop(clean, json)
+        elif status or (detach and dev_background.DETACHED not in os.environ):
+            raise SystemExit(dev_background.status(json) if status else dev_background.detach(json))
         else:
-            from hivelet.cli import inputs
-            from hivelet.cli.dev import stay_up
+            from hivelet.cli.commands.project import inputs
+            from hivelet.cli.commands.project.dev import stay_up
 
             given = paths or [Path()]
             stay_up(given, lambda: inputs.project(given, model, base_url, secret or []), port, json)
@@ -173,7 +181,7 @@ def dev(
 @app.command()
 @remotely
 def deploy(
-    where: Where,
+    where: ConnectionOptions,
     paths: Paths = None,
     include: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Files to send besides *.py, such as 'prompts/*'.")
@@ -183,16 +191,16 @@ def deploy(
     json: Json = False,
 ) -> None:
     """Send manifests and their code to a cluster."""
-    from hivelet.cli import deploying
+    from hivelet.cli.commands.project import deploy as project_deploy
 
-    raise SystemExit(deploying.deploy(paths or [Path()], where, include or [], dry_run, timeout, json))
+    raise SystemExit(project_deploy.deploy(paths or [Path()], where, include or [], dry_run, timeout, json))
 
 
 @app.command()
 @remotely
-def doctor(where: Where, paths: Paths = None, json: Json = False) -> None:
+def doctor(where: ConnectionOptions, paths: Paths = None, json: Json = False) -> None:
     """Find what is wrong with your set-up."""
-    from hivelet.cli.doctor import examine
+    from hivelet.cli.commands.project.doctor import examine
 
     raise SystemExit(examine(paths or [Path()], where, json))
 
@@ -203,7 +211,7 @@ def version(json: Json = False) -> None:
     tell(json, {"version": __version__}, __version__)
 
 
-app.command()(capabilities_app.recommend)
+app.command()(capabilities_flags.recommend)
 
 
 class ServerRole(StrEnum):
@@ -216,6 +224,6 @@ class ServerRole(StrEnum):
 @app.command()
 def serve(role: ServerRole) -> None:
     """Run one of the platform's processes. The chart and the operator start these."""
-    from hivelet.cli.serving import serve_as
+    from hivelet.cli.commands.serve import serve_as
 
     serve_as(role.value)

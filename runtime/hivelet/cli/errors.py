@@ -6,10 +6,10 @@ from pathlib import Path
 
 import typer
 
-from hivelet.cli.status import Exit
-from hivelet.cli.text import printable
+from hivelet.base.saving import NO_ROOM, full_disk
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.output.text import printable
 from hivelet.errors import HiveletError, Reason, first_of
-from hivelet.saving import NO_ROOM, full_disk
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def _naming_a_full_disk() -> Iterator[None]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    from hivelet.documents import BadManifests
+    from hivelet.base.yaml.documents import BadManifests
 
     try:
         with _naming_a_full_disk():

@@ -7,7 +7,7 @@ from typing import Any
 
 import uvloop
 
-from hivelet.process import log_to_stderr
+from hivelet.base.process import log_to_stderr
 
 
 def run_until_signal(work: Coroutine[Any, Any, int], status_on_signal: int) -> int:

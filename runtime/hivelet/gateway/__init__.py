@@ -1,4 +1,4 @@
-"""Authentication and protocol adapters."""
+"""The gateway, through which callers, workers and the operator reach Redis, models and remote tools."""
 
 import os
 

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from hivelet.checkers import TooCostly, confined
+from hivelet.base.checkers import TooCostly, confined
+from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.guardian.conditions import BadCondition, compiled
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
-from hivelet.guardian.grants import Origin
-from hivelet.resources.agent import Agent, AgentSpec
+from hivelet.guardian.grants import CallerInfo
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.choice import ModelChoice
-from hivelet.resources.plan import plan_problems
-from hivelet.resources.pod_template import PodTemplate
-from hivelet.resources.policy import GuardianPolicy
-from hivelet.resources.profile import CapabilityProfile
-from hivelet.resources.run import Run
-from hivelet.resources.swarm import Swarm, Zombies
-from hivelet.resources.tools import server_of
-from hivelet.values import Json
+from hivelet.resources.kinds.agent import AgentResource, AgentSpec
+from hivelet.resources.kinds.policy import PolicyResource
+from hivelet.resources.kinds.profile import ProfileResource
+from hivelet.resources.kinds.run import RunResource
+from hivelet.resources.kinds.swarm import SwarmResource, Zombies
+from hivelet.resources.spec.choice import ModelChoice
+from hivelet.resources.spec.plan import plan_problems
+from hivelet.resources.spec.pod_template import PodTemplate
+from hivelet.resources.spec.tools import server_of
 
 NAME_TAKEN = "NameTaken"
 _MOST_FINDINGS = 1_000
@@ -44,8 +44,10 @@ class Finding:
 
 async def confined_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
     """Like `findings`. What has rules, schemas or code to compile is checked in a child process."""
-    has_code = isinstance(resource, Agent) and resource.spec.code and resource.spec.code.inline
-    if not (has_code or isinstance(resource, GuardianPolicy) or (isinstance(resource, Run) and resource.spec.plan)):
+    has_code = isinstance(resource, AgentResource) and resource.spec.code and resource.spec.code.inline
+    if not (
+        has_code or isinstance(resource, PolicyResource) or (isinstance(resource, RunResource) and resource.spec.plan)
+    ):
         return _all_findings(resource, catalog)
     try:
         return await confined(resource.namespace, _all_findings, resource, catalog)
@@ -59,20 +61,20 @@ def _all_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
 
 def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
     match resource:
-        case Agent():
+        case AgentResource():
             yield from _agent(resource, catalog)
-        case Swarm():
+        case SwarmResource():
             yield from _swarm(resource, catalog)
-        case Run():
+        case RunResource():
             yield from _run(resource, catalog)
-        case GuardianPolicy():
+        case PolicyResource():
             yield from _policy(resource)
-        case CapabilityProfile() if resource.name in list(catalog.embedders)[1:]:
+        case ProfileResource() if resource.name in list(catalog.embedders)[1:]:
             message = f"`{next(iter(catalog.embedders))}` is the namespace's embedder already. Remove one of them."
             yield Finding(("spec", "embeddings"), NAME_TAKEN, message)
 
 
-def measure_findings(profile: CapabilityProfile, catalog: Catalog) -> Iterator[Finding]:
+def measure_findings(profile: ProfileResource, catalog: Catalog) -> Iterator[Finding]:
     """These keep only the measurement from starting, and never the model from being used."""
     place, name = ("spec", "measure", "swarm"), profile.spec.measure and profile.spec.measure.swarm
     if name and name not in catalog.swarms:
@@ -81,19 +83,19 @@ def measure_findings(profile: CapabilityProfile, catalog: Catalog) -> Iterator[F
         yield Finding(place, Reason.NOT_FOUND, f"The probes need `run_python` in the `zombies.tools` of `{name}`.")
 
 
-def admit_facts(resource: Resource, metadata: Json, author: Origin) -> Facts:
+def admit_facts(resource: Resource, metadata: Json, author: CallerInfo) -> Facts:
     """The rules see the spec with its defaults filled in, so that they judge the same on a laptop."""
     known = {name: metadata.get(name) or {} for name in ("labels", "annotations")}
     return Facts(
         action="admit",
         caller=CallerFacts(name=author.name, groups=author.groups),
-        agent=resource.spec.target if isinstance(resource, Run) else resource.name,
+        agent=resource.spec.target if isinstance(resource, RunResource) else resource.name,
         object={**resource.plain(), "metadata": {"name": resource.name, "namespace": resource.namespace, **known}},
         run=RunFacts(namespace=resource.namespace),
     )
 
 
-def _policy(policy: GuardianPolicy) -> Iterator[Finding]:
+def _policy(policy: PolicyResource) -> Iterator[Finding]:
     names = [rule.name for rule in policy.spec.rules]
     for index, rule in enumerate(policy.spec.rules):
         if names.index(rule.name) != index:
@@ -152,7 +154,7 @@ def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[st
             yield ("spec", "containers", 0, "volumeMounts", index, "name"), message
 
 
-def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
+def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
     spec = agent.spec
     if agent.name in catalog.swarms:
         yield _name_taken(agent, "A Swarm")
@@ -184,7 +186,7 @@ def _agent(agent: Agent, catalog: Catalog) -> Iterator[Finding]:
         yield from _known(("spec", "agents", index), name, catalog)
 
 
-def _swarm(swarm: Swarm, catalog: Catalog) -> Iterator[Finding]:
+def _swarm(swarm: SwarmResource, catalog: Catalog) -> Iterator[Finding]:
     spec = swarm.spec
     if swarm.name in catalog.agents:
         yield _name_taken(swarm, "An Agent")
@@ -199,7 +201,7 @@ def _swarm(swarm: Swarm, catalog: Catalog) -> Iterator[Finding]:
         yield from _known(("spec", "agents", index), name, catalog)
 
 
-def _run(run: Run, catalog: Catalog) -> Iterator[Finding]:
+def _run(run: RunResource, catalog: Catalog) -> Iterator[Finding]:
     spec = run.spec
     field, names = ("swarm", catalog.swarms) if spec.swarm else ("agent", catalog.agents)
     if spec.target not in names:

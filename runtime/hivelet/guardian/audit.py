@@ -8,13 +8,11 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from hivelet import metrics
+from hivelet.base.values import quick_digest
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
-from hivelet.process import AUDIT
-from hivelet.values import quick_digest
 
-Outcome = Literal["allow", "deny", "ask", "approve", "refuse", "expire"]
+AuditOutcome = Literal["allow", "deny", "ask", "approve", "refuse", "expire"]
 GENESIS = "0" * 64
 
 
@@ -35,7 +33,7 @@ class AuditRecord(BaseModel, frozen=True):
     subject: str = ""
     digest: str = ""
     tainted: bool = False
-    outcome: Outcome
+    outcome: AuditOutcome
     reason: str = ""
     rules: list[str] = []
     risk: float = 0
@@ -63,10 +61,6 @@ class AuditRecord(BaseModel, frozen=True):
 
     def later(self, **changes: object) -> Self:
         return self.model_copy(update={"time": _now(), **changes})
-
-    def log(self, line: str = "") -> None:
-        metrics.DECISIONS.labels(self.action, self.outcome).inc()
-        AUDIT.info(line or self.line())
 
     def line(self) -> str:
         # ASCII, so that the sealed bytes survive any editor or pipe.

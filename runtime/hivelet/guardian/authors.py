@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hivelet.resources.agent import Agent
 from hivelet.resources.base import GROUP, Resource
-from hivelet.resources.common import KeyRef
-from hivelet.resources.pod_template import PodTemplate
-from hivelet.resources.profile import CapabilityProfile
-from hivelet.resources.run import Run
-from hivelet.resources.swarm import Swarm
-from hivelet.resources.tools import header_secrets
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.profile import ProfileResource
+from hivelet.resources.kinds.run import RunResource
+from hivelet.resources.kinds.swarm import SwarmResource
+from hivelet.resources.spec.common import KeyRef
+from hivelet.resources.spec.pod_template import PodTemplate
+from hivelet.resources.spec.tools import header_secrets
 
 
 @dataclass(frozen=True, order=True)
@@ -23,29 +23,29 @@ class Right:
 
 def gateway_secrets(resource: Resource) -> list[KeyRef]:
     """Those that the gateway reads for it."""
-    if isinstance(resource, CapabilityProfile):
+    if isinstance(resource, ProfileResource):
         return list(resource.spec.model.secrets().values())
-    if isinstance(resource, Agent) and resource.spec.a2a:
+    if isinstance(resource, AgentResource) and resource.spec.a2a:
         return header_secrets(resource.spec.a2a.headers)
-    servers = resource.spec.mcp_servers if isinstance(resource, Agent | Swarm) else []
+    servers = resource.spec.mcp_servers if isinstance(resource, AgentResource | SwarmResource) else []
     return header_secrets(header for server in servers for header in server.headers)
 
 
 def rights_needed(resource: Resource) -> list[Right]:
     rights = {Right("get", "secrets", ref.name) for ref in gateway_secrets(resource)}
-    if isinstance(resource, Agent):
+    if isinstance(resource, AgentResource):
         rights.update(_of_agent(resource))
-    if isinstance(resource, Agent | Swarm) and resource.spec.pod_template:
+    if isinstance(resource, AgentResource | SwarmResource) and resource.spec.pod_template:
         rights.update(_of_template(resource.spec.pod_template))
-    if isinstance(resource, Run):
+    if isinstance(resource, RunResource):
         rights.update(Right("get", "configmaps", source.config_map) for source in resource.spec.files)
-    if isinstance(resource, CapabilityProfile) and resource.spec.measure:
+    if isinstance(resource, ProfileResource) and resource.spec.measure:
         # Whoever serves the model writes the programs that the swarm's zombies run.
         rights.add(Right("create", "runs", group=GROUP))
     return sorted(rights)
 
 
-def _of_agent(agent: Agent) -> Iterator[Right]:
+def _of_agent(agent: AgentResource) -> Iterator[Right]:
     if agent.spec.code and agent.spec.code.config_map:
         yield Right("get", "configmaps", agent.spec.code.config_map)
     for source in (variable.value_from for variable in agent.spec.env if variable.value_from):

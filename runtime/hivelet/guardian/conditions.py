@@ -10,9 +10,9 @@ import cel_expr_python.cel as cel
 import cel_expr_python.ext.ext_optional as ext_optional
 import cel_expr_python.ext.ext_strings as ext_strings
 
+from hivelet.base.values import Json
 from hivelet.errors import suggest
 from hivelet.guardian.facts import Facts, fields
-from hivelet.values import Json
 
 _BATCH = 20
 _LITERAL = re.compile(r"""(?s)[rR](\"{3}|'{3}|["']).*?\1|(\"{3}|'{3}|["'])(?:\\.|[^\\])*?\2|//[^\n]*""")

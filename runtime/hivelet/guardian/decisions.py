@@ -6,15 +6,15 @@ from typing import Literal
 
 from pydantic_core import to_json
 
-from hivelet.checkers import TooCostly, confined
+from hivelet.base.checkers import TooCostly, confined
 from hivelet.errors import Reason
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
-from hivelet.guardian.grants import Grant, Origin
+from hivelet.guardian.grants import CallerInfo, Grant
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
-from hivelet.resources.plan import PlanTask, plan_problems
-from hivelet.resources.tools import covers, traits
-from hivelet.resources.topics import matches
+from hivelet.resources.spec.plan import PlanTask, plan_problems
+from hivelet.resources.spec.tools import covers, traits
+from hivelet.resources.spec.topics import matches
 
 RISKY = 0.5
 _QUICK_PLAN_BYTES = 16 * 1024
@@ -29,12 +29,12 @@ class Actor:
 
     agent: str
     grant: Grant
-    origin: Origin
+    origin: CallerInfo
     run: RunFacts
     tasks_left: int
     seconds_left: float
 
-    def origin_below(self) -> Origin:
+    def origin_below(self) -> CallerInfo:
         return self.origin.model_copy(update={"chain": [*self.origin.chain, self.agent]})
 
     def facts(self, action: str, **parts: object) -> Facts:

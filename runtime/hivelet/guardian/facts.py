@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from hivelet.resources.base import Model
-from hivelet.resources.policy import ActionName
+from hivelet.resources.kinds.policy import ActionName
 
 
 class CallerFacts(Model):

@@ -1,19 +1,19 @@
 """Where a task's grant comes from."""
 
 from hivelet.guardian.grants import Grant
-from hivelet.resources.agent import AgentSpec
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import RUN_DEPTH
-from hivelet.resources.memory import AgentMemory
-from hivelet.resources.plan import PlanTask
-from hivelet.resources.references import references
-from hivelet.resources.seats import Role, Seat
+from hivelet.resources.kinds.agent import AgentSpec
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.choice import ModelChoice
+from hivelet.resources.spec.common import RUN_DEPTH
+from hivelet.resources.spec.memory import AgentMemorySpec
+from hivelet.resources.spec.plan import PlanTask
+from hivelet.resources.spec.references import references
 
 
-def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
+def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant:
     """A standing seat's rights come from its own manifest, and its depth out of its parent's."""
-    spec = catalog.find(seat.owner)
+    spec = catalog.find(pool.owner)
     depth = spec.budget.depth
     if parent:
         depth = parent.depth - 1 if depth is None else min(depth, parent.depth - 1)
@@ -23,7 +23,7 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
         return Grant(
             tools=spec.tools,
             servers=spec.mcp_servers,
-            agents=catalog.callees(seat.owner),
+            agents=catalog.callees(pool.owner),
             memory=spec.memory,
             depth=depth,
             model=spec.model or ModelChoice(),
@@ -31,16 +31,16 @@ def grant_for(catalog: Catalog, seat: Seat, parent: Grant | None) -> Grant:
             publish=spec.events.publish,
             subscribe=spec.events.subscribe,
         )
-    if seat.role is not Role.ORCHESTRATOR:
+    if pool.role is not Role.ORCHESTRATOR:
         return Grant(model=spec.planner.model or ModelChoice())
     return Grant(
         tools=list(spec.orchestrator.tools),
         servers=spec.mcp_servers,
-        agents=catalog.callees(seat.owner),
-        memory=AgentMemory.model_validate(spec.zombies.memory.plain() if spec.zombies else {}),
+        agents=catalog.callees(pool.owner),
+        memory=AgentMemorySpec.model_validate(spec.zombies.memory.plain() if spec.zombies else {}),
         depth=depth,
         model=spec.orchestrator.model or ModelChoice(),
-        planner=spec.planner.agent or str(Seat(seat.owner, Role.PLANNER)),
+        planner=spec.planner.agent or str(WorkerPool(pool.owner, Role.PLANNER)),
         zombie_tools=spec.zombies.tools if spec.zombies else None,
         zombie_model=(spec.zombies and spec.zombies.model) or ModelChoice(),
         approval=spec.approval,

@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel, Field
 
-from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import PlanApproval
-from hivelet.resources.memory import AgentMemory
-from hivelet.resources.tools import McpServer
+from hivelet.resources.spec.choice import ModelChoice
+from hivelet.resources.spec.common import PlanApproval
+from hivelet.resources.spec.memory import AgentMemorySpec
+from hivelet.resources.spec.tools import McpServer
 
 
-class Origin(BaseModel, frozen=True, defer_build=True):
+class CallerInfo(BaseModel, frozen=True, defer_build=True):
     """Whom a task works for."""
 
     name: str
@@ -48,7 +48,7 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     code_needs_yes: bool = False
     own_tools: bool = False
     """Whether it has code, which may define tools."""
-    memory: AgentMemory = AgentMemory.model_construct()
+    memory: AgentMemorySpec = AgentMemorySpec.model_construct()
     """For a swarm, its zombies'."""
     publish: list[str] = []
     subscribe: list[str] = []

@@ -10,14 +10,22 @@ from typing import Self
 import yaml
 from pydantic import BaseModel
 
-from hivelet.checkers import TooCostly, confined
+from hivelet.base.checkers import TooCostly, confined
+from hivelet.base.pacing import give_way
+from hivelet.base.values import Json
 from hivelet.errors import Reason
 from hivelet.guardian.conditions import evaluated, is_linear, variables
 from hivelet.guardian.facts import Facts
-from hivelet.guardian.verdicts import Need, Verdict
-from hivelet.pacing import give_way
-from hivelet.resources.policy import ACTIONS, ActionName, Approval, GuardianPolicy, Limits, PolicyRule, PolicySpec
-from hivelet.values import Json
+from hivelet.guardian.verdicts import ApprovalRequirement, Verdict
+from hivelet.resources.kinds.policy import (
+    ACTIONS,
+    ActionName,
+    ApprovalSpec,
+    Limits,
+    PolicyResource,
+    PolicyRule,
+    PolicySpec,
+)
 
 # Rules are evaluated in process while they have so many characters at most, the facts have this size at most, and the
 # product of the two stays under the third number. That takes a few milliseconds at worst.
@@ -97,7 +105,7 @@ class Policy:
         self.limits = _lowest(spec.limits for spec in policies.values())
 
     @classmethod
-    def for_writing(cls, policy: GuardianPolicy, policies: Mapping[str, PolicySpec]) -> Self:
+    def for_writing(cls, policy: PolicyResource, policies: Mapping[str, PolicySpec]) -> Self:
         """A policy does not judge itself, so that a wrong rule can be mended."""
         return cls({name: spec for name, spec in policies.items() if name != f"{policy.namespace}/{policy.name}"})
 
@@ -151,7 +159,7 @@ class Policy:
         if refusals:
             return Verdict("deny", rules, risk, Reason.DENIED.value, " ".join(refusals), undecided=tuple(undecided))
         needs = tuple(
-            Need(rule=name, message=rule.message, approval=rule.approval or Approval())
+            ApprovalRequirement(rule=name, message=rule.message, approval=rule.approval or ApprovalSpec())
             for name, rule in matched
             if rule.effect == "ask"
         )

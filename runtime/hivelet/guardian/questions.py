@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from hivelet.base.json.text import escaped, json_text
+from hivelet.base.values import Json, as_text
 from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.verdicts import Verdict
-from hivelet.json_text import escaped, json_text
-from hivelet.values import Json, as_text
 
 _LINES = 1_000
 """More arguments than this are shown as one object."""

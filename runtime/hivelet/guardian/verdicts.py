@@ -6,18 +6,18 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from hivelet.errors import Reason
-from hivelet.guardian.grants import Origin
-from hivelet.resources.policy import Approval
+from hivelet.guardian.grants import CallerInfo
+from hivelet.resources.kinds.policy import ApprovalSpec
 
 
-class Need(BaseModel, frozen=True):
+class ApprovalRequirement(BaseModel, frozen=True):
     """One yes that an action waits for."""
 
     rule: str
     message: str
-    approval: Approval
+    approval: ApprovalSpec
 
-    def refuses(self, person: Origin, requester: str) -> str | None:
+    def refuses(self, person: CallerInfo, requester: str) -> str | None:
         """Why this person's yes would not count."""
         if self.approval.groups and set(self.approval.groups).isdisjoint(person.groups):
             return f"`{self.rule}` needs someone in {' or '.join(self.approval.groups)}."
@@ -34,7 +34,7 @@ class Verdict:
     risk: float = 0
     reason: str = ""
     message: str = ""
-    needs: tuple[Need, ...] = ()
+    needs: tuple[ApprovalRequirement, ...] = ()
     undecided: tuple[str, ...] = ()
     """Those of `rules` that could not be evaluated."""
 
@@ -49,5 +49,5 @@ class Verdict:
 
     def asking(self, rule: str, message: str) -> "Verdict":
         """With one more need, which any approver can meet, the run's caller too."""
-        need = Need(rule=rule, message=message, approval=Approval(allowRequester=True))
+        need = ApprovalRequirement(rule=rule, message=message, approval=ApprovalSpec(allowRequester=True))
         return Verdict("ask", (*self.rules, rule), self.risk, needs=(*self.needs, need))

@@ -5,14 +5,14 @@ import secrets
 import time
 from pathlib import Path
 
-from hivelet.gateway.identity import Caller, Identity, Verb, WorkerIdentity
-from hivelet.guardian.grants import Origin
-from hivelet.link import tokens
-from hivelet.link.commands import Claim
+from hivelet.base.saving import replace_file
+from hivelet.gateway.auth.identity import Caller, Identity, Verb, WorkerIdentity
+from hivelet.guardian.grants import CallerInfo
 from hivelet.local.project import OWNER, USER
-from hivelet.resources.seats import Role, Seat
-from hivelet.saving import replace_file
-from hivelet.signing import Keyring, rotated
+from hivelet.protocol.api import LoginClaim
+from hivelet.protocol.signing import Keyring, rotated
+from hivelet.protocol.worker import local_tokens
+from hivelet.resources.pools import Role, WorkerPool
 
 _KEY_SECONDS = 30 * 86_400
 
@@ -32,13 +32,13 @@ class LocalTokens:
         self.owner_token = secrets.token_urlsafe(24)
         self._key = secrets.token_hex(32)
 
-    def for_worker(self, namespace: str, seat: Seat) -> str:
-        return tokens.issue(self._key, f"{namespace}:{seat}")
+    def for_worker(self, namespace: str, pool: WorkerPool) -> str:
+        return local_tokens.issue(self._key, f"{namespace}:{pool}")
 
-    async def redeem(self, claim: Claim) -> None:
+    async def redeem(self, claim: LoginClaim) -> None:
         """There is no API server to vouch for anyone."""
 
-    async def may(self, caller: Origin, verb: Verb, namespace: str, resource: str, name: str) -> bool:
+    async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
         """A laptop has no RBAC. The rules on who approves hold all the same, and only its owner administers it."""
         return bool(namespace) or caller == OWNER
 
@@ -49,15 +49,15 @@ class LocalTokens:
             return Caller(OWNER, owner=True)
         subject = token.partition(".")[0]
         match subject.split(":"):
-            case [namespace, seat]:
+            case [namespace, pool]:
                 key, zombie = self._key, ""
-            case [namespace, seat, zombie] if seat.endswith(f"/{Role.BUILDER}"):
+            case [namespace, pool, zombie] if pool.endswith(f"/{Role.BUILDER}"):
                 # A builder signs its zombies' tokens with its own.
-                key = tokens.issue(self._key, f"{namespace}:{seat}")
+                key = local_tokens.issue(self._key, f"{namespace}:{pool}")
             case _:
                 person = self.keyring.person(token)
                 return Caller(person) if person else None
-        if not hmac.compare_digest(token.encode(), tokens.issue(key, subject).encode()):
+        if not hmac.compare_digest(token.encode(), local_tokens.issue(key, subject).encode()):
             return None
-        own = Seat.parse(seat)
-        return WorkerIdentity(namespace, Seat(own.owner, Role.ZOMBIE) if zombie else own, zombie)
+        own = WorkerPool.parse(pool)
+        return WorkerIdentity(namespace, WorkerPool(own.owner, Role.ZOMBIE) if zombie else own, zombie)

@@ -4,26 +4,27 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hivelet.documents import BadManifests, Problem
+from hivelet.base.audit_log import log_decision
+from hivelet.base.yaml.documents import BadManifests, Problem
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import admit_facts, findings, measure_findings
 from hivelet.guardian.audit import AuditRecord
-from hivelet.guardian.grants import Origin
+from hivelet.guardian.grants import CallerInfo
 from hivelet.guardian.policy import Policy
-from hivelet.link.commands import LOCAL_CALLER
-from hivelet.resources.agent import Agent
+from hivelet.protocol.api import LOCAL_CALLER
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.common import EnvVar, KeyRef
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.native import value_of
+from hivelet.resources.kinds.policy import PolicyResource
+from hivelet.resources.kinds.profile import Cost, ModelSpec, ProfileResource, ProfileSpec
+from hivelet.resources.kinds.run import RunResource
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.model_advice import unscored
-from hivelet.resources.native import value_of
-from hivelet.resources.policy import GuardianPolicy
-from hivelet.resources.profile import CapabilityProfile, Cost, ModelSpec, ProfileSpec
-from hivelet.resources.run import Run
+from hivelet.resources.spec.common import EnvVar, KeyRef
 
 PLATFORM = "hivelet-system"
 """The namespace whose policies bind every other, as in a cluster with the chart in its usual place."""
-USER, OWNER = Origin(name=LOCAL_CALLER), Origin(name="owner")
+USER, OWNER = CallerInfo(name=LOCAL_CALLER), CallerInfo(name="owner")
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,20 @@ class Project:
 
     environment_is_users = True
 
-    def agents(self) -> list[Agent]:
-        return [resource for resource in self.manifests.resources if isinstance(resource, Agent)]
+    def agents(self) -> list[AgentResource]:
+        return [resource for resource in self.manifests.resources if isinstance(resource, AgentResource)]
 
-    def agent(self, namespace: str, name: str) -> Agent:
+    def agent(self, namespace: str, name: str) -> AgentResource:
         return next(each for each in self.agents() if (each.namespace, each.name) == (namespace, name))
 
-    def runs(self) -> list[Run]:
-        return [resource for resource in self.manifests.resources if isinstance(resource, Run)]
+    def runs(self) -> list[RunResource]:
+        return [resource for resource in self.manifests.resources if isinstance(resource, RunResource)]
 
     def catalog(self, namespace: str) -> Catalog:
         binding = (
             each
             for each in self.manifests.resources
-            if each.namespace == namespace or (isinstance(each, GuardianPolicy) and each.namespace == PLATFORM)
+            if each.namespace == namespace or (isinstance(each, PolicyResource) and each.namespace == PLATFORM)
         )
         catalog = Catalog.of(namespace, namespace, binding)
         if self.model:
@@ -80,7 +81,7 @@ class Project:
         for resource in self.manifests.resources:
             document = self.manifests.document(resource)
             catalog = catalogs[resource.namespace]
-            measuring = measure_findings(resource, catalog) if isinstance(resource, CapabilityProfile) else ()
+            measuring = measure_findings(resource, catalog) if isinstance(resource, ProfileResource) else ()
             for finding in (*findings(resource, catalog), *measuring):
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
                 (absent if finding.is_absence else wrong).append(problem)
@@ -97,11 +98,11 @@ class Project:
         policies = {namespace: Policy(catalog.policies) for namespace, catalog in catalogs.items()}
         for resource in self.manifests.resources:
             document, policy = self.manifests.document(resource), policies[resource.namespace]
-            if isinstance(resource, GuardianPolicy):
+            if isinstance(resource, PolicyResource):
                 policy = Policy.for_writing(resource, catalogs[resource.namespace].policies)
             facts = admit_facts(resource, document.data["metadata"], USER)
             verdict = policy.judge(facts)
-            AuditRecord.of(facts, verdict).log()
+            log_decision(AuditRecord.of(facts, verdict))
             if verdict.outcome == "deny":
                 yield document.problem([], verdict.message)
 
@@ -148,10 +149,10 @@ class Project:
             return content[ref.key].decode(errors="replace")
         return variable.value or ""
 
-    def files(self, run: Run) -> dict[str, bytes]:
+    def files(self, run: RunResource) -> dict[str, bytes]:
         return run.spec.merge_files([self.config_map(run.namespace, source.config_map) for source in run.spec.files])
 
-    def code_folder(self, agent: Agent, scratch: Path) -> Path:
+    def code_folder(self, agent: AgentResource, scratch: Path) -> Path:
         """The agent's ConfigMap, written out, where the files have it. Else the folder of its manifest."""
         code = agent.spec.code
         if not (code and code.config_map and (agent.namespace, code.config_map) in self.manifests.config_maps):

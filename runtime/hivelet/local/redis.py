@@ -15,10 +15,10 @@ from urllib.parse import quote
 from filelock import AsyncFileLock
 from platformdirs import user_cache_path
 
-from hivelet import children
-from hivelet.engine.core import Loss
+from hivelet.base import children
+from hivelet.base.saving import NO_ROOM, full_disk
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.saving import NO_ROOM, full_disk
+from hivelet.gateway.storage.checks import Loss
 
 _MAJOR = 8
 _OWN = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."

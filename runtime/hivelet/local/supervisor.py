@@ -11,18 +11,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from hivelet.children import Child, start_worker
-from hivelet.engine.core import OUTAGES, Engine
+from hivelet.base.children import Child, start_worker
+from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.records import Failure
-from hivelet.link.settings import EXIT_BAD_CODE, WorkerSettings
-from hivelet.link.versions import OldVersion
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.deployments import Deployments
+from hivelet.gateway.storage.database import OUTAGES
 from hivelet.local.identity import LocalTokens
 from hivelet.local.project import Project
 from hivelet.local.versions import Versions
-from hivelet.resources.common import KeyRef
-from hivelet.resources.seats import Role, Seat
-from hivelet.values import digest
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.versions import OldVersion
+from hivelet.protocol.worker.settings import EXIT_BAD_CODE, WorkerSettings
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.common import KeyRef
 
 _LONGEST_PAUSE_SECONDS, _HOLD_SECONDS, _ROLLOUT_SECONDS = 5, 2, 30
 
@@ -48,16 +50,17 @@ class _Lines(asyncio.Protocol):
 class Development:
     """What `hivelet dev` has, and a single run does not."""
 
-    engine: Engine
+    catalogs: Catalogs
+    deployments: Deployments
     work_dir: Path
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _DesiredWorker:
     """A worker, with all that it reads at its start."""
 
     namespace: str
-    seat: Seat
+    pool: WorkerPool
     loaded: str = ""
     version: str | None = None
     old: OldVersion | None = field(default=None, compare=False)
@@ -85,10 +88,10 @@ class Supervisor:
         self._scratch = scratch
         self._say = say
         self._development = development
-        self._versions = Versions(development.engine) if development else None
+        self._versions = Versions(development.catalogs, development.deployments) if development else None
         self._saves = 0
         self._reloaded = asyncio.Event()
-        self.children: dict[tuple[str, Seat], Child] = {}
+        self.children: dict[tuple[str, WorkerPool], Child] = {}
         """Each seat's newest worker on the current code."""
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
@@ -99,15 +102,19 @@ class Supervisor:
         self._project, self._saves = project, self._saves + modules
         self._reloaded.set()
 
-    def _current(self, project: Project) -> Iterator[_Wanted]:
+    def _current(self, project: Project) -> Iterator[_DesiredWorker]:
         for namespace, catalog in project.catalogs().items():
-            for seat in catalog.seats():
-                standing = seat.role is not Role.ZOMBIE and catalog.needs_worker(seat)
-                if standing and not catalog.suspended(seat.owner) and str(seat) not in project.in_process:
-                    yield self._agent(project, namespace, seat) if seat.role is Role.AGENT else _Wanted(namespace, seat)
+            for pool in catalog.pools():
+                standing = pool.role is not Role.ZOMBIE and catalog.needs_worker(pool)
+                if standing and not catalog.suspended(pool.owner) and str(pool) not in project.in_process:
+                    yield (
+                        self._agent(project, namespace, pool)
+                        if pool.role is Role.AGENT
+                        else _DesiredWorker(namespace, pool)
+                    )
 
-    def _agent(self, project: Project, namespace: str, seat: Seat) -> _Wanted:
-        spec = project.agent(namespace, seat.owner).spec
+    def _agent(self, project: Project, namespace: str, pool: WorkerPool) -> _DesiredWorker:
+        spec = project.agent(namespace, pool.owner).spec
         values = [project.variable(namespace, each) for each in spec.env]
         files = spec.code and (
             project.manifests.config_maps.get((namespace, spec.code.config_map or "")),
@@ -115,14 +122,14 @@ class Supervisor:
         )
         found = files and files[0] and files[0].content()
         loaded = digest(repr((spec.code_version, spec.events, values, found, files and files[1])))
-        version = self._versions and self._versions.current.get(namespace, {}).get(seat.owner)
-        return _Wanted(namespace, seat, loaded, version.id if version else None)
+        version = self._versions and self._versions.current.get(namespace, {}).get(pool.owner)
+        return _DesiredWorker(namespace, pool, loaded, version.id if version else None)
 
     async def serve(self) -> None:
-        running: dict[_Wanted, asyncio.Event] = {}
+        running: dict[_DesiredWorker, asyncio.Event] = {}
         async with asyncio.TaskGroup() as group:
 
-            def keep_only(wanted: set[_Wanted], project: Project) -> None:
+            def keep_only(wanted: set[_DesiredWorker], project: Project) -> None:
                 for each in running.keys() - wanted:
                     running.pop(each).set()
                 for each in wanted - running.keys():
@@ -138,13 +145,13 @@ class Supervisor:
                 await self._reloaded.wait()
                 following.cancel()
 
-    async def _follow(self, current: set[_Wanted], keep_only: Callable[[set[_Wanted]], None]) -> None:
+    async def _follow(self, current: set[_DesiredWorker], keep_only: Callable[[set[_DesiredWorker]], None]) -> None:
         """Keeps the current workers, and one for each old version while a task needs it."""
         if (versions := self._versions) is None:
             keep_only(current)
             return
-        served = {(each.namespace, each.seat.owner) for each in current}
-        old: dict[str, set[_Wanted]] = {}
+        served = {(each.namespace, each.pool.owner) for each in current}
+        old: dict[str, set[_DesiredWorker]] = {}
 
         async def follow(namespace: str) -> None:
             # No answer equals this, so the first comes at once.
@@ -160,7 +167,9 @@ class Supervisor:
                     await asyncio.sleep(1)
                     continue
                 old[namespace] = {
-                    _Wanted(namespace, Seat(each.agent, Role.AGENT), version=each.version.id, old=each, is_old=True)
+                    _DesiredWorker(
+                        namespace, WorkerPool(each.agent, Role.AGENT), version=each.version.id, old=each, is_old=True
+                    )
                     for each in stored
                     if needed.get(each.queue) and (namespace, each.agent) in served
                 }
@@ -172,13 +181,13 @@ class Supervisor:
             keep_only(current)
         await asyncio.gather(*map(follow, versions.current))
 
-    def _environment(self, wanted: _Wanted, folder: Path, project: Project) -> dict[str, str]:
-        namespace, seat = wanted.namespace, wanted.seat
+    def _environment(self, wanted: _DesiredWorker, folder: Path, project: Project) -> dict[str, str]:
+        namespace, pool = wanted.namespace, wanted.pool
         settings = WorkerSettings(gateway_url=self._url, token_file=folder / "token")
-        settings.token_file.write_text(self._tokens.for_worker(namespace, seat))
-        if seat.role is not Role.AGENT:
+        settings.token_file.write_text(self._tokens.for_worker(namespace, pool))
+        if pool.role is not Role.AGENT:
             return settings.environment()
-        agent = project.agent(namespace, seat.owner)
+        agent = project.agent(namespace, pool.owner)
         if wanted.old:
             agent = agent.model_copy(update={"spec": wanted.old.version.applied_to(agent.spec)})
         own = {variable.name: project.variable(namespace, variable) for variable in agent.spec.env}
@@ -191,18 +200,20 @@ class Supervisor:
         }
         return own | settings.model_copy(update=more).environment()
 
-    async def _give_up(self, wanted: _Wanted, project: Project, stop: asyncio.Event) -> None:
-        where = project.manifests.document(project.agent(wanted.namespace, wanted.seat.owner))
+    async def _give_up(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
+        where = project.manifests.document(project.agent(wanted.namespace, wanted.pool.owner))
         which = f"Version {wanted.version} of the code, which a task needs," if wanted.old else "The code"
         problem = where.problem(("spec", "code"), f"{which} does not load. Mend the error above.")
         if self._development is None:
             raise HiveletError(Reason.INVALID_CODE, str(problem))
         self._say(str(problem))
-        engine, queue = self._development.engine, wanted.old.queue if wanted.old else str(wanted.seat)
+        development, queue = self._development, wanted.old.queue if wanted.old else str(wanted.pool)
 
         async def block(why: Failure | None) -> None:
             with suppress(*OUTAGES, HiveletError):
-                await engine.demand.block((await engine.catalog(wanted.namespace)).tenant, {queue: why})
+                await development.deployments.block(
+                    (await development.catalogs.get(wanted.namespace)).tenant, {queue: why}
+                )
 
         message = "Its code does not load: see `hivelet dev --logs`. Mend it, and save."
         try:
@@ -212,12 +223,12 @@ class Supervisor:
         finally:
             await block(None)
 
-    async def _keep_up(self, wanted: _Wanted, project: Project, stop: asyncio.Event) -> None:
-        folder = Path(tempfile.mkdtemp(prefix=f"{wanted.seat.role}-", dir=self._scratch))
+    async def _keep_up(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
+        folder = Path(tempfile.mkdtemp(prefix=f"{wanted.pool.role}-", dir=self._scratch))
         try:
             environment = self._environment(wanted, folder, project)
         except HiveletError as error:
-            self._say(f"[{wanted.seat}] {error.message}")
+            self._say(f"[{wanted.pool}] {error.message}")
             await self._give_up(wanted, project, stop)
             return
         pause = 0.0
@@ -227,13 +238,13 @@ class Supervisor:
             if status == EXIT_BAD_CODE and not stop.is_set():
                 await self._give_up(wanted, project, stop)
             if not stop.is_set():
-                self._say(f"{wanted.seat} exited with status {status}. Starting it again.")
-                brief = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
-                await _wait(stop, pause := min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if brief else 0)
+                self._say(f"{wanted.pool} exited with status {status}. Starting it again.")
+                task_config = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
+                await _wait(stop, pause := min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if task_config else 0)
 
-    async def _run(self, wanted: _Wanted, folder: Path, environment: dict[str, str], stop: asyncio.Event) -> int:
+    async def _run(self, wanted: _DesiredWorker, folder: Path, environment: dict[str, str], stop: asyncio.Event) -> int:
         """With `stop`, the worker ends its steps and hands its tasks on, as a pod does."""
-        name = wanted.old.queue if wanted.old else wanted.seat
+        name = wanted.old.queue if wanted.old else wanted.pool
         ours, theirs = os.pipe()
         with os.fdopen(theirs, "wb"):
             pipe, lines = await asyncio.get_running_loop().connect_read_pipe(
@@ -241,7 +252,7 @@ class Supervisor:
             )
             child = await start_worker(folder, environment, theirs)
         if not (wanted.old or stop.is_set()):
-            self.children[wanted.namespace, wanted.seat] = child
+            self.children[wanted.namespace, wanted.pool] = child
         stopping = asyncio.create_task(stop.wait())
         stopping.add_done_callback(lambda _: child.terminate() if stop.is_set() else None)
         try:

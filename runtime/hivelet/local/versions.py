@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hivelet import limits
-from hivelet.engine import scaling, versions
-from hivelet.engine.core import Engine
-from hivelet.folders import walk
-from hivelet.link.versions import CodeVersion, OldVersion, Rollout
+from hivelet.base.folders import walk
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.deployments import Deployments
 from hivelet.local.project import Project
-from hivelet.resources.agent import Agent
+from hivelet.protocol.versions import CodeVersion, OldVersion, Rollout
+from hivelet.resources.kinds.agent import AgentResource
 
 _SOURCE_BYTES = 32 * limits.MIB
 
@@ -29,7 +29,7 @@ def _sources(folder: Path) -> dict[str, bytes] | None:
     return None
 
 
-def _version(project: Project, agent: Agent) -> CodeVersion | None:
+def _version(project: Project, agent: AgentResource) -> CodeVersion | None:
     code = agent.spec.code
     if code and code.config_map and (agent.namespace, code.config_map) in project.manifests.config_maps:
         return CodeVersion.of(agent.spec, project.config_map(agent.namespace, code.config_map))
@@ -39,7 +39,8 @@ def _version(project: Project, agent: Agent) -> CodeVersion | None:
 
 @dataclass
 class Versions:
-    engine: Engine
+    catalogs: Catalogs
+    deployments: Deployments
     current: dict[str, dict[str, CodeVersion]] = field(default_factory=dict)
     """By namespace and Agent."""
 
@@ -51,12 +52,12 @@ class Versions:
         self.current = current
 
     async def roll_out(self, namespace: str) -> list[OldVersion]:
-        current, tenant = self.current.get(namespace, {}), (await self.engine.catalog(namespace)).tenant
+        current, tenant = self.current.get(namespace, {}), (await self.catalogs.get(namespace)).tenant
         rollout = Rollout(current={name: each.id for name, each in current.items()})
-        if (stored := await versions.roll_out(self.engine, tenant, rollout)).missing:
+        if (stored := await self.deployments.roll_out(tenant, rollout)).missing:
             new = {name: current[name] for name in stored.missing}
-            stored = await versions.roll_out(self.engine, tenant, rollout.model_copy(update={"new": new}))
+            stored = await self.deployments.roll_out(tenant, rollout.model_copy(update={"new": new}))
         return stored.old
 
     async def needed(self, namespace: str, known: dict[str, int]) -> dict[str, int]:
-        return await scaling.needed(self.engine, await self.engine.catalog(namespace), known)
+        return await self.deployments.needed(await self.catalogs.get(namespace), known)

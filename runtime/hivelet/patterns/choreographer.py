@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
-from hivelet import tokens
+from hivelet.base import tokens
+from hivelet.base.values import Json, as_text
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources.graph import all_or_nothing
+from hivelet.resources.spec.graph import all_or_nothing
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.context import Context
-from hivelet.sdk.failures import with_partial
 from hivelet.sdk.functions import Function
 from hivelet.sdk.registry import choice_of, fill_in, menu
 from hivelet.sdk.retries import Retries
+from hivelet.sdk.runtime.failures import with_partial
 from hivelet.sdk.steps import run_bound
-from hivelet.values import Json, as_text
 
 _RESULT_TOKENS = 1_000
 _FINAL = (Reason.BUDGET_EXCEEDED, Reason.DEADLINE_EXCEEDED, Reason.CANCELED)

@@ -6,15 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, TimedOut, suggest
-from hivelet.link.events import Event, input_of
-from hivelet.resources.topics import matches
+from hivelet.protocol.events import Event, input_of
+from hivelet.resources.spec.topics import matches
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.context import Context
 from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries, seconds_of
 from hivelet.sdk.steps import run_bound
-from hivelet.values import Json, as_json
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.resources.graph import all_or_nothing
+from hivelet.resources.spec.graph import all_or_nothing
 from hivelet.sdk.context import Context
 
 

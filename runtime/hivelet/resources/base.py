@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
@@ -157,6 +157,11 @@ class Resource(Model):
     plural: ClassVar[str]
     status_model: ClassVar[type[Status]] = Status
     columns: ClassVar[tuple[Column, ...]]
+
+    @classmethod
+    def kind_name(cls) -> str:
+        """Returns the `kind` that this class's manifests have."""
+        return str(get_args(cls.model_fields["kind"].annotation)[0])
 
     @property
     def name(self) -> str:

@@ -5,31 +5,31 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources.agent import Agent, AgentSpec
 from hivelet.resources.base import Resource
-from hivelet.resources.choice import ModelChoice
-from hivelet.resources.common import Skill
-from hivelet.resources.policy import GuardianPolicy, PolicySpec
-from hivelet.resources.profile import CapabilityProfile, Measured, ProfileSpec
-from hivelet.resources.seats import Role, Seat
-from hivelet.resources.swarm import Swarm, SwarmSpec
-from hivelet.values import digest
+from hivelet.resources.kinds.agent import AgentResource, AgentSpec
+from hivelet.resources.kinds.policy import PolicyResource, PolicySpec
+from hivelet.resources.kinds.profile import Measured, ProfileResource, ProfileSpec
+from hivelet.resources.kinds.swarm import SwarmResource, SwarmSpec
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.choice import ModelChoice
+from hivelet.resources.spec.common import Skill
 
 
 def service_name(agent: str) -> str:
     """A Service's name has 63 characters at most, like the agent's."""
-    name = Seat(agent, Role.AGENT).account
+    name = WorkerPool(agent, Role.AGENT).account
     return name if len(name) <= 63 else f"{name[:52]}-{digest(name)[:10]}"
 
 
-def swarm_seats(name: str, swarm: SwarmSpec) -> list[Seat]:
+def swarm_pools(name: str, swarm: SwarmSpec) -> list[WorkerPool]:
     roles = [Role.ORCHESTRATOR]
     if not swarm.planner.agent:
         roles.append(Role.PLANNER)
     if swarm.zombies:
         roles += [Role.BUILDER, Role.ZOMBIE]
-    return [Seat(name, role) for role in roles]
+    return [WorkerPool(name, role) for role in roles]
 
 
 class Catalog(BaseModel):
@@ -59,13 +59,13 @@ class Catalog(BaseModel):
         """Where an Agent and a Swarm have one name, the earlier resource keeps it."""
         catalog = cls(namespace=namespace, tenant=tenant)
         for resource in resources:
-            if isinstance(resource, CapabilityProfile):
+            if isinstance(resource, ProfileResource):
                 (catalog.embedders if resource.spec.embeddings else catalog.profiles)[resource.name] = resource.spec
-            elif isinstance(resource, GuardianPolicy):
+            elif isinstance(resource, PolicyResource):
                 catalog.policies[f"{resource.namespace}/{resource.name}"] = resource.spec
-            elif isinstance(resource, Agent) and resource.name not in catalog.swarms:
+            elif isinstance(resource, AgentResource) and resource.name not in catalog.swarms:
                 catalog.agents[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
-            elif isinstance(resource, Swarm) and resource.name not in catalog.agents:
+            elif isinstance(resource, SwarmResource) and resource.name not in catalog.agents:
                 catalog.swarms[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
         return catalog
 
@@ -80,28 +80,28 @@ class Catalog(BaseModel):
             f"Namespace `{self.namespace}` has no Agent or Swarm `{name}`. {suggest(name, self.names())}",
         )
 
-    def front(self, name: str) -> Seat:
+    def front(self, name: str) -> WorkerPool:
         """The seat that takes the requests sent to an Agent or Swarm."""
-        return Seat(name, Role.AGENT if isinstance(self.find(name), AgentSpec) else Role.ORCHESTRATOR)
+        return WorkerPool(name, Role.AGENT if isinstance(self.find(name), AgentSpec) else Role.ORCHESTRATOR)
 
-    def seats(self) -> list[Seat]:
+    def pools(self) -> list[WorkerPool]:
         return [
-            *(Seat(name, Role.AGENT) for name in self.agents),
-            *(seat for name, swarm in self.swarms.items() for seat in swarm_seats(name, swarm)),
+            *(WorkerPool(name, Role.AGENT) for name in self.agents),
+            *(pool for name, swarm in self.swarms.items() for pool in swarm_pools(name, swarm)),
         ]
 
-    def needs_worker(self, seat: Seat) -> bool:
+    def needs_worker(self, pool: WorkerPool) -> bool:
         """The gateway itself does the tasks of an agent on another framework."""
-        return self.has(seat) and (seat.role is not Role.AGENT or self.agents[seat.owner].a2a is None)
+        return self.has(pool) and (pool.role is not Role.AGENT or self.agents[pool.owner].a2a is None)
 
     def suspended(self, name: str) -> bool:
         found = self.agents.get(name) or self.swarms.get(name)
         return bool(found and found.suspend)
 
-    def has(self, seat: Seat) -> bool:
-        if seat.role is Role.AGENT:
-            return seat.owner in self.agents
-        return seat.owner in self.swarms and seat in swarm_seats(seat.owner, self.swarms[seat.owner])
+    def has(self, pool: WorkerPool) -> bool:
+        if pool.role is Role.AGENT:
+            return pool.owner in self.agents
+        return pool.owner in self.swarms and pool in swarm_pools(pool.owner, self.swarms[pool.owner])
 
     def callees(self, name: str) -> list[str]:
         """Whom an Agent may call, or a Swarm's members. Only an Agent can name itself, and only in `agents`."""

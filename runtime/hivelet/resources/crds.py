@@ -92,9 +92,9 @@ def crd(kind: type[Resource]) -> Schema:
             "group": GROUP,
             "scope": "Namespaced",
             "names": {
-                "kind": kind.__name__,
+                "kind": kind.kind_name(),
                 "plural": kind.plural,
-                "singular": kind.__name__.lower(),
+                "singular": kind.kind_name().lower(),
                 "categories": ["hivelet"],
             },
             "versions": [

@@ -2,7 +2,7 @@
 
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.crds import OPEN, Schema, schema
-from hivelet.resources.kinds import KINDS
+from hivelet.resources.kinds.registry import KINDS
 
 
 def _plain(node: Schema) -> Schema:

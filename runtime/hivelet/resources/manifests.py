@@ -8,16 +8,16 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from hivelet.documents import BadManifests, Document, Location, Problem, read_documents
+from hivelet.base.values import Json, as_json
+from hivelet.base.yaml.documents import BadManifests, Document, Location, Problem, read_documents
+from hivelet.base.yaml.scalars import INT64, as_sent
 from hivelet.errors import HiveletError, suggest
 from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, URL, VERSION, Resource
-from hivelet.resources.common import QUANTITY
-from hivelet.resources.kinds import KINDS
-from hivelet.resources.native import ConfigMap, Native, Secret
-from hivelet.resources.tools import BUILT_IN, TOOL
-from hivelet.resources.topics import TOPICS
-from hivelet.values import Json, as_json
-from hivelet.yaml_scalars import INT64, as_sent
+from hivelet.resources.kinds.native import ConfigMap, Native, Secret
+from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.spec.common import QUANTITY
+from hivelet.resources.spec.tools import BUILT_IN, TOOL
+from hivelet.resources.spec.topics import TOPICS
 
 Identity = tuple[str, str, str]
 """Kind, namespace and name."""

@@ -10,15 +10,15 @@ from typing import Any, TypeVar, cast, overload
 from pydantic import TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.events import Event
-from hivelet.resources.tools import BUILT_IN, TOOL, Traits
-from hivelet.resources.topics import TOPICS
+from hivelet.protocol.events import Event
+from hivelet.resources.spec.tools import BUILT_IN, TOOL, Traits
+from hivelet.resources.spec.topics import TOPICS
 from hivelet.sdk import steps
-from hivelet.sdk.attempt import CURRENT
 from hivelet.sdk.context import TOOL_NAME, Context
 from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries
-from hivelet.sdk.tools import OwnTool
+from hivelet.sdk.runtime.attempt import CURRENT
+from hivelet.sdk.tools.built_in import OwnTool
 
 F = TypeVar("F", bound=Callable[..., Any])
 

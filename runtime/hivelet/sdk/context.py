@@ -8,26 +8,27 @@ from typing import Any, TypeVar, overload
 
 from pydantic import ValidationError
 
+from hivelet.base.values import Json, as_input, as_json, as_text
 from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason, TimedOut, complaints
-from hivelet.link import messages as m
-from hivelet.link.events import Event
-from hivelet.link.records import Job
-from hivelet.link.transcript import Message
-from hivelet.link.updates import Update
-from hivelet.sdk import branches, reinforcement, turns
-from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.conversation import Conversation
+from hivelet.protocol.events import Event
+from hivelet.protocol.tasks import TaskInput
+from hivelet.protocol.transcript import Message
+from hivelet.protocol.updates import Update
+from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
 from hivelet.sdk.functions import Function, call_function
+from hivelet.sdk.llm import reinforcement, turns
+from hivelet.sdk.llm.loop import AgentLoop
+from hivelet.sdk.llm.model_chain import ModelChain
+from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.memory import Memory
-from hivelet.sdk.outputs import Output
-from hivelet.sdk.panel import Panel
 from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
-from hivelet.sdk.session import Session, past_of
-from hivelet.sdk.toolbox import Tools
+from hivelet.sdk.runtime import branches
+from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.session import TaskSession, past_of
+from hivelet.sdk.tools.task_tools import TaskTools
 from hivelet.sdk.tracker import Tracker
-from hivelet.values import Json, as_input, as_json, as_text
 
 T = TypeVar("T")
 Input = Mapping[str, Any] | str | Any
@@ -55,7 +56,7 @@ class Context:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._journal = attempt.journal
-        self._tools = Tools(attempt, lambda function, bound: apply(attempt, function, bound), self.call)
+        self._tools = TaskTools(attempt, lambda function, bound: apply(attempt, function, bound), self.call)
 
     @property
     def id(self) -> str:
@@ -65,12 +66,12 @@ class Context:
     @property
     def input(self) -> dict[str, Any]:
         """The request, or the event's data. Its text, if it has any, is under `"text"`."""
-        return self._attempt.job.input
+        return self._attempt.task_input.input
 
     @property
     def user(self) -> str | None:
         """The person whom the run's caller named in its message's `metadata.user`."""
-        return self._attempt.brief.origin.user or None
+        return self._attempt.task_config.origin.user or None
 
     @property
     def files(self) -> Path:
@@ -83,9 +84,9 @@ class Context:
         return Memory(self._journal)
 
     @property
-    def session(self) -> Session:
+    def session(self) -> TaskSession:
         """The conversation that the run is a turn of."""
-        return Session(self._attempt)
+        return TaskSession(self._attempt)
 
     @property
     def registry(self) -> Registry:
@@ -188,18 +189,18 @@ class Context:
         in_session: bool,
         stream: bool,
     ) -> Any:
-        attempt, brief = self._attempt, self._attempt.brief
-        system = as_json(brief.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
+        attempt, task_config = self._attempt, self._attempt.task_config
+        system = as_json(task_config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
         request = Message.of("user", as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT)))
         names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
-        is_kept = thread is not None or (in_session and brief.chat and brief.conversation)
+        is_kept = thread is not None or (in_session and task_config.chat and task_config.conversation)
         saving = turns.saving(self._journal, thread, [] if thread is None else [request])
         async with saving if is_kept else nullcontext() as turn:
-            toolbox, panel = await self._tools.box(names), await Panel.of(self._journal, model)
+            toolbox, panel = await self._tools.box(names), await ModelChain.of(self._journal, model)
             told = "\n\n".join(filter(None, [system, *toolbox.notes]))
             messages = [*([Message.of("system", told)] if told else []), *past]
             reply_type = None if output is None else Output(output)
-            return await reinforcement.answer(Conversation(panel, messages, request, toolbox, reply_type, stream, turn))
+            return await reinforcement.answer(AgentLoop(panel, messages, request, toolbox, reply_type, stream, turn))
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools."""
@@ -219,10 +220,10 @@ class Context:
 
         Text is short for `{"text": ...}`. The files that the child leaves land in `inputs/NAME/`.
         """
-        return await self._child(name, _job(name, input, task, plan))
+        return await self._child(name, _task_input(name, input, task, plan))
 
-    async def _child(self, name: str, job: Job, **options: bool) -> Json:
-        outcome = await self._journal.call(name, job, index=None, **options)
+    async def _child(self, name: str, task_input: TaskInput, **options: bool) -> Json:
+        outcome = await self._journal.call(name, task_input, index=None, **options)
         await self._attempt.workspace.fetch({f"inputs/{name}/{path}": file for path, file in outcome.files.items()})
         return outcome.value
 
@@ -235,18 +236,18 @@ class Context:
         plan: Sequence[Mapping[str, Any]] | None = None,
     ) -> AsyncIterator[Update]:
         """Like `call`, with the child's progress and tokens on the way."""
-        job = _job(name, input, task, plan)
+        task_input = _task_input(name, input, task, plan)
         key: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
 
         async def call() -> Json:
-            key.set_result(None if self._journal.carries_call(name, job) else branches.CURRENT.get().coming_key)
-            return await self._child(name, job, stream=True)
+            key.set_result(None if self._journal.carries_call(name, task_input) else branches.CURRENT.get().coming_key)
+            return await self._child(name, task_input, stream=True)
 
         calling = asyncio.create_task(call())
         try:
             news: dict[str, Json] = {"after": 0, "ended": (of := await key) is None}
             while not news["ended"]:
-                news = (await self._journal.remote(m.Follow, name, None, of=of, after=news["after"])).value
+                news = (await self._journal.remote(FollowChild, name, None, of=of, after=news["after"])).value
                 for kind, text in news["updates"]:
                     yield Update("progress" if kind == "progress" else "token", text, begins=kind == "draft")
             yield Update("result", result=await calling)
@@ -255,12 +256,12 @@ class Context:
 
     async def progress(self, text: str) -> None:
         """Tells the run's caller how it is going."""
-        await self._journal.remote(m.Progress, "progress", None, text=str(text).encode(errors="replace").decode())
+        await self._journal.remote(Progress, "progress", None, text=str(text).encode(errors="replace").decode())
 
     async def ask(self, question: str, *, timeout: float = _WEEK) -> Any:
         """Waits for the run's caller. The answer is text or, with a data part, a dict. Files land in `inputs/`."""
         text, seconds = as_json(question, "The question", Reason.INVALID_INPUT), seconds_of(timeout, "`timeout`")
-        outcome = await self._journal.remote(m.Ask, "question", text, text=text, seconds=seconds)
+        outcome = await self._journal.remote(Ask, "question", text, text=text, seconds=seconds)
         await self._attempt.workspace.fetch({f"inputs/{path}": file for path, file in outcome.files.items()})
         return outcome.value.get("text", "") if outcome.value.keys() <= {"text"} else outcome.value
 
@@ -272,7 +273,7 @@ class Context:
         data = as_json(data, f"The data of `{type}`", Reason.INVALID_INPUT)
         fields = {"type": type, "data": data, "subject": subject, "version": self._attempt.versions.get(type)}
         return (
-            await self._journal.remote(m.Publish, type, (data, subject, "reply" in options), **fields, **options)
+            await self._journal.remote(Publish, type, (data, subject, "reply" in options), **fields, **options)
         ).value
 
     async def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> str:
@@ -294,16 +295,16 @@ class Context:
         if not types:
             raise HiveletError(Reason.INVALID_INPUT, "`wait_for` needs the type of an event.")
         try:
-            outcome = await self._journal.remote(m.Wait, name, subject, topics=types, subject=subject, seconds=seconds)
+            outcome = await self._journal.remote(Wait, name, subject, topics=types, subject=subject, seconds=seconds)
         except TimedOut as error:
             raise TimedOut(error.reason, f"No `{name}` came in {timeout:g} s.") from None
         return Event.model_validate(outcome.value)
 
 
-def _job(name: str, input: Input, task: str | None, plan: Sequence[Mapping[str, Any]] | None) -> Job:
-    job: dict[str, Json] = {"input": as_input(input, f"The input for `{name}`"), "entry": task}
-    job["plan"] = as_json(plan, f"The plan for `{name}`", Reason.INVALID_INPUT)
+def _task_input(name: str, input: Input, task: str | None, plan: Sequence[Mapping[str, Any]] | None) -> TaskInput:
+    task_input: dict[str, Json] = {"input": as_input(input, f"The input for `{name}`"), "entry": task}
+    task_input["plan"] = as_json(plan, f"The plan for `{name}`", Reason.INVALID_INPUT)
     try:
-        return Job.model_validate(job)
+        return TaskInput.model_validate(task_input)
     except ValidationError as error:
         raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {complaints(error)}.") from None

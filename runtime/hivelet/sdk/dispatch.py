@@ -3,21 +3,22 @@
 import inspect
 import logging
 
+from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.link import messages as m
-from hivelet.link.chat import Abilities, Signature
-from hivelet.link.events import Event
-from hivelet.link.records import Outcome
-from hivelet.resources.topics import matches
+from hivelet.protocol.events import Event
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.signatures import Registration, Signature
+from hivelet.protocol.worker.link import OutcomeReply, Welcome
+from hivelet.protocol.worker.requests import Register
+from hivelet.resources.spec.topics import matches
 from hivelet.sdk import episodes, steps
 from hivelet.sdk.agent import Agent
-from hivelet.sdk.attempt import Attempt, Handler
-from hivelet.sdk.connection import Link
 from hivelet.sdk.context import Context, apply
+from hivelet.sdk.default_task import follow_instructions
 from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries
-from hivelet.sdk.tool_loop import follow_instructions
-from hivelet.values import Json, as_json
+from hivelet.sdk.runtime.attempt import Attempt, Handler
+from hivelet.sdk.runtime.connection import Link
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ def _handling(topic: str, function: Function) -> Signature:
     return Signature(name=topic, description=inspect.getdoc(function.call) or "", parameters=schema)
 
 
-def _abilities(agent: Agent, code_version: str) -> Abilities:
+def _registration(agent: Agent, code_version: str) -> Registration:
     main = _main(agent)
     schema = steps.schema(agent._steps) if agent._steps else main.schema() if main else {}
     named = [task for task in agent._tasks.values() if agent._steps or task is not main]
@@ -49,7 +50,7 @@ def _abilities(agent: Agent, code_version: str) -> Abilities:
         for each in (*named, *(tool.function for tool in agent._tools.values()))
     ]
     handlers = [_handling(topic, handler.function) for handler in agent._handlers for topic in handler.topics]
-    return Abilities(
+    return Registration(
         code_version=code_version,
         has_main=bool(agent._steps or main or _loops(agent)),
         main=schema if schema.get("properties") else None,
@@ -69,7 +70,7 @@ def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
 
     async def handle(attempt: Attempt) -> Outcome:
         attempt.tools, attempt.remote_tools, attempt.versions = agent._tools, agent._remote_tools, versions or {}
-        event = attempt.job.event
+        event = attempt.task_input.event
         outcome = await attempt.in_workspace(
             lambda: _event(agent, attempt, event) if event else _request(agent, attempt)
         )
@@ -79,25 +80,25 @@ def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
     return handle
 
 
-async def register(agent: Agent, link: Link, welcome: m.Welcome) -> Handler:
+async def register(agent: Agent, link: Link, welcome: Welcome) -> Handler:
     check(agent)
-    abilities = _abilities(agent, welcome.code_version)
-    for topic in abilities.topics:
+    registration = _registration(agent, welcome.code_version)
+    for topic in registration.topics:
         if not (matches(welcome.subscribe, topic) or any(matches([topic], each) for each in welcome.subscribe)):
             log.warning(
                 "A handler takes `%s`, which never comes: it is not in the manifest's `events.subscribe`.", topic
             )
     try:
-        request = m.Register(abilities=abilities, schemas=agent._schemas)
+        request = Register(registration=registration, schemas=agent._schemas)
     except ValueError:
         raise HiveletError(Reason.INVALID_CODE, "`agent.schema` takes one type of event, with no `*`.") from None
-    versions = (await link.request(request, m.Answer)).outcome.value
+    versions = (await link.request(request, OutcomeReply)).outcome.value
     link.greeting = request
     return handler_of(agent, versions)
 
 
 async def _request(agent: Agent, attempt: Attempt) -> Json:
-    name, input = attempt.job.entry, attempt.job.input
+    name, input = attempt.task_input.entry, attempt.task_input.input
     if name is None and agent._steps:
         return await steps.run(agent._steps, attempt)
     if name in agent._tools:
@@ -115,11 +116,11 @@ async def _request(agent: Agent, attempt: Attempt) -> Json:
 async def _event(agent: Agent, attempt: Attempt, event: Event) -> Json:
     """All the handlers that take it run in turn, and the last one's result is the task's."""
     handlers = [handler for handler in agent._handlers if matches(handler.topics, event.type)]
-    if attempt.job.reply and not handlers:
+    if attempt.task_input.reply and not handlers:
         raise HiveletError(Reason.NOT_FOUND, f"The agent has no handler of `{event.type}`.")
     result = None
     for handler in handlers:
         whole = {"event": as_json(event, "The event")} if "event" in handler.function.named else {}
-        values = handler.function.pick(attempt.job.input, whole)
+        values = handler.function.pick(attempt.task_input.input, whole)
         result = await steps.run_bound(attempt, handler.function, values, handler.retries, "handler")
     return result

@@ -11,9 +11,9 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic_core import to_json, to_jsonable_python
 
+from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, complaints
-from hivelet.sdk.threads import in_thread
-from hivelet.values import Json, as_json
+from hivelet.sdk.runtime.threads import in_thread
 
 WHOLE = "input"
 """The parameter that takes all of the input."""

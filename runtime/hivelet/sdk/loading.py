@@ -12,11 +12,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.messages import Welcome
-from hivelet.link.records import digest_of
-from hivelet.resources.common import CODE_ARCHIVE
+from hivelet.protocol.files import digest_of
+from hivelet.protocol.worker.link import Welcome
+from hivelet.resources.spec.common import CODE_ARCHIVE
 from hivelet.sdk.agent import Agent
-from hivelet.sdk.failures import users_traceback
+from hivelet.sdk.runtime.failures import users_traceback
 
 _INLINE = "hivelet_inline"
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hivelet import limits
+from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason
-from hivelet.link import messages as m
-from hivelet.link.findings import Remembered
-from hivelet.sdk.journal import Journal
-from hivelet.values import Json, as_json
+from hivelet.protocol.memory import MemoryRecord
+from hivelet.protocol.worker.effects import Effect, Forget, ReadValue, Remember, SearchMemory, WriteValue
+from hivelet.sdk.runtime.journal import Journal
 
 _SHORTEST_LINE_TOKENS = 25
 
@@ -30,24 +30,24 @@ class Values:
         self._journal = journal
         self._where = where
 
-    async def _ask(self, effect: type[m.AnyEffect], name: str, /, **fields: object) -> Json:
+    async def _ask(self, effect: type[Effect], name: str, /, **fields: object) -> Json:
         given = _given(f"An argument of `{name}`", **fields)
         return (await self._journal.remote(effect, name, given, **given, **self._where)).value
 
     async def get(self, key: str, default: Any = None) -> Any:
-        value, version = await self._ask(m.Read, str(key), name=key)
+        value, version = await self._ask(ReadValue, str(key), name=key)
         return value if version else default
 
     async def set(self, key: str, value: Any) -> None:
-        await self._ask(m.Write, str(key), name=key, value=value)
+        await self._ask(WriteValue, str(key), name=key, value=value)
 
     async def update(self, key: str, change: Callable[[Any], Any], default: Any = None) -> Any:
         """Stores `change(value)`, and gives it. If another task wrote meanwhile, `change` is called again."""
         async with self._journal.updating[str(key), *self._where]:
             while True:
-                value, version = await self._ask(m.Read, str(key), name=key)
+                value, version = await self._ask(ReadValue, str(key), name=key)
                 new = change(value if version else as_json(default, "The default", Reason.INVALID_INPUT))
-                if await self._ask(m.Write, str(key), name=key, value=new, version=version):
+                if await self._ask(WriteValue, str(key), name=key, value=new, version=version):
                     return new
 
 
@@ -91,7 +91,7 @@ class Memory(Values):
         It expires after `seconds`. With `shared`, every user of this agent finds it.
         """
         fields = {"id": id, "metadata": dict(metadata or {}), "seconds": seconds, "shared": shared}
-        stored: str | None = await self._ask(m.Remember, "remember", kind="fact", text=text, **fields)
+        stored: str | None = await self._ask(Remember, "remember", kind="fact", text=text, **fields)
         return stored
 
     async def add_documents(
@@ -129,12 +129,12 @@ class Memory(Values):
 
     async def note(self, text: str, *, who: str | None = None) -> str | None:
         """Stores an episode: what `who`, by default this agent, said or did."""
-        stored: str | None = await self._ask(m.Remember, "note", kind="episode", text=text, who=who)
+        stored: str | None = await self._ask(Remember, "note", kind="episode", text=text, who=who)
         return stored
 
-    async def recent(self, limit: int = 10) -> list[Remembered]:
+    async def recent(self, limit: int = 10) -> list[MemoryRecord]:
         """The last episodes, the oldest of them first."""
-        return [Remembered.model_validate(each) for each in await self._ask(m.Search, "recent", limit=limit)]
+        return [MemoryRecord.model_validate(each) for each in await self._ask(SearchMemory, "recent", limit=limit)]
 
     async def search(
         self,
@@ -143,16 +143,18 @@ class Memory(Values):
         kind: Literal["fact", "episode"] | None = None,
         where: Mapping[str, Any] | None = None,
         limit: int = 10,
-    ) -> list[Remembered]:
+    ) -> list[MemoryRecord]:
         """By meaning and by exact terms, the best first. Their metadata must have all of `where`."""
-        found = await self._ask(m.Search, "search", query=str(query), kind=kind, where=dict(where or {}), limit=limit)
-        return [Remembered.model_validate(each) for each in found]
+        found = await self._ask(
+            SearchMemory, "search", query=str(query), kind=kind, where=dict(where or {}), limit=limit
+        )
+        return [MemoryRecord.model_validate(each) for each in found]
 
     async def recall(self, query: str, *, tokens: int = 1_000) -> str:
         """What best fits the query, as one block of text for a prompt. It is empty when there is nothing."""
         limit = min(max(tokens // _SHORTEST_LINE_TOKENS, 10), 100)
-        return str(await self._ask(m.Search, "recall", query=str(query), tokens=tokens, limit=limit))
+        return str(await self._ask(SearchMemory, "recall", query=str(query), tokens=tokens, limit=limit))
 
     async def forget(self, id: str, *, shared: bool = False) -> bool:
         """Says whether there was such a memory."""
-        return bool(await self._ask(m.Forget, "forget", id=id, shared=shared))
+        return bool(await self._ask(Forget, "forget", id=id, shared=shared))

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import Reason
-from hivelet.link import messages as m
-from hivelet.link.findings import AgentListing, EventListing
-from hivelet.values import Json, as_json, as_text
+from hivelet.protocol.discovery import AgentListing, EventListing
+from hivelet.protocol.worker.effects import SearchRegistry
 
 if TYPE_CHECKING:
     from hivelet.sdk.context import Context
@@ -16,7 +16,7 @@ _NONE = "(none)"
 
 
 @dataclass(frozen=True)
-class Selection:
+class EventSelection:
     type: str
     data: Any
     reason: str
@@ -44,7 +44,7 @@ class Registry:
 
     async def _find(self, what: str, **fields: object) -> list[Json]:
         wanted = as_json(fields, "The query", Reason.INVALID_INPUT)
-        return list((await self._ctx._journal.remote(m.Find, what, wanted, what=what, wanted=wanted)).value)
+        return list((await self._ctx._journal.remote(SearchRegistry, what, wanted, what=what, wanted=wanted)).value)
 
     async def discover(
         self, query: str = "", *, skill: str | None = None, event: str | None = None, limit: int = 10
@@ -57,7 +57,7 @@ class Registry:
         """The events that this agent may publish and a live one handles, the closest in meaning first."""
         return [EventListing.model_validate(each) for each in await self._find("events", query=query, limit=limit)]
 
-    async def select_event(self, goal: str, *, limit: int = 10) -> Selection | None:
+    async def select_event(self, goal: str, *, limit: int = 10) -> EventSelection | None:
         """A model chooses among `events(goal)`, and writes the data. Nothing is published. None: no event fits."""
         events = {each.type: each for each in await self.events(goal, limit=limit)}
         if not events:
@@ -69,4 +69,4 @@ class Registry:
         if not (event := events.get(chosen["event"])):
             return None
         data = await fill_in(self._ctx, f"Goal: {goal}", f"the event {event.type}. {event.description}", event.data)
-        return Selection(event.type, data, chosen["reason"])
+        return EventSelection(event.type, data, chosen["reason"])

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hivelet import limits
+from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason, TimedOut
-from hivelet.link import messages as m
-from hivelet.sdk.attempt import Attempt
-from hivelet.values import Json
+from hivelet.protocol.worker.effects import Wait
+from hivelet.sdk.runtime.attempt import Attempt
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__hivelet_retries__"
@@ -63,7 +63,7 @@ def step(*, retries: int = 0, backoff: float = 1, timeout: float | None = None) 
 
 async def pause(attempt: Attempt, seconds: float) -> None:
     with suppress(TimedOut):
-        await attempt.journal.remote(m.Wait, "sleep", None, seconds=seconds)
+        await attempt.journal.remote(Wait, "sleep", None, seconds=seconds)
 
 
 async def _timed(attempt: Attempt, title: str, seconds: float | None, run: Callable[[], Awaitable[Json]]) -> Json:

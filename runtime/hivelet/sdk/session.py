@@ -1,11 +1,11 @@
 """`ctx.session`."""
 
-from hivelet.link import messages as m
-from hivelet.link.transcript import Message
-from hivelet.sdk import turns
-from hivelet.sdk.attempt import Attempt
+from hivelet.base.values import Json
+from hivelet.protocol.transcript import Message
+from hivelet.protocol.worker.effects import ReadThread
+from hivelet.sdk.llm import turns
 from hivelet.sdk.memory import Values
-from hivelet.values import Json
+from hivelet.sdk.runtime.attempt import Attempt
 
 
 def is_history(value: Json) -> bool:
@@ -18,13 +18,13 @@ def is_history(value: Json) -> bool:
     )
 
 
-class Session(Values):
+class TaskSession(Values):
     """The run's conversation. Its keys are this agent's own, and last as long as it does."""
 
     def __init__(self, attempt: Attempt) -> None:
         super().__init__(attempt.journal, session=True)
-        self._conversation = attempt.brief.conversation
-        self._input = attempt.job.input
+        self._conversation = attempt.task_config.conversation
+        self._input = attempt.task_input.input
 
     @property
     def id(self) -> str | None:
@@ -36,13 +36,13 @@ class Session(Values):
         if is_history(self._input.get("history")):
             return list(self._input["history"])
         if self._conversation and self._conversation.follows:
-            return list((await self._journal.remote(m.Turns, "session", None, text=True)).value)
+            return list((await self._journal.remote(ReadThread, "session", None, text=True)).value)
         return []
 
 
 async def past_of(attempt: Attempt) -> turns.Past:
     """The same turns for a model, which also gets the tool calls and results between them."""
-    if is_history(brought := attempt.job.input.get("history", False)):
+    if is_history(brought := attempt.task_input.input.get("history", False)):
         return list(map(Message.from_chat, brought))
-    conversation = attempt.brief.conversation
+    conversation = attempt.task_config.conversation
     return await turns.earlier(attempt.journal) if conversation and conversation.follows else []

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason, suggest
-from hivelet.resources import graph
-from hivelet.resources.references import RESERVED, references, resolve
-from hivelet.sdk.attempt import Attempt
+from hivelet.resources.spec import graph
+from hivelet.resources.spec.references import RESERVED, references, resolve
 from hivelet.sdk.context import apply
 from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries, run_step
-from hivelet.values import Json
+from hivelet.sdk.runtime.attempt import Attempt
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def check(steps: Mapping[str, Step]) -> None:
 async def run(steps: Mapping[str, Step], attempt: Attempt) -> Json:
     async def run_one(name: str, done: dict[str, Json]) -> Json:
         step = steps[name]
-        values = step.values(attempt.job.input, done)
+        values = step.values(attempt.task_input.input, done)
         return await run_bound(attempt, step.function, values, step.retries)
 
     edges = graph_of(steps)

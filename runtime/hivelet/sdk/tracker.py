@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, fields
 
-from hivelet.link import messages as m
-from hivelet.sdk.journal import Journal
+from hivelet.protocol.worker.effects import ListTasks
+from hivelet.sdk.runtime.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -23,5 +23,5 @@ class Tracker:
 
     async def tasks(self) -> list[TaskStatus]:
         """The run's tasks as they are now, the oldest first. A replay sees the same."""
-        found = (await self._journal.remote(m.Track, "tasks", None)).value
+        found = (await self._journal.remote(ListTasks, "tasks", None)).value
         return [TaskStatus(*(task[field.name] for field in fields(TaskStatus))) for task in found]

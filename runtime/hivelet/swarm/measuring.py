@@ -8,13 +8,14 @@ from hivelet.capabilities.probes import Probe
 from hivelet.capabilities.probes.samples import Sample
 from hivelet.capabilities.replies import python_in
 from hivelet.errors import HiveletError, Reason
-from hivelet.link import messages as m
-from hivelet.link.records import Job, Outcome
-from hivelet.link.transcript import Message, ModelReply
-from hivelet.resources import graph
-from hivelet.resources.choice import Candidate
-from hivelet.sdk.attempt import Attempt
-from hivelet.sdk.failures import describe
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tasks import TaskInput
+from hivelet.protocol.transcript import Message, ModelReply
+from hivelet.protocol.worker.effects import Complete, Progress, SubmitPlan
+from hivelet.resources.spec import graph
+from hivelet.resources.spec.choice import Candidate
+from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.runtime.failures import describe
 
 _PROGRAM_SECONDS = 10
 _PROGRAMS_FAULT = (Reason.TOOL_ERROR, Reason.TOO_LARGE, "OOMKilled")
@@ -24,7 +25,7 @@ _NO_TOOLS = re.compile(r"not support.{0,40}tool|tool.{0,40}not support", re.IGNO
 
 class _Prober:
     def __init__(self, attempt: Attempt, profile: str) -> None:
-        self._journal, self._plan = attempt.journal, attempt.job.plan or []
+        self._journal, self._plan = attempt.journal, attempt.task_input.plan or []
         # With no gaps, the model gets no help. With no other candidate, none answers in its place.
         self._models = [Candidate(profile=profile)]
         self._programs = 0
@@ -33,7 +34,7 @@ class _Prober:
         """Gives a tally of one wrong reply where the model is up, and gave none."""
         asked = {"messages": [Message.of("user", sample.prompt)], "tools": [each["function"] for each in sample.tools]}
         try:
-            outcome = await self._journal.remote(m.Complete, probe.id, sample.prompt, models=self._models, **asked)
+            outcome = await self._journal.remote(Complete, probe.id, sample.prompt, models=self._models, **asked)
         except HiveletError as error:
             too_long = probe.shares_text and error.reason == Reason.TOO_LARGE
             if too_long or error.reason in _NO_REPLY or (sample.tools and _NO_TOOLS.search(error.message)):
@@ -48,10 +49,12 @@ class _Prober:
             return False
         # A module of its own, so that its `__main__` block does not run, and its `__future__` imports do.
         program = f"scope = {{'__name__': 'reply'}}\nexec({code!r}, scope)\nexec({sample.harness!r}, scope)\n"
-        job = Job(input={"tool": "run_python", "arguments": {"code": program, "seconds": _PROGRAM_SECONDS}})
+        task_input = TaskInput(
+            input={"tool": "run_python", "arguments": {"code": program, "seconds": _PROGRAM_SECONDS}}
+        )
         self._programs += 1
         try:
-            outcome = await self._journal.call(self._plan[0].id, job, planned=True, index=self._programs - 1)
+            outcome = await self._journal.call(self._plan[0].id, task_input, planned=True, index=self._programs - 1)
         except HiveletError as error:
             if error.reason in _PROGRAMS_FAULT:
                 return False
@@ -77,14 +80,14 @@ class _Prober:
 
 async def measure(attempt: Attempt, batches: int) -> Outcome:
     """The value is the measurement so far, after a failure too, so that another run can go on from it."""
-    measurement, journal = Measurement.model_validate(attempt.job.input), attempt.journal
+    measurement, journal = Measurement.model_validate(attempt.task_input.input), attempt.journal
     prober = _Prober(attempt, measurement.profile)
     try:
-        if plan := attempt.job.plan:
-            await journal.remote(m.Adopt, "plan", None, plan=plan)
+        if plan := attempt.task_input.plan:
+            await journal.remote(SubmitPlan, "plan", None, plan=plan)
         while batches and (coming := measurement.coming()):
             (probe, indices), batches = coming, batches - 1
-            await journal.remote(m.Progress, "progress", None, text=f"{measurement.progress:.0%}, at {probe.id}")
+            await journal.remote(Progress, "progress", None, text=f"{measurement.progress:.0%}, at {probe.id}")
             samples = [probe.sample(measurement.seed, index) for index in indices]
             measurement = measurement.with_results(probe, await prober.batch(probe, samples, measurement.parallel))
     except HiveletError as error:

@@ -5,50 +5,58 @@ from collections.abc import Mapping
 
 from pydantic import TypeAdapter, ValidationError
 
+from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import HiveletError, Reason, complaints
-from hivelet.link import messages as m
-from hivelet.link.records import File, Job, Outcome, check_file_count, clash
-from hivelet.resources import graph
-from hivelet.resources.plan import Plan, PlanTask, graph_of
-from hivelet.resources.references import RESERVED, resolve, structured
-from hivelet.sdk.attempt import Attempt
+from hivelet.protocol.files import File, check_file_count, clash
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tasks import TaskInput
+from hivelet.protocol.worker.effects import SubmitPlan
+from hivelet.resources.spec import graph
+from hivelet.resources.spec.plan import Plan, PlanTask, graph_of
+from hivelet.resources.spec.references import RESERVED, resolve, structured
 from hivelet.sdk.context import Context
-from hivelet.sdk.failures import partial_of, with_partial
-from hivelet.swarm.advising import advise
-from hivelet.swarm.routing import Router, is_open_ended, transcript
-from hivelet.values import Json, as_json, as_text
+from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.runtime.failures import partial_of, with_partial
+from hivelet.swarm.recommendations import advise
+from hivelet.swarm.routing import SwarmRouter, is_open_ended, transcript
 
 _PLAN: TypeAdapter[list[PlanTask]] = TypeAdapter(Plan)
 _SUMMING_UP = "You get a goal, and the results of the tasks that were done for it. Answer the goal from them."
 
 
 async def handle(attempt: Attempt) -> Outcome:
-    if batches := attempt.job.measure:
+    if batches := attempt.task_input.measure:
         from hivelet.swarm.measuring import measure  # The probes are large, and seldom wanted.
 
         return await measure(attempt, batches)
-    if plan := attempt.job.plan:
+    if plan := attempt.task_input.plan:
         return await _carry_out(attempt, plan)
-    text = attempt.job.input.get("text")
-    has_options = attempt.brief.peers or attempt.brief.grant.tools or not is_open_ended(attempt.brief.grant)
+    text = attempt.task_input.input.get("text")
+    has_options = (
+        attempt.task_config.peers or attempt.task_config.grant.tools or not is_open_ended(attempt.task_config.grant)
+    )
     if isinstance(text, str) and text.strip() and has_options:
-        routed = await Router(attempt, text).route()
+        routed = await SwarmRouter(attempt, text).route()
         if routed.route.by == "tool":
             return Outcome(value=await advise(Context(attempt), routed.text))
         if routed.route.by == "nobody":
             # A person gets an answer. A program that gave a goal must hear that it was not done.
-            if attempt.brief.chat:
+            if attempt.task_config.chat:
                 return Outcome(value=routed.text)
             raise HiveletError(Reason.NO_ROUTE, routed.text)
-        attempt.job = attempt.job.model_copy(update={"input": {**attempt.job.input, "text": routed.text}})
+        attempt.task_input = attempt.task_input.model_copy(
+            update={"input": {**attempt.task_input.input, "text": routed.text}}
+        )
         if member := routed.route.to:
             return await _carry_out(attempt, [_handed_to(member)])
-    elif len(attempt.brief.peers) == 1 and not is_open_ended(attempt.brief.grant):
-        return await _carry_out(attempt, [_handed_to(next(iter(attempt.brief.peers)))])
-    if attempt.brief.chat and (history := await Context(attempt).session.history()):
+    elif len(attempt.task_config.peers) == 1 and not is_open_ended(attempt.task_config.grant):
+        return await _carry_out(attempt, [_handed_to(next(iter(attempt.task_config.peers)))])
+    if attempt.task_config.chat and (history := await Context(attempt).session.history()):
         # The planner and each task are told the input, and so a follow-up makes sense to them.
-        rest = {key: value for key, value in attempt.job.input.items() if key != "history"}
-        attempt.job = attempt.job.model_copy(update={"input": {"conversation": transcript(history), **rest}})
+        rest = {key: value for key, value in attempt.task_input.input.items() if key != "history"}
+        attempt.task_input = attempt.task_input.model_copy(
+            update={"input": {"conversation": transcript(history), **rest}}
+        )
     return await _carry_out(attempt, await _write_plan(attempt))
 
 
@@ -59,7 +67,7 @@ def _handed_to(member: str) -> PlanTask:
 async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
     # It passes files on by digest and never reads one, so it has no workspace.
     written = [task.model_dump(mode="json", exclude_defaults=True) for task in plan]
-    await attempt.journal.remote(m.Adopt, "plan", written, plan=plan)
+    await attempt.journal.remote(SubmitPlan, "plan", written, plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
     ends = graph.ends(edges)
     finished: dict[str, Json] = {}
@@ -74,8 +82,8 @@ async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
     except HiveletError as error:
         raise with_partial(error, finished or partial_of(error)) from None
     value = graph.result(edges, {id: outcome.value for id, outcome in outcomes.items()})
-    if not attempt.job.plan and len(ends) > 1 and attempt.brief.has_model:
-        system = f"{_SUMMING_UP}\n\n{attempt.brief.instructions}".strip()
+    if not attempt.task_input.plan and len(ends) > 1 and attempt.task_config.has_model:
+        system = f"{_SUMMING_UP}\n\n{attempt.task_config.instructions}".strip()
         value = await Context(attempt).invoke(
             _with_context(attempt, value, "Answer the goal."), system=system, stream=True
         )
@@ -83,20 +91,20 @@ async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
 
 
 async def _write_plan(attempt: Attempt) -> list[PlanTask]:
-    brief, grant = attempt.brief, attempt.brief.grant
+    task_config, grant = attempt.task_config, attempt.task_config.grant
     assert grant.planner is not None
-    if not (brief.peers or is_open_ended(grant)):
+    if not (task_config.peers or is_open_ended(grant)):
         raise HiveletError(Reason.NO_ROUTE, "The swarm has no member at present.")
-    given = attempt.job.input
+    given = attempt.task_input.input
     request = {
         "text": as_text(given.get("text", "")),
         "input": {key: value for key, value in given.items() if key != "text"},
-        "instructions": brief.instructions,
-        "agents": brief.peers,
+        "instructions": task_config.instructions,
+        "agents": task_config.peers,
         "zombieTools": grant.zombie_tools,
         "files": sorted(attempt.inputs),
     }
-    written = (await attempt.journal.call(grant.planner, Job(input=request))).value
+    written = (await attempt.journal.call(grant.planner, TaskInput(input=request))).value
     try:
         return _PLAN.validate_python(written)
     except ValidationError as error:
@@ -106,20 +114,20 @@ async def _write_plan(attempt: Attempt) -> list[PlanTask]:
 
 async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome], *, last: bool) -> Outcome:
     results = {id: outcome.value for id, outcome in done.items()}
-    sources = {**results, "input": attempt.job.input}
+    sources = {**results, "input": attempt.task_input.input}
     files = _filed({id: outcome.files for id, outcome in done.items()})
     if path := clash(attempt.inputs, files):
         message = f"The run's `inputs/{path}` is in the way of a task's files. Rename the file or the task."
         raise HiveletError(Reason.INVALID_PLAN, message)
 
-    def job(sources: Mapping[str, Json]) -> Job:
-        return Job(input=_input(attempt, task, sources, results), files={**attempt.job.files, **files})
+    def task_input(sources: Mapping[str, Json]) -> TaskInput:
+        return TaskInput(input=_input(attempt, task, sources, results), files={**attempt.task_input.files, **files})
 
     try:
         if task.for_each is None:
-            jobs = [job(sources)]
+            jobs = [task_input(sources)]
         elif isinstance(items := structured(resolve(task.for_each, sources)), list):
-            jobs = [job({**sources, "item": item}) for item in items]
+            jobs = [task_input({**sources, "item": item}) for item in items]
         else:
             raise HiveletError(Reason.INVALID_INPUT, f"`forEach` needs a list, and got: {as_text(items)[:100]}")
     except HiveletError as error:
@@ -141,12 +149,12 @@ def _input(attempt: Attempt, task: PlanTask, sources: Mapping[str, Json], result
         instruction = as_text(resolve(task.instruction, sources))
         shape = {} if task.output is None else {"output": task.output}
         return {**given, **shape, "text": _with_context(attempt, {**results, **known}, instruction)}
-    return {**attempt.job.input, **known} if task.input is None else given
+    return {**attempt.task_input.input, **known} if task.input is None else given
 
 
 def _with_context(attempt: Attempt, results: Mapping[str, Json], instruction: str) -> str:
     """The instruction comes last, where a small model heeds it best."""
-    given = dict(attempt.job.input)
+    given = dict(attempt.task_input.input)
     goal = given.pop("text", "")
     context = {"The overall goal": goal, "Input": given}
     paragraphs = [f"{title}: {as_text(value)}" for title, value in context.items() if value]

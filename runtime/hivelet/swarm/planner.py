@@ -5,18 +5,18 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model, model_validator
 from pydantic.alias_generators import to_camel
 
+from hivelet.base.values import Json, as_text
 from hivelet.capabilities.profiles import DIMENSIONS
 from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason
-from hivelet.link.records import Outcome
-from hivelet.link.transcript import Message
-from hivelet.resources.plan import PlanTask, plan_problems
-from hivelet.sdk.attempt import Attempt
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.transcript import Message
+from hivelet.resources.spec.plan import PlanTask, plan_problems
 from hivelet.sdk.context import Context
-from hivelet.sdk.conversation import Conversation
-from hivelet.sdk.outputs import Output
-from hivelet.sdk.panel import Panel
-from hivelet.sdk.tools import TOOLS
-from hivelet.values import Json, as_text
+from hivelet.sdk.llm.loop import AgentLoop
+from hivelet.sdk.llm.model_chain import ModelChain
+from hivelet.sdk.llm.outputs import Output
+from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.tools.built_in import TOOLS
 
 _MOST_TASKS = 12
 _MOST_IN_SEQUENCE = 3
@@ -50,17 +50,17 @@ Goal: Describe a rainbow.
 {"tasks": [{"instruction": "Describe a rainbow."}]}"""
 
 
-class _Draft(BaseModel):
+class _DraftPlan(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
 
 
 # A grammar holds a model to an `enum`, and not to the bounds of a decimal.
 _Level = Annotated[float, Field(ge=0, le=1), WithJsonSchema({"type": "number", "enum": [0.3, 0.6, 0.9]})]
 _LEVELS: dict[str, Any] = dict.fromkeys(DIMENSIONS, (_Level, 0))
-_Needs: Any = create_model("Needs", __base__=_Draft, **_LEVELS)
+_Needs: Any = create_model("Needs", __base__=_DraftPlan, **_LEVELS)
 
 
-class _Request(_Draft):
+class _PlanRequest(_DraftPlan):
     text: str
     input: dict[str, Any]
     instructions: str
@@ -104,7 +104,7 @@ class _Request(_Draft):
             fields["requires"] = (_Needs | None, None)
         if not sequence:
             fields["depends_on"] = (list[str], Field([], max_length=_MOST_TASKS))
-        task = create_model("Task", __base__=_Draft, **fields)
+        task = create_model("Task", __base__=_DraftPlan, **fields)
         most = _MOST_IN_SEQUENCE if sequence else _MOST_TASKS
 
         def check(draft: Any) -> Any:
@@ -114,7 +114,7 @@ class _Request(_Draft):
 
         validators: dict[str, Any] = {"check": model_validator(mode="after")(check)}
         tasks = Annotated[list[task], Field(min_length=1, max_length=most)]
-        return create_model("Plan", __base__=_Draft, __validators__=validators, tasks=(tasks, ...))
+        return create_model("Plan", __base__=_DraftPlan, __validators__=validators, tasks=(tasks, ...))
 
 
 def _plan_of(draft: Any) -> list[PlanTask]:
@@ -136,14 +136,14 @@ def _plan_of(draft: Any) -> list[PlanTask]:
 
 
 async def _plan(attempt: Attempt) -> list[Json]:
-    request, panel = _Request.model_validate(attempt.job.input), await Panel.of(attempt.journal, None)
+    request, panel = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
     failure, no_tools = None, await Context(attempt)._tools.box([])
     # A small model that cannot get dependencies right can still say what comes after what.
     for shape in (_SEQUENCE,) if panel.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
         system, goal = Message.of("system", request.system(shape)), Message.of("user", request.prompt())
         output = Output(request.reply_type(sequence=shape is _SEQUENCE))
         try:
-            draft = await Conversation(panel, [system], goal, no_tools, output, stream=False).answer()
+            draft = await AgentLoop(panel, [system], goal, no_tools, output, stream=False).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
             if error.reason not in NO_VALID_REPLY:

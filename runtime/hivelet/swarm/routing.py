@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from hivelet import tokens
+from hivelet.base import tokens
+from hivelet.base.values import Json, as_text
 from hivelet.errors import NO_VALID_REPLY, HiveletError
 from hivelet.guardian.grants import Grant
-from hivelet.link import messages as m
-from hivelet.link.findings import Matched
-from hivelet.link.records import Route
-from hivelet.sdk.attempt import Attempt
+from hivelet.protocol.discovery import IntentMatch
+from hivelet.protocol.tasks import RoutingDecision
+from hivelet.protocol.worker.effects import MatchIntent, Progress
 from hivelet.sdk.context import Context
 from hivelet.sdk.registry import choice_of, menu
-from hivelet.values import Json, as_text
+from hivelet.sdk.runtime.attempt import Attempt
 
 _KEPT = "member"
 _PLAN, _NOBODY, _ADVICE = "(plan)", "(nobody)", "(recommend)"
@@ -44,7 +44,7 @@ def requested(text: str, names: Collection[str]) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class Routed:
-    route: Route
+    route: RoutingDecision
     text: str
     """The request as its member gets it or, with nobody, the reply."""
 
@@ -60,82 +60,85 @@ def transcript(history: list[dict[str, str]]) -> str:
     return "\n".join(f"{each['role']}: {tokens.clipped(each['content'], _MESSAGE_TOKENS)}" for each in recent)
 
 
-class Router:
+class SwarmRouter:
     def __init__(self, attempt: Attempt, text: str) -> None:
         self._attempt, self._ctx, self._text = attempt, Context(attempt), text
-        self._brief, self._open_ended = attempt.brief, is_open_ended(attempt.brief.grant)
-        self._advises = bool(attempt.brief.grant.tools) and attempt.brief.has_model
+        self._task_config, self._open_ended = attempt.task_config, is_open_ended(attempt.task_config.grant)
+        self._advises = bool(attempt.task_config.grant.tools) and attempt.task_config.has_model
 
     async def route(self) -> Routed:
         routed = await self._decide()
         route = routed.route
         said = f"Routed to {route.to or _NO_MEMBER.get(route.by, 'nobody')}. {route.why}"
-        await self._attempt.journal.remote(m.Progress, "route", None, text=said, route=route)
+        await self._attempt.journal.remote(Progress, "route", None, text=said, route=route)
         return routed
 
-    async def _direct(self) -> tuple[Route | None, str]:
-        brief, session = self._brief, self._ctx.session
-        names = [*brief.peers, brief.name]
+    async def _direct(self) -> tuple[RoutingDecision | None, str]:
+        task_config, session = self._task_config, self._ctx.session
+        names = [*task_config.peers, task_config.name]
         # Only the front door keeps a member: a message that is meant to leave one would not reach an inner swarm.
-        keeps = brief.chat and not brief.origin.chain
+        keeps = task_config.chat and not task_config.origin.chain
         if asked := requested(self._text, names):
             name, rest = asked
-            if keeps and brief.conversation:
+            if keeps and task_config.conversation:
                 await session.set(_KEPT, name)
-            route = Route(by="request", to=name, why="The message asks for it by name.")
-            return (None, rest) if name == brief.name else (route, rest or self._text)
+            route = RoutingDecision(by="request", to=name, why="The message asks for it by name.")
+            return (None, rest) if name == task_config.name else (route, rest or self._text)
         kept = None
-        if keeps and brief.conversation and brief.conversation.follows:
+        if keeps and task_config.conversation and task_config.conversation.follows:
             kept = await session.get(_KEPT)
         elif keeps:
             earlier = (requested(each["content"], names) for each in await session.history() if each["role"] == "user")
             kept = [None, *(each[0] for each in earlier if each)][-1]
-        why = f"It was asked for by name earlier. Start a message with @{brief.name} to leave it."
-        return Route(by="session", to=kept, why=why) if kept in brief.peers else None, self._text
+        why = f"It was asked for by name earlier. Start a message with @{task_config.name} to leave it."
+        return RoutingDecision(by="session", to=kept, why=why) if kept in task_config.peers else None, self._text
 
     async def _decide(self) -> Routed:
         direct, text = await self._direct()
         if direct:
             return Routed(direct, text)
         asked = tokens.clipped(text[:10_000], _REQUEST_TOKENS)
-        matched = Matched.model_validate(
-            (await self._attempt.journal.remote(m.Match, "route", asked, text=asked)).value
+        matched = IntentMatch.model_validate(
+            (await self._attempt.journal.remote(MatchIntent, "route", asked, text=asked)).value
         )
         if not text.strip():
             return Routed(
-                Route(by="nobody", why="The message asks for the swarm itself."), await self._offer(matched, None)
+                RoutingDecision(by="nobody", why="The message asks for the swarm itself."),
+                await self._offer(matched, None),
             )
         scores = " and ".join(f"{name} {score:.2f}" for name, score in matched.scores)
         if matched.sure:
-            return Routed(Route(by="examples", to=matched.scores[0][0], why=f"Its examples fit best: {scores}."), text)
+            return Routed(
+                RoutingDecision(by="examples", to=matched.scores[0][0], why=f"Its examples fit best: {scores}."), text
+            )
         if len(matched.skills) == 1 and not (self._open_ended or self._advises or matched.scores or matched.failed):
-            return Routed(Route(by="only", to=next(iter(matched.skills)), why="It is the only member."), text)
+            return Routed(RoutingDecision(by="only", to=next(iter(matched.skills)), why="It is the only member."), text)
         why = f"No member's examples are sure: {scores}." if scores else "There are no examples to go by."
         choice, sorry = _PLAN if self._open_ended else _NOBODY, _SORRY
-        if self._advises or (self._brief.has_model and matched.skills):
+        if self._advises or (self._task_config.has_model and matched.skills):
             choice, why = await self._choose(matched, asked)
         elif matched.failed:
             why, sorry = "The embedder failed, so no examples were compared.", _UNSURE
         if choice == _PLAN:
-            return Routed(Route(by="planner", why=why), text)
+            return Routed(RoutingDecision(by="planner", why=why), text)
         if choice == _ADVICE:
-            return Routed(Route(by="tool", why=why), text)
+            return Routed(RoutingDecision(by="tool", why=why), text)
         if choice == _NOBODY:
-            return Routed(Route(by="nobody", why=why), await self._offer(matched, asked, sorry))
-        return Routed(Route(by="model", to=choice, why=why), text)
+            return Routed(RoutingDecision(by="nobody", why=why), await self._offer(matched, asked, sorry))
+        return Routed(RoutingDecision(by="model", to=choice, why=why), text)
 
     async def _ask(self, prompt: str, system: str, schema: dict[str, Any]) -> Json:
         return await self._ctx.invoke(prompt, system=system, output=schema)
 
-    async def _choose(self, matched: Matched, text: str) -> tuple[str, str]:
-        options = {name: self._brief.peers[name] or name for name in matched.skills}
+    async def _choose(self, matched: IntentMatch, text: str) -> tuple[str, str]:
+        options = {name: self._task_config.peers[name] or name for name in matched.skills}
         options[_PLAN] = "It takes several of them" + (", or it is work for none of them." if self._open_ended else ".")
         if self._advises:
             options[_ADVICE] = "It asks which model or agent is the best, the cheapest or the fastest."
         if not self._open_ended:
             options[_NOBODY] = "None of them can do it."
-        earlier = transcript(await self._ctx.session.history()) if self._brief.chat else ""
-        system = "\n\n".join(filter(None, [f"{_CHOOSING}\n\n{menu(options)}", self._brief.instructions]))
+        earlier = transcript(await self._ctx.session.history()) if self._task_config.chat else ""
+        system = "\n\n".join(filter(None, [f"{_CHOOSING}\n\n{menu(options)}", self._task_config.instructions]))
         try:
             prompt = f"{earlier}\nuser: {text}".strip()
             chosen = await self._ask(prompt, system, choice_of(to={"type": "string", "enum": list(options)}))
@@ -145,12 +148,12 @@ class Router:
             return _PLAN, "The model made no valid choice."
         return chosen["to"], f"The model says: {chosen['reason']}"
 
-    async def _offer(self, matched: Matched, text: str | None, sorry: str = _SORRY) -> str:
+    async def _offer(self, matched: IntentMatch, text: str | None, sorry: str = _SORRY) -> str:
         """The list is made here, from the manifests. A model only translates its entries, one for one."""
         skills = [(name, skill) for name, own in matched.skills.items() for skill in own]
         skills, more = skills[:_LISTED_SKILLS], len(skills) - _LISTED_SKILLS
         words = {"sorry": sorry, "offer": _OFFER, **{f"skill{index}": each for index, (_, each) in enumerate(skills)}}
-        if text and self._brief.has_model:
+        if text and self._task_config.has_model:
             fields = {
                 key: {"type": "string", "minLength": 1, "maxLength": 2 * len(each) + 40} for key, each in words.items()
             }

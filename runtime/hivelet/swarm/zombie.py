@@ -1,12 +1,12 @@
 """One task, and then the process is gone."""
 
+from hivelet.base.values import Json
 from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason
-from hivelet.link.records import Outcome
-from hivelet.sdk.attempt import Attempt
+from hivelet.protocol.journal import Outcome
 from hivelet.sdk.context import Context
-from hivelet.sdk.tool_loop import file_list
-from hivelet.values import Json
+from hivelet.sdk.default_task import file_list
+from hivelet.sdk.runtime.attempt import Attempt
 
 _SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
 _STDERR_LINES = 12
@@ -24,7 +24,7 @@ async def handle(attempt: Attempt) -> Outcome:
 
     async def follow_instruction() -> Json:
         prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
-        tools, wanted = attempt.brief.grant.tools, attempt.brief.grant.model
+        tools, wanted = attempt.task_config.grant.tools, attempt.task_config.grant.model
         weights = wanted.weights.given() if wanted.weights else {}
         needs = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
         if "output" in ctx.input:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from os import PathLike
@@ -14,30 +14,28 @@ from typing import Any, Self, TypeVar
 
 import yaml
 
-from hivelet.engine.approvals import Approvals
-from hivelet.engine.core import Engine
-from hivelet.engine.events import Events
-from hivelet.engine.reports import report
-from hivelet.engine.runs import Runs, Submission
+from hivelet.base.values import as_input, as_json
 from hivelet.errors import HiveletError, Reason, first_of
-from hivelet.link.events import Event
-from hivelet.local import hive as local
+from hivelet.gateway.app.gateway import Gateway
+from hivelet.gateway.core.catalogs import PerNamespace
+from hivelet.gateway.core.reports import report
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.local import platform as local
 from hivelet.local.project import OWNER, USER, Project
-from hivelet.resources.agent import Agent as AgentResource
-from hivelet.resources.agent import Code
+from hivelet.protocol.events import Event
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.catalog import Catalog
-from hivelet.resources.common import KeyRef
+from hivelet.resources.kinds.agent import AgentResource, Code
+from hivelet.resources.kinds.profile import Cost, ModelSpec
 from hivelet.resources.manifests import Manifests, load
-from hivelet.resources.profile import Cost, ModelSpec
-from hivelet.sdk import branches
+from hivelet.resources.spec.common import KeyRef
 from hivelet.sdk.agent import Agent
-from hivelet.sdk.connection import Link
 from hivelet.sdk.dispatch import check, register
-from hivelet.sdk.rehearsal import rehearsing
-from hivelet.sdk.worker import Worker
+from hivelet.sdk.runtime import branches
+from hivelet.sdk.runtime.connection import Link
+from hivelet.sdk.runtime.replay_check import rehearsing
+from hivelet.sdk.runtime.worker import WorkerLoop
 from hivelet.testing.model import ScriptedModel
-from hivelet.values import as_input, as_json
 
 T = TypeVar("T")
 
@@ -62,7 +60,7 @@ class Hive:
         self.model = ScriptedModel()
         self.timeout = timeout
         self.url = self.token = ""
-        self._ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event, local.Hive, Catalog]] = Future()
+        self._ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event, local.LocalPlatform, Catalog]] = Future()
         self._ended: Future[None] = Future()
         self._thread: threading.Thread | None = None
 
@@ -109,7 +107,7 @@ class Hive:
                     asyncio.TaskGroup() as group,
                 ):
                     served = (each for each in project.catalogs().values() if each.names())
-                    catalog, stop = await hive.engine.catalog(next(served).namespace), asyncio.Event()
+                    catalog, stop = await hive.catalog(next(served).namespace), asyncio.Event()
                     tasks = []
                     for name, agent in agents.items():
                         (token := Path(scratch, name)).write_text(
@@ -118,7 +116,7 @@ class Hive:
                         link = Link(hive.url, token)
                         tasks.append(group.create_task(link.maintain()))
                         handler = await register(agent, link, await link.welcome)
-                        tasks.append(group.create_task(Worker(link, rehearsing(handler)).serve()))
+                        tasks.append(group.create_task(WorkerLoop(link, rehearsing(handler)).serve()))
                     self.url, self.token = hive.url, hive.tokens.user_token
                     self._ready.set_result((asyncio.get_running_loop(), stop, hive, catalog))
                     await stop.wait()
@@ -135,12 +133,11 @@ class Hive:
             self._ended.result()
         return running.result()
 
-    @property
-    def _parts(self) -> tuple[Engine, Catalog]:
+    def _service(self, pick: Callable[[Gateway], PerNamespace[T]]) -> T:
         if not self._thread:
             raise HiveletError(Reason.INVALID_INPUT, "Call `start` first.")
         _, _, hive, catalog = self._ready.result()
-        return hive.engine, catalog
+        return pick(hive.gateway)(catalog)
 
     def run(
         self,
@@ -157,7 +154,7 @@ class Hive:
 
         Runs with one `context` are the turns of a conversation.
         """
-        runs, caller = Runs(*self._parts), USER.model_copy(update={"user": user})
+        runs, caller = self._service(lambda gateway: gateway.runs_in), USER.model_copy(update={"user": user})
         self._do(
             runs.submit(
                 Submission(
@@ -175,12 +172,15 @@ class Hive:
         return self._do(_result(runs, id, wait))
 
     def wait(self, run: Result | str) -> Result:
-        runs = Runs(*self._parts)
+        runs = self._service(lambda gateway: gateway.runs_in)
         return self._do(_result(runs, run if isinstance(run, str) else run.id, True))
 
     def answer(self, run: Result, answer: Any) -> Result:
         """Answers a run's question, with `yes` or `no` for an approval, and waits like `run`."""
-        runs, approvals = Runs(*self._parts), Approvals(*self._parts)
+        runs, approvals = (
+            self._service(lambda gateway: gateway.runs_in),
+            self._service(lambda gateway: gateway.approvals_in),
+        )
         if not (questions := self._do(runs.view(run.id)).questions):
             raise HiveletError(Reason.INVALID_INPUT, "The run asks nothing.")
         if not questions[0].needs:
@@ -193,7 +193,7 @@ class Hive:
 
     def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> dict[str, str]:
         """Gives the id of the run of each agent that handles the event, for `wait`."""
-        events, data = Events(*self._parts), as_json(data, "The data", Reason.INVALID_INPUT)
+        events, data = self._service(lambda gateway: gateway.events_in), as_json(data, "The data", Reason.INVALID_INPUT)
         return self._do(
             events.post(Event(id=uuid.uuid4().hex, source="test", type=type, subject=subject, data=data), USER)
         )

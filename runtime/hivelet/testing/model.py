@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from hivelet.values import Json, plain
+from hivelet.base.values import Json, plain
 
 _HEAD = {"id": "reply", "created": 0, "model": "scripted"}
 _USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from hivelet.schemas import misfit
+from hivelet.base.schemas import misfit
 
 
 class Refusal(Exception):

@@ -40,10 +40,10 @@ def medium(random: Random) -> Sample:
 def hard(random: Random) -> Sample:
     ends: dict[str, int] = {}
     lines = []
-    for job in random.sample(_JOBS, 8):
+    for task_input in random.sample(_JOBS, 8):
         hours, after = random.randint(2, 19), random.sample(sorted(ends), 2 if len(ends) > 1 else 0)
-        ends[job] = hours + max((ends[each] for each in after), default=0)
-        lines.append(f"{job}: {hours} hours{', after ' + ' and '.join(after) if after else ''}")
+        ends[task_input] = hours + max((ends[each] for each in after), default=0)
+        lines.append(f"{task_input}: {hours} hours{', after ' + ' and '.join(after) if after else ''}")
     random.shuffle(lines)
     question = "Any number of jobs can run at once. What is the least number of hours for all of them?"
     return ends_in_number("\n".join([*lines, question]), max(ends.values()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hivelet.values import Json
+from hivelet.base.values import Json
 
 NAMES = "Ada Boris Chen Dara Emil Farah Goran Hana Ivo Jonas Kira Luca Mona Nils Omar Pia Rosa Sami Tara Yuki".split()
 CITIES = "Accra Bergen Cusco Delhi Hanoi Izmir Kyoto Lagos Lima Malmo Nantes Oslo Perth Porto Quito Turin".split()

@@ -3,9 +3,9 @@
 import json
 from random import Random
 
+from hivelet.base.values import Json, digest, whole_numbers
 from hivelet.capabilities.probes.samples import CITIES, NAMES, THINGS, Sample
 from hivelet.capabilities.replies import unfenced
-from hivelet.values import Json, digest, whole_numbers
 
 
 def _sample(prompt: str, expected: Json) -> Sample:

@@ -3,8 +3,8 @@
 import json
 from random import Random
 
+from hivelet.base.values import Json
 from hivelet.capabilities.probes.samples import CITIES, NAMES, THINGS, Sample
-from hivelet.values import Json
 
 _TEXT, _WHOLE = {"type": "string"}, {"type": "integer"}
 _TOOLS: dict[str, tuple[str, Json]] = {

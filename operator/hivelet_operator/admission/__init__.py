@@ -1,0 +1,1 @@
+"""The guardian's admission webhook."""

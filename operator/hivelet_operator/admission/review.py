@@ -1,0 +1,154 @@
+"""The guardian's answer to each admission request."""
+
+from collections.abc import AsyncIterator
+from dataclasses import asdict, dataclass
+
+from pydantic import ValidationError
+
+from hivelet.base.yaml.documents import dotted
+from hivelet.guardian.admission import admit_facts, confined_findings
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.authors import Right, rights_needed
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import CallerInfo
+from hivelet.guardian.policy import Policy
+from hivelet.guardian.verdicts import Verdict
+from hivelet.k8s.kube import Kube, Manifest
+from hivelet.resources.base import GROUP, Resource
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.policy import PolicyResource
+from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.kinds.swarm import SwarmResource
+from hivelet.resources.manifests import explain
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet_operator.admission.zombie_pods import differences
+from hivelet_operator.cluster import policies
+from hivelet_operator.cluster.run_metadata import CALLER, RESTORED
+from hivelet_operator.pki.ca_bundle import authority_of
+from hivelet_operator.pki.credentials import GATEWAY
+from hivelet_operator.render import children
+from hivelet_operator.settings import PlatformSettings
+
+
+def author(request: Manifest) -> CallerInfo:
+    return CallerInfo(name=request["userInfo"]["username"], groups=request["userInfo"].get("groups", []))
+
+
+def _refusal(problems: list[str], rule: str) -> Verdict:
+    return Verdict.deny(" ".join(problems[:10]), rule=rule) if problems else Verdict()
+
+
+@dataclass(frozen=True)
+class Admission:
+    kube: Kube
+    platform: PlatformSettings
+
+    async def keeps_caller(self, request: Manifest) -> bool:
+        """For a firing, and for an export that is restored by someone who could stand in for anybody anyway."""
+        given, who = request["object"], author(request)
+        if request["operation"] != "CREATE" or CALLER not in (given["metadata"].get("annotations") or {}):
+            return False
+        if who.name == self.platform.operator or not given.get("status"):
+            return who.name == self.platform.operator
+        return all([await self._allows(request, Right("impersonate", each), "") for each in ("users", "groups")])
+
+    async def _allows(self, request: Manifest, right: Right, namespace: str) -> bool:
+        who, user = author(request), request["userInfo"]
+        wanted = {**asdict(right), "namespace": namespace}
+        return await self.kube.allows(who.name, who.groups, wanted, uid=user.get("uid"), extra=user.get("extra"))
+
+    async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
+        kind = request["kind"]["kind"]
+        if kind == "Run" and author(request).name == self.platform.operator:
+            # A firing is judged as the work of its schedule's author, with the rights that they have now.
+            by = CallerInfo.model_validate_json(request["object"]["metadata"]["annotations"][CALLER])
+            request = {**request, "userInfo": {"username": by.name, "groups": by.groups}}
+        who = author(request)
+        name = (request.get("object") or request["oldObject"])["metadata"].get("name", "")
+        facts = Facts(
+            action="admit",
+            caller=CallerFacts(name=who.name, groups=who.groups),
+            object={"kind": kind, "metadata": {"name": name}},
+            run=RunFacts(namespace=request["namespace"]),
+        )
+        if not self.platform.watches(request["namespace"]):
+            verdict = _refusal(
+                [f"Hivelet does not watch `{request['namespace']}`. Add it to the chart's `watchNamespaces`."],
+                "namespace",
+            )
+        elif kind == "Pod":
+            verdict = _refusal(await self._pod(request), "zombie-pod")
+        else:
+            facts, verdict = await self._resource(request, facts)
+        return verdict, AuditRecord.of(facts, verdict)
+
+    async def _resource(self, request: Manifest, outline: Facts) -> tuple[Facts, Verdict]:
+        given = request["object"]
+        try:
+            resource = KINDS[given["kind"]].model_validate(given)
+        except ValidationError as error:
+            explained = (explain(each) for each in error.errors())
+            return outline, _refusal([f"{dotted(location)}: {fix}" for location, fix in explained], "schema")
+        facts = admit_facts(resource, given["metadata"], author(request))
+        if problems := [problem async for problem in self._wrong(request, resource)]:
+            return facts, _refusal(problems, "schema")
+        if problems := [problem async for problem in self._beyond_author(request, resource)]:
+            return facts, _refusal(problems, "author")
+        binding = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
+        policy = Policy.for_writing(resource, binding) if isinstance(resource, PolicyResource) else Policy(binding)
+        return facts, await policy.confined_judge(facts)
+
+    async def _wrong(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+        catalog = Catalog(namespace=resource.namespace, tenant="")
+        if isinstance(resource, AgentResource | SwarmResource) and request["operation"] == "CREATE":
+            other = "Swarm" if isinstance(resource, AgentResource) else "Agent"
+            if found := await self.kube.get(other, resource.namespace, resource.name):
+                catalog = Catalog.of(resource.namespace, "", [KINDS[other].model_validate(found)])
+        for finding in await confined_findings(resource, catalog):
+            if not finding.is_absence:
+                yield f"{dotted(finding.location)}: {finding.message}"
+        sandbox = self.platform.zombie_runtime_class
+        template = resource.spec.pod_template if isinstance(resource, SwarmResource) else None
+        if sandbox and template and template.spec.runtime_class_name not in (None, sandbox):
+            yield f"spec.zombies.podTemplate: The platform runs every zombie in `{sandbox}`. Remove `runtimeClassName`."
+
+    async def _beyond_author(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+        if (request.get("oldObject") or {}).get("spec", False) == request["object"].get("spec"):
+            return
+        who, rights = author(request), rights_needed(resource)
+        if resource.kind == "Run" and RESTORED in resource.metadata.annotations:
+            # It shows a task that may be anybody's, and keeps that from being canceled.
+            rights += [Right(verb, kind, group=GROUP) for verb in ("read", "cancel") for kind in ("agents", "swarms")]
+        for right in rights:
+            if not await self._allows(request, right, resource.namespace):
+                what = "/".join(filter(None, [right.resource, right.name]))
+                yield f"Whoever writes this manifest must be able to {right.verb} {what}, and `{who.name}` is not."
+
+    async def _pod(self, request: Manifest) -> list[str]:
+        """Only a builder's requests come here. It is known by its ServiceAccount, never by a label."""
+        namespace, account = author(request).name.split(":")[2:]
+        builder = WorkerPool.of_account(account)
+        if builder is None or builder.role is not Role.BUILDER or namespace != request["namespace"]:
+            return ["A builder may only create and delete the zombies of its own swarm."]
+        if request["operation"] == "DELETE":
+            pod, pool = request["oldObject"], WorkerPool(builder.owner, Role.ZOMBIE)
+            owners = [
+                (each["apiVersion"].partition("/")[0], each["kind"], each["name"])
+                for each in pod["metadata"].get("ownerReferences", [])
+            ]
+            own = pod["spec"].get("serviceAccountName") == pool.account and (GROUP, "Swarm", pool.owner) in owners
+            return [] if own else [f"This pod is no zombie of `{pool.owner}`."]
+        found = await self.kube.get("Swarm", namespace, builder.owner)
+        swarm = SwarmResource.model_validate(found) if found else None
+        if swarm is None or swarm.spec.zombies is None or swarm.spec.suspend:
+            return [f"The Swarm `{builder.owner}` is gone, is suspended, or has no `zombies`."]
+        authority = await authority_of(self.kube, self.platform.namespace, GATEWAY)
+        wanted = children.zombie_pod(
+            swarm, swarm.spec.zombies, self.platform.model_copy(update={"gateway_ca": authority})
+        )
+        sandbox = wanted["spec"].get("runtimeClassName")
+        runtime_class = await self.kube.get("RuntimeClass", "", sandbox) if sandbox else None
+        if fields := differences(request["object"], wanted, runtime_class):
+            return [f"This is not the pod that `zombies` of `{swarm.name}` renders. It differs in {', '.join(fields)}."]
+        return []

@@ -1,0 +1,106 @@
+"""Brings a namespace's children in line with what was rendered."""
+
+import copy
+from collections.abc import Iterable, MutableMapping
+from typing import Self
+
+from hivelet.base.values import digest
+from hivelet.k8s.kube import DIGEST, Kube, KubeError, Manifest
+from hivelet_operator.render.children import CHILD_KINDS, MANAGED_SELECTOR
+
+_RESTARTED = "kubectl.kubernetes.io/restartedAt"
+Checked = MutableMapping[str, str]
+"""By a child's UID, the digest of it and its rendering when the two were last known to agree."""
+
+
+def overlaid(live: Manifest, wanted: Manifest) -> Manifest:
+    """All that was rendered replaces what is there. Others' labels and annotations stay, as does a restart."""
+    metadata = live["metadata"] | wanted["metadata"]
+    for part in ("labels", "annotations"):
+        metadata[part] = live["metadata"].get(part, {}) | wanted["metadata"][part]
+    new = {**live, **wanted, "metadata": metadata}
+    if new["kind"] == "Deployment" and _RESTARTED in (
+        own := live["spec"]["template"]["metadata"].get("annotations", {})
+    ):
+        new = copy.deepcopy(new)
+        new["spec"]["template"]["metadata"]["annotations"][_RESTARTED] = own[_RESTARTED]
+    return new
+
+
+def _content(child: Manifest) -> Manifest:
+    own = {part: child["metadata"].get(part) for part in ("labels", "ownerReferences")}
+    return {**child, "metadata": own, "status": None}
+
+
+def _stamp(child: Manifest) -> str | None:
+    stamp: str | None = child["metadata"].get("annotations", {}).get(DIGEST)
+    return stamp
+
+
+def _key(child: Manifest) -> tuple[str, str]:
+    return child["kind"], child["metadata"]["name"]
+
+
+class Applier:
+    def __init__(self, kube: Kube, checked: Checked, live: Iterable[Manifest]) -> None:
+        self._kube, self._checked = kube, checked
+        self._unclaimed = {_key(child): child for child in live}
+
+    @classmethod
+    async def of(cls, kube: Kube, checked: Checked, namespace: str) -> Self:
+        live = [child for kind in CHILD_KINDS for child in await kube.find(kind, namespace, MANAGED_SELECTOR)]
+        return cls(kube, checked, live)
+
+    def replicas(self, name: str) -> int:
+        return int(self._unclaimed.get(("Deployment", name), {}).get("spec", {}).get("replicas", 0))
+
+    async def apply(self, wanted: list[Manifest]) -> list[Manifest]:
+        """Returns the children as they now are."""
+        live = [self._unclaimed.pop(_key(child), None) for child in wanted]
+        found = [
+            await (self._update(old, new) if old else self._create(new)) for old, new in zip(live, wanted, strict=True)
+        ]
+        self._checked.update(
+            {now["metadata"]["uid"]: digest(_content(now), new) for now, new in zip(found, wanted, strict=True)}
+        )
+        return found
+
+    async def _create(self, wanted: Manifest) -> Manifest:
+        try:
+            return await self._kube.create(wanted)
+        except KubeError as error:
+            # It is there, and has lost its label.
+            where = (wanted["metadata"]["namespace"], wanted["metadata"]["name"])
+            if error.status == 409 and (live := await self._kube.get(wanted["kind"], *where)):
+                return await self._update(live, wanted)
+            raise
+
+    async def _update(self, live: Manifest, wanted: Manifest) -> Manifest:
+        new = overlaid(live, wanted)
+        # Only the API server knows its defaults and its webhooks, so a dry run tells drift from those.
+        if _stamp(live) == _stamp(wanted) and (
+            self._checked.get(live["metadata"]["uid"]) == digest(_content(live), wanted)
+            or _content(await self._kube.replace(new, dry=True)) == _content(live)
+        ):
+            return live
+        return await self._kube.replace(new)
+
+    def keep(self, owner: Manifest) -> list[Manifest]:
+        """Leaves an owner's children as they are, so that a bad edit takes down nothing that works."""
+        return [
+            self._unclaimed.pop(key)
+            for key, child in list(self._unclaimed.items())
+            if any(each["uid"] == owner["metadata"]["uid"] for each in child["metadata"].get("ownerReferences", []))
+        ]
+
+    async def stop(self, owner: Manifest) -> None:
+        """It renders nothing, so that it works whatever else is wrong with the owner."""
+        for child in self.keep(owner):
+            if child["kind"] == "Deployment" and child["spec"]["replicas"]:
+                await self._kube.merge(child, {"spec": {"replicas": 0}})
+
+    async def prune(self) -> None:
+        for child in self._unclaimed.values():
+            # Without an owner it was orphaned on purpose, or is somebody else's with our label.
+            if child["metadata"].get("ownerReferences"):
+                await self._kube.delete(child)

@@ -1,0 +1,111 @@
+"""The operator's client of the gateway."""
+
+import asyncio
+import json
+import ssl
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+from pydantic import BaseModel
+
+from hivelet.capabilities.files import of_entry
+from hivelet.capabilities.profiles import ModelProfile
+from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.operator import (
+    OPERATOR_PATH,
+    MeasureRequest,
+    RetireRequest,
+    RunReport,
+    RunRequest,
+    WebhookRequest,
+)
+from hivelet.protocol.versions import CodeVersion, OldVersion, Rollout, StoredVersions
+from hivelet.resources.catalog import Catalog
+from hivelet_operator.render.pods import TOKEN_FILE
+
+
+class GatewayClient:
+    def __init__(self, cluster: str) -> None:
+        self._cluster = cluster
+        self.known = asyncio.Event()
+
+    def reach(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
+        """Again whenever the gateway's authority changes."""
+        self._session, self._url, self._trust = session, url + OPERATOR_PATH, trust
+        self.known.set()
+
+    async def _request(self, method: str, path: str, body: object = None) -> Any:
+        headers = {"Authorization": f"Bearer {TOKEN_FILE.read_text().strip()}"}
+        data = body.model_dump_json() if isinstance(body, BaseModel) else json.dumps(body)
+        try:
+            async with self._session.request(
+                method, self._url + path, data=data, headers=headers, ssl=self._trust
+            ) as reply:
+                if reply.status == 413:
+                    raise HiveletError(Reason.TOO_LARGE, "The request is too large for the gateway.")
+                found = await reply.json()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {type(error).__name__}.") from None
+        if not reply.ok:
+            # Only these are verdicts on the request itself. All else is worth another try.
+            named = reply.status in (404, 422, 429) or found["reason"] == Reason.STORE_FULL
+            raise HiveletError(found["reason"] if named else Reason.UNAVAILABLE, found["message"])
+        return found
+
+    async def namespaces(self) -> list[str]:
+        return list(await self._request("GET", ""))
+
+    async def publish(self, catalog: Catalog) -> None:
+        here = {"cluster": self._cluster, "uid": catalog.tenant}
+        await self._request("PUT", f"/{catalog.namespace}", catalog.model_copy(update=here))
+
+    async def unfinished(self, namespace: str) -> list[str]:
+        return list(await self._request("GET", f"/{namespace}/runs?cluster={self._cluster}"))
+
+    async def submit(self, namespace: str, id: str, request: RunRequest) -> None:
+        await self._request("PUT", f"/{namespace}/runs/{id}", request)
+
+    async def measure(self, namespace: str, id: str, request: MeasureRequest) -> None:
+        await self._request("PUT", f"/{namespace}/measurements/{id}", request)
+
+    async def models(self, namespace: str) -> dict[str, ModelProfile]:
+        return {each["model"]: of_entry(each) for each in await self._request("GET", f"/{namespace}/models")}
+
+    async def report(self, namespace: str, id: str) -> RunReport:
+        return RunReport.model_validate(await self._request("GET", f"/{namespace}/runs/{id}"))
+
+    async def cancel(self, namespace: str, id: str) -> None:
+        await self._request("DELETE", f"/{namespace}/runs/{id}")
+
+    async def needed(self, namespace: str, known: Mapping[str, int]) -> dict[str, int]:
+        """Each scaling agent's replicas. It waits a moment for them to differ from what is `known`."""
+        return dict(await self._request("POST", f"/{namespace}/demand", known))
+
+    async def roll_out(
+        self, namespace: str, current: Mapping[str, CodeVersion], running: list[str]
+    ) -> list[OldVersion]:
+        """Stores each Agent's version, and gives the old ones that tasks are still on."""
+        rollout = Rollout(current={name: each.id for name, each in current.items()}, running=running)
+
+        async def send(**new: CodeVersion) -> StoredVersions:
+            body = rollout.model_copy(update={"new": new})
+            return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", body))
+
+        stored = await send()
+        # One at a time, since each may have a mebibyte.
+        for name in stored.missing:
+            stored = await send(**{name: current[name]})
+        return stored.old
+
+    async def retire(self, namespace: str, pods: list[str], most: int) -> list[str]:
+        """Of these pods, some that run no task and will take none."""
+        return list(await self._request("POST", f"/{namespace}/retirements", RetireRequest(pods=pods, most=most)))
+
+    async def block(self, namespace: str, pools: Mapping[str, tuple[str, str] | None]) -> None:
+        await self._request("POST", f"/{namespace}/holdups", pools)
+
+    async def notify(self, namespace: str, notice: WebhookRequest) -> str | None:
+        """Gives what went wrong, if anything did."""
+        problem: str | None = await self._request("POST", f"/{namespace}/notices", notice)
+        return problem

@@ -1,0 +1,1 @@
+"""The reconcilers, and the work queue's keys that trigger them."""

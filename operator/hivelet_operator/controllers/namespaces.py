@@ -1,0 +1,190 @@
+"""Reconciles one namespace: its catalog, its Agents' and Swarms' children, and their status."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from cachetools import LRUCache
+from pydantic import ValidationError
+
+from hivelet.capabilities.profiles import ModelProfile
+from hivelet.errors import HiveletError
+from hivelet.guardian.admission import findings
+from hivelet.k8s.kube import Kube, Manifest
+from hivelet.protocol.versions import CodeVersion, OldVersion, queue_name
+from hivelet.resources.base import GROUP, Resource
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.profile import ProfileResource
+from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.kinds.swarm import SwarmResource
+from hivelet.resources.spec.graph import all_or_nothing
+from hivelet_operator.cluster import policies, status
+from hivelet_operator.cluster.apply import Applier, Checked
+from hivelet_operator.cluster.gateway import GatewayClient
+from hivelet_operator.cluster.status import READY, ConditionResult
+from hivelet_operator.controllers import profiles
+from hivelet_operator.controllers.orphans import is_orphan
+from hivelet_operator.controllers.references import References
+from hivelet_operator.controllers.scaling import Scaler
+from hivelet_operator.controllers.workers import SUSPENDED, Workers, secrets_of
+from hivelet_operator.render import children as render_children
+from hivelet_operator.settings import PlatformSettings
+
+# Secrets, ConfigMaps and pods are not watched, so whatever may be waiting for one looks again soon.
+_WAITING_SECONDS = 3.0
+_OLD_VERSION_SECONDS, _RESYNC_SECONDS = 10.0, 30.0
+_OUTAGE_SECONDS = 15
+_AT_ONCE = 16
+
+
+class Namespaces:
+    def __init__(self, kube: Kube, gateway: GatewayClient, scaler: Scaler, platform: PlatformSettings) -> None:
+        self.kube, self.gateway, self.platform = kube, gateway, platform
+        self._scaler = scaler
+        self._checked: Checked = LRUCache(100_000)
+        self._blocked: dict[str, set[str]] = {}
+        self._cut_off: float | None = None
+
+    async def _objects(self, namespace: str) -> list[Manifest]:
+        """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
+        kinds = ("CapabilityProfile", "GuardianPolicy", "Agent", "Swarm")
+        found = [each for kind in kinds for each in await self.kube.find(kind, namespace)]
+        live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
+        return sorted(live, key=lambda each: each["metadata"]["creationTimestamp"])
+
+    async def _publish(self, catalog: Catalog, objects: list[Manifest]) -> None:
+        try:
+            await self.gateway.publish(catalog)
+        except HiveletError as error:
+            self._cut_off = self._cut_off or time.monotonic()
+            # Not at once, or each restart of Redis would rewrite every status twice.
+            for found in objects if time.monotonic() - self._cut_off > _OUTAGE_SECONDS else ():
+                if found["kind"] in ("Agent", "Swarm"):
+                    await status.write(self.kube, found, {"Ready": ConditionResult.of(error)})
+            raise
+        self._cut_off = None
+
+    async def _tenant(self, namespace: str) -> str | None:
+        found = await self.kube.get("Namespace", "", namespace)
+        return None if found is None or "deletionTimestamp" in found["metadata"] else str(found["metadata"]["uid"])
+
+    async def _versions(
+        self, references: References, catalog: Catalog, agents: list[AgentResource], pods: list[Manifest]
+    ) -> tuple[dict[str, CodeVersion], list[OldVersion]]:
+        """Each Agent's version, which the gateway then has, and the old ones that tasks are on."""
+        current: dict[str, CodeVersion] = {}
+        for agent in agents:
+            # Its own status says what is missing.
+            with suppress(HiveletError):
+                current |= {agent.name: version} if (version := await references.version_of(agent)) else {}
+        running = {
+            queue_name(pod["labels"][f"{GROUP}/agent"], version_id)
+            for pod in (each["metadata"] for each in pods)
+            if (version_id := pod.get("annotations", {}).get(render_children.VERSION))
+            and f"{GROUP}/agent" in pod["labels"]
+        }
+        return current, await self.gateway.roll_out(
+            catalog.namespace, current, sorted(running)
+        ) if catalog.names() else []
+
+    async def reconcile(self, namespace: str) -> float | None:
+        if (tenant := await self._tenant(namespace)) is None:
+            self._scaler.track(namespace, {})
+            self._blocked.pop(namespace, None)
+            await self._publish(Catalog(namespace=namespace, tenant=""), [])
+            return None
+        children = await Applier.of(self.kube, self._checked, namespace)
+        # Before the Swarms, so that no zombie here is of one that is newer than that list.
+        pods = await self.kube.find("Pod", namespace, render_children.MANAGED_SELECTOR)
+        objects = await self._objects(namespace)
+        # A namespace that has begun to go meanwhile has lost objects, and must be archived with its tasks.
+        if await self._tenant(namespace) != tenant:
+            return 0
+        parsed: list[tuple[Manifest, Resource]] = []
+        for found in objects:
+            try:
+                parsed.append((found, KINDS[found["kind"]].model_validate(found)))
+            except ValidationError as error:
+                children.keep(found)
+                await status.write(self.kube, found, {"Ready": ConditionResult.invalid(error)})
+        resources = [resource for _, resource in parsed]
+        catalog = Catalog.of(namespace, tenant, resources)
+        catalog.policies = await policies.binding(self.kube, namespace, self.platform.namespace)
+        chat = {each.name: each for each in resources if isinstance(each, ProfileResource) and not each.spec.embeddings}
+        catalog.measured = {
+            name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
+        }
+        # First: nothing that fails below may hold up a new rule, and a new pod gets its code from the catalog.
+        await self._publish(catalog, objects)
+        await children.apply(render_children.secret_rights(resources, self.platform))
+
+        references = References(self.kube, namespace)
+        models = {
+            each.name: await secrets_of(references, each) for each in resources if isinstance(each, ProfileResource)
+        }
+        agents = [each for each in resources if isinstance(each, AgentResource) and each.name in catalog.agents]
+        versions, old_versions = await self._versions(references, catalog, agents, pods)
+        workers = Workers(self.platform, catalog, children, references, pods, models, old_versions)
+        standings = await self.gateway.models(namespace) if chat else {}
+        room = asyncio.Semaphore(_AT_ONCE)
+
+        async def settle(found: Manifest, resource: Resource) -> bool:
+            async with room:
+                if isinstance(resource, AgentResource | SwarmResource):
+                    verdict = await workers.reconcile(found, resource)
+                elif problem := next(findings(resource, catalog), None):
+                    verdict = ConditionResult("False", problem.reason, problem.message)
+                else:
+                    verdict = models[resource.name] if isinstance(resource, ProfileResource) else READY
+                measured = True
+                if resource is chat.get(resource.name):
+                    measured = await self._profile(found, chat[resource.name], verdict, catalog, standings)
+                else:
+                    own = (
+                        workers.status_of(resource, versions.get(resource.name))
+                        if isinstance(resource, AgentResource)
+                        else None
+                    )
+                    await status.write(self.kube, found, {"Ready": verdict}, own)
+                return measured and verdict in (READY, SUSPENDED)
+
+        settled = all(await all_or_nothing([asyncio.create_task(settle(*each)) for each in parsed]))
+        await self._conclude(workers)
+        calm = _OLD_VERSION_SECONDS if old_versions else _RESYNC_SECONDS
+        return (calm if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
+
+    async def _conclude(self, workers: Workers) -> None:
+        namespace, swarms = workers.catalog.namespace, workers.catalog.swarms
+        self._scaler.track(namespace, workers.scaled)
+        await workers.children.prune()
+        builders = {name for name, swarm in swarms.items() if swarm.zombies and not swarm.suspend}
+        for pod in workers.pods:
+            if is_orphan(pod, builders):
+                await self.kube.delete(pod)
+        before, self._blocked[namespace] = self._blocked.get(namespace, set()), set(workers.holdups)
+        if pools := dict.fromkeys(before) | workers.holdups:
+            await self.gateway.block(namespace, pools)
+
+    async def _profile(
+        self,
+        found: Manifest,
+        profile: ProfileResource,
+        ready: ConditionResult,
+        catalog: Catalog,
+        standings: dict[str, ModelProfile],
+    ) -> bool:
+        """Writes its status, and says whether it has no measurement under way."""
+        name, verdicts, measure = profile.name, {"Ready": ready}, profile.spec.measure
+        standing = standings.get(name) or profile.spec.standing(name, catalog.measured.get(name))
+        fields, settled = profiles.standing_fields(standing), True
+        if measure:
+            measuring = profiles.Measuring(self.kube, self.gateway)
+            verdict, state = await measuring.advance(found, profile, measure)
+            settled = name in catalog.measured or verdict.status == "False"
+            # It counts as measured once the gateway has the scores.
+            publishing = state.result and name not in catalog.measured
+            verdicts[profiles.MEASURED] = ConditionResult("Unknown", "Running", "100%") if publishing else verdict
+            fields["measurement"] = state.plain()
+        await status.write(self.kube, found, verdicts, fields)
+        return settled

@@ -1,0 +1,30 @@
+"""Pods that nobody else would remove. Pure functions."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from hivelet.k8s.kube import Manifest
+from hivelet.resources.base import GROUP
+
+# A builder has this long to report why a zombie ended.
+_ENDED_SECONDS = 120
+
+
+def has_stopped(pod: Manifest) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def _quiet_seconds(pod: Manifest) -> float:
+    changes = [each.get("lastTransitionTime") for each in pod["status"].get("conditions", [])]
+    last = max(filter(None, changes), default=pod["metadata"]["creationTimestamp"])
+    return (datetime.now(UTC) - datetime.fromisoformat(last)).total_seconds()
+
+
+def is_orphan(pod: Manifest, builders: Collection[str]) -> bool:
+    """`builders` names the Swarms that have one."""
+    labels = pod["metadata"]["labels"]
+    if "deletionTimestamp" in pod["metadata"] or not pod["metadata"]["name"].startswith("hivelet-"):
+        return False
+    if labels.get(f"{GROUP}/role") == "zombie" and labels.get(f"{GROUP}/swarm") not in builders:
+        return True
+    return has_stopped(pod) and _quiet_seconds(pod) > _ENDED_SECONDS

@@ -1,0 +1,59 @@
+"""Whether a Deployment serves, and why not. Pure functions."""
+
+from collections.abc import Iterable
+
+from hivelet.k8s.kube import DIGEST, Manifest, age_seconds
+from hivelet.k8s.pod_faults import Fault, fault_of, refusal
+from hivelet_operator.cluster.status import READY, ConditionResult
+from hivelet_operator.render.children import OLD_VERSION
+
+_WAKING_SECONDS = 60
+
+
+def pods_of(deployment: Manifest, pods: Iterable[Manifest]) -> list[Manifest]:
+    """Those that are not being deleted, the newest first."""
+    labels = deployment["spec"]["selector"]["matchLabels"]
+    own = (
+        pod
+        for pod in pods
+        if labels.items() <= pod["metadata"]["labels"].items()
+        and labels.get(OLD_VERSION) == pod["metadata"]["labels"].get(OLD_VERSION)
+        and "deletionTimestamp" not in pod["metadata"]
+    )
+    return sorted(own, key=age_seconds)
+
+
+def is_current(pod: Manifest, deployment: Manifest) -> bool:
+    wanted = deployment["spec"]["template"]["metadata"]["annotations"][DIGEST]
+    return bool(pod["metadata"].get("annotations", {}).get(DIGEST) == wanted)
+
+
+def available(deployment: Manifest) -> int:
+    return int(deployment.get("status", {}).get("availableReplicas", 0))
+
+
+def _fault(deployment: Manifest, pods: list[Manifest]) -> Fault | None:
+    for each in deployment.get("status", {}).get("conditions", []):
+        if (each["type"], each["status"]) == ("ReplicaFailure", "True"):
+            return refusal(each["message"], each["reason"])
+    return next(filter(None, (fault_of(pod, "spec") for pod in pods)), None)
+
+
+def readiness(deployment: Manifest, pods: Iterable[Manifest], *, may_sleep: bool, was_ready: bool) -> ConditionResult:
+    """Ready: only current pods run, and one is up or can be had. With `was_ready`, scaling is no rollout."""
+    name, status = deployment["metadata"]["name"], deployment.get("status", {})
+    current = [pod for pod in pods_of(deployment, pods) if is_current(pod, deployment)]
+    # With no replicas there is nothing to wait for, and Kubernetes gets to only a few Deployments a second.
+    seen = was_ready or not deployment["spec"]["replicas"]
+    seen = seen or status.get("observedGeneration") == deployment["metadata"]["generation"]
+    rolled_out = seen and status.get("replicas", 0) == status.get("updatedReplicas", 0)
+    if rolled_out and available(deployment) >= deployment["spec"]["replicas"]:
+        return READY
+    serving = rolled_out and available(deployment) > 0
+    if fault := _fault(deployment, current):
+        return ConditionResult("True" if serving else "False", fault.reason, f"Deployment `{name}`: {fault.message}")
+    if serving or (rolled_out and may_sleep and all(age_seconds(pod) < _WAKING_SECONDS for pod in current)):
+        return READY
+    return ConditionResult(
+        "False", "Progressing", f"Waiting for its pod. If this lasts, see `kubectl logs deployment/{name}`."
+    )

@@ -1,0 +1,78 @@
+"""The ConfigMaps and Secrets that a resource refers to. They are not watched, which would take a right to list them."""
+
+from dataclasses import dataclass, field
+
+from hivelet.base.values import digest
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.authors import gateway_secrets
+from hivelet.k8s.kube import Kube, Manifest
+from hivelet.protocol.versions import CodeVersion
+from hivelet.resources.base import Resource
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.native import ConfigMap, Secret, value_of
+from hivelet.resources.spec.common import KeyRef
+
+CONFIG_MAP_MISSING = "ConfigMapMissing"
+
+
+@dataclass(frozen=True)
+class References:
+    """For one pass over one namespace."""
+
+    kube: Kube
+    namespace: str
+    secrets: set[str] = field(default_factory=set, repr=False)
+    """The values that have been read, which no status may quote."""
+    _found: dict[tuple[str, str], Manifest | None] = field(default_factory=dict, repr=False)
+
+    async def _get(self, kind: str, name: str) -> Manifest | None:
+        if (kind, name) not in self._found:
+            self._found[kind, name] = await self.kube.get(kind, self.namespace, name)
+        return self._found[kind, name]
+
+    async def config_map(self, name: str) -> dict[str, bytes]:
+        if found := await self._get("ConfigMap", name):
+            return ConfigMap.model_validate(found).content()
+        raise HiveletError(CONFIG_MAP_MISSING, f"There is no ConfigMap `{name}`. Create it, or change the reference.")
+
+    def _hide(self, value: str) -> None:
+        self.secrets.update({value.strip(), *(line for each in value.splitlines() if len(line := each.strip()) > 5)})
+
+    async def _secret(self, ref: KeyRef) -> str:
+        """A digest of it, salted with the Secret's UID, since more people can read a Deployment."""
+        found = await self._get("Secret", ref.name)
+        self._hide(value := value_of(Secret.model_validate(found) if found else None, ref))
+        return digest(found and found["metadata"]["uid"], value)
+
+    async def check_secrets(self, resource: Resource) -> None:
+        for ref in gateway_secrets(resource):
+            await self._secret(ref)
+
+    async def version_of(self, agent: AgentResource) -> CodeVersion | None:
+        """An agent on another framework keeps no journal of its own, and so has none."""
+        if agent.spec.a2a:
+            return None
+        code = agent.spec.code
+        return CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code and code.config_map else {})
+
+    async def loaded_by(self, agent: AgentResource) -> str:
+        """The digest of the variables that its pod reads at its start. Raises if the pod would lack anything."""
+        read: list[object] = []
+        for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
+            if source.secret_key_ref:
+                read.append(await self._secret(source.secret_key_ref))
+            if ref := source.config_map_key_ref:
+                if ref.key not in (content := await self.config_map(ref.name)):
+                    raise HiveletError(CONFIG_MAP_MISSING, f"ConfigMap `{ref.name}` has no key `{ref.key}`. Add it.")
+                read.append(content[ref.key])
+        for volume in agent.spec.pod_template.spec.volumes if agent.spec.pod_template else ():
+            # The kubelet keeps these fresh, so they need no new pod.
+            if volume.config_map:
+                await self.config_map(volume.config_map.name)
+            if volume.secret:
+                if not (found := await self._get("Secret", name := volume.secret.secret_name)):
+                    message = f"There is no Secret `{name}`. Create it, or change `spec.podTemplate`."
+                    raise HiveletError(Reason.SECRET_MISSING, message)
+                for mounted in Secret.model_validate(found).content().values():
+                    self._hide(mounted.decode(errors="replace"))
+        return digest(repr(read))

@@ -1,0 +1,147 @@
+"""One pass over a namespace's Agents and Swarms: their children, and whether they are ready."""
+
+from dataclasses import dataclass, field, replace
+
+from hivelet.base.redaction import redacted
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.admission import findings
+from hivelet.k8s.kube import KubeError, Manifest
+from hivelet.k8s.pod_faults import CRASHED
+from hivelet.protocol.versions import CodeVersion, OldVersion, queue_name
+from hivelet.resources.base import Resource
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.agent import AgentResource, AgentStatus, OldVersionStatus
+from hivelet.resources.kinds.swarm import SwarmResource
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet_operator.cluster import status
+from hivelet_operator.cluster.apply import Applier
+from hivelet_operator.cluster.status import READY, ConditionResult
+from hivelet_operator.controllers.readiness import available, readiness
+from hivelet_operator.controllers.references import References
+from hivelet_operator.controllers.scaling import Scaled
+from hivelet_operator.render import children as render_children
+from hivelet_operator.settings import PlatformSettings
+
+SUSPENDED = ConditionResult("False", Reason.SUSPENDED, "Unset `spec.suspend` to go on.")
+
+
+async def secrets_of(references: References, resource: Resource) -> ConditionResult:
+    try:
+        await references.check_secrets(resource)
+    except HiveletError as error:
+        return ConditionResult.of(error)
+    return READY
+
+
+@dataclass
+class Workers:
+    platform: PlatformSettings
+    catalog: Catalog
+    children: Applier
+    references: References
+    pods: list[Manifest]
+    models: dict[str, ConditionResult]
+    old_versions: list[OldVersion]
+    scaled: dict[str, Scaled] = field(default_factory=dict)
+    holdups: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The seats that have no worker, with the reason and the message."""
+    starting: bool = False
+
+    async def reconcile(self, found: Manifest, resource: AgentResource | SwarmResource) -> ConditionResult:
+        if resource.spec.suspend:
+            await self.children.stop(found)
+            return SUSPENDED
+        problems = sorted(findings(resource, self.catalog), key=lambda finding: finding.is_absence)
+        verdict = ConditionResult("False", problems[0].reason, problems[0].message) if problems else None
+        try:
+            if problems and not problems[0].is_absence:
+                raise HiveletError(problems[0].reason, problems[0].message)
+            live, rendered = await self.children.apply(await self._render(resource)), True
+        except HiveletError as error:
+            live, verdict, rendered = self.children.keep(found), ConditionResult.of(error), False
+        except KubeError as error:
+            if error.status not in (400, 403, 422):
+                raise
+            live, verdict, rendered = (
+                self.children.keep(found),
+                ConditionResult("False", "ChildRefused", str(error)),
+                False,
+            )
+        deployments = [child for child in live if child["kind"] == "Deployment"]
+        current = [each for each in deployments if render_children.OLD_VERSION not in each["metadata"]["labels"]]
+        pods = [self._pods(found, resource, each) for each in current]
+        if isinstance(resource, AgentResource):
+            for each in (each for each in deployments if each not in current):
+                self._old_pods(resource, each)
+            if verdict and not rendered and not any(map(available, current)):
+                self._hold_up(resource.name, resource.name, verdict)
+        worst = min(pods, key=lambda each: (each.status, each.reason in ("Progressing", "Ready")), default=READY)
+        return verdict or await self._absent(resource) or worst
+
+    async def _render(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
+        if isinstance(resource, SwarmResource):
+            return render_children.swarm_children(resource, self.platform)
+        version, loaded = await self.references.version_of(resource), await self.references.loaded_by(resource)
+
+        def replicas(queue: str) -> int:
+            return self.children.replicas(render_children.deployment_name(queue))
+
+        own = render_children.agent_children(
+            resource, self.platform, loaded, replicas(resource.name), version.id if version else None
+        )
+        old = self._old_versions_of(resource) if version else []
+        return own + [
+            render_children.old_deployment(resource, each, self.platform, replicas(each.queue)) for each in old
+        ]
+
+    def _old_versions_of(self, agent: AgentResource) -> list[OldVersion]:
+        return [each for each in self.old_versions if each.agent == agent.name]
+
+    def status_of(self, agent: AgentResource, version: CodeVersion | None) -> Manifest:
+        old = [OldVersionStatus(version=each.version.id, tasks=each.tasks) for each in self._old_versions_of(agent)]
+        tasks = sum(each.tasks for each in old) if version or old else None
+        return AgentStatus(version=version.id if version else None, oldTasks=tasks, oldVersions=old or None).plain()
+
+    def _old_pods(self, agent: AgentResource, deployment: Manifest) -> None:
+        """Their faults show on the runs that wait for them, and leave the Agent ready."""
+        queue = queue_name(agent.name, deployment["metadata"]["labels"][render_children.OLD_VERSION])
+        replicas = deployment["spec"]["replicas"]
+        self.scaled[queue] = Scaled(agent.spec.old_version_scaling, replicas)
+        self.starting |= available(deployment) < replicas
+        verdict = readiness(deployment, self.pods, may_sleep=True, was_ready=True)
+        if not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
+            # Its variables may come from Secrets that have not been read, and so could not be redacted.
+            name = deployment["metadata"]["name"]
+            self.holdups[queue] = (verdict.reason, f"It needs an old version of the code. See the pods of `{name}`.")
+
+    def _hold_up(self, queue: str, owner: str, verdict: ConditionResult) -> None:
+        # Callers read this, and a log is not for them.
+        logged = verdict.reason in (CRASHED, Reason.INVALID_CODE)
+        self.holdups[queue] = (verdict.reason, f"See the status of `{owner}`." if logged else verdict.message)
+
+    async def _absent(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
+        if (secrets := await secrets_of(self.references, resource)) != READY:
+            return secrets
+        for first, *others in map(self.catalog.eligible, self.catalog.model_choices(resource.name)):
+            if all(self.models[name] != READY for name in (first, *others)):
+                return replace(self.models[first], message=f"CapabilityProfile `{first}`: {self.models[first].message}")
+        return None
+
+    def _pods(self, found: Manifest, resource: AgentResource | SwarmResource, deployment: Manifest) -> ConditionResult:
+        scaling, replicas = (
+            resource.spec.scaling if isinstance(resource, AgentResource) else None,
+            deployment["spec"]["replicas"],
+        )
+        if scaling and scaling.varies:
+            self.scaled[resource.name] = Scaled(scaling, replicas)
+        verdict = readiness(
+            deployment, self.pods, may_sleep=bool(scaling and not scaling.min), was_ready=status.is_ready(found)
+        )
+        # A crash's last lines may quote a variable.
+        verdict = replace(verdict, message=redacted(verdict.message, self.references.secrets))
+        self.starting |= available(deployment) < replicas
+        pool = WorkerPool.of_account(deployment["metadata"]["name"])
+        if pool and not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
+            served = WorkerPool(pool.owner, Role.ZOMBIE) if pool.role is Role.BUILDER else pool
+            self._hold_up(str(served), pool.owner, verdict)
+        return verdict

@@ -1,0 +1,1 @@
+"""The platform's certificates, CA bundles and signing keys."""

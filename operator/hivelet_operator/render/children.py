@@ -1,0 +1,231 @@
+"""From a resource to its children. Pure functions."""
+
+import json
+from collections.abc import Sequence
+
+from hivelet import limits
+from hivelet.base.values import digest
+from hivelet.guardian.authors import gateway_secrets
+from hivelet.k8s.kube import DIGEST, Manifest, manifest
+from hivelet.protocol.versions import OldVersion
+from hivelet.resources.base import GROUP, Resource
+from hivelet.resources.catalog import service_name, swarm_pools
+from hivelet.resources.kinds.agent import AgentResource, Scaling
+from hivelet.resources.kinds.swarm import SwarmResource, Zombies
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.common import RUN_SECONDS
+from hivelet_operator.render.pods import outside_pod_spec, pod_spec, with_template
+from hivelet_operator.settings import PlatformSettings
+
+MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
+MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
+CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Service", "Deployment")
+VERSION = f"{GROUP}/version"
+"""The annotation of a pod with the version of its Agent's code."""
+OLD_VERSION = f"{GROUP}/old-version"
+"""The label of a Deployment, and its pods, that is kept for the tasks on that version."""
+_GATEWAY = "hivelet-gateway"
+_SECRET_READER = "hivelet-secret-reader"
+_ZOMBIE_GRACE_SECONDS = 60
+
+
+def _owner(resource: Resource) -> Manifest:
+    return {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "name": resource.name,
+        "uid": resource.metadata.uid,
+    }
+
+
+def _labels(owner: Resource, pool: WorkerPool) -> dict[str, str]:
+    return {**MANAGED, f"{GROUP}/{owner.kind.lower()}": owner.name, f"{GROUP}/role": pool.role.value}
+
+
+def _metadata(owner: Resource, pool: WorkerPool) -> Manifest:
+    return {
+        "name": pool.account,
+        "namespace": owner.namespace,
+        "labels": _labels(owner, pool),
+        "ownerReferences": [{**_owner(owner), "controller": True}],
+    }
+
+
+def _stamped(child: Manifest) -> Manifest:
+    annotations = {**child["metadata"].get("annotations", {}), DIGEST: digest(child)}
+    return {**child, "metadata": {**child["metadata"], "annotations": annotations}}
+
+
+def _account(owner: Resource, pool: WorkerPool) -> Manifest:
+    return manifest("ServiceAccount", _metadata(owner, pool), automountServiceAccountToken=False)
+
+
+def _deployment(
+    owner: AgentResource | SwarmResource,
+    pool: WorkerPool,
+    pod: Manifest,
+    loaded: object = None,
+    version: str | None = None,
+) -> Manifest:
+    """`loaded` is what the pod reads once, at its start, so that a change of it needs a new pod."""
+    labels = _labels(owner, pool)
+    template = with_template(
+        {"metadata": {"labels": labels}, "spec": pod},
+        owner.spec.pod_template if isinstance(owner, AgentResource) else None,
+    )
+    template["metadata"]["annotations"] = {
+        **template["metadata"].get("annotations", {}),
+        DIGEST: digest(template, loaded),
+        **({VERSION: version} if version else {}),
+    }
+    spec = {
+        "replicas": 1,
+        "revisionHistoryLimit": 1,
+        "selector": {"matchLabels": labels},
+        # Two builders at once would each start a zombie for the same task.
+        "strategy": {"type": "Recreate" if pool.role is Role.BUILDER else "RollingUpdate"},
+        "template": template,
+    }
+    return manifest("Deployment", _metadata(owner, pool), spec=spec)
+
+
+def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) -> list[Manifest]:
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": metadata["name"]}
+    subject = {"kind": "ServiceAccount", "namespace": namespace, "name": account}
+    return [
+        manifest("Role", metadata, rules=[{"apiGroups": [""], **rule}]),
+        manifest("RoleBinding", metadata, roleRef=role, subjects=[subject]),
+    ]
+
+
+def _outside_children(agent: AgentResource, port: int, platform: PlatformSettings, loaded: str) -> list[Manifest]:
+    pool, spec = WorkerPool(agent.name, Role.AGENT), agent.spec
+    labels, metadata = _labels(agent, pool), _metadata(agent, pool)
+    service = {"selector": labels, "ports": [{"name": "a2a", "port": port}]}
+    children = [
+        _account(agent, pool),
+        manifest("Service", {**metadata, "name": service_name(agent.name)}, spec=service),
+        _deployment(agent, pool, outside_pod_spec(pool, platform, spec, port), loaded),
+    ]
+    if platform.zombie_network_policy:
+        # Nobody may reach it around the guardian.
+        gateway = {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
+            "podSelector": {
+                "matchLabels": {"app.kubernetes.io/name": "hivelet", "app.kubernetes.io/component": "gateway"}
+            },
+        }
+        fence = {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress"], "ingress": [{"from": [gateway]}]}
+        children.insert(0, manifest("NetworkPolicy", metadata, spec=fence))
+    return [_stamped(child) for child in children]
+
+
+def _agent_deployment(
+    agent: AgentResource, platform: PlatformSettings, loaded: str, version: str | None, *, old: bool = False
+) -> Manifest:
+    pool, spec = WorkerPool(agent.name, Role.AGENT), agent.spec
+    seconds = spec.budget.seconds or RUN_SECONDS
+    pod = pod_spec(
+        pool,
+        platform,
+        image=spec.image,
+        resources=spec.resources,
+        env=spec.env,
+        version=version,
+        old=old,
+        step_seconds=seconds,
+    )
+    scaling = spec.scaling or Scaling()
+    if (scaling.max or scaling.min) > 1 and not (
+        spec.pod_template and spec.pod_template.spec.topology_spread_constraints
+    ):
+        apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+        pod["topologySpreadConstraints"] = [{**apart, "labelSelector": {"matchLabels": _labels(agent, pool)}}]
+    return _deployment(agent, pool, pod, (spec.code_version, loaded), version)
+
+
+def agent_children(
+    agent: AgentResource, platform: PlatformSettings, loaded: str = "", replicas: int = 0, version: str | None = None
+) -> list[Manifest]:
+    """`loaded` is the digest of its variables' values, and `replicas` is how many it has now."""
+    pool, spec = WorkerPool(agent.name, Role.AGENT), agent.spec
+    if spec.a2a:
+        return _outside_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
+    deployment = _stamped(_agent_deployment(agent, platform, loaded, version))
+    deployment["spec"]["replicas"] = (spec.scaling or Scaling()).within(replicas)
+    return [_stamped(_account(agent, pool)), deployment]
+
+
+def deployment_name(queue: str) -> str:
+    """For an Agent's name, or the name of an old version's queue."""
+    agent, _, version = queue.partition("@")
+    return f"hivelet-old-{agent}-{version}" if version else WorkerPool(agent, Role.AGENT).account
+
+
+def old_deployment(agent: AgentResource, old: OldVersion, platform: PlatformSettings, replicas: int) -> Manifest:
+    """Its pods have the Agent's own labels and ServiceAccount, so that the same policies bind them."""
+    then = agent.model_copy(update={"spec": old.version.applied_to(agent.spec)})
+    deployment = _agent_deployment(then, platform, "", old.version.id, old=True)
+    metadata, spec = deployment["metadata"], deployment["spec"]
+    metadata["name"] = deployment_name(old.queue)
+    for holder, field in (
+        (metadata, "labels"),
+        (spec["selector"], "matchLabels"),
+        (spec["template"]["metadata"], "labels"),
+    ):
+        holder[field] = {**holder[field], OLD_VERSION: old.version.id}
+    deployment = _stamped(deployment)
+    deployment["spec"]["replicas"] = agent.spec.old_version_scaling.within(replicas)
+    return deployment
+
+
+def zombie_pod(swarm: SwarmResource, zombies: Zombies, platform: PlatformSettings) -> Manifest:
+    pool = WorkerPool(swarm.name, Role.ZOMBIE)
+    metadata = _metadata(swarm, pool)
+    metadata["generateName"] = f"{metadata.pop('name')}-"
+    # The gateway enforces the task's own deadline. This one holds even when gateway and builder are gone.
+    seconds = limits.ZOMBIE_IDLE_SECONDS + (swarm.spec.budget.seconds or RUN_SECONDS) + _ZOMBIE_GRACE_SECONDS
+    spec = pod_spec(pool, platform, image=zombies.image, resources=zombies.resources)
+    spec |= {"restartPolicy": "Never", "activeDeadlineSeconds": seconds, "terminationGracePeriodSeconds": 1}
+    if platform.zombie_runtime_class:
+        spec["runtimeClassName"] = platform.zombie_runtime_class
+    return _stamped(with_template(manifest("Pod", metadata, spec=spec), zombies.pod_template))
+
+
+def _fence(swarm: SwarmResource, policy: Manifest) -> Manifest:
+    """The chart's policy for zombies, in a namespace that the chart cannot know."""
+    pool = WorkerPool(swarm.name, Role.ZOMBIE)
+    spec = {**policy, "podSelector": {"matchLabels": _labels(swarm, pool)}}
+    return manifest("NetworkPolicy", _metadata(swarm, pool), spec=spec)
+
+
+def swarm_children(swarm: SwarmResource, platform: PlatformSettings) -> list[Manifest]:
+    pools = swarm_pools(swarm.name, swarm.spec)
+    children = [_account(swarm, pool) for pool in pools]
+    for pool in pools:
+        if pool.role is Role.BUILDER and swarm.spec.zombies:
+            # Before the builder, so that no zombie ever runs without it.
+            children += [_fence(swarm, platform.zombie_network_policy)] if platform.zombie_network_policy else []
+            rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
+            children += _rights(_metadata(swarm, pool), rule, swarm.namespace, pool.account)
+            template = json.dumps(zombie_pod(swarm, swarm.spec.zombies, platform), sort_keys=True)
+            children.append(_deployment(swarm, pool, pod_spec(pool, platform, zombie_pod=template)))
+        elif pool.role is not Role.ZOMBIE:
+            children.append(_deployment(swarm, pool, pod_spec(pool, platform)))
+    return [_stamped(child) for child in children]
+
+
+def secret_rights(resources: Sequence[Resource], platform: PlatformSettings) -> list[Manifest]:
+    """The gateway may read just the Secrets that a namespace's profiles and MCP servers name."""
+    users = [resource for resource in resources if gateway_secrets(resource)]
+    if not users:
+        return []
+    names = sorted({ref.name for user in users for ref in gateway_secrets(user)})
+    metadata = {
+        "name": _SECRET_READER,
+        "namespace": users[0].namespace,
+        "labels": MANAGED,
+        "ownerReferences": [_owner(user) for user in users],
+    }
+    rule = {"resources": ["secrets"], "verbs": ["get"], "resourceNames": names}
+    return [_stamped(child) for child in _rights(metadata, rule, platform.namespace, _GATEWAY)]

@@ -1,0 +1,148 @@
+"""The pod of a worker, fit for Pod Security `restricted`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kubernetes.utils.quantity import parse_quantity
+
+from hivelet.k8s.kube import Manifest
+from hivelet.protocol.worker.link import AUDIENCE
+from hivelet.protocol.worker.settings import WorkerSettings
+from hivelet.resources.kinds.agent import AgentSpec
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.common import EnvVar, Resources
+from hivelet.resources.spec.pod_template import PodTemplate
+from hivelet_operator.settings import PlatformSettings
+
+TOKEN_FILE = Path("/var/run/secrets/hivelet/token")
+_HEALTH_PORT = 8081
+_USER = 65532
+_REQUESTS = {"cpu": "10m", "memory": "64Mi"}
+_LIMITS = {"memory": "512Mi"}
+_ZOMBIE_LIMITS = {**_LIMITS, "cpu": "1", "ephemeral-storage": "2Gi"}
+
+
+def _resources(given: Resources | None, default_limits: dict[str, str]) -> Manifest:
+    """Each default gives way to the user's own numbers, so that no request ends up above its limit."""
+    given = given or Resources()
+    requests = {name: min(size, given.limits.get(name, size), key=parse_quantity) for name, size in _REQUESTS.items()}
+    limits = {
+        name: max(size, given.requests.get(name, size), key=parse_quantity) for name, size in default_limits.items()
+    }
+    if "ephemeral-storage" in limits:
+        requests["ephemeral-storage"] = min("16Mi", given.limits.get("ephemeral-storage", "16Mi"), key=parse_quantity)
+    return {"requests": requests | given.requests, "limits": limits | given.limits}
+
+
+def _literal(variable: Manifest) -> Manifest:
+    """Kubernetes would expand `$(NAME)`."""
+    return {**variable, "value": variable["value"].replace("$", "$$")} if "value" in variable else variable
+
+
+def pod_spec(
+    pool: WorkerPool,
+    platform: PlatformSettings,
+    *,
+    image: str | None = None,
+    resources: Resources | None = None,
+    env: Sequence[EnvVar] = (),
+    version: str | None = None,
+    old: bool = False,
+    step_seconds: int = 0,
+    zombie_pod: str | None = None,
+) -> Manifest:
+    """`step_seconds` is how long a step may take. The gateway hands the pod the code of its `version`."""
+    zombie = pool.role is Role.ZOMBIE
+    settings = WorkerSettings(
+        gateway_url=platform.gateway_url,
+        token_file=TOKEN_FILE,
+        gateway_ca=platform.gateway_ca,
+        health_port=None if zombie else _HEALTH_PORT,
+        json_logs=True,
+        code_version=version,
+        old_version=old,
+        zombie_pod=zombie_pod,
+    )
+    variables = {
+        name: {"name": name, "value": value} for name, value in {"HOME": "/tmp", **settings.environment()}.items()
+    }
+    variables |= {variable.name: variable.plain() for variable in env}
+    token = {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 3600, "path": TOKEN_FILE.name}}
+    volumes: list[Manifest] = [{"name": "tmp", "emptyDir": {}}, {"name": "token", "projected": {"sources": [token]}}]
+    mounts: list[Manifest] = [
+        {"name": "tmp", "mountPath": "/tmp"},
+        {"name": "token", "mountPath": str(TOKEN_FILE.parent), "readOnly": True},
+    ]
+    container: Manifest = {
+        "name": "worker",
+        "image": image or platform.image,
+        "imagePullPolicy": platform.image_pull_policy,
+        "command": ["hivelet", "serve", "worker"],
+        "env": [_literal(variable) for variable in variables.values()],
+        "resources": _resources(resources, _ZOMBIE_LIMITS if zombie else _LIMITS),
+        "volumeMounts": mounts,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    }
+    if not zombie:
+        container["ports"] = [{"name": "health", "containerPort": _HEALTH_PORT}]
+        ready, alive = ({"httpGet": {"path": path, "port": _HEALTH_PORT}} for path in ("/readyz", "/healthz"))
+        container["readinessProbe"] = {**ready, "periodSeconds": 2, "timeoutSeconds": 2}
+        # Only for an event loop that is blocked for longer than any step may take.
+        failures = 6 + step_seconds // 20
+        container["livenessProbe"] = {**alive, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": failures}
+    spec: Manifest = {
+        "serviceAccountName": pool.account,
+        "automountServiceAccountToken": pool.role is Role.BUILDER,
+        "enableServiceLinks": False,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": _USER,
+            "runAsGroup": _USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": volumes,
+    }
+    if step_seconds:
+        # A pod that is told to stop finishes its steps, and exits as soon as it has.
+        spec["terminationGracePeriodSeconds"] = step_seconds + 30
+        # As process 1, a worker that is still starting would not hear the signal, and would then take tasks.
+        spec["shareProcessNamespace"] = True
+    if platform.image_pull_secrets:
+        spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
+    return spec
+
+
+def outside_pod_spec(pool: WorkerPool, platform: PlatformSettings, agent: AgentSpec, port: int) -> Manifest:
+    """For an image on another framework. It runs its own command, and has no token."""
+    spec = pod_spec(pool, platform, image=agent.image, resources=agent.resources, env=agent.env)
+    (container,) = spec["containers"]
+    del (
+        container["command"],
+        container["ports"],
+        container["livenessProbe"],
+        container["volumeMounts"][1:],
+        spec["volumes"][1:],
+    )
+    container["env"] = [variable for variable in container["env"] if not variable["name"].startswith("HIVELET_")]
+    container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 2}
+    return spec
+
+
+def with_template(pod: Manifest, template: PodTemplate | None) -> Manifest:
+    """`pod` has `metadata` and `spec`. A template only adds to them."""
+    if template is None:
+        return pod
+    metadata = {part: given | pod["metadata"].get(part, {}) for part, given in template.metadata if given}
+    extra, own = template.spec.plain(), pod["spec"]
+    mounts = [mount for container in extra.pop("containers") for mount in container["volumeMounts"]]
+    lists = {name: own.get(name, []) + extra.pop(name) for name in ("volumes", "imagePullSecrets")}
+    (container,) = own["containers"]
+    spec = extra | own | {name: items for name, items in lists.items() if items}
+    spec["containers"] = [{**container, "volumeMounts": container["volumeMounts"] + mounts}]
+    return {**pod, "metadata": pod["metadata"] | metadata, "spec": spec}

@@ -1,0 +1,1 @@
+"""Leader election, the work queue and health checks."""

@@ -1,0 +1,1 @@
+"""Plumbing that every process shares. Nothing here knows about agents or tasks."""

@@ -1,0 +1,137 @@
+"""JSON Schema. The library is imported on first use.
+
+No pattern backtracks without bound here, but a schema can still ask for any amount of work. So the gateway uses
+`confined_misfit` and `confined_flaw`. Only a process that serves one tenant may call `misfit` and `flaw` itself.
+"""
+
+from typing import Any
+
+from hivelet.base.values import Json
+
+_MESSAGE_CHARACTERS = 500
+
+
+def _has_old_tuple(node: Json) -> bool:
+    if isinstance(node, dict):
+        return (node.get("type") == "array" and isinstance(node.get("items"), list)) or _has_old_tuple([*node.values()])
+    return isinstance(node, list) and any(map(_has_old_tuple, node))
+
+
+def _draft(schema: Json) -> Any:
+    import jsonschema_rs as rs
+
+    if isinstance(schema, dict) and isinstance(named := schema.get("$schema"), str):
+        try:
+            return rs.validator_cls_for({"$schema": named})
+        except (rs.ReferencingError, ValueError):
+            pass
+    # Many MCP servers write a tuple as draft 7 does, and name no draft.
+    return rs.Draft7Validator if _has_old_tuple(schema) else rs.Draft202012Validator
+
+
+def _validator(schema: Json) -> Any:
+    """Raises the library's `ValidationError`. No `$ref` is fetched."""
+    import jsonschema_rs as rs
+
+    draft = _draft(schema)
+    if isinstance(schema, dict):
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+    options = {"validate_formats": False, "offline": True}
+    try:
+        # As in Python and pydantic, `\w` then takes the letters of every alphabet.
+        return draft(schema, pattern_options=rs.FancyRegexOptions(syntax="engine"), **options)
+    except rs.ValidationError as error:
+        if not _is_about_pattern(error):
+            raise
+    return draft(schema, pattern_options=rs.FancyRegexOptions(syntax="ecma262"), **options)
+
+
+def _is_about_pattern(error: Any) -> bool:
+    return getattr(error.kind, "format", None) == "regex"
+
+
+def _is_about_reference(error: Any) -> bool:
+    import jsonschema_rs as rs
+
+    return isinstance(error.kind, rs.ValidationErrorKind.Referencing)
+
+
+def _worded(error: Any) -> str:
+    # Of the alternatives of an `anyOf`, the one that got furthest says most.
+    while branches := [each for branch in getattr(error.kind, "context", []) for each in branch[:1]]:
+        telling = [each for each in branches if each.kind.name != "type" or each.instance_path != error.instance_path]
+        if not telling:
+            break
+        error = max(telling, key=lambda each: len(each.instance_path))
+    text, half = (
+        ": ".join(filter(None, [".".join(map(str, error.instance_path)), error.message])),
+        _MESSAGE_CHARACTERS // 2,
+    )
+    # The library quotes the value first, and names the cause last.
+    return text if len(text) <= _MESSAGE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
+
+
+def misfit(schema: Json, value: Json, checked_again: bool = False) -> str | None:
+    """With `checked_again`, a pattern that is not understood here is left to the schema's owner."""
+    import jsonschema_rs as rs
+
+    try:
+        validator = _validator(schema)
+    except rs.ValidationError as error:
+        if checked_again and _is_about_pattern(error):
+            return None
+        cause = "a `$ref` leads to nothing" if _is_about_reference(error) else _worded(error)
+        return f"the schema cannot be applied ({cause})"
+    except (ValueError, RecursionError) as error:
+        return f"the schema cannot be applied ({type(error).__name__})"
+    try:
+        validator.validate(value)
+    except rs.ValidationError as error:
+        return _worded(error)
+    except ValueError as error:
+        return f"it is not JSON ({error})"
+    return None
+
+
+def flaw(schema: Json) -> str | None:
+    import jsonschema_rs as rs
+
+    if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
+        return "it must be a JSON object"
+    try:
+        _validator(schema)
+    except rs.ValidationError as error:
+        if _is_about_reference(error):
+            return f"a `$ref` leads to nothing in it ({error.message[:200]})"
+        return _worded(error)
+    except (ValueError, RecursionError) as error:
+        return str(error)[:_MESSAGE_CHARACTERS]
+    return None
+
+
+def is_draft_2020(schema: Json) -> bool:
+    """Whether it fits that draft's own schema. This compiles no pattern and follows no `$ref`, so it is quick."""
+    import jsonschema_rs as rs
+
+    try:
+        return rs.meta.is_valid({**schema, "$schema": "https://json-schema.org/draft/2020-12/schema"})
+    except ValueError:
+        return False
+
+
+async def confined_misfit(namespace: str, schema: Json, value: Json, *, checked_again: bool = False) -> str | None:
+    from hivelet.base.checkers import TooCostly, confined
+
+    try:
+        return await confined(namespace, misfit, schema, value, checked_again)
+    except TooCostly as error:
+        return f"the schema cannot be applied ({error})"
+
+
+async def confined_flaw(namespace: str, schema: Json) -> str | None:
+    from hivelet.base.checkers import TooCostly, confined
+
+    try:
+        return await confined(namespace, flaw, schema)
+    except TooCostly as error:
+        return str(error)

@@ -1,0 +1,136 @@
+"""JSON values: the only thing that crosses a task's border or enters its journal."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeAlias
+
+from hivelet import limits
+from hivelet.base.json_size import JsonSize, too_many_containers
+from hivelet.errors import HiveletError, Reason
+
+Json: TypeAlias = Any
+_LARGE_VALUES = 20_000
+_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+def plain(value: Any) -> Json:
+    """For `json.dumps`: pydantic's models, and dataclasses."""
+    if not isinstance(value, type):
+        if hasattr(value, "model_dump"):
+            return value.model_dump(mode="json", by_alias=True)
+        if is_dataclass(value):
+            return {field.name: getattr(value, field.name) for field in fields(value)}
+    raise TypeError(f"it holds a value of type `{type(value).__name__}`")
+
+
+def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
+    """`value` as it comes back from storage, so that a first run and a replay see the same."""
+    try:
+        # Text that is too long as it stands need not be escaped first.
+        encoded = (
+            value.encode()
+            if isinstance(value, str) and len(value) > most
+            else json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain).encode()
+        )
+    except (TypeError, ValueError, RecursionError) as error:
+        raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
+    _check_size(encoded, len(encoded), what, most)
+    return json.loads(encoded)
+
+
+def check_json(value: Json, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
+    """Gives back a value that was parsed from JSON, if it keeps the limits. Unlike `as_json`, it makes no copy."""
+    from pydantic_core import to_json
+
+    try:
+        encoded = to_json(value)
+    except ValueError as error:
+        raise HiveletError(reason, f"{what} is not JSON: {error}.") from None
+    bare = _check_size(encoded, None, what, most)
+    if b"N" in bare or b"I" in bare:
+        raise HiveletError(reason, f"{what} is not JSON: it holds NaN, or a number that is too large.")
+    return value
+
+
+def _check_size(encoded: bytes, length: int | None, what: str, most: int) -> bytes:
+    """Gives what the text has outside strings. Without `length`, it counts the spaces that `as_json` would write."""
+    size = JsonSize()
+    bare = size.add(encoded) if len(encoded) <= most else b""
+    if (length := length or len(encoded) + bare.count(b",") + bare.count(b":")) > most:
+        raise HiveletError(
+            Reason.TOO_LARGE,
+            f"{what} has {limits.mib(length)}, and the limit is {limits.mib(most)}. Pass large data as a file.",
+        )
+    if size.containers > limits.VALUE_CONTAINERS:
+        raise too_many_containers(what)
+    if size.containers > limits.VALUE_NESTING:
+        brackets = bare.translate(_SQUARE, _NOT_BRACKETS)
+        # Each round takes away the innermost pairs.
+        for _ in range(limits.VALUE_NESTING):
+            brackets = brackets.replace(b"[]", b"")
+        if brackets:
+            raise HiveletError(Reason.TOO_LARGE, f"{what} is nested more than {limits.VALUE_NESTING} levels deep.")
+    return bare
+
+
+def as_input(given: object, what: str = "The input") -> dict[str, Json]:
+    value = (
+        {"text": given}
+        if isinstance(given, str)
+        else as_json({} if given is None else given, what, Reason.INVALID_INPUT)
+    )
+    if not isinstance(value, dict):
+        raise HiveletError(Reason.INVALID_INPUT, f"{what} is text, a dict or a model.")
+    return value
+
+
+def as_text(value: Json) -> str:
+    """`value` for a prompt or a terminal."""
+    if isinstance(value, str):
+        return value
+    if (quick := _quick_json(value, indent=0)) is not None:
+        return quick.replace(b",\n", b", ").replace(b"\n", b"").decode()
+    return json.dumps(value, ensure_ascii=False)
+
+
+def has_more_values(value: Json, most: int) -> bool:
+    """It stops counting at `most`."""
+    pending = [value]
+    for each in pending:
+        if isinstance(each, dict | list):
+            if len(pending) + len(each) > most:
+                return True
+            pending += each.values() if isinstance(each, dict) else each
+    return False
+
+
+def _quick_json(value: Json, indent: int | None = None) -> bytes | None:
+    """Writes a large value in a third of the time that `json` takes. Gives None for any other."""
+    if has_more_values(value, _LARGE_VALUES):
+        from pydantic_core import to_json
+
+        with suppress(ValueError):
+            return to_json(value, indent=indent)
+    return None
+
+
+def whole_numbers(value: Json) -> Json:
+    """Protobuf has only doubles, and whoever sent 3 did not mean 3.0."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(child) for key, child in sorted(value.items())}
+    if isinstance(value, list):
+        return [whole_numbers(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+
+
+def digest(*parts: Json) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def quick_digest(*parts: Json) -> str:
+    """Like `digest`, except that the order of keys counts in a large value. It is for what no journal keeps."""
+    quick = _quick_json(list(parts))
+    return hashlib.sha256(quick).hexdigest()[:32] if quick else digest(*parts)

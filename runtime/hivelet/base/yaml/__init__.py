@@ -1,0 +1,1 @@
+"""Tools for reading and writing YAML exactly as kubectl does."""

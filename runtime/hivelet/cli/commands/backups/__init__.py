@@ -1,0 +1,1 @@
+"""An administrator's commands for backups, restores and archives."""

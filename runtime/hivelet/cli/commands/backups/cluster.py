@@ -1,0 +1,53 @@
+"""What an administrator's commands share: the way to the API server and to the gateway."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hivelet.cli.connection import connect
+from hivelet.client.options import ConnectionOptions
+from hivelet.client.remote import Remote, Send, api_server, read
+from hivelet.client.runs import query_of
+from hivelet.errors import HiveletError, Reason
+from hivelet.k8s.kube import Manifest, manifest, path_to
+from hivelet.protocol.backups import STATES_PATH, Archive, RestoreTarget
+
+_PAGE = 250
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: Send
+    gateway: Remote
+
+    @classmethod
+    def of(cls, where: ConnectionOptions) -> Self:
+        return cls(api_server(where)[0], connect(where, cluster=True))
+
+    def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
+        reply = self.api("GET", path_to(kind, namespace, name), {}, None)
+        return None if reply.status == 404 else dict(read(reply))
+
+    def find(self, kind: str, namespace: str, selector: str | None = None) -> list[Manifest]:
+        found, rest = list[Manifest](), None
+        while True:
+            query = query_of(limit=_PAGE, labelSelector=selector, **{"continue": rest})
+            page = read(self.api("GET", path_to(kind, namespace) + query, {}, None))
+            found += [{**manifest(kind, {}), **each} for each in page["items"]]
+            if not (rest := page["metadata"].get("continue")):
+                return found
+
+    def ask(self, method: str, path: str = "", body: object = None) -> Any:
+        return read(self.gateway.call(method, STATES_PATH + path, body))
+
+    def archives(self) -> list[Archive]:
+        return [Archive.model_validate(each) for each in self.ask("GET")["archives"]]
+
+    def destination(self, namespace: str, replace: bool) -> RestoreTarget:
+        found, system = self.get("Namespace", "", namespace), self.get("Namespace", "", "kube-system")
+        if found is None or system is None:
+            message = f"There is no namespace `{namespace}`. `kubectl create namespace {namespace}` makes it."
+            raise HiveletError(Reason.NOT_FOUND, message)
+        if "deletionTimestamp" in found["metadata"]:
+            message = f"Namespace `{namespace}` is still being deleted. Try again when it is gone."
+            raise HiveletError(Reason.UNAVAILABLE, message)
+        return RestoreTarget(uid=found["metadata"]["uid"], cluster=system["metadata"]["uid"], replace=replace)

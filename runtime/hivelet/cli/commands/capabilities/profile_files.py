@@ -1,0 +1,137 @@
+"""Where a measurement goes: into a catalog, or into a manifest. Either holds all that it takes to go on."""
+
+import json
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from hivelet.base.json.text import json_text
+from hivelet.base.values import Json
+from hivelet.base.yaml.documents import read_documents
+from hivelet.base.yaml.text import yaml_text
+from hivelet.capabilities.files import load_profiles, save_profiles, write_whole
+from hivelet.capabilities.measurement import Measurement, Tally
+from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
+from hivelet.errors import BadValue
+from hivelet.resources.base import GROUP, VERSION
+from hivelet.resources.kinds import profile as kind
+from hivelet.resources.manifests import load
+from hivelet.resources.spec.choice import Scores
+
+PROVENANCE = f"{GROUP}/measurement"
+"""The annotation of a manifest that has what a catalog keeps under `metadata`."""
+_GENERATOR = "hivelet capabilities profile"
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def provenance_of(resource: kind.ProfileResource) -> Json:
+    try:
+        found = json.loads(resource.metadata.annotations.get(PROVENANCE, "{}"))
+    except (ValueError, TypeError, RecursionError):
+        found = None
+    if not isinstance(found, dict):
+        raise BadValue(f"The annotation `{PROVENANCE}` of `{resource.name}` is no JSON object. Remove it.")
+    return found
+
+
+@dataclass(frozen=True)
+class ProfileFile:
+    model: kind.ModelSpec
+    path: Path | None
+
+    def _method(self, measurement: Measurement) -> dict[str, Json]:
+        """Samples add up only where all of this is the same."""
+        parameters = self.model.parameters
+        return {
+            "suite_version": measurement.suite,
+            "host": self.model.host,
+            "temperature": parameters.temperature,
+            "max_tokens": parameters.max_tokens,
+            "seed": measurement.seed,
+        }
+
+    def profile(self, measurement: Measurement) -> ModelProfile:
+        scores = measurement.scores()
+        metadata = self._method(measurement) | {
+            "parallel": measurement.parallel,
+            "complete": measurement.coming() is None,
+            "intervals": {name: [score.low, score.high] for name, score in scores.items()},
+            "probe_results": measurement.results(),
+        }
+        return ModelProfile(
+            self.model.name,
+            CapabilityProfile({name: score.mean for name, score in scores.items()}),
+            source="measured",
+            samples=measurement.samples,
+            seconds=measurement.seconds,
+            updated_at=time.time(),
+            metadata=metadata,
+        )
+
+    def _manifest(self, path: Path) -> Json:
+        """The one that is there, whose other fields stay, or a new one."""
+        if not (path.exists() and (documents := read_documents(path, manifest=True))):
+            name = re.sub("[^a-z0-9]+", "-", self.model.name.lower().rpartition("/")[2])[:63].strip("-") or "model"
+            head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
+            return {**head, "spec": {"model": self.model.model_dump(mode="json", exclude_defaults=True)}}
+        found = load([path]).resources[0]
+        own = isinstance(found, kind.ProfileResource) and found.spec.model.name == self.model.name
+        if len(documents) > 1 or not own or PROVENANCE not in found.metadata.annotations:
+            raise BadValue(f"{path} holds something other than a measurement of this model. Choose another `--output`.")
+        return documents[0].data
+
+    def _catalog(self, path: Path) -> dict[str, ModelProfile]:
+        return {each.model: each for each in load_profiles(path)} if path.exists() and path.stat().st_size else {}
+
+    def _earlier(self, path: Path) -> Json:
+        if is_manifest(path):
+            return provenance_of(kind.ProfileResource.model_validate(self._manifest(path)))
+        found = self._catalog(path).get(self.model.name)
+        return found.metadata if found and found.source != "seed" else {}
+
+    def resumed(self, measurement: Measurement) -> Measurement:
+        if not (self.path and (earlier := self._earlier(self.path))):
+            return measurement
+        for name, value in self._method(measurement).items():
+            if earlier.get(name) != value:
+                raise BadValue(
+                    f"{self.path} has a measurement of this model whose `{name}` is {earlier.get(name)}, not {value}. "
+                    "Remove it, or choose another `--output`."
+                )
+        try:
+            tallies = {each["probe_id"]: Tally.model_validate(each) for each in earlier["probe_results"]}
+        except (ValidationError, KeyError, TypeError):
+            raise BadValue(f"{self.path}: `probe_results` is damaged. Remove the file to start again.") from None
+        return measurement.model_copy(update={"tallies": tallies})
+
+    def check_writable(self) -> None:
+        if self.path:
+            folder = next(each for each in self.path.resolve().parents if each.exists())
+            if not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise BadValue(f"{self.path} cannot be written. Check `--output`.")
+
+    def save(self, measurement: Measurement) -> None:
+        profile = self.profile(measurement)
+        if self.path and is_manifest(self.path):
+            manifest = self._manifest(self.path)
+            manifest["metadata"].setdefault("annotations", {})[PROVENANCE] = json_text(profile.metadata)
+            given = manifest["spec"].get("capabilities") or {}
+            manifest["spec"]["capabilities"] = given | Scores.of(profile.capabilities).plain()
+            manifest["spec"] |= {} if profile.seconds is None else {"secondsPerCall": profile.seconds}
+            write_whole(self.path, yaml_text(manifest, width=120))
+        elif self.path:
+            catalog = self._catalog(self.path)
+            if old := catalog.get(profile.model):
+                # What a person added stays. An estimate does not, or it would pass for a measurement.
+                scores = CapabilityProfile({} if old.source == "seed" else old.capabilities, **profile.capabilities)
+                profile = replace(
+                    profile, capabilities=scores, usd=old.usd, metadata={**old.metadata, **profile.metadata}
+                )
+            save_profiles((catalog | {profile.model: profile}).values(), self.path, _GENERATOR)

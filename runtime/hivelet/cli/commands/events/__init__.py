@@ -1,0 +1,1 @@
+"""The commands for events, dead letters and event schemas."""

@@ -1,0 +1,100 @@
+"""The flags of `hivelet events` and `hivelet schemas`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hivelet.cli.connection import Json, connect, remotely
+from hivelet.cli.output.text import tell
+from hivelet.client.options import ConnectionOptions
+
+events = typer.Typer(help="Publish events, and deal with those that failed.", no_args_is_help=True)
+schemas = typer.Typer(help="The registry of event schemas.", no_args_is_help=True)
+Type = Annotated[str, typer.Argument(metavar="TYPE", help="Such as order.created.")]
+
+
+@events.command()
+@remotely
+def publish(
+    where: ConnectionOptions,
+    type: Type,
+    data: Annotated[str, typer.Argument(metavar="JSON", help="Its data.")] = "null",
+    subject: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is about.")] = None,
+    json: Json = False,
+) -> None:
+    """Publish one event, and print the run of each agent that handles it."""
+    from hivelet.cli.commands.events import events as events_module
+
+    events_module.publish(connect(where), type, data, subject, json)
+
+
+@events.command()
+@remotely
+def dead(
+    where: ConnectionOptions,
+    json: Json = False,
+) -> None:
+    """Show the events whose handler failed."""
+    from hivelet.cli.commands.events import events as events_module
+
+    events_module.list_dead(connect(where), json)
+
+
+@events.command("replay", help="Hand dead letters to their agent again.")
+@events.command("drop", help="Throw dead letters away.")
+@remotely
+def settle(
+    where: ConnectionOptions,
+    command: typer.Context,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID...", help="As `hivelet events dead` shows them.")
+    ] = None,
+    all: Annotated[bool, typer.Option("--all", help="Every one.")] = False,
+    json: Json = False,
+) -> None:
+    from hivelet.cli.commands.events import events as events_module
+
+    if bool(ids) == all:
+        raise typer.BadParameter("Give the ids of dead letters, or `--all`.")
+    events_module.settle(connect(where), ids, str(command.info_name), json)
+
+
+@schemas.command()
+@remotely
+def register(
+    where: ConnectionOptions,
+    type: Type,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Schema.")],
+    json: Json = False,
+) -> None:
+    """Add a version of a type's schema."""
+    from hivelet.cli.commands.events import events as events_module
+
+    schema = events_module.read_schema(file)
+    events_module.register(connect(where), type, schema, json)
+
+
+@schemas.command()
+@remotely
+def get(
+    where: ConnectionOptions,
+    type: Type,
+    version: Annotated[int | None, typer.Option(metavar="N", min=1, help="The default is the newest.")] = None,
+    json: Json = False,
+) -> None:
+    """Print a schema."""
+    from hivelet.cli.commands.events import events as events_module
+
+    events_module.show_schema(connect(where), type, version, json)
+
+
+@schemas.command("list")
+@remotely
+def list_(
+    where: ConnectionOptions,
+    json: Json = False,
+) -> None:
+    """Show each type that has a schema, with its newest version."""
+    for type, version in connect(where).request("GET", "", area="/schemas").items():
+        tell(json, {"type": type, "version": version}, f"{type}  {version}")

@@ -1,0 +1,1 @@
+"""The commands for approvals, cancels, the audit log and policy tests."""

@@ -1,0 +1,122 @@
+"""`hivelet audit`."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.output.text import note, print_json, printable, tell
+from hivelet.client.remote import Remote
+from hivelet.errors import HiveletError, Reason
+from hivelet.guardian.audit import AuditRecord, Seal, fault
+from hivelet.protocol.api import AuditPage
+from hivelet.protocol.signing import KeyPurpose, verified
+
+_SEAL = '{"seal": "'
+
+
+def stored(remote: Remote) -> Iterator[str]:
+    after: int | None = 0
+    while after is not None:
+        page = AuditPage.model_validate(remote.request("GET", f"/audit?after={after}"))
+        yield from page.lines
+        after = page.next
+
+
+def exported(file: Path) -> list[str]:
+    try:
+        text = (content := file.read_bytes()).decode(json.detect_encoding(content))
+        return [line.strip() for line in text.split("\n") if line.strip()]
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "It is not text"
+        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {cause}. Check `--file`.") from None
+
+
+def export(lines: Iterable[str], file: Path, as_json: bool) -> None:
+    content = "".join(f"{line}\n" for line in lines)
+    try:
+        file.write_text(content, "utf-8")
+    except OSError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}. Check `--export`.") from None
+    note(f"Wrote {file}. `hivelet audit --verify --file {file}` checks it.")
+    if as_json:
+        print_json({"file": str(file)})
+
+
+def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime | None, as_json: bool) -> None:
+    for number, line in enumerate(lines, 1):
+        if line.startswith(_SEAL):
+            continue
+        try:
+            record = AuditRecord.model_validate_json(line)
+            time = datetime.fromisoformat(record.time)
+        except ValueError:
+            raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is no audit record.") from None
+        fits = (value is None or _fits(name, getattr(record, name), value) for name, value in wanted.items())
+        if all(fits) and (since is None or time.astimezone().replace(tzinfo=None) >= since):
+            typer.echo(line if as_json else _in_words(record, time))
+
+
+def _fits(field: str, own: str, wanted: str) -> bool:
+    """Lists show the start of a run's id, and a swarm's name stands for each of its roles."""
+    return own.startswith(wanted) if field == "run" else wanted in (own, own.partition("/")[0])
+
+
+def _in_words(record: AuditRecord, time: datetime) -> str:
+    local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
+    parts = [local, f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
+    parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
+    parts += [f"by {', '.join(record.by)}" if record.by else "", record.run and f"run {record.run}"]
+    return printable("  ".join(filter(None, parts))).replace("\n", "\\n")
+
+
+def _seal(line: str, keys: Mapping[str, Any]) -> Seal | None:
+    token = line.removeprefix(_SEAL).removesuffix('"}')
+    claims = verified(token, KeyPurpose.SEAL, keys, options={"verify_iat": False})
+    return Seal.model_validate(claims) if claims else None
+
+
+def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool, as_json: bool = False) -> Exit:
+    """In a `live` log, the newest records may have come after the last seal."""
+    seals: list[Seal] = []
+    pending: list[str] = []
+    problem = None
+    for number, line in enumerate(lines, 1):
+        if not line.startswith(_SEAL):
+            pending.append(line)
+        elif '"namespace": ' in line:
+            problem = "This is a log, which holds more than is sealed. Verify a file from `hivelet audit --export`."
+        elif not (seal := _seal(line, keys)):
+            problem = f"The seal on line {number} was not signed by this gateway."
+        elif seal.namespace != namespace:
+            problem = f"These are the records of `{seal.namespace}`, and not of `{namespace}`."
+        else:
+            problem = fault(seal, seals[-1] if seals else None, pending)
+            seals, pending = [*seals[:1], seal], []
+        if problem:
+            break
+    if not problem and ((pending and not (live and seals)) or not (seals or live)):
+        problem = f"No seal covers the last {len(pending)} records." if pending else "The file has no records."
+    if problem:
+        typer.echo(f"Not verified. {problem}", err=True)
+        if as_json:
+            print_json({"verified": False, "message": problem})
+        return Exit.FAILED
+    whole = f"Records {seals[0].first} to {seals[-1].last} are whole. Their hash is {seals[-1].hash}." if seals else ""
+    said = (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")
+    tell(as_json, {"verified": True, "message": said}, said)
+    return Exit.DONE
+
+
+def sealed_only(lines: Iterable[str]) -> Iterator[str]:
+    """Leaves out the records that came after the last seal, so that an export verifies whole."""
+    pending: list[str] = []
+    for line in lines:
+        pending.append(line)
+        if line.startswith(_SEAL):
+            yield from pending
+            pending = []

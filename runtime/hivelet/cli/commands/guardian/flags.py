@@ -1,0 +1,153 @@
+"""The flags of the commands that oversee agents, on a cluster or in a running `hivelet dev`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from hivelet.cli.connection import Json, connect, remotely
+from hivelet.cli.errors import plain_errors
+from hivelet.cli.output.text import tell
+from hivelet.client.options import ConnectionOptions
+
+app = typer.Typer()
+policy = typer.Typer(help="Work with GuardianPolicies.", no_args_is_help=True)
+app.add_typer(policy, name="policy")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="As `hivelet approvals` shows it.")]
+Action = Literal[
+    "admit",
+    "run",
+    "plan",
+    "spawn",
+    "call",
+    "model",
+    "tool",
+    "publish",
+    "approve",
+    "cancel",
+    "forget",
+    "archive",
+    "backup",
+    "restore",
+    "purge",
+]
+
+
+@app.command()
+@remotely
+def approvals(
+    where: ConnectionOptions,
+    json: Json = False,
+) -> None:
+    """Show what waits for a yes or an answer."""
+    from hivelet.cli.commands.guardian.approvals import list_questions
+
+    list_questions(connect(where), json)
+
+
+@app.command("approve", help="Say yes to one question.")
+@app.command("deny", help="Say no to one question.")
+@remotely
+def decide(
+    where: ConnectionOptions,
+    command: typer.Context,
+    id: Id,
+    json: Json = False,
+) -> None:
+    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+
+    remote = connect(where)
+    guardian_approvals.answer(remote, id, yes=command.info_name == "approve", as_json=json)
+
+
+@app.command()
+@remotely
+def answer(
+    where: ConnectionOptions,
+    id: Id,
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    json: Json = False,
+) -> None:
+    """Answer a question that a run put to you, its caller."""
+    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+
+    guardian_approvals.reply(connect(where), id, text, json)
+
+
+@app.command()
+@remotely
+def cancel(
+    where: ConnectionOptions,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="The ids of runs.")] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Every run that was sent to this Agent or Swarm.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Stop runs, with their tasks, their pods and their spending."""
+    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+
+    if not (runs or to):
+        raise typer.BadParameter("Give the id of a run, or `--to NAME`.")
+    guardian_approvals.cancel(connect(where), runs or [], to, json)
+
+
+@app.command()
+@remotely
+def audit(
+    where: ConnectionOptions,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
+    action: Action | None = None,
+    outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
+    since: Annotated[datetime | None, typer.Option(metavar="TIME", help="Such as 2027-01-31T09:00:00, local.")] = None,
+    json: Json = False,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every record, with the seals.")] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Check every record against the seals.")] = False,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read an export, not the log.")] = None,
+) -> None:
+    """Show, export or verify the guardian's decisions."""
+    from hivelet.cli.commands.guardian import audit as guardian_audit
+
+    wanted = {"run": run, "agent": agent, "action": action, "outcome": outcome}
+    if (export or verify) and (since or any(wanted.values()) or (export and (verify or file))):
+        raise typer.BadParameter("`--export` and `--verify` each take the whole log, and go with no filter.")
+    if file and not verify:
+        return guardian_audit.show(guardian_audit.exported(file), wanted, since, json)
+    remote = connect(where)
+    lines = guardian_audit.exported(file) if file else guardian_audit.stored(remote)
+    if verify:
+        raise SystemExit(
+            guardian_audit.verify(
+                lines, remote.request("GET", "/audit/keys"), remote.namespace, live=not file, as_json=json
+            )
+        )
+    if export:
+        return guardian_audit.export(guardian_audit.sealed_only(lines), export, json)
+    return guardian_audit.show(lines, wanted, since, json)
+
+
+@app.command()
+@remotely
+def token(
+    where: ConnectionOptions,
+    json: Json = False,
+) -> None:
+    """Print a bearer token for your Kubernetes user. It lasts 15 minutes."""
+    token = connect(where, cluster=True).token
+    tell(json, {"token": token}, token)
+
+
+@policy.command("test")
+def try_rules(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")],
+    cases: Annotated[Path, typer.Option(metavar="FILE", help="Sample actions, each with what should come of it.")],
+    json: Json = False,
+) -> None:
+    """Try rules on sample actions."""
+    from hivelet.cli.commands.guardian.policy_test import try_cases
+
+    with plain_errors():
+        raise SystemExit(try_cases(paths, cases, json))

@@ -1,0 +1,143 @@
+"""`hivelet deploy`."""
+
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import typer
+
+from hivelet.base.yaml.documents import BadManifests
+from hivelet.base.yaml.text import yaml_text
+from hivelet.cli.commands.project.packing import CODE_OF, packed
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.output.text import note, tell
+from hivelet.client.options import ConnectionOptions
+from hivelet.client.remote import Send, api_server, read
+from hivelet.client.runs import query_of
+from hivelet.errors import HiveletError, Reason
+from hivelet.k8s.kube import Manifest, path_to
+from hivelet.local.project import Project
+from hivelet.resources.manifests import load
+
+_AWAITED = ("GuardianPolicy", "CapabilityProfile", "Agent", "Swarm")
+_HOPELESS = ("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel")
+_GRACE_SECONDS = 10
+
+
+def _named(found: Manifest) -> str:
+    return f"{found['kind']} {found['metadata']['namespace']}/{found['metadata']['name']}"
+
+
+def _path(found: Manifest) -> str:
+    return path_to(found["kind"], found["metadata"]["namespace"], found["metadata"]["name"])
+
+
+def _apply(api: Send, given: Manifest, *, dry: bool = False) -> Manifest:
+    query = query_of(
+        fieldManager="hivelet-deploy", force="true", fieldValidation="Strict", dryRun="All" if dry else None
+    )
+    reply = api("PATCH", _path(given) + query, {"Content-Type": "application/apply-patch+yaml"}, given)
+    try:
+        return dict(read(reply))
+    except HiveletError as error:
+        message = error.message
+        if reply.status == 404:
+            absent = "namespaces" in message
+            message = (
+                f"{message}. Create it, or pass `--namespace`."
+                if absent
+                else "Hivelet is not installed in this cluster. Install the chart."
+            )
+        elif given["kind"] == "Run" and "immutable" in message:
+            message = "It has run with another spec. Delete it, or give this one another name."
+        raise HiveletError(error.reason, f"{_named(given)}: {message}") from None
+
+
+def readiness(found: Manifest) -> tuple[bool, str, str]:
+    for each in found.get("status", {}).get("conditions", []):
+        if each["type"] == "Ready" and each.get("observedGeneration") == found["metadata"]["generation"]:
+            return each["status"] == "True" or each["reason"] == "Suspended", each["reason"], each.get("message", "")
+    return False, "Progressing", "The operator has not seen it yet."
+
+
+def _old_tasks(api: Send, agent: Manifest) -> int:
+    return int(read(api("GET", _path(agent), {}, None)).get("status", {}).get("oldTasks", 0))
+
+
+def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[bool, str, str]]:
+    """Until all are ready, the time is up, or one has stayed in a state that takes a person."""
+    states, waiting = dict[str, tuple[bool, str, str]](), [each for each in applied if each["kind"] in _AWAITED]
+    deadline, hopeless_since = time.monotonic() + seconds, None
+    while waiting:
+        states |= {_named(each): readiness(read(api("GET", _path(each), {}, None))) for each in waiting}
+        waiting = [each for each in waiting if not states[_named(each)][0]]
+        hopeless = any(states[_named(each)][1] in _HOPELESS for each in waiting)
+        # An old pod's fault may stand for a moment yet.
+        hopeless_since = (hopeless_since or time.monotonic()) if hopeless else None
+        if time.monotonic() > min(deadline, (hopeless_since or deadline) + _GRACE_SECONDS):
+            break
+        time.sleep(0.5 if waiting else 0)
+    return states
+
+
+def _tidy(api: Send, agent: Manifest, ready: bool) -> None:
+    """Its code goes with it, and old code once the new is ready. The gateway keeps what unfinished tasks need."""
+    metadata, used = agent["metadata"], agent["spec"].get("code", {}).get("configMap")
+    owner = {"apiVersion": agent["apiVersion"], "kind": "Agent", "name": metadata["name"], "uid": metadata["uid"]}
+    query = query_of(labelSelector=f"{CODE_OF}={metadata['name']}")
+    for each in read(api("GET", path_to("ConfigMap", metadata["namespace"]) + query, {}, None))["items"]:
+        path = _path({"kind": "ConfigMap", **each})
+        if ready and each["metadata"]["name"] != used:
+            read(api("DELETE", path, {}, None))
+        elif each["metadata"].get("ownerReferences") != [owner]:
+            merge = {"Content-Type": "application/merge-patch+json"}
+            read(api("PATCH", path, merge, {"metadata": {"ownerReferences": [owner]}}))
+
+
+def _print(documents: list[Manifest], as_json: bool) -> None:
+    if secrets := [each["metadata"]["name"] for each in documents if each["kind"] == "Secret"]:
+        note(f"Left out, since it would print them: the Secrets {', '.join(secrets)}.")
+    for each in (each for each in documents if each["kind"] != "Secret"):
+        if as_json:
+            tell(as_json, each, "")
+        else:
+            typer.echo(f"---\n{yaml_text(each)}".encode(), nl=False)
+
+
+def deploy(
+    paths: list[Path], where: ConnectionOptions, include: list[str], dry_run: bool, seconds: int, as_json: bool
+) -> Exit:
+    manifests = load(paths)
+    if wrong := Project(manifests).problems()[0]:
+        raise BadManifests(*wrong)
+    documents = packed(manifests, include, cache(note))
+    api, namespace = (None, where.namespace) if dry_run else api_server(where)
+    for metadata in (each["metadata"] for each in documents if namespace):
+        if metadata.setdefault("namespace", namespace) != namespace and where.namespace:
+            message = f"`{metadata['name']}` names the namespace `{metadata['namespace']}`. Leave out `--namespace`."
+            raise HiveletError(Reason.INVALID_INPUT, message)
+    if api is None:
+        _print(documents, as_json)
+        return Exit.DONE
+    # So that what the cluster refuses leaves nothing half applied.
+    for each in documents:
+        _apply(api, each, dry=True)
+    applied = [_apply(api, each) for each in documents]
+    if seconds and not as_json:
+        note("Applied. Waiting until all is ready.")
+    states = _await(api, applied, seconds) if seconds else {}
+    for each in applied:
+        ready, reason, message = states.get(_named(each), (None, "Applied", ""))
+        if each["kind"] == "Agent":
+            # Whoever may deploy need not be allowed this.
+            with suppress(HiveletError):
+                _tidy(api, each, bool(ready))
+        facts = {"kind": each["kind"], **{key: each["metadata"][key] for key in ("namespace", "name")}}
+        said = f"{reason}. {message}" if ready is False else reason
+        if each["kind"] == "Agent" and ready is not None:
+            facts["old_tasks"] = count = _old_tasks(api, each)
+            tasks = "1 task is" if count == 1 else f"{count} tasks are"
+            said += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
+        tell(as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {said}")
+    return Exit.DONE if all(state[0] for state in states.values()) else Exit.FAILED

@@ -1,0 +1,109 @@
+"""`hivelet dev`, in the foreground."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Callable
+from importlib.util import cache_from_source
+from logging import Formatter, makeLogRecord
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from watchfiles import Change, DefaultFilter, awatch
+
+from hivelet import limits
+from hivelet.base.process import audit_to
+from hivelet.base.yaml.documents import BadManifests
+from hivelet.cli.commands.project.dev_background import DETACHED, LOG_FILE, announce
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.output.task_tree import Display
+from hivelet.cli.signals import run_until_signal
+from hivelet.errors import HiveletError
+from hivelet.local import platform
+from hivelet.local.project import Project
+from hivelet.protocol.api import DEV_FILE, STATE, DevServer
+
+_SUFFIXES = (".py", ".yaml", ".yml", ".json")
+
+
+def _is_source(change: Change, path: str) -> bool:
+    # A package that is moved shows as its folder alone.
+    folder = Path(path).is_dir() and change is Change.added and any(Path(path).glob("*.py"))
+    return (
+        (folder or path.lower().endswith(_SUFFIXES)) and STATE not in Path(path).parts and DefaultFilter()(change, path)
+    )
+
+
+async def _reload_on_save(
+    started: platform.LocalPlatform,
+    paths: list[Path],
+    read: Callable[[], Project],
+    changed: Callable[[Project], object],
+    say: Callable[[str], None],
+) -> AsyncIterator[None]:
+    """Yields once it watches. It has read the files again by then, for a save during the start."""
+    folders = {path.resolve() if path.is_dir() else path.resolve().parent for path in paths}
+    modules, starting = False, True
+    async for changes in awatch(
+        *folders, watch_filter=_is_source, ignore_permission_denied=True, yield_on_timeout=True, rust_timeout=200
+    ):
+        if not (changes or starting):
+            continue
+        for file in (path for _, path in changes if path.endswith(".py") or Path(path).is_dir()):
+            # Bytecode is checked by the second, and a quick edit of the same length would go unseen.
+            Path(cache_from_source(file)).unlink(missing_ok=True)
+            modules = True
+        try:
+            await started.reload(project := read(), modules=modules)
+        except (BadManifests, HiveletError) as error:
+            say(f"{error}\nNot reloaded: what ran before runs on.")
+        else:
+            modules = False
+            changed(project)
+            if not starting:
+                say("Reloaded.")
+        if starting:
+            starting = False
+            yield
+
+
+def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
+    project, token, state = read(), os.environ.get("HIVELET_TOKEN"), Path(STATE)
+    display, detached = Display(quiet=True), os.environ.pop(DETACHED, None)
+    log = RotatingFileHandler(state / LOG_FILE, maxBytes=4 * limits.MIB, backupCount=1, encoding="utf-8", delay=True)
+    log.setFormatter(Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+
+    def say(text: str) -> None:
+        log.handle(makeLogRecord({"msg": text}))
+        if not detached:
+            display.say(text)
+
+    async def main() -> int:
+        async with platform.start(project, say, state=state, port=port, token=token) as started:
+            audit_to(RotatingFileHandler(state / "audit.jsonl", maxBytes=16 * limits.MIB, backupCount=1))
+            logging.getLogger().addHandler(log)
+            # Admission came before there was a log to write to.
+            project.check()
+
+            def describe(project: Project) -> None:
+                served = {place: names for place, each in project.catalogs().items() if (names := each.names())}
+                tokens = {
+                    "token": started.tokens.owner_token,
+                    "user_token": None if token else started.tokens.user_token,
+                }
+                dev = DevServer(url=started.url, **tokens, served=served, pid=os.getpid())
+                (draft := state / "next").touch(0o600)
+                draft.write_text(dev.model_dump_json())
+                draft.replace(state / DEV_FILE)
+
+            describe(project)
+            async for _ in _reload_on_save(started, paths, read, describe, say):
+                if detached:
+                    # What it wrote so far was for the command that started it.
+                    for descriptor in (1, 2):
+                        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+                else:
+                    announce(DevServer.model_validate_json((state / DEV_FILE).read_bytes()), as_json)
+                say("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
+            return Exit.DONE
+
+    run_until_signal(main(), Exit.DONE)

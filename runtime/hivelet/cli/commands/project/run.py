@@ -1,0 +1,116 @@
+"""`hivelet run`."""
+
+import asyncio
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from hivelet.cli.commands.project.inputs import RunInput
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.output.results import conclude, save
+from hivelet.cli.output.task_tree import Display
+from hivelet.cli.signals import run_until_signal
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.runs import RunView
+from hivelet.gateway.core.runs import Runs
+from hivelet.local import platform
+from hivelet.local.project import OWNER, USER, Project
+
+_REDRAW_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path | None
+    yes: bool
+    json: bool
+
+
+def run_all(project: Project, requests: list[RunInput], options: Options) -> int:
+    display = Display(quiet=options.json)
+    if options.out:
+        save(options.out, [], lambda _: [])
+
+    async def main() -> int:
+        statuses = []
+        async with platform.start(project, display.say) as started:
+            for request in requests:
+                runs = await started.runs(request.namespace)
+                await _submit(runs, request, display)
+                view = await follow(started, request.namespace, request.submission.id, display, options.yes)
+                out = options.out / request.name if options.out and len(requests) > 1 else options.out
+                statuses.append(await _conclude(started, request.namespace, view, out, display, options.json))
+                await runs.cancel(view.id, USER.name)
+        return max(statuses)
+
+    try:
+        return run_until_signal(main(), Exit.INTERRUPTED)
+    finally:
+        display.pause()
+
+
+async def _submit(runs: Runs, request: RunInput, display: Display) -> None:
+    """Like the operator, it waits out the namespace's rate."""
+    told = False
+    while True:
+        try:
+            return await runs.submit(request.submission)
+        except HiveletError as error:
+            if error.reason != Reason.RATE_LIMITED:
+                raise
+            if not told:
+                display.say(f"Waiting. {error.message}")
+            told = True
+        await asyncio.sleep(1)
+
+
+async def follow(started: platform.LocalPlatform, namespace: str, id: str, display: Display, yes: bool) -> RunView:
+    """Until the run ends, with the handlers of its events, or asks what nobody is there to answer."""
+    gateway, catalog = started.gateway, await started.catalog(namespace)
+    approvals, stories = gateway.approvals_in(catalog), gateway.history_in(catalog)
+    async for events, view in gateway.runs_in(catalog).follow(id, tasks=True):
+        if not display.quiet:
+            display.show(await stories.run(view, events))
+        for question in view.questions[:1]:
+            if not (yes and question.needs) and not sys.stdin.isatty():
+                return view
+            # The task may have ended while the person was reading.
+            with suppress(HiveletError):
+                if question.needs:
+                    said = "yes" if yes else await _prompt(display, question.text, "Allow it? [y/N] ")
+                    await approvals.answer(question.id, OWNER, yes=said.lower() in ("y", "yes"), owner=True)
+                else:
+                    await approvals.reply(question, {"text": await _prompt(display, question.text, "> ")}, {})
+        if view.open:
+            await asyncio.sleep(_REDRAW_SECONDS)
+    return view
+
+
+async def _prompt(display: Display, question: str, prompt: str) -> str:
+    display.pause()
+    display.say(f"\n{question}\n")
+    typer.echo(prompt, nl=False, err=True)
+    # Not `input`: the gateway shares this event loop, and a thread in `input` would outlast Ctrl-C.
+    typed = asyncio.Event()
+    loop = asyncio.get_running_loop()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline().strip()
+
+
+async def _conclude(
+    started: platform.LocalPlatform, namespace: str, view: RunView, out: Path | None, display: Display, as_json: bool
+) -> Exit:
+    story = await started.gateway.history_in(await started.catalog(namespace)).run(view)
+    files = await (await started.runs(namespace)).files(view)
+    status = conclude(story, lambda name: [files[name]], out, display, as_json)
+    for question in view.questions[:1]:
+        fix = " Pass `--yes` to allow it." if question.needs else ""
+        display.say(f"{question.text}\n\nThere is no terminal to ask at.{fix}")
+    return status

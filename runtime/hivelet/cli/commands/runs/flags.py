@@ -1,0 +1,177 @@
+"""The flags of `hivelet send`, `chat`, `console` and `runs`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hivelet.cli.connection import Json, connect, remotely
+from hivelet.cli.output.text import tell
+from hivelet.client.options import ConnectionOptions
+
+if TYPE_CHECKING:
+    from hivelet.client.remote import Remote
+
+app = typer.Typer()
+runs = typer.Typer(help="See what runs did, why, and at what cost.", no_args_is_help=True)
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="Its id, the start of that, or `last`.")]
+Task = Annotated[str | None, typer.Argument(metavar="[TASK]", help="One task's name or id.")]
+Files = Annotated[list[Path] | None, typer.Option("--file", metavar="F", help="A file or folder for inputs/.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")]
+Session = Annotated[str | None, typer.Option(metavar="NAME", help="Runs with the same are one conversation.")]
+Wait = Annotated[bool, typer.Option(help="Follow the run, or just print its id.")]
+
+
+def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool) -> None:
+    from hivelet.cli.commands.runs.send import see_through
+
+    if not wait:
+        return tell(json, {"id": id}, id)
+    raise SystemExit(see_through(remote, id, out, json, answers=sys.stdin.isatty(), waits=sys.stdin.isatty()))
+
+
+@app.command()
+@remotely
+def send(
+    where: ConnectionOptions,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An Agent or Swarm.")],
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to do.")] = None,
+    input: Annotated[
+        str | None, typer.Option(metavar="JSON", help="An object, or a JSON or YAML file that has one, or -.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(metavar="NAME", help="One of the agent's named tasks.")] = None,
+    file: Files = None,
+    out: Out = None,
+    session: Session = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
+    """Start one run, and print its result."""
+    from hivelet.cli.commands.runs import send as runs_send
+    from hivelet.cli.output import results
+
+    given, remote = runs_send.input_of(text, input), connect(where)
+    if out:
+        results.save(out, [], lambda _: [])
+    id = runs_send.start(remote, runs_send.member(remote, name).name, given, file or [], session or "", task)
+    _started(remote, id, wait, out, json)
+
+
+@app.command()
+@remotely
+def chat(
+    where: ConnectionOptions,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="The default is the only Swarm or Agent.")
+    ] = None,
+    file: Files = None,
+    session: Session = None,
+    json: Json = False,
+) -> None:
+    """Talk to an Agent or a Swarm. Each line is a turn."""
+    from hivelet.cli.commands.runs import send as runs_send
+
+    raise SystemExit(runs_send.chat(connect(where), name, session, file or [], json))
+
+
+@app.command()
+@remotely
+def console(
+    where: ConnectionOptions,
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="For a cluster: the port on 127.0.0.1.")] = 0,
+    open: Annotated[bool, typer.Option(help="Open a browser, or just print the address.")] = True,
+    json: Json = False,
+) -> None:
+    """Open the web console, signed in as you."""
+    from hivelet.cli.commands.runs.console import browse
+
+    browse(connect(where), port, open, json)
+
+
+@runs.command("list")
+@remotely
+def list_(
+    where: ConnectionOptions,
+    to: Annotated[str | None, typer.Option(metavar="NAME", help="Only those sent to this Agent or Swarm.")] = None,
+    state: Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
+    | None = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show.")] = 20,
+    json: Json = False,
+) -> None:
+    """Show the newest runs."""
+    from hivelet.cli.commands.runs import runs as runs_module
+
+    runs_module.list_runs(connect(where), to, state, limit, json)
+
+
+@runs.command()
+@remotely
+def show(where: ConnectionOptions, run: Run = "last", task: Task = None, json: Json = False) -> None:
+    """Show a run and why it failed, or one task with its steps and decisions."""
+    from hivelet.cli.commands.runs import runs as runs_module
+
+    runs_module.show(connect(where), run, task, json)
+
+
+@runs.command()
+@remotely
+def watch(where: ConnectionOptions, run: Run = "last", out: Out = None, json: Json = False) -> None:
+    """Follow a run to its end."""
+    from hivelet.cli.commands.runs.send import see_through
+    from hivelet.client.runs import resolve
+
+    remote = connect(where)
+    raise SystemExit(see_through(remote, resolve(remote, run), out, json, answers=False, waits=True))
+
+
+@runs.command()
+@remotely
+def logs(
+    where: ConnectionOptions,
+    run: Run = "last",
+    task: Task = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    json: Json = False,
+) -> None:
+    """Show what a run's tasks printed, also once their pods are gone."""
+    from hivelet.cli.commands.runs import runs as runs_module
+
+    runs_module.logs(connect(where), run, task, follow, json)
+
+
+@runs.command()
+@remotely
+def files(
+    where: ConnectionOptions,
+    run: Run = "last",
+    names: Annotated[list[str] | None, typer.Argument(metavar="[FILE...]", help="The default is all.")] = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """List or save a run's files."""
+    from hivelet.cli.commands.runs import runs as runs_module
+
+    runs_module.files(connect(where), run, names or [], out, json)
+
+
+@runs.command()
+@remotely
+def retry(
+    where: ConnectionOptions,
+    run: Run,
+    confirm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Accepts one risk that the retry names, such as a second call."),
+    ] = None,
+    out: Out = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
+    """Start a failed or canceled run again. What it had finished is not done twice."""
+    from hivelet.cli.commands.runs.send import retried
+    from hivelet.client.runs import resolve
+
+    remote = connect(where)
+    _started(remote, retried(remote, resolve(remote, run), confirm or [], json), wait, out, json)

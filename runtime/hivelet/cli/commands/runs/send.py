@@ -1,0 +1,224 @@
+"""`hivelet send` and `hivelet chat`."""
+
+import sys
+import time
+import uuid
+from base64 import b64encode
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+import typer
+
+from hivelet import limits
+from hivelet.base.values import Json, as_json
+from hivelet.base.yaml.documents import parse_documents, read_value
+from hivelet.cli.exit_codes import Exit
+from hivelet.cli.input_files import input_files, unreadable
+from hivelet.cli.output.results import conclude, notes_of, result_text, summary
+from hivelet.cli.output.task_tree import Display
+from hivelet.cli.output.text import cost, note, print_json, printable, short
+from hivelet.client import runs
+from hivelet.client.remote import Remote, read
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.protocol.api import Member, OpenQuestion, Overview, TextAnswer
+from hivelet.protocol.history import RetryReply, RunDetail
+
+_RESEND_AFTER_SECONDS = (0.2, 1, 2, 4)
+
+
+def input_of(text: str | None, given: str | None) -> dict[str, Json]:
+    """`given` is a JSON object, or a file that has one."""
+    found: Json = {}
+    if given is not None:
+        inline = given.lstrip().startswith("{")
+        found = (
+            parse_documents(Path("--input"), given.encode(errors="replace"))[0].data
+            if inline
+            else read_value(Path(given))
+        )
+    if not isinstance(found, dict):
+        raise HiveletError(Reason.INVALID_INPUT, '`--input` must be an object, such as {"city": "Oslo"}.')
+    return dict(as_json(found | ({} if text is None else {"text": text}), "The input", Reason.INVALID_INPUT))
+
+
+def member(remote: Remote, name: str | None) -> Member:
+    """The default is the only Swarm, or else the only Agent."""
+    members = {each.name: each for each in Overview.model_validate(remote.request("GET", "")).members if each.callable}
+    if not members:
+        message = f"`{remote.namespace}` has no Agent or Swarm that you may call. Check `--namespace`, and your roles."
+        raise HiveletError(Reason.NOT_FOUND, message)
+    if name is not None and name not in members:
+        raise HiveletError(Reason.NOT_FOUND, f"There is no Agent or Swarm `{name}` for you. {suggest(name, members)}")
+    fitting = [name] if name else [each.name for each in members.values() if each.kind == "Swarm"] or list(members)
+    if len(fitting) > 1:
+        raise HiveletError(Reason.INVALID_INPUT, f"Say whom to ask: {', '.join(fitting)}.")
+    return members[fitting[0]]
+
+
+def _resending(remote: Remote, path: str, body: Json) -> Json:
+    """For a request that has its effect once, however often it arrives. A user's own second try would be a new one."""
+    for pause in _RESEND_AFTER_SECONDS:
+        try:
+            return remote.request("POST", path, body)
+        except HiveletError as error:
+            if error.reason != Reason.UNAVAILABLE:
+                raise
+        time.sleep(pause)
+    try:
+        return remote.request("POST", path, body)
+    except HiveletError as error:
+        if error.reason == Reason.UNAVAILABLE:
+            note(f"The run may have started. See `hivelet runs list{remote.flags}` before you send it again.")
+        raise
+
+
+def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
+    files, uploads, room = dict[str, bytes](), dict[str, str](), limits.FILE_BYTES
+    try:
+        for name, file in input_files(paths).items():
+            if (size := file.stat().st_size) <= room:
+                files[name], room = file.read_bytes(), room - size
+                continue
+            with file.open("rb") as stream:
+                path, headers = f"/files/{remote.namespace}/{quote(to)}", {"Content-Length": str(size)}
+                uploads[name] = read(remote.call("POST", path, stream, stream=False, **headers))["url"].rpartition("/")[
+                    2
+                ]
+    except OSError as error:
+        raise unreadable(error) from None
+    given = {"id": uuid.uuid4().hex, "to": to, "input": input, "task": task, "context": context, "uploads": uploads}
+    encoded = {name: b64encode(content).decode() for name, content in files.items()}
+    return str(_resending(remote, "/runs", {**given, "files": encoded}))
+
+
+def retried(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:
+    """Gives the run's one retry. A person is asked about each risk that is not `confirmed`."""
+    while True:
+        reply = RetryReply.model_validate(_resending(remote, f"{runs.path_of(run)}/retry", {"confirmed": confirmed}))
+        if reply.id:
+            if not reply.is_new:
+                again = f"hivelet runs retry {short(reply.id)}{remote.flags}"
+                note(f"This run has its retry already, {short(reply.id)}. Should that fail, use `{again}`.")
+            return reply.id
+        confirmed = [*confirmed, *(risk.id for risk in reply.unconfirmed)]
+        if sys.stdin.isatty() and not as_json:
+            if all(typer.confirm(f"{printable(risk.text)} Go on?", err=True) for risk in reply.unconfirmed):
+                continue
+        elif as_json:
+            print_json({"retry_of": run, "unconfirmed": [risk.model_dump() for risk in reply.unconfirmed]})
+        else:
+            for risk in reply.unconfirmed:
+                note(f"{risk.id}  {risk.text}")
+            flags = "".join(f" --confirm {id}" for id in confirmed)
+            note(f"Once you have checked: hivelet runs retry {short(run)}{flags}{remote.flags}")
+        raise SystemExit(Exit.PERSON_NEEDED)
+
+
+def _how_to_answer(remote: Remote, question: OpenQuestion) -> str:
+    command, who = (
+        f"answer {question.id} TEXT" if question.words else f"approve {question.id}",
+        "; and ".join(question.waits_for),
+    )
+    ways = "".join(f"\n  hivelet {each}{remote.flags}" for each in ("console", command))
+    return f"{question.text}\n\nIt waits for {who}. Use either:{ways}"
+
+
+def _typed(prompt: str) -> str | None:
+    try:
+        return input(prompt if sys.stdin.isatty() and sys.stdout.isatty() else "").encode(errors="replace").decode()
+    except EOFError:
+        return None
+
+
+def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: bool) -> Iterator[RunDetail]:
+    """With `answers`, a question in words is put to the user. With `waits`, any other is sat out."""
+    seen: set[str] = set()
+    try:
+        for story in runs.stories(remote, id):
+            display.show(story)
+            yield story
+            for question in (each for each in story.questions if each.id not in seen):
+                seen.add(question.id)
+                display.pause()
+                if question.words and answers:
+                    display.say(question.text)
+                    if (said := _typed("> ")) is not None:
+                        # Someone may have answered it elsewhere meanwhile.
+                        with suppress(HiveletError):
+                            remote.request(
+                                "POST", f"/questions/{question.id}/reply", TextAnswer(text=said).model_dump()
+                            )
+                            continue
+                display.say(_how_to_answer(remote, question))
+                if not waits:
+                    return
+    except KeyboardInterrupt:
+        display.pause()
+        note(f"\nThe run goes on. `hivelet cancel {short(id)}{remote.flags}` stops it.")
+        raise
+    finally:
+        display.pause()
+
+
+def _hint(remote: Remote, story: RunDetail) -> None:
+    if story.error:
+        note(f"For more: hivelet runs show {short(story.id)}{remote.flags}")
+
+
+def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
+    display = Display(quiet=as_json)
+    (story,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
+    status = conclude(story, partial(runs.contents, remote, story), out, display, as_json)
+    _hint(remote, story)
+    return status
+
+
+def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
+    draft, is_open = "", False
+    for story in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
+        for news in [] if as_json else story.news:
+            if news.kind == "progress":
+                note(f"{chr(10) if draft else ''}... {news.text}")
+            elif news.kind == "drafted":
+                is_open = False
+            elif news.kind in ("draft", "token") and news.task == id:
+                if is_open and news.kind == "draft":
+                    note("\n... The reply broke off, and begins again.")
+                is_open = True
+                typer.echo(("\n" if draft and news.kind == "draft" else "") + printable(news.text), nl=False)
+                draft = news.text if news.kind == "draft" else draft + news.text
+    if draft:
+        typer.echo()
+    if as_json:
+        print_json(summary(story))
+    elif story.error:
+        note(f"{story.error.reason}: {story.error.message}")
+    elif story.state == "completed" and story.result not in (None, draft):
+        typer.echo(printable(result_text(story.result)))
+    for text in () if as_json else notes_of(story):
+        note(text)
+    _hint(remote, story)
+    if story.files:
+        note(f"Files: {', '.join(story.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")
+    if spent := cost(story.usage.tokens, story.usage.usd):
+        note(f"({spent})")
+    return Exit.PERSON_NEEDED if story.questions else Exit.FAILED if story.error else Exit.DONE
+
+
+def chat(remote: Remote, name: str | None, session: str | None, paths: list[Path], as_json: bool) -> Exit:
+    to, session, status = member(remote, name), session or uuid.uuid4().hex[:12], Exit.DONE
+    if person := sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  It gives `input` line editing and history.
+        tries = "".join(f"\n  {each}" for each in to.suggestions)
+        note(f"This is {to.name}. {to.description}".strip() + (tries and f" Try:{tries}"))
+        note(f"Ctrl-D leaves, and `--session {session}` comes back.")
+    while status != Exit.PERSON_NEEDED and (text := _typed("> ")) is not None:
+        if text.strip():
+            id = start(remote, to.name, {"text": text}, paths, session, None)
+            status, paths = max(status, _turn(remote, id, as_json)), []
+    return Exit.DONE if person else status

@@ -1,0 +1,1 @@
+"""Formatting for what the commands print."""

@@ -1,0 +1,88 @@
+"""A run's task tree on standard error: live on a terminal, and a line for each change elsewhere."""
+
+from collections import Counter
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+from rich.tree import Tree
+
+from hivelet.cli.output.text import cost, duration, printable
+from hivelet.protocol.history import FINAL_STATES, RunDetail, TaskRow
+
+_MARKS = {
+    "submitted": ("○", "dim"),
+    "working": ("●", "cyan"),
+    "input-required": ("?", "yellow"),
+    "completed": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "rejected": ("✗", "red"),
+    "canceled": ("-", "yellow"),
+}
+_SHOWN_CHILDREN = 16
+
+
+def _label(task: TaskRow, now: float) -> Text:
+    mark, style = _MARKS[task.state]
+    took, spent = duration((task.ended or now) - task.created), cost(task.usage.tokens, task.usage.usd)
+    news = task.error.reason if task.error else None if task.state in FINAL_STATES else task.progress
+    details = [task.agent if task.agent != task.name else None, task.model, took, spent, news]
+    detail = printable("  ".join(filter(None, details))).replace("\n", " ")
+    return Text.assemble((mark, style), " ", printable(task.name), "  ", (detail, "dim"))
+
+
+def tree(story: RunDetail) -> Tree:
+    children: dict[str | None, list[TaskRow]] = {}
+    for task in story.tasks:
+        children.setdefault(task.parent, []).append(task)
+
+    def grow(node: Tree, parent: TaskRow) -> Tree:
+        below = children.get(parent.id, [])
+        first = sorted(below, key=lambda task: task.state not in ("failed", "working", "input-required"))
+        ids = {task.id for task in first[:_SHOWN_CHILDREN]}
+        for task in below:
+            if task.id in ids:
+                grow(node.add(_label(task, story.now)), task)
+        if rest := Counter(task.state for task in below if task.id not in ids):
+            node.add(Text(", ".join(f"{count} more {state}" for state, count in rest.items()), "dim"))
+        return node
+
+    return grow(Tree(_label(story.tasks[0], story.now), guide_style="dim"), story.tasks[0])
+
+
+def console(*, stderr: bool) -> Console:
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
+class Display:
+    def __init__(self, *, quiet: bool) -> None:
+        self._console = console(stderr=True)
+        self.quiet = quiet
+        self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
+        self._holdup: object = None
+
+    def say(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    def show(self, story: RunDetail) -> None:
+        if story.holdup and story.holdup != self._holdup:
+            self.say(f"{story.holdup.reason}: {story.holdup.message}")
+        self._holdup = story.holdup
+        if self.quiet:
+            return
+        if self._console.is_terminal:
+            self._live.start()
+            self._live.update(tree(story), refresh=True)
+            return
+        tasks = {task.id: task for task in story.tasks}
+        for news in story.news:
+            if news.kind == "progress" or (news.kind == "state" and news.text not in ("queued", "parked")):
+                self.say(f"{tasks[news.task].name} ({tasks[news.task].agent}): {news.text}")
+
+    def pause(self, story: RunDetail | None = None) -> None:
+        """Leaves the tree standing, so that something else can use the terminal."""
+        if self._live.is_started:
+            self._live.stop()
+            self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
+        elif story and not self.quiet and not self._console.is_terminal:
+            self._console.print(tree(story))

@@ -1,1 +1,0 @@
-"""Task transitions: what callers and workers may do, in which order."""

@@ -1,0 +1,1 @@
+"""The protocols that the gateway speaks to callers, workers and the operator."""

@@ -1,0 +1,1 @@
+"""The A2A server of every Agent and Swarm."""

@@ -1,0 +1,72 @@
+"""Files that are too large for a message: a caller's way up, and a run's way down. Both are streamed."""
+
+import re
+from collections.abc import AsyncIterator
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.core.catalogs import PerNamespace
+from hivelet.gateway.core.records.runs import RunView
+from hivelet.gateway.core.runs import Runs, unknown_run
+from hivelet.gateway.http.request_limits import TRANSFER_BYTES, RequestLimits
+from hivelet.gateway.http.routing import Router
+from hivelet.protocol.files import UPLOAD_ID, check_file_size
+
+
+def path_of(namespace: str, view: RunView, file: str) -> str:
+    return f"/files/{namespace}/{view.target}/{view.id}/{quote(file)}"
+
+
+def upload_in(url: str) -> str | None:
+    found = re.search(rf"/files/[^/]+/[^/]+/({UPLOAD_ID})$", url)
+    return found and found[1]
+
+
+def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
+    async def upload(request: Request, principal: Principal) -> object:
+        await principal.must(name := request.path_params["name"], "call")
+        runs = runs_in(principal.catalog)
+        check_file_size("The file", int(request.headers.get("Content-Length", 0)), runs.max_file_bytes)
+        RequestLimits.present().kind = "file"
+        id = await runs.receive(name, principal.caller.origin, request.stream())
+        return {"url": str(request.url.replace(path=f"{request.url.path}/{id}", query=""))}
+
+    async def download(request: Request) -> Response:
+        principal, (name, run, path) = (
+            await router.principal(request),
+            map(request.path_params.get, ("name", "run", "path")),
+        )
+        runs = runs_in(principal.catalog)
+        view = await runs.find(str(run))
+        if not (view and view.target == name and await principal.may_have(view.caller, view.target, "read", "approve")):
+            raise unknown_run()
+        if (file := view.files.get(str(path))) is None:
+            raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), view.files)}")
+        run, view = view.id, None
+        await RequestLimits.present().will_reply(min(2 * file.size, TRANSFER_BYTES))
+        parts = runs.read_file(run, str(path), file)
+        # Before the status goes out, so that a bucket that is down gets an error of its own.
+        first = await anext(parts)
+
+        async def contents() -> AsyncIterator[bytes]:
+            yield first
+            async for content in parts:
+                yield content
+
+        headers = {
+            "Content-Length": str(file.size),
+            "ETag": f'"{quote(file.digest)}"',
+            "X-Content-Type-Options": "nosniff",
+        }
+        return StreamingResponse(contents(), headers=headers, media_type="application/octet-stream")
+
+    return [
+        router.route("POST", "/files/{namespace}/{name}", upload, 201, most=limits.LARGE_FILE_BYTES),
+        Route("/files/{namespace}/{name}/{run}/{path:path}", download),
+    ]

@@ -1,0 +1,32 @@
+"""Routes for the kubelet's probes, for Prometheus, and for `hivelet doctor`."""
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from hivelet.base import metrics
+from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.core.health import StoreHealth
+from hivelet.gateway.http.routing import Router
+
+
+def routes(router: Router, health: StoreHealth) -> list[Route]:
+    async def alive(request: Request) -> Response:
+        return PlainTextResponse("ok")
+
+    async def ready(request: Request) -> Response:
+        return PlainTextResponse("ok") if health.healthy else PlainTextResponse("Redis does not answer.", 503)
+
+    async def scrape(request: Request) -> Response:
+        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+
+    async def store_problems(request: Request, principal: Principal) -> object:
+        return await health.problems()
+
+    return [
+        Route("/healthz", alive),
+        Route("/readyz", ready),
+        Route("/metrics", scrape),
+        router.api_route("GET", "/store", store_problems),
+    ]

@@ -1,0 +1,24 @@
+"""Exchanges a Login, which the API server has vouched for, for a token of the gateway's."""
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet.gateway.auth.identity import Access
+from hivelet.protocol.api import LOGIN_PATH, LoginClaim
+from hivelet.protocol.signing import Keyring
+
+
+def routes(access: Access, keyring: Keyring) -> list[Route]:
+    async def login(request: Request) -> Response:
+        person = await access.redeem(LoginClaim.model_validate_json(await request.body()))
+        if person is None:
+            raise HTTPException(401, "That Login is unknown, used or too old.")
+        return JSONResponse({"token": keyring.vouch(person)})
+
+    async def jwks(request: Request) -> Response:
+        keys = list(keyring.live_public_keys().values())
+        return JSONResponse({"keys": keys}, headers={"Cache-Control": "max-age=300"})
+
+    return [Route(LOGIN_PATH, login, methods=["POST"]), Route("/.well-known/jwks.json", jwks, name="jwks")]

@@ -1,0 +1,1 @@
+"""The MCP server that offers a namespace's agents as tools."""

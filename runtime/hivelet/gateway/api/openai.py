@@ -1,0 +1,232 @@
+"""OpenAI's chat completions, where a model's name is an Agent or a Swarm."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+from sse_starlette import EventSourceResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet import limits
+from hivelet.base.pacing import give_way, paced_each
+from hivelet.base.values import Json, as_text, digest
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.core.catalogs import PerNamespace
+from hivelet.gateway.core.records.runs import RunView
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.features.approvals.questions import Approvals
+from hivelet.gateway.features.models.drafts import AppendOnly
+from hivelet.gateway.http.errors import explained
+from hivelet.gateway.http.request_limits import RequestLimits
+from hivelet.gateway.http.routing import Router, json_body
+from hivelet.gateway.storage.database import OUTAGES
+
+_ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
+_USER_HEADER, _USER_CHARACTERS = "X-OpenWebUI-User-Id", 256
+_CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
+
+
+class _ChatText(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class _ChatMessage(BaseModel):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[_ChatText] | None = None
+
+    def plain(self) -> dict[str, str]:
+        text = "\n".join(each.text for each in self.content) if isinstance(self.content, list) else self.content or ""
+        return {"role": "system" if self.role == "developer" else self.role, "content": text}
+
+
+class _Chat(BaseModel):
+    """Settings such as `temperature` are the agent's own, and are passed over."""
+
+    model: str
+    messages: list[_ChatMessage] = Field(min_length=1)
+    stream: bool | None = None
+    stream_options: dict[str, Any] | None = None
+    user: str | None = Field(None, max_length=_USER_CHARACTERS)
+    n: Literal[1] | None = None
+
+
+def _error(reason: str, message: str) -> Json:
+    return {"error": {"message": message, "type": reason, "code": reason, "param": None}}
+
+
+def _usage(view: RunView) -> Json:
+    return {"prompt_tokens": 0, "completion_tokens": view.tokens, "total_tokens": view.tokens}
+
+
+def _text(view: RunView) -> str:
+    if view.outcome:
+        return as_text(view.outcome.value)
+    question = view.questions[0]
+    waits = f"\n\nThis waits for `hivelet approve {question.id}`. Send any message to go on." if question.needs else ""
+    # Markdown hides this line. It comes back with the chat, and says what the next message answers.
+    return f"{question.text}{waits}\n\n[//]: # (hivelet {view.id} {question.id})"
+
+
+class _Resends:
+    """Gives a request that is sent again the run that it started the first time.
+
+    OpenAI's clients resend after a timeout or a broken connection. They give a request no id, but count its tries.
+    """
+
+    def __init__(self, runs: Runs, principal: Principal, request: Request, chat: _Chat, user: str) -> None:
+        self._runs, self._request = runs, request
+        self._key = request.headers.get("Idempotency-Key")
+        self._tries = None if self._key else request.headers.get("X-Stainless-Retry-Count")
+        self._content = digest(principal.caller.origin.name, user, chat.model_dump())
+
+    async def run_id(self) -> str:
+        if self._key:
+            return digest(self._content, self._key)
+        if self._tries not in (None, "0") and (id := await self._runs.started_by(self._content)):
+            return id
+        id = uuid.uuid4().hex
+        if self._tries:
+            await self._runs.expect_resend(self._content, id)
+        return id
+
+    async def answered(self) -> None:
+        """Soon after this, the same words are a new request, even if their first try never arrives."""
+        if self._tries and not await self._request.is_disconnected():
+            with suppress(*OUTAGES):
+                await self._runs.mark_answered(self._content)
+
+
+async def _begin(
+    runs: Runs, approvals: Approvals, principal: Principal, name: str, chat: _Chat, user: str, resends: _Resends
+) -> tuple[str, int]:
+    """Starts a run or, if this chat's last reply was a question, goes on with that one."""
+    *history, last = (message.plain() for message in chat.messages)
+    if last["role"] != "user":
+        raise HiveletError(Reason.INVALID_INPUT, "The last message must be the user's.")
+    # A chat UI has one key for all its people, so a request that names nobody may be anybody's.
+    caller = principal.caller.origin.model_copy(update={"user": user, "anonymous": not user})
+    if (
+        history
+        and history[-1]["role"] == "assistant"
+        and (asked := _ASKED.search(history[-1]["content"].rstrip()[-200:]))
+    ):
+        view = await runs.find(asked[1])
+        if view is None or (view.caller, view.target) != (caller.name, name):
+            raise HiveletError(Reason.INVALID_INPUT, "The run that asked that has expired. Start a new chat.")
+        await approvals.resume(view, asked[2], last["content"])
+        return view.id, view.logged
+    input = {"text": last["content"], **({"history": history} if history else {})}
+    id = await resends.run_id()
+    await runs.submit(Submission(id, name, caller, input, stream=bool(chat.stream), chat=True, brings_history=True))
+    return id, 0
+
+
+async def _complete(
+    router: Router, runs_in: PerNamespace[Runs], approvals_in: PerNamespace[Approvals], request: Request
+) -> Response:
+    caller = await router.caller(request)
+    try:
+        chat = _Chat.model_validate(await json_body(request))
+    except ValidationError as error:
+        raise HTTPException(400, f"This takes a chat of text alone: {complaints(error)}.") from None
+    namespace, _, name = chat.model.rpartition("/")
+    principal = await router.principal_in(caller, namespace or "default")
+    await principal.must(name, "call")
+    # Starlette reads a header as Latin-1, and clients send UTF-8.
+    named = request.headers.get(_USER_HEADER, "").encode("latin-1").decode(errors="backslashreplace")
+    user = named.strip() or chat.user or ""
+    if len(user) > _USER_CHARACTERS:
+        raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
+    await give_way()
+    runs = runs_in(principal.catalog)
+    resends = _Resends(runs, principal, request, chat, user)
+    await give_way()
+    id, after = await _begin(runs, approvals_in(principal.catalog), principal, name, chat, user, resends)
+    # A chat that waits for its run holds none of its namespace's room for requests.
+    chat.messages.clear()
+    vars(request).pop("_body", None)
+    RequestLimits.present().holds(0)
+    head = {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model}
+
+    def chunk(delta: Json, finish: str | None = None) -> str:
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+        return json.dumps({**head, "object": "chat.completion.chunk", "choices": choices})
+
+    async def chunks() -> AsyncIterator[str]:
+        yield chunk({"role": "assistant", "content": ""})
+        text = AppendOnly()
+        try:
+            async for updates, view in runs.follow(id, after=after):
+                for update in updates:
+                    if update.task == id and (new := text.add(update)):
+                        yield chunk({"content": new})
+                if view.halted:
+                    break
+            if view.outcome and (error := view.outcome.error):
+                yield json.dumps(_error(error.reason, error.message))
+                return
+            rest = text.rest(_text(view))
+        except (HiveletError, *OUTAGES) as error:
+            _, reason, message = explained(error)
+            # The usual advice, to send it again, would run the agent twice.
+            message = "The store does not answer." if isinstance(error, OUTAGES) else message
+            yield json.dumps(_error(reason, f"{message} The run goes on: `hivelet runs watch {id}` has its result."))
+            return
+        yield chunk({"content": rest} if rest else {}, "stop")
+        if (chat.stream_options or {}).get("include_usage"):
+            yield json.dumps({**head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(view)})
+        yield "[DONE]"
+
+    if chat.stream:
+        await resends.answered()
+        return EventSourceResponse(paced_each(chunks()), sep="\n")
+    view = await runs.until_halted(id)
+    await resends.answered()
+    if view.outcome and (failure := view.outcome.error):
+        # The official client would run the agent again.
+        status = _CALLERS_FAULT.get(failure.reason, 500)
+        return JSONResponse(_error(failure.reason, failure.message), status, {"x-should-retry": "false"})
+    choice = {"index": 0, "message": {"role": "assistant", "content": _text(view)}, "finish_reason": "stop"}
+    return JSONResponse({**head, "object": "chat.completion", "choices": [choice], "usage": _usage(view)})
+
+
+async def _models(router: Router, request: Request) -> Response:
+    caller, found = await router.caller(request), {}
+    for namespace in [each.namespace for each in await router.catalogs.readable()]:
+        for name in await (await router.principal_in(caller, namespace)).callable():
+            id = name if namespace == "default" else f"{namespace}/{name}"
+            found[id] = {"id": id, "object": "model", "created": 0, "owned_by": namespace}
+    if (wanted := request.path_params.get("model")) is None:
+        return JSONResponse({"object": "list", "data": list(found.values())})
+    if model := found.get(wanted.removeprefix("default/")):
+        return JSONResponse(model)
+    raise HTTPException(404, "There is no such Agent or Swarm that you may call.")
+
+
+def routes(router: Router, runs_in: PerNamespace[Runs], approvals_in: PerNamespace[Approvals]) -> list[Route]:
+    def route(method: str, path: str, endpoint: Callable[[Request], Awaitable[Response]]) -> Route:
+        async def call(request: Request) -> Response:
+            try:
+                return await endpoint(request)
+            except (HiveletError, HTTPException, *OUTAGES) as error:
+                status, reason, message = explained(error)
+                return JSONResponse(_error(reason, message), 400 if status == 422 else status)
+
+        return Route(path, call, methods=[method], max_body_size=2 * limits.VALUE_BYTES)
+
+    return [
+        route("POST", "/v1/chat/completions", partial(_complete, router, runs_in, approvals_in)),
+        route("GET", "/v1/models", partial(_models, router)),
+        route("GET", "/v1/models/{model:path}", partial(_models, router)),
+    ]

@@ -1,0 +1,133 @@
+"""The operator's door: catalogs, Runs, measurements, demand and notices."""
+
+from collections.abc import Awaitable, Callable
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from hivelet.capabilities.files import as_entry
+from hivelet.gateway.auth.identity import Access, OperatorIdentity, identify
+from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
+from hivelet.gateway.core.deployments import Deployments
+from hivelet.gateway.core.reports import report
+from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.features.models.stats import LiveProfiles
+from hivelet.gateway.features.namespaces.publisher import Publisher
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.operator import (
+    OPERATOR_PATH,
+    RUN_PREFIX,
+    MeasureRequest,
+    RetireRequest,
+    RunRequest,
+    WebhookRequest,
+)
+from hivelet.protocol.versions import Rollout
+from hivelet.resources.catalog import Catalog
+
+Endpoint = Callable[[Request], Awaitable[object]]
+
+
+def routes(
+    access: Access,
+    catalogs: Catalogs,
+    runs_in: PerNamespace[Runs],
+    publisher: Publisher,
+    deployments: Deployments,
+    profiles: LiveProfiles,
+    egress: Egress,
+) -> list[Route]:
+    def route(method: str, path: str, endpoint: Endpoint) -> Route:
+        async def guarded(request: Request) -> Response:
+            if not isinstance(await identify(request, access), OperatorIdentity):
+                raise HTTPException(403, "Only the operator may use this route.")
+            return JSONResponse(await endpoint(request))
+
+        return Route(OPERATOR_PATH + path, guarded, methods=[method])
+
+    async def catalog(request: Request) -> Catalog:
+        return await catalogs.get(request.path_params["namespace"])
+
+    async def runs(request: Request) -> Runs:
+        return runs_in(await catalog(request))
+
+    async def namespaces(request: Request) -> list[str]:
+        return list(await catalogs.tenants())
+
+    async def publish(request: Request) -> None:
+        await publisher.publish(Catalog.model_validate_json(await request.body()))
+
+    async def unfinished(request: Request) -> list[str]:
+        """None of a namespace that still waits to be restored, whose Runs are absent and not deleted."""
+        found = await catalog(request)
+        if found.cluster != request.query_params["cluster"]:
+            return []
+        ids = await runs_in(found).unfinished()
+        unowned = await publisher.restored_runs(found.tenant, ids)
+        return [id for id in ids if not (id in unowned and id.startswith(RUN_PREFIX))]
+
+    async def submit(request: Request) -> None:
+        body = RunRequest.model_validate_json(await request.body())
+        submission = Submission.of(request.path_params["run"], body.caller, body.spec, body.files)
+        await (await runs(request)).submit(submission)
+
+    async def measure(request: Request) -> None:
+        body, id = MeasureRequest.model_validate_json(await request.body()), request.path_params["run"]
+        await (await runs(request)).submit(Submission.measuring(id, body.swarm, body.caller, body.measurement))
+
+    async def models(request: Request) -> list[object]:
+        found = await catalogs.find(request.path_params["namespace"])
+        return list(map(as_entry, (await profiles.get(found, found.profiles, priced=False)).values())) if found else []
+
+    async def read(request: Request) -> object:
+        found = await catalog(request)
+        view = await (own := runs_in(found)).view(request.path_params["run"], tasks=True)
+        if view.state.ended and any(task.key and not task.state.ended for task in view.tasks):
+            # This report is the Run's last, and the children that its end has canceled are about to stop.
+            await own.until_stopped([view.id])
+            view = await own.view(view.id, tasks=True)
+        # The operator asks on behalf of a Run, whose deletion must cancel it from now on.
+        await publisher.adopt_run(found.tenant, view.id)
+        return report(view).model_dump(mode="json")
+
+    async def cancel(request: Request) -> None:
+        await (await runs(request)).begin_cancel(request.path_params["run"], "operator")
+
+    async def needed(request: Request) -> dict[str, int]:
+        return await deployments.needed(await catalog(request), await request.json())
+
+    async def roll_out(request: Request) -> object:
+        rollout = Rollout.model_validate_json(await request.body())
+        return (await deployments.roll_out((await catalog(request)).tenant, rollout)).model_dump(mode="json")
+
+    async def retire(request: Request) -> list[str]:
+        body = RetireRequest.model_validate_json(await request.body())
+        return await deployments.retire((await catalog(request)).tenant, body.pods, body.most)
+
+    async def block(request: Request) -> None:
+        pools = {pool: why and Failure.of(*why) for pool, why in (await request.json()).items()}
+        await deployments.block((await catalog(request)).tenant, pools)
+
+    async def notify(request: Request) -> str | None:
+        notice, namespace = WebhookRequest.model_validate_json(await request.body()), request.path_params["namespace"]
+        claims = {"sub": notice.caller, "namespace": namespace}
+        return await egress.post(notice.url, namespace, notice.body, claims, {})
+
+    return [
+        route("POST", "/{namespace}/demand", needed),
+        route("PUT", "/{namespace}/versions", roll_out),
+        route("POST", "/{namespace}/retirements", retire),
+        route("POST", "/{namespace}/holdups", block),
+        route("POST", "/{namespace}/notices", notify),
+        route("GET", "", namespaces),
+        route("PUT", "/{namespace}", publish),
+        route("GET", "/{namespace}/models", models),
+        route("PUT", "/{namespace}/measurements/{run}", measure),
+        route("GET", "/{namespace}/runs", unfinished),
+        route("PUT", "/{namespace}/runs/{run}", submit),
+        route("GET", "/{namespace}/runs/{run}", read),
+        route("DELETE", "/{namespace}/runs/{run}", cancel),
+    ]

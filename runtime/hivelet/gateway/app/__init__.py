@@ -1,0 +1,1 @@
+"""Builds the gateway from its features, and serves it."""

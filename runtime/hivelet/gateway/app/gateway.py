@@ -1,0 +1,217 @@
+"""Builds every feature on one engine, and gives each the parts that it uses. A new feature is added here."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from hivelet.gateway.api.a2a import pushes
+from hivelet.gateway.core.effects import EffectDispatcher
+from hivelet.gateway.core.engine import Engine
+from hivelet.gateway.core.in_flight import InFlight
+from hivelet.gateway.core.leases import Leases
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.timers import poll_due
+from hivelet.gateway.features.approvals.effects import ApprovalEffects
+from hivelet.gateway.features.approvals.questions import Approvals
+from hivelet.gateway.features.approvals.webhooks import ApprovalWebhooks
+from hivelet.gateway.features.audit.signer import AuditSigner
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.features.delegation.effects import DelegationEffects
+from hivelet.gateway.features.delegation.store import DelegationStore
+from hivelet.gateway.features.discovery.directory import Directory
+from hivelet.gateway.features.discovery.effects import DiscoveryEffects
+from hivelet.gateway.features.discovery.registration import Registrar
+from hivelet.gateway.features.embeddings.embedder import Embedder
+from hivelet.gateway.features.embeddings.failure_events import FailureEvents
+from hivelet.gateway.features.events.bus import EventBus
+from hivelet.gateway.features.events.effects import EventEffects
+from hivelet.gateway.features.events.schemas import SchemaRegistry
+from hivelet.gateway.features.events.store import EventStore
+from hivelet.gateway.features.external_agents.client import ExternalServices
+from hivelet.gateway.features.external_agents.runner import ExternalAgentRunner
+from hivelet.gateway.features.history.details import RunHistory
+from hivelet.gateway.features.history.retries import RunRetries
+from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.gateway.features.memory.effects import MemoryEffects
+from hivelet.gateway.features.memory.indexing import Indexer
+from hivelet.gateway.features.memory.kv import ValueEffects
+from hivelet.gateway.features.memory.stores.collections import CollectionStore
+from hivelet.gateway.features.memory.stores.kv import ValueStore
+from hivelet.gateway.features.memory.user_data import UserData
+from hivelet.gateway.features.models.calls import ModelCalls
+from hivelet.gateway.features.models.effects import ModelEffects
+from hivelet.gateway.features.models.litellm_client import LiteLLMModels
+from hivelet.gateway.features.models.selection import ModelSelector
+from hivelet.gateway.features.models.stats import LiveProfiles
+from hivelet.gateway.features.models.store import ModelStore
+from hivelet.gateway.features.namespaces.administration import StateAdministration
+from hivelet.gateway.features.namespaces.publisher import Publisher
+from hivelet.gateway.features.namespaces.retention import Retention
+from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
+from hivelet.gateway.features.namespaces.stores.backups import BackupStore
+from hivelet.gateway.features.push_notifications.deliveries import PushNotifications
+from hivelet.gateway.features.push_notifications.store import PushStore
+from hivelet.gateway.features.sessions.effects import SessionEffects
+from hivelet.gateway.features.sessions.sessions import Sessions
+from hivelet.gateway.features.sessions.store import SessionStore
+from hivelet.gateway.features.tools.effects import ToolEffects
+from hivelet.gateway.features.tools.mcp_client import McpTools
+from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.outbound.secrets import Secrets
+from hivelet.protocol.signing import Keyring
+
+
+def new_publisher(engine: Engine) -> Publisher:
+    """Returns a publisher of catalogs, which local mode needs before it has a gateway."""
+    return Publisher(
+        engine.catalog_store, engine.catalogs, ArchiveStore(engine.database, engine.catalog_store), engine.runs
+    )
+
+
+class Gateway:
+    """Holds the features' services, the table of effects and the background loops.
+
+    An attribute whose name ends in `_in` takes a catalog, and returns that namespace's service.
+    """
+
+    def __init__(self, engine: Engine, secrets: Secrets, egress: Egress, keyring: Keyring) -> None:
+        self.engine, self.egress, self.keyring = engine, egress, keyring
+        self.effects = EffectDispatcher(engine)
+        self.in_flight = InFlight(engine.tasks, engine.pubsub)
+        self.runs_in = partial(Runs, engine)
+        self.leases_of = partial(Leases, engine)
+        self.loops: dict[str, Callable[[], Awaitable[None]]] = {}
+        """What must keep running beside the server, by a name for the log."""
+        self._poll_due = partial(poll_due, engine)
+        # A feature may use those above it. `pyproject.toml` holds the imports to the same order.
+        self._add_audit()
+        self._add_namespaces()
+        self._add_approvals()
+        self._add_push_notifications()
+        self._add_sessions()
+        self._add_events()
+        self._add_tools(secrets)
+        self._add_models(secrets)
+        self._add_embeddings()
+        self._add_memory()
+        self._add_discovery()
+        self._add_delegation()
+        self._add_history()
+        self._add_external_agents(secrets)
+
+    async def close(self) -> None:
+        """Closes the connections to other hosts, and sends the last spans."""
+        await self._tools.connections.close()
+        await self.egress.close()
+        await asyncio.to_thread(self.engine.telemetry.close)
+
+    def _add_audit(self) -> None:
+        engine = self.engine
+        self.audit = AuditSigner(
+            AuditStore(engine.database), engine.catalogs, self.keyring, engine.config.audit_records
+        )
+        self.loops["audit seals"] = self.audit.serve
+
+    def _add_namespaces(self) -> None:
+        engine, database = self.engine, self.engine.database
+        archives = ArchiveStore(database, engine.catalog_store)
+        self.publisher = new_publisher(engine)
+        self.administration = StateAdministration(
+            self.publisher,
+            engine.catalog_store,
+            archives,
+            BackupStore(database),
+            AuditStore(database),
+            engine.files,
+            engine.config.archive_seconds,
+        )
+        self.loops["archives"] = Retention(self.administration, archives, engine.files, engine.health).serve
+
+    def _add_approvals(self) -> None:
+        questions = self.engine.questions
+        self.approvals_in = partial(Approvals, questions, self.engine.files, self.runs_in)
+        ApprovalEffects(questions).register(self.effects)
+        self.loops["approval webhooks"] = ApprovalWebhooks(questions, self.egress, self._poll_due).serve
+
+    def _add_push_notifications(self) -> None:
+        self.pushes = PushNotifications(PushStore(self.engine.database), self.engine.runs, self._poll_due)
+        self.loops["push notifications"] = partial(self.pushes.serve, partial(pushes.send, self.egress))
+
+    def _add_sessions(self) -> None:
+        store, retention = SessionStore(self.engine.database), self.engine.config.retention_seconds
+        self.sessions_of = partial(Sessions, store, retention)
+        self.session_effects = SessionEffects(store, self.engine.tasks, retention)
+        self.session_effects.register(self.effects)
+
+    def _add_events(self) -> None:
+        store, catalogs, retention = (
+            EventStore(self.engine.database),
+            self.engine.catalogs,
+            self.engine.config.retention_seconds,
+        )
+        self.schemas = partial(SchemaRegistry, store)
+        self.events_in = partial(EventBus, store, catalogs, self.runs_in, retention)
+        EventEffects(store, catalogs, retention).register(self.effects)
+
+    def _add_tools(self, secrets: Secrets) -> None:
+        engine, store = self.engine, ToolStore(self.engine.database)
+        self._tools = McpTools(secrets, self.egress)
+        ToolEffects(
+            store, self._tools, engine.catalogs, self.in_flight, engine.telemetry, engine.config.lease_seconds
+        ).register(self.effects)
+
+    def _add_models(self, secrets: Secrets) -> None:
+        engine, store = self.engine, ModelStore(self.engine.database)
+        self.models = LiteLLMModels(secrets, self.egress)
+        self.profiles = LiveProfiles(store, self.models)
+        self._selector = ModelSelector(store, self.profiles)
+        calls = ModelCalls(
+            self.models,
+            store,
+            self._selector,
+            self.session_effects,
+            engine.budgets,
+            self.in_flight,
+            engine.pubsub,
+            engine.telemetry,
+        )
+        ModelEffects(store, self._selector, calls).register(self.effects)
+
+    def _add_embeddings(self) -> None:
+        engine = self.engine
+        self._failures = FailureEvents(self.events_in)
+        self.embedder = Embedder(self.models, engine.budgets, engine.catalogs, engine.pubsub, self._failures)
+
+    def _add_memory(self) -> None:
+        database = self.engine.database
+        store = CollectionStore(database)
+        indexer = Indexer(store, self.embedder, self._failures, self.engine.catalogs)
+        self.user_data = UserData(store, SessionStore(database))
+        MemoryEffects(store, self.embedder, indexer, self._failures).register(self.effects)
+        ValueEffects(ValueStore(database)).register(self.effects)
+        self.loops["memory indexing"] = indexer.serve
+
+    def _add_discovery(self) -> None:
+        catalogs = self.engine.catalogs
+        self.registrar = Registrar(catalogs, self.schemas)
+        self.directory_in = partial(Directory, catalogs, self.engine.presence, self.schemas, self.embedder)
+        DiscoveryEffects(self.directory_in, self.embedder, self.profiles).register(self.effects)
+
+    def _add_delegation(self) -> None:
+        engine, store = self.engine, DelegationStore(self.engine.database)
+        DelegationEffects(
+            store, engine.tasks, engine.runs, self.models, self._selector, self._tools, engine.config.confirm_model_code
+        ).register(self.effects)
+
+    def _add_history(self) -> None:
+        engine, store = self.engine, HistoryStore(self.engine.database)
+        self.history_in = partial(RunHistory, store, engine.runs, self.approvals_in)
+        self.retries = RunRetries(store, engine.runs, engine.tasks)
+
+    def _add_external_agents(self, secrets: Secrets) -> None:
+        engine = self.engine
+        services = ExternalServices(
+            engine.catalogs, engine.tasks, engine.files, self.leases_of, self.effects, secrets, self.egress
+        )
+        self.loops["external agents"] = ExternalAgentRunner(services, engine.pubsub).serve

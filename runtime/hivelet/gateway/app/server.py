@@ -1,0 +1,56 @@
+"""Runs the gateway's HTTP servers and its background loops, and drains them at the end."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from hivelet.base import web
+from hivelet.gateway.app.gateway import Gateway
+from hivelet.gateway.app.routes import application
+from hivelet.gateway.auth.identity import Access
+from hivelet.gateway.core import timers
+
+log = logging.getLogger(__name__)
+_RESTART_SECONDS = 1
+
+
+async def keep_running(name: str, loop: Callable[[], Awaitable[None]]) -> None:
+    """A loop serves every namespace, so a failure that it did not expect in one must not end the gateway."""
+    while True:
+        try:
+            await loop()
+        except Exception:
+            log.exception("The loop for %s failed, and starts again", name)
+        await asyncio.sleep(_RESTART_SECONDS)
+
+
+@asynccontextmanager
+async def serving(
+    gateway: Gateway,
+    access: Access,
+    listeners: Mapping[socket.socket, Path | None],
+    drain_seconds: int = 0,
+    public_url: str = "",
+) -> AsyncIterator[None]:
+    """Each listener has the folder of its certificate, or none."""
+    # The timers alone may end the gateway, on a store that it must not use.
+    loops = [timers.serve(gateway.engine), *(keep_running(name, loop) for name, loop in gateway.loops.items())]
+    async with asyncio.TaskGroup() as group:
+        running = [group.create_task(loop) for loop in loops]
+        try:
+            app = application(gateway, access, public_url)
+            async with AsyncExitStack() as servers:
+                for listener, certificate in listeners.items():
+                    await servers.enter_async_context(web.serving(app, listener, min(drain_seconds, 5), certificate))
+                try:
+                    yield
+                finally:
+                    # With the links still open, so that each worker gets its answer, and asks no other gateway for it.
+                    await gateway.in_flight.drain(drain_seconds)
+        finally:
+            for task in running:
+                task.cancel()
+            await gateway.close()

@@ -1,0 +1,1 @@
+"""Identifies callers, and decides what each may do."""

@@ -1,0 +1,121 @@
+"""Who is calling, and what that caller may do."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from hivelet.guardian.grants import CallerInfo
+from hivelet.protocol.api import TOKEN_HEADER, LoginClaim
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.pools import WorkerPool
+
+Verb = Literal["call", "read", "approve", "cancel", "publish", "register", "list", "backup", "restore", "purge"]
+
+
+@dataclass(frozen=True)
+class Caller:
+    origin: CallerInfo
+    owner: bool = False
+    """The owner of a laptop, who stands in for every approver."""
+
+
+@dataclass(frozen=True)
+class WorkerIdentity:
+    namespace: str
+    pool: WorkerPool
+    instance: str
+    """For a zombie, its pod or process."""
+
+
+@dataclass(frozen=True)
+class OperatorIdentity:
+    pass
+
+
+Identity = Caller | WorkerIdentity | OperatorIdentity
+
+
+class Access(Protocol):
+    async def identify(self, token: str) -> Identity | None: ...
+
+    async def redeem(self, claim: LoginClaim) -> CallerInfo | None: ...
+
+    async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
+        """An empty name stands for all of them, and an empty namespace for the whole cluster."""
+
+
+async def identify(connection: HTTPConnection, access: Access) -> Identity:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    token = connection.headers.get(TOKEN_HEADER, token if scheme.lower() == "bearer" else "").strip()
+    if token and (identity := await access.identify(token)):
+        return identity
+    raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+
+
+@dataclass(frozen=True)
+class Principal:
+    """A person or a service, in one namespace."""
+
+    access: Access
+    caller: Caller
+    catalog: Catalog
+
+    async def may(self, name: str, *verbs: Verb) -> bool:
+        """Whether any of the verbs is allowed. For a name that is unknown, either kind will do."""
+        catalog = self.catalog
+        kinds = ["agents"] if name in catalog.agents else ["swarms"] if name in catalog.swarms else ["agents", "swarms"]
+        for verb in verbs:
+            for kind in kinds:
+                if await self.access.may(self.caller.origin, verb, catalog.namespace, kind, name):
+                    return True
+        return False
+
+    async def must(self, name: str, *verbs: Verb) -> None:
+        if not await self.may(name, *verbs):
+            raise self.forbidden(verbs[0], f"`{name}`")
+
+    async def must_be_caller(self, caller: str, target: str) -> None:
+        if not (self.caller.owner or await self.may_have(caller, target)):
+            raise HTTPException(403, f"This question is for the run's caller, `{caller}`.")
+
+    async def must_for_events(self, type: str, *verbs: Verb) -> None:
+        """An empty type stands for all of them."""
+        for verb in verbs:
+            if await self.access.may(self.caller.origin, verb, self.catalog.namespace, "events", type):
+                return
+        raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
+
+    async def must_for_all(self, verb: Verb) -> None:
+        for kind in ("agents", "swarms"):
+            if not await self.access.may(self.caller.origin, verb, self.catalog.namespace, kind, ""):
+                raise self.forbidden(verb, "every Agent and Swarm")
+
+    async def callable(self) -> list[str]:
+        """The Agents and Swarms that it may call."""
+        found: list[str] = []
+        for kind, names in (("agents", self.catalog.agents), ("swarms", self.catalog.swarms)):
+            every = names and await self.access.may(self.caller.origin, "call", self.catalog.namespace, kind, "")
+            found += [name for name in names if every or await self.may(name, "call")]
+        return found
+
+    async def must_call_or_read(self) -> list[str]:
+        """Returns the Agents and Swarms that it may call. If there are none, it must be allowed to read them all."""
+        if not (names := await self.callable()):
+            await self.must_for_all("read")
+        return names
+
+    def forbidden(self, verb: Verb, what: str) -> HTTPException:
+        who, where = self.caller.origin.name, self.catalog.namespace
+        return HTTPException(
+            403, f"`{who}` may not {verb} {what} in `{where}`. That takes a Role with the verb `{verb}`."
+        )
+
+    async def may_have(self, caller: str, target: str, *verbs: Verb) -> bool:
+        """A run is its caller's, and with one of the verbs anybody's."""
+        own: list[Verb] = ["call"] if caller == self.caller.origin.name else []
+        return await self.may(target, *own, *verbs)
+
+
+READING: tuple[Verb, ...] = ("read", "approve")

@@ -1,0 +1,88 @@
+"""People's tokens from an OpenID Connect provider."""
+
+import asyncio
+import logging
+import ssl
+import time
+from typing import Any
+
+import httpx2
+import jwt
+from starlette.exceptions import HTTPException
+
+from hivelet.guardian.grants import CallerInfo
+from hivelet.resources.base import Model
+
+log = logging.getLogger(__name__)
+_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
+_FRESH_SECONDS = 300
+_PAUSE_SECONDS = 5
+
+
+class OidcSettings(Model):
+    issuer: str
+    audience: str
+    jwks_url: str = ""
+    """The default is the one in the issuer's discovery document."""
+    ca: str = ""
+    username_claim: str = "sub"
+    groups_claim: str = "groups"
+    prefix: str = "oidc:"
+
+
+class Oidc:
+    def __init__(self, settings: OidcSettings) -> None:
+        self._settings = settings
+        self._trust = ssl.create_default_context(cadata=settings.ca or None)
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetched = self._tried = float("-inf")
+        self._fetching = asyncio.Lock()
+
+    @property
+    def issuer(self) -> str:
+        return self._settings.issuer
+
+    async def _fetch(self) -> None:
+        async with httpx2.AsyncClient(verify=self._trust, timeout=10) as http:
+            url = self._settings.jwks_url
+            if not url:
+                discovery = await http.get(f"{self.issuer.rstrip('/')}/.well-known/openid-configuration")
+                url = discovery.raise_for_status().json()["jwks_uri"]
+            keys = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json()).keys
+        self._keys, self._fetched = {key.key_id: key for key in keys}, time.monotonic()
+
+    async def _key(self, id: str | None) -> jwt.PyJWK | None:
+        async with self._fetching:
+            now = time.monotonic()
+            # A key that is new to us may be the provider's next. The pause keeps made-up ids from flooding it.
+            if (id not in self._keys or now > self._fetched + _FRESH_SECONDS) and now > self._tried + _PAUSE_SECONDS:
+                self._tried = now
+                try:
+                    await self._fetch()
+                except (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError) as error:
+                    log.warning("Cannot fetch the keys of %s: %r", self.issuer, error)
+        if time.monotonic() > self._fetched + 2 * _FRESH_SECONDS:
+            raise HTTPException(503, "The identity provider's keys cannot be fetched. Try again.")
+        return self._keys.get(id)
+
+    async def person(self, token: str) -> CallerInfo | None:
+        settings = self._settings
+        try:
+            header = jwt.get_unverified_header(token)
+            if header.get("alg") not in _ALGORITHMS or not (key := await self._key(header.get("kid"))):
+                return None
+            checks: dict[str, Any] = {"options": {"require": ["exp"], "verify_iat": False}, "issuer": self.issuer}
+            claims = jwt.decode(token, key, _ALGORITHMS, audience=settings.audience, **checks)
+        except jwt.PyJWTError:
+            return None
+        name, groups = claims.get(settings.username_claim), claims.get(settings.groups_claim) or []
+        unverified = settings.username_claim == "email" and claims.get("email_verified", True) is not True
+        if not (name and isinstance(name, str)) or unverified:
+            return None
+        name, *groups = [
+            f"{settings.prefix}{each}" for each in (name, *(groups if isinstance(groups, list) else [groups]))
+        ]
+        # Kubernetes gives its own users and groups rights that no provider may claim.
+        if name.startswith("system:"):
+            return None
+        return CallerInfo(name=name, groups=[group for group in groups if not group.startswith("system:")])

@@ -1,0 +1,1 @@
+"""The task state machine: runs, leases, effects, timers, budgets and files."""

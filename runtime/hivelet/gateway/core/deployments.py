@@ -1,0 +1,76 @@
+"""Works out how many replicas each agent needs, and keeps each version of its code while tasks need it."""
+
+import asyncio
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from hivelet import limits
+from hivelet.gateway.core.stores.demand import DemandStore
+from hivelet.gateway.core.stores.versions import VersionStore
+from hivelet.gateway.storage.pubsub import PubSub
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.versions import CodeVersion, Rollout, StoredVersions
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.agent import Scaling
+
+_LONGEST_WAIT_SECONDS = 2
+
+
+def replicas(scaling: Scaling, tasks: int, idle_seconds: float) -> int:
+    return scaling.within(max(math.ceil(tasks / limits.TASKS_PER_REPLICA), int(idle_seconds < scaling.idle_seconds)))
+
+
+class Deployments:
+    """The operator and `hivelet dev` use this to decide which workers to run."""
+
+    def __init__(self, demand: DemandStore, versions: VersionStore, pubsub: PubSub) -> None:
+        self._demand = demand
+        self._versions = versions
+        self._pubsub = pubsub
+
+    async def _varying(self, catalog: Catalog) -> dict[str, Scaling]:
+        scaled = {name: each.scaling for name, each in catalog.agents.items() if each.scaling and each.scaling.varies}
+        for queue in await self._versions.old_queues(catalog.tenant):
+            if spec := catalog.agents.get(queue.partition("@")[0]):
+                scaled[queue] = spec.old_version_scaling
+        return scaled
+
+    async def needed(self, catalog: Catalog, known: Mapping[str, int]) -> dict[str, int]:
+        """For each agent whose number may vary, and by its queue's name for each old version that has tasks.
+
+        It waits a moment for that to differ from what is `known`.
+        """
+        scaled = await self._varying(catalog)
+
+        async def now() -> dict[str, int]:
+            load = await self._demand.load(catalog.tenant, list(scaled))
+            return {name: replicas(scaling, *load[name]) for name, scaling in scaled.items()}
+
+        topics = {f"demand:{name.partition('@')[0]}" for name in scaled}
+        with self._pubsub.watch(catalog.tenant, *topics) as watch:
+            found = await now()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                    while found == known:
+                        await watch.changed()
+                        # Every transition signals, and a busy agent has thousands a second.
+                        await asyncio.sleep(0.02)
+                        found = await now()
+            return found
+
+    async def retire(self, tenant: str, pods: Sequence[str], most: int) -> list[str]:
+        """Picks up to `most` pods that run no task, and keeps them from claiming one."""
+        return await self._demand.retire(tenant, pods, most)
+
+    async def block(self, tenant: str, pools: Mapping[str, Failure | None]) -> None:
+        """Notes why each pool gets no worker, so that its waiting runs can say so. None clears the note."""
+        await self._demand.block(tenant, pools)
+
+    async def roll_out(self, tenant: str, rollout: Rollout) -> StoredVersions:
+        """Sets the current version of each agent's code, and returns the old versions that tasks still need."""
+        return await self._versions.roll_out(tenant, rollout)
+
+    async def version(self, tenant: str, agent: str, id: str) -> CodeVersion | None:
+        """Returns one stored version of an agent's code, with its files."""
+        return await self._versions.get(tenant, agent, id)

@@ -1,0 +1,76 @@
+"""Serves a task's effects. Each is looked up in the journal, and then given to its feature's handler."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from hivelet.errors import HiveletError
+from hivelet.gateway.core.effect_context import EffectContext, EffectDenied, EffectPending
+from hivelet.gateway.core.engine import Engine
+from hivelet.gateway.core.facts import failure
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.telemetry.genai import commit_span
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tasks import Lease
+from hivelet.protocol.worker.effects import Commit, Effect, Progress
+
+E = TypeVar("E", bound=Effect)
+Handler = Callable[[EffectContext, E], Awaitable[Outcome]]
+
+
+class EffectDispatcher:
+    """Holds the table of effects, and does all that is the same for each of them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self.handlers: dict[type[Effect], Handler[Any]] = {}
+        self._preparers: dict[type[Effect], Callable[[WorkerInfo, Any], Effect]] = {}
+        self._order_locks: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
+
+    def add(self, effect: type[E], handler: Handler[E], *, prepare: Callable[[WorkerInfo, E], E] | None = None) -> None:
+        """Registers an effect's handler, which must journal the outcome that it returns.
+
+        A handler raises `EffectPending` if something else will write the answer. A `HiveletError` or a denial that it
+        raises is journaled for it. `prepare` runs before the journal is read, and an error from it is not journaled.
+        """
+        self.handlers[effect] = handler
+        if prepare:
+            self._preparers[effect] = prepare
+
+    async def perform(self, worker: WorkerInfo, effect: Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
+        """Returns the effect's outcome. It calls `waiting` while that is up to a child, a person or an event."""
+        # These two only report what the worker has done, so the guardian has nothing to decide.
+        if isinstance(effect, Commit):
+            return await self._commit(worker, effect)
+        if isinstance(effect, Progress):
+            return await self._engine.tasks.progress(worker, effect)
+        if prepare := self._preparers.get(type(effect)):
+            effect = prepare(worker, effect)
+        lock = self._order_locks.setdefault(effect.lease, asyncio.Lock()) if effect.ordered else nullcontext()
+        with self._engine.pubsub.watch(worker.tenant, f"answer:{effect.lease.task}/{effect.key}") as watch:
+            while True:
+                with suppress(EffectPending):
+                    async with lock:
+                        return await self._handle(worker, effect)
+                await waiting()
+                await watch.changed()
+
+    async def _commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:
+        tasks, telemetry = self._engine.tasks, self._engine.telemetry
+        outcome = await tasks.commit(worker, effect)
+        if telemetry.traces:
+            run = await tasks.run_of(worker.tenant, effect.lease.task)
+            telemetry.send_effect_span(commit_span(effect), run, effect, effect.seconds)
+        return outcome
+
+    async def _handle(self, worker: WorkerInfo, effect: Effect) -> Outcome:
+        if isinstance(context := await EffectContext.look_up(self._engine, worker, effect), Outcome):
+            return context
+        try:
+            return await self.handlers[type(effect)](context, effect)
+        except EffectDenied as denied:
+            return await context.record(failure(denied.verdict), audit=denied.record)
+        except HiveletError as error:
+            return await context.record(Outcome.failed(error.reason, error.message))

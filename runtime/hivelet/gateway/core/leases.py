@@ -1,0 +1,127 @@
+"""A worker's hold on tasks: taking, keeping and leaving them."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from hivelet.base.pacing import give_way
+from hivelet.base.values import check_json
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.engine import Engine
+from hivelet.gateway.core.records.tasks import WorkerInfo as Worker
+from hivelet.protocol.journal import EffectSignature
+from hivelet.protocol.tasks import Lease
+from hivelet.protocol.worker.link import Assignment, Demand
+from hivelet.protocol.worker.requests import (
+    AppendOutput,
+    Download,
+    Finish,
+    Idle,
+    Migrate,
+    Park,
+    PodReport,
+    Upload,
+)
+from hivelet.resources.pools import Role, WorkerPool
+
+
+class Leases:
+    def __init__(self, engine: Engine, worker: Worker) -> None:
+        self._engine = engine
+        self._store = engine.leases
+        self._tasks = engine.tasks
+        self._worker = worker
+
+    async def claim(self, most: int = 1, build: str = "", *, unparsed: bool = False) -> list[Assignment]:
+        """Waits until a task is queued, then claims up to `most`."""
+        worker = self._worker
+        with self._engine.pubsub.watch(worker.tenant, f"queue:{worker.pool}") as watch:
+            while not (
+                claimed := await self._store.claim(
+                    worker, self._engine.config.lease_seconds, most, build, unparsed=unparsed
+                )
+            ):
+                await watch.changed()
+        return [self._for_worker(each) for each in claimed]
+
+    def _for_worker(self, assignment: Assignment) -> Assignment:
+        # Only the gateway calls the servers, so a worker need not know where they are or what they are sent.
+        grant = assignment.task_config.grant.model_copy(update={"servers": []})
+        task_config = assignment.task_config.model_copy(update={"grant": grant})
+        return assignment.model_copy(update={"task_config": task_config, "file_bytes": self._engine.files.file_bytes})
+
+    async def renew(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
+        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has."""
+        return await self._store.renew(self._worker, leases, self._engine.config.lease_seconds) if leases else {}
+
+    async def revoked(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
+        """Like `renew`, and renews nothing."""
+        return await self._store.renew(self._worker, leases, 0) if leases else {}
+
+    async def link_opened(self, link: int) -> None:
+        if link:
+            await self._store.renew_all(self._worker, self._engine.config.lease_seconds, link)
+
+    async def link_closed(self, leases: Sequence[Lease], link: int = 0) -> None:
+        # A zombie keeps its whole lease, in which its builder can say why it died.
+        zombie, seconds = self._worker.pool.role is Role.ZOMBIE, self._engine.config.grace_seconds
+        if leases:
+            await self._store.renew(self._worker, leases, seconds, closed=link, only_ending=zombie)
+
+    async def is_blocked(self) -> list[str]:
+        """Keeps its leases while its event loop cannot. Gives the tasks that may go on."""
+        return await self._store.renew_all(self._worker, self._engine.config.lease_seconds, None)
+
+    async def watch_changes(self) -> AsyncIterator[None]:
+        """Yields when the worker may have lost a lease or, for a builder, when demand may have changed."""
+        worker = self._worker
+        topics = [f"worker:{worker}"]
+        if worker.pool.role is Role.BUILDER:
+            topics = [f"demand:{WorkerPool(worker.pool.owner, Role.ZOMBIE)}", "catalog"]
+        with self._engine.pubsub.watch(worker.tenant, *topics) as watch:
+            while True:
+                yield
+                await watch.changed()
+
+    async def park(self, request: Park) -> bool:
+        return await self._store.park(self._worker, request)
+
+    async def idle(self, request: Idle) -> bool:
+        return await self._store.idle(self._worker, request)
+
+    async def release(self, lease: Lease, entered: dict[str, EffectSignature] | None = None) -> None:
+        await self._store.release(self._worker, lease, entered)
+
+    async def migrate(self, request: Migrate) -> None:
+        await self._store.migrate(self._worker, request.lease, request.build)
+
+    async def finish(self, request: Finish) -> None:
+        check_json(request.outcome.value, "The result")
+        await give_way()
+        await self._tasks.finish(self._worker, request.lease, request.outcome)
+
+    async def append_output(self, request: AppendOutput) -> None:
+        await self._tasks.append_output(self._worker, request)
+
+    async def upload(self, request: Upload) -> None:
+        snapshot = await self._tasks.snapshot(self._worker, request.lease)
+        await self._engine.files.add(self._worker.tenant, snapshot.run, request.contents)
+
+    async def download(self, request: Download) -> list[bytes]:
+        snapshot = await self._tasks.snapshot(self._worker, request.lease)
+        return await self._engine.files.parts(self._worker.tenant, snapshot.run, list(dict.fromkeys(request.digests)))
+
+    async def report_pods(self, request: PodReport) -> Demand:
+        worker = self._worker
+        if worker.pool.role is not Role.BUILDER:
+            raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")
+        swarm = (await self._engine.catalogs.get(worker.namespace)).swarms.get(worker.pool.owner)
+        await self._engine.demand.block(
+            worker.tenant, {str(WorkerPool(worker.pool.owner, Role.ZOMBIE)): request.holdup}
+        )
+        queued, idle, busy = await self._store.report_pods(worker, request)
+        zombies = swarm.zombies if swarm and not swarm.suspend else None
+        warm, most = (zombies.warm, zombies.max) if zombies else (0, 0)
+        return Demand(queued=queued, warm=warm, max=most, idle=idle, busy=busy)
+
+    async def zombie_has_finished(self) -> bool:
+        """Says whether this zombie has had its one attempt, or was retired before it had one."""
+        return await self._store.zombie_has_finished(self._worker)

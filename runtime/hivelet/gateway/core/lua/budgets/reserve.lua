@@ -1,0 +1,31 @@
+-- Sets aside the most that a model attempt can use, in its task's budget, each ancestor's and the day's.
+-- Arguments: task, fence, worker, key, id, ms, tokens, and perhaps usd (none: no price), daily_tokens and daily_usd.
+-- Requires: core/lua/lib/budgets.lua
+if call('EXISTS', P .. 'reserved:' .. a.id) == 1 then return {'ok'} end
+if a.task ~= '' and not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
+local day = math.floor(now / 86400000)
+local refusal, busy
+each_budget(a.task, day, function(account)
+  for _, what in ipairs({'usd', 'tokens'}) do
+    local pool, limit, used, held = unpack(call('HMGET', account, 'seat', what .. '_limit', what, what .. '_held'))
+    if not pool then limit = a['daily_' .. what] end
+    local left = limit and limit - (used or 0)
+    if left and not a[what] then
+      refusal = {'unpriced', what, pool or '', left}
+    elseif left and a[what] > left then
+      refusal = refusal or {'over', what, pool or '', left}
+    elseif left and a[what] > left - (held or 0) then
+      busy = {'busy'}
+    end
+  end
+end)
+if refusal or busy then return refusal or busy end
+audit()
+each_budget(a.task, day, function(account)
+  call('HINCRBY', account, 'tokens_held', a.tokens)
+  call('HINCRBY', account, 'usd_held', a.usd or 0)
+end)
+call('PEXPIRE', P .. 'day:' .. day, 2 * 86400000, 'NX')
+call('HSET', P .. 'reserved:' .. a.id, 'task', a.task, 'day', day, 'tokens', a.tokens, 'usd', a.usd or 0)
+call('ZADD', P .. 'reservations', now + a.ms, a.id)
+return {'ok'}

@@ -1,0 +1,119 @@
+-- Keeps the turns of a conversation in order, and stores each turn when its run ends.
+-- Requires: core/lua/lib/states.lua
+
+-- Notes that a thread, a context or a session is a user's, so that it can be exported and forgotten.
+local function own(user, id, ms)
+  local key = P .. 'owned:' .. user
+  call('ZADD', key, now + ms, id)
+  call('ZREMRANGEBYSCORE', key, '-inf', '(' .. digits(now))
+  call('PEXPIREAT', key, digits(call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]))
+end
+
+-- Restarts a conversation's idle time. One with a turn in progress is not idle.
+local function keep_context(id)
+  local user, ms = unpack(call('HMGET', P .. 'context:' .. id, 'user', 'idle'))
+  if not user then return end
+  if call('EXISTS', P .. 'line:' .. id) == 1 then ms = digits(WAIT_SECONDS * 1000) end
+  call('PEXPIRE', P .. 'context:' .. id, ms)
+  call('PEXPIRE', P .. 'thread:' .. id, ms)
+  call('PEXPIRE', P .. 'long:' .. id, ms)
+  own(user, id, ms)
+end
+
+-- Opens a conversation from: key, user, about, ms. One that is open keeps its idle time, which `longer` may raise.
+local function open_context(given, longer)
+  local key = P .. 'context:' .. given.key
+  local idle = tonumber(call('HGET', key, 'idle'))
+  if not idle or (longer and idle < given.ms) then
+    call('HSET', key, 'user', given.user, 'about', given.about, 'idle', given.ms)
+  end
+  keep_context(given.key)
+end
+
+-- Whether a run waits for a person, or for an event or a time that may be far off.
+local function waits_long(run)
+  return call('EXISTS', P .. 'questions:' .. run) == 1 or tonumber(get(run, 'long_waits') or 0) > 0
+end
+
+-- Starts the next turn of a run's conversation, unless a turn is at work.
+local function start_next_turn(run)
+  local conversation, first = get(run, 'conversation'), nil
+  if not conversation then return end
+  for _, each in ipairs(call('LRANGE', P .. 'line:' .. conversation, 0, -1)) do
+    if not waits_long(each) then
+      if not get(each, 'behind') then return end
+      first = first or each
+    end
+  end
+  if first then
+    call('HDEL', task(first), 'behind')
+    move(first, 'queued')
+  end
+end
+
+-- What keeps the place of a turn in progress in its conversation.
+local function placeholder(run) return '0{"run":"' .. run .. '"}' end
+
+-- Adds the messages that were saved for a turn to `found`.
+local function collect(id, turn, found)
+  for index = 1, call('HGET', P .. 'steps:' .. id, turn) or 0 do
+    found[#found + 1] = call('HGET', P .. 'steps:' .. id, turn .. ' ' .. index)
+  end
+  return found
+end
+
+-- A run's turn as it is stored, with one more field and its JSON. A request that nobody approved stays out of it.
+local function turn_of(run, field, json)
+  local said, unapproved, tainted = get(run, 'said', 'unapproved', 'tainted')
+  local turns, tainted_steps = unpack(call('HMGET', P .. 'steps:' .. run, 'conversation', 'tainted'))
+  local steps = {}
+  for turn in (turns or ''):gmatch('%S+') do collect(run, turn, steps) end
+  -- In one expression, since each one copies and hashes the whole text.
+  return (tainted or tainted_steps or '0') .. (unapproved and '{"withheld":' or '{"request":')
+    .. (unapproved and 'true' or said) .. ',"steps":[' .. table.concat(steps, ',') .. '],"asked":['
+    .. table.concat(call('LRANGE', P .. 'turns:' .. run, 0, -1), ',') .. '],"' .. field .. '":' .. json .. '}'
+end
+
+-- Adds a task's turn to its thread, once. `error` is the JSON of why it failed, if it did.
+local function end_thread_turn(id, turn, error)
+  local key = P .. 'steps:' .. id
+  local thread, user, ms = (call('HGET', key, turn .. ' thread') or ''):match('^(%S+) (%S+) (%d+)$')
+  if not thread then return end
+  local steps = collect(id, turn, {})
+  call('RPUSH', P .. 'thread:' .. thread, (get(id, 'tainted') or '0') .. '{"steps":[' .. table.concat(steps, ',')
+    .. '],"error":' .. (error or 'null') .. '}')
+  call('PEXPIRE', P .. 'thread:' .. thread, ms)
+  own(user, thread, ms)
+  for index, message in ipairs(steps) do
+    call('HDEL', key, turn .. ' ' .. index)
+    call('HINCRBY', key, 'bytes', -#message)
+  end
+  call('HSET', key, turn .. ' thread', 'ended')
+end
+
+-- Stores the turns that a task leaves unfinished, and its own. `reply` is its result as a message, if it completed.
+local function end_turns(id, reply)
+  local conversation, place, reason, why = get(id, 'conversation', 'place', 'reason', 'why')
+  local threads = call('HGET', P .. 'steps:' .. id, 'threads')
+  if not (conversation or threads) then return end
+  local error = cjson.encode({reason = reason or 'Canceled', message = why or 'Its task ended first.'})
+  for turn in (threads or ''):gmatch('%S+') do end_thread_turn(id, turn, error) end
+  if conversation then
+    local thread = P .. 'thread:' .. conversation
+    local turn = turn_of(id, reply and 'reply' or 'error', reply or error)
+    if place then
+      -- The conversation may have been ended or forgotten meanwhile.
+      if call('LINDEX', thread, place) == placeholder(id) then call('LSET', thread, place, turn) end
+    elseif call('EXISTS', P .. 'context:' .. conversation) == 1 then
+      -- Format 1 kept no place for a turn.
+      call('RPUSH', thread, turn)
+    end
+    if get(id, 'unapproved') then call('HDEL', P .. 'long:' .. conversation, id .. ' user') end
+    if not reply then call('HDEL', P .. 'long:' .. conversation, id .. ' assistant') end
+    call('HDEL', task(id), 'said')
+    call('LREM', P .. 'line:' .. conversation, 1, id)
+    keep_context(conversation)
+    start_next_turn(id)
+  end
+  call('DEL', P .. 'steps:' .. id)
+end

@@ -1,0 +1,144 @@
+-- Moves a task from one state to the next, and keeps its queue and its run's clock in step.
+-- Requires: core/lua/lib/task_fields.lua
+
+-- A run's clock stops while none of its tasks is queued or at work: then all of it waits for the outside.
+local function clock(run)
+  local stopped, stopped_at = get(run, 'stopped', 'stopped_at')
+  return tonumber(stopped_at or now) - tonumber(stopped or 0)
+end
+
+local function count_active(run, change)
+  if change == 0 then return end
+  local active = call('HINCRBY', task(run), 'active', change)
+  local stopped_at = get(run, 'stopped_at')
+  if active == 0 then
+    call('HSET', task(run), 'stopped_at', now)
+  elseif stopped_at then
+    call('HINCRBY', task(run), 'stopped', now - stopped_at)
+    call('HDEL', task(run), 'stopped_at')
+  end
+end
+
+-- While a run's tasks are all queued, `queued_at` says since when. That time is given back once a worker comes.
+local function count_running(run, change)
+  local active, running, since = get(run, 'active', 'running', 'queued_at')
+  -- Format 1 did not count them.
+  running = math.max((running or 0) + change, 0)
+  if change ~= 0 then call('HSET', task(run), 'running', running) end
+  local queued = tonumber(active or 0) > 0 and running == 0
+  if queued and not since then
+    call('HSET', task(run), 'queued_at', now)
+  elseif since and not queued then
+    call('HDEL', task(run), 'queued_at')
+    if running > 0 then call('HINCRBY', task(run), 'stopped', now - since) end
+  end
+end
+
+-- An idle task only waits, and yet stays on its worker. For the run's clock it is like a parked one.
+local function set_idle(id, idle)
+  local changed = idle and call('HSETNX', task(id), 'idle', 1) or call('HDEL', task(id), 'idle')
+  if changed == 0 then return end
+  local run = get(id, 'run')
+  count_active(run, idle and -1 or 1)
+  count_running(run, idle and -1 or 1)
+end
+
+local function queue_of(id)
+  local pool, queue = get(id, 'seat', 'queue')
+  return queue or pool
+end
+
+local function end_trial(id)
+  if call('HDEL', task(id), 'trial') == 0 then return end
+  local pool, worker = get(id, 'seat', 'worker')
+  call('DEL', P .. 'trial:' .. worker)
+  signal('queue:' .. pool)
+end
+
+-- Tells each of a run's push addresses of a change.
+local function push(run)
+  for _, id in ipairs(call('HKEYS', P .. 'push:' .. run)) do
+    call('HINCRBY', task(run), 'changes', 1)
+    call('ZADD', P .. 'pushes', 'NX', now, run .. ' ' .. id)
+  end
+end
+
+-- Moves a member to the end of a sorted set. No two share a score, so that a score is a place to page from.
+local function append(key, member)
+  call('ZADD', key, math.max(now_us, (call('ZRANGE', key, -1, -1, 'WITHSCORES')[2] or 0) + 1), member)
+end
+
+local function count_load(field, change)
+  if change ~= 0 and call('HINCRBY', P .. 'load', field, change) == 0 then call('HDEL', P .. 'load', field) end
+end
+
+-- The one place where a task's state changes. `place` is its score in the queue, if not the last.
+local function move(id, state, place)
+  local old, pool, run, pinned, idle, trial = get(id, 'state', 'seat', 'run', 'queue', 'idle', 'trial')
+  local queue = pinned or pool
+  if idle then set_idle(id, false) end
+  if trial then end_trial(id) end
+  if pinned and not ACTIVE[state] then call('HDEL', task(id), 'queue') end
+  if old == 'queued' then call('ZREM', P .. 'queue:' .. queue, id) end
+  if old == 'running' then call('ZREM', P .. 'leases', id) end
+  if state == 'queued' then
+    call('ZADD', P .. 'queue:' .. queue, place or now_us, id)
+    signal('queue:' .. pool)
+  end
+  call('HSET', task(id), 'state', state, 'changed', now)
+  local change = (ACTIVE[state] or 0) - (ACTIVE[old] or 0)
+  count_active(run, change)
+  count_running(run, (state == 'running' and 1 or 0) - (old == 'running' and 1 or 0))
+  count_load('', (state == 'queued' and 1 or 0) - (old == 'queued' and 1 or 0))
+  if change ~= 0 and not pool:find('/') then
+    count_load(queue, change)
+    call('HSET', P .. 'used', queue, now)
+  end
+  log(run, id, 'state', state)
+  signal('demand:' .. pool)
+  if id == run then
+    append(P .. 'listed:' .. pool .. ' ' .. get(run, 'caller'), run)
+    if ENDED[state] or (state == 'running' and get(id, 'fence') == '1') then push(run) end
+  end
+end
+
+-- Moves a queued task of an agent to another of that agent's queues, in which it keeps its place.
+local function change_queue(id, queue)
+  local pool, before = get(id, 'seat'), queue_of(id)
+  call('ZADD', P .. 'queue:' .. queue, call('ZSCORE', P .. 'queue:' .. before, id), id)
+  call('ZREM', P .. 'queue:' .. before, id)
+  call('HSET', task(id), 'queue', queue)
+  count_load(before, -1)
+  count_load(queue, 1)
+  call('HSET', P .. 'used', queue, now)
+  signal('queue:' .. pool)
+  signal('demand:' .. pool)
+end
+
+-- Notes which version of its agent's code writes a task's journal. With no `code`, none does any more.
+local function set_code(id, code)
+  local pool, before = get(id, 'seat', 'code')
+  local counts = P .. 'versions:tasks'
+  if before == (code or false) then return end
+  if before and call('HINCRBY', counts, pool .. '@' .. before, -1) <= 0 then call('HDEL', counts, pool .. '@' .. before) end
+  if not code then return end
+  call('HINCRBY', counts, pool .. '@' .. code, 1)
+  call('HSET', task(id), 'code', code)
+end
+
+-- A child's own `budget.seconds` start when a worker first takes it.
+local function start_budget(id)
+  local run, parent, ms = get(id, 'run', 'parent', 'ms')
+  if ms then call('HSET', task(id), 'deadline', math.min(tonumber((get(parent, 'deadline'))), clock(run) + ms)) end
+end
+
+local function revoke(id)
+  local state, worker = get(id, 'state', 'worker')
+  if state == 'running' then signal('worker:' .. worker) end
+end
+
+local function wake(id, key)
+  local state, idle, ending = get(id, 'state', 'idle', 'ending')
+  if state == 'parked' and not ending then move(id, 'queued') elseif idle then set_idle(id, false) end
+  signal('answer:' .. id .. '/' .. key)
+end

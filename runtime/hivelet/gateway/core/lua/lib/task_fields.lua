@@ -1,0 +1,56 @@
+-- Reads a task's hash, checks its lease, and stores audit records.
+
+local ENDED = {completed = true, failed = true, rejected = true, canceled = true}
+local ACTIVE = {queued = 1, running = 1}
+
+local function task(id) return P .. 'task:' .. id end
+local function get(id, ...) return unpack(call('HMGET', task(id), ...)) end
+local function failure(reason, message) return cjson.encode({error = {reason = reason, message = message}}) end
+
+
+local function log(run, id, kind, text, tainted)
+  call('RPUSH', P .. 'log:' .. run, cjson.encode({id, kind, text, tainted or nil}))
+  signal('log:' .. run)
+end
+
+-- Whether a worker has a task's lease; then, if the task is being canceled, the outcome that it will have.
+local function leased(id, fence, worker)
+  local state, current, holder, ending = get(id, 'state', 'fence', 'worker', 'ending')
+  return state == 'running' and tonumber(current) == tonumber(fence) and holder == worker, ending
+end
+
+-- Whether a worker may still do something for a task.
+local function holds_lease(id, fence, worker)
+  local has_lease, ending = leased(id, fence, worker)
+  return has_lease and not ending
+end
+
+-- Calls `visit` on a task and on each of its ancestors.
+local function each_ancestor(id, visit)
+  while id do
+    visit(id)
+    id = get(id, 'parent')
+  end
+end
+
+local function is_within(id, top)
+  while id and id ~= top do id = get(id, 'parent') end
+  return id == top
+end
+
+local decision
+local function link_decision(id)
+  if decision and call('RPUSH', P .. 'decisions:' .. id, decision) > TASK_DECISIONS then
+    call('LPOP', P .. 'decisions:' .. id)
+  end
+end
+
+-- Stores the decision behind this transition. Call it before any other write: a yes that is not stored is no yes.
+local function audit()
+  if not a.audit or audited == 1 then return end
+  local stored = redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)
+  if type(stored) == 'table' and a.must_audit then error({err = 'UNAUDITED'}) end
+  audited, decision = 1, type(stored) == 'string' and stored
+  if call('EXISTS', task(a.audit_task)) == 1 then link_decision(a.audit_task) end
+  if a.uses_approval then call('HSET', P .. 'approvals:' .. a.task, a.key .. ' fence', a.fence) end
+end

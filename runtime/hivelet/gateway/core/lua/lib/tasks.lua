@@ -1,0 +1,209 @@
+-- Creates, answers, cancels and ends tasks.
+-- Requires: core/lua/lib/waits.lua
+
+local finish
+-- Writes a journal key's header, its answer, or both. False: the journal is full, and the task has failed.
+local function journal_write(id, key, header, outcome)
+  local bytes = call('HINCRBY', task(id), 'journal_bytes', #key + #(header or '') + #(outcome or ''))
+  if bytes > JOURNAL_BYTES or (header and call('HLEN', P .. 'headers:' .. id) >= JOURNAL_ENTRIES) then
+    revoke(id)
+    finish(id, 'failed', failure('TooLarge', string.format(
+      "A task's journal holds %d entries or %d MiB. Split the work into child tasks, and pass large data as files.",
+      JOURNAL_ENTRIES, JOURNAL_BYTES / 1048576)))
+    return false
+  end
+  if header then call('HSET', P .. 'headers:' .. id, key, header) end
+  if outcome then call('HSET', P .. 'answers:' .. id, key, outcome) end
+  -- Progress: the deaths before it were not this task's doing, or are past.
+  call('HSET', task(id), 'deaths', 0, 'since', now_us)
+  end_trial(id)
+  return true
+end
+
+local function answer(id, key, outcome)
+  end_wait(id, key)
+  local state, ending = get(id, 'state', 'ending')
+  if ENDED[state] or ending or not journal_write(id, key, nil, outcome) then return end
+  wake(id, key)
+  wake_follower(id, key)
+end
+
+local function expire_run(run)
+  local retention, pool, caller = get(run, 'retention', 'seat', 'caller')
+  for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
+    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:',
+      'decisions:', 'output:', 'undo:'}) do
+      call('PEXPIRE', P .. part .. id, retention)
+    end
+  end
+  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:'}) do
+    call('PEXPIRE', P .. part .. run, retention)
+  end
+  call('SREM', P .. 'runs', run)
+  call('ZADD', P .. 'bucketed', 'XX', now + retention, run)
+  call('ZADD', P .. 'expiring', now + retention, table.concat({run, pool, caller}, ' '))
+end
+
+-- Keeps an event whose handler did not complete.
+local function dead_letter(id, outcome)
+  local pool, task_input, tainted, task_config = get(id, 'seat', 'job', 'tainted', 'brief')
+  local origin = cjson.decode(task_config).origin
+  local caller = (origin.first_caller or '') ~= '' and origin.first_caller or origin.name
+  call('HSET', P .. 'dead:' .. id, 'caller', caller, 'user', origin.user or '')
+  if origin.anonymous then call('HSET', P .. 'dead:' .. id, 'anonymous', 1) end
+  call('HSET', P .. 'dead:' .. id, 'seat', pool, 'job', task_input, 'outcome', outcome, 'tainted', tainted or 0, 'time', now)
+  call('PEXPIRE', P .. 'dead:' .. id, DEAD_LETTER_SECONDS * 1000)
+  append(P .. 'dead', id)
+  local error = cjson.decode(outcome).error
+  call('HSET', task(id), 'buried', error.reason .. ': ' .. error.message)
+  if call('ZCARD', P .. 'dead') > DEAD_LETTERS then call('DEL', P .. 'dead:' .. call('ZPOPMIN', P .. 'dead')[1]) end
+end
+
+-- Of a request's handlers, the first to complete gives the reply, or else the last to fail.
+local function is_reply(parent, key, state)
+  local stored = call('HGET', P .. 'waits:' .. parent, key)
+  if not stored then return false end
+  local left = cjson.decode(stored).repliers - 1
+  call('HSET', P .. 'waits:' .. parent, key, cjson.encode({repliers = left}))
+  return state == 'completed' or left == 0
+end
+
+-- Ends a task that is being canceled, once nothing is at work for it.
+local function finish_cancel(id)
+  local state, ending, run, open = get(id, 'state', 'ending', 'run', 'open')
+  if not ending or ENDED[state] or state == 'running' then return end
+  if call('EXISTS', P .. 'children:' .. id) == 0 and (id ~= run or open == '1') then finish(id, 'canceled', ending) end
+end
+
+-- From now on the task has no effect through the gateway. It ends once its code, and that of its children, has stopped.
+local function cancel(id, outcome)
+  local state, ending, run, deadline = get(id, 'state', 'ending', 'run', 'deadline')
+  if not state or ENDED[state] or ending then return end
+  call('HSET', task(id), 'ending', outcome)
+  call('ZADD', P .. 'deadlines', 'NX', now + deadline - clock(run), id)
+  set_idle(id, false)
+  revoke(id)
+  end_waits(id)
+  signal('halt:' .. id)
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    cancel(child, failure('Canceled', 'The task that started it has ended.'))
+  end
+  finish_cancel(id)
+  if get(id, 'state') == 'queued' then move(id, 'parked') end
+end
+
+-- The code of a running task that is being canceled has stopped.
+local function confirm_cancel(id)
+  move(id, 'parked')
+  finish_cancel(id)
+end
+
+-- Ends a task, cancels its children, and answers its parent. `reply` is as for `end_turns`.
+finish = function(id, state, outcome, reply)
+  local old, pool, run, parent, key, handler = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler')
+  if not old or ENDED[old] then return end
+  call('HSET', task(id), 'outcome', outcome)
+  move(id, state)
+  if state ~= 'completed' then
+    local parses, said = pcall(cjson.decode, outcome)
+    if parses then call('HSET', task(id), 'reason', said.error.reason, 'why', said.error.message) end
+  end
+  ended[#ended + 1] = {id, now_us, get(id, 'run', 'parent', 'name', 'seat', 'state', 'reason', 'born', 'started', 'pod',
+    'fence')}
+  call('ZREM', P .. 'deadlines', id)
+  call('SREM', P .. 'open:' .. pool, id)
+  call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id, P .. 'replies:' .. id)
+  set_code(id)
+  end_waits(id)
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    cancel(child, failure('Canceled', 'The task that started it has ended.'))
+  end
+  end_turns(id, reply)
+  signal('halt:' .. id)
+  if parent then call('SREM', P .. (handler and 'detached:' .. run or 'children:' .. parent), id) end
+  if key and (not handler or is_reply(parent, key, state)) then
+    local tainted, planned = get(id, 'tainted', 'planned')
+    if tainted then
+      call('HSET', task(parent), 'tainted', 1)
+      if planned then call('SADD', P .. 'taints:' .. parent, planned) end
+    end
+    answer(parent, key, outcome)
+  elseif handler and not key and state ~= 'completed' then
+    dead_letter(id, outcome)
+  end
+  if call('HINCRBY', task(run), 'open', -1) == 0 then return expire_run(run) end
+  if parent then
+    finish_cancel(parent)
+    finish_cancel(run)
+  end
+end
+
+-- A worker died with this task, or on its way to it. The task goes back, unless that is sure to happen again, or
+-- keeps happening. With `shared` the worker had other tasks too, and any of them may be the cause.
+-- After two deaths with no progress a task is a suspect: claim.lua runs it apart, and it fails only if it dies alone.
+local function handle_worker_death(id, reason, message, final, shared)
+  revoke(id)
+  if final then return finish(id, 'failed', failure(reason, message)) end
+  local deaths, since = call('HINCRBY', task(id), 'deaths', 1), tonumber(get(id, 'since') or now_us)
+  if deaths >= ATTEMPTS and not shared then
+    for _, other in ipairs(call('ZRANGE', P .. 'queue:' .. queue_of(id), '-inf', '(0', 'BYSCORE')) do
+      call('HSET', task(other), 'deaths', 0)
+    end
+    finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', deaths, message)))
+  elseif get(id, 'state') == 'running' then
+    call('HSET', task(id), 'lasted', math.ceil((now_us - since) / 1000))
+    -- What began last is the likeliest cause. So it starts last again, and is the first suspect to be tried.
+    move(id, 'queued', digits(deaths >= ATTEMPTS - 1 and -since or since))
+  end
+end
+
+-- Creates a task from: id, seat, name, brief, job, and perhaps ms and the optional fields below.
+-- `key` is where in its parent's journal its outcome goes.
+local function create(new, run, parent, key, state)
+  local id = new.id
+  call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
+  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler'}) do
+    if new[field] then call('HSET', task(id), field, new[field]) end
+  end
+  if new.stream_owner then call('HSET', task(id), 'voice', new.stream_owner) end
+  local inherited = math.huge
+  if parent and new.ms then call('HSET', task(id), 'ms', new.ms) end
+  if key then call('HSET', task(id), 'key', key) end
+  if parent then
+    call('HSET', task(id), 'parent', parent)
+    call('SADD', P .. (new.handler and 'detached:' .. run or 'children:' .. parent), id)
+    each_ancestor(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end)
+    inherited = tonumber((get(parent, 'deadline')))
+  end
+  local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
+  -- It can hear the events that come after this one.
+  call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
+  if deadline < inherited or new.handler then call('ZADD', P .. 'deadlines', now + deadline - clock(run), id) end
+  call('RPUSH', P .. 'tasks:' .. run, id)
+  link_decision(id)
+  call('SADD', P .. 'open:' .. new.pool, id)
+  call('HINCRBY', task(run), 'open', 1)
+  move(id, (new.outcome and 'parked') or state or 'queued')
+end
+
+-- The task whose running attempt a zombie is bound to, if any; then whether it was ever bound.
+local function bound_to(pool, zombie)
+  local binding = call('GET', P .. 'zombie:' .. zombie)
+  local id, fence = (binding or ''):match('^(%S+) (%d+)$')
+  return id and holds_lease(id, fence, pool .. ':' .. zombie) and id, binding
+end
+
+-- Why a task, or one below it, gets no worker: a reason and a message.
+local function holdup(id)
+  if call('EXISTS', P .. 'blocked') == 0 then return nil end
+  local state, name = get(id, 'state', 'name')
+  local why = state == 'queued' and call('HGET', P .. 'blocked', queue_of(id))
+  if why then
+    why = cjson.decode(why)
+    return {why.reason, string.format('Task `%s` gets no pod. %s', name, why.message)}
+  end
+  for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
+    why = holdup(child)
+    if why then return why end
+  end
+end

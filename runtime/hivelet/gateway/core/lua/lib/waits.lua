@@ -1,0 +1,101 @@
+-- Begins and ends a task's waits for people, events, timers and children.
+-- Requires: core/lua/lib/conversations.lua
+
+-- Opens `a.question`, which has: id, body, subject, needs (their number), ms, and notify.
+local function open_request(id, key)
+  local run, question = get(id, 'run'), a.question
+  call('HSET', P .. 'question:' .. question.id, 'task', id, 'key', key, 'header', a.header or '',
+    'body', question.body, 'subject', question.subject, 'needs', question.needs)
+  call('HSET', P .. 'asking:' .. id, key, question.id)
+  if a.header then call('HSET', P .. 'approvals:' .. id, key .. ' header', a.header) end
+  call('ZADD', P .. 'questions:' .. run, now_us, question.id)
+  call('ZADD', P .. 'questions', now + question.ms, question.id)
+  if question.notify then call('ZADD', P .. 'notices', now, question.id) end
+  call('HINCRBY', task(run), 'asked', 1)
+  log(run, id, 'question', question.id)
+  signal('halt:' .. run)
+  push(run)
+  start_next_turn(run)
+end
+
+local function close_request(question)
+  local id, key = unpack(call('HMGET', P .. 'question:' .. question, 'task', 'key'))
+  call('DEL', P .. 'question:' .. question)
+  call('HDEL', P .. 'asking:' .. id, key)
+  for _, index in ipairs({'questions:' .. get(id, 'run'), 'questions', 'notices'}) do
+    call('ZREM', P .. index, question)
+  end
+end
+
+local function end_call(id, key)
+  call('HDEL', P .. 'calls:' .. id, key)
+  call('ZREM', P .. 'calls', id .. '/' .. key)
+end
+
+local function waiters(topic, subject) return P .. 'waiters:' .. topic .. ' ' .. subject end
+
+-- `wait` has topics and subject, or the number of `repliers`, or neither.
+local function begin_wait(id, key, wait, ms)
+  if wait.topics and (not ms or ms > SHORT_WAIT_SECONDS * 1000) then
+    wait.long = true
+    call('HINCRBY', task(get(id, 'run')), 'long_waits', 1)
+    start_next_turn(get(id, 'run'))
+  end
+  call('HSET', P .. 'waits:' .. id, key, cjson.encode(wait))
+  if ms then call('ZADD', P .. 'timers', now + ms, id .. '/' .. key) end
+  for _, topic in ipairs(wait.topics or {}) do
+    call('SADD', waiters(topic, wait.subject), id .. '/' .. key)
+    if topic:find('*', 1, true) then call('HINCRBY', P .. 'patterns', topic, 1) end
+  end
+end
+
+local function end_wait(id, key)
+  local stored = call('HGET', P .. 'waits:' .. id, key)
+  if not stored then return end
+  local wait = cjson.decode(stored)
+  if wait.long then call('HINCRBY', task(get(id, 'run')), 'long_waits', -1) end
+  call('HDEL', P .. 'waits:' .. id, key)
+  call('ZREM', P .. 'timers', id .. '/' .. key)
+  for _, topic in ipairs(wait.topics or {}) do
+    call('SREM', waiters(topic, wait.subject), id .. '/' .. key)
+    if topic:find('*', 1, true) and call('HINCRBY', P .. 'patterns', topic, -1) == 0 then
+      call('HDEL', P .. 'patterns', topic)
+    end
+  end
+end
+
+-- Whether an answer is yet to come for each of these journal keys.
+local function awaits(id, keys)
+  for _, key in ipairs(keys) do
+    local function has(part) return call('HEXISTS', P .. part .. id, key) == 1 end
+    local awaits_child = has('headers:') and not has('answers:') and not has('calls:')
+    if not (awaits_child or has('asking:') or has('waits:')) then return false end
+  end
+  return #keys > 0
+end
+
+local function end_waits(id)
+  for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do close_request(question) end
+  for _, key in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, key) end
+  for _, key in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, key) end
+end
+
+-- Wakes the branch, if any, that follows the child at a key.
+local function wake_follower(id, key)
+  local follower = call('HGET', P .. 'following:' .. id, key)
+  if not follower then return end
+  call('HDEL', P .. 'following:' .. id, key)
+  end_wait(id, follower)
+  wake(id, follower)
+end
+
+-- Logs progress or tokens in the name of `voice`, which is the task or one above it.
+local function emit(id, stream_owner, kind, text)
+  local run, tainted = get(id, 'run', 'tainted')
+  log(run, stream_owner, kind, text, tainted)
+  if kind == 'progress' then call('HSET', task(id), 'progress', text) end
+  each_ancestor(stream_owner, function(each)
+    local parent, key = get(each, 'parent', 'key')
+    if key then wake_follower(parent, key) end
+  end)
+end

@@ -1,0 +1,42 @@
+"""New tasks, from the catalog."""
+
+from hivelet import limits
+from hivelet.gateway.core.records.tasks import NewTask
+from hivelet.guardian.granting import grant_for
+from hivelet.guardian.grants import CallerInfo, Grant
+from hivelet.protocol.tasks import TaskConfig, TaskInput
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.agent import AgentSpec
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.common import RUN_SECONDS, RUN_TASKS, Budget
+
+# A zombie for each sample of the three probes for code, and time for a slow model.
+_MEASURING = {"tasks": 3 * limits.PROBE_SAMPLES, "seconds": 86_400}
+
+
+def new_task(
+    catalog: Catalog,
+    pool: WorkerPool,
+    id: str,
+    name: str,
+    task_input: TaskInput,
+    origin: CallerInfo,
+    parent: Grant | None,
+) -> NewTask:
+    spec = catalog.find(pool.owner)
+    grant = grant_for(catalog, pool, parent)
+    above = {pool.owner, *(each.partition("/")[0] for each in origin.chain)}
+    names = [name for name in grant.agents if name in catalog.agents or name in catalog.swarms]
+    if pool.role is Role.ORCHESTRATOR:
+        # A request must not be routed or planned back to where it came from.
+        names = [name for name in names if name not in above and not catalog.suspended(name)]
+    peers = {peer: catalog.describe(peer, above) for peer in names}
+    has_model = bool(grant.model.profile or catalog.profiles)
+    task_config = TaskConfig(
+        grant=grant, origin=origin, name=pool.owner, instructions=spec.instructions, has_model=has_model, peers=peers
+    )
+    defaults = {} if parent else _MEASURING if task_input.measure else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}
+    untrusted = isinstance(spec, AgentSpec) and spec.a2a is not None and spec.a2a.untrusted
+    return NewTask(
+        id, pool, name, task_config, task_input, Budget.model_validate(defaults | spec.budget.plain()), untrusted
+    )

@@ -1,0 +1,57 @@
+"""Tells the other gateways which agents have a worker linked to this one."""
+
+import asyncio
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.catalogs import CatalogStore
+from hivelet.gateway.storage.database import OUTAGES, REFUSALS
+from hivelet.resources.pools import Role
+
+_STARTING_SECONDS = 10
+
+
+class Presence:
+    def __init__(self, store: CatalogStore, seconds: float, grace: float) -> None:
+        self._store = store
+        self._seconds, self._grace = seconds, grace
+        self._id = uuid.uuid4().hex[:12]
+        self._links: dict[str, Counter[str]] = {}
+        self._changed = asyncio.Event()
+        self._begun = time.monotonic()
+        self.turned_away = False
+        """Set when a worker could not link, because nobody could check its token."""
+
+    @property
+    def patience(self) -> float:
+        """For how long yet a worker that is absent may just be starting along with this gateway."""
+        return self._begun + _STARTING_SECONDS - time.monotonic()
+
+    def _count(self, worker: WorkerInfo, change: int) -> None:
+        if worker.pool.role in (Role.AGENT, Role.ORCHESTRATOR):
+            self._links.setdefault(worker.tenant, Counter())[worker.pool.owner] += change
+            self._changed.set()
+
+    @contextmanager
+    def linked(self, worker: WorkerInfo) -> Iterator[None]:
+        self._count(worker, 1)
+        try:
+            yield
+        finally:
+            self._count(worker, -1)
+
+    async def serve(self) -> None:
+        while True:
+            self._changed.clear()
+            links, self._links = self._links, {tenant: +counts for tenant, counts in self._links.items() if +counts}
+            for tenant, counts in links.items():
+                with suppress(*OUTAGES, *REFUSALS):
+                    seconds = {name: self._seconds if count else self._grace for name, count in counts.items()}
+                    await self._store.announce(tenant, self._id, seconds)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._seconds / 3):
+                    await self._changed.wait()

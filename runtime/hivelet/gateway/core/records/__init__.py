@@ -1,0 +1,1 @@
+"""The values that the core and the features exchange: tasks, runs, questions and budgets."""

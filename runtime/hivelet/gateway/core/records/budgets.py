@@ -1,0 +1,47 @@
+"""Amounts of tokens and dollars, and the refusal of a call that does not fit its budget."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from hivelet.errors import Reason
+from hivelet.gateway.storage.database import NANOS
+from hivelet.guardian.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Amount:
+    tokens: int
+    usd: float | None
+    """None when the model has no known price."""
+
+    @property
+    def nanos(self) -> int | None:
+        # Up, but not for a float's last digit.
+        return None if self.usd is None else math.ceil(round(self.usd * NANOS, 3))
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    cause: Literal["over", "unpriced"]
+    what: Literal["tokens", "usd"]
+    pool: str
+    """Whose budget it is. Empty for the namespace's daily one."""
+    left: float
+
+
+def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
+    field = f"`budget.{short.what}`" if short.pool else f"`limits.{short.what}PerDay`"
+    owner = f"`{short.pool.partition('/')[0]}`" if short.pool else "the namespace's GuardianPolicy"
+    if short.cause == "unpriced":
+        message = (
+            f"The model `{model}` has no known price, and {owner} has {field}. "
+            "Give its CapabilityProfile a `cost`, with zeros if it is free."
+        )
+        return Verdict.deny(message, Reason.PRICE_UNKNOWN, "budget")
+    needed, left = (f"${most.usd:.6f}", f"${short.left:.6f}") if short.what == "usd" else (most.tokens, int(short.left))
+    message = (
+        f"The call may use {needed}{'' if short.what == 'usd' else ' tokens'}, and {left} is left. "
+        f"Raise {field} of {owner}, or lower the model's `max_tokens`."
+    )
+    return Verdict.deny(message, Reason.BUDGET_EXCEEDED, "budget")

@@ -1,0 +1,43 @@
+"""A run, in the words that users see."""
+
+from hivelet.gateway.core.records.runs import RunView, TaskView
+from hivelet.gateway.core.records.tasks import TaskState
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.operator import RunReport
+from hivelet.resources.kinds.run import TaskSummary, Usage
+from hivelet.resources.spec.choice import Choice
+
+
+def choice_of(task: TaskView) -> Choice | None:
+    return task.choice and task.choice.model_copy(update={"reason": task.choice.reason + (task.fallback_reasons or "")})
+
+
+def state_of(stored: TaskState, *, asks: bool) -> str:
+    return "input-required" if asks and not stored.ended else stored.shown
+
+
+def report(view: RunView) -> RunReport:
+    asking = view.asking()
+    outcome = view.outcome or Outcome()
+    return RunReport(
+        id=view.id,
+        state=state_of(view.state, asks=view.id in asking),
+        result=outcome.value,
+        error=outcome.error,
+        tasks=[
+            TaskSummary(
+                name=task.name,
+                state=state_of(task.state, asks=task.id in asking),
+                agent=task.pool,
+                model=task.model,
+                choice=choice_of(task),
+                notes=task.notes.splitlines() if task.notes else None,
+            )
+            for task in view.tasks
+        ],
+        usage=Usage(tokens=view.tokens, usd=view.usd),
+        files=outcome.files,
+        questions=[question.id for question in view.questions],
+        holdup=view.holdup,
+        progress=(view.tasks and view.tasks[0].progress) or "",
+    )

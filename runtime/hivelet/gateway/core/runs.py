@@ -1,0 +1,365 @@
+"""What a caller may do with runs."""
+
+import asyncio
+import math
+import uuid
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from hivelet import limits
+from hivelet.base.audit_log import log_decision
+from hivelet.base.pacing import give_way
+from hivelet.base.values import check_json
+from hivelet.capabilities.measurement import Measurement
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.engine import Engine
+from hivelet.gateway.core.facts import failure, request_facts, target_facts
+from hivelet.gateway.core.files import files_of
+from hivelet.gateway.core.new_tasks import new_task
+from hivelet.gateway.core.records.conversations import Conversation
+from hivelet.gateway.core.records.questions import Question
+from hivelet.gateway.core.records.runs import LogEntry, RunView
+from hivelet.gateway.core.records.runs import LogEntry as Update
+from hivelet.gateway.core.records.runs import RunSummary as Listed
+from hivelet.gateway.core.records.tasks import Retry
+from hivelet.gateway.storage.pubsub import Watch
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import Actor, confined_refuse_plan, suspended
+from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
+from hivelet.guardian.grants import CallerInfo
+from hivelet.guardian.verdicts import Verdict
+from hivelet.protocol.events import Event
+from hivelet.protocol.files import File, check_file_count, check_file_size, check_path, clash, split_upload
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tasks import ConversationRef, TaskInput
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.run import RunSpec
+from hivelet.resources.spec.plan import PlanTask
+
+NEVER = 2**53
+_STOPPING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Submission:
+    id: str
+    """Submitting an id again changes nothing."""
+    target: str
+    caller: CallerInfo
+    input: dict[str, Any]
+    context: str = ""
+    plan: list[PlanTask] | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    uploads: Mapping[str, str] = field(default_factory=dict)
+    """More files, by the ids of their uploads."""
+    entry: str | None = None
+    event: Event | None = None
+    tainted: bool = False
+    stream: bool = False
+    """Whether the caller follows its tokens."""
+    message: str = ""
+    push: tuple[str, str] | None = None
+    chat: bool = False
+    """Whether a person reads the reply."""
+    brings_history: bool = False
+    """Whether the caller of a chat keeps its turns itself."""
+    measure: int | None = None
+    retry: Retry | None = None
+
+    @classmethod
+    def measuring(cls, id: str, swarm: str, caller: CallerInfo, measurement: Measurement, batches: int = NEVER) -> Self:
+        """Its plan is declared, and the code in it is not the caller's."""
+        plan = [PlanTask(id="program", tool="run_python", forEach="$input.programs", arguments={"code": "$item"})]
+        runs_code = "code_generation" in measurement.dimensions
+        return cls(id, swarm, caller, measurement.model_dump(), plan=plan if runs_code else None, measure=batches)
+
+    @classmethod
+    def of(cls, id: str, caller: CallerInfo, spec: RunSpec, files: Mapping[str, bytes]) -> Self:
+        return cls(id, spec.target, caller, spec.task_input(), plan=spec.plan, files=files)
+
+
+def unknown_run() -> HiveletError:
+    return HiveletError(Reason.NOT_FOUND, "There is no such run, or it has expired.")
+
+
+def check_inputs(sizes: Mapping[str, int]) -> None:
+    check_file_count(len(sizes))
+    for path, size in sizes.items():
+        try:
+            check_path(path)
+        except ValueError as error:
+            raise HiveletError(Reason.INVALID_INPUT, f"Rename a file: {error}.") from None
+        check_file_size(path, size)
+    if (total := sum(sizes.values())) > limits.INPUT_FILES_BYTES:
+        message = f"The files have {limits.mib(total)}, and a run takes {limits.mib(limits.INPUT_FILES_BYTES)}."
+        raise HiveletError(Reason.TOO_LARGE, message)
+    if both := clash(sizes):
+        raise HiveletError(Reason.INVALID_INPUT, f"`{both}` is both a file and a folder. Rename one.")
+
+
+async def judge_run(
+    engine: Engine, catalog: Catalog, id: str, target: str, task_input: TaskInput, by: CallerInfo, tainted: bool
+) -> tuple[Facts, Verdict]:
+    facts = Facts.model_validate(
+        {
+            "action": "run",
+            "agent": target,
+            "caller": CallerFacts(name=by.name, groups=by.groups),
+            "run": RunFacts(id=id, namespace=catalog.namespace, user=by.user, tainted=tainted),
+            "object": target_facts(catalog, target, task_input),
+            **request_facts(task_input),
+        }
+    )
+    return facts, suspended(target) if catalog.suspended(target) else await engine.catalogs.policy(
+        catalog
+    ).confined_judge(facts)
+
+
+class Runs:
+    """One namespace's runs."""
+
+    def __init__(self, engine: Engine, catalog: Catalog) -> None:
+        self._engine = engine
+        self._catalog = catalog
+        self._tenant = catalog.tenant
+
+    async def submit(self, submission: Submission) -> None:
+        """A run that the guardian denies exists too, as `rejected`."""
+        engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
+        pool = catalog.front(name)
+        check_inputs(
+            dict.fromkeys(submission.uploads, 0) | {path: len(each) for path, each in submission.files.items()}
+        )
+        await give_way()
+        input = check_json(submission.input, "The input", Reason.INVALID_INPUT)
+        task_input = TaskInput(
+            input=input,
+            plan=submission.plan,
+            entry=submission.entry,
+            event=submission.event,
+            measure=submission.measure,
+        )
+        root = new_task(catalog, pool, id, name, task_input, submission.caller, None)
+        facts, verdict = await judge_run(engine, catalog, id, name, task_input, submission.caller, submission.tainted)
+        await self._keep_rate(facts)
+        if task_input.plan and verdict.outcome != "deny":
+            actor = Actor(name, root.task_config.grant, submission.caller, facts.run, root.budget.tasks or 0, 0)
+            verdict = await confined_refuse_plan(task_input.plan, actor) or verdict
+        question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
+        root = replace(root, tainted=root.tainted or submission.tainted, stream_owner=id if submission.stream else None)
+        conversation = self._conversation(submission)
+        told = conversation and ConversationRef(
+            context=conversation.id, key=conversation.key, follows=bool(submission.context)
+        )
+        root = replace(
+            root, task_config=root.task_config.model_copy(update={"conversation": told, "chat": submission.chat})
+        )
+        if rejected := verdict.outcome == "deny":
+            # Of what was denied, only an event is kept: it becomes a dead letter.
+            root = replace(root, task_input=TaskInput(event=task_input.event), rejection=failure(verdict))
+        await engine.runs.submit(
+            catalog.tenant,
+            root,
+            {} if rejected else await self._stage(submission),
+            submission.context or id,
+            engine.config.retention_seconds,
+            engine.config.queued_tasks,
+            question.asked if question else AuditRecord.of(facts, verdict, id),
+            question=question,
+            message=submission.message,
+            push=submission.push,
+            conversation=conversation,
+            retry=None if rejected else submission.retry,
+        )
+
+    async def _stage(self, submission: Submission) -> dict[str, File]:
+        store, tenant, run = self._engine.files, self._tenant, submission.id
+        files = await files_of(submission.files)
+        if files:
+            await store.stage(tenant, run, submission.files.values())
+        # A message that is sent again may come after its uploads have expired.
+        if submission.uploads and not await self.find(run):
+            files |= {path: await store.uploaded(tenant, id) for path, id in submission.uploads.items()}
+            if sum(file.size for file in files.values()) > store.run_bytes:
+                raise store.too_much()
+            for path, id in submission.uploads.items():
+                staged, _ = split_upload(id)
+                await store.hand_over(tenant, staged, [files[path]], run)
+        if retry := submission.retry:
+            files |= retry.inputs
+            await store.hand_over(tenant, retry.of, [*files.values(), *retry.files], run)
+        return files
+
+    def _conversation(self, submission: Submission) -> Conversation | None:
+        if not submission.chat or submission.brings_history:
+            return None
+        return Conversation(
+            caller=submission.caller.name,
+            user=submission.caller.user,
+            agent=submission.target,
+            id=submission.context or submission.id,
+            idle_seconds=self._engine.config.retention_seconds,
+        )
+
+    async def receive(self, target: str, caller: CallerInfo, stream: AsyncIterable[bytes]) -> str:
+        """Keeps a file for a run to come, and gives its id. It counts as a run for the namespace's rate."""
+        self._catalog.find(target)
+        run = RunFacts(id=uuid.uuid4().hex, namespace=self._catalog.namespace)
+        await self._keep_rate(Facts(action="run", agent=target, caller=CallerFacts(name=caller.name), run=run))
+        return await self._engine.files.receive(self._tenant, stream)
+
+    async def _keep_rate(self, facts: Facts) -> None:
+        most = self._engine.catalogs.policy(self._catalog).limits.runs_per_minute
+        if most and (seconds := await self._engine.budgets.take_run(self._tenant, facts.run.id, most)):
+            message = f"The namespace may start {most} runs a minute. Try again in {math.ceil(seconds)} s."
+            # Logged, and not stored: a flood would push the other records out.
+            log_decision(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")))
+            raise HiveletError(Reason.RATE_LIMITED, message)
+
+    async def find(self, run: str, *, tasks: bool = False) -> RunView | None:
+        return await self._engine.runs.view(self._tenant, run, tasks=tasks)
+
+    async def draft(self, view: RunView) -> str:
+        """What its model has written so far."""
+        text = ""
+        for update in await self._engine.runs.updates(self._tenant, view.id, 0, view.logged):
+            if update.task == view.id and update.kind in ("draft", "token"):
+                text = update.text if update.kind == "draft" else text + update.text
+        return text
+
+    async def view(self, run: str, *, tasks: bool = False) -> RunView:
+        if view := await self.find(run, tasks=tasks):
+            return view
+        raise unknown_run()
+
+    async def until_halted(self, run: str) -> RunView:
+        with self._engine.pubsub.watch(self._tenant, f"halt:{run}") as watch:
+            while not (view := await self.view(run)).halted:
+                await watch.changed()
+        return view
+
+    async def follow(
+        self, run: str, *, tasks: bool = False, after: int = 0
+    ) -> AsyncIterator[tuple[list[Update], RunView]]:
+        """Yields the run now and whenever it has changed, with the updates that led there, until all of it ends."""
+        first = True
+        with self.watch(run) as watch:
+            while True:
+                view = await self.view(run, tasks=tasks)
+                if first or view.logged != after:
+                    yield await self._engine.runs.updates(self._tenant, run, after, view.logged), view
+                    first, after = False, view.logged
+                if not view.open:
+                    return
+                await watch.changed()
+
+    async def listed(
+        self, target: str, caller: str, wanted: Callable[[Listed], bool] | None, before: int | None, size: int
+    ) -> tuple[list[Listed], bool, int]:
+        """A page of a caller's runs, the last changed first; whether there are more; and how many in all."""
+        pool, before = self._catalog.front(target), before or NEVER
+        page: list[Listed] = []
+        # To count those that a filter lets through, it takes all of them.
+        start: int | None = NEVER if wanted else before
+        total = 0
+        while start is not None and (wanted or len(page) <= size):
+            rows, start, count = await self._engine.runs.by_caller(self._tenant, pool, caller, start)
+            rows = list(filter(wanted, rows))
+            page += [row for row in rows if row.place < before][: size + 1 - len(page)]
+            total = total + len(rows) if wanted else count
+        return page[:size], len(page) > size, total
+
+    async def files(self, view: RunView) -> dict[str, bytes]:
+        return await self._engine.files.contents(self._tenant, view.id, view.files)
+
+    async def small_files(self, view: RunView, room: int = limits.INPUT_FILES_BYTES) -> dict[str, bytes]:
+        """As many as one reply can carry."""
+        small = {}
+        for path, file in view.files.items():
+            if file.size <= min(room, limits.FILE_BYTES):
+                small[path], room = file, room - file.size
+        return await self._engine.files.contents(self._tenant, view.id, small)
+
+    async def cancel(self, run: str, by: str) -> None:
+        await self.cancel_all([run], by)
+
+    async def cancel_all(self, runs: Sequence[str], by: str) -> None:
+        """Waits a few seconds for their code to stop. A run whose code has not is still running afterwards."""
+        for run in runs:
+            await self.begin_cancel(run, by)
+        await self.until_stopped(runs)
+
+    async def until_stopped(self, runs: Sequence[str]) -> None:
+        """Waits a few seconds at most."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOPPING_SECONDS):
+                for run in runs:
+                    with self.watch(run) as watch:
+                        while (view := await self.find(run)) and view.open:
+                            await watch.changed()
+
+    async def begin_cancel(self, run: str, by: str) -> None:
+        view = await self.view(run)
+        record = AuditRecord(
+            namespace=self._catalog.namespace,
+            run=run,
+            task=run,
+            caller=view.caller,
+            agent=view.target,
+            action="cancel",
+            outcome="refuse",
+            reason=Reason.CANCELED,
+            by=[by],
+        )
+        canceled = Outcome.failed(Reason.CANCELED, "The run was canceled.")
+        await self._engine.runs.cancel(self._tenant, run, canceled, record)
+
+    async def unfinished(self) -> list[str]:
+        return await self._engine.runs.unfinished(self._tenant)
+
+    async def opening(self, run: str) -> tuple[str, TaskInput]:
+        """Returns the id of the message that started a run, and what that message asked."""
+        return await self._engine.runs.opening(self._tenant, run)
+
+    async def log(self, view: RunView, after: int) -> list[LogEntry]:
+        """Returns the entries of a run's log from number `after` up to the moment of the view."""
+        return await self._engine.runs.updates(self._tenant, view.id, after, view.logged)
+
+    def watch(self, run: str) -> AbstractContextManager[Watch]:
+        """Wakes its user whenever the run's log grows."""
+        return self._engine.pubsub.watch(self._tenant, f"log:{run}")
+
+    @property
+    def max_file_bytes(self) -> int:
+        """Returns the size of the largest file that a run can have."""
+        return self._engine.files.file_bytes
+
+    async def read_file(self, run: str, path: str, file: File) -> AsyncIterator[bytes]:
+        """Yields one of a run's files, a part at a time."""
+        async for _, content in self._engine.files.read(self._tenant, run, {path: file}):
+            yield content
+
+    async def judge_again(self, question: Question) -> Verdict:
+        """Puts a run that waited for approval to the current rules."""
+        tasks, run = self._engine.tasks, question.asked.run
+        caller = (await tasks.task_config(self._tenant, run)).origin
+        task_input = await tasks.task_input(self._tenant, run)
+        return (
+            await judge_run(
+                self._engine, self._catalog, run, question.target, task_input, caller, question.asked.tainted
+            )
+        )[1]
+
+    async def expect_resend(self, request: str, run: str) -> None:
+        """Notes which run a request started, for a client that may send it again before it has an answer."""
+        await self._engine.runs.await_resend(self._tenant, request, run)
+
+    async def started_by(self, request: str) -> str | None:
+        """Returns the run that an earlier try of this request started, if there was one."""
+        return await self._engine.runs.resent(self._tenant, request)
+
+    async def mark_answered(self, request: str) -> None:
+        """Lets the note from `expect_resend` expire soon."""
+        await self._engine.runs.answered(self._tenant, request)

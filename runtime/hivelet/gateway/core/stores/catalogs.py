@@ -1,0 +1,161 @@
+"""Each namespace's catalog, and the list of tenants."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ValidationError
+
+from hivelet.base.values import digest
+from hivelet.gateway.storage.database import Database, NamespaceUnavailable
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.signatures import Registration
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.pools import Role, WorkerPool
+
+log = logging.getLogger(__name__)
+_POINT = """#!lua flags=allow-oom
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1]) else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
+return 1"""
+
+
+class Outline(BaseModel):
+    """As much of a catalog as every version can read."""
+
+    uid: str = ""
+    cluster: str | None = None
+    agents: dict[str, object] = {}
+    swarms: dict[str, object] = {}
+
+    def pools(self) -> list[WorkerPool]:
+        """All that it may have."""
+        roles = [role for role in Role if role is not Role.AGENT]
+        swarms = [WorkerPool(name, role) for name in self.swarms for role in roles]
+        return [*(WorkerPool(name, Role.AGENT) for name in self.agents), *swarms]
+
+
+@dataclass(frozen=True)
+class Published:
+    """What a namespace points at now."""
+
+    pointer: bytes
+    tenant: str
+    stored: bytes
+    outline: Outline
+
+    def is_same(self, catalog: Catalog) -> bool:
+        stored = catalog.model_dump_json().encode()
+        return (self.stored, self.pointer) == (stored, _pointer(catalog.tenant, stored))
+
+
+class CatalogStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._namespaces = f"{database.prefix}:namespaces"
+        self._cache: dict[str, tuple[bytes, Catalog | None]] = {}
+
+    async def get(self, namespace: str) -> Catalog | None:
+        """Always the current one: only its version is fetched while that stays the same."""
+        redis = self._database.redis
+        pointer = await redis.hget(self._namespaces, namespace)
+        if pointer is None:
+            self._cache.pop(namespace, None)
+            return None
+        cached = self._cache.get(namespace)
+        if cached is None or cached[0] != pointer:
+            stored = await redis.get(self._database.key(_tenant(pointer), "catalog"))
+            if stored is None:
+                return None
+            version = _pointer(_tenant(pointer), stored)
+            if cached is None or cached[0] != version:
+                cached = self._cache[namespace] = (version, _parsed(namespace, stored))
+        if cached[1] is None:
+            # No part of it is used: the field that is unknown here may be the one that forbids something.
+            raise NamespaceUnavailable(
+                f"This gateway cannot read the stored resources of `{namespace}`, which another version wrote. "
+                "Try again when the operator has published them anew."
+            )
+        return cached[1]
+
+    async def readable(self) -> list[Catalog]:
+        """Of every namespace that can be served."""
+        found = []
+        for namespace in sorted(await self.tenants()):
+            with suppress(NamespaceUnavailable):
+                found.append(await self.get(namespace))
+        return list(filter(None, found))
+
+    async def published(self, namespace: str) -> Published | None:
+        """Also where `get` cannot read it."""
+        redis, outline = self._database.redis, Outline()
+        if (pointer := await redis.hget(self._namespaces, namespace)) is None:
+            return None
+        stored = await redis.get(self._database.key(_tenant(pointer), "catalog")) or b""
+        with suppress(ValidationError):
+            outline = Outline.model_validate_json(stored)
+        return Published(pointer, _tenant(pointer), stored, outline)
+
+    async def put(self, catalog: Catalog, old: Published | None) -> bool:
+        """False: the namespace no longer points at `old`. With an empty tenant it comes to point at nothing."""
+        database, stored, pointer = self._database, catalog.model_dump_json().encode(), b""
+        if catalog.tenant:
+            await database.force("SET", database.key(catalog.tenant, "catalog"), stored)
+            pointer = _pointer(catalog.tenant, stored)
+        expected = old.pointer if old else b""
+        done = await database.redis.eval(_POINT, 1, self._namespaces, catalog.namespace, expected, pointer)
+        if catalog.tenant:
+            await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
+        return bool(done)
+
+    async def register(self, tenant: str, agent: str, registration: Registration) -> None:
+        await self._database.write(tenant, "HSET", ["abilities"], agent, registration.model_dump_json())
+        await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
+
+    async def registrations(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Registration]:
+        """Of those whose present code has registered."""
+        key = self._database.key(catalog.tenant, "abilities")
+        stored = zip(agents, await self._database.redis.hmget(key, agents) if agents else [], strict=True)
+        found = {name: Registration.model_validate_json(each) for name, each in stored if each}
+        return {name: each for name, each in found.items() if each.code_version == catalog.agents[name].code_version}
+
+    async def announce(self, tenant: str, gateway: str, seconds: Mapping[str, float]) -> None:
+        """Says for how long each seat counts as linked to a gateway."""
+        await self._database.run(
+            Script("core/lua/workers/presence.lua", guarded=False),
+            tenant,
+            gateway=gateway,
+            pools={pool: each * 1000 for pool, each in seconds.items()},
+        )
+
+    async def present(self, tenant: str) -> set[str]:
+        return {
+            each.split()[0].decode()
+            for each in await self._database.run(Script("core/lua/workers/presence.lua", guarded=False), tenant)
+        }
+
+    async def tenants(self) -> dict[str, str]:
+        """By namespace."""
+        pointers = await self._database.redis.hgetall(self._namespaces)
+        return {namespace.decode(): _tenant(pointer) for namespace, pointer in pointers.items()}
+
+
+def _parsed(namespace: str, stored: bytes) -> Catalog | None:
+    try:
+        return Catalog.model_validate_json(stored)
+    except ValidationError as error:
+        # Without the values, which may hold a header's text.
+        fields = ", ".join(".".join(map(str, each["loc"])) or "its JSON" for each in error.errors()[:10])
+        log.error(
+            "Cannot serve %s until its catalog is published again. This version cannot read %s.", namespace, fields
+        )
+        return None
+
+
+def _pointer(tenant: str, stored: bytes) -> bytes:
+    return f"{tenant} {digest(stored.decode(errors='replace'))}".encode()
+
+
+def _tenant(pointer: bytes) -> str:
+    return pointer.split()[0].decode()

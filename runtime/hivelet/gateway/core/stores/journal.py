@@ -1,0 +1,43 @@
+"""Helpers for the stores whose scripts read or write a task's journal."""
+
+from typing import Any
+
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.storage.database import Database, pairs
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
+from hivelet.protocol.worker.effects import Effect
+
+
+def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:
+    """What a script needs to check a task's lease, and to write its journal."""
+    where = {"key": effect.key, "header": effect.header.model_dump_json()}
+    return {"worker": str(worker), **effect.lease.model_dump(), **where}
+
+
+async def journal_entry(header: bytes, outcome: bytes | None) -> JournalEntry:
+    return JournalEntry(
+        header=EffectSignature.model_validate_json(header),
+        outcome=await Outcome.from_stored(outcome) if outcome else None,
+    )
+
+
+async def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, JournalEntry]:
+    outcomes = pairs(answers)
+    return {key: await journal_entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
+
+
+async def run_effect(
+    database: Database, script: Script, worker: WorkerInfo, effect: Effect, /, **arguments: Any
+) -> Any:
+    """Runs a script on behalf of an effect. The script also gets the lease, the journal key and the header."""
+    return await database.run(script, worker.tenant, **holder_of(worker, effect), **arguments)
+
+
+async def record_effect(
+    database: Database, script: Script, worker: WorkerInfo, effect: Effect, outcome: Outcome, /, **arguments: Any
+) -> Outcome:
+    """Runs a script that calls `record` or `record_call`, and returns what the journal holds at the key afterwards."""
+    stored = outcome.model_dump_json(exclude_defaults=True)
+    known = await run_effect(database, script, worker, effect, outcome=stored, **arguments)
+    return outcome if known == b"ok" else await Outcome.from_stored(known[0])

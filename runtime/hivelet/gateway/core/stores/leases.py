@@ -1,0 +1,157 @@
+"""Claims tasks for workers, and renews and ends their leases."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.journal import journal_of
+from hivelet.gateway.core.stores.runs import FILES
+from hivelet.gateway.core.stores.unparsed import unparsed_journal
+from hivelet.gateway.storage.database import Database, pairs
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.journal import EffectSignature
+from hivelet.protocol.tasks import CarriedJournal, Lease, TaskConfig, TaskInput
+from hivelet.protocol.worker.link import Assignment, UnfinishedWork
+from hivelet.protocol.worker.requests import Idle, Park, PodReport
+from hivelet.resources.pools import Role, WorkerPool
+
+_HEADERS = TypeAdapter(dict[str, EffectSignature])
+
+
+def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> UnfinishedWork:
+    stored = pairs(approvals)
+    keys = {field.partition(" ")[0] for field in stored} | {key.decode() for key in asking}
+    headers = {key: stored.get(f"{key} header") for key in keys - {""}}
+    return UnfinishedWork(
+        entered=_HEADERS.validate_json(entered),
+        asked={key: header and EffectSignature.model_validate_json(header) for key, header in headers.items()},
+    )
+
+
+async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Assignment:
+    task, run, stored, fence, task_config, task_input, inputs, workspace, headers, answers, upgraded, unfinished = found
+    asked, earlier = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
+    if not (earlier and earlier.task == CarriedJournal.identity(str(pool), asked)):
+        earlier = CarriedJournal(task="")
+    return Assignment(
+        lease=Lease(task=task, fence=fence),
+        run=run,
+        task_config=TaskConfig.model_validate_json(task_config),
+        task_input=asked,
+        inputs=FILES.validate_json(inputs),
+        workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
+        journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
+        earlier=earlier.journal,
+        upgraded=bool(upgraded or unfinished),
+        to_check=unfinished and _unfinished(*unfinished),
+    )
+
+
+class LeaseStore:
+    """Every write carries the lease's fencing number, so a worker that has lost a task cannot change it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def _run(self, script: Script, worker: WorkerInfo, /, **arguments: Any) -> Any:
+        return await self._database.run(script, worker.tenant, worker=str(worker), **arguments)
+
+    async def _held(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
+        return await self._run(script, worker, task=lease.task, fence=lease.fence, **arguments)
+
+    async def claim(
+        self, worker: WorkerInfo, seconds: float, most: int = 1, build: str = "", *, unparsed: bool = False
+    ) -> list[Assignment]:
+        """With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.written` can send."""
+        zombie = worker.instance if worker.pool.role is Role.ZOMBIE else None
+        who = {"zombie": zombie} if zombie else {"pod": worker.pod, "code": worker.code, "old": worker.old}
+        found = await self._run(
+            Script("core/lua/leases/claim.lua", max_concurrent=2),
+            worker,
+            pool=str(worker.pool),
+            lease_ms=seconds * 1000,
+            most=most,
+            build=build,
+            **who,
+        )
+        return [await _assignment(worker.pool, each, unparsed) for each in found]
+
+    async def renew(
+        self,
+        worker: WorkerInfo,
+        leases: Sequence[Lease],
+        seconds: float,
+        *,
+        closed: int | None = None,
+        only_ending: bool = False,
+    ) -> dict[Lease, bool]:
+        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has.
+
+        With `closed`, the number of a link that has closed, leases only get shorter.
+        """
+        held = [(lease.task, lease.fence) for lease in leases]
+        revoked = await self._run(
+            Script("core/lua/leases/renew.lua"),
+            worker,
+            leases=held,
+            lease_ms=seconds * 1000,
+            closed=closed,
+            only_ending=only_ending,
+        )
+        return {leases[index]: bool(keeps) for index, keeps in revoked}
+
+    async def renew_all(self, worker: WorkerInfo, seconds: float, link: int | None) -> list[str]:
+        """For a worker that has a new link or, with none, a blocked event loop. Gives the tasks that may go on."""
+        return [
+            task.decode()
+            for task in await self._run(
+                Script("core/lua/leases/renew_all.lua"), worker, lease_ms=seconds * 1000, link=link
+            )
+        ]
+
+    async def end_all(self, tenant: str) -> None:
+        await self._database.run(Script("core/lua/leases/end_all.lua"), tenant)
+
+    async def extend_all(self, tenant: str, seconds: float) -> None:
+        await self._database.run(Script("core/lua/leases/extend_all.lua"), tenant, lease_ms=seconds * 1000)
+
+    async def migrate(self, worker: WorkerInfo, lease: Lease, build: str) -> None:
+        await self._held(Script("core/lua/leases/migrate.lua"), worker, lease, code=worker.code, build=build)
+
+    async def release(self, worker: WorkerInfo, lease: Lease, entered: dict[str, EffectSignature] | None) -> None:
+        stored = None if entered is None else _HEADERS.dump_json(entered).decode()
+        await self._held(Script("core/lua/leases/release.lua"), worker, lease, entered=stored)
+
+    async def park(self, worker: WorkerInfo, request: Park) -> bool:
+        entered = _HEADERS.dump_json(request.entered).decode()
+        return bool(
+            await self._held(
+                Script("core/lua/leases/park.lua"), worker, request.lease, waiting=request.waiting, entered=entered
+            )
+            == b"ok"
+        )
+
+    async def idle(self, worker: WorkerInfo, request: Idle) -> bool:
+        return bool(
+            await self._held(Script("core/lua/leases/idle.lua"), worker, request.lease, waiting=request.waiting)
+        )
+
+    async def zombie_has_finished(self, worker: WorkerInfo) -> bool:
+        return bool(
+            await self._run(
+                Script("core/lua/workers/zombie_finished.lua"), worker, pool=str(worker.pool), zombie=worker.instance
+            )
+        )
+
+    async def report_pods(self, builder: WorkerInfo, report: PodReport) -> tuple[int, list[str], list[str]]:
+        """The number of queued tasks, the idle zombies, and the busy ones."""
+        queued, idle, busy = await self._run(
+            Script("core/lua/workers/report_pods.lua"),
+            builder,
+            pool=str(WorkerPool(builder.pool.owner, Role.ZOMBIE)),
+            **report.model_dump(include={"zombies", "dead", "retire"}),
+        )
+        return queued, [zombie.decode() for zombie in idle], [zombie.decode() for zombie in busy]

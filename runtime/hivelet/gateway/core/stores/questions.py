@@ -1,0 +1,85 @@
+"""Actions that wait for a yes, and tasks that wait for their caller's answer."""
+
+from collections.abc import Mapping, Sequence
+
+from hivelet.base.pacing import give_way
+from hivelet.gateway.core.records.questions import AnsweredQuestion, Question
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.journal import run_effect
+from hivelet.gateway.storage.database import Database, pairs
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import Effect
+
+
+class QuestionStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, tenant: str, id: str) -> tuple[Question, dict[int, str]] | None:
+        """With who has met which of its needs."""
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"question:{id}"))
+        fields = pairs([part for pair in stored.items() for part in pair])
+        met = {int(name[4:]): by.decode() for name, by in fields.items() if name.startswith("yes:")}
+        return (Question.model_validate_json(fields["body"]), met) if fields else None
+
+    async def open(self, tenant: str) -> list[str]:
+        """The next to expire comes first."""
+        return [id.decode() for id in await self._database.redis.zrange(self._database.key(tenant, "questions"), 0, -1)]
+
+    async def approve(self, tenant: str, id: str, met: Sequence[int], audit: AuditRecord) -> bool:
+        return bool(
+            await self._database.run(
+                Script("core/lua/questions/answer.lua"), tenant, id=id, met=met, by=audit.by[0], audit=audit
+            )
+        )
+
+    async def refuse(self, tenant: str, id: str, outcome: Outcome, audit: AuditRecord | None) -> bool:
+        return bool(
+            await self._database.run(
+                Script("core/lua/questions/answer.lua"), tenant, id=id, outcome=outcome.model_dump_json(), audit=audit
+            )
+        )
+
+    async def reply(self, tenant: str, turn: AnsweredQuestion, files: Mapping[str, File]) -> bool:
+        outcome = Outcome(value=turn.answer, files=files).model_dump_json()
+        return bool(
+            await self._database.run(
+                Script("core/lua/questions/answer.lua"),
+                tenant,
+                id=turn.question,
+                outcome=outcome,
+                turn=turn.model_dump_json(),
+            )
+        )
+
+    async def turns(self, tenant: str, run: str) -> list[AnsweredQuestion]:
+        stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)
+        turns = []
+        for turn in stored:
+            await give_way()
+            turns.append(AnsweredQuestion.model_validate_json(turn))
+        return turns
+
+    async def claim_webhooks(self, tenant: str, seconds: float) -> list[str]:
+        return [
+            id.decode()
+            for id in await self._database.run(
+                Script("core/lua/claim_due.lua"), tenant, index="notices", ms=seconds * 1000
+            )
+        ]
+
+    async def webhook_sent(self, tenant: str, id: str) -> None:
+        await self._database.write(tenant, "ZREM", ["notices"], id)
+
+    async def ask(self, worker: WorkerInfo, effect: Effect, question: Question) -> None:
+        await run_effect(
+            self._database,
+            Script("core/lua/questions/open.lua"),
+            worker,
+            effect,
+            question=question.argument(),
+            audit=question.asked if question.needs else None,
+        )

@@ -1,0 +1,197 @@
+"""Runs, from their caller's side."""
+
+from collections.abc import Mapping
+
+from pydantic import TypeAdapter
+
+from hivelet import limits
+from hivelet.base.pacing import give_way
+from hivelet.base.values import as_text
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.conversations import Conversation
+from hivelet.gateway.core.records.questions import Question
+from hivelet.gateway.core.records.runs import LogEntry, RunSummary, RunView, TaskView
+from hivelet.gateway.core.records.tasks import NewTask, Retry, TaskState
+from hivelet.gateway.core.stores.messages import store_message
+from hivelet.gateway.storage.database import NANOS, Database, text
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import Failure, Outcome
+from hivelet.protocol.tasks import RoutingDecision, TaskInput
+from hivelet.resources.pools import WorkerPool
+
+FILES = TypeAdapter(dict[str, File])
+_TITLE_CHARACTERS = 120
+_CALLERS_BATCH, _NEWEST_BATCH = 500, 200
+_RUN_FIELDS = "seat state changed caller context outcome tokens usd asked open route title retry_of retried_as".split()
+_TASK_FIELDS = [field.alias or name for name, field in TaskView.model_fields.items() if name != "id"]
+_LIST_FIELDS = ("id", "place", "questions")
+_SUMMARY_FIELDS = [field.alias or name for name, field in RunSummary.model_fields.items() if name not in _LIST_FIELDS]
+_UPDATES = 1_000
+_RESEND_SECONDS, _ANSWERED_SECONDS = 3_600, 15
+
+
+def _request(task_input: TaskInput, files: Mapping[str, File]) -> str:
+    data = dict(task_input.input)
+    parts = [data.pop("text", ""), data, files and f"Files: {', '.join(files)}"]
+    return "\n\n".join(as_text(part) for part in parts if part)
+
+
+def _title(task_input: TaskInput, request: str) -> str:
+    said = task_input.event.type if task_input.event else as_text(task_input.input.get("text") or request)
+    return " ".join(said[: 10 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
+
+
+class RunStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def submit(
+        self,
+        tenant: str,
+        root: NewTask,
+        inputs: dict[str, File],
+        context: str,
+        retention: int,
+        most_queued: int,
+        audit: AuditRecord,
+        *,
+        question: Question | None = None,
+        message: str = "",
+        push: tuple[str, str] | None = None,
+        conversation: Conversation | None = None,
+        retry: Retry | None = None,
+    ) -> None:
+        await give_way()
+        request, kept = _request(root.task_input, inputs), [*inputs.values(), *(retry.files if retry else ())]
+        title, joins, first = _title(root.task_input, request), conversation and conversation.argument(), None
+        if joins:
+            told = "" if root.rejection else request
+            first = await store_message(self._database, tenant, root.id, "user", told, conversation=joins)
+        await give_way()
+        full = await self._database.run(
+            Script("core/lua/runs/submit.lua", admits_work=True),
+            tenant,
+            **root.arguments(),
+            audit=audit,
+            question=question and question.argument(),
+            message=message,
+            push=push,
+            conversation=joins,
+            said=first,
+            title=title,
+            retry_of=retry and retry.of,
+            earlier=retry and retry.earlier,
+            personal=retry and retry.personal,
+            caller=root.task_config.origin.name,
+            context=context,
+            inputs=FILES.dump_json(inputs).decode(),
+            input_bytes=sum({file.digest: file.size for file in kept}.values()),
+            retention=retention * 1000,
+            most=most_queued,
+        )
+        if full == b"conversation":
+            message = f"The conversation has {limits.OPEN_TURNS} unfinished turns. Wait for them, or cancel some."
+            raise HiveletError(Reason.QUEUE_FULL, message)
+        if isinstance(full, bytes):
+            who = "The namespace" if full == b"namespace" else f"`{root.pool.owner}`"
+            raise HiveletError(Reason.QUEUE_FULL, f"{who} has as many tasks queued as it may. Try again later.")
+
+    async def view(self, tenant: str, run: str, *, tasks: bool = False) -> RunView | None:
+        """Reads a run at one moment. With `tasks`, it lists the run's tasks too."""
+        script = Script("core/lua/runs/view.lua", max_concurrent=4)
+        found = await self._database.run(
+            script, tenant, run=run, run_fields=_RUN_FIELDS, task_fields=_TASK_FIELDS if tasks else None
+        )
+        if found is None:
+            return None
+        values, rows, questions, logged, holdup = found
+        root = dict(zip(_RUN_FIELDS, values, strict=True))
+        return RunView(
+            id=run,
+            pool=root["seat"],
+            state=text(root["state"]),
+            changed_ms=root["changed"],
+            caller=root["caller"],
+            context=root["context"],
+            outcome=root["outcome"] and await Outcome.from_stored(root["outcome"]),
+            tokens=root["tokens"] or 0,
+            usd=int(root["usd"] or 0) / NANOS,
+            tasks=[dict(zip(("id", *_TASK_FIELDS), map(text, row), strict=True)) for row in rows],
+            questions=[Question.model_validate_json(body) for body in questions],
+            asked=root["asked"] or 0,
+            open=root["open"],
+            logged=logged,
+            route=root["route"] and RoutingDecision.model_validate_json(root["route"]),
+            title=root["title"] or "",
+            retry_of=root["retry_of"],
+            retried_as=root["retried_as"],
+            holdup=holdup and Failure.of(*map(bytes.decode, holdup)),
+        )
+
+    async def updates(self, tenant: str, run: str, after: int, until: int) -> list[LogEntry]:
+        key, found = self._database.key(tenant, f"log:{run}"), []
+        for first in range(after, until, _UPDATES):
+            entries = await self._database.redis.lrange(key, first, min(first + _UPDATES, until) - 1)
+            found += [LogEntry.stored(number, entry) for number, entry in enumerate(entries, first)]
+        return found
+
+    async def _list(self, tenant: str, index: str, before: int, count: int) -> tuple[list[RunSummary], int | None, int]:
+        script, names = Script("core/lua/runs/list.lua"), (*_LIST_FIELDS, *_SUMMARY_FIELDS)
+        rows, total = await self._database.run(
+            script, tenant, index=index, before=str(before), count=count, fields=_SUMMARY_FIELDS
+        )
+        named = (dict(zip(names, row, strict=True)) for row in rows)
+        # A run that has just expired is still in the list, and has no fields.
+        return [RunSummary.model_validate(row) for row in named if row["state"]], rows[-1][1] if rows else None, total
+
+    async def by_caller(
+        self, tenant: str, pool: WorkerPool, caller: str, before: int
+    ) -> tuple[list[RunSummary], int | None, int]:
+        """Returns a batch of a caller's runs (the last changed first), the next batch's start, and the total."""
+        return await self._list(tenant, f"listed:{pool} {caller}", before, _CALLERS_BATCH)
+
+    async def newest(self, tenant: str, before: int) -> tuple[list[RunSummary], int | None]:
+        """Returns a batch of all runs with the last started first, and where the next batch starts."""
+        return (await self._list(tenant, "started", before, _NEWEST_BATCH))[:2]
+
+    async def opening(self, tenant: str, run: str) -> tuple[str, TaskInput]:
+        """The id of the message that started a run, and what that asked."""
+        message, task_input = await self._database.redis.hmget(
+            self._database.key(tenant, f"task:{run}"), "message", "job"
+        )
+        return text(message) or run, await TaskInput.from_stored(task_input or b"{}")
+
+    async def await_resend(self, tenant: str, request: str, run: str) -> None:
+        """Notes which run a request has started, for a client that may send it again before it has an answer."""
+        await self._database.write(tenant, "SET", [f"unanswered:{request}"], run, "EX", _RESEND_SECONDS)
+
+    async def resent(self, tenant: str, request: str) -> str | None:
+        return text(await self._database.redis.get(self._database.key(tenant, f"unanswered:{request}")))
+
+    async def answered(self, tenant: str, request: str) -> None:
+        """The answer may still get lost on its way, so the note lasts until a client would have tried again."""
+        await self._database.write(tenant, "EXPIRE", [f"unanswered:{request}"], _ANSWERED_SECONDS)
+
+    async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
+        stored = outcome.model_dump_json()
+        await self._database.run(
+            Script("core/lua/runs/stop.lua"), tenant, task=run, state=TaskState.CANCELED, outcome=stored, audit=audit
+        )
+
+    async def stop_pool(
+        self, tenant: str, pool: WorkerPool, state: TaskState, outcome: Outcome, audit: AuditRecord | None = None
+    ) -> None:
+        stored = outcome.model_dump_json()
+        await self._database.run(
+            Script("core/lua/runs/stop.lua"), tenant, pool=str(pool), state=state, outcome=stored, audit=audit
+        )
+
+    async def unfinished(self, tenant: str) -> list[str]:
+        return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
+
+    async def backlog(self, tenant: str) -> tuple[int, int]:
+        """Its queued tasks, and its open questions."""
+        redis, key = self._database.redis, self._database.key
+        return int(await redis.hget(key(tenant, "load"), "") or 0), await redis.zcard(key(tenant, "questions"))

@@ -1,0 +1,147 @@
+"""Reads a task, and writes its journal, its output and its end."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hivelet import limits
+from hivelet.base.pacing import give_way
+from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
+from hivelet.gateway.core.stores.journal import journal_entry, record_effect
+from hivelet.gateway.core.stores.messages import store_message
+from hivelet.gateway.storage.database import NANOS, Database, text
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
+from hivelet.protocol.worker.effects import Commit, Effect, Progress
+from hivelet.protocol.worker.requests import AppendOutput
+from hivelet.resources.kinds.run import Usage
+
+_PROGRESS_CHARACTERS = 2_000
+
+
+class TaskStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def _held(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
+        return await self._database.run(
+            script, worker.tenant, worker=str(worker), task=lease.task, fence=lease.fence, **arguments
+        )
+
+    async def now_ms(self) -> int:
+        seconds, microseconds = await self._database.redis.time()
+        return int(seconds * 1000 + microseconds // 1000)
+
+    async def fire_timers(
+        self, tenant: str, outcomes: Mapping[str, Outcome], lease_seconds: float, awake_ms: int | None
+    ) -> tuple[bool, list[str]]:
+        """Fires what is due. Says whether there may be more, and which questions have expired."""
+        stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
+        more, expired = await self._database.run(
+            Script("core/lua/tasks/fire_timers.lua"),
+            tenant,
+            audit=None,
+            lease_ms=lease_seconds * 1000,
+            awake=awake_ms,
+            **stored,
+        )
+        return bool(more), [id.decode() for id in expired]
+
+    async def snapshot(self, worker: WorkerInfo, lease: Lease, key: str = "") -> TaskSnapshot:
+        task, amounts, (header, outcome), asking, approval = await self._held(
+            Script("core/lua/tasks/snapshot.lua", max_concurrent=8), worker, lease, key=key
+        )
+        run, task_config, tainted, stream_owner, ms_left, upgraded = task
+        tasks_left, tokens_left, usd_left, tokens, usd = amounts
+        subject, by, used = approval
+        return TaskSnapshot(
+            run=run.decode(),
+            task_config=TaskConfig.model_validate_json(task_config),
+            tainted=bool(tainted),
+            stream_owner=text(stream_owner),
+            seconds_left=ms_left / 1000,
+            tasks_left=tasks_left,
+            tokens_left=tokens_left,
+            usd_left=usd_left and usd_left / NANOS,
+            usage=Usage(tokens=int(tokens or 0), usd=int(usd or 0) / NANOS),
+            entry=await journal_entry(header, outcome) if header else None,
+            upgraded=bool(upgraded),
+            asking=bool(asking),
+            approval=Approval(subject.decode(), json.loads(by))
+            if subject and int(used or lease.fence) == lease.fence
+            else None,
+        )
+
+    async def record(
+        self,
+        worker: WorkerInfo,
+        effect: Effect,
+        outcome: Outcome,
+        *,
+        audit: AuditRecord | None = None,
+        taints: bool = False,
+        notes: Sequence[str] = (),
+    ) -> Outcome:
+        """Journals an effect's outcome, and returns what the journal holds at its key afterwards."""
+        script = Script("core/lua/tasks/record.lua")
+        return await record_effect(
+            self._database, script, worker, effect, outcome, audit=audit, taints=taints, notes=notes or None
+        )
+
+    async def commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:
+        """Journals a step that the worker ran, with the files that it changed."""
+        script, failed = Script("core/lua/tasks/commit.lua"), bool(effect.outcome.error)
+        changed = {path: file.model_dump_json() if file else "null" for path, file in effect.changed.items()}
+        return await record_effect(
+            self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed
+        )
+
+    async def progress(self, worker: WorkerInfo, effect: Progress) -> Outcome:
+        """Journals a task's progress, and adds it to the run's log."""
+        script, route = Script("core/lua/tasks/progress.lua"), effect.route and effect.route.model_dump_json()
+        text = effect.text[:_PROGRESS_CHARACTERS]
+        return await record_effect(self._database, script, worker, effect, Outcome(), text=text, route=route)
+
+    async def record_decision(self, worker: WorkerInfo, effect: Effect, audit: AuditRecord) -> None:
+        await self._held(
+            Script("core/lua/tasks/record_decision.lua"), worker, effect.lease, key=effect.key, audit=audit
+        )
+
+    async def append_output(self, worker: WorkerInfo, request: AppendOutput) -> None:
+        await self._held(
+            Script("core/lua/tasks/append_output.lua"),
+            worker,
+            request.lease,
+            number=request.number,
+            text=request.text,
+            most=limits.OUTPUT_BYTES,
+        )
+
+    async def finish(self, worker: WorkerInfo, lease: Lease, outcome: Outcome) -> None:
+        state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
+        stored = outcome.model_dump_json(exclude_defaults=True)
+        await give_way()
+        reply, whose = None, {"fence": lease.fence, "worker": str(worker)}
+        if not outcome.error:
+            reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **whose)
+        await self._held(Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply)
+
+    async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
+        found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)
+        return found
+
+    async def has_ended(self, tenant: str, task: str) -> bool:
+        """Or is being canceled."""
+        state, ending = await self._database.redis.hmget(self._database.key(tenant, f"task:{task}"), "state", "ending")
+        return state is None or TaskState(state.decode()).ended or ending is not None
+
+    async def run_of(self, tenant: str, task: str) -> str:
+        return text(await self._field(tenant, f"task:{task}", "run")) or ""
+
+    async def task_input(self, tenant: str, task: str) -> TaskInput:
+        return await TaskInput.from_stored(await self._field(tenant, f"task:{task}", "job") or b"{}")
+
+    async def task_config(self, tenant: str, task: str) -> TaskConfig:
+        return TaskConfig.model_validate_json(await self._field(tenant, f"task:{task}", "brief") or b"")

@@ -1,0 +1,41 @@
+"""Reads a journal that is only passed on. Parsed, a full one could take a gigabyte."""
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from hivelet.base.json.verbatim import Verbatim
+from hivelet.base.pacing import give_way
+from hivelet.gateway.storage.database import pairs
+from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
+
+_START = b'{"value":'
+_SMALL_BYTES = 1024
+
+
+class _Besides(BaseModel):
+    """Tells whether an outcome has more than a value."""
+
+    error: object = None
+    files: object = None
+    text: object = None
+
+
+async def _outcome(stored: bytes) -> Outcome:
+    if len(stored) < _SMALL_BYTES:
+        return await Outcome.from_stored(stored)
+    if stored.startswith(_START) and not _Besides.model_validate_json(stored).model_fields_set:
+        return Outcome(value=Verbatim().fill(stored[len(_START) : -1]))
+    parsed = await Outcome.from_stored(stored)
+    return parsed.model_copy(update={"value": Verbatim().fill(to_json(parsed.value))})
+
+
+async def unparsed_journal(headers: list[bytes], answers: list[bytes]) -> dict[str, JournalEntry]:
+    """Each large value is a `Verbatim`. It empties `answers`, so that no value is held twice."""
+    outcomes, journal = pairs(answers), {}
+    answers.clear()
+    for key, header in pairs(headers).items():
+        stored = outcomes.pop(key, None)
+        outcome = await _outcome(stored) if stored else None
+        journal[key] = JournalEntry(header=EffectSignature.model_validate_json(header), outcome=outcome)
+        await give_way()
+    return journal

@@ -1,0 +1,1 @@
+"""Metrics and OpenTelemetry spans for tasks and effects."""

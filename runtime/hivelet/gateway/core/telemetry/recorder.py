@@ -1,0 +1,79 @@
+"""Counts what happened, and sends it as spans.
+
+The gateway makes every span, from what it sees and what workers commit, so a zombie needs no way to a collector.
+A trace's id is its run's, and a task's span id follows from its own, so any gateway can add to any trace.
+"""
+
+import json
+import logging
+import os
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from hivelet.base import metrics
+from hivelet.base.values import digest
+from hivelet.errors import Reason
+from hivelet.gateway.core.records.tasks import EndedTask
+from hivelet.gateway.core.telemetry.genai import Span, agent_span
+from hivelet.protocol.worker.effects import Effect
+from hivelet.resources.pools import WorkerPool
+
+if TYPE_CHECKING:
+    from hivelet.gateway.core.telemetry.exporter import Exporter
+
+log = logging.getLogger(__name__)
+_REASONS = {*Reason, "OOMKilled", "Evicted", "Crashed", "Unschedulable", "ImagePullBackOff", "QuotaExceeded"}
+
+
+def _span_id(task: str) -> int:
+    return int(digest(task)[:16], 16)
+
+
+class Telemetry:
+    def __init__(self) -> None:
+        self._exporter: Exporter | None = None
+        self._content = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower() == "true"
+        if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+            from hivelet.gateway.core.telemetry import exporter
+
+            self._exporter = exporter.Exporter()
+
+    @property
+    def traces(self) -> bool:
+        return self._exporter is not None
+
+    def close(self) -> None:
+        if self._exporter:
+            self._exporter.close()
+
+    def _send(self, span: Span, run: str, id: int, parent: str | None, times: tuple[int, int]) -> None:
+        if self._exporter:
+            trace = int(run if re.fullmatch("[0-9a-f]{32}", run) else digest(run), 16)
+            content: Mapping[str, object] = span.content if self._content else {}
+            texts = {name: json.dumps(value, ensure_ascii=False) for name, value in content.items()}
+            attributes = {**span.attributes, **texts, "hivelet.run.id": run}
+            self._exporter.send(span, attributes, trace, id, _span_id(parent) if parent else None, times)
+
+    def send_effect_span(self, span: Span, run: str, effect: Effect, seconds: float) -> None:
+        now = time.time_ns()
+        self._send(span, run, secrets.randbits(63) + 1, effect.lease.task, (now - int(seconds * 1e9), now))
+
+    def ended(self, task: EndedTask) -> None:
+        role = WorkerPool.parse(task.pool).role
+        metrics.TASKS.labels(role, task.state).inc()
+        if task.started_us:
+            metrics.TASK_WAIT.labels(role).observe(max(task.started_us - task.born_us, 0) / 1e6)
+        if task.id == task.run:
+            # An agent's code may give any word as its reason.
+            reason = task.reason if task.reason in _REASONS else "Other" if task.reason else ""
+            metrics.RUNS.labels(task.state, reason).inc()
+            metrics.RUN_SECONDS.observe(max(task.ended_us - task.born_us, 0) / 1e6)
+        if log.isEnabledFor(level := logging.INFO if task.reason else logging.DEBUG):
+            about = {"about": {"run": task.run, "task": task.id}}
+            log.log(level, "A task of %s has ended: %s", task.pool, task.reason or task.state, extra=about)
+        if self._exporter:
+            times = (task.born_us * 1_000, task.ended_us * 1_000)
+            self._send(agent_span(task), task.run, _span_id(task.id), task.parent, times)

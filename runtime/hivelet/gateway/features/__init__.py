@@ -1,0 +1,1 @@
+"""One folder for each feature, with its effects, routes, store and Lua scripts."""

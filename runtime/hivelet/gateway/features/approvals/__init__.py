@@ -1,0 +1,1 @@
+"""Approvals, and the questions that a task asks its caller."""

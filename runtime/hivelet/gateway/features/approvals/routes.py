@@ -1,0 +1,37 @@
+"""Routes that list open questions and answer them."""
+
+from starlette.requests import Request
+from starlette.routing import Route
+
+from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.core.catalogs import PerNamespace
+from hivelet.gateway.features.approvals.questions import Approvals, who_meets
+from hivelet.gateway.http.routing import Router
+from hivelet.protocol.api import ApprovalAnswer, OpenQuestion, TextAnswer
+
+
+def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]:
+    async def questions(request: Request, principal: Principal) -> list[OpenQuestion]:
+        return [
+            each.shown()
+            for each in await approvals_in(principal.catalog).open()
+            if await principal.may_have(each.question.asked.caller, each.question.target, "approve", "read")
+        ]
+
+    async def answer(request: Request, principal: Principal) -> list[str]:
+        approvals, id, caller = approvals_in(principal.catalog), request.path_params["id"], principal.caller
+        await principal.must((await approvals.get(id)).question.target, "approve")
+        yes = ApprovalAnswer.model_validate_json(await request.body(), strict=True).yes
+        return [who_meets(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
+
+    async def reply(request: Request, principal: Principal) -> None:
+        approvals = approvals_in(principal.catalog)
+        question = (await approvals.get(request.path_params["id"])).question
+        await principal.must_be_caller(question.asked.caller, question.target)
+        await approvals.reply(question, {"text": TextAnswer.model_validate_json(await request.body()).text}, {})
+
+    return [
+        router.api_route("GET", "/questions", questions),
+        router.api_route("POST", "/questions/{id}", answer),
+        router.api_route("POST", "/questions/{id}/reply", reply),
+    ]

@@ -1,0 +1,81 @@
+"""Chains and signs each namespace's audit records, a little after they were stored."""
+
+import asyncio
+import json
+import logging
+from contextlib import suppress
+
+import jwt
+
+from hivelet.base.process import AUDIT
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.storage.database import OUTAGES
+from hivelet.guardian.audit import GENESIS, Seal, chained
+from hivelet.protocol.signing import KeyPurpose, Keyring
+
+log = logging.getLogger(__name__)
+_SEAL_SECONDS = 5
+_BATCH = 1_000
+
+
+class AuditSigner:
+    def __init__(self, store: AuditStore, catalogs: Catalogs, keyring: Keyring, keep: int) -> None:
+        self._store = store
+        self._catalogs = catalogs
+        self._keyring = keyring
+        self._keep = keep
+
+    async def serve(self) -> None:
+        while True:
+            await asyncio.sleep(_SEAL_SECONDS)
+            with suppress(*OUTAGES):
+                for namespace, tenant in (await self._catalogs.tenants()).items():
+                    try:
+                        await self.seal(namespace, tenant)
+                    except OUTAGES:
+                        raise
+                    except Exception:
+                        # One damaged log must not stop the others from being sealed.
+                        log.exception("Cannot seal the audit log of %s", namespace)
+
+    async def seal(self, namespace: str, tenant: str) -> None:
+        more = True
+        while more:
+            newest = await self._store.newest_seal(tenant)
+            try:
+                before = Seal(**jwt.decode(newest, options={"verify_signature": False})) if newest else None
+            except (jwt.PyJWTError, ValueError):
+                log.error("The newest seal of %s is damaged, so its audit log is no longer sealed.", namespace)
+                return
+            after, previous = (before.last, before.hash) if before else (0, GENESIS)
+            if not (records := await self._store.records(tenant, after, _BATCH)):
+                return
+            hash = chained(previous, records.values())
+            # A restored log goes on under the tenant that it began with.
+            own = before.tenant if before else tenant
+            seal = Seal(
+                namespace=namespace, tenant=own, first=after + 1, last=max(records), previous=previous, hash=hash
+            )
+            token = self._keyring.sign(KeyPurpose.SEAL, seal.model_dump())
+            if await self._store.add_seal(tenant, seal.first, seal.last, token, self._keep):
+                # With the collector's copy, even the removal of the newest seals shows.
+                AUDIT.info(json.dumps({"seal": token, "namespace": namespace, "last": seal.last}))
+            more = len(records) == _BATCH
+
+    async def page(self, tenant: str, after: int) -> tuple[list[str], int | None]:
+        """The lines of an export, each seal after its records, and where to go on."""
+        records = await self._store.records(tenant, after, _BATCH)
+        until = max(records) if len(records) == _BATCH else None
+        seals = await self._store.seals(tenant, after, until or max(records, default=None), 2 * _BATCH)
+        entries = [(number, 0, line) for number, line in records.items()]
+        entries += [(number, 1, json.dumps({"seal": token})) for number, token in seals.items()]
+        return [line for _, _, line in sorted(entries)], until
+
+    async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
+        """Returns up to `most` records by their numbers, the newest first."""
+        return await self._store.newest(tenant, before, most)
+
+    def public_keys(self) -> object:
+        """Returns every key that has ever signed a seal, so that an old export can still be verified."""
+        return self._keyring.every_public_key()

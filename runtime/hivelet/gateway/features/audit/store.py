@@ -1,0 +1,42 @@
+"""A namespace's audit records, and the seals over them."""
+
+from hivelet.gateway.storage.database import Database
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+
+
+class AuditStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def _read(self, tenant: str, stream: str, after: int, until: int | None, most: int) -> dict[int, str]:
+        end = "+" if until is None else f"0-{until}"
+        entries = await self._database.redis.xrange(self._database.key(tenant, stream), f"(0-{after}", end, most)
+        return {int(id[2:]): b"".join(fields.values()).decode(errors="replace") for id, fields in entries}
+
+    async def add(self, tenant: str, record: AuditRecord) -> None:
+        await self._database.run(Script("features/audit/lua/add.lua"), tenant, audit=record)
+
+    async def records(self, tenant: str, after: int, most: int, until: int | None = None) -> dict[int, str]:
+        """By their numbers."""
+        return await self._read(tenant, "audit", after, until, most)
+
+    async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
+        start = "+" if before is None else f"(0-{before}"
+        entries = await self._database.redis.xrevrange(self._database.key(tenant, "audit"), start, count=most)
+        return {int(id[2:]): fields[b"record"].decode(errors="replace") for id, fields in entries}
+
+    async def seals(self, tenant: str, after: int, until: int | None, most: int) -> dict[int, str]:
+        """By the number of the last record that each covers."""
+        return await self._read(tenant, "seals", after, until, most)
+
+    async def newest_seal(self, tenant: str) -> str | None:
+        found = await self._database.redis.xrevrange(self._database.key(tenant, "seals"), count=1)
+        return found[0][1][b"token"].decode() if found else None
+
+    async def add_seal(self, tenant: str, first: int, last: int, token: str, keep: int) -> bool:
+        return bool(
+            await self._database.run(
+                Script("features/audit/lua/seal.lua"), tenant, first=first, last=last, token=token, keep=keep
+            )
+        )

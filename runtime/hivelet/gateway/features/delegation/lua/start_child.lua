@@ -1,0 +1,11 @@
+-- Starts a child task at a journal key, unless that key has one.
+-- Arguments: those of `create`, and task, fence, worker, key, header.
+-- Requires: core/lua/lib/budgets.lua
+-- Requires: core/lua/lib/tasks.lua
+if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
+if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end
+if left_of('tasks', a.task) < 1 then return 'full' end
+audit()
+if not journal_write(a.task, a.key, a.header) then return 'stale' end
+create(a, (get(a.task, 'run')), a.task, a.key)
+return 'ok'

@@ -1,0 +1,68 @@
+"""Stores accepted plans, starts child tasks, and reads their updates."""
+
+from hivelet.gateway.core.records.runs import LogEntry
+from hivelet.gateway.core.records.tasks import NewTask, WorkerInfo
+from hivelet.gateway.core.stores.journal import record_effect, run_effect
+from hivelet.gateway.storage.database import Database
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import Effect, FollowChild, SubmitPlan
+from hivelet.resources.spec.plan import PlanTask
+
+
+class DelegationStore:
+    """A plan and a child are each stored in the same transition as their journal entry."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def submit_plan(
+        self, worker: WorkerInfo, effect: SubmitPlan, audit: AuditRecord, *, declared: bool
+    ) -> Outcome:
+        """Journals an accepted plan. `declared` means that the run's caller wrote it, and not a model."""
+        script, plan = (
+            Script("features/delegation/lua/submit_plan.lua"),
+            {task.id: task.model_dump_json() for task in effect.plan},
+        )
+        return await record_effect(
+            self._database, script, worker, effect, Outcome(), plan=plan, callers_plan=declared, audit=audit
+        )
+
+    async def plan_task(self, tenant: str, task: str, id: str) -> PlanTask | None:
+        """Returns one task of the plan that `task` submitted."""
+        found = await self._database.redis.hget(self._database.key(tenant, f"plan:{task}"), id)
+        return PlanTask.model_validate_json(found) if found else None
+
+    async def plan_is_callers(self, tenant: str, task: str) -> bool:
+        """Says whether the run's caller wrote the plan that `task` submitted."""
+        return bool(await self._database.redis.hget(self._database.key(tenant, f"task:{task}"), "callers_plan") == b"1")
+
+    async def starts_tainted(self, tenant: str, task: str, planned: PlanTask) -> bool:
+        """Says whether the plan itself is tainted, or a task whose result `planned` gets."""
+        script = Script("features/delegation/lua/starts_tainted.lua")
+        return bool(await self._database.run(script, tenant, task=task, dependencies=planned.dependencies()))
+
+    async def start_child(self, worker: WorkerInfo, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:
+        """False when a sibling took the budget's last task first."""
+        return bool(
+            await run_effect(
+                self._database,
+                Script("features/delegation/lua/start_child.lua"),
+                worker,
+                effect,
+                audit=audit,
+                **child.arguments(),
+            )
+            == b"ok"
+        )
+
+    async def follow(
+        self, worker: WorkerInfo, follow: FollowChild, child: str
+    ) -> tuple[list[LogEntry], int, bool] | None:
+        """The child's updates, where to go on, and whether it has ended. None: the key now waits for some."""
+        asked = {"of": follow.of, "after": follow.after, "child": child}
+        found = await run_effect(
+            self._database, Script("features/delegation/lua/follow_child.lua"), worker, follow, **asked
+        )
+        return found and ([LogEntry.stored(0, entry) for entry in found[0]], found[1], bool(found[2]))

@@ -1,0 +1,1 @@
+"""Finds the agents, events and models that fit a request."""

@@ -1,0 +1,47 @@
+"""Which of a swarm's members a request is for, by their examples."""
+
+from collections.abc import Mapping, Sequence
+
+from hivelet.gateway.core.effect_context import EffectContext
+from hivelet.gateway.features.embeddings.embedder import Embedder, thresholds
+from hivelet.protocol.discovery import IntentMatch
+from hivelet.resources.kinds.profile import Embeddings
+from hivelet.resources.spec.common import Skill
+
+
+def best_two(scores: Sequence[tuple[str, float]], limits: Embeddings) -> tuple[list[tuple[str, float]], bool]:
+    """From each skill's member and score: the two best members, and whether the first is sure."""
+    best = sorted(dict(sorted(scores, key=lambda pair: pair[1])).items(), key=lambda pair: -pair[1])[:2]
+    lead = best[0][1] - (best[1][1] if len(best) > 1 else 0)
+    return best, best[0][1] >= limits.min_score and lead >= limits.margin
+
+
+def _offers(context: EffectContext) -> Mapping[str, list[Skill]]:
+    """A member with no skill has its description for one."""
+    catalog, known = context.catalog, set(context.catalog.names())
+    above = [each.partition("/")[0] for each in context.actor.origin_below().chain]
+    return {
+        name: catalog.skills(name, above) or [Skill(id=name, description=catalog.find(name).description or name)]
+        for name in context.snapshot.task_config.peers
+        if name in known
+    }
+
+
+async def match_intent(context: EffectContext, text: str, embedder: Embedder) -> IntentMatch:
+    """Compares a request with the examples of each member that the swarm may call."""
+    offers, best, sure = _offers(context), list[tuple[str, float]](), False
+    skills = [(name, skill) for name, own in offers.items() for skill in own]
+    if compared := bool(text.strip()) and any(skill.examples for _, skill in skills):
+        groups = [tuple(skill.examples) or (skill.description,) for _, skill in skills]
+        if cosines := await embedder.likeness(context.catalog, text, groups, context):
+            best, sure = best_two(
+                [(name, each) for (name, _), each in zip(skills, cosines, strict=True)], thresholds(context.catalog)
+            )
+            # A description can cast doubt. The thresholds were not chosen for one, so it cannot win.
+            sure = sure and bool(skills[cosines.index(max(cosines))][1].examples)
+    return IntentMatch(
+        skills={name: [each.description for each in own] for name, own in offers.items()},
+        scores=best,
+        sure=sure,
+        failed=compared and not best,
+    )

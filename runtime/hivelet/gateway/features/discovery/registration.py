@@ -1,0 +1,37 @@
+"""Checks and stores what an agent's code says that it has, once a worker has loaded it."""
+
+from collections.abc import Callable
+
+from hivelet.base.values import as_json
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.features.events.schemas import SchemaRegistry
+from hivelet.protocol.worker.requests import Register
+from hivelet.resources.spec.topics import matches
+
+
+class Registrar:
+    """Discovery, the agent card and the MCP server all read what this stores."""
+
+    def __init__(self, catalogs: Catalogs, schemas: Callable[[str, str], SchemaRegistry]) -> None:
+        self._catalogs = catalogs
+        self._schemas = schemas
+
+    async def register(self, worker: WorkerInfo, request: Register) -> dict[str, int]:
+        catalog = await self._catalogs.get(worker.namespace)
+        spec = catalog.agents.get(str(worker.pool))
+        if spec is None:
+            raise HiveletError(Reason.DENIED, "Only an Agent registers.")
+        as_json(request.registration, "The schemas of the agent's tasks and tools", Reason.INVALID_CODE)
+        allowed = {type: schema for type, schema in request.schemas.items() if matches(spec.events.publish, type)}
+        for type in request.schemas:
+            # Old code must still start, although the manifest has moved on.
+            if type not in allowed and not worker.old:
+                message = f"The code has a schema of `{type}`, which is not in its `events.publish`. Add it there."
+                raise HiveletError(Reason.DENIED, message)
+        schemas = self._schemas(worker.tenant, worker.namespace)
+        versions = {type: await schemas.register(type, schema) for type, schema in allowed.items()}
+        if request.registration.code_version == spec.code_version and not worker.old:
+            await self._catalogs.register(worker.tenant, worker.pool.owner, request.registration)
+        return versions

@@ -1,0 +1,173 @@
+"""A namespace's embedder. A call to a provider's is cleared, reserved and settled like any model call."""
+
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Protocol
+
+from cachetools import LRUCache
+
+from hivelet import limits
+from hivelet.base.audit_log import log_decision
+from hivelet.base.values import digest
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.effect_context import EffectContext
+from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
+from hivelet.gateway.core.stores.budgets import BudgetStore
+from hivelet.gateway.features.embeddings import vectors
+from hivelet.gateway.features.embeddings.built_in import BuiltInEmbedder
+from hivelet.gateway.features.embeddings.failure_events import FailureEvents
+from hivelet.gateway.features.models.ports import Models
+from hivelet.gateway.storage.database import retry_on_outage
+from hivelet.gateway.storage.pubsub import PubSub
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.facts import CallerFacts, Facts, ModelFacts, RunFacts
+from hivelet.guardian.grants import CallerInfo
+from hivelet.guardian.verdicts import Verdict
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.kinds.profile import Embeddings, ProfileSpec
+
+BATCH = 32
+_BUILT_IN = "all-MiniLM-L6-v2, 8 bits"
+_CACHE_BYTES = 32 * limits.MIB
+_SETTLING_SECONDS = 45
+Group = tuple[str, ...]
+
+
+def _chosen(catalog: Catalog) -> tuple[str, ProfileSpec] | None:
+    return next(iter(catalog.embedders.items()), None)
+
+
+def embedder_id(catalog: Catalog) -> str:
+    """Vectors can be compared only where this is the same."""
+    chosen = _chosen(catalog)
+    return digest(chosen[1].model.name, chosen[1].model.base_url) if chosen else _BUILT_IN
+
+
+def thresholds(catalog: Catalog) -> Embeddings:
+    chosen = _chosen(catalog)
+    return (chosen and chosen[1].embeddings) or Embeddings()
+
+
+def changed_size() -> HiveletError:
+    message = "Its vectors have another size than before. To index anew, change the profile's `name` or `baseUrl`."
+    return HiveletError(Reason.MODEL_ERROR, message)
+
+
+class StoredText(Protocol):
+    """Says who stored a text. The rules for that author also bind each vector that is made of it later."""
+
+    @property
+    def agent(self) -> str: ...
+
+    @property
+    def origin(self) -> CallerInfo: ...
+
+    @property
+    def tainted(self) -> bool: ...
+
+
+class Embedder:
+    """Without a gate, the gateway acts for no task."""
+
+    def __init__(
+        self, models: Models, budgets: BudgetStore, catalogs: Catalogs, pubsub: PubSub, failures: FailureEvents
+    ) -> None:
+        self._models = models
+        self._built_in = BuiltInEmbedder()
+        self._budgets = budgets
+        self._catalogs = catalogs
+        self._pubsub = pubsub
+        self._failures = failures
+        self._centroids: LRUCache[str, bytes] = LRUCache(_CACHE_BYTES, len)
+
+    async def judge(
+        self, catalog: Catalog, text: str, by: EffectContext | StoredText | None
+    ) -> tuple[Facts, Verdict] | None:
+        """None for the built-in embedder, since nothing leaves the gateway."""
+        if (chosen := _chosen(catalog)) is None:
+            return None
+        parts: dict[str, Any] = {"model": ModelFacts(profile=chosen[0], name=chosen[1].model.name), "text": text}
+        if isinstance(by, EffectContext):
+            facts = by.actor.facts("model", **parts)
+        elif by:
+            caller = CallerFacts(name=by.origin.name, groups=by.origin.groups, chain=by.origin.chain)
+            run = RunFacts(namespace=catalog.namespace, user=by.origin.user, tainted=by.tainted)
+            facts = Facts(action="model", agent=by.agent, caller=caller, run=run, **parts)
+        else:
+            facts = Facts(action="model", run=RunFacts(namespace=catalog.namespace), **parts)
+        verdict = await self._catalogs.policy(catalog).confined_judge(facts)
+        if verdict.outcome == "ask":
+            verdict = verdict.without_asking("an embedding")
+        return facts, verdict
+
+    async def embed(self, catalog: Catalog, texts: Sequence[str], context: EffectContext | None) -> list[bytes]:
+        found: list[bytes] = []
+        for start in range(0, len(texts), BATCH):
+            # Some providers refuse an empty text.
+            batch = [text.strip()[: limits.QUERY_CHARACTERS] or "." for text in texts[start : start + BATCH]]
+            rows = await (self._remote(catalog, batch, context) if catalog.embedders else self._built_in.embed(batch))
+            try:
+                found += [vector for _, vector in zip(batch, vectors.packed(rows), strict=True)]
+            except (ValueError, TypeError):
+                raise HiveletError(
+                    Reason.MODEL_ERROR, "The embedder's reply is not one vector for each text."
+                ) from None
+        return found
+
+    async def _remote(self, catalog: Catalog, texts: list[str], context: EffectContext | None) -> Any:
+        id, task = uuid.uuid4().hex, context.effect.lease.task if context else ""
+        judged, chosen = await self.judge(catalog, "\n\n".join(texts), context), _chosen(catalog)
+        assert judged
+        assert chosen
+        facts, verdict = judged
+
+        async def refuse(refusal: Verdict) -> None:
+            record = AuditRecord.of(facts, refusal, task)
+            await context.record_decision(record) if context else log_decision(record)
+            raise HiveletError(refusal.reason, refusal.message)
+
+        if verdict.outcome == "deny":
+            await refuse(verdict)
+        call = await self._models.prepare_embedding(catalog.namespace, *chosen, texts)
+        by, daily = (
+            (context.worker, context.effect) if context else catalog.tenant,
+            self._catalogs.policy(catalog).limits,
+        )
+        seconds, record = call.seconds + _SETTLING_SECONDS, AuditRecord.of(facts, verdict, task)
+        with self._pubsub.watch(catalog.tenant, "settled") as watch:
+            while not (reserved := await self._budgets.reserve(by, id, call.most, daily, seconds, record)):
+                await watch.changed()
+        if isinstance(reserved, Shortfall):
+            await refuse(budget_refusal(reserved, call.most, chosen[0]))
+        used = None
+        try:
+            tried = await call.attempt(None)
+            used = tried.used
+        finally:
+            await retry_on_outage(partial(self._budgets.settle, catalog.tenant, id, used))
+        if error := tried.outcome.error:
+            raise HiveletError(error.reason, error.message)
+        return tried.outcome.value
+
+    async def likeness(
+        self, catalog: Catalog, text: str, groups: Sequence[Group], context: EffectContext | None
+    ) -> list[float] | None:
+        """The cosine of a text with the centroid of each group of texts. None when the embedder fails."""
+        embedder = embedder_id(catalog)
+        keys = {group: digest(catalog.tenant, embedder, group) for group in groups}
+        known = {group: self._centroids[key] for group, key in keys.items() if key in self._centroids}
+        missing = list({each: None for group in keys if group not in known for each in group})
+        try:
+            (vector,) = await self.embed(catalog, [text], context)
+            made = dict(zip(missing, await self.embed(catalog, missing, context), strict=True))
+            if any(len(other) != len(vector) for other in (*known.values(), *made.values())):
+                self._centroids.clear()
+                raise changed_size()
+        except HiveletError as error:
+            await self._failures.report(catalog, "embedder", context.actor.agent if context else "", error)
+            return None
+        for group in keys.keys() - known.keys():
+            known[group] = self._centroids[keys[group]] = vectors.centroid([made[each] for each in group])
+        return vectors.cosines(vector, [known[group] for group in groups])

@@ -1,0 +1,1 @@
+"""Publishing events, waiting for them, their schemas and dead letters."""

@@ -1,0 +1,24 @@
+-- Matches event types, and delivers an event to a waiting task.
+-- Requires: core/lua/lib/tasks.lua
+
+-- Whether a type fits a pattern. Taking each piece at its first place is right for `*`, and never backtracks.
+local function fits(pattern, type)
+  local at, pieces = 1, {}
+  for piece in (pattern .. '*'):gmatch('([^*]*)%*') do pieces[#pieces + 1] = piece end
+  for index, piece in ipairs(pieces) do
+    local from = index == #pieces and math.max(at, #type - #piece + 1) or at
+    local first, last = type:find(piece, from, true)
+    if not first or (index == 1 and first ~= 1) then return false end
+    at = last + 1
+  end
+  return true
+end
+
+local function has_received(id, number) return call('HEXISTS', P .. 'cursors:' .. id, digits(number)) == 1 end
+
+-- Answers a wait with a stored event. `field` is the type and the subject that was waited for.
+local function deliver_event(id, key, field, number, stored)
+  call('HSET', P .. 'cursors:' .. id, field, digits(number), digits(number), 1)
+  if stored:sub(1, 1) == '1' then call('HSET', task(id), 'tainted', 1) end
+  answer(id, key, '{"value":' .. stored:sub(2) .. '}')
+end

@@ -1,0 +1,1 @@
+"""Runs the tasks of agents on other frameworks, over A2A."""

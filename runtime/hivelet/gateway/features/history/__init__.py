@@ -1,0 +1,1 @@
+"""Starting, listing, inspecting and retrying runs, for the command line and the console."""

@@ -1,0 +1,162 @@
+"""A new run in the place of one that did not complete, with what that one had finished."""
+
+from collections.abc import Collection, Mapping
+
+from pydantic_core import from_json
+
+from hivelet.base.json import verbatim
+from hivelet.base.json.verbatim import Verbatim
+from hivelet.base.pacing import give_way
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.runs import RunView
+from hivelet.gateway.core.records.tasks import Retry, TaskState
+from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.stores.runs import RunStore
+from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.features.history.retry_risks import risks_of
+from hivelet.gateway.features.history.store import HistoryStore, StoredTask
+from hivelet.guardian.grants import CallerInfo
+from hivelet.protocol.history import Risk
+from hivelet.protocol.journal import JournalEntry, key_order
+from hivelet.protocol.tasks import CarriedJournal, TaskConfig, TaskInput
+from hivelet.protocol.worker.effects import effect_type
+
+
+class Unconfirmed(HiveletError):
+    def __init__(self, risks: list[Risk]) -> None:
+        super().__init__(Reason.OUTCOME_UNKNOWN, " ".join(each.text for each in risks))
+        self.risks = risks
+
+
+def _cannot_follow(key: str, other: str) -> bool:
+    """Whether what is at `key` began before `other` did. Of asyncio's branches, nobody knows."""
+    for ours, theirs in zip(key.split("."), other.split("."), strict=False):
+        if ours != theirs:
+            return ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
+    return True
+
+
+def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
+    """The keys of a model's replies after which nothing else was done. They may be what went wrong."""
+    replies = {
+        key for key, entry in journal.items() if effect_type(entry.header).is_part_of_model_call and entry.is_finished
+    }
+    others = sorted(journal.keys() - replies, key=key_order, reverse=True)
+    return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
+
+
+def _is_kept(entry: JournalEntry) -> bool:
+    if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
+        value = entry.outcome.value
+        value = from_json(value.json) if isinstance(value, Verbatim) else value
+        return isinstance(value, dict) and not value.get("exitCode")
+    return entry.is_finished and effect_type(entry.header).reused_by_run_retry
+
+
+def _finished(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
+    if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
+        # The plan was refused, so it is written again.
+        return {}
+    kept = (key for key in journal.keys() - _last_replies(journal) if _is_kept(journal[key]))
+    return {key: journal[key] for key in sorted(kept, key=key_order)}
+
+
+def _joined(before: CarriedJournal, kept: StoredTask) -> CarriedJournal:
+    """What a task had taken over, and then what it finished itself."""
+    journal = dict(before.journal)
+    for key, entry in _finished(kept.journal).items():
+        # With changed code, the same key may have held something else.
+        while key in journal:
+            key += "+"
+        journal[key] = entry
+    return CarriedJournal(task=before.task, journal=journal, workspace=before.workspace | kept.workspace)
+
+
+class RunRetries:
+    """Builds the submission of a retry from what the first run has stored."""
+
+    def __init__(self, history: HistoryStore, runs: RunStore, tasks: TaskStore) -> None:
+        self._history = history
+        self._runs = runs
+        self._tasks = tasks
+
+    async def submission(
+        self, tenant: str, view: RunView, id: str, caller: CallerInfo, confirmed: Collection[str] = ()
+    ) -> Submission:
+        """Of a view with its tasks. Submitting it does nothing if the run has a retry by then."""
+        if view.state is TaskState.COMPLETED or view.open:
+            fix = "Send it anew." if view.state is TaskState.COMPLETED else "Wait for its end, or cancel it."
+            raise HiveletError(Reason.INVALID_INPUT, f"Only a run that has ended without completing is retried. {fix}")
+        _, task_input = await self._runs.opening(tenant, view.id)
+        if task_input.event or task_input.measure:
+            fix = "Use `hivelet events replay`." if task_input.event else "It resumes by itself."
+            raise HiveletError(
+                Reason.INVALID_INPUT, f"This run is {'an event' if task_input.event else 'a measurement'}. {fix}"
+            )
+        if view.state is TaskState.REJECTED and not view.title:
+            raise HiveletError(Reason.INVALID_INPUT, "What a rule denies is not kept. Send it anew.")
+        # A user and a conversation are their caller's alone.
+        same, task_config = caller.name == view.caller, await self._tasks.task_config(tenant, view.id)
+        if (personal := await self._is_personal(tenant, view, task_input, task_config)) and not same:
+            message = (
+                f"It has read the conversation, the answers or the memories of `{view.caller}`, who alone may retry it."
+            )
+            raise HiveletError(Reason.DENIED, message)
+        risks = list[Risk]()
+        earlier, paths = dict(await self._history.earlier(tenant, view.id)), view.paths()
+        for task in view.tasks:
+            if task.id in paths and task.attempts and task.state is not TaskState.COMPLETED:
+                kept = await self._history.task(tenant, task.id)
+                risks += risks_of(task, kept.journal, await self._tasks.task_config(tenant, task.id))
+                before, identity = (
+                    earlier.pop(paths[task.id], None),
+                    CarriedJournal.identity(task.pool, kept.task_input),
+                )
+                before = before if before and before.task == identity else CarriedJournal(task=identity)
+                if (joined := _joined(before, kept)).journal:
+                    earlier[paths[task.id]] = joined
+        if unconfirmed := [each for each in risks if each.id not in confirmed]:
+            raise Unconfirmed(unconfirmed)
+        files = [file for each in earlier.values() for file in each.workspace.values() if file]
+        outcomes = (entry.outcome for each in earlier.values() for entry in each.journal.values() if entry.outcome)
+        files += [file for outcome in outcomes for file in outcome.files.values()]
+        stored = {}
+        for path, each in earlier.items():
+            stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
+            await give_way()
+        return Submission(
+            id,
+            view.target,
+            caller.model_copy(update={"user": task_config.origin.user, "anonymous": task_config.origin.anonymous})
+            if same
+            else caller,
+            task_input.input,
+            view.context if same and view.context != view.id else "",
+            plan=task_input.plan,
+            entry=task_input.entry,
+            tainted=any(task.tainted for task in view.tasks),
+            stream=True,
+            chat=task_config.chat,
+            retry=Retry(view.id, await self._history.inputs(tenant, view.id), stored, files, personal),
+        )
+
+    async def _is_personal(self, tenant: str, view: RunView, task_input: TaskInput, task_config: TaskConfig) -> bool:
+        """Whether any task has had its caller's memories, session values or conversation.
+
+        A completed task counts too. What it read may be in its result, its files, its events or working memory.
+        """
+        history = self._history
+        if (task_config.chat and task_input.input.get("history")) or (
+            view.retry_of and await history.took_over_personal(tenant, view.id)
+        ):
+            return True
+        has_values = task_config.conversation and task_config.conversation.follows
+        for task in view.tasks:
+            for key, header in (await history.headers(tenant, task.id)).items():
+                if effect_type(header).reads_user_data or (has_values and header.kind == "a2a"):
+                    return True
+                # The journal does not tell a session's value from one of working memory. A missing one has no version.
+                read = has_values and header.kind == "read" and await history.answer(tenant, task.id, key)
+                if read and read.value and read.value[1]:
+                    return True
+        return False

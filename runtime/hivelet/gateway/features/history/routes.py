@@ -1,0 +1,182 @@
+"""For the command line and the console: who is there, and starting, following and retrying runs."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+
+from starlette.requests import Request
+from starlette.routing import Route
+
+from hivelet import __version__
+from hivelet.base.values import digest
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.auth.identity import READING, Principal
+from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
+from hivelet.gateway.core.records.runs import RunView, TaskView
+from hivelet.gateway.core.runs import Runs, Submission, unknown_run
+from hivelet.gateway.features.history.details import RunHistory
+from hivelet.gateway.features.history.retries import RunRetries, Unconfirmed
+from hivelet.gateway.http.routing import Router, new_run, number_in
+from hivelet.protocol.api import LOCAL_CALLER, CancelRequest, Member, Overview
+from hivelet.protocol.history import LogChunk, RetryReply, RetryRequest, RunDetail, RunPage, RunRow, TaskDetail
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.pools import WorkerPool
+
+_WAIT_SECONDS = 5
+_PAGE, _LARGEST_PAGE = 50, 200
+
+
+def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> Member:
+    agent, swarm = catalog.agents.get(name), catalog.swarms.get(name)
+    absent = "on demand" if agent and (agent.a2a or agent.may_sleep) else "no worker"
+    examples = [example for skill in catalog.skills(name) for example in skill.examples[:1]]
+    return Member(
+        name=name,
+        kind="Agent" if agent else "Swarm",
+        description=catalog.find(name).description,
+        state="suspended" if catalog.suspended(name) else "live" if name in present else absent,
+        callable=callable,
+        suggestions=(swarm and swarm.suggestions) or examples[:4],
+        tools=agent.tools if agent else swarm.zombies.tools if swarm and swarm.zombies else [],
+        agents=catalog.callees(name),
+    )
+
+
+async def _readable_agents(principal: Principal, tasks: list[TaskView]) -> set[str]:
+    """What an agent does inside is not for all who may call it."""
+    return {
+        owner for owner in {WorkerPool.parse(task.pool).owner for task in tasks} if await principal.may(owner, "read")
+    }
+
+
+def routes(
+    router: Router,
+    catalogs: Catalogs,
+    runs_in: PerNamespace[Runs],
+    history_in: PerNamespace[RunHistory],
+    retries: RunRetries,
+) -> list[Route]:
+    route = router.api_route
+
+    async def viewed(request: Request, principal: Principal, *, tasks: bool = True) -> RunView:
+        view = await runs_in(principal.catalog).find(request.path_params["run"], tasks=tasks)
+        if not (view and await principal.may_have(view.caller, view.target, *READING)):
+            raise unknown_run()
+        return view
+
+    async def readable(principal: Principal, tasks: list[TaskView]) -> list[TaskView]:
+        allowed = await _readable_agents(principal, tasks)
+        if tasks and not allowed:
+            raise principal.forbidden("read", f"the tasks of `{WorkerPool.parse(tasks[0].pool).owner}`")
+        return [task for task in tasks if WorkerPool.parse(task.pool).owner in allowed]
+
+    async def overview(request: Request, principal: Principal) -> Overview:
+        catalog, callable = principal.catalog, set(await principal.callable())
+        names = [name for name in catalog.names() if name in callable or await principal.may(name, *READING)]
+        present = await catalogs.linked_agents(catalog.tenant) if names else set()
+        members = [_member(catalog, name, present, name in callable) for name in sorted(names)]
+        return Overview(user=principal.caller.origin.name, version=__version__, members=members)
+
+    async def page(request: Request, principal: Principal) -> RunPage:
+        state, to, start = (request.query_params.get(name, "") for name in ("state", "to", "id"))
+        allowed: dict[tuple[bool, str], bool] = {}
+
+        async def wanted(run: RunRow) -> bool:
+            if state not in ("", run.state) or to not in ("", run.to) or not run.id.startswith(start):
+                return False
+            if (key := (run.caller == principal.caller.origin.name, run.to)) not in allowed:
+                allowed[key] = await principal.may_have(run.caller, run.to, *READING)
+            return allowed[key]
+
+        size = min(number_in(request, "limit") or _PAGE, _LARGEST_PAGE)
+        return await history_in(principal.catalog).page(wanted, number_in(request, "before"), size)
+
+    async def start(request: Request, principal: Principal) -> str:
+        new, caller = await new_run(request), principal.caller.origin
+        await principal.must(new.to, "call")
+        principal.catalog.find(new.to)
+        more = new.model_dump(include={"context", "files", "uploads"})
+        id = digest(caller.name, new.id)
+        submission = Submission(id, new.to, caller, new.input, entry=new.task, stream=True, chat=True, **more)
+        await runs_in(principal.catalog).submit(submission)
+        return id
+
+    async def run_detail(request: Request, principal: Principal) -> RunDetail:
+        """With `after`, it waits a while for news."""
+        after, runs = number_in(request, "after"), runs_in(principal.catalog)
+        with runs.watch(request.path_params["run"]) as watch:
+            if (
+                after is not None
+                and (view := await viewed(request, principal, tasks=False)).open
+                and view.logged == after
+            ):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(watch.changed(), _WAIT_SECONDS)
+        view = await viewed(request, principal)
+        updates = [] if after is None or after >= view.logged else await runs.log(view, after)
+        return await history_in(principal.catalog).run(
+            view, updates, await _readable_agents(principal, [each for each in view.tasks if each.reason])
+        )
+
+    async def task(request: Request, principal: Principal) -> TaskDetail:
+        view = await viewed(request, principal)
+        tasks = [each for each in view.tasks if each.id == request.path_params["task"]]
+        if not await readable(principal, tasks):
+            raise HiveletError(Reason.NOT_FOUND, "The run has no such task.")
+        return await history_in(principal.catalog).task(view, tasks[0].id)
+
+    async def logs(request: Request, principal: Principal) -> list[LogChunk]:
+        wanted = request.query_params.get("task")
+        tasks = [each for each in (await viewed(request, principal)).tasks if wanted in (None, each.id)]
+        after = number_in(request, "after") or 0
+        return await history_in(principal.catalog).logs(await readable(principal, tasks), after)
+
+    async def retry(request: Request, principal: Principal) -> RetryReply:
+        """A run has one retry. To ask again gives that."""
+        asked = RetryRequest.model_validate_json(await request.body() or b"{}")
+        view, caller = await viewed(request, principal), principal.caller.origin
+        await principal.must(view.target, "call")
+        if view.caller != caller.name:
+            await principal.must(view.target, "read")
+        if principal.caller.owner and view.caller == LOCAL_CALLER:
+            # A laptop's owner has two tokens: one for the command line and the console, and one to give away.
+            caller = caller.model_copy(update={"name": LOCAL_CALLER})
+        runs, id = runs_in(principal.catalog), uuid.uuid4().hex
+        if not view.retried_as:
+            try:
+                await runs.submit(
+                    await retries.submission(principal.catalog.tenant, view, id, caller, {*asked.confirmed})
+                )
+            except Unconfirmed as error:
+                return RetryReply(unconfirmed=error.risks)
+        # A retry that a rule denies is not linked, so that there can be another.
+        found = await runs.view((await runs.view(view.id)).retried_as or id)
+        if not await principal.may_have(found.caller, found.target, *READING):
+            raise HiveletError(Reason.INVALID_INPUT, f"`{found.caller}` has retried this run already.")
+        return RetryReply(id=found.id, is_new=found.id == id)
+
+    async def cancel(request: Request, principal: Principal) -> dict[str, str]:
+        asked, runs = CancelRequest.model_validate_json(await request.body()), runs_in(principal.catalog)
+        views = [await runs.view(id) for id in asked.runs]
+        for view in views:
+            if not await principal.may_have(view.caller, view.target, "cancel"):
+                raise principal.forbidden("cancel", f"the run `{view.id}`")
+        if asked.to:
+            await principal.must(asked.to, "cancel")
+            principal.catalog.find(asked.to)
+            for id in await runs.unfinished():
+                with suppress(HiveletError):
+                    views += [view] if (view := await runs.view(id)).target == asked.to else []
+        await runs.cancel_all([view.id for view in views], principal.caller.origin.name)
+        return {view.id: (await runs.view(view.id)).state.shown for view in views}
+
+    return [
+        route("POST", "/cancel", cancel),
+        route("GET", "", overview),
+        route("GET", "/runs", page),
+        route("POST", "/runs", start),
+        route("GET", "/runs/{run}", run_detail),
+        route("GET", "/runs/{run}/tasks/{task}", task),
+        route("GET", "/runs/{run}/logs", logs),
+        route("POST", "/runs/{run}/retry", retry),
+    ]

@@ -1,0 +1,81 @@
+"""What runs did, for those who look back."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hivelet.gateway.core.stores.runs import FILES
+from hivelet.gateway.core.stores.unparsed import unparsed_journal
+from hivelet.gateway.storage.database import Database, pairs
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.files import File
+from hivelet.protocol.history import LogChunk
+from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
+from hivelet.protocol.tasks import CarriedJournal, TaskInput
+from hivelet.resources.spec.plan import PlanTask
+
+
+@dataclass(frozen=True)
+class StoredTask:
+    task_input: TaskInput
+    outcome: Outcome | None
+    decisions: list[AuditRecord]
+    journal: dict[str, JournalEntry]
+    """Each large value in it is a `Verbatim`."""
+    workspace: dict[str, File | None]
+    """Without what failed steps changed."""
+
+
+class HistoryStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def plan(self, tenant: str, task: str) -> dict[str, PlanTask]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"plan:{task}"))
+        return {id.decode(): PlanTask.model_validate_json(each) for id, each in stored.items()}
+
+    async def task(self, tenant: str, task: str) -> StoredTask:
+        task_input, outcome, decisions, headers, answers, workspace, undo = await self._database.run(
+            Script("features/history/lua/read_task.lua", max_concurrent=1), tenant, task=task
+        )
+        return StoredTask(
+            await TaskInput.from_stored(task_input or b"{}"),
+            outcome and await Outcome.from_stored(outcome),
+            list(map(AuditRecord.model_validate_json, decisions)),
+            await unparsed_journal(headers, answers),
+            {
+                path: None if file == b"null" else File.model_validate_json(file)
+                for path, file in (pairs(workspace) | pairs(undo)).items()
+                if file
+            },
+        )
+
+    async def headers(self, tenant: str, task: str) -> dict[str, EffectSignature]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"headers:{task}"))
+        return {key.decode(): EffectSignature.model_validate_json(each) for key, each in stored.items()}
+
+    async def answer(self, tenant: str, task: str, key: str) -> Outcome | None:
+        stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
+        return await Outcome.from_stored(stored) if stored else None
+
+    async def took_over_personal(self, tenant: str, retry: str) -> bool:
+        """A retry that does not say is taken to have."""
+        return bool(await self._database.redis.hget(self._database.key(tenant, f"task:{retry}"), "personal") != b"0")
+
+    async def printed(self, tenant: str, tasks: Sequence[str]) -> list[LogChunk]:
+        redis, key = self._database.redis, self._database.key
+        lists = await asyncio.gather(*(redis.lrange(key(tenant, f"output:{task}"), 0, -1) for task in tasks))
+        return [
+            LogChunk(task=task, place=place, attempt=attempt, text=text)
+            for task, entries in zip(tasks, lists, strict=True)
+            for place, attempt, text in map(json.loads, entries)
+        ]
+
+    async def inputs(self, tenant: str, run: str) -> dict[str, File]:
+        return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
+
+    async def earlier(self, tenant: str, run: str) -> Mapping[str, CarriedJournal]:
+        stored = await self._database.redis.hgetall(self._database.key(tenant, f"earlier:{run}"))
+        return {path.decode(): await CarriedJournal.from_stored(each) for path, each in stored.items()}

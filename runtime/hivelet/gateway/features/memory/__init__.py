@@ -1,0 +1,1 @@
+"""Facts, episodes and working memory."""

@@ -1,0 +1,16 @@
+-- Forgets a batch of what is a user's. Returns how many memories and conversations went, and whether there is more.
+-- Arguments: user.
+-- Requires: core/lua/lib/task_fields.lua
+-- Requires: features/memory/lua/lib/collections.lua
+audit()
+local memories, conversations = 0, 0
+for _, collection in ipairs(call('SMEMBERS', P .. 'shelves:' .. a.user)) do
+  memories = memories + call('ZCARD', P .. 'order:' .. collection)
+  drop_collection(collection)
+end
+for _, id in ipairs(call('ZRANGE', P .. 'owned:' .. a.user, 0, 999)) do
+  conversations = conversations + call('UNLINK', P .. 'thread:' .. id)
+  call('UNLINK', P .. 'context:' .. id, P .. 'session:' .. id, P .. 'long:' .. id)
+  call('ZREM', P .. 'owned:' .. a.user, id)
+end
+return {memories, conversations, call('EXISTS', P .. 'owned:' .. a.user)}

@@ -1,0 +1,45 @@
+-- The candidates on a shelf, each with its JSON, its share of the terms' weight, and its similarity or else its vector.
+-- Then whether the query's vector, which is ARGV[2], has the wrong size.
+-- Arguments: shelf, embedder, count, effort, rare, by_terms, terms (each with its weight), and perhaps filter.
+local collection, vectors, vector = a.collection, P .. 'vectors:' .. a.collection, ARGV[2]
+local size = call('HLEN', P .. 'chunks:' .. collection)
+local comparable = vector and call('HGET', P .. 'shelf:' .. collection, 'embedder') == a.embedder
+  and call('EXISTS', vectors) == 1
+local misfit = comparable and call('VDIM', vectors) ~= #vector / 4
+comparable = comparable and not misfit
+
+local weights, chunks, total = {}, {}, 0
+for _, term in ipairs(a.terms) do
+  local from, to = '[' .. term[1] .. ' ', '(' .. term[1] .. '!'
+  local count = call('ZLEXCOUNT', P .. 'terms:' .. collection, from, to)
+  local weight = term[2] * math.log(1 + (size - math.max(count, 1) + 0.5) / (math.max(count, 1) + 0.5))
+  total = total + weight
+  if count <= a.rare or not comparable then
+    for _, entry in ipairs(call('ZRANGE', P .. 'terms:' .. collection, from, to, 'BYLEX', 'LIMIT', 0, a.rare)) do
+      local chunk = entry:sub(#term[1] + 2)
+      if not weights[chunk] then chunks[#chunks + 1] = chunk end
+      weights[chunk] = (weights[chunk] or 0) + weight
+    end
+  end
+end
+table.sort(chunks, function(one, other) return weights[one] > weights[other] end)
+
+local found, taken = {}, {}
+local function take(chunk, similarity, raw)
+  taken[chunk] = true
+  local share = weights[chunk] and weights[chunk] / total or 0
+  found[#found + 1] = {call('HGET', P .. 'chunks:' .. collection, chunk), tostring(share), similarity, raw}
+end
+if comparable then
+  -- Without TRUTH, a filter that few chunks pass misses most of them.
+  local how = a.filter and {'TRUTH', 'FILTER', a.filter} or {'EF', a.effort}
+  local near = call('VSIM', vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', a.count, unpack(how))
+  for index = 1, #near, 2 do take(near[index], near[index + 1], false) end
+end
+for index = 1, math.min(#chunks, a.by_terms) do
+  if not taken[chunks[index]] then
+    local raw = comparable and call('VEMB', vectors, chunks[index], 'RAW')
+    take(chunks[index], false, raw and raw[2] or false)
+  end
+end
+return {found, misfit and 1 or 0}

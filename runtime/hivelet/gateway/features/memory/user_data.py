@@ -1,0 +1,32 @@
+"""All that a namespace keeps of one user, for export and for forgetting."""
+
+from collections.abc import AsyncIterator
+
+from hivelet.base.values import Json
+from hivelet.gateway.core.records.conversations import user_key
+from hivelet.gateway.features.memory.stores.collections import CollectionStore
+from hivelet.gateway.features.sessions.store import SessionStore
+from hivelet.guardian.audit import AuditRecord
+from hivelet.resources.catalog import Catalog
+
+
+class UserData:
+    """A user is named by a caller together with that caller's own name for the person."""
+
+    def __init__(self, collections: CollectionStore, sessions: SessionStore) -> None:
+        self._collections = collections
+        self._sessions = sessions
+
+    async def export(self, catalog: Catalog, whose: tuple[str, str] | None) -> AsyncIterator[Json]:
+        """`whose` is a caller and a user. Without it, this gives what all users share."""
+        key = user_key(*whose) if whose else ""
+        async for scope, memory in self._collections.export(catalog.tenant, key):
+            yield {**scope, **memory.model_dump(mode="json", exclude={"score"})}
+        async for conversation in self._sessions.export(catalog.tenant, key):
+            yield conversation
+
+    async def forget(self, catalog: Catalog, whose: tuple[str, str] | None, by: str) -> dict[str, int]:
+        key = user_key(*whose) if whose else ""
+        record = AuditRecord(namespace=catalog.namespace, caller=by, action="forget", digest=key, outcome="allow")
+        memories, conversations = await self._collections.purge(catalog.tenant, key, record)
+        return {"memories": memories, "conversations": conversations}

@@ -1,0 +1,1 @@
+"""Model calls: selection, fallback, budgets, streaming and statistics."""

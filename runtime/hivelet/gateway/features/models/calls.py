@@ -1,0 +1,225 @@
+"""A model call: its models take turns, and each attempt is cleared, reserved, made and settled."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from hivelet.base import tokens
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.effect_context import EffectContext, EffectDenied
+from hivelet.gateway.core.in_flight import InFlight
+from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
+from hivelet.gateway.core.stores.budgets import BudgetStore
+from hivelet.gateway.core.telemetry.recorder import Telemetry
+from hivelet.gateway.features.models.drafts import Drafts
+from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
+from hivelet.gateway.features.models.ports import AttemptResult, Models, Prompt
+from hivelet.gateway.features.models.prompts import ResolvedPrompt, gather
+from hivelet.gateway.features.models.reinforcement import reinforced
+from hivelet.gateway.features.models.selection import ModelSelector
+from hivelet.gateway.features.models.spans import count_call, model_span
+from hivelet.gateway.features.models.stats import model_id
+from hivelet.gateway.features.models.store import ModelCallRecord, ModelStore
+from hivelet.gateway.features.sessions.effects import SessionEffects
+from hivelet.gateway.storage.database import LeaseLost, retry_on_outage
+from hivelet.gateway.storage.pubsub import PubSub
+from hivelet.guardian.facts import Facts
+from hivelet.guardian.verdicts import Verdict
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.transcript import ModelReply
+from hivelet.protocol.worker.effects import Complete
+from hivelet.resources.spec.choice import Candidate, ModelChoice
+
+_SETTLING_SECONDS = 45
+_LEAST_DEFAULT_TOKENS = 4_096
+"""A default `max_tokens` shrinks to this, where the budget has no more."""
+
+
+def _text(prompt: Prompt) -> str:
+    """All that the provider will read."""
+    texts = [message.text for message in prompt.messages]
+    texts += [call.arguments for message in prompt.messages for call in message.calls]
+    return "\n\n".join(filter(None, [*texts, *(part.text for each in prompt.messages for part in each.reasoning)]))
+
+
+@dataclass(frozen=True)
+class _Pause:
+    seconds: float
+
+
+def _facts(context: EffectContext, prompt: Prompt, name: str) -> Facts:
+    return context.actor.facts("model", model=context.model_facts(name), text=_text(prompt))
+
+
+async def _prompt_for(context: EffectContext, gathered: ResolvedPrompt, name: str) -> Prompt:
+    """What a rule denied in one turn would have every later turn denied. The model then goes on without it."""
+    prompt = gathered.prompt()
+    if gathered.has_denied_turn and await context.would_deny(_facts(context, prompt, name)):
+        return gathered.prompt(withhold=True)
+    return prompt
+
+
+class ModelCalls:
+    def __init__(
+        self,
+        models: Models,
+        store: ModelStore,
+        selector: ModelSelector,
+        sessions: SessionEffects,
+        budgets: BudgetStore,
+        in_flight: InFlight,
+        pubsub: PubSub,
+        telemetry: Telemetry,
+    ) -> None:
+        self._models = models
+        self._store = store
+        self._selector = selector
+        self._sessions = sessions
+        self._budgets = budgets
+        self._in_flight = in_flight
+        self._pubsub = pubsub
+        self._telemetry = telemetry
+        self._drafts = Drafts(store)
+
+    async def complete(self, context: EffectContext, request: Complete) -> Outcome:
+        """Tries the ranked models in turn until one answers, and journals its reply."""
+        key, fallback = (context.worker.tenant, request.lease.task, request.key), FallbackState()
+        with self._pubsub.watch(context.worker.tenant, "settled") as watch:
+            while True:
+                result = await self._in_flight.join(key, partial(self._advance, context, request, fallback))
+                if isinstance(result, Outcome):
+                    return result
+                await (asyncio.sleep(result.seconds) if result else watch.changed())
+                if isinstance(fresh := await context.refreshed(), Outcome):
+                    return fresh
+                context = fresh
+
+    async def _candidates(self, context: EffectContext, request: Complete) -> dict[str, Candidate]:
+        actor, catalog = context.actor, context.catalog
+        for name in [each.profile for each in request.models] or [""]:
+            context.check_model(name or None)
+        if left := {each.profile: each for each in request.models if each.profile in catalog.profiles}:
+            return left
+        named = ModelChoice.model_construct(profile=request.models[0].profile) if request.models else actor.grant.model
+        choice = await self._selector.choice_for(context, named, context.worker.pool.role, actor.grant.models)
+        return {each.profile: each for each in choice.ranking}
+
+    async def _advance(
+        self, context: EffectContext, request: Complete, fallback: FallbackState
+    ) -> Outcome | _Pause | None:
+        """Tries the model whose turn it is. None: the budget is held by others."""
+        tenant, gathered = context.worker.tenant, await gather(context, request, self._sessions)
+        context = context.with_taint(True) if gathered.tainted else context
+        candidates = await self._candidates(context, request)
+        ranked, ids = list(candidates), {name: model_id(context.catalog, name) for name in candidates}
+        rests = dict(zip(ranked, await self._store.cooldowns(tenant, list(ids.values())), strict=True))
+        order = list(fallback.order(ranked, rests))
+        if not order:
+            return await self._conclude(context, request, fallback.failure())
+        approved = [
+            (name, wait)
+            for name, wait in (order if context.snapshot.approval else [])
+            if await context.is_approved(_facts(context, await _prompt_for(context, gathered, name), name))
+        ]
+        name, wait = (approved or order)[0]
+        if wait > LONGEST_WAIT_SECONDS:
+            return await self._conclude(context, request, fallback.failure((name, wait)))
+        if wait > 0:
+            return _Pause(wait)
+        prompt = await _prompt_for(context, gathered, name)
+        shaped = await reinforced(prompt, candidates[name].gaps.given())
+        try:
+            # A question starts the tries afresh, so a second one could lead back to the first for ever.
+            may_ask = bool(approved) or not (context.snapshot.approval and fallback.has_failed)
+            attempt = await self._attempt(context, request, name, prompt, shaped.prompt, fallback, may_ask=may_ask)
+        except EffectDenied as refused:
+            first = fallback.refused(name, refused.verdict)
+            if fallback.is_over(ranked) and not fallback.has_failed:
+                raise EffectDenied(first, refused.record) from None
+            with suppress(LeaseLost):
+                await context.record_decision(refused.record)
+            return _Pause(0)
+        if not isinstance(attempt, tuple):
+            return attempt
+        tried, notes = attempt
+        if tried.outcome.error:
+            if rest := fallback.failed(name, tried):
+                await retry_on_outage(partial(self._store.start_cooldown, tenant, ids[name], rest))
+            # Asking the next model would be a way round a refusal.
+            refused_it = tried.outcome.error.reason == Reason.MODEL_REFUSED
+            if refused_it or fallback.is_over(ranked):
+                failure = tried.outcome if refused_it else fallback.failure()
+                return await self._conclude(context, request, failure, ModelCallRecord(name, ids[name], None, None))
+            return _Pause(0)
+        said = ModelReply.stored(tried.outcome.value)
+        reply = said.model_copy(update={"message": shaped.restore(said.message), "seconds": round(tried.seconds, 3)})
+        sums = {
+            "calls": 1,
+            "ms": round(tried.seconds * 1000),
+            "usd": (tried.used and tried.used.nanos) or 0,
+            "written": tried.written or tokens.estimate(said.message.text),
+        }
+        fallback_reason = " ".join(filter(None, [fallback.fallback_reason(ranked, name), shaped.note])) or None
+        outcome = Outcome(value=reply.model_dump(mode="json"))
+        replied = ModelCallRecord(name, ids[name], sums, fallback_reason, [*gathered.gaps, *notes])
+        outcome = await self._conclude(context, request, outcome, replied)
+        await self._drafts.close(context, tried)
+        return outcome
+
+    async def _conclude(
+        self, context: EffectContext, request: Complete, outcome: Outcome, replied: ModelCallRecord | None = None
+    ) -> Outcome:
+        write = partial(self._store.record_reply, context.worker, request, outcome, replied)
+        return await retry_on_outage(partial(write, taints=context.actor.run.tainted))
+
+    async def _attempt(
+        self,
+        context: EffectContext,
+        request: Complete,
+        name: str,
+        asked: Prompt,
+        sent: Prompt,
+        fallback: FallbackState,
+        *,
+        may_ask: bool,
+    ) -> tuple[AttemptResult, Sequence[str]] | _Pause | None:
+        """Gives how the try went, and what the task's record must say of it."""
+        worker, id, profile = context.worker, uuid.uuid4().hex, context.catalog.profiles[name]
+        record = await context.authorize(facts := _facts(context, asked, name), may_ask=may_ask)
+        try:
+            call = await self._models.prepare(worker.namespace, name, profile, sent, fallback.adjustments[name])
+        except HiveletError as error:
+            if error.reason == Reason.DENIED:
+                context.check(facts, Verdict.deny(error.message, rule="address"))
+            return AttemptResult(Outcome.failed(error.reason, error.message), None), ()
+        daily, seconds = context.policy.limits, call.seconds + _SETTLING_SECONDS
+        try:
+            reserved = await self._budgets.reserve((worker, request), id, call.most, daily, seconds, record)
+        except LeaseLost:
+            # A later attempt at the task may have joined this one, and `refreshed` tells each whether it may go on.
+            return _Pause(0)
+        if isinstance(reserved, Shortfall):
+            may_shrink = profile.model.parameters.max_tokens is None and call.max_tokens > _LEAST_DEFAULT_TOKENS
+            if may_shrink and reserved.cause != "unpriced":
+                fewer = max(call.max_tokens // 2, _LEAST_DEFAULT_TOKENS)
+                fallback.adjustments[name] = replace(fallback.adjustments[name], max_tokens=fewer)
+                return _Pause(0)
+            context.check(facts, budget_refusal(reserved, call.most, name))
+        if not reserved:
+            return None
+        used, begun = None, time.monotonic()
+        try:
+            making = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
+            tried = await self._in_flight.unless_ended(worker.tenant, request.lease.task, making)
+            used, tried = tried.used, replace(tried, seconds=time.monotonic() - begun)
+            count_call(tried)
+            if self._telemetry.traces:
+                span = model_span(sent, profile.model, call.max_tokens, tried)
+                self._telemetry.send_effect_span(span, context.snapshot.run, request, tried.seconds)
+            return tried, call.notes
+        finally:
+            await retry_on_outage(partial(self._budgets.settle, worker.tenant, id, used))

@@ -1,0 +1,1 @@
+"""Builds the request that a provider accepts, and normalises its reply."""

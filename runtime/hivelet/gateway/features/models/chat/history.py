@@ -1,0 +1,136 @@
+"""Puts a transcript into the form that strict providers and chat templates accept.
+
+That form has one system message, and then the user and the assistant in turns. Each tool call has a unique id, has a
+JSON object for arguments, and is followed by its result.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hivelet.base.values import Json, digest
+from hivelet.gateway.features.models.chat.providers import Provider
+from hivelet.gateway.features.models.chat.schemas import as_text_arguments
+from hivelet.protocol.transcript import Message, ToolCall
+
+_NOTHING = "(nothing)"
+_NO_RESULT = "[No result was recorded. The call may or may not have had its effect.]"
+_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_KIMI_ID = re.compile(r"functions\.[-\w]{1,64}:\d{1,6}", re.ASCII)
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.IGNORECASE)
+
+
+def unique_id(id: str, model: str, taken: Collection[str]) -> str:
+    """Keeps an id that the model's provider accepts. Any other becomes nine letters and digits, which all do."""
+    forms = [_MISTRAL_ID] if _MISTRAL.search(model) else [_ID, _KIMI_ID] if "kimi" in model.lower() else [_ID]
+    while id in taken or not any(form.fullmatch(id) for form in forms):
+        id = digest(id, len(taken))[:9]
+    return id
+
+
+def _object(arguments: str) -> str:
+    def refuse(constant: str) -> None:
+        raise ValueError(constant)
+
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(arguments, parse_constant=refuse), dict):
+            return arguments
+    return "{}"
+
+
+def _paired(messages: Sequence[Message], model: str) -> Iterator[Message]:
+    """Gives each call a valid id, name and arguments, and exactly one result."""
+    taken: set[str] = set()
+    rest = list(reversed(messages))
+    while rest:
+        message, results = rest.pop(), []
+        while message.calls and rest and rest[-1].role == "tool":
+            results.append(rest.pop())
+        calls, answers = [], []
+        for call in message.calls:
+            taken.add(id := unique_id(call.id, model, taken))
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
+            calls.append(ToolCall(id=id, name=name, arguments=_object(call.arguments), signature=call.signature))
+            place = next((place for place, each in enumerate(results) if each.answers == call.id), None)
+            answers.append(Message.result(id, _NO_RESULT if place is None else results.pop(place).text or _NOTHING))
+        if message.role == "tool":
+            results = [message]
+        else:
+            yield message.with_parts([*(part for part in message.parts if not isinstance(part, ToolCall)), *calls])
+        yield from answers
+        yield from (Message.of("user", f"[A tool's result: {each.text}]") for each in results)
+
+
+def _without_tools(message: Message) -> Message:
+    """Anthropic and Bedrock refuse a tool call in a request that offers no tools."""
+    if message.role == "tool":
+        return Message.of("user", f"[The tool's result: {message.text}]")
+    calls = [f"[I called the tool {call.name} with {call.arguments}]" for call in message.calls]
+    return Message.of(message.role, "\n".join([message.text, *calls]).strip()) if calls else message
+
+
+def _in_turns(messages: Iterator[Message]) -> list[Message]:
+    found: list[Message] = []
+    for message in messages:
+        last = found[-1].role if found else None
+        if not (message.calls or message.text.strip()):
+            message = message.with_text(_NOTHING)
+        if message.role == last != "tool":
+            message = message.with_text(f"{found.pop().text}\n\n{message.text}".strip())
+        elif (last, message.role) in ((None, "assistant"), ("tool", "user")):
+            found.append(Message.of("user" if last is None else "assistant", _NOTHING))
+        found.append(message)
+    return found
+
+
+def _reasoning_fields(message: Message) -> dict[str, Json]:
+    fields: dict[str, Json] = {}
+    for part in message.reasoning:
+        if part.form == "plain":
+            fields["reasoning_content"] = part.text
+        elif part.form == "item":
+            summary = [{"type": "summary_text", "text": part.text}] if part.text else []
+            item = {"type": "reasoning", "id": part.id, "encrypted_content": part.opaque, "summary": summary}
+            fields.setdefault("reasoning_items", []).append(item)
+        else:
+            block = {"type": "thinking", "thinking": part.text, "signature": part.opaque}
+            redacted = {"type": "redacted_thinking", "data": part.opaque}
+            fields.setdefault("thinking_blocks", []).append(block if part.form == "signed" else redacted)
+    return fields
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The model that a transcript is sent to."""
+
+    model: str
+    provider: Provider
+    has_tools: bool
+    text_tools: Collection[str]
+    """The tools whose arguments it writes as one text."""
+    gets_reasoning: bool
+
+    def _chat(self, message: Message) -> Json:
+        chat, own = message.to_chat(), self.gets_reasoning and message.model == self.model
+        for call, sent in zip(message.calls, chat.get("tool_calls", []), strict=True):
+            if call.name in self.text_tools:
+                sent["function"]["arguments"] = as_text_arguments(call.arguments)
+            if own and call.signature:
+                sent["provider_specific_fields"] = {"thought_signature": call.signature}
+                if self.provider.name != "gemini":
+                    # Where Google's own server of OpenAI's protocol looks for it.
+                    sent["extra_content"] = {"google": {"thought_signature": call.signature}}
+        fields = _reasoning_fields(message) if own else {}
+        if self.provider.listed.get("litellm_provider") in ("openai", "azure"):
+            # OpenAI has no such field. The model wrote these thoughts into its text.
+            fields.pop("reasoning_content", None)
+        return chat | fields
+
+    def messages(self, transcript: Sequence[Message]) -> list[Json]:
+        system = "\n\n".join(each.text for each in transcript if each.role == "system" and each.text.strip())
+        paired = _paired([each for each in transcript if each.role != "system"], self.model)
+        turns = _in_turns(paired if self.has_tools else map(_without_tools, paired))
+        return [*([{"role": "system", "content": system}] if system else []), *map(self._chat, turns)]

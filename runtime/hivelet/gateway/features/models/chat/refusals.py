@@ -1,0 +1,193 @@
+"""What a provider's error means: whether another request would pass, when to try again, and what to tell the user."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from hivelet.base.redaction import redacted
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.budgets import Amount
+from hivelet.gateway.features.models.chat.request import ChatRequest, Stated, reply_room, room_in
+from hivelet.gateway.features.models.chat.streams import Interrupted
+from hivelet.gateway.features.models.ports import Adjustments, AttemptResult
+from hivelet.protocol.journal import Outcome
+
+NO_KEY = "no-key"
+_TIMEOUTS = (408, 504)
+_TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
+_REFUSED = (400, 402, 413, 422)
+_READ_CHARACTERS = 4_000
+_LEAST_TOKENS = 256
+
+
+def _phrases(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+_WINDOW = _phrases(
+    r"maximum context length (?:is|of) (\d+)",
+    r"> (\d+) maximum",
+    r"context limit: \d+ \+ \d+ > (\d+)",
+    r"available context size \((\d+)",
+    r"maximum number of tokens allowed \((\d+)",
+    r"configured limit of (\d+) tokens",
+    r"max_model_len=(\d+)",
+    r"(\d+) maximum context length",
+)
+_TOO_LONG = _phrases(r"(prompt|input) is too long", r"exceeds? the (available )?context", "context_length_exceeded")
+_REPLY_TOO_LONG = _phrases(
+    r"max_?(completion_|output_?|new_)?tokens", "maximum tokens you requested", "tokens per minute"
+)
+_OLD_NAME = _phrases(r"use \W*max_completion_tokens\W* instead")
+_REASONING = _phrases(
+    "reasoning_content", r"thinking\W+(or|block)", "signature", r"encrypted.content", r"type \W*reasoning"
+)
+_SCHEMA = _phrases(
+    r"response_?(format|(json_?)?schema)", "json_schema", r"output_(format|config)", "grammar", "tool_choice"
+)
+_DELAY = _phrases(r"retryDelay\W+([\d.]+s)", r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s))+)")
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600}
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _said(error: Exception) -> str:
+    return str(error)[:_READ_CHARACTERS]
+
+
+def _status(error: Exception) -> int | None:
+    return getattr(error, "status_code", None)
+
+
+def _is_too_long(error: Exception) -> bool:
+    worded = _status(error) in _REFUSED and (_WINDOW.search(_said(error)) or _TOO_LONG.search(_said(error)))
+    return type(error).__name__ == "ContextWindowExceededError" or bool(worded)
+
+
+def _shorter(said: str, request: ChatRequest, stated: Stated) -> tuple[Adjustments, Stated]:
+    """First the reply gives way, if its length is only a default. Then the prompt does."""
+    adjustments, is_default = request.adjustments, request.model.parameters.max_tokens is None
+    size = request.size()
+    room = size * 2 // 3
+    if found := _WINDOW.search(said):
+        window = max(int(found[found.lastindex or 0]), _LEAST_TOKENS)
+        stated, is_news = replace(stated, window=window), window != stated.window
+        if is_default and is_news and size < window and reply_room(window, size) < request.max_tokens:
+            return adjustments, stated
+        if is_default and request.max_tokens > (least := reply_room(window, window)):
+            adjustments = replace(adjustments, max_tokens=least)
+            if size < window:
+                return adjustments, stated
+        if (fitting := room_in(window, request.max_tokens, is_default)) < size * 0.9:
+            room = fitting
+    return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), stated
+
+
+def adjusted(error: Exception, request: ChatRequest, stated: Stated) -> tuple[Adjustments, Stated]:
+    """Gives what the next request should do otherwise. They come back unchanged where nothing would help."""
+    said, adjustments = _said(error), request.adjustments
+    if _is_too_long(error):
+        return _shorter(said, request, stated)
+    if _status(error) not in _REFUSED:
+        return adjustments, stated
+    if _OLD_NAME.search(said):
+        return adjustments, replace(stated, needs_max_completion_tokens=True)
+    if _REPLY_TOO_LONG.search(said) and request.model.parameters.max_tokens is None:
+        named = [int(each) for each in re.findall(r"\b\d{4,7}\b", said) if int(each) < request.max_tokens]
+        # Where a range is named, its end may be exclusive.
+        lower = max(named, default=request.max_tokens // 2) // 16 * 16
+        return adjustments, replace(stated, max_tokens=lower) if lower >= _LEAST_TOKENS else stated
+    if _REASONING.search(said) and any(each.role == "assistant" for each in request.prompt.messages):
+        return replace(adjustments, without_reasoning=True), stated
+    if _SCHEMA.search(said) and "response_format" in request.arguments:
+        return replace(adjustments, schema_in_prompt=True), stated
+    return adjustments, stated
+
+
+def _profile_advice(said: str, request: ChatRequest) -> str | None:
+    model, provider = request.model, request.provider.name
+    if "/v1/responses" in said and "responses/" not in model.name:
+        return f"Set the profile's `model.name` to `{provider}/responses/{model.name.removeprefix(f'{provider}/')}`."
+    for name in model.parameters.plain():
+        if re.search(rf"\b{name}\b", said):
+            fix = f"Change `model.parameters.{name}` in its profile, or remove it."
+            unknown = provider == "azure" and not request.provider.listed
+            return f"{fix} `model.parameters.base_model` says which model a deployment serves." if unknown else fix
+    return None
+
+
+def _advice(error: Exception, request: ChatRequest | None) -> str | None:
+    if _status(error) in (401, 403):
+        return "Check its key: the profile's `apiKeySecret` or, on a laptop, the provider's variable."
+    if any(type(cause).__name__ == "ConnectError" for cause in _causes(error)):
+        return "Start its server, or check its base URL."
+    return _profile_advice(_said(error), request) if request and _status(error) in (*_REFUSED, 404) else None
+
+
+def _retry_after(error: Exception) -> float | None:
+    for cause in _causes(error):
+        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
+        with suppress(KeyError, InvalidHeader, OverflowError, ValueError):
+            return Retry().parse_retry_after(headers["retry-after"])
+    if found := _DELAY.search(_said(error)):
+        with suppress(ValueError):
+            parts = re.findall(r"([\d.]+) ?(ms|h|m|s)", found[found.lastindex or 0].lower())
+            return sum(float(number) * _UNITS[unit] for number, unit in parts)
+    return None
+
+
+def _is_unpaid(error: Exception) -> bool:
+    """OpenAI answers 429 for an unpaid bill too, which no pause mends."""
+    return any("insufficient_quota" in f"{_said(error)} {getattr(cause, 'code', '')}" for cause in _causes(error))
+
+
+def _cost_nothing(error: Exception) -> bool:
+    """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
+    if isinstance(error, Interrupted):
+        return False
+    for cause in _causes(error):
+        kinds = {kind.__name__ for kind in type(cause).__mro__}
+        if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
+            return True
+        if "HTTPStatusError" in kinds:
+            return getattr(getattr(cause, "response", None), "status_code", None) not in _TIMEOUTS
+    return _status(error) in (400, 401, 403, 404)
+
+
+def _redacted(message: str, credentials: Mapping[str, str]) -> str:
+    ambient = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
+    message = redacted(message, {*credentials.values(), *ambient} - {NO_KEY})
+    message = re.sub(r"^(litellm\.\w+: )+", "", message.partition("\nTraceback (most recent call last)")[0])
+    # What LiteLLM advises from here on is for its own users, and no profile can follow it.
+    return re.split(r"\s*(?:To drop |If you want to use these params|Pass `litellm|Set `litellm)", message)[0]
+
+
+def failed(
+    error: Exception, name: str, seconds: float, credentials: Mapping[str, str], request: ChatRequest | None = None
+) -> AttemptResult:
+    if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
+        # Only a reply is too large. Every other refusal comes before the request is sent.
+        used = None if refusal.reason == Reason.TOO_LARGE else Amount(0, 0)
+        return AttemptResult(Outcome.failed(refusal.reason, refusal.message), used)
+    timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
+    cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
+    reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR
+    outcome = Outcome.failed(reason, f"The model `{name}` failed: {cause}{f' ({advice})' if advice else ''}")
+    waits = timed_out or (_status(error) in _TRANSIENT and not _is_unpaid(error))
+    transient = waits and reason == Reason.MODEL_ERROR
+    return AttemptResult(
+        outcome,
+        Amount(0, 0) if _cost_nothing(error) else None,
+        transient=transient,
+        rate_limited=transient and _status(error) == 429,
+        retry_after=_retry_after(error) if transient else None,
+    )

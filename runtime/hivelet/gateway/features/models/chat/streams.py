@@ -1,0 +1,165 @@
+"""Puts a streamed reply together, and passes on the text that will be part of the answer."""
+
+import asyncio
+import codecs
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.features.models.chat import replies
+from hivelet.gateway.features.models.chat.replies import (
+    CALL_START,
+    THINK_END,
+    THINK_START,
+    THINK_TAGS,
+    RawCall,
+    RawReply,
+)
+from hivelet.gateway.features.models.chat.wire import Wire
+
+_JSON_START = re.compile(r"(\[\s*)?(\{|$)")
+_TAG_CHARACTERS = 20
+_END_CHUNKS = 8
+_THINKING_CHUNKS = 30_000
+
+
+class Interrupted(Exception):
+    """A stream broke off. It has cost something, and is worth another try."""
+
+    status_code = 502
+
+
+class Draft:
+    """Holds back thoughts and calls that a model writes into its text."""
+
+    def __init__(self, hear: Callable[[str], None], may_write_calls: bool) -> None:
+        self._hear, self._may_write_calls = hear, may_write_calls
+        self._heard: list[str] = []
+        self._held, self._thinking, self._thought, self._closed = "", False, False, False
+        # A chunk may end between the two halves of a surrogate pair.
+        self._decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
+
+    def _has_begun(self) -> bool:
+        """Passes over thoughts and blank space, and tells whether the answer's text comes next."""
+        if not (self._thinking or self._thought) and (start := THINK_START.match(self._held)):
+            self._held, self._thinking = self._held[start.end() :], True
+        if self._thinking:
+            end = THINK_END.search(self._held)
+            self._held = self._held[end.end() if end else -_TAG_CHARACTERS :]
+            self._thinking, self._thought = not end, True
+        if self._thinking:
+            return False
+        self._held = self._held.lstrip()
+        if any(f"<{tag}>".startswith(self._held) for tag in THINK_TAGS):
+            return False
+        is_json = self._may_write_calls and _JSON_START.match(self._held)
+        self._closed = bool(is_json and is_json[2])
+        return not is_json
+
+    def add(self, piece: str) -> None:
+        if self._closed:
+            return
+        self._held += self._decoder.decode(piece.encode("utf-16-le", "surrogatepass"))
+        if not (self._heard or self._has_begun()):
+            return
+        text, end = self._held, len(self._held)
+        if self._may_write_calls:
+            self._closed = CALL_START in text
+            starts = (found.start() for found in re.finditer("<", text))
+            end = next((at for at in starts if CALL_START.startswith(text[at : at + len(CALL_START)])), end)
+        self._say(text[:end].rstrip() if end < len(text) else text[:end])
+
+    def _say(self, text: str) -> None:
+        if text:
+            self._held = self._held[len(text) :]
+            self._heard.append(text)
+            self._hear(text)
+
+    def end(self, text: str) -> None:
+        """Passes on what it held back, if that turned out to be part of the answer."""
+        if text.startswith(heard := "".join(self._heard)):
+            self._say(text[len(heard) :])
+
+
+def _add_call(calls: list[tuple[int, RawCall]], delta: Any) -> None:
+    """LiteLLM's own assembly drops a call that has no id, and merges calls that have one index."""
+    name, id = delta.function.name or "", delta.id or ""
+    call = next((call for index, call in reversed(calls) if index == delta.index), None)
+    # Some servers repeat the id and the name in each piece, and some give every call the index 0.
+    has_ended = call and call.arguments.rstrip().endswith("}") and (delta.function.arguments or "{").startswith("{")
+    if call is None or (
+        name and call.name and (name != call.name or (id and id != call.id) or (has_ended and _is_whole(call)))
+    ):
+        calls.append((delta.index, call := RawCall()))
+    call.id, call.name = call.id or id, call.name or name
+    call.arguments += delta.function.arguments or ""
+    call.signature = call.signature or replies.signature_of(delta)
+
+
+def _is_whole(call: RawCall) -> bool:
+    try:
+        json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _thin_out(chunks: list[Any]) -> None:
+    """LiteLLM keeps each chunk, in several KB. Only those at the ends are needed, and those with usage or blocks."""
+    if len(chunks) <= 2 * _END_CHUNKS:
+        return
+    chunk, later = chunks[-_END_CHUNKS - 1], chunks[-_END_CHUNKS:]
+    has_blocks = any(RawReply.blocks_of(choice.delta) for choice in chunk.choices)
+    has_last_usage = getattr(chunk, "usage", None) and not any(getattr(each, "usage", None) for each in later)
+    if not (has_blocks or has_last_usage):
+        del chunks[-_END_CHUNKS - 1]
+    elif len(chunks) > _THINKING_CHUNKS:
+        raise HiveletError(Reason.TOO_LARGE, f"The model sent its reasoning in over {_THINKING_CHUNKS:,} pieces.")
+
+
+async def streamed(
+    litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire, on_chunk: Callable[[], None]
+) -> tuple[RawReply, Any]:
+    """Gives the reply, and LiteLLM's response, which has its usage."""
+    stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
+    raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
+    texts, thoughts = list[str](), list[str]()
+    size = 0
+    try:
+        async for chunk in stream:
+            has_begun = True
+            on_chunk()
+            for choice in chunk.choices[:1]:
+                delta = choice.delta
+                text, thought = delta.content or "", getattr(delta, "reasoning_content", None) or ""
+                if arguments["model"].startswith("ollama_chat/"):
+                    text, thought = wire.from_ollama()
+                draft.add(text)
+                texts.append(text)
+                thoughts.append(thought)
+                raw.finishes |= {choice.finish_reason} - {None}
+                for each in delta.tool_calls or []:
+                    _add_call(calls, each)
+                    size += len(each.function.arguments or "")
+                replies.check_size(size := size + len(text) + len(thought), len(calls))
+            _thin_out(stream.chunks)
+            # One read may bring a thousand chunks.
+            await asyncio.sleep(0)
+    except Exception as error:
+        # For some providers, LiteLLM sends the request only when the first chunk is asked for.
+        if not has_begun and 400 <= getattr(error, "status_code", 0) < 500:
+            raise
+        raise Interrupted(str(error)) from None
+    finally:
+        await stream.aclose()
+    if not (finish := stream.received_finish_reason or stream.intermittent_finish_reason):
+        raise Interrupted("its stream ended before the reply did.")
+    response = litellm.stream_chunk_builder(stream.chunks)
+    raw.finishes.add(str(finish).lower())
+    raw.text, raw.reasoning = "".join(texts), "".join(thoughts)
+    raw.calls = [call for _, call in calls]
+    raw.blocks = RawReply.blocks_of(response.choices[0].message) if response else []
+    # These chunks are the provider's own. With no usage in them, LiteLLM guesses one.
+    return raw, response if any(getattr(chunk, "usage", None) for chunk in stream.chunks) else None

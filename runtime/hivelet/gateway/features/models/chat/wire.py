@@ -1,0 +1,81 @@
+"""Reads from the provider's own bytes what LiteLLM loses on the way.
+
+The losses differ by provider, and between streamed and unstreamed calls. LiteLLM reports `tool_calls` for a reply that
+was cut or filtered, reports `stop` for an error, and turns a refusal into text or drops it. In Ollama's stream, it
+takes whatever follows a `<think>` for reasoning, even in the middle of an answer.
+"""
+
+import json
+import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from typing import Any
+
+from hivelet.base.values import Json
+
+_TELLING = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
+_LONG_BYTES = 64 * 1024
+_FINISHES = (
+    ("choices", "finish_reason"),
+    ("candidates", "finishReason"),
+    ("done_reason",),
+    ("stop_reason",),
+    ("delta", "stop_reason"),
+)
+_REFUSALS = (
+    ("choices", "message", "refusal"),
+    ("choices", "delta", "refusal"),
+    ("output", "content", "refusal"),
+    ("response", "output", "content", "refusal"),
+)
+
+
+def _texts_at(value: Json, path: tuple[str, ...]) -> Iterator[str]:
+    if isinstance(value, list):
+        yield from (text for each in value for text in _texts_at(each, path))
+    elif isinstance(value, dict) and path:
+        yield from _texts_at(value.get(path[0]), path[1:])
+    elif isinstance(value, str) and not path:
+        yield value
+
+
+class Wire:
+    def __init__(self) -> None:
+        self.finishes: set[str] = set()
+        self.refusal = ""
+        self._ollama: list[Json] = []
+
+    def from_ollama(self) -> tuple[str, str]:
+        """Gives the text and the reasoning that Ollama has sent since this was last asked."""
+        messages, self._ollama = self._ollama, []
+        return "".join(_texts_at(messages, ("content",))), "".join(_texts_at(messages, ("thinking",)))
+
+    def _read(self, event: bytes) -> None:
+        with suppress(ValueError, RecursionError):
+            # The search is there to save time, and on a long event it takes ten times as long as parsing does.
+            telling = len(event) > _LONG_BYTES or _TELLING.search(event)
+            found = json.loads(event.removeprefix(b"data:")) if telling else None
+            if isinstance(found, dict) and "done" in found:
+                self._ollama.append(found.get("message"))
+            self.finishes |= {text.lower() for path in _FINISHES for text in _texts_at(found, path)}
+            self.refusal += "".join(text for path in _REFUSALS for text in _texts_at(found, path))
+
+    def watch(self, response: Any) -> None:
+        """Takes an httpx response. If that has not been read yet, this reads along."""
+        if response.is_stream_consumed:
+            return self._read(response.content)
+        chunks = response.aiter_bytes
+
+        async def read_along(*args: Any, **options: Any) -> AsyncIterator[bytes]:
+            begun: list[bytes] = []
+            async for chunk in chunks(*args, **options):
+                *ends, rest = chunk.split(b"\n")
+                for end in ends:
+                    self._read(b"".join([*begun, end]))
+                    begun = []
+                begun.append(rest)
+                yield chunk
+            self._read(b"".join(begun))
+
+        response.aiter_bytes = read_along
+        return None

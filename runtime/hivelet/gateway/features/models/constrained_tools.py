@@ -1,0 +1,133 @@
+"""Tool calls for a model that cannot make them natively: as JSON, under a schema that allows nothing else."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from hivelet.base.chunking import terms
+from hivelet.base.values import Json, as_text
+from hivelet.capabilities.replies import unfenced
+from hivelet.gateway.features.models.ports import Prompt
+from hivelet.protocol.signatures import Signature
+from hivelet.protocol.transcript import Message, ToolCall
+
+_DEFINED = "#/$defs/"
+_REQUEST_CHARACTERS = 2_000
+# Small models copy any example that looks like a value, so these have none.
+_HOW = """To use a tool, reply {"action": {"tool": NAME, "arguments": {...}}}. You then get its result.
+Once you have all that you need, reply {"action": {"answer": ...}}."""
+_GO_ON = (
+    'If that is all that my request needs, now tell me this result in a full sentence: {"action": {"answer": ...}}.'
+)
+
+
+def _object(**fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def _nested(schema: Json, prefix: str, definitions: dict[str, Json]) -> Json:
+    """A schema as a part of another. What its references point to moves into the root's definitions."""
+    inward = False
+
+    def moved(key: str, node: Json) -> Json:
+        nonlocal inward
+        if isinstance(node, dict):
+            return {key: moved(key, value) for key, value in node.items()}
+        if isinstance(node, list):
+            return [moved("", each) for each in node]
+        if not (key == "$ref" and isinstance(node, str) and node.startswith("#")):
+            return node
+        inward |= not node.startswith(_DEFINED)
+        return _DEFINED + prefix + (f"_{node.removeprefix(_DEFINED)}" if node.startswith(_DEFINED) else node[1:])
+
+    own = {key: value for key, value in moved("", schema).items() if key not in ("$id", "$schema")}
+    if isinstance(found := own.pop("$defs", None), dict):
+        definitions |= {f"{prefix}_{name}": each for name, each in found.items()}
+    if inward:
+        definitions[prefix] = own
+    return {"$ref": _DEFINED + prefix} if inward else own
+
+
+def _schema(request: Prompt) -> Json:
+    tools = [] if request.must == "answer" else request.tools
+    definitions: dict[str, Json] = {}
+    options = [
+        _object(
+            tool={"type": "string", "enum": [tool.name]}, arguments=_nested(tool.parameters, f"t{index}", definitions)
+        )
+        for index, tool in enumerate(tools)
+    ]
+    if request.must != "call":
+        options.append(_object(answer=_nested(request.reply_schema or {"type": "string"}, "a", definitions)))
+    # Several providers take no `anyOf` at the root.
+    return _object(action={"anyOf": options}) | ({"$defs": definitions} if definitions else {})
+
+
+def _described(tool: Signature) -> str:
+    fields = tool.parameters.get("properties")
+    named = [
+        f"{name} ({field['description']})" if isinstance(field, dict) and "description" in field else name
+        for name, field in (fields.items() if isinstance(fields, dict) else ())
+    ]
+    return f"- {tool.name}({', '.join(named)}): {' '.join(tool.description.split())}"
+
+
+def _stems(text: str) -> set[str]:
+    return {term[:4] for term in terms(text) if len(term) > 3}
+
+
+def _likeliest_first(request: Prompt) -> list[Signature]:
+    """By the words that they share with the request, since a small model leans towards the first."""
+    asked = _stems(" ".join(each.text for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
+    return sorted(request.tools, key=lambda tool: -len(asked & _stems(_described(tool))))
+
+
+def _told(tools: Sequence[Signature]) -> str:
+    return "\n".join(["You have these tools:", *map(_described, tools), _HOW])
+
+
+def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
+    """One message for each, since a template that knows no tools knows no such roles either."""
+    names: dict[str | None, str] = {}
+    for each in messages:
+        if each.calls:
+            names |= {call.id: call.name for call in each.calls}
+            calls = [f'{{"tool": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in each.calls]
+            yield Message.of("assistant", "\n".join(f'{{"action": {call}}}' for call in calls))
+        elif each.role == "tool":
+            yield Message.of("user", f"Result of {names.get(each.answers, 'the tool')}: {each.text}")
+        else:
+            yield each
+
+
+def constrained(request: Prompt) -> Prompt:
+    tools, messages = _likeliest_first(request), list(_flattened(request.messages))
+    if request.messages and request.messages[-1].role == "tool":
+        # Left with a bare result, a small model goes on down the list of tools.
+        messages[-1] = Message.of("user", f"{messages[-1].text}\n\n{_GO_ON}")
+    own = [messages.pop(0).text] if messages and messages[0].role == "system" else []
+    system = Message.of("system", "\n\n".join([*own, _told(tools)]))
+    return replace(
+        request,
+        messages=[system, *messages],
+        past=request.past + (not own),
+        tools=[],
+        reply_schema=_schema(request),
+        shows_schema=True,
+        stream=False,
+    )
+
+
+def restored(request: Prompt, reply: Message) -> Message:
+    """A reply in any other form is left as it is: not every server holds a model to a schema."""
+    try:
+        found = json.loads(unfenced(reply.text))
+        action = found.get("action", found)
+        if "tool" in action:
+            arguments = json.dumps(action.get("arguments", {}))
+            call = ToolCall(id=uuid.uuid4().hex[:9], name=str(action["tool"]), arguments=arguments)
+            return reply.with_parts([*reply.reasoning, call])
+        return reply.with_text(json.dumps(action["answer"]) if request.reply_schema else as_text(action["answer"]))
+    except (ValueError, RecursionError, AttributeError, KeyError, TypeError):
+        return reply

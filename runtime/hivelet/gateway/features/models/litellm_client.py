@@ -1,0 +1,253 @@
+"""Model calls, through LiteLLM."""
+
+import asyncio
+import gc
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+from cachetools import TTLCache
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.budgets import Amount
+from hivelet.gateway.features.models import traffic
+from hivelet.gateway.features.models.chat import refusals, replies
+from hivelet.gateway.features.models.chat.replies import RawReply
+from hivelet.gateway.features.models.chat.request import Stated, request_for
+from hivelet.gateway.features.models.chat.streams import Draft, streamed
+from hivelet.gateway.features.models.chat.wire import Wire
+from hivelet.gateway.features.models.ports import Adjustments, AttemptResult, PreparedCall, Prompt
+from hivelet.gateway.features.models.prices import Price, bundled_table, listed_cost
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.outbound.reply_limits import EMBEDDER, MODEL, ReplyLimit, model_stream
+from hivelet.gateway.outbound.secrets import Secrets
+from hivelet.gateway.outbound.transport import Transport
+from hivelet.protocol.journal import Outcome
+from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
+
+# No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
+_TEMPLATE_TOKENS = 100
+_TOOL_TEMPLATE_TOKENS = 1_000
+_CREDIBLE_TOKENS = 10**8
+_EMBEDDING_SECONDS = 10
+_STATED_SECONDS = 60
+_NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
+# These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
+_AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
+Hear = Callable[[str], None]
+
+
+def _ignore(piece: str) -> None:
+    pass
+
+
+@cache
+def _litellm() -> Any:
+    # Left to itself, the import fetches prices and reads `.env`.
+    os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+    litellm: Any = import_module("litellm")
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    warnings.filterwarnings("ignore", "Items? .* on TypedDict class .* using the `ReadOnly` qualifier")
+    traffic.install(litellm)
+    # Each full collection would walk the library's half a million objects, with the event loop stopped.
+    gc.freeze()
+    return litellm
+
+
+async def _prices() -> Mapping[str, Mapping[str, Any]]:
+    return bundled_table() if bundled_table.cache_info().currsize else await asyncio.to_thread(bundled_table)
+
+
+def missing_variables(model: str) -> list[str]:
+    """Those that its provider usually takes its key from."""
+    found = _litellm().validate_environment(model)
+    return (
+        [] if found["keys_in_environment"] else [name for name in found["missing_keys"] if not name.endswith("_BASE")]
+    )
+
+
+def has_provider(model: str) -> bool:
+    """Whether LiteLLM can tell from the name where to send a call."""
+    litellm = _litellm()
+    return model.partition("/")[0] in litellm.provider_list or model in litellm.model_cost
+
+
+def takes_temperature(model: str) -> bool:
+    """Most models that always think refuse one."""
+    litellm, (provider, _, name) = _litellm(), model.partition("/")
+    with suppress(litellm.UnsupportedParamsError):
+        if provider in ("openai", "azure", "anthropic", "bedrock"):
+            litellm.utils.get_optional_params(model=name, custom_llm_provider=provider, temperature=0)
+        return True
+    return False
+
+
+class LiteLLMModels:
+    def __init__(self, secrets: Secrets, egress: Egress) -> None:
+        self._secrets = secrets
+        self._egress = egress
+        self._loading: asyncio.Future[Any] | None = None
+        self._stated: TTLCache[tuple[str, str, str | None], Stated] = TTLCache(1_024, _STATED_SECONDS)
+
+    async def _library(self) -> Any:
+        """It takes seconds and a quarter of a gigabyte, so it is loaded on first use, off the event loop."""
+        self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
+        return await asyncio.shield(self._loading)
+
+    def _transport(self, namespace: str, name: str, url: str | None, limit: ReplyLimit) -> Transport:
+        return self._egress.model_transport(namespace, f"The model `{name}`", limit, is_providers=not url)
+
+    async def _price(self, profile: ProfileSpec) -> Price | None:
+        if profile.cost:
+            return Price.declared(profile.cost)
+        return Price.listed(await _prices(), profile.model.listed_name)
+
+    async def highest_price(self, profile: ProfileSpec) -> float | None:
+        price = await self._price(profile)
+        return max(price.input, price.output) if price else None
+
+    async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
+        if profile.cost:
+            return profile.cost.of(input, output)
+        return listed_cost(await _prices(), profile.model.listed_name, input, output)
+
+    async def prepare(
+        self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
+    ) -> PreparedCall:
+        model, price = profile.model, await self._price(profile)
+        litellm, url, credentials = await self._reach(namespace, name, model)
+        key = (namespace, model.name, model.base_url)
+        stated, make = self._stated.get(key, Stated()), partial(request_for, litellm, profile, url, prompt)
+        request = await asyncio.to_thread(make, adjustments, stated)
+        arguments = {**request.arguments, **credentials, "max_retries": 0}
+
+        def after_refusal(error: Exception) -> tuple[Adjustments, Stated] | None:
+            changed = refusals.adjusted(error, request, stated)
+            with suppress(HiveletError):
+                if changed != (adjustments, stated) and make(*changed).arguments != request.arguments:
+                    return changed
+            return None
+
+        async def attempt(hear: Hear | None) -> AttemptResult:
+            wire, limit = Wire(), model_stream(request.max_tokens) if hear else MODEL
+            # What is streamed would be the wrapper, and not the answer.
+            draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
+            try:
+                # LiteLLM changes the messages and schemas that it is given.
+                with traffic.through(transport := self._transport(namespace, name, url, limit), wire):
+                    raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
+            except Exception as error:
+                tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
+                if odd := replies.fault_in(wire, name, error):
+                    tried = AttemptResult(Outcome.failed(odd.reason, odd.message), None)
+                if changed := await asyncio.to_thread(after_refusal, error):
+                    self._stated[key] = changed[1]
+                    return replace(tried, adjusted=changed[0])
+                return _asked_again(tried, adjustments)
+            used, written = _usage(litellm, response, model, price)
+            try:
+                reply = await replies.normalised(namespace, raw, wire, request, name, written)
+            except HiveletError as error:
+                return _asked_again(
+                    AttemptResult(Outcome.failed(error.reason, error.message), used, written=written), adjustments
+                )
+            if draft:
+                draft.end(reply.message.text)
+            return AttemptResult(Outcome(value=reply.model_dump(mode="json")), used, written=written)
+
+        input = request.bytes + (_TOOL_TEMPLATE_TOKENS if prompt.tools or prompt.reply_schema else _TEMPLATE_TOKENS)
+        most = Amount(input + request.max_tokens, price.of(input, request.max_tokens) if price else None)
+        notes = [request.fitted.note, _NO_REASONING if adjustments.without_reasoning else None]
+        return PreparedCall(most, arguments["timeout"], attempt, request.max_tokens, list(filter(None, notes)))
+
+    async def prepare_embedding(
+        self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]
+    ) -> PreparedCall:
+        model, price = profile.model, await self._price(profile)
+        litellm, url, credentials = await self._reach(namespace, name, model)
+        given = model.parameters.model_dump(include={"timeout", "api_version", "aws_region_name"}, exclude_none=True)
+        arguments = {"timeout": _EMBEDDING_SECONDS, **given, "model": model.name, "api_base": url, "input": texts}
+
+        def amount(tokens: int) -> Amount:
+            return Amount(tokens, price.of(tokens, 0) if price else None)
+
+        async def attempt(hear: Hear | None) -> AttemptResult:
+            try:
+                async with asyncio.timeout(arguments["timeout"]):
+                    with traffic.through(self._transport(namespace, name, url, EMBEDDER)):
+                        response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
+                rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
+            except Exception as error:
+                return refusals.failed(error, name, arguments["timeout"], credentials)
+            used = getattr(response.usage, "prompt_tokens", 0)
+            return AttemptResult(Outcome(value=rows), amount(used) if 0 < used < _CREDIBLE_TOKENS else None)
+
+        # A text also gets a token at each end.
+        return PreparedCall(amount(sum(len(text.encode()) + 2 for text in texts)), arguments["timeout"], attempt)
+
+    async def _reach(self, namespace: str, name: str, model: ModelSpec) -> tuple[Any, str | None, dict[str, str]]:
+        """The library, the model's checked address, and its credentials."""
+        if "://" in model.name:
+            raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
+        if model.name.startswith("aiohttp_openai/"):
+            message = f"The provider of `{name}` would get past the allow-list. Use `openai/`, which is the same API."
+            raise HiveletError(Reason.DENIED, message)
+        url = model.base_url and await self._egress.checked(model.base_url, namespace)
+        litellm = await self._library()
+        return litellm, url, await self._credentials(litellm, namespace, model)
+
+    async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
+        users = self._secrets.environment_is_users
+        in_environment = users and litellm.validate_environment(model.name)["keys_in_environment"]
+        credentials = {}
+        for argument, ref in model.secrets().items():
+            try:
+                # A key that was piped into a Secret often ends in a newline.
+                credentials[argument] = (await self._secrets.get(namespace, ref)).strip()
+            except HiveletError:
+                if not in_environment:
+                    raise
+        if not all(credentials.values()):
+            raise HiveletError(Reason.SECRET_MISSING, f"A Secret of the model `{model.name}` is empty. Fill it in.")
+        if not users and model.name.startswith(_AMBIENT_PROVIDERS):
+            message = f"`{model.name}` would sign in as the gateway itself. Reach it through a server that takes a key."
+            raise HiveletError(Reason.DENIED, message)
+        # With no key, LiteLLM looks for the gateway's own, and refuses a server that needs none.
+        keyless = not users or (model.base_url and not in_environment)
+        return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
+
+
+async def _respond(
+    litellm: Any, arguments: dict[str, Any], draft: Draft | None, wire: Wire, transport: Transport
+) -> tuple[RawReply, Any]:
+    # LiteLLM's own timeout is for each read, and a reservation is held only so long.
+    async with asyncio.timeout(arguments["timeout"]):
+        if draft:
+            return await streamed(litellm, arguments, draft, wire, transport.count_anew)
+        response = await litellm.acompletion(**arguments)
+    return RawReply.of(response.choices[0]), response
+
+
+def _usage(litellm: Any, response: Any, model: ModelSpec, price: Price | None) -> tuple[Amount | None, int | None]:
+    """Gives what the call used, and the reply's tokens, where the provider's figures can be believed."""
+    usage = getattr(response, "usage", None)
+    if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
+        return None, None
+    if (tokens := max(usage.total_tokens, usage.prompt_tokens + usage.completion_tokens)) > _CREDIBLE_TOKENS:
+        return None, None
+    return Amount(tokens, price.paid(litellm, model.listed_name, response) if price else 0), usage.completion_tokens
+
+
+def _asked_again(tried: AttemptResult, adjustments: Adjustments) -> AttemptResult:
+    is_empty = tried.outcome.error and tried.outcome.error.reason == Reason.EMPTY_REPLY
+    if is_empty and adjustments.empty_replies + 1 < limits.OUTPUT_TRIES:
+        return replace(tried, adjusted=replace(adjustments, empty_replies=adjustments.empty_replies + 1))
+    return tried

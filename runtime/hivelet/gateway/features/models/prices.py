@@ -1,0 +1,88 @@
+"""What a model's tokens cost."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any, Self
+
+from hivelet.resources.kinds.profile import Cost
+
+_TABLE = "litellm/model_prices_and_context_window_backup.json"
+_INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
+_OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
+
+
+@cache
+def bundled_table() -> Mapping[str, Mapping[str, Any]]:
+    """LiteLLM's, without the seconds that its import takes."""
+    table: Mapping[str, Mapping[str, Any]] = json.loads(
+        Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes()
+    )
+    return table
+
+
+def _entry(table: Mapping[str, Mapping[str, Any]], model: str) -> Mapping[str, Any]:
+    """From LiteLLM's table itself: its `get_model_info` asks some servers, and gives zeros for the unknown."""
+    provider, _, bare = model.partition("/")
+    entry = table.get(model)
+    if entry is None and table.get(bare, {}).get("litellm_provider") in (provider, f"{provider}_converse"):
+        entry = table[bare]
+    return entry if entry and _INPUT[0] in entry and _OUTPUT[0] in entry else {}
+
+
+def listed_cost(table: Mapping[str, Mapping[str, Any]], model: str, input: float, output: float) -> float | None:
+    """At the plain rates."""
+    entry = _entry(table, model)
+    return float(input * entry[_INPUT[0]] + output * entry[_OUTPUT[0]]) if entry else None
+
+
+@dataclass(frozen=True)
+class Price:
+    """The most that one token can cost, in dollars."""
+
+    input: float
+    output: float
+    bundled: bool = False
+
+    @classmethod
+    def declared(cls, cost: Cost) -> Self:
+        return cls(cost.input_per_million / 1e6, cost.output_per_million / 1e6)
+
+    @classmethod
+    def listed(cls, table: Mapping[str, Mapping[str, Any]], model: str) -> Self | None:
+        if not (entry := _entry(table, model)):
+            return None
+
+        def highest(prefixes: tuple[str, ...]) -> float:
+            # Long prompts and cache writes have prices of their own. The other service tiers are never asked for.
+            return max(
+                float(value)
+                for name, value in entry.items()
+                if name.startswith(prefixes) and "priority" not in name and isinstance(value, int | float)
+            )
+
+        return cls(highest(_INPUT), highest(_OUTPUT), bundled=True)
+
+    def of(self, input: int, output: int) -> float:
+        return input * self.input + output * self.output
+
+    def paid(self, litellm: Any, model: str, response: Any) -> float:
+        usage = response.usage
+        most = self.of(usage.prompt_tokens, usage.completion_tokens)
+        # LiteLLM knows the discounts, and raises a bare Exception when it does not know the model.
+        with suppress(Exception):
+            if self.bundled:
+                return float(litellm.completion_cost(response, model=model)) or most
+        return most
+
+
+def retirement(table: Mapping[str, Mapping[str, Any]], model: str) -> tuple[date, str | None] | None:
+    """Gives the day on which its provider ends a model, and the successor that it names."""
+    entry = _entry(table, model)
+    ends = entry.get("deprecation_date")
+    return (date.fromisoformat(ends), entry.get("successor_model")) if ends else None

@@ -1,0 +1,93 @@
+"""Turns the messages that a model call names into the messages themselves."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+from cachetools import TTLCache
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.effect_context import EffectContext
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.features.models.ports import Prompt
+from hivelet.gateway.features.sessions.effects import SessionEffects
+from hivelet.gateway.features.sessions.transcript import Transcript
+from hivelet.protocol.transcript import History, Message
+from hivelet.protocol.worker.effects import Complete
+from hivelet.protocol.worker.link import RESEND
+
+_KEPT_BYTES = 32 * limits.MIB
+_KEPT_SECONDS = 600
+_OBJECT_BYTES = 1_000
+
+
+def _size(message: Message) -> int:
+    fields = (value for part in message.parts for value in vars(part).values())
+    return sum(map(len, fields)) + len(message.model) + len(message.agent) + _OBJECT_BYTES * (len(message.parts) + 1)
+
+
+class SentMessages:
+    """The messages that tasks have sent to this gateway lately. A worker sends one again when it is not here."""
+
+    def __init__(self) -> None:
+        self._messages: TTLCache[tuple[str, str, str], Message] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size)
+
+    def filled(self, worker: WorkerInfo, request: Complete) -> Complete:
+        task = (str(worker), request.lease.task)
+        try:
+            found = [self._messages[*task, each] if isinstance(each, str) else each for each in request.messages]
+        except KeyError:
+            raise HiveletError(RESEND, "This gateway does not have a message that the call names.") from None
+        # A digest is short, and can name a long message any number of times.
+        if any(size > _KEPT_BYTES for size in accumulate(_size(each) for each in found if isinstance(each, Message))):
+            message = f"The messages of a model call may have {limits.mib(_KEPT_BYTES)}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
+        for each in found:
+            if isinstance(each, Message):
+                self._messages[*task, each.digest] = each
+        return request.model_copy(update={"messages": found})
+
+
+@dataclass(frozen=True)
+class ResolvedPrompt:
+    """A model call, with the stored turns that it refers to."""
+
+    request: Complete
+    agent: str
+    transcripts: dict[History, Transcript]
+
+    @property
+    def tainted(self) -> bool:
+        return any(each.tainted for each in self.transcripts.values())
+
+    @property
+    def has_denied_turn(self) -> bool:
+        return any(turn.was_denied for each in self.transcripts.values() for turn in each.turns)
+
+    @property
+    def gaps(self) -> list[str]:
+        return [each.gap for each in self.transcripts.values() if each.gap]
+
+    def _messages(self, item: Message | History | str, withhold: bool) -> list[Message]:
+        assert not isinstance(item, str)
+        if isinstance(item, Message):
+            return [item]
+        transcript = self.transcripts[item]
+        messages = [Message.of("system", f"[{transcript.gap}]")] if transcript.gap else []
+        for turn in transcript.turns:
+            messages += turn.messages(self.agent, withhold=withhold and turn.was_denied)
+        return messages
+
+    def prompt(self, *, withhold: bool = False) -> Prompt:
+        """With `withhold`, the turns that were denied keep only their outcome and the names of their tools."""
+        request = self.request
+        parts = [self._messages(item, withhold) for item in request.messages]
+        messages, past = [each for part in parts for each in part], sum(map(len, parts[: request.past]))
+        return Prompt(messages, past, request.tools, request.reply_schema, request.must, request.stream)
+
+
+async def gather(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:
+    histories = [each for each in request.messages if isinstance(each, History)]
+    return ResolvedPrompt(
+        request, context.actor.agent, {each: await sessions.transcript(context, each) for each in histories}
+    )

@@ -1,0 +1,121 @@
+"""What calls have shown of each model, and which models are resting."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from hivelet.capabilities.profiles import DIMENSIONS, Dimension
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.journal import record_effect
+from hivelet.gateway.storage.database import NANOS, Database, pairs
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import Effect, RateReply
+from hivelet.resources.spec.choice import Choice
+
+
+@dataclass(frozen=True)
+class ModelStats:
+    calls: int
+    seconds: float
+    usd: float
+    """Like `seconds` and `written`, of all the calls."""
+    written: int
+    """Output tokens."""
+    outcomes: dict[Dimension, tuple[int, int]]
+    """By dimension: the successes, and how many in all."""
+
+
+@dataclass(frozen=True)
+class Cooldown:
+    seconds: float
+    asked: bool
+    """Whether the provider asked for it. Otherwise the model failed, and others come first for a while."""
+
+
+@dataclass(frozen=True)
+class ModelCallRecord:
+    """Which model a call ended at."""
+
+    model: str
+    id: str
+    sums: Mapping[str, int] | None
+    """None where it gave no reply."""
+    fallback_reason: str | None
+    notes: Sequence[str] = ()
+
+
+class ModelStore:
+    """A model is known by an id that changes with its manifest."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def stats(self, tenant: str, ids: Sequence[str]) -> list[ModelStats]:
+        found = []
+        for timed, checked in (
+            await self._database.run(Script("features/models/lua/read_stats.lua"), tenant, ids=ids) or []
+        ):
+            sums = {name: int(value) for name, value in pairs([*timed, *checked]).items()}
+            outcomes = {name: (sums.get(f"{name} right", 0), sums[name]) for name in DIMENSIONS if name in sums}
+            calls, ms, usd, written = (sums.get(name, 0) for name in ("calls", "ms", "usd", "written"))
+            found.append(ModelStats(calls, ms / 1000, usd / NANOS, written, outcomes))
+        return found
+
+    async def cooldowns(self, tenant: str, ids: Sequence[str]) -> list[Cooldown]:
+        return [
+            Cooldown(max(ms, 0) / 1000, why == b"asked")
+            for ms, why in await self._database.run(Script("features/models/lua/read_cooldowns.lua"), tenant, ids=ids)
+        ]
+
+    async def start_cooldown(self, tenant: str, id: str, cooldown: Cooldown) -> None:
+        await self._database.run(
+            Script("features/models/lua/start_cooldown.lua"),
+            tenant,
+            id=id,
+            ms=max(round(cooldown.seconds * 1000), 1),
+            asked=cooldown.asked,
+        )
+
+    async def record_choice(
+        self,
+        worker: WorkerInfo,
+        effect: Effect,
+        outcome: Outcome,
+        *,
+        choice: Choice | None = None,
+        fallback_reason: str | None = None,
+    ) -> Outcome:
+        """Journals a ranking of models. `choice` and `fallback_reason` are shown with the task."""
+        script, shown = (
+            Script("features/models/lua/record_choice.lua"),
+            choice and choice.model_dump_json(exclude_none=True),
+        )
+        return await record_effect(
+            self._database, script, worker, effect, outcome, choice=shown, fallback_reason=fallback_reason
+        )
+
+    async def rate_reply(self, worker: WorkerInfo, effect: RateReply) -> Outcome:
+        """Journals how a reply turned out, and counts that for the model that wrote it."""
+        script = Script("features/models/lua/rate_reply.lua")
+        return await record_effect(
+            self._database, script, worker, effect, Outcome(), of=effect.of, outcomes=effect.outcomes
+        )
+
+    async def record_reply(
+        self, worker: WorkerInfo, effect: Effect, outcome: Outcome, call: ModelCallRecord | None, *, taints: bool
+    ) -> Outcome:
+        """Journals the result of a model call, even if its worker has died meanwhile."""
+        script = Script("features/models/lua/record_reply.lua")
+        return await record_effect(
+            self._database, script, worker, effect, outcome, taints=taints, **vars(call) if call else {}
+        )
+
+    async def emit_text(self, tenant: str, task: str, stream_owner: str, kind: str, text: str) -> None:
+        await self._database.run(
+            Script("features/models/lua/emit_text.lua"),
+            tenant,
+            task=task,
+            stream_owner=stream_owner,
+            kind=kind,
+            text=text,
+        )

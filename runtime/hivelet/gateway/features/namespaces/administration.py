@@ -1,0 +1,148 @@
+"""What an administrator does with a namespace's whole state: back it up, bring it back, or purge it."""
+
+import uuid
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+
+from hivelet.base.audit_log import log_decision
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.stores.catalogs import CatalogStore, Published
+from hivelet.gateway.core.stores.files import FileStore
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.features.namespaces.publisher import Publisher
+from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
+from hivelet.gateway.features.namespaces.stores.backups import BackupStore, restore_lost
+from hivelet.gateway.storage.database import NamespaceUnavailable
+from hivelet.guardian.audit import AuditOutcome, AuditRecord
+from hivelet.protocol.backups import Archive, FrameKind, Restore, RestoreResult, RestoreTarget, framed
+from hivelet.resources.catalog import Catalog
+
+_RESTORED = "restored-"
+# A restore that sends nothing for so long is given up, and what it had sent is purged.
+_IDLE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class StateAdministration:
+    publisher: Publisher
+    catalogs: CatalogStore
+    archive_store: ArchiveStore
+    backups: BackupStore
+    audit: AuditStore
+    files: FileStore
+    archive_seconds: int
+    by: str = "operator"
+
+    def _record(self, action: str, namespace: str, subject: str, outcome: AuditOutcome = "allow") -> AuditRecord:
+        return AuditRecord(namespace=namespace, caller=self.by, action=action, subject=subject, outcome=outcome)
+
+    async def namespaces(self) -> list[str]:
+        """Returns the namespaces that have live state."""
+        return sorted(await self.catalogs.tenants())
+
+    async def archives(self) -> list[Archive]:
+        kept = timedelta(seconds=self.archive_seconds)
+        return [each.model_copy(update={"until": each.since + kept}) for each in await self.archive_store.all()]
+
+    async def _archive(self, namespace: str, id: str) -> Archive:
+        for each in await self.archives():
+            if (each.namespace, each.id) == (namespace, id):
+                return each
+        raise HiveletError(Reason.NOT_FOUND, f"`{namespace}` has no archive `{id}`. See `hivelet archives list`.")
+
+    async def purge(self, namespace: str, id: str) -> None:
+        """Its own log goes with it, so the record is in the log of the namespace that has its name now, if any."""
+        archive, record = await self._archive(namespace, id), self._record("purge", namespace, id)
+        if live := await self.catalogs.published(namespace):
+            await self.audit.add(live.tenant, record)
+        else:
+            log_decision(record)
+        await self._drop(archive)
+
+    async def expire(self) -> None:
+        now = await self.archive_store.now()
+        for archive in await self.archives():
+            if archive.until and archive.until <= now:
+                log_decision(self._record("purge", archive.namespace, archive.id, "expire"))
+                await self._drop(archive)
+
+    async def _drop(self, archive: Archive) -> None:
+        await self.archive_store.abandon(archive.id)
+        await self.archive_store.remove(archive.id)
+
+    async def restore_archive(self, namespace: str, id: str, to: RestoreTarget) -> RestoreResult:
+        await self._archive(namespace, id)
+        return await self._switch(namespace, id, to, subject=id)
+
+    async def _may_replace(self, namespace: str, old: Published | None, to: RestoreTarget) -> None:
+        if old and old.outline.uid == to.uid and not to.replace and await self.archive_store.has_work(old.tenant):
+            message = (
+                f"`{namespace}` has runs or audit records of its own, and two states cannot be merged. "
+                "Pass `--replace`, which keeps the present state as an archive."
+            )
+            raise HiveletError(Reason.INVALID_INPUT, message)
+
+    async def _switch(self, namespace: str, tenant: str, to: RestoreTarget, subject: str) -> RestoreResult:
+        """The namespace keeps its present resources. Tasks of an agent that it lacks wait for one of that name."""
+        while True:
+            old = await self.catalogs.published(namespace)
+            if old and old.tenant == tenant:
+                return RestoreResult(replaced=None)
+            await self._may_replace(namespace, old, to)
+            catalog = Catalog(namespace=namespace, tenant=tenant, uid=to.uid, cluster=to.cluster)
+            with suppress(NamespaceUnavailable):
+                if (present := await self.catalogs.get(namespace)) and present.uid == to.uid:
+                    catalog = present.model_copy(update={"tenant": tenant})
+            if await self.publisher.switch(old, catalog, self.by):
+                await self.audit.add(tenant, self._record("restore", namespace, subject))
+                await self.publisher.stop_unserved(catalog.pools(), catalog)
+                return RestoreResult(replaced=old.tenant if old else None)
+
+    async def backup(self, namespace: str) -> AsyncGenerator[bytes]:
+        """The frames of its state."""
+        if (found := await self.catalogs.published(namespace)) is None:
+            raise HiveletError(Reason.NOT_FOUND, f"Namespace `{namespace}` has no state.")
+        await self.audit.add(found.tenant, self._record("backup", namespace, ""))
+        async with aclosing(self.backups.frames(found.tenant)) as frames:
+            async for frame in frames:
+                yield framed(FrameKind.KEYS, frame)
+        # After the moment, so that every part which it refers to is there. A part never changes.
+        async for name, content in self.files.objects(found.tenant):
+            yield framed(FrameKind.PART, f"{name}\n".encode() + content)
+        yield framed(FrameKind.END)
+
+    async def begin_restore(self, namespace: str, asked: Restore) -> str | None:
+        """Gives a new tenant to fill, or None if the namespace has had its state from this very backup."""
+        old = await self.catalogs.published(namespace)
+        same = old and old.outline.uid == asked.uid and await self.backups.origin(old.tenant) == asked.backup
+        if same and not asked.replace:
+            return None
+        await self._may_replace(namespace, old, asked)
+        tenant = _RESTORED + uuid.uuid4().hex
+        await self.archive_store.abandon(tenant, _IDLE_SECONDS)
+        await self.backups.begin(tenant, namespace)
+        return tenant
+
+    async def _go_on(self, namespace: str, tenant: str) -> None:
+        if await self.backups.restoring(tenant) != namespace or await self.archive_store.is_due(tenant):
+            raise restore_lost()
+        await self.archive_store.abandon(tenant, _IDLE_SECONDS)
+
+    async def restore_keys(self, namespace: str, tenant: str, number: int, frame: bytes) -> None:
+        await self._go_on(namespace, tenant)
+        await self.backups.replay(tenant, number, frame)
+
+    async def restore_part(self, namespace: str, tenant: str, frame: bytes) -> None:
+        await self._go_on(namespace, tenant)
+        name, _, content = frame.partition(b"\n")
+        await self.files.restore_object(tenant, name.decode(errors="replace"), content)
+
+    async def end_restore(self, namespace: str, tenant: str, asked: Restore) -> RestoreResult:
+        """Until now the namespace has seen nothing of it."""
+        if (await self.catalogs.tenants()).get(namespace) == tenant:
+            return RestoreResult(replaced=None)
+        await self._go_on(namespace, tenant)
+        await self.backups.finish(tenant, asked.backup)
+        return await self._switch(namespace, tenant, asked, subject=f"backup {asked.backup}")

@@ -1,0 +1,92 @@
+"""Replaces a namespace's catalog, and archives its state when the namespace is deleted."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from hivelet.errors import Reason
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.facts import failure
+from hivelet.gateway.core.records.tasks import TaskState
+from hivelet.gateway.core.stores.catalogs import CatalogStore, Published
+from hivelet.gateway.core.stores.runs import RunStore
+from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import suspended
+from hivelet.protocol.backups import Archive
+from hivelet.protocol.journal import Outcome
+from hivelet.resources.catalog import Catalog
+from hivelet.resources.pools import WorkerPool
+
+
+class Publisher:
+    """The operator and `hivelet dev` publish catalogs through this."""
+
+    def __init__(self, store: CatalogStore, catalogs: Catalogs, archives: ArchiveStore, runs: RunStore) -> None:
+        self._store = store
+        self._catalogs = catalogs
+        self._archives = archives
+        self._runs = runs
+
+    async def publish(self, catalog: Catalog) -> None:
+        """Replaces a namespace's catalog. An empty tenant means that the namespace is gone."""
+        while not await self._publish(await self._store.published(catalog.namespace), catalog):
+            pass
+
+    async def _publish(self, old: Published | None, catalog: Catalog) -> bool:
+        """False: someone else has changed the namespace meanwhile."""
+        if old is None:
+            return not catalog.names() or await self.switch(None, catalog)
+        moved = old.outline.cluster not in (None, catalog.cluster)
+        if moved and not catalog.names():
+            # All of Redis was restored from another cluster. This waits, untouched, for its namespace's manifests.
+            return True
+        if catalog.uid and (old.outline.uid == catalog.uid or moved):
+            catalog = catalog.model_copy(update={"tenant": old.tenant})
+        if old.tenant != catalog.tenant:
+            return await self.switch(old, catalog)
+        if old.is_same(catalog):
+            return True
+        # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
+        await self.stop_unserved(old.outline.pools(), catalog)
+        if done := await self._store.put(catalog, old):
+            await self.stop_unserved(old.outline.pools(), catalog)
+        return done
+
+    async def switch(self, old: Published | None, new: Catalog, by: str = "operator") -> bool:
+        """Gives a namespace another tenant, or none, and keeps the old one as an archive. False as for `put`."""
+        if old:
+            reason: Literal["deleted", "replaced"] = "replaced" if new.uid and old.outline.uid == new.uid else "deleted"
+            since = await self._archives.now()
+            await self._archives.add(Archive(id=old.tenant, namespace=new.namespace, reason=reason, since=since))
+        if new.tenant:
+            await self._archives.resume(new.tenant)
+        if not await self._store.put(new, old):
+            return False
+        if old:
+            record = AuditRecord(
+                namespace=new.namespace, caller=by, action="archive", subject=old.tenant, outcome="allow"
+            )
+            await self._archives.freeze(old.tenant, old.outline.pools(), record)
+        await self._archives.remove(new.tenant)
+        self._catalogs.forget_policy(new.namespace)
+        return True
+
+    async def stop_unserved(self, pools: Iterable[WorkerPool], catalog: Catalog) -> None:
+        """Ends the tasks of those seats that the catalog lacks or suspends."""
+        for pool in pools:
+            if not catalog.has(pool):
+                gone = Outcome.failed(Reason.AGENT_REMOVED, f"`{pool}` was removed while it had this task.")
+                await self._runs.stop_pool(catalog.tenant, pool, TaskState.FAILED, gone)
+            elif catalog.suspended(pool.owner):
+                verdict = suspended(pool.owner)
+                said = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
+                record = AuditRecord(namespace=catalog.namespace, caller="", agent=str(pool), action="cancel", **said)
+                await self._runs.stop_pool(catalog.tenant, pool, TaskState.CANCELED, failure(verdict), record)
+
+    async def restored_runs(self, tenant: str, unfinished: Sequence[str]) -> set[str]:
+        """Returns those runs that came back from an archive or a backup, and have had no Run resource since."""
+        return await self._archives.unowned(tenant, unfinished)
+
+    async def adopt_run(self, tenant: str, run: str) -> None:
+        """Notes that a restored run has a Run resource again, so that deleting the resource cancels the run."""
+        await self._archives.own(tenant, run)

@@ -1,0 +1,107 @@
+"""For an administrator: archives, backups and restores."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+from pydantic_core import to_jsonable_python
+from starlette.background import BackgroundTask
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from hivelet.base.audit_log import log_decision
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.auth.identity import Verb
+from hivelet.gateway.features.namespaces.administration import StateAdministration
+from hivelet.gateway.http import errors
+from hivelet.gateway.http.request_limits import RequestLimits
+from hivelet.gateway.http.routing import Router
+from hivelet.gateway.storage.database import OUTAGES
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.backups import FRAME_BYTES, RESOURCE, STATES_PATH, FrameKind, Restore, RestoreTarget, framed
+from hivelet.resources.base import LABEL
+
+Endpoint = Callable[[Request, StateAdministration, str], Awaitable[object]]
+
+
+async def _frame(request: Request) -> bytes:
+    """The gateway never parses it."""
+    RequestLimits.present().kind = "file"
+    return await request.body()
+
+
+def routes(router: Router, administration: StateAdministration) -> list[Route]:
+    def route(method: str, path: str, verb: Verb, endpoint: Endpoint, most: int = 4_096) -> Route:
+        async def guarded(request: Request) -> Response:
+            who, namespace = (await router.caller(request)).origin, request.path_params.get("namespace", "")
+            if namespace and not re.fullmatch(LABEL, namespace):
+                raise HTTPException(404, "That is not the name of a namespace.")
+            # At the cluster's scope: whoever runs a namespace now has no claim on an earlier one of that name.
+            if not await router.access.may(who, verb, "", RESOURCE, namespace):
+                log_decision(
+                    AuditRecord(namespace=namespace, caller=who.name, action=verb, outcome="deny", reason=Reason.DENIED)
+                )
+                fix = "That takes a ClusterRoleBinding to `hivelet-administrator`."
+                raise HTTPException(403, f"`{who.name}` may not {verb} the state of namespaces. {fix}")
+            found = await endpoint(request, replace(administration, by=who.name), namespace)
+            return found if isinstance(found, Response) else JSONResponse(to_jsonable_python(found))
+
+        return Route(STATES_PATH + path, guarded, methods=[method], max_body_size=most)
+
+    async def listed(request: Request, states: StateAdministration, _: str) -> object:
+        return {"namespaces": await states.namespaces(), "archives": await states.archives()}
+
+    async def restore_archive(request: Request, states: StateAdministration, namespace: str) -> object:
+        to = RestoreTarget.model_validate_json(await request.body())
+        return await states.restore_archive(namespace, request.path_params["id"], to)
+
+    async def purge(request: Request, states: StateAdministration, namespace: str) -> None:
+        await states.purge(namespace, request.path_params["id"])
+
+    async def backup(request: Request, states: StateAdministration, namespace: str) -> Response:
+        frames = states.backup(namespace)
+        # Before the status goes out, so that a refusal has its own.
+        first = await anext(frames)
+
+        async def body() -> AsyncIterator[bytes]:
+            async with aclosing(frames):
+                yield first
+                try:
+                    async for frame in frames:
+                        yield frame
+                except (HiveletError, *OUTAGES) as error:
+                    yield framed(FrameKind.ERROR, errors.explained(error)[2].encode())
+
+        async def close() -> None:
+            """Also after a client has hung up, so that the next backup need not wait."""
+            await frames.aclose()
+
+        return StreamingResponse(body(), media_type="application/octet-stream", background=BackgroundTask(close))
+
+    async def begin(request: Request, states: StateAdministration, namespace: str) -> object:
+        return {"id": await states.begin_restore(namespace, Restore.model_validate_json(await request.body()))}
+
+    async def keys(request: Request, states: StateAdministration, namespace: str) -> None:
+        given = request.path_params
+        await states.restore_keys(namespace, given["id"], given["number"], await _frame(request))
+
+    async def part(request: Request, states: StateAdministration, namespace: str) -> None:
+        await states.restore_part(namespace, request.path_params["id"], await _frame(request))
+
+    async def end(request: Request, states: StateAdministration, namespace: str) -> object:
+        asked = Restore.model_validate_json(await request.body())
+        return await states.end_restore(namespace, request.path_params["id"], asked)
+
+    return [
+        route("GET", "", "list", listed),
+        route("POST", "/{namespace}/archives/{id}", "restore", restore_archive),
+        route("DELETE", "/{namespace}/archives/{id}", "purge", purge),
+        route("GET", "/{namespace}/backup", "backup", backup),
+        route("POST", "/{namespace}/restores", "restore", begin),
+        route("POST", "/{namespace}/restores/{id}/keys/{number:int}", "restore", keys, FRAME_BYTES),
+        route("POST", "/{namespace}/restores/{id}/parts", "restore", part, FRAME_BYTES),
+        route("POST", "/{namespace}/restores/{id}/end", "restore", end),
+    ]

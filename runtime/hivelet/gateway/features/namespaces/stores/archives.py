@@ -1,0 +1,115 @@
+"""The state that no namespace uses: kept for a time as an archive, and then purged."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from hivelet.gateway.core.stores.catalogs import CatalogStore
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.storage.database import Database
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.backups import ADMIN_ACTIONS, Archive
+from hivelet.resources.pools import WorkerPool
+
+# Long enough for a switch to an archive that is being purged at the same moment to show.
+_SETTLING_SECONDS = 2
+_AGAIN_SECONDS = 60
+_RECENT_RECORDS = 100
+
+
+class ArchiveStore:
+    """A tenant that a namespace points at is in use, whatever these lists say, so a crash between writes loses none."""
+
+    def __init__(self, database: Database, catalogs: CatalogStore) -> None:
+        self._database = database
+        self._catalogs = catalogs
+        self._archives = f"{database.prefix}:archives"
+        self._abandoned = f"{database.prefix}:abandoned"
+
+    async def now(self) -> datetime:
+        seconds, micros = await self._database.redis.time()
+        return datetime.fromtimestamp(seconds + micros / 1e6, UTC)
+
+    async def all(self) -> list[Archive]:
+        """Oldest first."""
+        stored = await self._database.redis.hvals(self._archives)
+        live = set((await self._catalogs.tenants()).values())
+        found = (each for each in map(Archive.model_validate_json, stored) if each.id not in live)
+        return sorted(found, key=lambda each: each.since)
+
+    async def add(self, archive: Archive) -> None:
+        await self._database.force("HSET", self._archives, archive.id, archive.model_dump_json())
+
+    async def remove(self, tenant: str) -> None:
+        await self._database.redis.hdel(self._archives, tenant)
+
+    async def freeze(self, tenant: str, pools: Iterable[WorkerPool], record: AuditRecord) -> None:
+        await self._database.run(
+            Script("features/namespaces/lua/archive.lua", guarded=False),
+            tenant,
+            pools=list(map(str, pools)),
+            audit=record,
+        )
+
+    async def resume(self, tenant: str) -> None:
+        cursor = await self._database.run(
+            Script("features/namespaces/lua/resume.lua", guarded=False), tenant, cursor="0"
+        )
+        while cursor != b"0":
+            cursor = await self._database.run(
+                Script("features/namespaces/lua/resume.lua", guarded=False), tenant, cursor=cursor.decode()
+            )
+
+    async def has_work(self, tenant: str) -> bool:
+        """Whether anyone but an administrator has done anything there."""
+        database = self._database
+        if await database.redis.exists(*(database.key(tenant, name) for name in ("runs", "shelves", "dead"))):
+            return True
+        records = await AuditStore(database).newest(tenant, None, _RECENT_RECORDS)
+        return any(json.loads(each)["action"] not in ADMIN_ACTIONS for each in records.values())
+
+    async def unowned(self, tenant: str, unfinished: Sequence[str]) -> set[str]:
+        """Of these runs, those that came back from an archive or a backup, and have had no Run resource since.
+
+        They go on, where a run whose Run resource is deleted would be canceled.
+        """
+        found = {each.decode() for each in await self._database.redis.hkeys(self._database.key(tenant, "unowned"))}
+        for ended in found - set(unfinished):
+            await self.own(tenant, ended)
+        return found & set(unfinished)
+
+    async def own(self, tenant: str, run: str) -> None:
+        if await self._database.redis.hexists(self._database.key(tenant, "unowned"), run):
+            await self._database.write(tenant, "HDEL", ["unowned"], run)
+
+    async def abandon(self, tenant: str, seconds: float = _SETTLING_SECONDS) -> None:
+        """Has it purged in so many seconds, unless it is in use or an archive by then."""
+        await self._database.force("ZADD", self._abandoned, (await self.now()).timestamp() + seconds, tenant)
+
+    async def is_due(self, tenant: str) -> bool:
+        due = await self._database.redis.zscore(self._abandoned, tenant)
+        return due is None or due <= (await self.now()).timestamp() + _SETTLING_SECONDS
+
+    async def abandoned(self) -> list[str]:
+        """The tenants that are due to be purged."""
+        redis = self._database.redis
+        due = {
+            each.decode() for each in await redis.zrangebyscore(self._abandoned, "-inf", (await self.now()).timestamp())
+        }
+        if not due:
+            return []
+        kept = {
+            *(await self._catalogs.tenants()).values(),
+            *(each.decode() for each in await redis.hkeys(self._archives)),
+        }
+        if due & kept:
+            await redis.zrem(self._abandoned, *(due & kept))
+        return list(due - kept)
+
+    async def purge(self, tenant: str) -> None:
+        """A worker that was still linked may write once more, so it takes a look that finds nothing to end this."""
+        if await self._database.erase(tenant):
+            await self.abandon(tenant, _AGAIN_SECONDS)
+        else:
+            await self._database.redis.zrem(self._abandoned, tenant)

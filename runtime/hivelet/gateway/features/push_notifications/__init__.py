@@ -1,0 +1,1 @@
+"""Stores A2A push configurations, and tracks which notifications are due."""

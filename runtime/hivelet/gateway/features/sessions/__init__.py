@@ -1,0 +1,1 @@
+"""Sessions, threads and their stored transcripts."""

@@ -1,0 +1,64 @@
+"""Sessions over HTTP. A token travels in a header, since addresses get logged."""
+
+from functools import partial
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.routing import Route
+
+from hivelet import limits
+from hivelet.base.values import Json
+from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.core.records.conversations import Conversation
+from hivelet.gateway.features.sessions.sessions import Sessions, SessionsOf
+from hivelet.gateway.http.routing import Router, json_body, parsed
+from hivelet.protocol.api import SESSION_HEADER
+from hivelet.resources.base import Model, Name
+
+_PATH = "/sessions/{namespace}"
+
+
+class _New(Model):
+    agent: Name
+    user: str = Field("", max_length=256)
+    context_id: str | None = Field(None, min_length=1, max_length=256)
+    idle_seconds: int | None = Field(None, ge=1, le=limits.SESSION_SECONDS)
+
+
+def routes(router: Router, sessions_of: SessionsOf) -> list[Route]:
+    def own_sessions(principal: Principal) -> Sessions:
+        return sessions_of(principal.catalog.tenant, principal.caller.origin.name)
+
+    async def shown(principal: Principal, token: str, context: Conversation) -> Json:
+        about = {
+            "agent": context.agent,
+            "user": context.user,
+            "contextId": context.id,
+            "idleSeconds": context.idle_seconds,
+        }
+        return {"token": token, **about, "history": await own_sessions(principal).history(context)}
+
+    async def create(request: Request, principal: Principal) -> Json:
+        new = parsed(_New, await json_body(request))
+        await principal.must(new.agent, "call")
+        principal.catalog.find(new.agent)
+        made = await own_sessions(principal).create(new.agent, new.user, new.context_id, new.idle_seconds)
+        return await shown(principal, *made)
+
+    async def resume(request: Request, principal: Principal) -> Json:
+        sessions, token = own_sessions(principal), request.headers.get(SESSION_HEADER, "")
+        context = await sessions.find(token)
+        await principal.must(context.agent, "call")
+        return await shown(principal, await sessions.keep(token, context, rotate=request.method == "POST"), context)
+
+    async def end(request: Request, principal: Principal) -> None:
+        sessions, token = own_sessions(principal), request.headers.get(SESSION_HEADER, "")
+        await sessions.end(token, await sessions.find(token))
+
+    route = partial(router.route, most=64 * 1024)
+    return [
+        route("POST", _PATH, create, 201),
+        route("GET", _PATH, resume),
+        route("POST", f"{_PATH}/rotate", resume),
+        route("DELETE", _PATH, end),
+    ]

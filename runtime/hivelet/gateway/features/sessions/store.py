@@ -1,0 +1,132 @@
+"""Conversations, the tokens that stand for them, and threads."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from hivelet import limits
+from hivelet.base.values import Json
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.records.conversations import Conversation
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.journal import record_effect
+from hivelet.gateway.features.sessions.transcript import StoredTurn, Transcript
+from hivelet.gateway.storage.database import Database
+from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import AppendThread
+from hivelet.protocol.worker.requests import SaveMessages
+
+
+@dataclass(frozen=True)
+class Thread:
+    key: str
+    user: str
+    seconds: int
+    """How long it is kept once nobody uses it."""
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class SessionStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def create(self, tenant: str, token: str, context: Conversation) -> None:
+        stored = context.model_dump_json()
+        await self._database.run(
+            Script("features/sessions/lua/keep_session.lua", admits_work=True),
+            tenant,
+            hash=_hash(token),
+            conversation=context.argument(),
+            body=stored,
+        )
+
+    async def find(self, tenant: str, token: str) -> Conversation | None:
+        stored = await self._database.redis.get(self._database.key(tenant, f"session:{_hash(token)}"))
+        return Conversation.model_validate_json(stored) if stored else None
+
+    async def keep(self, tenant: str, token: str, context: Conversation, new: str | None = None) -> bool:
+        """Restarts its idle time and, with `new`, replaces its token. False when it has gone meanwhile."""
+        old, kept = _hash(token), context.argument()
+        return bool(
+            await self._database.run(
+                Script("features/sessions/lua/keep_session.lua"),
+                tenant,
+                hash=old,
+                conversation=kept,
+                new=new and _hash(new),
+            )
+        )
+
+    async def end(self, tenant: str, token: str, context: Conversation) -> None:
+        keys = (f"session:{_hash(token)}", *(f"{part}:{context.key}" for part in ("context", "thread", "long")))
+        await self._database.write(tenant, "UNLINK", keys)
+
+    async def count(self, tenant: str, conversation: str, run: str) -> int:
+        """Counts the turns that came before a run's own."""
+        return int(
+            await self._database.run(
+                Script("features/sessions/lua/count_turns.lua"), tenant, thread=conversation, run=run
+            )
+        )
+
+    async def count_thread(self, tenant: str, thread: Thread) -> int:
+        """Counts a thread's turns, and restarts its idle time."""
+        ms = thread.seconds * 1000
+        return int(
+            await self._database.run(
+                Script("features/sessions/lua/count_turns.lua"), tenant, thread=thread.key, user=thread.user, ms=ms
+            )
+        )
+
+    async def turns(
+        self, tenant: str, thread: str, turns: int | None = None, most: int = limits.HISTORY_BYTES
+    ) -> Transcript:
+        """Reads the first `turns` of a thread or a conversation. Past `most` bytes, it counts the older ones."""
+        count, found = await self._database.run(
+            Script("features/sessions/lua/read_turns.lua", max_concurrent=2),
+            tenant,
+            thread=thread,
+            turns=turns,
+            bytes=most,
+        )
+        read = await asyncio.to_thread(lambda: [StoredTurn.stored(turn[1:]) for turn in reversed(found)])
+        return Transcript(read, count - len(found), (turns or count) - count, any(each[:1] == b"1" for each in found))
+
+    async def save(self, tenant: str, worker: str, request: SaveMessages, agent: str, thread: Thread | None) -> None:
+        messages = [each.model_copy(update={"agent": agent}).model_dump_json() for each in request.messages]
+        saved = await self._database.run(
+            Script("features/sessions/lua/save_messages.lua"),
+            tenant,
+            worker=worker,
+            **request.lease.model_dump(),
+            turn=request.turn,
+            first=request.first,
+            messages=messages,
+            thread=thread and f"{thread.key} {thread.user} {thread.seconds * 1000}",
+            error=request.failure and request.failure.model_dump_json(include={"reason", "message"}),
+        )
+        if saved == b"full":
+            message = f"A turn's messages may have {limits.mib(limits.JOURNAL_BYTES)}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
+
+    async def export(self, tenant: str, user: str) -> AsyncIterator[Json]:
+        redis, key = self._database.redis, self._database.key
+        for id in await redis.zrange(key(tenant, f"owned:{user}"), 0, -1):
+            messages = (await self.turns(tenant, id.decode(), most=2**53)).exported()
+            fields = await redis.hgetall(key(tenant, f"context:{id.decode()}"))
+            values = {name.decode(): json.loads(value[1:]) for name, value in fields.items() if b" " in name}
+            if fields and (messages or values):
+                yield {"kind": "conversation", **json.loads(fields[b"about"]), "messages": messages, "values": values}
+            elif messages:
+                yield {"kind": "thread", "messages": messages}
+
+    async def append_thread(self, worker: WorkerInfo, effect: AppendThread) -> Outcome:
+        """Journals the end of a turn, and adds the turn to its thread."""
+        script = Script("features/sessions/lua/append_thread.lua")
+        return await record_effect(self._database, script, worker, effect, Outcome(), turn=effect.turn)

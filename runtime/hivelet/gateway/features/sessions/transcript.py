@@ -1,0 +1,116 @@
+"""The turns of a conversation or a thread as they are stored, and as each of their readers sees them."""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+from hivelet.base.values import Json, as_text
+from hivelet.errors import Reason
+from hivelet.protocol.base import Record
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.transcript import Message, ToolCall
+
+_WITHHELD = "[This is withheld, because the guardian did not allow it.]"
+_NO_RESULT_YET = "[This call has no result yet. It waits for an approval, or is still at work.]"
+_UNFINISHED = "[This turn has not ended. It waits for a person, an event or a time, or is still at work.]"
+
+
+def _withheld(message: Message) -> Message:
+    if message.calls:
+        return message.with_parts([ToolCall(id=call.id, name=call.name, arguments="{}") for call in message.calls])
+    return message.with_parts([]).with_text(_WITHHELD) if message.answers is None else message.with_text(_WITHHELD)
+
+
+class Asked(Record):
+    """A question that a task put to the run's caller, and its answer."""
+
+    text: str
+    answer: dict[str, Json]
+
+    def messages(self) -> list[Message]:
+        words = self.answer["text"] if list(self.answer) == ["text"] else self.answer
+        return [Message.of("assistant", self.text), Message.of("user", as_text(words))]
+
+
+class StoredTurn(Record):
+    """A run's request and reply, with the steps between them. In a thread, the steps are the whole turn."""
+
+    request: Message | None = None
+    withheld: bool = False
+    """Whether the request was denied, or nobody approved it. No model may then read it."""
+    asked: list[Asked] = []
+    steps: list[Message] = []
+    reply: Message | None = None
+    error: Failure | None = None
+    unfinished: bool = False
+
+    @classmethod
+    def stored(cls, stored: bytes) -> Self:
+        found = json.loads(stored)
+        # Format 1 stored a turn as a list of chat messages, and a waiting run's request as one such message.
+        if isinstance(found, list):
+            return cls(steps=list(map(Message.from_chat, found)))
+        if "content" in found.get("request", {}):
+            found["request"] = Message.from_chat(found["request"])
+        return cls.model_validate(found)
+
+    @property
+    def was_denied(self) -> bool:
+        return self.error is not None and self.error.reason == Reason.DENIED
+
+    def _ending(self) -> list[Message]:
+        if self.error:
+            how = "was canceled" if self.error.reason == Reason.CANCELED else f"failed with {self.error.reason}"
+            return [Message.of("assistant", f"[This turn {how}. {self.error.message}]")]
+        return [Message.of("assistant", _UNFINISHED)] if self.unfinished else []
+
+    def _between(self, steps: list[Message]) -> list[Message]:
+        """The tool calls and their results, and then the reply as the model wrote it."""
+        used = [each for each in steps if each.calls or each.role == "tool"]
+        last = [each for each in steps[-1:] if each not in used[-1:]]
+        if self.reply:
+            return [*used, *([each for each in last if each.text == self.reply.text] or [self.reply])]
+        return used + (last if self.error and self.error.reason == Reason.MAX_TOKENS else [])
+
+    def messages(self, agent: str | None = None, *, withhold: bool = False) -> list[Message]:
+        """What an agent's model sees. Another agent's tool calls were made under other grants, and are left out."""
+        messages = self.steps
+        if request := Message.of("user", _WITHHELD) if self.withheld else self.request:
+            steps = self._between([each for each in self.steps if agent in (None, each.agent)])
+            messages = [request, *(message for each in self.asked for message in each.messages()), *steps]
+            if self.unfinished:
+                answered = {each.answers for each in steps}
+                waiting = (call.id for each in steps for call in each.calls if call.id not in answered)
+                messages += [Message.result(id, _NO_RESULT_YET) for id in waiting]
+        return [*(map(_withheld, messages) if withhold else messages), *self._ending()]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    turns: list[StoredTurn]
+    unread: int
+    """How many older turns there are."""
+    gone: int
+    """How many of the turns that were asked for have expired, or were forgotten."""
+    tainted: bool
+
+    @property
+    def gap(self) -> str | None:
+        """Says which turns are not here, if any."""
+        if self.gone:
+            return f"{self.gone} earlier turns of the conversation have expired, or were forgotten."
+        return f"The first {self.unread} turns of the conversation are left out, for its size." if self.unread else None
+
+    def text(self) -> list[dict[str, str]]:
+        """What the user and the agent said to each other."""
+        messages = [each for turn in self.turns for each in turn.messages(agent="")]
+        gap = [Message.of("system", f"[{self.gap}]")] if self.gap else []
+        return [{"role": each.role, "content": each.text} for each in (*gap, *messages)]
+
+    def exported(self) -> list[Json]:
+        """Every message in OpenAI's chat format, with its reasoning where that can be read."""
+        found = []
+        for message in (each for turn in self.turns for each in turn.messages()):
+            thought = "".join(part.text for part in message.reasoning)
+            found.append(message.to_chat() | ({"reasoning_content": thought} if thought else {}))
+        return found

@@ -1,0 +1,150 @@
+"""Tools: a yes for those that run in the worker, and the call itself for remote ones."""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from hivelet.base.values import Json, as_json, as_text, check_json
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.effect_context import EffectContext, EffectPending
+from hivelet.gateway.core.effects import EffectDispatcher
+from hivelet.gateway.core.in_flight import InFlight
+from hivelet.gateway.core.telemetry.genai import tool_span
+from hivelet.gateway.core.telemetry.recorder import Telemetry
+from hivelet.gateway.features.tools.ports import RemoteTools, ToolSession
+from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.gateway.storage.database import OUTAGES, retry_on_outage
+from hivelet.guardian.audit import AuditRecord
+from hivelet.guardian.decisions import refuse_tool
+from hivelet.guardian.facts import Facts
+from hivelet.guardian.verdicts import Verdict
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.signatures import Signature
+from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools, UseTool
+from hivelet.resources.spec.tools import BUILT_IN, McpServer, covers, server_of, traits
+
+_REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
+SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
+
+
+def _granted(context: EffectContext, request: AuthorizeTool | UseTool) -> Facts:
+    args = check_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
+    tool, grant = request.tool, context.actor.grant
+    may_be_own = grant.own_tools and "/" not in tool and tool not in BUILT_IN
+    own = request.own if isinstance(request, AuthorizeTool) and may_be_own else None
+    known = (own or traits(tool, grant.servers)).plain()
+    facts = context.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=known)
+    context.check(facts, None if own else refuse_tool(tool, context.actor))
+    return facts
+
+
+class ToolEffects:
+    def __init__(
+        self,
+        store: ToolStore,
+        tools: RemoteTools,
+        catalogs: Catalogs,
+        in_flight: InFlight,
+        telemetry: Telemetry,
+        lease_seconds: float,
+    ) -> None:
+        self._store = store
+        self._tools = tools
+        self._catalogs = catalogs
+        self._in_flight = in_flight
+        self._telemetry = telemetry
+        self._lease_seconds = lease_seconds
+
+    def register(self, table: EffectDispatcher) -> None:
+        """Adds this feature's handlers to the table of effects."""
+        table.add(AuthorizeTool, self.authorize_tool)
+        table.add(ListTools, self.list_tools)
+        table.add(UseTool, self.use_tool)
+
+    async def authorize_tool(self, context: EffectContext, request: AuthorizeTool) -> Outcome:
+        record, own = await context.authorize(_granted(context, request)), request.own
+        if own and (own.untrusted or not own.idempotent):
+            # A retry tells by this value whether the call may be repeated.
+            outcome = Outcome(value=IDEMPOTENT if own.idempotent else None)
+            return await context.record(outcome, taints=own.untrusted, audit=record)
+        # This yes is not journaled: a replay asks again, under the rules of its own time.
+        await context.record_decision(record)
+        return Outcome()
+
+    async def _listed(self, context: EffectContext, server: McpServer) -> dict[str, Signature] | HiveletError:
+        try:
+            return await self._tools.listed(context.actor, server)
+        except HiveletError as error:
+            if error.reason not in SERVER_DOWN:
+                raise
+            return error
+
+    async def list_tools(self, context: EffectContext, request: ListTools) -> Outcome:
+        """A server that is down is listed as `unavailable`, and the task goes on without its tools."""
+        actor, found, notes = context.actor, list[Json](), []
+        context.check(actor.facts("tool"))
+        servers = [
+            server
+            for server in actor.grant.servers
+            if all(any(server_of(tool, [server]) for tool in tools) for tools in (request.patterns, actor.grant.tools))
+        ]
+        listings = await asyncio.gather(*(self._listed(context, server) for server in servers))
+        for server, listed in zip(servers, listings, strict=True):
+            if isinstance(listed, HiveletError):
+                found.append({"name": server.name, "unavailable": listed.message})
+                notes.append(
+                    f"The model went without the tools of `{server.name}`. {' '.join(listed.message.split())[:300]}"
+                )
+                continue
+            for name, signature in listed.items():
+                tool = f"{server.name}/{name}"
+                if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
+                    found.append({**signature.model_dump(), "name": tool})
+        agents = [name for name in request.patterns if name in actor.grant.agents]
+        for name, registration in (await self._catalogs.wait_for_registrations(context.catalog, agents)).items():
+            found += [{"name": name, "description": "", "parameters": registration.main}] if registration.main else []
+        outcome = Outcome(value=as_json(found, "The list of tools"))
+        return await context.record(outcome, notes=notes)
+
+    async def use_tool(self, context: EffectContext, request: UseTool) -> Outcome:
+        facts = _granted(context, request)
+        server = server_of(request.tool, context.actor.grant.servers)
+        if server is None:
+            raise HiveletError(Reason.NOT_FOUND, f"`mcpServers` has no server for `{request.tool}`.")
+        try:
+            await self._tools.check(context.actor, server, request.tool.partition("/")[2], facts.args)
+        except HiveletError as error:
+            if error.reason in _REFUSING:
+                context.check(facts, Verdict.deny(error.message, error.reason, _REFUSING[error.reason]))
+            raise
+        record = await context.authorize(facts)
+        key = (context.worker.tenant, request.lease, request.key)
+        return await self._in_flight.join(key, partial(self._call, context, request, server, record))
+
+    async def _call(self, context: EffectContext, request: UseTool, server: McpServer, record: AuditRecord) -> Outcome:
+        worker, seconds = context.worker, self._lease_seconds
+        known = traits(request.tool, [server])
+        if not await self._store.begin_call(worker, request, record, seconds, known.idempotent):
+            raise EffectPending
+
+        async def keep_claim() -> None:
+            while True:
+                await asyncio.sleep(seconds / 8)
+                with suppress(*OUTAGES):
+                    await self._store.extend_call(worker, request, seconds)
+
+        keeping, begun = asyncio.create_task(keep_claim()), time.monotonic()
+        try:
+            session = ToolSession(self._store, self._in_flight, worker.tenant, request.lease.task, server.name)
+            call = self._tools.call(context.actor, server, request.tool.partition("/")[2], request.args, session)
+            outcome = await self._in_flight.unless_ended(worker.tenant, request.lease.task, call)
+            if self._telemetry.traces:
+                span = tool_span(request.tool, "extension", outcome, request.args)
+                self._telemetry.send_effect_span(span, context.snapshot.run, request, time.monotonic() - begun)
+            return await retry_on_outage(
+                partial(self._store.record_result, worker, request, outcome, taints=known.untrusted)
+            )
+        finally:
+            keeping.cancel()

@@ -1,0 +1,159 @@
+"""Remote tools, over MCP."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from cachetools import TTLCache
+
+from hivelet import limits
+from hivelet.base.redaction import redacted, without
+from hivelet.base.schemas import confined_misfit
+from hivelet.base.values import Json, as_json, as_text
+from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.gateway.features.tools.mcp_sessions import Connections, McpRefusal, SessionLost
+from hivelet.gateway.features.tools.ports import ToolSession
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.outbound.secrets import Secrets
+from hivelet.guardian.decisions import Actor
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.signatures import Signature
+from hivelet.resources.spec.tools import McpServer, traits
+
+_LISTING_SECONDS = 30
+_RECONNECT_AFTER_SECONDS = (0.5, 2.0)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Listing:
+    tools: dict[str, Signature]
+    has_sessions: bool
+
+
+async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Sits out a server's restart. An attempt that must not be repeated fails with another reason."""
+    for pause in _RECONNECT_AFTER_SECONDS:
+        try:
+            return await attempt()
+        except HiveletError as error:
+            if error.reason != Reason.TOOL_ERROR or isinstance(error, SessionLost):
+                raise
+        await asyncio.sleep(pause)
+    return await attempt()
+
+
+class McpTools:
+    def __init__(self, secrets: Secrets, egress: Egress) -> None:
+        self.connections = Connections(secrets, egress)
+        self._listings: TTLCache[tuple[str, str, str], _Listing] = TTLCache(1024, _LISTING_SECONDS)
+
+    async def _listing(self, actor: Actor, server: McpServer) -> _Listing:
+        key = (actor.run.namespace, actor.agent, server.model_dump_json())
+        if (found := self._listings.get(key)) is not None:
+            return found
+        self._listings[key] = found = await _reconnecting(partial(self._list, actor, server))
+        return found
+
+    async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]:
+        return (await self._listing(actor, server)).tools
+
+    async def _list(self, actor: Actor, server: McpServer) -> _Listing:
+        found, cursor = {}, None
+        async with self.connections.connected(actor, server, min(_LISTING_SECONDS, server.timeout_seconds)) as link:
+            while True:
+                page = await link.client.list_tools(cursor=cursor)
+                for tool in page.tools:
+                    described = {"description": tool.description or "", "parameters": tool.input_schema}
+                    found[tool.name] = Signature(name=tool.name, **described)
+                if len(found) > limits.SERVER_TOOLS:
+                    message = f"The MCP server `{server.name}` has over {limits.SERVER_TOOLS} tools."
+                    raise HiveletError(Reason.TOO_LARGE, message)
+                if not (cursor := page.next_cursor):
+                    break
+        return _Listing(found, link.session_id is not None)
+
+    async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
+        tools = await self.listed(actor, server)
+        if name not in tools:
+            raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
+        if wrong := await confined_misfit(actor.run.namespace, tools[name].parameters, args, checked_again=True):
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
+
+    async def call(
+        self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
+    ) -> Outcome:
+        outcome = None
+
+        async def once() -> None:
+            nonlocal outcome
+            sent, has_sessions = False, (await self._listing(actor, server)).has_sessions
+            session = await self.connections.session_of(actor, server, stored) if has_sessions else None
+            try:
+                async with self.connections.connected(actor, server, server.timeout_seconds, session) as link:
+                    sent = True
+                    outcome = _outcome(f"{server.name}/{name}", await link.client.call_tool(name, args), link.secrets)
+            except SessionLost:
+                await stored.get(lost=session)
+                message = (
+                    f"The MCP server `{server.name}` has lost this task's session, with all that earlier calls opened "
+                    "in it. This call did not run. The next one starts a new session."
+                )
+                raise SessionLost(Reason.TOOL_ERROR, message) from None
+            except HiveletError as error:
+                unsure = sent and not isinstance(error, McpRefusal)
+                if outcome is None and unsure and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
+                    message = f"{error.message} The call may or may not have had its effect."
+                    harmless = traits(f"{server.name}/{name}", [server]).idempotent
+                    raise (error if harmless else HiveletError(Reason.OUTCOME_UNKNOWN, message)) from None
+                if outcome is None and sent and error.reason == Reason.TOO_LARGE:
+                    raise HiveletError(error.reason, f"{error.message} The call may have had its effect.") from None
+                if outcome is None:
+                    raise
+
+        try:
+            await _reconnecting(once)
+        except HiveletError as error:
+            return Outcome.failed(error.reason, error.message)
+        assert outcome is not None
+        return outcome
+
+
+def _text_of(part: Any) -> str:
+    inner = getattr(part, "resource", part)
+    return str(getattr(inner, "text", f"[{getattr(inner, 'uri', part.type)}]"))
+
+
+def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
+    text = "\n".join(map(_text_of, result.content))
+    if result.is_error:
+        if result.structured_content is not None and not _says_the_same(result.content, result.structured_content):
+            text = f"{text}\n{as_text(result.structured_content)}".strip()
+        return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
+    value: Json = result.structured_content
+    if isinstance(value, dict) and list(value) == ["result"]:
+        # How the official servers wrap what is not an object.
+        value = value["result"]
+    said = None if result.structured_content is None or _says_the_same(result.content, value) else text
+    what = f"`{tool}` did its work, but its result"
+    try:
+        value = as_json(text if result.structured_content is None else value, what)
+    except HiveletError:
+        # Such as NaN, or a structure that is too deep.
+        value, said = as_json(text or json.dumps(value), what), None
+    return Outcome(value=without(value, secrets), text=without(as_json(said or None, what), secrets))
+
+
+def _says_the_same(content: list[Any], value: Json) -> bool:
+    """Servers repeat structured content as text for older clients: whole, or one part for each item of a list."""
+    texts = list(map(_text_of, content))
+    if value in (texts, "\n".join(texts)):
+        return True
+    with suppress(ValueError, RecursionError):
+        parsed = list(map(json.loads, texts))
+        return parsed in (value, [value], [{"result": value}])
+    return False

@@ -1,0 +1,46 @@
+"""What the tool effects need from an MCP client."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from hivelet.gateway.core.in_flight import InFlight
+from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.gateway.storage.database import retry_on_outage
+from hivelet.guardian.decisions import Actor
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.signatures import Signature
+from hivelet.resources.spec.tools import McpServer
+
+
+@dataclass(frozen=True)
+class ToolSession:
+    """Where a task's session with one MCP server is stored."""
+
+    store: ToolStore
+    in_flight: InFlight
+    tenant: str
+    task: str
+    server: str
+
+    @property
+    def key(self) -> Hashable:
+        return self.tenant, self.task, self.server
+
+    async def get(self, *, new: str | None = None, lost: str | None = None) -> str | None:
+        """Stores `new` unless there is one already, and forgets `lost`."""
+        return await retry_on_outage(lambda: self.store.mcp_session(self.tenant, self.task, self.server, new, lost))
+
+    async def until_task_ends(self) -> None:
+        await self.in_flight.until_ended(self.tenant, self.task)
+
+
+class RemoteTools(Protocol):
+    async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]: ...
+
+    async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
+        """Raises unless the server has the tool, and the arguments fit its schema."""
+
+    async def call(
+        self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
+    ) -> Outcome: ...

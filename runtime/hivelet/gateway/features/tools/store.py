@@ -1,0 +1,51 @@
+"""Stores the remote tool calls that are under way, their results, and each task's MCP sessions."""
+
+from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.journal import record_effect, run_effect
+from hivelet.gateway.storage.database import Database, text
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.journal import Outcome
+from hivelet.protocol.worker.effects import Effect
+
+
+class ToolStore:
+    """A call is claimed before it is made, so that no two gateways make it."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def begin_call(
+        self, worker: WorkerInfo, effect: Effect, audit: AuditRecord, seconds: float, again: bool
+    ) -> bool:
+        """False when another request has begun it. `again`: whether it may run again if its gateway dies."""
+        mode = "again" if again else "once"
+        return bool(
+            await run_effect(
+                self._database,
+                Script("features/tools/lua/begin_call.lua"),
+                worker,
+                effect,
+                audit=audit,
+                mode=mode,
+                ms=seconds * 1000,
+            )
+            == b"ok"
+        )
+
+    async def extend_call(self, worker: WorkerInfo, effect: Effect, seconds: float) -> None:
+        """Keeps this gateway's claim on a call for so many seconds more."""
+        script = Script("features/tools/lua/extend_call.lua")
+        await self._database.run(script, worker.tenant, task=effect.lease.task, key=effect.key, ms=seconds * 1000)
+
+    async def record_result(self, worker: WorkerInfo, effect: Effect, outcome: Outcome, *, taints: bool) -> Outcome:
+        """Journals a call's result, even if its worker has died meanwhile."""
+        script = Script("features/tools/lua/record_result.lua")
+        return await record_effect(self._database, script, worker, effect, outcome, taints=taints)
+
+    async def mcp_session(self, tenant: str, task: str, server: str, new: str | None, lost: str | None) -> str | None:
+        return text(
+            await self._database.run(
+                Script("features/tools/lua/mcp_session.lua"), tenant, task=task, server=server, new=new, lost=lost
+            )
+        )

@@ -1,0 +1,53 @@
+"""Reads a request's body that carries a large value, and perhaps files."""
+
+import json
+
+from starlette.requests import Request
+from starlette.types import Message
+
+from hivelet import limits
+from hivelet.base.json.split import SplitJson
+from hivelet.base.pacing import give_way
+from hivelet.base.values import has_more_values
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.http.request_limits import RequestLimits
+
+_REST_BYTES, _REST_VALUES = 64 * 1024, 2_000
+
+
+def _check_length(length: int, most: int) -> None:
+    if length > most:
+        raise HiveletError(Reason.TOO_LARGE, f"This request may have {limits.mib(most)}.")
+
+
+class Body(SplitJson):
+    @classmethod
+    async def read(cls, request: Request, most: int = limits.REQUEST_BYTES) -> "Body":
+        intake, body, length = RequestLimits.present(), cls(), 0
+        intake.kind = "measured"
+        _check_length(int(request.headers.get("content-length", 0)), most)
+        async for chunk in request.stream():
+            _check_length(length := length + len(chunk), most)
+            body.add(chunk)
+        intake.holds(body.size.memory + 2 * (length - body.size.length))
+        await body.parse()
+        await give_way()
+        return body
+
+    def rest(self, taken: str) -> bytes:
+        """Gives what is left for the protocol's library, once the large things have been `taken` out of the value."""
+        if has_more_values(self.value, _REST_VALUES) or len(rest := json.dumps(self.value).encode()) > _REST_BYTES:
+            most = f"{limits.mib(_REST_BYTES)} and {_REST_VALUES:,} JSON values"
+            raise HiveletError(Reason.TOO_LARGE, f"Besides {taken}, a request may have {most}.")
+        return rest
+
+
+def with_body(request: Request, body: bytes) -> Request:
+    """Gives the request, whose body has been read, as if it had come with this one."""
+    unread = [body]
+
+    async def receive() -> Message:
+        return {"type": "http.request", "body": unread.pop()} if unread else await request.receive()
+
+    headers = [each for each in request.scope["headers"] if each[0] != b"content-length"]
+    return Request({**request.scope, "headers": [*headers, (b"content-length", b"%d" % len(body))]}, receive)

@@ -1,0 +1,204 @@
+"""The one way out of the gateway. It connects to the addresses that were checked, and reads no more than a limit."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+
+import aiohttp
+import httpx2
+from aiohttp.abc import ResolveResult
+from yarl import URL
+
+from hivelet import limits
+from hivelet.base.allowance import ExternalReply
+from hivelet.base.pacing import give_way
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.outbound.reply_limits import ReplyLimit
+
+_HEADER_BYTES = 64 * 1024
+_EVENT_END = re.compile(rb"\n\r?\n")
+STREAM_DIGEST = "hivelet.sha256"
+"""A request with this extension has a body that is too large to be read first. This is its SHA-256."""
+_CONNECT_SECONDS = 10
+_CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
+
+
+@dataclass(frozen=True)
+class OutboundRoute:
+    """How a request reaches its host."""
+
+    addresses: tuple[str, ...]
+    """They have passed the allow-list. With a proxy, there are none if the proxy is to resolve the name."""
+    proxy: str | None = None
+
+
+@cache
+def _trust() -> SSLContext:
+    return httpx2.create_ssl_context()
+
+
+class _Resolver(aiohttp.ThreadedResolver):
+    """Answers with the request's checked addresses. Only a proxy's own name is looked up."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if not (checked := _CHECKED.get()):
+            return await super().resolve(host, port, family)
+        families = {each: socket.AF_INET6 if ":" in each else socket.AF_INET for each in checked}
+        return [
+            ResolveResult(hostname=host, host=each, port=port, family=kind, proto=0, flags=socket.AI_NUMERICHOST)
+            for each, kind in families.items()
+        ]
+
+
+def new_pool() -> aiohttp.ClientSession:
+    """It must serve one namespace only, since an open connection is found again by its host's name."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(resolver=_Resolver(), use_dns_cache=False, limit=0, ssl=_trust()),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=["Content-Type"],
+        max_line_size=_HEADER_BYTES,
+        max_field_size=_HEADER_BYTES,
+    )
+
+
+@contextmanager
+def _errors_of(library: Any) -> Iterator[None]:
+    """Callers tell by the class whether a request may have arrived. No message has the URL, which may hold a key."""
+    try:
+        yield
+    except aiohttp.ConnectionTimeoutError:
+        raise library.ConnectTimeout("No connection could be made in time.") from None
+    except aiohttp.SocketTimeoutError:
+        raise library.ReadTimeout("The reply did not come in time.") from None
+    except aiohttp.ClientConnectorCertificateError as error:
+        raise library.ConnectError(str(error.certificate_error)) from None
+    except aiohttp.ClientConnectorError as error:
+        raise library.ConnectError(f"Cannot connect to {error.host}:{error.port}: {error.os_error}") from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise library.ConnectError(f"The proxy answered with status {error.status}.") from None
+    except aiohttp.InvalidURL:
+        raise library.ConnectError("The address is not valid.") from None
+    except aiohttp.ClientResponseError:
+        raise library.RemoteProtocolError("The reply is not valid HTTP.") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise library.ReadError(f"The connection broke ({type(error).__name__}).") from None
+
+
+@cache
+def _stream_class(library: Any) -> Callable[..., Any]:
+    class Stream(library.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, pieces: AsyncGenerator[bytes], reply: aiohttp.ClientResponse) -> None:
+            self._pieces, self._reply = pieces, reply
+
+        def __aiter__(self) -> AsyncGenerator[bytes]:
+            return self._pieces
+
+        async def aclose(self) -> None:
+            # This hangs up unless the reply has ended.
+            self._reply.release()
+
+    return Stream
+
+
+class Transport(httpx2.AsyncBaseTransport):
+    """For a client of `httpx2`, or of `httpx`, which some of LiteLLM's providers use."""
+
+    def __init__(
+        self,
+        route: Callable[[str], Awaitable[OutboundRoute]],
+        sender: str,
+        limit: ReplyLimit,
+        pool: aiohttp.ClientSession | None = None,
+    ) -> None:
+        """`sender` names the other side in an error. Without a `pool`, it has connections of its own."""
+        self._route, self._sender, self._limit = route, sender, limit
+        self._pool, self._owns_pool = pool or new_pool(), pool is None
+        self._has_caught_up = False
+        self.fault: HiveletError | None = None
+        """Why it refused a request or a reply. The libraries above it wrap such an error, or drop it."""
+
+    def count_anew(self) -> None:
+        """For the reader of a stream, once it has dealt with the values so far."""
+        self._has_caught_up = True
+
+    def _too_large(self, reply: aiohttp.ClientResponse, size: str) -> HiveletError:
+        reply.close()
+        self.fault = HiveletError(Reason.TOO_LARGE, f"{self._sender} sent a reply of over {size}.")
+        return self.fault
+
+    async def _pieces(self, reply: aiohttp.ClientResponse, most: int, library: Any) -> AsyncGenerator[bytes]:
+        """They are counted after decompression, which aiohttp does as they are read."""
+        size, limit = 0, self._limit
+        count = limit.count(reply.headers.get("Content-Type", "").lower())
+        with _errors_of(library), closing(ExternalReply(reply.content_length)) as held:
+            async for piece in reply.content.iter_chunked(limit.piece_bytes):
+                if self._has_caught_up or (reply.content_type == "text/event-stream" and _EVENT_END.search(piece)):
+                    held.close()
+                await held.add(piece)
+                if (size := size + len(piece)) > most:
+                    raise self._too_large(reply, limits.mib(most))
+                if self._has_caught_up:
+                    count, self._has_caught_up = limit.count(""), False
+                if count.add(piece) > limit.values:
+                    raise self._too_large(reply, f"{limit.values:,} JSON values")
+                for part in limit.split(piece):
+                    yield part
+                    await give_way()
+                if len(piece) == limit.piece_bytes:
+                    # Reading from a full buffer never lets another task run.
+                    await asyncio.sleep(0)
+
+    async def send(self, request: Any, library: Any) -> Any:
+        # An MCP client resumes a stream that broke off, and would read the same reply again.
+        if self.fault and self.fault.reason == Reason.TOO_LARGE and request.method == "GET":
+            raise self.fault
+        try:
+            route = await self._route(str(request.url))
+        except HiveletError as error:
+            self.fault = error
+            raise
+        url, seconds = URL(str(request.url), encoded=True), request.extensions.get("timeout", {}).get("read")
+        if route.proxy and route.addresses:
+            url = url.with_host(route.addresses[0])
+        # aiohttp names the encodings that it can read, and the body goes with its length.
+        headers = [(name.decode(), value.decode(request.headers.encoding)) for name, value in request.headers.raw]
+        headers = [each for each in headers if each[0].lower() not in ("accept-encoding", "transfer-encoding")]
+        checked = _CHECKED.set(() if route.proxy else route.addresses)
+        try:
+            with _errors_of(library):
+                reply = await self._pool.request(
+                    request.method,
+                    url,
+                    headers=headers,
+                    data=aiter(request.stream) if STREAM_DIGEST in request.extensions else request.content or None,
+                    allow_redirects=False,
+                    proxy=route.proxy,
+                    timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS, sock_read=seconds),
+                )
+        finally:
+            _CHECKED.reset(checked)
+        most = self._limit.size if reply.ok else limits.REPLY_BYTES
+        if (reply.content_length or 0) > most:
+            raise self._too_large(reply, limits.mib(most))
+        kept = [each for each in reply.raw_headers if each[0].lower() not in (b"content-encoding", b"content-length")]
+        stream = _stream_class(library)(self._pieces(reply, most, library), reply)
+        return library.Response(reply.status, headers=kept, stream=stream, request=request)
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        if STREAM_DIGEST not in request.extensions:
+            await request.aread()
+        response: httpx2.Response = await self.send(request, httpx2)
+        return response
+
+    async def aclose(self) -> None:
+        if self._owns_pool:
+            await self._pool.close()

@@ -1,0 +1,1 @@
+"""The connection to Redis and to the bucket. Nothing here knows about tasks."""

@@ -1,0 +1,186 @@
+"""Runs scripts on a tenant's keys, and knows which errors of Redis mean an outage."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from time import perf_counter
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from redis import exceptions
+from redis.asyncio import Redis, RedisCluster
+from redis.commands.core import AsyncScript
+
+from hivelet.base.audit_log import log_decision
+from hivelet.base.pacing import as_one_step, charge_wait, give_way
+from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.audit import AuditRecord
+
+T = TypeVar("T")
+FORMAT = b"1"
+OUTAGES = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.OutOfMemoryError,
+    exceptions.ReadOnlyError,
+    exceptions.ClusterError,
+    exceptions.RedisClusterException,
+    exceptions.TryAgainError,
+)
+FULL = exceptions.OutOfMemoryError
+REFUSALS = (exceptions.ResponseError,)
+"""Redis is there, and is full or cannot do this."""
+_FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
+_WRITE = Script("storage/lua/write.lua")
+_PAGE = 1_000
+_LONG_CHARACTERS, _LARGE_BYTES = 16 * 1024, 512 * 1024
+_SLOW_SECONDS = 0.005
+NANOS = 10**9
+"""Dollars are stored in billionths, so that sums are exact."""
+
+
+class LeaseLost(Exception):
+    """The task has ended, parked, or gone to another worker."""
+
+
+class NamespaceUnavailable(exceptions.ConnectionError):
+    """An outage of one namespace alone: its state was set aside just now, or its catalog cannot be read."""
+
+
+def _words(arguments: dict[str, object], contents: Sequence[bytes]) -> list[bytes]:
+    """Gives a script's ARGV. Long texts come last and as they are, since Redis is slow to take them out of JSON."""
+    long = {name: text for name, text in arguments.items() if isinstance(text, str) and len(text) > _LONG_CHARACTERS}
+    named = {name: value for name, value in arguments.items() if value is not None and name not in long}
+    if long:
+        named["long_texts"] = list(reversed(long))
+    return [json.dumps(named).encode(), *contents, *(text.encode() for text in long.values())]
+
+
+def _size(reply: object) -> int:
+    return sum(map(_size, reply)) if isinstance(reply, list) else len(reply) if isinstance(reply, bytes) else 0
+
+
+async def _call(script: AsyncScript, key: str, words: list[bytes]) -> Any:
+    """Every namespace waits while Redis takes a large command or gives a large reply, so the sender is charged."""
+    if sum(map(len, words)) > _LARGE_BYTES:
+        return await as_one_step(script(keys=[key], args=words))
+    began = perf_counter()
+    reply = await script(keys=[key], args=words)
+    if perf_counter() - began > _SLOW_SECONDS and _size(reply) > _LARGE_BYTES:
+        charge_wait(began)
+    return reply
+
+
+class Database:
+    def __init__(self, redis: Redis | RedisCluster, prefix: str) -> None:
+        self.redis: Any = redis
+        self.prefix = prefix
+        self.on_end: Callable[[list[Any]], None] = lambda row: None
+        """Hears of each task that a script has ended."""
+        self._scripts: dict[Script, AsyncScript] = {}
+        self._reads: WeakValueDictionary[tuple[Script, str], asyncio.Semaphore] = WeakValueDictionary()
+
+    def key(self, tenant: str, name: str = "") -> str:
+        """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
+        return f"{self.prefix}:{{{tenant}}}:{name}"
+
+    def _reading(self, script: Script, tenant: str) -> AbstractAsyncContextManager[object]:
+        """Replies are read whole and in order, so a tenant may wait for only a few that can be large."""
+        if script.max_concurrent is None:
+            return nullcontext()
+        return self._reads.setdefault((script, tenant), asyncio.Semaphore(script.max_concurrent))
+
+    async def run(
+        self, script: Script, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
+    ) -> Any:
+        """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
+        if script not in self._scripts:
+            self._scripts[script] = self.redis.register_script(script.source)
+        if audit:
+            opens = audit.outcome in ("allow", "ask", "approve")
+            uses_approval = audit.outcome == "allow" and bool(audit.by)
+            arguments |= {
+                "audit": audit.line(),
+                "audit_task": audit.task,
+                "must_audit": opens,
+                "uses_approval": uses_approval,
+            }
+        await give_way()
+        words = _words(arguments, contents)
+        await give_way()
+        try:
+            async with self._reading(script, tenant):
+                audited, result, ended = await _call(self._scripts[script], self.key(tenant), words)
+        except exceptions.ResponseError as error:
+            if str(error).startswith("ARCHIVED"):
+                raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None
+            if not (audit and str(error).startswith("UNAUDITED")):
+                error.args = (script.locate(str(error)),)
+                raise
+            log_decision(audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]))
+            raise HiveletError(Reason.DENIED, "The audit record could not be stored, so this is denied.") from None
+        if audit and audited:
+            log_decision(audit, str(arguments["audit"]))
+        for row in ended:
+            self.on_end(row)
+        if result == b"stale":
+            raise LeaseLost
+        return result
+
+    async def write(self, tenant: str, command: str, names: Sequence[str], *arguments: str | float) -> Any:
+        """One command on a tenant's keys. A backup that is being taken would miss one that is sent directly."""
+        return await self.run(_WRITE, tenant, *(str(each).encode() for each in arguments), command=command, names=names)
+
+    async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:
+        """A write that a full Redis takes too, because accepted work or its removal depends on it."""
+        return await self.redis.eval(_FORCED, 1, key, command, *arguments)
+
+    async def check_format(self) -> None:
+        key = f"{self.prefix}:format"
+        found = await self.force("SET", key, FORMAT, "NX", "GET")
+        if found not in (None, FORMAT):
+            stored = found.decode(errors="replace")
+            message = f"Redis holds format {stored}, and this version reads {FORMAT.decode()}. Upgrade Hivelet."
+            raise HiveletError(Reason.INVALID_INPUT, message)
+
+    async def erase(self, tenant: str | None = None) -> int:
+        """One tenant's keys, or all. Gives their number."""
+        keys, count = [], 0
+        async for key in self.redis.scan_iter(f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", _PAGE):
+            keys.append(key)
+            if len(keys) == _PAGE:
+                count, keys = count + await self.redis.unlink(*keys), []
+        return count + (await self.redis.unlink(*keys) if keys else 0)
+
+    async def memory(self) -> tuple[int, int]:
+        """The bytes in use and the limit, of the node that uses the most."""
+        if isinstance(redis := self.redis, RedisCluster):
+            nodes = [await self.redis.info("memory", target_nodes=node) for node in redis.get_primaries()]
+        else:
+            nodes = [await redis.info("memory")]
+        return max(((each["used_memory"], each.get("maxmemory", 0)) for each in nodes), default=(0, 0))
+
+    async def close(self) -> None:
+        await self.redis.aclose()
+
+
+def pairs(flat: list[bytes]) -> dict[str, bytes]:
+    return {key.decode(): value for key, value in zip(flat[::2], flat[1::2], strict=True)}
+
+
+def text(value: bytes | None) -> str | None:
+    return None if value is None else value.decode()
+
+
+_OUTAGE_TRIES = 60
+
+
+async def retry_on_outage(write: Callable[[], Awaitable[T]]) -> T:
+    """For what is already paid for or done, and so is worth sitting out a restart of Redis."""
+    for _ in range(_OUTAGE_TRIES):
+        with suppress(*OUTAGES):
+            return await write()
+        await asyncio.sleep(0.5)
+    return await write()

@@ -1,0 +1,83 @@
+"""What is wrong with a pod, in Kubernetes' own word and with the fix. Pure functions."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from hivelet.k8s.kube import Manifest
+from hivelet.protocol.worker.settings import EXIT_BAD_CODE
+
+UNSCHEDULABLE, QUOTA_EXCEEDED, CRASHED = "Unschedulable", "QuotaExceeded", "Crashed"
+Outlook = Literal["wait", "retry", "final"]
+_IMAGE: dict[str, Outlook] = {"ImagePullBackOff": "retry", "ErrImageNeverPull": "final", "InvalidImageName": "final"}
+_CONTAINER = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
+_LAST_CHARACTERS = 1_500
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    message: str
+    outlook: Outlook
+    """Whether this very pod may yet start, another one may do better, or none will."""
+
+
+def refusal(message: str, otherwise: str) -> Fault:
+    """Of a pod that the API server would not create."""
+    if re.search(r"(exceeded|failed) quota", message):
+        return Fault(QUOTA_EXCEEDED, f"Raise the namespace's ResourceQuota, or free some of it: {message}", "wait")
+    return Fault(otherwise, message, "wait")
+
+
+def eviction(pod: Manifest) -> Fault | None:
+    status = pod.get("status", {})
+    if status.get("phase") == "Failed" and status.get("reason"):
+        message = status.get("message", "The pod was stopped.")
+        # Over its own limit, as opposed to a node that is short.
+        own = re.search(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit", message)
+        return Fault(status["reason"], message, "final" if own else "retry")
+    for each in status.get("conditions", []):
+        if (each["type"], each["status"]) == ("DisruptionTarget", "True"):
+            return Fault("Evicted", each.get("message", "The pod was evicted."), "retry")
+    return None
+
+
+def fault_of(pod: Manifest, field: str) -> Fault | None:
+    """`field` is where the manifest has the pod's `image` and `resources`: `spec` or `zombies`."""
+    status = pod.get("status", {})
+    if evicted := eviction(pod):
+        return evicted
+    for each in status.get("conditions", []):
+        if (each["type"], each.get("reason")) == ("PodScheduled", UNSCHEDULABLE):
+            fix = f"Lower `{field}.resources`, check `{field}.podTemplate`, or add a node."
+            return Fault(UNSCHEDULABLE, f"{fix} {each.get('message', '')}".strip(), "wait")
+    # Injectors add containers of their own.
+    container: Manifest = next((each for each in status.get("containerStatuses", []) if each["name"] == "worker"), {})
+    state = container.get("state", {})
+    waiting = state.get("waiting", {})
+    # The kubelet goes to and fro between these two.
+    reason = waiting.get("reason", "").replace("ErrImagePull", "ImagePullBackOff")
+    if reason in _IMAGE:
+        return Fault(reason, f"Check `{field}.image`. {waiting.get('message', '')}".strip(), _IMAGE[reason])
+    if reason in _CONTAINER:
+        return Fault(reason, waiting.get("message", "The container cannot start."), "retry")
+    earlier = {} if container.get("ready") else container.get("lastState", {})
+    return _end(pod, state.get("terminated") or earlier.get("terminated", {}), field)
+
+
+def _end(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
+    if ended.get("reason") == "OOMKilled":
+        (limit,) = (
+            each["resources"]["limits"]["memory"] for each in pod["spec"]["containers"] if each["name"] == "worker"
+        )
+        who = "zombie" if field == "zombies" else "worker"
+        return Fault("OOMKilled", f"The {who} went over its {limit}. Raise `{field}.resources.limits.memory`.", "final")
+    lines = ended.get("message", "").strip()
+    if len(lines) > _LAST_CHARACTERS:
+        # Whole lines alone: the rest of a key that was cut could not be redacted.
+        lines = lines[-_LAST_CHARACTERS:].partition("\n")[2]
+    if ended.get("exitCode") == EXIT_BAD_CODE:
+        return Fault("InvalidCode", lines, "final")
+    if ended.get("exitCode"):
+        return Fault(CRASHED, f"The process exited with status {ended['exitCode']}. {lines}".strip(), "retry")
+    return None

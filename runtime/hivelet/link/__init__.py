@@ -1,1 +1,0 @@
-"""The typed messages between a worker and the gateway."""

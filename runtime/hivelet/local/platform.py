@@ -1,0 +1,171 @@
+"""Starts Redis, the gateway and the standing workers, and stops them all again."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from filelock import FileLock, Timeout
+
+from hivelet.base.saving import NO_ROOM, full_disk
+from hivelet.errors import HiveletError, Reason, cannot_listen
+from hivelet.gateway.app.gateway import Gateway, new_publisher
+from hivelet.gateway.app.server import serving
+from hivelet.gateway.core import timers
+from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.storage.checks import Loss
+from hivelet.gateway.storage.database import OUTAGES
+from hivelet.local.identity import LocalTokens, keyring
+from hivelet.local.project import Project
+from hivelet.local.redis import accepted_losses, redis_url
+from hivelet.local.supervisor import Development, Supervisor
+from hivelet.protocol.api import DEV_FILE
+from hivelet.protocol.signing import Keyring
+from hivelet.resources.catalog import Catalog
+
+# A laptop has one tenant, whose models and tools are often on loopback or the LAN.
+_ALLOWED_HOSTS = "*, 0.0.0.0/0, ::/0, 127.0.0.0/8, ::1"
+
+
+@dataclass(frozen=True)
+class LocalPlatform:
+    url: str
+    tokens: LocalTokens
+    gateway: Gateway
+    supervisor: Supervisor
+
+    async def catalog(self, namespace: str) -> Catalog:
+        return await self.gateway.engine.catalogs.get(namespace)
+
+    async def runs(self, namespace: str) -> Runs:
+        return self.gateway.runs_in(await self.catalog(namespace))
+
+    async def reload(self, project: Project, *, modules: bool) -> None:
+        await _publish(self.gateway.engine, project.catalogs())
+        self.supervisor.reload(project, modules=modules)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise cannot_listen(port, error) from None
+
+
+@contextmanager
+def _own(state: Path) -> Iterator[str]:
+    """Takes the state folder, and yields its key prefix, which keeps it apart from others in a shared Redis."""
+    try:
+        state.mkdir(mode=0o700, exist_ok=True)
+        lock = FileLock(state / "lock").acquire(blocking=False)
+    except Timeout:
+        raise HiveletError(
+            Reason.INVALID_INPUT, f"Another `hivelet dev` uses {state}. `hivelet dev --stop` ends it."
+        ) from None
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise full_disk(state) from None
+        message = f"Cannot keep the state in {state}: {error.strerror}. Start it in another folder."
+        raise HiveletError(Reason.INVALID_INPUT, message) from None
+    with lock:
+        (state / DEV_FILE).unlink(missing_ok=True)
+        # A full disk may have left it empty.
+        if not ((state / "prefix").exists() and (state / "prefix").read_text().strip()):
+            (state / ".gitignore").write_text("*\n")
+            (state / "prefix").write_text(f"hivelet-{secrets.token_hex(6)}")
+        yield (state / "prefix").read_text().strip()
+
+
+def _egress(keys: Keyring) -> Egress:
+    entries = os.environ.get("HIVELET_ALLOWED_HOSTS", _ALLOWED_HOSTS).replace(",", " ").split()
+    try:
+        return Egress(entries, keys)
+    except ValueError as error:
+        raise HiveletError(Reason.INVALID_INPUT, f"HIVELET_ALLOWED_HOSTS: {error}.") from None
+
+
+async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
+    try:
+        await engine.health.check()
+        for namespace in {*await engine.catalogs.tenants(), *catalogs}:
+            await new_publisher(engine).publish(
+                catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace)
+            )
+    except OUTAGES as error:
+        raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
+
+
+async def _take_tasks_back(engine: Engine) -> None:
+    """The workers of the last `dev` ended with it, so their leases need not run out."""
+    with suppress(*OUTAGES):
+        for tenant in (await engine.catalogs.tenants()).values():
+            await engine.leases.end_all(tenant)
+            while await timers.tick(engine, tenant, 1):
+                pass
+
+
+async def erase(state: Path) -> None:
+    """Deletes what a `dev` has kept, in an outside Redis too."""
+    with _own(state) as prefix:
+        if url := os.environ.get("HIVELET_REDIS_URL"):
+            engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=get_args(Loss)))
+            await _publish(engine, {})
+            await engine.database.erase()
+            await engine.database.close()
+        shutil.rmtree(state)
+
+
+async def _erase(engine: Engine) -> None:
+    with suppress(*OUTAGES):
+        await engine.database.erase()
+
+
+@asynccontextmanager
+async def start(
+    project: Project, say: Callable[[str], None], *, state: Path | None = None, port: int = 0, token: str | None = None
+) -> AsyncIterator[LocalPlatform]:
+    """Without `state`, nothing is kept. A failure may come wrapped in an exception group."""
+    async with AsyncExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hivelet-", ignore_cleanup_errors=True)))
+        listener = stack.enter_context(_listen(port))
+        folder = (state or scratch).resolve()
+        prefix = stack.enter_context(_own(folder))
+        url = await stack.enter_async_context(redis_url(folder / "redis", scratch / "redis.sock", say))
+        accepted = accepted_losses(keeps_state=state is not None)
+        try:
+            engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=accepted, confirm_model_code=True))
+        except ValueError:
+            raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
+        stack.push_async_callback(engine.database.close)
+        await _publish(engine, project.catalogs())
+        await _take_tasks_back(engine)
+        if state is None:
+            stack.push_async_callback(_erase, engine)
+        for name in (
+            name for each in project.catalogs().values() for name, own in each.profiles.items() if own.measure
+        ):
+            say(f"`measure` of `{name}` waits for a cluster. Here, `hivelet capabilities profile` does the same.")
+        for run in (run for run in project.runs() if run.spec.schedule):
+            say(f"`schedule` of `{run.name}` waits for a cluster. Here, `hivelet run` does one firing.")
+        tokens = LocalTokens(keyring(folder / "keys"), token)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        # What a killed worker left there is of no use: a replay gets its files from the store.
+        shutil.rmtree(folder / "tasks", ignore_errors=True)
+        development = Development(engine.catalogs, engine.deployments, folder / "tasks") if state else None
+        supervisor = Supervisor(project, tokens, address, scratch, say, development)
+        egress = _egress(tokens.keyring)
+        stack.push_async_callback(egress.close)
+        gateway = Gateway(engine, supervisor, egress, tokens.keyring)
+        await stack.enter_async_context(serving(gateway, tokens, {listener: None}))
+        group = await stack.enter_async_context(asyncio.TaskGroup())
+        stack.callback(group.create_task(supervisor.serve()).cancel)
+        yield LocalPlatform(address, tokens, gateway, supervisor)

@@ -1,0 +1,1 @@
+"""The typed messages that Hivelet's processes exchange and store."""

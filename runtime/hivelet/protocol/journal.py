@@ -1,0 +1,73 @@
+"""The entries of a task's journal: what was asked, and how it ended."""
+
+import re
+from typing import Any, Self
+
+from pydantic import Field
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.base import LargeRecord, Record
+from hivelet.protocol.files import Files
+
+_MESSAGE_CHARACTERS = 4_000
+
+
+class Failure(Record):
+    reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
+    message: str
+    raised: dict[str, Any] | None = None
+    """What a step raised, so that a replay raises the same."""
+
+    @classmethod
+    def of(cls, reason: str, message: str) -> Self:
+        if len(message) > _MESSAGE_CHARACTERS:
+            message = f"{message[: _MESSAGE_CHARACTERS // 2]} ... {message[-_MESSAGE_CHARACTERS // 2 :]}"
+        word = "".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", reason))[:64] or Reason.AGENT_ERROR.value
+        return cls(reason=word, message=message.encode(errors="backslashreplace").decode())
+
+
+class Outcome(LargeRecord):
+    """How a task or an effect ended."""
+
+    value: Any = None
+    error: Failure | None = None
+    files: Files = {}
+    text: str | None = Field(None, exclude_if=lambda text: text is None)
+    """What a remote tool said in words, where its value does not say the same."""
+
+    @classmethod
+    def failed(cls, reason: str, message: str) -> Self:
+        return cls(error=Failure.of(reason, message))
+
+
+class EffectSignature(Record):
+    """What was asked at a journal key. A replay must ask the same."""
+
+    kind: str = Field(max_length=32)
+    name: str = Field(max_length=200)
+    digest: str = Field(max_length=64)
+
+    def mismatch(self, found: "EffectSignature") -> HiveletError:
+        other = "with other arguments" if (found.kind, found.name) == (self.kind, self.name) else "instead"
+        return HiveletError(
+            Reason.JOURNAL_MISMATCH,
+            f"The journal has {self.kind} `{self.name}` here, and the replay asked for {found.kind} "
+            f"`{found.name}` {other}. "
+            "Either the code has changed, or a clock, randomness or a race needs a step of its own.",
+        )
+
+
+def key_order(key: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
+
+
+class JournalEntry(Record):
+    header: EffectSignature
+    outcome: Outcome | None = None
+    """None while the answer is awaited."""
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it did what was asked. A sleep does so by timing out."""
+        slept = (self.header.kind, self.header.name) == ("wait", "sleep")
+        return self.outcome is not None and (slept or not self.outcome.error)

@@ -1,0 +1,127 @@
+"""The platform's RS256 keys: their rotation, and the tokens that they sign."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from jwt.algorithms import RSAAlgorithm
+from pydantic import BaseModel, Field, TypeAdapter
+
+from hivelet.guardian.grants import CallerInfo
+from hivelet.protocol.worker.link import AUDIENCE
+
+ALGORITHM = "RS256"
+ISSUER = "hivelet"
+PRIVATE, PUBLIC = "private.json", "public.json"
+PERSON_SECONDS = 900
+OVERLAP_SECONDS = 1_800
+"""A key is published this long before it signs, and for this long after."""
+
+
+class KeyPurpose(StrEnum):
+    """A token's `typ`, so that one kind never passes for another."""
+
+    PERSON = "hivelet-person+jwt"
+    REQUEST = "hivelet-request+jwt"
+    SEAL = "hivelet-seal+jwt"
+
+
+class Key(BaseModel):
+    id: str
+    signs_from: float
+    pem: str = Field(repr=False)
+
+
+_KEYS = TypeAdapter(list[Key])
+_JWKS = TypeAdapter(dict[str, dict[str, Any]])
+
+
+@lru_cache(maxsize=8)
+def _loaded(pem: str) -> rsa.RSAPrivateKey:
+    key = serialization.load_pem_private_key(pem.encode(), None)
+    assert isinstance(key, rsa.RSAPrivateKey)
+    return key
+
+
+def rotated(files: Mapping[str, bytes], now: float, period: float) -> dict[str, bytes]:
+    """The two files as they should be now. Public keys are kept for good, because old seals need them."""
+    keys, public = _KEYS.validate_json(files.get(PRIVATE, b"[]")), _JWKS.validate_json(files.get(PUBLIC, b"{}"))
+    if not keys or now >= keys[-1].signs_from + max(period - OVERLAP_SECONDS, 0):
+        new, id = rsa.generate_private_key(65537, 2048), secrets.token_hex(8)
+        pem = new.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        keys.append(Key(id=id, signs_from=now + OVERLAP_SECONDS if keys else now, pem=pem.decode()))
+        numbers = RSAAlgorithm.to_jwk(new.public_key(), as_dict=True)
+        public[id] = {"kid": id, "kty": "RSA", "alg": ALGORITHM, "use": "sig", "n": numbers["n"], "e": numbers["e"]}
+    while len(keys) > 1 and now >= keys[1].signs_from + OVERLAP_SECONDS:
+        del keys[0]
+    return {PRIVATE: _KEYS.dump_json(keys), PUBLIC: _JWKS.dump_json(public)}
+
+
+def merged(own: Mapping[str, bytes], other: Mapping[str, bytes], now: float, *, private: bool) -> dict[str, bytes]:
+    """With the public keys of a backup and, if `private`, those of its private ones that would still be in use."""
+    saved = _KEYS.validate_json(other.get(PRIVATE, b"[]")) if private else []
+    keys = {key.id: key for key in [*saved, *_KEYS.validate_json(own[PRIVATE])]}
+    ordered = sorted(keys.values(), key=lambda key: key.signs_from)
+    while len(ordered) > 1 and now >= ordered[1].signs_from + OVERLAP_SECONDS:
+        del ordered[0]
+    public = _JWKS.validate_json(own[PUBLIC])
+    public |= {id: key for id, key in _JWKS.validate_json(other[PUBLIC]).items() if id not in public}
+    return {PRIVATE: _KEYS.dump_json(ordered), PUBLIC: _JWKS.dump_json(public)}
+
+
+def verified(token: str, purpose: KeyPurpose, keys: Mapping[str, Any], **checks: Any) -> dict[str, Any] | None:
+    """The claims, if one of these public keys signed the token for this purpose."""
+    try:
+        header = jwt.get_unverified_header(token)
+        if header.get("typ") != purpose or header.get("kid") not in keys:
+            return None
+        return jwt.decode(token, jwt.PyJWK(keys[header["kid"]]), [ALGORITHM], issuer=ISSUER, **checks)
+    except jwt.PyJWTError:
+        return None
+
+
+class Keyring:
+    """Reads a folder that is kept up to date by someone else: the kubelet, or local mode's start."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _keys(self) -> list[Key]:
+        return _KEYS.validate_json((self._folder / PRIVATE).read_bytes())
+
+    def every_public_key(self) -> dict[str, dict[str, Any]]:
+        return _JWKS.validate_json((self._folder / PUBLIC).read_bytes())
+
+    def live_public_keys(self) -> dict[str, dict[str, Any]]:
+        live = {key.id for key in self._keys()}
+        return {id: key for id, key in self.every_public_key().items() if id in live}
+
+    def signer(self) -> tuple[str, rsa.RSAPrivateKey]:
+        keys = self._keys()
+        key = next((key for key in reversed(keys) if key.signs_from <= time.time()), keys[0])
+        return key.id, _loaded(key.pem)
+
+    def sign(self, purpose: KeyPurpose, claims: Mapping[str, Any], seconds: int | None = None) -> str:
+        id, key = self.signer()
+        now = int(time.time())
+        times = {"iat": now} if seconds is None else {"iat": now, "exp": now + seconds}
+        return jwt.encode({"iss": ISSUER, **times, **claims}, key, ALGORITHM, {"kid": id, "typ": purpose.value})
+
+    def vouch(self, person: CallerInfo) -> str:
+        return self.sign(
+            KeyPurpose.PERSON, {"aud": AUDIENCE, "sub": person.name, "groups": person.groups}, PERSON_SECONDS
+        )
+
+    def person(self, token: str) -> CallerInfo | None:
+        options = {"require": ["exp", "sub"], "verify_iat": False}
+        claims = verified(token, KeyPurpose.PERSON, self.live_public_keys(), audience=AUDIENCE, options=options)
+        return CallerInfo(name=claims["sub"], groups=claims["groups"]) if claims else None

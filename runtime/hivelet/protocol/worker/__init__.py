@@ -1,0 +1,1 @@
+"""The link between a worker and the gateway."""

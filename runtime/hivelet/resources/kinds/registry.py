@@ -1,0 +1,10 @@
+from hivelet.resources.base import Resource
+from hivelet.resources.kinds.agent import AgentResource
+from hivelet.resources.kinds.policy import PolicyResource
+from hivelet.resources.kinds.profile import ProfileResource
+from hivelet.resources.kinds.run import RunResource
+from hivelet.resources.kinds.swarm import SwarmResource
+
+KINDS: dict[str, type[Resource]] = {
+    kind.kind_name(): kind for kind in (AgentResource, SwarmResource, ProfileResource, PolicyResource, RunResource)
+}

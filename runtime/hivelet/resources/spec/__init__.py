@@ -1,0 +1,1 @@
+"""The parts of a spec that several kinds share."""

@@ -1,0 +1,152 @@
+"""A plan: tasks, and what each waits for."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from hivelet import limits
+from hivelet.base.schemas import flaw
+from hivelet.errors import suggest
+from hivelet.resources.base import Model, Name, Rule, excludes, needs
+from hivelet.resources.spec import graph
+from hivelet.resources.spec.choice import Scores, Weights
+from hivelet.resources.spec.references import RESERVED, parse, references, strings
+from hivelet.resources.spec.tools import ToolName, covers
+
+TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
+_MOST_PROBLEMS = 20
+_FOR_A_MODEL = ("tools", "requires", "weights", "output")
+
+
+class PlanTask(Model):
+    id: TaskId = Field(description="Its name within the plan.")
+    tool: ToolName | None = Field(None, description="A tool for a zombie to run, with no model.")
+    arguments: dict[str, Any] | None = Field(None, description="The arguments of `tool`.")
+    instruction: str | None = Field(
+        None, min_length=1, description="Work in words, for a zombie with a model or for `agent`."
+    )
+    tools: list[ToolName] | None = Field(None, description="The tools that the zombie's model may use.")
+    requires: Scores | None = Field(None, description="The least that the zombie's model needs, from 0 to 1.")
+    weights: Weights | None = Field(None, description="How much each dimension counts. The default is its need.")
+    output: dict[str, Any] | None = Field(None, description="A JSON Schema. The zombie's result is data that fits it.")
+    agent: Name | None = Field(None, description="The standing member that does it.")
+    input: dict[str, Any] | None = Field(None, description="The input of `agent`. The default is the run's.")
+    depends_on: list[TaskId] = Field([], description="Tasks to wait for, besides those that it refers to.")
+    for_each: Any = Field(None, description="A list, or a reference to one: a task for each `$item`.")
+
+    checks = (
+        Rule(
+            "has(self.tool) || has(self.instruction) || has(self.agent)",
+            lambda given: bool({"tool", "instruction", "agent"} & set(given)),
+            "Say what the task does: give `tool`, `instruction` or `agent`.",
+        ),
+        excludes("tool", "instruction"),
+        excludes("tool", "agent"),
+        *(excludes(name, "agent") for name in _FOR_A_MODEL),
+        *(needs(name, "instruction") for name in _FOR_A_MODEL),
+        needs("arguments", "tool"),
+        needs("input", "agent"),
+    )
+
+    def templates(self) -> dict[str, Any]:
+        """The fields that may hold references."""
+        return {
+            "arguments": self.arguments,
+            "instruction": self.instruction,
+            "input": self.input,
+            "forEach": self.for_each,
+        }
+
+    def dependencies(self) -> list[str]:
+        implied = [ref.source for ref in references(self.templates()) if ref.source not in RESERVED]
+        return list(dict.fromkeys([*self.depends_on, *implied]))
+
+    def granted_tools(self) -> list[str]:
+        return [self.tool] if self.tool else list(self.tools or [])
+
+
+Plan = Annotated[
+    list[PlanTask],
+    Field(
+        min_length=1,
+        max_length=limits.PLAN_TASKS,
+        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["id"]},
+    ),
+]
+
+
+@dataclass(frozen=True)
+class PlanProblem:
+    index: int
+    field: str
+    message: str
+    of_rights: bool = False
+    """Whether the plan is sound, and asks for more than the swarm has."""
+
+
+def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
+    return {task.id: task.dependencies() for task in plan}
+
+
+def plan_problems(
+    plan: Sequence[PlanTask], agents: Collection[str], tools: Collection[str] | None
+) -> list[PlanProblem]:
+    """The first things that keep a swarm with these members and zombie tools (None: no zombies) from running it."""
+    first = {task.id: index for index, task in reversed(list(enumerate(plan)))}
+    problems: list[PlanProblem] = []
+    for index, task in enumerate(plan):
+        if len(problems) >= _MOST_PROBLEMS:
+            break
+        found = [*_naming(task, first[task.id] != index), *islice(_wiring(task, first), _MOST_PROBLEMS)]
+        problems += [PlanProblem(index, field, f"Task `{task.id}` {text}") for field, text in found]
+        lacking = islice(_staffing(task, agents, tools), _MOST_PROBLEMS)
+        problems += [PlanProblem(index, field, f"Task `{task.id}` {text}", True) for field, text in lacking]
+    if loop := graph.cycle(graph_of(plan)):
+        message = f"These tasks wait for each other: {' -> '.join(loop)}. Remove one dependency to end the cycle."
+        problems.append(PlanProblem(first[loop[0]], "dependsOn", message))
+    return problems
+
+
+def _naming(task: PlanTask, repeated: bool) -> Iterator[tuple[str, str]]:
+    if repeated:
+        yield "id", "has a duplicate id. Give each task its own."
+    if task.id in RESERVED:
+        yield "id", f"has an id that references reserve (`${task.id}`). Choose another."
+
+
+def _wiring(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[str, str]]:
+    for name in task.depends_on:
+        if name not in ids:
+            yield "dependsOn", f"depends on the unknown task `{name}`. {suggest(name, set(ids) - {task.id})}"
+    for field, template in task.templates().items():
+        for text in strings(template):
+            reference = parse(text)
+            if reference is None:
+                if text.startswith("$") and (name := text[1:].split(".")[0]) in ids:
+                    yield (field, f"has `{text}`. Write `${name}.result` for a reference, or `${text}` for text.")
+            elif reference.source == "item" and (task.for_each is None or field == "forEach"):
+                yield (field, f"uses `{text}` where there is no item. Add `forEach`, or write `${text}` for text.")
+            elif reference.source not in ids and reference.source not in RESERVED:
+                yield field, f"has the unknown reference `{text}`. {suggest(reference.source, ids)}"
+    if task.output is not None and (wrong := flaw(task.output)):
+        yield "output", f"has an `output` that is no JSON Schema: {wrong}."
+    items = task.for_each
+    if not (items is None or isinstance(items, list) or (isinstance(items, str) and parse(items))):
+        yield "forEach", "needs a list in `forEach`, or a reference such as `$input.rows`."
+
+
+def _staffing(task: PlanTask, agents: Collection[str], tools: Collection[str] | None) -> Iterator[tuple[str, str]]:
+    if task.agent:
+        if task.agent not in agents:
+            yield ("agent", f"names `{task.agent}`, which is no member of the swarm. {suggest(task.agent, agents)}")
+    elif tools is None:
+        yield ("id", "needs a zombie, and the swarm spawns none. Give the task an `agent`, or the swarm `zombies`.")
+    else:
+        for tool in task.granted_tools():
+            if task.tool and tool.endswith("*"):
+                yield "tool", f"has the pattern `{tool}`. Name one tool."
+            elif not covers(tools, tool):
+                yield ("tool" if task.tool else "tools", f"needs `{tool}`, which the swarm's `zombies.tools` lacks.")

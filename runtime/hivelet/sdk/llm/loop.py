@@ -1,0 +1,159 @@
+"""A model in a bounded loop: it calls tools until it answers, and hears what was wrong with an answer."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from hivelet import limits
+from hivelet.capabilities.profiles import Dimension
+from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.protocol.transcript import Message
+from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
+from hivelet.sdk.llm.outputs import Output
+from hivelet.sdk.llm.tool_specs import ERROR, Toolbox, arguments_of
+from hivelet.sdk.llm.turns import Past, Turn
+from hivelet.sdk.runtime.failures import with_partial
+
+CUT_OFF = "It was too long, and was cut off at `max_tokens`."
+_NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the work in smaller calls."
+
+
+def _cut(what: str) -> HiveletError:
+    fix = "Raise `max_tokens` in its profile, or ask for less at a time."
+    return HiveletError(Reason.MAX_TOKENS, f"{what} at its `max_tokens`, or at the end of its context window. {fix}")
+
+
+@dataclass
+class AgentLoop:
+    """One request, and all that the model and its tools say until it is answered."""
+
+    panel: ModelChain
+    earlier: Past
+    request: Message
+    toolbox: Toolbox
+    output: Output | None
+    stream: bool
+    turn: Turn | None = None
+    """Keeps the tool calls, their results and the reply for later turns."""
+    _messages: list[Message] = field(default_factory=list, init=False)
+    """What came after the request."""
+    _failing: Counter[Dimension] = field(default_factory=Counter, init=False)
+    """The failures in a row."""
+    _cut_calls: int = field(default=0, init=False)
+
+    async def answer(self) -> Any:
+        try:
+            return await self._turns()
+        except HiveletError as error:
+            said = [message.text for message in self._messages if message.role != "user"]
+            partial = next((text for text in reversed(said) if text and not text.startswith(ERROR)), None)
+            raise with_partial(error, partial) from None
+
+    def keep_reply(self, message: Message) -> None:
+        if self.turn:
+            self.turn.add_reply(message)
+
+    def _keep(self, message: Message) -> None:
+        self._messages.append(message)
+        if self.turn:
+            self.turn.add(message)
+
+    async def _turns(self) -> Any:
+        options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
+        last_calls, first_try, turns = None, 0, 0
+        must = "call" if self.panel.needs_tools else None
+        while turns < limits.MODEL_TURNS:
+            messages = [*self.earlier, self.request, *self._messages]
+            reply = await self.panel.ask(messages, len(self.earlier), self.toolbox.offers, must=must, **options)
+            must = None
+            if reply.message.calls:
+                turns += 1
+                calls = [(call.name, arguments_of(call) or {}) for call in reply.message.calls]
+                if reply.unusable:
+                    self._refuse_calls(reply)
+                elif "tool_usage" in reply.gaps and calls == last_calls:
+                    # A model that needs its calls constrained tends to repeat one that has worked.
+                    must = "answer"
+                else:
+                    last_calls = calls if await self._use_tools(reply) else None
+                    self._failing["structured_output"] = 0
+                continue
+            if self.output is None:
+                return self._text_of(reply)
+            first_try = first_try if self._failing["structured_output"] else len(self._messages)
+            self._messages.append(reply.message)
+            try:
+                # A number that was cut off is still a number.
+                value, wrong = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
+            except ValidationError as error:
+                wrong = f"{complaints(error)}."
+            if wrong:
+                must = await self._repair(reply, wrong, first_try)
+                continue
+            if not self._failing["structured_output"]:
+                await self.panel.observe(reply, {"structured_output": True})
+            self.keep_reply(reply.message)
+            return value
+        last = next((message.text for message in reversed(self._messages) if message.text), "")
+        raise HiveletError(
+            Reason.TURN_LIMIT,
+            f"The model still called tools after {limits.MODEL_TURNS} turns. The last result: {last[:500]}",
+        )
+
+    def _text_of(self, reply: ChainReply) -> str:
+        if reply.unusable:
+            self._keep(reply.message)
+            raise _cut(f"The reply of the model `{reply.model}` was cut off")
+        self.keep_reply(reply.message)
+        return reply.text
+
+    def _refuse_calls(self, reply: ChainReply) -> None:
+        """What is left of a cut call may be valid, and mean something else. So no call of such a reply runs."""
+        self._keep(reply.message)
+        for call in reply.message.calls:
+            self._keep(Message.result(call.id, _NOT_RUN))
+        self._cut_calls += 1
+        if self._cut_calls == limits.OUTPUT_TRIES:
+            name = reply.message.calls[-1].name[:64]
+            raise _cut(f"The model `{reply.model}` wrote {self._cut_calls} calls of `{name}` that were each cut off")
+
+    async def _use_tools(self, reply: ChainReply) -> bool:
+        """Whether all of them worked."""
+        self._keep(reply.message)
+        results, self._cut_calls = [], 0
+        for call in reply.message.calls:
+            results.append(used := await self.toolbox.use(call))
+            self._keep(Message.result(call.id, used.heard))
+        outcomes: dict[Dimension, bool] = {"tool_usage": all(used.valid for used in results)}
+        if programs := [used.ran for used in results if used.ran is not None]:
+            outcomes["code_generation"] = all(programs)
+        # A repair is no new sample.
+        await self.panel.observe(reply, {name: right for name, right in outcomes.items() if not self._failing[name]})
+        for name, right in outcomes.items():
+            self._failing[name] = 0 if right else self._failing[name] + 1
+            if self._failing[name] >= limits.OUTPUT_TRIES and await self.panel.escalate(reply, name):
+                self._failing[name] = 0
+                break
+        return not any(used.heard.startswith(ERROR) for used in results)
+
+    async def _repair(self, reply: ChainReply, wrong: str, first_try: int) -> str | None:
+        """Prepares the next try, and says what the model must do in it."""
+        if not self._failing["structured_output"] and not reply.cut:
+            await self.panel.observe(reply, {"structured_output": False})
+        self._failing["structured_output"] += 1
+        if (tries := self._failing["structured_output"]) < limits.OUTPUT_TRIES:
+            self._messages.append(Message.of("user", f"That reply is not valid. {wrong} Reply again, with JSON alone."))
+            return "answer"
+        failure = HiveletError(
+            Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}"
+        )
+        if reply.unusable:
+            failure = _cut(f"The model `{reply.model}` gave no valid reply in {tries} tries. The last was cut off")
+        if not await self.panel.escalate(reply, "structured_output", failure):
+            raise failure
+        # The stronger model keeps the tools' results, and is spared the wrong replies.
+        del self._messages[first_try:]
+        self._failing["structured_output"] = 0
+        return None

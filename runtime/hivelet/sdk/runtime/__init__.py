@@ -1,0 +1,1 @@
+"""The worker's runtime, which claims tasks, journals their effects and replays them."""

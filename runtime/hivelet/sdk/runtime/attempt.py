@@ -1,0 +1,178 @@
+"""One attempt at one task, from assignment to finish, parking or loss."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from contextvars import Context, ContextVar
+from pathlib import Path
+
+from hivelet.base.process import ABOUT
+from hivelet.base.values import as_json
+from hivelet.errors import HiveletError
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import EffectSignature, Outcome
+from hivelet.protocol.worker.link import Assignment, OutcomeReply
+from hivelet.protocol.worker.requests import Finish, Idle, Park, Release
+from hivelet.sdk.runtime import failures
+from hivelet.sdk.runtime.connection import Link, Released
+from hivelet.sdk.runtime.journal import Journal
+from hivelet.sdk.runtime.log_capture import PRINTER, OutputBuffer
+from hivelet.sdk.runtime.migration import Migration
+from hivelet.sdk.runtime.parking import Activity
+from hivelet.sdk.runtime.threads import THREADS, Threads
+from hivelet.sdk.runtime.workspace import Workspace
+from hivelet.sdk.tools.built_in import OwnTool
+
+log = logging.getLogger(__name__)
+Handler = Callable[["Attempt"], Awaitable[Outcome]]
+CURRENT: ContextVar["Attempt"] = ContextVar("hivelet_attempt")
+
+
+class Attempt:
+    def __init__(
+        self, link: Link, assignment: Assignment, build: str, work_dir: Path | None, on_change: Callable[[], None]
+    ) -> None:
+        self._link = link
+        self._assignment = assignment
+        self._lease = assignment.lease
+        self._ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
+        self.task_input = assignment.task_input
+        self.task_config = assignment.task_config
+        self.workspace = Workspace(link, self._lease, assignment.file_bytes, work_dir)
+        self.activity = Activity(on_change)
+        self._migration: Migration | None = None
+        if unfinished := assignment.to_check:
+            self._migration = Migration(link, assignment, unfinished, build, self.activity, self._keep_old_version)
+        self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail, self._migration)
+        self.tools: Mapping[str, OwnTool] = {}
+        self.remote_tools: Mapping[str, str] = {}
+        """The remote tools that the code declares, each with its own description, if any."""
+        self.versions: Mapping[str, int] = {}
+        """Of the schemas that the code declares."""
+        self._printer = OutputBuffer(link, self._lease)
+        self._threads = Threads()
+        self._release: Release | None = None
+        """What to tell the gateway once the code has stopped, if the task has neither ended nor parked."""
+        link.leases[self._lease] = self.revoke
+
+    @property
+    def task(self) -> str:
+        return self._lease.task
+
+    @property
+    def inputs(self) -> dict[str, File]:
+        """What belongs in `inputs/`."""
+        return {**self._assignment.inputs, **self.task_input.files}
+
+    async def in_workspace(self, run: Callable[[], Awaitable[object]]) -> Outcome:
+        """Puts the files back as the journal left them, runs, and collects `outputs/`."""
+        files = {**{f"inputs/{path}": file for path, file in self.inputs.items()}, **self._assignment.workspace}
+        await self.workspace.fetch({path: file for path, file in files.items() if file})
+        value = as_json(await run(), "The task's result")
+        return Outcome(value=value, files=await self.workspace.outputs())
+
+    def _end(self, outcome: Outcome | None) -> None:
+        if not self._ended.done():
+            self._ended.set_result(outcome)
+
+    def _fail(self, error: BaseException) -> None:
+        self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
+
+    def _log_as_task(self) -> None:
+        PRINTER.set(self._printer)
+        ABOUT.set({"run": self._assignment.run, "task": self.task})
+
+    def warn(self, logger: logging.Logger, text: str) -> None:
+        """From another thread, into the worker's log and the task's output."""
+        (context := Context()).run(self._log_as_task)
+        context.run(logger.warning, "%s", text)
+
+    async def _handle(self, handler: Handler) -> None:
+        CURRENT.set(self)
+        THREADS.set(self._threads)
+        self._log_as_task()
+        try:
+            with self.activity.scope(""):
+                self._end(await handler(self))
+        except BaseException as error:
+            # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
+            if not (self._ended.done() or isinstance(error, HiveletError) or self.is_being_checked):
+                log.error("The task failed. %s", failures.users_traceback(error))
+            self._fail(error)
+
+    @property
+    def is_being_checked(self) -> bool:
+        return bool(self._migration and not self._migration.is_done)
+
+    def _give_back(self, entered: dict[str, EffectSignature] | None) -> bool:
+        if is_open := not self._ended.done():
+            self._release = Release(lease=self._lease, entered=entered)
+            self._end(None)
+        return is_open
+
+    def hand_back(self) -> None:
+        """Ends this attempt, and queues the task for another."""
+        self._give_back(None if self.is_being_checked else dict(self.journal.entered))
+
+    def revoke(self) -> bool:
+        """The task is being canceled, or is no longer this worker's. False: this attempt had ended already."""
+        return self._give_back(None)
+
+    def _keep_old_version(self, why: str) -> None:
+        log.info("Task %s stays on its own version of the code, since this one does not fit. %s", self.task, why)
+        self._give_back(None)
+
+    async def _park(self, waiting: list[str]) -> bool:
+        park = Park(lease=self._lease, waiting=waiting, entered=self.journal.entered)
+        if parked := (await self._link.request(park, OutcomeReply)).outcome.value:
+            self._end(None)
+        return bool(parked)
+
+    async def _idle(self, waiting: list[str]) -> bool:
+        return bool((await self._link.request(Idle(lease=self._lease, waiting=waiting), OutcomeReply)).outcome.value)
+
+    async def run(self, handler: Handler) -> None:
+        handling = asyncio.create_task(self._handle(handler))
+        watching = [asyncio.create_task(self.activity.until_parked(self._park, self._idle))]
+        watching += [asyncio.create_task(self._migration.watch())] if self._migration else []
+        printing = asyncio.create_task(self._printer.serve())
+        try:
+            try:
+                outcome = await asyncio.shield(self._ended)
+            finally:
+                self._end(None)
+                stopping = {handling, *self.activity.stop()}
+                for task in (handling, *watching):
+                    task.cancel()
+            if self._release:
+                # Until the gateway hears of it, the task shows as running, and no other worker gets it.
+                await asyncio.gather(self._threads.stop(), asyncio.wait(stopping))
+                await self._threads.stop()
+            with suppress(Released):
+                await self._conclude(outcome)
+        finally:
+            printing.cancel()
+            self._link.leases.pop(self._lease, None)
+            await self.workspace.remove()
+
+    async def _conclude(self, outcome: Outcome | None) -> None:
+        if outcome and self._migration and self.is_being_checked:
+            if self._migration.may_end(outcome):
+                await self._migration.move()
+            else:
+                self._keep_old_version(outcome.error.message if outcome.error else "It ends too early.")
+                outcome, self._release = None, Release(lease=self._lease)
+        if (outcome or self._release) and not self.is_being_checked:
+            await self._printer.flush()
+        if outcome:
+            await self._finish(outcome)
+        elif self._release:
+            await self._link.request(self._release, OutcomeReply)
+
+    async def _finish(self, outcome: Outcome) -> None:
+        try:
+            await self._link.request(Finish(lease=self._lease, outcome=outcome), OutcomeReply)
+        except HiveletError as refusal:
+            refused = Outcome(error=failures.describe(refusal))
+            await self._link.request(Finish(lease=self._lease, outcome=refused), OutcomeReply)

@@ -1,0 +1,220 @@
+"""The worker's end of the link. It reconnects, and asks again what was not answered."""
+
+import asyncio
+import itertools
+import json
+import logging
+import random
+import ssl
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
+
+from hivelet import limits
+from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.tasks import Lease
+from hivelet.protocol.worker.large_requests import SMALL_BYTES, large_request_frames
+from hivelet.protocol.worker.link import (
+    BUSY,
+    GATEWAY_MESSAGE,
+    HEARTBEAT_SECONDS,
+    LINK_PATH,
+    LINK_VERSION,
+    ZOMBIE_FINISHED,
+    Abandon,
+    ClaimedTasks,
+    DemandChanged,
+    GatewayMessage,
+    Heartbeat,
+    Hello,
+    LinkReply,
+    LinkRequest,
+    Refusal,
+    ReplyBody,
+    RequestBody,
+    Revoke,
+    Waiting,
+    Welcome,
+)
+from hivelet.protocol.worker.requests import LeasedRequest, Register, Release
+
+log = logging.getLogger(__name__)
+R = TypeVar("R", bound=ReplyBody)
+
+
+class Released(asyncio.CancelledError):
+    """This worker no longer has the task. As a cancellation, `except Exception` cannot swallow it."""
+
+
+@dataclass
+class _Pending:
+    frame: bytes
+    reply: asyncio.Future[ReplyBody]
+    on_waiting: Callable[[], None] | None
+
+
+class Link:
+    def __init__(self, url: str, token_file: Path, ca: str | None = None, **hello: object) -> None:
+        """`hello` is what the worker says of its code."""
+        self._ca = ca
+        self._url = url.replace("http", "ws", 1).rstrip("/") + LINK_PATH
+        self._token_file = token_file
+        self._tls = ssl.create_default_context(cadata=ca) if url.startswith("https") else None
+        self._hello = Hello(version=LINK_VERSION, instance=uuid.uuid4().hex, **hello)
+        self._ids = itertools.count()
+        self._pending: dict[int, _Pending] = {}
+        self._outbox: asyncio.Queue[bytes] = asyncio.Queue()
+        self.welcome: asyncio.Future[Welcome] = asyncio.get_running_loop().create_future()
+        self.connected = False
+        self._connected_at = time.monotonic()
+        self.greeting: Register | None = None
+        """Said again on each new connection: the gateway may have another Redis by then."""
+        self.nudged = asyncio.Event()
+        self.leases: dict[Lease, Callable[[], object]] = {}
+        """The leases to keep alive, each with what to call when its task must stop."""
+
+    @property
+    def code(self) -> str | None:
+        return self._hello.code
+
+    @property
+    def unlinked_seconds(self) -> float:
+        return 0 if self.connected else time.monotonic() - self._connected_at
+
+    def heartbeat_settings(self) -> bytes:
+        hello = self._hello.model_copy(update={"blocked": True}).model_dump_json()
+        return json.dumps([self._url, str(self._token_file), self._ca, hello, sys.path]).encode()
+
+    def _token(self) -> str:
+        """Read each time: the kubelet replaces the token before it expires."""
+        return self._token_file.read_text().strip()
+
+    async def request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
+        pause = 0.05
+        while True:
+            try:
+                return await self._request(body, expect, on_waiting)
+            except HiveletError as error:
+                if error.reason != BUSY:
+                    raise
+            await asyncio.sleep((pause := min(2 * pause, 2)) * random.uniform(0.5, 1))
+
+    async def _request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None) -> R:
+        id = next(self._ids)
+        frame = LinkRequest(id=id, body=body).model_dump_json().encode()
+        if len(frame) > limits.LINK_REQUEST_BYTES:
+            message = f"A `{body.op}` request has {limits.mib(len(frame))}. Pass large data as files."
+            raise HiveletError(Reason.TOO_LARGE, message)
+        self._pending[id] = pending = _Pending(frame, asyncio.get_running_loop().create_future(), on_waiting)
+        self._outbox.put_nowait(frame)
+        try:
+            result = await pending.reply
+        except asyncio.CancelledError:
+            self._outbox.put_nowait(Abandon(id=id).model_dump_json().encode())
+            raise
+        finally:
+            del self._pending[id]
+        if isinstance(result, expect):
+            return result
+        if isinstance(result, Refusal):
+            raise HiveletError(result.error.reason, result.error.message)
+        if isinstance(body, LeasedRequest):
+            self._revoke(body.lease)
+        raise Released
+
+    async def maintain(self) -> None:
+        """Ends only when the gateway has no more use for this worker."""
+        failures, spent, links = 0, False, itertools.count()
+        while not spent:
+            try:
+                headers = {"Authorization": f"Bearer {(token := self._token())}"}
+                async with connect(
+                    self._url,
+                    ssl=self._tls,
+                    additional_headers=headers,
+                    max_size=None,
+                    compression=None,
+                    proxy=None,
+                    close_timeout=1,
+                ) as socket:
+                    await socket.send(self._hello.model_copy(update={"link": next(links)}).model_dump_json())
+                    welcome = Welcome.model_validate_json(await socket.recv())
+                    if not self.welcome.done():
+                        self.welcome.set_result(welcome)
+                    failures = 0
+                    await self._converse(socket, token)
+            except* (OSError, WebSocketException) as errors:
+                error = errors.exceptions[0]
+                spent = (
+                    isinstance(error, ConnectionClosed)
+                    and error.rcvd is not None
+                    and error.rcvd.code == ZOMBIE_FINISHED
+                )
+                if failures % 60 == 3:
+                    log.warning("No link to the gateway at %s: %s", self._url, error)
+            finally:
+                if self.connected:
+                    self.connected, self._connected_at = False, time.monotonic()
+            failures += 1
+            await asyncio.sleep(min(failures * 0.1, 1) * random.uniform(0.5, 1))
+
+    async def _converse(self, socket: ClientConnection, token: str) -> None:
+        self._outbox = asyncio.Queue()
+        outbox = self._outbox
+        if self.greeting:
+            outbox.put_nowait(LinkRequest(id=-1, body=self.greeting).model_dump_json().encode())
+        for pending in self._pending.values():
+            outbox.put_nowait(pending.frame)
+        self.connected = True
+
+        async def write() -> None:
+            while True:
+                if len(message := await outbox.get()) <= SMALL_BYTES:
+                    await socket.send(message, text=True)
+                    continue
+                for frame in large_request_frames(message):
+                    await socket.send(frame)
+
+        async def beat() -> None:
+            known = token
+            while True:
+                known, renewed = (now := self._token()), None if now == known else now
+                if self.leases or renewed:
+                    await socket.send(Heartbeat(leases=list(self.leases), token=renewed).model_dump_json())
+                await asyncio.sleep(HEARTBEAT_SECONDS)
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(beat())
+            group.create_task(write())
+            # Now, so that a warm zombie does not build it once its task has come.
+            GATEWAY_MESSAGE.rebuild()
+            while True:
+                self._receive(GATEWAY_MESSAGE.validate_json(await socket.recv(decode=False)))
+
+    def _receive(self, message: GatewayMessage) -> None:
+        match message:
+            case LinkReply() if (pending := self._pending.get(message.id)) and not pending.reply.done():
+                pending.reply.set_result(message.body)
+            case LinkReply(body=ClaimedTasks() as taken):
+                # The worker stopped taking tasks while these were on their way.
+                for each in taken.assignments:
+                    release = LinkRequest(id=next(self._ids), body=Release(lease=each.lease))
+                    self._outbox.put_nowait(release.model_dump_json().encode())
+            case Waiting() if (pending := self._pending.get(message.id)) and pending.on_waiting:
+                pending.on_waiting()
+            case Revoke():
+                for lease in message.leases:
+                    self._revoke(lease)
+            case DemandChanged():
+                self.nudged.set()
+
+    def _revoke(self, lease: Lease) -> None:
+        if stop := self.leases.get(lease):
+            stop()

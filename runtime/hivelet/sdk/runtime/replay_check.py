@@ -1,0 +1,26 @@
+"""For tests: each task that completes is replayed once, as it would be after a crash."""
+
+import asyncio
+
+from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.journal import EffectSignature, Outcome
+from hivelet.sdk.runtime.attempt import Attempt, Handler
+
+
+def rehearsing(handler: Handler) -> Handler:
+    first_passes: dict[str, dict[str, EffectSignature]] = {}
+
+    async def handle(attempt: Attempt) -> Outcome:
+        attempt.journal.rehearsed = first = first_passes.pop(attempt.task, None)
+        outcome = await handler(attempt)
+        if first is None:
+            first_passes[attempt.task] = attempt.journal.asked
+            attempt.hand_back()
+            await asyncio.Future()
+        for key, header in (first or {}).items():
+            if key.isdecimal() and key not in attempt.journal.asked:
+                message = f"The first pass asked for {header.kind} `{header.name}`, and the replay did not."
+                raise HiveletError(Reason.JOURNAL_MISMATCH, message)
+        return outcome
+
+    return handle

@@ -1,0 +1,89 @@
+"""The threads in which a task's plain functions run, and how they are stopped."""
+
+import asyncio
+import contextvars
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from hivelet.sdk.runtime.connection import Released
+
+T = TypeVar("T")
+STOPPING: "WeakSet[_ThreadCall]" = WeakSet()
+"""The calls that have been interrupted, and are still in their thread."""
+
+
+class _ThreadCall:
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function = function
+        self._lock = threading.Lock()
+        self._thread: int | None = None
+        self._interrupted = False
+
+    def __call__(self) -> Any:
+        with self._lock:
+            if self._interrupted:
+                raise Released
+            self._thread = threading.get_ident()
+        try:
+            return self._function()
+        finally:
+            with self._lock:
+                self._thread = None
+                STOPPING.discard(self)
+
+    def interrupt(self) -> None:
+        """Raises `Released` in its thread, once, as soon as that runs Python again."""
+        import ctypes
+
+        with self._lock:
+            thread, self._thread, self._interrupted = self._thread, None, True
+            if thread is not None:
+                STOPPING.add(self)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Released))
+
+
+class Threads:
+    """The calls of one attempt that are in a thread."""
+
+    def __init__(self) -> None:
+        self.running: dict[Future[Any], _ThreadCall] = {}
+
+    async def stop(self) -> None:
+        while running := self.running.copy():
+            for call in running.values():
+                call.interrupt()
+            await asyncio.sleep(0.02)
+
+
+THREADS: contextvars.ContextVar[Threads] = contextvars.ContextVar("hivelet_threads")
+
+
+class Pool(ThreadPoolExecutor):
+    """As the loop's default, it also sees what a step hands to `asyncio.to_thread` itself."""
+
+    def __init__(self) -> None:
+        # The default pool has a handful of threads, and steps that block would hold up all the others.
+        super().__init__(max_workers=1_000)
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        if (threads := THREADS.get(None)) is None:
+            return super().submit(function, *args, **kwargs)
+        call = function if isinstance(function, _ThreadCall) else _ThreadCall(partial(function, *args, **kwargs))
+        threads.running[future := super().submit(call)] = call
+        future.add_done_callback(threads.running.pop)
+        return future
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but a cancellation reaches the function too."""
+    call = _ThreadCall(partial(contextvars.copy_context().run, function))
+    try:
+        result: T = await asyncio.get_running_loop().run_in_executor(None, call)
+    except asyncio.CancelledError:
+        call.interrupt()
+        raise
+    return result

@@ -1,1 +1,0 @@
-"""What the gateway does for a task in the outside world."""

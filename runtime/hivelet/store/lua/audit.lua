@@ -1,2 +1,0 @@
--- Stores an audit record that goes with no transition.
-audit()

@@ -1,9 +1,0 @@
--- Claims a journal key for a remote tool call, so that no other request makes that call too.
--- Arguments: task, fence, worker, key, header, mode ("once" or "again"), ms.
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'taken' end
-audit()
-if not remember(a.task, a.key, a.header) then return 'stale' end
-call('HSET', P .. 'calls:' .. a.task, a.key, a.mode)
-call('ZADD', P .. 'calls', now + a.ms, a.task .. '/' .. a.key)
-return 'ok'

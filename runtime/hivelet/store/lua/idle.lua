@@ -1,6 +1,0 @@
--- Says whether a task that stays on its worker does nothing but wait. Returns whether it counts as idle.
--- Arguments: task, fence, worker, waiting (journal keys, or none if it is at work).
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-local idle = awaits(a.task, a.waiting)
-set_idle(a.task, idle)
-return idle and 1 or 0

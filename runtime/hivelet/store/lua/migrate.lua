@@ -1,7 +1,0 @@
--- Moves a task to its worker's version of the code, which has replayed its journal.
--- Arguments: task, fence, worker, code, build.
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-set_code(a.task, a.code)
-call('HSET', task(a.task), 'version', a.build, 'upgraded', 1)
-call('HDEL', task(a.task), 'misfit')
-return 'ok'

@@ -1,5 +1,0 @@
--- Stores a decision that ends no effect: a yes to a tool that the worker runs itself, or a no to one of several models.
--- Arguments: task, fence, worker, key.
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-audit()
-return 'ok'

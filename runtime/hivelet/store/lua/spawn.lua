@@ -1,9 +1,0 @@
--- Starts a child task at a journal key, unless that key has one.
--- Arguments: those of `create`, and task, fence, worker, key, header.
-if not holds(a.task, a.fence, a.worker) then return 'stale' end
-if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end
-if left_of('tasks', a.task) < 1 then return 'full' end
-audit()
-if not remember(a.task, a.key, a.header) then return 'stale' end
-create(a, (get(a.task, 'run')), a.task, a.key)
-return 'ok'

@@ -1,3 +1,0 @@
--- Makes more chunks of a long memory known by their terms. One script for all would hold up Redis.
--- Arguments: shelf, chunks (their ids).
-for _, chunk in ipairs(a.chunks) do add_terms(a.shelf, chunk) end

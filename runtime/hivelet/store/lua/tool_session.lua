@@ -1,7 +1,0 @@
--- Gives a task's session with an MCP server. `new` is kept unless it has one, and `lost` is forgotten.
--- Arguments: task, server, and perhaps new or lost.
-local field = 'session ' .. a.server
-if not get(a.task, 'state') then return false end
-if a.new then call('HSETNX', task(a.task), field, a.new) end
-if a.lost and get(a.task, field) == a.lost then call('HDEL', task(a.task), field) end
-return get(a.task, field)

@@ -1,0 +1,103 @@
+"""Keeps as many zombies as there are queued and running tasks, plus the warm ones, up to the most allowed."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from hivelet import limits
+from hivelet.errors import HiveletError
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.worker.link import Demand
+from hivelet.protocol.worker.requests import PodExit, PodReport
+from hivelet.protocol.worker.settings import WorkerSettings
+from hivelet.sdk.runtime.connection import Link
+from hivelet.swarm.builder.launcher import Launcher, LaunchFailed, Zombie
+
+log = logging.getLogger(__name__)
+_LOOK_AGAIN_SECONDS = 10
+_LONGEST_PAUSE_SECONDS = 10
+
+
+def idle_wanted(demand: Demand) -> int:
+    return max(0, min(demand.queued + demand.warm, demand.max - len(demand.busy)))
+
+
+def to_retire(zombies: list[Zombie], demand: Demand) -> list[str]:
+    """Idle zombies that are stale, and the oldest of those beyond need."""
+    idle = sorted((zombie for zombie in zombies if zombie.id in demand.idle), key=lambda zombie: zombie.age_seconds)
+    fit = [zombie for zombie in idle if not zombie.outdated and zombie.age_seconds < limits.ZOMBIE_IDLE_SECONDS]
+    kept = fit[: idle_wanted(demand)]
+    return [zombie.id for zombie in idle if zombie not in kept]
+
+
+class Builder:
+    def __init__(self, link: Link, launcher: Launcher) -> None:
+        self._link = link
+        self._launcher = launcher
+        self._failures = 0
+        self._paused_until = 0.0
+        self._refusal: Failure | None = None
+        """Why the last zombie could not be started."""
+
+    def _pause(self, cause: Failure) -> None:
+        """Zombies that keep dying are replaced ever more slowly."""
+        log.warning("A zombie failed. %s: %s", cause.reason, cause.message)
+        self._paused_until = time.monotonic() + min(0.1 * 2**self._failures, _LONGEST_PAUSE_SECONDS)
+        self._failures = min(self._failures + 1, 10)
+
+    async def _census(self, live: list[Zombie], dead: dict[str, PodExit], retire: list[str]) -> Demand:
+        holdup = next((zombie.holdup for zombie in live if zombie.holdup), self._refusal)
+        census = PodReport(zombies=[zombie.id for zombie in live], dead=dead, retire=retire, holdup=holdup)
+        return await self._link.request(census, Demand)
+
+    async def reconcile(self) -> None:
+        zombies = await self._launcher.zombies()
+        live = [zombie for zombie in zombies if not zombie.exited]
+        dead = {zombie.id: zombie.cause for zombie in zombies if zombie.cause}
+        demand = await self._census(live, dead, [])
+        if retire := to_retire(live, demand):
+            # The gateway has the last word: one of them may have taken a task just now.
+            demand = await self._census(live, {}, retire)
+        if cause := next((cause for cause in dead.values() if not cause.deleted), None):
+            self._pause(cause)
+        elif demand.busy:
+            self._failures = 0
+        for zombie in zombies:
+            if zombie.id not in demand.idle and zombie.id not in demand.busy:
+                await self._launcher.remove(zombie.id)
+        if time.monotonic() >= self._paused_until:
+            before, self._refusal = self._refusal, None
+            try:
+                for _ in range(idle_wanted(demand) - len(demand.idle)):
+                    await self._launcher.start()
+            except LaunchFailed as error:
+                self._refusal = Failure.of(error.reason, error.message)
+                self._pause(self._refusal)
+            if bool(before) != bool(self._refusal):
+                self._link.nudged.set()
+
+    async def serve(self) -> None:
+        while True:
+            self._link.nudged.clear()
+            try:
+                await self.reconcile()
+            except HiveletError as error:
+                self._pause(Failure.of(error.reason, error.message))
+            pause = self._paused_until - time.monotonic()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause if pause > 0 else _LOOK_AGAIN_SECONDS):
+                    await self._link.nudged.wait()
+
+
+async def serve(link: Link, settings: WorkerSettings) -> None:
+    launcher: Launcher
+    if settings.zombie_pod:
+        from hivelet.swarm.builder.pods import Pods
+
+        launcher = Pods(settings.zombie_pod, link.nudged.set)
+    else:
+        from hivelet.swarm.builder.processes import Processes
+
+        launcher = Processes(settings, link.nudged.set)
+    await asyncio.gather(launcher.watch(), Builder(link, launcher).serve())

@@ -1,0 +1,84 @@
+"""Zombies as Pods."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from hivelet.errors import Reason
+from hivelet.k8s import pod_faults
+from hivelet.k8s.kube import DIGEST, Kube, KubeError, Manifest, age_seconds
+from hivelet.protocol.journal import Failure
+from hivelet.protocol.worker.requests import PodExit
+from hivelet.resources.base import GROUP
+from hivelet.swarm.builder.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
+
+_DELETED = pod_faults.Fault(Reason.WORKER_LOST, "The zombie's pod was deleted.", "retry")
+
+
+def _death(fault: pod_faults.Fault, **how: bool) -> PodExit:
+    return PodExit.of(fault.reason, fault.message).model_copy(update=how)
+
+
+def zombie_of(pod: Manifest, digest: str) -> Zombie:
+    metadata, fault = pod["metadata"], pod_faults.fault_of(pod, "zombies")
+    cause = holdup = None
+    if "deletionTimestamp" in metadata:
+        cause = _death(pod_faults.eviction(pod) or _DELETED, deleted=True)
+    elif fault and fault.outlook == "wait":
+        holdup = Failure.of(fault.reason, fault.message)
+    elif fault:
+        cause = _death(fault, final=fault.outlook == "final")
+    return Zombie(
+        id=metadata["uid"],
+        age_seconds=age_seconds(pod),
+        exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
+        cause=cause,
+        holdup=holdup,
+        outdated=metadata.get("annotations", {}).get(DIGEST) != digest,
+    )
+
+
+@contextmanager
+def _api() -> Iterator[None]:
+    try:
+        yield
+    except KubeError as error:
+        fault = pod_faults.refusal(str(error), LAUNCH_FAILED)
+        raise LaunchFailed(fault.reason, fault.message) from None
+
+
+class Pods:
+    def __init__(self, template: str, on_change: Callable[[], None]) -> None:
+        self._kube = Kube()
+        self._template: Manifest = json.loads(template)
+        self._on_change = on_change
+        metadata = self._template["metadata"]
+        self._namespace = metadata["namespace"]
+        # Not the user's labels, or the zombies of an earlier template would go unseen.
+        self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in (f"{GROUP}/swarm", f"{GROUP}/role"))
+        self._pods: dict[str, Manifest] = {}
+
+    async def zombies(self) -> list[Zombie]:
+        with _api():
+            found = await self._kube.find("Pod", self._namespace, self._selector)
+        before, self._pods = self._pods, {pod["metadata"]["uid"]: pod for pod in found}
+        # One that was deleted by force is seen no more, and its task need not wait out its lease.
+        vanished = [Zombie(id, 0, True, _death(_DELETED, deleted=True)) for id in before.keys() - self._pods.keys()]
+        return [*(zombie_of(pod, self._template["metadata"]["annotations"][DIGEST]) for pod in found), *vanished]
+
+    async def start(self) -> None:
+        with _api():
+            await self._kube.create(self._template)
+
+    async def remove(self, id: str) -> None:
+        if (pod := self._pods.get(id)) and "deletionTimestamp" not in pod["metadata"]:
+            with _api():
+                await self._kube.delete(pod)
+
+    async def watch(self) -> None:
+        while True:
+            with suppress(KubeError):
+                async for _ in self._kube.changes("Pod", self._namespace, self._selector):
+                    self._on_change()
+            await asyncio.sleep(1)

@@ -1,0 +1,111 @@
+"""`hivelet serve worker`: dials in, and becomes what its token says it is."""
+
+import asyncio
+import logging
+import os
+import sys
+from collections.abc import Coroutine
+from importlib import import_module
+from typing import Any
+
+from hivelet.base.process import stop_requested
+from hivelet.errors import HiveletError
+from hivelet.protocol.worker.settings import EXIT_BAD_CODE, WorkerSettings
+from hivelet.resources.pools import Role, WorkerPool
+from hivelet.sdk import default_task
+from hivelet.sdk.dispatch import register
+from hivelet.sdk.loading import load, loaded_digest
+from hivelet.sdk.runtime import branches, log_capture, redaction
+from hivelet.sdk.runtime.connection import Link
+from hivelet.sdk.runtime.replay_check import rehearsing
+from hivelet.sdk.runtime.worker import WorkerLoop
+
+log = logging.getLogger(__name__)
+
+
+class _WorkerProcess:
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._settings = settings
+        code = {"code": settings.code_version, "old": settings.old_version}
+        self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca, **code)
+        self._watching: asyncio.Task[None] | None = None
+        self._worker: WorkerLoop | None = None
+        self._loaded = False
+
+    async def _play(self) -> None:
+        welcome = await self._link.welcome
+        redaction.hide(welcome.secrets)
+        role = WorkerPool.parse(welcome.pool).role
+        work: Coroutine[Any, Any, None]
+        if role is Role.BUILDER:
+            work = import_module("hivelet.swarm.builder.loop").serve(self._link, self._settings)
+        else:
+            if has_code := role is Role.AGENT and bool(welcome.inline is not None or welcome.module):
+                # In a thread, because the code may run an event loop of its own while it is imported.
+                agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
+                handler = await register(agent, self._link, welcome)
+                handler = rehearsing(handler) if self._settings.rehearse else handler
+            elif role is Role.AGENT:
+                handler = default_task.handle
+            else:
+                handler = import_module(f"hivelet.swarm.{role}").handle
+            self._worker = WorkerLoop(self._link, handler, self._settings.work_dir, loaded_digest(welcome))
+            if has_code:
+                watchdog = import_module("hivelet.sdk.runtime.watchdog").Watchdog(self._link, self._worker)
+                self._watching = asyncio.create_task(watchdog.serve())
+            work = self._worker.serve_one() if role is Role.ZOMBIE else self._worker.serve()
+        self._loaded = True
+        log.info("Serving as %s", welcome.pool)
+        await work
+
+    def _metrics(self) -> bytes:
+        from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
+
+        ProcessCollector(registry=(registry := CollectorRegistry()))
+        Gauge("hivelet_worker_linked", "Whether it has a gateway.", registry=registry).set(self._link.connected)
+        tasks = Gauge("hivelet_worker_tasks", "The tasks that it holds.", ["state"], registry=registry)
+        for state in ("running", "waiting"):
+            tasks.labels(state).set(self._worker.count(waiting=state == "waiting") if self._worker else 0)
+        return generate_latest(registry)
+
+    async def _health(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # It is alive while its event loop answers, and ready while it can take a task.
+        request = await reader.read(4096)
+        body = self._metrics() if request.startswith(b"GET /metrics") else b""
+        well = body or request.startswith(b"GET /healthz") or (self._loaded and self._link.connected)
+        head = b"HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %d\r\nConnection: close"
+        writer.write(head % (b"200 OK" if well else b"503 Service Unavailable", len(body)) + b"\r\n\r\n" + body)
+        writer.close()
+
+    async def run(self) -> int:
+        branches.prepare_loop()
+        if port := self._settings.health_port:
+            await asyncio.start_server(self._health, port=port)
+        playing = asyncio.create_task(self._play())
+        others = [asyncio.create_task(self._link.maintain()), asyncio.create_task(stop_requested().wait())]
+        done, _ = await asyncio.wait([playing, *others], return_when=asyncio.FIRST_COMPLETED)
+        try:
+            for task in done:
+                task.result()
+        except HiveletError as error:
+            print(f"{self._link.welcome.result().pool} cannot start. {error}", file=sys.stderr)
+            return EXIT_BAD_CODE
+        playing.cancel()
+        if self._worker and others[1].done():
+            await self._worker.drain()
+        return 0
+
+
+def serve() -> None:
+    async def main() -> None:
+        status = await _WorkerProcess(settings).run()
+        # An orderly exit would wait for the threads of steps that nobody wants any more.
+        sys.stdout.flush()
+        os._exit(status)
+
+    try:
+        settings = WorkerSettings.from_environment()
+    except ValueError:
+        sys.exit("A worker needs HIVELET_GATEWAY_URL and HIVELET_TOKEN_FILE. The operator or `hivelet dev` starts it.")
+    log_capture.capture(json_logs=settings.json_logs)
+    asyncio.run(main())

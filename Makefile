@@ -53,7 +53,7 @@ real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
 	@touch $@
 
 bench: .venv/peer/ready
-	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/peer.png
+	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/images/peer.png
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.neighbours

@@ -22,7 +22,7 @@ def by_dimension(node: Schema) -> bool:
 
 def type_of(node: Schema) -> str:
     if by_dimension(node):
-        return "number by [dimension](capabilities.md#dimensions)"
+        return "number by [dimension](../concepts/model-selection.md#dimensions)"
     if "items" in node:
         return f"list of {type_of(node['items'])}"
     if "enum" in node:
@@ -72,7 +72,7 @@ def reference() -> str:
 
 def generated() -> dict[Path, str]:
     files = {
-        ROOT / "docs/reference.md": reference(),
+        ROOT / "docs/reference/fields.md": reference(),
         ROOT / "schemas/manifest.json": json.dumps(editor_schema()) + "\n",
     }
     for kind in KINDS.values():

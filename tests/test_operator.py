@@ -216,7 +216,7 @@ async def test_the_queue_retries_and_never_works_on_one_key_twice_at_once():
 
 
 async def test_the_docs_health_check_for_argo_cd(bench):
-    script = re.search(r"health.lua: \|\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.DOTALL)[1]
+    script = re.search(r"health.lua: \|\n(.*?)```", (ROOT / "docs/reference/status.md").read_text(), re.DOTALL)[1]
     program = f"local obj = cjson.decode(ARGV[1]) return (function() {script} end)().status"
     found = {"metadata": {"generation": 1}, "status": {"observedGeneration": -1}}
     assert await bench.engine.database.redis.eval(program, 0, json.dumps(found)) == b"Progressing"

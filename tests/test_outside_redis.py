@@ -31,7 +31,7 @@ async def main(ctx, text: str):
     return text
 """
 STEPS = agent("a", TWO_STEPS, events={"publish": ["order.paid"]})
-ACL = re.search(r"ACL SETUSER (hivelet .*)", (ROOT / "docs/operations.md").read_text())[1]
+ACL = re.search(r"ACL SETUSER (hivelet .*)", (ROOT / "docs/guides/run-in-production.md").read_text())[1]
 
 
 async def test_a_run_outlives_the_master_behind_tls_acls_and_sentinel(start, configure, monkeypatch, tmp_path):

@@ -57,6 +57,6 @@ def test_the_rules_the_dashboard_and_the_manual_name_real_metrics():
     real = {family.name for family in metrics.REGISTRY.collect() if family.name.startswith("hivelet_")}
     named = [
         {re.sub("_(total|bucket)$", "", name) for name in re.findall(r"hivelet_(?!worker_)\w+", file.read_text())}
-        for file in (*MONITORING.iterdir(), ROOT / "docs/telemetry.md")
+        for file in (*MONITORING.iterdir(), ROOT / "docs/reference/telemetry.md")
     ]
     assert named[0] | named[1] <= named[2] == real

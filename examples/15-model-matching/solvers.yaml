@@ -1,4 +1,4 @@
-# The scores and prices are made up for this example. Measure your own: docs/measuring.md.
+# The scores and prices are made up for this example. Measure your own: docs/guides/measure-a-model.md.
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile
 metadata:

@@ -1,4 +1,4 @@
-"""Every stated limit. docs/limits.md lists them for users."""
+"""Every stated limit. docs/reference/limits.md lists them for users."""
 
 MIB = 1024 * 1024
 GIB = 1024 * MIB

@@ -94,7 +94,7 @@ def reading(source: Path) -> Iterator[Backup]:
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, json.JSONDecodeError, ValidationError):
         message = (
             f"{source} is damaged, or is not from `hivelet backup`. "
-            "For a snapshot of Redis, see `Restoring all of Redis` in docs/operations.md."
+            "For a snapshot of Redis, see `Restoring all of Redis` in docs/guides/back-up-and-restore.md."
         )
         raise HiveletError(Reason.INVALID_INPUT, message) from None
     except OSError as error:

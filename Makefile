@@ -5,7 +5,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-ver
 E2E := $(BIN)/python -m pytest tests/e2e --timeout 400
 CHAOS := $(BIN)/python -m pytest tests/chaos --capture no
 
-.PHONY: demo test lint browser monitoring cluster e2e chaos install-test real-model bench bench-cluster generate lock
+.PHONY: demo test lint browser monitoring cluster e2e chaos install-test real-model bench bench-cluster docs generate lock
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hivelet needs Python 3.11 or later: make PYTHON=...")'
@@ -63,6 +63,9 @@ bench: .venv/peer/ready
 
 bench-cluster: .venv/ready
 	scripts/cluster.sh sh -ec 'for each in fleet recovery soak; do $(BIN)/python -m benchmarks.$$each; done'
+
+docs: .venv/ready  ## The manual as a site, in site/.
+	$(BIN)/mkdocs build
 
 generate: .venv/ready  ## The CRDs and the field reference, from the models.
 	$(BIN)/python scripts/generate.py

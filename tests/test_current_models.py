@@ -18,7 +18,7 @@ def warnings(name, today=REVIEWED):
 
 
 def test_no_model_in_the_docs_the_examples_or_the_seed_catalog_is_about_to_be_retired():
-    files = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), *(ROOT / "examples").rglob("*.[my][da]*")]
+    files = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.[my][da]*")]
     named = {name for file in files for name in re.findall(r"\b(?:gpt|claude|gemini)-[-.\w]*\w", file.read_text())}
     named |= {each.model for each in seed_catalog()}
     assert len(named) > 20

@@ -56,6 +56,7 @@ def agent_of(page, *indexes, inside=None, after=""):
 def test_no_python_block_is_left_out():
     counts = {
         "README.md": 1,
+        "docs/architecture.md": 4,
         "docs/tutorial.md": 1,
         "docs/concepts/durability.md": 2,
         "docs/concepts/events.md": 2,

@@ -1,4 +1,8 @@
-"""A namespace's embedder. A call to a provider's is cleared, reserved and settled like any model call."""
+"""Embeds texts with a namespace's embedder.
+
+A call to a provider's embedder is treated like any model call: the guardian checks it, and its cost is reserved and
+then settled.
+"""
 
 import uuid
 from collections.abc import Sequence
@@ -35,28 +39,33 @@ _SETTLING_SECONDS = 45
 Group = tuple[str, ...]
 
 
-def _chosen(catalog: Catalog) -> tuple[str, ProfileSpec] | None:
+def _embedding_profile(catalog: Catalog) -> tuple[str, ProfileSpec] | None:
     return next(iter(catalog.embedders.items()), None)
 
 
 def embedder_id(catalog: Catalog) -> str:
-    """Vectors can be compared only where this is the same."""
-    chosen = _chosen(catalog)
+    """Returns the id of a namespace's embedder.
+
+    Two vectors can be compared only if they were made under the same id.
+    """
+    chosen = _embedding_profile(catalog)
     return digest(chosen[1].model.name, chosen[1].model.base_url) if chosen else _BUILT_IN
 
 
 def thresholds(catalog: Catalog) -> Embeddings:
-    chosen = _chosen(catalog)
+    """Returns the similarity thresholds of a namespace's embedder, or the defaults."""
+    chosen = _embedding_profile(catalog)
     return (chosen and chosen[1].embeddings) or Embeddings()
 
 
 def changed_size() -> HiveletError:
-    message = "Its vectors have another size than before. To index anew, change the profile's `name` or `baseUrl`."
+    """Returns the error for an embedder whose vectors no longer have the size of the stored ones."""
+    message = "The embedder's vector size has changed. To reindex, change its profile's `name` or `baseUrl`."
     return HiveletError(Reason.MODEL_ERROR, message)
 
 
 class StoredText(Protocol):
-    """Says who stored a text. The rules for that author also bind each vector that is made of it later."""
+    """Describes who stored a text. The rules for that author also apply whenever the text is embedded later."""
 
     @property
     def agent(self) -> str: ...
@@ -69,7 +78,10 @@ class StoredText(Protocol):
 
 
 class Embedder:
-    """Without a gate, the gateway acts for no task."""
+    """Turns texts into vectors, with the namespace's embedding profile or else with the built-in model.
+
+    Where a method's `context` is None, the gateway acts for itself and not for a task.
+    """
 
     def __init__(
         self, models: Models, budgets: BudgetStore, catalogs: Catalogs, pubsub: PubSub, failures: FailureEvents
@@ -85,8 +97,11 @@ class Embedder:
     async def judge(
         self, catalog: Catalog, text: str, by: EffectContext | StoredText | None
     ) -> tuple[Facts, Verdict] | None:
-        """None for the built-in embedder, since nothing leaves the gateway."""
-        if (chosen := _chosen(catalog)) is None:
+        """Asks the guardian whether a text may be sent to the embedding provider, and returns the facts and verdict.
+
+        Returns None for the built-in embedder, because nothing then leaves the gateway.
+        """
+        if (chosen := _embedding_profile(catalog)) is None:
             return None
         parts: dict[str, Any] = {"model": ModelFacts(profile=chosen[0], name=chosen[1].model.name), "text": text}
         if isinstance(by, EffectContext):
@@ -103,6 +118,7 @@ class Embedder:
         return facts, verdict
 
     async def embed(self, catalog: Catalog, texts: Sequence[str], context: EffectContext | None) -> list[bytes]:
+        """Returns a unit vector for each text, as float32 bytes."""
         found: list[bytes] = []
         for start in range(0, len(texts), BATCH):
             # Some providers refuse an empty text.
@@ -118,7 +134,7 @@ class Embedder:
 
     async def _remote(self, catalog: Catalog, texts: list[str], context: EffectContext | None) -> Any:
         id, task = uuid.uuid4().hex, context.effect.lease.task if context else ""
-        judged, chosen = await self.judge(catalog, "\n\n".join(texts), context), _chosen(catalog)
+        judged, chosen = await self.judge(catalog, "\n\n".join(texts), context), _embedding_profile(catalog)
         assert judged
         assert chosen
         facts, verdict = judged
@@ -143,31 +159,34 @@ class Embedder:
             await refuse(budget_refusal(reserved, call.most, chosen[0]))
         used = None
         try:
-            tried = await call.attempt(None)
-            used = tried.used
+            result = await call.attempt(None)
+            used = result.used
         finally:
             await retry_on_outage(partial(self._budgets.settle, catalog.tenant, id, used))
-        if error := tried.outcome.error:
+        if error := result.outcome.error:
             raise HiveletError(error.reason, error.message)
-        return tried.outcome.value
+        return result.outcome.value
 
     async def likeness(
         self, catalog: Catalog, text: str, groups: Sequence[Group], context: EffectContext | None
     ) -> list[float] | None:
-        """The cosine of a text with the centroid of each group of texts. None when the embedder fails."""
+        """Returns the cosine similarity of a text to the centroid of each group of texts.
+
+        Returns None if the embedder fails.
+        """
         embedder = embedder_id(catalog)
         keys = {group: digest(catalog.tenant, embedder, group) for group in groups}
         known = {group: self._centroids[key] for group, key in keys.items() if key in self._centroids}
         missing = list({each: None for group in keys if group not in known for each in group})
         try:
             (vector,) = await self.embed(catalog, [text], context)
-            made = dict(zip(missing, await self.embed(catalog, missing, context), strict=True))
-            if any(len(other) != len(vector) for other in (*known.values(), *made.values())):
+            embedded = dict(zip(missing, await self.embed(catalog, missing, context), strict=True))
+            if any(len(other) != len(vector) for other in (*known.values(), *embedded.values())):
                 self._centroids.clear()
                 raise changed_size()
         except HiveletError as error:
             await self._failures.report(catalog, "embedder", context.actor.agent if context else "", error)
             return None
         for group in keys.keys() - known.keys():
-            known[group] = self._centroids[keys[group]] = vectors.centroid([made[each] for each in group])
+            known[group] = self._centroids[keys[group]] = vectors.centroid([embedded[each] for each in group])
         return vectors.cosines(vector, [known[group] for group in groups])

@@ -1,4 +1,4 @@
-"""How it is made known that a task went on without memory or the embedder."""
+"""Reports that a task continued without memory or without the embedder, because one of them failed."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ from hivelet.resources.catalog import Catalog
 
 log = logging.getLogger(__name__)
 _TYPE = "hivelet.memory.failed"
-# A handler that uses memory fails in its turn, so there is one event for each cause in this time.
+# A handler of this event may use memory and fail too. So each cause produces at most one event in this period.
 _QUIET_SECONDS = 60
 FailedPart = Literal["store", "embedder"]
 
@@ -27,17 +27,27 @@ FailedPart = Literal["store", "embedder"]
 class FailureEvents:
     def __init__(self, events_in: PerNamespace[EventBus]) -> None:
         self._events_in = events_in
-        self._raised: TTLCache[str, bool] = TTLCache(10_000, _QUIET_SECONDS)
+        self._reported: TTLCache[str, bool] = TTLCache(10_000, _QUIET_SECONDS)
 
     async def report(self, catalog: Catalog, part: FailedPart, agent: str, error: Exception) -> None:
+        """Counts a failure.
+
+        Also logs it and publishes `hivelet.memory.failed`, at most once a minute for each cause.
+        """
         metrics.MEMORY_FAILURES.labels(part).inc()
-        # The event has no message, which might quote one user's text to another's handler.
+        # The event omits the error's message, which might reveal one user's text to another user's handler.
         reason = error.reason if isinstance(error, HiveletError) else Reason.UNAVAILABLE.value
         data = {"part": part, "agent": agent, "reason": reason}
-        if (id := digest(catalog.tenant, data, int(time.time() / _QUIET_SECONDS))) in self._raised:
+        if (id := digest(catalog.tenant, data, int(time.time() / _QUIET_SECONDS))) in self._reported:
             return
-        self._raised[id] = True
-        log.warning("The memory's %s failed for %s/%s, which goes on: %s", part, catalog.namespace, agent or "*", error)
+        self._reported[id] = True
+        log.warning(
+            "The memory %s failed for %s/%s, which continues without it: %s",
+            part,
+            catalog.namespace,
+            agent or "*",
+            error,
+        )
         with suppress(HiveletError, *OUTAGES, *REFUSALS):
             event = Event(id=id, source="hivelet", type=_TYPE, data=data)
             await self._events_in(catalog).post(event, CallerInfo(name="hivelet"))

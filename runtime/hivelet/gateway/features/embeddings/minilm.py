@@ -1,4 +1,7 @@
-"""The built-in embedder: all-MiniLM-L6-v2 (Apache-2.0), through fastembed. As a program, it fetches the model."""
+"""Runs the built-in embedding model, all-MiniLM-L6-v2 (Apache-2.0), through fastembed.
+
+Running this module as a program downloads the model.
+"""
 
 import os
 import threading
@@ -9,13 +12,14 @@ from typing import Any
 from platformdirs import user_cache_path
 
 _REPOSITORY, _REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
-# With 8-bit weights it routes as well as with 32, in two thirds of the time and 90 MiB less.
+# The 8-bit weights route requests as well as the 32-bit ones, in two thirds of the time and with 90 MiB less memory.
 _MODEL = "onnx/model_quantized.onnx"
 _FILES = (_MODEL, "config.json", "special_tokens_map.json", "tokenizer.json", "tokenizer_config.json")
 _LOADING = threading.Lock()
 
 
 def fetched() -> Path:
+    """Returns the folder that holds the model's files, and first downloads them if any are missing."""
     folder = Path(os.environ.get("HIVELET_EMBEDDER_FOLDER") or user_cache_path("hivelet") / "all-MiniLM-L6-v2")
     if not all((folder / name).is_file() for name in _FILES):
         from huggingface_hub import snapshot_download
@@ -37,14 +41,15 @@ def _library() -> Any:
 @cache
 def _model() -> Any:
     folder = str(fetched())
-    # Left to itself, it starts a thread for each of the node's cores, whatever the pod may use.
+    # By default the library starts a thread for each of the node's cores, whatever the pod's CPU limit is.
     return _library()(_REPOSITORY, cache_dir=folder, specific_model_path=folder, threads=1)
 
 
 def embed(texts: list[str]) -> list[Any]:
     with _LOADING:
         model = _model()
-    # One at a time: a batch is padded to its longest text, which costs more than batching saves on one core.
+    # Texts are embedded singly. A batch is padded to its longest text, which costs more than batching saves on one
+    # core.
     return list(model.embed(texts, batch_size=1))
 
 

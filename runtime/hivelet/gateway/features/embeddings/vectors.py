@@ -1,11 +1,18 @@
-"""Vectors of length one, as float32 bytes. NumPy is imported on first use, which most gateways never reach."""
+"""Computes with unit vectors that are stored as float32 bytes.
+
+NumPy is imported on first use, because most gateways never need it.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 
 def packed(rows: Any) -> list[bytes]:
-    """Raises `ValueError` unless they are finite numbers, in rows of one size, and none all zeros."""
+    """Scales each row to length one, and returns it as float32 bytes.
+
+    Raises `ValueError` unless the rows have the same size, hold only finite numbers, and each have a number other than
+    zero.
+    """
     import numpy
 
     matrix = numpy.array(rows, numpy.float64)

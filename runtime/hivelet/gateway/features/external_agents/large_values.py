@@ -1,4 +1,7 @@
-"""The gateway's client for outside agents. Large values and files go past the A2A library, in both directions."""
+"""Provides the HTTP client for external agents, in which large values and files bypass the A2A library.
+
+The library sees only placeholders, in both requests and replies.
+"""
 
 import hashlib
 import json
@@ -39,51 +42,67 @@ async def _chunks(pieces: list[bytes | Verbatim]) -> AsyncIterator[bytes]:
 
 
 class LargeValueClient(httpx2.AsyncClient):
-    """For one task's calls, one at a time."""
+    """Replaces placeholders with large values in requests, and files with placeholders in replies.
+
+    One client serves one task, and makes one call at a time.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._outgoing: list[Verbatim] = []
         self._contents: dict[bytes, tuple[Verbatim, bytes]] = {}
         self._received: dict[bytes, bytes] = {}
-        self._claim = MemoryReservation(present_share(), "files")
-        """Large files are held until they have been sent, and from when they arrive until this client ends."""
+        self._reservation = MemoryReservation(present_share(), "files")
+        """Memory for large files: outgoing ones until they are sent, and incoming ones until the client closes."""
 
     async def __aexit__(self, *error: Any) -> None:
         self._received = {}
-        self._claim.resize(0)
+        self._reservation.resize(0)
         await super().__aexit__(*error)
 
     async def make_room(self, size: int) -> None:
-        """Call it before reading so many bytes of files for the next message."""
+        """Reserves memory for the next message's files. Call it before reading `size` bytes of them."""
         if size > _SMALL_FILES_BYTES:
-            await self._claim.take(min(2 * size, limits.HELD_BYTES))
+            await self._reservation.take(min(2 * size, limits.HELD_BYTES))
 
     async def parts_of(self, input: dict[str, Json], files: dict[str, bytes], reader: str) -> list[a2a.Part]:
-        """For the next message. It empties `files`, so that no content is held twice."""
+        """Returns the A2A parts of the next message, with placeholders for its values and files.
+
+        It empties `files`, so that no content is held in memory twice.
+        """
         await change_values([input], partial(unless_long, reader=reader), int)
         await change_values([input], with_all_digits, float)
 
         def part(value: Json) -> a2a.Part:
-            self._outgoing.append(place := Verbatim().fill(to_json(value)))
+            self._outgoing.append(placeholder := Verbatim().fill(to_json(value)))
             return (
-                a2a.Part(text=place) if isinstance(value, str) else ParseDict({"data": place.as_object()}, a2a.Part())
+                a2a.Part(text=placeholder)
+                if isinstance(value, str)
+                else ParseDict({"data": placeholder.as_object()}, a2a.Part())
             )
 
-        places = {}
+        placeholders = {}
         for path in list(files):
-            place = Verbatim()
-            places[path], self._contents[place.encode()] = b64decode(place), (place, files.pop(path))
-        return parts.parts_of(input, places, part)
+            placeholder = Verbatim()
+            placeholders[path], self._contents[placeholder.encode()] = (
+                b64decode(placeholder),
+                (placeholder, files.pop(path)),
+            )
+        return parts.parts_of(input, placeholders, part)
 
-    async def _filled(self, request: httpx2.Request) -> httpx2.Request:
-        """Its body is made twice, a piece at a time: for the signature's digest, and to be sent."""
+    async def _fill_placeholders(self, request: httpx2.Request) -> httpx2.Request:
+        """Returns a copy of the request in which the real content replaces each placeholder.
+
+        The body is generated twice, one piece at a time: first to compute the signature's digest, and then to send it.
+        """
         text = request.content
-        twice = any(b64encode(name) in text for name in list(self._contents)[:1])
+        encoded_twice = any(b64encode(name) in text for name in list(self._contents)[:1])
         while self._contents:
-            name, (place, content) = self._contents.popitem()
-            self._outgoing.append(place.fill_with_file(len(content), partial(_once, content), twice=twice))
-            if twice:
+            name, (placeholder, content) = self._contents.popitem()
+            self._outgoing.append(
+                placeholder.fill_with_file(len(content), partial(_once, content), twice=encoded_twice)
+            )
+            if encoded_twice:
                 text = text.replace(b64encode(name), name)
                 await give_way()
         pieces, self._outgoing = spliced(text), []
@@ -96,7 +115,7 @@ class LargeValueClient(httpx2.AsyncClient):
             async for chunk in paced_each(_chunks(pieces)):
                 yield chunk
             pieces.clear()
-            self._claim.resize(0)
+            self._reservation.resize(0)
 
         headers = httpx2.Headers(request.headers)
         headers["Content-Length"] = str(length)
@@ -110,24 +129,24 @@ class LargeValueClient(httpx2.AsyncClient):
                 pending += node
             elif isinstance(node, dict):
                 for key in (key for key in _FILE_KEYS if body.is_aside(node.get(key))):
-                    twice, name = key not in ("raw", "bytes"), node[key]
-                    self._received[b64decode(name)] = await body.file(name, 2 if twice else 1)
-                    node[key] = b64encode(name.encode()).decode() if twice else name
+                    encoded_twice, name = key not in ("raw", "bytes"), node[key]
+                    self._received[b64decode(name)] = await body.file(name, 2 if encoded_twice else 1)
+                    node[key] = b64encode(name.encode()).decode() if encoded_twice else name
                 pending += (child for key, child in node.items() if key not in ("data", "metadata"))
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         sent, body, self._received = request, SplitJson("The agent's reply"), {}
         if self._outgoing or self._contents:
-            sent = await self._filled(request)
+            sent = await self._fill_placeholders(request)
         options["stream"] = True
         reply = await super().send(sent, **options)
         start, size = b"", 0
-        self._claim.resize(0)
+        self._reservation.resize(0)
         try:
             async for chunk in reply.aiter_bytes():
                 start = start or chunk
-                if (size := size + len(chunk)) > limits.VALUE_BYTES and not self._claim.size:
-                    await self._claim.take(limits.HELD_BYTES)
+                if (size := size + len(chunk)) > limits.VALUE_BYTES and not self._reservation.size:
+                    await self._reservation.take(limits.HELD_BYTES)
                 body.add(chunk)
         except BaseException:
             body.discard()
@@ -147,5 +166,5 @@ class LargeValueClient(httpx2.AsyncClient):
         return httpx2.Response(reply.status_code, headers=kept, request=request, content=content)
 
     def contents(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
-        """Takes the files that the library has read from the last reply."""
+        """Takes the files that the A2A library read from the last reply, and resolves their placeholders."""
         return {path: self._received.get(content, content) for path, content in files.items()}

@@ -1,4 +1,4 @@
-"""The gateway as the worker of each agent on another framework."""
+"""Makes the gateway act as the worker of each external agent."""
 
 import asyncio
 import logging
@@ -18,16 +18,18 @@ from hivelet.protocol.worker.requests import Finish
 
 log = logging.getLogger(__name__)
 _SLOTS = 256
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 class ExternalAgentRunner:
+    """Claims and runs the tasks of every external agent, with a lease and a journal like any other worker."""
+
     def __init__(self, services: ExternalServices, pubsub: PubSub) -> None:
         self._services = services
         self._pubsub = pubsub
         self._instance = uuid.uuid4().hex
 
-    async def _wanted(self) -> set[WorkerInfo]:
+    async def _desired_workers(self) -> set[WorkerInfo]:
         catalogs = await self._services.catalogs.readable()
         return {
             WorkerInfo(catalog.namespace, catalog.tenant, catalog.front(name), self._instance)
@@ -37,19 +39,21 @@ class ExternalAgentRunner:
         }
 
     async def serve(self) -> None:
-        taking: dict[WorkerInfo, asyncio.Task[None]] = {}
+        """Keeps one claim loop running for each external agent in the catalogs."""
+        claim_loops: dict[WorkerInfo, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
                 with suppress(*OUTAGES):
-                    wanted = await self._wanted()
-                    for worker in taking.keys() - wanted:
-                        taking.pop(worker).cancel()
-                    taking |= {
-                        worker: group.create_task(self._take(worker, group)) for worker in wanted - taking.keys()
+                    wanted = await self._desired_workers()
+                    for worker in claim_loops.keys() - wanted:
+                        claim_loops.pop(worker).cancel()
+                    claim_loops |= {
+                        worker: group.create_task(self._claim_tasks(worker, group))
+                        for worker in wanted - claim_loops.keys()
                     }
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
 
-    async def _take(self, worker: WorkerInfo, group: asyncio.TaskGroup) -> None:
+    async def _claim_tasks(self, worker: WorkerInfo, group: asyncio.TaskGroup) -> None:
         slots = asyncio.Semaphore(_SLOTS)
         while True:
             await slots.acquire()
@@ -57,14 +61,17 @@ class ExternalAgentRunner:
                 (assignment,) = await paced(self._services.leases_of(worker).claim(), worker.namespace)
             except Exception as error:
                 if not isinstance(error, OUTAGES):
-                    log.exception("Cannot take a task of %s in %s", worker.pool, worker.namespace)
+                    log.exception("Cannot claim a task of %s in %s", worker.pool, worker.namespace)
                 slots.release()
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
             else:
                 group.create_task(self._attempt(worker, assignment)).add_done_callback(lambda _: slots.release())
 
     async def _attempt(self, worker: WorkerInfo, assignment: Assignment) -> None:
-        """After an outage the lease runs out, and the next attempt goes on from the journal."""
+        """Runs one attempt at a task, and renews its lease meanwhile.
+
+        After an outage of Redis the lease runs out, and the next attempt continues from the journal.
+        """
         leases, task, lease = (
             self._services.leases_of(worker),
             ExternalTask(self._services, worker, assignment),
@@ -98,7 +105,7 @@ class ExternalAgentRunner:
             except (LeaseLost, *OUTAGES):
                 raise
             except Exception as error:
-                log.exception("Task %s of an outside agent failed", assignment.lease.task)
+                log.exception("Task %s of an external agent failed", assignment.lease.task)
                 failed = Outcome.failed(
                     Reason.UNAVAILABLE, f"The gateway failed with {type(error).__name__}. See its log."
                 )

@@ -1,1 +1,1 @@
-"""Model calls: selection, fallback, budgets, streaming and statistics."""
+"""Chooses and calls models, with fallback, budgets, streaming and statistics."""

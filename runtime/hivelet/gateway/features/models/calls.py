@@ -1,4 +1,7 @@
-"""A model call: its models take turns, and each attempt is cleared, reserved, made and settled."""
+"""Makes a model call, trying its ranked models in turn.
+
+Each attempt is authorised by the guardian, reserved in the budgets, sent to the provider and then settled.
+"""
 
 import asyncio
 import time
@@ -36,11 +39,11 @@ from hivelet.resources.spec.choice import Candidate, ModelChoice
 
 _SETTLING_SECONDS = 45
 _LEAST_DEFAULT_TOKENS = 4_096
-"""A default `max_tokens` shrinks to this, where the budget has no more."""
+"""The lowest value to which a default `max_tokens` is reduced when the budget cannot cover more."""
 
 
 def _text(prompt: Prompt) -> str:
-    """All that the provider will read."""
+    """Returns all the text of a prompt's messages that the provider will read."""
     texts = [message.text for message in prompt.messages]
     texts += [call.arguments for message in prompt.messages for call in message.calls]
     return "\n\n".join(filter(None, [*texts, *(part.text for each in prompt.messages for part in each.reasoning)]))
@@ -48,6 +51,8 @@ def _text(prompt: Prompt) -> str:
 
 @dataclass(frozen=True)
 class _Pause:
+    """Asks `ModelCalls.complete` to continue after this many seconds."""
+
     seconds: float
 
 
@@ -55,15 +60,20 @@ def _facts(context: EffectContext, prompt: Prompt, name: str) -> Facts:
     return context.actor.facts("model", model=context.model_facts(name), text=_text(prompt))
 
 
-async def _prompt_for(context: EffectContext, gathered: ResolvedPrompt, name: str) -> Prompt:
-    """What a rule denied in one turn would have every later turn denied. The model then goes on without it."""
-    prompt = gathered.prompt()
-    if gathered.has_denied_turn and await context.would_deny(_facts(context, prompt, name)):
-        return gathered.prompt(withhold=True)
+async def _prompt_for(context: EffectContext, resolved: ResolvedPrompt, name: str) -> Prompt:
+    """Returns the prompt for a model, without the content of denied turns if that would get the call denied.
+
+    Otherwise, text that a rule denied in one turn would get every later turn denied too.
+    """
+    prompt = resolved.prompt()
+    if resolved.has_denied_turn and await context.would_deny(_facts(context, prompt, name)):
+        return resolved.prompt(withhold=True)
     return prompt
 
 
 class ModelCalls:
+    """Handles the `Complete` effect, which is one model call."""
+
     def __init__(
         self,
         models: Models,
@@ -102,8 +112,8 @@ class ModelCalls:
         actor, catalog = context.actor, context.catalog
         for name in [each.profile for each in request.models] or [""]:
             context.check_model(name or None)
-        if left := {each.profile: each for each in request.models if each.profile in catalog.profiles}:
-            return left
+        if available := {each.profile: each for each in request.models if each.profile in catalog.profiles}:
+            return available
         named = ModelChoice.model_construct(profile=request.models[0].profile) if request.models else actor.grant.model
         choice = await self._selector.choice_for(context, named, context.worker.pool.role, actor.grant.models)
         return {each.profile: each for each in choice.ranking}
@@ -111,31 +121,35 @@ class ModelCalls:
     async def _advance(
         self, context: EffectContext, request: Complete, fallback: FallbackState
     ) -> Outcome | _Pause | None:
-        """Tries the model whose turn it is. None: the budget is held by others."""
-        tenant, gathered = context.worker.tenant, await gather(context, request, self._sessions)
-        context = context.with_taint(True) if gathered.tainted else context
+        """Makes one attempt with the next model in line.
+
+        Returns the journaled outcome, or a pause before the next attempt. Returns None if other calls in flight hold
+        the budget that this one needs.
+        """
+        tenant, resolved = context.worker.tenant, await gather(context, request, self._sessions)
+        context = context.with_taint(True) if resolved.tainted else context
         candidates = await self._candidates(context, request)
         ranked, ids = list(candidates), {name: model_id(context.catalog, name) for name in candidates}
-        rests = dict(zip(ranked, await self._store.cooldowns(tenant, list(ids.values())), strict=True))
-        order = list(fallback.order(ranked, rests))
+        cooldowns = dict(zip(ranked, await self._store.cooldowns(tenant, list(ids.values())), strict=True))
+        order = list(fallback.order(ranked, cooldowns))
         if not order:
-            return await self._conclude(context, request, fallback.failure())
+            return await self._record_reply(context, request, fallback.failure())
         approved = [
             (name, wait)
             for name, wait in (order if context.snapshot.approval else [])
-            if await context.is_approved(_facts(context, await _prompt_for(context, gathered, name), name))
+            if await context.is_approved(_facts(context, await _prompt_for(context, resolved, name), name))
         ]
         name, wait = (approved or order)[0]
         if wait > LONGEST_WAIT_SECONDS:
-            return await self._conclude(context, request, fallback.failure((name, wait)))
+            return await self._record_reply(context, request, fallback.failure((name, wait)))
         if wait > 0:
             return _Pause(wait)
-        prompt = await _prompt_for(context, gathered, name)
-        shaped = await reinforced(prompt, candidates[name].gaps.given())
+        prompt = await _prompt_for(context, resolved, name)
+        reshaped = await reinforced(prompt, candidates[name].gaps.given())
         try:
-            # A question starts the tries afresh, so a second one could lead back to the first for ever.
+            # Asking for approval restarts the attempts, so a second request could lead back to the first, forever.
             may_ask = bool(approved) or not (context.snapshot.approval and fallback.has_failed)
-            attempt = await self._attempt(context, request, name, prompt, shaped.prompt, fallback, may_ask=may_ask)
+            attempt = await self._attempt(context, request, name, prompt, reshaped.prompt, fallback, may_ask=may_ask)
         except EffectDenied as refused:
             first = fallback.refused(name, refused.verdict)
             if fallback.is_over(ranked) and not fallback.has_failed:
@@ -145,35 +159,37 @@ class ModelCalls:
             return _Pause(0)
         if not isinstance(attempt, tuple):
             return attempt
-        tried, notes = attempt
-        if tried.outcome.error:
-            if rest := fallback.failed(name, tried):
-                await retry_on_outage(partial(self._store.start_cooldown, tenant, ids[name], rest))
-            # Asking the next model would be a way round a refusal.
-            refused_it = tried.outcome.error.reason == Reason.MODEL_REFUSED
-            if refused_it or fallback.is_over(ranked):
-                failure = tried.outcome if refused_it else fallback.failure()
-                return await self._conclude(context, request, failure, ModelCallRecord(name, ids[name], None, None))
+        result, notes = attempt
+        if result.outcome.error:
+            if cooldown := fallback.failed(name, result):
+                await retry_on_outage(partial(self._store.start_cooldown, tenant, ids[name], cooldown))
+            # A model's refusal is final, because asking the next model would be a way around it.
+            model_refused = result.outcome.error.reason == Reason.MODEL_REFUSED
+            if model_refused or fallback.is_over(ranked):
+                failure = result.outcome if model_refused else fallback.failure()
+                return await self._record_reply(context, request, failure, ModelCallRecord(name, ids[name], None, None))
             return _Pause(0)
-        said = ModelReply.stored(tried.outcome.value)
-        reply = said.model_copy(update={"message": shaped.restore(said.message), "seconds": round(tried.seconds, 3)})
+        raw_reply = ModelReply.stored(result.outcome.value)
+        reply = raw_reply.model_copy(
+            update={"message": reshaped.restore(raw_reply.message), "seconds": round(result.seconds, 3)}
+        )
         sums = {
             "calls": 1,
-            "ms": round(tried.seconds * 1000),
-            "usd": (tried.used and tried.used.nanos) or 0,
-            "written": tried.written or tokens.estimate(said.message.text),
+            "ms": round(result.seconds * 1000),
+            "usd": (result.used and result.used.nanos) or 0,
+            "written": result.written or tokens.estimate(raw_reply.message.text),
         }
-        fallback_reason = " ".join(filter(None, [fallback.fallback_reason(ranked, name), shaped.note])) or None
+        fallback_reason = " ".join(filter(None, [fallback.fallback_reason(ranked, name), reshaped.note])) or None
         outcome = Outcome(value=reply.model_dump(mode="json"))
-        replied = ModelCallRecord(name, ids[name], sums, fallback_reason, [*gathered.gaps, *notes])
-        outcome = await self._conclude(context, request, outcome, replied)
-        await self._drafts.close(context, tried)
+        call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *notes])
+        outcome = await self._record_reply(context, request, outcome, call_record)
+        await self._drafts.close(context, result)
         return outcome
 
-    async def _conclude(
-        self, context: EffectContext, request: Complete, outcome: Outcome, replied: ModelCallRecord | None = None
+    async def _record_reply(
+        self, context: EffectContext, request: Complete, outcome: Outcome, call_record: ModelCallRecord | None = None
     ) -> Outcome:
-        write = partial(self._store.record_reply, context.worker, request, outcome, replied)
+        write = partial(self._store.record_reply, context.worker, request, outcome, call_record)
         return await retry_on_outage(partial(write, taints=context.actor.run.tainted))
 
     async def _attempt(
@@ -181,15 +197,19 @@ class ModelCalls:
         context: EffectContext,
         request: Complete,
         name: str,
-        asked: Prompt,
+        original: Prompt,
         sent: Prompt,
         fallback: FallbackState,
         *,
         may_ask: bool,
     ) -> tuple[AttemptResult, Sequence[str]] | _Pause | None:
-        """Gives how the try went, and what the task's record must say of it."""
+        """Authorises, reserves and makes one attempt.
+
+        Returns its result, and the notes for the task's record. The guardian checks the `original` prompt, and the
+        provider gets the `sent` one. A pause or None means the same as for `_advance`.
+        """
         worker, id, profile = context.worker, uuid.uuid4().hex, context.catalog.profiles[name]
-        record = await context.authorize(facts := _facts(context, asked, name), may_ask=may_ask)
+        record = await context.authorize(facts := _facts(context, original, name), may_ask=may_ask)
         try:
             call = await self._models.prepare(worker.namespace, name, profile, sent, fallback.adjustments[name])
         except HiveletError as error:
@@ -200,7 +220,8 @@ class ModelCalls:
         try:
             reserved = await self._budgets.reserve((worker, request), id, call.most, daily, seconds, record)
         except LeaseLost:
-            # A later attempt at the task may have joined this one, and `refreshed` tells each whether it may go on.
+            # A later attempt at the task may have joined this call. `refreshed` decides for each attempt whether it may
+            # continue.
             return _Pause(0)
         if isinstance(reserved, Shortfall):
             may_shrink = profile.model.parameters.max_tokens is None and call.max_tokens > _LEAST_DEFAULT_TOKENS
@@ -213,13 +234,13 @@ class ModelCalls:
             return None
         used, begun = None, time.monotonic()
         try:
-            making = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
-            tried = await self._in_flight.unless_ended(worker.tenant, request.lease.task, making)
-            used, tried = tried.used, replace(tried, seconds=time.monotonic() - begun)
-            count_call(tried)
+            pending = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
+            result = await self._in_flight.unless_ended(worker.tenant, request.lease.task, pending)
+            used, result = result.used, replace(result, seconds=time.monotonic() - begun)
+            count_call(result)
             if self._telemetry.traces:
-                span = model_span(sent, profile.model, call.max_tokens, tried)
-                self._telemetry.send_effect_span(span, context.snapshot.run, request, tried.seconds)
-            return tried, call.notes
+                span = model_span(sent, profile.model, call.max_tokens, result)
+                self._telemetry.send_effect_span(span, context.snapshot.run, request, result.seconds)
+            return result, call.notes
         finally:
             await retry_on_outage(partial(self._budgets.settle, worker.tenant, id, used))

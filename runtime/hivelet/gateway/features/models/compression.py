@@ -1,4 +1,7 @@
-"""For a model that loses its way in a long text: the passages that share most words with the question."""
+"""Shortens long texts for a model that handles them badly.
+
+It keeps the passages that share the most words with the question.
+"""
 
 import math
 from collections import Counter
@@ -16,12 +19,15 @@ _GAP = "\n[...]\n"
 
 
 def _ends(parts: Sequence[str]) -> list[int]:
-    """A request stands at the start of a message, or at its end."""
+    """Returns the indexes of the first and last passages, which are always kept.
+
+    A request is usually at the start of a message or at its end.
+    """
     return sorted({0, *range(max(len(parts) - (1 if len(parts[-1]) > 200 else 2), 0), len(parts))})
 
 
 def _question(text: str) -> str:
-    """The last paragraph and the first, where they are short enough to be a request."""
+    """Guesses the question in a message: its first and last paragraphs, if they are short enough for a request."""
     paragraphs = [each for each in text.split("\n\n") if each.strip()] or [""]
     return " ".join(each for each in (paragraphs[0], paragraphs[-1]) if len(each) < 600) or text[-300:]
 
@@ -29,10 +35,10 @@ def _question(text: str) -> str:
 def _best(text: str, question: str, room: int) -> str:
     if len(text) <= room:
         return text
-    parts, asked = chunks(text, _SPLITTER), set(terms(question))
-    shared = [asked.intersection(terms(part)) for part in parts]
-    common = Counter(term for own in shared for term in own)
-    score = [sum(math.log(len(parts) / common[term]) for term in own) for own in shared]
+    parts, question_terms = chunks(text, _SPLITTER), set(terms(question))
+    shared = [question_terms.intersection(terms(part)) for part in parts]
+    common = Counter(term for part_terms in shared for term in part_terms)
+    score = [sum(math.log(len(parts) / common[term]) for term in part_terms) for part_terms in shared]
     kept = set(_ends(parts))
     room -= sum(len(parts[index]) for index in kept)
     for index in sorted(set(range(len(parts))) - kept, key=lambda index: (-score[index], index)):
@@ -43,7 +49,10 @@ def _best(text: str, question: str, room: int) -> str:
 
 
 def shortened(messages: Sequence[Message], past: int, gap: float) -> list[Message]:
-    """Each long message but the instructions is cut to a length that falls as the gap grows."""
+    """Shortens each long message, except for the instructions.
+
+    `gap` is how far the model falls short of the context span that the task needs. A larger gap leaves less text.
+    """
     room = round(_MOST_CHARACTERS * (_LEAST_CHARACTERS / _MOST_CHARACTERS) ** min(2 * gap, 1))
     question = _question(messages[past].text if past < len(messages) else "")
     return [

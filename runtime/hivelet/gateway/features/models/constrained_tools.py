@@ -1,4 +1,7 @@
-"""Tool calls for a model that cannot make them natively: as JSON, under a schema that allows nothing else."""
+"""Emulates tool calls for a model that cannot make them natively.
+
+The model writes each call as JSON, under a schema that allows only a call or an answer.
+"""
 
 import json
 import uuid
@@ -14,7 +17,7 @@ from hivelet.protocol.transcript import Message, ToolCall
 
 _DEFINED = "#/$defs/"
 _REQUEST_CHARACTERS = 2_000
-# Small models copy any example that looks like a value, so these have none.
+# Small models copy any example that looks like a value, so these instructions contain none.
 _HOW = """To use a tool, reply {"action": {"tool": NAME, "arguments": {...}}}. You then get its result.
 Once you have all that you need, reply {"action": {"answer": ...}}."""
 _GO_ON = (
@@ -27,26 +30,29 @@ def _object(**fields: Json) -> Json:
 
 
 def _nested(schema: Json, prefix: str, definitions: dict[str, Json]) -> Json:
-    """A schema as a part of another. What its references point to moves into the root's definitions."""
-    inward = False
+    """Returns a schema in a form that can be nested in another.
+
+    The targets of its references are moved into the root's `definitions`.
+    """
+    refers_to_itself = False
 
     def moved(key: str, node: Json) -> Json:
-        nonlocal inward
+        nonlocal refers_to_itself
         if isinstance(node, dict):
             return {key: moved(key, value) for key, value in node.items()}
         if isinstance(node, list):
             return [moved("", each) for each in node]
         if not (key == "$ref" and isinstance(node, str) and node.startswith("#")):
             return node
-        inward |= not node.startswith(_DEFINED)
+        refers_to_itself |= not node.startswith(_DEFINED)
         return _DEFINED + prefix + (f"_{node.removeprefix(_DEFINED)}" if node.startswith(_DEFINED) else node[1:])
 
-    own = {key: value for key, value in moved("", schema).items() if key not in ("$id", "$schema")}
-    if isinstance(found := own.pop("$defs", None), dict):
+    copy = {key: value for key, value in moved("", schema).items() if key not in ("$id", "$schema")}
+    if isinstance(found := copy.pop("$defs", None), dict):
         definitions |= {f"{prefix}_{name}": each for name, each in found.items()}
-    if inward:
-        definitions[prefix] = own
-    return {"$ref": _DEFINED + prefix} if inward else own
+    if refers_to_itself:
+        definitions[prefix] = copy
+    return {"$ref": _DEFINED + prefix} if refers_to_itself else copy
 
 
 def _schema(request: Prompt) -> Json:
@@ -60,7 +66,7 @@ def _schema(request: Prompt) -> Json:
     ]
     if request.must != "call":
         options.append(_object(answer=_nested(request.reply_schema or {"type": "string"}, "a", definitions)))
-    # Several providers take no `anyOf` at the root.
+    # The options are wrapped in an object, because several providers refuse `anyOf` at the root.
     return _object(action={"anyOf": options}) | ({"$defs": definitions} if definitions else {})
 
 
@@ -78,17 +84,20 @@ def _stems(text: str) -> set[str]:
 
 
 def _likeliest_first(request: Prompt) -> list[Signature]:
-    """By the words that they share with the request, since a small model leans towards the first."""
-    asked = _stems(" ".join(each.text for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
-    return sorted(request.tools, key=lambda tool: -len(asked & _stems(_described(tool))))
+    """Sorts the tools by the words that they share with the request, because a small model favours the first."""
+    request_stems = _stems(" ".join(each.text for each in request.messages[request.past :][:1])[-_REQUEST_CHARACTERS:])
+    return sorted(request.tools, key=lambda tool: -len(request_stems & _stems(_described(tool))))
 
 
-def _told(tools: Sequence[Signature]) -> str:
+def _tool_instructions(tools: Sequence[Signature]) -> str:
     return "\n".join(["You have these tools:", *map(_described, tools), _HOW])
 
 
 def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
-    """One message for each, since a template that knows no tools knows no such roles either."""
+    """Rewrites tool calls and results as plain messages, one for each.
+
+    A chat template that does not support tools does not support the `tool` role either.
+    """
     names: dict[str | None, str] = {}
     for each in messages:
         if each.calls:
@@ -102,16 +111,17 @@ def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
 
 
 def constrained(request: Prompt) -> Prompt:
+    """Returns a prompt that describes the tools in its text, and whose schema allows a call or an answer."""
     tools, messages = _likeliest_first(request), list(_flattened(request.messages))
     if request.messages and request.messages[-1].role == "tool":
-        # Left with a bare result, a small model goes on down the list of tools.
+        # Given only a bare result, a small model goes on to call the next tool in the list.
         messages[-1] = Message.of("user", f"{messages[-1].text}\n\n{_GO_ON}")
-    own = [messages.pop(0).text] if messages and messages[0].role == "system" else []
-    system = Message.of("system", "\n\n".join([*own, _told(tools)]))
+    instructions = [messages.pop(0).text] if messages and messages[0].role == "system" else []
+    system = Message.of("system", "\n\n".join([*instructions, _tool_instructions(tools)]))
     return replace(
         request,
         messages=[system, *messages],
-        past=request.past + (not own),
+        past=request.past + (not instructions),
         tools=[],
         reply_schema=_schema(request),
         shows_schema=True,
@@ -120,7 +130,10 @@ def constrained(request: Prompt) -> Prompt:
 
 
 def restored(request: Prompt, reply: Message) -> Message:
-    """A reply in any other form is left as it is: not every server holds a model to a schema."""
+    """Converts the reply to a `constrained` prompt into a native tool call or a plain answer.
+
+    A reply in any other form is left unchanged, because not every server enforces a schema.
+    """
     try:
         found = json.loads(unfenced(reply.text))
         action = found.get("action", found)

@@ -1,4 +1,4 @@
-"""A model's text on its way to whoever follows the task: into the run's log, and out of it again."""
+"""Streams a model's text into the run's log, and reads it back for the clients that follow the task."""
 
 import asyncio
 from contextlib import suppress
@@ -14,16 +14,25 @@ from hivelet.gateway.features.models.store import ModelStore
 from hivelet.gateway.storage.database import OUTAGES
 
 _TOKEN_SECONDS = 0.03
-"""Tokens that come within this time share one write."""
+"""The interval within which tokens are combined into one write."""
 
 
 class Drafts:
+    """Writes a model's text to the run's log while the model generates it.
+
+    A `draft` entry starts a reply or starts it again, a `token` entry extends it, and a `drafted` entry marks it as
+    final.
+    """
+
     def __init__(self, store: ModelStore) -> None:
         self._store = store
         self._streaming: set[tuple[str, str]] = set()
 
     async def attempt(self, context: EffectContext, call: PreparedCall) -> AttemptResult:
-        """Of a task's calls that run side by side, only the first streams, or their tokens would be mixed."""
+        """Makes one attempt at a call, and streams its text if the task has a stream.
+
+        Of a task's concurrent calls only the first streams, because their tokens would otherwise be mixed.
+        """
         if (
             not context.snapshot.stream_owner
             or (stream_owner := (context.worker.tenant, context.snapshot.stream_owner)) in self._streaming
@@ -35,13 +44,19 @@ class Drafts:
         finally:
             self._streaming.remove(stream_owner)
 
-    async def close(self, context: EffectContext, tried: AttemptResult) -> None:
-        """Only once the reply is in the journal. Until then, the call may be made again."""
-        if tried.draft:
-            await self._emit(context, "drafted", digest(tried.draft))
+    async def close(self, context: EffectContext, result: AttemptResult) -> None:
+        """Marks the streamed text as final.
+
+        Call it only after the reply is in the journal, because until then the call may be made again.
+        """
+        if result.draft:
+            await self._emit(context, "drafted", digest(result.draft))
 
     async def _emit(self, context: EffectContext, kind: str, text: str) -> bool:
-        """The journal gets the whole reply, so a write that is lost loses nothing."""
+        """Writes one entry to the run's log, and returns False if Redis is unavailable.
+
+        A lost write loses no data, because the journal gets the whole reply.
+        """
         assert context.snapshot.stream_owner
         with suppress(*OUTAGES):
             await self._store.emit_text(
@@ -54,45 +69,48 @@ class Drafts:
         pieces: list[str] = []
         changed = asyncio.Event()
 
-        def hear(piece: str) -> None:
+        def on_text(piece: str) -> None:
             pieces.append(piece)
             changed.set()
 
-        making = asyncio.create_task(paced(call.attempt(hear)))
-        making.add_done_callback(lambda _: changed.set())
-        told, is_whole = 0, False
+        pending = asyncio.create_task(paced(call.attempt(on_text)))
+        pending.add_done_callback(lambda _: changed.set())
+        emitted, is_whole = 0, False
         try:
-            while told < len(pieces) or not making.done():
+            while emitted < len(pieces) or not pending.done():
                 await changed.wait()
                 changed.clear()
-                if told < len(pieces):
-                    # After a write that may have been lost, the draft begins again with all that there is.
-                    text, told = "".join(pieces[told if is_whole else 0 :]), len(pieces)
+                if emitted < len(pieces):
+                    # After a write that may have been lost, the draft starts again with all the text so far.
+                    text, emitted = "".join(pieces[emitted if is_whole else 0 :]), len(pieces)
                     is_whole = await self._emit(context, "token" if is_whole else "draft", text)
-                    await asyncio.wait([making], timeout=_TOKEN_SECONDS)
+                    await asyncio.wait([pending], timeout=_TOKEN_SECONDS)
             if pieces and not is_whole:
                 await self._emit(context, "draft", "".join(pieces))
-            return replace(making.result(), draft="".join(pieces))
+            return replace(pending.result(), draft="".join(pieces))
         finally:
-            making.cancel()
+            pending.cancel()
 
 
 class AppendOnly:
-    """Turns a task's updates into text for a reader who can take nothing back."""
+    """Turns a task's updates into text for a client that cannot take back what it has received."""
 
     def __init__(self) -> None:
         self._sent = ""
-        """Of the newest reply."""
+        """The text of the newest reply that the client has received."""
         self._draft = ""
-        """After a new start, this is shorter than what was sent until it has caught up."""
+        """The current draft. After a restart of the reply, it is shorter than `_sent` until it catches up."""
         self._is_closed = False
 
     def _broken(self) -> HiveletError:
-        message = "The model's reply broke off, and its next try reads otherwise. Discard the text so far."
+        message = "The model's reply broke off, and its next attempt has different text. Discard the text so far."
         return HiveletError(Reason.MODEL_ERROR, message)
 
     def add(self, update: LogEntry) -> str:
-        """Gives what to send. Raises if what was sent has turned out to be no part of the answer."""
+        """Returns the text to send for an update.
+
+        Raises an error if text that was already sent turns out not to be part of the answer.
+        """
         gap = ""
         if update.kind == "drafted":
             if update.text != digest(self._sent):
@@ -113,7 +131,7 @@ class AppendOnly:
         return gap + new
 
     def rest(self, result: str) -> str:
-        """What is left to send of the task's result."""
+        """Returns the part of the task's result that has not been sent yet."""
         if result.startswith(self._sent):
             return result[len(self._sent) :]
         if not self._is_closed:

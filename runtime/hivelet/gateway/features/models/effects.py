@@ -1,4 +1,4 @@
-"""The effects that choose a model, call it, and rate its reply."""
+"""Handles the effects that choose a model, call it, and rate its reply."""
 
 from hivelet.gateway.core.effect_context import EffectContext
 from hivelet.gateway.core.effects import EffectDispatcher
@@ -11,7 +11,7 @@ from hivelet.protocol.worker.effects import ChooseModel, Complete, RateReply
 
 
 class ModelEffects:
-    """Choosing is in `selection`, and calling is in `calls`."""
+    """Registers the model effects. `selection.py` chooses the models, and `calls.py` calls them."""
 
     def __init__(self, store: ModelStore, selector: ModelSelector, calls: ModelCalls) -> None:
         self._store = store

@@ -1,4 +1,4 @@
-"""Model calls, through LiteLLM."""
+"""Calls chat and embedding models through LiteLLM."""
 
 import asyncio
 import gc
@@ -37,11 +37,11 @@ _TEMPLATE_TOKENS = 100
 _TOOL_TEMPLATE_TOKENS = 1_000
 _CREDIBLE_TOKENS = 10**8
 _EMBEDDING_SECONDS = 10
-_STATED_SECONDS = 60
+_LEARNED_LIMITS_SECONDS = 60
 _NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
-# These sign in through files, metadata servers or a browser when they get no credentials, and take no API key.
+# These providers take no API key. Without credentials, they sign in through files, metadata servers or a browser.
 _AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
-Hear = Callable[[str], None]
+OnText = Callable[[str], None]
 
 
 def _ignore(piece: str) -> None:
@@ -50,14 +50,14 @@ def _ignore(piece: str) -> None:
 
 @cache
 def _litellm() -> Any:
-    # Left to itself, the import fetches prices and reads `.env`.
+    # By default, importing LiteLLM downloads prices and reads `.env`.
     os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
     litellm: Any = import_module("litellm")
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     warnings.filterwarnings("ignore", "Items? .* on TypedDict class .* using the `ReadOnly` qualifier")
     traffic.install(litellm)
-    # Each full collection would walk the library's half a million objects, with the event loop stopped.
+    # Otherwise each full garbage collection would block the event loop while it walks LiteLLM's half a million objects.
     gc.freeze()
     return litellm
 
@@ -67,7 +67,7 @@ async def _prices() -> Mapping[str, Mapping[str, Any]]:
 
 
 def missing_variables(model: str) -> list[str]:
-    """Those that its provider usually takes its key from."""
+    """Returns the environment variables that a model's provider usually takes its key from, if they are not set."""
     found = _litellm().validate_environment(model)
     return (
         [] if found["keys_in_environment"] else [name for name in found["missing_keys"] if not name.endswith("_BASE")]
@@ -75,13 +75,13 @@ def missing_variables(model: str) -> list[str]:
 
 
 def has_provider(model: str) -> bool:
-    """Whether LiteLLM can tell from the name where to send a call."""
+    """Returns whether LiteLLM can tell from a model's name which provider to call."""
     litellm = _litellm()
     return model.partition("/")[0] in litellm.provider_list or model in litellm.model_cost
 
 
 def takes_temperature(model: str) -> bool:
-    """Most models that always think refuse one."""
+    """Returns whether a model accepts a temperature. Most models that always reason refuse one."""
     litellm, (provider, _, name) = _litellm(), model.partition("/")
     with suppress(litellm.UnsupportedParamsError):
         if provider in ("openai", "azure", "anthropic", "bedrock"):
@@ -91,14 +91,19 @@ def takes_temperature(model: str) -> bool:
 
 
 class LiteLLMModels:
+    """Implements the `Models` protocol with LiteLLM."""
+
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
         self._secrets = secrets
         self._egress = egress
         self._loading: asyncio.Future[Any] | None = None
-        self._stated: TTLCache[tuple[str, str, str | None], Stated] = TTLCache(1_024, _STATED_SECONDS)
+        self._learned_limits: TTLCache[tuple[str, str, str | None], Stated] = TTLCache(1_024, _LEARNED_LIMITS_SECONDS)
 
     async def _library(self) -> Any:
-        """It takes seconds and a quarter of a gigabyte, so it is loaded on first use, off the event loop."""
+        """Returns LiteLLM, which is imported on first use and off the event loop.
+
+        The import takes seconds, and a quarter of a gigabyte of memory.
+        """
         self._loading = self._loading or asyncio.ensure_future(asyncio.to_thread(_litellm))
         return await asyncio.shield(self._loading)
 
@@ -123,40 +128,40 @@ class LiteLLMModels:
         self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
     ) -> PreparedCall:
         model, price = profile.model, await self._price(profile)
-        litellm, url, credentials = await self._reach(namespace, name, model)
+        litellm, url, credentials = await self._connection(namespace, name, model)
         key = (namespace, model.name, model.base_url)
-        stated, make = self._stated.get(key, Stated()), partial(request_for, litellm, profile, url, prompt)
-        request = await asyncio.to_thread(make, adjustments, stated)
+        learned, make = self._learned_limits.get(key, Stated()), partial(request_for, litellm, profile, url, prompt)
+        request = await asyncio.to_thread(make, adjustments, learned)
         arguments = {**request.arguments, **credentials, "max_retries": 0}
 
         def after_refusal(error: Exception) -> tuple[Adjustments, Stated] | None:
-            changed = refusals.adjusted(error, request, stated)
+            changed = refusals.adjusted(error, request, learned)
             with suppress(HiveletError):
-                if changed != (adjustments, stated) and make(*changed).arguments != request.arguments:
+                if changed != (adjustments, learned) and make(*changed).arguments != request.arguments:
                     return changed
             return None
 
-        async def attempt(hear: Hear | None) -> AttemptResult:
-            wire, limit = Wire(), model_stream(request.max_tokens) if hear else MODEL
-            # What is streamed would be the wrapper, and not the answer.
-            draft = hear and Draft(_ignore if request.wraps_reply else hear, replies.may_write_calls(request))
+        async def attempt(on_text: OnText | None) -> AttemptResult:
+            wire, limit = Wire(), model_stream(request.max_tokens) if on_text else MODEL
+            # A wrapped reply is not passed on, because the streamed text would be the wrapper and not the answer.
+            draft = on_text and Draft(_ignore if request.wraps_reply else on_text, replies.may_write_calls(request))
             try:
-                # LiteLLM changes the messages and schemas that it is given.
+                # The arguments are copied, because LiteLLM changes the messages and schemas that it is given.
                 with traffic.through(transport := self._transport(namespace, name, url, limit), wire):
                     raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
             except Exception as error:
-                tried = refusals.failed(error, name, arguments["timeout"], credentials, request)
-                if odd := replies.fault_in(wire, name, error):
-                    tried = AttemptResult(Outcome.failed(odd.reason, odd.message), None)
+                result = refusals.failed(error, name, arguments["timeout"], credentials, request)
+                if reply_error := replies.fault_in(wire, name, error):
+                    result = AttemptResult(Outcome.failed(reply_error.reason, reply_error.message), None)
                 if changed := await asyncio.to_thread(after_refusal, error):
-                    self._stated[key] = changed[1]
-                    return replace(tried, adjusted=changed[0])
-                return _asked_again(tried, adjustments)
+                    self._learned_limits[key] = changed[1]
+                    return replace(result, adjusted=changed[0])
+                return _retry_if_empty(result, adjustments)
             used, written = _usage(litellm, response, model, price)
             try:
                 reply = await replies.normalised(namespace, raw, wire, request, name, written)
             except HiveletError as error:
-                return _asked_again(
+                return _retry_if_empty(
                     AttemptResult(Outcome.failed(error.reason, error.message), used, written=written), adjustments
                 )
             if draft:
@@ -172,14 +177,14 @@ class LiteLLMModels:
         self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]
     ) -> PreparedCall:
         model, price = profile.model, await self._price(profile)
-        litellm, url, credentials = await self._reach(namespace, name, model)
+        litellm, url, credentials = await self._connection(namespace, name, model)
         given = model.parameters.model_dump(include={"timeout", "api_version", "aws_region_name"}, exclude_none=True)
         arguments = {"timeout": _EMBEDDING_SECONDS, **given, "model": model.name, "api_base": url, "input": texts}
 
         def amount(tokens: int) -> Amount:
             return Amount(tokens, price.of(tokens, 0) if price else None)
 
-        async def attempt(hear: Hear | None) -> AttemptResult:
+        async def attempt(on_text: OnText | None) -> AttemptResult:
             try:
                 async with asyncio.timeout(arguments["timeout"]):
                     with traffic.through(self._transport(namespace, name, url, EMBEDDER)):
@@ -190,11 +195,11 @@ class LiteLLMModels:
             used = getattr(response.usage, "prompt_tokens", 0)
             return AttemptResult(Outcome(value=rows), amount(used) if 0 < used < _CREDIBLE_TOKENS else None)
 
-        # A text also gets a token at each end.
+        # The tokenizer also adds a token at each end of a text.
         return PreparedCall(amount(sum(len(text.encode()) + 2 for text in texts)), arguments["timeout"], attempt)
 
-    async def _reach(self, namespace: str, name: str, model: ModelSpec) -> tuple[Any, str | None, dict[str, str]]:
-        """The library, the model's checked address, and its credentials."""
+    async def _connection(self, namespace: str, name: str, model: ModelSpec) -> tuple[Any, str | None, dict[str, str]]:
+        """Returns LiteLLM, the model's address once that has been checked, and the model's credentials."""
         if "://" in model.name:
             raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
         if model.name.startswith("aiohttp_openai/"):
@@ -205,8 +210,8 @@ class LiteLLMModels:
         return litellm, url, await self._credentials(litellm, namespace, model)
 
     async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
-        users = self._secrets.environment_is_users
-        in_environment = users and litellm.validate_environment(model.name)["keys_in_environment"]
+        is_local = self._secrets.environment_is_users
+        in_environment = is_local and litellm.validate_environment(model.name)["keys_in_environment"]
         credentials = {}
         for argument, ref in model.secrets().items():
             try:
@@ -217,18 +222,18 @@ class LiteLLMModels:
                     raise
         if not all(credentials.values()):
             raise HiveletError(Reason.SECRET_MISSING, f"A Secret of the model `{model.name}` is empty. Fill it in.")
-        if not users and model.name.startswith(_AMBIENT_PROVIDERS):
+        if not is_local and model.name.startswith(_AMBIENT_PROVIDERS):
             message = f"`{model.name}` would sign in as the gateway itself. Reach it through a server that takes a key."
             raise HiveletError(Reason.DENIED, message)
-        # With no key, LiteLLM looks for the gateway's own, and refuses a server that needs none.
-        keyless = not users or (model.base_url and not in_environment)
+        # Given no key, LiteLLM would use the gateway's own, or refuse to call a server that needs none.
+        keyless = not is_local or (model.base_url and not in_environment)
         return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
 
 
 async def _respond(
     litellm: Any, arguments: dict[str, Any], draft: Draft | None, wire: Wire, transport: Transport
 ) -> tuple[RawReply, Any]:
-    # LiteLLM's own timeout is for each read, and a reservation is held only so long.
+    # LiteLLM's own timeout applies to each read. The whole call needs one, because its budget reservation expires.
     async with asyncio.timeout(arguments["timeout"]):
         if draft:
             return await streamed(litellm, arguments, draft, wire, transport.count_anew)
@@ -237,7 +242,7 @@ async def _respond(
 
 
 def _usage(litellm: Any, response: Any, model: ModelSpec, price: Price | None) -> tuple[Amount | None, int | None]:
-    """Gives what the call used, and the reply's tokens, where the provider's figures can be believed."""
+    """Returns what the call used, and its output tokens. Both are None if the provider's figures are not credible."""
     usage = getattr(response, "usage", None)
     if not usage or usage.prompt_tokens <= 0 or usage.completion_tokens < 0:
         return None, None
@@ -246,8 +251,8 @@ def _usage(litellm: Any, response: Any, model: ModelSpec, price: Price | None) -
     return Amount(tokens, price.paid(litellm, model.listed_name, response) if price else 0), usage.completion_tokens
 
 
-def _asked_again(tried: AttemptResult, adjustments: Adjustments) -> AttemptResult:
-    is_empty = tried.outcome.error and tried.outcome.error.reason == Reason.EMPTY_REPLY
+def _retry_if_empty(result: AttemptResult, adjustments: Adjustments) -> AttemptResult:
+    is_empty = result.outcome.error and result.outcome.error.reason == Reason.EMPTY_REPLY
     if is_empty and adjustments.empty_replies + 1 < limits.OUTPUT_TRIES:
-        return replace(tried, adjusted=replace(adjustments, empty_replies=adjustments.empty_replies + 1))
-    return tried
+        return replace(result, adjusted=replace(adjustments, empty_replies=adjustments.empty_replies + 1))
+    return result

@@ -1,4 +1,4 @@
-"""What a model call needs from a provider's client, and the values that pass between the two."""
+"""Defines what a model call needs from a provider's client, and the values that pass between the two."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, replace
@@ -14,16 +14,18 @@ from hivelet.resources.kinds.profile import ProfileSpec
 
 @dataclass(frozen=True)
 class Prompt:
-    """What a model is asked."""
+    """Holds the messages, tools and reply schema that are sent to a model."""
 
     messages: list[Message]
     past: int
-    """How many of the messages come before the present turn."""
+    """The number of messages that come before the current turn."""
     tools: list[Signature]
     reply_schema: dict[str, Any] | None
     must: Literal["call", "answer"] | None
+    """Whether the model must call a tool or must answer. None leaves that choice to the model."""
     stream: bool
     shows_schema: bool = False
+    """Whether the messages already describe the form of the reply."""
 
     def with_schema(self, demand: str | None = None) -> Self:
         """Puts the reply's schema into the request's text, for a model that would not see it otherwise."""
@@ -31,17 +33,17 @@ class Prompt:
             return self
         demand = demand or ("Your final answer must be JSON" if self.tools else "Reply with JSON alone,")
         note, messages = f"{demand} in this schema: {as_text(self.reply_schema)}", list(self.messages)
-        if self.past < len(messages) and (asked := messages[self.past]).role == "user":
-            messages[self.past] = asked.with_text(f"{asked.text}\n\n{note}")
+        if self.past < len(messages) and (request := messages[self.past]).role == "user":
+            messages[self.past] = request.with_text(f"{request.text}\n\n{note}")
         return replace(self, messages=messages, shows_schema=True)
 
 
 @dataclass(frozen=True)
 class Adjustments:
-    """How a try at a model call differs from the first, after a refusal or an empty reply."""
+    """Describes how an attempt at a model call differs from the first, after a refusal or an empty reply."""
 
     max_tokens: int | None = None
-    """A ceiling for the default."""
+    """An upper limit for the default `max_tokens`."""
     room: int | None = None
     """The most tokens that the prompt may have."""
     without_reasoning: bool = False
@@ -51,49 +53,53 @@ class Adjustments:
 
 @dataclass(frozen=True)
 class AttemptResult:
-    """How one attempt at a model call went."""
+    """Describes how one attempt at a model call went."""
 
     outcome: Outcome
     used: Amount | None
-    """None when nobody knows."""
+    """The tokens and money that the attempt used, or None if that is unknown."""
     transient: bool = False
     rate_limited: bool = False
     retry_after: float | None = None
-    """The seconds for which the provider wants no call."""
+    """The seconds that the provider asked callers to wait."""
     written: int | None = None
-    """The reply's tokens."""
+    """The number of output tokens."""
     seconds: float = 0
     adjusted: Adjustments | None = None
-    """With these, the same model is worth another try at once."""
+    """The adjustments with which the same model is worth another attempt at once."""
     draft: str = ""
-    """The text that went to whoever follows the task."""
+    """The text that was streamed to the clients that follow the task."""
 
 
 @dataclass(frozen=True)
 class PreparedCall:
-    """A model call that has not been made."""
+    """Holds a model call that is ready to be made."""
 
     most: Amount
+    """The most that the call can use, which is reserved before the call is made."""
     seconds: float
+    """The call's timeout."""
     attempt: Callable[[Callable[[str], None] | None], Coroutine[Any, Any, AttemptResult]]
-    """With a function, the reply is streamed, and that gets each piece of its text."""
+    """The function that makes the call. Given a callback, it streams each piece of the reply's text to it."""
     max_tokens: int = 0
     notes: Sequence[str] = ()
-    """What the task's record must say of it."""
+    """Notes for the task's record that say what was left out of the prompt."""
 
 
 class Models(Protocol):
+    """Prepares and prices calls to a provider's models."""
+
     async def prepare(
         self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
     ) -> PreparedCall: ...
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
-        """Of one token."""
+        """Returns the highest price of one token, in dollars, or None if it is unknown."""
 
     async def usual_cost(self, profile: ProfileSpec, input: float, output: float) -> float | None:
-        """Of a call with so many tokens, with no surcharge."""
+        """Returns the cost of a call with this many input and output tokens, without any surcharge."""
 
     async def prepare_embedding(
         self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]
     ) -> PreparedCall:
-        """Its outcome's value has a list of numbers for each text."""
+        """Prepares an embedding call. The value of its outcome has a list of numbers for each text."""

@@ -1,4 +1,4 @@
-"""What a model's tokens cost."""
+"""Looks up what a model's tokens cost."""
 
 import json
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
 
 @cache
 def bundled_table() -> Mapping[str, Mapping[str, Any]]:
-    """LiteLLM's, without the seconds that its import takes."""
+    """Returns LiteLLM's table of models. It reads the file directly, because importing LiteLLM takes seconds."""
     table: Mapping[str, Mapping[str, Any]] = json.loads(
         Path(str(distribution("litellm").locate_file(_TABLE))).read_bytes()
     )
@@ -27,7 +27,10 @@ def bundled_table() -> Mapping[str, Mapping[str, Any]]:
 
 
 def _entry(table: Mapping[str, Mapping[str, Any]], model: str) -> Mapping[str, Any]:
-    """From LiteLLM's table itself: its `get_model_info` asks some servers, and gives zeros for the unknown."""
+    """Returns a model's entry in LiteLLM's table, or an empty one if the table has no prices for it.
+
+    LiteLLM's `get_model_info` is not used, because it contacts some servers, and returns zeros for an unknown model.
+    """
     provider, _, bare = model.partition("/")
     entry = table.get(model)
     if entry is None and table.get(bare, {}).get("litellm_provider") in (provider, f"{provider}_converse"):
@@ -36,18 +39,19 @@ def _entry(table: Mapping[str, Mapping[str, Any]], model: str) -> Mapping[str, A
 
 
 def listed_cost(table: Mapping[str, Mapping[str, Any]], model: str, input: float, output: float) -> float | None:
-    """At the plain rates."""
+    """Returns the cost of a call at the table's standard rates, or None if the table has no prices for the model."""
     entry = _entry(table, model)
     return float(input * entry[_INPUT[0]] + output * entry[_OUTPUT[0]]) if entry else None
 
 
 @dataclass(frozen=True)
 class Price:
-    """The most that one token can cost, in dollars."""
+    """Holds the most that one input token and one output token can cost, in dollars."""
 
     input: float
     output: float
     bundled: bool = False
+    """Whether the prices come from LiteLLM's table, and not from the profile."""
 
     @classmethod
     def declared(cls, cost: Cost) -> Self:
@@ -72,6 +76,7 @@ class Price:
         return input * self.input + output * self.output
 
     def paid(self, litellm: Any, model: str, response: Any) -> float:
+        """Returns what a finished call cost, with any discounts that LiteLLM knows of."""
         usage = response.usage
         most = self.of(usage.prompt_tokens, usage.completion_tokens)
         # LiteLLM knows the discounts, and raises a bare Exception when it does not know the model.
@@ -82,7 +87,7 @@ class Price:
 
 
 def retirement(table: Mapping[str, Mapping[str, Any]], model: str) -> tuple[date, str | None] | None:
-    """Gives the day on which its provider ends a model, and the successor that it names."""
+    """Returns the day on which the provider retires a model, and the successor that the provider names."""
     entry = _entry(table, model)
     ends = entry.get("deprecation_date")
     return (date.fromisoformat(ends), entry.get("successor_model")) if ends else None

@@ -1,4 +1,4 @@
-"""Turns the messages that a model call names into the messages themselves."""
+"""Resolves the references in a model call, to stored turns and to messages that were sent before."""
 
 from dataclasses import dataclass
 from itertools import accumulate
@@ -27,18 +27,22 @@ def _size(message: Message) -> int:
 
 
 class SentMessages:
-    """The messages that tasks have sent to this gateway lately. A worker sends one again when it is not here."""
+    """Caches the messages that tasks have recently sent to this gateway, so that a call can name them by digest.
+
+    If a message is not in the cache, the worker sends it again.
+    """
 
     def __init__(self) -> None:
         self._messages: TTLCache[tuple[str, str, str], Message] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size)
 
     def filled(self, worker: WorkerInfo, request: Complete) -> Complete:
+        """Returns the request with each digest replaced by its message, and caches the request's messages."""
         task = (str(worker), request.lease.task)
         try:
             found = [self._messages[*task, each] if isinstance(each, str) else each for each in request.messages]
         except KeyError:
             raise HiveletError(RESEND, "This gateway does not have a message that the call names.") from None
-        # A digest is short, and can name a long message any number of times.
+        # The total size is checked here, because a short digest can name a long message any number of times.
         if any(size > _KEPT_BYTES for size in accumulate(_size(each) for each in found if isinstance(each, Message))):
             message = f"The messages of a model call may have {limits.mib(_KEPT_BYTES)}. Pass large data as files."
             raise HiveletError(Reason.TOO_LARGE, message)
@@ -50,7 +54,7 @@ class SentMessages:
 
 @dataclass(frozen=True)
 class ResolvedPrompt:
-    """A model call, with the stored turns that it refers to."""
+    """Holds a model call, together with the stored turns that it refers to."""
 
     request: Complete
     agent: str
@@ -66,6 +70,7 @@ class ResolvedPrompt:
 
     @property
     def gaps(self) -> list[str]:
+        """Returns a note for each transcript that lacks some of its turns."""
         return [each.gap for each in self.transcripts.values() if each.gap]
 
     def _messages(self, item: Message | History | str, withhold: bool) -> list[Message]:
@@ -79,7 +84,7 @@ class ResolvedPrompt:
         return messages
 
     def prompt(self, *, withhold: bool = False) -> Prompt:
-        """With `withhold`, the turns that were denied keep only their outcome and the names of their tools."""
+        """Builds the prompt. With `withhold`, a denied turn keeps only its outcome and the names of its tools."""
         request = self.request
         parts = [self._messages(item, withhold) for item in request.messages]
         messages, past = [each for part in parts for each in part], sum(map(len, parts[: request.past]))
@@ -87,6 +92,7 @@ class ResolvedPrompt:
 
 
 async def gather(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:
+    """Reads the stored turns that a model call refers to."""
     histories = [each for each in request.messages if isinstance(each, History)]
     return ResolvedPrompt(
         request, context.actor.agent, {each: await sessions.transcript(context, each) for each in histories}

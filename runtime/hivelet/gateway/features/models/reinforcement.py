@@ -1,4 +1,7 @@
-"""Reshapes a call for the gaps of the model that gets it. The worker sees the call and the reply that it expects."""
+"""Reshapes a call to make up for the weaknesses of the model that receives it.
+
+The worker does not notice this, because the reply is converted back to the form that it expects.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -12,13 +15,17 @@ from hivelet.protocol.transcript import Message
 
 @dataclass(frozen=True)
 class ReshapedPrompt:
+    """Holds a prompt that was adapted to one model."""
+
     prompt: Prompt
     restore: Callable[[Message], Message]
+    """The function that converts the model's reply back to the form that the worker expects."""
     note: str | None
-    """What the task's record must say of it."""
+    """A note for the task's record, if text was left out."""
 
 
 async def reinforced(prompt: Prompt, gaps: Mapping[str, float]) -> ReshapedPrompt:
+    """Adapts a prompt to a model. `gaps` says how far the model falls short in each capability that the task needs."""
     note = None
     if "context_span" in gaps:
         messages = await asyncio.to_thread(compression.shortened, prompt.messages, prompt.past, gaps["context_span"])

@@ -1,4 +1,4 @@
-"""The route that lists a namespace's models with their current scores."""
+"""Serves the route that lists a namespace's models with their current scores."""
 
 from starlette.requests import Request
 from starlette.routing import Route

@@ -1,4 +1,4 @@
-"""Which models a task gets, in which order, and what their outcomes teach."""
+"""Decides which models a task gets, in which order, and in which capabilities each one needs reinforcement."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,14 +18,14 @@ from hivelet.resources.pools import Role
 from hivelet.resources.spec.choice import Candidate, Choice, ModelChoice, Scores
 
 _ROLES = {Role.ORCHESTRATOR: purposes.ORCHESTRATING, Role.PLANNER: purposes.PLANNING}
-# Below these, a model gets help even where the task names no need.
+# A model that scores below these values gets reinforcement, even if the task requires nothing.
 _FLOORS = {"tool_usage": 0.5, "structured_output": 0.5}
 _PLANNERS_FLOORS = {**_FLOORS, "planning": 0.5}
 _CONTEXT_MARGIN = 0.1
 
 
-def _task(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
-    """What the models are held against, and its name."""
+def _task_profile(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
+    """Returns the requirements that the models are compared with, and a description of them for users."""
     if wanted.requires is not None:
         base, name = TaskProfile(wanted.requires.given()), "the task's needs"
     elif role in _ROLES:
@@ -39,19 +39,19 @@ def _task(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
 
 def _candidate(match: Match, wanted: ModelChoice, role: Role) -> Candidate:
     needs = (_PLANNERS_FLOORS if role is Role.PLANNER else _FLOORS) | (wanted.requires or Scores()).given()
-    # A score that nobody knows counts as 0 in the ranking, and is no reason to treat a model as weak.
+    # An unknown score counts as 0 in the ranking, but it is no reason to treat a model as weak.
     known = {name: needed for name, needed in needs.items() if name in match.model.capabilities}
     gaps = gaps_of(TaskProfile(known), match.model)
-    # Closing this one drops text, so it takes more than an estimate or a near miss.
+    # Reinforcing `context_span` drops text, so an estimated score or a near miss does not justify it.
     if match.model.source == "seed" or gaps.get("context_span", 0) < _CONTEXT_MARGIN:
         gaps.pop("context_span", None)
     return Candidate(profile=match.model_name, score=round(match.score, 4), gaps=Scores.of(gaps))
 
 
 def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile]) -> Choice:
-    (task, needs), prefer = _task(wanted, role), wanted.prefer or "cheapest"
+    (task, needs), prefer = _task_profile(wanted, role), wanted.prefer or "cheapest"
     ceilings = {"max_usd": wanted.max_usd_per_call, "max_seconds": wanted.max_seconds_per_call}
-    # A cold start must not put a model over the ceiling, where no call could ever lower its mean.
+    # A slow cold start must not put a model over the time limit, because no later call could then lower its mean.
     fair = [
         replace(each, seconds=min(each.seconds or 0, wanted.max_seconds_per_call))
         if wanted.max_seconds_per_call and each.metadata.get("time_is_unsure")
@@ -67,20 +67,21 @@ def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile])
 
 
 def first_choice(wanted: ModelChoice, models: Mapping[str, ModelProfile]) -> str:
-    """The model that an Agent would get."""
+    """Returns the name of the model that an Agent with this choice would get."""
     return _ranked(wanted, Role.AGENT, models).ranking[0].profile
 
 
-def _binding(context: EffectContext, wanted: ModelChoice) -> ModelChoice:
+def _effective_choice(context: EffectContext, wanted: ModelChoice) -> ModelChoice:
+    """Keeps only a choice's requirements if one profile overrides all others, as with `--model`."""
     return ModelChoice(requires=wanted.requires) if context.catalog.stand_in else wanted
 
 
-def _wanted(own: ModelChoice, request: ChooseModel) -> ModelChoice:
+def _requested_choice(default: ModelChoice, request: ChooseModel) -> ModelChoice:
     if request.profile:
         return ModelChoice.model_construct(profile=request.profile)
     if request.requires is None:
-        return own
-    return own.model_copy(update={"profile": None, "requires": request.requires, "weights": request.weights})
+        return default
+    return default.model_copy(update={"profile": None, "requires": request.requires, "weights": request.weights})
 
 
 class ModelSelector:
@@ -91,17 +92,21 @@ class ModelSelector:
         self._profiles = profiles
 
     async def choose(self, context: EffectContext, request: ChooseModel) -> Outcome:
-        """With `beyond`, the value is None where no model is stronger."""
+        """Ranks the task's models, and journals the ranking.
+
+        With `request.beyond`, it ranks only the models that are stronger than the named one. The outcome's value is
+        None if there are none.
+        """
         actor, role = context.actor, context.worker.pool.role
         named = request.profile and (context.catalog.stand_in or request.profile)
         context.check_model(named)
-        wanted = _binding(context, _wanted(actor.grant.model, request))
+        wanted = _effective_choice(context, _requested_choice(actor.grant.model, request))
         found = await self._eligible(context, wanted, actor.grant.models)
         if request.beyond is None:
             choice = _ranked(wanted, role, found)
-            # A sole model that needs no help was not chosen.
-            told = choice if len(found) > 1 or choice.ranking[0].gaps.given() else None
-            return await self._store.record_choice(context.worker, request, Outcome(value=choice.plain()), choice=told)
+            # The task shows no choice if there was only one model, and that model needs no reinforcement.
+            shown = choice if len(found) > 1 or choice.ranking[0].gaps.given() else None
+            return await self._store.record_choice(context.worker, request, Outcome(value=choice.plain()), choice=shown)
         failed, dimension = request.beyond
         score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
         others = {name: each for name, each in found.items() if name not in request.left}
@@ -118,7 +123,8 @@ class ModelSelector:
     async def choice_for(
         self, context: EffectContext, wanted: ModelChoice, role: Role, granted: list[str] | None = None
     ) -> Choice:
-        wanted = _binding(context, wanted)
+        """Ranks the eligible models without journaling the result. `granted` limits them to those names."""
+        wanted = _effective_choice(context, wanted)
         return _ranked(wanted, role, await self._eligible(context, wanted, granted))
 
     async def _eligible(

@@ -7,7 +7,7 @@ from hivelet.gateway.features.models.ports import AttemptResult, Prompt
 from hivelet.protocol.transcript import Message, ModelReply, Part, ToolCall, ToolResult
 from hivelet.resources.kinds.profile import ModelSpec
 
-# Where the conventions' name differs from LiteLLM's prefix.
+# These providers have a different name in the conventions than their prefix in LiteLLM.
 _PROVIDERS = {
     "azure": "azure.ai.openai",
     "azure_ai": "azure.ai.inference",
@@ -32,8 +32,8 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "parts": list(map(_part, message.parts))}
 
 
-def model_span(request: Prompt, model: ModelSpec, max_tokens: int, tried: AttemptResult) -> Span:
-    outcome, used, written = tried.outcome, tried.used, tried.written
+def model_span(request: Prompt, model: ModelSpec, max_tokens: int, result: AttemptResult) -> Span:
+    outcome, used, written = result.outcome, result.used, result.written
     provider, _, name = model.name.partition("/") if "/" in model.name else ("litellm", "", model.name)
     attributes: dict[str, Json] = {
         "gen_ai.operation.name": "chat",

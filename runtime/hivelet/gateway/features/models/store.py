@@ -1,4 +1,4 @@
-"""What calls have shown of each model, and which models are resting."""
+"""Stores each model's statistics and cooldown, and journals the choices and replies of models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,47 +15,57 @@ from hivelet.resources.spec.choice import Choice
 
 @dataclass(frozen=True)
 class ModelStats:
+    """Holds the totals over a model's recent calls."""
+
     calls: int
     seconds: float
     usd: float
-    """Like `seconds` and `written`, of all the calls."""
+    """The cost of all the calls. Like `seconds` and `written`, it is a total and not a mean."""
     written: int
-    """Output tokens."""
+    """The number of output tokens."""
     outcomes: dict[Dimension, tuple[int, int]]
-    """By dimension: the successes, and how many in all."""
+    """The number of successes and the number of rated replies, for each dimension."""
 
 
 @dataclass(frozen=True)
 class Cooldown:
+    """Describes a period in which calls avoid a model."""
+
     seconds: float
     asked: bool
-    """Whether the provider asked for it. Otherwise the model failed, and others come first for a while."""
+    """Whether the provider asked for the pause.
+
+    Otherwise the model failed, and other models are tried first for a while.
+    """
 
 
 @dataclass(frozen=True)
 class ModelCallRecord:
-    """Which model a call ended at."""
+    """Describes the last model that a call tried, for the task's record and the model's statistics."""
 
     model: str
     id: str
     sums: Mapping[str, int] | None
-    """None where it gave no reply."""
+    """The amounts to add to the model's statistics, or None if the model gave no reply."""
     fallback_reason: str | None
     notes: Sequence[str] = ()
 
 
 class ModelStore:
-    """A model is known by an id that changes with its manifest."""
+    """Runs the Redis scripts of model calls.
+
+    A model is identified by its `model_id`, which changes with its manifest.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def stats(self, tenant: str, ids: Sequence[str]) -> list[ModelStats]:
         found = []
-        for timed, checked in (
+        for call_totals, outcome_totals in (
             await self._database.run(Script("features/models/lua/read_stats.lua"), tenant, ids=ids) or []
         ):
-            sums = {name: int(value) for name, value in pairs([*timed, *checked]).items()}
+            sums = {name: int(value) for name, value in pairs([*call_totals, *outcome_totals]).items()}
             outcomes = {name: (sums.get(f"{name} right", 0), sums[name]) for name in DIMENSIONS if name in sums}
             calls, ms, usd, written = (sums.get(name, 0) for name in ("calls", "ms", "usd", "written"))
             found.append(ModelStats(calls, ms / 1000, usd / NANOS, written, outcomes))
@@ -111,6 +121,7 @@ class ModelStore:
         )
 
     async def emit_text(self, tenant: str, task: str, stream_owner: str, kind: str, text: str) -> None:
+        """Adds a piece of a model's streamed text to the run's log."""
         await self._database.run(
             Script("features/models/lua/emit_text.lua"),
             tenant,

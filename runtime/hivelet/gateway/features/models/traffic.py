@@ -1,7 +1,7 @@
 """Sends LiteLLM's requests through the gateway's own transport.
 
-Each of LiteLLM's providers makes HTTP clients of its own, and no setting reaches them all. So `send` itself is
-replaced. It changes only the requests of a model call, since the process may be a user's test.
+Each of LiteLLM's providers creates its own HTTP clients, and no setting reaches them all. So this module patches `send`
+in the HTTP libraries. The patch affects only the requests of a model call, because the process may be a user's test.
 """
 
 import asyncio
@@ -39,7 +39,11 @@ _CALL: ContextVar[_ProviderCall | None] = ContextVar("call", default=None)
 
 @contextmanager
 def through(transport: Transport, wire: Wire | None = None) -> Iterator[None]:
-    """LiteLLM may wrap a refusal of the transport's, or take it for the end of a stream. This raises it as it was."""
+    """Sends the HTTP requests that are made inside the block through `transport`.
+
+    LiteLLM may wrap the transport's error, or mistake it for the end of a stream, so this raises the original error
+    again.
+    """
     token = _CALL.set(_ProviderCall(transport, wire, asyncio.get_running_loop()))
     try:
         yield
@@ -63,7 +67,7 @@ def _async_send(library: Any, original: Callable[..., Awaitable[Any]]) -> Callab
 
 
 def _sync_send(library: Any, original: Callable[..., Any]) -> Callable[..., Any]:
-    """A few providers have only a blocking client, which LiteLLM runs in a thread."""
+    """Wraps a blocking client's `send`. A few providers have only such a client, which LiteLLM runs in a thread."""
 
     def send(client: Any, request: Any, **options: Any) -> Any:
         if not (call := _CALL.get()):
@@ -80,12 +84,16 @@ def _sync_send(library: Any, original: Callable[..., Any]) -> Callable[..., Any]
 
 
 def _refuse_lookup(request: Any) -> None:
-    """LiteLLM asks Ollama about a model whenever it wants its price or its limits. It can do without."""
+    """Blocks the request with which LiteLLM asks Ollama about a model.
+
+    LiteLLM sends it whenever it wants the model's price or limits, and works without the answer.
+    """
     if request.url.path.endswith("/api/show"):
         raise ConnectionRefusedError
 
 
 def install(litellm: Any) -> None:
+    """Patches `send` in both HTTP libraries, so that `through` takes effect."""
     for library in map(import_module, ("httpx", "httpx2")):
         library.AsyncClient.send = _async_send(library, library.AsyncClient.send)
         library.Client.send = _sync_send(library, library.Client.send)

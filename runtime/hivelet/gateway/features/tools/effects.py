@@ -1,4 +1,7 @@
-"""Tools: a yes for those that run in the worker, and the call itself for remote ones."""
+"""Handles the tool effects.
+
+A tool that runs in the worker is only authorised here, while a remote tool is also called from here.
+"""
 
 import asyncio
 import time
@@ -25,18 +28,19 @@ from hivelet.protocol.signatures import Signature
 from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools, UseTool
 from hivelet.resources.spec.tools import BUILT_IN, McpServer, covers, server_of, traits
 
-_REFUSING = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
+_RULE_OF_REFUSAL = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
 SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
 
 
-def _granted(context: EffectContext, request: AuthorizeTool | UseTool) -> Facts:
+def _check_grant(context: EffectContext, request: AuthorizeTool | UseTool) -> Facts:
+    """Checks that the task's grant allows a tool call, and returns the facts for the guardian's rules."""
     args = check_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
     tool, grant = request.tool, context.actor.grant
     may_be_own = grant.own_tools and "/" not in tool and tool not in BUILT_IN
-    own = request.own if isinstance(request, AuthorizeTool) and may_be_own else None
-    known = (own or traits(tool, grant.servers)).plain()
-    facts = context.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=known)
-    context.check(facts, None if own else refuse_tool(tool, context.actor))
+    own_traits = request.own if isinstance(request, AuthorizeTool) and may_be_own else None
+    tool_traits = (own_traits or traits(tool, grant.servers)).plain()
+    facts = context.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=tool_traits)
+    context.check(facts, None if own_traits else refuse_tool(tool, context.actor))
     return facts
 
 
@@ -64,12 +68,13 @@ class ToolEffects:
         table.add(UseTool, self.use_tool)
 
     async def authorize_tool(self, context: EffectContext, request: AuthorizeTool) -> Outcome:
-        record, own = await context.authorize(_granted(context, request)), request.own
-        if own and (own.untrusted or not own.idempotent):
-            # A retry tells by this value whether the call may be repeated.
-            outcome = Outcome(value=IDEMPOTENT if own.idempotent else None)
-            return await context.record(outcome, taints=own.untrusted, audit=record)
-        # This yes is not journaled: a replay asks again, under the rules of its own time.
+        """Asks the guardian whether the worker may run a tool itself."""
+        record, own_traits = await context.authorize(_check_grant(context, request)), request.own
+        if own_traits and (own_traits.untrusted or not own_traits.idempotent):
+            # A retry of the run reads this value to decide whether the call may be repeated.
+            outcome = Outcome(value=IDEMPOTENT if own_traits.idempotent else None)
+            return await context.record(outcome, taints=own_traits.untrusted, audit=record)
+        # This permission is not journaled, so a replay asks again, under the rules that apply then.
         await context.record_decision(record)
         return Outcome()
 
@@ -82,7 +87,10 @@ class ToolEffects:
             return error
 
     async def list_tools(self, context: EffectContext, request: ListTools) -> Outcome:
-        """A server that is down is listed as `unavailable`, and the task goes on without its tools."""
+        """Returns the signatures of the remote tools and agents that match the request and the task's grant.
+
+        A server that is down is listed as `unavailable`, and the task continues without its tools.
+        """
         actor, found, notes = context.actor, list[Json](), []
         context.check(actor.facts("tool"))
         servers = [
@@ -109,15 +117,16 @@ class ToolEffects:
         return await context.record(outcome, notes=notes)
 
     async def use_tool(self, context: EffectContext, request: UseTool) -> Outcome:
-        facts = _granted(context, request)
+        """Checks and authorises a call of a remote tool, makes the call, and journals its result."""
+        facts = _check_grant(context, request)
         server = server_of(request.tool, context.actor.grant.servers)
         if server is None:
             raise HiveletError(Reason.NOT_FOUND, f"`mcpServers` has no server for `{request.tool}`.")
         try:
             await self._tools.check(context.actor, server, request.tool.partition("/")[2], facts.args)
         except HiveletError as error:
-            if error.reason in _REFUSING:
-                context.check(facts, Verdict.deny(error.message, error.reason, _REFUSING[error.reason]))
+            if error.reason in _RULE_OF_REFUSAL:
+                context.check(facts, Verdict.deny(error.message, error.reason, _RULE_OF_REFUSAL[error.reason]))
             raise
         record = await context.authorize(facts)
         key = (context.worker.tenant, request.lease, request.key)
@@ -125,8 +134,8 @@ class ToolEffects:
 
     async def _call(self, context: EffectContext, request: UseTool, server: McpServer, record: AuditRecord) -> Outcome:
         worker, seconds = context.worker, self._lease_seconds
-        known = traits(request.tool, [server])
-        if not await self._store.begin_call(worker, request, record, seconds, known.idempotent):
+        tool_traits = traits(request.tool, [server])
+        if not await self._store.begin_call(worker, request, record, seconds, tool_traits.idempotent):
             raise EffectPending
 
         async def keep_claim() -> None:
@@ -135,7 +144,7 @@ class ToolEffects:
                 with suppress(*OUTAGES):
                     await self._store.extend_call(worker, request, seconds)
 
-        keeping, begun = asyncio.create_task(keep_claim()), time.monotonic()
+        renewing, begun = asyncio.create_task(keep_claim()), time.monotonic()
         try:
             session = ToolSession(self._store, self._in_flight, worker.tenant, request.lease.task, server.name)
             call = self._tools.call(context.actor, server, request.tool.partition("/")[2], request.args, session)
@@ -144,7 +153,7 @@ class ToolEffects:
                 span = tool_span(request.tool, "extension", outcome, request.args)
                 self._telemetry.send_effect_span(span, context.snapshot.run, request, time.monotonic() - begun)
             return await retry_on_outage(
-                partial(self._store.record_result, worker, request, outcome, taints=known.untrusted)
+                partial(self._store.record_result, worker, request, outcome, taints=tool_traits.untrusted)
             )
         finally:
-            keeping.cancel()
+            renewing.cancel()

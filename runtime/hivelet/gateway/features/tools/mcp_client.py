@@ -1,4 +1,4 @@
-"""Remote tools, over MCP."""
+"""Lists and calls remote tools over MCP."""
 
 import asyncio
 import json
@@ -36,7 +36,10 @@ class _Listing:
 
 
 async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Sits out a server's restart. An attempt that must not be repeated fails with another reason."""
+    """Retries an attempt that fails with `ToolError`, for long enough to outlast a server's restart.
+
+    An attempt that must not be repeated fails with another reason.
+    """
     for pause in _RECONNECT_AFTER_SECONDS:
         try:
             return await attempt()
@@ -48,6 +51,8 @@ async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 class McpTools:
+    """Implements the `RemoteTools` protocol with MCP. Each server's list of tools is cached briefly."""
+
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
         self.connections = Connections(secrets, egress)
         self._listings: TTLCache[tuple[str, str, str], _Listing] = TTLCache(1024, _LISTING_SECONDS)
@@ -64,9 +69,11 @@ class McpTools:
 
     async def _list(self, actor: Actor, server: McpServer) -> _Listing:
         found, cursor = {}, None
-        async with self.connections.connected(actor, server, min(_LISTING_SECONDS, server.timeout_seconds)) as link:
+        async with self.connections.connected(
+            actor, server, min(_LISTING_SECONDS, server.timeout_seconds)
+        ) as connection:
             while True:
-                page = await link.client.list_tools(cursor=cursor)
+                page = await connection.client.list_tools(cursor=cursor)
                 for tool in page.tools:
                     described = {"description": tool.description or "", "parameters": tool.input_schema}
                     found[tool.name] = Signature(name=tool.name, **described)
@@ -75,14 +82,14 @@ class McpTools:
                     raise HiveletError(Reason.TOO_LARGE, message)
                 if not (cursor := page.next_cursor):
                     break
-        return _Listing(found, link.session_id is not None)
+        return _Listing(found, connection.session_id is not None)
 
     async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
         tools = await self.listed(actor, server)
         if name not in tools:
             raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
-        if wrong := await confined_misfit(actor.run.namespace, tools[name].parameters, args, checked_again=True):
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {wrong}.")
+        if problem := await confined_misfit(actor.run.namespace, tools[name].parameters, args, checked_again=True):
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {problem}.")
 
     async def call(
         self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
@@ -94,9 +101,11 @@ class McpTools:
             sent, has_sessions = False, (await self._listing(actor, server)).has_sessions
             session = await self.connections.session_of(actor, server, stored) if has_sessions else None
             try:
-                async with self.connections.connected(actor, server, server.timeout_seconds, session) as link:
+                async with self.connections.connected(actor, server, server.timeout_seconds, session) as connection:
                     sent = True
-                    outcome = _outcome(f"{server.name}/{name}", await link.client.call_tool(name, args), link.secrets)
+                    outcome = _outcome(
+                        f"{server.name}/{name}", await connection.client.call_tool(name, args), connection.secrets
+                    )
             except SessionLost:
                 await stored.get(lost=session)
                 message = (
@@ -105,8 +114,8 @@ class McpTools:
                 )
                 raise SessionLost(Reason.TOOL_ERROR, message) from None
             except HiveletError as error:
-                unsure = sent and not isinstance(error, McpRefusal)
-                if outcome is None and unsure and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
+                may_have_run = sent and not isinstance(error, McpRefusal)
+                if outcome is None and may_have_run and error.reason in (Reason.TOOL_ERROR, Reason.TIMEOUT):
                     message = f"{error.message} The call may or may not have had its effect."
                     harmless = traits(f"{server.name}/{name}", [server]).idempotent
                     raise (error if harmless else HiveletError(Reason.OUTCOME_UNKNOWN, message)) from None
@@ -131,25 +140,28 @@ def _text_of(part: Any) -> str:
 def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
     text = "\n".join(map(_text_of, result.content))
     if result.is_error:
-        if result.structured_content is not None and not _says_the_same(result.content, result.structured_content):
+        if result.structured_content is not None and not _repeats_value(result.content, result.structured_content):
             text = f"{text}\n{as_text(result.structured_content)}".strip()
         return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
     value: Json = result.structured_content
     if isinstance(value, dict) and list(value) == ["result"]:
-        # How the official servers wrap what is not an object.
+        # The official servers wrap a result in this way if it is not an object.
         value = value["result"]
-    said = None if result.structured_content is None or _says_the_same(result.content, value) else text
+    extra_text = None if result.structured_content is None or _repeats_value(result.content, value) else text
     what = f"`{tool}` did its work, but its result"
     try:
         value = as_json(text if result.structured_content is None else value, what)
     except HiveletError:
-        # Such as NaN, or a structure that is too deep.
-        value, said = as_json(text or json.dumps(value), what), None
-    return Outcome(value=without(value, secrets), text=without(as_json(said or None, what), secrets))
+        # The structured content is not valid as a value, for example because it holds NaN or is nested too deeply.
+        value, extra_text = as_json(text or json.dumps(value), what), None
+    return Outcome(value=without(value, secrets), text=without(as_json(extra_text or None, what), secrets))
 
 
-def _says_the_same(content: list[Any], value: Json) -> bool:
-    """Servers repeat structured content as text for older clients: whole, or one part for each item of a list."""
+def _repeats_value(content: list[Any], value: Json) -> bool:
+    """Returns whether a result's text only repeats its structured content.
+
+    Servers repeat that content as text for older clients, either whole or as one part for each item of a list.
+    """
     texts = list(map(_text_of, content))
     if value in (texts, "\n".join(texts)):
         return True

@@ -1,7 +1,7 @@
-"""Connections to MCP servers, and the one session that a task has with each.
+"""Opens connections to MCP servers, and keeps the one session that a task has with each server.
 
 A session's id is stored with its task, so any gateway can make the next call in it. The gateway that opened it also
-keeps a connection, because some servers end a session whose client does not answer their pings.
+keeps a connection open, because some servers end a session whose client does not answer their pings.
 """
 
 import asyncio
@@ -27,38 +27,43 @@ from hivelet.guardian.decisions import Actor
 from hivelet.resources.spec.tools import McpServer
 
 _HEADER = "Mcp-Session-Id"
-# The transport's limit comes first, and has the clearer error.
+# This is above the transport's own limit, so that the transport's clearer error is raised first.
 _EVENT_BYTES = 2 * limits.REPLY_BYTES
-_TURNED_AWAY = (401, 403, 429)
+_REJECTED_STATUSES = (401, 403, 429)
 _NO_SUCH_CALL = (-32601, -32602)
 _KEPT_SECONDS = 3_600
 _CLOSING_SECONDS = 5
 
 
 class McpRefusal(HiveletError):
-    """The server says that it did not carry the call out."""
+    """Reports a call that the server certainly did not carry out."""
 
 
 class SessionLost(HiveletError):
-    """The server no longer knows the session, and did not carry the call out."""
+    """Reports that the server no longer knows the session, and did not carry out the call."""
 
 
 @dataclass
 class Connection:
+    """Holds an open MCP client, and what its HTTP responses have revealed."""
+
     secrets: list[str]
+    """The secret header values, which must be redacted from results and errors."""
     client: Any = None
     session_id: str | None = None
-    """None for a server that keeps no sessions."""
+    """The session's id, or None for a server that keeps no sessions."""
     status: int | None = None
-    """Of the last reply, if that was an error. The library's errors leave it out."""
+    """The HTTP status of the last response, if that was an error. The MCP library's errors leave it out."""
     turned_away: bool = False
+    """Whether the server rejected the tool call with status 401, 403 or 429."""
 
     async def note(self, response: Any) -> None:
+        """Records the session id and the status of an HTTP response."""
         self.session_id = self.session_id or response.headers.get(_HEADER)
         if response.request.method == "POST":
             self.status = response.status_code if response.is_error else None
             if json.loads(response.request.content).get("method") == "tools/call":
-                self.turned_away = response.status_code in _TURNED_AWAY
+                self.turned_away = response.status_code in _REJECTED_STATUSES
 
 
 @cache
@@ -66,7 +71,10 @@ def _dispatcher() -> Callable[..., Any]:
     base: Any = import_module("mcp.shared.jsonrpc_dispatcher").JSONRPCDispatcher
 
     class UniqueIds(base):  # type: ignore[misc]
-        """A request's id must be unique in its session, and the library counts from 1 on each connection."""
+        """Gives each request a random id.
+
+        An id must be unique within its session, but the library counts from 1 on each connection.
+        """
 
         async def send_raw_request(self, method: str, params: Any, opts: Any = None, **more: Any) -> Any:
             return await super().send_raw_request(
@@ -88,29 +96,37 @@ async def _resumed(mcp: Any, transport: Any, version: str) -> AsyncIterator[Any]
 
 
 class Connections:
+    """Opens connections to MCP servers, and keeps one open for each session that this gateway started."""
+
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
         self._secrets = secrets
         self._egress = egress
         self._holding: dict[Hashable, asyncio.Task[None]] = {}
         self._opening: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
-        # Its messages quote URLs and whatever a server sent. What matters in them reaches the task as its error.
+        # The library's log is silenced, because it quotes URLs and whatever a server sent. The important part reaches
+        # the task as its error.
         logging.getLogger("mcp").setLevel(logging.CRITICAL + 1)
 
     @asynccontextmanager
     async def connected(
         self, actor: Actor, server: McpServer, seconds: int, session: str | None = None, *, keep: bool = False
     ) -> AsyncIterator[Connection]:
-        """Without a `session` to resume, it opens one, and ends that afterwards unless it is to `keep` it."""
+        """Connects to a server, and resumes `session` if that is given.
+
+        Otherwise it opens a new session, which ends with the block unless `keep` is set.
+        """
         namespace, (version, _, id) = actor.run.namespace, (session or "").partition(" ")
         url = await self._egress.checked(server.url, namespace)
         headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
         claims, connection = claims_of(actor.origin_below(), namespace, actor.run.id), Connection(secrets)
-        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
+        egress_transport = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
         try:
             async with (
                 asyncio.timeout(seconds),
-                self._egress.client(way_out, claims, {**headers, **({_HEADER: id} if id else {})}, seconds) as http,
+                self._egress.client(
+                    egress_transport, claims, {**headers, **({_HEADER: id} if id else {})}, seconds
+                ) as http,
             ):
                 http.event_hooks["response"].append(connection.note)
                 transport = import_module("mcp.client.streamable_http").streamable_http_client(
@@ -121,14 +137,16 @@ class Connections:
                     connection.client = client
                     yield connection
         except Exception as error:
-            cause = way_out.fault or first_of(error)
+            cause = egress_transport.fault or first_of(error)
             if isinstance(cause, HiveletError):
                 raise cause from None
-            said = f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
+            detail = (
+                f"no reply in {seconds} s" if isinstance(cause, TimeoutError) else str(cause) or type(cause).__name__
+            )
             status = f" (status {connection.status})" if connection.status else ""
-            message = f"The MCP server `{server.name}` failed: {redacted(said, [*secrets, url])}{status}"
+            message = f"The MCP server `{server.name}` failed: {redacted(detail, [*secrets, url])}{status}"
             # The specification asks for 404. Servers that follow the TypeScript SDK's examples answer 400.
-            if id and (connection.status == 404 or (connection.status == 400 and "session" in said.lower())):
+            if id and (connection.status == 404 or (connection.status == 400 and "session" in detail.lower())):
                 raise SessionLost(Reason.TOOL_ERROR, message) from None
             # With a session to resume, the call is the first request, and may never have reached the server.
             if (
@@ -146,14 +164,14 @@ class Connections:
         headers, _ = await header_values(self._secrets, namespace, server.headers)
         headers = {**headers, _HEADER: id, "MCP-Protocol-Version": version}
         claims = claims_of(actor.origin_below(), namespace, actor.run.id)
-        way_out = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
-        async with self._egress.client(way_out, claims, headers, _CLOSING_SECONDS) as http:
+        egress_transport = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
+        async with self._egress.client(egress_transport, claims, headers, _CLOSING_SECONDS) as http:
             await http.delete(await self._egress.checked(server.url, namespace))
 
     async def _hold(
         self, actor: Actor, server: McpServer, stored: ToolSession, opened: asyncio.Future[str | None]
     ) -> None:
-        """Opens the session unless `opened` has one, and ends it with its task."""
+        """Opens a session unless `opened` already holds one, and ends the session when its task ends."""
         try:
             if opened.done():
                 await asyncio.wait_for(stored.until_task_ends(), _KEPT_SECONDS)
@@ -171,15 +189,15 @@ class Connections:
                 opened.set_exception(error)
 
     async def session_of(self, actor: Actor, server: McpServer, stored: ToolSession) -> str | None:
-        """Gives the task's session as "VERSION ID", and opens it for the first call."""
+        """Returns the task's session as "VERSION ID". The task's first call opens the session."""
         async with self._opening.setdefault(stored.key, asyncio.Lock()):
             session, opened = await stored.get(), asyncio.Future[str | None]()
             if session and stored.key in self._holding:
                 return session
             if session:
                 opened.set_result(session)
-            if before := self._holding.get(stored.key):
-                before.cancel()
+            if previous := self._holding.get(stored.key):
+                previous.cancel()
             self._holding[stored.key] = holding = asyncio.create_task(self._hold(actor, server, stored, opened))
             holding.add_done_callback(
                 lambda done: self._holding.get(stored.key) is done and self._holding.pop(stored.key)
@@ -195,7 +213,7 @@ class Connections:
                 raise
 
     async def close(self) -> None:
-        """Lets go of the sessions. Their tasks go on in them through another gateway."""
+        """Closes the connections without ending their sessions, so that tasks can continue through another gateway."""
         holding = list(self._holding.values())
         for each in holding:
             each.cancel()

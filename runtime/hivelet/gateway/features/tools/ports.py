@@ -1,4 +1,4 @@
-"""What the tool effects need from an MCP client."""
+"""Defines what the tool effects need from an MCP client."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from hivelet.resources.spec.tools import McpServer
 
 @dataclass(frozen=True)
 class ToolSession:
-    """Where a task's session with one MCP server is stored."""
+    """Gives access to the stored id of a task's session with one MCP server."""
 
     store: ToolStore
     in_flight: InFlight
@@ -28,7 +28,7 @@ class ToolSession:
         return self.tenant, self.task, self.server
 
     async def get(self, *, new: str | None = None, lost: str | None = None) -> str | None:
-        """Stores `new` unless there is one already, and forgets `lost`."""
+        """Returns the stored session. First stores `new` unless there is a session already, and deletes `lost`."""
         return await retry_on_outage(lambda: self.store.mcp_session(self.tenant, self.task, self.server, new, lost))
 
     async def until_task_ends(self) -> None:
@@ -36,10 +36,12 @@ class ToolSession:
 
 
 class RemoteTools(Protocol):
+    """Lists, checks and calls the tools of MCP servers."""
+
     async def listed(self, actor: Actor, server: McpServer) -> dict[str, Signature]: ...
 
     async def check(self, actor: Actor, server: McpServer, name: str, args: dict[str, Any]) -> None:
-        """Raises unless the server has the tool, and the arguments fit its schema."""
+        """Raises an error unless the server has the tool, and the arguments match its schema."""
 
     async def call(
         self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession

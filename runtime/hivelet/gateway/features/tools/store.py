@@ -10,7 +10,7 @@ from hivelet.protocol.worker.effects import Effect
 
 
 class ToolStore:
-    """A call is claimed before it is made, so that no two gateways make it."""
+    """Stores remote tool calls. A call is claimed before it is made, so that no two gateways make it."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -18,7 +18,11 @@ class ToolStore:
     async def begin_call(
         self, worker: WorkerInfo, effect: Effect, audit: AuditRecord, seconds: float, again: bool
     ) -> bool:
-        """False when another request has begun it. `again`: whether it may run again if its gateway dies."""
+        """Claims a call for `seconds`.
+
+        Returns False if another request has already begun it. `again` says whether the call may be repeated if its
+        gateway dies.
+        """
         mode = "again" if again else "once"
         return bool(
             await run_effect(
@@ -34,7 +38,7 @@ class ToolStore:
         )
 
     async def extend_call(self, worker: WorkerInfo, effect: Effect, seconds: float) -> None:
-        """Keeps this gateway's claim on a call for so many seconds more."""
+        """Extends this gateway's claim on a call, until `seconds` from now."""
         script = Script("features/tools/lua/extend_call.lua")
         await self._database.run(script, worker.tenant, task=effect.lease.task, key=effect.key, ms=seconds * 1000)
 
@@ -44,6 +48,7 @@ class ToolStore:
         return await record_effect(self._database, script, worker, effect, outcome, taints=taints)
 
     async def mcp_session(self, tenant: str, task: str, server: str, new: str | None, lost: str | None) -> str | None:
+        """Returns a task's session with a server, after storing `new` if there is none, and deleting `lost`."""
         return text(
             await self._database.run(
                 Script("features/tools/lua/mcp_session.lua"), tenant, task=task, server=server, new=new, lost=lost

@@ -1,4 +1,4 @@
-"""Fits a prompt and its reply into a model's context window. Whatever is left out leaves a note in its place."""
+"""Fits a prompt and its reply into a model's context window. A note takes the place of any text that is left out."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,17 +12,20 @@ _NOTE_TOKENS = 40
 
 
 def size_of(message: Message) -> int:
+    """Estimates the number of tokens in a message."""
     texts = [message.text, *(call.name + call.arguments for call in message.calls)]
     return sum(map(tokens.estimate, [*texts, *(part.text for part in message.reasoning)])) + _MESSAGE_TOKENS
 
 
 @dataclass(frozen=True)
 class Fitted:
+    """Holds the messages of a prompt after they were fitted into a context window."""
+
     messages: list[Message]
     size: int
-    """An estimate of their tokens."""
+    """An estimate of the messages' tokens."""
     note: str | None = None
-    """What the task's record must say of it."""
+    """A note for the task's record that says what was left out, if anything was."""
 
 
 class _Shortener:
@@ -31,58 +34,62 @@ class _Shortener:
         self._sizes = dict(enumerate(map(size_of, messages)))
         self.size, self._room = sum(self._sizes.values()), room
         self.clipped: set[int] = set()
-        self._whole = list(messages)
+        self._original = list(messages)
 
     @property
     def excess(self) -> int:
         return self.size - self._room
 
-    def put(self, place: int, message: Message | None) -> None:
-        self.size -= self._sizes.pop(place)
+    def put(self, index: int, message: Message | None) -> None:
+        self.size -= self._sizes.pop(index)
         if message:
-            self.messages[place], self._sizes[place] = message, size_of(message)
-            self.size += self._sizes[place]
+            self.messages[index], self._sizes[index] = message, size_of(message)
+            self.size += self._sizes[index]
         else:
-            del self.messages[place]
+            del self.messages[index]
 
-    def clip(self, places: Iterable[int], least: int) -> None:
-        """Shortens each of these in turn, to no fewer than `least` tokens, until the prompt fits."""
-        for place in places:
-            if self.excess > 0 and self._sizes[place] > least + 2 * _NOTE_TOKENS:
-                text = self._whole[place].text
-                kept = tokens.clipped(text, max(least, self._sizes[place] - self.excess - 2 * _NOTE_TOKENS))
+    def clip(self, indexes: Iterable[int], least: int) -> None:
+        """Shortens each of these messages in turn, to no fewer than `least` tokens, until the prompt fits."""
+        for index in indexes:
+            if self.excess > 0 and self._sizes[index] > least + 2 * _NOTE_TOKENS:
+                text = self._original[index].text
+                kept = tokens.clipped(text, max(least, self._sizes[index] - self.excess - 2 * _NOTE_TOKENS))
                 if left_out := len(text) - len(kept):
                     note = f"[{left_out} more characters are left out here, to fit the context window.]"
-                    self.put(place, self.messages[place].with_text(f"{kept}\n{note}"))
-                    self.clipped.add(place)
+                    self.put(index, self.messages[index].with_text(f"{kept}\n{note}"))
+                    self.clipped.add(index)
 
-    def drop_turns(self, places: Sequence[int]) -> int:
+    def drop_turns(self, indexes: Sequence[int]) -> int:
+        """Drops the oldest turns among these messages until the prompt fits, and returns how many it dropped."""
         dropped = 0
-        for place in places:
-            if self.messages[place].role == "user":
+        for index in indexes:
+            if self.messages[index].role == "user":
                 if self.excess + (_NOTE_TOKENS if dropped else 0) <= 0:
                     break
                 dropped += 1
             elif self.excess <= 0 and not dropped:
                 break
-            self.put(place, None)
+            self.put(index, None)
         return dropped
 
 
 def fitted(messages: Sequence[Message], past: int, room: int) -> Fitted:
-    """The instructions and the present request always stay whole, so the result may still be too large."""
+    """Shortens a prompt to `room` tokens. The first `past` messages are those from before the current turn.
+
+    The instructions and the current request always stay whole, so the result may still be too large.
+    """
     prompt = _Shortener(messages, room)
     if prompt.excess <= 0:
         return Fitted(list(messages), prompt.size)
-    old = [place for place in range(min(past, len(messages))) if messages[place].role != "system"]
-    results = [place for place, each in enumerate(messages) if each.role == "tool"]
-    last_call = max((place for place, each in enumerate(messages) if each.calls), default=0)
-    latest = [place for place in results if place > max(last_call, past)]
-    for place in old:
-        if messages[place].reasoning:
-            prompt.put(place, messages[place].with_parts([p for p in messages[place].parts if p.type != "reasoning"]))
+    old = [index for index in range(min(past, len(messages))) if messages[index].role != "system"]
+    results = [index for index, each in enumerate(messages) if each.role == "tool"]
+    last_call = max((index for index, each in enumerate(messages) if each.calls), default=0)
+    latest = [index for index in results if index > max(last_call, past)]
+    for index in old:
+        if messages[index].reasoning:
+            prompt.put(index, messages[index].with_parts([p for p in messages[index].parts if p.type != "reasoning"]))
     prompt.clip(latest, room // (2 * len(latest) or 1))
-    prompt.clip((place for place in results if place not in latest), _KEPT_OF_OLD_RESULT)
+    prompt.clip((index for index in results if index not in latest), _KEPT_OF_OLD_RESULT)
     prompt.clip(old, room // 4)
     dropped = prompt.drop_turns(old)
     prompt.clip(latest, _KEPT_OF_OLD_RESULT)

@@ -1,7 +1,7 @@
 """Puts a transcript into the form that strict providers and chat templates accept.
 
-That form has one system message, and then the user and the assistant in turns. Each tool call has a unique id, has a
-JSON object for arguments, and is followed by its result.
+That form has one system message, after which the user and the assistant alternate. Each tool call has a unique id, has
+a JSON object for arguments, and is followed by its result.
 """
 
 import json
@@ -24,7 +24,10 @@ _MISTRAL = re.compile(r"(mi[sx]|magis|minis|devs|codes|pix)tral", re.IGNORECASE)
 
 
 def unique_id(id: str, model: str, taken: Collection[str]) -> str:
-    """Keeps an id that the model's provider accepts. Any other becomes nine letters and digits, which all do."""
+    """Returns a tool call id that is not in `taken`, and that the model's provider accepts.
+
+    An acceptable id is kept. Any other is replaced by nine letters and digits, which every provider accepts.
+    """
     forms = [_MISTRAL_ID] if _MISTRAL.search(model) else [_ID, _KIMI_ID] if "kimi" in model.lower() else [_ID]
     while id in taken or not any(form.fullmatch(id) for form in forms):
         id = digest(id, len(taken))[:9]
@@ -42,20 +45,20 @@ def _object(arguments: str) -> str:
 
 
 def _paired(messages: Sequence[Message], model: str) -> Iterator[Message]:
-    """Gives each call a valid id, name and arguments, and exactly one result."""
+    """Yields the messages so that each tool call has a valid id, name and arguments, and exactly one result."""
     taken: set[str] = set()
-    rest = list(reversed(messages))
-    while rest:
-        message, results = rest.pop(), []
-        while message.calls and rest and rest[-1].role == "tool":
-            results.append(rest.pop())
+    remaining = list(reversed(messages))
+    while remaining:
+        message, results = remaining.pop(), []
+        while message.calls and remaining and remaining[-1].role == "tool":
+            results.append(remaining.pop())
         calls, answers = [], []
         for call in message.calls:
             taken.add(id := unique_id(call.id, model, taken))
             name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
             calls.append(ToolCall(id=id, name=name, arguments=_object(call.arguments), signature=call.signature))
-            place = next((place for place, each in enumerate(results) if each.answers == call.id), None)
-            answers.append(Message.result(id, _NO_RESULT if place is None else results.pop(place).text or _NOTHING))
+            index = next((index for index, each in enumerate(results) if each.answers == call.id), None)
+            answers.append(Message.result(id, _NO_RESULT if index is None else results.pop(index).text or _NOTHING))
         if message.role == "tool":
             results = [message]
         else:
@@ -65,14 +68,18 @@ def _paired(messages: Sequence[Message], model: str) -> Iterator[Message]:
 
 
 def _without_tools(message: Message) -> Message:
-    """Anthropic and Bedrock refuse a tool call in a request that offers no tools."""
+    """Rewrites a tool call or a tool result as plain text.
+
+    Anthropic and Bedrock refuse a tool call in a request that offers no tools.
+    """
     if message.role == "tool":
         return Message.of("user", f"[The tool's result: {message.text}]")
     calls = [f"[I called the tool {call.name} with {call.arguments}]" for call in message.calls]
     return Message.of(message.role, "\n".join([message.text, *calls]).strip()) if calls else message
 
 
-def _in_turns(messages: Iterator[Message]) -> list[Message]:
+def _alternating(messages: Iterator[Message]) -> list[Message]:
+    """Merges and inserts messages so that the user and the assistant alternate, and no message is empty."""
     found: list[Message] = []
     for message in messages:
         last = found[-1].role if found else None
@@ -104,33 +111,35 @@ def _reasoning_fields(message: Message) -> dict[str, Json]:
 
 @dataclass(frozen=True)
 class Reader:
-    """The model that a transcript is sent to."""
+    """Formats a transcript for the model that it is sent to."""
 
     model: str
     provider: Provider
     has_tools: bool
     text_tools: Collection[str]
-    """The tools whose arguments it writes as one text."""
+    """The tools whose arguments the model writes as one JSON string, because it cannot take their schemas."""
     gets_reasoning: bool
+    """Whether the model's own earlier reasoning is sent back to it."""
 
     def _chat(self, message: Message) -> Json:
-        chat, own = message.to_chat(), self.gets_reasoning and message.model == self.model
+        chat, sends_reasoning = message.to_chat(), self.gets_reasoning and message.model == self.model
         for call, sent in zip(message.calls, chat.get("tool_calls", []), strict=True):
             if call.name in self.text_tools:
                 sent["function"]["arguments"] = as_text_arguments(call.arguments)
-            if own and call.signature:
+            if sends_reasoning and call.signature:
                 sent["provider_specific_fields"] = {"thought_signature": call.signature}
                 if self.provider.name != "gemini":
-                    # Where Google's own server of OpenAI's protocol looks for it.
+                    # Google's OpenAI-compatible server looks for the signature here.
                     sent["extra_content"] = {"google": {"thought_signature": call.signature}}
-        fields = _reasoning_fields(message) if own else {}
+        fields = _reasoning_fields(message) if sends_reasoning else {}
         if self.provider.listed.get("litellm_provider") in ("openai", "azure"):
-            # OpenAI has no such field. The model wrote these thoughts into its text.
+            # OpenAI has no such field. The reasoning here is what the model wrote into its text.
             fields.pop("reasoning_content", None)
         return chat | fields
 
     def messages(self, transcript: Sequence[Message]) -> list[Json]:
+        """Returns the transcript as LiteLLM's `messages` argument."""
         system = "\n\n".join(each.text for each in transcript if each.role == "system" and each.text.strip())
         paired = _paired([each for each in transcript if each.role != "system"], self.model)
-        turns = _in_turns(paired if self.has_tools else map(_without_tools, paired))
+        turns = _alternating(paired if self.has_tools else map(_without_tools, paired))
         return [*([{"role": "system", "content": system}] if system else []), *map(self._chat, turns)]

@@ -1,4 +1,4 @@
-"""What is known of a profile's model and of the API that serves it."""
+"""Identifies the provider that serves a profile's model, and the rules that its API follows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,12 +27,14 @@ def _family(provider: str, model: ModelSpec) -> Family:
 
 @dataclass(frozen=True)
 class Provider:
+    """Describes the API that serves a model."""
+
     name: str
-    """LiteLLM's, such as `openai` or `bedrock`."""
+    """LiteLLM's name for the provider, such as `openai` or `bedrock`."""
     family: Family
-    """Whose rules a request must follow. `compatible` is any other server of OpenAI's protocol."""
+    """The API whose rules a request must follow. `compatible` is any other server of OpenAI's protocol."""
     listed: Mapping[str, Any]
-    """The model's entry in LiteLLM's table, or nothing."""
+    """The model's entry in LiteLLM's table. It is empty if the table does not list the model."""
 
     @classmethod
     def of(cls, model: ModelSpec, table: Table) -> Self:

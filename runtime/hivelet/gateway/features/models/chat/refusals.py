@@ -1,4 +1,4 @@
-"""What a provider's error means: whether another request would pass, when to try again, and what to tell the user."""
+"""Interprets a provider's error: whether a changed request would succeed, when to retry, and what to tell the user."""
 
 import os
 import re
@@ -60,7 +60,7 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _said(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
     return str(error)[:_READ_CHARACTERS]
 
 
@@ -69,56 +69,64 @@ def _status(error: Exception) -> int | None:
 
 
 def _is_too_long(error: Exception) -> bool:
-    worded = _status(error) in _REFUSED and (_WINDOW.search(_said(error)) or _TOO_LONG.search(_said(error)))
-    return type(error).__name__ == "ContextWindowExceededError" or bool(worded)
+    says_too_long = _status(error) in _REFUSED and (
+        _WINDOW.search(_error_text(error)) or _TOO_LONG.search(_error_text(error))
+    )
+    return type(error).__name__ == "ContextWindowExceededError" or bool(says_too_long)
 
 
-def _shorter(said: str, request: ChatRequest, stated: Stated) -> tuple[Adjustments, Stated]:
-    """First the reply gives way, if its length is only a default. Then the prompt does."""
+def _shorter(text: str, request: ChatRequest, learned: Stated) -> tuple[Adjustments, Stated]:
+    """Returns the changes that may make a request fit the context window.
+
+    The reply's limit is lowered first, if that limit is only a default. After that, the prompt is shortened.
+    """
     adjustments, is_default = request.adjustments, request.model.parameters.max_tokens is None
     size = request.size()
     room = size * 2 // 3
-    if found := _WINDOW.search(said):
+    if found := _WINDOW.search(text):
         window = max(int(found[found.lastindex or 0]), _LEAST_TOKENS)
-        stated, is_news = replace(stated, window=window), window != stated.window
-        if is_default and is_news and size < window and reply_room(window, size) < request.max_tokens:
-            return adjustments, stated
+        learned, is_new_limit = replace(learned, window=window), window != learned.window
+        if is_default and is_new_limit and size < window and reply_room(window, size) < request.max_tokens:
+            return adjustments, learned
         if is_default and request.max_tokens > (least := reply_room(window, window)):
             adjustments = replace(adjustments, max_tokens=least)
             if size < window:
-                return adjustments, stated
+                return adjustments, learned
         if (fitting := room_in(window, request.max_tokens, is_default)) < size * 0.9:
             room = fitting
-    return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), stated
+    return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), learned
 
 
-def adjusted(error: Exception, request: ChatRequest, stated: Stated) -> tuple[Adjustments, Stated]:
-    """Gives what the next request should do otherwise. They come back unchanged where nothing would help."""
-    said, adjustments = _said(error), request.adjustments
+def adjusted(error: Exception, request: ChatRequest, learned: Stated) -> tuple[Adjustments, Stated]:
+    """Returns the adjustments and the model's limits with which to repeat a refused request.
+
+    Both are returned unchanged if no change would help.
+    """
+    text, adjustments = _error_text(error), request.adjustments
     if _is_too_long(error):
-        return _shorter(said, request, stated)
+        return _shorter(text, request, learned)
     if _status(error) not in _REFUSED:
-        return adjustments, stated
-    if _OLD_NAME.search(said):
-        return adjustments, replace(stated, needs_max_completion_tokens=True)
-    if _REPLY_TOO_LONG.search(said) and request.model.parameters.max_tokens is None:
-        named = [int(each) for each in re.findall(r"\b\d{4,7}\b", said) if int(each) < request.max_tokens]
-        # Where a range is named, its end may be exclusive.
+        return adjustments, learned
+    if _OLD_NAME.search(text):
+        return adjustments, replace(learned, needs_max_completion_tokens=True)
+    if _REPLY_TOO_LONG.search(text) and request.model.parameters.max_tokens is None:
+        named = [int(each) for each in re.findall(r"\b\d{4,7}\b", text) if int(each) < request.max_tokens]
+        # If the error names a range, its end may be exclusive, so the limit is rounded down.
         lower = max(named, default=request.max_tokens // 2) // 16 * 16
-        return adjustments, replace(stated, max_tokens=lower) if lower >= _LEAST_TOKENS else stated
-    if _REASONING.search(said) and any(each.role == "assistant" for each in request.prompt.messages):
-        return replace(adjustments, without_reasoning=True), stated
-    if _SCHEMA.search(said) and "response_format" in request.arguments:
-        return replace(adjustments, schema_in_prompt=True), stated
-    return adjustments, stated
+        return adjustments, replace(learned, max_tokens=lower) if lower >= _LEAST_TOKENS else learned
+    if _REASONING.search(text) and any(each.role == "assistant" for each in request.prompt.messages):
+        return replace(adjustments, without_reasoning=True), learned
+    if _SCHEMA.search(text) and "response_format" in request.arguments:
+        return replace(adjustments, schema_in_prompt=True), learned
+    return adjustments, learned
 
 
-def _profile_advice(said: str, request: ChatRequest) -> str | None:
+def _profile_advice(text: str, request: ChatRequest) -> str | None:
     model, provider = request.model, request.provider.name
-    if "/v1/responses" in said and "responses/" not in model.name:
+    if "/v1/responses" in text and "responses/" not in model.name:
         return f"Set the profile's `model.name` to `{provider}/responses/{model.name.removeprefix(f'{provider}/')}`."
     for name in model.parameters.plain():
-        if re.search(rf"\b{name}\b", said):
+        if re.search(rf"\b{name}\b", text):
             fix = f"Change `model.parameters.{name}` in its profile, or remove it."
             unknown = provider == "azure" and not request.provider.listed
             return f"{fix} `model.parameters.base_model` says which model a deployment serves." if unknown else fix
@@ -130,7 +138,7 @@ def _advice(error: Exception, request: ChatRequest | None) -> str | None:
         return "Check its key: the profile's `apiKeySecret` or, on a laptop, the provider's variable."
     if any(type(cause).__name__ == "ConnectError" for cause in _causes(error)):
         return "Start its server, or check its base URL."
-    return _profile_advice(_said(error), request) if request and _status(error) in (*_REFUSED, 404) else None
+    return _profile_advice(_error_text(error), request) if request and _status(error) in (*_REFUSED, 404) else None
 
 
 def _retry_after(error: Exception) -> float | None:
@@ -138,7 +146,7 @@ def _retry_after(error: Exception) -> float | None:
         headers = getattr(getattr(cause, "response", None), "headers", None) or {}
         with suppress(KeyError, InvalidHeader, OverflowError, ValueError):
             return Retry().parse_retry_after(headers["retry-after"])
-    if found := _DELAY.search(_said(error)):
+    if found := _DELAY.search(_error_text(error)):
         with suppress(ValueError):
             parts = re.findall(r"([\d.]+) ?(ms|h|m|s)", found[found.lastindex or 0].lower())
             return sum(float(number) * _UNITS[unit] for number, unit in parts)
@@ -146,12 +154,15 @@ def _retry_after(error: Exception) -> float | None:
 
 
 def _is_unpaid(error: Exception) -> bool:
-    """OpenAI answers 429 for an unpaid bill too, which no pause mends."""
-    return any("insufficient_quota" in f"{_said(error)} {getattr(cause, 'code', '')}" for cause in _causes(error))
+    """Returns whether the account is out of credit. OpenAI answers 429 for that too, but waiting does not fix it."""
+    return any("insufficient_quota" in f"{_error_text(error)} {getattr(cause, 'code', '')}" for cause in _causes(error))
 
 
 def _cost_nothing(error: Exception) -> bool:
-    """Whether the provider refused the request, or never got it. LiteLLM gives a status to a broken link as well."""
+    """Returns whether the provider refused the request or never received it, so that nothing was billed.
+
+    A status code alone does not show this, because LiteLLM also assigns one to a broken connection.
+    """
     if isinstance(error, Interrupted):
         return False
     for cause in _causes(error):
@@ -167,23 +178,24 @@ def _redacted(message: str, credentials: Mapping[str, str]) -> str:
     ambient = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
     message = redacted(message, {*credentials.values(), *ambient} - {NO_KEY})
     message = re.sub(r"^(litellm\.\w+: )+", "", message.partition("\nTraceback (most recent call last)")[0])
-    # What LiteLLM advises from here on is for its own users, and no profile can follow it.
+    # The advice that LiteLLM appends is for its own users, and cannot be followed in a profile.
     return re.split(r"\s*(?:To drop |If you want to use these params|Pass `litellm|Set `litellm)", message)[0]
 
 
 def failed(
     error: Exception, name: str, seconds: float, credentials: Mapping[str, str], request: ChatRequest | None = None
 ) -> AttemptResult:
+    """Converts the exception of a model call into a failed attempt, with any credentials removed from its message."""
     if refusal := next((cause for cause in _causes(error) if isinstance(cause, HiveletError)), None):
-        # Only a reply is too large. Every other refusal comes before the request is sent.
+        # Only a reply can be too large, and that call may be billed. Every other refusal precedes the request.
         used = None if refusal.reason == Reason.TOO_LARGE else Amount(0, 0)
         return AttemptResult(Outcome.failed(refusal.reason, refusal.message), used)
     timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
     cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
     reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR
     outcome = Outcome.failed(reason, f"The model `{name}` failed: {cause}{f' ({advice})' if advice else ''}")
-    waits = timed_out or (_status(error) in _TRANSIENT and not _is_unpaid(error))
-    transient = waits and reason == Reason.MODEL_ERROR
+    worth_retrying = timed_out or (_status(error) in _TRANSIENT and not _is_unpaid(error))
+    transient = worth_retrying and reason == Reason.MODEL_ERROR
     return AttemptResult(
         outcome,
         Amount(0, 0) if _cost_nothing(error) else None,

@@ -1,4 +1,7 @@
-"""Normalises a reply. Streamed and unstreamed calls meet before this, so their results are the same."""
+"""Normalises a model's reply.
+
+Streamed and unstreamed calls both produce a `RawReply` first, so their results are the same.
+"""
 
 import json
 import re
@@ -32,19 +35,23 @@ _UNREADABLE = {
 }
 _FILTERED = {"content_filter", "safety", "recitation", "blocklist", "prohibited_content", "spii", "language"}
 _NO_OUTPUT = "Unknown items in responses API response"
-"""What LiteLLM raises for a reply of the Responses API that holds no text and no call."""
+"""The text of LiteLLM's error for a reply of the Responses API that holds no text and no tool call."""
 _SIGNED_ID = "__thought__"
 
 
 def _clean(text: object) -> str:
-    """A provider may send half of a surrogate pair, which UTF-8 cannot hold."""
+    """Returns a value as text, with any lone surrogate replaced.
+
+    A provider may send half of a surrogate pair, which UTF-8 cannot encode.
+    """
     return as_text("" if text is None else text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def signature_of(call: Any) -> str:
-    own = getattr(call, "provider_specific_fields", None) or getattr(call.function, "provider_specific_fields", None)
+    """Returns Gemini's thought signature from a tool call, or an empty string."""
+    fields = getattr(call, "provider_specific_fields", None) or getattr(call.function, "provider_specific_fields", None)
     google = (getattr(call, "extra_content", None) or {}).get("google")
-    return str((own or {}).get("thought_signature") or (google or {}).get("thought_signature") or "")
+    return str((fields or {}).get("thought_signature") or (google or {}).get("thought_signature") or "")
 
 
 @dataclass
@@ -57,7 +64,7 @@ class RawCall:
 
 @dataclass
 class RawReply:
-    """What a provider sent."""
+    """Holds a reply as the provider sent it."""
 
     text: str = ""
     reasoning: str = ""
@@ -85,6 +92,7 @@ class RawReply:
 
 
 def _without_thoughts(text: str, reasoning: str, is_open_model: bool) -> tuple[str, str]:
+    """Splits off the reasoning that a model wrote into its text, and returns the answer and the reasoning."""
     if start := THINK_START.match(text):
         thought, *rest = THINK_END.split(text[start.end() :], maxsplit=1)
         return "".join(rest), reasoning or thought
@@ -94,7 +102,11 @@ def _without_thoughts(text: str, reasoning: str, is_open_model: bool) -> tuple[s
 
 
 def _reasoning(text: str, blocks: list[Json]) -> Iterator[Reasoning]:
-    """A provider refuses a block without its signature, and has not stored an item without its encrypted content."""
+    """Yields the reasoning blocks that can be sent back to the provider or, if there are none, the plain text.
+
+    A provider refuses a block without its signature. An item without its encrypted content is useless too, because the
+    provider has not stored it.
+    """
     found = False
     for block in blocks:
         if opaque := block.get("signature") or block.get("data") or block.get("encrypted_content"):
@@ -122,13 +134,16 @@ def _tagged_call(body: str, offered: Collection[str]) -> RawCall | None:
         found = json.loads(body)
         return _call_in({"arguments": {}, **found} if list(found) == ["name"] else found, offered)
     except (ValueError, TypeError, RecursionError):
-        # It is a call all the same, and the model will hear that its arguments were not JSON.
+        # This still counts as a call, so that the model is told that its arguments were not JSON.
         named = _NAMED.match(body)
         return RawCall(name=named[1], arguments=body) if named and named[1] in offered else None
 
 
 def _written_calls(text: str, offered: Collection[str]) -> tuple[str, list[RawCall]]:
-    """Finds calls that a server left in the text: JSON that is the whole reply, or tags that end it."""
+    """Finds tool calls that a server left in the text, and returns the remaining text and the calls.
+
+    The calls are either JSON that makes up the whole reply, or tags at its end.
+    """
     with suppress(ValueError, RecursionError):
         found = json.loads(text)
         calls = [_call_in(each, offered) for each in (found if isinstance(found, list) else [found])]
@@ -152,12 +167,18 @@ def _calls(raw: list[RawCall], request: ChatRequest) -> Iterator[ToolCall]:
 
 
 def may_write_calls(request: ChatRequest) -> bool:
-    """A reply that the provider holds to a schema is the answer, whatever it looks like."""
+    """Returns whether tool calls should be looked for in the reply's text.
+
+    A reply that the provider constrains to a schema is the answer, even if it looks like a call.
+    """
     return bool(request.prompt.tools) and "response_format" not in request.arguments
 
 
 async def _is_output(namespace: str, text: str, schema: Json) -> bool:
-    """JSON that looks like a call may be the answer. It is not if it fits only because unknown fields are ignored."""
+    """Returns whether JSON that looks like a tool call is really the answer that the reply's schema asks for.
+
+    It is not the answer if it matches the schema only because unknown fields are ignored.
+    """
     fields = as_text(schema)
     if schema is None or ('"properties"' in fields and not re.search('"(arguments|parameters)"', fields)):
         return False
@@ -168,7 +189,10 @@ async def _is_output(namespace: str, text: str, schema: Json) -> bool:
 
 
 def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletError | None:
-    """Gives the failure that a reply's ending stands for. `error` is what LiteLLM raised for the reply."""
+    """Returns the error that a reply's finish reason or refusal indicates, if any.
+
+    `error` is the exception that LiteLLM raised for the reply.
+    """
     if wire.refusal.strip():
         return HiveletError(Reason.MODEL_REFUSED, f"The model `{name}` refused: {_clean(wire.refusal).strip()}")
     if wire.finishes & _FILTERED:
@@ -192,7 +216,11 @@ def _empty(name: str) -> HiveletError:
 async def normalised(
     namespace: str, raw: RawReply, wire: Wire, request: ChatRequest, name: str, written: int | None
 ) -> ModelReply:
-    """Raises for a reply that holds no answer. `name` is the profile's, and `written` the reply's tokens."""
+    """Converts a raw reply into a `ModelReply`.
+
+    Raises an error if the reply holds no answer. `name` is the profile's name, and `written` is the number of output
+    tokens.
+    """
     check_size(len(raw.text) + len(raw.reasoning) + sum(len(call.arguments) for call in raw.calls), len(raw.calls))
     text, thought = _without_thoughts(
         _clean(raw.text), _clean(raw.reasoning), request.provider.family in ("compatible", "ollama")

@@ -1,4 +1,4 @@
-"""Makes LiteLLM's arguments for one try at a chat call."""
+"""Builds LiteLLM's arguments for one attempt at a chat call."""
 
 import json
 from dataclasses import dataclass
@@ -17,14 +17,14 @@ from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
 
 _REASONING_TOKENS, _PLAIN_TOKENS, _UNKNOWN_TOKENS = 32_000, 8_192, 16_384
 _OLLAMA_WINDOW = 32_768
-# Told to call tools first, or to wait for results, SmolLM3 repeats one call until it is cut off.
+# The wording matters: told to call tools first, or to wait for results, SmolLM3 repeats one call until it is cut off.
 _BESIDE_TOOLS = "Do not make up what a tool can tell you. Your final answer must be JSON"
 _NUDGE = "Your reply was empty, or could not be read. Reply again."
 
 
 @dataclass(frozen=True)
 class Stated:
-    """What a provider has said about a model, when it refused a call."""
+    """Holds the limits of a model that its provider named when it refused a call."""
 
     window: int | None = None
     max_tokens: int | None = None
@@ -33,6 +33,8 @@ class Stated:
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """Holds LiteLLM's arguments for one attempt, and what is needed to interpret the reply or the error."""
+
     arguments: dict[str, Any]
     model: ModelSpec
     provider: Provider
@@ -40,35 +42,46 @@ class ChatRequest:
     adjustments: Adjustments
     max_tokens: int
     text_tools: frozenset[str]
-    """The tools whose arguments the model writes as one text."""
+    """The tools whose arguments the model writes as one JSON string, because it cannot take their schemas."""
     wraps_reply: bool
+    """Whether the reply's schema was wrapped in an object, so that the reply must be unwrapped."""
     fitted: context_window.Fitted
     bytes: int
+    """The size of the messages, tools and schema that are sent, in bytes."""
 
     def size(self) -> int:
         """Estimates the prompt's tokens."""
-        return tokens.estimate(_fixed(self.prompt)) + sum(map(context_window.size_of, self.fitted.messages))
+        return tokens.estimate(_schemas_text(self.prompt)) + sum(map(context_window.size_of, self.fitted.messages))
 
 
-def _fixed(prompt: Prompt) -> str:
-    """What a prompt holds besides its messages."""
+def _schemas_text(prompt: Prompt) -> str:
+    """Returns the text of what a prompt holds besides its messages: the reply's schema and the tools."""
     return as_text([prompt.reply_schema, *(tool.model_dump() for tool in prompt.tools)])
 
 
 def _default_max_tokens(provider: Provider, *ceilings: int | None) -> int:
-    """A model that thinks spends most of its reply on that."""
+    """Returns `max_tokens` for a profile that sets none.
+
+    A reasoning model gets more, because it spends most of its reply on reasoning.
+    """
     listed = provider.listed
     usual = _REASONING_TOKENS if listed.get("supports_reasoning") else _PLAIN_TOKENS if listed else _UNKNOWN_TOKENS
     return min(int(each) for each in (usual, listed.get("max_output_tokens"), *ceilings) if each)
 
 
 def room_in(window: int, max_tokens: int, is_default: bool) -> int:
-    """The tokens for a prompt. It gets at least half the window, and a default `max_tokens` leaves it more."""
+    """Returns how many of a window's tokens the prompt may use.
+
+    The prompt gets at least half of the window, or three quarters if `max_tokens` is only a default.
+    """
     return window - min(max_tokens, window // (4 if is_default else 2))
 
 
 def reply_room(window: int, size: int) -> int:
-    """The most for a default `max_tokens`. Some servers refuse a reply that could overrun the window."""
+    """Returns the highest default `max_tokens` for a prompt of `size` tokens.
+
+    Some servers refuse a request whose reply could overrun the window.
+    """
     return max(window - size * 3 // 2, window // 4)
 
 
@@ -77,21 +90,22 @@ def _fitted(
     provider: Provider,
     prompt: Prompt,
     adjustments: Adjustments,
-    stated: Stated,
+    learned: Stated,
     declared: int | None,
 ) -> tuple[context_window.Fitted, int]:
-    """Gives the messages to send, and the tokens that the reply may have."""
-    given = profile.model.parameters.max_tokens
-    most = given or _default_max_tokens(provider, stated.max_tokens, adjustments.max_tokens)
-    window = declared or stated.window or provider.listed.get("max_input_tokens")
-    fixed = _fixed(prompt)
+    """Returns the messages to send, and the number of tokens that the reply may have."""
+    configured = profile.model.parameters.max_tokens
+    reply_tokens = configured or _default_max_tokens(provider, learned.max_tokens, adjustments.max_tokens)
+    window = declared or learned.window or provider.listed.get("max_input_tokens")
+    fixed = _schemas_text(prompt)
     size_in_bytes = len(fixed.encode()) + sum(len(each.model_dump_json().encode()) for each in prompt.messages)
-    if not adjustments.room and (not window or size_in_bytes + most <= window):
-        return context_window.Fitted(prompt.messages, size_in_bytes), most
+    if not adjustments.room and (not window or size_in_bytes + reply_tokens <= window):
+        return context_window.Fitted(prompt.messages, size_in_bytes), reply_tokens
     rooms, overhead = [adjustments.room] if adjustments.room else [], tokens.estimate(fixed)
-    # The estimate errs high. So a window that the profile does not declare shortens only what cannot possibly fit.
+    # The estimate tends to be too high. So unless the profile declares the window, a prompt is shortened only if it
+    # cannot possibly fit.
     if window and (declared or overhead + sum(map(context_window.size_of, prompt.messages)) > 2 * window):
-        rooms.append(room_in(window, most, not given))
+        rooms.append(room_in(window, reply_tokens, not configured))
     found = context_window.fitted(prompt.messages, prompt.past, min(rooms, default=limits.GIB) - overhead)
     size = found.size + overhead
     if declared and provider.family != "ollama" and size > 2 * declared:
@@ -100,18 +114,21 @@ def _fitted(
     if provider.family == "ollama" and window and size > window:
         message = f"The prompt has about {size} tokens, and Ollama would silently cut it to {window}."
         raise HiveletError(Reason.TOO_LARGE, f"{message} Raise `num_ctx` in the model's profile.")
-    return found, given or min(most, reply_room(window, size) if window else most)
+    return found, configured or min(reply_tokens, reply_room(window, size) if window else reply_tokens)
 
 
 def _native_schema(provider: Provider, prompt: Prompt, adjustments: Adjustments) -> Json | None:
-    """Most servers cannot both hold a reply to a schema and let it call a tool."""
+    """Returns the schema that the provider should enforce, or None if the schema must go into the prompt.
+
+    Most servers cannot both constrain a reply to a schema and let it call a tool.
+    """
     combines = provider.family == "openai" or (provider.family in ("compatible", "ollama") and prompt.must == "answer")
     if prompt.reply_schema is None or adjustments.schema_in_prompt or (prompt.tools and not combines):
         return None
     return schemas.reply_schema(provider.family, prompt.reply_schema)
 
 
-def _own_parameters(model: ModelSpec, provider: Provider, adjustments: Adjustments) -> dict[str, Any]:
+def _profile_parameters(model: ModelSpec, provider: Provider, adjustments: Adjustments) -> dict[str, Any]:
     arguments = model.parameters.plain()
     arguments.pop("max_tokens", None)
     if (thinks := arguments.pop("enable_thinking", None)) is not None:
@@ -121,7 +138,7 @@ def _own_parameters(model: ModelSpec, provider: Provider, adjustments: Adjustmen
         template = {"extra_body": {"chat_template_kwargs": {"enable_thinking": thinks}}}
         arguments |= {"think": thinks} if provider.family == "ollama" else template
     if "reasoning_effort" in arguments and provider.family == "compatible" and not provider.listed:
-        # LiteLLM would refuse it for a model that it does not know. The server is the judge.
+        # LiteLLM would refuse this parameter for a model that it does not know, so the server decides instead.
         arguments["allowed_openai_params"] = ["reasoning_effort"]
     if adjustments.without_reasoning and provider.family == "claude":
         arguments.pop("reasoning_effort", None)
@@ -129,13 +146,16 @@ def _own_parameters(model: ModelSpec, provider: Provider, adjustments: Adjustmen
 
 
 def _responses_parameters(litellm: Any, provider: Provider, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Where LiteLLM will use OpenAI's Responses API, which by default stores prompts and makes tools strict."""
-    asked = {name: arguments.get(name) for name in ("tools", "reasoning_effort", "base_model")}
+    """Returns the extra arguments for a call that LiteLLM will send to OpenAI's Responses API.
+
+    They override that API's defaults, which are to store prompts and to make tools strict.
+    """
+    options = {name: arguments.get(name) for name in ("tools", "reasoning_effort", "base_model")}
     info, _ = litellm.main.responses_api_bridge_check(
         model=arguments["model"].removeprefix(f"{provider.name}/"),
         custom_llm_provider=provider.name,
         api_base=arguments["base_url"],
-        **asked,
+        **options,
     )
     if info.get("mode") != "responses":
         return {}
@@ -146,20 +166,26 @@ def _responses_parameters(litellm: Any, provider: Provider, arguments: dict[str,
 
 
 def request_for(
-    litellm: Any, profile: ProfileSpec, url: str | None, prompt: Prompt, adjustments: Adjustments, stated: Stated
+    litellm: Any, profile: ProfileSpec, url: str | None, prompt: Prompt, adjustments: Adjustments, learned: Stated
 ) -> ChatRequest:
+    """Builds the request for one attempt, adapted to the model's provider and to its context window."""
     model, provider = profile.model, Provider.of(profile.model, litellm.model_cost)
-    arguments = {"timeout": 300, **_own_parameters(model, provider, adjustments), "model": model.name, "base_url": url}
+    arguments = {
+        "timeout": 300,
+        **_profile_parameters(model, provider, adjustments),
+        "model": model.name,
+        "base_url": url,
+    }
     if schema := _native_schema(provider, prompt, adjustments):
         arguments["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     else:
         prompt = prompt.with_schema(_BESIDE_TOOLS if prompt.tools else None)
     declared = min(filter(None, [profile.context_tokens, model.parameters.num_ctx]), default=None)
     if provider.family == "ollama":
-        # Ollama's own default is a few thousand tokens, and it drops the start of a longer prompt without a word.
+        # Ollama's own default is a few thousand tokens, and it silently drops the start of a longer prompt.
         arguments.setdefault("num_ctx", declared := declared or _OLLAMA_WINDOW)
-    fitted, max_tokens = _fitted(profile, provider, prompt, adjustments, stated, declared)
-    arguments["max_completion_tokens" if stated.needs_max_completion_tokens else "max_tokens"] = max_tokens
+    fitted, max_tokens = _fitted(profile, provider, prompt, adjustments, learned, declared)
+    arguments["max_completion_tokens" if learned.needs_max_completion_tokens else "max_tokens"] = max_tokens
     if not prompt.tools:
         arguments.pop("parallel_tool_calls", None)
     text_tools = set()
@@ -168,9 +194,9 @@ def request_for(
             text_tools.add(tool.name)
         function = tool.model_dump() | {"parameters": parameters or schemas.text_parameters(tool.parameters)}
         arguments.setdefault("tools", []).append({"type": "function", "function": function})
-    reader = Reader(model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning)
+    formatter = Reader(model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning)
     nudge = [Message.of("user", _NUDGE)] if adjustments.empty_replies > 1 else []
-    arguments["messages"] = reader.messages([*fitted.messages, *nudge])
+    arguments["messages"] = formatter.messages([*fitted.messages, *nudge])
     arguments |= _responses_parameters(litellm, provider, arguments)
     wraps = bool(schema) and schemas.is_wrapped(prompt.reply_schema)
     sent = [arguments[name] for name in ("messages", "tools", "response_format") if name in arguments]

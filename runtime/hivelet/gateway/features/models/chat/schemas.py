@@ -1,8 +1,9 @@
-"""Puts any JSON Schema into a form that a provider takes, and takes values out of that form again.
+"""Converts any JSON Schema into a form that a provider accepts, and converts values back from that form.
 
-Each provider accepts its own part of JSON Schema, and LiteLLM fits a schema to that part even where this changes its
-meaning: it closes open objects for Claude, and gives a type to what has none for Gemini. A schema that would not
-survive is shown to the model as text. Hivelet checks every value against the real schema afterwards.
+Each provider accepts its own subset of JSON Schema, and LiteLLM fits a schema to that subset even where this changes
+its meaning. For example, it closes open objects for Claude, and adds a type to untyped values for Gemini. A schema
+whose meaning would change is shown to the model as text instead. Hivelet checks every value against the real schema
+afterwards.
 """
 
 import json
@@ -55,7 +56,7 @@ def _is_plain_node(node: Json) -> bool:
 
 
 def _is_plain(schema: Json) -> bool:
-    """Whether every value has one type, every object names all its keys, and nothing refers to itself."""
+    """Returns whether every value has one type, every object names all its keys, and nothing refers to itself."""
     pending = [schema]
     for count, node in enumerate(pending):
         if count > _MOST_NODES or not _is_plain_node(node):
@@ -71,7 +72,7 @@ def _is_object(schema: Json) -> bool:
 
 
 def _completed(schema: Json) -> Json:
-    """Gives a copy that means the same, with the keywords that OpenAI insists on."""
+    """Returns an equivalent copy of a schema, with the keywords that OpenAI requires."""
     copy = {key: value for key, value in json.loads(json.dumps(schema)).items() if key not in ("$schema", "$id")}
     for node in _nodes(copy):
         kinds = node.get("type") if isinstance(node, dict) else None
@@ -81,11 +82,11 @@ def _completed(schema: Json) -> Json:
 
 
 def _is_invalid(schema: Json) -> bool:
-    """Providers read every schema as draft 2020-12."""
+    """Returns whether a schema is invalid under draft 2020-12. Providers read every schema as that draft."""
     return not is_draft_2020(schema)
 
 
-def _takes(family: Family, schema: Json) -> bool:
+def _accepts(family: Family, schema: Json) -> bool:
     if not _is_object(schema) or _is_invalid(schema):
         return False
     if family in ("gemini", "ollama"):
@@ -97,22 +98,27 @@ def _takes(family: Family, schema: Json) -> bool:
 
 
 def tool_parameters(family: Family, schema: Json) -> Json | None:
-    """Gives None for a schema that the provider cannot take. Its tool then gets `text_parameters`."""
+    """Returns a tool's schema in the form that the provider accepts, or None if it has no such form.
+
+    In that case the tool is offered with `text_parameters`.
+    """
     completed = _completed({"type": "object", **schema})
-    return completed if _takes(family, completed) else None
+    return completed if _accepts(family, completed) else None
 
 
 def text_parameters(schema: Json) -> Json:
+    """Returns a schema with one string parameter, in which the model writes all the arguments as JSON."""
     field = {"type": "string", "description": f"All the arguments, as a JSON object in this schema: {as_text(schema)}"}
     return {"type": "object", "properties": {_ARGUMENTS: field}, "required": [_ARGUMENTS]}
 
 
 def as_text_arguments(arguments: str) -> str:
+    """Wraps a call's arguments in the form that `text_parameters` describes."""
     return as_text({_ARGUMENTS: arguments})
 
 
 def _only(key: str, text: str) -> list[Json]:
-    """Gives the value of a JSON object's only key, if it is that one."""
+    """Returns the value at `key` in a list if `text` is a JSON object with only that key, and otherwise `[]`."""
     with suppress(ValueError, RecursionError):
         if isinstance(found := json.loads(text), dict) and list(found) == [key]:
             return [found[key]]
@@ -120,16 +126,20 @@ def _only(key: str, text: str) -> list[Json]:
 
 
 def from_text_arguments(arguments: str) -> str:
+    """Unwraps arguments from the form that `text_parameters` describes. Other arguments are left unchanged."""
     return next(map(as_text, _only(_ARGUMENTS, arguments)), arguments)
 
 
 def is_wrapped(schema: Json) -> bool:
-    """Providers constrain a reply only to an object, so any other type becomes the one field of an object."""
+    """Returns whether a reply's schema must be wrapped as the only field of an object.
+
+    Providers can constrain a reply only to an object.
+    """
     return not _is_object(schema)
 
 
 def reply_schema(family: Family, schema: Json) -> Json | None:
-    """Gives None where the provider cannot hold a reply to the schema."""
+    """Returns a reply's schema in the form that the provider can enforce, or None if it cannot enforce it."""
     completed = _completed(schema)
     if is_wrapped(schema):
         definitions = {key: completed.pop(key) for key in ("$defs", "definitions") if key in completed}
@@ -145,5 +155,8 @@ def reply_schema(family: Family, schema: Json) -> Json | None:
 
 
 def unwrapped(text: str) -> str:
-    """Not every server holds a model to a schema, so a reply in any other form stays as it is."""
+    """Returns the value inside a wrapped reply.
+
+    A reply in any other form is left unchanged, because not every server enforces a schema.
+    """
     return next((json.dumps(value, ensure_ascii=False) for value in _only(_VALUE, text)), text)

@@ -1,4 +1,4 @@
-"""Puts a streamed reply together, and passes on the text that will be part of the answer."""
+"""Assembles a streamed reply, and passes on the text that will be part of the answer."""
 
 import asyncio
 import codecs
@@ -26,23 +26,23 @@ _THINKING_CHUNKS = 30_000
 
 
 class Interrupted(Exception):
-    """A stream broke off. It has cost something, and is worth another try."""
+    """Reports that a stream broke off. The call may have been billed, and is worth another attempt."""
 
     status_code = 502
 
 
 class Draft:
-    """Holds back thoughts and calls that a model writes into its text."""
+    """Passes streamed text to a callback, but holds back reasoning and tool calls that the model writes into it."""
 
-    def __init__(self, hear: Callable[[str], None], may_write_calls: bool) -> None:
-        self._hear, self._may_write_calls = hear, may_write_calls
-        self._heard: list[str] = []
+    def __init__(self, on_text: Callable[[str], None], may_write_calls: bool) -> None:
+        self._on_text, self._may_write_calls = on_text, may_write_calls
+        self._emitted: list[str] = []
         self._held, self._thinking, self._thought, self._closed = "", False, False, False
         # A chunk may end between the two halves of a surrogate pair.
         self._decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
 
     def _has_begun(self) -> bool:
-        """Passes over thoughts and blank space, and tells whether the answer's text comes next."""
+        """Skips reasoning and whitespace, and returns whether the answer's text comes next."""
         if not (self._thinking or self._thought) and (start := THINK_START.match(self._held)):
             self._held, self._thinking = self._held[start.end() :], True
         if self._thinking:
@@ -62,29 +62,32 @@ class Draft:
         if self._closed:
             return
         self._held += self._decoder.decode(piece.encode("utf-16-le", "surrogatepass"))
-        if not (self._heard or self._has_begun()):
+        if not (self._emitted or self._has_begun()):
             return
         text, end = self._held, len(self._held)
         if self._may_write_calls:
             self._closed = CALL_START in text
             starts = (found.start() for found in re.finditer("<", text))
             end = next((at for at in starts if CALL_START.startswith(text[at : at + len(CALL_START)])), end)
-        self._say(text[:end].rstrip() if end < len(text) else text[:end])
+        self._emit(text[:end].rstrip() if end < len(text) else text[:end])
 
-    def _say(self, text: str) -> None:
+    def _emit(self, text: str) -> None:
         if text:
             self._held = self._held[len(text) :]
-            self._heard.append(text)
-            self._hear(text)
+            self._emitted.append(text)
+            self._on_text(text)
 
     def end(self, text: str) -> None:
-        """Passes on what it held back, if that turned out to be part of the answer."""
-        if text.startswith(heard := "".join(self._heard)):
-            self._say(text[len(heard) :])
+        """Passes on the text that was held back, if it turned out to be part of the final answer `text`."""
+        if text.startswith(emitted := "".join(self._emitted)):
+            self._emit(text[len(emitted) :])
 
 
 def _add_call(calls: list[tuple[int, RawCall]], delta: Any) -> None:
-    """LiteLLM's own assembly drops a call that has no id, and merges calls that have one index."""
+    """Adds a streamed piece of a tool call to `calls`.
+
+    LiteLLM's own assembly is not used, because it drops a call that has no id, and merges calls that share an index.
+    """
     name, id = delta.function.name or "", delta.id or ""
     call = next((call for index, call in reversed(calls) if index == delta.index), None)
     # Some servers repeat the id and the name in each piece, and some give every call the index 0.
@@ -107,7 +110,11 @@ def _is_whole(call: RawCall) -> bool:
 
 
 def _thin_out(chunks: list[Any]) -> None:
-    """LiteLLM keeps each chunk, in several KB. Only those at the ends are needed, and those with usage or blocks."""
+    """Frees the chunks that LiteLLM does not need.
+
+    LiteLLM keeps every chunk, at several KB each. Only the first and the last few are needed, and those that hold usage
+    or reasoning blocks.
+    """
     if len(chunks) <= 2 * _END_CHUNKS:
         return
     chunk, later = chunks[-_END_CHUNKS - 1], chunks[-_END_CHUNKS:]
@@ -122,7 +129,10 @@ def _thin_out(chunks: list[Any]) -> None:
 async def streamed(
     litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire, on_chunk: Callable[[], None]
 ) -> tuple[RawReply, Any]:
-    """Gives the reply, and LiteLLM's response, which has its usage."""
+    """Makes a streamed call, and returns the reply and LiteLLM's response.
+
+    The response is None unless the provider reported its usage.
+    """
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
     texts, thoughts = list[str](), list[str]()
@@ -145,7 +155,7 @@ async def streamed(
                     size += len(each.function.arguments or "")
                 replies.check_size(size := size + len(text) + len(thought), len(calls))
             _thin_out(stream.chunks)
-            # One read may bring a thousand chunks.
+            # One read may bring a thousand chunks, so the loop yields to other tasks after each.
             await asyncio.sleep(0)
     except Exception as error:
         # For some providers, LiteLLM sends the request only when the first chunk is asked for.
@@ -161,5 +171,5 @@ async def streamed(
     raw.text, raw.reasoning = "".join(texts), "".join(thoughts)
     raw.calls = [call for _, call in calls]
     raw.blocks = RawReply.blocks_of(response.choices[0].message) if response else []
-    # These chunks are the provider's own. With no usage in them, LiteLLM guesses one.
+    # These chunks are the provider's own. If they hold no usage, the response's usage is only LiteLLM's guess.
     return raw, response if any(getattr(chunk, "usage", None) for chunk in stream.chunks) else None

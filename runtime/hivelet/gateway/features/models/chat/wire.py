@@ -1,8 +1,8 @@
-"""Reads from the provider's own bytes what LiteLLM loses on the way.
+"""Reads from the provider's raw response the details that LiteLLM loses.
 
 The losses differ by provider, and between streamed and unstreamed calls. LiteLLM reports `tool_calls` for a reply that
 was cut or filtered, reports `stop` for an error, and turns a refusal into text or drops it. In Ollama's stream, it
-takes whatever follows a `<think>` for reasoning, even in the middle of an answer.
+treats whatever follows a `<think>` as reasoning, even in the middle of an answer.
 """
 
 import json
@@ -13,7 +13,7 @@ from typing import Any
 
 from hivelet.base.values import Json
 
-_TELLING = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
+_RELEVANT = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
 _LONG_BYTES = 64 * 1024
 _FINISHES = (
     ("choices", "finish_reason"),
@@ -40,42 +40,44 @@ def _texts_at(value: Json, path: tuple[str, ...]) -> Iterator[str]:
 
 
 class Wire:
+    """Collects the finish reasons, the refusal and Ollama's messages from a provider's raw response."""
+
     def __init__(self) -> None:
         self.finishes: set[str] = set()
         self.refusal = ""
         self._ollama: list[Json] = []
 
     def from_ollama(self) -> tuple[str, str]:
-        """Gives the text and the reasoning that Ollama has sent since this was last asked."""
+        """Returns the text and the reasoning that Ollama has sent since the last call of this method."""
         messages, self._ollama = self._ollama, []
         return "".join(_texts_at(messages, ("content",))), "".join(_texts_at(messages, ("thinking",)))
 
     def _read(self, event: bytes) -> None:
         with suppress(ValueError, RecursionError):
-            # The search is there to save time, and on a long event it takes ten times as long as parsing does.
-            telling = len(event) > _LONG_BYTES or _TELLING.search(event)
-            found = json.loads(event.removeprefix(b"data:")) if telling else None
+            # The search only saves time. It is skipped for a long event, where it takes ten times as long as parsing.
+            is_relevant = len(event) > _LONG_BYTES or _RELEVANT.search(event)
+            found = json.loads(event.removeprefix(b"data:")) if is_relevant else None
             if isinstance(found, dict) and "done" in found:
                 self._ollama.append(found.get("message"))
             self.finishes |= {text.lower() for path in _FINISHES for text in _texts_at(found, path)}
             self.refusal += "".join(text for path in _REFUSALS for text in _texts_at(found, path))
 
     def watch(self, response: Any) -> None:
-        """Takes an httpx response. If that has not been read yet, this reads along."""
+        """Inspects an httpx response. If its body has not been read yet, it is inspected while LiteLLM reads it."""
         if response.is_stream_consumed:
             return self._read(response.content)
         chunks = response.aiter_bytes
 
         async def read_along(*args: Any, **options: Any) -> AsyncIterator[bytes]:
-            begun: list[bytes] = []
+            partial_line: list[bytes] = []
             async for chunk in chunks(*args, **options):
                 *ends, rest = chunk.split(b"\n")
                 for end in ends:
-                    self._read(b"".join([*begun, end]))
-                    begun = []
-                begun.append(rest)
+                    self._read(b"".join([*partial_line, end]))
+                    partial_line = []
+                partial_line.append(rest)
                 yield chunk
-            self._read(b"".join(begun))
+            self._read(b"".join(partial_line))
 
         response.aiter_bytes = read_along
         return None

@@ -1,4 +1,4 @@
--- Reads for how long each of some models rests, and why.
+-- Returns the remaining time and the cause of each given model's cooldown.
 -- Arguments: ids.
 local found = {}
 for index, id in ipairs(a.ids) do

@@ -1,4 +1,4 @@
--- Reads what has been learnt of some models.
+-- Returns the statistics of each given model.
 -- Arguments: ids.
 local found = {}
 for index, id in ipairs(a.ids) do

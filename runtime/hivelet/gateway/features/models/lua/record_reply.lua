@@ -1,6 +1,6 @@
 -- Journals the result of a model call.
 -- Arguments: those of `record_call`; and optionally
---   model             the profile that the call ended at
+--   model             the profile of the last model that the call tried
 --   id, sums          the model's id, and what this call adds to its statistics
 --   fallback_reason   why that model was not the first choice
 -- Requires: core/lua/lib/record.lua

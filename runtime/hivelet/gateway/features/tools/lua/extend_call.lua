@@ -1,3 +1,3 @@
--- Says that a gateway is still at a tool call.
+-- Extends a gateway's claim on a tool call that is still running.
 -- Arguments: task, key, ms.
 call('ZADD', P .. 'calls', 'XX', now + a.ms, a.task .. '/' .. a.key)

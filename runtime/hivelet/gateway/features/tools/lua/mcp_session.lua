@@ -1,5 +1,5 @@
--- Gives a task's session with an MCP server. `new` is kept unless it has one, and `lost` is forgotten.
--- Arguments: task, server, and perhaps new or lost.
+-- Returns a task's session with an MCP server. Stores `new` unless the task has a session, and deletes `lost`.
+-- Arguments: task, server, and optionally new or lost.
 -- Requires: core/lua/lib/task_fields.lua
 local field = 'session ' .. a.server
 if not get(a.task, 'state') then return false end

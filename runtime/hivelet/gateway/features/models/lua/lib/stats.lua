@@ -1,8 +1,8 @@
--- Records what model calls have shown.
+-- Records the statistics of model calls.
 -- Requires: core/lua/lib/task_fields.lua
 
--- Adds to a model's 'calls' or 'outcomes'. Each lapses once nothing is added, so a model that lost its place, or that
--- has help and so no outcomes, gets another try.
+-- Adds to a model's 'calls' or 'outcomes'. Each hash expires when nothing is added for a while. That gives another
+-- chance to a model that is no longer chosen, or that has no outcomes because it gets reinforcement.
 local function add_stats(what, model, sums)
   local key = P .. 'learnt:' .. model .. ' ' .. what
   for name, amount in pairs(sums) do call('HINCRBY', key, name, digits(amount)) end
@@ -17,7 +17,7 @@ local function observe(id, key, dimension, right)
   end
 end
 
--- Notes why a task's first choice of model did not answer.
+-- Records why a task's first choice of model did not answer. The task's field `detours` holds these reasons.
 local function add_fallback_reason(id, why)
   local before = get(id, 'detours') or ''
   if #before < 1000 and not before:find(why, 1, true) then call('HSET', task(id), 'detours', before .. ' ' .. why) end

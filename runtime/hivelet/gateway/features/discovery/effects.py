@@ -1,4 +1,4 @@
-"""The effects that search the registry, match a request to a swarm's member, and recommend models and agents."""
+"""Handles the effects that search the registry, match a request to a swarm's member, and make recommendations."""
 
 from hivelet.base.values import as_json, as_text
 from hivelet.gateway.core.effect_context import EffectContext, deny_zombies
@@ -15,7 +15,7 @@ from hivelet.resources.spec.tools import traits
 
 
 class DiscoveryEffects:
-    """A task finds only the agents and events that its grant allows."""
+    """Handles a task's searches. A task finds only the agents and events that its grant allows."""
 
     def __init__(self, directory_in: DirectoryIn, embedder: Embedder, profiles: LiveProfiles) -> None:
         self._directory_in = directory_in
@@ -30,15 +30,15 @@ class DiscoveryEffects:
 
     async def search_registry(self, context: EffectContext, request: SearchRegistry) -> Outcome:
         deny_zombies(context, "discover")
-        discovery, grant, wanted = (
+        directory, grant, query = (
             self._directory_in(context.catalog, context),
             context.actor.grant,
             request.wanted,
         )
         found = await (
-            discovery.agents(grant.agents, wanted)
+            directory.agents(grant.agents, query)
             if request.what == "agents"
-            else discovery.events(grant.publish, wanted)
+            else directory.events(grant.publish, query)
         )
         return await context.record(Outcome(value=as_json(found, "What was found")))
 
@@ -49,8 +49,8 @@ class DiscoveryEffects:
         )
         context.check(facts, refuse_tool(request.op, actor))
         record = await context.authorize(facts)
-        discovery = self._directory_in(context.catalog, context)
-        found = await recommendation(self._profiles, discovery, context.catalog, actor.grant.agents, request.purpose)
+        directory = self._directory_in(context.catalog, context)
+        found = await recommendation(self._profiles, directory, context.catalog, actor.grant.agents, request.purpose)
         outcome = Outcome(value=as_json(found, "The recommendation"))
         return await context.record(outcome, audit=record)
 

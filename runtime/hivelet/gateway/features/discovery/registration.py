@@ -1,4 +1,4 @@
-"""Checks and stores what an agent's code says that it has, once a worker has loaded it."""
+"""Checks and stores the tasks, tools and event schemas that a worker finds when it loads an agent's code."""
 
 from collections.abc import Callable
 
@@ -12,23 +12,24 @@ from hivelet.resources.spec.topics import matches
 
 
 class Registrar:
-    """Discovery, the agent card and the MCP server all read what this stores."""
+    """Accepts workers' registrations. Discovery, the agent card and the MCP server all read what it stores."""
 
     def __init__(self, catalogs: Catalogs, schemas: Callable[[str, str], SchemaRegistry]) -> None:
         self._catalogs = catalogs
         self._schemas = schemas
 
     async def register(self, worker: WorkerInfo, request: Register) -> dict[str, int]:
+        """Stores a worker's registration and event schemas, and returns the version of each schema by its type."""
         catalog = await self._catalogs.get(worker.namespace)
         spec = catalog.agents.get(str(worker.pool))
         if spec is None:
-            raise HiveletError(Reason.DENIED, "Only an Agent registers.")
+            raise HiveletError(Reason.DENIED, "Only the worker of an Agent may register.")
         as_json(request.registration, "The schemas of the agent's tasks and tools", Reason.INVALID_CODE)
         allowed = {type: schema for type, schema in request.schemas.items() if matches(spec.events.publish, type)}
         for type in request.schemas:
-            # Old code must still start, although the manifest has moved on.
+            # An old version of the code must still start, even if the manifest no longer lists this type.
             if type not in allowed and not worker.old:
-                message = f"The code has a schema of `{type}`, which is not in its `events.publish`. Add it there."
+                message = f"The code has a schema for `{type}`, which is not in `events.publish`. Add the type there."
                 raise HiveletError(Reason.DENIED, message)
         schemas = self._schemas(worker.tenant, worker.namespace)
         versions = {type: await schemas.register(type, schema) for type, schema in allowed.items()}

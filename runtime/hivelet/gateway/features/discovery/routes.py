@@ -1,4 +1,4 @@
-"""Routes with which an external caller finds agents, and gets recommendations."""
+"""Serves the routes with which an external caller finds agents and gets recommendations."""
 
 from starlette.requests import Request
 from starlette.routing import Route

@@ -1,1 +1,1 @@
-"""Publishing events, waiting for them, their schemas and dead letters."""
+"""Publishes events, answers the tasks that wait for them, and keeps event schemas and dead letters."""

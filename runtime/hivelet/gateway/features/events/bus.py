@@ -1,4 +1,4 @@
-"""Events that come from external callers, for which each handler is a run of its own, and dead letters."""
+"""Publishes the events that external callers post, and replays dead letters."""
 
 from hivelet import limits
 from hivelet.base.audit_log import log_decision
@@ -18,7 +18,10 @@ from hivelet.resources.catalog import Catalog
 
 
 class EventBus:
-    """One namespace's, for a caller."""
+    """Serves an external caller's requests about one namespace's events.
+
+    Each handler of an external event is a run of its own.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,10 @@ class EventBus:
         self._catalog = catalog
 
     async def post(self, event: Event, caller: CallerInfo) -> dict[str, str]:
-        """Gives each handler's run. After any failure, posting it again does what is left."""
+        """Publishes an event, and returns the id of each handler's run by the agent's name.
+
+        After any failure, posting the same event again completes what was left undone.
+        """
         catalog = self._catalog
         as_json(event, "The event", Reason.INVALID_INPUT, limits.EVENT_BYTES)
         event = await SchemaRegistry(self._store, catalog.tenant, catalog.namespace).checked(event)
@@ -44,18 +50,18 @@ class EventBus:
         facts = Facts(action="publish", caller=who, run=where, **event_facts(event, names))
         verdict = await self._catalogs.policy(catalog).confined_judge(facts)
         if verdict.outcome == "ask":
-            verdict = verdict.without_asking("an event from outside")
+            verdict = verdict.without_asking("an external event")
         if verdict.outcome == "deny":
             log_decision(AuditRecord.of(facts, verdict))
             raise HiveletError(verdict.reason, verdict.message)
-        seen = digest(caller.name, event.source, event.id)
+        dedup_key = digest(caller.name, event.source, event.id)
         await self._store.publish_external(
             catalog.tenant,
-            seen,
+            dedup_key,
             AuditRecord.of(facts, verdict),
             **store_arguments(catalog, event, self._retention_seconds),
         )
-        runs = {name: digest(seen, name) for name in names}
+        runs = {name: digest(dedup_key, name) for name in names}
         for name, id in runs.items():
             await self._runs.submit(Submission(id, name, caller, input_of(event), event=event))
         return runs
@@ -69,12 +75,16 @@ class EventBus:
         raise HiveletError(Reason.NOT_FOUND, "There is no such dead letter. It was replayed or dropped, or it expired.")
 
     async def replay(self, letter: DeadLetter, caller: CallerInfo) -> str:
-        """As a new run, for the agent that failed and no other, with the memories of the user whom it was for."""
+        """Handles a dead letter's event again in a new run, and returns that run's id.
+
+        Only the agent that failed gets the event. The run uses the memories of the user whom the event was originally
+        for.
+        """
         id, event = digest("replay", letter.id), letter.event
         if letter.agent not in subscribers_of(self._catalog, event.type):
             raise HiveletError(Reason.NOT_FOUND, f"`{letter.agent}` no longer subscribes to `{event.type}`.")
-        whose = {"first_caller": letter.caller, "user": letter.user, "anonymous": letter.anonymous}
-        caller = caller.model_copy(update=whose)
+        original_user = {"first_caller": letter.caller, "user": letter.user, "anonymous": letter.anonymous}
+        caller = caller.model_copy(update=original_user)
         await self._runs.submit(
             Submission(id, letter.agent, caller, input_of(event), event=event, tainted=letter.tainted)
         )

@@ -1,4 +1,4 @@
-"""The effects that publish an event, and that wait for an event or a time."""
+"""Handles the effects that publish an event, and that wait for an event or a time."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ from hivelet.protocol.worker.effects import Publish, Wait
 
 
 class EventEffects:
-    """The handlers of an event that a task publishes join that task's run."""
+    """Handles a task's use of events. The handlers of an event that a task publishes join that task's run."""
 
     def __init__(self, store: EventStore, catalogs: Catalogs, retention_seconds: int) -> None:
         self._store = store
@@ -35,6 +35,10 @@ class EventEffects:
         table.add(Wait, self.wait)
 
     async def publish(self, context: EffectContext, request: Publish) -> Outcome:
+        """Publishes an event and starts its handlers.
+
+        With `request.reply`, the effect stays pending until a handler replies.
+        """
         catalog, actor, task = context.catalog, context.actor, request.lease.task
         data = check_json(request.data, f"The data of `{request.type}`", Reason.INVALID_INPUT, limits.EVENT_BYTES)
         source = f"/a2a/{catalog.namespace}/{actor.agent}"
@@ -55,10 +59,10 @@ class EventEffects:
             rejection = failure(decisions.suspended(name)) if catalog.suspended(name) else None
             handlers.append(replace(handler, rejection=rejection).arguments())
         done = Outcome(value=event.id)
-        ending = (
+        completion = (
             {"ms": request.seconds and request.seconds * 1000} if request.reply else {"outcome": done.model_dump_json()}
         )
-        stored = store_arguments(catalog, event, self._retention_seconds) | ending
+        stored = store_arguments(catalog, event, self._retention_seconds) | completion
         if not await self._store.publish(
             context.worker, request, audit=await context.authorize(facts), handlers=handlers, **stored
         ):
@@ -68,9 +72,10 @@ class EventEffects:
         return done
 
     async def wait(self, context: EffectContext, request: Wait) -> Outcome:
+        """Returns a matching event if one has already arrived. Otherwise the effect stays pending."""
         deny_zombies(context, request.op)
         facts = context.actor.facts("publish", object={"name": " ".join(request.topics)})
         context.check(facts, refuse_topics(request.topics, "subscribe", context.actor))
-        if heard := await self._store.wait(context.worker, request, self._retention_seconds):
-            return heard
+        if received := await self._store.wait(context.worker, request, self._retention_seconds):
+            return received
         raise EffectPending

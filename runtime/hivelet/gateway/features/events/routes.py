@@ -1,4 +1,4 @@
-"""CloudEvents from outside, the schema registry, and dead letters."""
+"""Serves the routes for external CloudEvents, the schema registry and dead letters."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -24,25 +24,25 @@ from hivelet.protocol.events import Event
 
 
 async def _read(request: Request) -> Event:
-    """In structured or in binary mode."""
+    """Reads a CloudEvent from a request, in either structured or binary mode."""
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "application/cloudevents-batch+json":
         raise HTTPException(415, "Post one event at a time.")
     if kind == "application/cloudevents+json" or "ce-specversion" not in request.headers:
-        given = await json_body(request)
+        fields = await json_body(request)
     else:
-        given = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
+        fields = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
         if not (is_json := kind in ("", "application/json") or kind.endswith("+json")):
             RequestLimits.present().kind = "file"
         if body := await request.body():
             if is_json:
-                given["data"] = await json_body(request)
+                fields["data"] = await json_body(request)
             else:
-                given |= {"datacontenttype": request.headers["content-type"], "data_base64": b64encode(body).decode()}
+                fields |= {"datacontenttype": request.headers["content-type"], "data_base64": b64encode(body).decode()}
     try:
-        return Event.model_validate(given)
+        return Event.model_validate(fields)
     except ValidationError as error:
-        raise HTTPException(400, f"This is no CloudEvent: {complaints(error)}.") from None
+        raise HTTPException(400, f"This is not a valid CloudEvent: {complaints(error)}.") from None
 
 
 def routes(

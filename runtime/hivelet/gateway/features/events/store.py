@@ -1,4 +1,4 @@
-"""Events from outside, dead letters, and the schemas of events."""
+"""Stores events, dead letters and event schemas."""
 
 import json
 import math
@@ -22,6 +22,7 @@ class EventStore:
         self._database = database
 
     async def publish_external(self, tenant: str, seen: str, audit: AuditRecord, **arguments: object) -> None:
+        """Publishes an external caller's event, unless an event with the key `seen` was already published."""
         await self._database.run(
             Script("features/events/lua/publish.lua", admits_work=True), tenant, audit=audit, seen=seen, **arguments
         )
@@ -44,24 +45,25 @@ class EventStore:
         )
 
     async def dead(self, tenant: str, after: int) -> list[DeadLetter]:
-        """A page, the oldest first."""
+        """Returns one page of the dead letters that follow the cursor `after`, oldest first."""
         key = self._database.key(tenant, "dead")
         letters: list[DeadLetter] = []
         while not letters and (
             page := await self._database.redis.zrangebyscore(key, f"({after}", "+inf", 0, 50, withscores=True)
         ):
-            for id, place in page:
+            for id, cursor in page:
                 if letter := await self.dead_letter(tenant, id.decode()):
-                    letters.append(letter.model_copy(update={"place": int(place)}))
+                    letters.append(letter.model_copy(update={"place": int(cursor)}))
         return letters
 
     async def drop(self, tenant: str, id: str) -> None:
+        """Deletes a dead letter."""
         await self._database.write(tenant, "DEL", [f"dead:{id}"])
         await self._database.write(tenant, "ZREM", ["dead"], id)
 
     async def register(self, tenant: str, type: str, schema: Json, renew: bool) -> int:
-        """The version, or 0 at a limit."""
-        most = {"versions": limits.SCHEMA_VERSIONS, "types": limits.SCHEMA_TYPES}
+        """Stores a schema and returns its version, or 0 if the limit on types or on versions is reached."""
+        maximums = {"versions": limits.SCHEMA_VERSIONS, "types": limits.SCHEMA_TYPES}
         stored = json.dumps(schema, sort_keys=True)
         return int(
             await self._database.run(
@@ -71,11 +73,12 @@ class EventStore:
                 type=type,
                 schema=stored,
                 renew=renew,
-                **most,
+                **maximums,
             )
         )
 
     async def versions(self, tenant: str, type: str) -> int:
+        """Returns how many versions a type's schema has."""
         return int(await self._database.redis.llen(self._database.key(tenant, f"schema:{type}")))
 
     async def schema(self, tenant: str, type: str, version: int) -> Json:
@@ -87,14 +90,14 @@ class EventStore:
         )
 
     async def publish(self, worker: WorkerInfo, effect: Effect, **arguments: object) -> bool:
-        """False when the budget has too few tasks left for the handlers."""
+        """Publishes a task's event. Returns False if the budget has too few tasks left for the event's handlers."""
         return bool(
             await run_effect(self._database, Script("features/events/lua/publish.lua"), worker, effect, **arguments)
             == b"ok"
         )
 
     async def wait(self, worker: WorkerInfo, wait: Wait, retention: int) -> Outcome | None:
-        """The event, if one was there already."""
+        """Returns a matching event if one has already arrived. Otherwise starts the wait and returns None."""
         ms = None if wait.seconds is None else math.ceil(wait.seconds * 1000)
         waited = {"topics": sorted(set(wait.topics)), "subject": wait.subject or ""}
         found = await run_effect(

@@ -1,1 +1,1 @@
-"""Facts, episodes and working memory."""
+"""Stores and searches facts and episodes, and keeps working memory."""

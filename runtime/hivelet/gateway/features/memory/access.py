@@ -11,8 +11,11 @@ from hivelet.resources.spec.tools import traits
 def granted(
     context: EffectContext, request: MemoryEffect, tool: str, args: dict[str, Json], *, by_manifest: bool = False
 ) -> Facts:
-    """Rules see each use of memory as a call of its built-in tool, whether a model or code makes it."""
+    """Checks that the task's grant allows a use of memory, and returns the facts for the guardian's rules.
+
+    Rules see each use of memory as a call of the matching built-in tool, whether a model or the agent's code makes it.
+    """
     facts = context.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=traits(tool, []).plain())
-    free = (context.actor.grant.own_tools or by_manifest) and not request.as_tool
-    context.check(facts, None if free else refuse_tool(tool, context.actor))
+    always_allowed = (context.actor.grant.own_tools or by_manifest) and not request.as_tool
+    context.check(facts, None if always_allowed else refuse_tool(tool, context.actor))
     return facts

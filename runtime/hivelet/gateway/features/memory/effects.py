@@ -1,4 +1,7 @@
-"""A task's facts and episodes. When the store or the embedder fails, the task gets what there is."""
+"""Handles the effects that store, forget and search facts and episodes.
+
+If the store or the embedder fails, the task continues with whatever is available.
+"""
 
 from datetime import UTC, datetime, timedelta
 
@@ -32,7 +35,10 @@ def _collection(context: EffectContext, kind: MemoryKind, shared: bool = False) 
 
 
 def _usable(context: EffectContext, *collections: Collection) -> list[Collection]:
-    """Where nobody knows who the user is, one person's memories would reach another."""
+    """Leaves out the per-user collections if the user is anonymous.
+
+    Otherwise one person's memories would reach another, because all anonymous users look the same.
+    """
     return [collection for collection in collections if not (context.actor.origin.anonymous and collection.user)]
 
 
@@ -62,6 +68,10 @@ class MemoryEffects:
         table.add(SearchMemory, self.search)
 
     async def remember(self, context: EffectContext, request: Remember) -> Outcome:
+        """Stores a fact or an episode in chunks, and then embeds the chunks.
+
+        The outcome is the memory's id, or None if nothing was stored.
+        """
         catalog, actor, settings = context.catalog, context.actor, context.actor.grant.memory
         if (size := len(request.text.encode())) > limits.MEMORY_BYTES:
             message = f"It has {limits.mib(size)}, and a memory may have {limits.mib(limits.MEMORY_BYTES)}. Split it."
@@ -115,6 +125,10 @@ class MemoryEffects:
         )
 
     async def search(self, context: EffectContext, request: SearchMemory) -> Outcome:
+        """Returns the memories that best match the query or, without a query, the newest episodes.
+
+        With `request.tokens`, it returns them as a block of text for a prompt.
+        """
         where = check_json(request.where, "`where`", Reason.INVALID_INPUT, limits.MEMORY_METADATA_BYTES)
         query = request.query and request.query[: limits.QUERY_CHARACTERS]
         by_manifest = context.actor.grant.memory.recall_tokens > 0

@@ -1,4 +1,7 @@
-"""Gives chunks their vectors: for the task that stores them, after a failure, and after a change of embedder."""
+"""Embeds the chunks of memories.
+
+This happens when a task stores them, after a failure, and after a change of embedder.
+"""
 
 import asyncio
 import logging
@@ -18,11 +21,13 @@ from hivelet.gateway.storage.database import OUTAGES, REFUSALS
 from hivelet.resources.catalog import Catalog
 
 log = logging.getLogger(__name__)
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _RETRY_SECONDS, _LONGEST_PAUSE_SECONDS = 3, 300
 
 
 class Indexer:
+    """Adds vectors to the chunks that lack them, and deletes expired memories in the background."""
+
     def __init__(self, store: CollectionStore, embedder: Embedder, failures: FailureEvents, catalogs: Catalogs) -> None:
         self._store = store
         self._embedder = embedder
@@ -33,20 +38,24 @@ class Indexer:
     async def index(
         self, catalog: Catalog, collection: str, which: Sequence[str] | int, context: EffectContext | None
     ) -> bool:
-        """Says whether it worked. What it leaves is tried again later."""
+        """Embeds chunks of a collection, and returns whether that worked.
+
+        `which` is either the chunks' ids or a number of chunks to take. Any chunks that are left without a vector are
+        tried again later.
+        """
         store, embedder, model = self._store, self._embedder, embedder_id(catalog)
         try:
             chunks = await store.unindexed(catalog.tenant, collection, model, which)
-            # What a rule keeps from the provider gets no vector, and is found by its terms alone.
+            # If a rule forbids sending a chunk to the provider, it gets no vector and is found only by its terms.
             judged = {
                 id: None if context else await embedder.judge(catalog, each.text, each) for id, each in chunks.items()
             }
             allowed = [id for id, each in judged.items() if not each or each[1].outcome == "allow"]
-            made = dict(
+            embedded = dict(
                 zip(allowed, await embedder.embed(catalog, [chunks[id].text for id in allowed], context), strict=True)
             )
             if chunks and not await store.index(
-                catalog.tenant, collection, model, chunks, [made.get(id, b"") for id in chunks]
+                catalog.tenant, collection, model, chunks, [embedded.get(id, b"") for id in chunks]
             ):
                 raise changed_size()
         except (HiveletError, *REFUSALS) as error:
@@ -57,8 +66,12 @@ class Indexer:
             return False
         return True
 
-    async def _take_turn(self, catalog: Catalog, collection: str) -> bool:
-        """After a failure it takes one chunk, so that one which the provider refuses holds up no other."""
+    async def _index_batch(self, catalog: Catalog, collection: str) -> bool:
+        """Embeds one batch of a collection's chunks, and returns whether that worked.
+
+        After a failure the batch has only one chunk, so that a chunk which the provider refuses does not block the
+        others.
+        """
         key = (catalog.tenant, collection, embedder_id(catalog))
         failures = self._failure_counts.pop(key, 0)
         if worked := await self.index(catalog, collection, 1 if failures else BATCH, None):
@@ -74,16 +87,19 @@ class Indexer:
                 more, collection = await self._store.expire(catalog.tenant, embedder_id(catalog))
                 if not (collection or more):
                     return
-                if collection and not await self._take_turn(catalog, collection) and not more:
+                if collection and not await self._index_batch(catalog, collection) and not more:
                     await asyncio.sleep(_RETRY_SECONDS)
         except OUTAGES:
             pass
         except Exception:
-            log.exception("Cannot tidy the memory of %s", namespace)
+            log.exception("Cannot expire or index the memories of %s", namespace)
             await asyncio.sleep(60)
 
     async def serve(self) -> None:
-        """Each namespace has its own task, so that one's slow embedder holds up no other."""
+        """Keeps expiring and indexing the memories of every namespace.
+
+        Each namespace has its own asyncio task, so that a slow embedder delays no other namespace.
+        """
         busy: dict[str, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
@@ -91,4 +107,4 @@ class Indexer:
                     busy = {namespace: task for namespace, task in busy.items() if not task.done()}
                     for namespace in (await self._catalogs.tenants()).keys() - busy.keys():
                         busy[namespace] = group.create_task(paced(self._catch_up(namespace), namespace))
-                await asyncio.sleep(_LOOK_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""A task's reads and writes of working memory, and of its session's values."""
+"""Handles a task's reads and writes of working memory, and of its session's values."""
 
 from hivelet import limits
 from hivelet.base.values import Json, as_json, check_json
@@ -14,10 +14,14 @@ from hivelet.protocol.worker.effects import ReadValue, ValueEffect, WriteValue
 _PLAN = "plan"
 
 
-async def _clear(
+async def _authorize(
     context: EffectContext, request: ValueEffect, tool: str, **args: Json
 ) -> tuple[str | None, AuditRecord | None]:
-    """The conversation that has the value, or else the guardian's yes."""
+    """Checks a task's access to a value, and returns a conversation's key and an audit record.
+
+    A session's value has the key of its conversation, if there is one, and no record. A value in working memory has no
+    key, and the record of the guardian's decision.
+    """
     if not request.session:
         return None, await context.authorize(granted(context, request, tool, {"key": request.name, **args}))
     deny_zombies(context, "session")
@@ -26,7 +30,10 @@ async def _clear(
 
 
 class ValueEffects:
-    """A value belongs to the run or, with `session`, to one agent in the conversation."""
+    """Reads and writes named values.
+
+    A value belongs to the run or, with `session`, to one agent in the conversation.
+    """
 
     def __init__(self, store: ValueStore) -> None:
         self._store = store
@@ -38,7 +45,7 @@ class ValueEffects:
 
     async def read(self, context: EffectContext, request: ReadValue) -> Outcome:
         store, worker = self._store, context.worker
-        conversation, record = await _clear(context, request, "memory_get")
+        conversation, record = await _authorize(context, request, "memory_get")
         if request.name == _PLAN and not request.session:
             value, tainted = await store.plan(worker.tenant, request.lease.task)
             version = _PLAN if value else ""
@@ -54,5 +61,5 @@ class ValueEffects:
             request.value, f"The value of `{request.name}`", Reason.INVALID_INPUT, limits.KEPT_VALUE_BYTES
         )
         return await self._store.write(
-            context.worker, request, *await _clear(context, request, "memory_set", value=value)
+            context.worker, request, *await _authorize(context, request, "memory_set", value=value)
         )

@@ -9,7 +9,10 @@ _HEADINGS = {"fact": "Known, oldest first:", "episode": "Earlier:"}
 
 
 def _line(memory: MemoryRecord) -> str:
-    """A fact has its day, since a later one may have outdated it."""
+    """Formats one memory as a list item.
+
+    A fact without a source shows its date, because a later fact may have made it obsolete.
+    """
     start = f"[{memory.metadata['source']}] " if "source" in memory.metadata else f"{memory.time:%Y-%m-%d}: "
     if memory.kind == "episode":
         start = f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: "
@@ -17,18 +20,21 @@ def _line(memory: MemoryRecord) -> str:
 
 
 def block(best_first: Sequence[MemoryRecord], most: int) -> tuple[str, list[MemoryRecord]]:
-    """The best that fit in so many tokens, and which those are. Each kind is in the order of its times."""
+    """Formats the best memories that fit in `most` tokens, and returns the text and those memories.
+
+    Facts and episodes are listed separately, each oldest first.
+    """
     chosen: list[tuple[MemoryRecord, str]] = []
     for memory in best_first:
-        headed = any(each.kind == memory.kind for each, _ in chosen)
-        room = most - 1 - (0 if headed else tokens.estimate(_HEADINGS[memory.kind]) + 1)
+        has_heading = any(each.kind == memory.kind for each, _ in chosen)
+        room = most - 1 - (0 if has_heading else tokens.estimate(_HEADINGS[memory.kind]) + 1)
         line = _line(memory) if chosen else tokens.clipped(_line(memory), room)
         if len(line) > 2 and (cost := tokens.estimate(line)) <= room:
             chosen.append((memory, line))
             most = room - cost
     lines = []
     for kind, heading in _HEADINGS.items():
-        own = [pair for pair in chosen if pair[0].kind == kind]
-        own = sorted(own, key=lambda pair: pair[0].time)
-        lines += [heading, *(line for _, line in own)] if own else []
+        of_kind = [pair for pair in chosen if pair[0].kind == kind]
+        of_kind = sorted(of_kind, key=lambda pair: pair[0].time)
+        lines += [heading, *(line for _, line in of_kind)] if of_kind else []
     return "\n".join(lines), [memory for memory, _ in chosen]

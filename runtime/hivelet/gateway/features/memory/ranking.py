@@ -14,16 +14,17 @@ from hivelet.gateway.features.memory.stores.collections import Collection, Colle
 from hivelet.protocol.memory import MemoryRecord
 
 TERMS_WEIGHT = 0.5
-"""What having all of a query's terms adds to a chunk's cosine."""
+"""The amount that is added to a chunk's cosine similarity if the chunk has all of a query's terms."""
 _CANDIDATES = 40
 
 
 def is_alive(memory: MemoryRecord) -> bool:
+    """Returns whether a memory has not expired yet."""
     return memory.expires is None or memory.expires > datetime.now(UTC)
 
 
 class MemoryRanker:
-    """Redis finds the candidates, in `lua/search.lua`. This scores and filters them."""
+    """Scores and filters the candidates that Redis finds with `lua/search.lua`."""
 
     def __init__(self, store: CollectionStore, embedder: Embedder, failures: FailureEvents) -> None:
         self._store = store
@@ -45,10 +46,10 @@ class MemoryRanker:
             vector = b""
         terms, count, scored = chunking.weighted_terms(query), limit + _CANDIDATES, []
         for collection in collections:
-            found, misfit = await store.candidates(
+            found, wrong_size = await store.candidates(
                 catalog.tenant, collection, embedder_id(catalog), vector, terms, where, count
             )
-            if misfit:
+            if wrong_size:
                 await self._failures.report(catalog, "embedder", context.actor.agent, changed_size())
             measured = iter(vectors.cosines(vector, [each.vector for each in found if each.vector]))
             for each in found:

@@ -1,4 +1,4 @@
-"""The export of a user's memories and conversations, and their removal."""
+"""Serves the routes that export and delete a user's memories and conversations."""
 
 import json
 from collections.abc import AsyncIterator
@@ -18,27 +18,37 @@ from hivelet.protocol.api import LOCAL_CALLER
 _PATH = "/memory/{namespace}"
 
 
-async def _whose(request: Request, principal: Principal, verb: Verb) -> list[tuple[str, str] | None]:
-    """A caller's own users are open to one who may call anything here. All else takes the verb on all."""
-    asked, own = request.query_params, principal.caller.origin.name
-    if set(asked) not in ({"user"}, {"user", "caller"}, {"shared"}) or asked.get("shared", "true") != "true":
+async def _authorized_owners(request: Request, principal: Principal, verb: Verb) -> list[tuple[str, str] | None]:
+    """Checks access to the requested data, and returns its owners: (caller, user) pairs, or None for shared data.
+
+    A caller who may call any agent in the namespace may access the data of its own users. Anything else requires `verb`
+    on the whole namespace.
+    """
+    query, caller_name = request.query_params, principal.caller.origin.name
+    if set(query) not in ({"user"}, {"user", "caller"}, {"shared"}) or query.get("shared", "true") != "true":
         raise HTTPException(
-            400, "Give `user=NAME`, which may be empty, and perhaps `caller=NAME`. Or give `shared=true`."
+            400, "Pass either `shared=true`, or `user=NAME` (which may be empty) with an optional `caller=NAME`."
         )
-    # A laptop's owner has two tokens: one for the command line and the console, and one to give away.
-    callers = [asked["caller"]] if "caller" in asked else [LOCAL_CALLER, own] if principal.caller.owner else [own]
-    if "shared" in asked or callers != [own] or not await principal.callable():
+    # In local mode the owner has two tokens: one for the command line and the console, and one to give to clients.
+    callers = (
+        [query["caller"]]
+        if "caller" in query
+        else [LOCAL_CALLER, caller_name]
+        if principal.caller.owner
+        else [caller_name]
+    )
+    if "shared" in query or callers != [caller_name] or not await principal.callable():
         await principal.must_for_all(verb)
-    return [None] if "shared" in asked else [(caller, asked["user"]) for caller in callers]
+    return [None] if "shared" in query else [(caller, query["user"]) for caller in callers]
 
 
 def routes(router: Router, catalogs: Catalogs, users: UserData) -> list[Route]:
     async def export(request: Request) -> Response:
         principal = await router.principal(request)
-        whose = await _whose(request, principal, "read")
+        owners = await _authorized_owners(request, principal, "read")
 
         async def lines() -> AsyncIterator[str]:
-            for each in whose:
+            for each in owners:
                 async for item in users.export(principal.catalog, each):
                     await give_way()
                     yield json.dumps(item) + "\n"
@@ -46,11 +56,11 @@ def routes(router: Router, catalogs: Catalogs, users: UserData) -> list[Route]:
         return StreamingResponse(paced_each(lines()), media_type="application/x-ndjson")
 
     async def forget(request: Request, principal: Principal) -> dict[str, int]:
-        whose, catalog = (
-            await _whose(request, principal, "cancel"),
+        owners, catalog = (
+            await _authorized_owners(request, principal, "cancel"),
             await catalogs.get(principal.catalog.namespace),
         )
-        gone = [await users.forget(catalog, each, principal.caller.origin.name) for each in whose]
-        return {kind: sum(each[kind] for each in gone) for kind in gone[0]}
+        deleted = [await users.forget(catalog, each, principal.caller.origin.name) for each in owners]
+        return {kind: sum(each[kind] for each in deleted) for kind in deleted[0]}
 
     return [Route(_PATH, export), router.route("DELETE", _PATH, forget)]

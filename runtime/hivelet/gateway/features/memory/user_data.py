@@ -1,4 +1,4 @@
-"""All that a namespace keeps of one user, for export and for forgetting."""
+"""Exports or deletes everything that a namespace stores about one user."""
 
 from collections.abc import AsyncIterator
 
@@ -11,14 +11,20 @@ from hivelet.resources.catalog import Catalog
 
 
 class UserData:
-    """A user is named by a caller together with that caller's own name for the person."""
+    """Exports and deletes users' data.
+
+    A user is identified by a caller, together with that caller's own name for the person.
+    """
 
     def __init__(self, collections: CollectionStore, sessions: SessionStore) -> None:
         self._collections = collections
         self._sessions = sessions
 
     async def export(self, catalog: Catalog, whose: tuple[str, str] | None) -> AsyncIterator[Json]:
-        """`whose` is a caller and a user. Without it, this gives what all users share."""
+        """Yields a user's memories and conversations.
+
+        `whose` is a caller and a user. If it is None, this yields what all users share.
+        """
         key = user_key(*whose) if whose else ""
         async for scope, memory in self._collections.export(catalog.tenant, key):
             yield {**scope, **memory.model_dump(mode="json", exclude={"score"})}
@@ -26,6 +32,10 @@ class UserData:
             yield conversation
 
     async def forget(self, catalog: Catalog, whose: tuple[str, str] | None, by: str) -> dict[str, int]:
+        """Deletes a user's memories and conversations, and returns how many there were.
+
+        `by` names the caller who asked, for the audit log.
+        """
         key = user_key(*whose) if whose else ""
         record = AuditRecord(namespace=catalog.namespace, caller=by, action="forget", digest=key, outcome="allow")
         memories, conversations = await self._collections.purge(catalog.tenant, key, record)

@@ -1,1 +1,1 @@
-"""Sessions, threads and their stored transcripts."""
+"""Keeps sessions, threads and their transcripts."""

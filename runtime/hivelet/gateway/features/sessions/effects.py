@@ -1,4 +1,4 @@
-"""A task's reads and writes of its conversation and its threads."""
+"""Handles a task's reads and writes of its conversation and its threads."""
 
 from hivelet import limits
 from hivelet.base.values import digest
@@ -18,7 +18,10 @@ from hivelet.resources.pools import Role
 
 
 class SessionEffects:
-    """Model calls read stored turns through `transcript`, and the worker link calls `save_messages`."""
+    """Gives tasks access to stored turns.
+
+    Besides the effects, model calls use `transcript`, and the worker link uses `save_messages`.
+    """
 
     def __init__(self, store: SessionStore, tasks: TaskStore, retention_seconds: int) -> None:
         self._store = store
@@ -31,6 +34,7 @@ class SessionEffects:
         table.add(AppendThread, self.append_thread)
 
     async def read_thread(self, context: EffectContext, request: ReadThread) -> Outcome:
+        """Returns the number of earlier turns in a thread or the conversation or, with `request.text`, their text."""
         deny_zombies(context, "session")
         worker, snapshot, count = context.worker, context.snapshot, 0
         if request.thread is not None:
@@ -47,6 +51,7 @@ class SessionEffects:
         return await self._store.append_thread(context.worker, request)
 
     async def transcript(self, context: EffectContext, history: History) -> Transcript:
+        """Reads the stored turns that `history` refers to."""
         deny_zombies(context, "session" if history.thread is None else "thread")
         if history.thread is not None:
             key = self._thread(context.worker, context.snapshot, history.thread).key
@@ -57,6 +62,7 @@ class SessionEffects:
         return await self._store.turns(context.worker.tenant, key, history.turns)
 
     async def save_messages(self, worker: WorkerInfo, request: SaveMessages) -> None:
+        """Saves the messages of a turn in progress, so that they are kept however the task ends."""
         snapshot = await self._tasks.snapshot(worker, request.lease)
         if worker.pool.role is Role.ZOMBIE or not (request.thread is not None or snapshot.task_config.chat):
             raise HiveletError(Reason.DENIED, "This task has no turn of a conversation.")
@@ -64,7 +70,10 @@ class SessionEffects:
         await self._store.save(worker.tenant, str(worker), request, str(worker.pool), thread)
 
     def _thread(self, worker: WorkerInfo, snapshot: TaskSnapshot, name: str) -> Thread:
-        """No agent, caller or user can name another's. Where nobody knows the user, a thread is the run's alone."""
+        """Returns the thread that a name refers to, for the task's agent, caller and user.
+
+        None of these can name another's thread. If the user is anonymous, the thread belongs to this run alone.
+        """
         origin = snapshot.task_config.origin
         owner, user = (str(worker.pool), *origin.whose), user_key(*origin.whose)
         if origin.anonymous:

@@ -1,4 +1,7 @@
-"""Sessions over HTTP. A token travels in a header, since addresses get logged."""
+"""Serves the routes that create, resume, rotate and end sessions.
+
+A session's token travels in a header, because URLs get logged.
+"""
 
 from functools import partial
 
@@ -18,7 +21,7 @@ from hivelet.resources.base import Model, Name
 _PATH = "/sessions/{namespace}"
 
 
-class _New(Model):
+class _NewSession(Model):
     agent: Name
     user: str = Field("", max_length=256)
     context_id: str | None = Field(None, min_length=1, max_length=256)
@@ -29,27 +32,29 @@ def routes(router: Router, sessions_of: SessionsOf) -> list[Route]:
     def own_sessions(principal: Principal) -> Sessions:
         return sessions_of(principal.catalog.tenant, principal.caller.origin.name)
 
-    async def shown(principal: Principal, token: str, context: Conversation) -> Json:
+    async def describe(principal: Principal, token: str, conversation: Conversation) -> Json:
         about = {
-            "agent": context.agent,
-            "user": context.user,
-            "contextId": context.id,
-            "idleSeconds": context.idle_seconds,
+            "agent": conversation.agent,
+            "user": conversation.user,
+            "contextId": conversation.id,
+            "idleSeconds": conversation.idle_seconds,
         }
-        return {"token": token, **about, "history": await own_sessions(principal).history(context)}
+        return {"token": token, **about, "history": await own_sessions(principal).history(conversation)}
 
     async def create(request: Request, principal: Principal) -> Json:
-        new = parsed(_New, await json_body(request))
+        new = parsed(_NewSession, await json_body(request))
         await principal.must(new.agent, "call")
         principal.catalog.find(new.agent)
-        made = await own_sessions(principal).create(new.agent, new.user, new.context_id, new.idle_seconds)
-        return await shown(principal, *made)
+        created = await own_sessions(principal).create(new.agent, new.user, new.context_id, new.idle_seconds)
+        return await describe(principal, *created)
 
     async def resume(request: Request, principal: Principal) -> Json:
         sessions, token = own_sessions(principal), request.headers.get(SESSION_HEADER, "")
-        context = await sessions.find(token)
-        await principal.must(context.agent, "call")
-        return await shown(principal, await sessions.keep(token, context, rotate=request.method == "POST"), context)
+        conversation = await sessions.find(token)
+        await principal.must(conversation.agent, "call")
+        return await describe(
+            principal, await sessions.keep(token, conversation, rotate=request.method == "POST"), conversation
+        )
 
     async def end(request: Request, principal: Principal) -> None:
         sessions, token = own_sessions(principal), request.headers.get(SESSION_HEADER, "")

@@ -1,4 +1,4 @@
-"""Conversations, the tokens that stand for them, and threads."""
+"""Stores conversations, the session tokens that stand for them, and threads."""
 
 import asyncio
 import hashlib
@@ -22,10 +22,12 @@ from hivelet.protocol.worker.requests import SaveMessages
 
 @dataclass(frozen=True)
 class Thread:
+    """Identifies a stored thread, and the user that it belongs to."""
+
     key: str
     user: str
     seconds: int
-    """How long it is kept once nobody uses it."""
+    """The time for which the thread is kept after its last use."""
 
 
 def _hash(token: str) -> str:
@@ -36,13 +38,13 @@ class SessionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def create(self, tenant: str, token: str, context: Conversation) -> None:
-        stored = context.model_dump_json()
+    async def create(self, tenant: str, token: str, conversation: Conversation) -> None:
+        stored = conversation.model_dump_json()
         await self._database.run(
             Script("features/sessions/lua/keep_session.lua", admits_work=True),
             tenant,
             hash=_hash(token),
-            conversation=context.argument(),
+            conversation=conversation.argument(),
             body=stored,
         )
 
@@ -50,9 +52,12 @@ class SessionStore:
         stored = await self._database.redis.get(self._database.key(tenant, f"session:{_hash(token)}"))
         return Conversation.model_validate_json(stored) if stored else None
 
-    async def keep(self, tenant: str, token: str, context: Conversation, new: str | None = None) -> bool:
-        """Restarts its idle time and, with `new`, replaces its token. False when it has gone meanwhile."""
-        old, kept = _hash(token), context.argument()
+    async def keep(self, tenant: str, token: str, conversation: Conversation, new: str | None = None) -> bool:
+        """Restarts a session's idle time and, with `new`, replaces its token.
+
+        Returns False if the session no longer exists.
+        """
+        old, kept = _hash(token), conversation.argument()
         return bool(
             await self._database.run(
                 Script("features/sessions/lua/keep_session.lua"),
@@ -63,8 +68,8 @@ class SessionStore:
             )
         )
 
-    async def end(self, tenant: str, token: str, context: Conversation) -> None:
-        keys = (f"session:{_hash(token)}", *(f"{part}:{context.key}" for part in ("context", "thread", "long")))
+    async def end(self, tenant: str, token: str, conversation: Conversation) -> None:
+        keys = (f"session:{_hash(token)}", *(f"{part}:{conversation.key}" for part in ("context", "thread", "long")))
         await self._database.write(tenant, "UNLINK", keys)
 
     async def count(self, tenant: str, conversation: str, run: str) -> int:
@@ -87,7 +92,10 @@ class SessionStore:
     async def turns(
         self, tenant: str, thread: str, turns: int | None = None, most: int = limits.HISTORY_BYTES
     ) -> Transcript:
-        """Reads the first `turns` of a thread or a conversation. Past `most` bytes, it counts the older ones."""
+        """Reads the first `turns` turns of a thread or a conversation.
+
+        Once `most` bytes have been read, older turns are only counted.
+        """
         count, found = await self._database.run(
             Script("features/sessions/lua/read_turns.lua", max_concurrent=2),
             tenant,
@@ -99,6 +107,7 @@ class SessionStore:
         return Transcript(read, count - len(found), (turns or count) - count, any(each[:1] == b"1" for each in found))
 
     async def save(self, tenant: str, worker: str, request: SaveMessages, agent: str, thread: Thread | None) -> None:
+        """Saves the messages of a turn in progress, and marks them as written by `agent`."""
         messages = [each.model_copy(update={"agent": agent}).model_dump_json() for each in request.messages]
         saved = await self._database.run(
             Script("features/sessions/lua/save_messages.lua"),
@@ -116,6 +125,7 @@ class SessionStore:
             raise HiveletError(Reason.TOO_LARGE, message)
 
     async def export(self, tenant: str, user: str) -> AsyncIterator[Json]:
+        """Yields each of a user's conversations and threads, with its messages."""
         redis, key = self._database.redis, self._database.key
         for id in await redis.zrange(key(tenant, f"owned:{user}"), 0, -1):
             messages = (await self.turns(tenant, id.decode(), most=2**53)).exported()

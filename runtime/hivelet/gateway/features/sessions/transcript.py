@@ -1,4 +1,4 @@
-"""The turns of a conversation or a thread as they are stored, and as each of their readers sees them."""
+"""Defines the stored turns of a conversation or a thread, and converts them for models, users and exports."""
 
 import json
 from dataclasses import dataclass
@@ -22,23 +22,24 @@ def _withheld(message: Message) -> Message:
 
 
 class Asked(Record):
-    """A question that a task put to the run's caller, and its answer."""
+    """Holds a question that a task asked the run's caller, and its answer."""
 
     text: str
     answer: dict[str, Json]
 
     def messages(self) -> list[Message]:
-        words = self.answer["text"] if list(self.answer) == ["text"] else self.answer
-        return [Message.of("assistant", self.text), Message.of("user", as_text(words))]
+        content = self.answer["text"] if list(self.answer) == ["text"] else self.answer
+        return [Message.of("assistant", self.text), Message.of("user", as_text(content))]
 
 
 class StoredTurn(Record):
-    """A run's request and reply, with the steps between them. In a thread, the steps are the whole turn."""
+    """Holds a run's request and reply, with the steps between them. In a thread, the steps are the whole turn."""
 
     request: Message | None = None
     withheld: bool = False
-    """Whether the request was denied, or nobody approved it. No model may then read it."""
+    """Whether the request was denied, or nobody approved it. In that case no model may read it."""
     asked: list[Asked] = []
+    """The questions that the run asked its caller during this turn, with their answers."""
     steps: list[Message] = []
     reply: Message | None = None
     error: Failure | None = None
@@ -47,7 +48,7 @@ class StoredTurn(Record):
     @classmethod
     def stored(cls, stored: bytes) -> Self:
         found = json.loads(stored)
-        # Format 1 stored a turn as a list of chat messages, and a waiting run's request as one such message.
+        # Storage format 1 kept a turn as a list of chat messages, and a waiting run's request as one such message.
         if isinstance(found, list):
             return cls(steps=list(map(Message.from_chat, found)))
         if "content" in found.get("request", {}):
@@ -65,7 +66,7 @@ class StoredTurn(Record):
         return [Message.of("assistant", _UNFINISHED)] if self.unfinished else []
 
     def _between(self, steps: list[Message]) -> list[Message]:
-        """The tool calls and their results, and then the reply as the model wrote it."""
+        """Returns the tool calls and their results, followed by the reply as the model wrote it."""
         used = [each for each in steps if each.calls or each.role == "tool"]
         last = [each for each in steps[-1:] if each not in used[-1:]]
         if self.reply:
@@ -73,7 +74,10 @@ class StoredTurn(Record):
         return used + (last if self.error and self.error.reason == Reason.MAX_TOKENS else [])
 
     def messages(self, agent: str | None = None, *, withhold: bool = False) -> list[Message]:
-        """What an agent's model sees. Another agent's tool calls were made under other grants, and are left out."""
+        """Returns the turn as the model of `agent` sees it.
+
+        Another agent's tool calls are left out, because they were made under a different grant.
+        """
         messages = self.steps
         if request := Message.of("user", _WITHHELD) if self.withheld else self.request:
             steps = self._between([each for each in self.steps if agent in (None, each.agent)])
@@ -87,28 +91,30 @@ class StoredTurn(Record):
 
 @dataclass(frozen=True)
 class Transcript:
+    """Holds the turns that were read from a conversation or a thread."""
+
     turns: list[StoredTurn]
     unread: int
-    """How many older turns there are."""
+    """The number of older turns that were not read, because of the size limit."""
     gone: int
-    """How many of the turns that were asked for have expired, or were forgotten."""
+    """The number of requested turns that have expired, or were deleted."""
     tainted: bool
 
     @property
     def gap(self) -> str | None:
-        """Says which turns are not here, if any."""
+        """Returns a note that says which turns are missing, if any are."""
         if self.gone:
             return f"{self.gone} earlier turns of the conversation have expired, or were forgotten."
         return f"The first {self.unread} turns of the conversation are left out, for its size." if self.unread else None
 
     def text(self) -> list[dict[str, str]]:
-        """What the user and the agent said to each other."""
+        """Returns what the user and the agent said to each other, without tool calls."""
         messages = [each for turn in self.turns for each in turn.messages(agent="")]
         gap = [Message.of("system", f"[{self.gap}]")] if self.gap else []
         return [{"role": each.role, "content": each.text} for each in (*gap, *messages)]
 
     def exported(self) -> list[Json]:
-        """Every message in OpenAI's chat format, with its reasoning where that can be read."""
+        """Returns every message in OpenAI's chat format, with its reasoning if that is readable."""
         found = []
         for message in (each for turn in self.turns for each in turn.messages()):
             thought = "".join(part.text for part in message.reasoning)

@@ -1,7 +1,9 @@
--- Publishes an event, once: it answers those who wait for it, is kept for those who will, and starts its handlers.
+-- Publishes an event at most once. Answers the tasks that wait for it, stores it for tasks that will wait later, and
+-- starts its handlers.
 -- Arguments: type, subject, body, retention, wanted (whether any agent subscribes), and either
---   seen                                        the id of an event from outside, or
---   task, fence, worker, key, header, handlers  each as for `create`; and outcome or, for a request, perhaps ms.
+--   seen                                        the id of an external event, or
+--   task, fence, worker, key, header, handlers  each handler as for `create`; and outcome or, for an event that expects
+--                                               a reply, optionally ms.
 -- Requires: core/lua/lib/budgets.lua
 -- Requires: features/events/lua/lib/topics.lua
 if a.seen then
@@ -45,8 +47,8 @@ end
 for _, topic in ipairs(topics) do
   for _, subject in ipairs(subjects) do
     local field = a.type .. ' ' .. subject
-    for _, place in ipairs(call('SMEMBERS', waiters(topic, subject))) do
-      local id, key = place:match('^(.-)/(.*)$')
+    for _, waiter in ipairs(call('SMEMBERS', waiters(topic, subject))) do
+      local id, key = waiter:match('^(.-)/(.*)$')
       local waits = call('HEXISTS', P .. 'waits:' .. id, key) == 1
       if waits and not has_received(id, number) then deliver_event(id, key, field, number, stored) end
     end

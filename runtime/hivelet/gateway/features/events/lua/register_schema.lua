@@ -1,4 +1,5 @@
--- Adds a version of a type's schema, unless it has that one. Returns the version, or 0 at a limit.
+-- Adds a version of an event type's schema, unless the type already has that schema. Returns the version's number, or 0
+-- if a limit is reached.
 -- Arguments: type, schema, versions and types (the limits), and renew to make an older version the newest again.
 local key = P .. 'schema:' .. a.type
 local known, count = call('LPOS', key, a.schema, 'RANK', -1), call('LLEN', key)

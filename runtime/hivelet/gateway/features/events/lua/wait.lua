@@ -1,5 +1,5 @@
--- Makes a journal key wait for an event or a time. An event that came since the task was created counts too.
--- Arguments: task, fence, worker, key, header, topics, subject (empty: any), retention, and perhaps ms.
+-- Makes a journal key wait for an event or a time. An event that arrived since the task was created also counts.
+-- Arguments: task, fence, worker, key, header, topics, subject (empty: any), retention, and optionally ms.
 -- Requires: features/events/lua/lib/topics.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end

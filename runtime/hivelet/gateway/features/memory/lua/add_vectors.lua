@@ -1,6 +1,6 @@
--- Adds the vectors in ARGV[2..]. An empty one means that its chunk gets none. Returns the shelf's size of vector,
--- if theirs is another.
--- Arguments: shelf, embedder, and chunks, each an id and its attributes.
+-- Adds the vectors in ARGV[2..] to a collection. An empty vector means that its chunk gets none.
+-- If their size differs from that of the collection's vectors, returns the collection's size.
+-- Arguments: collection, embedder, and chunks, each an id and its attributes.
 local collection, vectors = a.collection, P .. 'vectors:' .. a.collection
 if call('HGET', P .. 'shelf:' .. collection, 'embedder') ~= a.embedder then return nil end
 for index, chunk in ipairs(a.chunks) do

@@ -1,5 +1,6 @@
--- Gives chunks that lack a vector, and holds the shelf's claim meanwhile. First it drops another embedder's vectors.
--- Arguments: shelf, embedder, claim_ms, and either chunks or count.
+-- Returns chunks that lack a vector, and claims the collection while they are embedded.
+-- If the collection's vectors came from another embedder, first deletes them.
+-- Arguments: collection, embedder, claim_ms, and either chunks or count.
 local collection = a.collection
 if call('GET', P .. 'embedder') ~= a.embedder then return {} end
 local current = call('HGET', P .. 'shelf:' .. collection, 'embedder')

@@ -1,5 +1,6 @@
--- Drops expired memories, takes note of a new embedder, and claims a shelf that lacks vectors.
--- Returns whether more may have expired, and that shelf.
+-- Deletes expired memories, and claims a collection that lacks vectors. If the embedder has changed, first schedules
+-- every collection for indexing.
+-- Returns whether more memories may have expired, and the claimed collection.
 -- Arguments: embedder, claim_ms.
 -- Requires: features/memory/lua/lib/collections.lua
 local BATCH, CHUNKS = 20, 300

@@ -1,5 +1,5 @@
--- Forgets one memory for a task, and journals whether there was one.
--- Arguments: task, fence, worker, key, header, shelves, memory.
+-- Deletes one memory for a task, and journals whether it existed.
+-- Arguments: task, fence, worker, key, header, collections, memory.
 -- Requires: core/lua/lib/tasks.lua
 -- Requires: features/memory/lua/lib/collections.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end

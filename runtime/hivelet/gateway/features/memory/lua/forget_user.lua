@@ -1,4 +1,5 @@
--- Forgets a batch of what is a user's. Returns how many memories and conversations went, and whether there is more.
+-- Deletes a user's memories, and one batch of that user's conversations.
+-- Returns how many memories and conversations were deleted, and whether more are left.
 -- Arguments: user.
 -- Requires: core/lua/lib/task_fields.lua
 -- Requires: features/memory/lua/lib/collections.lua

@@ -1,4 +1,5 @@
--- Reads the nearest plan at or above a task: its tasks' ids, and each one that has started.
+-- Reads the plan of a task or of its nearest ancestor that has one. Returns the ids of the plan's tasks, and the state
+-- of each one that has started.
 -- Arguments: task.
 -- Requires: core/lua/lib/task_fields.lua
 local owner = a.task

@@ -1,6 +1,7 @@
--- Stores a memory, in place of one with its id. Its new chunks have no vectors yet, and are returned.
--- Arguments: task, fence, worker, key, shelf, user, about, embedder, memory, most, claim_ms, perhaps ms,
--- and chunks, each an id, its JSON and its terms. Only the first `with_terms` can be found by their terms at once.
+-- Stores a memory, replacing any that has the same id. Returns the ids of the new chunks, which have no vectors yet.
+-- Arguments: task, fence, worker, key, collection, user, about, embedder, memory, most, claim_ms, with_terms,
+-- optionally ms, and chunks, each an id, its JSON and its terms.
+-- Only the first `with_terms` chunks enter the index of terms here. add_terms.lua adds the rest.
 -- Requires: core/lua/lib/states.lua
 -- Requires: features/memory/lua/lib/collections.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end

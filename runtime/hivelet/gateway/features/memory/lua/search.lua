@@ -1,12 +1,13 @@
--- The candidates on a shelf, each with its JSON, its share of the terms' weight, and its similarity or else its vector.
--- Then whether the query's vector, which is ARGV[2], has the wrong size.
--- Arguments: shelf, embedder, count, effort, rare, by_terms, terms (each with its weight), and perhaps filter.
+-- Finds the chunks of a collection that may match a query. The query's vector is ARGV[2].
+-- Returns the candidates, and whether the query's vector has the wrong size. Each candidate has its JSON, its share of
+-- the weight of the query's terms, and either its similarity or its vector.
+-- Arguments: collection, embedder, count, effort, rare, by_terms, terms (each with its weight), and optionally filter.
 local collection, vectors, vector = a.collection, P .. 'vectors:' .. a.collection, ARGV[2]
 local size = call('HLEN', P .. 'chunks:' .. collection)
 local comparable = vector and call('HGET', P .. 'shelf:' .. collection, 'embedder') == a.embedder
   and call('EXISTS', vectors) == 1
-local misfit = comparable and call('VDIM', vectors) ~= #vector / 4
-comparable = comparable and not misfit
+local wrong_size = comparable and call('VDIM', vectors) ~= #vector / 4
+comparable = comparable and not wrong_size
 
 local weights, chunks, total = {}, {}, 0
 for _, term in ipairs(a.terms) do
@@ -31,7 +32,7 @@ local function take(chunk, similarity, raw)
   found[#found + 1] = {call('HGET', P .. 'chunks:' .. collection, chunk), tostring(share), similarity, raw}
 end
 if comparable then
-  -- Without TRUTH, a filter that few chunks pass misses most of them.
+  -- TRUTH makes the search exact. Without it, Redis misses most matches of a filter that few chunks pass.
   local how = a.filter and {'TRUTH', 'FILTER', a.filter} or {'EF', a.effort}
   local near = call('VSIM', vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', a.count, unpack(how))
   for index = 1, #near, 2 do take(near[index], near[index + 1], false) end
@@ -42,4 +43,4 @@ for index = 1, math.min(#chunks, a.by_terms) do
     take(chunks[index], false, raw and raw[2] or false)
   end
 end
-return {found, misfit and 1 or 0}
+return {found, wrong_size and 1 or 0}

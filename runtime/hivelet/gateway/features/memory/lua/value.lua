@@ -1,6 +1,6 @@
--- Reads or writes a value of a run's, or of a conversation's while that is open.
--- Arguments: task, fence, worker, field, and perhaps conversation.
--- To write: key, header, value, most, bytes, and perhaps version or append.
+-- Reads or writes a named value. The value belongs to the conversation while that is open, and otherwise to the run.
+-- Arguments: task, fence, worker, field, and optionally conversation.
+-- To write: key, header, value, most, bytes, and optionally version or append.
 -- Requires: core/lua/lib/tasks.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 local hash = P .. 'context:' .. (a.conversation or '')
@@ -20,8 +20,8 @@ if a.append then
   if stored and stored:sub(1, 1) == '1' then tainted = '1' end
 end
 audit()
-local fits = not a.version or a.version == version
-local outcome = cjson.encode({value = fits})
+local version_matches = not a.version or a.version == version
+local outcome = cjson.encode({value = version_matches})
 if not journal_write(a.task, a.key, a.header, outcome) then return 'stale' end
-if fits then call('HSET', hash, a.field, tainted .. value) end
+if version_matches then call('HSET', hash, a.field, tainted .. value) end
 return outcome

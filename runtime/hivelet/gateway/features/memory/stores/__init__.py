@@ -1,1 +1,1 @@
-"""The Redis commands and scripts of memory."""
+"""Runs the Redis commands and scripts of the memory feature."""

@@ -1,4 +1,7 @@
-"""Facts and episodes. Each scope has its own shelves, so a search never filters out another's memories."""
+"""Stores facts and episodes in collections, which the Redis keys call shelves.
+
+Each scope has its own collections, so a search never has to filter out another scope's memories.
+"""
 
 import json
 import math
@@ -22,7 +25,7 @@ from hivelet.protocol.memory import MemoryKind, MemoryRecord
 from hivelet.protocol.worker.effects import Effect
 
 RARE = 50
-"""A term that more chunks than this have finds none by itself."""
+"""The most chunks that a term may occur in and still select candidates by itself."""
 _TERMS_AT_ONCE = 64
 _CLAIM_MS = 30_000
 _EFFORT = 250
@@ -31,10 +34,12 @@ _PAGE = 100
 
 @dataclass(frozen=True)
 class Collection:
+    """Identifies the memories of one kind that one scope keeps for one user, or for all users."""
+
     scope: tuple[str, str]
-    """`agent` or `space`, and its name."""
+    """The kind of scope, which is `agent` or `space`, and its name."""
     user: str
-    """A user's key, or empty for what all users share."""
+    """A user's key, or an empty string for the memories that all users share."""
     kind: MemoryKind
 
     @cached_property
@@ -43,7 +48,10 @@ class Collection:
 
 
 class Chunk(MemoryRecord):
-    """With who stored it: the rules for them also bind each vector that is made later."""
+    """Holds one piece of a memory, and who stored it.
+
+    The rules for that author also apply whenever the chunk is embedded later.
+    """
 
     agent: str
     origin: CallerInfo
@@ -51,20 +59,24 @@ class Chunk(MemoryRecord):
 
 @dataclass(frozen=True)
 class ChunkMatch:
+    """Holds a chunk that a search found, with the figures that its score is computed from."""
+
     stored: bytes
+    """The chunk's JSON."""
     terms: float
-    """Its share of the weight of the query's terms."""
+    """The chunk's share of the total weight of the query's terms."""
     cosine: float | None
+    """The chunk's cosine similarity to the query, if the vector search found it."""
     vector: bytes | None
-    """For one that its terms found."""
+    """The chunk's vector, if only its terms found it."""
 
 
 def _tags(metadata: Mapping[str, Json]) -> list[str]:
-    """Digests, so that no text of a user's gets into a filter's expression."""
+    """Returns a digest of each metadata entry, so that no user's text becomes part of a filter expression."""
     return [digest(*pair)[:16] for pair in metadata.items()]
 
 
-def _memory(id: str) -> str:
+def _memory_key(id: str) -> str:
     return digest(id)[:24]
 
 
@@ -82,7 +94,7 @@ class CollectionStore:
         embedder: str,
         audit: AuditRecord,
     ) -> list[str]:
-        """Takes one memory's chunks with their terms, and gives the ids of those that need a vector."""
+        """Stores one memory from its chunks and their terms, and returns the ids of the chunks that need a vector."""
         first, stored = chunks[0][0], []
         for index, (each, terms) in enumerate(chunks):
             id = digest(each.id, index, each.text, each.metadata)[:16]
@@ -97,7 +109,7 @@ class CollectionStore:
             user=collection.user,
             about=json.dumps(dict([collection.scope])),
             embedder=embedder,
-            memory=_memory(first.id),
+            memory=_memory_key(first.id),
             most=limits.MEMORY_CHUNKS,
             claim_ms=_CLAIM_MS,
             ms=first.expires and math.ceil((first.expires - first.time).total_seconds() * 1000),
@@ -107,7 +119,7 @@ class CollectionStore:
         if new == b"full":
             message = f"One scope may have {limits.MEMORY_CHUNKS} chunks. Forget some, or let them expire."
             raise HiveletError(Reason.TOO_LARGE, message)
-        # For all chunks, new or not: a gateway may have died here, and the effect is then done again.
+        # This covers all chunks and not only new ones, because the effect is repeated if a gateway dies here.
         for start in range(_TERMS_AT_ONCE, len(stored), _TERMS_AT_ONCE):
             ids = [each[0] for each in stored[start : start + _TERMS_AT_ONCE]]
             await self._database.run(
@@ -121,7 +133,7 @@ class CollectionStore:
         where = {
             **holder_of(worker, effect),
             "collections": [collection.id for collection in collections],
-            "memory": _memory(id),
+            "memory": _memory_key(id),
         }
         return await Outcome.from_stored(
             await self._database.run(Script("features/memory/lua/forget.lua"), worker.tenant, audit=audit, **where)
@@ -130,7 +142,10 @@ class CollectionStore:
     async def unindexed(
         self, tenant: str, collection: str, embedder: str, which: Sequence[str] | int
     ) -> dict[str, Chunk]:
-        """Those of some chunks that lack a vector, or so many of any."""
+        """Claims a collection, and returns chunks of it that lack a vector.
+
+        `which` is either the ids of the chunks to consider, or the number of chunks to pick at random.
+        """
         wanted: dict[str, Any] = {"count" if isinstance(which, int) else "chunks": which}
         found = await self._database.run(
             Script("features/memory/lua/claim_unindexed.lua"),
@@ -145,7 +160,7 @@ class CollectionStore:
     async def index(
         self, tenant: str, collection: str, embedder: str, chunks: Mapping[str, MemoryRecord], vectors: Sequence[bytes]
     ) -> bool:
-        """False when the vectors have another size than the shelf's."""
+        """Stores the vectors of chunks. Returns False if their size differs from that of the collection's vectors."""
         tagged = [(id, json.dumps({"m": _tags(each.metadata)}) if each.metadata else "") for id, each in chunks.items()]
         return not await self._database.run(
             Script("features/memory/lua/add_vectors.lua", admits_work=True),
@@ -157,21 +172,26 @@ class CollectionStore:
         )
 
     async def release(self, tenant: str, collection: str, seconds: float = 0) -> None:
-        """Gives up the claim on a shelf that still lacks vectors. Its next turn is in so many seconds, or later."""
+        """Releases the claim on a collection that still lacks vectors. It may be claimed again after `seconds`."""
         now, _ = await self._redis.time()
         await self._database.write(tenant, "ZADD", ["indexing"], "XX", (now + seconds) * 1000, collection)
 
     async def expire(self, tenant: str, embedder: str) -> tuple[bool, str | None]:
+        """Deletes a batch of expired memories, and claims a collection that lacks vectors.
+
+        Returns whether more memories may have expired, and the id of the claimed collection, if any.
+        """
         more, collection = await self._database.run(
             Script("features/memory/lua/expire.lua"), tenant, embedder=embedder, claim_ms=_CLAIM_MS
         )
         return bool(more), collection and collection.decode()
 
     async def filled(self, tenant: str, collections: Sequence[Collection]) -> list[Collection]:
-        there = await self._redis.smismember(
+        """Returns those of the collections that hold any memories."""
+        exists = await self._redis.smismember(
             self._key(tenant, "shelves"), [collection.id for collection in collections]
         )
-        return [collection for collection, is_there in zip(collections, there, strict=True) if is_there]
+        return [collection for collection, has_memories in zip(collections, exists, strict=True) if has_memories]
 
     async def candidates(
         self,
@@ -183,8 +203,11 @@ class CollectionStore:
         where: Mapping[str, Json],
         count: int,
     ) -> tuple[list[ChunkMatch], bool]:
-        """With whether the vector has another size than the shelf's. Only those by meaning are filtered."""
-        rows, misfit = await self._database.run(
+        """Returns the chunks that may match a query, and whether `vector` has the wrong size for the collection.
+
+        `where` filters only the chunks that the vector search finds, and not those that their terms find.
+        """
+        rows, wrong_size = await self._database.run(
             Script("features/memory/lua/search.lua"),
             tenant,
             *([vector] if vector else []),
@@ -197,13 +220,14 @@ class CollectionStore:
             terms=list(terms.items()),
             filter=" and ".join(f'"{tag}" in .m' for tag in _tags(where)) or None,
         )
-        # Redis gives a similarity from 0, for opposites, to 1.
+        # Redis scales the similarity from 0, for opposite vectors, to 1. A cosine runs from -1 to 1.
         found = [
-            ChunkMatch(stored, float(share), near and 2 * float(near) - 1, raw) for stored, share, near, raw in rows
+            ChunkMatch(stored, float(share), similarity and 2 * float(similarity) - 1, raw)
+            for stored, share, similarity, raw in rows
         ]
-        return found, bool(misfit)
+        return found, bool(wrong_size)
 
-    async def _whole(self, tenant: str, collection: str, memories: Sequence[bytes]) -> list[MemoryRecord]:
+    async def _join_chunks(self, tenant: str, collection: str, memories: Sequence[bytes]) -> list[MemoryRecord]:
         found = []
         for parts in filter(
             None, await self._redis.hmget(self._key(tenant, f"parts:{collection}"), memories) if memories else []
@@ -214,12 +238,12 @@ class CollectionStore:
         return found
 
     async def newest(self, tenant: str, collection: Collection, count: int) -> list[MemoryRecord]:
-        """The oldest of them first."""
+        """Returns the newest `count` memories of a collection, oldest first."""
         memories = await self._redis.zrange(self._key(tenant, f"order:{collection.id}"), -count, -1)
-        return await self._whole(tenant, collection.id, memories)
+        return await self._join_chunks(tenant, collection.id, memories)
 
     async def export(self, tenant: str, user: str) -> AsyncIterator[tuple[dict[str, str], MemoryRecord]]:
-        """Each memory in one piece, with its agent or its space."""
+        """Yields each of a user's memories in one piece, together with the agent or the space that it belongs to."""
         for collection in sorted(
             each.decode() for each in await self._redis.smembers(self._key(tenant, f"shelves:{user}"))
         ):
@@ -229,12 +253,12 @@ class CollectionStore:
             )
             order = self._key(tenant, f"order:{collection}")
             while page := await self._redis.zrangebyscore(order, f"({after}", "+inf", 0, _PAGE, withscores=True):
-                for each in await self._whole(tenant, collection, [memory for memory, _ in page]):
+                for each in await self._join_chunks(tenant, collection, [memory for memory, _ in page]):
                     yield about, each
                 after = int(page[-1][1])
 
     async def purge(self, tenant: str, user: str, audit: AuditRecord) -> tuple[int, int]:
-        """All that is a user's: gives the number of memories, and of conversations."""
+        """Deletes all of a user's data, and returns the number of memories and the number of conversations deleted."""
         memories, conversations, more = await self._database.run(
             Script("features/memory/lua/forget_user.lua"), tenant, audit=audit, user=user
         )

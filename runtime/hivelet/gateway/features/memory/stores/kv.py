@@ -1,4 +1,4 @@
-"""Values that a run's tasks share, or that an agent keeps in a session."""
+"""Stores the values that a run's tasks share, and those that an agent keeps in a session."""
 
 import json
 from typing import Any
@@ -29,16 +29,20 @@ class ValueStore:
         )
 
     async def read(self, worker: WorkerInfo, effect: ValueEffect, conversation: str | None) -> tuple[Json, str, bool]:
-        """The value, its version, and whether a tainted task wrote it."""
+        """Returns a value, its version, and whether a tainted task wrote it."""
         stored, version = await self._run(worker, effect, conversation)
         return (json.loads(stored[1:]), version.decode(), stored.startswith(b"1")) if stored else (None, "", False)
 
     async def write(
         self, worker: WorkerInfo, write: WriteValue, conversation: str | None, audit: AuditRecord | None
     ) -> Outcome:
-        given = {"value": json.dumps(write.value, ensure_ascii=False), "version": write.version, "append": write.append}
-        most = {"most": limits.KEPT_VALUES, "bytes": limits.KEPT_VALUE_BYTES}
-        if (stored := await self._run(worker, write, conversation, audit=audit, **given, **most)) == b"full":
+        change = {
+            "value": json.dumps(write.value, ensure_ascii=False),
+            "version": write.version,
+            "append": write.append,
+        }
+        maximums = {"most": limits.KEPT_VALUES, "bytes": limits.KEPT_VALUE_BYTES}
+        if (stored := await self._run(worker, write, conversation, audit=audit, **change, **maximums)) == b"full":
             message = (
                 f"A run or a session may have {limits.KEPT_VALUES} keys, of {limits.mib(limits.KEPT_VALUE_BYTES)} each."
             )
@@ -48,7 +52,10 @@ class ValueStore:
         return await Outcome.from_stored(stored)
 
     async def plan(self, tenant: str, task: str) -> tuple[Json, bool]:
-        """The state of the nearest plan, if any, and whether a result in it is tainted."""
+        """Returns the state of each task in the nearest plan, and whether any of their results is tainted.
+
+        The nearest plan is that of `task` or of its closest ancestor that has one. Without a plan, the state is None.
+        """
         ids, started = await self._database.run(Script("features/memory/lua/plan_state.lua"), tenant, task=task) or (
             None,
             [],
@@ -57,7 +64,7 @@ class ValueStore:
             return None, False
         begun = {planned for planned, *_ in started}
         state: dict[str, Json] = {id.decode(): {"state": "pending", "result": None} for id in sorted(set(ids) - begun)}
-        for _, name, stands, outcome, _ in started:
+        for _, name, stored_state, outcome, _ in started:
             result = (await Outcome.from_stored(outcome)).value if outcome else None
-            state[name.decode()] = {"state": TaskState(stands.decode()).shown, "result": result}
+            state[name.decode()] = {"state": TaskState(stored_state.decode()).shown, "result": result}
         return state, any(outcome and tainted for *_, outcome, tainted in started)

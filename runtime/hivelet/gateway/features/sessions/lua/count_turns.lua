@@ -1,4 +1,4 @@
--- Counts the turns of a thread, and keeps it for `ms` more. With `run`, counts those before that run's own.
+-- Counts a thread's turns, and keeps the thread for another `ms`. With `run`, counts only the turns before that run's.
 -- Arguments: thread, and either run, or user and ms.
 -- Requires: core/lua/lib/conversations.lua
 local key = P .. 'thread:' .. a.thread

@@ -1,5 +1,5 @@
--- Keeps a session alive, under the hash `new` if that is given. Returns whether there is such a session.
--- Arguments: hash, conversation (as for `open_context`); and perhaps body, to create it, or new.
+-- Restarts a session's idle time, and moves it to the hash `new` if that is given. Returns whether the session exists.
+-- Arguments: hash, conversation (as for `open_context`); and optionally body, to create the session, or new.
 -- Requires: core/lua/lib/conversations.lua
 local key = P .. 'session:' .. (a.new or a.hash)
 if a.body then

@@ -1,5 +1,5 @@
--- Reads a thread's turns, the newest first, until they pass `bytes`. Returns how many it has, and those.
--- Arguments: thread, bytes, and perhaps turns, to read only so many of the first.
+-- Reads a thread's turns, newest first, until their size exceeds `bytes`. Returns the number of turns, and those read.
+-- Arguments: thread, bytes, and optionally turns, to consider only that many turns from the start of the thread.
 -- Requires: core/lua/lib/conversations.lua
 local key, turns, left = P .. 'thread:' .. a.thread, {}, a.bytes
 local count = math.min(call('LLEN', key), a.turns or math.huge)

@@ -1,6 +1,6 @@
--- Saves messages of a turn in progress. Those that it has already stay as they are.
+-- Saves the messages of a turn in progress. Messages that are already saved are not changed.
 -- Arguments: task, fence, worker, turn, first, messages; and for a thread's turn, thread ("THREAD USER MS") and
--- perhaps error, which ends it.
+-- optionally error, which ends the turn.
 -- Requires: core/lua/lib/conversations.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 local id = a.thread and a.task or get(a.task, 'run')

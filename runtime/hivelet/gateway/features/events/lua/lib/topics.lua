@@ -1,7 +1,8 @@
 -- Matches event types, and delivers an event to a waiting task.
 -- Requires: core/lua/lib/tasks.lua
 
--- Whether a type fits a pattern. Taking each piece at its first place is right for `*`, and never backtracks.
+-- Returns whether an event type matches a pattern. `*` is the only wildcard, so it is correct to match each literal
+-- piece at its first occurrence, and the search never backtracks.
 local function fits(pattern, type)
   local at, pieces = 1, {}
   for piece in (pattern .. '*'):gmatch('([^*]*)%*') do pieces[#pieces + 1] = piece end
@@ -16,7 +17,7 @@ end
 
 local function has_received(id, number) return call('HEXISTS', P .. 'cursors:' .. id, digits(number)) == 1 end
 
--- Answers a wait with a stored event. `field` is the type and the subject that was waited for.
+-- Answers a wait with a stored event. `field` is the event's type, followed by the subject that the task waited for.
 local function deliver_event(id, key, field, number, stored)
   call('HSET', P .. 'cursors:' .. id, field, digits(number), digits(number), 1)
   if stored:sub(1, 1) == '1' then call('HSET', task(id), 'tainted', 1) end

@@ -10,10 +10,10 @@ local function drop_collection(collection)
   call('ZREM', P .. 'indexing', collection)
 end
 
--- Takes a memory off its shelf, except for the chunks in `kept`. Says whether it was there.
+-- Deletes a memory from its collection, except for the chunks in `kept`. Returns whether the memory existed.
 local function delete_memory(collection, memory, kept)
   local parts = call('HGET', P .. 'parts:' .. collection, memory)
-  -- No chunk has this name. A server that cannot remove vectors fails here, before anything is gone.
+  -- No chunk has an empty name. This call makes a server that cannot remove vectors fail before anything is deleted.
   if parts then call('VREM', P .. 'vectors:' .. collection, '') end
   call('ZREM', P .. 'forgetting', collection .. ' ' .. memory)
   if not parts then return false end

@@ -1,1 +1,1 @@
-"""One folder for each feature, with its effects, routes, store and Lua scripts."""
+"""Holds the gateway's features. Each has one folder, with its effects, routes, store and Lua scripts."""

@@ -1,1 +1,1 @@
-"""Approvals, and the questions that a task asks its caller."""
+"""Handles requests for approval, and the questions that a task asks its caller."""

@@ -1,4 +1,4 @@
-"""The effect with which a task asks its caller a question."""
+"""Handles the effect with which a task asks its caller a question."""
 
 from hivelet.gateway.core.effect_context import EffectContext, EffectPending, deny_zombies
 from hivelet.gateway.core.effects import EffectDispatcher
@@ -11,7 +11,10 @@ from hivelet.protocol.worker.effects import Ask
 
 
 class ApprovalEffects:
-    """Requests for approval need no effect of their own: `EffectContext.authorize` opens them."""
+    """Handles the `Ask` effect.
+
+    A request for approval needs no effect of its own, because `EffectContext.authorize` opens it.
+    """
 
     def __init__(self, store: QuestionStore) -> None:
         self._store = store
@@ -21,10 +24,11 @@ class ApprovalEffects:
         table.add(Ask, self.ask)
 
     async def ask(self, context: EffectContext, request: Ask) -> Outcome:
+        """Opens a question for the run's caller. The effect stays pending until the question is closed."""
         deny_zombies(context, request.op)
         actor = context.actor
-        asked = AuditRecord.of(actor.facts("run"), Verdict("ask"), request.lease.task)
+        record = AuditRecord.of(actor.facts("run"), Verdict("ask"), request.lease.task)
         target = [*actor.origin.chain, actor.agent][0].partition("/")[0]
-        question = Question.in_words(asked, target, request.key, request.text, request.seconds)
+        question = Question.in_words(record, target, request.key, request.text, request.seconds)
         await self._store.ask(context.worker, request, question)
         raise EffectPending

@@ -1,4 +1,4 @@
-"""People's answers to open questions."""
+"""Lists the open questions of a namespace, and applies the approvals and answers that people give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,8 +10,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.facts import failure
 from hivelet.gateway.core.files import digests_of, files_of
-from hivelet.gateway.core.records.questions import AnsweredQuestion as Turn
-from hivelet.gateway.core.records.questions import Question
+from hivelet.gateway.core.records.questions import AnsweredQuestion, Question
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs, check_inputs
 from hivelet.gateway.core.stores.files import FileStore
@@ -25,26 +24,38 @@ from hivelet.resources.catalog import Catalog
 _CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
 
 
-def who_meets(need: ApprovalRequirement) -> str:
-    who = f"someone in {' or '.join(need.approval.groups)}" if need.approval.groups else "an approver"
-    return who if need.approval.allow_requester else f"{who}, not the caller"
+def who_meets(requirement: ApprovalRequirement) -> str:
+    """Describes who may give the approval that a rule requires, for example "someone in finance"."""
+    who = f"someone in {' or '.join(requirement.approval.groups)}" if requirement.approval.groups else "an approver"
+    return who if requirement.approval.allow_requester else f"{who}, not the caller"
 
 
 @dataclass(frozen=True)
 class PendingQuestion:
+    """Holds an open question, together with the approvals that it still needs."""
+
     question: Question
     unmet: dict[int, ApprovalRequirement]
+    """The requirements that no approval has met yet, by their index in `question.needs`."""
 
     def shown(self) -> OpenQuestion:
-        question, waits = self.question, list(map(who_meets, self.unmet.values())) or ["its caller's answer"]
-        own = question.model_dump(include={"id", "text", "expires"})
+        """Returns the question in the form that the HTTP API sends to clients."""
+        question, waits_for = self.question, list(map(who_meets, self.unmet.values())) or ["its caller's answer"]
+        fields = question.model_dump(include={"id", "text", "expires"})
         return OpenQuestion(
-            **own, run=question.asked.run, caller=question.asked.caller, waits_for=waits, words=not question.needs
+            **fields,
+            run=question.asked.run,
+            caller=question.asked.caller,
+            waits_for=waits_for,
+            words=not question.needs,
         )
 
 
 class Approvals:
-    """One namespace's. Whether a person may approve at all is the gateway's to check."""
+    """Reads and answers the open questions of one namespace.
+
+    The route that calls this must first check that the person may approve at all.
+    """
 
     def __init__(self, store: QuestionStore, files: FileStore, runs_in: PerNamespace[Runs], catalog: Catalog) -> None:
         self._store = store
@@ -53,54 +64,72 @@ class Approvals:
         self._catalog = catalog
 
     async def find(self, id: str) -> PendingQuestion | None:
+        """Returns an open question, or None if no open question has this id."""
         if found := await self._store.get(self._catalog.tenant, id):
             question, met = found
             return PendingQuestion(
-                question, {index: need for index, need in enumerate(question.needs) if index not in met}
+                question, {index: requirement for index, requirement in enumerate(question.needs) if index not in met}
             )
         return None
 
     async def get(self, id: str) -> PendingQuestion:
+        """Returns an open question. Raises `NotFound` if no open question has this id."""
         if found := await self.find(id):
             return found
         raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def open(self) -> list[PendingQuestion]:
+        """Returns all of the namespace's open questions."""
         return [found for id in await self._store.open(self._catalog.tenant) if (found := await self.find(id))]
 
     async def answer(self, id: str, person: CallerInfo, *, yes: bool, owner: bool = False) -> list[ApprovalRequirement]:
-        """Returns the needs that are still unmet. The `owner` of a laptop meets every need."""
+        """Records a person's approval or refusal, and returns the requirements that are still unmet.
+
+        `owner` marks the owner of a local gateway, whose approval meets every requirement.
+        """
         found = await self.get(id)
-        asked = found.question.asked
+        original = found.question.asked
         if not found.question.needs:
-            raise HiveletError(Reason.INVALID_INPUT, "This question takes words, not a yes. Use `hivelet answer`.")
-        needs = found.unmet if yes else dict(enumerate(found.question.needs))
-        refusals = {index: None if owner else need.refuses(person, asked.caller) for index, need in needs.items()}
+            raise HiveletError(
+                Reason.INVALID_INPUT, "This request needs a text answer, not an approval. Use `hivelet answer ID TEXT`."
+            )
+        requirements = found.unmet if yes else dict(enumerate(found.question.needs))
+        refusals = {
+            index: None if owner else requirement.refuses(person, original.caller)
+            for index, requirement in requirements.items()
+        }
         met = [index for index, refusal in refusals.items() if refusal is None]
-        if not met and (yes or person.name != asked.caller):
-            log_decision(asked.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]))
+        if not met and (yes or person.name != original.caller):
+            log_decision(original.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]))
             raise HiveletError(Reason.DENIED, " ".join(filter(None, refusals.values())))
-        tenant, record = self._catalog.tenant, asked.later(outcome="approve", by=[person.name])
-        refusal = await self._overruled(found.question) if yes else Outcome.failed(Reason.DENIED, "A person said no.")
+        tenant, record = self._catalog.tenant, original.later(outcome="approve", by=[person.name])
+        refusal = (
+            await self._denial_on_recheck(found.question) if yes else Outcome.failed(Reason.DENIED, "A person said no.")
+        )
         if refusal:
             record = record.later(outcome="deny" if yes else "refuse", reason=Reason.DENIED)
-            taken = await self._store.refuse(tenant, id, refusal, record)
+            accepted = await self._store.refuse(tenant, id, refusal, record)
         else:
-            taken = await self._store.approve(tenant, id, met, record)
-        if not taken:
+            accepted = await self._store.approve(tenant, id, met, record)
+        if not accepted:
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
-        return [] if refusal else [need for index, need in found.unmet.items() if index not in met]
+        return [] if refusal else [requirement for index, requirement in found.unmet.items() if index not in met]
 
     async def reply(
         self, question: Question, answer: dict[str, Any], files: Mapping[str, bytes], message: str = ""
     ) -> None:
-        """For a question in words. That it comes from the run's caller is the gateway's to check."""
+        """Stores the answer to a question that asks for text, with any files that came with it.
+
+        The route that calls this must first check that the answer comes from the run's caller.
+        """
         if question.needs:
-            raise HiveletError(Reason.INVALID_INPUT, "This question takes a yes or a no. Use `hivelet approve`.")
+            raise HiveletError(
+                Reason.INVALID_INPUT, "This request needs an approval, not a text answer. Use `hivelet approve ID`."
+            )
         check_inputs({path: len(content) for path, content in files.items()})
         answer = check_json(answer, "The answer", Reason.INVALID_INPUT)
         described, message = await files_of(files), message or f"{question.id}-answer"
-        turn = Turn(
+        turn = AnsweredQuestion(
             question=question.id, text=question.text, message=message, answer=answer, files=digests_of(described)
         )
         if files:
@@ -109,7 +138,11 @@ class Approvals:
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
 
     async def resume(self, view: RunView, id: str, text: str | None) -> None:
-        """For a caller whose request may be repeated. It answers only words, and only the question that was seen."""
+        """Answers a text question on behalf of a client that may send the same request twice.
+
+        It answers only the question `id` that the client saw, and never gives an approval. Repeating an answer does
+        nothing, but a different answer to the same question is an error.
+        """
         question = next((each for each in view.questions if each.id == id and not each.needs), None)
         if question and text is not None:
             await self.reply(question, {"text": text}, {})
@@ -118,11 +151,16 @@ class Approvals:
         ):
             raise HiveletError(Reason.INVALID_INPUT, "That question has had another answer, and the run has gone on.")
 
-    async def turns(self, run: str) -> list[Turn]:
+    async def turns(self, run: str) -> list[AnsweredQuestion]:
+        """Returns the questions that a run's tasks have asked its caller, with their answers."""
         return await self._store.turns(self._catalog.tenant, run)
 
-    async def _overruled(self, question: Question) -> Outcome | None:
-        """A task's effect is judged again when it goes on. A whole run has no such moment, so that is done here."""
+    async def _denial_on_recheck(self, question: Question) -> Outcome | None:
+        """Checks a run that waits for approval against the current rules, and returns their denial, if any.
+
+        A task's effect is checked again when the task continues. The start of a run has no such second check, so it is
+        made here.
+        """
         if question.asked.action != "run":
             return None
         verdict = await self._runs_in(self._catalog).judge_again(question)

@@ -1,4 +1,4 @@
-"""Routes that list open questions and answer them."""
+"""Serves the routes that list open questions and answer them."""
 
 from starlette.requests import Request
 from starlette.routing import Route
@@ -21,8 +21,11 @@ def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]
     async def answer(request: Request, principal: Principal) -> list[str]:
         approvals, id, caller = approvals_in(principal.catalog), request.path_params["id"], principal.caller
         await principal.must((await approvals.get(id)).question.target, "approve")
-        yes = ApprovalAnswer.model_validate_json(await request.body(), strict=True).yes
-        return [who_meets(need) for need in await approvals.answer(id, caller.origin, yes=yes, owner=caller.owner)]
+        approved = ApprovalAnswer.model_validate_json(await request.body(), strict=True).yes
+        return [
+            who_meets(requirement)
+            for requirement in await approvals.answer(id, caller.origin, yes=approved, owner=caller.owner)
+        ]
 
     async def reply(request: Request, principal: Principal) -> None:
         approvals = approvals_in(principal.catalog)

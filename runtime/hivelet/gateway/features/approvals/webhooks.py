@@ -1,4 +1,4 @@
-"""Tells a webhook of each question, at least once."""
+"""Sends each request for approval to the webhooks that its rules name, at least once."""
 
 import asyncio
 import logging
@@ -16,31 +16,37 @@ _RETRY_SECONDS = 15
 
 
 class ApprovalWebhooks:
+    """Notifies webhooks of requests for approval.
+
+    If one webhook fails, all of that request's webhooks are notified again later.
+    """
+
     def __init__(self, store: QuestionStore, egress: Egress, poll_due: PollDue) -> None:
         self._store = store
         self._egress = egress
         self._poll_due = poll_due
 
     async def serve(self) -> None:
+        """Keeps claiming and sending the notifications that are due."""
         await self._poll_due(partial(self._store.claim_webhooks, seconds=_RETRY_SECONDS), self._deliver)
 
     async def _deliver(self, namespace: str, tenant: str, id: str) -> None:
         with suppress(*OUTAGES):
             if found := await self._store.get(tenant, id):
                 # A rule's name starts with its policy's namespace, where a short host name is looked up.
-                places = {
-                    (need.approval.notify.url, need.rule.partition("/")[0])
-                    for need in found[0].needs
-                    if need.approval.notify
+                webhooks = {
+                    (requirement.approval.notify.url, requirement.rule.partition("/")[0])
+                    for requirement in found[0].needs
+                    if requirement.approval.notify
                 }
-                if all(await asyncio.gather(*(self._post(found[0], *place) for place in places))):
+                if all(await asyncio.gather(*(self._post(found[0], *webhook) for webhook in webhooks))):
                     await self._store.webhook_sent(tenant, id)
 
     async def _post(self, question: Question, url: str, namespace: str) -> bool:
-        asked = question.asked
-        body = asked.model_dump(include={"namespace", "run", "caller", "agent", "action", "subject", "rules", "risk"})
+        record = question.asked
+        body = record.model_dump(include={"namespace", "run", "caller", "agent", "action", "subject", "rules", "risk"})
         body |= question.model_dump(mode="json", include={"id", "text", "expires"})
-        claims = {"sub": asked.caller, "namespace": asked.namespace, "run": asked.run}
+        claims = {"sub": record.caller, "namespace": record.namespace, "run": record.run}
         if problem := await self._egress.post(url, namespace, body, claims, {}):
-            log.warning("The notice of question %s in %s did not arrive: %s", question.id, asked.namespace, problem)
+            log.warning("Cannot notify the webhook of question %s in %s: %s", question.id, record.namespace, problem)
         return problem is None

@@ -1,1 +1,1 @@
-"""The audit log, and the signatures that make it tamper-evident."""
+"""Keeps the audit log, and the signatures that make it tamper-evident."""

@@ -1,4 +1,4 @@
-"""Routes that export and browse the audit log."""
+"""Serves the routes that export and browse the audit log."""
 
 from starlette.requests import Request
 from starlette.routing import Route
@@ -8,7 +8,7 @@ from hivelet.gateway.features.audit.signer import AuditSigner
 from hivelet.gateway.http.routing import Router, number_in
 from hivelet.protocol.api import AuditPage
 
-_NEWEST = 500
+_PAGE_SIZE = 500
 
 
 def routes(router: Router, signer: AuditSigner) -> list[Route]:
@@ -22,8 +22,8 @@ def routes(router: Router, signer: AuditSigner) -> list[Route]:
 
     async def newest(request: Request, principal: Principal) -> AuditPage:
         await principal.must_for_all("read")
-        found = await signer.newest(principal.catalog.tenant, number_in(request, "before"), _NEWEST)
-        return AuditPage(lines=list(found.values()), next=min(found) if len(found) == _NEWEST else None)
+        found = await signer.newest(principal.catalog.tenant, number_in(request, "before"), _PAGE_SIZE)
+        return AuditPage(lines=list(found.values()), next=min(found) if len(found) == _PAGE_SIZE else None)
 
     async def keys(request: Request, principal: Principal) -> object:
         await principal.must_for_all("read")

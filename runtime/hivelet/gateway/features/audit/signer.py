@@ -1,4 +1,4 @@
-"""Chains and signs each namespace's audit records, a little after they were stored."""
+"""Chains and signs each namespace's audit records, shortly after they are stored."""
 
 import asyncio
 import json
@@ -20,6 +20,11 @@ _BATCH = 1_000
 
 
 class AuditSigner:
+    """Seals the audit log, and reads it for export.
+
+    A seal is a signed hash of a batch of records, chained to the hash of the previous seal.
+    """
+
     def __init__(self, store: AuditStore, catalogs: Catalogs, keyring: Keyring, keep: int) -> None:
         self._store = store
         self._catalogs = catalogs
@@ -27,6 +32,7 @@ class AuditSigner:
         self._keep = keep
 
     async def serve(self) -> None:
+        """Seals the new records of every namespace, every few seconds."""
         while True:
             await asyncio.sleep(_SEAL_SECONDS)
             with suppress(*OUTAGES):
@@ -40,31 +46,40 @@ class AuditSigner:
                         log.exception("Cannot seal the audit log of %s", namespace)
 
     async def seal(self, namespace: str, tenant: str) -> None:
+        """Seals all of a namespace's records that no seal covers yet."""
         more = True
         while more:
             newest = await self._store.newest_seal(tenant)
             try:
-                before = Seal(**jwt.decode(newest, options={"verify_signature": False})) if newest else None
+                last_seal = Seal(**jwt.decode(newest, options={"verify_signature": False})) if newest else None
             except (jwt.PyJWTError, ValueError):
                 log.error("The newest seal of %s is damaged, so its audit log is no longer sealed.", namespace)
                 return
-            after, previous = (before.last, before.hash) if before else (0, GENESIS)
+            after, previous = (last_seal.last, last_seal.hash) if last_seal else (0, GENESIS)
             if not (records := await self._store.records(tenant, after, _BATCH)):
                 return
             hash = chained(previous, records.values())
-            # A restored log goes on under the tenant that it began with.
-            own = before.tenant if before else tenant
+            # The seals of a restored log keep naming the tenant that the log began with.
+            original_tenant = last_seal.tenant if last_seal else tenant
             seal = Seal(
-                namespace=namespace, tenant=own, first=after + 1, last=max(records), previous=previous, hash=hash
+                namespace=namespace,
+                tenant=original_tenant,
+                first=after + 1,
+                last=max(records),
+                previous=previous,
+                hash=hash,
             )
             token = self._keyring.sign(KeyPurpose.SEAL, seal.model_dump())
             if await self._store.add_seal(tenant, seal.first, seal.last, token, self._keep):
-                # With the collector's copy, even the removal of the newest seals shows.
+                # A log collector keeps this copy, which reveals even the removal of the newest seals from Redis.
                 AUDIT.info(json.dumps({"seal": token, "namespace": namespace, "last": seal.last}))
             more = len(records) == _BATCH
 
     async def page(self, tenant: str, after: int) -> tuple[list[str], int | None]:
-        """The lines of an export, each seal after its records, and where to go on."""
+        """Returns one page of an export, and the `after` for the next page, or None on the last page.
+
+        Each seal follows the records that it covers.
+        """
         records = await self._store.records(tenant, after, _BATCH)
         until = max(records) if len(records) == _BATCH else None
         seals = await self._store.seals(tenant, after, until or max(records, default=None), 2 * _BATCH)

@@ -1,4 +1,4 @@
-"""A namespace's audit records, and the seals over them."""
+"""Stores a namespace's audit records, and the seals that cover them."""
 
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
@@ -9,25 +9,26 @@ class AuditStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def _read(self, tenant: str, stream: str, after: int, until: int | None, most: int) -> dict[int, str]:
+    async def _read(self, tenant: str, stream: str, after: int, until: int | None, limit: int) -> dict[int, str]:
         end = "+" if until is None else f"0-{until}"
-        entries = await self._database.redis.xrange(self._database.key(tenant, stream), f"(0-{after}", end, most)
+        entries = await self._database.redis.xrange(self._database.key(tenant, stream), f"(0-{after}", end, limit)
         return {int(id[2:]): b"".join(fields.values()).decode(errors="replace") for id, fields in entries}
 
     async def add(self, tenant: str, record: AuditRecord) -> None:
         await self._database.run(Script("features/audit/lua/add.lua"), tenant, audit=record)
 
     async def records(self, tenant: str, after: int, most: int, until: int | None = None) -> dict[int, str]:
-        """By their numbers."""
+        """Returns up to `most` records that follow the number `after`, keyed by their numbers."""
         return await self._read(tenant, "audit", after, until, most)
 
     async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
+        """Returns up to `most` records that precede the number `before`, keyed by their numbers, newest first."""
         start = "+" if before is None else f"(0-{before}"
         entries = await self._database.redis.xrevrange(self._database.key(tenant, "audit"), start, count=most)
         return {int(id[2:]): fields[b"record"].decode(errors="replace") for id, fields in entries}
 
     async def seals(self, tenant: str, after: int, until: int | None, most: int) -> dict[int, str]:
-        """By the number of the last record that each covers."""
+        """Returns seals, each keyed by the number of the last record that it covers."""
         return await self._read(tenant, "seals", after, until, most)
 
     async def newest_seal(self, tenant: str) -> str | None:
@@ -35,6 +36,7 @@ class AuditStore:
         return found[0][1][b"token"].decode() if found else None
 
     async def add_seal(self, tenant: str, first: int, last: int, token: str, keep: int) -> bool:
+        """Stores a seal, and trims the log. Returns False if another gateway sealed these records first."""
         return bool(
             await self._database.run(
                 Script("features/audit/lua/seal.lua"), tenant, first=first, last=last, token=token, keep=keep

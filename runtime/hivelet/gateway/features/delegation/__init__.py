@@ -1,1 +1,1 @@
-"""Plans and child tasks."""
+"""Accepts plans, and starts child tasks."""

@@ -1,4 +1,4 @@
-"""The effects that submit a plan, start a child task, and report on a run's tasks."""
+"""Handles the effects that submit a plan, start a child task, and report on a run's tasks."""
 
 import math
 from contextlib import suppress
@@ -33,7 +33,10 @@ from hivelet.resources.spec.tools import covers, server_of
 
 
 class DelegationEffects:
-    """The guardian sees each plan as a whole, and then each child before it starts."""
+    """Accepts plans and starts child tasks.
+
+    The guardian checks each plan as a whole, and then checks each child before it starts.
+    """
 
     def __init__(
         self,
@@ -61,25 +64,30 @@ class DelegationEffects:
         table.add(ListTasks, self.list_tasks)
 
     async def submit_plan(self, context: EffectContext, request: SubmitPlan) -> Outcome:
+        """Asks the guardian about a whole plan, and stores the plan if it is allowed."""
         task = request.lease.task
         task_input = await self._tasks.task_input(context.worker.tenant, task)
         declared = task == context.snapshot.run and task_input.plan == request.plan
         if refusal := context.closed or await decisions.confined_refuse_plan(request.plan, context.actor):
             context.check(context.actor.facts("plan", plan=plan_facts(request.plan)), refusal)
-        plan = (await self._outline(request.plan, context)).model_copy(update={"declared": declared})
+        plan = (await self._plan_facts(request.plan, context)).model_copy(update={"declared": declared})
         plan = plan.model_copy(update={"max_usd": await self._highest_cost(plan, context)})
         record = await context.authorize(context.actor.facts("plan", **request_facts(task_input) | {"plan": plan}))
         return await self._store.submit_plan(context.worker, request, record, declared=declared)
 
     async def call_agent(self, context: EffectContext, request: CallAgent) -> Outcome:
-        """It never returns: the child's end writes the answer."""
+        """Starts a child task, and leaves the effect pending.
+
+        This method never returns. The script that ends the child writes the child's outcome into the parent's journal.
+        """
         check_json(request.task_input.input, f"The input for `{request.target}`", Reason.INVALID_INPUT)
         worker = context.worker
         planned = (
             await self._store.plan_task(worker.tenant, request.lease.task, request.target) if request.planned else None
         )
         if planned:
-            # The orchestrator hands a task only its dependencies' results, so its own taint need not spread to all.
+            # The orchestrator passes a task only its dependencies' results, so a tainted orchestrator need not taint
+            # every task of its plan.
             context = context.with_taint(await self._store.starts_tainted(worker.tenant, request.lease.task, planned))
         ranked: list[str] = []
         if planned and planned.instruction and not planned.agent:
@@ -89,7 +97,7 @@ class DelegationEffects:
         if planned:
             context.check(facts, decisions.refuse_tasks(1, context.actor))
         elif request.planned:
-            context.check(facts, Verdict.deny(f"`{request.target}` is no task of the accepted plan."))
+            context.check(facts, Verdict.deny(f"`{request.target}` is not a task of the accepted plan."))
         else:
             context.check(facts, decisions.refuse_call(request.target, context.actor))
         child = await self._child(context, request, planned, ranked)
@@ -103,16 +111,16 @@ class DelegationEffects:
                 tasks_left=context.actor.tasks_left - 1,
             )
             context.check(facts, await decisions.confined_refuse_plan(request.task_input.plan, actor))
-        own = context.snapshot.task_config
+        parent_config = context.snapshot.task_config
         handed_over = bool(
             planned and planned.agent and not (planned.instruction or planned.for_each) and planned.input is None
         )
         child = replace(
             child,
             task_config=child.task_config.model_copy(
-                update={"conversation": own.conversation, "chat": own.chat and handed_over}
+                update={"conversation": parent_config.conversation, "chat": parent_config.chat and handed_over}
             ),
-            # Only the gateway says what is an event or a measurement.
+            # Only the gateway may mark a task as an event handler or a measurement, so a worker's marks are removed.
             task_input=child.task_input.model_copy(update={"event": None, "measure": None}),
             tainted=child.tainted or context.actor.run.tainted,
             planned=planned.id if planned else None,
@@ -122,34 +130,35 @@ class DelegationEffects:
             context.check(facts, decisions.OUT_OF_TASKS)
         raise EffectPending
 
-    async def _outline(self, plan: list[PlanTask], context: EffectContext) -> PlanFacts:
-        catalog, sketch = context.catalog, plan_facts(plan)
-        choices = [
-            choice for name in sketch.agents if name in catalog.names() for choice in catalog.model_choices(name)
-        ]
+    async def _plan_facts(self, plan: list[PlanTask], context: EffectContext) -> PlanFacts:
+        """Describes a plan for the guardian, with every tool and every model that the plan may use."""
+        catalog, facts = context.catalog, plan_facts(plan)
+        choices = [choice for name in facts.agents if name in catalog.names() for choice in catalog.model_choices(name)]
         if any(task.instruction and not task.agent for task in plan):
             choices.append(context.actor.grant.zombie_model)
         models: set[str] = set()
         for choice in choices:
             with suppress(HiveletError):
                 models.update(catalog.eligible(choice))
-        # A rule or a person must see each tool that a pattern stands for.
-        names = {tool for tool in sketch.tools if not tool.endswith("*")}
-        for pattern in set(sketch.tools) - names:
+        # Patterns are expanded, because a rule or an approver must see each tool that a pattern matches.
+        names = {tool for tool in facts.tools if not tool.endswith("*")}
+        for pattern in set(facts.tools) - names:
             if server := server_of(pattern, context.actor.grant.servers):
                 try:
                     listed = [f"{server.name}/{name}" for name in await self._tools.listed(context.actor, server)]
                 except HiveletError as error:
-                    # A rule about a plan's tools would have to judge without knowing them.
+                    # Without the server's list, a rule about a plan's tools would have to decide without knowing them.
                     if error.reason not in SERVER_DOWN or context.policy.reads("plan"):
                         raise
                     listed = [pattern]
                 names.update(tool for tool in listed if covers([pattern], tool))
-        return sketch.model_copy(update={"tools": sorted(names), "models": sorted(models)})
+        return facts.model_copy(update={"tools": sorted(names), "models": sorted(models)})
 
     async def _highest_cost(self, plan: PlanFacts, context: EffectContext) -> float:
+        """Returns the most that a plan can cost, in dollars. The result is infinite if nothing bounds the cost."""
         snapshot, profiles = context.snapshot, context.catalog.profiles
-        # A member's code may name any model, and the orchestrator may sum up a plan that was not declared.
+        # A member's code may name any model. The orchestrator may also call a model to summarise a plan that the caller
+        # did not declare.
         usable = list(profiles) if plan.agents or not plan.declared else plan.models
         by_budget = math.inf if snapshot.usd_left is None else snapshot.usd_left
         costs = [profiles[name].cost for name in usable]
@@ -164,7 +173,7 @@ class DelegationEffects:
     async def _facts(
         self, context: EffectContext, request: CallAgent, planned: PlanTask | None, ranked: list[str]
     ) -> Facts:
-        given = request.task_input.input
+        child_input = request.task_input.input
         if planned is None or planned.agent:
             name = planned.agent if planned and planned.agent else request.target
             return context.actor.facts(
@@ -172,13 +181,13 @@ class DelegationEffects:
                 object=target_facts(context.catalog, name, request.task_input),
                 **request_facts(request.task_input),
             )
-        plan = (await self._outline([planned], context)).model_copy(update={"models": sorted(ranked)})
-        args = given.get("arguments", {}) if planned.tool else given
+        plan = (await self._plan_facts([planned], context)).model_copy(update={"models": sorted(ranked)})
+        args = child_input.get("arguments", {}) if planned.tool else child_input
         return context.actor.facts(
             "spawn",
             tool=planned.tool or "",
             args=args,
-            text=as_text(args if planned.tool else given.get("text", "")),
+            text=as_text(args if planned.tool else child_input.get("text", "")),
             plan=plan,
             model=context.model_facts(ranked[0]) if ranked else None,
             object={"name": planned.id},
@@ -188,13 +197,15 @@ class DelegationEffects:
         self, context: EffectContext, request: CallAgent, planned: PlanTask | None, models: list[str]
     ) -> NewTask:
         catalog, actor, task = context.catalog, context.actor, request.lease.task
-        # The id follows from the journal key, so a replay finds the same child.
+        # The id is derived from the journal key, so a replay finds the same child.
         id = digest(task, request.key)
         name = request.target if request.index is None else f"{request.target}[{request.index}]"
         origin = actor.origin_below()
         if planned and not planned.agent:
-            own = code_is_callers(planned) and await self._store.plan_is_callers(context.worker.tenant, task)
-            grant = zombie_grant(actor.grant, planned, models, code_needs_yes=self._confirm_model_code and not own)
+            callers_code = code_is_callers(planned) and await self._store.plan_is_callers(context.worker.tenant, task)
+            grant = zombie_grant(
+                actor.grant, planned, models, code_needs_yes=self._confirm_model_code and not callers_code
+            )
             pool = WorkerPool(context.worker.pool.owner, Role.ZOMBIE)
             child = NewTask(id, pool, name, TaskConfig(grant=grant, origin=origin), request.task_input, Budget())
         else:
@@ -206,6 +217,7 @@ class DelegationEffects:
         return child
 
     async def follow_child(self, context: EffectContext, request: FollowChild) -> Outcome:
+        """Returns a child's new progress and text. If there is none, the effect stays pending until there is."""
         found = await self._store.follow(context.worker, request, digest(request.lease.task, request.of))
         if found is None:
             raise EffectPending
@@ -214,6 +226,7 @@ class DelegationEffects:
         return await context.record(Outcome(value=value), taints=any(each.tainted for each in updates))
 
     async def list_tasks(self, context: EffectContext, request: ListTasks) -> Outcome:
+        """Returns the state and the progress of each task in the run."""
         deny_zombies(context, request.op)
         view = await self._runs.view(context.worker.tenant, context.snapshot.run, tasks=True)
         tasks = view.tasks if view else []

@@ -12,7 +12,10 @@ from hivelet.resources.spec.plan import PlanTask
 
 
 class DelegationStore:
-    """A plan and a child are each stored in the same transition as their journal entry."""
+    """Stores plans and child tasks.
+
+    Each is written by the same script as its journal entry, so neither can exist without the other.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -35,16 +38,16 @@ class DelegationStore:
         return PlanTask.model_validate_json(found) if found else None
 
     async def plan_is_callers(self, tenant: str, task: str) -> bool:
-        """Says whether the run's caller wrote the plan that `task` submitted."""
+        """Returns whether the run's caller wrote the plan that `task` submitted."""
         return bool(await self._database.redis.hget(self._database.key(tenant, f"task:{task}"), "callers_plan") == b"1")
 
     async def starts_tainted(self, tenant: str, task: str, planned: PlanTask) -> bool:
-        """Says whether the plan itself is tainted, or a task whose result `planned` gets."""
+        """Returns whether the plan itself is tainted, or any task whose result `planned` receives."""
         script = Script("features/delegation/lua/starts_tainted.lua")
         return bool(await self._database.run(script, tenant, task=task, dependencies=planned.dependencies()))
 
     async def start_child(self, worker: WorkerInfo, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:
-        """False when a sibling took the budget's last task first."""
+        """Creates a child task. Returns False if a sibling used up the budget's last task first."""
         return bool(
             await run_effect(
                 self._database,
@@ -60,9 +63,12 @@ class DelegationStore:
     async def follow(
         self, worker: WorkerInfo, follow: FollowChild, child: str
     ) -> tuple[list[LogEntry], int, bool] | None:
-        """The child's updates, where to go on, and whether it has ended. None: the key now waits for some."""
-        asked = {"of": follow.of, "after": follow.after, "child": child}
+        """Returns the child's new updates, the log position to continue from, and whether the child has ended.
+
+        Returns None if there are no updates yet. The effect's journal key then waits for some.
+        """
+        arguments = {"of": follow.of, "after": follow.after, "child": child}
         found = await run_effect(
-            self._database, Script("features/delegation/lua/follow_child.lua"), worker, follow, **asked
+            self._database, Script("features/delegation/lua/follow_child.lua"), worker, follow, **arguments
         )
         return found and ([LogEntry.stored(0, entry) for entry in found[0]], found[1], bool(found[2]))

@@ -1,1 +1,1 @@
-"""Starting, listing, inspecting and retrying runs, for the command line and the console."""
+"""Starts, lists, shows, cancels and retries runs, for the command line and the console."""

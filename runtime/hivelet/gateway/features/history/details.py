@@ -1,4 +1,4 @@
-"""What runs did, why, and at what cost."""
+"""Converts stored runs into the lists and details that show what they did, why, and at what cost."""
 
 import time
 from collections.abc import Awaitable, Callable, Container, Sequence
@@ -25,16 +25,16 @@ from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.run import Usage
 from hivelet.resources.pools import WorkerPool
 
-_BATCHES, _OUTPUTS = 10, 32
+_MAX_BATCHES, _LOGS_PER_READ = 10, 32
 _ESCAPE_BYTES = 12
-_STEPS, _STEP_CHARACTERS, _VALUE_CHARACTERS = 1_000, 500, 20_000
+_MAX_STEPS, _STEP_CHARACTERS, _VALUE_CHARACTERS = 1_000, 500, 20_000
 
 
 def _usage(tokens: int | None, nanos: int | None) -> Usage:
     return Usage(tokens=tokens or 0, usd=(nanos or 0) / NANOS)
 
 
-def _start_of(value: Json, characters: int) -> str:
+def _preview(value: Json, characters: int) -> str:
     if isinstance(value, Verbatim):
         value = from_json(value.json[: _ESCAPE_BYTES * (characters + 1)], allow_partial="trailing-strings")
     text = as_text(value)
@@ -47,7 +47,7 @@ def _step(key: str, entry: JournalEntry) -> StepRow:
         return StepRow(key=key, **named, state="working", text="")
     if outcome.error and not entry.is_finished:
         text = f"{outcome.error.reason}: {outcome.error.message}"
-        return StepRow(key=key, **named, state="failed", text=_start_of(text, _STEP_CHARACTERS))
+        return StepRow(key=key, **named, state="failed", text=_preview(text, _STEP_CHARACTERS))
     value = outcome.value
     if entry.header.kind == "complete" and isinstance(value, Verbatim):
         value = from_json(value.json)
@@ -55,12 +55,12 @@ def _step(key: str, entry: JournalEntry) -> StepRow:
         reply = ModelReply.stored(value)
         calls = [call.model_dump(include={"id", "name", "arguments"}) for call in reply.message.calls]
         named, value = {"kind": "model", "name": reply.model}, reply.message.text or calls
-    text = "" if value is None else _start_of(value, _STEP_CHARACTERS)
+    text = "" if value is None else _preview(value, _STEP_CHARACTERS)
     return StepRow(key=key, **named, state="completed", text=text)
 
 
 class RunHistory:
-    """One namespace's. Who may read what is the gateway's to check."""
+    """Reads the runs of one namespace. The route that calls this must check what the caller may read."""
 
     def __init__(
         self, store: HistoryStore, runs: RunStore, approvals_in: PerNamespace[Approvals], catalog: Catalog
@@ -71,9 +71,12 @@ class RunHistory:
         self._tenant = catalog.tenant
 
     async def page(self, wanted: Callable[[RunRow], Awaitable[bool]], before: int | None, size: int) -> RunPage:
-        """It looks at only so many runs, so a page may be short and still not the last."""
+        """Returns up to `size` runs that `wanted` accepts, newest first.
+
+        It scans only a limited number of runs, so a page may be short without being the last.
+        """
         found: list[RunRow] = []
-        for _ in range(_BATCHES):
+        for _ in range(_MAX_BATCHES):
             batch, before = await self._runs.newest(self._tenant, before or NEVER)
             for run in batch:
                 row = RunRow(
@@ -121,7 +124,11 @@ class RunHistory:
     async def run(
         self, view: RunView, updates: Sequence[LogEntry] = (), readable: Container[str] | None = None
     ) -> RunDetail:
-        """Of a view with its tasks. The failed task of an agent that is not `readable` gives only its reason."""
+        """Returns the details of a run.
+
+        `view` must include the run's tasks. A child task of an agent that is not in `readable` shows only the reason of
+        its failure, without the message or the notes.
+        """
         tasks, outcome = await self._rows(view, readable), view.outcome
         error = outcome and outcome.error and outcome.error.model_copy(update={"raised": None})
         questions = [await self._approvals.find(question.id) for question in view.questions]
@@ -145,32 +152,38 @@ class RunHistory:
         )
 
     async def task(self, view: RunView, id: str) -> TaskDetail:
-        kept, earlier = await self._history.task(self._tenant, id), await self._history.earlier(self._tenant, view.id)
-        before = earlier.get(view.paths().get(id, "-"))
-        entries = {f"{key} ": entry for key, entry in (before.journal if before else {}).items()}
-        entries |= {key: entry for key, entry in kept.journal.items() if effect_type(entry.header).shown_in_history}
+        """Returns a task's input, result, steps and decisions, including the steps that a retry carried over."""
+        stored, carried_journals = (
+            await self._history.task(self._tenant, id),
+            await self._history.earlier(self._tenant, view.id),
+        )
+        carried = carried_journals.get(view.paths().get(id, "-"))
+        entries = {f"{key} ": entry for key, entry in (carried.journal if carried else {}).items()}
+        entries |= {key: entry for key, entry in stored.journal.items() if effect_type(entry.header).shown_in_history}
         steps = []
-        for key in sorted(entries, key=key_order)[-_STEPS:]:
+        for key in sorted(entries, key=key_order)[-_MAX_STEPS:]:
             step = _step(key.strip(), entries[key])
-            steps.append(step if key in kept.journal else step.model_copy(update={"state": "kept"}))
+            steps.append(step if key in stored.journal else step.model_copy(update={"state": "kept"}))
             await give_way()
-        value = kept.outcome and kept.outcome.value
+        value = stored.outcome and stored.outcome.value
         return TaskDetail(
-            input=_start_of(
-                kept.task_input.input["text"] if list(kept.task_input.input) == ["text"] else kept.task_input.input,
+            input=_preview(
+                stored.task_input.input["text"]
+                if list(stored.task_input.input) == ["text"]
+                else stored.task_input.input,
                 _VALUE_CHARACTERS,
             ),
-            result=None if value is None else _start_of(value, _VALUE_CHARACTERS),
+            result=None if value is None else _preview(value, _VALUE_CHARACTERS),
             steps=steps,
-            decisions=[each.model_dump() for each in kept.decisions],
+            decisions=[each.model_dump() for each in stored.decisions],
         )
 
     async def logs(self, tasks: Sequence[TaskView], after: int) -> list[LogChunk]:
-        """The oldest first, and as much as a reply should carry."""
+        """Returns what the tasks printed since the cursor `after`, oldest first, up to the size limit of one reply."""
         fresh = [task.id for task in tasks if (task.printed_us or 0) > after]
         found: list[LogChunk] = []
-        for first in range(0, len(fresh), _OUTPUTS):
-            more = await self._history.printed(self._tenant, fresh[first : first + _OUTPUTS])
+        for first in range(0, len(fresh), _LOGS_PER_READ):
+            more = await self._history.printed(self._tenant, fresh[first : first + _LOGS_PER_READ])
             both, found, room = found + [each for each in more if each.place > after], [], limits.VALUE_BYTES
             for each in sorted(both, key=lambda each: each.place):
                 if room > 0:

@@ -1,4 +1,4 @@
-"""A new run in the place of one that did not complete, with what that one had finished."""
+"""Builds a new run that replaces one that did not complete, and reuses the work that the old run finished."""
 
 from collections.abc import Collection, Mapping
 
@@ -23,13 +23,18 @@ from hivelet.protocol.worker.effects import effect_type
 
 
 class Unconfirmed(HiveletError):
+    """Reports that a retry has risks which the caller has not confirmed yet."""
+
     def __init__(self, risks: list[Risk]) -> None:
         super().__init__(Reason.OUTCOME_UNKNOWN, " ".join(each.text for each in risks))
         self.risks = risks
 
 
 def _cannot_follow(key: str, other: str) -> bool:
-    """Whether what is at `key` began before `other` did. Of asyncio's branches, nobody knows."""
+    """Returns whether the entry at `key` is known to have begun before the one at `other`.
+
+    The order of entries in different asyncio branches is unknown, so the result for those is False.
+    """
     for ours, theirs in zip(key.split("."), other.split("."), strict=False):
         if ours != theirs:
             return ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
@@ -37,7 +42,10 @@ def _cannot_follow(key: str, other: str) -> bool:
 
 
 def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
-    """The keys of a model's replies after which nothing else was done. They may be what went wrong."""
+    """Returns the keys of the model replies after which the task did nothing else.
+
+    A retry does not reuse them, because they may be what went wrong.
+    """
     replies = {
         key for key, entry in journal.items() if effect_type(entry.header).is_part_of_model_call and entry.is_finished
     }
@@ -45,7 +53,7 @@ def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
     return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
 
 
-def _is_kept(entry: JournalEntry) -> bool:
+def _is_reusable(entry: JournalEntry) -> bool:
     if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
         value = entry.outcome.value
         value = from_json(value.json) if isinstance(value, Verbatim) else value
@@ -53,23 +61,23 @@ def _is_kept(entry: JournalEntry) -> bool:
     return entry.is_finished and effect_type(entry.header).reused_by_run_retry
 
 
-def _finished(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
+def _reusable_entries(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
     if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
-        # The plan was refused, so it is written again.
+        # The plan was refused, so the retry must write a new one.
         return {}
-    kept = (key for key in journal.keys() - _last_replies(journal) if _is_kept(journal[key]))
-    return {key: journal[key] for key in sorted(kept, key=key_order)}
+    reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(journal[key]))
+    return {key: journal[key] for key in sorted(reusable, key=key_order)}
 
 
-def _joined(before: CarriedJournal, kept: StoredTask) -> CarriedJournal:
-    """What a task had taken over, and then what it finished itself."""
-    journal = dict(before.journal)
-    for key, entry in _finished(kept.journal).items():
-        # With changed code, the same key may have held something else.
+def _merge_journals(carried: CarriedJournal, stored: StoredTask) -> CarriedJournal:
+    """Combines the entries that a task carried over from an earlier run with those that it finished itself."""
+    journal = dict(carried.journal)
+    for key, entry in _reusable_entries(stored.journal).items():
+        # If the code has changed, the same key may have held a different call, so both entries are kept.
         while key in journal:
             key += "+"
         journal[key] = entry
-    return CarriedJournal(task=before.task, journal=journal, workspace=before.workspace | kept.workspace)
+    return CarriedJournal(task=carried.task, journal=journal, workspace=carried.workspace | stored.workspace)
 
 
 class RunRetries:
@@ -83,10 +91,14 @@ class RunRetries:
     async def submission(
         self, tenant: str, view: RunView, id: str, caller: CallerInfo, confirmed: Collection[str] = ()
     ) -> Submission:
-        """Of a view with its tasks. Submitting it does nothing if the run has a retry by then."""
+        """Returns the submission that retries a run.
+
+        `view` must include the run's tasks. Raises `Unconfirmed` if the retry has a risk whose id is not in
+        `confirmed`. Submitting the result does nothing if the run already has a retry by then.
+        """
         if view.state is TaskState.COMPLETED or view.open:
-            fix = "Send it anew." if view.state is TaskState.COMPLETED else "Wait for its end, or cancel it."
-            raise HiveletError(Reason.INVALID_INPUT, f"Only a run that has ended without completing is retried. {fix}")
+            fix = "Start a new run." if view.state is TaskState.COMPLETED else "Wait until it ends, or cancel it."
+            raise HiveletError(Reason.INVALID_INPUT, f"Only a run that ended without completing can be retried. {fix}")
         _, task_input = await self._runs.opening(tenant, view.id)
         if task_input.event or task_input.measure:
             fix = "Use `hivelet events replay`." if task_input.event else "It resumes by itself."
@@ -94,44 +106,46 @@ class RunRetries:
                 Reason.INVALID_INPUT, f"This run is {'an event' if task_input.event else 'a measurement'}. {fix}"
             )
         if view.state is TaskState.REJECTED and not view.title:
-            raise HiveletError(Reason.INVALID_INPUT, "What a rule denies is not kept. Send it anew.")
-        # A user and a conversation are their caller's alone.
-        same, task_config = caller.name == view.caller, await self._tasks.task_config(tenant, view.id)
-        if (personal := await self._is_personal(tenant, view, task_input, task_config)) and not same:
-            message = (
-                f"It has read the conversation, the answers or the memories of `{view.caller}`, who alone may retry it."
+            raise HiveletError(
+                Reason.INVALID_INPUT, "A rule denied this run, so its input was not stored. Send the request again."
             )
+        # A user and a conversation belong to one caller, so only the same caller's retry may use them.
+        same_caller, task_config = caller.name == view.caller, await self._tasks.task_config(tenant, view.id)
+        if (personal := await self._is_personal(tenant, view, task_input, task_config)) and not same_caller:
+            message = f"This run read the conversation, answers or memories of `{view.caller}`, who alone may retry it."
             raise HiveletError(Reason.DENIED, message)
         risks = list[Risk]()
-        earlier, paths = dict(await self._history.earlier(tenant, view.id)), view.paths()
+        carried_journals, paths = dict(await self._history.earlier(tenant, view.id)), view.paths()
         for task in view.tasks:
             if task.id in paths and task.attempts and task.state is not TaskState.COMPLETED:
-                kept = await self._history.task(tenant, task.id)
-                risks += risks_of(task, kept.journal, await self._tasks.task_config(tenant, task.id))
-                before, identity = (
-                    earlier.pop(paths[task.id], None),
-                    CarriedJournal.identity(task.pool, kept.task_input),
+                stored_task = await self._history.task(tenant, task.id)
+                risks += risks_of(task, stored_task.journal, await self._tasks.task_config(tenant, task.id))
+                carried, identity = (
+                    carried_journals.pop(paths[task.id], None),
+                    CarriedJournal.identity(task.pool, stored_task.task_input),
                 )
-                before = before if before and before.task == identity else CarriedJournal(task=identity)
-                if (joined := _joined(before, kept)).journal:
-                    earlier[paths[task.id]] = joined
+                carried = carried if carried and carried.task == identity else CarriedJournal(task=identity)
+                if (merged := _merge_journals(carried, stored_task)).journal:
+                    carried_journals[paths[task.id]] = merged
         if unconfirmed := [each for each in risks if each.id not in confirmed]:
             raise Unconfirmed(unconfirmed)
-        files = [file for each in earlier.values() for file in each.workspace.values() if file]
-        outcomes = (entry.outcome for each in earlier.values() for entry in each.journal.values() if entry.outcome)
+        files = [file for each in carried_journals.values() for file in each.workspace.values() if file]
+        outcomes = (
+            entry.outcome for each in carried_journals.values() for entry in each.journal.values() if entry.outcome
+        )
         files += [file for outcome in outcomes for file in outcome.files.values()]
         stored = {}
-        for path, each in earlier.items():
+        for path, each in carried_journals.items():
             stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
             await give_way()
         return Submission(
             id,
             view.target,
             caller.model_copy(update={"user": task_config.origin.user, "anonymous": task_config.origin.anonymous})
-            if same
+            if same_caller
             else caller,
             task_input.input,
-            view.context if same and view.context != view.id else "",
+            view.context if same_caller and view.context != view.id else "",
             plan=task_input.plan,
             entry=task_input.entry,
             tainted=any(task.tainted for task in view.tasks),
@@ -141,9 +155,9 @@ class RunRetries:
         )
 
     async def _is_personal(self, tenant: str, view: RunView, task_input: TaskInput, task_config: TaskConfig) -> bool:
-        """Whether any task has had its caller's memories, session values or conversation.
+        """Returns whether any task of the run has read its caller's memories, session values or conversation.
 
-        A completed task counts too. What it read may be in its result, its files, its events or working memory.
+        A completed task counts too, because what it read may be in its result, its files, its events or working memory.
         """
         history = self._history
         if (task_config.chat and task_input.input.get("history")) or (
@@ -155,7 +169,8 @@ class RunRetries:
             for key, header in (await history.headers(tenant, task.id)).items():
                 if effect_type(header).reads_user_data or (has_values and header.kind == "a2a"):
                     return True
-                # The journal does not tell a session's value from one of working memory. A missing one has no version.
+                # The journal does not distinguish a session's value from one in working memory, so both count. A value
+                # that did not exist has no version.
                 read = has_values and header.kind == "read" and await history.answer(tenant, task.id, key)
                 if read and read.value and read.value[1]:
                     return True

@@ -1,4 +1,8 @@
-"""What a retry cannot decide by itself: whether a call has had its effect, and whether the code has undone one."""
+"""Finds the risks of a retry, which a person must confirm because Hivelet cannot judge them.
+
+One risk is a call that may already have had its effect. The other is a finished step that the task's code may have
+undone.
+"""
 
 from collections.abc import Container, Iterator, Mapping
 
@@ -12,47 +16,54 @@ from hivelet.protocol.worker.effects import IDEMPOTENT, effect_type
 from hivelet.resources.spec.tools import traits
 
 Journal = Mapping[str, JournalEntry]
-# With the last two, the tool has done its work, and its result could not be kept.
-_UNSURE = (Reason.OUTCOME_UNKNOWN, Reason.TOO_LARGE, Reason.INVALID_OUTPUT)
-_CUT_OFF = (*_UNSURE, Reason.TIMEOUT, Reason.CANCELED, Reason.DEADLINE_EXCEEDED)
+# With the last two reasons, the tool has done its work, but its result could not be stored.
+_UNKNOWN_OUTCOME = (Reason.OUTCOME_UNKNOWN, Reason.TOO_LARGE, Reason.INVALID_OUTPUT)
+_INTERRUPTED = (*_UNKNOWN_OUTCOME, Reason.TIMEOUT, Reason.CANCELED, Reason.DEADLINE_EXCEEDED)
 
 
 def _branch(key: str) -> str:
     return key.rpartition(".")[0]
 
 
-def _is_unsure(entry: JournalEntry | None, reasons: Container[str] = _UNSURE) -> bool:
-    """A cancel, a deadline or a step's timeout leaves a call with no outcome at all."""
+def _outcome_is_unknown(entry: JournalEntry | None, reasons: Container[str] = _UNKNOWN_OUTCOME) -> bool:
+    """Returns whether a call has no outcome, or failed with one of `reasons`.
+
+    A cancel, a deadline or a step's timeout leaves a call with no outcome at all.
+    """
     return not (entry and entry.outcome) or bool(entry.outcome.error and entry.outcome.error.reason in reasons)
 
 
 def _unknown_calls(journal: Journal, task_config: TaskConfig) -> Iterator[tuple[str, str]]:
-    """The key and the tool of each. An agent's own tool has its permit in the journal before it starts."""
+    """Yields the journal key and the tool of each non-idempotent call that may have had its effect.
+
+    For an agent's own tool, the journal has a `permit` entry from before the call started.
+    """
     for key, entry in journal.items():
         kind, name = entry.header.kind, entry.header.name
         if (
             kind == "tool"
             and "/" in name
-            and _is_unsure(entry)
+            and _outcome_is_unknown(entry)
             and not traits(name, task_config.grant.servers).idempotent
         ):
             yield key, name
         began = kind == "permit" and entry.outcome and entry.is_finished and entry.outcome.value != IDEMPOTENT
-        if began and _is_unsure(journal.get(_branch(key)), _CUT_OFF):
+        if began and _outcome_is_unknown(journal.get(_branch(key)), _INTERRUPTED):
             yield _branch(key), name
 
 
 def _clean_ups(task: TaskView, journal: Journal) -> Iterator[tuple[str, str, str]]:
-    """Finds what an `except` or a `finally` did: it lies between a failure and the task's end with that failure.
+    """Finds the calls that an `except` or a `finally` block made, which may have undone earlier steps.
 
-    Gives the failure's key, its name, and the name of what came after it.
+    Such a call comes after the failure with which the task ended, in the same branch. Yields the failed call's key and
+    name, and the name of the first call that finished after it.
     """
-    acts = {
+    actions = {
         key: journal[key] for key in sorted(journal, key=key_order) if effect_type(journal[key].header).has_side_effects
     }
     failed: dict[str, str] = {}
     later: dict[str, str] = {}
-    for key, entry in acts.items():
+    for key, entry in actions.items():
         error, branch = entry.outcome and entry.outcome.error, _branch(key)
         if error and error.message and error.message in (task.why or ""):
             failed[branch] = key
@@ -60,11 +71,11 @@ def _clean_ups(task: TaskView, journal: Journal) -> Iterator[tuple[str, str, str
         elif entry.is_finished and branch in failed:
             later.setdefault(branch, entry.header.name)
     for branch, name in later.items():
-        yield failed[branch], acts[failed[branch]].header.name, name
+        yield failed[branch], actions[failed[branch]].header.name, name
 
 
 def risks_of(task: TaskView, journal: Journal, task_config: TaskConfig) -> list[Risk]:
-    """Of a task that the retry runs again."""
+    """Returns the risks of running one task again in a retry."""
     found = {
         f"call {key}": f"The call of `{name}` in task `{task.name}` may have had its effect. A retry calls it again."
         for key, name in sorted(_unknown_calls(journal, task_config), key=lambda each: key_order(each[0]))
@@ -75,6 +86,6 @@ def risks_of(task: TaskView, journal: Journal, task_config: TaskConfig) -> list[
     for key, failed, later in _clean_ups(task, journal):
         found[f"undone {key}"] = (
             f"In task `{task.name}`, `{later}` ran after `{failed}` had failed. If that undid an earlier step, "
-            "send the request anew: a retry counts that step as done."
+            "start a new run instead, because a retry counts that step as done."
         )
-    return [Risk(id=digest(task.id, place)[:8], text=text) for place, text in found.items()]
+    return [Risk(id=digest(task.id, source)[:8], text=text) for source, text in found.items()]

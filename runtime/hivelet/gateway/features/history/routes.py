@@ -1,4 +1,7 @@
-"""For the command line and the console: who is there, and starting, following and retrying runs."""
+"""Serves the routes that list agents and that start, follow, cancel and retry runs.
+
+The command line and the console use them.
+"""
 
 import asyncio
 import uuid
@@ -43,7 +46,10 @@ def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> M
 
 
 async def _readable_agents(principal: Principal, tasks: list[TaskView]) -> set[str]:
-    """What an agent does inside is not for all who may call it."""
+    """Returns the agents of these tasks whose details the caller may read.
+
+    Permission to call an agent does not include permission to see what it does internally.
+    """
     return {
         owner for owner in {WorkerPool.parse(task.pool).owner for task in tasks} if await principal.may(owner, "read")
     }
@@ -58,7 +64,7 @@ def routes(
 ) -> list[Route]:
     route = router.api_route
 
-    async def viewed(request: Request, principal: Principal, *, tasks: bool = True) -> RunView:
+    async def find_run(request: Request, principal: Principal, *, tasks: bool = True) -> RunView:
         view = await runs_in(principal.catalog).find(request.path_params["run"], tasks=tasks)
         if not (view and await principal.may_have(view.caller, view.target, *READING)):
             raise unknown_run()
@@ -102,24 +108,24 @@ def routes(
         return id
 
     async def run_detail(request: Request, principal: Principal) -> RunDetail:
-        """With `after`, it waits a while for news."""
+        """Returns a run's details. With `after`, it first waits a few seconds for a new update."""
         after, runs = number_in(request, "after"), runs_in(principal.catalog)
         with runs.watch(request.path_params["run"]) as watch:
             if (
                 after is not None
-                and (view := await viewed(request, principal, tasks=False)).open
+                and (view := await find_run(request, principal, tasks=False)).open
                 and view.logged == after
             ):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(watch.changed(), _WAIT_SECONDS)
-        view = await viewed(request, principal)
+        view = await find_run(request, principal)
         updates = [] if after is None or after >= view.logged else await runs.log(view, after)
         return await history_in(principal.catalog).run(
             view, updates, await _readable_agents(principal, [each for each in view.tasks if each.reason])
         )
 
     async def task(request: Request, principal: Principal) -> TaskDetail:
-        view = await viewed(request, principal)
+        view = await find_run(request, principal)
         tasks = [each for each in view.tasks if each.id == request.path_params["task"]]
         if not await readable(principal, tasks):
             raise HiveletError(Reason.NOT_FOUND, "The run has no such task.")
@@ -127,46 +133,47 @@ def routes(
 
     async def logs(request: Request, principal: Principal) -> list[LogChunk]:
         wanted = request.query_params.get("task")
-        tasks = [each for each in (await viewed(request, principal)).tasks if wanted in (None, each.id)]
+        tasks = [each for each in (await find_run(request, principal)).tasks if wanted in (None, each.id)]
         after = number_in(request, "after") or 0
         return await history_in(principal.catalog).logs(await readable(principal, tasks), after)
 
     async def retry(request: Request, principal: Principal) -> RetryReply:
-        """A run has one retry. To ask again gives that."""
-        asked = RetryRequest.model_validate_json(await request.body() or b"{}")
-        view, caller = await viewed(request, principal), principal.caller.origin
+        """Retries a run. A run has at most one retry, so a second request returns the same retry."""
+        body = RetryRequest.model_validate_json(await request.body() or b"{}")
+        view, caller = await find_run(request, principal), principal.caller.origin
         await principal.must(view.target, "call")
         if view.caller != caller.name:
             await principal.must(view.target, "read")
         if principal.caller.owner and view.caller == LOCAL_CALLER:
-            # A laptop's owner has two tokens: one for the command line and the console, and one to give away.
+            # In local mode the owner has two tokens: one for the command line and the console, and one to give to
+            # clients. A run that was started with the second is retried under that caller's name.
             caller = caller.model_copy(update={"name": LOCAL_CALLER})
         runs, id = runs_in(principal.catalog), uuid.uuid4().hex
         if not view.retried_as:
             try:
                 await runs.submit(
-                    await retries.submission(principal.catalog.tenant, view, id, caller, {*asked.confirmed})
+                    await retries.submission(principal.catalog.tenant, view, id, caller, {*body.confirmed})
                 )
             except Unconfirmed as error:
                 return RetryReply(unconfirmed=error.risks)
-        # A retry that a rule denies is not linked, so that there can be another.
+        # A retry that a rule denies is not linked to the run, so the run can be retried again.
         found = await runs.view((await runs.view(view.id)).retried_as or id)
         if not await principal.may_have(found.caller, found.target, *READING):
             raise HiveletError(Reason.INVALID_INPUT, f"`{found.caller}` has retried this run already.")
         return RetryReply(id=found.id, is_new=found.id == id)
 
     async def cancel(request: Request, principal: Principal) -> dict[str, str]:
-        asked, runs = CancelRequest.model_validate_json(await request.body()), runs_in(principal.catalog)
-        views = [await runs.view(id) for id in asked.runs]
+        body, runs = CancelRequest.model_validate_json(await request.body()), runs_in(principal.catalog)
+        views = [await runs.view(id) for id in body.runs]
         for view in views:
             if not await principal.may_have(view.caller, view.target, "cancel"):
                 raise principal.forbidden("cancel", f"the run `{view.id}`")
-        if asked.to:
-            await principal.must(asked.to, "cancel")
-            principal.catalog.find(asked.to)
+        if body.to:
+            await principal.must(body.to, "cancel")
+            principal.catalog.find(body.to)
             for id in await runs.unfinished():
                 with suppress(HiveletError):
-                    views += [view] if (view := await runs.view(id)).target == asked.to else []
+                    views += [view] if (view := await runs.view(id)).target == body.to else []
         await runs.cancel_all([view.id for view in views], principal.caller.origin.name)
         return {view.id: (await runs.view(view.id)).state.shown for view in views}
 

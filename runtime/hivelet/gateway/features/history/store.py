@@ -1,4 +1,4 @@
-"""What runs did, for those who look back."""
+"""Reads what runs and their tasks did, for their history and for retries."""
 
 import asyncio
 import json
@@ -19,13 +19,15 @@ from hivelet.resources.spec.plan import PlanTask
 
 @dataclass(frozen=True)
 class StoredTask:
+    """Holds everything that is stored about one task, except what it printed."""
+
     task_input: TaskInput
     outcome: Outcome | None
     decisions: list[AuditRecord]
     journal: dict[str, JournalEntry]
-    """Each large value in it is a `Verbatim`."""
+    """The task's journal. Each large value in it is left unparsed, as a `Verbatim`."""
     workspace: dict[str, File | None]
-    """Without what failed steps changed."""
+    """The task's files, without the changes that failed steps made. None marks a deleted file."""
 
 
 class HistoryStore:
@@ -33,6 +35,7 @@ class HistoryStore:
         self._database = database
 
     async def plan(self, tenant: str, task: str) -> dict[str, PlanTask]:
+        """Returns the tasks of the plan that `task` submitted, by their ids."""
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"plan:{task}"))
         return {id.decode(): PlanTask.model_validate_json(each) for id, each in stored.items()}
 
@@ -53,18 +56,24 @@ class HistoryStore:
         )
 
     async def headers(self, tenant: str, task: str) -> dict[str, EffectSignature]:
+        """Returns the signature of each effect in a task's journal, by its key."""
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"headers:{task}"))
         return {key.decode(): EffectSignature.model_validate_json(each) for key, each in stored.items()}
 
     async def answer(self, tenant: str, task: str, key: str) -> Outcome | None:
+        """Returns the outcome at one key of a task's journal, if there is one."""
         stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
         return await Outcome.from_stored(stored) if stored else None
 
     async def took_over_personal(self, tenant: str, retry: str) -> bool:
-        """A retry that does not say is taken to have."""
+        """Returns whether a retry carried over work that had read its caller's personal data.
+
+        If the retry has no stored flag for this, the result is True.
+        """
         return bool(await self._database.redis.hget(self._database.key(tenant, f"task:{retry}"), "personal") != b"0")
 
     async def printed(self, tenant: str, tasks: Sequence[str]) -> list[LogChunk]:
+        """Returns the stored output of these tasks."""
         redis, key = self._database.redis, self._database.key
         lists = await asyncio.gather(*(redis.lrange(key(tenant, f"output:{task}"), 0, -1) for task in tasks))
         return [
@@ -74,8 +83,10 @@ class HistoryStore:
         ]
 
     async def inputs(self, tenant: str, run: str) -> dict[str, File]:
+        """Returns the files that a run was started with, by their paths."""
         return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
 
     async def earlier(self, tenant: str, run: str) -> Mapping[str, CarriedJournal]:
+        """Returns the journals that a retry carried over from earlier runs, by each task's path in the run."""
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"earlier:{run}"))
         return {path.decode(): await CarriedJournal.from_stored(each) for path, each in stored.items()}

@@ -1,1 +1,1 @@
-"""A namespace's state as a whole: its catalog, archives, backups and restores."""
+"""Manages a namespace's state as a whole: its catalog, archives, backups and restores."""

@@ -1,4 +1,4 @@
-"""What an administrator does with a namespace's whole state: back it up, bring it back, or purge it."""
+"""Backs up, restores and purges a namespace's whole state, for an administrator."""
 
 import uuid
 from collections.abc import AsyncGenerator
@@ -20,12 +20,14 @@ from hivelet.protocol.backups import Archive, FrameKind, Restore, RestoreResult,
 from hivelet.resources.catalog import Catalog
 
 _RESTORED = "restored-"
-# A restore that sends nothing for so long is given up, and what it had sent is purged.
+# A restore that sends nothing for this long is abandoned, and what it had sent is purged.
 _IDLE_SECONDS = 600
 
 
 @dataclass(frozen=True)
 class StateAdministration:
+    """Carries out an administrator's requests about archives, backups and restores."""
+
     publisher: Publisher
     catalogs: CatalogStore
     archive_store: ArchiveStore
@@ -34,6 +36,7 @@ class StateAdministration:
     files: FileStore
     archive_seconds: int
     by: str = "operator"
+    """The caller that the audit records name."""
 
     def _record(self, action: str, namespace: str, subject: str, outcome: AuditOutcome = "allow") -> AuditRecord:
         return AuditRecord(namespace=namespace, caller=self.by, action=action, subject=subject, outcome=outcome)
@@ -43,6 +46,7 @@ class StateAdministration:
         return sorted(await self.catalogs.tenants())
 
     async def archives(self) -> list[Archive]:
+        """Returns all archives, each with the time at which it expires."""
         kept = timedelta(seconds=self.archive_seconds)
         return [each.model_copy(update={"until": each.since + kept}) for each in await self.archive_store.all()]
 
@@ -53,7 +57,11 @@ class StateAdministration:
         raise HiveletError(Reason.NOT_FOUND, f"`{namespace}` has no archive `{id}`. See `hivelet archives list`.")
 
     async def purge(self, namespace: str, id: str) -> None:
-        """Its own log goes with it, so the record is in the log of the namespace that has its name now, if any."""
+        """Deletes an archive.
+
+        The archive's own audit log is deleted with it. So the purge is recorded in the log of the namespace that
+        currently has its name, if there is one.
+        """
         archive, record = await self._archive(namespace, id), self._record("purge", namespace, id)
         if live := await self.catalogs.published(namespace):
             await self.audit.add(live.tenant, record)
@@ -62,6 +70,7 @@ class StateAdministration:
         await self._drop(archive)
 
     async def expire(self) -> None:
+        """Purges the archives whose retention time has passed."""
         now = await self.archive_store.now()
         for archive in await self.archives():
             if archive.until and archive.until <= now:
@@ -76,7 +85,7 @@ class StateAdministration:
         await self._archive(namespace, id)
         return await self._switch(namespace, id, to, subject=id)
 
-    async def _may_replace(self, namespace: str, old: Published | None, to: RestoreTarget) -> None:
+    async def _check_replaceable(self, namespace: str, old: Published | None, to: RestoreTarget) -> None:
         if old and old.outline.uid == to.uid and not to.replace and await self.archive_store.has_work(old.tenant):
             message = (
                 f"`{namespace}` has runs or audit records of its own, and two states cannot be merged. "
@@ -85,12 +94,16 @@ class StateAdministration:
             raise HiveletError(Reason.INVALID_INPUT, message)
 
     async def _switch(self, namespace: str, tenant: str, to: RestoreTarget, subject: str) -> RestoreResult:
-        """The namespace keeps its present resources. Tasks of an agent that it lacks wait for one of that name."""
+        """Points a namespace at another tenant's state.
+
+        The namespace keeps its current resources. Restored tasks of an agent that the namespace lacks wait for an agent
+        of that name.
+        """
         while True:
             old = await self.catalogs.published(namespace)
             if old and old.tenant == tenant:
                 return RestoreResult(replaced=None)
-            await self._may_replace(namespace, old, to)
+            await self._check_replaceable(namespace, old, to)
             catalog = Catalog(namespace=namespace, tenant=tenant, uid=to.uid, cluster=to.cluster)
             with suppress(NamespaceUnavailable):
                 if (present := await self.catalogs.get(namespace)) and present.uid == to.uid:
@@ -101,48 +114,54 @@ class StateAdministration:
                 return RestoreResult(replaced=old.tenant if old else None)
 
     async def backup(self, namespace: str) -> AsyncGenerator[bytes]:
-        """The frames of its state."""
+        """Yields the frames of a backup of the namespace's state."""
         if (found := await self.catalogs.published(namespace)) is None:
             raise HiveletError(Reason.NOT_FOUND, f"Namespace `{namespace}` has no state.")
         await self.audit.add(found.tenant, self._record("backup", namespace, ""))
         async with aclosing(self.backups.frames(found.tenant)) as frames:
             async for frame in frames:
                 yield framed(FrameKind.KEYS, frame)
-        # After the moment, so that every part which it refers to is there. A part never changes.
+        # File parts are read after the keys, so that every part which the keys refer to exists. A part never changes.
         async for name, content in self.files.objects(found.tenant):
             yield framed(FrameKind.PART, f"{name}\n".encode() + content)
         yield framed(FrameKind.END)
 
-    async def begin_restore(self, namespace: str, asked: Restore) -> str | None:
-        """Gives a new tenant to fill, or None if the namespace has had its state from this very backup."""
+    async def begin_restore(self, namespace: str, request: Restore) -> str | None:
+        """Starts a restore, and returns the new tenant to fill.
+
+        Returns None if the namespace was already restored from this same backup.
+        """
         old = await self.catalogs.published(namespace)
-        same = old and old.outline.uid == asked.uid and await self.backups.origin(old.tenant) == asked.backup
-        if same and not asked.replace:
+        same = old and old.outline.uid == request.uid and await self.backups.origin(old.tenant) == request.backup
+        if same and not request.replace:
             return None
-        await self._may_replace(namespace, old, asked)
+        await self._check_replaceable(namespace, old, request)
         tenant = _RESTORED + uuid.uuid4().hex
         await self.archive_store.abandon(tenant, _IDLE_SECONDS)
         await self.backups.begin(tenant, namespace)
         return tenant
 
-    async def _go_on(self, namespace: str, tenant: str) -> None:
+    async def _extend_restore(self, namespace: str, tenant: str) -> None:
+        """Checks that a restore is still in progress, and restarts its idle time."""
         if await self.backups.restoring(tenant) != namespace or await self.archive_store.is_due(tenant):
             raise restore_lost()
         await self.archive_store.abandon(tenant, _IDLE_SECONDS)
 
     async def restore_keys(self, namespace: str, tenant: str, number: int, frame: bytes) -> None:
-        await self._go_on(namespace, tenant)
+        """Replays one frame of a backup's keys into the tenant that is being restored."""
+        await self._extend_restore(namespace, tenant)
         await self.backups.replay(tenant, number, frame)
 
     async def restore_part(self, namespace: str, tenant: str, frame: bytes) -> None:
-        await self._go_on(namespace, tenant)
+        """Stores one part of a backup's files in the tenant that is being restored."""
+        await self._extend_restore(namespace, tenant)
         name, _, content = frame.partition(b"\n")
         await self.files.restore_object(tenant, name.decode(errors="replace"), content)
 
-    async def end_restore(self, namespace: str, tenant: str, asked: Restore) -> RestoreResult:
-        """Until now the namespace has seen nothing of it."""
+    async def end_restore(self, namespace: str, tenant: str, request: Restore) -> RestoreResult:
+        """Switches the namespace to the restored state. Until this call, the restore has no effect on the namespace."""
         if (await self.catalogs.tenants()).get(namespace) == tenant:
             return RestoreResult(replaced=None)
-        await self._go_on(namespace, tenant)
-        await self.backups.finish(tenant, asked.backup)
-        return await self._switch(namespace, tenant, asked, subject=f"backup {asked.backup}")
+        await self._extend_restore(namespace, tenant)
+        await self.backups.finish(tenant, request.backup)
+        return await self._switch(namespace, tenant, request, subject=f"backup {request.backup}")

@@ -19,7 +19,7 @@ from hivelet.resources.pools import WorkerPool
 
 
 class Publisher:
-    """The operator and `hivelet dev` publish catalogs through this."""
+    """Stores the catalogs that the operator and `hivelet dev` publish."""
 
     def __init__(self, store: CatalogStore, catalogs: Catalogs, archives: ArchiveStore, runs: RunStore) -> None:
         self._store = store
@@ -33,12 +33,12 @@ class Publisher:
             pass
 
     async def _publish(self, old: Published | None, catalog: Catalog) -> bool:
-        """False: someone else has changed the namespace meanwhile."""
+        """Makes one attempt to publish a catalog. Returns False if someone else changed the namespace meanwhile."""
         if old is None:
             return not catalog.names() or await self.switch(None, catalog)
         moved = old.outline.cluster not in (None, catalog.cluster)
         if moved and not catalog.names():
-            # All of Redis was restored from another cluster. This waits, untouched, for its namespace's manifests.
+            # All of Redis was restored from another cluster. The state stays untouched until its manifests are applied.
             return True
         if catalog.uid and (old.outline.uid == catalog.uid or moved):
             catalog = catalog.model_copy(update={"tenant": old.tenant})
@@ -46,14 +46,18 @@ class Publisher:
             return await self.switch(old, catalog)
         if old.is_same(catalog):
             return True
-        # Before, so that a crash in between is mended by the retry. After, for tasks that arrived meanwhile.
+        # Tasks are stopped before the write, so that the retry after a crash still finds the removed pools. They are
+        # stopped again after it, because more may have arrived meanwhile.
         await self.stop_unserved(old.outline.pools(), catalog)
         if done := await self._store.put(catalog, old):
             await self.stop_unserved(old.outline.pools(), catalog)
         return done
 
     async def switch(self, old: Published | None, new: Catalog, by: str = "operator") -> bool:
-        """Gives a namespace another tenant, or none, and keeps the old one as an archive. False as for `put`."""
+        """Points a namespace at another tenant, or at none, and keeps the old tenant as an archive.
+
+        Returns False if someone else changed the namespace since `old` was read.
+        """
         if old:
             reason: Literal["deleted", "replaced"] = "replaced" if new.uid and old.outline.uid == new.uid else "deleted"
             since = await self._archives.now()
@@ -72,19 +76,21 @@ class Publisher:
         return True
 
     async def stop_unserved(self, pools: Iterable[WorkerPool], catalog: Catalog) -> None:
-        """Ends the tasks of those seats that the catalog lacks or suspends."""
+        """Ends the tasks of those worker pools that the catalog lacks or suspends."""
         for pool in pools:
             if not catalog.has(pool):
                 gone = Outcome.failed(Reason.AGENT_REMOVED, f"`{pool}` was removed while it had this task.")
                 await self._runs.stop_pool(catalog.tenant, pool, TaskState.FAILED, gone)
             elif catalog.suspended(pool.owner):
                 verdict = suspended(pool.owner)
-                said = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
-                record = AuditRecord(namespace=catalog.namespace, caller="", agent=str(pool), action="cancel", **said)
+                decision = {"outcome": "deny", "reason": verdict.reason, "rules": verdict.rules}
+                record = AuditRecord(
+                    namespace=catalog.namespace, caller="", agent=str(pool), action="cancel", **decision
+                )
                 await self._runs.stop_pool(catalog.tenant, pool, TaskState.CANCELED, failure(verdict), record)
 
     async def restored_runs(self, tenant: str, unfinished: Sequence[str]) -> set[str]:
-        """Returns those runs that came back from an archive or a backup, and have had no Run resource since."""
+        """Returns the runs that were restored from an archive or a backup, and have had no Run resource since."""
         return await self._archives.unowned(tenant, unfinished)
 
     async def adopt_run(self, tenant: str, run: str) -> None:

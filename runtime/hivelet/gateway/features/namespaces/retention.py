@@ -1,4 +1,4 @@
-"""Purges archives once their time is up, and what restores that never ended have left."""
+"""Purges expired archives, and the data of restores that never finished."""
 
 import asyncio
 import logging
@@ -13,11 +13,11 @@ from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
 from hivelet.gateway.storage.database import OUTAGES
 
 log = logging.getLogger(__name__)
-_LOOK_SECONDS, _RETRY_SECONDS = 60, 30
+_CHECK_SECONDS, _RETRY_SECONDS = 60, 30
 
 
 class Retention:
-    """Every gateway runs this loop."""
+    """Runs the loop that purges unused state. Every gateway runs it."""
 
     def __init__(
         self, administration: StateAdministration, archives: ArchiveStore, files: FileStore, health: StoreHealth
@@ -28,7 +28,7 @@ class Retention:
         self._health = health
 
     async def serve(self) -> None:
-        look_at = 0.0
+        next_check = 0.0
         while True:
             await asyncio.sleep(1)
             if not self._health.healthy:
@@ -37,8 +37,8 @@ class Retention:
                 with suppress(*OUTAGES):
                     for tenant in await self._archives.abandoned():
                         await self._purge(tenant)
-                    if time.monotonic() >= look_at:
-                        look_at = time.monotonic() + min(self._administration.archive_seconds, _LOOK_SECONDS)
+                    if time.monotonic() >= next_check:
+                        next_check = time.monotonic() + min(self._administration.archive_seconds, _CHECK_SECONDS)
                         await self._administration.expire()
             except Exception:
                 log.exception("Cannot purge archives")

@@ -1,4 +1,4 @@
-"""For an administrator: archives, backups and restores."""
+"""Serves an administrator's routes for archives, backups and restores."""
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -28,7 +28,7 @@ Endpoint = Callable[[Request, StateAdministration, str], Awaitable[object]]
 
 
 async def _frame(request: Request) -> bytes:
-    """The gateway never parses it."""
+    """Reads a frame from the request. The limits for files apply, because the gateway never parses a frame."""
     RequestLimits.present().kind = "file"
     return await request.body()
 
@@ -39,12 +39,13 @@ def routes(router: Router, administration: StateAdministration) -> list[Route]:
             who, namespace = (await router.caller(request)).origin, request.path_params.get("namespace", "")
             if namespace and not re.fullmatch(LABEL, namespace):
                 raise HTTPException(404, "That is not the name of a namespace.")
-            # At the cluster's scope: whoever runs a namespace now has no claim on an earlier one of that name.
+            # Access is checked at cluster scope, because a namespace's owner has no right to the state of an earlier
+            # namespace with the same name.
             if not await router.access.may(who, verb, "", RESOURCE, namespace):
                 log_decision(
                     AuditRecord(namespace=namespace, caller=who.name, action=verb, outcome="deny", reason=Reason.DENIED)
                 )
-                fix = "That takes a ClusterRoleBinding to `hivelet-administrator`."
+                fix = "That requires a ClusterRoleBinding to `hivelet-administrator`."
                 raise HTTPException(403, f"`{who.name}` may not {verb} the state of namespaces. {fix}")
             found = await endpoint(request, replace(administration, by=who.name), namespace)
             return found if isinstance(found, Response) else JSONResponse(to_jsonable_python(found))
@@ -63,7 +64,7 @@ def routes(router: Router, administration: StateAdministration) -> list[Route]:
 
     async def backup(request: Request, states: StateAdministration, namespace: str) -> Response:
         frames = states.backup(namespace)
-        # Before the status goes out, so that a refusal has its own.
+        # The first frame is read before the response starts, so that a refusal gets its own HTTP status.
         first = await anext(frames)
 
         async def body() -> AsyncIterator[bytes]:
@@ -76,7 +77,7 @@ def routes(router: Router, administration: StateAdministration) -> list[Route]:
                     yield framed(FrameKind.ERROR, errors.explained(error)[2].encode())
 
         async def close() -> None:
-            """Also after a client has hung up, so that the next backup need not wait."""
+            """Ends the backup, even if the client has disconnected, so that the next backup need not wait."""
             await frames.aclose()
 
         return StreamingResponse(body(), media_type="application/octet-stream", background=BackgroundTask(close))
@@ -85,15 +86,15 @@ def routes(router: Router, administration: StateAdministration) -> list[Route]:
         return {"id": await states.begin_restore(namespace, Restore.model_validate_json(await request.body()))}
 
     async def keys(request: Request, states: StateAdministration, namespace: str) -> None:
-        given = request.path_params
-        await states.restore_keys(namespace, given["id"], given["number"], await _frame(request))
+        params = request.path_params
+        await states.restore_keys(namespace, params["id"], params["number"], await _frame(request))
 
     async def part(request: Request, states: StateAdministration, namespace: str) -> None:
         await states.restore_part(namespace, request.path_params["id"], await _frame(request))
 
     async def end(request: Request, states: StateAdministration, namespace: str) -> object:
-        asked = Restore.model_validate_json(await request.body())
-        return await states.end_restore(namespace, request.path_params["id"], asked)
+        restore = Restore.model_validate_json(await request.body())
+        return await states.end_restore(namespace, request.path_params["id"], restore)
 
     return [
         route("GET", "", "list", listed),

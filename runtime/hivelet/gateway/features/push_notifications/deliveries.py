@@ -1,4 +1,4 @@
-"""Keeps each run's push configurations, and has every change sent to them at least once."""
+"""Keeps each run's push configurations, and sends each of them every change of the run at least once."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -19,7 +19,10 @@ SendPush = Callable[[str, str, RunView], Coroutine[Any, Any, str | None]]
 
 
 class PushNotifications:
-    """A configuration is opaque here. `api/a2a/pushes.py` writes it, and builds the notification."""
+    """Stores push configurations, and schedules their notifications.
+
+    A configuration is an opaque string here. `api/a2a/pushes.py` writes it, and builds the notification.
+    """
 
     def __init__(self, store: PushStore, runs: RunStore, poll_due: PollDue) -> None:
         self._store = store
@@ -27,7 +30,10 @@ class PushNotifications:
         self._poll_due = poll_due
 
     async def put(self, tenant: str, run: str, id: str, config: str) -> bool:
-        """Stores a configuration. Returns False if the run has as many as it may."""
+        """Stores a configuration.
+
+        Returns False if the run no longer exists, or already has the most that it may have.
+        """
         return await self._store.put(tenant, run, id, config)
 
     async def configs(self, tenant: str, run: str) -> list[str]:
@@ -53,5 +59,5 @@ class PushNotifications:
                 # The address may be slow to answer, so `send` gets the only reference to a view that may be large.
                 sending, view = send(namespace, config, view), None
                 if problem := await sending:
-                    log.warning("A push of run %s in %s did not arrive: %s", run, namespace, problem)
+                    log.warning("Cannot deliver a push notification of run %s in %s: %s", run, namespace, problem)
             await self._store.tried(tenant, run, id, changes, done=problem is None)

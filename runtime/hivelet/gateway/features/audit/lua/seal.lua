@@ -1,4 +1,5 @@
--- Adds a seal, unless another gateway has, and drops whole sealed stretches beyond the newest `keep` records.
+-- Adds a seal over the records `first` to `last`, unless another gateway has already sealed them. Then deletes old
+-- records, but only in whole sealed batches, and never any of the newest `keep` records.
 -- Arguments: first, last, token, keep.
 local newest = call('XREVRANGE', P .. 'seals', '+', '-', 'COUNT', 1)[1]
 if (newest and newest[1] or '0-0') ~= '0-' .. (a.first - 1) then return 0 end

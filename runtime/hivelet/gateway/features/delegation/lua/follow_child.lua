@@ -1,5 +1,6 @@
--- Reads a child's updates: its own tokens, and the progress of all below it. With none, the key waits for some.
--- Arguments: task, fence, worker, key, of (the child's key), child, after.
+-- Returns a child's new updates, which are its own streamed text and the progress of it and its descendants. If there
+-- are none, the journal key waits for some.
+-- Arguments: task, fence, worker, key, of (the child's journal key), child, after (a position in the run's log).
 -- Requires: core/lua/lib/waits.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 local BATCH = 1000

@@ -1,4 +1,4 @@
--- Starts a child task at a journal key, unless that key has one.
+-- Starts a child task at a journal key, unless that key already has one. Returns 'full' if the budget has no task left.
 -- Arguments: those of `create`, and task, fence, worker, key, header.
 -- Requires: core/lua/lib/budgets.lua
 -- Requires: core/lua/lib/tasks.lua

@@ -1,4 +1,4 @@
--- Reads whether a plan's task would start tainted: by the plan itself, or by a task whose result it gets.
+-- Returns 1 if a plan's task would start tainted, because the plan itself or one of the task's dependencies is tainted.
 -- Arguments: task, dependencies.
 -- Requires: core/lua/lib/task_fields.lua
 if get(a.task, 'plan_tainted') then return 1 end

@@ -1,4 +1,4 @@
--- Reads all that is kept of one task, but its output.
+-- Reads everything that is stored about one task, except what it printed.
 -- Arguments: task.
 -- Requires: core/lua/lib/task_fields.lua
 local decisions = {}

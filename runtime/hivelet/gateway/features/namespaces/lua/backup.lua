@@ -1,10 +1,12 @@
--- Copies the next share of a tenant's keys, as commands that restore.lua replays. The tenant goes on working: guard.lua
--- queues whatever is written meanwhile. The step that empties that queue is the backup's moment, and its last.
--- Returns the commands as MessagePack, and 'scan' (it wants more names), 'more' or 'done'. Or 'busy', or 'lost'.
+-- Copies the next portion of a tenant's keys, as commands that restore.lua replays. The tenant keeps working, and
+-- guard.lua queues whatever is written meanwhile. The step that empties that queue is the last one, and the backup
+-- shows the state at that moment.
+-- Returns the commands as MessagePack, and a status: 'scan' (more key names are needed), 'more' or 'done'.
+-- Returns only 'busy' if another backup is running, or 'lost' if this backup cannot continue.
 -- Arguments: id, step, budget, hold_ms, scanned (whether all names have been given), and names in ARGV[2..].
 local BACKUP, CHANGES = P .. 'backup', P .. 'backup:changes'
 local SKIPPED = {backup = true, ['backup:changes'] = true, catalog = true, origin = true, present = true, blocked = true}
--- The budget counts bytes, and so many for each item, by the time that it takes to copy and to restore.
+-- The budget counts bytes. Each item and each vector costs a fixed amount more, for the time to copy and restore it.
 local ITEM, VECTOR, PAGE = 1000, 50000, 100
 
 if call('EXISTS', P .. 'archived') == 1 then return 'lost' end
@@ -52,7 +54,8 @@ local function copy_member(name, kind, member)
   end
 end
 
--- Each copies some of a key from a cursor, and returns the next one. '0' is both the start and the end.
+-- Each of these functions copies part of a key from a cursor, and returns the next cursor. As with SCAN, '0' is both
+-- the start and the end.
 local PAGES = {none = function() return '0' end}
 
 function PAGES.string(name)
@@ -95,7 +98,7 @@ end
 
 function PAGES.hash(name, cursor) return copy_fields(name, 'hash', name, cursor) end
 
--- A vector set has no SCAN. Its members are its shelf's chunks.
+-- A vector set has no SCAN, so this scans the ids of its collection's chunks, which are the set's members.
 function PAGES.vectorset(name, cursor)
   return copy_fields(name, 'vectorset', (name:gsub('^vectors:', 'chunks:')), cursor)
 end

@@ -1,10 +1,11 @@
 -- Replays one frame of backup.lua's commands, which is ARGV[2], into a tenant that nobody uses yet.
--- Returns 'ok', also for a frame that it has had, or 'lost', or 'invalid'.
--- Arguments: frame, its number from 1.
+-- Returns 'ok', even for a frame that was already replayed. Returns 'lost' if the restore is unknown or an earlier
+-- frame is missing, and 'invalid' if the frame is malformed.
+-- Arguments: frame (the frame's number, counted from 1).
 local RESTORING, EXPIRIES = P .. 'restoring', P .. 'restoring:expiries'
-local had = tonumber(call('HGET', RESTORING, 'frames'))
-if not had or a.frame > had + 1 then return 'lost' end
-if a.frame <= had then return 'ok' end
+local replayed = tonumber(call('HGET', RESTORING, 'frames'))
+if not replayed or a.frame > replayed + 1 then return 'lost' end
+if a.frame <= replayed then return 'ok' end
 
 local function plainly(command, key, ...) call(command, key, ...) end
 local REPLAY = {
@@ -17,7 +18,7 @@ local REPLAY = {
   EXPIRY = function(_, key, at)
     if at == '-1' then call('HDEL', EXPIRIES, key) else call('HSET', EXPIRIES, key, at) end
   end,
-  -- An element or an entry may come twice: with its whole key, and as a change.
+  -- A list element or a stream entry may arrive twice: once with its whole key, and once as a change.
   LSET = function(_, key, index, value)
     local length = call('LLEN', key)
     if tonumber(index) == length then call('RPUSH', key, value) end

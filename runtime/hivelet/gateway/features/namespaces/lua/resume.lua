@@ -1,5 +1,6 @@
--- Readies a batch of an archived or restored tenant's runs, and after the last batch lets scripts in again.
--- The time in between is not on the runs' clocks. Returns the next cursor, which is '0' at the end.
+-- Prepares one batch of an archived or restored tenant's runs to continue. After the last batch, scripts may run again.
+-- The time since the archive or the backup was made does not count on the runs' clocks.
+-- Returns the next cursor, which is '0' at the end.
 -- Arguments: cursor.
 -- Requires: core/lua/lib/task_fields.lua
 local since = call('GET', P .. 'archived')

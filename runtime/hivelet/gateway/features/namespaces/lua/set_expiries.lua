@@ -1,4 +1,4 @@
--- Gives a batch of restored keys their expiries. Returns how many are left.
+-- Sets the expiry times of one batch of restored keys. Returns how many keys are left.
 local EXPIRIES = P .. 'restoring:expiries'
 local batch = call('HRANDFIELD', EXPIRIES, 1000, 'WITHVALUES')
 for index = 1, #batch, 2 do

@@ -1,1 +1,1 @@
-"""The Redis commands and scripts of archives and backups."""
+"""Runs the Redis commands and scripts of archives and backups."""

@@ -1,4 +1,4 @@
-"""The state that no namespace uses: kept for a time as an archive, and then purged."""
+"""Tracks the state that no namespace uses, which is kept for a time as an archive and then purged."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -12,14 +12,18 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.backups import ADMIN_ACTIONS, Archive
 from hivelet.resources.pools import WorkerPool
 
-# Long enough for a switch to an archive that is being purged at the same moment to show.
+# A purge waits this long, so that a simultaneous restore of the same archive becomes visible first.
 _SETTLING_SECONDS = 2
 _AGAIN_SECONDS = 60
 _RECENT_RECORDS = 100
 
 
 class ArchiveStore:
-    """A tenant that a namespace points at is in use, whatever these lists say, so a crash between writes loses none."""
+    """Keeps the list of archives, and the list of tenants to purge.
+
+    A tenant that a namespace points at counts as in use, whatever these lists say, so a crash between two writes loses
+    no state.
+    """
 
     def __init__(self, database: Database, catalogs: CatalogStore) -> None:
         self._database = database
@@ -28,11 +32,12 @@ class ArchiveStore:
         self._abandoned = f"{database.prefix}:abandoned"
 
     async def now(self) -> datetime:
+        """Returns the time on Redis's clock."""
         seconds, micros = await self._database.redis.time()
         return datetime.fromtimestamp(seconds + micros / 1e6, UTC)
 
     async def all(self) -> list[Archive]:
-        """Oldest first."""
+        """Returns all archives, oldest first."""
         stored = await self._database.redis.hvals(self._archives)
         live = set((await self._catalogs.tenants()).values())
         found = (each for each in map(Archive.model_validate_json, stored) if each.id not in live)
@@ -45,6 +50,7 @@ class ArchiveStore:
         await self._database.redis.hdel(self._archives, tenant)
 
     async def freeze(self, tenant: str, pools: Iterable[WorkerPool], record: AuditRecord) -> None:
+        """Marks a tenant as archived, after which the scripts that need live state refuse it."""
         await self._database.run(
             Script("features/namespaces/lua/archive.lua", guarded=False),
             tenant,
@@ -53,6 +59,7 @@ class ArchiveStore:
         )
 
     async def resume(self, tenant: str) -> None:
+        """Makes an archived or restored tenant live again."""
         cursor = await self._database.run(
             Script("features/namespaces/lua/resume.lua", guarded=False), tenant, cursor="0"
         )
@@ -62,7 +69,9 @@ class ArchiveStore:
             )
 
     async def has_work(self, tenant: str) -> bool:
-        """Whether anyone but an administrator has done anything there."""
+        """Returns whether a tenant has runs, memories, dead letters, or recent audit records that are not
+        administrative.
+        """
         database = self._database
         if await database.redis.exists(*(database.key(tenant, name) for name in ("runs", "shelves", "dead"))):
             return True
@@ -70,9 +79,9 @@ class ArchiveStore:
         return any(json.loads(each)["action"] not in ADMIN_ACTIONS for each in records.values())
 
     async def unowned(self, tenant: str, unfinished: Sequence[str]) -> set[str]:
-        """Of these runs, those that came back from an archive or a backup, and have had no Run resource since.
+        """Returns those of the runs that were restored from an archive or a backup, and have had no Run resource since.
 
-        They go on, where a run whose Run resource is deleted would be canceled.
+        Such runs continue, whereas a run whose Run resource was deleted is canceled.
         """
         found = {each.decode() for each in await self._database.redis.hkeys(self._database.key(tenant, "unowned"))}
         for ended in found - set(unfinished):
@@ -80,19 +89,21 @@ class ArchiveStore:
         return found & set(unfinished)
 
     async def own(self, tenant: str, run: str) -> None:
+        """Removes a run from the restored runs that have no Run resource."""
         if await self._database.redis.hexists(self._database.key(tenant, "unowned"), run):
             await self._database.write(tenant, "HDEL", ["unowned"], run)
 
     async def abandon(self, tenant: str, seconds: float = _SETTLING_SECONDS) -> None:
-        """Has it purged in so many seconds, unless it is in use or an archive by then."""
+        """Schedules a tenant to be purged after `seconds`, unless it is in use or is an archive by then."""
         await self._database.force("ZADD", self._abandoned, (await self.now()).timestamp() + seconds, tenant)
 
     async def is_due(self, tenant: str) -> bool:
+        """Returns whether a tenant's purge is due or about to be, or is no longer scheduled at all."""
         due = await self._database.redis.zscore(self._abandoned, tenant)
         return due is None or due <= (await self.now()).timestamp() + _SETTLING_SECONDS
 
     async def abandoned(self) -> list[str]:
-        """The tenants that are due to be purged."""
+        """Returns the tenants that are due to be purged."""
         redis = self._database.redis
         due = {
             each.decode() for each in await redis.zrangebyscore(self._abandoned, "-inf", (await self.now()).timestamp())
@@ -108,7 +119,11 @@ class ArchiveStore:
         return list(due - kept)
 
     async def purge(self, tenant: str) -> None:
-        """A worker that was still linked may write once more, so it takes a look that finds nothing to end this."""
+        """Deletes a tenant's keys.
+
+        A worker that was still connected may write once more, so the purge is repeated until it finds nothing to
+        delete.
+        """
         if await self._database.erase(tenant):
             await self.abandon(tenant, _AGAIN_SECONDS)
         else:

@@ -1,4 +1,7 @@
-"""A tenant's keys as frames of commands, and back. Redis does a few milliseconds of either at a time."""
+"""Copies a tenant's keys into frames of commands, and restores them from such frames.
+
+Redis spends only a few milliseconds at a time on either.
+"""
 
 import asyncio
 import uuid
@@ -35,7 +38,10 @@ class BackupStore:
         self._database = database
 
     async def frames(self, tenant: str) -> AsyncGenerator[bytes]:
-        """Replayed in order, they give the state of the moment at which the last one was made."""
+        """Yields the frames of a backup.
+
+        Replayed in order, they recreate the state at the moment when the last frame was made.
+        """
         database, id, steps = self._database, uuid.uuid4().hex, 0
 
         async def step(names: list[bytes], *, scanned: bool = False, growth: int = 1) -> tuple[bytes, bytes]:
@@ -55,7 +61,7 @@ class BackupStore:
             return found[0], found[1]
 
         try:
-            # Writes are noted from this step on, so the scan may miss a key that comes or goes.
+            # Writes are tracked from this step on, so it is harmless if the scan misses a key that is added or deleted.
             yield (await step([]))[0]
             async for names in self._names(tenant):
                 frame, status = await step(names)
@@ -68,10 +74,11 @@ class BackupStore:
                 yield frame
                 if status == b"done":
                     return
-            message = "The namespace changes faster than its backup is downloaded. Take it closer to the cluster."
+            message = "The namespace changes faster than its backup downloads. Run the backup closer to the cluster."
             raise HiveletError(Reason.UNAVAILABLE, message)
         finally:
-            # A request whose client has hung up is canceled again at each wait.
+            # The cleanup is shielded, because a request whose client has disconnected is canceled again at each
+            # `await`.
             await asyncio.shield(self._end(tenant, id))
 
     async def _end(self, tenant: str, id: str) -> None:
@@ -88,10 +95,11 @@ class BackupStore:
         yield names
 
     async def begin(self, tenant: str, namespace: str) -> None:
+        """Marks a new tenant as being restored for a namespace."""
         await self._database.force("HSET", self._database.key(tenant, "restoring"), "namespace", namespace, "frames", 0)
 
     async def restoring(self, tenant: str) -> str | None:
-        """The namespace that it is being filled for."""
+        """Returns the namespace that a tenant is being restored for, if any."""
         found = await self._database.redis.hget(self._database.key(tenant, "restoring"), "namespace")
         return found.decode() if found else None
 
@@ -111,6 +119,7 @@ class BackupStore:
             raise restore_lost() if status == b"lost" else not_a_backup()
 
     async def finish(self, tenant: str, origin: str) -> None:
+        """Checks that a restore is complete, sets its keys' expiry times, and records which backup it came from."""
         # Only a backup's last frame sets this key.
         if not await self._database.redis.exists(self._database.key(tenant, "archived")):
             raise not_a_backup()
@@ -119,5 +128,6 @@ class BackupStore:
         await self._database.force("SET", self._database.key(tenant, "origin"), origin)
 
     async def origin(self, tenant: str) -> str | None:
+        """Returns the id of the backup that a tenant was restored from, if any."""
         found = await self._database.redis.get(self._database.key(tenant, "origin"))
         return found.decode() if found else None

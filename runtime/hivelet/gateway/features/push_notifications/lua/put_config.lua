@@ -1,4 +1,4 @@
--- Stores an address for a run's changes. False: it has as many as it may.
+-- Stores a push configuration for a run. Returns 0 if the run does not exist, or already has `most` configurations.
 -- Arguments: run, id, config, most.
 -- Requires: core/lua/lib/task_fields.lua
 local key, left = P .. 'push:' .. a.run, call('PTTL', task(a.run))

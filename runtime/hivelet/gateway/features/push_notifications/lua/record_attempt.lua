@@ -1,5 +1,6 @@
--- Ends one try at a push. It is due again if it failed, or if the run has changed since it was read.
--- Arguments: run, id, changes, done, tries (the most).
+-- Records one attempt to deliver a push notification. The notification is due again if the attempt failed, or if the
+-- run has changed since it was read.
+-- Arguments: run, id, changes, done, tries (the most attempts to make).
 -- Requires: core/lua/lib/task_fields.lua
 local member, counts = a.run .. ' ' .. a.id, P .. 'tries:' .. a.run
 local tries = a.done and 0 or call('HINCRBY', counts, a.id, 1)

@@ -15,10 +15,9 @@ from hivelet.resources.spec.tools import BUILT_IN, TOOL, Traits
 from hivelet.resources.spec.topics import TOPICS
 from hivelet.sdk import steps
 from hivelet.sdk.context import TOOL_NAME, Context
-from hivelet.sdk.functions import Function
+from hivelet.sdk.functions import Function, OwnTool
 from hivelet.sdk.retries import Retries
 from hivelet.sdk.runtime.attempt import CURRENT
-from hivelet.sdk.tools.built_in import OwnTool
 
 F = TypeVar("F", bound=Callable[..., Any])
 

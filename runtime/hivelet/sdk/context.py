@@ -16,7 +16,7 @@ from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.updates import Update
 from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
-from hivelet.sdk.functions import Function, call_function
+from hivelet.sdk.functions import Function
 from hivelet.sdk.llm import reinforcement, turns
 from hivelet.sdk.llm.loop import AgentLoop
 from hivelet.sdk.llm.model_chain import ModelChain
@@ -26,6 +26,7 @@ from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.runtime.threads import call_function
 from hivelet.sdk.session import TaskSession, past_of
 from hivelet.sdk.tools.task_tools import TaskTools
 from hivelet.sdk.tracker import Tracker
@@ -91,7 +92,7 @@ class Context:
     @property
     def registry(self) -> Registry:
         """Finds live agents, and the events that they handle."""
-        return Registry(self)
+        return Registry(self._journal, self)
 
     @property
     def tracker(self) -> Tracker:

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
@@ -13,19 +14,11 @@ from pydantic_core import to_json, to_jsonable_python
 
 from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, complaints
-from hivelet.sdk.runtime.threads import in_thread
+from hivelet.resources.spec.tools import Traits
 
 WHOLE = "input"
 """The parameter that takes all of the input."""
 _BEGINNING_CHARACTERS = 30_000
-
-
-async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """A plain function runs in a thread, so that it holds up no other task."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await in_thread(partial(function, *args, **kwargs))
-    return await result if inspect.isawaitable(result) else result
 
 
 def _adapter(hint: Any) -> TypeAdapter[Any] | None:
@@ -197,3 +190,11 @@ class Function:
         with suppress(*[ValidationError] if self._any_result else []):
             return self._returns.validate_json(json.dumps(stored)) if self._returns else stored
         return stored
+
+
+@dataclass(frozen=True)
+class OwnTool:
+    """Describes a tool that the agent's own code defines with `@agent.tool`."""
+
+    function: Function
+    traits: Traits

@@ -1,18 +1,22 @@
 """`ctx.registry`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import Reason
 from hivelet.protocol.discovery import AgentListing, EventListing
 from hivelet.protocol.worker.effects import SearchRegistry
-
-if TYPE_CHECKING:
-    from hivelet.sdk.context import Context
+from hivelet.sdk.runtime.journal import Journal
 
 _NONE = "(none)"
+
+
+class ModelInvoker(Protocol):
+    """Asks a model for a reply that matches a JSON Schema. A `Context` is one."""
+
+    async def invoke(self, prompt: str, *, tools: Sequence[str], output: dict[str, Any]) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -32,19 +36,20 @@ def menu(options: Mapping[str, str]) -> str:
     return "\n".join(f"- {name}: {' '.join(description.split())}" for name, description in options.items())
 
 
-async def fill_in(ctx: "Context", situation: str, what: str, schema: dict[str, Any]) -> Json:
+async def fill_in(invoker: ModelInvoker, situation: str, what: str, schema: dict[str, Any]) -> Json:
     """A model writes a value, which is checked against its schema."""
     prompt = f"{situation}\n\nWrite the input for {what}\nReply with JSON alone, in this schema: {as_text(schema)}"
-    return await ctx.invoke(prompt, tools=[], output=schema)
+    return await invoker.invoke(prompt, tools=[], output=schema)
 
 
 class Registry:
-    def __init__(self, ctx: "Context") -> None:
-        self._ctx = ctx
+    def __init__(self, journal: Journal, invoker: ModelInvoker) -> None:
+        self._journal = journal
+        self._invoker = invoker
 
     async def _find(self, what: str, **fields: object) -> list[Json]:
         wanted = as_json(fields, "The query", Reason.INVALID_INPUT)
-        return list((await self._ctx._journal.remote(SearchRegistry, what, wanted, what=what, wanted=wanted)).value)
+        return list((await self._journal.remote(SearchRegistry, what, wanted, what=what, wanted=wanted)).value)
 
     async def discover(
         self, query: str = "", *, skill: str | None = None, event: str | None = None, limit: int = 10
@@ -65,8 +70,8 @@ class Registry:
         options = menu({type: each.description for type, each in events.items()} | {_NONE: "No event fits."})
         prompt = f"Events:\n{options}\n\nGoal: {goal}\n\nWhich event serves the goal? Reply with JSON alone."
         schema = choice_of(event={"type": "string", "enum": [*events, _NONE]})
-        chosen = await self._ctx.invoke(prompt, tools=[], output=schema)
+        chosen = await self._invoker.invoke(prompt, tools=[], output=schema)
         if not (event := events.get(chosen["event"])):
             return None
-        data = await fill_in(self._ctx, f"Goal: {goal}", f"the event {event.type}. {event.description}", event.data)
+        data = await fill_in(self._invoker, f"Goal: {goal}", f"the event {event.type}. {event.description}", event.data)
         return EventSelection(event.type, data, chosen["reason"])

@@ -14,6 +14,7 @@ from hivelet.protocol.files import File
 from hivelet.protocol.journal import EffectSignature, Outcome
 from hivelet.protocol.worker.link import Assignment, OutcomeReply
 from hivelet.protocol.worker.requests import Finish, Idle, Park, Release
+from hivelet.sdk.functions import OwnTool
 from hivelet.sdk.runtime import failures
 from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.journal import Journal
@@ -22,7 +23,6 @@ from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.threads import THREADS, Threads
 from hivelet.sdk.runtime.workspace import Workspace
-from hivelet.sdk.tools.built_in import OwnTool
 
 log = logging.getLogger(__name__)
 Handler = Callable[["Attempt"], Awaitable[Outcome]]

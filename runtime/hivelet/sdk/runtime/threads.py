@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -87,3 +88,11 @@ async def in_thread(function: Callable[[], T]) -> T:
         call.interrupt()
         raise
     return result
+
+
+async def call_function(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function and returns its result. A plain function runs in a thread, so that it blocks no other task."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args, **kwargs)
+    result = await in_thread(partial(function, *args, **kwargs))
+    return await result if inspect.isawaitable(result) else result

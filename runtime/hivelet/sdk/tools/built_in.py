@@ -9,7 +9,6 @@ import sys
 import tempfile
 from abc import abstractmethod
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,6 @@ from hivelet import limits
 from hivelet.base.values import Json
 from hivelet.capabilities.purposes import PurposeName
 from hivelet.errors import HiveletError, Reason
-from hivelet.resources.spec.tools import Traits
-from hivelet.sdk.functions import Function
 from hivelet.sdk.runtime.log_capture import PRINTER
 from hivelet.sdk.tools.memory import MEMORY_TOOLS, MemoryTool
 
@@ -152,14 +149,6 @@ class RecommendTool(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     purpose: PurposeName = Field(description="coding, math, proposal (business proposals), or general.")
-
-
-@dataclass(frozen=True)
-class OwnTool:
-    """One that the agent's code defines."""
-
-    function: Function
-    traits: Traits
 
 
 TOOLS: dict[str, type[BaseTool | MemoryTool | RecommendTool]] = {

@@ -16,11 +16,11 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import TEXT_REQUEST
 from hivelet.protocol.worker.effects import AuthorizeTool, ListTools, Recommend, UseTool
 from hivelet.resources.spec.tools import covers
-from hivelet.sdk.functions import Function
+from hivelet.sdk.functions import Function, OwnTool
 from hivelet.sdk.llm.tool_specs import Toolbox, ToolSpec
 from hivelet.sdk.memory import Memory
 from hivelet.sdk.runtime.attempt import Attempt
-from hivelet.sdk.tools.built_in import TOOLS, OwnTool, RecommendTool
+from hivelet.sdk.tools.built_in import TOOLS, RecommendTool
 from hivelet.sdk.tools.memory import MemoryTool
 
 Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]

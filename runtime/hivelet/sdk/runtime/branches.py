@@ -3,15 +3,14 @@
 import asyncio
 import contextvars
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary, ref
 
+from hivelet.sdk.runtime import asyncio_internals
 from hivelet.sdk.runtime.threads import Pool
 
 Tasks = set[asyncio.Task[Any]]
-_TIMEOUTS: WeakKeyDictionary[asyncio.Task[Any], list[ref[asyncio.TimerHandle]]] = WeakKeyDictionary()
 
 
 class Branch:
@@ -46,29 +45,10 @@ def within(path: str, tasks: Tasks) -> Iterator[None]:
         CURRENT.reset(outer)
 
 
-def _running_timeouts(task: asyncio.Task[Any]) -> list[asyncio.TimerHandle]:
-    return [timer for each in _TIMEOUTS.get(task, ()) if (timer := each()) and not timer.cancelled()]
-
-
-def is_timed(task: asyncio.Task[Any]) -> bool:
-    """Whether the task is inside an `asyncio.timeout`."""
-    return bool(_running_timeouts(task))
-
-
 def prepare_loop() -> None:
     loop = asyncio.get_running_loop()
     loop.set_task_factory(_task_factory)
-    call_at = loop.call_at
-
-    def noting_timeouts(
-        when: float, callback: Callable[..., object], *args: Any, **options: Any
-    ) -> asyncio.TimerHandle:
-        timer = call_at(when, callback, *args, **options)
-        if isinstance(getattr(callback, "__self__", None), asyncio.Timeout) and (task := asyncio.current_task()):
-            _TIMEOUTS[task] = [*map(ref, _running_timeouts(task)), ref(timer)]
-        return timer
-
-    vars(loop)["call_at"] = noting_timeouts
+    asyncio_internals.track_timeouts(loop)
     loop.set_default_executor(Pool())
 
 

@@ -7,30 +7,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from hivelet import limits
-from hivelet.sdk.runtime import branches
+from hivelet.sdk.runtime import asyncio_internals, branches
 from hivelet.sdk.runtime.connection import Released
 
 _OUTSIDE_SECONDS, _UNSTEPPED_SECONDS = 0.25, 22
-_Places = set[tuple[str, str]]
-# In these, a branch waits for other branches.
-_JOINS = {
-    ("asyncio.taskgroups", "__aexit__"),
-    ("asyncio.taskgroups", "_aexit"),
-    ("asyncio.tasks", "_wait"),
-    ("asyncio.tasks", "_wait_for_one"),
-    ("asyncio.locks", "acquire"),
-}
-# In these it may do so too, but network libraries wait there as well. So they stop the run's clock, and park nothing.
-_HANDOVERS = {*_JOINS, ("asyncio.locks", "wait"), ("asyncio.queues", "get"), ("asyncio.queues", "put")}
-
-
-def _waits_in(task: asyncio.Task[Any], places: _Places) -> bool:
-    coroutine: Any = task.get_coro()
-    while frame := getattr(coroutine, "cr_frame", None):
-        if (frame.f_globals.get("__name__"), frame.f_code.co_name) in places:
-            return True
-        coroutine = coroutine.cr_await
-    return False
 
 
 class Activity:
@@ -114,29 +94,32 @@ class Activity:
             if not self._inside[branch]:
                 del self._inside[branch]
 
-    def _idle(self, future: asyncio.Future[Any] | None, places: _Places) -> bool:
+    def _idle(self, future: asyncio.Future[Any] | None, waits_for_tasks: Callable[[asyncio.Task[Any]], bool]) -> bool:
         """Follows what a branch awaits. Whatever it does not recognise counts as work, which only delays parking."""
         if future is None:
             return False
         if future.done() or future in self._waiting or future in self._held:
             return True
         if isinstance(future, asyncio.Task):
-            awaited = getattr(future, "_fut_waiter", None)
+            awaited = asyncio_internals.awaited_future(future)
             if awaited is None or awaited.done():
                 return False
-            return _waits_in(future, places) or self._idle(awaited, places)
-        gathered = getattr(future, "_children", ())
-        return bool(gathered) and all(self._idle(each, places) for each in gathered)
+            return waits_for_tasks(future) or self._idle(awaited, waits_for_tasks)
+        gathered = asyncio_internals.gathered_futures(future)
+        return bool(gathered) and all(self._idle(each, waits_for_tasks) for each in gathered)
 
     def _branches(self) -> branches.Tasks:
         return set(self._inside).union(*self._scopes.values())
 
     def _at_rest(self) -> bool:
-        return not self._pins and all(self._idle(each, _JOINS) for each in self._branches())
+        waits_for_tasks = asyncio_internals.waits_for_other_tasks
+        return not self._pins and all(self._idle(each, waits_for_tasks) for each in self._branches())
 
     def is_quiet(self) -> bool:
         """Whether no branch is seen to work. That is less sure than being at rest."""
-        return bool(self._scopes) and all(self._idle(each, _HANDOVERS) for each in self._branches())
+        # A wait on an event or a queue may be a network library's. It stops the run's clock, but parks nothing.
+        waits_for_tasks = asyncio_internals.may_wait_for_other_tasks
+        return bool(self._scopes) and all(self._idle(each, waits_for_tasks) for each in self._branches())
 
     async def until_parked(
         self, park: Callable[[list[str]], Awaitable[bool]], idle: Callable[[list[str]], Awaitable[bool]]
@@ -155,7 +138,7 @@ class Activity:
                 continue
             keys = [key for key, _ in self._waiting.values()]
             # Parking would start the clock of an `asyncio.timeout` again, so that it never ran out.
-            is_timed = any(map(branches.is_timed, self._branches()))
+            is_timed = any(map(asyncio_internals.is_inside_timeout, self._branches()))
             if keys and self._open.is_set() and self._at_rest() and not is_timed:
                 self._open.clear()
                 if await park(keys):

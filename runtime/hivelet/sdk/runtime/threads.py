@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
+from hivelet.sdk.runtime import asyncio_internals
 from hivelet.sdk.runtime.connection import Released
 
 T = TypeVar("T")
@@ -38,13 +39,12 @@ class _ThreadCall:
 
     def interrupt(self) -> None:
         """Raises `Released` in its thread, once, as soon as that runs Python again."""
-        import ctypes
-
+        raise_in_thread = asyncio_internals.load_raise_in_thread()
         with self._lock:
             thread, self._thread, self._interrupted = self._thread, None, True
             if thread is not None:
                 STOPPING.add(self)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Released))
+                raise_in_thread(thread, Released)
 
 
 class Threads:

@@ -7,12 +7,12 @@ import signal
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from hivelet.protocol.worker.link import HeldTasks
+from hivelet.sdk.runtime import asyncio_internals
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.failures import OUR_FILES
@@ -57,7 +57,7 @@ class Watchdog:
         with suppress(ValueError):
             for line in lines:
                 seconds, _, holding = line.partition(b" ")
-                blocking = asyncio.current_task(self._loop)
+                blocking = asyncio_internals.task_running_on(self._loop)
                 again = blocking is before and float(seconds) > last_seconds
                 before, last_seconds, reported = blocking, float(seconds), reported and again
                 if not (blocking and (found := self._worker.owner_of(blocking))):
@@ -74,7 +74,7 @@ class Watchdog:
                     signal.pthread_kill(self._main, _INTERRUPT)
 
     def _report(self, attempt: Attempt, title: str) -> None:
-        stack = traceback.extract_stack(sys._current_frames()[self._main])
+        stack = asyncio_internals.stack_of_thread(self._main)
         frames = [frame for frame in stack if not frame.filename.startswith(OUR_FILES)]
         where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
         fix = "Make it a plain `def`, or use `await asyncio.to_thread(...)`."

@@ -1,4 +1,4 @@
-"""Durable AI agents, on Kubernetes or a laptop."""
+"""Hivelet runs durable AI agents on Kubernetes or on a laptop."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Agent", "Client", "Context", "Event", "HiveletError", "TaskFailed", "step"]
 __version__ = "0.1.0"
-_HOMES = {
+_MODULES = {
     "Agent": "sdk.agent",
     "Client": "client.a2a",
     "Context": "sdk.context",
@@ -24,7 +24,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    # Every role imports this package, and each needs few of these.
-    if name in _HOMES:
-        return getattr(import_module(f"hivelet.{_HOMES[name]}"), name)
+    # The public names are imported on first use, because every process imports this package and needs few of them.
+    if name in _MODULES:
+        return getattr(import_module(f"hivelet.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'hivelet' has no attribute {name!r}")

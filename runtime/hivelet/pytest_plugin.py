@@ -1,4 +1,7 @@
-"""The fixture `hive`. Every pytest run loads this, so it imports the rest only when a test asks."""
+"""Provides the pytest fixture `hive`.
+
+Every pytest run loads this module, so it imports the rest of Hivelet only when a test uses the fixture.
+"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -11,7 +14,7 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def hive() -> Iterator["Hive"]:
-    """A local Hivelet with a scripted model. Call `hive.start`, and then `hive.run`."""
+    """Yields a local Hivelet with a scripted model. Call `hive.start`, and then `hive.run`."""
     from hivelet.testing import Hive
 
     with Hive() as started:

@@ -1,4 +1,4 @@
-"""Four shapes that agents often have. Each is a thin layer over `Agent` and `Context`."""
+"""Provides four common patterns for agents. Each is a thin layer over `Agent` and `Context`."""
 
 from hivelet.patterns.choreographer import Choreographer
 from hivelet.patterns.machine import State, StateMachine, Transition

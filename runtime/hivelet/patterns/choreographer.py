@@ -1,4 +1,4 @@
-"""The choreographer pattern."""
+"""Implements the choreographer pattern, in which a model picks each next action."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,10 +24,10 @@ _FINAL = (Reason.BUDGET_EXCEEDED, Reason.DEADLINE_EXCEEDED, Reason.CANCELED)
 
 @dataclass(frozen=True)
 class _Strategy:
-    found: int
-    """How many agents, and how many events, are on offer."""
+    discovery_limit: int
+    """The number of agents, and also the number of events, that the model can choose from."""
     at_once: int
-    outlives_failure: bool
+    continues_after_failure: bool
     advice: str
 
 
@@ -58,10 +58,17 @@ def _log(taken: list[Json]) -> str:
 
 
 class Choreographer(Agent):
-    """A model picks each next action from what discovery offers, and decides when the goal is reached.
+    """An agent whose model works towards a goal by picking one action after another.
 
-    `context` is text for the model, or a step that gives some: it takes the input's keys and `ctx`.
-    The result has the `answer`, and the `actions` with their inputs and results.
+    The actions are the agents, named tasks and events that discovery finds for the goal. The model also decides when
+    the goal is reached. The result has the `answer`, and the `actions` with their inputs and results.
+
+    With the `strategy` `conservative`, the task fails when an action fails. With `balanced`, the model may try another
+    way. With `aggressive`, it may also take up to four actions at once. A task that needs more than `max_actions` fails
+    with `ActionLimit`.
+
+    `context` is background text for the model, or a function that returns such text. The function runs as a step. Its
+    parameters are filled by name from the input, and it may take `ctx`.
     """
 
     def __init__(
@@ -78,21 +85,21 @@ class Choreographer(Agent):
             )
         if max_actions < 1:
             raise HiveletError(Reason.INVALID_CODE, "`max_actions` must be at least 1.")
-        self._strategy, self._most, self._context = _STRATEGIES[strategy], max_actions, context
+        self._strategy, self._max_actions, self._context = _STRATEGIES[strategy], max_actions, context
         self.task(name="main")(self._main)
 
-    async def _offers(self, ctx: Context, query: str) -> dict[str, _Action]:
-        offers, limit = {}, self._strategy.found
+    async def _discover_actions(self, ctx: Context, query: str) -> dict[str, _Action]:
+        actions, limit = {}, self._strategy.discovery_limit
         for agent in await ctx.registry.discover(query, limit=limit):
-            said = " ".join([agent.description, *(skill.description for skill in agent.skills)])
+            description = " ".join([agent.description, *(skill.description for skill in agent.skills)])
             if agent.input:
-                offers[agent.name] = _Action(said, agent.input, partial(ctx.call, agent.name))
+                actions[agent.name] = _Action(description, agent.input, partial(ctx.call, agent.name))
             for task in agent.tasks:
                 call = partial(ctx.call, agent.name, task=task.name)
-                offers[f"{agent.name}/{task.name}"] = _Action(task.description or said, task.parameters, call)
+                actions[f"{agent.name}/{task.name}"] = _Action(task.description or description, task.parameters, call)
         for event in await ctx.registry.events(query, limit=limit):
-            offers[f"event:{event.type}"] = _Action(event.description, event.data, partial(ctx.request, event.type))
-        return offers
+            actions[f"event:{event.type}"] = _Action(event.description, event.data, partial(ctx.request, event.type))
+        return actions
 
     async def _background(self, ctx: Context) -> str:
         if isinstance(self._context, str):
@@ -108,7 +115,7 @@ class Choreographer(Agent):
             given = await fill_in(ctx, situation, f"{name}. {action.description}", action.schema)
             return {"action": name, "input": given, "result": await action.take(given)}
         except HiveletError as error:
-            if error.reason in _FINAL or not self._strategy.outlives_failure:
+            if error.reason in _FINAL or not self._strategy.continues_after_failure:
                 raise
             return {"action": name, "input": given, "error": str(error)}
 
@@ -121,33 +128,38 @@ class Choreographer(Agent):
         try:
             while True:
                 situation = "\n\n".join(filter(None, [background, f"Goal: {goal}", _log(taken)]))
-                offers = await self._offers(ctx, goal)
-                if not (offers or taken):
-                    raise HiveletError(Reason.NOT_FOUND, "No live agent or event is open to it. See its `agents`.")
-                names, reason = await self._choose(ctx, situation, offers)
+                actions = await self._discover_actions(ctx, goal)
+                if not (actions or taken):
+                    message = "No live agent or event is available to the choreographer. Check its manifest's `agents`."
+                    raise HiveletError(Reason.NOT_FOUND, message)
+                names, reason = await self._choose(ctx, situation, actions)
                 if not names:
                     answer = await ctx.invoke(
                         f"{situation}\n\nAnswer the goal from these results.", tools=[], stream=True
                     )
                     return {"answer": answer, "actions": taken}
-                if not (names := names[: self._most - len(taken)]):
+                if not (names := names[: self._max_actions - len(taken)]):
                     raise HiveletError(
-                        Reason.ACTION_LIMIT, f"It was not done after `max_actions`, which is {self._most}."
+                        Reason.ACTION_LIMIT, f"It was not done after `max_actions`, which is {self._max_actions}."
                     )
                 await ctx.progress(f"{', '.join(names)}: {reason}")
                 situation += f"\n\nNext: {reason}"
                 taken += await all_or_nothing(
-                    [asyncio.create_task(self._take(ctx, situation, name, offers[name])) for name in names]
+                    [asyncio.create_task(self._take(ctx, situation, name, actions[name])) for name in names]
                 )
         except HiveletError as error:
             raise with_partial(error, taken and {"actions": taken}) from None
 
-    async def _choose(self, ctx: Context, situation: str, offers: dict[str, _Action]) -> tuple[list[str], str]:
-        if not offers:
+    async def _choose(self, ctx: Context, situation: str, actions: dict[str, _Action]) -> tuple[list[str], str]:
+        if not actions:
             return [], ""
-        options = menu({name: action.description for name, action in offers.items()})
+        options = menu({name: action.description for name, action in actions.items()})
         asking = f"List in `next` what to do now. Leave it empty once the goal is reached. {self._strategy.advice}"
-        names = {"type": "array", "items": {"type": "string", "enum": list(offers)}, "maxItems": self._strategy.at_once}
+        names = {
+            "type": "array",
+            "items": {"type": "string", "enum": list(actions)},
+            "maxItems": self._strategy.at_once,
+        }
         prompt = f"Actions:\n{options}\n\n{situation}\n\n{asking} Reply with JSON alone."
         chosen = await ctx.invoke(prompt, tools=[], output=choice_of(next=names))
         return list(dict.fromkeys(chosen["next"])), chosen["reason"]

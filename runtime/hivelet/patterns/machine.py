@@ -1,4 +1,4 @@
-"""The state machine pattern."""
+"""Implements the state machine pattern, for a process that moves on events and timers."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,7 +19,11 @@ from hivelet.sdk.steps import run_bound
 
 @dataclass(frozen=True)
 class Transition:
-    """Goes `to` a state `on` an event, `after` some seconds, or else at once. `when` is its guard."""
+    """Describes a move to the state named `to`.
+
+    The transition fires `on` an event of that type, `after` that many seconds in the current state, or at once if it
+    has neither. `when` is a guard: a function that must return a true value for the transition to be taken.
+    """
 
     to: str
     on: str | None = None
@@ -28,7 +32,11 @@ class Transition:
 
 
 class State:
-    """Its `action` runs on entry, and a dict that it returns updates the data. With no transition, it is final."""
+    """Describes one state of a `StateMachine`. A state with no transitions is final.
+
+    `action` runs as a step when the machine enters the state. If it returns a dict, the dict updates the instance's
+    data.
+    """
 
     def __init__(self, *transitions: Transition, action: Callable[..., Any] | None = None) -> None:
         self.transitions = transitions
@@ -46,22 +54,25 @@ def _check(start: str, states: Mapping[str, State]) -> None:
             if each.to not in states:
                 raise refuse(f"`{name}` leads to the unknown state `{each.to}`. {suggest(each.to, states)}")
             if each.on and seconds_of(each.after, "`after`") is not None:
-                raise refuse(f"A transition of `{name}` has `on` and `after`. Make it two.")
+                raise refuse(f"A transition of `{name}` has `on` and `after`. Split it into two transitions.")
     reached = [start]
     for name in reached:
         for each in states[name].transitions:
             reached += [] if each.to in reached else [each.to]
             if not (each.on or each.when) and each.after is None:
                 break
-    if lost := [name for name in states if name not in reached]:
-        raise refuse(f"Nothing leads from `{start}` to `{lost[0]}`. Add a transition, or remove that state.")
+    if unreachable := [name for name in states if name not in reached]:
+        raise refuse(f"Nothing leads from `{start}` to `{unreachable[0]}`. Add a transition, or remove that state.")
 
 
 class StateMachine(Agent):
-    """Each request, or each event of the type `started_by`, is one instance, with its input as its data.
+    """An agent that runs one instance of a state machine for each request, and each event of the type `started_by`.
 
-    An instance hears the events whose subject is its data's `key`. Actions and guards take the data's keys by name,
-    and `event`, the last one, and `ctx`. The result is the final `state`, and the `data`.
+    An instance begins in the state `start`, with its input as its data. `key` names the field of the data that
+    identifies the instance. The instance receives only the events whose subject equals that field's value.
+
+    The parameters of actions and guards are filled by name from the data. They may also take `ctx`, and `event`, which
+    is the latest event. The task's result has the final `state` and the `data`.
     """
 
     def __init__(self, *, start: str, states: Mapping[str, State], key: str, started_by: str | None = None) -> None:
@@ -102,6 +113,8 @@ async def _apply(ctx: Context, call: Callable[..., Any], name: str, data: dict[s
 async def _next(
     ctx: Context, name: str, transitions: Sequence[Transition], subject: str, data: dict[str, Json], event: Event | None
 ) -> tuple[str, Event | None]:
+    """Waits until a transition fires and its guard holds. Returns the next state's name, and the latest event."""
+
     async def first(candidates: Iterable[Transition], event: Event | None) -> str | None:
         for each in candidates:
             if each.when is None or await _apply(ctx, each.when, f"{name} -> {each.to}", data, event):
@@ -114,13 +127,17 @@ async def _next(
     timers = sorted((each for each in transitions if each.after is not None), key=lambda each: each.after or 0)
     entered = await ctx.step(time.time) if timers else 0
     while types or timers:
-        left = max((timers[0].after or 0) + entered - await ctx.step(time.time), 0) if timers else None
-        heard = None
+        seconds_left = max((timers[0].after or 0) + entered - await ctx.step(time.time), 0) if timers else None
+        received = None
         with suppress(TimedOut):
-            heard = await (ctx.wait_for(*types, subject=subject, timeout=left) if types else ctx.sleep(left or 0))
+            received = await (
+                ctx.wait_for(*types, subject=subject, timeout=seconds_left) if types else ctx.sleep(seconds_left or 0)
+            )
         taken = (
-            [each for each in transitions if each.on and matches([each.on], heard.type)] if heard else [timers.pop(0)]
+            [each for each in transitions if each.on and matches([each.on], received.type)]
+            if received
+            else [timers.pop(0)]
         )
-        if to := await first(taken, heard or event):
-            return to, heard or event
+        if to := await first(taken, received or event):
+            return to, received or event
     raise HiveletError(Reason.AGENT_ERROR, f"No guard lets it leave the state `{name}`.")

@@ -1,4 +1,4 @@
-"""The worker pattern."""
+"""Implements the worker pattern, for a task that hands work to other agents."""
 
 import asyncio
 from collections.abc import Iterable
@@ -10,10 +10,17 @@ from hivelet.sdk.context import Context
 
 
 class Worker(Context):
-    """A context that delegates. Annotate a task's `ctx` with it. The task's variables are its state."""
+    """A context with two more methods for calling other agents. To get it, annotate a task's `ctx` with `Worker`.
+
+    The task keeps its state in ordinary variables.
+    """
 
     async def sequence(self, agents: Iterable[str], input: Any = None) -> Any:
-        """Hands each agent the last one's result: text or a dict as it is, and anything else under `data`."""
+        """Calls the agents one after another, and returns the last agent's result.
+
+        The first agent receives `input`, and each later agent receives the result of the one before. Text or a dict is
+        passed as it is, and any other result is passed under the key `data`.
+        """
         result = input
         for agent in agents:
             result = await self.call(agent, input)
@@ -21,7 +28,10 @@ class Worker(Context):
         return result
 
     async def parallel(self, calls: Iterable[tuple[str, Any]], *, limit: int = 32) -> list[Any]:
-        """Runs pairs of an agent and its input, and gives the results in order. After a failure, none starts."""
+        """Runs pairs of an agent and its input, up to `limit` at a time, and returns the results in order.
+
+        If a call fails, its `TaskFailed` is raised and no further call starts.
+        """
         if limit < 1:
             raise HiveletError(Reason.INVALID_INPUT, "`limit` must be at least 1.")
         slots = asyncio.Semaphore(limit)

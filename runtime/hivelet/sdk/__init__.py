@@ -1,1 +1,1 @@
-"""What an agent's author imports, and the worker that runs it."""
+"""Contains the classes that an agent's author imports, and the worker that runs the agent's code."""

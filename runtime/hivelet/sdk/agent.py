@@ -1,4 +1,4 @@
-"""The object that an agent's code defines."""
+"""Defines `Agent`, the object to which an agent's code adds its functions."""
 
 import inspect
 import re
@@ -24,6 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class EventHandler:
+    """Holds a function that was added with `@agent.on`, and the event types that it handles."""
+
     topics: tuple[str, ...]
     function: Function
     retries: Retries
@@ -33,14 +35,24 @@ def _invalid(message: str) -> HiveletError:
     return HiveletError(Reason.INVALID_CODE, message)
 
 
-def _new(function: Function, *taken: Mapping[str, object]) -> str:
+def _unused_name(function: Function, *taken: Mapping[str, object]) -> str:
     if any(function.name in names for names in taken):
         raise _invalid(f"`{function.name}` is defined twice. Give one another name.")
     return function.name
 
 
 class Agent:
-    """Collects an agent's steps, tasks, tools and handlers. A request runs the step graph, or else the task."""
+    """Collects the steps, tasks, tools and event handlers of one agent.
+
+        agent = Agent()
+
+        @agent.task
+        async def main(ctx: Context, text: str) -> str:
+            return await ctx.invoke(text)
+
+    A request that names no task runs the step graph, if there is one. Otherwise it runs the agent's only task, or the
+    task named `main`.
+    """
 
     def __init__(self) -> None:
         self._steps: dict[str, steps.Step] = {}
@@ -76,14 +88,23 @@ class Agent:
         backoff: float = 1,
         timeout: float | None = None,
     ) -> Any:
-        """Adds a step to the graph. A parameter takes the input's key, or the dependency, of its name."""
-        given = Retries(retries, backoff, timeout)
+        """Adds the decorated function to the agent's step graph. The step starts as soon as its dependencies are done.
+
+        Hivelet fills the step's parameters by name. In `def parse(text: str)`, `text` comes from the request's `text`
+        field. With `depends_on=["parse"]`, a parameter named `parse` receives that step's return value. `input_map`
+        fills parameters from references instead, as in `{"query": "$parse.result.query"}`.
+
+        `name` defaults to the function's name. `retries`, `backoff` and `timeout` work as they do for `hivelet.step`.
+        """
+        given_retries = Retries(retries, backoff, timeout)
 
         def add(call: F) -> F:
             function = Function(call, "step", name)
             needed = (depends_on,) if isinstance(depends_on, str) else tuple(depends_on)
-            own = Retries.of(call) if given == Retries() else given
-            self._steps[_new(function, self._steps)] = steps.Step(function, needed, input_map or {}, own)
+            step_retries = Retries.of(call) if given_retries == Retries() else given_retries
+            self._steps[_unused_name(function, self._steps)] = steps.Step(
+                function, needed, input_map or {}, step_retries
+            )
             return call
 
         return add if fn is None else add(fn)
@@ -93,11 +114,15 @@ class Agent:
     @overload
     def task(self, /, *, name: str | None = ...) -> Callable[[F], F]: ...
     def task(self, fn: Any = None, /, *, name: str | None = None) -> Any:
-        """Adds a task: `async def main(ctx)`. With several, a request that names none runs `main`."""
+        """Adds the decorated function as a task, such as `async def main(ctx: Context, text: str)`.
+
+        Its parameters are filled by name from the request, and `ctx` receives the context. `name` defaults to the
+        function's name. If the agent has several tasks and no steps, a request that names no task runs `main`.
+        """
 
         def add(call: F) -> F:
             function = Function(call, "task", name)
-            self._tasks[_new(function, self._tasks, self._tools)] = function
+            self._tasks[_unused_name(function, self._tasks, self._tools)] = function
             return call
 
         return add if fn is None else add(fn)
@@ -118,21 +143,35 @@ class Agent:
         idempotent: bool = False,
         untrusted: bool = False,
     ) -> Any:
-        """Adds a tool for its model. If the worker dies in it, only a read-only or idempotent one runs again."""
+        """Adds the decorated function as a tool for the agent's model.
+
+        The model sees the function's docstring and annotations. `name` defaults to the function's name.
+
+        If the worker dies during a call, the call runs again only if the tool is `read_only` or `idempotent`. Otherwise
+        it fails with `OutcomeUnknown`. The result of an `untrusted` tool taints the task.
+        """
 
         def add(call: F) -> F:
             function = Function(call, "tool", name, any_result=True)
             if function.name in BUILT_IN or not re.fullmatch(r"[-\w]{1,64}", function.name):
-                raise _invalid(f"`{function.name}` is a built-in tool, or not a plain name. Give the tool another.")
+                fix = "Give the tool another name, of up to 64 letters, digits, `_` and `-`."
+                raise _invalid(f"`{function.name}` is a built-in tool, or not a plain name. {fix}")
             traits = Traits(readOnly=read_only, idempotent=read_only or idempotent, untrusted=untrusted)
-            self._tools[_new(function, self._tasks, self._tools)] = OwnTool(function, traits)
+            self._tools[_unused_name(function, self._tasks, self._tools)] = OwnTool(function, traits)
             setattr(call, TOOL_NAME, function.name)
             return call
 
         return add if fn is None else add(fn)
 
     def mcp_tool(self, name: str, /) -> Callable[[F], F]:
-        """Offers `SERVER/TOOL` to its model. A function that it decorates, with `...` for a body, calls that tool."""
+        """Offers the remote tool `SERVER/TOOL` to the agent's model, and makes the decorated function call that tool.
+
+            @agent.mcp_tool("shop/find_order")
+            async def find_order(number: str) -> dict: ...
+
+        The function's body is never run. If it has a docstring, the model sees that in place of the server's
+        description.
+        """
         if not (isinstance(name, str) and "/" in name and re.fullmatch(TOOL, name)):
             raise _invalid('Name a remote tool, as in `@agent.mcp_tool("SERVER/TOOL")`.')
         self._remote_tools[name] = ""
@@ -143,10 +182,10 @@ class Agent:
 
             @wraps(stub)
             async def call(*args: Any, **kwargs: Any) -> Any:
-                given = signature.bind(*args, **kwargs)
-                given.apply_defaults()
-                rest = {key: value for key, value in kwargs.items() if key not in signature.parameters}
-                values = {key: given.arguments[key] for key in function.named} | rest
+                bound = signature.bind(*args, **kwargs)
+                bound.apply_defaults()
+                extra = {key: value for key, value in kwargs.items() if key not in signature.parameters}
+                values = {key: bound.arguments[key] for key in function.named} | extra
                 return function.load(function.dump(await Context(CURRENT.get()).tool(name, **values)))
 
             setattr(call, TOOL_NAME, name)
@@ -155,7 +194,12 @@ class Agent:
         return add
 
     def on(self, *types: str, retries: int = 2, backoff: float = 1, timeout: float | None = None) -> Callable[[F], F]:
-        """Adds a handler of events. Its parameter `event` takes the event, and the others the keys of its data."""
+        """Adds the decorated function as a handler for events of these types. In a type, `*` matches any text.
+
+        A parameter named `event` receives the whole event, and the other parameters are filled by name from its data.
+        The manifest must list the types in `events.subscribe`. `retries`, `backoff` and `timeout` work as they do for
+        `hivelet.step`, except that a retry keeps the calls that an earlier try finished.
+        """
         if not types or not all(isinstance(type, str) and re.fullmatch(TOPICS, type) for type in types):
             raise _invalid('Name the types of events, as in `@agent.on("order.created")` or `@agent.on("order.*")`.')
 
@@ -168,7 +212,10 @@ class Agent:
         return add
 
     def schema(self, type: str, schema: Any, /) -> None:
-        """Registers the schema of an event that it publishes: a JSON Schema, or a type that pydantic knows."""
+        """Registers the schema of an event type that the agent publishes.
+
+        `schema` is a JSON Schema, or any type that Pydantic knows.
+        """
         self._schemas[type] = (
             schema if isinstance(schema, dict) else TypeAdapter(schema).json_schema(mode="serialization")
         )

@@ -1,4 +1,4 @@
-"""What a task's code has at hand."""
+"""Defines `Context`, through which a task's code uses models, tools, other agents, events and memory."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
@@ -35,6 +35,7 @@ T = TypeVar("T")
 Input = Mapping[str, Any] | str | Any
 ToolRef = str | Callable[..., Any]
 TOOL_NAME = "__hivelet_tool__"
+"""The attribute in which `@agent.tool` and `@agent.mcp_tool` store a tool's name on its function."""
 _WEEK = 7 * 86_400
 
 
@@ -43,16 +44,20 @@ def _name(tool: ToolRef) -> str:
 
 
 async def apply(attempt: Attempt, function: Function, arguments: Mapping[str, Any]) -> Json:
-    """Calls a user's function, with a context if it takes one."""
+    """Calls a user's function, passing a context if it takes one, and returns the result as JSON."""
     if name := function.context_name:
-        kind = function.hints.get(name)
-        own = kind if isinstance(kind, type) and issubclass(kind, Context) else Context
-        arguments = {**arguments, name: own(attempt)}
+        hint = function.hints.get(name)
+        context_class = hint if isinstance(hint, type) and issubclass(hint, Context) else Context
+        arguments = {**arguments, name: context_class(attempt)}
     return function.dump(await call_function(function.call, **arguments))
 
 
 class Context:
-    """One task. All that goes through it is journaled, so it is not done again after a crash."""
+    """Connects a task's code to Hivelet. A function receives it through a parameter named `ctx`.
+
+    Every call that goes through the context is recorded in the task's journal. After a crash, the task's code runs
+    again from the top, and each finished call returns its recorded outcome instead of being repeated.
+    """
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -61,42 +66,46 @@ class Context:
 
     @property
     def id(self) -> str:
-        """The task's id. It is the same in every replay, so it can go into an idempotency key."""
+        """The task's id. It is the same in every replay, so you can use it in an idempotency key."""
         return self._attempt.task
 
     @property
     def input(self) -> dict[str, Any]:
-        """The request, or the event's data. Its text, if it has any, is under `"text"`."""
+        """The request's input or, in an event handler, the event's data. Any text is under the key `"text"`."""
         return self._attempt.task_input.input
 
     @property
     def user(self) -> str | None:
-        """The person whom the run's caller named in its message's `metadata.user`."""
+        """The user whom the run's caller named in its message's `metadata.user`, or None."""
         return self._attempt.task_config.origin.user or None
 
     @property
     def files(self) -> Path:
-        """The task's folder. Its files are in `inputs/`, and what it leaves in `outputs/` goes to its caller."""
+        """The task's own folder.
+
+        The files that came with the request are in `inputs/`. Files that the task writes to `outputs/` go to its
+        caller.
+        """
         return self._attempt.workspace.root
 
     @property
     def memory(self) -> Memory:
-        """The run's shared values, and this agent's facts and episodes about this user."""
+        """The values that the run's tasks share, and this agent's facts and episodes about the current user."""
         return Memory(self._journal)
 
     @property
     def session(self) -> TaskSession:
-        """The conversation that the run is a turn of."""
+        """The conversation that this run belongs to, with its history and this agent's values in it."""
         return TaskSession(self._attempt)
 
     @property
     def registry(self) -> Registry:
-        """Finds live agents, and the events that they handle."""
+        """The registry, which finds live agents and the events that they handle."""
         return Registry(self._journal, self)
 
     @property
     def tracker(self) -> Tracker:
-        """Reads the state and progress of the run's tasks."""
+        """The tracker, which reads the state and progress of the run's tasks."""
         return Tracker(self._journal)
 
     @overload
@@ -104,7 +113,14 @@ class Context:
     @overload
     async def step(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> T: ...
     async def step(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        """Runs `fn`, and journals its value or its exception. The value comes back as its annotated type."""
+        """Runs `fn(*args, **kwargs)` as a step, and records its return value or its exception in the journal.
+
+        A finished step does not run again in a replay. A plain `def` runs in a thread. To give the step retries or a
+        timeout, decorate `fn` with `@hivelet.step(...)`.
+
+        The value is returned as the function's annotated type. Without a return annotation, the value must be JSON, a
+        Pydantic model or a dataclass, and it is returned as plain JSON.
+        """
         function = Function(fn, "step")
 
         async def run() -> Json:
@@ -162,22 +178,36 @@ class Context:
         history: bool = False,
         stream: bool = False,
     ) -> Any:
-        """Asks a model, which may use the tools and agents in `tools`. The default is those that the code declares.
+        """Sends a prompt to a model, runs the tools that the model calls, and returns its final answer.
 
-        `system` defaults to the manifest's `instructions`, and `model` to its `model`. That is the name of a
-        CapabilityProfile, or a `TaskProfile` to choose by.
-        With `output`, a type or a JSON Schema, the reply is constrained to that, and validated.
-        With `thread`, the model sees the earlier turns of that name, and with `history` those of the session.
-        With `stream`, a caller who streams gets the text as it comes.
+            ticket = await ctx.invoke(text, system="Turn the complaint into a ticket.", output=Ticket)
+
+        `system` is the system prompt, and defaults to the manifest's `instructions`.
+
+        `model` is the name of a CapabilityProfile, or a `TaskProfile` by which Hivelet selects a model. It defaults to
+        the manifest's `model`.
+
+        `tools` lists the tools and agents that the model may use, by name or as functions. It defaults to the tools
+        that the code declares.
+
+        `output` is a type or a JSON Schema. The reply is constrained to it, and is returned as a validated value
+        instead of text.
+
+        With `thread`, the model also sees the earlier turns of the thread of that name. With `history=True`, it sees
+        the earlier turns of the run's conversation.
+
+        With `stream=True`, a caller that streams receives the text as it arrives.
+
+        Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
         """
         past = await past_of(self._attempt) if history else []
         if thread is not None:
             past += await turns.earlier(self._journal, thread)
-        return await self._converse(
+        return await self._run_model_loop(
             prompt, past, system, tools, model=model, output=output, thread=thread, in_session=history, stream=stream
         )
 
-    async def _converse(
+    async def _run_model_loop(
         self,
         prompt: str,
         past: turns.Past,
@@ -194,17 +224,21 @@ class Context:
         system = as_json(task_config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
         request = Message.of("user", as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT)))
         names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
-        is_kept = thread is not None or (in_session and task_config.chat and task_config.conversation)
+        is_saved = thread is not None or (in_session and task_config.chat and task_config.conversation)
         saving = turns.saving(self._journal, thread, [] if thread is None else [request])
-        async with saving if is_kept else nullcontext() as turn:
-            toolbox, panel = await self._tools.box(names), await ModelChain.of(self._journal, model)
-            told = "\n\n".join(filter(None, [system, *toolbox.notes]))
-            messages = [*([Message.of("system", told)] if told else []), *past]
+        async with saving if is_saved else nullcontext() as turn:
+            toolbox, chain = await self._tools.box(names), await ModelChain.of(self._journal, model)
+            system_prompt = "\n\n".join(filter(None, [system, *toolbox.notes]))
+            messages = [*([Message.of("system", system_prompt)] if system_prompt else []), *past]
             reply_type = None if output is None else Output(output)
-            return await reinforcement.answer(AgentLoop(panel, messages, request, toolbox, reply_type, stream, turn))
+            return await reinforcement.answer(AgentLoop(chain, messages, request, toolbox, reply_type, stream, turn))
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
-        """Calls one of the agent's tools."""
+        """Calls one of the agent's tools with the given arguments, and returns its result.
+
+        `name` is a tool's name, `SERVER/TOOL` for a remote tool, or a function that was decorated as a tool. The
+        guardian checks the call first, as it does when a model calls the tool.
+        """
         name = _name(name)
         result = await self._tools.use(name, as_json(args, f"An argument of `{name}`", Reason.INVALID_INPUT))
         return own.function.load(result) if (own := self._attempt.tools.get(name)) else result
@@ -217,9 +251,12 @@ class Context:
         task: str | None = None,
         plan: Sequence[Mapping[str, Any]] | None = None,
     ) -> Any:
-        """Runs a child task on an agent or a swarm, and gives its result. Its failure raises `TaskFailed`.
+        """Runs a child task on the Agent or Swarm `name`, and returns its result.
 
-        Text is short for `{"text": ...}`. The files that the child leaves land in `inputs/NAME/`.
+        `input` is a dict, a Pydantic model or text. Text is short for `{"text": ...}`. `task` names one of the agent's
+        tasks, and `plan` gives a Swarm its plan. The files that the child returns are put in `inputs/NAME/`.
+
+        Raises `TaskFailed` if the child fails.
         """
         return await self._child(name, _task_input(name, input, task, plan))
 
@@ -236,7 +273,11 @@ class Context:
         task: str | None = None,
         plan: Sequence[Mapping[str, Any]] | None = None,
     ) -> AsyncIterator[Update]:
-        """Like `call`, with the child's progress and tokens on the way."""
+        """Runs a child task as `call` does, and yields updates while it runs.
+
+        An update's `kind` is `progress` or `token`. The last update has the kind `result`, and holds the child's
+        result.
+        """
         task_input = _task_input(name, input, task, plan)
         key: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
 
@@ -246,28 +287,33 @@ class Context:
 
         calling = asyncio.create_task(call())
         try:
-            news: dict[str, Json] = {"after": 0, "ended": (of := await key) is None}
-            while not news["ended"]:
-                news = (await self._journal.remote(FollowChild, name, None, of=of, after=news["after"])).value
-                for kind, text in news["updates"]:
+            batch: dict[str, Json] = {"after": 0, "ended": (call_key := await key) is None}
+            while not batch["ended"]:
+                batch = (await self._journal.remote(FollowChild, name, None, of=call_key, after=batch["after"])).value
+                for kind, text in batch["updates"]:
                     yield Update("progress" if kind == "progress" else "token", text, begins=kind == "draft")
             yield Update("result", result=await calling)
         finally:
             calling.cancel()
 
     async def progress(self, text: str) -> None:
-        """Tells the run's caller how it is going."""
+        """Sends a progress message to the run's caller."""
         await self._journal.remote(Progress, "progress", None, text=str(text).encode(errors="replace").decode())
 
     async def ask(self, question: str, *, timeout: float = _WEEK) -> Any:
-        """Waits for the run's caller. The answer is text or, with a data part, a dict. Files land in `inputs/`."""
+        """Sends a question to the run's caller, waits for the answer, and returns it.
+
+        The answer is text, or a dict if the caller sent a data part. Files that come with it are put in `inputs/`. The
+        wait occupies no worker. After `timeout` seconds, a week by default, it raises a `HiveletError` that is also a
+        `TimeoutError`.
+        """
         text, seconds = as_json(question, "The question", Reason.INVALID_INPUT), seconds_of(timeout, "`timeout`")
         outcome = await self._journal.remote(Ask, "question", text, text=text, seconds=seconds)
         await self._attempt.workspace.fetch({f"inputs/{path}": file for path, file in outcome.files.items()})
         return outcome.value.get("text", "") if outcome.value.keys() <= {"text"} else outcome.value
 
     async def sleep(self, seconds: float) -> None:
-        """Waits, for days if need be, with no worker."""
+        """Waits for a number of seconds. The wait occupies no worker and survives a crash, so it can last for days."""
         await pause(self._attempt, seconds_of(max(seconds, 0), "A sleep") or 0)
 
     async def _publish(self, type: str, data: object, subject: str | None, **options: object) -> Json:
@@ -278,20 +324,33 @@ class Context:
         ).value
 
     async def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> str:
-        """Publishes an event, and gives its id. `subject` says what it is about, such as an order's number."""
+        """Publishes an event, and returns its id.
+
+        `subject` says what the event is about, such as an order number. A replay does not publish the event again.
+        """
         return str(await self._publish(type, data, subject))
 
     async def request(
         self, type: str, data: Any = None, *, subject: str | None = None, timeout: float | None = None
     ) -> Any:
-        """Publishes an event, and gives the result of the first handler that completes."""
+        """Publishes an event, and returns the result of the first handler that completes.
+
+        If every handler fails, it raises the last failure. After `timeout` seconds, it raises a `HiveletError` that is
+        also a `TimeoutError`.
+        """
         try:
             return await self._publish(type, data, subject, reply=True, seconds=seconds_of(timeout, "`timeout`"))
         except TimedOut as error:
             raise TimedOut(error.reason, f"The request `{type}`: {error.message}") from None
 
     async def wait_for(self, *types: str, subject: str | None = None, timeout: float | None = None) -> Event:
-        """Gives the oldest event of these types since the task was created, of those that it has not had."""
+        """Waits for an event of one of these types, and returns it.
+
+        It considers every event since the task was created, and returns the oldest one that the task has not yet
+        received. With `subject`, only events about that subject count.
+
+        The wait occupies no worker. After `timeout` seconds, it raises a `HiveletError` that is also a `TimeoutError`.
+        """
         name, seconds = " or ".join(map(str, types)), seconds_of(timeout, "`timeout`")
         if not types:
             raise HiveletError(Reason.INVALID_INPUT, "`wait_for` needs the type of an event.")

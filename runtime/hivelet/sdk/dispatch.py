@@ -1,4 +1,4 @@
-"""Which of an agent's functions a task runs, and what the agent tells the gateway that it has."""
+"""Registers an agent's functions with the gateway, and picks the function that each task runs."""
 
 import inspect
 import logging
@@ -27,13 +27,16 @@ def _main(agent: Agent) -> Function | None:
     return next(iter(agent._tasks.values())) if len(agent._tasks) == 1 else agent._tasks.get("main")
 
 
-def _loops(agent: Agent) -> bool:
-    """Whether it is a model in a loop over its tools."""
+def _is_tool_loop(agent: Agent) -> bool:
+    """Returns whether the agent has tools but no task, so that a request goes straight to its model."""
     return not agent._tasks and bool(agent._tools or agent._remote_tools)
 
 
-def _handling(topic: str, function: Function) -> Signature:
-    """The parameter `event` takes the whole event, and so is no key of its data."""
+def _handler_signature(topic: str, function: Function) -> Signature:
+    """Returns a handler's signature.
+
+    It leaves out `event`, which receives the whole event and not a key of its data.
+    """
     schema = function.schema()
     schema.get("properties", {}).pop("event", None)
     schema.get("$defs", {}).pop("Event", None)
@@ -49,10 +52,10 @@ def _registration(agent: Agent, code_version: str) -> Registration:
         Signature(name=each.name, description=inspect.getdoc(each.call) or "", parameters=each.schema())
         for each in (*named, *(tool.function for tool in agent._tools.values()))
     ]
-    handlers = [_handling(topic, handler.function) for handler in agent._handlers for topic in handler.topics]
+    handlers = [_handler_signature(topic, handler.function) for handler in agent._handlers for topic in handler.topics]
     return Registration(
         code_version=code_version,
-        has_main=bool(agent._steps or main or _loops(agent)),
+        has_main=bool(agent._steps or main or _is_tool_loop(agent)),
         main=schema if schema.get("properties") else None,
         entries=entries,
         handlers=handlers,
@@ -60,19 +63,24 @@ def _registration(agent: Agent, code_version: str) -> Registration:
 
 
 def check(agent: Agent) -> None:
+    """Raises `InvalidCode` if the agent has no functions, or if its step graph is invalid."""
     if not (agent._steps or agent._tasks or agent._tools or agent._remote_tools or agent._handlers):
         raise HiveletError(Reason.INVALID_CODE, "The agent does nothing. Give it an `@agent.step` or an `@agent.task`.")
     steps.check(agent._steps)
 
 
 def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
+    """Returns the function that runs one attempt at a task of this agent.
+
+    `versions` has its event schemas' versions.
+    """
     check(agent)
 
     async def handle(attempt: Attempt) -> Outcome:
         attempt.tools, attempt.remote_tools, attempt.versions = agent._tools, agent._remote_tools, versions or {}
         event = attempt.task_input.event
         outcome = await attempt.in_workspace(
-            lambda: _event(agent, attempt, event) if event else _request(agent, attempt)
+            lambda: _handle_event(agent, attempt, event) if event else _handle_request(agent, attempt)
         )
         await episodes.note(attempt, outcome.value)
         return outcome
@@ -81,12 +89,13 @@ def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
 
 
 async def register(agent: Agent, link: Link, welcome: Welcome) -> Handler:
+    """Sends the agent's signatures and event schemas to the gateway, and returns the handler for its tasks."""
     check(agent)
     registration = _registration(agent, welcome.code_version)
     for topic in registration.topics:
         if not (matches(welcome.subscribe, topic) or any(matches([topic], each) for each in welcome.subscribe)):
             log.warning(
-                "A handler takes `%s`, which never comes: it is not in the manifest's `events.subscribe`.", topic
+                "The handler for `%s` will never run. Add that type to the manifest's `events.subscribe`.", topic
             )
     try:
         request = Register(registration=registration, schemas=agent._schemas)
@@ -97,7 +106,7 @@ async def register(agent: Agent, link: Link, welcome: Welcome) -> Handler:
     return handler_of(agent, versions)
 
 
-async def _request(agent: Agent, attempt: Attempt) -> Json:
+async def _handle_request(agent: Agent, attempt: Attempt) -> Json:
     name, input = attempt.task_input.entry, attempt.task_input.input
     if name is None and agent._steps:
         return await steps.run(agent._steps, attempt)
@@ -107,20 +116,20 @@ async def _request(agent: Agent, attempt: Attempt) -> Json:
         if inspect.iscoroutinefunction(task.call):
             return await apply(attempt, task, task.bind(task.pick(input)))
         return await steps.run_bound(attempt, task, task.pick(input), Retries.of(task.call))
-    if name is None and _loops(agent):
+    if name is None and _is_tool_loop(agent):
         return await follow_instructions(attempt)
     fix = suggest(name or "main", [*agent._tasks, *agent._tools])
     raise HiveletError(Reason.NOT_FOUND, f"The agent has no task `{name or 'main'}`. {fix}")
 
 
-async def _event(agent: Agent, attempt: Attempt, event: Event) -> Json:
-    """All the handlers that take it run in turn, and the last one's result is the task's."""
+async def _handle_event(agent: Agent, attempt: Attempt, event: Event) -> Json:
+    """Runs every handler that matches the event, one after another, and returns the last handler's result."""
     handlers = [handler for handler in agent._handlers if matches(handler.topics, event.type)]
     if attempt.task_input.reply and not handlers:
         raise HiveletError(Reason.NOT_FOUND, f"The agent has no handler of `{event.type}`.")
     result = None
     for handler in handlers:
-        whole = {"event": as_json(event, "The event")} if "event" in handler.function.named else {}
-        values = handler.function.pick(attempt.task_input.input, whole)
+        event_argument = {"event": as_json(event, "The event")} if "event" in handler.function.named else {}
+        values = handler.function.pick(attempt.task_input.input, event_argument)
         result = await steps.run_bound(attempt, handler.function, values, handler.retries, "handler")
     return result

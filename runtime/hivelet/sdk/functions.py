@@ -1,4 +1,4 @@
-"""A user's function, with its types: arguments are validated on the way in, and its result becomes JSON."""
+"""Wraps a user's function, to validate its arguments against their types and to convert its result to JSON."""
 
 import inspect
 import json
@@ -17,20 +17,20 @@ from hivelet.errors import HiveletError, Reason, complaints
 from hivelet.resources.spec.tools import Traits
 
 WHOLE = "input"
-"""The parameter that takes all of the input."""
+"""The name of the parameter that receives the whole input."""
 _BEGINNING_CHARACTERS = 30_000
 
 
 def _adapter(hint: Any) -> TypeAdapter[Any] | None:
     try:
-        return _cached(hint)
+        return _cached_adapter(hint)
     except TypeError:
-        return _cached.__wrapped__(hint)
+        return _cached_adapter.__wrapped__(hint)
 
 
 @lru_cache(maxsize=1_000)
-def _cached(hint: Any) -> TypeAdapter[Any] | None:
-    """None for a type that pydantic does not know, which is then not checked."""
+def _cached_adapter(hint: Any) -> TypeAdapter[Any] | None:
+    """Returns a type's validator. A type that Pydantic does not know has None, and is not checked."""
     try:
         return None if hint is Any else TypeAdapter(hint)
     except PydanticUserError:
@@ -38,8 +38,9 @@ def _cached(hint: Any) -> TypeAdapter[Any] | None:
 
 
 def _nearest_json(result: object) -> Json:
+    """Returns the best available JSON form of a tool's result that has no exact one."""
     text = json.dumps(f"The tool did its work, and returned a `{type(result).__name__}` that cannot be shown.")
-    # Each runs the value's own code, which may raise anything. The last that works counts.
+    # Each conversion runs the value's own code, which may raise anything. The last conversion that works is used.
     with suppress(Exception):
         text = json.dumps(ascii(result))
     with suppress(Exception):
@@ -52,10 +53,12 @@ def _nearest_json(result: object) -> Json:
 
 
 class Function:
+    """Wraps a step, a task, a tool or a handler, and converts its arguments from JSON and its result to JSON."""
+
     def __init__(
         self, call: Callable[..., Any], kind: str, name: str | None = None, *, any_result: bool = False
     ) -> None:
-        """With `any_result`, it has done its work whatever it returns, so no result is an error."""
+        """With `any_result`, no return value is an error. A tool needs this, since its side effects have happened."""
         if not callable(call):
             raise HiveletError(Reason.INVALID_CODE, f"Give the name by keyword: `name={call!r}`.")
         self.call = call
@@ -73,14 +76,14 @@ class Function:
         hints: dict[str, Any] = {}
         names = getattr(inspect.unwrap(self._inner), "__globals__", {})
         for name, hint in getattr(self._inner, "__annotations__", {}).items():
-            # One by one, because some name may exist only for a type checker.
+            # Each hint is resolved separately, because a name in one of them may exist only for a type checker.
             with suppress(NameError):
                 hints |= get_type_hints(SimpleNamespace(__annotations__={name: hint}), names, include_extras=True)
         return hints
 
     @cached_property
     def context_name(self) -> str | None:
-        """Its parameter for the context, known by its name or by its type."""
+        """The name of the parameter that receives the context. It is either named `ctx` or annotated as a context."""
         for name, parameter in self.parameters.items():
             kinds = [
                 kind.__qualname__
@@ -93,11 +96,12 @@ class Function:
 
     @property
     def takes_any(self) -> bool:
+        """Whether the function has a `**kwargs` parameter."""
         return any(each.kind is each.VAR_KEYWORD for each in self.parameters.values())
 
     @cached_property
     def named(self) -> dict[str, inspect.Parameter]:
-        """The parameters that take values."""
+        """The parameters that are filled by name, which excludes the context, `*args` and `**kwargs`."""
         return {
             name: each
             for name, each in self.parameters.items()
@@ -106,7 +110,7 @@ class Function:
 
     @cached_property
     def _model(self) -> type[BaseModel]:
-        # Under aliases, because a parameter may have a name that a model's field may not.
+        # The fields use aliases, because a parameter may have a name that Pydantic does not allow for a field.
         fields: dict[str, Any] = {}
         for index, (name, each) in enumerate(self.named.items()):
             hint = self.hints.get(name, Any)
@@ -115,6 +119,7 @@ class Function:
         return create_model(self.name, **fields)
 
     def schema(self) -> dict[str, Any]:
+        """Returns the JSON Schema of the function's input."""
         whole = _adapter(self.hints.get(WHOLE, Any)) if list(self.named) == [WHOLE] else None
         with suppress(PydanticUserError):
             schema = whole.json_schema() if whole else self._model.model_json_schema()
@@ -123,27 +128,34 @@ class Function:
         return {"type": "object"}
 
     def pick(self, input: Mapping[str, Json], others: Mapping[str, Json] | None = None) -> dict[str, Json]:
-        """What it takes of the values on offer."""
+        """Returns those values from `input` and `others` that the function has parameters for."""
         offered = {**input, **(others or {})}
         whole = {WHOLE: dict(input)} if WHOLE in self.named else {}
         return whole | {name: value for name, value in offered.items() if self.takes_any or name in self.named}
 
     def bind(self, values: Mapping[str, Json]) -> dict[str, Any]:
-        """Copies: a replay skips the function, so what it does to its arguments must not reach others."""
+        """Validates the values, and returns them as the function's keyword arguments.
+
+        The arguments are copies. A replay skips the function, so no other code may see the changes that it makes to
+        them.
+        """
         text = json.dumps(values)
         try:
             checked = self._model.model_validate_json(text)
         except ValidationError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong input for {self.title}: {complaints(error)}.") from None
-        rest = (
+        extra = (
             {name: value for name, value in json.loads(text).items() if name not in self.parameters}
             if self.takes_any
             else {}
         )
-        return rest | {name: getattr(checked, f"p{index}") for index, name in enumerate(self.named)}
+        return extra | {name: getattr(checked, f"p{index}") for index, name in enumerate(self.named)}
 
     def shown(self, bound: Mapping[str, Any]) -> dict[str, Json]:
-        """Its arguments as it gets them, for the guardian: with defaults, and with "150" as 150."""
+        """Returns the arguments for the guardian to check.
+
+        They are as the function receives them: with defaults filled in, and with "150" converted to 150.
+        """
         shown: dict[str, Json] = to_jsonable_python(bound, by_alias=True, fallback=lambda other: type(other).__name__)
         return shown[WHOLE] if list(shown) == [WHOLE] and isinstance(shown[WHOLE], dict) else shown
 
@@ -152,6 +164,7 @@ class Function:
         return _adapter(self.hints.get("return", Any))
 
     def dump(self, result: object) -> Json:
+        """Validates a result against the return annotation, and converts it to JSON for the journal."""
         try:
             return self._dump_exactly(result)
         except HiveletError:
@@ -170,10 +183,10 @@ class Function:
             raise HiveletError(Reason.INVALID_OUTPUT, message) from None
         with suppress(HiveletError, ValueError):
             dumped = as_json(result, what)
-            # A secret is dumped as stars, which would come back in its place.
+            # Pydantic dumps a secret as asterisks, and a replay would load those in place of the secret.
             if dumped == result or self.load(dumped) == result or "**********" not in json.dumps(dumped):
                 return dumped
-        # Such as a date or a set, which is fine where the annotation brings it back.
+        # A value such as a date or a set is not plain JSON. It is accepted if the annotation restores it exactly.
         for by_alias in (True, False):
             with suppress(ValueError):
                 if (
@@ -187,6 +200,7 @@ class Function:
         )
 
     def load(self, stored: Json) -> Any:
+        """Converts a result from the journal back to the function's annotated return type."""
         with suppress(*[ValidationError] if self._any_result else []):
             return self._returns.validate_json(json.dumps(stored)) if self._returns else stored
         return stored

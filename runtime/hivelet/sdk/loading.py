@@ -1,4 +1,4 @@
-"""From a manifest's `code` to its `Agent`."""
+"""Loads the `Agent` object that a manifest's `code` refers to."""
 
 import importlib
 import linecache
@@ -21,21 +21,25 @@ from hivelet.sdk.runtime.failures import users_traceback
 _INLINE = "hivelet_inline"
 
 
-def _written(files: Mapping[str, bytes], beside: Path | None) -> Path:
-    """On a laptop, an old version's Python finds today's data files `beside` it."""
+def _write_to_temp_folder(files: Mapping[str, bytes], data_folder: Path | None) -> Path:
+    """Writes the files to a new temporary folder, and returns that folder.
+
+    In local mode, `data_folder` is the project's folder. Its data files are linked in, so that an old version of the
+    code finds the current ones.
+    """
     root = Path(tempfile.mkdtemp(prefix="code-"))
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
     for folder in {parent for name in files for parent in Path(name).parents}:
-        for entry in (beside / folder).glob("*") if beside else ():
+        for entry in (data_folder / folder).glob("*") if data_folder else ():
             if entry.suffix != ".py" and entry.name != "__pycache__" and not (root / folder / entry.name).exists():
                 (root / folder / entry.name).symlink_to(entry)
     return root
 
 
 def loaded_digest(welcome: Welcome) -> str:
-    """Of the modules of the agent's own package that have been imported."""
+    """Returns a digest of the imported modules that belong to the agent's own package."""
     top = (welcome.module or "").partition(":")[0].partition(".")[0]
     files = [
         getattr(module, "__file__", None)
@@ -45,8 +49,11 @@ def loaded_digest(welcome: Welcome) -> str:
     return digest_of(b"".join(Path(file).read_bytes() for file in files if file and Path(file).is_file()))
 
 
-def _pin(files: Mapping[str, bytes], folder: Path) -> None:
-    """A module that a step imports late is still this version's, although its file has been saved since."""
+def _pin_sources(files: Mapping[str, bytes], folder: Path) -> None:
+    """Makes imports from `folder` use these contents instead of the files on disk.
+
+    A module that a step imports late then still belongs to this version, even if its file has been edited since.
+    """
     sources = {str(folder / name): content for name, content in files.items()}
 
     class Loader(machinery.SourceFileLoader):
@@ -70,17 +77,22 @@ def _pin(files: Mapping[str, bytes], folder: Path) -> None:
 
 
 def load(welcome: Welcome, folder: Path | None, *, old: bool = False) -> Agent:
-    """`folder` has the newest files, on a laptop."""
+    """Imports the agent's code and returns its `Agent`, or raises `InvalidCode`.
+
+    In local mode, `folder` has the newest files. With `old`, the worker runs an older version, whose files are in
+    `welcome`.
+    """
     if welcome.files and folder and not old:
-        _pin(welcome.files, folder)
+        _pin_sources(welcome.files, folder)
     elif welcome.files:
-        folder = _written(welcome.files, folder)
+        folder = _write_to_temp_folder(welcome.files, folder)
     if folder and (folder / CODE_ARCHIVE).is_file():
-        # A ConfigMap has no folders. Unpacked, the code finds its data files as it does on a laptop.
+        # A ConfigMap cannot hold folders, so the code is zipped. Once unpacked, it finds its data files as it does
+        # in local mode.
         try:
             shutil.unpack_archive(folder / CODE_ARCHIVE, folder := Path(tempfile.mkdtemp(prefix="code-")))
         except shutil.ReadError:
-            raise HiveletError(Reason.INVALID_CODE, f"`{CODE_ARCHIVE}` is no zip file. Deploy it again.") from None
+            raise HiveletError(Reason.INVALID_CODE, f"`{CODE_ARCHIVE}` is not a zip file. Deploy it again.") from None
     if folder:
         sys.path.insert(0, str(folder))
     module_name, _, attribute = (welcome.module or f"{_INLINE}:agent").partition(":")

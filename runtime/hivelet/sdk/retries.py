@@ -1,4 +1,4 @@
-"""A step's timeout and retries. Each try is in the journal, and each pause is a durable wait."""
+"""Runs a step with a timeout and retries. Each try is journaled, and each pause between tries is a durable wait."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -14,15 +14,16 @@ from hivelet.protocol.worker.effects import Wait
 from hivelet.sdk.runtime.attempt import Attempt
 
 F = TypeVar("F", bound=Callable[..., Any])
-_MARK = "__hivelet_retries__"
+_RETRIES_ATTRIBUTE = "__hivelet_retries__"
 _LONGEST_PAUSE_SECONDS = 3_600
-_PASSING = (
+_TEMPORARY_REASONS = (
     *(Reason.AGENT_ERROR, Reason.MODEL_ERROR, Reason.EMPTY_REPLY, Reason.TOOL_ERROR),
     *(Reason.TIMEOUT, Reason.UNAVAILABLE, Reason.WORKER_LOST),
 )
 
 
 def seconds_of(value: float | None, what: str) -> float | None:
+    """Returns a duration unchanged, or raises `InvalidInput` if it is out of range. `what` names it in the error."""
     if value is not None and not (isinstance(value, int | float) and 0 <= value <= limits.WAIT_SECONDS):
         raise HiveletError(Reason.INVALID_INPUT, f"{what} is a number of seconds, from 0 to ten years. Got {value!r}.")
     return value
@@ -30,6 +31,8 @@ def seconds_of(value: float | None, what: str) -> float | None:
 
 @dataclass(frozen=True)
 class Retries:
+    """Holds the retry and timeout settings of a step or a handler."""
+
     retries: int = 0
     backoff: float = 1
     timeout: float | None = None
@@ -42,32 +45,39 @@ class Retries:
 
     @staticmethod
     def of(function: object) -> "Retries":
-        return getattr(function.func if isinstance(function, partial) else function, _MARK, _NONE)
+        """Returns the settings that `@step` gave to a function, or else the defaults."""
+        return getattr(function.func if isinstance(function, partial) else function, _RETRIES_ATTRIBUTE, _NO_RETRIES)
 
 
-_NONE = Retries()
+_NO_RETRIES = Retries()
 
 
 def step(*, retries: int = 0, backoff: float = 1, timeout: float | None = None) -> Callable[[F], F]:
-    """Gives a function retries and a timeout, for when it runs as a step.
+    """Gives the decorated function retries and a timeout, which apply when it runs as a step.
 
-    The first pause is `backoff` seconds, and each is twice the last. `timeout` is for each try.
+        @step(retries=3, timeout=30)
+        async def charge(order: Order) -> Receipt: ...
+
+    A step that raises an exception is tried again up to `retries` times. A `HiveletError` is retried only if its reason
+    may be temporary. The first pause lasts `backoff` seconds, and each later pause is twice as long, up to an hour.
+    `timeout` limits each try separately.
     """
 
     def mark(function: F) -> F:
-        setattr(function, _MARK, Retries(retries, backoff, timeout))
+        setattr(function, _RETRIES_ATTRIBUTE, Retries(retries, backoff, timeout))
         return function
 
     return mark
 
 
 async def pause(attempt: Attempt, seconds: float) -> None:
+    """Waits on a timer in the gateway, so that the task can be parked in the meantime."""
     with suppress(TimedOut):
         await attempt.journal.remote(Wait, "sleep", None, seconds=seconds)
 
 
 async def _timed(attempt: Attempt, title: str, seconds: float | None, run: Callable[[], Awaitable[Json]]) -> Json:
-    # Parking would stop this clock.
+    # A step with a timeout stays on its worker, because parking the task would discard this timer.
     with nullcontext() if seconds is None else attempt.activity.pinned():
         try:
             async with asyncio.timeout(seconds) as clock:
@@ -83,26 +93,31 @@ async def run_step(
     name: str,
     arguments: object,
     run: Callable[[], Awaitable[Json]],
-    given: Retries,
+    retries: Retries,
     kind: str = "step",
 ) -> Json:
-    """A handler's next try keeps what its earlier ones finished. A step's starts afresh."""
-    journal, timed = attempt.journal, partial(_timed, attempt, f"{kind} `{name}`", given.timeout, run)
+    """Runs a step or a handler through the journal, with its timeout and retries.
 
-    async def tries(each: str) -> Json:
+    A handler's next try reuses the calls that its earlier tries finished. A step's next try starts from scratch.
+    """
+    journal, timed = attempt.journal, partial(_timed, attempt, f"{kind} `{name}`", retries.timeout, run)
+
+    async def tries(entry_kind: str) -> Json:
         earlier: list[str] = []
-        for number in range(given.retries + 1):
+        for number in range(retries.retries + 1):
             if kind == "handler":
                 earlier.append(journal.carry_over(earlier))
             try:
-                return await journal.local(each, name, arguments, timed)
+                return await journal.local(entry_kind, name, arguments, timed)
             except Exception as error:
-                if number == given.retries or (isinstance(error, HiveletError) and error.reason not in _PASSING):
+                if number == retries.retries or (
+                    isinstance(error, HiveletError) and error.reason not in _TEMPORARY_REASONS
+                ):
                     raise
-            await pause(attempt, min(given.backoff * 2**number, _LONGEST_PAUSE_SECONDS))
+            await pause(attempt, min(retries.backoff * 2**number, _LONGEST_PAUSE_SECONDS))
         raise AssertionError
 
-    if kind == "step" and given.retries:
-        # One place in the journal, however many tries it takes.
+    if kind == "step" and retries.retries:
+        # The tries are nested in one entry, so that the step has one position in the journal however many it takes.
         return await journal.local(kind, name, arguments, partial(tries, "try"))
     return await tries(kind)

@@ -1,4 +1,4 @@
-"""`ctx.session`."""
+"""Implements `ctx.session`, the conversation that a run belongs to."""
 
 from hivelet.base.values import Json
 from hivelet.protocol.transcript import Message
@@ -9,6 +9,7 @@ from hivelet.sdk.runtime.attempt import Attempt
 
 
 def is_history(value: Json) -> bool:
+    """Returns whether a value is a list of chat messages, each with only a `role` and a text `content`."""
     return isinstance(value, list) and all(
         isinstance(each, dict)
         and each.keys() == {"role", "content"}
@@ -19,7 +20,10 @@ def is_history(value: Json) -> bool:
 
 
 class TaskSession(Values):
-    """The run's conversation. Its keys are this agent's own, and last as long as it does."""
+    """Reads the history of the run's conversation, and stores values in it.
+
+    The values belong to this agent alone, and last as long as the conversation does.
+    """
 
     def __init__(self, attempt: Attempt) -> None:
         super().__init__(attempt.journal, session=True)
@@ -28,11 +32,14 @@ class TaskSession(Values):
 
     @property
     def id(self) -> str | None:
-        """The conversation of a run from A2A, `hivelet send`, `chat` or the console."""
+        """The conversation's id, or None. Runs from A2A, `hivelet send`, `hivelet chat` and the console have one."""
         return self._conversation.context if self._conversation else None
 
     async def history(self) -> list[dict[str, str]]:
-        """The earlier turns, each message with `role` and `content`. A request may bring its own, as `history`."""
+        """Returns the messages of the earlier turns, each as a dict with `role` and `content`.
+
+        If the request has its own messages in the input field `history`, those are returned instead.
+        """
         if is_history(self._input.get("history")):
             return list(self._input["history"])
         if self._conversation and self._conversation.follows:
@@ -41,8 +48,8 @@ class TaskSession(Values):
 
 
 async def past_of(attempt: Attempt) -> turns.Past:
-    """The same turns for a model, which also gets the tool calls and results between them."""
-    if is_history(brought := attempt.task_input.input.get("history", False)):
-        return list(map(Message.from_chat, brought))
+    """Returns the earlier turns for a model. Unlike `history`, these include the tool calls and their results."""
+    if is_history(from_request := attempt.task_input.input.get("history", False)):
+        return list(map(Message.from_chat, from_request))
     conversation = attempt.task_config.conversation
     return await turns.earlier(attempt.journal) if conversation and conversation.follows else []

@@ -1,4 +1,4 @@
-"""Step graphs: functions that run as soon as those they depend on have."""
+"""Checks and runs an agent's step graph, in which each step starts as soon as its dependencies are done."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,10 +22,12 @@ class Step:
     retries: Retries
 
     def dependencies(self) -> list[str]:
+        """Returns the steps in `depends_on`, and those that `input_map` refers to."""
         implied = [reference.source for reference in references(dict(self.input_map)) if reference.source != "input"]
         return list(dict.fromkeys([*self.depends_on, *implied]))
 
     def values(self, input: Mapping[str, Json], done: Mapping[str, Json]) -> dict[str, Json]:
+        """Returns the step's arguments, taken from the input and from the results of its dependencies in `done`."""
         others = {**done, **resolve(dict(self.input_map), {**done, "input": input})}
         values = self.function.pick(input, others)
         for name, parameter in self.function.named.items():
@@ -39,15 +41,19 @@ class Step:
 
 
 def schema(steps: Mapping[str, Step]) -> dict[str, Any]:
-    """What the steps take from the input by name."""
+    """Returns the JSON Schema of the request fields that the steps read by name."""
     merged: dict[str, Any] = {"type": "object", "properties": {}, "required": [], "$defs": {}}
     for step in steps.values():
-        own, filled = step.function.schema(), {*step.dependencies(), *step.input_map}
+        step_schema, filled = step.function.schema(), {*step.dependencies(), *step.input_map}
         mapped = (each.path[0] for each in references(dict(step.input_map)) if each.source == "input" and each.path)
         merged["properties"] = {name: {} for name in mapped} | merged["properties"]
-        merged["properties"] |= {name: each for name, each in own.get("properties", {}).items() if name not in filled}
-        merged["required"] += [name for name in own.get("required", []) if name not in {*filled, *merged["required"]}]
-        merged["$defs"] |= own.get("$defs", {})
+        merged["properties"] |= {
+            name: each for name, each in step_schema.get("properties", {}).items() if name not in filled
+        }
+        merged["required"] += [
+            name for name in step_schema.get("required", []) if name not in {*filled, *merged["required"]}
+        ]
+        merged["$defs"] |= step_schema.get("$defs", {})
     return {key: value for key, value in merged.items() if value}
 
 
@@ -56,24 +62,28 @@ def graph_of(steps: Mapping[str, Step]) -> graph.Graph:
 
 
 def check(steps: Mapping[str, Step]) -> None:
+    """Raises `InvalidCode` for a reserved name, an unknown dependency or parameter, or a cycle."""
+
     def refuse(message: str) -> HiveletError:
         return HiveletError(Reason.INVALID_CODE, message)
 
     for name, step in steps.items():
         if name in RESERVED:
-            raise refuse(f"References reserve the name `{name}`. Give the step another.")
+            raise refuse(f"The name `{name}` is reserved for references. Give the step another name.")
         for other in step.dependencies():
             if other not in steps:
                 raise refuse(f"Step `{name}` depends on the unknown step `{other}`. {suggest(other, steps)}")
         parameters = step.function.parameters
         if not step.function.takes_any:
             for key in set(step.input_map) - set(parameters):
-                raise refuse(f"Step `{name}` maps `{key}`, which is none of its parameters. {suggest(key, parameters)}")
+                raise refuse(f"Step `{name}` maps `{key}`, but has no such parameter. {suggest(key, parameters)}")
     if loop := graph.cycle(graph_of(steps)):
         raise refuse(f"These steps wait for each other: {' -> '.join(loop)}. Remove one dependency.")
 
 
 async def run(steps: Mapping[str, Step], attempt: Attempt) -> Json:
+    """Runs the graph, and returns its last step's result. With several last steps, it returns their results by name."""
+
     async def run_one(name: str, done: dict[str, Json]) -> Json:
         step = steps[name]
         values = step.values(attempt.task_input.input, done)

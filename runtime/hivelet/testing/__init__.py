@@ -1,4 +1,4 @@
-"""For testing your own agents: a scripted model, and a real local Hivelet that replays each task."""
+"""Helps you test your own agents, with a scripted model and a real local Hivelet that replays each task."""
 
 from hivelet.testing.hive import Hive, Result
 from hivelet.testing.model import ScriptedModel, tool_call

@@ -1,4 +1,4 @@
-"""Local mode for a test. It runs in a thread of its own, so a test need not be `async`."""
+"""Runs local mode for a test. It runs in a thread of its own, so that a test need not be `async`."""
 
 import asyncio
 import sys
@@ -42,19 +42,35 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Result:
+    """Describes a run at the moment when a `Hive` method returned."""
+
     id: str
     state: str
+    """The run's state, such as `completed`, `failed` or `input-required`."""
     result: Any
     error: HiveletError | None
+    """The run's failure, or None."""
     question: str | None
+    """The text of the question or approval request that the run is waiting on, or None."""
     progress: list[str]
+    """The run's progress messages, the oldest first."""
     files: dict[str, bytes]
+    """The content of each file that the run returned, by name."""
     tasks: list[tuple[str, str]]
     """The agent and the state of each of the run's tasks."""
 
 
 class Hive:
-    """`url` and `token` are for a `Client`, or any other. No call waits longer than `timeout` seconds."""
+    """Runs a real local Hivelet for a test, with a scripted model. The pytest fixture `hive` provides one.
+
+        hive.start("agent.yaml")
+        hive.model.script = ["Hello!"]
+        assert hive.run("greeter", "Hi").result == "Hello!"
+
+    Each task of an agent with code is replayed once before it completes, so code that is not deterministic fails the
+    test. After `start`, `url` and `token` let a `Client`, or any other client, connect. Waiting for a run raises
+    `TimeoutError` after `timeout` seconds.
+    """
 
     def __init__(self, *, timeout: float = 60) -> None:
         self.model = ScriptedModel()
@@ -74,12 +90,13 @@ class Hive:
             self._thread.join(self.timeout)
 
     def start(self, *paths: str | PathLike[str], agents: Mapping[str, Agent] | None = None) -> Self:
-        """Starts the manifests in these files and folders, with `model` in place of every profile.
+        """Starts the manifests in these files and folders, with the scripted `model` in place of every profile.
 
-        Each of `agents` runs in this process, where a test can patch it, in place of its manifest's code.
+        `agents` maps names to `Agent` objects. Each runs in the test's own process, where the test can patch it, in
+        place of the code in its manifest. An agent that has no manifest gets an empty one.
         """
         if self._thread:
-            raise HiveletError(Reason.INVALID_INPUT, "It has been started already.")
+            raise HiveletError(Reason.INVALID_INPUT, "This Hive has been started already. Call `start` only once.")
         for agent in (agents or {}).values():
             check(agent)
         serving = self._serve([Path(path) for path in paths], agents or {})
@@ -123,12 +140,14 @@ class Hive:
                     for task in tasks:
                         task.cancel()
 
-    def _do(self, work: Coroutine[Any, Any, T]) -> T:
+    def _run_in_loop(self, work: Coroutine[Any, Any, T]) -> T:
         running = asyncio.run_coroutine_threadsafe(work, self._ready.result()[0])
         waited: list[Future[Any]] = [running, self._ended]
         if not wait(waited, self.timeout, FIRST_COMPLETED).done:
             running.cancel()
-            raise TimeoutError(f"Nothing came of this in {self.timeout:g} s. For a run that waits, pass `wait=False`.")
+            raise TimeoutError(
+                f"The call did not finish in {self.timeout:g} s. For a run that waits, pass `wait=False`."
+            )
         if self._ended.done():
             self._ended.result()
         return running.result()
@@ -150,12 +169,16 @@ class Hive:
         context: str = "",
         wait: bool = True,
     ) -> Result:
-        """Gives the run once it has a question, or has ended with the handlers of its events.
+        """Starts a run, and returns it once it has a question, or once it and the handlers of its events have ended.
 
-        Runs with one `context` are the turns of a conversation.
+        `task` names one of the agent's tasks, and `files` maps file names to their contents. `user` is the person on
+        whose behalf the run is started. Runs with the same `context` are the turns of one conversation. With
+        `wait=False`, the run is returned at once.
+
+        A run that fails raises nothing. Its failure is in the result's `error`.
         """
         runs, caller = self._service(lambda gateway: gateway.runs_in), USER.model_copy(update={"user": user})
-        self._do(
+        self._run_in_loop(
             runs.submit(
                 Submission(
                     id := uuid.uuid4().hex,
@@ -169,32 +192,33 @@ class Hive:
                 )
             )
         )
-        return self._do(_result(runs, id, wait))
+        return self._run_in_loop(_result(runs, id, wait))
 
     def wait(self, run: Result | str) -> Result:
+        """Waits for a run as `run` does, and returns it. The run is given as a `Result` or as an id."""
         runs = self._service(lambda gateway: gateway.runs_in)
-        return self._do(_result(runs, run if isinstance(run, str) else run.id, True))
+        return self._run_in_loop(_result(runs, run if isinstance(run, str) else run.id, True))
 
     def answer(self, run: Result, answer: Any) -> Result:
-        """Answers a run's question, with `yes` or `no` for an approval, and waits like `run`."""
+        """Answers a run's question, and then waits as `run` does. For an approval request, answer `yes` or `no`."""
         runs, approvals = (
             self._service(lambda gateway: gateway.runs_in),
             self._service(lambda gateway: gateway.approvals_in),
         )
-        if not (questions := self._do(runs.view(run.id)).questions):
-            raise HiveletError(Reason.INVALID_INPUT, "The run asks nothing.")
+        if not (questions := self._run_in_loop(runs.view(run.id)).questions):
+            raise HiveletError(Reason.INVALID_INPUT, "The run has no open question to answer.")
         if not questions[0].needs:
-            self._do(approvals.reply(questions[0], as_input(answer), {}))
+            self._run_in_loop(approvals.reply(questions[0], as_input(answer), {}))
         elif answer in ("yes", "no"):
-            self._do(approvals.answer(questions[0].id, OWNER, yes=answer == "yes", owner=True))
+            self._run_in_loop(approvals.answer(questions[0].id, OWNER, yes=answer == "yes", owner=True))
         else:
             raise HiveletError(Reason.INVALID_INPUT, "This is an approval. Answer `yes` or `no`.")
         return self.wait(run)
 
     def publish(self, type: str, data: Any = None, *, subject: str | None = None) -> dict[str, str]:
-        """Gives the id of the run of each agent that handles the event, for `wait`."""
+        """Publishes an event, and returns the id of each handler's run by agent name. Pass an id to `wait`."""
         events, data = self._service(lambda gateway: gateway.events_in), as_json(data, "The data", Reason.INVALID_INPUT)
-        return self._do(
+        return self._run_in_loop(
             events.post(Event(id=uuid.uuid4().hex, source="test", type=type, subject=subject, data=data), USER)
         )
 
@@ -205,11 +229,11 @@ async def _result(runs: Runs, id: str, wait: bool) -> Result:
         progress += [update.text for update in updates if update.kind == "progress"]
         if view.questions or not wait:
             break
-    told = report(view)
-    error = HiveletError(told.error.reason, told.error.message) if told.error else None
+    run_report = report(view)
+    error = HiveletError(run_report.error.reason, run_report.error.message) if run_report.error else None
     question = view.questions[0].text if view.questions else None
-    tasks = [(task.agent, task.state) for task in told.tasks]
-    return Result(id, told.state, told.result, error, question, progress, await runs.files(view), tasks)
+    tasks = [(task.agent, task.state) for task in run_report.tasks]
+    return Result(id, run_report.state, run_report.result, error, question, progress, await runs.files(view), tasks)
 
 
 def _project(paths: list[Path], agents: Mapping[str, Agent], scratch: Path, model_url: str) -> Project:

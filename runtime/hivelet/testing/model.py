@@ -1,4 +1,4 @@
-"""A scripted model: an OpenAI-compatible server, which the gateway reaches through the real LiteLLM."""
+"""Provides a scripted model. It is an OpenAI-compatible server, which the gateway calls through the real LiteLLM."""
 
 import inspect
 import json
@@ -16,21 +16,26 @@ _USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 
 class Said(dict[str, Json]):
-    """A whole message from the model. Any other dict is the JSON of its text."""
+    """Marks a dict in a script as a whole assistant message. Any other dict is sent as JSON in the reply's text."""
 
 
 def tool_call(name: str, /, **arguments: Any) -> Said:
-    """A reply that calls a tool: by its name, as `SERVER/TOOL`, or as `ask_AGENT`."""
+    """Returns a scripted reply in which the model calls a tool with these arguments.
+
+    `name` is a tool's own name, `SERVER/TOOL` for a remote tool, or `ask_AGENT` for another agent.
+    """
     function = {"name": name.replace("/", "__", 1), "arguments": json.dumps(arguments, default=plain)}
     return Said(content=None, tool_calls=[{"id": "call", "type": "function", "function": function}])
 
 
 def whole(message: Json, usage: Json = None) -> web.Response:
+    """Returns a chat completion response that is not streamed."""
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
     return web.json_response({**_HEAD, "object": "chat.completion", "choices": [choice], "usage": usage or _USAGE})
 
 
 def chunk(delta: Json, finish: str | None = None, **more: Json) -> bytes:
+    """Returns one server-sent event of a streamed chat completion."""
     choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
     return f"data: {json.dumps({**_HEAD, 'object': 'chat.completion.chunk', 'choices': choices, **more})}\n\n".encode()
 
@@ -43,14 +48,24 @@ def _streamed(message: Said) -> web.Response:
 
 
 class ScriptedModel:
+    """A mock model that answers from `script`, and records what it receives in `requests`.
+
+    hive.model.script = [tool_call("find_order", number="A-7"), "It ships today."]
+    """
+
     def __init__(self) -> None:
         self.url = ""
+        """The model's base URL, once it is being served."""
         self.script: list[Any] | Callable[[dict[str, Any]], Any] = []
-        """The replies in order, or a function of the request. A reply is text, a `tool_call`, or a dict or a model."""
+        """The replies in order, or a function that takes a request and returns the reply.
+
+        A reply is text, a `tool_call`, or a dict or a Pydantic model, which is sent as JSON.
+        """
         self.requests: list[dict[str, Any]] = []
+        """The body of each request that the model has received, the oldest first."""
 
     def heard(self, index: int = -1) -> str:
-        """The last message of a request."""
+        """Returns the content of the last message in `requests[index]`, by default of the latest request."""
         return str(self.requests[index]["messages"][-1]["content"])
 
     async def _complete(self, request: web.Request) -> web.StreamResponse:

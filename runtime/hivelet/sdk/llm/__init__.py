@@ -1,1 +1,1 @@
-"""The loop in which a model calls tools until it answers."""
+"""Contains the loop in which a model calls tools until it answers."""

@@ -1,4 +1,4 @@
-"""A model in a bounded loop: it calls tools until it answers, and hears what was wrong with an answer."""
+"""Runs the bounded loop in which a model calls tools until it answers, and is asked to correct an invalid answer."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -20,14 +20,14 @@ CUT_OFF = "It was too long, and was cut off at `max_tokens`."
 _NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the work in smaller calls."
 
 
-def _cut(what: str) -> HiveletError:
+def _cut_off_error(what: str) -> HiveletError:
     fix = "Raise `max_tokens` in its profile, or ask for less at a time."
     return HiveletError(Reason.MAX_TOKENS, f"{what} at its `max_tokens`, or at the end of its context window. {fix}")
 
 
 @dataclass
 class AgentLoop:
-    """One request, and all that the model and its tools say until it is answered."""
+    """Answers one request, and holds the messages from the model and its tools until the answer is complete."""
 
     panel: ModelChain
     earlier: Past
@@ -36,19 +36,20 @@ class AgentLoop:
     output: Output | None
     stream: bool
     turn: Turn | None = None
-    """Keeps the tool calls, their results and the reply for later turns."""
+    """The turn in which the tool calls, their results and the reply are saved, if later turns need them."""
     _messages: list[Message] = field(default_factory=list, init=False)
-    """What came after the request."""
-    _failing: Counter[Dimension] = field(default_factory=Counter, init=False)
-    """The failures in a row."""
+    """The messages that came after the request."""
+    _failures: Counter[Dimension] = field(default_factory=Counter, init=False)
+    """The number of consecutive failures in each dimension."""
     _cut_calls: int = field(default=0, init=False)
 
     async def answer(self) -> Any:
+        """Runs the loop, and returns the answer. If a limit ends the loop, the error carries the last text so far."""
         try:
             return await self._turns()
         except HiveletError as error:
-            said = [message.text for message in self._messages if message.role != "user"]
-            partial = next((text for text in reversed(said) if text and not text.startswith(ERROR)), None)
+            texts = [message.text for message in self._messages if message.role != "user"]
+            partial = next((text for text in reversed(texts) if text and not text.startswith(ERROR)), None)
             raise with_partial(error, partial) from None
 
     def keep_reply(self, message: Message) -> None:
@@ -78,21 +79,21 @@ class AgentLoop:
                     must = "answer"
                 else:
                     last_calls = calls if await self._use_tools(reply) else None
-                    self._failing["structured_output"] = 0
+                    self._failures["structured_output"] = 0
                 continue
             if self.output is None:
                 return self._text_of(reply)
-            first_try = first_try if self._failing["structured_output"] else len(self._messages)
+            first_try = first_try if self._failures["structured_output"] else len(self._messages)
             self._messages.append(reply.message)
             try:
-                # A number that was cut off is still a number.
-                value, wrong = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
+                # A cut-off reply is not parsed, because a truncated number, for example, would still be valid.
+                value, problem = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
             except ValidationError as error:
-                wrong = f"{complaints(error)}."
-            if wrong:
-                must = await self._repair(reply, wrong, first_try)
+                problem = f"{complaints(error)}."
+            if problem:
+                must = await self._repair(reply, problem, first_try)
                 continue
-            if not self._failing["structured_output"]:
+            if not self._failures["structured_output"]:
                 await self.panel.observe(reply, {"structured_output": True})
             self.keep_reply(reply.message)
             return value
@@ -105,55 +106,66 @@ class AgentLoop:
     def _text_of(self, reply: ChainReply) -> str:
         if reply.unusable:
             self._keep(reply.message)
-            raise _cut(f"The reply of the model `{reply.model}` was cut off")
+            raise _cut_off_error(f"The reply of the model `{reply.model}` was cut off")
         self.keep_reply(reply.message)
         return reply.text
 
     def _refuse_calls(self, reply: ChainReply) -> None:
-        """What is left of a cut call may be valid, and mean something else. So no call of such a reply runs."""
+        """Answers every call of a cut-off reply with an error, and runs none of them.
+
+        The remainder of a truncated call may be valid, and yet mean something else.
+        """
         self._keep(reply.message)
         for call in reply.message.calls:
             self._keep(Message.result(call.id, _NOT_RUN))
         self._cut_calls += 1
         if self._cut_calls == limits.OUTPUT_TRIES:
             name = reply.message.calls[-1].name[:64]
-            raise _cut(f"The model `{reply.model}` wrote {self._cut_calls} calls of `{name}` that were each cut off")
+            raise _cut_off_error(
+                f"The model `{reply.model}` wrote {self._cut_calls} calls of `{name}` that were each cut off"
+            )
 
     async def _use_tools(self, reply: ChainReply) -> bool:
-        """Whether all of them worked."""
+        """Runs the reply's tool calls, and returns whether all of them succeeded."""
         self._keep(reply.message)
         results, self._cut_calls = [], 0
         for call in reply.message.calls:
-            results.append(used := await self.toolbox.use(call))
-            self._keep(Message.result(call.id, used.heard))
-        outcomes: dict[Dimension, bool] = {"tool_usage": all(used.valid for used in results)}
-        if programs := [used.ran for used in results if used.ran is not None]:
+            results.append(output := await self.toolbox.use(call))
+            self._keep(Message.result(call.id, output.heard))
+        outcomes: dict[Dimension, bool] = {"tool_usage": all(output.valid for output in results)}
+        if programs := [output.ran for output in results if output.ran is not None]:
             outcomes["code_generation"] = all(programs)
-        # A repair is no new sample.
-        await self.panel.observe(reply, {name: right for name, right in outcomes.items() if not self._failing[name]})
-        for name, right in outcomes.items():
-            self._failing[name] = 0 if right else self._failing[name] + 1
-            if self._failing[name] >= limits.OUTPUT_TRIES and await self.panel.escalate(reply, name):
-                self._failing[name] = 0
+        # An attempt to correct a failure is not rated, because it is not an independent sample of the model's ability.
+        await self.panel.observe(
+            reply, {name: succeeded for name, succeeded in outcomes.items() if not self._failures[name]}
+        )
+        for name, succeeded in outcomes.items():
+            self._failures[name] = 0 if succeeded else self._failures[name] + 1
+            if self._failures[name] >= limits.OUTPUT_TRIES and await self.panel.escalate(reply, name):
+                self._failures[name] = 0
                 break
-        return not any(used.heard.startswith(ERROR) for used in results)
+        return not any(output.heard.startswith(ERROR) for output in results)
 
-    async def _repair(self, reply: ChainReply, wrong: str, first_try: int) -> str | None:
-        """Prepares the next try, and says what the model must do in it."""
-        if not self._failing["structured_output"] and not reply.cut:
+    async def _repair(self, reply: ChainReply, problem: str, first_try: int) -> str | None:
+        """Prepares the next try after an invalid answer, and returns the `must` option for that try."""
+        if not self._failures["structured_output"] and not reply.cut:
             await self.panel.observe(reply, {"structured_output": False})
-        self._failing["structured_output"] += 1
-        if (tries := self._failing["structured_output"]) < limits.OUTPUT_TRIES:
-            self._messages.append(Message.of("user", f"That reply is not valid. {wrong} Reply again, with JSON alone."))
+        self._failures["structured_output"] += 1
+        if (tries := self._failures["structured_output"]) < limits.OUTPUT_TRIES:
+            self._messages.append(
+                Message.of("user", f"That reply is not valid. {problem} Reply again, with JSON alone.")
+            )
             return "answer"
         failure = HiveletError(
-            Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {wrong}"
+            Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {problem}"
         )
         if reply.unusable:
-            failure = _cut(f"The model `{reply.model}` gave no valid reply in {tries} tries. The last was cut off")
+            failure = _cut_off_error(
+                f"The model `{reply.model}` gave no valid reply in {tries} tries. The last was cut off"
+            )
         if not await self.panel.escalate(reply, "structured_output", failure):
             raise failure
-        # The stronger model keeps the tools' results, and is spared the wrong replies.
+        # The stronger model sees the tools' results, but not the invalid replies.
         del self._messages[first_try:]
-        self._failing["structured_output"] = 0
+        self._failures["structured_output"] = 0
         return None

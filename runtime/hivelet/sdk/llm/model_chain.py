@@ -1,4 +1,4 @@
-"""The models of one conversation: who is asked, what they are found to do, and who comes next."""
+"""Calls the ranked models of one request, rates their replies, and escalates to stronger models after failures."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,16 +21,18 @@ _REFUSED = (Reason.DENIED, Reason.BUDGET_EXCEEDED, Reason.PRICE_UNKNOWN)
 
 @dataclass(frozen=True)
 class ChainReply:
+    """Holds a model's reply, and what the loop needs to know about the model that wrote it."""
+
     key: str
-    """Where it is in the journal."""
+    """The journal key of the model call."""
     model: str
     gaps: Mapping[str, float]
-    """Of that model. It had help with these."""
+    """The dimensions in which that model is too weak for the task, and in which it therefore had reinforcement."""
     message: Message
     cut: bool
-    """Whether it ended at `max_tokens`."""
+    """Whether the reply was cut off at `max_tokens`."""
     unusable: bool
-    """Whether it was cut, and no journal of format 1 has gone on with it anyway."""
+    """Whether the reply was cut off and must not be used. A journal of format 1 may have accepted such a reply."""
 
     @property
     def text(self) -> str:
@@ -42,14 +44,18 @@ def _ranking(choice: Json) -> list[Candidate]:
 
 
 class ModelChain:
+    """Holds the ranking of models for one request, and sends each call to the gateway with that ranking."""
+
     def __init__(self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate]) -> None:
         self._journal, self._wanted, self._ranking = journal, wanted, ranking
-        self._left: list[str] = []
-        self._retreat: HiveletError | list[Candidate] | None = None
-        """For when the stronger models are refused: the failure that stands, or the ranking to go on with."""
+        self._abandoned: list[str] = []
+        """The models that the chain has escalated away from."""
+        self._fallback: HiveletError | list[Candidate] | None = None
+        """What to do if the stronger models are refused: either the failure to raise, or the ranking to return to."""
 
     @classmethod
     async def of(cls, journal: Journal, model: str | TaskProfile | None) -> Self:
+        """Asks the gateway to rank the models for a profile's name, a `TaskProfile`, or else the manifest's `model`."""
         wanted: dict[str, Any] = {"profile": model}
         if isinstance(model, TaskProfile):
             wanted = {"requires": Scores.of(model.capabilities), "weights": Weights.of(model.weights)}
@@ -58,52 +64,63 @@ class ModelChain:
 
     @property
     def gaps(self) -> Mapping[str, float]:
-        """Of the model that is asked first."""
+        """The dimensions in which the first-ranked model is too weak for the task."""
         return self._ranking[0].gaps.given()
 
     @property
     def needs_tools(self) -> bool:
-        """Whether this very request is said to need them. What an Agent's manifest says is of all its requests."""
+        """Whether this request's own `TaskProfile` requires tool usage.
+
+        The requirements in an Agent's manifest do not count, because they describe all its requests and not this one.
+        """
         return bool("requires" in self._wanted and self._wanted["requires"].tool_usage)
 
     async def ask(
-        self, messages: Sequence[Message | History], past: int, offers: Sequence[ToolSpec] = (), **options: Any
+        self, messages: Sequence[Message | History], past: int, specs: Sequence[ToolSpec] = (), **options: Any
     ) -> ChainReply:
+        """Makes one journaled model call. `past` is the number of leading messages that precede the current request."""
         named = [each.digest if isinstance(each, Message) else each for each in messages]
-        identity = (named, [offer.name for offer in offers])
-        asked = {"messages": messages, "past": past, "tools": [offer.signature() for offer in offers], **options}
+        identity = (named, [spec.name for spec in specs])
+        fields = {"messages": messages, "past": past, "tools": [spec.signature() for spec in specs], **options}
         while True:
             key = branches.CURRENT.get().coming_key
             try:
-                said = (await self._journal.remote(Complete, "model", identity, models=self._ranking, **asked)).value
+                stored = (await self._journal.remote(Complete, "model", identity, models=self._ranking, **fields)).value
                 break
             except HiveletError as error:
-                retreat, self._retreat = self._retreat, None
-                if retreat is None or error.reason not in _REFUSED:
+                fallback, self._fallback = self._fallback, None
+                if fallback is None or error.reason not in _REFUSED:
                     raise
-                if isinstance(retreat, HiveletError):
-                    message = f"{retreat.message} No stronger model could be asked. {error.message}"
-                    raise HiveletError(retreat.reason, message) from None
-                self._ranking = retreat
-        self._retreat = None
-        reply = ModelReply.stored(said)
+                if isinstance(fallback, HiveletError):
+                    message = f"{fallback.message} No stronger model could be asked. {error.message}"
+                    raise HiveletError(fallback.reason, message) from None
+                self._ranking = fallback
+        self._fallback = None
+        reply = ModelReply.stored(stored)
         gaps = next((each.gaps.given() for each in self._ranking if each.profile == reply.model), {})
         return ChainReply(key, reply.model, gaps, reply.message, reply.cut, reply.cut and not reply.accepted)
 
     async def observe(self, reply: ChainReply, outcomes: Mapping[Dimension, bool]) -> None:
-        """What a schema made a model do is not to its credit, or the help would end for having worked."""
+        """Reports to the gateway whether a reply succeeded in each dimension, so that the model's scores follow.
+
+        A dimension in which a schema constrained the model is left out. Otherwise the score would rise, and the
+        reinforcement would stop just because it had worked.
+        """
         helped = reply.gaps.keys() & {"tool_usage", "structured_output"}
-        if own := {name: right for name, right in outcomes.items() if name not in helped}:
+        if unaided := {name: succeeded for name, succeeded in outcomes.items() if name not in helped}:
             with suppress(HiveletError):
-                await self._journal.remote(RateReply, "outcome", None, of=reply.key, outcomes=own)
+                await self._journal.remote(RateReply, "outcome", None, of=reply.key, outcomes=unaided)
 
     async def escalate(self, reply: ChainReply, dimension: Dimension, failure: HiveletError | None = None) -> bool:
-        """Moves to the models that are stronger there, if any are. With no `failure`, the old one can go on."""
-        if reply.model in self._left or len(self._left) == limits.RANKED_MODELS:
+        """Switches to the models that are stronger in this dimension, and returns whether there are any.
+
+        If the next call is refused, `failure` is raised. Without a `failure`, the chain returns to the old ranking.
+        """
+        if reply.model in self._abandoned or len(self._abandoned) == limits.RANKED_MODELS:
             return False
-        self._left.append(reply.model)
-        beyond = {"beyond": (reply.model, dimension), "left": self._left}
+        self._abandoned.append(reply.model)
+        beyond = {"beyond": (reply.model, dimension), "left": self._abandoned}
         chosen = await self._journal.remote(ChooseModel, "model", beyond, **self._wanted, **beyond)
         if chosen.value is not None:
-            self._retreat, self._ranking = failure or self._ranking, _ranking(chosen.value)
+            self._fallback, self._ranking = failure or self._ranking, _ranking(chosen.value)
         return chosen.value is not None

@@ -1,4 +1,4 @@
-"""The type that a reply must have."""
+"""Validates a model's reply against the type or the JSON Schema that was passed as `output`."""
 
 from typing import Annotated, Any
 
@@ -11,20 +11,22 @@ from hivelet.errors import HiveletError, Reason
 
 
 class Output:
+    """Holds the JSON Schema that a reply must match, and parses replies."""
+
     def __init__(self, kind: Any) -> None:
-        """Takes a type, or a JSON Schema."""
+        """`kind` is a type, or a JSON Schema."""
 
         def check(value: Json) -> Json:
-            if wrong := misfit(kind, value):
-                raise ValueError(wrong)
+            if problem := misfit(kind, value):
+                raise ValueError(problem)
             return value
 
         is_schema = isinstance(kind, dict)
-        if is_schema and (wrong := flaw(kind)):
-            raise HiveletError(Reason.INVALID_INPUT, f"`output` is not a valid JSON Schema: {wrong}.")
+        if is_schema and (problem := flaw(kind)):
+            raise HiveletError(Reason.INVALID_INPUT, f"`output` is not a valid JSON Schema: {problem}.")
         self._adapter: TypeAdapter[Any] = TypeAdapter(Annotated[Any, AfterValidator(check)] if is_schema else kind)
         self.schema: dict[str, Any] = kind if is_schema else self._adapter.json_schema()
 
     def read(self, text: str) -> Any:
-        """Raises `ValidationError`."""
+        """Parses and validates a reply, which may be inside a code fence. Raises `ValidationError` if it is invalid."""
         return self._adapter.validate_json(unfenced(text))

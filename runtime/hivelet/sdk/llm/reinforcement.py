@@ -1,4 +1,4 @@
-"""Gaps that take several calls to close. The gateway closes those that take one."""
+"""Helps a weak model in the ways that take several calls. The gateway applies the help that takes only one call."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +17,7 @@ from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.tool_specs import ToolSpec
 from hivelet.sdk.llm.turns import Past
 
-_REACHED_BY_CODE = {"run_python", "read_file", "write_file", "list_files"}
+_TOOLS_A_PROGRAM_REPLACES = {"run_python", "read_file", "write_file", "list_files"}
 _WRITE = "Write one Python program that does this and prints {}. Reply with the code alone, in a ```python block."
 _SPLIT = "Do not solve this yet. List the two to four small steps that it takes, as JSON."
 _STDERR_LINES = 8
@@ -31,53 +31,58 @@ def _user(*paragraphs: str) -> Message:
     return Message.of("user", "\n\n".join(paragraphs))
 
 
-async def answer(conversation: AgentLoop) -> Any:
-    gaps, offers = conversation.panel.gaps, {offer.name: offer for offer in conversation.toolbox.offers}
-    if "code_generation" in gaps and "run_python" in offers and _REACHED_BY_CODE.issuperset(offers):
-        return await _by_program(conversation, offers["run_python"])
+async def answer(loop: AgentLoop) -> Any:
+    """Answers the loop's request by a program, in smaller steps or directly, depending on where the model is weak."""
+    gaps, specs = loop.panel.gaps, {spec.name: spec for spec in loop.toolbox.offers}
+    if "code_generation" in gaps and "run_python" in specs and _TOOLS_A_PROGRAM_REPLACES.issuperset(specs):
+        return await _by_program(loop, specs["run_python"])
     if gaps.keys() & {"planning", "reasoning"}:
-        return await _in_steps(conversation)
-    return await conversation.answer()
+        return await _in_steps(loop)
+    return await loop.answer()
 
 
-def _flaw(ran: Json, output: Output | None) -> str | None:
-    if ran["exitCode"]:
-        return "\n".join([f"It exited with status {ran['exitCode']}.", *ran["stderr"].splitlines()[-_STDERR_LINES:]])
-    if not ran["stdout"].strip():
+def _program_problem(result: Json, output: Output | None) -> str | None:
+    if result["exitCode"]:
+        return "\n".join(
+            [f"It exited with status {result['exitCode']}.", *result["stderr"].splitlines()[-_STDERR_LINES:]]
+        )
+    if not result["stdout"].strip():
         return "It printed nothing."
     try:
         if output:
-            output.read(ran["stdout"])
+            output.read(result["stdout"])
     except ValidationError as error:
         return f"What it printed is not valid. {complaints(error)}."
     return None
 
 
-async def _by_program(conversation: AgentLoop, python: ToolSpec) -> Any:
-    """Extract, run and repair. The answer is what the program printed."""
-    panel, output, earlier = conversation.panel, conversation.output, conversation.earlier
+async def _by_program(loop: AgentLoop, python: ToolSpec) -> Any:
+    """Asks the model for a program, runs it, and asks for a fix if it fails. Returns what the program printed."""
+    chain, output, earlier = loop.panel, loop.output, loop.earlier
     printed = f"the result as JSON in the schema {as_text(output.schema)}" if output else "the result"
     while True:
-        messages = [*earlier, _user(conversation.request.text, _WRITE.format(printed))]
+        messages = [*earlier, _user(loop.request.text, _WRITE.format(printed))]
         for tries in range(limits.OUTPUT_TRIES):
-            reply = await panel.ask(messages, len(earlier))
-            ran = not reply.unusable and (code := python_in(reply.text)) and await python.call({"code": code})
-            flaw = _flaw(ran, output) if ran else CUT_OFF if reply.unusable else "It holds no Python."
+            reply = await chain.ask(messages, len(earlier))
+            result = not reply.unusable and (code := python_in(reply.text)) and await python.call({"code": code})
+            problem = (
+                _program_problem(result, output) if result else CUT_OFF if reply.unusable else "It holds no Python."
+            )
             if not tries:
-                await panel.observe(reply, {"code_generation": not flaw})
-            if ran and not flaw:
-                conversation.keep_reply(Message.of("assistant", text := ran["stdout"].strip()))
+                await chain.observe(reply, {"code_generation": not problem})
+            if result and not problem:
+                loop.keep_reply(Message.of("assistant", text := result["stdout"].strip()))
                 return output.read(text) if output else text
-            messages += [reply.message, _user(f"That did not work. {flaw}", _WRITE.format(printed))]
-        message = f"The model wrote no working program in {limits.OUTPUT_TRIES} tries. The last: {flaw}"
-        if not await panel.escalate(reply, "code_generation", failure := HiveletError(Reason.TOOL_ERROR, message)):
+            messages += [reply.message, _user(f"That did not work. {problem}", _WRITE.format(printed))]
+        message = f"The model wrote no working program in {limits.OUTPUT_TRIES} tries. The last: {problem}"
+        if not await chain.escalate(reply, "code_generation", failure := HiveletError(Reason.TOOL_ERROR, message)):
             raise failure
 
 
-async def _usable(panel: ModelChain, messages: Past, past: int, **options: Any) -> ChainReply | None:
-    """The steps are only a help, so the request goes on without them where the model cannot give them."""
+async def _try_ask(chain: ModelChain, messages: Past, past: int, **options: Any) -> ChainReply | None:
+    """Returns the model's reply, or None if it is unusable. The steps are optional, so the request then goes on."""
     try:
-        reply = await panel.ask(messages, past, **options)
+        reply = await chain.ask(messages, past, **options)
     except HiveletError as error:
         if error.reason not in NO_VALID_REPLY:
             raise
@@ -85,24 +90,24 @@ async def _usable(panel: ModelChain, messages: Past, past: int, **options: Any) 
     return None if reply.unusable else reply
 
 
-async def _in_steps(conversation: AgentLoop) -> Any:
-    """The model splits the request, gets one step at a time, and then answers from their results."""
-    panel, earlier, request = conversation.panel, conversation.earlier, conversation.request.text
+async def _in_steps(loop: AgentLoop) -> Any:
+    """Has the model split the request into steps, do one step at a time, and then answer from their results."""
+    chain, earlier, request = loop.panel, loop.earlier, loop.request.text
     listing, steps, past = Output(_Steps), [], len(earlier)
-    if reply := await _usable(panel, [*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema):
+    if reply := await _try_ask(chain, [*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema):
         with suppress(ValidationError):
             steps = listing.read(reply.text).steps
     if len(steps) < 2:
-        return await conversation.answer()
-    if conversation.toolbox.offers:
-        # A turn for each step could repeat a tool's effect.
+        return await loop.answer()
+    if loop.toolbox.offers:
+        # With tools, the steps are only listed, because a separate turn for each could repeat a tool's side effect.
         notes = ["Take these steps, one at a time:", *(f"- {step}" for step in steps)]
     else:
         messages, notes = list(earlier), ["You have worked this out so far:"]
         for index, step in enumerate(steps):
             messages.append(_user(*([] if index else [request]), f"Do only this step, briefly: {step}"))
-            if not (reply := await _usable(panel, messages, past)):
-                return await conversation.answer()
+            if not (reply := await _try_ask(chain, messages, past)):
+                return await loop.answer()
             messages.append(reply.message)
             notes.append(f"- {step} {reply.text}")
-    return await replace(conversation, request=_user("\n".join(notes), request)).answer()
+    return await replace(loop, request=_user("\n".join(notes), request)).answer()

@@ -1,4 +1,4 @@
-"""Tools as a model sees them, and what comes of its calls."""
+"""Describes tools to a model, and runs the calls that the model makes."""
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,10 +12,13 @@ from hivelet.protocol.transcript import ToolCall
 from hivelet.sdk.runtime.failures import describe
 
 ERROR = "Error: "
+"""The prefix of a tool result that tells the model of a failure."""
 
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """Holds a tool's name, description and parameters as a model sees them, and the function that calls the tool."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -27,15 +30,18 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolOutput:
+    """Holds the result of one tool call by a model."""
+
     heard: str
-    """What the model hears back. A refusal or a failure is its to deal with."""
+    """The text that goes back to the model. It may be a refusal or a failure, which the model must handle."""
     valid: bool = True
-    """Whether it named a tool that it has, with arguments that fit."""
+    """Whether the model named a tool that it has, with valid arguments."""
     ran: bool | None = None
-    """For a program, whether it exited with 0."""
+    """For `run_python`, whether the program exited with status 0."""
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any] | None:
+    """Returns a call's arguments, or None if they are not a JSON object."""
     try:
         arguments = as_json(json.loads(call.arguments or "{}"), "The arguments")
     except (ValueError, RecursionError, HiveletError):
@@ -45,14 +51,17 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class Toolbox:
+    """Holds the tools that are offered to a model for one request."""
+
     offers: Sequence[ToolSpec]
     report: Callable[[str], Awaitable[None]]
-    """Tells the guardian of a call to something that was not offered."""
+    """The function that tells the guardian about a call to a tool that was not offered."""
     notes: Sequence[str] = ()
-    """What the model must know about tools that are missing."""
+    """Sentences for the system prompt about tools that are unavailable."""
 
     async def use(self, call: ToolCall) -> ToolOutput:
-        name, by_name = call.name, {offer.name: offer for offer in self.offers}
+        """Runs one tool call. A failure is returned as text for the model, and is not raised."""
+        name, by_name = call.name, {spec.name: spec for spec in self.offers}
         if name not in by_name:
             await self.report(name)
             return ToolOutput(
@@ -66,6 +75,6 @@ class Toolbox:
         except HiveletError as error:
             return ToolOutput(f"{ERROR}{error}", valid=error.reason != Reason.INVALID_INPUT)
         except Exception as error:
-            # From a tool of the agent's own.
+            # Only a tool in the agent's own code raises other exceptions.
             return ToolOutput(f"{ERROR}{Reason.TOOL_ERROR}: {describe(error).message}")
         return ToolOutput(as_text(value), ran=value["exitCode"] == 0 if name == "run_python" else None)

@@ -1,4 +1,4 @@
-"""Reads the earlier turns of a conversation or a thread, and saves the present one while it happens."""
+"""Reads the earlier turns of a conversation or a thread, and saves the current turn while it is in progress."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -14,7 +14,7 @@ Past = list[Message | History]
 
 
 async def earlier(journal: Journal, thread: str | None = None) -> Past:
-    """Refers to the turns so far: of a thread, or else of the run's conversation."""
+    """Returns a reference to the stored turns of a thread or, without a thread, of the run's conversation."""
     found = (await journal.remote(ReadThread, "session" if thread is None else "thread", thread, thread=thread)).value
     if isinstance(found, list):
         # A journal of format 1 holds the messages themselves.
@@ -23,7 +23,10 @@ async def earlier(journal: Journal, thread: str | None = None) -> Past:
 
 
 class Turn:
-    """The messages of a turn in progress. They are saved before each new effect, so they outlast any ending."""
+    """Collects the messages of a turn in progress.
+
+    They are saved before each new effect, so that they are kept however the task ends.
+    """
 
     def __init__(self, journal: Journal, thread: str | None) -> None:
         self._journal, self._thread = journal, thread
@@ -35,11 +38,15 @@ class Turn:
         self._messages.append(message)
 
     def add_reply(self, message: Message) -> None:
-        """A conversation stores the run's result as its reply, and needs the message only for its reasoning."""
+        """Adds the model's final reply to the turn, if it is needed.
+
+        A conversation stores the run's result as its reply, so it needs this message only if the message has reasoning.
+        """
         if self._thread is not None or message.reasoning:
             self.add(message)
 
     async def save(self, error: HiveletError | None = None) -> None:
+        """Sends the messages that are not yet saved to the gateway, with the error that ended the turn, if any."""
         count, failure = len(self._messages), describe(error) if error else None
         if count > self._saved or failure:
             unsaved = self._messages[self._saved :]
@@ -47,9 +54,10 @@ class Turn:
             self._saved = max(self._saved, count)
 
     async def end(self, error: HiveletError | None = None) -> None:
+        """Appends a successful turn to its thread. For any other turn, saves the remaining messages."""
         if self._thread is not None and not error:
             identity = (self._thread, [each.digest for each in self._messages])
-            # Once some of this turn is saved, an earlier try's turn cannot stand in for it.
+            # Once part of this turn is saved, the turn of an earlier try cannot be reused in its place.
             await self._journal.remote(AppendThread, "thread", identity, not self._saved, turn=self._key)
         elif not self._journal.recorded():
             await self.save(error if self._thread is not None else None)
@@ -57,6 +65,7 @@ class Turn:
 
 @asynccontextmanager
 async def saving(journal: Journal, thread: str | None, first: Iterable[Message]) -> AsyncIterator[Turn]:
+    """Yields a turn that starts with the messages in `first`, and is saved before each new effect and at the end."""
     turn = Turn(journal, thread)
     for message in first:
         turn.add(message)

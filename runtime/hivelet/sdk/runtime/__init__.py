@@ -1,1 +1,1 @@
-"""The worker's runtime, which claims tasks, journals their effects and replays them."""
+"""Contains the worker's runtime, which claims tasks, journals their effects and replays them."""

@@ -1,4 +1,4 @@
-"""One attempt at one task, from assignment to finish, parking or loss."""
+"""Runs one attempt at a task, from its assignment until the task finishes, is parked or leaves this worker."""
 
 import asyncio
 import logging
@@ -30,6 +30,8 @@ CURRENT: ContextVar["Attempt"] = ContextVar("hivelet_attempt")
 
 
 class Attempt:
+    """Holds the journal, the workspace and the lease of a task while this worker runs it."""
+
     def __init__(
         self, link: Link, assignment: Assignment, build: str, work_dir: Path | None, on_change: Callable[[], None]
     ) -> None:
@@ -49,11 +51,11 @@ class Attempt:
         self.remote_tools: Mapping[str, str] = {}
         """The remote tools that the code declares, each with its own description, if any."""
         self.versions: Mapping[str, int] = {}
-        """Of the schemas that the code declares."""
-        self._printer = OutputBuffer(link, self._lease)
+        """The version of each event schema that the code declares, by event type."""
+        self._output = OutputBuffer(link, self._lease)
         self._threads = Threads()
         self._release: Release | None = None
-        """What to tell the gateway once the code has stopped, if the task has neither ended nor parked."""
+        """The request to send once the code has stopped, if the task has neither finished nor been parked."""
         link.leases[self._lease] = self.revoke
 
     @property
@@ -62,11 +64,11 @@ class Attempt:
 
     @property
     def inputs(self) -> dict[str, File]:
-        """What belongs in `inputs/`."""
+        """The files that belong in `inputs/`."""
         return {**self._assignment.inputs, **self.task_input.files}
 
     async def in_workspace(self, run: Callable[[], Awaitable[object]]) -> Outcome:
-        """Puts the files back as the journal left them, runs, and collects `outputs/`."""
+        """Restores the task's files as the journal left them, calls `run`, and returns its value with `outputs/`."""
         files = {**{f"inputs/{path}": file for path, file in self.inputs.items()}, **self._assignment.workspace}
         await self.workspace.fetch({path: file for path, file in files.items() if file})
         value = as_json(await run(), "The task's result")
@@ -80,11 +82,11 @@ class Attempt:
         self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
 
     def _log_as_task(self) -> None:
-        PRINTER.set(self._printer)
+        PRINTER.set(self._output)
         ABOUT.set({"run": self._assignment.run, "task": self.task})
 
     def warn(self, logger: logging.Logger, text: str) -> None:
-        """From another thread, into the worker's log and the task's output."""
+        """Writes a warning to the worker's log and to the task's output. Another thread may call this."""
         (context := Context()).run(self._log_as_task)
         context.run(logger.warning, "%s", text)
 
@@ -96,32 +98,36 @@ class Attempt:
             with self.activity.scope(""):
                 self._end(await handler(self))
         except BaseException as error:
-            # Even `sys.exit` or a stray cancellation is this task's failure, and not the worker's.
+            # Even `sys.exit` or an unexpected cancellation must fail only this task, and not the worker.
             if not (self._ended.done() or isinstance(error, HiveletError) or self.is_being_checked):
                 log.error("The task failed. %s", failures.users_traceback(error))
             self._fail(error)
 
     @property
     def is_being_checked(self) -> bool:
+        """Whether the worker is still checking that its code can replay a journal that another version wrote."""
         return bool(self._migration and not self._migration.is_done)
 
-    def _give_back(self, entered: dict[str, EffectSignature] | None) -> bool:
+    def _release_task(self, entered: dict[str, EffectSignature] | None) -> bool:
         if is_open := not self._ended.done():
             self._release = Release(lease=self._lease, entered=entered)
             self._end(None)
         return is_open
 
     def hand_back(self) -> None:
-        """Ends this attempt, and queues the task for another."""
-        self._give_back(None if self.is_being_checked else dict(self.journal.entered))
+        """Ends this attempt, and returns the task to its queue for another attempt."""
+        self._release_task(None if self.is_being_checked else dict(self.journal.entered))
 
     def revoke(self) -> bool:
-        """The task is being canceled, or is no longer this worker's. False: this attempt had ended already."""
-        return self._give_back(None)
+        """Stops the attempt, because the task is being canceled or no longer belongs to this worker.
+
+        Returns False if the attempt had already ended.
+        """
+        return self._release_task(None)
 
     def _keep_old_version(self, why: str) -> None:
-        log.info("Task %s stays on its own version of the code, since this one does not fit. %s", self.task, why)
-        self._give_back(None)
+        log.info("Task %s stays on its own version of the code, since this one cannot replay it. %s", self.task, why)
+        self._release_task(None)
 
     async def _park(self, waiting: list[str]) -> bool:
         park = Park(lease=self._lease, waiting=waiting, entered=self.journal.entered)
@@ -133,10 +139,11 @@ class Attempt:
         return bool((await self._link.request(Idle(lease=self._lease, waiting=waiting), OutcomeReply)).outcome.value)
 
     async def run(self, handler: Handler) -> None:
+        """Runs the handler until the attempt ends, reports the outcome to the gateway, and removes the files."""
         handling = asyncio.create_task(self._handle(handler))
         watching = [asyncio.create_task(self.activity.until_parked(self._park, self._idle))]
         watching += [asyncio.create_task(self._migration.watch())] if self._migration else []
-        printing = asyncio.create_task(self._printer.serve())
+        sending_output = asyncio.create_task(self._output.serve())
         try:
             try:
                 outcome = await asyncio.shield(self._ended)
@@ -146,13 +153,14 @@ class Attempt:
                 for task in (handling, *watching):
                     task.cancel()
             if self._release:
-                # Until the gateway hears of it, the task shows as running, and no other worker gets it.
+                # The code must stop before the release is sent. Until then, the task shows as running, and no other
+                # worker gets it.
                 await asyncio.gather(self._threads.stop(), asyncio.wait(stopping))
                 await self._threads.stop()
             with suppress(Released):
                 await self._conclude(outcome)
         finally:
-            printing.cancel()
+            sending_output.cancel()
             self._link.leases.pop(self._lease, None)
             await self.workspace.remove()
 
@@ -164,7 +172,7 @@ class Attempt:
                 self._keep_old_version(outcome.error.message if outcome.error else "It ends too early.")
                 outcome, self._release = None, Release(lease=self._lease)
         if (outcome or self._release) and not self.is_being_checked:
-            await self._printer.flush()
+            await self._output.flush()
         if outcome:
             await self._finish(outcome)
         elif self._release:

@@ -1,4 +1,4 @@
-"""Journal keys. A key is a branch's path and a position in it, so it does not depend on timing."""
+"""Assigns journal keys. A key is a branch's path and a position in that branch, so it does not depend on timing."""
 
 import asyncio
 import contextvars
@@ -14,15 +14,18 @@ Tasks = set[asyncio.Task[Any]]
 
 
 class Branch:
+    """Numbers the effects of one step or one asyncio task."""
+
     def __init__(self, path: str, tasks: Tasks) -> None:
         self._path = path
         self._effects = 0
         self._forks = itertools.count()
         self.tasks = tasks
-        """The live asyncio tasks of its step, or of the task's top level."""
+        """The live asyncio tasks of the enclosing step, or of the task's top level."""
 
     @property
     def coming_key(self) -> str:
+        """The key that `next_key` will return next."""
         return f"{self._path}{self._effects}"
 
     def next_key(self) -> str:
@@ -38,6 +41,7 @@ CURRENT: contextvars.ContextVar[Branch] = contextvars.ContextVar("hivelet_branch
 
 @contextmanager
 def within(path: str, tasks: Tasks) -> Iterator[None]:
+    """Makes a new branch with this path the current one."""
     outer = CURRENT.set(Branch(path, tasks))
     try:
         yield
@@ -46,6 +50,7 @@ def within(path: str, tasks: Tasks) -> Iterator[None]:
 
 
 def prepare_loop() -> None:
+    """Sets up the running loop for a worker, so that it tracks new asyncio tasks, timeouts and threads."""
     loop = asyncio.get_running_loop()
     loop.set_task_factory(_task_factory)
     asyncio_internals.track_timeouts(loop)
@@ -55,7 +60,7 @@ def prepare_loop() -> None:
 def _task_factory(
     loop: asyncio.AbstractEventLoop, coroutine: Any, context: contextvars.Context | None = None, **options: Any
 ) -> asyncio.Task[Any]:
-    """Gives each asyncio task a branch of its own, named by its order of creation in its parent."""
+    """Creates each asyncio task with a branch of its own, numbered in order of creation within its parent."""
     if parent := (CURRENT.get(None) if context is None else context.get(CURRENT)):
         context = contextvars.copy_context() if context is None else context.copy()
         context.run(CURRENT.set, parent.fork())

@@ -1,4 +1,4 @@
-"""The worker's end of the link. It reconnects, and asks again what was not answered."""
+"""Implements the worker's end of the link to the gateway. It reconnects, and resends unanswered requests."""
 
 import asyncio
 import itertools
@@ -50,7 +50,7 @@ R = TypeVar("R", bound=ReplyBody)
 
 
 class Released(asyncio.CancelledError):
-    """This worker no longer has the task. As a cancellation, `except Exception` cannot swallow it."""
+    """Raised when this worker no longer has the task. It is a cancellation, so `except Exception` cannot catch it."""
 
 
 @dataclass
@@ -61,8 +61,10 @@ class _Pending:
 
 
 class Link:
+    """Holds a worker's WebSocket connection to the gateway, and matches replies to requests."""
+
     def __init__(self, url: str, token_file: Path, ca: str | None = None, **hello: object) -> None:
-        """`hello` is what the worker says of its code."""
+        """`hello` has the fields of the `Hello` message that describe the worker's code."""
         self._ca = ca
         self._url = url.replace("http", "ws", 1).rstrip("/") + LINK_PATH
         self._token_file = token_file
@@ -75,10 +77,11 @@ class Link:
         self.connected = False
         self._connected_at = time.monotonic()
         self.greeting: Register | None = None
-        """Said again on each new connection: the gateway may have another Redis by then."""
+        """The registration to resend on each new connection, because the gateway may use another Redis by then."""
         self.nudged = asyncio.Event()
+        """An event that is set when the demand for zombies may have changed, to wake the builder."""
         self.leases: dict[Lease, Callable[[], object]] = {}
-        """The leases to keep alive, each with what to call when its task must stop."""
+        """The leases to keep alive, each with the function to call when its task must stop."""
 
     @property
     def code(self) -> str | None:
@@ -89,14 +92,19 @@ class Link:
         return 0 if self.connected else time.monotonic() - self._connected_at
 
     def heartbeat_settings(self) -> bytes:
+        """Returns the settings with which the heartbeat process connects to the gateway."""
         hello = self._hello.model_copy(update={"blocked": True}).model_dump_json()
         return json.dumps([self._url, str(self._token_file), self._ca, hello, sys.path]).encode()
 
     def _token(self) -> str:
-        """Read each time: the kubelet replaces the token before it expires."""
+        """Reads the token from its file each time, because the kubelet replaces it before it expires."""
         return self._token_file.read_text().strip()
 
     async def request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
+        """Sends a request and returns its reply, retrying for as long as the gateway is busy.
+
+        `on_waiting` is called if the gateway reports that the request has become a durable wait.
+        """
         pause = 0.05
         while True:
             try:
@@ -130,9 +138,9 @@ class Link:
         raise Released
 
     async def maintain(self) -> None:
-        """Ends only when the gateway has no more use for this worker."""
-        failures, spent, links = 0, False, itertools.count()
-        while not spent:
+        """Keeps the link connected. It returns only when the gateway reports that this zombie's work is finished."""
+        failures, finished, links = 0, False, itertools.count()
+        while not finished:
             try:
                 headers = {"Authorization": f"Bearer {(token := self._token())}"}
                 async with connect(
@@ -149,10 +157,10 @@ class Link:
                     if not self.welcome.done():
                         self.welcome.set_result(welcome)
                     failures = 0
-                    await self._converse(socket, token)
+                    await self._serve_connection(socket, token)
             except* (OSError, WebSocketException) as errors:
                 error = errors.exceptions[0]
-                spent = (
+                finished = (
                     isinstance(error, ConnectionClosed)
                     and error.rcvd is not None
                     and error.rcvd.code == ZOMBIE_FINISHED
@@ -165,7 +173,7 @@ class Link:
             failures += 1
             await asyncio.sleep(min(failures * 0.1, 1) * random.uniform(0.5, 1))
 
-    async def _converse(self, socket: ClientConnection, token: str) -> None:
+    async def _serve_connection(self, socket: ClientConnection, token: str) -> None:
         self._outbox = asyncio.Queue()
         outbox = self._outbox
         if self.greeting:
@@ -182,7 +190,7 @@ class Link:
                 for frame in large_request_frames(message):
                     await socket.send(frame)
 
-        async def beat() -> None:
+        async def send_heartbeats() -> None:
             known = token
             while True:
                 known, renewed = (now := self._token()), None if now == known else now
@@ -191,9 +199,9 @@ class Link:
                 await asyncio.sleep(HEARTBEAT_SECONDS)
 
         async with asyncio.TaskGroup() as group:
-            group.create_task(beat())
+            group.create_task(send_heartbeats())
             group.create_task(write())
-            # Now, so that a warm zombie does not build it once its task has come.
+            # The validator is built in advance, so that a warm zombie loses no time on it when its task arrives.
             GATEWAY_MESSAGE.rebuild()
             while True:
                 self._receive(GATEWAY_MESSAGE.validate_json(await socket.recv(decode=False)))

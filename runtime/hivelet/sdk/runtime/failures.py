@@ -1,4 +1,4 @@
-"""Exceptions into the journal, and out of it again."""
+"""Converts exceptions to failures for the journal, and rebuilds the exceptions in a replay."""
 
 import asyncio
 import copy
@@ -18,11 +18,11 @@ from hivelet.sdk.runtime.redaction import redacted
 
 OUR_FILES = (f"{Path(__file__).parents[2]}/", f"{Path(asyncio.__file__).parent}/", importlib.__file__, "<frozen")
 _ATTRIBUTE_BYTES = 64 * 1024
-_CAPS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT, Reason.MAX_TOKENS)
+_LIMIT_REASONS = (Reason.TURN_LIMIT, Reason.BUDGET_EXCEEDED, Reason.ACTION_LIMIT, Reason.MAX_TOKENS)
 
 
 def describe(error: BaseException) -> Failure:
-    """An exception as a task's failure."""
+    """Converts an exception to a task's failure, with secrets redacted from its message."""
     error = first_of(error)
     if isinstance(error, HiveletError):
         return Failure.of(error.reason, redacted(error.message))
@@ -30,20 +30,21 @@ def describe(error: BaseException) -> Failure:
 
 
 def with_partial(error: Exception, partial: Json) -> Exception:
-    """Where a cap ended the work, the error carries what there was to show."""
-    if isinstance(error, HiveletError) and error.reason in _CAPS and partial:
+    """Attaches a partial result to an error if a limit ended the work, and returns the error."""
+    if isinstance(error, HiveletError) and error.reason in _LIMIT_REASONS and partial:
         with suppress(HiveletError):
             vars(error)["_partial"] = as_json(partial, "The partial result")
     return error
 
 
 def partial_of(error: BaseException) -> Json:
+    """Returns the partial result that is attached to an error, or None."""
     return vars(first_of(error)).get("_partial")
 
 
 def users_traceback(error: BaseException) -> str:
-    """Without the frames of Hivelet, of asyncio and of the import system."""
-    # A step's exception is raised again as a copy, whose cause is the one with the frames.
+    """Formats a traceback without the frames of Hivelet, asyncio and the import system."""
+    # A step's exception is raised again as a copy. The original, which has the user's frames, is the copy's cause.
     while error.__cause__ and isinstance(error, type(error.__cause__)) and str(error) == str(error.__cause__):
         error = error.__cause__
     parts = [summary := traceback.TracebackException.from_exception(error)]
@@ -76,10 +77,11 @@ def _outline(error: BaseException) -> dict[str, Json]:
 
 
 def pack(error: BaseException) -> Failure:
+    """Converts an exception to a failure that has enough detail for `unpack` to rebuild the exception."""
     return describe(error).model_copy(update={"raised": _outline(error)})
 
 
-def _loaded(name: str) -> object:
+def _find_loaded_class(name: str) -> object:
     module, _, path = name.partition(":")
     found: object = sys.modules.get(module)
     for part in path.split("."):
@@ -110,9 +112,12 @@ def _rebuilt(kind: type[Exception], outline: dict[str, Json]) -> Exception:
 
 
 def unpack(failure: Failure, known: type[Exception] | None = None) -> Exception:
-    """An exception of the same class, if that is loaded, with its text. Nothing is imported, and no `__init__` runs."""
+    """Rebuilds a packed exception, with the same class and text. It imports nothing, and runs no `__init__`.
+
+    If the class is not loaded, it returns a `HiveletError`. `known` is the class, if the caller has it.
+    """
     outline = failure.raised or {}
-    kind = known or _loaded(outline.get("class", ""))
+    kind = known or _find_loaded_class(outline.get("class", ""))
     if isinstance(kind, type) and issubclass(kind, Exception):
         with suppress(Exception):
             if str(error := _rebuilt(kind, outline)) == outline["text"] or "title" in outline:

@@ -1,10 +1,11 @@
-"""A process beside a worker, which tells the gateway that the worker is alive while its event loop is blocked.
+"""Runs as a process beside a worker, and renews the worker's leases while its event loop is blocked.
 
-A thread could not, because blocking code may hold the interpreter's lock. This file is run by its path and imports
-almost nothing, so that the process stays small.
+A thread could not do this, because blocking code may hold the GIL. This file is run by its path and imports almost
+nothing, so that the process stays small.
 
-Standard input has a line of settings, and then a byte twice a second. When those stop, it renews the worker's leases
-once a second, and each time writes a line with the seconds so far and the tasks that may go on, if it was told.
+The worker writes one line of settings to standard input, and then a byte twice a second. When the bytes stop, this
+process renews the leases once a second. After each renewal it prints a line with the seconds since the last byte. If
+the gateway answered, the line also lists the tasks that may continue.
 """
 
 import os
@@ -20,7 +21,7 @@ def _renew(settings: bytes) -> str:
     import ssl
 
     url, token_file, ca, hello, path = json.loads(settings)
-    # After the standard library, since the worker's path begins with the user's own folder.
+    # The worker's path goes after the standard library, because it begins with the user's own folder.
     sys.path += [each for each in path if each not in sys.path]
     from websockets.exceptions import WebSocketException
     from websockets.sync.client import connect
@@ -38,13 +39,13 @@ def _renew(settings: bytes) -> str:
 
 def main() -> None:
     worker, settings = os.getppid(), sys.stdin.buffer.readline()
-    heard = time.monotonic()
+    last_byte_at = time.monotonic()
     # A child that the worker has forked may keep the pipe open after the worker's death.
     while os.getppid() == worker:
         if not select.select([0], [], [], _QUIET_SECONDS)[0]:
-            print(f"{time.monotonic() - heard:.1f}", _renew(settings), flush=True)
+            print(f"{time.monotonic() - last_byte_at:.1f}", _renew(settings), flush=True)
         elif os.read(0, 4096):
-            heard = time.monotonic()
+            last_byte_at = time.monotonic()
         else:
             return
 

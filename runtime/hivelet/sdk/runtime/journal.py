@@ -1,4 +1,4 @@
-"""Look up, run, record."""
+"""Replays a task's effects. Each effect is looked up in the journal, and is run and recorded only if it is missing."""
 
 import asyncio
 import json
@@ -33,26 +33,28 @@ from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
-"""What to do before an effect that the journal has no answer for."""
+"""A function to await before each effect that has no outcome in the journal yet."""
 
 
 def _outline(value: object) -> Json:
-    # A step may be handed a client or the context. Such an object counts by its type alone.
+    # A step's arguments may include a client or the context. Such an object is compared only by its type.
     with suppress(TypeError, ValueError):
         return plain(value)
     return type(value).__name__
 
 
 def _fingerprint(arguments: object) -> str:
-    # A retry is another task, and so has another folder.
+    # Workspace paths are normalised first, because a retried run has new tasks, each with a different folder.
     return digest(with_folder_of("0" * 32, json.dumps(arguments, default=_outline, skipkeys=True)))
 
 
-def _asked(task_input: TaskInput) -> Json:
+def _call_arguments(task_input: TaskInput) -> Json:
     return task_input.model_dump(mode="json", exclude_defaults=True)
 
 
 class Journal:
+    """Holds the journal of one task during an attempt. Every effect of the task goes through it."""
+
     def __init__(
         self,
         link: Link,
@@ -64,14 +66,15 @@ class Journal:
     ) -> None:
         self._migration = migration
         self.entered: dict[str, EffectSignature] = {}
-        """The steps that have begun and not ended."""
+        """The steps that have started and not yet ended, by journal key."""
         self._link = link
         self._lease = assignment.lease
         self._entries = assignment.journal
         self._upgraded = assignment.upgraded
         self._sent: set[str] = set()
-        """The digests of the messages that the gateway has had."""
+        """The digests of the messages that have already been sent to the gateway."""
         self._earlier: dict[tuple[str, EffectSignature], deque[JournalEntry]] = {}
+        """The entries that were carried over from the run that this one retries, by branch and signature."""
         for key, stored in assignment.earlier.items():
             entry = JournalEntry.model_validate_json(with_folder_of(self._lease.task, stored.model_dump_json()))
             self._earlier.setdefault((key.rpartition(".")[0], entry.header), deque()).append(entry)
@@ -80,40 +83,48 @@ class Journal:
         self._abort = abort
         self._retried: dict[str, list[str]] = {}
         self.updating: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """One attempt's updates of a key take turns, since each race that one loses adds to the journal."""
+        """A lock for each value that is being updated.
+
+        Updates take turns, since each lost race adds journal entries.
+        """
         self.asked: dict[str, EffectSignature] = {}
+        """Every effect that this attempt has requested, by journal key."""
         self.rehearsed: dict[str, EffectSignature] | None = None
-        """In a replay that only checks the code: all that the first pass asked for."""
+        """During a replay check, every effect that the first pass requested. Otherwise None."""
 
     def recorded(self) -> bool:
-        """Whether an earlier attempt got as far as this branch's next effect."""
+        """Returns whether an earlier attempt got as far as this branch's next effect."""
         return branches.CURRENT.get().coming_key in self._entries
 
     def everything(self) -> list[EffectSignature]:
-        """What this attempt and the earlier ones asked for."""
+        """Returns the signatures of the effects that this attempt and the earlier attempts have requested."""
         return [*(entry.header for entry in self._entries.values()), *self.asked.values()]
 
     def carry_over(self, earlier: list[str]) -> str:
-        """Lets the next step use what these earlier tries finished, and gives its own path."""
+        """Lets the next step reuse the effects that were finished under these earlier paths.
+
+        Returns the step's path.
+        """
         path = f"{branches.CURRENT.get().coming_key}."
         self._retried[path] = earlier[::-1]
         return path
 
     def _carried(self, key: str, header: EffectSignature) -> Outcome | None:
+        """Returns the outcome that an earlier try of the handler, or of the run, recorded for this effect, if any."""
         for path, earlier in self._retried.items():
             for other in earlier if key.startswith(path) and effect_type(header).reused_by_step_retry else ():
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
-        # Anywhere in its branch, since mended code may have a line more or less.
+        # The entry may be at any position in its branch, because a fix to the code may have added or removed a call.
         if key not in self._entries and (same := self._earlier.get((key.rpartition(".")[0], header))):
             self._entries[key] = same[0].model_copy(deep=True)
             return same.popleft().outcome
         return None
 
     def carries_call(self, target: str, task_input: TaskInput) -> bool:
-        """Whether this branch's next effect, that call, was finished by an earlier try."""
-        header = EffectSignature(kind="call", name=target[:200], digest=_fingerprint(_asked(task_input)))
+        """Returns whether an earlier try has finished this call, which must be the branch's next effect."""
+        header = EffectSignature(kind="call", name=target[:200], digest=_fingerprint(_call_arguments(task_input)))
         return self._carried(branches.CURRENT.get().coming_key, header) is not None
 
     def _keep(self, key: str, header: EffectSignature, outcome: Outcome) -> None:
@@ -123,13 +134,14 @@ class Journal:
     async def _look_up(
         self, kind: str, name: str, arguments: object, may_carry: bool = True
     ) -> tuple[str, EffectSignature, Outcome | None]:
+        """Takes the branch's next key, and returns it with the effect's signature and any recorded outcome."""
         key = branches.CURRENT.get().next_key()
         header = EffectSignature(kind=kind, name=name[:200], digest=_fingerprint(arguments))
         await self._activity.admit(key)
         entry = self._entries.get(key)
         self.asked[key] = header
         if entry and not matches_journal(entry.header, header, upgraded=self._upgraded):
-            # The code has strayed from its past, so it does not get to handle this.
+            # The code has diverged from its journal. The task is aborted, so that the code cannot catch the error.
             self._abort(entry.header.mismatch(header))
             raise Released
         outcome = entry.outcome if entry else self._carried(key, header) if may_carry else None
@@ -138,22 +150,22 @@ class Journal:
             if outcome is None:
                 await self._migration.admit(key, header)
         if outcome is None and self.rehearsed is not None:
-            await self._stray(key, header, self.rehearsed.get(key))
+            await self._fail_replay_check(key, header, self.rehearsed.get(key))
         if outcome is None and not effect_type(header).is_bookkeeping and (prepare := BEFORE_EFFECT.get()):
             await prepare()
             await self._activity.admit(key)
         return key, header, outcome.model_copy(deep=True) if outcome and self._retried else outcome
 
-    async def _stray(self, key: str, header: EffectSignature, before: EffectSignature | None) -> None:
+    async def _fail_replay_check(self, key: str, header: EffectSignature, before: EffectSignature | None) -> None:
         if before == header:
-            # The first pass gave this up, and so will this one.
+            # The first pass canceled this effect before it finished, so the replay waits until it is canceled too.
             await asyncio.Future()
         message = f"The replay asked for {header.kind} `{header.name}`, and the first pass did not."
         self._abort(before.mismatch(header) if before else HiveletError(Reason.JOURNAL_MISMATCH, message))
         raise Released
 
     async def local(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[object]]) -> Json:
-        """Runs something in this worker, unless an earlier attempt has."""
+        """Calls `run` in this worker and records its outcome, unless an earlier attempt has recorded one."""
         key, header, outcome = await self._look_up(kind, name, arguments)
         raised: Exception | None = None
         if outcome is None:
@@ -163,7 +175,7 @@ class Journal:
                     with self._activity.scope(f"{key}."):
                         outcome = Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
                 except (Exception, SystemExit) as error:
-                    # asyncio answers a SystemExit by stopping the loop, and with it every other task.
+                    # A SystemExit is replaced, because asyncio would stop the loop, and every other task with it.
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
                     outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
                 if self._migration:
@@ -181,7 +193,7 @@ class Journal:
             del self.entered[key]
             self._keep(key, header, outcome)
         if outcome.error:
-            # Never the original, or the first pass could do what no replay can.
+            # The first pass also raises the rebuilt exception, so that it behaves exactly as a replay will.
             stored = failures.with_partial(
                 failures.unpack(outcome.error, None if raised is None else type(raised)), outcome.value
             )
@@ -193,6 +205,7 @@ class Journal:
     async def save(
         self, turn: str, thread: str | None, first: int, messages: list[Message], failure: Failure | None
     ) -> None:
+        """Saves a turn's messages, from the index `first` on. During a migration check, the write is deferred."""
         save = SaveMessages(
             lease=self._lease, turn=turn, thread=thread, first=first, messages=messages, failure=failure
         )
@@ -202,7 +215,10 @@ class Journal:
             await self._link.request(save, OutcomeReply)
 
     async def _complete(self, request: Complete, waiting: Callable[[], None]) -> OutcomeReply:
-        """Names the messages that it has sent before, so that a loop's traffic grows with its length."""
+        """Sends a model call, with a digest in place of each message that was sent before.
+
+        The traffic of a model loop then grows linearly with the loop's length.
+        """
         named = [
             each.digest if isinstance(each, Message) and each.digest in self._sent else each
             for each in request.messages
@@ -219,16 +235,20 @@ class Journal:
     async def remote(
         self, effect: type[Effect], name: str, arguments: object, may_carry: bool = True, /, **fields: Any
     ) -> Outcome:
-        """Has the gateway do something, unless it has already. `arguments` is what a replay must repeat."""
+        """Has the gateway perform an effect, unless the journal has its outcome. A failed outcome is raised.
+
+        A replay must repeat the same `name` and `arguments`. `fields` are the fields of the effect's request. With
+        `may_carry` false, the outcome of an earlier try is not reused.
+        """
         key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments, may_carry)
         if outcome is None:
             try:
                 request = effect(lease=self._lease, key=key, header=header, **fields)
-            except ValidationError as wrong:
+            except ValidationError as invalid:
                 raise HiveletError(
-                    Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(wrong)}."
+                    Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(invalid)}."
                 ) from None
-            with self._activity.effect(key, outside=not effect.waits_within_run) as waiting:
+            with self._activity.effect(key, external=not effect.waits_within_run) as waiting:
                 if isinstance(request, Complete):
                     outcome = (await self._complete(request, waiting)).outcome
                 else:
@@ -241,9 +261,16 @@ class Journal:
         return outcome
 
     async def call(self, target: str, task_input: TaskInput, *, index: int | None = None, **options: bool) -> Outcome:
+        """Runs a child task, and returns its outcome. `index` tells apart the tasks of one `forEach`."""
         try:
             return await self.remote(
-                CallAgent, target, _asked(task_input), target=target, task_input=task_input, index=index, **options
+                CallAgent,
+                target,
+                _call_arguments(task_input),
+                target=target,
+                task_input=task_input,
+                index=index,
+                **options,
             )
         except TaskFailed as error:
             name = target if index is None else f"{target}[{index}]"

@@ -1,4 +1,4 @@
-"""What a task's code prints and logs goes to the gateway too, where it outlives the worker."""
+"""Copies what a task's code prints and logs to the gateway, where it outlives the worker."""
 
 import asyncio
 import logging
@@ -20,32 +20,33 @@ from hivelet.sdk.runtime.redaction import redacted
 _GATHER_SECONDS = 0.2
 _PART_CHARACTERS = limits.OUTPUT_BYTES // 8
 PRINTER: ContextVar["OutputBuffer"] = ContextVar("hivelet_printer")
+"""The output buffer of the current task."""
 
 
 class OutputBuffer:
-    """Any thread may write to it."""
+    """Collects one task's output, and sends it to the gateway in batches. Any thread may write to it."""
 
     def __init__(self, link: Link, lease: Lease) -> None:
         self._link, self._lease = link, lease
         self._loop = asyncio.get_running_loop()
-        self._held, self._holding = "", threading.Lock()
+        self._text, self._text_lock = "", threading.Lock()
         self._written, self._sending = asyncio.Event(), asyncio.Lock()
         self._number = 0
 
     def write(self, text: str) -> None:
-        with self._holding:
-            if "\n" in text and "\n" not in self._held:
+        with self._text_lock:
+            if "\n" in text and "\n" not in self._text:
                 self._loop.call_soon_threadsafe(self._written.set)
-            self._held += text
-            if len(self._held) > 2 * limits.OUTPUT_BYTES:
-                # Whole lines alone: the rest of a key that was cut could not be redacted.
-                self._held = "...\n" + self._held[-limits.OUTPUT_BYTES :].partition("\n")[2]
+            self._text += text
+            if len(self._text) > 2 * limits.OUTPUT_BYTES:
+                # Only whole lines are kept, because the remainder of a truncated secret could not be redacted.
+                self._text = "...\n" + self._text[-limits.OUTPUT_BYTES :].partition("\n")[2]
 
     async def flush(self, *, whole_lines: bool = False) -> None:
         async with self._sending:
-            with self._holding:
-                end = self._held.rfind("\n") + 1 if whole_lines else len(self._held)
-                text, self._held = self._held[:end], self._held[end:]
+            with self._text_lock:
+                end = self._text.rfind("\n") + 1 if whole_lines else len(self._text)
+                text, self._text = self._text[:end], self._text[end:]
             text = redacted(text).encode(errors="replace").decode()
             with suppress(HiveletError, Released):
                 for start in range(0, len(text), _PART_CHARACTERS):
@@ -64,13 +65,13 @@ class OutputBuffer:
 
 
 class _Tee:
-    def __init__(self, stream: TextIO, *, keeps: bool) -> None:
-        self._stream, self._keeps = stream, keeps
+    def __init__(self, stream: TextIO, *, captures: bool) -> None:
+        self._stream, self._captures = stream, captures
 
     def write(self, text: str) -> int:
         self._stream.write(redacted(text))
-        if self._keeps and (printer := PRINTER.get(None)):
-            printer.write(text)
+        if self._captures and (buffer := PRINTER.get(None)):
+            buffer.write(text)
         return len(text)
 
     def __getattr__(self, name: str) -> Any:
@@ -80,15 +81,16 @@ class _Tee:
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            if printer := PRINTER.get(None):
-                printer.write(f"{record.levelname} {self.format(record)}\n")
+            if buffer := PRINTER.get(None):
+                buffer.write(f"{record.levelname} {self.format(record)}\n")
         except Exception:
             self.handleError(record)
 
 
 def capture(*, json_logs: bool) -> None:
-    # The process's own log has its own format, so a task's copy of that comes from a handler.
-    sys.stderr = _Tee(errors := sys.stderr, keeps=False)
+    """Sets up the worker's logging, and copies standard output, standard error and logs to the current task."""
+    # The process's log has a format of its own, so its stream is not captured. A handler writes the task's copy.
+    sys.stderr = _Tee(errors := sys.stderr, captures=False)
     log_to_stderr(as_json=json_logs)
     logging.getLogger().addHandler(_LogHandler())
-    sys.stdout, sys.stderr = _Tee(sys.stdout, keeps=True), _Tee(errors, keeps=True)
+    sys.stdout, sys.stderr = _Tee(sys.stdout, captures=True), _Tee(errors, captures=True)

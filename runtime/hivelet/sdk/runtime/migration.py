@@ -1,4 +1,7 @@
-"""Finds out whether this version of the code fits a journal that another wrote. Until then, nothing has an effect."""
+"""Checks whether this version of the code can replay a journal that another version wrote.
+
+Until the check has passed, the task performs no new effect.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -10,9 +13,15 @@ from hivelet.protocol.worker.requests import Migrate
 from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.parking import Activity
 
-_LOOK_SECONDS, _LONGEST_SECONDS = 0.05, 60
-# The old code may well not raise these.
-_FAULTS = (Reason.AGENT_ERROR, Reason.INVALID_INPUT, Reason.INVALID_OUTPUT, Reason.NOT_FOUND, Reason.JOURNAL_MISMATCH)
+_POLL_SECONDS, _LONGEST_SECONDS = 0.05, 60
+# These failures count against the new code, because the old code might not have raised them.
+_CODE_FAILURES = (
+    Reason.AGENT_ERROR,
+    Reason.INVALID_INPUT,
+    Reason.INVALID_OUTPUT,
+    Reason.NOT_FOUND,
+    Reason.JOURNAL_MISMATCH,
+)
 
 
 def _enclosing(key: str) -> Iterator[str]:
@@ -21,7 +30,11 @@ def _enclosing(key: str) -> Iterator[str]:
 
 
 class Migration:
-    """The code fits if it asks for all that the task had done or begun, and for nothing new before that."""
+    """Moves a task to this version of the code, if the code is compatible with the task's journal.
+
+    The code is compatible if it requests every effect that the task had finished or started, and nothing new before
+    that.
+    """
 
     def __init__(
         self,
@@ -30,9 +43,9 @@ class Migration:
         unfinished: UnfinishedWork,
         build: str,
         activity: Activity,
-        give_up: Callable[[str], None],
+        on_mismatch: Callable[[str], None],
     ) -> None:
-        self._link, self._activity, self._give_up = link, activity, give_up
+        self._link, self._activity, self._on_mismatch = link, activity, on_mismatch
         self._request = Migrate(lease=assignment.lease, build=build)
         self._entered = unfinished.entered
         journal = assignment.journal
@@ -46,11 +59,11 @@ class Migration:
             self._replayed.set()
 
     def _refuse(self, why: str) -> Released:
-        self._give_up(why)
+        self._on_mismatch(why)
         return Released()
 
     def found(self, key: str, header: EffectSignature) -> None:
-        """The code has asked for this, and the journal has nothing else there."""
+        """Notes that the code has requested this effect, which does not conflict with any journal entry."""
         if self._asked.get(key, header) != header:
             raise self._refuse(f"It asks for {header.kind} `{header.name}` where a person was asked something else.")
         self._expected.discard(key)
@@ -58,18 +71,25 @@ class Migration:
             self._replayed.set()
 
     async def admit(self, key: str, header: EffectSignature) -> None:
-        """For an effect that has no answer yet. Only a step that the task was inside of starts before the move."""
+        """Delays an effect that has no outcome yet until the task has migrated.
+
+        Only a step that the task was already inside may start before that.
+        """
         if not any(each.startswith(f"{key}.") for each in self._expected):
             await self.move()
         elif self._entered.get(key) != header:
             raise self._refuse(f"It asks for {header.kind} `{header.name}` where the task was inside another step.")
 
     def defer(self, write: Callable[[], Awaitable[object]]) -> None:
+        """Postpones a write to the gateway until the task has migrated."""
         self._deferred.append(write)
 
     async def move(self, outcome: Outcome | None = None) -> None:
-        """Returns once the task is on this version. `outcome` is what the code is about to record."""
-        if outcome and outcome.error and outcome.error.reason in _FAULTS and not self.is_done:
+        """Waits until the replay is complete, and then moves the task to this version.
+
+        `outcome` is the outcome that the code is about to record.
+        """
+        if outcome and outcome.error and outcome.error.reason in _CODE_FAILURES and not self.is_done:
             raise self._refuse(f"It fails with {outcome.error.reason}.")
         await self._activity.hold(self._replayed)
         async with self._moving:
@@ -80,15 +100,16 @@ class Migration:
                 self.is_done = True
 
     def may_end(self, outcome: Outcome) -> bool:
-        return not self._expected and not (outcome.error and outcome.error.reason in _FAULTS)
+        """Returns whether the task may finish on this version with this outcome."""
+        return not self._expected and not (outcome.error and outcome.error.reason in _CODE_FAILURES)
 
     async def watch(self) -> None:
-        """Gives up once the code has come to rest short of the journal's end."""
-        rested = 0
-        for _ in range(round(_LONGEST_SECONDS / _LOOK_SECONDS)):
-            await asyncio.sleep(_LOOK_SECONDS)
+        """Keeps the task on its old version if the code goes idle, or runs out of time, before the journal's end."""
+        quiet_polls = 0
+        for _ in range(round(_LONGEST_SECONDS / _POLL_SECONDS)):
+            await asyncio.sleep(_POLL_SECONDS)
             if not self._expected:
                 return
-            if (rested := rested + 1 if self._activity.is_quiet() else 0) == 4:
+            if (quiet_polls := quiet_polls + 1 if self._activity.is_quiet() else 0) == 4:
                 break
-        self._give_up("It does not ask for all that the journal has.")
+        self._on_mismatch("It does not ask for all that the journal has.")

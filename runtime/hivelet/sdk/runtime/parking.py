@@ -1,4 +1,4 @@
-"""Knows when all of a task's branches wait, so that it can leave its worker."""
+"""Detects when all of a task's branches are waiting, so that the task can be parked and free its worker."""
 
 import asyncio
 import time
@@ -10,28 +10,33 @@ from hivelet import limits
 from hivelet.sdk.runtime import asyncio_internals, branches
 from hivelet.sdk.runtime.connection import Released
 
-_OUTSIDE_SECONDS, _UNSTEPPED_SECONDS = 0.25, 22
+_EXTERNAL_WAIT_SECONDS, _DRAIN_OUTSIDE_STEPS_SECONDS = 0.25, 22
 
 
 class Activity:
+    """Tracks whether each branch of one attempt is working or waiting. A branch here is an asyncio task."""
+
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         self._scopes: dict[str, branches.Tasks] = {}
-        self._inside: dict[asyncio.Task[Any], int] = {}
+        self._open_effects: dict[asyncio.Task[Any], int] = {}
         self._waiting: dict[asyncio.Task[Any], tuple[str, bool]] = {}
+        """For each branch in a durable wait: the effect's key, and whether the wait is for something outside the run.
+        """
         self._held: branches.Tasks = set()
         self._pins = 0
         self._changed = asyncio.Event()
         self._open = asyncio.Event()
+        """An event that is cleared while the gateway decides whether to park the task."""
         self._open.set()
-        self._stopped = self._resting = False
+        self._stopped = self._draining = False
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
     async def hold(self, until: asyncio.Event) -> None:
-        """A branch that is held back does no work."""
+        """Waits for an event. In the meantime, the current branch counts as idle."""
         self._held.add(branch := _current())
         try:
             await until.wait()
@@ -39,23 +44,27 @@ class Activity:
             self._held.discard(branch)
 
     async def admit(self, key: str) -> None:
-        """Holds an effect back while the gateway decides on parking, and lets none out afterwards.
+        """Delays an effect while the gateway decides on parking, and raises `Released` once the attempt has stopped.
 
-        A worker that stops lets out only those inside a step, so that the step ends and is not run again.
+        While the worker shuts down, only effects inside a step are admitted, so that the step ends and is not run
+        again.
         """
         await self.hold(self._open)
-        if self._resting and not self._pins and not any(path and key.startswith(path) for path in self._scopes):
+        if self._draining and not self._pins and not any(path and key.startswith(path) for path in self._scopes):
             await self.hold(asyncio.Event())
         if self._stopped:
             raise Released
 
     def scope_of(self, branch: asyncio.Task[Any]) -> str | None:
-        """The innermost that has it. Any thread may ask."""
+        """Returns the path of the innermost scope that contains a branch. Any thread may call this."""
         return max((path for path, tasks in self._scopes.copy().items() if branch in tasks), key=len, default=None)
 
     @contextmanager
     def scope(self, path: str) -> Iterator[None]:
-        """A step, or the task's top level. What it leaves running, such as a library's keep-alive, is no branch."""
+        """Tracks the branches of one step, or of the task's top level.
+
+        An asyncio task that outlives the scope, such as a library's keep-alive, no longer counts as a branch.
+        """
         self._scopes[path] = tasks = {_current()}
         try:
             with branches.within(path, tasks):
@@ -65,7 +74,7 @@ class Activity:
 
     @contextmanager
     def pinned(self) -> Iterator[None]:
-        """For work that a replay would spoil."""
+        """Keeps the task from being parked, during work that a replay would break."""
         self._pins += 1
         try:
             yield
@@ -73,29 +82,37 @@ class Activity:
             self._pins -= 1
 
     @contextmanager
-    def effect(self, key: str, *, outside: bool = False) -> Iterator[Callable[[], None]]:
-        """Yields what to call if the effect turns out to be a durable wait. `outside`: for more than a child."""
+    def effect(self, key: str, *, external: bool = False) -> Iterator[Callable[[], None]]:
+        """Marks the current branch as inside an effect, and yields a function to call if that becomes a durable wait.
+
+        `external` means that the wait is for something other than a child task, such as a person, an event or a timer.
+        """
         branch = _current()
 
         def wait() -> None:
             if branch not in self._waiting:
-                self._waiting[branch] = (key, outside)
+                self._waiting[branch] = (key, external)
                 self._changed.set()
                 self._on_change()
 
-        self._inside[branch] = self._inside.get(branch, 0) + 1
+        self._open_effects[branch] = self._open_effects.get(branch, 0) + 1
         try:
             yield wait
         finally:
             if self._waiting:
                 self._changed.set()
             self._waiting.pop(branch, None)
-            self._inside[branch] -= 1
-            if not self._inside[branch]:
-                del self._inside[branch]
+            self._open_effects[branch] -= 1
+            if not self._open_effects[branch]:
+                del self._open_effects[branch]
 
-    def _idle(self, future: asyncio.Future[Any] | None, waits_for_tasks: Callable[[asyncio.Task[Any]], bool]) -> bool:
-        """Follows what a branch awaits. Whatever it does not recognise counts as work, which only delays parking."""
+    def _is_idle(
+        self, future: asyncio.Future[Any] | None, waits_for_tasks: Callable[[asyncio.Task[Any]], bool]
+    ) -> bool:
+        """Returns whether a branch is idle, by following what it awaits.
+
+        An unrecognised wait counts as work, which only delays parking.
+        """
         if future is None:
             return False
         if future.done() or future in self._waiting or future in self._held:
@@ -104,60 +121,66 @@ class Activity:
             awaited = asyncio_internals.awaited_future(future)
             if awaited is None or awaited.done():
                 return False
-            return waits_for_tasks(future) or self._idle(awaited, waits_for_tasks)
+            return waits_for_tasks(future) or self._is_idle(awaited, waits_for_tasks)
         gathered = asyncio_internals.gathered_futures(future)
-        return bool(gathered) and all(self._idle(each, waits_for_tasks) for each in gathered)
+        return bool(gathered) and all(self._is_idle(each, waits_for_tasks) for each in gathered)
 
     def _branches(self) -> branches.Tasks:
-        return set(self._inside).union(*self._scopes.values())
+        return set(self._open_effects).union(*self._scopes.values())
 
-    def _at_rest(self) -> bool:
+    def _can_park(self) -> bool:
         waits_for_tasks = asyncio_internals.waits_for_other_tasks
-        return not self._pins and all(self._idle(each, waits_for_tasks) for each in self._branches())
+        return not self._pins and all(self._is_idle(each, waits_for_tasks) for each in self._branches())
 
     def is_quiet(self) -> bool:
-        """Whether no branch is seen to work. That is less sure than being at rest."""
+        """Returns whether no branch appears to be working. This is a weaker test than the one for parking."""
         # A wait on an event or a queue may be a network library's. It stops the run's clock, but parks nothing.
         waits_for_tasks = asyncio_internals.may_wait_for_other_tasks
-        return bool(self._scopes) and all(self._idle(each, waits_for_tasks) for each in self._branches())
+        return bool(self._scopes) and all(self._is_idle(each, waits_for_tasks) for each in self._branches())
 
     async def until_parked(
         self, park: Callable[[list[str]], Awaitable[bool]], idle: Callable[[list[str]], Awaitable[bool]]
     ) -> None:
-        """A task that only waits, and cannot park, says so with `idle`."""
-        told: list[str] = []
+        """Watches the branches, and returns once `park` has succeeded.
+
+        If the task only waits but cannot be parked, this reports the keys of its waits through `idle`.
+        """
+        reported: list[str] = []
         while True:
             self._changed.clear()
-            # A wait for the outside parks soon, because that is what stops the run's clock.
-            outside = any(outside for _, outside in self._waiting.values())
+            # A task in an external wait is parked sooner, because parking is what stops the run's clock.
+            external = any(external for _, external in self._waiting.values())
             with suppress(TimeoutError):
-                async with asyncio.timeout(_OUTSIDE_SECONDS if outside or told else limits.PARK_SECONDS):
+                async with asyncio.timeout(_EXTERNAL_WAIT_SECONDS if external or reported else limits.PARK_SECONDS):
                     await self._changed.wait()
-                if told:
-                    await idle(told := [])
+                if reported:
+                    await idle(reported := [])
                 continue
             keys = [key for key, _ in self._waiting.values()]
-            # Parking would start the clock of an `asyncio.timeout` again, so that it never ran out.
+            # Each replay after parking would restart an `asyncio.timeout`, so the timeout would never expire.
             is_timed = any(map(asyncio_internals.is_inside_timeout, self._branches()))
-            if keys and self._open.is_set() and self._at_rest() and not is_timed:
+            if keys and self._open.is_set() and self._can_park() and not is_timed:
                 self._open.clear()
                 if await park(keys):
                     return
                 self._open.set()
-            elif (waited := keys if keys and self.is_quiet() else []) != told:
-                told = waited if await idle(waited) else []
+            elif (waited := keys if keys and self.is_quiet() else []) != reported:
+                reported = waited if await idle(waited) else []
 
     async def come_to_rest(self) -> None:
-        """Lets the steps and effects that have begun finish. Other code gets only a while: any replay repeats it."""
-        self._resting, late = True, time.monotonic() + _UNSTEPPED_SECONDS
-        while not self._at_rest():
-            only_waits = self._inside.keys() <= self._waiting.keys() and not any(self._scopes)
-            if time.monotonic() > late and (only_waits or (self._waiting and self.is_quiet())):
+        """Waits until the steps and effects that have started are finished, so that the worker can shut down.
+
+        Code outside any step gets only a limited time, because every replay repeats it anyway.
+        """
+        self._draining, deadline = True, time.monotonic() + _DRAIN_OUTSIDE_STEPS_SECONDS
+        while not self._can_park():
+            only_waits = self._open_effects.keys() <= self._waiting.keys() and not any(self._scopes)
+            if time.monotonic() > deadline and (only_waits or (self._waiting and self.is_quiet())):
                 return
             await asyncio.sleep(0.02)
 
     def stop(self) -> branches.Tasks:
-        """Gives the branches that it has canceled."""
+        """Cancels all the branches, and returns them."""
         self._stopped = True
         self._open.set()
         for branch in (canceled := self._branches()):

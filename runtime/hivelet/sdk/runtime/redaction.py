@@ -8,6 +8,7 @@ _secrets: list[str] = []
 
 
 def hide(variables: Iterable[str]) -> None:
+    """Sets the secrets that `redacted` removes: each line of these environment variables, unless it is very short."""
     lines = (line.strip() for name in variables for line in os.environ.get(name, "").splitlines())
     _secrets[:] = sorted({line for line in lines if len(line) >= _SHORTEST}, key=len, reverse=True)
 

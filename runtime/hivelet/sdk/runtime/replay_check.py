@@ -1,4 +1,4 @@
-"""For tests: each task that completes is replayed once, as it would be after a crash."""
+"""Checks in tests that an agent's code is deterministic, by replaying each completed task as a crash would."""
 
 import asyncio
 
@@ -8,6 +8,7 @@ from hivelet.sdk.runtime.attempt import Attempt, Handler
 
 
 def rehearsing(handler: Handler) -> Handler:
+    """Wraps a handler, so that each task runs twice and fails if the two passes request different effects."""
     first_passes: dict[str, dict[str, EffectSignature]] = {}
 
     async def handle(attempt: Attempt) -> Outcome:

@@ -1,4 +1,4 @@
-"""The threads in which a task's plain functions run, and how they are stopped."""
+"""Runs a task's plain functions in threads, and interrupts them when the task stops."""
 
 import asyncio
 import contextvars
@@ -15,7 +15,7 @@ from hivelet.sdk.runtime.connection import Released
 
 T = TypeVar("T")
 STOPPING: "WeakSet[_ThreadCall]" = WeakSet()
-"""The calls that have been interrupted, and are still in their thread."""
+"""The calls that have been interrupted, but are still running in their threads."""
 
 
 class _ThreadCall:
@@ -38,7 +38,7 @@ class _ThreadCall:
                 STOPPING.discard(self)
 
     def interrupt(self) -> None:
-        """Raises `Released` in its thread, once, as soon as that runs Python again."""
+        """Raises `Released` once in the call's thread, as soon as that thread runs Python code again."""
         raise_in_thread = asyncio_internals.load_raise_in_thread()
         with self._lock:
             thread, self._thread, self._interrupted = self._thread, None, True
@@ -48,12 +48,13 @@ class _ThreadCall:
 
 
 class Threads:
-    """The calls of one attempt that are in a thread."""
+    """Tracks the calls of one attempt that are running in threads."""
 
     def __init__(self) -> None:
         self.running: dict[Future[Any], _ThreadCall] = {}
 
     async def stop(self) -> None:
+        """Interrupts every call, and waits until all of them have ended."""
         while running := self.running.copy():
             for call in running.values():
                 call.interrupt()
@@ -64,10 +65,13 @@ THREADS: contextvars.ContextVar[Threads] = contextvars.ContextVar("hivelet_threa
 
 
 class Pool(ThreadPoolExecutor):
-    """As the loop's default, it also sees what a step hands to `asyncio.to_thread` itself."""
+    """A thread pool that registers each call with the current attempt.
+
+    As the loop's default executor, it also sees the calls that a step makes through `asyncio.to_thread`.
+    """
 
     def __init__(self) -> None:
-        # The default pool has a handful of threads, and steps that block would hold up all the others.
+        # The standard pool has only a few threads, so a few blocking steps would delay all the others.
         super().__init__(max_workers=1_000)
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
@@ -80,7 +84,7 @@ class Pool(ThreadPoolExecutor):
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but a cancellation reaches the function too."""
+    """Runs a function in a thread. Unlike with `asyncio.to_thread`, a cancellation interrupts the function too."""
     call = _ThreadCall(partial(contextvars.copy_context().run, function))
     try:
         result: T = await asyncio.get_running_loop().run_in_executor(None, call)

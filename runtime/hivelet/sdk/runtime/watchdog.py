@@ -1,4 +1,7 @@
-"""Keeps a worker's leases while users' code blocks its event loop, names that code, and stops it if it is canceled."""
+"""Handles users' code that blocks a worker's event loop.
+
+The watchdog keeps the worker's leases alive, logs where the code blocks, and interrupts it if its task is canceled.
+"""
 
 import asyncio
 import logging
@@ -20,7 +23,7 @@ from hivelet.sdk.runtime.worker import WorkerLoop
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS, _REPORTED_SECONDS, _CHECK_SECONDS = 0.5, 2, 5
-# Ignored by default, and of no use to Python programs.
+# This signal is ignored by default, and Python programs have no other use for it.
 _INTERRUPT = signal.SIGURG
 
 
@@ -33,6 +36,7 @@ class Watchdog:
         signal.signal(_INTERRUPT, self._interrupt)
 
     async def serve(self) -> None:
+        """Runs the heartbeat process, restarts it if it dies, and writes to it while the loop is responsive."""
         command = [sys.executable, "-I", "-S", str(Path(__file__).with_name("heartbeat.py"))]
         while True:
             with (
@@ -52,24 +56,25 @@ class Watchdog:
                     process.kill()
 
     def _listen(self, lines: Iterable[bytes]) -> None:
-        """In a thread of its own."""
+        """Reads the heartbeat process's reports about a blocked loop. It runs in a thread of its own."""
         before, last_seconds, reported = None, 0.0, False
         with suppress(ValueError):
             for line in lines:
-                seconds, _, holding = line.partition(b" ")
+                seconds, _, held_tasks = line.partition(b" ")
                 blocking = asyncio_internals.task_running_on(self._loop)
-                again = blocking is before and float(seconds) > last_seconds
-                before, last_seconds, reported = blocking, float(seconds), reported and again
+                still_blocking = blocking is before and float(seconds) > last_seconds
+                before, last_seconds, reported = blocking, float(seconds), reported and still_blocking
                 if not (blocking and (found := self._worker.owner_of(blocking))):
                     continue
                 attempt, title = found
                 if last_seconds >= _REPORTED_SECONDS and not reported:
                     reported = True
                     self._report(attempt, title)
-                # Only an answer that was asked for after this task began to block is sure to know of the task.
-                canceled = holding.strip() and attempt.task not in HeldTasks.model_validate_json(holding).tasks
-                # New code that hangs in the replay of an old task does not fit it.
-                if again and (canceled or (attempt.is_being_checked and last_seconds >= _CHECK_SECONDS)):
+                # The gateway's list is sure to include the task only if it was requested after the task began to
+                # block, so the first report does not count.
+                canceled = held_tasks.strip() and attempt.task not in HeldTasks.model_validate_json(held_tasks).tasks
+                # If new code hangs while it replays an older version's task, the task stays on the older version.
+                if still_blocking and (canceled or (attempt.is_being_checked and last_seconds >= _CHECK_SECONDS)):
                     self._canceled = (blocking, attempt)
                     signal.pthread_kill(self._main, _INTERRUPT)
 
@@ -81,7 +86,7 @@ class Watchdog:
         attempt.warn(log, f"The {title} blocks its worker{where}, so that worker's other tasks wait. {fix}")
 
     def _interrupt(self, *_: object) -> None:
-        """Runs in the main thread, in the middle of the blocking call."""
+        """Raises `Released` in the middle of the blocking call. As a signal handler, it runs in the main thread."""
         canceled, self._canceled = self._canceled, None
         if canceled and asyncio.current_task(self._loop) is canceled[0] and canceled[1].revoke():
             raise Released

@@ -1,4 +1,4 @@
-"""Takes tasks while it has room for them."""
+"""Claims tasks from the gateway whenever the worker has free slots, and runs an attempt at each."""
 
 import asyncio
 from contextlib import suppress
@@ -20,13 +20,15 @@ _FINISH_SECONDS, _CLEAN_UP_SECONDS, _UNLINKED_SECONDS = 5, 20, 60
 
 @cache
 def _sdk_version() -> str:
-    """A digest of the code that writes prompts. A version number would not tell two builds of one version apart."""
+    """Returns a digest of Hivelet's own code that writes prompts. A version number could not tell two builds apart."""
     root = Path(__file__).parents[2]
     files = sorted(file for folder in ("sdk", "swarm", "patterns") for file in (root / folder).rglob("*.py"))
     return digest_of(b"".join(map(Path.read_bytes, files)))
 
 
 class WorkerLoop:
+    """Claims and runs the tasks of one worker process."""
+
     def __init__(self, link: Link, handler: Handler, work_dir: Path | None = None, loaded: str = "") -> None:
         """`loaded` is a digest of the user's modules, which can change under one image tag."""
         self._loaded = loaded
@@ -37,10 +39,10 @@ class WorkerLoop:
         self._changed = asyncio.Event()
         self._ended = 0
 
-    async def _take(self, most: int) -> list[asyncio.Task[None]]:
+    async def _claim(self, most: int) -> list[asyncio.Task[None]]:
         build = digest(_sdk_version(), (await self._link.welcome).code_version, self._link.code, self._loaded)
-        taken = await self._link.request(ClaimTasks(most=most, build=build), ClaimedTasks)
-        return [self._begin(each, build) for each in taken.assignments]
+        claimed = await self._link.request(ClaimTasks(most=most, build=build), ClaimedTasks)
+        return [self._begin(each, build) for each in claimed.assignments]
 
     def _begin(self, assignment: Assignment, build: str) -> asyncio.Task[None]:
         attempt = Attempt(self._link, assignment, build, self._work_dir, self._changed.set)
@@ -54,52 +56,63 @@ class WorkerLoop:
         self._changed.set()
 
     def count(self, *, waiting: bool) -> int:
+        """Returns the number of attempts that are in a durable wait, or the number that are not."""
         return sum(attempt.activity.is_waiting == waiting for attempt in self._attempts)
 
     def owner_of(self, branch: asyncio.Task[Any]) -> tuple[Attempt, str] | None:
-        """The attempt that an asyncio task works for, and what it is a part of. Any thread may ask."""
+        """Returns the attempt that an asyncio task belongs to, and its step's name for a message.
+
+        Any thread may call this.
+        """
         for attempt in self._attempts.copy():
             if (path := attempt.activity.scope_of(branch)) is not None:
                 step = attempt.journal.asked.get(path.removesuffix("."))
                 return attempt, f"{step.kind.replace('try', 'step')} `{step.name}`" if step else "task's own code"
         return None
 
-    async def _room(self) -> int:
-        # A task that waits for a child takes no slot, or a tree of tasks could block itself.
-        while (room := limits.WORKER_SLOTS - self.count(waiting=False)) <= 0:
+    async def _wait_for_slots(self) -> int:
+        # A task that waits for a child uses no slot, because otherwise a tree of tasks could deadlock.
+        while (free_slots := limits.WORKER_SLOTS - self.count(waiting=False)) <= 0:
             self._changed.clear()
             await self._changed.wait()
-        return room
+        return free_slots
 
     async def serve(self) -> None:
         while True:
-            # One more than have just ended: short tasks come in batches, and long ones spread over the replicas.
-            most, self._ended = min(await self._room(), self._ended + 1), 0
-            await self._take(most)
+            # The worker claims one task more than it has just finished. Short tasks then arrive in batches, while
+            # long tasks spread over the replicas.
+            most, self._ended = min(await self._wait_for_slots(), self._ended + 1), 0
+            await self._claim(most)
 
     async def serve_one(self) -> None:
+        """Claims one task and runs one attempt at it, as a zombie does."""
         with suppress(Released):
-            (running,) = await self._take(1)
+            (running,) = await self._claim(1)
             await asyncio.shield(running)
 
     async def drain(self) -> None:
-        """A short task finishes here, on the code that it began with. A long one moves on, between two steps."""
+        """Ends all attempts before the worker shuts down.
+
+        A short task finishes here, on the code that it began with. A long task returns to its queue between two steps.
+        """
         if self._attempts:
             await asyncio.wait(self._attempts.values(), timeout=_FINISH_SECONDS)
-        moving = asyncio.gather(*(_move_on(attempt, running) for attempt, running in self._attempts.items()))
-        # With no gateway for this long, its leases have ended.
-        while not moving.done() and self._link.unlinked_seconds < _UNLINKED_SECONDS:
-            await asyncio.wait([moving], timeout=1)
-        # A try that has timed out may have a `finally` yet to run.
+        requeueing = asyncio.gather(
+            *(_requeue_when_idle(attempt, running) for attempt, running in self._attempts.items())
+        )
+        # After this long without a gateway, the worker's leases have expired, so waiting longer is useless.
+        while not requeueing.done() and self._link.unlinked_seconds < _UNLINKED_SECONDS:
+            await asyncio.wait([requeueing], timeout=1)
+        # A step that has timed out may still be running a `finally` block in its thread.
         with suppress(TimeoutError):
             async with asyncio.timeout(_CLEAN_UP_SECONDS):
                 while threads.STOPPING:
                     await asyncio.sleep(0.05)
 
 
-async def _move_on(attempt: Attempt, running: asyncio.Task[None]) -> None:
-    resting = asyncio.create_task(attempt.activity.come_to_rest())
-    await asyncio.wait([resting, running], return_when=asyncio.FIRST_COMPLETED)
-    resting.cancel()
+async def _requeue_when_idle(attempt: Attempt, running: asyncio.Task[None]) -> None:
+    becoming_idle = asyncio.create_task(attempt.activity.come_to_rest())
+    await asyncio.wait([becoming_idle, running], return_when=asyncio.FIRST_COMPLETED)
+    becoming_idle.cancel()
     attempt.hand_back()
     await asyncio.wait([running])

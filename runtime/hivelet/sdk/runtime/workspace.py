@@ -1,4 +1,4 @@
-"""A task's folder, kept in step with the gateway by digest."""
+"""Keeps a task's folder in sync with the files that the gateway stores, by comparing digests."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from hivelet.protocol.worker.link import FileContents, OutcomeReply
 from hivelet.protocol.worker.requests import Download, Upload
 from hivelet.sdk.runtime.connection import Link
 
-# A file that is rewritten within one tick of the file system's clock keeps its times.
+# A file that is rewritten within one tick of the file system's clock keeps its timestamps, so it is hashed again.
 _CLOCK_TICK_NS = 50_000_000
 _PREFIX = "hivelet-task-"
 _FOLDER = re.compile(f"{_PREFIX}[0-9a-f]{{32}}")
@@ -31,21 +31,23 @@ def _folder_name(task: str) -> str:
 
 
 def with_folder_of(task: str, text: str) -> str:
-    """Makes every path into a task's folder lead into this task's."""
+    """Rewrites every path to any task's folder in `text`, so that it points to this task's folder."""
     return _FOLDER.sub(_folder_name(task), text)
 
 
 def _discard(folder: Path) -> None:
-    """Frees its name at once."""
+    """Deletes a folder. It is renamed first, so that its name is free at once."""
     with suppress(FileNotFoundError):
         shutil.rmtree(folder.rename(folder.with_name(f"hivelet-old-{uuid.uuid4().hex}")), ignore_errors=True)
 
 
 class Workspace:
+    """Manages the folder of one attempt, which the task's code sees as `ctx.files`."""
+
     def __init__(self, link: Link, lease: Lease, file_bytes: int, parent: Path | None) -> None:
         self._parent = parent
         self._handle = -1
-        """Tells this attempt's folder from a later one of the same name."""
+        """A descriptor of this attempt's folder, to tell it apart from a later folder of the same name."""
         self._file_bytes = file_bytes
         self._link = link
         self._lease = lease
@@ -56,7 +58,10 @@ class Workspace:
 
     @property
     def root(self) -> Path:
-        """Made on first use: most tasks have no files. Every attempt has the same path, since steps pass it around."""
+        """The folder, which is created on first use because most tasks have no files.
+
+        Every attempt at a task uses the same path, because steps may return it and pass it on.
+        """
         if self._root is None:
             root = Path(self._parent or tempfile.gettempdir(), _folder_name(self._lease.task)).resolve()
             _discard(root)
@@ -67,9 +72,10 @@ class Workspace:
         return self._root
 
     async def fetch(self, files: Mapping[str, File]) -> None:
+        """Downloads files from the gateway to these paths in the folder."""
         if not files:
             return
-        # Outside the workspace, so that no commit sees half a file.
+        # Each file is assembled outside the workspace, so that a commit never sees half a file.
         with tempfile.TemporaryDirectory(
             prefix="hivelet-fetch-", dir=self.root.parent, ignore_cleanup_errors=True
         ) as scratch:
@@ -83,7 +89,7 @@ class Workspace:
 
     @asynccontextmanager
     async def committing(self) -> AsyncIterator[dict[str, File | None]]:
-        """Uploads what has changed, and yields it for the journal."""
+        """Uploads the files that have changed, and yields them for a journal entry. A deleted file maps to None."""
         if self._root is not None:
             async with self._lock:
                 changed: dict[str, File | None] = {}
@@ -97,6 +103,7 @@ class Workspace:
         yield {}
 
     async def outputs(self) -> dict[str, File]:
+        """Uploads any remaining changes, and returns the files in `outputs/`."""
         async with self.committing():
             pass
         found = {
@@ -106,7 +113,11 @@ class Workspace:
         return found
 
     def _scan(self, changed: dict[str, File | None]) -> Iterator[bytes]:
-        """Fills in `changed`, and yields the new parts. Each is read once, since a file may be written meanwhile."""
+        """Adds the changed files to `changed`, and yields their new parts.
+
+        Each part is read only once, for both its digest and its upload, because the file may be written in the
+        meantime.
+        """
         missing = set(self._stored)
         for path, status in _walk(self.root):
             stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
@@ -138,13 +149,13 @@ class Workspace:
 
 
 def _read(path: Path, size: int, stored: File | None) -> Generator[bytes, None, File]:
-    tally, known = FileHasher(), {stored.digest, *stored.parts} if stored else set()
+    hasher, known = FileHasher(), {stored.digest, *stored.parts} if stored else set()
     with path.open("rb") as opened:
         while True:
-            if tally.add(part := opened.read(min(limits.PART_BYTES, size - tally.size))) not in known:
+            if hasher.add(part := opened.read(min(limits.PART_BYTES, size - hasher.size))) not in known:
                 yield part
-            if len(part) < limits.PART_BYTES or tally.size == size:
-                return tally.file()
+            if len(part) < limits.PART_BYTES or hasher.size == size:
+                return hasher.file()
 
 
 def _grouped(parts: Iterator[bytes]) -> Iterator[list[bytes]]:
@@ -159,13 +170,13 @@ def _grouped(parts: Iterator[bytes]) -> Iterator[list[bytes]]:
         yield group
 
 
-def _write(root: Path, growing: Path, batch: list[FilePart], contents: Mapping[str, bytes]) -> None:
+def _write(root: Path, partial_file: Path, batch: list[FilePart], contents: Mapping[str, bytes]) -> None:
     for part in batch:
-        with growing.open("ab") as opened:
+        with partial_file.open("ab") as opened:
             opened.write(contents[part.digest])
         if part.last:
             (root / part.path).parent.mkdir(parents=True, exist_ok=True)
-            growing.replace(root / part.path)
+            partial_file.replace(root / part.path)
 
 
 def _walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:

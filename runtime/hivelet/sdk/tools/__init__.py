@@ -1,1 +1,1 @@
-"""The tools that a task can call: built-in ones, its own functions, remote ones and other agents."""
+"""Contains the tools that a task can call: built-in tools, its own functions, remote tools and other agents."""

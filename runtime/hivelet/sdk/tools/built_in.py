@@ -1,4 +1,7 @@
-"""The built-in tools. Those here run in the worker, inside the task's workspace."""
+"""Defines the built-in tools that run in the worker, inside the task's workspace, and lists all built-in tools.
+
+The docstrings and field descriptions of the tool classes are sent to models.
+"""
 
 import asyncio
 import io
@@ -25,11 +28,11 @@ _TEXT_BYTES = limits.MIB
 _STDERR_BYTES = 64 * 1024
 _RELAY_SECONDS = 0.25
 _TIMED_OUT = 124
-"""As `timeout` has it."""
+"""The exit status of a program that ran out of time, which is the one that the `timeout` command uses."""
 
 
 class BaseTool(BaseModel):
-    """A tool's fields are its arguments, and its docstring is what a model is told."""
+    """The base class of workspace tools. A tool's fields are its arguments, and its docstring is its description."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -82,7 +85,7 @@ class ListFiles(BaseTool):
 
 
 async def _relay(process: asyncio.subprocess.Process, *files: Path) -> int:
-    """Hands what it writes to those files to the task's output, until it exits."""
+    """Copies what a process writes to these files into the task's output, until it exits. Returns its exit status."""
     with ExitStack() as stack:
         streams = [stack.enter_context(file.open(encoding="utf-8", errors="replace")) for file in files]
         while True:
@@ -107,12 +110,14 @@ class RunPython(BaseTool):
 
     async def run(self, root: Path) -> dict[str, Json]:
         with tempfile.TemporaryDirectory(prefix="hivelet-python-") as scratch:
-            program, given, printed, complained = (Path(scratch, name) for name in ("main.py", "in", "out", "err"))
+            program, stdin_file, stdout_file, stderr_file = (
+                Path(scratch, name) for name in ("main.py", "in", "out", "err")
+            )
             program.write_bytes(self.code.encode())
-            given.write_text(json.dumps(self.input))
+            stdin_file.write_text(json.dumps(self.input))
             environment = {name: value for name, value in os.environ.items() if not name.startswith("HIVELET_")}
-            # Files, not pipes: a process that the code leaves behind would hold a pipe open.
-            with given.open("rb") as stdin, printed.open("wb") as stdout, complained.open("wb") as stderr:
+            # The streams are files, because a process that the code leaves running would hold a pipe open.
+            with stdin_file.open("rb") as stdin, stdout_file.open("wb") as stdout, stderr_file.open("wb") as stderr:
                 process = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-u", "-X", "utf8", program),
                     stdin=stdin,
@@ -123,24 +128,24 @@ class RunPython(BaseTool):
                 )
             try:
                 async with asyncio.timeout(self.seconds):
-                    code = await _relay(process, printed, complained)
+                    code = await _relay(process, stdout_file, stderr_file)
             except TimeoutError:
                 return {"stdout": "", "stderr": f"Stopped after {self.seconds:g} seconds.", "exitCode": _TIMED_OUT}
             finally:
                 if process.returncode is None:
                     process.kill()
             if code == -signal.SIGKILL:
-                # Most likely the memory limit. Under cgroup v1 the kernel kills this child alone, and
-                # Kubernetes only names the cause once the container is down too.
+                # The program most likely hit the memory limit. Under cgroup v1 the kernel kills only the child, and
+                # Kubernetes reports the cause only once the container has exited, so the worker exits too.
                 await PRINTER.get().flush()
                 os._exit(128 + signal.SIGKILL)
-            if printed.stat().st_size > _TEXT_BYTES:
+            if stdout_file.stat().st_size > _TEXT_BYTES:
                 message = f"The code printed over {limits.mib(_TEXT_BYTES)}. Write that to a file in outputs/."
                 raise HiveletError(Reason.TOO_LARGE, message)
-            with complained.open("rb") as stream:
-                stream.seek(max(0, complained.stat().st_size - _STDERR_BYTES))
+            with stderr_file.open("rb") as stream:
+                stream.seek(max(0, stderr_file.stat().st_size - _STDERR_BYTES))
                 tail = stream.read().decode(errors="replace").replace(str(program), program.name)
-            return {"stdout": printed.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
+            return {"stdout": stdout_file.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
 
 
 class RecommendTool(BaseModel):

@@ -1,4 +1,7 @@
-"""The built-in tools for memory. The gateway carries them out."""
+"""Defines the built-in memory tools, which the gateway carries out.
+
+The docstrings and field descriptions of the tool classes are sent to models.
+"""
 
 from abc import abstractmethod
 from typing import Any
@@ -9,7 +12,7 @@ from hivelet.base.values import Json
 from hivelet.protocol.worker.effects import WriteValue
 from hivelet.sdk.memory import Memory
 
-_FOUND = 5
+_RECALL_LIMIT = 5
 
 
 class MemoryTool(BaseModel):
@@ -36,7 +39,9 @@ class RecallTool(MemoryTool):
 
     async def run(self, memory: Memory) -> Json:
         shown = {"id", "text", "who", "time", "metadata"}
-        return [each.model_dump(mode="json", include=shown) for each in await memory.search(self.query, limit=_FOUND)]
+        return [
+            each.model_dump(mode="json", include=shown) for each in await memory.search(self.query, limit=_RECALL_LIMIT)
+        ]
 
 
 class ForgetTool(MemoryTool):
@@ -65,7 +70,7 @@ class MemorySetTool(MemoryTool):
     append: bool = Field(False, description="Adds it to the key's list, and loses nothing that others add.")
 
     async def run(self, memory: Memory) -> Json:
-        await memory._ask(WriteValue, self.key, name=self.key, value=self.value, append=self.append)
+        await memory._request(WriteValue, self.key, name=self.key, value=self.value, append=self.append)
         return {"stored": True}
 
 

@@ -1,4 +1,4 @@
-"""How a task's tools are called, and offered to a model: built-in, its code's own, remote, and other agents."""
+"""Calls a task's tools and offers them to a model. They may be built-in, the agent's own, remote or other agents."""
 
 import inspect
 import re
@@ -27,7 +27,10 @@ Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]
 
 
 def function_name(tool: str) -> str:
-    """Providers take 64 letters, digits, `_` and `-`. No server's name has `_`, so `__` is unambiguous."""
+    """Returns the name under which a model sees a tool.
+
+    Providers allow up to 64 letters, digits, `_` and `-`. A server's name never has `_`, so `__` can replace the `/`.
+    """
     name = tool.replace("/", "__", 1)
     if re.fullmatch(r"[-\w]{1,64}", name, re.ASCII):
         return name
@@ -35,6 +38,8 @@ def function_name(tool: str) -> str:
 
 
 class TaskTools:
+    """Calls the tools of one task, with each call checked by the guardian and recorded in the journal."""
+
     def __init__(self, attempt: Attempt, apply: Apply, call: Callable[[str, Json], Awaitable[Json]]) -> None:
         self._attempt = attempt
         self._journal = attempt.journal
@@ -43,10 +48,11 @@ class TaskTools:
         self._call = call
 
     async def use(self, name: str, args: dict[str, Json]) -> Json:
+        """Calls a remote, own or built-in tool by name, and returns its result."""
         if "/" in name:
             return (await self._remote(name, args)).value
         if own := self._attempt.tools.get(name):
-            return await self._own(own, args)
+            return await self._use_own(own, args)
         if name not in TOOLS:
             raise HiveletError(
                 Reason.DENIED, f"There is no tool `{name}`. {suggest(name, [*TOOLS, *self._attempt.tools])}"
@@ -78,8 +84,8 @@ class TaskTools:
         outcome = await self._remote(name, args)
         return f"{outcome.text}\n{as_text(outcome.value)}" if outcome.text else outcome.value
 
-    async def _own(self, tool: OwnTool, args: dict[str, Json]) -> Json:
-        function, once = tool.function, not tool.traits.idempotent
+    async def _use_own(self, tool: OwnTool, args: dict[str, Json]) -> Json:
+        function, at_most_once = tool.function, not tool.traits.idempotent
         values = function.pick(args)
         if unknown := [] if function.takes_any or "input" in function.named else sorted(args.keys() - values.keys()):
             message = f"The {function.title} has no parameter `{unknown[0]}`. {suggest(unknown[0], function.named)}"
@@ -87,19 +93,23 @@ class TaskTools:
         bound = function.bind(values)
 
         async def run() -> Json:
-            begun = once and self._journal.recorded()
+            was_interrupted = at_most_once and self._journal.recorded()
             await self._journal.remote(
                 AuthorizeTool, function.name, args, tool=function.name, args=function.shown(bound), own=tool.traits
             )
-            if begun:
+            if was_interrupted:
                 message = f"The worker died during `{function.name}`, which may or may not have had its effect."
                 raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
-            with self._attempt.activity.pinned() if once else nullcontext():
+            with self._attempt.activity.pinned() if at_most_once else nullcontext():
                 return await self._apply(function, bound)
 
         return await self._journal.local("tool", function.name, args, run)
 
     async def box(self, names: Sequence[str]) -> Toolbox:
+        """Returns a toolbox that offers the named tools and agents to a model.
+
+        Raises `Denied` if one is not granted.
+        """
         attempt, grant = self._attempt, self._grant
         local = [name for name in names if name in TOOLS or name in attempt.tools]
         asked = [name for name in names if name not in local]
@@ -116,21 +126,21 @@ class TaskTools:
             for each in listed
             if "unavailable" in each
         ]
-        offers = [
+        specs = [
             ToolSpec(function_name(name), *self._described(name), partial(self._for_model, name)) for name in local
         ]
         for name in (name for name in asked if name in grant.agents):
             description = f"Asks the agent {name}. {attempt.task_config.peers.get(name, '')}".strip()
             parameters = found.pop(name, {}).get("parameters", TEXT_REQUEST)
-            offers.append(ToolSpec(function_name(f"ask_{name}"), description, parameters, partial(self._call, name)))
+            specs.append(ToolSpec(function_name(f"ask_{name}"), description, parameters, partial(self._call, name)))
         for name, tool in found.items():
             description = attempt.remote_tools.get(name) or tool["description"]
             call = partial(self._remote_for_model, name)
-            offers.append(ToolSpec(function_name(name), description, tool["parameters"], call))
-        return Toolbox(offers, self._report, notes)
+            specs.append(ToolSpec(function_name(name), description, tool["parameters"], call))
+        return Toolbox(specs, self._report, notes)
 
     async def _for_model(self, name: str, args: dict[str, Any]) -> Json:
-        # A program that never ends would otherwise take all of the task's time, and leave none for a repair.
+        # Without a default limit, an endless program would use all the task's time, and leave none for a fix.
         limit = {"seconds": limits.MODEL_PROGRAM_SECONDS} if name == "run_python" and not args.get("seconds") else {}
         return await self.use(name, args | limit)
 

@@ -1,1 +1,1 @@
-"""The whole platform on one machine, with child processes for pods."""
+"""Runs the whole platform on one machine, with child processes in place of pods."""

@@ -1,4 +1,4 @@
-"""Tokens that are made at start, and good until the end."""
+"""Issues and checks local mode's tokens, which are created at start and stay valid until the platform stops."""
 
 import hmac
 import secrets
@@ -18,6 +18,7 @@ _KEY_SECONDS = 30 * 86_400
 
 
 def keyring(folder: Path) -> Keyring:
+    """Returns the signing keys in a folder, after creating or rotating them if necessary."""
     folder.mkdir(mode=0o700, exist_ok=True)
     stored = {file.name: file.read_bytes() for file in folder.glob("*.json")}
     for name, content in rotated(stored, time.time(), _KEY_SECONDS).items():
@@ -26,6 +27,8 @@ def keyring(folder: Path) -> Keyring:
 
 
 class LocalTokens:
+    """Identifies callers and workers in local mode, in place of TokenReview and RBAC."""
+
     def __init__(self, keyring: Keyring, user_token: str | None = None) -> None:
         self.keyring = keyring
         self.user_token = user_token or secrets.token_urlsafe(24)
@@ -36,10 +39,13 @@ class LocalTokens:
         return local_tokens.issue(self._key, f"{namespace}:{pool}")
 
     async def redeem(self, claim: LoginClaim) -> None:
-        """There is no API server to vouch for anyone."""
+        """Returns None, because local mode has no API server that could confirm a login."""
 
     async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
-        """A laptop has no RBAC. The rules on who approves hold all the same, and only its owner administers it."""
+        """Allows everything inside a namespace, because local mode has no RBAC. Only the owner may administer it.
+
+        The guardian's rules on who may approve still apply.
+        """
         return bool(namespace) or caller == OWNER
 
     async def identify(self, token: str) -> Identity | None:
@@ -52,12 +58,12 @@ class LocalTokens:
             case [namespace, pool]:
                 key, zombie = self._key, ""
             case [namespace, pool, zombie] if pool.endswith(f"/{Role.BUILDER}"):
-                # A builder signs its zombies' tokens with its own.
+                # A builder signs its zombies' tokens with its own token as the key.
                 key = local_tokens.issue(self._key, f"{namespace}:{pool}")
             case _:
                 person = self.keyring.person(token)
                 return Caller(person) if person else None
         if not hmac.compare_digest(token.encode(), local_tokens.issue(key, subject).encode()):
             return None
-        own = WorkerPool.parse(pool)
-        return WorkerIdentity(namespace, WorkerPool(own.owner, Role.ZOMBIE) if zombie else own, zombie)
+        worker_pool = WorkerPool.parse(pool)
+        return WorkerIdentity(namespace, WorkerPool(worker_pool.owner, Role.ZOMBIE) if zombie else worker_pool, zombie)

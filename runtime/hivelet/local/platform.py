@@ -1,4 +1,4 @@
-"""Starts Redis, the gateway and the standing workers, and stops them all again."""
+"""Starts Redis, the gateway and the long-running workers, and stops them all again."""
 
 import asyncio
 import os
@@ -38,6 +38,8 @@ _ALLOWED_HOSTS = "*, 0.0.0.0/0, ::/0, 127.0.0.0/8, ::1"
 
 @dataclass(frozen=True)
 class LocalPlatform:
+    """Holds the parts of a running local platform."""
+
     url: str
     tokens: LocalTokens
     gateway: Gateway
@@ -63,7 +65,7 @@ def _listen(port: int) -> socket.socket:
 
 @contextmanager
 def _own(state: Path) -> Iterator[str]:
-    """Takes the state folder, and yields its key prefix, which keeps it apart from others in a shared Redis."""
+    """Locks the state folder, and yields its key prefix, which keeps its data apart from others' in a shared Redis."""
     try:
         state.mkdir(mode=0o700, exist_ok=True)
         lock = FileLock(state / "lock").acquire(blocking=False)
@@ -78,7 +80,7 @@ def _own(state: Path) -> Iterator[str]:
         raise HiveletError(Reason.INVALID_INPUT, message) from None
     with lock:
         (state / DEV_FILE).unlink(missing_ok=True)
-        # A full disk may have left it empty.
+        # A full disk may have left the prefix file empty.
         if not ((state / "prefix").exists() and (state / "prefix").read_text().strip()):
             (state / ".gitignore").write_text("*\n")
             (state / "prefix").write_text(f"hivelet-{secrets.token_hex(6)}")
@@ -104,8 +106,8 @@ async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
         raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
 
 
-async def _take_tasks_back(engine: Engine) -> None:
-    """The workers of the last `dev` ended with it, so their leases need not run out."""
+async def _requeue_leased_tasks(engine: Engine) -> None:
+    """Requeues the tasks of the previous `hivelet dev`. Its workers ended with it, so their leases can end at once."""
     with suppress(*OUTAGES):
         for tenant in (await engine.catalogs.tenants()).values():
             await engine.leases.end_all(tenant)
@@ -114,7 +116,7 @@ async def _take_tasks_back(engine: Engine) -> None:
 
 
 async def erase(state: Path) -> None:
-    """Deletes what a `dev` has kept, in an outside Redis too."""
+    """Deletes the state that `hivelet dev` has kept, including any in an external Redis."""
     with _own(state) as prefix:
         if url := os.environ.get("HIVELET_REDIS_URL"):
             engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=get_args(Loss)))
@@ -131,15 +133,18 @@ async def _erase(engine: Engine) -> None:
 
 @asynccontextmanager
 async def start(
-    project: Project, say: Callable[[str], None], *, state: Path | None = None, port: int = 0, token: str | None = None
+    project: Project, echo: Callable[[str], None], *, state: Path | None = None, port: int = 0, token: str | None = None
 ) -> AsyncIterator[LocalPlatform]:
-    """Without `state`, nothing is kept. A failure may come wrapped in an exception group."""
+    """Runs the local platform for a project, and passes each line of its output to `echo`.
+
+    Without a `state` folder, nothing is kept afterwards. A failure may be wrapped in an exception group.
+    """
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hivelet-", ignore_cleanup_errors=True)))
         listener = stack.enter_context(_listen(port))
         folder = (state or scratch).resolve()
         prefix = stack.enter_context(_own(folder))
-        url = await stack.enter_async_context(redis_url(folder / "redis", scratch / "redis.sock", say))
+        url = await stack.enter_async_context(redis_url(folder / "redis", scratch / "redis.sock", echo))
         accepted = accepted_losses(keeps_state=state is not None)
         try:
             engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=accepted, confirm_model_code=True))
@@ -147,21 +152,21 @@ async def start(
             raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
         stack.push_async_callback(engine.database.close)
         await _publish(engine, project.catalogs())
-        await _take_tasks_back(engine)
+        await _requeue_leased_tasks(engine)
         if state is None:
             stack.push_async_callback(_erase, engine)
         for name in (
             name for each in project.catalogs().values() for name, own in each.profiles.items() if own.measure
         ):
-            say(f"`measure` of `{name}` waits for a cluster. Here, `hivelet capabilities profile` does the same.")
+            echo(f"`measure` of `{name}` works only in a cluster. Locally, use `hivelet capabilities profile`.")
         for run in (run for run in project.runs() if run.spec.schedule):
-            say(f"`schedule` of `{run.name}` waits for a cluster. Here, `hivelet run` does one firing.")
+            echo(f"`schedule` of `{run.name}` works only in a cluster. Locally, `hivelet run` starts the run once.")
         tokens = LocalTokens(keyring(folder / "keys"), token)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        # What a killed worker left there is of no use: a replay gets its files from the store.
+        # The files that a killed worker left behind are not needed, because a replay gets its files from the store.
         shutil.rmtree(folder / "tasks", ignore_errors=True)
         development = Development(engine.catalogs, engine.deployments, folder / "tasks") if state else None
-        supervisor = Supervisor(project, tokens, address, scratch, say, development)
+        supervisor = Supervisor(project, tokens, address, scratch, echo, development)
         egress = _egress(tokens.keyring)
         stack.push_async_callback(egress.close)
         gateway = Gateway(engine, supervisor, egress, tokens.keyring)

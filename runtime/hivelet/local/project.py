@@ -1,4 +1,4 @@
-"""Manifests from files, with what the command line adds, as catalogs."""
+"""Turns manifests from files, together with the command line's options, into catalogs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -23,24 +23,27 @@ from hivelet.resources.model_advice import unscored
 from hivelet.resources.spec.common import EnvVar, KeyRef
 
 PLATFORM = "hivelet-system"
-"""The namespace whose policies bind every other, as in a cluster with the chart in its usual place."""
+"""The namespace whose policies apply to all namespaces, as in a cluster with the chart in its default namespace."""
 USER, OWNER = CallerInfo(name=LOCAL_CALLER), CallerInfo(name="owner")
 
 
 @dataclass(frozen=True)
 class Project:
+    """Holds the manifests that local mode runs, and the overrides from the command line or from a test."""
+
     manifests: Manifests
     model: ModelSpec | None = None
-    """Stands in for every model."""
+    """A model that replaces the model of every profile."""
     secrets: Mapping[tuple[str, str], str] = field(default_factory=dict, repr=False)
-    """By Secret and key, in every namespace."""
+    """Secret values that apply in every namespace, by the Secret's name and key."""
     in_process: frozenset[str] = frozenset()
-    """The Agents that a test serves by itself."""
+    """The Agents that a test serves in its own process."""
     cost: Cost | None = None
     """The price of `model`."""
     rehearse: bool = False
+    """Whether workers replay each completed task, to check that its code is deterministic."""
     built_in_embedder: bool = False
-    """Whether that stands in for an embedder's profile."""
+    """Whether the built-in embedder replaces every embedder's profile."""
 
     environment_is_users = True
 
@@ -54,17 +57,17 @@ class Project:
         return [resource for resource in self.manifests.resources if isinstance(resource, RunResource)]
 
     def catalog(self, namespace: str) -> Catalog:
-        binding = (
+        applicable = (
             each
             for each in self.manifests.resources
             if each.namespace == namespace or (isinstance(each, PolicyResource) and each.namespace == PLATFORM)
         )
-        catalog = Catalog.of(namespace, namespace, binding)
+        catalog = Catalog.of(namespace, namespace, applicable)
         if self.model:
-            # A profile of the same model lends its scores, and its price, which a `usd` budget needs.
+            # If a profile has the same model, its scores and its price are reused. A `usd` budget needs the price.
             same = (each for each in catalog.profiles.values() if each.model.name == self.model.name)
-            lender = next(same, ProfileSpec(model=self.model, cost=self.cost))
-            catalog.profiles = {self.model.name: lender.model_copy(update={"model": self.model, "measure": None})}
+            profile = next(same, ProfileSpec(model=self.model, cost=self.cost))
+            catalog.profiles = {self.model.name: profile.model_copy(update={"model": self.model, "measure": None})}
             catalog.stand_in = self.model.name
         if self.built_in_embedder:
             catalog.embedders = {}
@@ -74,9 +77,9 @@ class Project:
         return {name: self.catalog(name) for name in dict.fromkeys(each.namespace for each in self.manifests.resources)}
 
     def problems(self) -> tuple[list[Problem], list[Problem]]:
-        """What no cluster would run, and what refers to something that these files lack."""
+        """Returns two lists: the problems that no cluster would accept, and references to what the files lack."""
         catalogs = self.catalogs()
-        wrong: list[Problem] = []
+        invalid: list[Problem] = []
         absent: list[Problem] = []
         for resource in self.manifests.resources:
             document = self.manifests.document(resource)
@@ -84,10 +87,11 @@ class Project:
             measuring = measure_findings(resource, catalog) if isinstance(resource, ProfileResource) else ()
             for finding in (*findings(resource, catalog), *measuring):
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
-                (absent if finding.is_absence else wrong).append(problem)
-        return wrong or list(self._refusals(catalogs)), absent
+                (absent if finding.is_absence else invalid).append(problem)
+        return invalid or list(self._refusals(catalogs)), absent
 
     def advice(self) -> Iterator[Problem]:
+        """Yields a warning for each model without scores that an Agent or a Swarm depends on."""
         catalogs = self.catalogs()
         for resource in self.manifests.resources:
             if resource.kind in ("Agent", "Swarm"):
@@ -107,9 +111,9 @@ class Project:
                 yield document.problem([], verdict.message)
 
     def check(self) -> None:
-        """Raises `BadManifests` unless these files can run all by themselves."""
-        wrong, absent = self.problems()
-        if problems := [*wrong, *absent, *self._missing_data()]:
+        """Raises `BadManifests` unless these files can run without any other resources."""
+        invalid, absent = self.problems()
+        if problems := [*invalid, *absent, *self._missing_data()]:
             raise BadManifests(*problems)
 
     def _missing_data(self) -> Iterator[Problem]:
@@ -132,6 +136,7 @@ class Project:
         return value_of(self.manifests.secrets.get((namespace, ref.name)), ref, fix)
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
+        """Returns a Secret's value for the gateway."""
         return self.secret(namespace, ref)
 
     def config_map(self, namespace: str, name: str) -> dict[str, bytes]:
@@ -140,6 +145,7 @@ class Project:
         raise HiveletError(Reason.NOT_FOUND, f"There is no ConfigMap `{name}`. Add its manifest.")
 
     def variable(self, namespace: str, variable: EnvVar) -> str:
+        """Returns the value of one of an agent's environment variables."""
         source = variable.value_from
         if source and source.secret_key_ref:
             return self.secret(namespace, source.secret_key_ref)
@@ -153,7 +159,11 @@ class Project:
         return run.spec.merge_files([self.config_map(run.namespace, source.config_map) for source in run.spec.files])
 
     def code_folder(self, agent: AgentResource, scratch: Path) -> Path:
-        """The agent's ConfigMap, written out, where the files have it. Else the folder of its manifest."""
+        """Returns the folder that has an agent's code.
+
+        If the files include the agent's ConfigMap, that is written out under `scratch`. Otherwise it is the manifest's
+        folder.
+        """
         code = agent.spec.code
         if not (code and code.config_map and (agent.namespace, code.config_map) in self.manifests.config_maps):
             return self.manifests.document(agent).file.resolve().parent

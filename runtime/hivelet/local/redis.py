@@ -1,4 +1,4 @@
-"""A real Redis, as a child process."""
+"""Finds or downloads a real Redis, and runs it as a child process."""
 
 import asyncio
 import os
@@ -21,22 +21,25 @@ from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.storage.checks import Loss
 
 _MAJOR = 8
-_OWN = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."
+_INSTALL_HINT = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."
 _PROBE_BYTES = 64 * 1024
 _RETRY_SECONDS = 1
 
 
 def accepted_losses(*, keeps_state: bool) -> list[str]:
-    """What the Redis in HIVELET_REDIS_URL may lose. A command that keeps nothing needs no append-only file."""
+    """Returns the kinds of data loss that are accepted from the Redis in HIVELET_REDIS_URL.
+
+    A command that keeps no state needs no append-only file.
+    """
     names = os.environ.get("HIVELET_REDIS_ACCEPT_LOSS", "").replace(",", " ").split()
     for name in (name for name in names if name not in get_args(Loss)):
-        message = f"HIVELET_REDIS_ACCEPT_LOSS names no loss `{name}`. {suggest(name, get_args(Loss))}"
+        message = f"HIVELET_REDIS_ACCEPT_LOSS has the unknown value `{name}`. {suggest(name, get_args(Loss))}"
         raise HiveletError(Reason.INVALID_INPUT, message)
     return names if keeps_state else [*names, "noAppendOnlyFile"]
 
 
 def _check_disk(data: Path) -> None:
-    """Redis cannot say that its disk is full, since its log is on that disk."""
+    """Raises an error if the disk is full. Redis cannot report that itself, because its log is on the same disk."""
     try:
         with tempfile.TemporaryFile(dir=data, buffering=0) as probe:
             for _ in range(2):
@@ -60,18 +63,19 @@ def _cached() -> Path:
 
 
 def at_hand() -> str | None:
-    """The program, if there is none to fetch."""
+    """Returns the path of a suitable `redis-server` that is on PATH or in the cache, or None if there is none."""
     return _on_path() or (str(_cached() / "bin" / "redis-server") if (_cached() / ".complete").exists() else None)
 
 
-async def find_server(say: Callable[[str], None]) -> str:
+async def find_server(echo: Callable[[str], None]) -> str:
+    """Returns the path of `redis-server`, after downloading it from conda-forge if necessary."""
     if program := at_hand():
         return program
     prefix = _cached()
     complete = prefix / ".complete"
     async with AsyncFileLock(f"{prefix}.lock"):
         if not complete.exists():
-            say(f"Fetching Redis {_MAJOR} from conda-forge into {prefix}, once.")
+            echo(f"Fetching Redis {_MAJOR} from conda-forge into {prefix}, once.")
             await _fetch(prefix)
             complete.touch()
     return str(prefix / "bin" / "redis-server")
@@ -85,11 +89,11 @@ async def _fetch(prefix: Path) -> None:
         records = await rattler.solve(["conda-forge"], [f"redis-server={_MAJOR}"], virtual_packages=system)
         await rattler.install(records, prefix, show_progress=False)
     except Exception as error:
-        raise HiveletError(Reason.UNAVAILABLE, f"Cannot fetch Redis ({error}). {_OWN}") from None
+        raise HiveletError(Reason.UNAVAILABLE, f"Cannot fetch Redis ({error}). {_INSTALL_HINT}") from None
 
 
 async def start_server(program: str, data: Path, socket: Path) -> children.Child:
-    """It listens on no port, only on a socket that belongs to the user."""
+    """Starts Redis, and waits until it answers. It listens on no port, only on a socket that belongs to the user."""
     data.mkdir(parents=True, exist_ok=True)
     _check_disk(data)
     options = {
@@ -106,11 +110,11 @@ async def start_server(program: str, data: Path, socket: Path) -> children.Child
         flags = [part for name, value in options.items() for part in (f"--{name}", value)]
         child = await children.start([program, *flags], data, {"LC_ALL": "C"}, output.fileno())
     try:
-        while not await _answers(socket):
+        while not await _answers_ping(socket):
             if child.status is not None:
                 _check_disk(data)
                 last = " ".join(log.read_text(errors="replace").splitlines()[-3:])
-                raise HiveletError(Reason.UNAVAILABLE, f"Redis did not start: {last} {_OWN}")
+                raise HiveletError(Reason.UNAVAILABLE, f"Redis did not start: {last} {_INSTALL_HINT}")
             await asyncio.sleep(0.01)
     except BaseException:
         await child.kill()
@@ -118,7 +122,7 @@ async def start_server(program: str, data: Path, socket: Path) -> children.Child
     return child
 
 
-async def _answers(socket: Path) -> bool:
+async def _answers_ping(socket: Path) -> bool:
     with suppress(OSError):
         reader, writer = await asyncio.open_unix_connection(socket)
         try:
@@ -134,40 +138,41 @@ def url_of(socket: Path) -> str:
 
 
 @asynccontextmanager
-async def redis_url(data: Path, socket: Path, say: Callable[[str], None]) -> AsyncIterator[str]:
+async def redis_url(data: Path, socket: Path, echo: Callable[[str], None]) -> AsyncIterator[str]:
+    """Yields HIVELET_REDIS_URL if that is set. Otherwise it starts a Redis, keeps it running, and yields its URL."""
     if url := os.environ.get("HIVELET_REDIS_URL"):
         yield url
         return
-    program = await find_server(say)
+    program = await find_server(echo)
     child = await start_server(program, data, socket)
 
     async def start_again() -> children.Child:
-        said = ""
+        last_reason = ""
         while True:
             try:
                 return await start_server(program, data, socket)
             except HiveletError as error:
-                if error.reason != said:
-                    say(f"{error.message} Runs wait until Redis is back.")
-                said = error.reason
+                if error.reason != last_reason:
+                    echo(f"{error.message} Runs wait until Redis is back.")
+                last_reason = error.reason
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def keep_up() -> None:
+    async def restart_on_exit() -> None:
         nonlocal child
         while True:
             status = await asyncio.shield(child.exited)
             try:
                 _check_disk(data)
-                say(f"Redis exited with status {status}. Starting it again.")
+                echo(f"Redis exited with status {status}. Starting it again.")
             except HiveletError:
-                say("Redis stopped, because it cannot write.")
+                echo("Redis stopped, because it cannot write.")
             child = await start_again()
-            say("Redis is back.")
+            echo("Redis is back.")
 
-    keeping = asyncio.create_task(keep_up())
+    restarting = asyncio.create_task(restart_on_exit())
     try:
         yield url_of(socket)
     finally:
-        keeping.cancel()
-        # Every write is on disk already, so there is nothing to wait for.
+        restarting.cancel()
+        # Every write is on disk already, so Redis needs no graceful shutdown.
         await child.kill()

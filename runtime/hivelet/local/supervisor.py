@@ -1,4 +1,4 @@
-"""Does for standing workers what Deployments do in a cluster."""
+"""Starts, restarts and stops the long-running workers in local mode, as Deployments do in a cluster."""
 
 import asyncio
 import math
@@ -26,19 +26,19 @@ from hivelet.protocol.worker.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import KeyRef
 
-_LONGEST_PAUSE_SECONDS, _HOLD_SECONDS, _ROLLOUT_SECONDS = 5, 2, 30
+_LONGEST_PAUSE_SECONDS, _BLOCK_RENEWAL_SECONDS, _ROLLOUT_SECONDS = 5, 2, 30
 
 
 class _Lines(asyncio.Protocol):
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say = say
+    def __init__(self, echo: Callable[[str], None]) -> None:
+        self._echo = echo
         self._rest = b""
         self.closed = asyncio.get_running_loop().create_future()
 
     def data_received(self, data: bytes) -> None:
         *lines, self._rest = (self._rest + data).split(b"\n")
         for line in lines:
-            self._say(line.decode(errors="replace"))
+            self._echo(line.decode(errors="replace"))
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._rest:
@@ -48,7 +48,7 @@ class _Lines(asyncio.Protocol):
 
 @dataclass(frozen=True)
 class Development:
-    """What `hivelet dev` has, and a single run does not."""
+    """Holds the services that `hivelet dev` has for code versions, and that a single `hivelet run` does not."""
 
     catalogs: Catalogs
     deployments: Deployments
@@ -57,7 +57,7 @@ class Development:
 
 @dataclass(frozen=True)
 class _DesiredWorker:
-    """A worker, with all that it reads at its start."""
+    """Identifies a worker by everything that it reads at its start, so that a change to any of that replaces it."""
 
     namespace: str
     pool: WorkerPool
@@ -68,7 +68,10 @@ class _DesiredWorker:
 
 
 class Supervisor:
-    """It is also where the gateway's keys come from, since a reload may change them."""
+    """Keeps one process running for each worker pool of a project.
+
+    The gateway also reads its Secrets through the supervisor, because a reload may change them.
+    """
 
     environment_is_users = True
 
@@ -78,35 +81,36 @@ class Supervisor:
         tokens: LocalTokens,
         url: str,
         scratch: Path,
-        say: Callable[[str], None],
+        echo: Callable[[str], None],
         development: Development | None = None,
     ) -> None:
-        """With `development`, code that does not load holds up its tasks until a reload. Without, it ends `serve`."""
+        """With `development`, code that does not load blocks its tasks until a reload. Without, it ends `serve`."""
         self._project = project
         self._tokens = tokens
         self._url = url
         self._scratch = scratch
-        self._say = say
+        self._echo = echo
         self._development = development
         self._versions = Versions(development.catalogs, development.deployments) if development else None
-        self._saves = 0
+        self._module_changes = 0
         self._reloaded = asyncio.Event()
         self.children: dict[tuple[str, WorkerPool], Child] = {}
-        """Each seat's newest worker on the current code."""
+        """The newest worker on the current code, by namespace and worker pool."""
 
     async def get(self, namespace: str, ref: KeyRef) -> str:
+        """Returns a Secret's value for the gateway."""
         return await self._project.get(namespace, ref)
 
     def reload(self, project: Project, *, modules: bool) -> None:
-        """`modules`: whether a Python file has changed."""
-        self._project, self._saves = project, self._saves + modules
+        """Switches to a new version of the project. `modules` says whether a Python file has changed."""
+        self._project, self._module_changes = project, self._module_changes + modules
         self._reloaded.set()
 
     def _current(self, project: Project) -> Iterator[_DesiredWorker]:
         for namespace, catalog in project.catalogs().items():
             for pool in catalog.pools():
-                standing = pool.role is not Role.ZOMBIE and catalog.needs_worker(pool)
-                if standing and not catalog.suspended(pool.owner) and str(pool) not in project.in_process:
+                is_long_running = pool.role is not Role.ZOMBIE and catalog.needs_worker(pool)
+                if is_long_running and not catalog.suspended(pool.owner) and str(pool) not in project.in_process:
                     yield (
                         self._agent(project, namespace, pool)
                         if pool.role is Role.AGENT
@@ -118,7 +122,7 @@ class Supervisor:
         values = [project.variable(namespace, each) for each in spec.env]
         files = spec.code and (
             project.manifests.config_maps.get((namespace, spec.code.config_map or "")),
-            spec.code.module and self._saves,
+            spec.code.module and self._module_changes,
         )
         found = files and files[0] and files[0].content()
         loaded = digest(repr((spec.code_version, spec.events, values, found, files and files[1])))
@@ -133,7 +137,7 @@ class Supervisor:
                 for each in running.keys() - wanted:
                     running.pop(each).set()
                 for each in wanted - running.keys():
-                    group.create_task(self._keep_up(each, project, running.setdefault(each, asyncio.Event())))
+                    group.create_task(self._keep_running(each, project, running.setdefault(each, asyncio.Event())))
 
             while True:
                 self._reloaded.clear()
@@ -146,7 +150,7 @@ class Supervisor:
                 following.cancel()
 
     async def _follow(self, current: set[_DesiredWorker], keep_only: Callable[[set[_DesiredWorker]], None]) -> None:
-        """Keeps the current workers, and one for each old version while a task needs it."""
+        """Keeps the current workers running, and also one for each old version for as long as a task needs it."""
         if (versions := self._versions) is None:
             keep_only(current)
             return
@@ -154,7 +158,7 @@ class Supervisor:
         old: dict[str, set[_DesiredWorker]] = {}
 
         async def follow(namespace: str) -> None:
-            # No answer equals this, so the first comes at once.
+            # `versions.needed` waits for a change. No real answer equals this value, so the first call returns at once.
             needed = {"": 0}
             stored, renewed = list[OldVersion](), -math.inf
             while True:
@@ -190,7 +194,7 @@ class Supervisor:
         agent = project.agent(namespace, pool.owner)
         if wanted.old:
             agent = agent.model_copy(update={"spec": wanted.old.version.applied_to(agent.spec)})
-        own = {variable.name: project.variable(namespace, variable) for variable in agent.spec.env}
+        variables = {variable.name: project.variable(namespace, variable) for variable in agent.spec.env}
         more = {
             "code_dir": project.code_folder(agent, folder),
             "rehearse": project.rehearse,
@@ -198,15 +202,15 @@ class Supervisor:
             "old_version": wanted.is_old,
             "work_dir": self._development.work_dir if self._development else self._scratch,
         }
-        return own | settings.model_copy(update=more).environment()
+        return variables | settings.model_copy(update=more).environment()
 
-    async def _give_up(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
+    async def _report_bad_code(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
         where = project.manifests.document(project.agent(wanted.namespace, wanted.pool.owner))
         which = f"Version {wanted.version} of the code, which a task needs," if wanted.old else "The code"
-        problem = where.problem(("spec", "code"), f"{which} does not load. Mend the error above.")
+        problem = where.problem(("spec", "code"), f"{which} does not load. Fix the error above.")
         if self._development is None:
             raise HiveletError(Reason.INVALID_CODE, str(problem))
-        self._say(str(problem))
+        self._echo(str(problem))
         development, queue = self._development, wanted.old.queue if wanted.old else str(wanted.pool)
 
         async def block(why: Failure | None) -> None:
@@ -215,42 +219,45 @@ class Supervisor:
                     (await development.catalogs.get(wanted.namespace)).tenant, {queue: why}
                 )
 
-        message = "Its code does not load: see `hivelet dev --logs`. Mend it, and save."
+        message = "Its code does not load: see `hivelet dev --logs`. Fix it, and save."
         try:
             while not stop.is_set():
                 await block(Failure.of(Reason.INVALID_CODE, message))
-                await _wait(stop, _HOLD_SECONDS)
+                await _wait(stop, _BLOCK_RENEWAL_SECONDS)
         finally:
             await block(None)
 
-    async def _keep_up(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
+    async def _keep_running(self, wanted: _DesiredWorker, project: Project, stop: asyncio.Event) -> None:
         folder = Path(tempfile.mkdtemp(prefix=f"{wanted.pool.role}-", dir=self._scratch))
         try:
             environment = self._environment(wanted, folder, project)
         except HiveletError as error:
-            self._say(f"[{wanted.pool}] {error.message}")
-            await self._give_up(wanted, project, stop)
+            self._echo(f"[{wanted.pool}] {error.message}")
+            await self._report_bad_code(wanted, project, stop)
             return
         pause = 0.0
         while not stop.is_set():
             started = time.monotonic()
             status = await self._run(wanted, folder, environment, stop)
             if status == EXIT_BAD_CODE and not stop.is_set():
-                await self._give_up(wanted, project, stop)
+                await self._report_bad_code(wanted, project, stop)
             if not stop.is_set():
-                self._say(f"{wanted.pool} exited with status {status}. Starting it again.")
-                task_config = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
-                await _wait(stop, pause := min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if task_config else 0)
+                self._echo(f"{wanted.pool} exited with status {status}. Starting it again.")
+                exited_quickly = time.monotonic() - started < _LONGEST_PAUSE_SECONDS
+                await _wait(stop, pause := min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS) if exited_quickly else 0)
 
     async def _run(self, wanted: _DesiredWorker, folder: Path, environment: dict[str, str], stop: asyncio.Event) -> int:
-        """With `stop`, the worker ends its steps and hands its tasks on, as a pod does."""
+        """Runs one worker process, and returns its exit status.
+
+        Once `stop` is set, the worker finishes its steps and returns its tasks to the queue, as a pod does.
+        """
         name = wanted.old.queue if wanted.old else wanted.pool
-        ours, theirs = os.pipe()
-        with os.fdopen(theirs, "wb"):
+        read_end, write_end = os.pipe()
+        with os.fdopen(write_end, "wb"):
             pipe, lines = await asyncio.get_running_loop().connect_read_pipe(
-                lambda: _Lines(lambda line: self._say(f"[{name}] {line}")), os.fdopen(ours, "rb")
+                lambda: _Lines(lambda line: self._echo(f"[{name}] {line}")), os.fdopen(read_end, "rb")
             )
-            child = await start_worker(folder, environment, theirs)
+            child = await start_worker(folder, environment, write_end)
         if not (wanted.old or stop.is_set()):
             self.children[wanted.namespace, wanted.pool] = child
         stopping = asyncio.create_task(stop.wait())
@@ -260,7 +267,7 @@ class Supervisor:
         finally:
             stopping.cancel()
             await child.kill()
-            # A builder's zombies write to this pipe too, so its end means that they are gone as well.
+            # A builder's zombies write to this pipe too, so it closes only when they have exited as well.
             await asyncio.wait([lines.closed], timeout=2)
             pipe.close()
 

@@ -1,4 +1,4 @@
-"""Tells the gateway which version of each agent's code `hivelet dev` runs, and learns which old ones are needed."""
+"""Tells the gateway which version of each agent's code `hivelet dev` runs, and asks which old ones are still needed."""
 
 import asyncio
 from contextlib import suppress
@@ -17,7 +17,7 @@ _SOURCE_BYTES = 32 * limits.MIB
 
 
 def _sources(folder: Path) -> dict[str, bytes] | None:
-    """None for a folder that is no project's, or that is being changed."""
+    """Returns a folder's Python files, or None if they are too large to be a project's or are being changed."""
     found, size = {}, 0
     with suppress(OSError):
         for name, file in walk(folder, links=True):
@@ -39,10 +39,12 @@ def _version(project: Project, agent: AgentResource) -> CodeVersion | None:
 
 @dataclass
 class Versions:
+    """Tracks the code versions of the agents that `hivelet dev` runs."""
+
     catalogs: Catalogs
     deployments: Deployments
     current: dict[str, dict[str, CodeVersion]] = field(default_factory=dict)
-    """By namespace and Agent."""
+    """The current version of each agent's code, by namespace and Agent."""
 
     async def read(self, project: Project) -> None:
         current: dict[str, dict[str, CodeVersion]] = {}
@@ -52,6 +54,7 @@ class Versions:
         self.current = current
 
     async def roll_out(self, namespace: str) -> list[OldVersion]:
+        """Registers a namespace's current versions with the gateway, and returns the old versions that it keeps."""
         current, tenant = self.current.get(namespace, {}), (await self.catalogs.get(namespace)).tenant
         rollout = Rollout(current={name: each.id for name, each in current.items()})
         if (stored := await self.deployments.roll_out(tenant, rollout)).missing:

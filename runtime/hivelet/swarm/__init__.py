@@ -1,1 +1,1 @@
-"""Orchestrator, planner, builder and zombie."""
+"""Contains a swarm's orchestrator, planner, builder and zombie, and the entry point of every worker."""

@@ -1,4 +1,4 @@
-"""`hivelet serve worker`: dials in, and becomes what its token says it is."""
+"""Implements `hivelet serve worker`, which connects to the gateway and serves the worker pool that its token names."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ class _WorkerProcess:
         self._worker: WorkerLoop | None = None
         self._loaded = False
 
-    async def _play(self) -> None:
+    async def _serve_pool(self) -> None:
         welcome = await self._link.welcome
         redaction.hide(welcome.secrets)
         role = WorkerPool.parse(welcome.pool).role
@@ -41,7 +41,7 @@ class _WorkerProcess:
             work = import_module("hivelet.swarm.builder.loop").serve(self._link, self._settings)
         else:
             if has_code := role is Role.AGENT and bool(welcome.inline is not None or welcome.module):
-                # In a thread, because the code may run an event loop of its own while it is imported.
+                # The code is loaded in a thread, because it may run an event loop of its own while it is imported.
                 agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
                 handler = await register(agent, self._link, welcome)
                 handler = rehearsing(handler) if self._settings.rehearse else handler
@@ -69,28 +69,28 @@ class _WorkerProcess:
         return generate_latest(registry)
 
     async def _health(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        # It is alive while its event loop answers, and ready while it can take a task.
+        # The worker is live while its event loop answers, and ready while it can take a task.
         request = await reader.read(4096)
         body = self._metrics() if request.startswith(b"GET /metrics") else b""
-        well = body or request.startswith(b"GET /healthz") or (self._loaded and self._link.connected)
+        is_ok = body or request.startswith(b"GET /healthz") or (self._loaded and self._link.connected)
         head = b"HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %d\r\nConnection: close"
-        writer.write(head % (b"200 OK" if well else b"503 Service Unavailable", len(body)) + b"\r\n\r\n" + body)
+        writer.write(head % (b"200 OK" if is_ok else b"503 Service Unavailable", len(body)) + b"\r\n\r\n" + body)
         writer.close()
 
     async def run(self) -> int:
         branches.prepare_loop()
         if port := self._settings.health_port:
             await asyncio.start_server(self._health, port=port)
-        playing = asyncio.create_task(self._play())
+        serving = asyncio.create_task(self._serve_pool())
         others = [asyncio.create_task(self._link.maintain()), asyncio.create_task(stop_requested().wait())]
-        done, _ = await asyncio.wait([playing, *others], return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait([serving, *others], return_when=asyncio.FIRST_COMPLETED)
         try:
             for task in done:
                 task.result()
         except HiveletError as error:
             print(f"{self._link.welcome.result().pool} cannot start. {error}", file=sys.stderr)
             return EXIT_BAD_CODE
-        playing.cancel()
+        serving.cancel()
         if self._worker and others[1].done():
             await self._worker.drain()
         return 0
@@ -99,7 +99,7 @@ class _WorkerProcess:
 def serve() -> None:
     async def main() -> None:
         status = await _WorkerProcess(settings).run()
-        # An orderly exit would wait for the threads of steps that nobody wants any more.
+        # A normal exit would wait for the threads of abandoned steps.
         sys.stdout.flush()
         os._exit(status)
 

@@ -1,4 +1,4 @@
-"""A swarm's run that probes a model. The calls are the orchestrator's, and each program gets a zombie."""
+"""Runs the probes that measure a model. The orchestrator makes the model calls, and a zombie runs each program."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.runtime.failures import describe
 
 _PROGRAM_SECONDS = 10
-_PROGRAMS_FAULT = (Reason.TOOL_ERROR, Reason.TOO_LARGE, "OOMKilled")
+_PROGRAM_FAILURES = (Reason.TOOL_ERROR, Reason.TOO_LARGE, "OOMKilled")
 _NO_REPLY = (Reason.EMPTY_REPLY, Reason.MAX_TOKENS, Reason.MODEL_REFUSED)
 _NO_TOOLS = re.compile(r"not support.{0,40}tool|tool.{0,40}not support", re.IGNORECASE)
 
@@ -26,12 +26,12 @@ _NO_TOOLS = re.compile(r"not support.{0,40}tool|tool.{0,40}not support", re.IGNO
 class _Prober:
     def __init__(self, attempt: Attempt, profile: str) -> None:
         self._journal, self._plan = attempt.journal, attempt.task_input.plan or []
-        # With no gaps, the model gets no help. With no other candidate, none answers in its place.
+        # The candidate has no gaps, so it gets no reinforcement. It is the only one, so there is no fallback either.
         self._models = [Candidate(profile=profile)]
         self._programs = 0
 
     async def ask(self, probe: Probe, sample: Sample) -> ModelReply | Tally:
-        """Gives a tally of one wrong reply where the model is up, and gave none."""
+        """Returns the model's reply. If the model is reachable but gives no reply, returns a tally of one failure."""
         asked = {"messages": [Message.of("user", sample.prompt)], "tools": [each["function"] for each in sample.tools]}
         try:
             outcome = await self._journal.remote(Complete, probe.id, sample.prompt, models=self._models, **asked)
@@ -47,7 +47,7 @@ class _Prober:
             return sample.check([call.model_dump() for call in reply.calls] if sample.tools else reply.text)
         if (code := python_in(reply.text)) is None:
             return False
-        # A module of its own, so that its `__main__` block does not run, and its `__future__` imports do.
+        # The code runs as its own module, so that its `__main__` block is skipped and its `__future__` imports work.
         program = f"scope = {{'__name__': 'reply'}}\nexec({code!r}, scope)\nexec({sample.harness!r}, scope)\n"
         task_input = TaskInput(
             input={"tool": "run_python", "arguments": {"code": program, "seconds": _PROGRAM_SECONDS}}
@@ -56,7 +56,7 @@ class _Prober:
         try:
             outcome = await self._journal.call(self._plan[0].id, task_input, planned=True, index=self._programs - 1)
         except HiveletError as error:
-            if error.reason in _PROGRAMS_FAULT:
+            if error.reason in _PROGRAM_FAILURES:
                 return False
             raise
         return sample.check(outcome.value["stdout"])
@@ -79,14 +79,17 @@ class _Prober:
 
 
 async def measure(attempt: Attempt, batches: int) -> Outcome:
-    """The value is the measurement so far, after a failure too, so that another run can go on from it."""
+    """Runs up to `batches` batches of samples, and returns the measurement so far as the outcome's value.
+
+    The value is set after a failure too, so that another run can continue from it.
+    """
     measurement, journal = Measurement.model_validate(attempt.task_input.input), attempt.journal
     prober = _Prober(attempt, measurement.profile)
     try:
         if plan := attempt.task_input.plan:
             await journal.remote(SubmitPlan, "plan", None, plan=plan)
-        while batches and (coming := measurement.coming()):
-            (probe, indices), batches = coming, batches - 1
+        while batches and (batch := measurement.coming()):
+            (probe, indices), batches = batch, batches - 1
             await journal.remote(Progress, "progress", None, text=f"{measurement.progress:.0%}, at {probe.id}")
             samples = [probe.sample(measurement.seed, index) for index in indices]
             measurement = measurement.with_results(probe, await prober.batch(probe, samples, measurement.parallel))

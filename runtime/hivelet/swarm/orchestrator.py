@@ -1,4 +1,7 @@
-"""Routes a request or gets a plan, has it accepted, and starts each task when its own dependencies are done."""
+"""Runs a swarm's requests, by routing each to a member or by getting a plan for it.
+
+The gateway must accept a plan first. Each of its tasks then starts as soon as its own dependencies are done.
+"""
 
 import asyncio
 from collections.abc import Mapping
@@ -25,12 +28,13 @@ _SUMMING_UP = "You get a goal, and the results of the tasks that were done for i
 
 
 async def handle(attempt: Attempt) -> Outcome:
+    """Runs one request to a swarm, which may be a measurement, a ready-made plan, or a goal to route or to plan for."""
     if batches := attempt.task_input.measure:
-        from hivelet.swarm.measuring import measure  # The probes are large, and seldom wanted.
+        from hivelet.swarm.measuring import measure  # The probes are large, and rarely needed.
 
         return await measure(attempt, batches)
     if plan := attempt.task_input.plan:
-        return await _carry_out(attempt, plan)
+        return await _run_plan(attempt, plan)
     text = attempt.task_input.input.get("text")
     has_options = (
         attempt.task_config.peers or attempt.task_config.grant.tools or not is_open_ended(attempt.task_config.grant)
@@ -40,7 +44,7 @@ async def handle(attempt: Attempt) -> Outcome:
         if routed.route.by == "tool":
             return Outcome(value=await advise(Context(attempt), routed.text))
         if routed.route.by == "nobody":
-            # A person gets an answer. A program that gave a goal must hear that it was not done.
+            # In a chat, the person gets a reply. A program that sent a goal gets an error, since nothing was done.
             if attempt.task_config.chat:
                 return Outcome(value=routed.text)
             raise HiveletError(Reason.NO_ROUTE, routed.text)
@@ -48,24 +52,24 @@ async def handle(attempt: Attempt) -> Outcome:
             update={"input": {**attempt.task_input.input, "text": routed.text}}
         )
         if member := routed.route.to:
-            return await _carry_out(attempt, [_handed_to(member)])
+            return await _run_plan(attempt, [_task_for(member)])
     elif len(attempt.task_config.peers) == 1 and not is_open_ended(attempt.task_config.grant):
-        return await _carry_out(attempt, [_handed_to(next(iter(attempt.task_config.peers)))])
+        return await _run_plan(attempt, [_task_for(next(iter(attempt.task_config.peers)))])
     if attempt.task_config.chat and (history := await Context(attempt).session.history()):
-        # The planner and each task are told the input, and so a follow-up makes sense to them.
+        # The planner and every task see the input, so the conversation goes there to explain a follow-up message.
         rest = {key: value for key, value in attempt.task_input.input.items() if key != "history"}
         attempt.task_input = attempt.task_input.model_copy(
             update={"input": {"conversation": transcript(history), **rest}}
         )
-    return await _carry_out(attempt, await _write_plan(attempt))
+    return await _run_plan(attempt, await _write_plan(attempt))
 
 
-def _handed_to(member: str) -> PlanTask:
+def _task_for(member: str) -> PlanTask:
     return PlanTask(id="task" if member in RESERVED else member, agent=member)
 
 
-async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
-    # It passes files on by digest and never reads one, so it has no workspace.
+async def _run_plan(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
+    # The orchestrator passes files on by digest and never reads one, so it needs no workspace.
     written = [task.model_dump(mode="json", exclude_defaults=True) for task in plan]
     await attempt.journal.remote(SubmitPlan, "plan", written, plan=plan)
     tasks, edges = {task.id: task for task in plan}, graph_of(plan)
@@ -73,7 +77,7 @@ async def _carry_out(attempt: Attempt, plan: list[PlanTask]) -> Outcome:
     finished: dict[str, Json] = {}
 
     async def run(id: str, done: dict[str, Outcome]) -> Outcome:
-        outcome = await _run(attempt, tasks[id], done, last=ends == [id])
+        outcome = await _run_task(attempt, tasks[id], done, last=ends == [id])
         finished[id] = outcome.value
         return outcome
 
@@ -112,10 +116,10 @@ async def _write_plan(attempt: Attempt) -> list[PlanTask]:
         raise HiveletError(Reason.INVALID_PLAN, message) from None
 
 
-async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome], *, last: bool) -> Outcome:
+async def _run_task(attempt: Attempt, task: PlanTask, done: dict[str, Outcome], *, last: bool) -> Outcome:
     results = {id: outcome.value for id, outcome in done.items()}
     sources = {**results, "input": attempt.task_input.input}
-    files = _filed({id: outcome.files for id, outcome in done.items()})
+    files = _in_folders({id: outcome.files for id, outcome in done.items()})
     if path := clash(attempt.inputs, files):
         message = f"The run's `inputs/{path}` is in the way of a task's files. Rename the file or the task."
         raise HiveletError(Reason.INVALID_PLAN, message)
@@ -125,19 +129,19 @@ async def _run(attempt: Attempt, task: PlanTask, done: dict[str, Outcome], *, la
 
     try:
         if task.for_each is None:
-            jobs = [task_input(sources)]
+            task_inputs = [task_input(sources)]
         elif isinstance(items := structured(resolve(task.for_each, sources)), list):
-            jobs = [task_input({**sources, "item": item}) for item in items]
+            task_inputs = [task_input({**sources, "item": item}) for item in items]
         else:
             raise HiveletError(Reason.INVALID_INPUT, f"`forEach` needs a list, and got: {as_text(items)[:100]}")
     except HiveletError as error:
         raise HiveletError(error.reason, f"Task `{task.id}`: {error.message}") from None
     if task.for_each is None:
-        return await attempt.journal.call(task.id, jobs[0], planned=True, stream=last)
-    calls = [attempt.journal.call(task.id, each, planned=True, index=index) for index, each in enumerate(jobs)]
+        return await attempt.journal.call(task.id, task_inputs[0], planned=True, stream=last)
+    calls = [attempt.journal.call(task.id, each, planned=True, index=index) for index, each in enumerate(task_inputs)]
     outcomes = await graph.all_or_nothing([asyncio.create_task(call) for call in calls])
     by_index = {str(index): outcome.files for index, outcome in enumerate(outcomes)}
-    return Outcome(value=[outcome.value for outcome in outcomes], files=_filed(by_index))
+    return Outcome(value=[outcome.value for outcome in outcomes], files=_in_folders(by_index))
 
 
 def _input(attempt: Attempt, task: PlanTask, sources: Mapping[str, Json], results: Mapping[str, Json]) -> Json:
@@ -153,7 +157,10 @@ def _input(attempt: Attempt, task: PlanTask, sources: Mapping[str, Json], result
 
 
 def _with_context(attempt: Attempt, results: Mapping[str, Json], instruction: str) -> str:
-    """The instruction comes last, where a small model heeds it best."""
+    """Returns a prompt with the goal, the input, the earlier results and the instruction.
+
+    The instruction comes last, because a small model follows it best there.
+    """
     given = dict(attempt.task_input.input)
     goal = given.pop("text", "")
     context = {"The overall goal": goal, "Input": given}
@@ -164,18 +171,18 @@ def _with_context(attempt: Attempt, results: Mapping[str, Json], instruction: st
     return "\n\n".join([*paragraphs, f"Your task: {instruction}"]) if paragraphs else instruction
 
 
-def _filed(by_folder: Mapping[str, Mapping[str, File]]) -> dict[str, File]:
+def _in_folders(by_folder: Mapping[str, Mapping[str, File]]) -> dict[str, File]:
     files = {f"{folder}/{path}": file for folder, inside in by_folder.items() for path, file in inside.items()}
     check_file_count(len(files))
     return files
 
 
 def _artifacts(edges: graph.Graph, outcomes: Mapping[str, Outcome]) -> dict[str, File]:
-    """The last task's files under their own names, and every other task's under its id."""
+    """Returns the run's files. The last task's files keep their names, and each other task's go under its id."""
     by_task = {id: outcome.files for id, outcome in outcomes.items()}
-    everything = _filed(by_task)
+    everything = _in_folders(by_task)
     if len(last := graph.ends(edges)) > 1:
         return everything
     own = by_task.pop(last[0])
-    others = _filed(by_task)
+    others = _in_folders(by_task)
     return everything if clash(own, others) else {**own, **others}

@@ -1,4 +1,4 @@
-"""The built-in planner: a model writes a plan, under a schema that names what the swarm has."""
+"""Implements the built-in planner. A model writes a plan, under a schema that lists the swarm's members and tools."""
 
 from typing import Annotated, Any, Literal
 
@@ -27,11 +27,11 @@ _REMOTE = "A tool of a remote server. With `*`, all whose names start so."
 _SYSTEM = """You plan work for a team. Split the goal into as few tasks as it needs: one is often enough.
 A task's worker sees the goal, its own `instruction`, and the results of the tasks before it.
 The last task gives the answer. Reply with JSON alone."""
-_NEEDS = (
+_REQUIRES_PROMPT = (
     "Give each task of a general worker `requires`: what its model needs, as 0.3 (a little), 0.6 (a fair amount) or "
     "0.9 (a lot). The cheapest model that has this gets the task, so name only what the task needs, out of: "
 )
-_ON_NEEDS = (
+_REQUIRES_HINT = (
     "`contextSpan` is for looking up a fact in a long text, and never for summing one up. "
     'For example: "requires": {"instructionFollowing": 0.3, "reasoning": 0.6}.'
 )
@@ -54,10 +54,10 @@ class _DraftPlan(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
 
 
-# A grammar holds a model to an `enum`, and not to the bounds of a decimal.
+# The schema has an `enum`, because a provider's grammar enforces that, but not the bounds of a decimal number.
 _Level = Annotated[float, Field(ge=0, le=1), WithJsonSchema({"type": "number", "enum": [0.3, 0.6, 0.9]})]
 _LEVELS: dict[str, Any] = dict.fromkeys(DIMENSIONS, (_Level, 0))
-_Needs: Any = create_model("Needs", __base__=_DraftPlan, **_LEVELS)
+_Requirements: Any = create_model("Needs", __base__=_DraftPlan, **_LEVELS)
 
 
 class _PlanRequest(_DraftPlan):
@@ -81,7 +81,7 @@ class _PlanRequest(_DraftPlan):
             )
             paragraphs.append(f"List in `tools` just what a general worker needs for its task:\n{tools}")
         if self.zombie_tools is not None:
-            paragraphs.append(f"{_NEEDS}{', '.join(map(to_camel, DIMENSIONS))}. {_ON_NEEDS}")
+            paragraphs.append(f"{_REQUIRES_PROMPT}{', '.join(map(to_camel, DIMENSIONS))}. {_REQUIRES_HINT}")
         return "\n\n".join(filter(None, [*paragraphs, self.instructions, shape]))
 
     def prompt(self) -> str:
@@ -101,7 +101,7 @@ class _PlanRequest(_DraftPlan):
         if self.zombie_tools is not None:
             tool: Any = Literal[tuple(self.zombie_tools)] if self.zombie_tools else str
             fields["tools"] = (list[tool], Field([], max_length=len(self.zombie_tools)))
-            fields["requires"] = (_Needs | None, None)
+            fields["requires"] = (_Requirements | None, None)
         if not sequence:
             fields["depends_on"] = (list[str], Field([], max_length=_MOST_TASKS))
         task = create_model("Task", __base__=_DraftPlan, **fields)
@@ -126,24 +126,24 @@ def _plan_of(draft: Any) -> list[PlanTask]:
         if "agent" in fields:
             # A member has the tools and the model of its own manifest.
             fields = {name: value for name, value in fields.items() if name not in ("tools", "requires")}
-        elif needs := {name: level for name, level in fields.pop("requires", {}).items() if level}:
-            fields["requires"] = needs
+        elif requirements := {name: level for name, level in fields.pop("requires", {}).items() if level}:
+            fields["requires"] = requirements
         if fields["instruction"].startswith("$"):
-            # The model was told nothing of references, so this is text.
+            # The prompt does not mention references, so a leading `$` is plain text and must be escaped.
             fields["instruction"] = "$" + fields["instruction"]
         plan.append(PlanTask.model_validate(fields))
     return plan
 
 
 async def _plan(attempt: Attempt) -> list[Json]:
-    request, panel = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
+    request, chain = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
     failure, no_tools = None, await Context(attempt)._tools.box([])
-    # A small model that cannot get dependencies right can still say what comes after what.
-    for shape in (_SEQUENCE,) if panel.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
+    # A small model that cannot get dependencies right can still list the tasks in order.
+    for shape in (_SEQUENCE,) if chain.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
         system, goal = Message.of("system", request.system(shape)), Message.of("user", request.prompt())
         output = Output(request.reply_type(sequence=shape is _SEQUENCE))
         try:
-            draft = await AgentLoop(panel, [system], goal, no_tools, output, stream=False).answer()
+            draft = await AgentLoop(chain, [system], goal, no_tools, output, stream=False).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
             if error.reason not in NO_VALID_REPLY:
@@ -153,4 +153,5 @@ async def _plan(attempt: Attempt) -> list[Json]:
 
 
 async def handle(attempt: Attempt) -> Outcome:
+    """Writes a plan for the orchestrator's request, and returns its tasks as the outcome's value."""
     return Outcome(value=await _plan(attempt))

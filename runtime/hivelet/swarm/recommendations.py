@@ -1,4 +1,4 @@
-"""The orchestrator's own tool: it answers a question about which model or agent to use."""
+"""Answers a question about which model or agent to use, with the orchestrator's `recommend` tool."""
 
 from hivelet.protocol.discovery import Recommendation
 from hivelet.sdk.context import Context
@@ -8,6 +8,6 @@ _SYSTEM = "Someone asks which model or agent to use. Say what for. Reply with JS
 
 
 async def advise(ctx: Context, text: str) -> str:
-    """A model only fills in the argument. The figures never pass through one."""
+    """Returns a recommendation as text. A model only picks the tool's argument, and never handles the figures."""
     asked = await ctx.invoke(text, system=_SYSTEM, output=RecommendTool)
     return str(Recommendation.model_validate(await ctx.tool("recommend", purpose=asked.purpose)))

@@ -1,4 +1,4 @@
-"""One task, and then the process is gone."""
+"""Runs a zombie's single task, after which the process exits."""
 
 from hivelet.base.values import Json
 from hivelet.capabilities.profiles import TaskProfile
@@ -13,6 +13,7 @@ _STDERR_LINES = 12
 
 
 async def handle(attempt: Attempt) -> Outcome:
+    """Runs one task of a plan, which is either a tool call or an instruction for a model."""
     ctx = Context(attempt)
 
     async def use_tool() -> Json:
@@ -26,9 +27,9 @@ async def handle(attempt: Attempt) -> Outcome:
         prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
         tools, wanted = attempt.task_config.grant.tools, attempt.task_config.grant.model
         weights = wanted.weights.given() if wanted.weights else {}
-        needs = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
+        task_profile = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
         if "output" in ctx.input:
-            return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, output=ctx.input["output"])
-        return await ctx.invoke(prompt, system=_SYSTEM, model=needs, tools=tools, stream=True)
+            return await ctx.invoke(prompt, system=_SYSTEM, model=task_profile, tools=tools, output=ctx.input["output"])
+        return await ctx.invoke(prompt, system=_SYSTEM, model=task_profile, tools=tools, stream=True)
 
     return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

@@ -1,1 +1,1 @@
-"""The builder, which starts and removes a swarm's zombies."""
+"""Contains the builder, which starts and removes a swarm's zombies."""

@@ -1,4 +1,4 @@
-"""The seam between the builder and what a zombie runs in."""
+"""Defines the interface through which the builder runs zombies, either as pods or as processes."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,21 +12,26 @@ LAUNCH_FAILED = "LaunchFailed"
 
 @dataclass(frozen=True)
 class Zombie:
+    """Describes the current state of one zombie."""
+
     id: str
     age_seconds: float
     exited: bool = False
     cause: PodExit | None = None
-    """Why it died or cannot start. None for a live one, and after a clean exit."""
+    """Why the zombie died or cannot start. It is None for a live zombie, and after a clean exit."""
     holdup: Failure | None = None
-    """Why it has not started yet, though it still may."""
+    """Why the zombie has not started yet, although it still may."""
     outdated: bool = False
+    """Whether the zombie was created from an older pod template."""
 
 
 class LaunchFailed(HiveletError):
-    pass
+    """Raised when a launcher cannot start, list or remove zombies."""
 
 
 class Launcher(Protocol):
+    """Lists, starts and removes the zombies of one swarm."""
+
     async def zombies(self) -> list[Zombie]: ...
 
     async def start(self) -> None: ...
@@ -34,4 +39,4 @@ class Launcher(Protocol):
     async def remove(self, id: str) -> None: ...
 
     async def watch(self) -> None:
-        """Runs for ever, and reports each change to the callback that the launcher was made with."""
+        """Runs forever, and reports each change to the callback that the launcher was created with."""

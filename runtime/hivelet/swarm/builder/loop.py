@@ -1,4 +1,4 @@
-"""Keeps as many zombies as there are queued and running tasks, plus the warm ones, up to the most allowed."""
+"""Keeps one zombie for each queued or running task, plus the warm zombies, up to the swarm's maximum."""
 
 import asyncio
 import logging
@@ -15,66 +15,69 @@ from hivelet.sdk.runtime.connection import Link
 from hivelet.swarm.builder.launcher import Launcher, LaunchFailed, Zombie
 
 log = logging.getLogger(__name__)
-_LOOK_AGAIN_SECONDS = 10
+_RESYNC_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 10
 
 
 def idle_wanted(demand: Demand) -> int:
+    """Returns the number of idle zombies that should exist."""
     return max(0, min(demand.queued + demand.warm, demand.max - len(demand.busy)))
 
 
 def to_retire(zombies: list[Zombie], demand: Demand) -> list[str]:
-    """Idle zombies that are stale, and the oldest of those beyond need."""
+    """Returns the ids of the idle zombies to remove: the outdated, the expired, and the oldest of any surplus."""
     idle = sorted((zombie for zombie in zombies if zombie.id in demand.idle), key=lambda zombie: zombie.age_seconds)
-    fit = [zombie for zombie in idle if not zombie.outdated and zombie.age_seconds < limits.ZOMBIE_IDLE_SECONDS]
-    kept = fit[: idle_wanted(demand)]
+    usable = [zombie for zombie in idle if not zombie.outdated and zombie.age_seconds < limits.ZOMBIE_IDLE_SECONDS]
+    kept = usable[: idle_wanted(demand)]
     return [zombie.id for zombie in idle if zombie not in kept]
 
 
 class Builder:
+    """Reconciles a swarm's zombies with the demand that the gateway reports."""
+
     def __init__(self, link: Link, launcher: Launcher) -> None:
         self._link = link
         self._launcher = launcher
         self._failures = 0
         self._paused_until = 0.0
-        self._refusal: Failure | None = None
+        self._launch_failure: Failure | None = None
         """Why the last zombie could not be started."""
 
-    def _pause(self, cause: Failure) -> None:
-        """Zombies that keep dying are replaced ever more slowly."""
+    def _back_off(self, cause: Failure) -> None:
+        """Backs off after a failure, so that zombies that keep dying are replaced more and more slowly."""
         log.warning("A zombie failed. %s: %s", cause.reason, cause.message)
         self._paused_until = time.monotonic() + min(0.1 * 2**self._failures, _LONGEST_PAUSE_SECONDS)
         self._failures = min(self._failures + 1, 10)
 
-    async def _census(self, live: list[Zombie], dead: dict[str, PodExit], retire: list[str]) -> Demand:
-        holdup = next((zombie.holdup for zombie in live if zombie.holdup), self._refusal)
-        census = PodReport(zombies=[zombie.id for zombie in live], dead=dead, retire=retire, holdup=holdup)
-        return await self._link.request(census, Demand)
+    async def _report_pods(self, live: list[Zombie], dead: dict[str, PodExit], retire: list[str]) -> Demand:
+        delay = next((zombie.holdup for zombie in live if zombie.holdup), self._launch_failure)
+        report = PodReport(zombies=[zombie.id for zombie in live], dead=dead, retire=retire, holdup=delay)
+        return await self._link.request(report, Demand)
 
     async def reconcile(self) -> None:
         zombies = await self._launcher.zombies()
         live = [zombie for zombie in zombies if not zombie.exited]
         dead = {zombie.id: zombie.cause for zombie in zombies if zombie.cause}
-        demand = await self._census(live, dead, [])
+        demand = await self._report_pods(live, dead, [])
         if retire := to_retire(live, demand):
-            # The gateway has the last word: one of them may have taken a task just now.
-            demand = await self._census(live, {}, retire)
+            # The gateway decides whether they may be removed, because one of them may have just taken a task.
+            demand = await self._report_pods(live, {}, retire)
         if cause := next((cause for cause in dead.values() if not cause.deleted), None):
-            self._pause(cause)
+            self._back_off(cause)
         elif demand.busy:
             self._failures = 0
         for zombie in zombies:
             if zombie.id not in demand.idle and zombie.id not in demand.busy:
                 await self._launcher.remove(zombie.id)
         if time.monotonic() >= self._paused_until:
-            before, self._refusal = self._refusal, None
+            before, self._launch_failure = self._launch_failure, None
             try:
                 for _ in range(idle_wanted(demand) - len(demand.idle)):
                     await self._launcher.start()
             except LaunchFailed as error:
-                self._refusal = Failure.of(error.reason, error.message)
-                self._pause(self._refusal)
-            if bool(before) != bool(self._refusal):
+                self._launch_failure = Failure.of(error.reason, error.message)
+                self._back_off(self._launch_failure)
+            if bool(before) != bool(self._launch_failure):
                 self._link.nudged.set()
 
     async def serve(self) -> None:
@@ -83,14 +86,15 @@ class Builder:
             try:
                 await self.reconcile()
             except HiveletError as error:
-                self._pause(Failure.of(error.reason, error.message))
+                self._back_off(Failure.of(error.reason, error.message))
             pause = self._paused_until - time.monotonic()
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause if pause > 0 else _LOOK_AGAIN_SECONDS):
+                async with asyncio.timeout(pause if pause > 0 else _RESYNC_SECONDS):
                     await self._link.nudged.wait()
 
 
 async def serve(link: Link, settings: WorkerSettings) -> None:
+    """Runs the builder, with pods in a cluster and with child processes in local mode."""
     launcher: Launcher
     if settings.zombie_pod:
         from hivelet.swarm.builder.pods import Pods

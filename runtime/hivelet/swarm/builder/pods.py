@@ -1,4 +1,4 @@
-"""Zombies as Pods."""
+"""Runs zombies as Kubernetes pods."""
 
 import asyncio
 import json
@@ -16,25 +16,26 @@ from hivelet.swarm.builder.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 _DELETED = pod_faults.Fault(Reason.WORKER_LOST, "The zombie's pod was deleted.", "retry")
 
 
-def _death(fault: pod_faults.Fault, **how: bool) -> PodExit:
+def _pod_exit(fault: pod_faults.Fault, **how: bool) -> PodExit:
     return PodExit.of(fault.reason, fault.message).model_copy(update=how)
 
 
 def zombie_of(pod: Manifest, digest: str) -> Zombie:
+    """Reads a zombie's state from its pod. `digest` is the digest of the current pod template."""
     metadata, fault = pod["metadata"], pod_faults.fault_of(pod, "zombies")
-    cause = holdup = None
+    cause = delay = None
     if "deletionTimestamp" in metadata:
-        cause = _death(pod_faults.eviction(pod) or _DELETED, deleted=True)
+        cause = _pod_exit(pod_faults.eviction(pod) or _DELETED, deleted=True)
     elif fault and fault.outlook == "wait":
-        holdup = Failure.of(fault.reason, fault.message)
+        delay = Failure.of(fault.reason, fault.message)
     elif fault:
-        cause = _death(fault, final=fault.outlook == "final")
+        cause = _pod_exit(fault, final=fault.outlook == "final")
     return Zombie(
         id=metadata["uid"],
         age_seconds=age_seconds(pod),
         exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
         cause=cause,
-        holdup=holdup,
+        holdup=delay,
         outdated=metadata.get("annotations", {}).get(DIGEST) != digest,
     )
 
@@ -49,13 +50,15 @@ def _api() -> Iterator[None]:
 
 
 class Pods:
+    """Launches zombies by creating pods from a template."""
+
     def __init__(self, template: str, on_change: Callable[[], None]) -> None:
         self._kube = Kube()
         self._template: Manifest = json.loads(template)
         self._on_change = on_change
         metadata = self._template["metadata"]
         self._namespace = metadata["namespace"]
-        # Not the user's labels, or the zombies of an earlier template would go unseen.
+        # The selector leaves out the user's labels, so that it also finds the zombies of an earlier template.
         self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in (f"{GROUP}/swarm", f"{GROUP}/role"))
         self._pods: dict[str, Manifest] = {}
 
@@ -63,8 +66,8 @@ class Pods:
         with _api():
             found = await self._kube.find("Pod", self._namespace, self._selector)
         before, self._pods = self._pods, {pod["metadata"]["uid"]: pod for pod in found}
-        # One that was deleted by force is seen no more, and its task need not wait out its lease.
-        vanished = [Zombie(id, 0, True, _death(_DELETED, deleted=True)) for id in before.keys() - self._pods.keys()]
+        # A force-deleted pod simply disappears. It is reported, so that its task need not wait for its lease to expire.
+        vanished = [Zombie(id, 0, True, _pod_exit(_DELETED, deleted=True)) for id in before.keys() - self._pods.keys()]
         return [*(zombie_of(pod, self._template["metadata"]["annotations"][DIGEST]) for pod in found), *vanished]
 
     async def start(self) -> None:

@@ -1,4 +1,4 @@
-"""Zombies as child processes, each in a scratch folder of its own."""
+"""Runs zombies as child processes in local mode, each in a scratch folder of its own."""
 
 import asyncio
 import shutil
@@ -21,10 +21,12 @@ from hivelet.swarm.builder.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 class _ZombieProcess:
     child: Child
     folder: Path
-    at: float
+    started_at: float
 
 
 class Processes:
+    """Launches zombies as child processes, each with a token that is derived from the builder's."""
+
     def __init__(self, settings: WorkerSettings, on_change: Callable[[], None]) -> None:
         self._settings = settings
         self._on_change = on_change
@@ -35,13 +37,13 @@ class Processes:
         for id, started in self._started.items():
             status = started.child.status
             cause = PodExit.of(Reason.WORKER_LOST, f"The zombie exited with status {status}.") if status else None
-            found.append(Zombie(id, time.monotonic() - started.at, status is not None, cause))
+            found.append(Zombie(id, time.monotonic() - started.started_at, status is not None, cause))
         return found
 
     async def start(self) -> None:
         id = uuid.uuid4().hex
-        own = self._settings.token_file.read_text()
-        token = local_tokens.issue(own, f"{own.partition('.')[0]}:{id}")
+        builder_token = self._settings.token_file.read_text()
+        token = local_tokens.issue(builder_token, f"{builder_token.partition('.')[0]}:{id}")
         try:
             folder = Path(tempfile.mkdtemp(prefix="zombie-"))
             settings = self._settings.model_copy(update={"token_file": folder / "token"})

@@ -1,13 +1,15 @@
+"""Starts the `hivelet` command."""
+
 import atexit
 import gc
 import sys
 
 
 def main() -> None:
-    # Imports make a great many objects and no garbage. Nor need the exit look for any.
+    # Imports create many objects but no garbage, so the collector runs less often. At exit it need not run at all.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
-    # A worker's start-up time is a zombie's latency, so it skips the argument parser.
+    # A worker skips the argument parser, because its start-up time delays every task that needs a new zombie.
     if sys.argv[1:] == ["serve", "worker"]:
         from hivelet.swarm.main import serve
 

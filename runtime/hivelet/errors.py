@@ -1,4 +1,4 @@
-"""The one exception tree."""
+"""Defines Hivelet's exceptions and failure reasons, and the functions that word error messages."""
 
 import os
 from collections.abc import Iterable
@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-_COMPARED, _WORD_CHARACTERS = 5_000, 100
+_MOST_COMPARED, _WORD_CHARACTERS = 5_000, 100
 
 
 class Reason(StrEnum):
-    """The reasons that Hivelet itself gives. A pod's or a user's own reason is any other single word."""
+    """Lists the failure reasons that Hivelet itself uses. A pod or a user's code may use any other single word."""
 
     ACTION_LIMIT = "ActionLimit"
     AGENT_ERROR = "AgentError"
@@ -52,11 +52,14 @@ class Reason(StrEnum):
 
 
 NO_VALID_REPLY = (Reason.INVALID_OUTPUT, Reason.EMPTY_REPLY, Reason.MAX_TOKENS)
-"""The model is up, and gave nothing that could be used."""
+"""The reasons that mean that the model was reachable, but returned nothing usable."""
 
 
 class HiveletError(Exception):
-    """A failure with a one-word reason, and a message that says what to do."""
+    """The base class of Hivelet's errors. It has a one-word `reason`, and a `message` that says what to do.
+
+    Raise it to fail a task with a reason of your own, as in `HiveletError("OutOfStock", "None left.")`.
+    """
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(reason, message)
@@ -68,15 +71,15 @@ class HiveletError(Exception):
 
 
 class TaskFailed(HiveletError):
-    """A child task failed. The reason is the child's own."""
+    """Raised when a task that you started has failed. `reason` is the reason for which that task failed."""
 
 
 class TimedOut(HiveletError, TimeoutError):
-    """A step or a wait took longer than its own `timeout`."""
+    """Raised when a step or a wait takes longer than its own `timeout`."""
 
 
 class BadValue(HiveletError, ValueError):
-    """An argument of a library function, or a file that it reads, is wrong."""
+    """Raised when an argument of a library function, or a file that the function reads, is invalid."""
 
     def __init__(self, message: str) -> None:
         super().__init__(Reason.INVALID_INPUT, message)
@@ -84,7 +87,7 @@ class BadValue(HiveletError, ValueError):
 
 
 def first_of(error: BaseException) -> BaseException:
-    """Out of the groups that task groups have wrapped it in."""
+    """Returns the first exception inside any exception groups that task groups have wrapped around it."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
@@ -96,16 +99,17 @@ def _most_alike(word: str, choices: list[str]) -> list[str]:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The sentence that follows "there is no `word`"."""
+    """Returns a sentence to follow "There is no `word`." It names the closest choice, or else lists the choices."""
     known = sorted(choices)
-    # A comparison takes the product of the two lengths, and both may be a caller's.
-    near = [each for each in known[:_COMPARED] if len(each) <= _WORD_CHARACTERS]
+    # A comparison's time grows with the product of the two lengths, and a caller may control both, so both are capped.
+    near = [each for each in known[:_MOST_COMPARED] if len(each) <= _WORD_CHARACTERS]
     if len(word) <= _WORD_CHARACTERS and (close := get_close_matches(word, _most_alike(word, near), n=1)):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known[:20])}." if known else "There are none."
 
 
 def complaints(error: "ValidationError") -> str:
+    """Returns a one-line summary of a Pydantic validation error, with the first ten problems."""
     if error.error_count() > 1_000:
         return f"it has {error.error_count():,} mistakes"
     found = [

@@ -1,18 +1,18 @@
-"""Every stated limit. docs/reference/limits.md lists them for users."""
+"""Defines every documented limit. docs/reference/limits.md lists them for users."""
 
 MIB = 1024 * 1024
 GIB = 1024 * MIB
 
 VALUE_BYTES = 4 * MIB
-# A2A's protobuf takes 100 nested messages, and spends three on each level.
+# A2A's protobuf allows 100 nested messages, and each level of JSON uses three of them.
 VALUE_NESTING = 30
 VALUE_CONTAINERS = 250_000
 ENVELOPE_BYTES = MIB
 ENVELOPE_VALUES = 100_000
-"""What a request may have besides the one value that it carries."""
+"""The bytes and the JSON values that a request may have in addition to the one value that it carries."""
 CHECK_SECONDS = 2
 CHECK_BYTES = 96 * MIB
-"""The CPU time and memory for applying one schema, or all the rules on one action."""
+"""The CPU time and the memory allowed for applying one schema, or for evaluating all the rules on one action."""
 HELD_BYTES = 64 * MIB
 """The memory that one namespace's requests may hold in a gateway. Its workers' requests may hold as much again."""
 JOURNAL_ENTRIES = 10_000
@@ -27,11 +27,11 @@ PART_BYTES = 4 * MIB
 REPLY_BYTES = 16 * MIB
 LINK_REQUEST_BYTES = 20 * MIB
 LINK_FRAME_BYTES = 256 * 1024
-"""The most that a link can make a gateway hold unasked. A longer request comes in several frames."""
+"""The most that a worker can make a gateway buffer without asking first. A longer request comes in several frames."""
 REQUEST_BYTES = 96 * MIB
 HEAD_BYTES = 128 * 1024
 JSON_BODY_BYTES = 16 * MIB
-"""A request without its files. Spaces and escapes can make it several times as long as its value."""
+"""The size of a request without its files. Spaces and escapes can make it several times as long as its value."""
 MANIFEST_BYTES = 4 * MIB
 CODE_BYTES = 960 * 1024
 PLAN_TASKS = 1_000
@@ -51,6 +51,7 @@ THREAD_SECONDS = 30 * 86_400
 SESSION_SECONDS = 365 * 86_400
 KEPT_VALUES = 1_000
 KEPT_VALUE_BYTES = 256 * 1024
+"""The number of keys in a run's working memory or a session, and the size of each value."""
 MEMORY_BYTES = MIB
 MEMORY_METADATA_BYTES = 4 * 1024
 MEMORY_CHUNKS = 250_000
@@ -70,10 +71,12 @@ PARK_SECONDS = 1
 WORKER_SLOTS = 32
 TASKS_PER_REPLICA = 10
 OPEN_FIRINGS = 100
+"""The number of unfinished runs that one schedule may have, if it allows them to overlap."""
 ZOMBIE_IDLE_SECONDS = 600
 
 
 def mib(size: int) -> str:
+    """Formats a number of bytes in KiB, MiB or GiB, for a message."""
     if size >= 1000 * MIB:
         return f"{size / GIB:.3g} GiB"
     return f"{size / MIB:.3g} MiB" if size >= MIB else f"{size / 1024:.0f} KiB"

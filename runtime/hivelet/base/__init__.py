@@ -1,1 +1,1 @@
-"""Plumbing that every process shares. Nothing here knows about agents or tasks."""
+"""Contains the plumbing that every process shares. Nothing here knows about agents or tasks."""

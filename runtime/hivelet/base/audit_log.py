@@ -7,7 +7,7 @@ from hivelet.base.process import AUDIT
 
 
 class Decision(Protocol):
-    """The part of an audit record that logging needs."""
+    """Describes the part of an audit record that logging needs."""
 
     @property
     def action(self) -> str: ...

@@ -1,8 +1,8 @@
-"""Runs checks whose cost a tenant controls in child processes. As a program, it is such a process.
+"""Runs checks whose cost a tenant controls in child processes. This module is also the program of those processes.
 
-A schema or a rule can ask for any amount of work, and the libraries that apply them cannot be interrupted. A thread
-would not help, since they hold the GIL. So the kernel limits each check's CPU time and memory, and a check that passes
-a limit ends only its own process. A namespace uses one process at a time.
+A schema or a rule can demand any amount of work, and the libraries that apply them cannot be interrupted. A thread
+would not help, because they hold the GIL. So the kernel limits each check's CPU time and memory, and a check that
+exceeds a limit ends only its own process. A namespace uses one process at a time.
 """
 
 import asyncio
@@ -28,14 +28,14 @@ from hivelet.base.pacing import give_way
 T = TypeVar("T")
 
 _PROCESSES = 4
-_LEFT_BYTES = 24 * limits.MIB
+_LEFTOVER_BYTES = 24 * limits.MIB
 _IDLE_SECONDS = 600
-_PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+_INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 TOO_COSTLY = f"it needs over {limits.CHECK_SECONDS} s of CPU or {limits.mib(limits.CHECK_BYTES)} of memory"
 
 
 class TooCostly(Exception):
-    """A check passed its limit of time or memory."""
+    """Raised when a check exceeds its limit of CPU time or memory."""
 
 
 class _CheckerProcess:
@@ -45,14 +45,14 @@ class _CheckerProcess:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            # A library's last words may quote the value that it was checking.
+            # A crashing library's error output may quote the value that it was checking.
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+            env={name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ},
             start_new_session=True,
         )
 
     def ask(self, request: bytes) -> tuple[Any, BaseException | None] | None:
-        """Gives None if the process had ended before it took the request."""
+        """Returns a check's result and its exception, or None if the process had exited before it took the request."""
         assert self._child.stdin
         assert self._child.stdout
         taken = False
@@ -71,15 +71,19 @@ class _CheckerProcess:
 
 _threads = ThreadPoolExecutor(_PROCESSES, "checker")
 _idle: list[_CheckerProcess] = []
-_choosing = threading.Lock()
+_pool_lock = threading.Lock()
 _running = 0
-_lines: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
+_namespace_locks: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
 
 
 def _idle_process(namespace: str) -> _CheckerProcess | None:
-    """A namespace keeps to its own while there is room, so that none waits for a restart that another has caused."""
+    """Takes an idle process for a namespace, or returns None if a new process should be started.
+
+    While the pool has room, a namespace uses only its own process, so that it never waits for a restart that another
+    namespace has caused.
+    """
     global _running
-    with _choosing:
+    with _pool_lock:
         _running += 1
         own = [each for each in _idle if each.namespace == namespace]
         if choices := own or (_idle if _running + len(_idle) > _PROCESSES else []):
@@ -99,25 +103,25 @@ def _ask(namespace: str, request: bytes) -> tuple[Any, BaseException | None]:
             raise ChildProcessError("The process that checks schemas and rules does not start.")
         return reply
     finally:
-        with _choosing:
+        with _pool_lock:
             _running -= 1
             _idle.extend([process] if process and reply else [])
 
 
 async def confined(namespace: str, check: Callable[..., T], *arguments: object) -> T:
-    """Calls a module's function in a child process. Raises what that raises, or `TooCostly`."""
+    """Calls a module-level function in a child process. Raises what the function raises, or `TooCostly`."""
     loop = asyncio.get_running_loop()
-    line = _lines.setdefault((id(loop), namespace), asyncio.Lock())
-    await line.acquire()
+    lock = _namespace_locks.setdefault((id(loop), namespace), asyncio.Lock())
+    await lock.acquire()
     try:
         await give_way()
         request = pickle.dumps((check, pickle.dumps(arguments)))
         asking = loop.run_in_executor(_threads, _ask, namespace, request)
     except BaseException:
-        line.release()
+        lock.release()
         raise
-    # A caller that gives up must not let its namespace take a second process.
-    asking.add_done_callback(lambda _: line.release())
+    # The lock is held until the check ends, so that a canceled caller cannot let its namespace use a second process.
+    asking.add_done_callback(lambda _: lock.release())
     result, error = await asyncio.shield(asking)
     if error:
         raise error
@@ -125,7 +129,7 @@ async def confined(namespace: str, check: Callable[..., T], *arguments: object) 
 
 
 def _data_bytes() -> int:
-    """Only Linux tells, and only Linux has a limit on it."""
+    """Returns the size of the process's data segment. It returns 0 except on Linux, which alone can limit that size."""
     with suppress(OSError):
         return int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     return 0
@@ -155,8 +159,8 @@ def _serve() -> None:
         signal.setitimer(signal.ITIMER_PROF, 0)
         pickle.dump(reply, sink)
         sink.flush()
-        # What one check has left behind would count against the next, which may be another namespace's.
-        if _data_bytes() > imported + _LEFT_BYTES:
+        # Memory that one check leaves behind would count against the next check, which may be another namespace's.
+        if _data_bytes() > imported + _LEFTOVER_BYTES:
             return
 
 

@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their parent, however it dies."""
+"""Starts child processes that cannot outlive their parent, however the parent dies."""
 
 import asyncio
 import os
@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# The child leads a process group. Beside it, a shell waits for the end of a pipe that only the parent holds,
-# and then kills that group. So the parent's exit, even by SIGKILL, takes the child and all its children.
-_TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
+# The child leads a process group. Beside it, a shell reads a pipe that only the parent holds open, and kills the group
+# when the pipe closes. So the parent's exit, even by SIGKILL, ends the child and all its descendants.
+_KILL_WITH_PARENT = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
 _INHERITED = (
     "PATH",
     "HOME",
@@ -25,35 +25,37 @@ _INHERITED = (
 
 
 class Child:
-    def __init__(self, process: asyncio.subprocess.Process, tether: int) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, parent_pipe: int) -> None:
         self.pid = process.pid
         self.exited = asyncio.ensure_future(process.wait())
-        self._tether = os.fdopen(tether, "wb")
-        self.exited.add_done_callback(lambda _: self._tether.close())
+        self._parent_pipe = os.fdopen(parent_pipe, "wb")
+        self.exited.add_done_callback(lambda _: self._parent_pipe.close())
 
     @property
     def status(self) -> int | None:
+        """The exit status, or None while the process is running."""
         return self.exited.result() if self.exited.done() else None
 
     def terminate(self) -> None:
-        """Asks it to stop."""
+        """Asks the process to stop, with SIGTERM."""
         if not self.exited.done():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGTERM)
 
     async def kill(self) -> None:
-        self._tether.close()
+        """Kills the process and its whole process group, and waits until the process has exited."""
+        self._parent_pipe.close()
         await asyncio.shield(self.exited)
 
 
 async def start(command: Sequence[str], folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:
-    """The child gets a clean environment: it sees none of the keys in its parent's."""
+    """Starts a command in `folder`. The child gets a clean environment, so it sees none of its parent's API keys."""
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    theirs, ours = os.pipe()
+    read_end, write_end = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _TETHER, "sh", *command),
-            stdin=theirs,
+            *("/bin/sh", "-c", _KILL_WITH_PARENT, "sh", *command),
+            stdin=read_end,
             stdout=output,
             stderr=output,
             cwd=folder,
@@ -61,11 +63,11 @@ async def start(command: Sequence[str], folder: Path, variables: Mapping[str, st
             start_new_session=True,
         )
     except BaseException:
-        os.close(ours)
+        os.close(write_end)
         raise
     finally:
-        os.close(theirs)
-    return Child(process, ours)
+        os.close(read_end)
+    return Child(process, write_end)
 
 
 async def start_worker(folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:

@@ -1,4 +1,4 @@
-"""The files of a folder that belong to a project."""
+"""Lists the files in a folder that belong to a project."""
 
 import os
 from collections.abc import Iterator
@@ -8,7 +8,10 @@ _SKIPPED = ("__pycache__", "node_modules")
 
 
 def walk(path: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
-    """A folder keeps its name. Hidden entries, where keys tend to live, and installed packages are left out."""
+    """Yields the name and the path of each file. In a folder, the names start with the folder's own name.
+
+    Installed packages are left out, and so are hidden entries, which often hold keys.
+    """
     name = Path(os.path.abspath(path)).name
     if not path.is_dir():
         yield name, path
@@ -22,7 +25,7 @@ def walk(path: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
             each
             for each in folders
             if not (each.startswith(".") or each in _SKIPPED or Path(folder, each, "pyvenv.cfg").exists())
-            # A link back up would never end.
+            # A link to a parent folder would make the walk endless.
             and Path(folder, each).resolve() not in {above.resolve() for above in Path(folder, each).parents}
         )
         for file in (Path(folder, each) for each in sorted(names) if not each.startswith(".")):

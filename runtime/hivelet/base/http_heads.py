@@ -1,4 +1,4 @@
-"""Bounds the head of an HTTP request. The server's fast parser would keep a header of any length."""
+"""Limits the size of an HTTP request's URL and headers. The server's fast parser would buffer any length."""
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -7,7 +7,7 @@ from hivelet import limits
 
 class BoundedHeads(HttpToolsProtocol):
     _unparsed = 0
-    """The bytes that have come since the last head, or piece of a body, was complete."""
+    """The number of bytes received since the last complete head or piece of a body."""
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)

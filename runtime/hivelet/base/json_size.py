@@ -1,4 +1,7 @@
-"""Measures JSON text without parsing it. Parsed, it can take thirty times its size, and a parser cannot be paused."""
+"""Measures JSON text without parsing it.
+
+The parsed value can take thirty times the size of the text, and a parser cannot be paused.
+"""
 
 from hivelet import limits
 from hivelet.errors import HiveletError, Reason
@@ -8,28 +11,34 @@ _NO_MARKS = bytes(set(range(256)) - set(b'"[]{},:NI' + _SPACES))
 
 
 def masked(text: bytes) -> bytes:
-    """Gives text of the same length, in which every quote begins or ends a string."""
+    """Replaces escaped quotes and backslashes, so that every quote begins or ends a string.
+
+    The length stays the same.
+    """
     return text.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in text else text
 
 
 class JsonSize:
-    """Takes the text in chunks, cut anywhere."""
+    """Counts the bytes and the values of JSON text, which may arrive in chunks that are cut anywhere."""
 
     def __init__(self) -> None:
         self.length = 0
         self.least = 0
-        """The bytes that it has at least when it is written without spaces and escapes."""
+        """A lower bound on the text's size in bytes, if it were written without spaces and escapes."""
         self.values = 0
         self.containers = 0
-        """Its objects and lists."""
+        """The number of objects and lists."""
         self._inside = False
         self._backslash = b""
 
     def add(self, chunk: bytes) -> bytes:
-        """Gives the marks that the chunk has outside strings. `N` and `I` are those of NaN and Infinity."""
+        """Counts a chunk, and returns its brackets, commas and colons that are outside strings.
+
+        The result also has an `N` for NaN, and an `I` for Infinity.
+        """
         text = masked(self._backslash + chunk)
         self._backslash = b"\\" if text.endswith(b"\\") else b""
-        # Most strings vanish here, so that few pieces are made. Two quotes together have no mark between them.
+        # Most strings contain no punctuation and shrink to `""`. Removing those leaves few pieces to split.
         pieces = text.translate(None, _NO_MARKS).replace(b'""', b"").split(b'"')
         outside = b"".join(pieces[self._inside :: 2])
         self._inside ^= len(pieces) % 2 == 0
@@ -43,11 +52,14 @@ class JsonSize:
 
     @property
     def memory(self) -> int:
-        """About what the gateway needs while it holds the text, the parsed value and their copies."""
+        """An estimate of the bytes that the gateway needs to hold the text, the parsed value and their copies."""
         return 3 * self.length + 60 * self.values + 150 * self.containers
 
     def check(self, what: str, values: int | None = None) -> None:
-        """Refuses more than so many `values`. Without them, it takes one value at its limit, and a little around it."""
+        """Raises `TooLarge` if the text has more than `values` JSON values, or too many objects and lists.
+
+        Without `values`, the text may be as large as one value at its size limit, plus a small envelope.
+        """
         if values is not None and self.values > values:
             raise HiveletError(Reason.TOO_LARGE, f"{what} has over {values:,} JSON values. Pass large data as a file.")
         if values is None and self.least > limits.VALUE_BYTES + limits.ENVELOPE_BYTES:

@@ -1,4 +1,4 @@
-"""What Prometheus reads of the platform's own roles. No label holds a name that a user chose."""
+"""Defines the Prometheus metrics of the platform's own processes. No label holds a name that a user chose."""
 
 from prometheus_client import REGISTRY as REGISTRY
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
@@ -17,13 +17,13 @@ RUN_SECONDS = Histogram("hivelet_run_seconds", "From a run's start to its end.",
 TASKS = Counter("hivelet_tasks", "Tasks that have ended.", ["role", "state"])
 TASK_WAIT = Histogram("hivelet_task_wait_seconds", "Until a task's first worker took it.", ["role"], buckets=_SECONDS)
 MODEL_CALLS = Counter("hivelet_model_calls", "Attempts at a model call.", ["outcome"])
-MODEL_SECONDS = Histogram("hivelet_model_seconds", "How long such an attempt took.", buckets=_SECONDS)
+MODEL_SECONDS = Histogram("hivelet_model_seconds", "The duration of an attempt at a model call.", buckets=_SECONDS)
 MODEL_TOKENS = Counter("hivelet_model_tokens", "Tokens that providers reported.")
-MODEL_USD = Counter("hivelet_model_usd", "Their price, as far as it is known.")
+MODEL_USD = Counter("hivelet_model_usd", "The price of model calls in dollars, where it is known.")
 BACKLOG = Gauge("hivelet_backlog", "Queued tasks, and open questions. Each gateway counts all.", ["of"])
 STORE_BYTES = Gauge("hivelet_store_bytes", "Redis's memory: `used`, and `max`, which is 0 for no limit.", ["kind"])
-STORE_FAILURES = Counter("hivelet_store_failures", "Times that the gateway's clock found Redis away.")
+STORE_FAILURES = Counter("hivelet_store_failures", "Times that the gateway's timers could not reach Redis.")
 
-RECONCILES = Counter("hivelet_reconciles", "The operator's passes.", ["outcome"])
-RECONCILE_SECONDS = Histogram("hivelet_reconcile_seconds", "How long one took.", buckets=_SECONDS)
+RECONCILES = Counter("hivelet_reconciles", "The operator's reconciles.", ["outcome"])
+RECONCILE_SECONDS = Histogram("hivelet_reconcile_seconds", "The duration of a reconcile.", buckets=_SECONDS)
 LEADER = Gauge("hivelet_operator_leader", "Whether this operator holds the Lease.")

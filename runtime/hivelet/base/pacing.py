@@ -1,8 +1,9 @@
 """Shares the event loop's time between namespaces.
 
-A step is what a coroutine does between two waits. `paced` times each step, and charges it to a share. A share that has
-had the loop for a while pauses, and its coroutines then go on one at a time, the oldest first. So a namespace delays
-another by about one step, however many requests it has open. A long step must still be split with `give_way`.
+Here, a *step* is what a coroutine does between two waits, and a *share* is the account of one namespace. `paced` times
+each step, and charges it to a share. A share that has used the loop for a while is paused, and its coroutines then
+continue one at a time, the oldest first. So one namespace delays another by about one step, however many requests it
+has open. A long step must still be split with `yield_if_slow`.
 """
 
 import asyncio
@@ -19,7 +20,7 @@ from weakref import WeakValueDictionary
 T = TypeVar("T")
 
 _SLICE_SECONDS = 0.02
-"""How long a share may have the loop before it pauses."""
+"""How long a share may use the loop before it is paused."""
 _STEP_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.5
 _NEIGHBOUR_SECONDS = 1
@@ -29,10 +30,10 @@ _ORDER = itertools.count()
 class _Share:
     known: ClassVar[WeakValueDictionary[tuple[int, str], "_Share"]] = WeakValueDictionary()
     last_step: ClassVar[float] = 0
-    """When any share's latest step ended."""
+    """The time at which the latest step of any share ended."""
     last_name: ClassVar[str] = ""
     last_change: ClassVar[float] = 0
-    """When the latest step ended whose share was not that of `last_step`."""
+    """The time at which the latest step ended that belonged to a different share than `last_step` does."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -51,6 +52,7 @@ class _Share:
         return self._paused or self._releasing or self._holds > 0
 
     def charge(self, began: float) -> None:
+        """Charges the time since `began` to this share, and pauses the share if it has used up its slice."""
         now = perf_counter()
         self._used = max(self._used - max(began - self._ended, 0), 0) + now - began
         if _Share.last_name != self.name:
@@ -58,12 +60,15 @@ class _Share:
         self._ended = _Share.last_step = now
         if self._used > _SLICE_SECONDS and not self._paused:
             self._paused, owed = True, min(self._used, _LONGEST_PAUSE_SECONDS)
-            # A neighbour's request should meet one long step at most, even if it waits for Redis just now.
+            # Another share's request should be delayed by at most one long step, even if it is waiting for Redis.
             crowded = now - began > _SLICE_SECONDS and now - _Share.last_change < _NEIGHBOUR_SECONDS
             asyncio.get_running_loop().call_later(owed if crowded else owed / 10, self._resume, now, owed)
 
     def _resume(self, since: float, owed: float) -> None:
-        """The pause is at least a tenth of the time used. While other shares have work, it grows to twice that time."""
+        """Ends the pause, or extends it while other shares have work.
+
+        A pause lasts at least a tenth of the time used, and at most about twice that time.
+        """
         now = perf_counter()
         if _Share.last_step > max(since, now - owed / 3) and now < since + 2 * owed:
             asyncio.get_running_loop().call_later(owed / 10, self._resume, since, owed)
@@ -82,7 +87,7 @@ class _Share:
                 turn.get_loop().call_soon(self._release)
 
     def hold(self, until: asyncio.Future[Any]) -> None:
-        """Takes no step meanwhile, and is charged for that time as for one step."""
+        """Runs no step of this share until a future is done, and then charges the wait as one step."""
         began = perf_counter()
 
         def end(_: object) -> None:
@@ -105,7 +110,7 @@ class _PacedCoroutine:
     share: _Share | None
     age: int
     began: float | None = None
-    """The start of the step that is running."""
+    """The time at which the running step began, or None between steps."""
 
 
 _WORK: ContextVar[_PacedCoroutine | None] = ContextVar("work", default=None)
@@ -115,7 +120,7 @@ _WORK: ContextVar[_PacedCoroutine | None] = ContextVar("work", default=None)
 def _steps(steps: Generator[Any, Any, T], work: _PacedCoroutine) -> Generator[Any, Any, T]:
     thrown: BaseException | None = None
     while True:
-        # A cancellation waits too, since a link that closes has thousands of them at once.
+        # A cancellation waits for its turn too, because a link that closes causes thousands of them at once.
         if not isinstance(thrown, GeneratorExit) and work.share and work.share.must_wait:
             try:
                 yield from work.share.turn(work.age)
@@ -138,10 +143,10 @@ def _steps(steps: Generator[Any, Any, T], work: _PacedCoroutine) -> Generator[An
 
 
 async def paced(awaitable: Awaitable[T], share: str | None = None) -> T:
-    """Awaits it as the work of `share`, which is a namespace as a rule.
+    """Awaits something, and charges its steps to `share`, which is usually a namespace.
 
-    A new task is not paced by itself, since it may serve everyone. Without `share`, this takes that of the work which
-    started the task.
+    A new asyncio task is not paced automatically, because it may serve every namespace. Without `share`, this uses the
+    share of the work that started the current task.
     """
     outer = _WORK.get()
     if outer and outer.began is not None:
@@ -157,7 +162,7 @@ async def paced(awaitable: Awaitable[T], share: str | None = None) -> T:
 
 
 async def paced_each(items: AsyncIterator[T]) -> AsyncIterator[T]:
-    """For a generator that a library reads in a task of its own."""
+    """Paces each step of a generator that a library reads in a task of its own."""
     while True:
         try:
             yield await paced(anext(items))
@@ -166,7 +171,7 @@ async def paced_each(items: AsyncIterator[T]) -> AsyncIterator[T]:
 
 
 async def as_one_step(awaitable: Awaitable[T]) -> T:
-    """For work elsewhere that every share must wait for, such as a large command in Redis."""
+    """Awaits work elsewhere that delays every share, such as a large Redis command, and charges it as one step."""
     work = _WORK.get()
     if not (work and work.share):
         return await awaitable
@@ -175,19 +180,22 @@ async def as_one_step(awaitable: Awaitable[T]) -> T:
 
 
 def charge_wait(began: float) -> None:
-    """Like `as_one_step`, for a wait whose cost shows only at its end. `began` is from `perf_counter`."""
+    """Charges a finished wait as one step, for when its cost is known only at its end.
+
+    `began` is a value of `perf_counter`.
+    """
     if (work := _WORK.get()) and work.share:
         work.share.charge(began)
 
 
 def present_share() -> str:
-    """That of the present work, or of the work that started this task."""
+    """Returns the name of the current work's share, or of the share whose work started this task."""
     work = _WORK.get()
     return work.share.name if work and work.share else ""
 
 
 async def charge_to(share: str) -> None:
-    """Names the share of the present work, once that is known."""
+    """Assigns the current work to a share, once its namespace is known."""
     if work := _WORK.get():
         work.share = _Share.named(share)
         if work.share.must_wait:
@@ -195,7 +203,7 @@ async def charge_to(share: str) -> None:
 
 
 async def give_way() -> None:
-    """Ends the present step if it has been long. Call it between the passes over a large value."""
+    """Lets other coroutines run if the current step has been long. Call it between passes over a large value."""
     work = _WORK.get()
     if work and work.began is not None and perf_counter() - work.began > _STEP_SECONDS:
         await asyncio.sleep(0)

@@ -1,4 +1,4 @@
-"""What every long-lived process does alike: logging, and hearing that it should stop."""
+"""Sets up what every long-running process needs: logging, and handling of the signals to stop."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 ABOUT: ContextVar[Mapping[str, str]] = ContextVar("hivelet_about")
-"""The run and the task that the present code works for."""
+"""The ids of the run and the task that the current code works for. They are added to each JSON log line."""
 
 
 class _Json(logging.Formatter):
@@ -22,7 +22,11 @@ class _Json(logging.Formatter):
 
 
 def log_to_stderr(*, as_json: bool) -> None:
-    """HIVELET_LOG_LEVEL is for Hivelet's own loggers. Libraries stay at warnings: below that, some quote keys."""
+    """Sends logs to standard error, as text or as JSON.
+
+    HIVELET_LOG_LEVEL applies only to Hivelet's own loggers. Libraries log only warnings and errors, because some of
+    them quote API keys at lower levels.
+    """
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if as_json else logging.Formatter("%(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
@@ -33,6 +37,7 @@ def log_to_stderr(*, as_json: bool) -> None:
 
 
 def stop_requested() -> asyncio.Event:
+    """Returns an event that is set on SIGTERM or SIGINT."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -43,6 +48,6 @@ AUDIT = logging.getLogger("hivelet.audit")
 
 
 def audit_to(handler: logging.Handler) -> None:
-    """Audit lines go to a handler of their own, bare, so that each is one JSON object."""
+    """Sends audit lines to a handler of their own, with no log prefix, so that each line is one JSON object."""
     AUDIT.handlers, AUDIT.propagate = [handler], False
     AUDIT.setLevel(logging.INFO)

@@ -1,4 +1,4 @@
-"""Takes the values of Secrets out of text and JSON."""
+"""Removes the values of Secrets from text and JSON."""
 
 import json
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from hivelet.base.values import Json
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
-    """Servers quote a key that they refuse."""
+    """Replaces each secret in a text, including its escaped forms. Servers often quote a key that they refuse."""
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1]):
             text = text.replace(form, "[redacted]")
@@ -15,6 +15,7 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
 
 
 def without(value: Json, secrets: list[str]) -> Json:
+    """Returns a copy of a JSON value with the secrets redacted from every key and string."""
     if isinstance(value, dict):
         return {redacted(key, secrets): without(child, secrets) for key, child in value.items()}
     if isinstance(value, list):

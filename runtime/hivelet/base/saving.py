@@ -1,4 +1,4 @@
-"""Writing a file whole, or not at all."""
+"""Writes a file atomically, and reports a full disk."""
 
 import errno
 import uuid
@@ -16,7 +16,7 @@ def full_disk(path: Path) -> HiveletError:
 
 
 def replace_file(target: Path, chunks: Iterable[bytes]) -> None:
-    """An interruption leaves the old file as it was."""
+    """Writes a file under a temporary name and then renames it, so that an interruption leaves the old file intact."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:

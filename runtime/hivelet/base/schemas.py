@@ -1,7 +1,8 @@
-"""JSON Schema. The library is imported on first use.
+"""Validates JSON Schemas, and values against them. The validation library is imported on first use.
 
-No pattern backtracks without bound here, but a schema can still ask for any amount of work. So the gateway uses
-`confined_misfit` and `confined_flaw`. Only a process that serves one tenant may call `misfit` and `flaw` itself.
+No pattern backtracks without bound here, but a schema can still demand any amount of work. So the gateway uses
+`confined_value_problem` and `confined_schema_problem`. Only a process that serves one tenant may call `value_problem`
+and `schema_problem` directly.
 """
 
 from typing import Any
@@ -30,7 +31,10 @@ def _draft(schema: Json) -> Any:
 
 
 def _validator(schema: Json) -> Any:
-    """Raises the library's `ValidationError`. No `$ref` is fetched."""
+    """Compiles a schema without fetching any `$ref`.
+
+    Raises the library's `ValidationError` if the schema is invalid.
+    """
     import jsonschema_rs as rs
 
     draft = _draft(schema)
@@ -38,7 +42,7 @@ def _validator(schema: Json) -> Any:
         schema = {key: value for key, value in schema.items() if key != "$schema"}
     options = {"validate_formats": False, "offline": True}
     try:
-        # As in Python and pydantic, `\w` then takes the letters of every alphabet.
+        # With this syntax, `\w` matches the letters of every alphabet, as it does in Python and Pydantic.
         return draft(schema, pattern_options=rs.FancyRegexOptions(syntax="engine"), **options)
     except rs.ValidationError as error:
         if not _is_about_pattern(error):
@@ -56,23 +60,29 @@ def _is_about_reference(error: Any) -> bool:
     return isinstance(error.kind, rs.ValidationErrorKind.Referencing)
 
 
-def _worded(error: Any) -> str:
-    # Of the alternatives of an `anyOf`, the one that got furthest says most.
+def _describe(error: Any) -> str:
+    # Among the alternatives of an `anyOf`, the one that matched deepest has the most useful error.
     while branches := [each for branch in getattr(error.kind, "context", []) for each in branch[:1]]:
-        telling = [each for each in branches if each.kind.name != "type" or each.instance_path != error.instance_path]
-        if not telling:
+        informative = [
+            each for each in branches if each.kind.name != "type" or each.instance_path != error.instance_path
+        ]
+        if not informative:
             break
-        error = max(telling, key=lambda each: len(each.instance_path))
+        error = max(informative, key=lambda each: len(each.instance_path))
     text, half = (
         ": ".join(filter(None, [".".join(map(str, error.instance_path)), error.message])),
         _MESSAGE_CHARACTERS // 2,
     )
-    # The library quotes the value first, and names the cause last.
+    # A long message loses its middle, because the library quotes the value first and names the cause last.
     return text if len(text) <= _MESSAGE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
 
 def misfit(schema: Json, value: Json, checked_again: bool = False) -> str | None:
-    """With `checked_again`, a pattern that is not understood here is left to the schema's owner."""
+    """Returns why a value does not match a schema, or None if it matches.
+
+    `checked_again` means that the schema's owner validates the value too. A pattern that cannot be compiled here is
+    then no error.
+    """
     import jsonschema_rs as rs
 
     try:
@@ -80,20 +90,21 @@ def misfit(schema: Json, value: Json, checked_again: bool = False) -> str | None
     except rs.ValidationError as error:
         if checked_again and _is_about_pattern(error):
             return None
-        cause = "a `$ref` leads to nothing" if _is_about_reference(error) else _worded(error)
+        cause = "a `$ref` leads to nothing" if _is_about_reference(error) else _describe(error)
         return f"the schema cannot be applied ({cause})"
     except (ValueError, RecursionError) as error:
         return f"the schema cannot be applied ({type(error).__name__})"
     try:
         validator.validate(value)
     except rs.ValidationError as error:
-        return _worded(error)
+        return _describe(error)
     except ValueError as error:
         return f"it is not JSON ({error})"
     return None
 
 
 def flaw(schema: Json) -> str | None:
+    """Returns why a schema is invalid, or None if it is valid."""
     import jsonschema_rs as rs
 
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
@@ -103,14 +114,17 @@ def flaw(schema: Json) -> str | None:
     except rs.ValidationError as error:
         if _is_about_reference(error):
             return f"a `$ref` leads to nothing in it ({error.message[:200]})"
-        return _worded(error)
+        return _describe(error)
     except (ValueError, RecursionError) as error:
         return str(error)[:_MESSAGE_CHARACTERS]
     return None
 
 
 def is_draft_2020(schema: Json) -> bool:
-    """Whether it fits that draft's own schema. This compiles no pattern and follows no `$ref`, so it is quick."""
+    """Returns whether a schema matches the meta-schema of draft 2020-12.
+
+    This compiles no pattern and follows no `$ref`, so it is quick.
+    """
     import jsonschema_rs as rs
 
     try:
@@ -120,6 +134,7 @@ def is_draft_2020(schema: Json) -> bool:
 
 
 async def confined_misfit(namespace: str, schema: Json, value: Json, *, checked_again: bool = False) -> str | None:
+    """Runs `value_problem` in a child process with limited CPU time and memory."""
     from hivelet.base.checkers import TooCostly, confined
 
     try:
@@ -129,6 +144,7 @@ async def confined_misfit(namespace: str, schema: Json, value: Json, *, checked_
 
 
 async def confined_flaw(namespace: str, schema: Json) -> str | None:
+    """Runs `schema_problem` in a child process with limited CPU time and memory."""
     from hivelet.base.checkers import TooCostly, confined
 
     try:

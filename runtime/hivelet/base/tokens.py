@@ -1,4 +1,4 @@
-"""A count of tokens that needs no model's tokenizer. It errs on the high side for prose and code."""
+"""Estimates token counts without a model's tokenizer. The estimate errs on the high side for prose and code."""
 
 import string
 
@@ -7,7 +7,7 @@ _LOWER, _UPPER = string.ascii_lowercase.encode(), string.ascii_uppercase.encode(
 
 
 def _classes(*groups: tuple[bytes, bytes]) -> bytes:
-    """A table that gives each byte the name of its first group, or else a dot."""
+    """Returns a translation table that maps each byte to the name of the first group that has it, or else to a dot."""
     return bytes(next((name[0] for name, members in groups if byte in members), ord(".")) for byte in range(256))
 
 
@@ -16,8 +16,11 @@ _LINES, _GAPS = _classes((b"n", b"\n"), (b"s", _SPACES)), _classes((b"s", _SPACE
 
 
 def estimate(text: str) -> int:
-    """A token is up to four small letters, with the capital before them; two to four spaces; a line's end; or any other
-    character. It counts whole strings at once, since a prompt may have megabytes, and the event loop waits meanwhile.
+    """Returns the estimated number of tokens in a text.
+
+    One token is up to four lowercase letters with any capital before them, or two to four spaces, or a line's end, or
+    any other character. The counting uses operations on whole strings, because a prompt may have megabytes and the
+    event loop is blocked in the meantime.
     """
     encoded = b".%b." % text.encode(errors="replace")
     words, gaps, lines = encoded.translate(_WORDS), encoded.translate(_GAPS), encoded.translate(_LINES)
@@ -29,6 +32,7 @@ def estimate(text: str) -> int:
 
 
 def clipped(text: str, tokens: int) -> str:
+    """Returns the start of a text, shortened until its estimate is at most `tokens`."""
     while (count := estimate(text)) > max(tokens, 0):
         text = text[: len(text) * max(tokens, 0) // count]
     return text

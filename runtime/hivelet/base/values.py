@@ -1,4 +1,4 @@
-"""JSON values: the only thing that crosses a task's border or enters its journal."""
+"""Converts and checks JSON values, which are the only values that pass between tasks or enter a journal."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 def plain(value: Any) -> Json:
-    """For `json.dumps`: pydantic's models, and dataclasses."""
+    """Converts a Pydantic model or a dataclass to JSON. Use it as the `default` of `json.dumps`."""
     if not isinstance(value, type):
         if hasattr(value, "model_dump"):
             return value.model_dump(mode="json", by_alias=True)
@@ -27,9 +27,13 @@ def plain(value: Any) -> Json:
 
 
 def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
-    """`value` as it comes back from storage, so that a first run and a replay see the same."""
+    """Returns a copy of `value` as it will come back from storage, so that a first pass and a replay see the same.
+
+    It raises `reason` if the value is not JSON, and `TooLarge` if it exceeds a limit. `what` names the value in the
+    error.
+    """
     try:
-        # Text that is too long as it stands need not be escaped first.
+        # Text that is already too long is refused without the cost of escaping it.
         encoded = (
             value.encode()
             if isinstance(value, str) and len(value) > most
@@ -42,7 +46,7 @@ def as_json(value: object, what: str, reason: Reason = Reason.INVALID_OUTPUT, mo
 
 
 def check_json(value: Json, what: str, reason: Reason = Reason.INVALID_OUTPUT, most: int = limits.VALUE_BYTES) -> Json:
-    """Gives back a value that was parsed from JSON, if it keeps the limits. Unlike `as_json`, it makes no copy."""
+    """Checks the limits of a value that was parsed from JSON, and returns it. Unlike `as_json`, it makes no copy."""
     from pydantic_core import to_json
 
     try:
@@ -56,7 +60,10 @@ def check_json(value: Json, what: str, reason: Reason = Reason.INVALID_OUTPUT, m
 
 
 def _check_size(encoded: bytes, length: int | None, what: str, most: int) -> bytes:
-    """Gives what the text has outside strings. Without `length`, it counts the spaces that `as_json` would write."""
+    """Raises `TooLarge` if JSON text exceeds a limit. Otherwise it returns the punctuation outside strings.
+
+    Without `length`, the size includes the spaces that `as_json` would write.
+    """
     size = JsonSize()
     bare = size.add(encoded) if len(encoded) <= most else b""
     if (length := length or len(encoded) + bare.count(b",") + bare.count(b":")) > most:
@@ -77,6 +84,7 @@ def _check_size(encoded: bytes, length: int | None, what: str, most: int) -> byt
 
 
 def as_input(given: object, what: str = "The input") -> dict[str, Json]:
+    """Converts text, a dict, a Pydantic model or None to a task's input. Text goes under the key `text`."""
     value = (
         {"text": given}
         if isinstance(given, str)
@@ -88,7 +96,7 @@ def as_input(given: object, what: str = "The input") -> dict[str, Json]:
 
 
 def as_text(value: Json) -> str:
-    """`value` for a prompt or a terminal."""
+    """Formats a value for a prompt or a terminal. Text stays as it is, and anything else becomes JSON."""
     if isinstance(value, str):
         return value
     if (quick := _quick_json(value, indent=0)) is not None:
@@ -97,7 +105,7 @@ def as_text(value: Json) -> str:
 
 
 def has_more_values(value: Json, most: int) -> bool:
-    """It stops counting at `most`."""
+    """Returns whether a value consists of more than `most` JSON values. It stops counting at that number."""
     pending = [value]
     for each in pending:
         if isinstance(each, dict | list):
@@ -108,7 +116,10 @@ def has_more_values(value: Json, most: int) -> bool:
 
 
 def _quick_json(value: Json, indent: int | None = None) -> bytes | None:
-    """Writes a large value in a third of the time that `json` takes. Gives None for any other."""
+    """Writes a large value in a third of the time that `json` takes.
+
+    Returns None if it is small or cannot be written.
+    """
     if has_more_values(value, _LARGE_VALUES):
         from pydantic_core import to_json
 
@@ -118,7 +129,7 @@ def _quick_json(value: Json, indent: int | None = None) -> bytes | None:
 
 
 def whole_numbers(value: Json) -> Json:
-    """Protobuf has only doubles, and whoever sent 3 did not mean 3.0."""
+    """Converts each whole float in a value to an integer. Protobuf has only doubles, so it turns a 3 into 3.0."""
     if isinstance(value, dict):
         return {key: whole_numbers(child) for key, child in sorted(value.items())}
     if isinstance(value, list):
@@ -127,10 +138,14 @@ def whole_numbers(value: Json) -> Json:
 
 
 def digest(*parts: Json) -> str:
+    """Returns a short hash of JSON values, which does not depend on the order of their keys."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def quick_digest(*parts: Json) -> str:
-    """Like `digest`, except that the order of keys counts in a large value. It is for what no journal keeps."""
+    """Returns a hash like `digest`, but faster for a large value, in which the order of keys then matters.
+
+    Do not use it for anything that a journal keeps.
+    """
     quick = _quick_json(list(parts))
     return hashlib.sha256(quick).hexdigest()[:32] if quick else digest(*parts)

@@ -1,4 +1,4 @@
-"""An HTTP server that its process starts and stops."""
+"""Runs an HTTP server that the surrounding process starts and stops."""
 
 import asyncio
 import logging
@@ -25,23 +25,24 @@ EVERYWHERE = "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The process's owner decides when to stop."""
+        """Installs no signal handlers, because the surrounding process decides when to stop."""
         yield
 
 
 def everywhere(port: int) -> socket.socket:
+    """Returns a socket that listens on a port on all interfaces, with both IPv4 and IPv6 where possible."""
     dual = socket.has_dualstack_ipv6()
     return socket.create_server(("", port), family=socket.AF_INET6 if dual else socket.AF_INET, dualstack_ipv6=dual)
 
 
 async def _renew(context: ssl.SSLContext, folder: Path) -> None:
-    """New connections get the certificate that the folder holds now. A pair that does not load changes nothing."""
-    files, tried = (folder / "tls.crt", folder / "tls.key"), None
+    """Reloads the certificate whenever the folder's files change. If the new pair does not load, the old one stays."""
+    files, last_seen = (folder / "tls.crt", folder / "tls.key"), None
     while True:
         try:
-            if (now := [file.read_bytes() for file in files]) != tried:
-                tried = now
-                # On a spare context first: a key that does not fit would leave the real one with none.
+            if (now := [file.read_bytes() for file in files]) != last_seen:
+                last_seen = now
+                # The pair is tested on a spare context first, since a mismatched key would break the real context.
                 for each in (ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), context):
                     each.load_cert_chain(*files)
         except OSError as error:
@@ -53,7 +54,7 @@ async def _renew(context: ssl.SSLContext, folder: Path) -> None:
 async def serving(
     app: ASGIApp, listener: socket.socket, drain_seconds: int, certificate: Path | None
 ) -> AsyncIterator[None]:
-    """`certificate` is a folder with `tls.crt` and `tls.key`."""
+    """Serves an app for as long as the context is open. `certificate` is a folder with `tls.crt` and `tls.key`."""
     config = uvicorn.Config(
         app,
         http=BoundedHeads,
@@ -68,7 +69,8 @@ async def serving(
         ssl_certfile=certificate and certificate / "tls.crt",
         ssl_keyfile=certificate and certificate / "tls.key",
     )
-    # Connections inherit it. asyncio skips a socket of `create_server`'s, and then a second small write waits 40 ms.
+    # Connections inherit this option. asyncio does not set it for a socket from `socket.create_server`, and without it
+    # a second small write waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = _Server(config)
     config.load()

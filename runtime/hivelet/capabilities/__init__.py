@@ -1,4 +1,4 @@
-"""Describe a task by what it needs and a model by what it can do, and match them."""
+"""Describes tasks by what they require and models by what they can do, and matches the two."""
 
 from hivelet.capabilities.files import load_profiles, save_profiles
 from hivelet.capabilities.matching import match_score, select_model

@@ -1,4 +1,4 @@
-"""A catalog of models as a JSON file. abi-core-ai saves the same format."""
+"""Reads and writes a catalog of models as a JSON file. abi-core-ai saves the same format."""
 
 import json
 import re
@@ -19,11 +19,13 @@ _FIELDS = [each.name for each in fields(ModelProfile)]
 
 
 def as_entry(profile: ModelProfile) -> Json:
+    """Converts a profile to its entry in a catalog file."""
     entry = {name: getattr(profile, name) for name in _FIELDS} | {"capabilities": dict(profile.capabilities)}
     return {name: value for name, value in entry.items() if value is not None and (value or name != "evidence")}
 
 
 def of_entry(entry: Json) -> ModelProfile:
+    """Converts an entry of a catalog file to a profile, or raises `BadValue`."""
     if not (isinstance(entry, dict) and "model" in entry):
         raise BadValue("This must be an object with a `model`.")
     for name in entry.keys() - _FIELDS:
@@ -66,10 +68,10 @@ def _profiles(content: bytes) -> list[ModelProfile]:
 
 
 def _line(content: bytes, message: str) -> str:
-    """Where the entry, and the key, that a message names are."""
+    """Returns `:LINE` for the entry and the key that an error message names, or an empty string."""
     from hivelet.base.yaml.documents import (
         BadManifests,
-        parse_documents,  # YAML is of no other use to a worker.
+        parse_documents,  # The import is late, because a worker has no other use for YAML.
     )
 
     named = re.match(r"(?:models\[(\d+)\]: |An object has )[^`]*(?:`(\w+)`)?", message)
@@ -84,6 +86,10 @@ def _line(content: bytes, message: str) -> str:
 
 
 def load_profiles(path: str | PathLike[str]) -> list[ModelProfile]:
+    """Reads a catalog of models from a JSON file, such as one that `save_profiles` wrote.
+
+    If the file is missing or invalid, it raises a `HiveletError` that is also a `ValueError`.
+    """
     try:
         with open(path, "rb") as stream:
             return _profiles(content := stream.read(limits.MANIFEST_BYTES + 1))
@@ -94,6 +100,7 @@ def load_profiles(path: str | PathLike[str]) -> list[ModelProfile]:
 
 
 def write_whole(path: str | PathLike[str], text: str) -> None:
+    """Writes a text file atomically, or raises `BadValue`."""
     try:
         replace_file(Path(path).resolve(), [text.encode()])
     except OSError as error:
@@ -101,6 +108,7 @@ def write_whole(path: str | PathLike[str], text: str) -> None:
 
 
 def save_profiles(profiles: Iterable[ModelProfile], path: str | PathLike[str], generator: str = "hivelet") -> None:
+    """Writes a catalog of models to a JSON file, atomically. `generator` is recorded as the program that made it."""
     head = {"schema_version": _VERSION, "generated_at": time.time(), "generator": generator}
     try:
         text = json.dumps(
@@ -109,6 +117,6 @@ def save_profiles(profiles: Iterable[ModelProfile], path: str | PathLike[str], g
         content = text.encode()
     except (TypeError, ValueError) as error:
         raise BadValue(f"A model's `metadata` is not JSON: {error}.") from None
-    # What is saved must load again.
+    # The content is parsed first, so that no file is written that `load_profiles` would refuse.
     _profiles(content)
     write_whole(path, f"{text}\n")

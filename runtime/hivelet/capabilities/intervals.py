@@ -1,4 +1,4 @@
-"""How sure a rate is."""
+"""Computes the confidence interval of a success rate."""
 
 import math
 from statistics import NormalDist
@@ -7,7 +7,10 @@ Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson(successes: float, n: float, z: float = Z_95) -> tuple[float, float]:
-    """The interval's two ends. Unlike the normal approximation, it holds for a few samples and at 0 and 1."""
+    """Returns the two ends of the Wilson score interval.
+
+    Unlike the normal approximation, it is valid for few samples, and for rates of 0 and 1.
+    """
     if not n:
         return 0.0, 1.0
     middle = (successes + z * z / 2) / (n + z * z)

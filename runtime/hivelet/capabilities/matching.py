@@ -1,4 +1,4 @@
-"""Which model fits a task. Only a shortfall counts, so cost and speed decide among all that are good enough."""
+"""Ranks models for a task. Only a shortfall counts, so cost and speed decide among the models that are good enough."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,10 +14,12 @@ _WEAK = 0.5
 
 @dataclass(frozen=True)
 class Match:
+    """Describes how well one model fits a task."""
+
     model: ModelProfile
     score: float
     gaps: dict[str, float]
-    """By how much it falls short, in each dimension where it does."""
+    """The amount by which the model falls short, in each dimension where it does."""
 
     @property
     def model_name(self) -> str:
@@ -26,6 +28,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Selection(Match):
+    """Describes the best model for a task. `ranked` has all the eligible models, the best first."""
+
     ranked: list[Match]
 
 
@@ -35,7 +39,10 @@ def gaps_of(task: TaskProfile, model: ModelProfile) -> dict[str, float]:
 
 
 def match_score(task: TaskProfile, model: ModelProfile) -> float:
-    """1 less the weighted mean of the gaps, over the dimensions that the task needs."""
+    """Returns how well a model fits a task, from 0 to 1.
+
+    The score is 1 minus the weighted mean of the model's shortfalls, over the dimensions that the task requires.
+    """
     weights = {name: task.weights.get(name, needed) for name, needed in task.capabilities.items() if needed}
     if not (total := sum(weights.values())):
         return 1.0
@@ -43,37 +50,41 @@ def match_score(task: TaskProfile, model: ModelProfile) -> float:
 
 
 def falls_short(task: TaskProfile, model: ModelProfile) -> bool:
-    """Whether the model is known to be too weak. A score that nobody knows says nothing either way."""
+    """Returns whether a model is known to be too weak for a task. An unknown score does not count either way."""
     needs = {name: needed for name, needed in task.capabilities.items() if needed and task.weights.get(name, needed)}
     known = {name: model.capabilities[name] for name in needs if name in model.capabilities}
     if len(needs) > 1 and set(needs.values()) == {1}:
-        # Full marks in everything is how a task asks for the strongest, and no model has those.
+        # A task asks for the strongest model by requiring 1 everywhere. No model reaches that, so the mean decides.
         return bool(known) and sum(known.values()) / len(known) < _WEAK
     return any(score < needs[name] for name, score in known.items())
 
 
-def _known(amount: float | None) -> float:
+def _or_infinity(amount: float | None) -> float:
     return math.inf if amount is None else amount
 
 
 def _by_value(task: TaskProfile, model: ModelProfile) -> tuple[float, ...]:
     needed = [name for name, least in task.capabilities.items() if least] or list(DIMENSIONS)
     strength = sum(model.capabilities.get(name, 0) for name in needed)
-    return _known(model.usd) / strength if strength else math.inf, -strength
+    return _or_infinity(model.usd) / strength if strength else math.inf, -strength
 
 
-_TIES: dict[str, Callable[[TaskProfile, ModelProfile], tuple[float, ...]]] = {
-    "cheapest": lambda _, model: (_known(model.usd), _known(model.seconds)),
-    "fastest": lambda _, model: (_known(model.seconds), _known(model.usd)),
+_TIE_BREAKERS: dict[str, Callable[[TaskProfile, ModelProfile], tuple[float, ...]]] = {
+    "cheapest": lambda _, model: (_or_infinity(model.usd), _or_infinity(model.seconds)),
+    "fastest": lambda _, model: (_or_infinity(model.seconds), _or_infinity(model.usd)),
     "value": _by_value,
 }
 
 
 def _within(models: list[ModelProfile], max_usd: float | None, max_seconds: float | None) -> list[ModelProfile]:
-    """An unknown price is not zero. An unknown time passes, since only calls can make it known."""
+    """Returns the models that are within the ceilings.
+
+    A model with an unknown price is excluded. One with an unknown time passes, because only calling it can measure
+    that.
+    """
     if max_usd is not None:
         most = number("`max_usd`", max_usd)
-        if not (models := [model for model in models if _known(model.usd) <= most]):
+        if not (models := [model for model in models if _or_infinity(model.usd) <= most]):
             raise BadValue(f"No model is known to cost ${most:g} a call or less. Raise that ceiling, or give prices.")
     if max_seconds is not None:
         most = number("`max_seconds`", max_seconds)
@@ -90,13 +101,23 @@ def select_model(
     max_usd: float | None = None,
     max_seconds: float | None = None,
 ) -> Selection:
-    """Ranks the models within the ceilings by score, `prefer` and name. Those known to fall short come last."""
-    if prefer not in _TIES:
-        raise BadValue(f"There is no preference `{prefer}`. {suggest(str(prefer), _TIES)}")
+    """Returns the best model in `catalog` for a task, together with the whole ranking.
+
+    Models are ranked by their match score, then by `prefer`, and then by name. Those that are known to fall short come
+    last. `max_usd` and `max_seconds` exclude models by the price and the duration of a typical call. If no model is
+    left, it raises a `HiveletError` that is also a `ValueError`.
+    """
+    if prefer not in _TIE_BREAKERS:
+        raise BadValue(f"There is no preference `{prefer}`. {suggest(str(prefer), _TIE_BREAKERS)}")
     if not (models := list(catalog)):
         raise BadValue("The catalog is empty. Give it at least one model.")
     ranked = sorted(
         (Match(each, match_score(task, each), gaps_of(task, each)) for each in _within(models, max_usd, max_seconds)),
-        key=lambda each: (falls_short(task, each.model), -each.score, _TIES[prefer](task, each.model), each.model_name),
+        key=lambda each: (
+            falls_short(task, each.model),
+            -each.score,
+            _TIE_BREAKERS[prefer](task, each.model),
+            each.model_name,
+        ),
     )
     return Selection(ranked[0].model, ranked[0].score, ranked[0].gaps, ranked)

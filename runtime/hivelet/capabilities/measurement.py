@@ -1,4 +1,4 @@
-"""A measurement so far: what to sample next, and the scores that follow from it."""
+"""Tracks the measurement of a model: which samples to take next, and the scores from the samples so far."""
 
 import math
 from dataclasses import dataclass
@@ -12,24 +12,28 @@ from hivelet.capabilities.probes import PROBES, SUITE, WEIGHTS, Probe
 from hivelet.capabilities.profiles import DIMENSIONS, Dimension
 
 NARROW_ENOUGH = 0.3
-"""A probe stops at an interval this wide: after 10 samples that agree, and after 40 at most."""
+"""The interval width at which a probe stops. That takes 10 samples if they all agree, and at most 40."""
 _FIRST_BATCH, _BATCH = 10, 5
 
 
 @dataclass(frozen=True)
 class Score:
+    """Holds a dimension's score, and the two ends of its 95% confidence interval."""
+
     mean: float
     low: float
     high: float
 
 
 class Tally(BaseModel, frozen=True):
+    """Counts the samples of one probe, and how many of them succeeded."""
+
     successes: Annotated[int, Field(ge=0)] = 0
     n: Annotated[int, Field(ge=0)] = 0
     seconds: Annotated[float, Field(ge=0)] = 0
-    """Of all its calls."""
+    """The total duration of the probe's model calls."""
     cut: Annotated[int, Field(ge=0)] = 0
-    """The wrong replies that ended at `max_tokens`."""
+    """The number of wrong replies that were cut off at `max_tokens`."""
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
@@ -39,6 +43,8 @@ class Tally(BaseModel, frozen=True):
 
 
 class Measurement(BaseModel, frozen=True):
+    """Holds the settings and the tallies of one model's measurement, so that it can be continued later."""
+
     profile: str
     suite: int = SUITE
     seed: int = 0
@@ -60,7 +66,7 @@ class Measurement(BaseModel, frozen=True):
         return tally.n >= self.n_max or (tally.n >= self.n_min and high - low <= NARROW_ENOUGH)
 
     def coming(self) -> tuple[Probe, range] | None:
-        """The next batch of samples, or None at the end."""
+        """Returns the next probe and the indices of its next samples, or None if the measurement is complete."""
         for probe in self._probes():
             if not self._is_done(probe):
                 n = self._tally(probe).n
@@ -84,13 +90,16 @@ class Measurement(BaseModel, frozen=True):
 
     @property
     def seconds(self) -> float | None:
-        """The mean of each probe's mean, so that early stops do not shift it. The long texts are left out."""
+        """The duration of a typical call, leaving out the probes with long texts.
+
+        It is the mean of each probe's mean, so that a probe that stops early does not shift it.
+        """
         tallies = [self._tally(probe) for probe in PROBES if not probe.shares_text]
         means = [tally.seconds / tally.n for tally in tallies if tally.n]
         return round(sum(means) / len(means), 3) if means else None
 
     def scores(self) -> dict[str, Score]:
-        """Of each dimension whose probes all have samples."""
+        """Returns the score of each dimension whose probes all have samples."""
         found = {}
         for dimension in DIMENSIONS:
             own = [(WEIGHTS[probe.difficulty], self._tally(probe)) for probe in PROBES if probe.dimension == dimension]
@@ -99,6 +108,7 @@ class Measurement(BaseModel, frozen=True):
         return found
 
     def results(self) -> list[Json]:
+        """Returns a row for each probe that has samples, with its tally, its success rate and its interval."""
         rows = []
         for probe in PROBES:
             if (tally := self._tally(probe)).n:
@@ -110,7 +120,10 @@ class Measurement(BaseModel, frozen=True):
 
 
 def _weighted(tallies: list[tuple[int, Tally]]) -> Score:
-    """The probes' Wilson intervals add up as independent errors do, on each side by itself (Zou and Donner's MOVER)."""
+    """Returns the weighted mean of the probes' success rates, with its interval.
+
+    The probes' Wilson intervals are combined as independent errors, separately on each side (Zou and Donner's MOVER).
+    """
     total = sum(weight for weight, _ in tallies)
     parts = [(weight, each.successes / each.n, *wilson(each.successes, each.n)) for weight, each in tallies]
     mean = sum(weight * rate for weight, rate, _, _ in parts) / total

@@ -1,4 +1,4 @@
-"""Scores: what a task needs, and what a model has."""
+"""Defines the scores that describe what a task requires and what a model can do."""
 
 import sys
 import time
@@ -20,12 +20,13 @@ Dimension = Literal[
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 HEAVIEST = 10**12
 PRIOR_OUTCOMES = 20
-"""What a score weighs against the outcomes that come after it."""
+"""The number of outcomes that an existing score counts as, when new outcomes are averaged into it."""
 TYPICAL_INPUT, TYPICAL_OUTPUT = 1_000, 250
-"""The tokens of a typical call."""
+"""The numbers of input and output tokens in a typical call."""
 
 
 def number(what: str, value: object, most: float | None = None) -> float:
+    """Returns a value as a float, or raises `BadValue` unless it is a number from 0 to `most`."""
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= (most or sys.float_info.max):
         raise BadValue(f"{what} is {value!r:.40}. Give a number {f'from 0 to {most:g}' if most else 'of 0 or more'}.")
     return float(value)
@@ -41,7 +42,10 @@ def _by_dimension(what: str, given: object, most: float | None = None) -> dict[s
 
 
 class CapabilityProfile(Mapping[str, float]):
-    """A score from 0 to 1 for each dimension. One that was left out is no key, and is 0 as an attribute."""
+    """Maps dimensions to scores from 0 to 1, as in `CapabilityProfile(reasoning=0.8, planning=0.6)`.
+
+    A dimension that was left out is not a key of the mapping, and reads as 0 when you access it as an attribute.
+    """
 
     __slots__ = ("_scores",)
     code_generation: float
@@ -76,7 +80,10 @@ class CapabilityProfile(Mapping[str, float]):
 
 @dataclass(frozen=True, init=False)
 class TaskProfile:
-    """The least that a task needs. A dimension with no weight weighs as much as it is needed."""
+    """Describes the minimum scores that a task requires of a model.
+
+    `weights` says how much a shortfall in each dimension matters. A dimension's weight defaults to its required score.
+    """
 
     capabilities: CapabilityProfile
     weights: Mapping[str, float]
@@ -90,19 +97,21 @@ class TaskProfile:
 
 @dataclass(frozen=True)
 class ModelProfile:
+    """Describes one model: its scores, where they came from, and its price and speed."""
+
     model: str
     capabilities: CapabilityProfile = field(default_factory=CapabilityProfile)
     source: str = "seed"
     samples: int = 0
-    """The probes' samples and the observations behind its scores."""
+    """The number of probe samples and observations that the scores are based on."""
     usd: float | None = None
-    """Of a typical call."""
+    """The price of a typical call, in dollars."""
     seconds: float | None = None
-    """Of a typical call."""
+    """The duration of a typical call."""
     updated_at: float | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
     evidence: Mapping[str, float] = field(default_factory=dict)
-    """How many outcomes each observed score stands for."""
+    """The number of outcomes that each observed score is based on."""
 
     def __post_init__(self) -> None:
         for name in ("model", "source"):
@@ -119,7 +128,10 @@ class ModelProfile:
         _by_dimension("evidence", self.evidence)
 
     def with_observation(self, observed: Mapping[str, float], count: int = 1) -> Self:
-        """A copy, with the mean of `count` outcomes in the running mean of each dimension that `observed` names."""
+        """Returns a copy whose scores include new observations.
+
+        `observed` has the mean of `count` outcomes for some dimensions. Each is added to that dimension's running mean.
+        """
         if type(count) is not int or count < 1:
             raise BadValue(f"`count` is {count!r:.40}. Give a whole number of 1 or more.")
         scores, evidence = dict(self.capabilities), dict(self.evidence)

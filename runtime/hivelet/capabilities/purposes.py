@@ -1,4 +1,4 @@
-"""What kinds of work need."""
+"""Defines the scores that common kinds of work require."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,9 +13,11 @@ PLANNING = TaskProfile({"instruction_following": 0.8, "structured_output": 0.8, 
 
 @dataclass(frozen=True)
 class Purpose:
+    """Describes a kind of work for which a model or an agent can be recommended."""
+
     needs: TaskProfile
     query: str
-    """What an agent for it would say of itself."""
+    """The text by which to search for suitable agents. It reads as such an agent would describe itself."""
 
 
 PurposeName = Literal["coding", "math", "proposal", "general"]

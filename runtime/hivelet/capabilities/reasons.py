@@ -1,4 +1,4 @@
-"""A selection, in a sentence."""
+"""Explains in one sentence why a model was selected."""
 
 from hivelet.capabilities.matching import Selection
 
@@ -6,11 +6,11 @@ _PREFERRED = {"cheapest": "the cheapest", "fastest": "the fastest", "value": "th
 
 
 def reason_for(selection: Selection, prefer: str, needs: str) -> str:
-    """`needs` names what the models were held against."""
+    """Returns the sentence that explains a selection. `needs` names the requirements that the models had to meet."""
     name, ranked = selection.model_name, selection.ranked
     tied = [each.model for each in ranked if each.score == selection.score]
-    told = {model.seconds if prefer == "fastest" else model.usd for model in tied} != {None}
-    how = _PREFERRED[prefer] if told else "the first, with no figure to tell them apart,"
+    has_figures = {model.seconds if prefer == "fastest" else model.usd for model in tied} != {None}
+    how = _PREFERRED[prefer] if has_figures else "the first, with no figure to tell them apart,"
     if len(ranked) == 1:
         return f"`{name}` is the only model that is eligible."
     if selection.score == 1:

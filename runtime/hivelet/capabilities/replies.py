@@ -1,4 +1,4 @@
-"""Takes JSON or code out of a model's reply."""
+"""Extracts JSON or code from a model's reply."""
 
 import ast
 import re
@@ -9,11 +9,12 @@ _BLOCK = re.compile(r"^[ \t]*```(\w*)[ \t]*\r?\n(.*?)(?:^[ \t]*```|\Z)", re.DOTA
 
 
 def unfenced(text: str) -> str:
+    """Returns a reply without the Markdown code fence around it, if it has one."""
     return found[1] if (found := _FENCED.fullmatch(text.strip())) else text
 
 
 def python_in(text: str) -> str | None:
-    """The first block of Python, or the whole reply if that is a program."""
+    """Returns the reply's first block of Python, or the whole reply if that is a program, or else None."""
     for language, code in _BLOCK.findall(text):
         if language.lower() in ("", "py", "python", "python3"):
             return textwrap.dedent(code)
@@ -21,5 +22,5 @@ def python_in(text: str) -> str | None:
         body = ast.parse(text).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    # A word or a number parses too.
+    # A single word or number parses as Python too, so a program must have a statement or a call.
     return text if any(not isinstance(each, ast.Expr) or isinstance(each.value, ast.Call) for each in body) else None

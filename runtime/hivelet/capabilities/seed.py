@@ -1,4 +1,4 @@
-"""Estimates for well-known models. Nobody measured them: they only stand in until somebody does."""
+"""Holds estimated scores for well-known models. They were not measured, and apply only until a measurement exists."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hivelet.capabilities.profiles import DIMENSIONS, CapabilityProfile, ModelProfile
 from hivelet.errors import BadValue, suggest
 
-# In the order of DIMENSIONS: code, tools, reasoning, planning, structure, context, instructions.
+# The scores are in the order of DIMENSIONS: code, tools, reasoning, planning, structure, context, instructions.
 _CURRENT = {
     "claude-haiku-4-5": (0.85, 0.90, 0.80, 0.75, 0.90, 0.90, 0.90),
     "claude-haiku-5-5": (0.90, 0.90, 0.85, 0.80, 0.90, 0.90, 0.90),
@@ -42,7 +42,7 @@ _CURRENT = {
     "qwen3:8b": (0.65, 0.75, 0.75, 0.60, 0.80, 0.65, 0.80),
     "qwen3:32b": (0.80, 0.85, 0.85, 0.75, 0.90, 0.80, 0.85),
 }
-# Their providers have ended these, or are about to. Other hosts serve some for longer.
+# The providers have retired these models, or are about to. Other hosts serve some of them for longer.
 _RETIRED = {
     "claude-opus-4-5": (0.95, 0.95, 0.95, 0.95, 0.95, 0.95, 0.95),
     "claude-sonnet-4-5": (0.95, 0.95, 0.90, 0.90, 0.95, 0.95, 0.95),
@@ -61,7 +61,10 @@ _RELEASE = re.compile(r"(-\d{4}-?\d\d-?\d\d|-latest)?(-v\d:\d)?$")
 
 
 def get_seed_profile(model: str) -> ModelProfile | None:
-    """By a LiteLLM name too: the provider and a release's date are passed over."""
+    """Returns the estimated profile of a well-known model, or None if there is no estimate.
+
+    A LiteLLM name works too, because the provider's prefix and the release date are ignored.
+    """
     name = _RELEASE.sub("", _MAKER.sub("", model.lower().rpartition("/")[2]))
     if name not in _ESTIMATES:
         return None
@@ -69,6 +72,10 @@ def get_seed_profile(model: str) -> ModelProfile | None:
 
 
 def seed_catalog(models: Iterable[str] | None = None) -> list[ModelProfile]:
+    """Returns the estimated profiles of the named models, or by default of all the current well-known models.
+
+    For a model that has no estimate, it raises a `HiveletError` that is also a `ValueError`.
+    """
     found = []
     for name in _CURRENT if models is None else [models] if isinstance(models, str) else models:
         if not (profile := get_seed_profile(name)):

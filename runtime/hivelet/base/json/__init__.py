@@ -1,1 +1,1 @@
-"""Tools for measuring, parsing and writing large JSON without blocking the event loop."""
+"""Measures, parses and writes large JSON without blocking the event loop."""

@@ -1,7 +1,7 @@
-"""Parses large JSON a piece at a time, since no parser that keeps numbers exact can be paused.
+"""Parses large JSON a piece at a time, because no parser that keeps numbers exact can be paused.
 
-The text is cut at commas. Each piece is made whole with the brackets that are open at its two ends, and is parsed by
-itself. Its values are then added to the objects and lists that the piece before it left open.
+The text is cut at commas. Each piece is completed with the brackets that are open at its two ends, and is parsed by
+itself. Its values are then added to the objects and lists that the previous piece left open.
 """
 
 import re
@@ -17,14 +17,14 @@ from hivelet.base.values import Json
 
 PIECE_BYTES = 128 * 1024
 _DEEPEST = 200
-"""As in the parser."""
+"""The deepest nesting that is allowed, which is the same as in the parser."""
 _TO_COMMA = re.compile(rb'(?:[^",]++|"[^"]*+")*+(?=,)')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _LIST = ord("[")
 
 
 def _next_cut(plain: bytes, start: int, least: int) -> int:
-    """The first comma outside strings that is `least` bytes or more on, or else the end."""
+    """Returns the position of the first comma outside strings that is at least `least` bytes on, or else the end."""
     at = start + least
     if plain.count(b'"', start, at) % 2:
         at = plain.find(b'"', at) + 1 or len(plain)
@@ -33,6 +33,7 @@ def _next_cut(plain: bytes, start: int, least: int) -> int:
 
 
 def _left_open(opened: bytes, piece: bytes) -> bytes:
+    """Returns the brackets that are still open after a piece, given those that were open before it."""
     brackets = opened + JsonSize().add(piece).translate(None, _NOT_BRACKETS)
     for _ in range(_DEEPEST):
         before, brackets = brackets, brackets.replace(b"[]", b"").replace(b"{}", b"")
@@ -48,10 +49,10 @@ def _is_open(node: Json, mark: str) -> bool:
 
 
 def _take_open(root: Json, mark: str) -> list[Json]:
-    """Gives the objects and lists that end with the mark, the outermost first, and takes the marks off."""
+    """Returns the objects and lists that end with the mark, the outermost first, and removes the marks."""
     found: list[Json] = []
     children: Iterable[Json] = [root]
-    # It is the last child, unless its key was used before.
+    # The open container is the last child, unless its key repeats an earlier key.
     while node := next((each for each in children if _is_open(each, mark)), None):
         node.pop(mark if type(node) is dict else -1)
         found.append(node)
@@ -60,7 +61,7 @@ def _take_open(root: Json, mark: str) -> list[Json]:
 
 
 async def parse(text: bytes, piece_bytes: int = PIECE_BYTES, *, allow_inf_nan: bool = True) -> Json:
-    """Raises `ValueError` if it is not JSON."""
+    """Parses JSON, and lets other coroutines run between the pieces. Raises `ValueError` if the text is not JSON."""
     loads = partial(from_json, cache_strings="keys", allow_inf_nan=allow_inf_nan)
     if len(text) <= piece_bytes:
         return loads(text)

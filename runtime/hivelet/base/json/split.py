@@ -1,7 +1,7 @@
 """Reads JSON that carries a large value, and perhaps files as base64.
 
-Strings that look like base64 are set aside as they arrive, and a token takes the place of each. The rest is measured
-before it is parsed. So no file passes through a parser, and no step works on more than a few MiB.
+Strings that look like base64 are set aside as they arrive, and a placeholder replaces each. The rest is measured before
+it is parsed. So no file passes through a parser, and no step works on more than a few MiB.
 """
 
 import binascii
@@ -29,7 +29,7 @@ _ITEMS_AT_ONCE = 2_000
 
 
 async def change_values(holder: list[Json], change: Callable[[Json], Json], kind: type) -> None:
-    """Replaces, in place and at any depth, each value of this type. It gives way as it goes."""
+    """Replaces each value of the type `kind`, in place and at any depth. Other coroutines can run in the meantime."""
     pending: list[Json] = [holder]
     seen = 0
     while pending:
@@ -64,12 +64,17 @@ async def _decode(text: bytearray) -> None:
 
 
 class SplitJson:
+    """Collects a JSON body in chunks, with its long base64 strings kept apart from the rest.
+
+    Call `add` for each chunk, then `parse`, then `file` for each file, and finally `restore`.
+    """
+
     def __init__(self, what: str = "The request") -> None:
         self._what = what
         self.value: Json = None
-        """Until `restore`, it holds tokens."""
+        """The parsed value. Until `restore` is called, it has placeholders for the strings that were set aside."""
         self.error: str | None = None
-        """Why it is not JSON."""
+        """The reason why the body is not JSON, or None."""
         self.size = JsonSize()
         self._text = bytearray()
         self._aside: dict[str, bytearray] = {}
@@ -99,7 +104,7 @@ class SplitJson:
             self._aside[name := token()] = self._open = bytearray()
             self._keep(b'%b%b"' % (text[start : found.end()], name.encode()))
             start = found.end()
-        # The end is read again with the next chunk, since a match may begin in it. No escape is cut in two.
+        # The end is read again with the next chunk, because a match may begin in it. The cut never splits an escape.
         end = len(text) if last else max(len(text) - _OVERLAP, start)
         if not last and masked(text[start:end]).endswith(b"\\"):
             end -= 1
@@ -110,26 +115,27 @@ class SplitJson:
         self._unread = text[end:]
 
     async def parse(self) -> None:
-        """Call it once all has been added."""
+        """Sets `value`, or else `error`. Call it after the last chunk has been added."""
         self._add(b"", last=True)
         text, self._text = bytes(self._text), bytearray()
         try:
             if self._open is not None:
                 raise ValueError("it ends inside a string")
-            # Python's own parser is slower, and also takes a byte order mark and half of a surrogate pair.
+            # Python's own parser is slower, but it also accepts a byte order mark and half of a surrogate pair.
             self.value = await pieces.parse(text) if len(text) > _SMALL_BYTES else json.loads(text)
         except (ValueError, RecursionError) as error:
             self.error = str(error)
 
     def discard(self) -> None:
-        """After an error, whose traceback may keep this object for long."""
+        """Frees the buffers. Call it after an error, whose traceback may keep this object alive for a long time."""
         self._aside, self._open, self._text = {}, None, bytearray()
 
     def is_aside(self, given: object) -> bool:
+        """Returns whether a value is the placeholder of a string that was set aside."""
         return isinstance(given, str) and given in self._aside
 
     async def file(self, given: str, encodings: int = 1) -> bytes:
-        """Decodes a string of the body that is base64."""
+        """Decodes a base64 string of the body, or its placeholder. `encodings` is how many times it was encoded."""
         try:
             text = self._aside.pop(given) if given in self._aside else bytearray(json.dumps(given)[1:-1].encode())
             for _ in range(encodings):
@@ -139,7 +145,7 @@ class SplitJson:
             raise HiveletError(Reason.INVALID_INPUT, "A file's content is not base64.") from None
 
     async def restore(self, *more: Json) -> None:
-        """Puts back the strings that were no files, in the value and in `more` objects that were taken from it."""
+        """Puts back the strings that were not files, in `value` and in any `more` objects that were taken from it."""
         if not self._aside:
             return
         for text in self._aside.values():

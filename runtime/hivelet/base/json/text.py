@@ -1,11 +1,11 @@
-"""JSON that people can read in any language, and that kubectl reads back as the same value."""
+"""Writes JSON that people can read in any language, and that kubectl reads back as the same value."""
 
 import json
 import re
 from collections.abc import Callable
 from typing import Any
 
-# These could redraw a terminal, or YAML takes them for line breaks, or UTF-8 has no bytes for them.
+# These characters could redraw a terminal, or are line breaks to YAML, or cannot be encoded in UTF-8.
 ESCAPED = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
 
 

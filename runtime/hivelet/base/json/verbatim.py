@@ -1,7 +1,7 @@
-"""Takes large JSON past libraries that would convert it value by value.
+"""Passes large JSON around libraries that would otherwise convert it value by value.
 
-The library gets a short random string in the value's place. `spliced` finds that string in what the library wrote, so
-that the value's own JSON can be sent there.
+The library gets a short random placeholder instead of the value. `spliced` finds the placeholder in the library's
+output, so that the value's own JSON can be sent in its place.
 """
 
 import re
@@ -19,7 +19,7 @@ _alive: WeakValueDictionary[bytes, "Verbatim"] = WeakValueDictionary()
 
 
 def token() -> str:
-    """Nobody can guess it. It is valid base64 too, so it can stand for bytes."""
+    """Returns a placeholder that nobody can guess. It is valid base64 too, so it can also replace bytes."""
     return _PREFIX + secrets.token_hex(16)
 
 
@@ -46,12 +46,12 @@ async def _base64(parts: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 
 
 class Verbatim(str):
-    """Stands for some JSON, for as long as something refers to this object."""
+    """A placeholder string for some JSON. It is recognised for as long as something refers to this object."""
 
     json = b""
     size = 0
     stream: Callable[[], AsyncIterator[bytes]] | None = None
-    """Gives JSON that is not held in memory."""
+    """A function that yields the JSON, if the JSON is not held in memory."""
 
     def __new__(cls) -> Self:
         made = super().__new__(cls, token())
@@ -63,13 +63,16 @@ class Verbatim(str):
         return self
 
     def fill_with_file(self, size: int, read: Callable[[], AsyncIterator[bytes]], *, twice: bool = False) -> Self:
-        """As a string of base64, which is made while it is sent. The A2A library's REST for 0.3 encodes it `twice`."""
+        """Makes this the placeholder for a file, as a base64 string that is encoded while it is sent.
+
+        `twice` is for the A2A library's REST binding of version 0.3, which encodes a file two times.
+        """
         self.size = _base64_size(_base64_size(size) if twice else size) + 2
         self.stream = lambda: _quoted(_base64(_base64(read()) if twice else read()))
         return self
 
     def as_object(self) -> dict[str, str]:
-        """For a place that takes only an object."""
+        """Returns the placeholder as an object, for a field that accepts only an object."""
         return {self[:]: self[:]}
 
     async def chunks(self) -> AsyncIterator[bytes]:
@@ -81,7 +84,7 @@ class Verbatim(str):
 
 
 def spliced(text: bytes) -> list[bytes | Verbatim]:
-    """Cuts the text at each place that stands for other JSON."""
+    """Splits the text at each placeholder, and returns the pieces with the placeholders between them."""
     pieces, start = list[bytes | Verbatim](), 0
     for place in _PLACE.finditer(text) if _PREFIX.encode() in text else ():
         if found := _alive.get(place[1] or place[2]):
@@ -91,5 +94,5 @@ def spliced(text: bytes) -> list[bytes | Verbatim]:
 
 
 def joined(text: bytes) -> bytes:
-    """For text in which nothing is streamed."""
+    """Replaces each placeholder in the text with its JSON. None of the placeholders may be streamed."""
     return b"".join(each.json if isinstance(each, Verbatim) else each for each in spliced(text))

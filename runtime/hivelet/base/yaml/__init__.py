@@ -1,1 +1,1 @@
-"""Tools for reading and writing YAML exactly as kubectl does."""
+"""Reads and writes YAML exactly as kubectl does."""

@@ -1,4 +1,4 @@
-"""YAML documents that remember their lines."""
+"""Reads YAML documents, and keeps their line numbers for error messages."""
 
 import json
 import re
@@ -28,6 +28,8 @@ _TYPES = {f"{_TAG}bool": bool, f"{_TAG}int": int, f"{_TAG}float": float, f"{_TAG
 
 @dataclass(frozen=True)
 class Problem:
+    """Describes a mistake in a file, with its line and its field."""
+
     file: Path
     line: int | None
     field: str
@@ -40,13 +42,15 @@ class Problem:
 
 
 class BadManifests(Exception):
+    """Raised when files have one or more problems."""
+
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 
 
 class _YamlLoader(yaml.CSafeLoader):
-    """Gives nodes, and leaves the meaning of an unquoted scalar open."""
+    """Produces YAML nodes, and leaves the type of an unquoted scalar undecided."""
 
     def resolve(self, kind: type[yaml.Node], value: str, implicit: tuple[bool, bool]) -> str:
         if kind is yaml.ScalarNode:
@@ -56,12 +60,14 @@ class _YamlLoader(yaml.CSafeLoader):
 
 @dataclass(frozen=True)
 class Document:
+    """Holds one YAML document, both as data and as nodes with line numbers."""
+
     file: Path
     node: yaml.Node
     data: Any
 
     def _find(self, location: Location) -> tuple[yaml.Node, int]:
-        """The deepest node on the way to `location`, and the line that names it."""
+        """Returns the deepest node that exists on the path to `location`, and the number of the line that names it."""
         node, line = self.node, self.node.start_mark.line
         for part in location:
             found = [(name, child) for step, name, child in _children(node) if str(step) == str(part)]
@@ -72,13 +78,16 @@ class Document:
         return node, line + 1
 
     def problem(self, location: Location, message: str, lines_down: int = 0) -> Problem:
+        """Returns a problem at the line of `location`, or `lines_down` lines below that."""
         return Problem(self.file, self._find(location)[1] + lines_down, dotted(location), message)
 
     def item(self, *location: str | int) -> "Document":
+        """Returns the part at `location` as a document of its own."""
         return Document(self.file, self._find(location)[0], reduce(getitem, location, self.data))
 
 
 def dotted(location: Location) -> str:
+    """Formats a location as a field path, such as `spec.env[0].name`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
 
 
@@ -137,7 +146,7 @@ def _value(file: Path, node: yaml.Node, manifest: bool) -> Any:
         if not _merges(key):
             found[key.value] = value
             continue
-        # As for kubectl, and against YAML's own rule, a merge overwrites the keys that stand above it.
+        # A merge overwrites the keys above it. That is against YAML's own rule, but it is what kubectl does.
         for each in reversed(value) if isinstance(value, list) else [value]:
             if not isinstance(each, dict):
                 raise _bad(file, key, "`<<` merges a map, or a list of maps. Give it one.")
@@ -146,7 +155,7 @@ def _value(file: Path, node: yaml.Node, manifest: bool) -> Any:
 
 
 def _check_shape(file: Path, root: yaml.Node, manifest: bool) -> None:
-    """Makes each key text. Refuses what YAML would take in silence: a repeated key, or aliases without end."""
+    """Converts each key to text, and refuses what YAML would silently accept: a repeated key, or endless aliases."""
     stack: list[tuple[yaml.Node, tuple[str | int, ...]]] = [(root, ())]
     for _ in range(_MOST_NODES):
         if not stack:
@@ -173,7 +182,7 @@ def _piped() -> bytes:
 
 
 def read_documents(file: Path, *, manifest: bool = False) -> list[Document]:
-    """`-` is standard input."""
+    """Reads the documents in a file. The path `-` means standard input."""
     try:
         with nullcontext(BytesIO(_piped())) if file == STDIN else file.open("rb") as stream:
             content = stream.read(limits.MANIFEST_BYTES + 1)
@@ -183,7 +192,10 @@ def read_documents(file: Path, *, manifest: bool = False) -> list[Document]:
 
 
 def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
-    """JSON is YAML, but for an escaped pair of surrogates and numbers like 1e3. So `json` gives its value."""
+    """Returns content that YAML can parse and, if the content is JSON, a list with its value.
+
+    JSON is valid YAML, except for escaped surrogate pairs and numbers such as 1e3. So the value comes from `json`.
+    """
     with suppress(ValueError, RecursionError):
         value = json.loads(content)
         text = content.decode(json.detect_encoding(content))
@@ -192,7 +204,10 @@ def _as_yaml(content: bytes) -> tuple[bytes, list[Any]]:
 
 
 def parse_documents(file: Path, content: bytes, *, manifest: bool = False) -> list[Document]:
-    """A manifest is read as kubectl reads it. In any other file, keys are as written, and `y` and `n` are letters."""
+    """Parses the documents in a file's content, or raises `BadManifests`.
+
+    A manifest is read as kubectl reads it. In any other file, keys stay as written, and `y` and `n` are text.
+    """
     if len(content) > limits.MANIFEST_BYTES:
         fix = "Split it, or move it out of the folder." if manifest else "Split it, or send large data with `--file`."
         message = f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. {fix}"
@@ -217,7 +232,7 @@ def parse_documents(file: Path, content: bytes, *, manifest: bool = False) -> li
 
 
 def read_value(file: Path) -> Any:
-    """The one document of a JSON or YAML file."""
+    """Returns the data of a JSON or YAML file, which must have exactly one document."""
     documents = [each for each in read_documents(file) if each.data is not None]
     if len(documents) != 1:
         raise BadManifests(Problem(file, None, "", f"It has {len(documents)} documents. Give it exactly one."))

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to kubectl, which reads neither YAML 1.1 nor 1.2 but go-yaml v2's own mix."""
+"""Interprets unquoted YAML scalars as kubectl does. It follows go-yaml v2, which mixes YAML 1.1 and 1.2."""
 
 import math
 import re
@@ -27,7 +27,10 @@ _FRACTION = re.compile(r"\.[0-9]+(_[0-9]+)*([eE][-+]?[0-9]+(_[0-9]+)*)?")
 
 
 def meaning(text: str) -> Scalar:
-    """A date or a time of day is text. An integer too long for Go stays exact, for its reader to keep or refuse."""
+    """Returns the value of an unquoted scalar. A date or a time of day stays text.
+
+    An integer that is too long for Go stays exact, so that the caller can keep it or refuse it.
+    """
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-0123456789" and not _FRACTION.fullmatch(text):
@@ -44,7 +47,7 @@ def meaning(text: str) -> Scalar:
 
 
 def as_key(value: Scalar) -> str | None:
-    """JSON's keys are text, so kubectl writes a key's meaning out again. It has no way to for some."""
+    """Returns the text that kubectl writes for this value as a JSON key, or None if kubectl cannot write it."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int):
@@ -53,7 +56,7 @@ def as_key(value: Scalar) -> str | None:
 
 
 def _float_key(value: float) -> str:
-    """As Go's `%g` writes it in 32 bits."""
+    """Formats a float as Go's `%g` does in 32 bits."""
     import numpy as np  # It is slow to import, and such keys are rare.
 
     with np.errstate(over="ignore"):
@@ -65,5 +68,5 @@ def _float_key(value: float) -> str:
 
 
 def as_sent(value: float) -> int | float:
-    """kubectl sends JSON, in which Go writes `1e3` and `1000.0` as the integer 1000."""
+    """Returns a float as kubectl sends it. In JSON, Go writes `1e3` and `1000.0` as the integer 1000."""
     return whole if value.is_integer() and (whole := int(Decimal(repr(value)))) in INT64 else value

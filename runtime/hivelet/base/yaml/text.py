@@ -1,4 +1,4 @@
-"""YAML that people can read in any language, and that kubectl reads back as the same value."""
+"""Writes YAML that people can read in any language, and that kubectl reads back as the same value."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _represent(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    """PyYAML adds quotes wherever YAML 1.1 needs them. Text of several lines stays readable, so that a diff is."""
+    """Picks a string's style. PyYAML itself adds quotes wherever YAML 1.1 needs them.
+
+    Text of several lines is written as a block, so that its diffs are readable.
+    """
     style = '"' if ESCAPED.search(text) else "|" if "\n" in text else None if isinstance(meaning(text), str) else "'"
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 

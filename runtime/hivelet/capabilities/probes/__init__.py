@@ -1,4 +1,4 @@
-"""Three probes for each dimension. A probe makes samples from a seed, and code checks each reply."""
+"""Defines three probes for each dimension. A probe generates samples from a seed, and code checks each reply."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ from hivelet.capabilities.probes.samples import Sample
 from hivelet.capabilities.profiles import Dimension
 
 SUITE = 1
-"""Raise it with any change to a probe: scores of two suites do not compare."""
+"""The version of the probes. Raise it with any change to a probe, since scores from two versions are not comparable."""
 WEIGHTS = {"easy": 1, "medium": 2, "hard": 3}
-_SAMPLES_A_TEXT = 10
+_SAMPLES_PER_TEXT = 10
 
 
 @dataclass(frozen=True)
 class Probe:
+    """Generates the samples that test one dimension at one difficulty."""
+
     dimension: Dimension
     difficulty: str
     make: Callable[..., Sample]
@@ -31,12 +33,12 @@ class Probe:
 
     def sample(self, seed: int, index: int) -> Sample:
         if self.shares_text:
-            text, question = divmod(index, _SAMPLES_A_TEXT)
+            text, question = divmod(index, _SAMPLES_PER_TEXT)
             return self.make(Random(f"{seed}/{self.id}/{text}"), question)
         return self.make(Random(f"{seed}/{self.id}/{index}"))
 
 
-# Code comes last, since it may need a person's yes.
+# Code generation comes last, because running the model's code may need a person's approval.
 _FAMILIES: dict[Dimension, object] = {
     "instruction_following": instructions,
     "structured_output": structure,

@@ -1,4 +1,7 @@
-"""Python functions. The harness prints what one returns, and the right values never enter the zombie."""
+"""Probes code generation, by asking for Python functions.
+
+A harness prints what the function returns. The expected values never enter the zombie that runs it.
+"""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""One fact out of about 300 and 1,500 tokens, and two linked facts out of about 4,000."""
+"""Probes context span.
+
+The model must find one fact in about 300 or 1,500 tokens, or two linked facts in about 4,000.
+"""
 
 import re
 from random import Random

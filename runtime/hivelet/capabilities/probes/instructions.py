@@ -1,4 +1,4 @@
-"""Replies with one, three and five demands on their form."""
+"""Probes instruction following, with one, three or five constraints on the form of the reply."""
 
 import re
 from random import Random
@@ -17,8 +17,8 @@ def easy(random: Random) -> Sample:
     )
 
     def check(text: str) -> bool:
-        said = text.strip().strip(".\"'")
-        return said == expected or (expected.islower() and said.lower() == expected)
+        reply = text.strip().strip(".\"'")
+        return reply == expected or (expected.islower() and reply.lower() == expected)
 
     return Sample(f"{demand}, and nothing else.", check)
 

@@ -1,4 +1,4 @@
-"""Jobs to put in order, and a schedule's length."""
+"""Probes planning. The model must put jobs in a valid order, or work out the length of a schedule."""
 
 import re
 from itertools import pairwise
@@ -19,9 +19,9 @@ def _ordering(random: Random, jobs: list[str], rules: list[tuple[str, str]]) -> 
     shown = list(jobs)
     while valid(shown):
         random.shuffle(shown)
-    said = " ".join(f"{first} must come before {then}." for first, then in random.sample(rules, len(rules)))
+    rules_text = " ".join(f"{first} must come before {then}." for first, then in random.sample(rules, len(rules)))
     return Sample(
-        f"Jobs: {', '.join(shown)}.\nRules: {said}\nList the jobs in an order that keeps every rule. "
+        f"Jobs: {', '.join(shown)}.\nRules: {rules_text}\nList the jobs in an order that keeps every rule. "
         "Reply with the list alone.",
         check,
     )
@@ -40,10 +40,10 @@ def medium(random: Random) -> Sample:
 def hard(random: Random) -> Sample:
     ends: dict[str, int] = {}
     lines = []
-    for task_input in random.sample(_JOBS, 8):
+    for job in random.sample(_JOBS, 8):
         hours, after = random.randint(2, 19), random.sample(sorted(ends), 2 if len(ends) > 1 else 0)
-        ends[task_input] = hours + max((ends[each] for each in after), default=0)
-        lines.append(f"{task_input}: {hours} hours{', after ' + ' and '.join(after) if after else ''}")
+        ends[job] = hours + max((ends[each] for each in after), default=0)
+        lines.append(f"{job}: {hours} hours{', after ' + ' and '.join(after) if after else ''}")
     random.shuffle(lines)
     question = "Any number of jobs can run at once. What is the least number of hours for all of them?"
     return ends_in_number("\n".join([*lines, question]), max(ends.values()))

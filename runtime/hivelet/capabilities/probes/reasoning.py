@@ -1,4 +1,4 @@
-"""Word problems, in one step, in three, and with unknowns."""
+"""Probes reasoning, with word problems that take one step, three steps, or solving for unknowns."""
 
 from random import Random
 
@@ -41,7 +41,7 @@ def hard(random: Random) -> Sample:
             f"and took {takings} euros. How many students were there?"
         )
         if prices[0] + times * prices[2] == (times + 1) * prices[1]:
-            # A child and its adults pay as much as so many students, and so several answers fit.
+            # A child and its adults would pay as much as the same number of students, so several answers would fit.
             return hard(random)
         return ends_in_number(problem, counts[1])
     first, second, third = sorted(random.sample([5, 7, 9, 11, 13], 3))

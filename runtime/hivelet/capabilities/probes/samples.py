@@ -1,4 +1,4 @@
-"""A sample, and the words that samples are made of."""
+"""Defines a probe's sample, and the words from which samples are generated."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -20,15 +20,23 @@ TRAITS = (
 
 @dataclass(frozen=True)
 class Sample:
+    """Holds one prompt for a model, and the function that checks the reply."""
+
     prompt: str
     check: Callable[[Json], bool]
-    """Takes the reply's text or, with `tools`, its calls or, with `harness`, what the program printed."""
+    """The function that says whether the reply is right.
+
+    It receives the reply's text. With `tools` it receives the tool calls instead, and with `harness` the program's
+    output.
+    """
     tools: Sequence[Json] = ()
     harness: str = ""
-    """Python that goes after the code in the reply."""
+    """Python code that runs after the code in the reply."""
 
 
 def ends_in_number(prompt: str, answer: int) -> Sample:
+    """Returns a sample whose reply is right if its last number is `answer`."""
+
     def check(text: str) -> bool:
         numbers = re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)
         return bool(numbers) and float(numbers[-1].replace(",", "")) == answer

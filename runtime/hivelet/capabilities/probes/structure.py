@@ -1,4 +1,4 @@
-"""JSON from prose, with no schema to constrain the reply."""
+"""Probes structured output. The model must turn prose into JSON, with no schema to constrain its reply."""
 
 import json
 from random import Random
@@ -11,7 +11,7 @@ from hivelet.capabilities.replies import unfenced
 def _sample(prompt: str, expected: Json) -> Sample:
     def check(text: str) -> bool:
         try:
-            # By digest, since in Python `True == 1`.
+            # The values are compared by digest, because `True == 1` in Python.
             return digest(whole_numbers(json.loads(unfenced(text)))) == digest(expected)
         except (ValueError, RecursionError):
             return False
@@ -28,10 +28,10 @@ def easy(random: Random) -> Sample:
 def medium(random: Random) -> Sample:
     name, city, items = random.choice(NAMES), random.choice(CITIES), random.sample(THINGS, 2)
     paid = random.random() < 0.5
-    story = f"{name} from {city} ordered: {', '.join(items)}. The order is {'paid' if paid else 'not paid'}."
+    prose = f"{name} from {city} ordered: {', '.join(items)}. The order is {'paid' if paid else 'not paid'}."
     shape = '{"customer": {"name": string, "city": string}, "items": [string], "paid": boolean}'
     expected = {"customer": {"name": name, "city": city}, "items": items, "paid": paid}
-    return _sample(f"{story}\nWrite it in this shape: {shape}.", expected)
+    return _sample(f"{prose}\nWrite it in this shape: {shape}.", expected)
 
 
 def hard(random: Random) -> Sample:
@@ -40,11 +40,11 @@ def hard(random: Random) -> Sample:
         {"item": thing, "cents": price * 100, "stock": None if index == unknown else random.randint(2, 50)}
         for index, (thing, price) in enumerate(zip(things, prices, strict=True))
     ]
-    story = " ".join(
+    prose = " ".join(
         f"The {row['item']} costs {row['cents'] // 100} euros"
         + (f", and {row['stock']} are in stock." if row["stock"] else ".")
         for row in rows
     )
     shape = '{"item": string, "cents": number, "stock": number or null}'
     asked = f"Write an array of {shape}, the most expensive first. An unknown stock is null."
-    return _sample(f"{story}\n{asked}", sorted(rows, key=lambda row: -row["cents"]))
+    return _sample(f"{prose}\n{asked}", sorted(rows, key=lambda row: -row["cents"]))

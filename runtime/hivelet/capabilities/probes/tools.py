@@ -1,4 +1,4 @@
-"""Native tool calls: with one tool, with a choice, and with arguments to work out."""
+"""Probes native tool calls: with one tool, with a choice of tools, and with arguments that must be worked out."""
 
 import json
 from random import Random

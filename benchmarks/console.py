@@ -11,7 +11,7 @@ from typing import Any
 
 from tests.support.browser import chromium, look, page_at
 from tests.support.cli import HIVELET
-from tests.support.hive import running
+from tests.support.local_mode import running
 from tests.support.manifests import ECHO, agent, swarm
 
 RUNS, TASKS, ROUNDS = 10_000, 500, 9

@@ -13,7 +13,7 @@ from typing import Any
 import uvloop
 
 from benchmarks.figures import rounded, row
-from tests.support.hive import running
+from tests.support.local_mode import running
 from tests.support.manifests import ECHO, agent, policy, rule, swarm
 
 ROUNDS = 5

@@ -16,7 +16,7 @@ from benchmarks.load import Caller, connected
 from hivelet.gateway.features.models.litellm_client import _litellm
 from hivelet.testing.model import chunk
 from tests.support.manifests import agent, profile
-from tests.support.model import serving_model
+from tests.support.servers.model import serving_model
 
 ROUNDS, CALLS = 9, 40
 TALKS = """

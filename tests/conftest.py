@@ -15,14 +15,14 @@ from hivelet.gateway.features.embeddings import minilm
 from hivelet.gateway.storage.batching import Sharded
 from hivelet.local import platform, redis
 from hivelet.local.identity import keyring
-from tests.support.asking import Asker
-from tests.support.bench import Bench
-from tests.support.crm import serving_crm
-from tests.support.hive import running
-from tests.support.listener import listening
+from tests.support.engine import Bench
+from tests.support.local_mode import running
 from tests.support.manifests import agent, swarm
-from tests.support.model import serving_model
-from tests.support.shards import redis_cluster
+from tests.support.model_calls import Asker
+from tests.support.servers.crm import serving_crm
+from tests.support.servers.listener import listening
+from tests.support.servers.model import serving_model
+from tests.support.servers.redis_cluster import redis_cluster
 
 # No test may find the developer's own keys, Redis or cluster.
 for name in [

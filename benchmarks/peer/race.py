@@ -20,7 +20,7 @@ from benchmarks.figures import mebibytes, rounded, row, spread
 from benchmarks.load import Endpoint, drive, result_of
 from hivelet.base import children
 from tests.support.manifests import resource
-from tests.support.servers import free_port
+from tests.support.servers.programs import free_port
 
 ROUNDS, CLIENTS = 9, 16
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ from tests.e2e.cluster import COMPONENT, SYSTEM, Namespace, install
 
 @pytest.fixture(scope="session")
 async def system(tmp_path_factory, worker_id):
-    """Case 5: the chart, like every test's agents, runs in a namespace that enforces `restricted`."""
+    """The chart, like every test's agents, runs in a namespace that enforces `restricted`."""
     if "HIVELET_E2E_IMAGE" not in os.environ:
         pytest.exit("Run these tests with `make e2e`.", 2)
     namespace, own = Namespace(SYSTEM), tmp_path_factory.getbasetemp()

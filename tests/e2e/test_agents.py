@@ -8,12 +8,12 @@ import yaml
 
 from tests.e2e.cluster import SYSTEM, gateway, pod, service
 from tests.support.a2a import connected, request, send
+from tests.support.bad_manifests import BAD
 from tests.support.manifests import ROOT, native, profile, resource, swarm
 from tests.support.waiting import until
-from tests.test_manifests import BAD
 
 MODEL = (
-    (ROOT / "tests/support/model.py").read_text()
+    (ROOT / "tests/support/servers/model.py").read_text()
     + """
 import asyncio
 
@@ -76,7 +76,7 @@ def peers(table):
 
 
 @pytest.mark.alone
-async def test_a_model_gets_its_key_from_a_secret_and_case_6_nothing_else_is_reached(space, system):
+async def test_a_model_gets_its_key_from_a_secret_and_nothing_else_is_reached(space, system):
     keyed = profile(f"http://model.{space.name}.svc:8000/v1", model={"apiKeySecret": {"name": "keys", "key": "model"}})
     await space.apply(pod("model", ["python", "-c", MODEL], port=8000), service("model", 8000), keyed)
     await space.apply(resource("Agent", "plain"), swarm(zombies={"warm": 1}), native("Secret", "other"))

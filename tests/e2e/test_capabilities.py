@@ -7,8 +7,10 @@ from tests.e2e.cluster import command, pod, service
 from tests.support.manifests import ROOT, profile, rated, resource, swarm
 from tests.support.waiting import until
 
-ORACLE = (ROOT / "tests/support/oracle.py").read_text().replace("from tests.support.model import calls", "")
-MODEL = f"""{(ROOT / "tests/support/model.py").read_text()}
+ORACLE = (
+    (ROOT / "tests/support/servers/oracle.py").read_text().replace("from tests.support.servers.model import calls", "")
+)
+MODEL = f"""{(ROOT / "tests/support/servers/model.py").read_text()}
 {ORACLE}
 import asyncio
 

@@ -95,7 +95,7 @@ async def test_drift_is_put_right_and_an_unchanged_object_is_not_written(space):
         assert asked.out.strip() == "no", right
 
 
-async def test_cases_25_and_28_references_that_go_come_back_and_change(space):
+async def test_references_that_go_come_back_and_change(space):
     code = """
     @agent.task
     async def main(ctx):
@@ -198,7 +198,7 @@ async def flaky_api_server(faults):
         await runner.cleanup()
 
 
-async def test_case_23_a_watch_that_is_refused_or_goes_silent_is_opened_again(space):
+async def test_a_watch_that_is_refused_or_goes_silent_is_opened_again(space):
     seen, faults = [], [429, 429, 503, "silence"]
     async with flaky_api_server(faults) as url:
         registry = watches.registry(

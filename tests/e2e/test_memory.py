@@ -8,8 +8,8 @@ import pytest
 from hivelet import Client
 from tests.e2e.cluster import command, gateway, settled
 from tests.support.manifests import agent, labelled, resource
+from tests.support.members import BILLING, MEMBERS, skill
 from tests.support.waiting import until
-from tests.test_routing import BILLING, MEMBERS, skill
 
 CLERK = """
 @agent.task

@@ -9,7 +9,7 @@ from tests.e2e.cluster import command, kubeconfig_of, leader
 from tests.support.browser import chromium, page_at
 from tests.support.cli import hivelet, started
 from tests.support.manifests import python, resource, swarm, write
-from tests.support.prometheus import promtool
+from tests.support.servers.prometheus import promtool
 
 
 async def test_deploy_chat_approve_in_the_console_and_find_why_a_run_failed(space, tmp_path):

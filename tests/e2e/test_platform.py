@@ -27,7 +27,7 @@ from tests.e2e.cluster import (
     tool,
 )
 from tests.support.manifests import agent, native, policy, python, resource, swarm
-from tests.support.spans import spans_in
+from tests.support.servers.spans import spans_in
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.alone
@@ -69,7 +69,7 @@ async def test_the_chart_refuses_wrong_values():
         assert (done.status, said in done.err) == (1, True), done.err
 
 
-async def test_case_27_runs_go_on_while_every_role_is_upgraded(space, system):
+async def test_runs_go_on_while_every_role_is_upgraded(space, system):
     await space.apply(swarm(), agent("a", COUNTS), resource("Run", "steady", swarm="team", plan=[WAIT]))
     await space.apply(resource("Run", "asks", agent="a"))
     await space.reaches("run/asks", reason="InputRequired")
@@ -129,7 +129,7 @@ async def test_case_27_runs_go_on_while_every_role_is_upgraded(space, system):
     await run("helm", "test", "hivelet", "-n", SYSTEM)
 
 
-async def test_case_28_with_tls_a_sandbox_and_new_certificates(space, system):
+async def test_with_tls_a_sandbox_and_new_certificates(space, system):
     await space.apply({**native("RuntimeClass", space.name, handler="runc"), "apiVersion": "node.k8s.io/v1"})
     await install("gateway.tls=true", f"zombies.runtimeClassName={space.name}")
     other = swarm(zombies={"podTemplate": {"spec": {"runtimeClassName": "other"}}})

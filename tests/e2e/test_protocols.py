@@ -11,8 +11,8 @@ from hivelet import Client, HiveletError
 from tests.e2e.cluster import SYSTEM, command, gateway
 from tests.support.cli import hivelet
 from tests.support.manifests import ROOT, agent, resource
+from tests.support.mcp import mcp_at
 from tests.support.waiting import until
-from tests.test_clients import mcp_at
 
 ROLE = """
 apiVersion: rbac.authorization.k8s.io/v1
@@ -96,7 +96,7 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-async def test_case_19_a_cards_url_works_in_the_cluster_and_through_a_port_forward(space):
+async def test_a_cards_url_works_in_the_cluster_and_through_a_port_forward(space):
     await space.kubectl("apply", "-f", ROOT / "examples/03-step-graph")
     await space.bind("caller")
     await space.reaches("agent/greeter", status="True")

@@ -55,7 +55,7 @@ async def test_an_agent_goes_from_zero_to_max_and_back_and_keeps_the_pod_that_wo
     assert condition(await space.get("agent/a")) == ready
 
 
-async def test_case_24_tasks_race_for_warm_zombies_while_their_builder_is_killed(space):
+async def test_tasks_race_for_warm_zombies_while_their_builder_is_killed(space):
     await space.apply(swarm(zombies={"warm": 2}))
     warm = names(await space.ready("hivelet.dev/role=zombie", 2))
     await space.apply(*(resource("Run", name, swarm="team", plan=[HOST]) for name in "abc"))

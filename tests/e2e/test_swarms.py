@@ -75,7 +75,7 @@ async def test_a_zombie_is_confined_and_goes_with_its_run_or_swarm(space):
     await space.gone(EVERYTHING, "hivelet.dev/swarm=team")
 
 
-async def test_case_4_a_zombie_over_its_memory_limit_is_named_and_gone(space):
+async def test_a_zombie_over_its_memory_limit_is_named_and_gone(space):
     small = swarm(zombies={"resources": {"limits": {"memory": "100Mi"}}})
     await space.apply(small, resource("Run", "big", swarm="team", plan=[python("eat", "data = b'x' * 300_000_000")]))
     status = await space.ended("big")

@@ -6,10 +6,9 @@ import re
 import httpx
 import yaml
 
-from tests.support.manifests import agent, rated
-from tests.support.prometheus import MONITORING, prometheus, promtool
+from tests.support.manifests import ODD, agent, rated
+from tests.support.servers.prometheus import MONITORING, prometheus, promtool
 from tests.support.waiting import until
-from tests.test_telemetry import ODD
 
 
 async def test_prometheus_reads_the_gateway_and_answers_the_dashboards_queries(start, model, tmp_path):

@@ -30,3 +30,23 @@ def request(*parts, id=None, **fields):
 async def send(client, *parts, **fields):
     (response,) = [each async for each in client.send_message(request(*parts, **fields))]
     return response.task
+
+
+CODE = """
+@agent.task
+async def main(ctx):
+    note("started")
+    text = ctx.input.get("text")
+    await ctx.progress("Halfway.")
+    if text == "wait":
+        await gate("go")
+    if text == "fail":
+        raise ValueError("no good")
+    for file in (ctx.files / "inputs").iterdir():
+        (ctx.files / "outputs" / file.name).write_bytes(file.read_bytes()[::-1])
+    return {"repr": repr(ctx.input)} if "n" in ctx.input else text
+"""
+
+
+def client_of(hive, name="a", **options):
+    return connected(f"{hive.started.url}/a2a/default/{name}", hive.started.tokens.user_token, **options)

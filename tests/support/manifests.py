@@ -97,3 +97,6 @@ def rated(url, name, level, price=0, **scores):
     """A profile with that level in each dimension but those of `scores`."""
     levels = {to_camel(each): level for each in DIMENSIONS} | scores
     return profile(url, name, capabilities=levels, cost={"inputPerMillion": price, "outputPerMillion": price})
+
+
+ODD = "@agent.task\nasync def main(ctx):\n    await ctx.step(len, 'a')\n    raise HiveletError('MyOwnWord', 'private')"

@@ -16,9 +16,9 @@ from hivelet.local import platform as local
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
 from hivelet.testing.model import whole
-from tests.support.hive import Running
+from tests.support.local_mode import Running
 from tests.support.manifests import ROOT, profile, write
-from tests.support.model import calls, serving_model
+from tests.support.servers.model import calls, serving_model
 from tests.support.waiting import until
 
 STORED = ROOT / "tests/data/stored"

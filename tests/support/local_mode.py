@@ -1,0 +1,168 @@
+"""Local mode, for tests: a real Redis, the gateway in this process, and real worker processes."""
+
+import json
+import uuid
+from contextlib import asynccontextmanager, suppress
+
+import psutil
+
+from hivelet import Client
+from hivelet.errors import first_of
+from hivelet.gateway.core.reports import report
+from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.stores.versions import VersionStore
+from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.guardian.grants import CallerInfo
+from hivelet.local import platform as local
+from hivelet.local.project import Project
+from hivelet.resources.manifests import load
+from hivelet.resources.pools import WorkerPool
+from hivelet.resources.spec.plan import PlanTask
+from tests.support.manifests import write
+from tests.support.waiting import until
+
+TESTER, BOSS = CallerInfo(name="tester"), CallerInfo(name="boss", groups=["finance"])
+
+
+class Running:
+    def __init__(self, started, runs, folder, said):
+        self.started = started
+        self.runs = runs
+        self.folder = folder
+        self.said = said
+
+    async def submit(self, to, input=None, plan=None, files=None, by=TESTER, **more):
+        tasks = plan and [PlanTask.model_validate(task) for task in plan]
+        submission = Submission(uuid.uuid4().hex, to, by, input or {}, plan=tasks, files=files or {}, **more)
+        await self.runs.submit(submission)
+        return submission.id
+
+    async def view(self, id):
+        return await self.runs.view(id, tasks=True)
+
+    async def result(self, id):
+        await self.runs.until_halted(id)
+        return report(await self.view(id))
+
+    async def run(self, *args, **kwargs):
+        return await self.result(await self.submit(*args, **kwargs))
+
+    async def question(self, id):
+        return (await self.runs.until_halted(id)).questions[0]
+
+    async def answer(self, question, by=BOSS, yes=True):
+        return await (await self.approvals()).answer(question.id, by, yes=yes)
+
+    async def reply(self, id, text):
+        await (await self.approvals()).reply(await self.question(id), {"text": text}, {})
+        return await self.result(id)
+
+    async def settled(self, id):
+        """Once the handlers of its events have ended too."""
+        async for _ in self.runs.follow(id):
+            pass
+        return await self.result(id)
+
+    async def events(self):
+        return self.started.gateway.events_in(await self.started.gateway.engine.catalogs.get("default"))
+
+    def client(self, token=None, **options):
+        return Client(self.started.url, token or self.started.tokens.user_token, **options)
+
+    async def approvals(self):
+        return self.started.gateway.approvals_in(await self.started.gateway.engine.catalogs.get("default"))
+
+    async def publish(self, *documents):
+        """Changes the catalog, as the operator would."""
+        await self.started.gateway.publisher.publish(Project(load([write(self.folder, *documents)])).catalog("default"))
+        self.runs = await self.started.runs("default")
+
+    async def deploy(self, *documents, pool="a"):
+        """Saves other manifests and code, and waits until that seat has a new worker."""
+        before = self.worker(pool).pid
+        await self.started.reload(Project(load([write(self.folder, *documents)])), modules=True)
+        await until(lambda: self.started.supervisor.children["default", WorkerPool.parse(pool)].pid != before)
+
+    async def old_versions(self):
+        """How many tasks are on each."""
+        return [each.tasks for each in await VersionStore(self.started.gateway.engine.database).old("default")]
+
+    async def output(self, id):
+        return "".join(
+            each.text for each in await HistoryStore(self.started.gateway.engine.database).printed("default", [id])
+        )
+
+    async def standings(self):
+        catalog = await self.started.gateway.engine.catalogs.get("default")
+        return await self.started.gateway.profiles.get(catalog, catalog.profiles, priced=False)
+
+    async def audit(self, tenant="default", **wanted):
+        records = map(
+            json.loads, (await AuditStore(self.started.gateway.engine.database).records(tenant, 0, 10_000)).values()
+        )
+        return [record for record in records if wanted.items() <= record.items()]
+
+    async def files(self, id):
+        return await self.runs.files(await self.view(id))
+
+    async def reaches(self, id, name, state):
+        async def reached():
+            return any((task.name, task.state) == (name, state) for task in (await self.view(id)).tasks)
+
+        await until(reached)
+
+    def notes(self):
+        notes = self.folder / "notes"
+        return notes.read_text().splitlines() if notes.exists() else []
+
+    async def noted(self, text, times=1):
+        await until(lambda: self.notes().count(text) >= times)
+
+    async def says(self, text):
+        await until(lambda: any(text in line for line in self.said))
+
+    def open(self, gate):
+        (self.folder / gate).touch()
+
+    def worker(self, pool):
+        return psutil.Process(self.started.supervisor.children["default", WorkerPool.parse(pool)].pid)
+
+    def zombies(self, swarm="team"):
+        found = []
+        for child in self.worker(f"{swarm}/builder").children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if child.name() != "sh" else []
+        return found
+
+
+def states(run):
+    return {task.name: task.state for task in run.tasks}
+
+
+@asynccontextmanager
+async def running(folder, *documents, dev=False):
+    """With `dev`, it keeps its state and old versions of the code, as `hivelet dev` does."""
+    project = Project(load([write(folder, *documents)]))
+    project.check()
+    said, state = [], folder / ".hivelet" if dev else None
+    try:
+        async with local.start(project, lambda line: said.append(line) or print(line), state=state) as started:
+            pools = [
+                pool
+                for catalog in project.catalogs().values()
+                for pool in catalog.pools()
+                if pool.role != "zombie" and catalog.needs_worker(pool) and not catalog.suspended(pool.owner)
+            ]
+            await until(lambda: len(started.supervisor.children) == len(pools))
+            yield Running(started, await started.runs("default"), folder, said)
+    except BaseExceptionGroup as group:
+        raise first_of(group) from None
+
+
+async def retried(hive, run, by=TESTER, confirmed=()):
+    again = await hive.started.gateway.retries.submission(
+        "default", await hive.view(run.id), uuid.uuid4().hex, by, confirmed
+    )
+    await hive.runs.submit(again)
+    return await hive.result(again.id)

@@ -38,7 +38,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: 'A standing agent: your Python, or a model in a tool loop.'
+        description: An Agent is a long-running worker that runs your Python, or a model in a tool loop.
         properties:
           apiVersion:
             type: string
@@ -54,10 +54,10 @@ spec:
           spec:
             properties:
               description:
-                description: What the agent does, for its card and for planners.
+                description: What the agent does. It appears on the agent's A2A card, and planners read it.
                 type: string
               instructions:
-                description: The system prompt of its model calls.
+                description: The system prompt of the agent's model calls.
                 type: string
               model:
                 properties:
@@ -65,7 +65,7 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: One CapabilityProfile of this namespace, and no other.
+                    description: The name of a CapabilityProfile in this namespace. No other model is then used.
                   requires:
                     properties:
                       codeGeneration:
@@ -102,63 +102,63 @@ spec:
                         maximum: 1
                         minimum: 0
                         type: number
-                        description: Keeping to what it was told.
+                        description: Following instructions.
                     type: object
-                    description: The least that the work needs, from 0 to 1 by dimension.
+                    description: The minimum score that the work needs in each dimension, from 0 to 1.
                   weights:
                     properties:
                       codeGeneration:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `codeGeneration`.
                       toolUsage:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `toolUsage`.
                       reasoning:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `reasoning`.
                       planning:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `planning`.
                       structuredOutput:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `structuredOutput`.
                       contextSpan:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `contextSpan`.
                       instructionFollowing:
                         maximum: 1000000000000
                         minimum: 0
                         type: number
-                        description: Its weight.
+                        description: The weight of `instructionFollowing`.
                     type: object
-                    description: How much each dimension counts. The default is its need.
+                    description: How much each dimension counts. By default, a weight equals the dimension's requirement.
                   prefer:
                     enum:
                     - cheapest
                     - fastest
                     - value
                     type: string
-                    description: What decides among equal scores. The default is `cheapest`.
+                    description: How to choose among models that fit equally well. The default is `cheapest`.
                   maxUsdPerCall:
                     minimum: 0
                     type: number
-                    description: Leaves out models whose typical call costs more.
+                    description: Excludes models whose typical call costs more than this, in US dollars.
                   maxSecondsPerCall:
                     exclusiveMinimum: true
                     type: number
-                    description: Leaves out models whose calls take longer.
+                    description: Excludes models whose calls take longer than this, in seconds.
                     minimum: 0
                 type: object
                 x-kubernetes-validations:
@@ -170,10 +170,12 @@ spec:
                   rule: '!has(self.profile) || !has(self.maxUsdPerCall)'
                 - message: '`profile` does not go with `maxSecondsPerCall`. Remove one of them.'
                   rule: '!has(self.profile) || !has(self.maxSecondsPerCall)'
-                description: Its model, or what it needs of one. The default is the best.
+                description: The agent's model, or its requirements for one. The default is the model with the best
+                  scores.
               tools:
                 default: []
-                description: 'The tools that it may use: built-in, `SERVER/TOOL` or `SERVER/*`.'
+                description: The tools that the agent may use. Each is a built-in tool's name, `SERVER/TOOL` or
+                  `SERVER/*`.
                 items:
                   maxLength: 200
                   pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
@@ -181,27 +183,27 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-validations:
-                - message: '`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call
-                    that.'
+                - message: Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call
+                    that.
                   rule: '!(''run_python'' in self)'
               mcpServers:
                 default: []
-                description: Where its remote tools are.
+                description: The MCP servers that provide the agent's remote tools.
                 items:
                   properties:
                     name:
-                      description: The `SERVER` in `SERVER/TOOL`.
+                      description: The server's name, which is the `SERVER` in `SERVER/TOOL`.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     url:
-                      description: Its Streamable HTTP endpoint.
+                      description: The URL of the server's Streamable HTTP endpoint.
                       maxLength: 2000
                       pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                       type: string
                     headers:
                       default: []
-                      description: Sent with every request.
+                      description: HTTP headers to send with every request.
                       items:
                         properties:
                           name:
@@ -212,16 +214,16 @@ spec:
                           value:
                             pattern: ^[ -~]*$
                             type: string
-                            description: Its value, if that is no secret.
+                            description: The header's value, if it is not secret.
                           secret:
                             properties:
                               name:
-                                description: The object's name, in this namespace.
+                                description: The name of the Secret or ConfigMap, which must be in this namespace.
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
                               key:
-                                description: The key within it.
+                                description: The key that holds the value.
                                 maxLength: 253
                                 pattern: ^[-._a-zA-Z0-9]+$
                                 type: string
@@ -229,9 +231,9 @@ spec:
                             - name
                             - key
                             type: object
-                            description: The Secret that holds its value.
+                            description: The Secret that holds the header's value.
                           prefix:
-                            description: Goes before the value, such as `Bearer `.
+                            description: Text to put before the value, such as `Bearer `.
                             pattern: ^[ -~]*$
                             type: string
                         required:
@@ -244,7 +246,8 @@ spec:
                       type: array
                     readOnly:
                       default: []
-                      description: Its tools that change nothing. Its own hints are ignored.
+                      description: The server's tools that change nothing. Hivelet ignores the server's own hints
+                        about this.
                       items:
                         maxLength: 128
                         pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
@@ -252,7 +255,7 @@ spec:
                       type: array
                     idempotent:
                       default: []
-                      description: Its tools that may run again after a crash.
+                      description: The server's tools that are safe to run again after a crash.
                       items:
                         maxLength: 128
                         pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
@@ -260,12 +263,12 @@ spec:
                       type: array
                     untrusted:
                       default: false
-                      description: '`true`, or a list of its tools: what they return taints the task that reads
-                        it.'
+                      description: The server's tools whose results taint the task that reads them. Give a list,
+                        or `true` for all tools.
                       x-kubernetes-preserve-unknown-fields: true
                     timeoutSeconds:
                       default: 300
-                      description: How long one call may take.
+                      description: How long one call may take, in seconds.
                       maximum: 3600
                       minimum: 1
                       type: integer
@@ -277,7 +280,7 @@ spec:
                 type: array
               agents:
                 default: []
-                description: The Agents and Swarms that it may call.
+                description: The Agents and Swarms that the agent may call.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -287,7 +290,7 @@ spec:
                 properties:
                   matchLabels:
                     default: {}
-                    description: Labels that must all be there.
+                    description: Labels that a selected resource must all have.
                     type: object
                     additionalProperties:
                       type: string
@@ -297,11 +300,11 @@ spec:
                     items:
                       properties:
                         key:
-                          description: The label.
+                          description: The label's key.
                           minLength: 1
                           type: string
                         operator:
-                          description: What must hold of it.
+                          description: How the label is tested.
                           enum:
                           - In
                           - NotIn
@@ -310,7 +313,7 @@ spec:
                           type: string
                         values:
                           default: []
-                          description: For `In` and `NotIn`.
+                          description: The values to compare the label with, for `In` and `NotIn`.
                           items:
                             type: string
                           type: array
@@ -324,41 +327,43 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
-                description: Adds to `agents`, by label. `{}` selects all.
+                description: Selects more Agents and Swarms to call, by label. `{}` selects all of them.
               memory:
                 properties:
                   space:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
-                    description: Those that name one space share their memories. By default none do.
+                    description: The name of a shared memory space. Agents that name the same space share their
+                      memories. By default, nothing is shared.
                   factSeconds:
                     maximum: 315360000
                     minimum: 1
                     type: integer
-                    description: How long a fact is kept. The default is for good.
+                    description: How long a fact is kept, in seconds. By default, facts do not expire.
                   episodes:
                     default: false
-                    description: Whether each request, and what came of it, is noted.
+                    description: Whether each request and its outcome are remembered as an episode.
                     type: boolean
                   episodeSeconds:
                     default: 604800
-                    description: How long an episode is kept.
+                    description: How long an episode is kept, in seconds.
                     maximum: 315360000
                     minimum: 1
                     type: integer
                   recallTokens:
                     default: 0
-                    description: 'With no `code`: how much of what fits a request is put in the prompt.'
+                    description: How many tokens of relevant memories are added to the prompt of each request. Only
+                      an agent without `code` may set this.
                     maximum: 100000
                     minimum: 0
                     type: integer
                 type: object
                 default: {}
-                description: What it remembers, and with whom it shares that.
+                description: What the agent remembers, and with which agents it shares its memories.
               skills:
                 default: []
-                description: What its card offers, and what planners are told.
+                description: The things that the agent can do. They appear on its A2A card, and planners read them.
                 items:
                   properties:
                     id:
@@ -366,18 +371,19 @@ spec:
                       minLength: 1
                       type: string
                     description:
-                      description: What it does.
+                      description: What the skill does.
                       minLength: 1
                       type: string
                     examples:
                       default: []
-                      description: Requests that it serves. A swarm routes by them.
+                      description: Example requests for the skill. A swarm's router compares each request with them.
                       items:
                         type: string
                       type: array
                     direct:
                       default: false
-                      description: Whether it is kept from the swarms above the agent's own.
+                      description: If true, only the agent's own swarm sees the skill. The swarms above that swarm
+                        do not.
                       type: boolean
                   required:
                   - id
@@ -389,30 +395,32 @@ spec:
                   inline:
                     maxLength: 262144
                     type: string
-                    description: Python that defines `agent`.
+                    description: The Python source itself. It must define a variable named `agent`.
                   module:
                     pattern: ^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$
                     type: string
-                    description: '`MODULE:NAME`, found in the image, in `configMap` or, locally, beside the manifest.'
+                    description: The agent's location, as `MODULE:NAME`. The module is in the image, in `configMap`
+                      or, on a laptop, beside the manifest.
                   configMap:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: A ConfigMap whose keys are Python files. `hivelet deploy` makes one.
+                    description: The name of a ConfigMap whose keys are Python files. `hivelet deploy` creates one.
                 type: object
                 x-kubernetes-validations:
                 - message: Give exactly one of `inline`, `module`.
                   rule: '(has(self.inline) ? 1 : 0) + (has(self.module) ? 1 : 0) == 1'
                 - message: '`configMap` needs `module`. Add that, or remove `configMap`.'
                   rule: '!has(self.configMap) || has(self.module)'
-                description: Its Python. Without it, the agent is a model in a tool loop.
+                description: The agent's Python code. Without code, the agent is a model in a tool loop.
               a2a:
                 properties:
                   url:
                     maxLength: 2000
                     pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                     type: string
-                    description: Where it runs. Its card is under `.well-known/agent-card.json` there.
+                    description: The URL of an A2A server. Its card must be at `.well-known/agent-card.json` below
+                      this URL.
                   port:
                     maximum: 65535
                     minimum: 1
@@ -420,7 +428,7 @@ spec:
                     description: The port on which `image` serves A2A.
                   headers:
                     default: []
-                    description: Sent with every request.
+                    description: HTTP headers to send with every request.
                     items:
                       properties:
                         name:
@@ -431,16 +439,16 @@ spec:
                         value:
                           pattern: ^[ -~]*$
                           type: string
-                          description: Its value, if that is no secret.
+                          description: The header's value, if it is not secret.
                         secret:
                           properties:
                             name:
-                              description: The object's name, in this namespace.
+                              description: The name of the Secret or ConfigMap, which must be in this namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key within it.
+                              description: The key that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -448,9 +456,9 @@ spec:
                           - name
                           - key
                           type: object
-                          description: The Secret that holds its value.
+                          description: The Secret that holds the header's value.
                         prefix:
-                          description: Goes before the value, such as `Bearer `.
+                          description: Text to put before the value, such as `Bearer `.
                           pattern: ^[ -~]*$
                           type: string
                       required:
@@ -463,18 +471,19 @@ spec:
                     type: array
                   untrusted:
                     default: false
-                    description: Whether its results taint the task that reads them.
+                    description: Whether the agent's results taint the task that reads them.
                     type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: Give exactly one of `url`, `port`.
                   rule: '(has(self.url) ? 1 : 0) + (has(self.port) ? 1 : 0) == 1'
-                description: An agent on any other framework, in place of `code`.
+                description: Declares an external agent, which is any server that speaks A2A. Use it instead of
+                  `code`.
               events:
                 properties:
                   publish:
                     default: []
-                    description: The types that it may publish, such as `order.*`.
+                    description: The event types that the agent may publish, such as `order.*`.
                     items:
                       maxLength: 200
                       pattern: ^[-A-Za-z0-9_.:*]+$
@@ -483,7 +492,7 @@ spec:
                     type: array
                   subscribe:
                     default: []
-                    description: Those that it handles, or may wait for.
+                    description: The event types that the agent handles or may wait for.
                     items:
                       maxLength: 200
                       pattern: ^[-A-Za-z0-9_.:*]+$
@@ -492,14 +501,15 @@ spec:
                     type: array
                 type: object
                 default: {}
-                description: The events that it may publish and hear.
+                description: The events that the agent may publish, and those that it subscribes to.
               image:
                 minLength: 1
                 type: string
-                description: An image built on the runtime image or, with `a2a.port`, any image.
+                description: The container image. It must be built on Hivelet's runtime image, unless `a2a.port`
+                  is set.
               env:
                 default: []
-                description: Variables for its process.
+                description: Environment variables for the agent's process.
                 items:
                   properties:
                     name:
@@ -509,18 +519,18 @@ spec:
                       type: string
                     value:
                       type: string
-                      description: Its value, taken literally.
+                      description: The variable's value. It is taken literally, so `$(NAME)` is not expanded.
                     valueFrom:
                       properties:
                         secretKeyRef:
                           properties:
                             name:
-                              description: The object's name, in this namespace.
+                              description: The name of the Secret or ConfigMap, which must be in this namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key within it.
+                              description: The key that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -528,16 +538,16 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a Secret.
+                          description: Reads the value from a key of a Secret.
                         configMapKeyRef:
                           properties:
                             name:
-                              description: The object's name, in this namespace.
+                              description: The name of the Secret or ConfigMap, which must be in this namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key within it.
+                              description: The key that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -545,12 +555,12 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a ConfigMap.
+                          description: Reads the value from a key of a ConfigMap.
                       type: object
                       x-kubernetes-validations:
                       - message: Give exactly one of `secretKeyRef`, `configMapKeyRef`.
                         rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
-                      description: Where to read its value.
+                      description: Where to read the variable's value from.
                   required:
                   - name
                   type: object
@@ -563,39 +573,39 @@ spec:
                 properties:
                   requests:
                     default: {}
-                    description: What the scheduler sets aside.
+                    description: The resources that the scheduler reserves for the container.
                     type: object
                     additionalProperties:
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                   limits:
                     default: {}
-                    description: What the container may use at most.
+                    description: The maximum resources that the container may use.
                     type: object
                     additionalProperties:
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                       x-kubernetes-int-or-string: true
                 type: object
-                description: Its container's requests and limits.
+                description: The resource requests and limits of the agent's container.
               podTemplate:
                 properties:
                   metadata:
                     properties:
                       labels:
                         default: {}
-                        description: Further labels.
+                        description: Additional labels for the pod.
                         type: object
                         additionalProperties:
                           type: string
                       annotations:
                         default: {}
-                        description: Further annotations.
+                        description: Additional annotations for the pod.
                         type: object
                         additionalProperties:
                           type: string
                     type: object
                     default: {}
-                    description: Added to the pod's own.
+                    description: Labels and annotations that are added to the pod.
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
                     properties:
@@ -603,40 +613,41 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: A sandbox, such as gVisor or Kata.
+                        description: The RuntimeClass of a sandbox, such as gVisor or Kata.
                       nodeSelector:
                         type: object
-                        description: As in a Pod.
+                        description: The labels that the pod's node must have, as in a Pod.
                         additionalProperties:
                           type: string
                       affinity:
                         type: object
-                        description: As in a Pod.
+                        description: The pod's affinity rules, as in a Pod.
                         x-kubernetes-preserve-unknown-fields: true
                       tolerations:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
-                        description: As in a Pod.
+                        description: The pod's tolerations, as in a Pod.
                       topologySpreadConstraints:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
-                        description: As in a Pod.
+                        description: How the pods are spread over the cluster, as in a Pod.
                       priorityClassName:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: As in a Pod, less the `system-` classes.
+                        description: The pod's PriorityClass. The `system-` classes are not allowed.
                       imagePullSecrets:
                         default: []
-                        description: Secrets that the author may read.
+                        description: Secrets for pulling the image. The manifest's author must have permission to
+                          read them.
                         items:
                           properties:
                             name:
-                              description: Its name, in this namespace.
+                              description: The object's name. It must be in this namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -647,7 +658,7 @@ spec:
                         type: array
                       volumes:
                         default: []
-                        description: Further volumes.
+                        description: Additional volumes for the pod.
                         items:
                           properties:
                             name:
@@ -659,39 +670,41 @@ spec:
                               properties:
                                 medium:
                                   type: string
-                                  description: Keeps it in memory.
+                                  description: With `Memory`, the volume is kept in memory.
                                   enum:
                                   - Memory
                                 sizeLimit:
                                   pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                   x-kubernetes-int-or-string: true
-                                  description: The most that it may hold.
+                                  description: The maximum size of the volume.
                               type: object
                               description: A scratch folder.
                               x-kubernetes-preserve-unknown-fields: true
                             configMap:
                               properties:
                                 name:
-                                  description: Its name, in this namespace.
+                                  description: The object's name. It must be in this namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A ConfigMap that the author may read.
+                              description: A ConfigMap to mount. The manifest's author must have permission to read
+                                it.
                               x-kubernetes-preserve-unknown-fields: true
                             secret:
                               properties:
                                 secretName:
-                                  description: Its name, in this namespace.
+                                  description: The Secret's name. It must be in this namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - secretName
                               type: object
-                              description: A Secret that the author may read. Not for zombies.
+                              description: A Secret to mount. The manifest's author must have permission to read
+                                it. Zombies cannot mount a Secret.
                               x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
@@ -705,31 +718,31 @@ spec:
                         type: array
                       containers:
                         default: []
-                        description: Where to mount them.
+                        description: Says where the pod's container mounts the `volumes`.
                         items:
                           properties:
                             name:
-                              description: The pod's one container.
+                              description: The name of the pod's only container.
                               type: string
                               enum:
                               - worker
                             volumeMounts:
                               default: []
-                              description: Its further mounts.
+                              description: Additional volume mounts for the container.
                               items:
                                 properties:
                                   name:
-                                    description: One of `volumes`.
+                                    description: The name of an entry of `volumes`.
                                     maxLength: 63
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   mountPath:
-                                    description: Where it appears.
+                                    description: The path at which the volume is mounted.
                                     pattern: ^/
                                     type: string
                                   readOnly:
                                     type: boolean
-                                    description: Whether it cannot be written.
+                                    description: Whether the mount is read-only.
                                 required:
                                 - name
                                 - mountPath
@@ -744,16 +757,16 @@ spec:
                         type: array
                     type: object
                     default: {}
-                    description: Added to the pod's own.
+                    description: Settings that are added to the pod's spec.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
-                description: Additions to its pod.
+                description: Additional settings for the agent's pod.
                 x-kubernetes-preserve-unknown-fields: true
               scaling:
                 properties:
                   min:
                     default: 1
-                    description: The fewest replicas. With 0, a task waits for a pod to start.
+                    description: The minimum number of replicas. With 0, a task may have to wait for a pod to start.
                     maximum: 1000
                     minimum: 0
                     type: integer
@@ -761,10 +774,10 @@ spec:
                     maximum: 1000
                     minimum: 1
                     type: integer
-                    description: The most. The default is `min`, or 1.
+                    description: The maximum number of replicas. The default is `min`, or 1 if `min` is 0.
                   idleSeconds:
                     default: 300
-                    description: How long a replica outlasts the need for it.
+                    description: How long a replica is kept after it was last needed, in seconds.
                     maximum: 86400
                     minimum: 1
                     type: integer
@@ -772,41 +785,43 @@ spec:
                 x-kubernetes-validations:
                 - message: '`min` is above `max`. Lower `min`, or raise `max`.'
                   rule: '!has(self.max) || self.min <= self.max'
-                description: Its replicas in a cluster. The default is one.
+                description: How many replicas the agent has in a cluster. The default is one.
               budget:
                 properties:
                   tokens:
                     maximum: 1000000000000
                     minimum: 0
                     type: integer
-                    description: The most tokens that its model calls may use.
+                    description: The maximum number of tokens that model calls may use.
                   usd:
                     maximum: 1000000
                     minimum: 0
                     type: number
-                    description: The most that its model calls may cost.
+                    description: The maximum cost of model calls, in US dollars.
                   tasks:
                     maximum: 100000
                     minimum: 0
                     type: integer
-                    description: The most tasks that may start below this one. A run gets 200.
+                    description: The maximum number of tasks that may start below the task. The default for a run
+                      is 200.
                   depth:
                     maximum: 32
                     minimum: 0
                     type: integer
-                    description: The most levels of tasks below this one. A run gets 8.
+                    description: The maximum number of levels of tasks below the task. The default for a run is
+                      8.
                   seconds:
                     maximum: 2592000
                     minimum: 1
                     type: integer
-                    description: The time to finish in, less the wait for a person or behind busy workers. A run
-                      gets 900.
+                    description: The time limit, in seconds. Time spent waiting for a person or behind busy workers
+                      does not count. The default for a run is 900.
                 type: object
                 default: {}
-                description: Limits for each of its tasks, with all that it starts.
+                description: The limits for each of the agent's tasks, including all the tasks that it starts.
               suspend:
                 default: false
-                description: Stops its tasks and its pod, and refuses new work.
+                description: If true, the agent's tasks and pods are stopped, and new work is refused.
                 type: boolean
             type: object
             x-kubernetes-validations:
@@ -817,7 +832,7 @@ spec:
             - message: '`a2a.port` needs `image`, and `a2a.url` does not go with it.'
               rule: '!has(self.a2a) || has(self.a2a.port) == has(self.image)'
             default: {}
-            description: The agent as it should be.
+            description: The desired state of the agent.
           status:
             properties:
               observedGeneration:
@@ -827,7 +842,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
+                      description: 'The condition''s type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -837,17 +852,17 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A one-word code that says why the condition has this status.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: An explanation of the reason, with the fix if there is one.
                       type: string
                     observedGeneration:
                       default: 0
-                      description: The generation that the condition is about.
+                      description: The generation of the resource that the condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The time when `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -857,16 +872,16 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                description: The object's state.
+                description: The conditions that describe the resource's state.
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
               version:
                 type: string
-                description: The id of its present code, image and variables.
+                description: The id of the current version of the agent's code, image and environment.
               oldTasks:
                 type: integer
-                description: The unfinished tasks that are on an old version.
+                description: The number of unfinished tasks that are on an old version.
               oldVersions:
                 items:
                   properties:
@@ -874,16 +889,16 @@ spec:
                       description: The version's id.
                       type: string
                     tasks:
-                      description: The unfinished tasks that are on it.
+                      description: The number of unfinished tasks on this version.
                       type: integer
                   required:
                   - version
                   - tasks
                   type: object
                 type: array
-                description: The versions that are kept for those.
+                description: The old versions that are kept for unfinished tasks.
             type: object
-            description: What the operator last saw.
+            description: The state of the resource, as the operator last observed it.
             default:
               observedGeneration: -1
         type: object

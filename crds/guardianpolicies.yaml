@@ -32,7 +32,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Rules for its namespace or, in the platform's own, for every namespace.
+        description: A GuardianPolicy holds rules for its namespace. In the platform's namespace, it applies to
+          all namespaces.
         properties:
           apiVersion:
             type: string
@@ -44,16 +45,16 @@ spec:
             properties:
               rules:
                 default: []
-                description: They only restrict, so their order does not matter.
+                description: The policy's rules. A rule can only restrict, so their order does not matter.
                 items:
                   properties:
                     name:
-                      description: Its name in errors and in the audit log.
+                      description: The rule's name, which appears in errors and in the audit log.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     actions:
-                      description: What it is about.
+                      description: The kinds of action that the rule applies to.
                       items:
                         enum:
                         - admit
@@ -70,8 +71,8 @@ spec:
                       type: array
                     agents:
                       default: []
-                      description: The Agents and Swarms, or `SWARM/ROLE`, whose actions it binds. The default is
-                        all.
+                      description: The Agents, Swarms or `SWARM/ROLE`s whose actions the rule applies to. The default
+                        is all.
                       items:
                         maxLength: 80
                         pattern: ^[-a-z0-9]+(/(orchestrator|planner|zombie))?$
@@ -81,9 +82,11 @@ spec:
                       maxLength: 4000
                       minLength: 1
                       type: string
-                      description: A CEL condition. The default is always.
+                      description: A CEL expression. The rule matches when it is true. A rule without `when` always
+                        matches.
                     effect:
-                      description: '`audit` allows the action, and marks its record.'
+                      description: What happens to a matching action. `deny` refuses it, `ask` holds it for approval,
+                        and `audit` allows it and marks its audit record.
                       enum:
                       - deny
                       - ask
@@ -93,41 +96,43 @@ spec:
                       properties:
                         groups:
                           default: []
-                          description: The approver must be in one of these. The default is any approver.
+                          description: The approver must be in one of these groups. By default, any approver is
+                            accepted.
                           items:
                             type: string
                           type: array
                         expiresSeconds:
                           default: 86400
-                          description: After this long, the answer is no.
+                          description: The number of seconds after which an unanswered request counts as denied.
                           maximum: 2592000
                           minimum: 1
                           type: integer
                         allowRequester:
                           default: false
-                          description: Whether the run's own caller may say yes.
+                          description: Whether the caller who started the run may approve.
                           type: boolean
                         notify:
                           properties:
                             url:
-                              description: Gets a signed POST for each question.
+                              description: The URL that receives a signed POST for each approval request.
                               maxLength: 2000
                               pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                               type: string
                           required:
                           - url
                           type: object
-                          description: Whom to tell.
+                          description: A webhook to notify of each approval request.
                       type: object
-                      description: 'For `ask`: who may say yes, and until when.'
+                      description: 'For `effect: ask`, who may approve and how long the request stays open.'
                     risk:
                       default: 0
-                      description: Its score. From 0.5, a plan that it matches is risky.
+                      description: A score from 0 to 1. A plan counts as risky if it matches a rule whose risk is
+                        0.5 or more.
                       maximum: 1
                       minimum: 0
                       type: number
                     message:
-                      description: What the agent, the author or the approver is told.
+                      description: The explanation that the agent, the manifest's author or the approver sees.
                       maxLength: 1000
                       type: string
                   required:
@@ -151,20 +156,21 @@ spec:
                     maximum: 1000000000000
                     minimum: 0
                     type: integer
-                    description: The most tokens in a UTC day.
+                    description: The maximum number of tokens that model calls may use in a UTC day.
                   usdPerDay:
                     maximum: 1000000
                     minimum: 0
                     type: number
-                    description: The most that models may cost in a UTC day.
+                    description: The maximum cost of model calls in a UTC day, in US dollars.
                   runsPerMinute:
                     maximum: 10000000
                     minimum: 1
                     type: integer
-                    description: The most new runs in a minute.
+                    description: The maximum number of new runs in a minute.
                 type: object
                 default: {}
-                description: For each namespace that the policy binds. The lowest holds.
+                description: Limits on the total use of each namespace that the policy applies to. If several policies
+                  set a limit, the lowest value applies.
             type: object
             description: The rules and limits.
           status:
@@ -176,7 +182,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
+                      description: 'The condition''s type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -186,17 +192,17 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A one-word code that says why the condition has this status.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: An explanation of the reason, with the fix if there is one.
                       type: string
                     observedGeneration:
                       default: 0
-                      description: The generation that the condition is about.
+                      description: The generation of the resource that the condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The time when `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -206,12 +212,12 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                description: The object's state.
+                description: The conditions that describe the resource's state.
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
             type: object
-            description: What the operator last saw.
+            description: The state of the resource, as the operator last observed it.
             default:
               observedGeneration: -1
         required:

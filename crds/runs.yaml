@@ -41,7 +41,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: One request to an Agent or a Swarm. Deleting it cancels it.
+        description: A Run is one request to an Agent or a Swarm. Deleting the Run cancels the request.
         properties:
           apiVersion:
             type: string
@@ -55,18 +55,18 @@ spec:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
-                description: The Swarm that does it.
+                description: The Swarm that receives the request.
               agent:
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
-                description: The Agent that does it.
+                description: The Agent that receives the request.
               goal:
                 type: string
-                description: What to do. It becomes `text` in the input.
+                description: The request as text. The task receives it as the `text` field of its input.
               input:
                 type: object
-                description: Data for the task, and for `$input`.
+                description: The task's input. A plan refers to it as `$input`.
                 x-kubernetes-preserve-unknown-fields: true
               files:
                 default: []
@@ -74,7 +74,7 @@ spec:
                 items:
                   properties:
                     configMap:
-                      description: A ConfigMap. Each key becomes a file in `inputs/`.
+                      description: The name of a ConfigMap. Each of its keys becomes a file in `inputs/`.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -86,7 +86,7 @@ spec:
                 items:
                   properties:
                     id:
-                      description: Its name within the plan.
+                      description: The task's name, which must be unique in the plan.
                       maxLength: 63
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_]*$
                       type: string
@@ -94,7 +94,7 @@ spec:
                       maxLength: 200
                       pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
-                      description: A tool for a zombie to run, with no model.
+                      description: A tool that a zombie runs directly, without a model.
                     arguments:
                       type: object
                       description: The arguments of `tool`.
@@ -102,7 +102,7 @@ spec:
                     instruction:
                       minLength: 1
                       type: string
-                      description: Work in words, for a zombie with a model or for `agent`.
+                      description: The work as text, for a zombie with a model or for `agent`.
                     tools:
                       items:
                         maxLength: 200
@@ -146,71 +146,73 @@ spec:
                           maximum: 1
                           minimum: 0
                           type: number
-                          description: Keeping to what it was told.
+                          description: Following instructions.
                       type: object
-                      description: The least that the zombie's model needs, from 0 to 1.
+                      description: The minimum score that the zombie's model needs in each dimension, from 0 to
+                        1.
                     weights:
                       properties:
                         codeGeneration:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `codeGeneration`.
                         toolUsage:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `toolUsage`.
                         reasoning:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `reasoning`.
                         planning:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `planning`.
                         structuredOutput:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `structuredOutput`.
                         contextSpan:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `contextSpan`.
                         instructionFollowing:
                           maximum: 1000000000000
                           minimum: 0
                           type: number
-                          description: Its weight.
+                          description: The weight of `instructionFollowing`.
                       type: object
-                      description: How much each dimension counts. The default is its need.
+                      description: How much each dimension counts. By default, a weight equals the dimension's requirement.
                     output:
                       type: object
-                      description: A JSON Schema. The zombie's result is data that fits it.
+                      description: A JSON Schema that the zombie's result must match.
                       x-kubernetes-preserve-unknown-fields: true
                     agent:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
-                      description: The standing member that does it.
+                      description: The member of the swarm that runs the task.
                     input:
                       type: object
-                      description: The input of `agent`. The default is the run's.
+                      description: The input for `agent`. The default is the run's input.
                       x-kubernetes-preserve-unknown-fields: true
                     dependsOn:
                       default: []
-                      description: Tasks to wait for, besides those that it refers to.
+                      description: The ids of tasks to wait for, in addition to the tasks that this one refers to.
                       items:
                         maxLength: 63
                         pattern: ^[A-Za-z0-9_][-A-Za-z0-9_]*$
                         type: string
                       type: array
                     forEach:
-                      description: 'A list, or a reference to one: a task for each `$item`.'
+                      description: A list, or a reference to a list. The task runs once for each element, which
+                        it refers to as `$item`.
                       x-kubernetes-preserve-unknown-fields: true
                   required:
                   - id
@@ -248,21 +250,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - id
                 x-kubernetes-list-type: map
-                description: The tasks to run. Without it the planner writes them.
+                description: The tasks for the Swarm to run. Without a plan, the Swarm routes the request or asks
+                  its planner.
               schedule:
                 properties:
                   cron:
-                    description: Five fields, such as `0 2 * * *`, or a word such as `@daily`.
+                    description: When to run, as five cron fields such as `0 2 * * *`, or as a word such as `@daily`.
                     maxLength: 200
                     type: string
                   timeZone:
                     default: UTC
-                    description: An IANA name, such as `Europe/Paris`.
+                    description: The IANA time zone in which `cron` is read, such as `Europe/Paris`.
                     maxLength: 100
                     type: string
                   overlap:
                     default: skip
-                    description: What a firing does while an earlier one is unfinished.
+                    description: What happens to a new scheduled run if an earlier one has not finished.
                     enum:
                     - skip
                     - allow
@@ -270,25 +273,26 @@ spec:
                     type: string
                   history:
                     default: 5
-                    description: How many finished firings are kept.
+                    description: How many finished scheduled runs are kept.
                     maximum: 100
                     minimum: 1
                     type: integer
                   notify:
                     properties:
                       url:
-                        description: Gets a signed POST for each firing that fails.
+                        description: The URL that receives a signed POST for each scheduled run that fails.
                         maxLength: 2000
                         pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                         type: string
                     required:
                     - url
                     type: object
-                    description: Whom to tell of a failure.
+                    description: A webhook to notify when a scheduled run fails.
                 required:
                 - cron
                 type: object
-                description: With it, each firing is a Run of its own.
+                description: Makes this Run a template, from which the operator creates a separate Run each time
+                  that the schedule is due.
             type: object
             x-kubernetes-validations:
             - message: Give exactly one of `swarm`, `agent`.
@@ -307,7 +311,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
+                      description: 'The condition''s type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -317,17 +321,17 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A one-word code that says why the condition has this status.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: An explanation of the reason, with the fix if there is one.
                       type: string
                     observedGeneration:
                       default: 0
-                      description: The generation that the condition is about.
+                      description: The generation of the resource that the condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The time when `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -337,30 +341,32 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                description: The object's state.
+                description: The conditions that describe the resource's state.
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
               taskId:
                 type: string
-                description: The A2A task's id. `GetTask` gives the whole result and files.
+                description: The id of the run, which is also its A2A task id. `GetTask` returns the whole result
+                  and the files.
               result:
-                description: The result, or the start of its text if it is too large or would be rounded.
+                description: The result. If it is too large, or has a number that Kubernetes would round, this is
+                  only the start of its text.
                 x-kubernetes-preserve-unknown-fields: true
               truncated:
                 type: boolean
-                description: Whether `result`, `artifacts` or `tasks` was cut.
+                description: Whether `result`, `artifacts` or `tasks` was cut short.
               artifacts:
                 items:
                   properties:
                     name:
-                      description: Its path.
+                      description: The file's path.
                       type: string
                     size:
-                      description: Its length in bytes.
+                      description: The file's size, in bytes.
                       type: integer
                     sha256:
-                      description: The digest of its content.
+                      description: The SHA-256 digest of the file's content.
                       type: string
                   required:
                   - name
@@ -368,34 +374,34 @@ spec:
                   - sha256
                   type: object
                 type: array
-                description: The files that came back.
+                description: The files that the run returned.
               tasks:
                 items:
                   properties:
                     name:
-                      description: Its id in the plan, or its agent's name.
+                      description: The task's id in the plan, or else the name of its agent.
                       type: string
                     state:
-                      description: How far it is.
+                      description: The task's state, such as `completed`.
                       type: string
                     agent:
-                      description: Who does it.
+                      description: The agent that runs the task.
                       type: string
                     model:
                       type: string
-                      description: The profile of its last model call.
+                      description: The CapabilityProfile of the task's last model call.
                     choice:
                       properties:
                         ranking:
-                          description: The models that it may use, the best fit first.
+                          description: The models that the task may use, with the best fit first.
                           items:
                             properties:
                               profile:
-                                description: Its CapabilityProfile.
+                                description: The name of the model's CapabilityProfile.
                                 type: string
                               score:
                                 default: 1
-                                description: How well it fits, from 0 to 1.
+                                description: How well the model fits the requirements, from 0 to 1.
                                 type: number
                               gaps:
                                 properties:
@@ -433,27 +439,30 @@ spec:
                                     maximum: 1
                                     minimum: 0
                                     type: number
-                                    description: Keeping to what it was told.
+                                    description: Following instructions.
                                 type: object
                                 default: {}
-                                description: By how much it is known to fall short. These are reinforced.
+                                description: How far the model is known to fall short in each dimension. Hivelet
+                                  reinforces it in these dimensions.
                             required:
                             - profile
                             type: object
                           type: array
                         reason:
-                          description: Why the first, and why any other answered.
+                          description: Why the first model was selected and, if another model answered, why that
+                            happened.
                           type: string
                       required:
                       - ranking
                       - reason
                       type: object
-                      description: Its last choice of model, where there was one.
+                      description: The task's last selection of a model, if it made one.
                     notes:
                       items:
                         type: string
                       type: array
-                      description: What it went without, such as a server's tools or the start of a long conversation.
+                      description: What the task had to do without, such as a server's tools or the start of a long
+                        conversation.
                   required:
                   - name
                   - state
@@ -465,30 +474,30 @@ spec:
                 properties:
                   tokens:
                     default: 0
-                    description: Input and output tokens.
+                    description: The number of input and output tokens.
                     type: integer
                   usd:
                     default: 0
-                    description: Their price, as far as it is known.
+                    description: The cost of those tokens in US dollars, as far as it is known.
                     type: number
                 type: object
-                description: What its model calls used.
+                description: The tokens and money that the run's model calls used.
               timetable:
                 type: string
-                description: The `cron` and `timeZone` that `nextScheduleTime` is from.
+                description: The `cron` and `timeZone` from which `nextScheduleTime` was computed.
               lastScheduleTime:
                 type: string
-                description: The last time that was due, fired or skipped.
+                description: The last time that the schedule was due, whether its run was started or skipped.
               nextScheduleTime:
                 type: string
-                description: The next.
+                description: The next time that the schedule is due.
               notified:
                 items:
                   type: string
                 type: array
-                description: The failed firings of which the webhook has heard.
+                description: The failed scheduled runs that have been reported to the webhook.
             type: object
-            description: What the operator last saw.
+            description: The state of the resource, as the operator last observed it.
             default:
               observedGeneration: -1
         required:

@@ -38,7 +38,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A model that this namespace's agents may use.
+        description: A CapabilityProfile describes a model that the agents of its namespace may use.
         properties:
           apiVersion:
             type: string
@@ -58,16 +58,16 @@ spec:
                     maxLength: 2000
                     pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                     type: string
-                    description: The server, if not the provider's own.
+                    description: The URL of the model's server. The default is the provider's own server.
                   apiKeySecret:
                     properties:
                       name:
-                        description: The object's name, in this namespace.
+                        description: The name of the Secret or ConfigMap, which must be in this namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: The key within it.
+                        description: The key that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -75,18 +75,18 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The Secret that holds its API key.
+                    description: The Secret that holds the API key.
                   secretParameters:
                     properties:
                       aws_access_key_id:
                         properties:
                           name:
-                            description: The object's name, in this namespace.
+                            description: The name of the Secret or ConfigMap, which must be in this namespace.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           key:
-                            description: The key within it.
+                            description: The key that holds the value.
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
                             type: string
@@ -94,16 +94,16 @@ spec:
                         - name
                         - key
                         type: object
-                        description: For Bedrock.
+                        description: The Secret that holds the access key id for Bedrock.
                       aws_secret_access_key:
                         properties:
                           name:
-                            description: The object's name, in this namespace.
+                            description: The name of the Secret or ConfigMap, which must be in this namespace.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           key:
-                            description: The key within it.
+                            description: The key that holds the value.
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
                             type: string
@@ -111,16 +111,16 @@ spec:
                         - name
                         - key
                         type: object
-                        description: For Bedrock.
+                        description: The Secret that holds the secret access key for Bedrock.
                       aws_session_token:
                         properties:
                           name:
-                            description: The object's name, in this namespace.
+                            description: The name of the Secret or ConfigMap, which must be in this namespace.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           key:
-                            description: The key within it.
+                            description: The key that holds the value.
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
                             type: string
@@ -128,16 +128,16 @@ spec:
                         - name
                         - key
                         type: object
-                        description: For Bedrock.
+                        description: The Secret that holds the session token for Bedrock.
                       azure_ad_token:
                         properties:
                           name:
-                            description: The object's name, in this namespace.
+                            description: The name of the Secret or ConfigMap, which must be in this namespace.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           key:
-                            description: The key within it.
+                            description: The key that holds the value.
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
                             type: string
@@ -145,12 +145,12 @@ spec:
                         - name
                         - key
                         type: object
-                        description: For Azure OpenAI.
+                        description: The Secret that holds the Azure AD token for Azure OpenAI.
                     type: object
                     default: {}
                     description: Other credentials, each from a Secret.
                   parameters:
-                    description: Passed to LiteLLM with every call.
+                    description: Parameters that are passed to LiteLLM with every call.
                     properties:
                       temperature:
                         minimum: 0
@@ -168,23 +168,23 @@ spec:
                       max_tokens:
                         minimum: 1
                         type: integer
-                        description: The longest reply, with its reasoning. The default is 32,000 for a model that
-                          is known to think, 8,192 for another known one, and 16,384 for an unknown one. It shrinks
-                          to fit the model and the budget.
+                        description: The maximum length of a reply in tokens, including reasoning. The default is
+                          32,000 for a known reasoning model, 8,192 for any other known model, and 16,384 for an
+                          unknown model. Hivelet lowers it to fit the model and the budget.
                       stop:
                         items:
                           type: string
                         type: array
-                        description: Texts that end a reply.
+                        description: Strings that end a reply.
                       seed:
                         type: integer
-                        description: Makes sampling repeatable, where the provider can.
+                        description: Makes sampling repeatable, if the provider supports that.
                       presence_penalty:
                         type: number
-                        description: Discourages tokens that have appeared.
+                        description: Penalises tokens that have already appeared.
                       frequency_penalty:
                         type: number
-                        description: Discourages tokens by how often they have.
+                        description: Penalises tokens in proportion to how often they have appeared.
                       reasoning_effort:
                         maxLength: 64
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
@@ -208,7 +208,7 @@ spec:
                         maxLength: 200
                         pattern: ^([a-z_]+/)?[A-Za-z0-9][-A-Za-z0-9_.:]*$
                         type: string
-                        description: The model behind a name of your own, such as `azure/gpt-6-luna` for an Azure
+                        description: The real model behind a custom name, such as `azure/gpt-6-luna` for an Azure
                           deployment.
                       num_ctx:
                         minimum: 1
@@ -217,7 +217,7 @@ spec:
                       timeout:
                         exclusiveMinimum: true
                         type: number
-                        description: Seconds to wait for a reply. The default is 300, or 10 for embeddings.
+                        description: How long to wait for a reply, in seconds. The default is 300, or 10 for embeddings.
                         minimum: 0
                       api_version:
                         maxLength: 64
@@ -271,35 +271,37 @@ spec:
                     maximum: 1
                     minimum: 0
                     type: number
-                    description: Keeping to what it was told.
+                    description: Following instructions.
                 type: object
-                description: What it can do, from 0 to 1 by dimension. The default is the seed catalog's estimate.
+                description: The model's score in each dimension, from 0 to 1. The default is the seed catalog's
+                  estimate.
               secondsPerCall:
                 minimum: 0
                 type: number
-                description: How long a call takes, until calls show it.
+                description: How long a call takes, in seconds. Hivelet uses this until real calls show the model's
+                  speed.
               measure:
                 properties:
                   swarm:
-                    description: The Swarm whose run it is. Its `zombies.tools` must have `run_python`.
+                    description: The Swarm that runs the probes. Its `zombies.tools` must include `run_python`.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                   nMin:
                     default: 10
-                    description: The fewest samples of each probe.
+                    description: The minimum number of samples of each probe.
                     maximum: 200
                     minimum: 1
                     type: integer
                   nMax:
                     default: 40
-                    description: The most samples of each probe.
+                    description: The maximum number of samples of each probe.
                     maximum: 200
                     minimum: 1
                     type: integer
                   seed:
                     default: 0
-                    description: What the samples are made from. Change it to measure again.
+                    description: The random seed from which the samples are generated. Change it to measure again.
                     maximum: 2147483648
                     minimum: 0
                     type: integer
@@ -309,43 +311,47 @@ spec:
                 x-kubernetes-validations:
                 - message: '`nMin` is above `nMax`. Lower `nMin`, or raise `nMax`.'
                   rule: self.nMin <= self.nMax
-                description: Probes it. The scores go into the status, and replace others.
+                description: Asks the operator to measure the model. The measured scores go into the status, and
+                  take precedence over `capabilities`.
               cost:
                 properties:
                   inputPerMillion:
-                    description: USD for a million input tokens.
+                    description: The price of a million input tokens, in US dollars.
                     minimum: 0
                     type: number
                   outputPerMillion:
-                    description: USD for a million output tokens.
+                    description: The price of a million output tokens, in US dollars.
                     minimum: 0
                     type: number
                 required:
                 - inputPerMillion
                 - outputPerMillion
                 type: object
-                description: Its price. The default is LiteLLM's bundled one.
+                description: The model's price. The default comes from the price list that ships with LiteLLM.
               contextTokens:
                 minimum: 256
                 type: integer
-                description: Its context window. Without it, a prompt is shortened when the provider refuses it.
+                description: The size of the model's context window, in tokens. Without it, a prompt is shortened
+                  when the provider rejects it.
               embeddings:
                 properties:
                   minScore:
                     default: 0.43
-                    description: The least cosine at which a swarm routes by examples.
+                    description: The minimum cosine similarity between a request and a member's examples at which
+                      a swarm routes by examples.
                     maximum: 1
                     minimum: 0
                     type: number
                   margin:
                     default: 0.07
-                    description: How far the best member must then be ahead of the next.
+                    description: How far the best member's similarity must be ahead of the next member's for a swarm
+                      to route by examples.
                     maximum: 1
                     minimum: 0
                     type: number
                 type: object
-                description: With this, even as `{}`, it is no chat model, and replaces the namespace's built-in
-                  embedder.
+                description: If this is set, even to `{}`, the profile describes an embedding model instead of a
+                  chat model. It replaces the namespace's built-in embedder.
             required:
             - model
             type: object
@@ -356,7 +362,7 @@ spec:
               rule: '!has(self.embeddings) || !has(self.secondsPerCall)'
             - message: '`embeddings` does not go with `measure`. Remove one of them.'
               rule: '!has(self.embeddings) || !has(self.measure)'
-            description: The model.
+            description: How to reach the model, what it can do and what it costs.
           status:
             properties:
               observedGeneration:
@@ -366,7 +372,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
+                      description: 'The condition''s type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -376,17 +382,17 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A one-word code that says why the condition has this status.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: An explanation of the reason, with the fix if there is one.
                       type: string
                     observedGeneration:
                       default: 0
-                      description: The generation that the condition is about.
+                      description: The generation of the resource that the condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The time when `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -396,7 +402,7 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                description: The object's state.
+                description: The conditions that describe the resource's state.
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
@@ -436,30 +442,31 @@ spec:
                     maximum: 1
                     minimum: 0
                     type: number
-                    description: Keeping to what it was told.
+                    description: Following instructions.
                 type: object
-                description: The scores in use, with what has been learnt.
+                description: The scores in use, including what Hivelet has learnt from outcomes.
               source:
                 type: string
-                description: 'What they started from: `seed`, `declared`, `measured` or `none`.'
+                description: 'Where the scores started from: `seed`, `declared`, `measured` or `none`.'
               outcomes:
                 type: object
-                description: The checked outcomes since, by dimension.
+                description: The number of checked outcomes that the scores have learnt from, by dimension.
                 additionalProperties:
                   type: integer
               calls:
                 type: integer
-                description: The calls that it has answered.
+                description: The number of calls that the model has answered.
               secondsPerCall:
                 type: number
-                description: Their running mean.
+                description: The running mean of the time that a call takes, in seconds.
               usdPerCall:
                 type: number
-                description: Their mean cost, as far as it is known.
+                description: The mean cost of a call in US dollars, as far as it is known.
               measurement:
                 properties:
                   of:
-                    description: A digest of what was measured, and how. Another one starts it again.
+                    description: A digest of the model and the settings that were measured. When it changes, the
+                      measurement starts again.
                     type: string
                   suite:
                     description: The version of the probes.
@@ -469,41 +476,41 @@ spec:
                     type: string
                   temperature:
                     type: number
-                    description: The model's, if it has one.
+                    description: The model's temperature, if the profile sets one.
                   taskId:
-                    description: Its run.
+                    description: The id of the run that does the measurement.
                     type: string
                   tries:
-                    description: The runs so far. After an outage, a new one goes on from the last.
+                    description: The number of runs so far. After an outage, a new run continues from the last one.
                     type: integer
                   generations:
                     type: string
-                    description: Of this and its Swarm, when that run began.
+                    description: The generations of this profile and of its Swarm when the run began.
                   probes:
                     default: []
-                    description: The results so far.
+                    description: The results of each probe so far.
                     items:
                       properties:
                         id:
-                          description: Its dimension and difficulty.
+                          description: The probe's dimension and difficulty.
                           type: string
                         successes:
-                          description: The right replies.
+                          description: The number of correct replies.
                           type: integer
                         samples:
-                          description: All its samples.
+                          description: The number of samples.
                           type: integer
                         seconds:
-                          description: Of all its calls.
+                          description: The total time of the probe's calls, in seconds.
                           type: number
                         cut:
-                          description: The wrong replies that ended at `max_tokens`.
+                          description: The number of wrong replies that were cut off at `max_tokens`.
                           type: integer
                         low:
-                          description: The lower end of its rate's 95% Wilson interval.
+                          description: The lower end of the 95% Wilson interval of the success rate.
                           type: number
                         high:
-                          description: The upper end.
+                          description: The upper end of the 95% Wilson interval of the success rate.
                           type: number
                       required:
                       - id
@@ -553,20 +560,20 @@ spec:
                             maximum: 1
                             minimum: 0
                             type: number
-                            description: Keeping to what it was told.
+                            description: Following instructions.
                         type: object
-                        description: The scores.
+                        description: The measured scores.
                       samples:
-                        description: The samples behind them.
+                        description: The number of samples that the scores are based on.
                         type: integer
                       secondsPerCall:
                         type: number
-                        description: How long a probe's call took.
+                        description: How long a probe's model call took, in seconds.
                     required:
                     - capabilities
                     - samples
                     type: object
-                    description: Once it is done.
+                    description: The final result, once the measurement has finished.
                 required:
                 - of
                 - suite
@@ -574,9 +581,9 @@ spec:
                 - taskId
                 - tries
                 type: object
-                description: For `spec.measure`.
+                description: The progress and the results of `spec.measure`.
             type: object
-            description: What the operator last saw.
+            description: The state of the resource, as the operator last observed it.
             default:
               observedGeneration: -1
         required:

@@ -35,7 +35,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Takes a goal, plans it, and does it with standing agents and throwaway zombies.
+        description: A Swarm takes a goal, plans it, and gets it done by long-running members and throwaway zombies.
         properties:
           apiVersion:
             type: string
@@ -51,14 +51,14 @@ spec:
           spec:
             properties:
               description:
-                description: What the swarm does, for its card and for planners.
+                description: What the swarm does. It appears on the swarm's A2A card, and planners read it.
                 type: string
               instructions:
-                description: Guidance for its orchestrator and planner.
+                description: Instructions for the models of the orchestrator and the planner.
                 type: string
               agents:
                 default: []
-                description: 'Its standing members: Agents, or other Swarms.'
+                description: The swarm's members, which are Agents or other Swarms.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -68,7 +68,7 @@ spec:
                 properties:
                   matchLabels:
                     default: {}
-                    description: Labels that must all be there.
+                    description: Labels that a selected resource must all have.
                     type: object
                     additionalProperties:
                       type: string
@@ -78,11 +78,11 @@ spec:
                     items:
                       properties:
                         key:
-                          description: The label.
+                          description: The label's key.
                           minLength: 1
                           type: string
                         operator:
-                          description: What must hold of it.
+                          description: How the label is tested.
                           enum:
                           - In
                           - NotIn
@@ -91,7 +91,7 @@ spec:
                           type: string
                         values:
                           default: []
-                          description: For `In` and `NotIn`.
+                          description: The values to compare the label with, for `In` and `NotIn`.
                           items:
                             type: string
                           type: array
@@ -105,10 +105,10 @@ spec:
                     maxItems: 20
                     type: array
                 type: object
-                description: Adds members by label. `{}` selects all.
+                description: Selects more members by label. `{}` selects every other Agent and Swarm in the namespace.
               suggestions:
                 default: []
-                description: What a person might ask first, for its card.
+                description: Things that a person might ask first. They appear on the swarm's A2A card.
                 items:
                   type: string
                 maxItems: 20
@@ -117,7 +117,7 @@ spec:
                 maxLength: 2000
                 pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                 type: string
-                description: The address of an image, for its card.
+                description: The URL of an image for the swarm's A2A card.
               orchestrator:
                 properties:
                   model:
@@ -126,7 +126,7 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: One CapabilityProfile of this namespace, and no other.
+                        description: The name of a CapabilityProfile in this namespace. No other model is then used.
                       requires:
                         properties:
                           codeGeneration:
@@ -163,63 +163,64 @@ spec:
                             maximum: 1
                             minimum: 0
                             type: number
-                            description: Keeping to what it was told.
+                            description: Following instructions.
                         type: object
-                        description: The least that the work needs, from 0 to 1 by dimension.
+                        description: The minimum score that the work needs in each dimension, from 0 to 1.
                       weights:
                         properties:
                           codeGeneration:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `codeGeneration`.
                           toolUsage:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `toolUsage`.
                           reasoning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `reasoning`.
                           planning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `planning`.
                           structuredOutput:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `structuredOutput`.
                           contextSpan:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `contextSpan`.
                           instructionFollowing:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `instructionFollowing`.
                         type: object
-                        description: How much each dimension counts. The default is its need.
+                        description: How much each dimension counts. By default, a weight equals the dimension's
+                          requirement.
                       prefer:
                         enum:
                         - cheapest
                         - fastest
                         - value
                         type: string
-                        description: What decides among equal scores. The default is `cheapest`.
+                        description: How to choose among models that fit equally well. The default is `cheapest`.
                       maxUsdPerCall:
                         minimum: 0
                         type: number
-                        description: Leaves out models whose typical call costs more.
+                        description: Excludes models whose typical call costs more than this, in US dollars.
                       maxSecondsPerCall:
                         exclusiveMinimum: true
                         type: number
-                        description: Leaves out models whose calls take longer.
+                        description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
                     type: object
                     x-kubernetes-validations:
@@ -231,11 +232,12 @@ spec:
                       rule: '!has(self.profile) || !has(self.maxUsdPerCall)'
                     - message: '`profile` does not go with `maxSecondsPerCall`. Remove one of them.'
                       rule: '!has(self.profile) || !has(self.maxSecondsPerCall)'
-                    description: Chooses a member where examples do not, and sums up a plan that ends in several
-                      tasks.
+                    description: The model that chooses a member when the examples do not decide, and that sums
+                      up a plan which ends in several tasks.
                   tools:
                     default: []
-                    description: With `recommend`, it answers questions about which model or agent to use.
+                    description: With `recommend`, the orchestrator answers questions about which model or agent
+                      to use.
                     items:
                       type: string
                       enum:
@@ -244,7 +246,7 @@ spec:
                     type: array
                 type: object
                 default: {}
-                description: Routes requests, and carries out plans.
+                description: Settings for the orchestrator, which routes requests and carries out plans.
               planner:
                 properties:
                   model:
@@ -253,7 +255,7 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: One CapabilityProfile of this namespace, and no other.
+                        description: The name of a CapabilityProfile in this namespace. No other model is then used.
                       requires:
                         properties:
                           codeGeneration:
@@ -290,63 +292,64 @@ spec:
                             maximum: 1
                             minimum: 0
                             type: number
-                            description: Keeping to what it was told.
+                            description: Following instructions.
                         type: object
-                        description: The least that the work needs, from 0 to 1 by dimension.
+                        description: The minimum score that the work needs in each dimension, from 0 to 1.
                       weights:
                         properties:
                           codeGeneration:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `codeGeneration`.
                           toolUsage:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `toolUsage`.
                           reasoning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `reasoning`.
                           planning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `planning`.
                           structuredOutput:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `structuredOutput`.
                           contextSpan:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `contextSpan`.
                           instructionFollowing:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `instructionFollowing`.
                         type: object
-                        description: How much each dimension counts. The default is its need.
+                        description: How much each dimension counts. By default, a weight equals the dimension's
+                          requirement.
                       prefer:
                         enum:
                         - cheapest
                         - fastest
                         - value
                         type: string
-                        description: What decides among equal scores. The default is `cheapest`.
+                        description: How to choose among models that fit equally well. The default is `cheapest`.
                       maxUsdPerCall:
                         minimum: 0
                         type: number
-                        description: Leaves out models whose typical call costs more.
+                        description: Excludes models whose typical call costs more than this, in US dollars.
                       maxSecondsPerCall:
                         exclusiveMinimum: true
                         type: number
-                        description: Leaves out models whose calls take longer.
+                        description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
                     type: object
                     x-kubernetes-validations:
@@ -358,18 +361,18 @@ spec:
                       rule: '!has(self.profile) || !has(self.maxUsdPerCall)'
                     - message: '`profile` does not go with `maxSecondsPerCall`. Remove one of them.'
                       rule: '!has(self.profile) || !has(self.maxSecondsPerCall)'
-                    description: Writes the plans.
+                    description: The model that writes the plans.
                   agent:
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
-                    description: An Agent that plans in place of the built-in planner.
+                    description: An Agent that writes the plans instead of the built-in planner.
                 type: object
                 x-kubernetes-validations:
                 - message: '`model` does not go with `agent`. Remove one of them.'
                   rule: '!has(self.model) || !has(self.agent)'
                 default: {}
-                description: Turns a goal into a plan.
+                description: Settings for the planner, which turns a goal into a plan.
               zombies:
                 properties:
                   model:
@@ -378,7 +381,7 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: One CapabilityProfile of this namespace, and no other.
+                        description: The name of a CapabilityProfile in this namespace. No other model is then used.
                       requires:
                         properties:
                           codeGeneration:
@@ -415,63 +418,64 @@ spec:
                             maximum: 1
                             minimum: 0
                             type: number
-                            description: Keeping to what it was told.
+                            description: Following instructions.
                         type: object
-                        description: The least that the work needs, from 0 to 1 by dimension.
+                        description: The minimum score that the work needs in each dimension, from 0 to 1.
                       weights:
                         properties:
                           codeGeneration:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `codeGeneration`.
                           toolUsage:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `toolUsage`.
                           reasoning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `reasoning`.
                           planning:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `planning`.
                           structuredOutput:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `structuredOutput`.
                           contextSpan:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `contextSpan`.
                           instructionFollowing:
                             maximum: 1000000000000
                             minimum: 0
                             type: number
-                            description: Its weight.
+                            description: The weight of `instructionFollowing`.
                         type: object
-                        description: How much each dimension counts. The default is its need.
+                        description: How much each dimension counts. By default, a weight equals the dimension's
+                          requirement.
                       prefer:
                         enum:
                         - cheapest
                         - fastest
                         - value
                         type: string
-                        description: What decides among equal scores. The default is `cheapest`.
+                        description: How to choose among models that fit equally well. The default is `cheapest`.
                       maxUsdPerCall:
                         minimum: 0
                         type: number
-                        description: Leaves out models whose typical call costs more.
+                        description: Excludes models whose typical call costs more than this, in US dollars.
                       maxSecondsPerCall:
                         exclusiveMinimum: true
                         type: number
-                        description: Leaves out models whose calls take longer.
+                        description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
                     type: object
                     x-kubernetes-validations:
@@ -483,7 +487,7 @@ spec:
                       rule: '!has(self.profile) || !has(self.maxUsdPerCall)'
                     - message: '`profile` does not go with `maxSecondsPerCall`. Remove one of them.'
                       rule: '!has(self.profile) || !has(self.maxSecondsPerCall)'
-                    description: How their models are chosen. A task adds its own needs.
+                    description: How the zombies' models are selected. A task in a plan can add its own requirements.
                   tools:
                     default: []
                     description: The tools that a plan may give to a zombie.
@@ -495,22 +499,22 @@ spec:
                     type: array
                   mcpServers:
                     default: []
-                    description: Where the remote ones are.
+                    description: The MCP servers that provide the zombies' remote tools.
                     items:
                       properties:
                         name:
-                          description: The `SERVER` in `SERVER/TOOL`.
+                          description: The server's name, which is the `SERVER` in `SERVER/TOOL`.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         url:
-                          description: Its Streamable HTTP endpoint.
+                          description: The URL of the server's Streamable HTTP endpoint.
                           maxLength: 2000
                           pattern: ^https?://[^\s/@\\?#]+(/\S*)?$
                           type: string
                         headers:
                           default: []
-                          description: Sent with every request.
+                          description: HTTP headers to send with every request.
                           items:
                             properties:
                               name:
@@ -521,16 +525,16 @@ spec:
                               value:
                                 pattern: ^[ -~]*$
                                 type: string
-                                description: Its value, if that is no secret.
+                                description: The header's value, if it is not secret.
                               secret:
                                 properties:
                                   name:
-                                    description: The object's name, in this namespace.
+                                    description: The name of the Secret or ConfigMap, which must be in this namespace.
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
                                   key:
-                                    description: The key within it.
+                                    description: The key that holds the value.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
@@ -538,9 +542,9 @@ spec:
                                 - name
                                 - key
                                 type: object
-                                description: The Secret that holds its value.
+                                description: The Secret that holds the header's value.
                               prefix:
-                                description: Goes before the value, such as `Bearer `.
+                                description: Text to put before the value, such as `Bearer `.
                                 pattern: ^[ -~]*$
                                 type: string
                             required:
@@ -553,7 +557,8 @@ spec:
                           type: array
                         readOnly:
                           default: []
-                          description: Its tools that change nothing. Its own hints are ignored.
+                          description: The server's tools that change nothing. Hivelet ignores the server's own
+                            hints about this.
                           items:
                             maxLength: 128
                             pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
@@ -561,7 +566,7 @@ spec:
                           type: array
                         idempotent:
                           default: []
-                          description: Its tools that may run again after a crash.
+                          description: The server's tools that are safe to run again after a crash.
                           items:
                             maxLength: 128
                             pattern: ^([-A-Za-z0-9_.]+\*?|\*)$
@@ -569,12 +574,12 @@ spec:
                           type: array
                         untrusted:
                           default: false
-                          description: '`true`, or a list of its tools: what they return taints the task that reads
-                            it.'
+                          description: The server's tools whose results taint the task that reads them. Give a list,
+                            or `true` for all tools.
                           x-kubernetes-preserve-unknown-fields: true
                         timeoutSeconds:
                           default: 300
-                          description: How long one call may take.
+                          description: How long one call may take, in seconds.
                           maximum: 3600
                           minimum: 1
                           type: integer
@@ -590,67 +595,68 @@ spec:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
-                        description: Those that name one space share their memories. By default none do.
+                        description: The name of a shared memory space. Agents that name the same space share their
+                          memories. By default, nothing is shared.
                       factSeconds:
                         maximum: 315360000
                         minimum: 1
                         type: integer
-                        description: How long a fact is kept. The default is for good.
+                        description: How long a fact is kept, in seconds. By default, facts do not expire.
                     type: object
                     default: {}
-                    description: For the tools `remember`, `recall` and `forget`.
+                    description: The memory settings for the tools `remember`, `recall` and `forget`.
                   warm:
                     default: 0
-                    description: Idle zombies to keep ready.
+                    description: The number of idle zombies to keep ready.
                     minimum: 0
                     type: integer
                   max:
                     default: 8
-                    description: The most zombies at one time.
+                    description: The maximum number of zombies at one time.
                     maximum: 1000
                     minimum: 1
                     type: integer
                   image:
                     minLength: 1
                     type: string
-                    description: An image built on the runtime image.
+                    description: The zombies' container image. It must be built on Hivelet's runtime image.
                   resources:
                     properties:
                       requests:
                         default: {}
-                        description: What the scheduler sets aside.
+                        description: The resources that the scheduler reserves for the container.
                         type: object
                         additionalProperties:
                           pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                       limits:
                         default: {}
-                        description: What the container may use at most.
+                        description: The maximum resources that the container may use.
                         type: object
                         additionalProperties:
                           pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                           x-kubernetes-int-or-string: true
                     type: object
-                    description: Each zombie's requests and limits.
+                    description: The resource requests and limits of each zombie's container.
                   podTemplate:
                     properties:
                       metadata:
                         properties:
                           labels:
                             default: {}
-                            description: Further labels.
+                            description: Additional labels for the pod.
                             type: object
                             additionalProperties:
                               type: string
                           annotations:
                             default: {}
-                            description: Further annotations.
+                            description: Additional annotations for the pod.
                             type: object
                             additionalProperties:
                               type: string
                         type: object
                         default: {}
-                        description: Added to the pod's own.
+                        description: Labels and annotations that are added to the pod.
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
                         properties:
@@ -658,40 +664,41 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
-                            description: A sandbox, such as gVisor or Kata.
+                            description: The RuntimeClass of a sandbox, such as gVisor or Kata.
                           nodeSelector:
                             type: object
-                            description: As in a Pod.
+                            description: The labels that the pod's node must have, as in a Pod.
                             additionalProperties:
                               type: string
                           affinity:
                             type: object
-                            description: As in a Pod.
+                            description: The pod's affinity rules, as in a Pod.
                             x-kubernetes-preserve-unknown-fields: true
                           tolerations:
                             items:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             type: array
-                            description: As in a Pod.
+                            description: The pod's tolerations, as in a Pod.
                           topologySpreadConstraints:
                             items:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             type: array
-                            description: As in a Pod.
+                            description: How the pods are spread over the cluster, as in a Pod.
                           priorityClassName:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
-                            description: As in a Pod, less the `system-` classes.
+                            description: The pod's PriorityClass. The `system-` classes are not allowed.
                           imagePullSecrets:
                             default: []
-                            description: Secrets that the author may read.
+                            description: Secrets for pulling the image. The manifest's author must have permission
+                              to read them.
                             items:
                               properties:
                                 name:
-                                  description: Its name, in this namespace.
+                                  description: The object's name. It must be in this namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
@@ -702,7 +709,7 @@ spec:
                             type: array
                           volumes:
                             default: []
-                            description: Further volumes.
+                            description: Additional volumes for the pod.
                             items:
                               properties:
                                 name:
@@ -714,39 +721,41 @@ spec:
                                   properties:
                                     medium:
                                       type: string
-                                      description: Keeps it in memory.
+                                      description: With `Memory`, the volume is kept in memory.
                                       enum:
                                       - Memory
                                     sizeLimit:
                                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
                                       x-kubernetes-int-or-string: true
-                                      description: The most that it may hold.
+                                      description: The maximum size of the volume.
                                   type: object
                                   description: A scratch folder.
                                   x-kubernetes-preserve-unknown-fields: true
                                 configMap:
                                   properties:
                                     name:
-                                      description: Its name, in this namespace.
+                                      description: The object's name. It must be in this namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                       type: string
                                   required:
                                   - name
                                   type: object
-                                  description: A ConfigMap that the author may read.
+                                  description: A ConfigMap to mount. The manifest's author must have permission
+                                    to read it.
                                   x-kubernetes-preserve-unknown-fields: true
                                 secret:
                                   properties:
                                     secretName:
-                                      description: Its name, in this namespace.
+                                      description: The Secret's name. It must be in this namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                       type: string
                                   required:
                                   - secretName
                                   type: object
-                                  description: A Secret that the author may read. Not for zombies.
+                                  description: A Secret to mount. The manifest's author must have permission to
+                                    read it. Zombies cannot mount a Secret.
                                   x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
@@ -760,31 +769,31 @@ spec:
                             type: array
                           containers:
                             default: []
-                            description: Where to mount them.
+                            description: Says where the pod's container mounts the `volumes`.
                             items:
                               properties:
                                 name:
-                                  description: The pod's one container.
+                                  description: The name of the pod's only container.
                                   type: string
                                   enum:
                                   - worker
                                 volumeMounts:
                                   default: []
-                                  description: Its further mounts.
+                                  description: Additional volume mounts for the container.
                                   items:
                                     properties:
                                       name:
-                                        description: One of `volumes`.
+                                        description: The name of an entry of `volumes`.
                                         maxLength: 63
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                         type: string
                                       mountPath:
-                                        description: Where it appears.
+                                        description: The path at which the volume is mounted.
                                         pattern: ^/
                                         type: string
                                       readOnly:
                                         type: boolean
-                                        description: Whether it cannot be written.
+                                        description: Whether the mount is read-only.
                                     required:
                                     - name
                                     - mountPath
@@ -799,50 +808,53 @@ spec:
                             type: array
                         type: object
                         default: {}
-                        description: Added to the pod's own.
+                        description: Settings that are added to the pod's spec.
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
-                    description: Additions to each zombie's pod.
+                    description: Additional settings for each zombie's pod.
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - message: '`warm` is above `max`. Lower `warm`, or raise `max`.'
                   rule: self.warm <= self.max
-                description: Its throwaway agents. Left out, it spawns none.
+                description: Settings for the swarm's zombies, which are throwaway pods. Without this field, the
+                  swarm starts none.
               budget:
                 properties:
                   tokens:
                     maximum: 1000000000000
                     minimum: 0
                     type: integer
-                    description: The most tokens that its model calls may use.
+                    description: The maximum number of tokens that model calls may use.
                   usd:
                     maximum: 1000000
                     minimum: 0
                     type: number
-                    description: The most that its model calls may cost.
+                    description: The maximum cost of model calls, in US dollars.
                   tasks:
                     maximum: 100000
                     minimum: 0
                     type: integer
-                    description: The most tasks that may start below this one. A run gets 200.
+                    description: The maximum number of tasks that may start below the task. The default for a run
+                      is 200.
                   depth:
                     maximum: 32
                     minimum: 0
                     type: integer
-                    description: The most levels of tasks below this one. A run gets 8.
+                    description: The maximum number of levels of tasks below the task. The default for a run is
+                      8.
                   seconds:
                     maximum: 2592000
                     minimum: 1
                     type: integer
-                    description: The time to finish in, less the wait for a person or behind busy workers. A run
-                      gets 900.
+                    description: The time limit, in seconds. Time spent waiting for a person or behind busy workers
+                      does not count. The default for a run is 900.
                 type: object
                 default: {}
-                description: Limits for each run.
+                description: The limits for each of the swarm's runs.
               approval:
                 default: risky
-                description: Which plans wait for a yes.
+                description: Which plans wait for a person's approval before they start.
                 enum:
                 - never
                 - risky
@@ -850,13 +862,13 @@ spec:
                 type: string
               suspend:
                 default: false
-                description: Stops its runs and its pods, and refuses new work.
+                description: If true, the swarm's runs and pods are stopped, and new work is refused.
                 type: boolean
             type: object
             x-kubernetes-validations:
             - message: Nobody could do this swarm's work. Give it `agents`, `agentSelector` or `zombies`.
               rule: size(self.agents) > 0 || has(self.agentSelector) || has(self.zombies)
-            description: The swarm as it should be.
+            description: The desired state of the swarm.
           status:
             properties:
               observedGeneration:
@@ -866,7 +878,7 @@ spec:
                 items:
                   properties:
                     type:
-                      description: '`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
+                      description: 'The condition''s type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.'
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -876,17 +888,17 @@ spec:
                       - Unknown
                       type: string
                     reason:
-                      description: Why, in one word.
+                      description: A one-word code that says why the condition has this status.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: An explanation of the reason, with the fix if there is one.
                       type: string
                     observedGeneration:
                       default: 0
-                      description: The generation that the condition is about.
+                      description: The generation of the resource that the condition describes.
                       type: integer
                     lastTransitionTime:
-                      description: When `status` last changed.
+                      description: The time when `status` last changed.
                       format: date-time
                       type: string
                   required:
@@ -896,12 +908,12 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
-                description: The object's state.
+                description: The conditions that describe the resource's state.
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
             type: object
-            description: What the operator last saw.
+            description: The state of the resource, as the operator last observed it.
             default:
               observedGeneration: -1
         required:

@@ -1,1 +1,1 @@
-"""Decisions about manifests and actions. Nothing here does I/O."""
+"""Makes decisions about manifests and actions. Nothing in this package does I/O."""

@@ -1,4 +1,4 @@
-"""Which addresses the gateway may call for a manifest or a caller."""
+"""Decides which addresses the gateway may call on behalf of a manifest or a caller."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -7,7 +7,8 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
-# The gateway's own host, and where clouds serve instance credentials. Only an entry that is inside one opens it.
+# These networks contain the gateway's own host, and the addresses where clouds serve instance credentials. Only an
+# allow-list entry that lies inside one of them allows an address in it.
 _GUARDED = [
     ip_network(network)
     for network in (
@@ -16,13 +17,13 @@ _GUARDED = [
     )
 ]
 _NAT64, _GLOBAL_UNICAST = ip_network("64:ff9b::/96"), ip_network("2000::/3")
-# Older releases of Python count parts of these as global. 6to4 leads to any IPv4 address.
+# Older releases of Python count parts of these networks as global. A 6to4 address can lead to any IPv4 address.
 _NOT_GLOBAL = [ip_network("192.0.0.0/24"), ip_network("2002::/16")]
 _IN_CLUSTER = re.compile(r"\.(svc|cluster\.local)$")
 
 
 def address_of(text: str) -> Address:
-    """An IPv6 address that stands for an IPv4 one is given as that."""
+    """Parses an IP address. An IPv6 address that stands for an IPv4 address is returned as that IPv4 address."""
     address = ip_address(text)
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         return IPv4Address(address.packed[-4:])
@@ -35,24 +36,25 @@ def is_public(address: Address) -> bool:
 
 
 def is_in_cluster(host: str) -> bool:
-    return bool(_IN_CLUSTER.search(_plain(host)))
+    return bool(_IN_CLUSTER.search(_normalized(host)))
 
 
 def service_in(host: str, namespace: str) -> str | None:
-    """The Service of this namespace that the name stands for, if it is spelt like one or like one of its pods."""
-    found = re.fullmatch(rf"(?:[^.]+\.)?([-a-z0-9]+)\.{re.escape(namespace)}(?:\.svc(?:\..+)?)?", _plain(host))
+    """Returns the Service in `namespace` that the host name refers to, directly or through one of its pods."""
+    found = re.fullmatch(rf"(?:[^.]+\.)?([-a-z0-9]+)\.{re.escape(namespace)}(?:\.svc(?:\..+)?)?", _normalized(host))
     return found[1] if found else None
 
 
-def _plain(host: str) -> str:
+def _normalized(host: str) -> str:
     return host.lower().removesuffix(".")
 
 
 class AllowList:
-    """An entry is a network or an address, or a pattern of host names with `*` and `{namespace}`.
+    """Holds the networks, addresses and host name patterns that the gateway may call.
 
-    A pattern lets its names have public addresses, and those of the namespace's own Services. It opens other private
-    addresses too, unless it also covers names that a manifest's author can point anywhere.
+    A pattern may contain `*` and `{namespace}`. A host that matches a pattern may have public addresses, and the
+    addresses of the namespace's own Services. It may have other private addresses too, unless the pattern also covers
+    names that a manifest's author can point anywhere.
     """
 
     def __init__(self, entries: Iterable[str]) -> None:
@@ -64,25 +66,28 @@ class AllowList:
             except ValueError:
                 if set(entry) & set("/: "):
                     raise ValueError(f"`{entry}` is neither a network nor a pattern of host names") from None
-                self._patterns.append(_plain(entry))
+                self._patterns.append(_normalized(entry))
 
     def _matching(self, host: str, namespace: str) -> list[str]:
-        return [each for each in self._patterns if fnmatchcase(_plain(host), each.replace("{namespace}", namespace))]
+        return [
+            each for each in self._patterns if fnmatchcase(_normalized(host), each.replace("{namespace}", namespace))
+        ]
 
     def names(self, host: str, namespace: str) -> bool:
+        """Returns whether a pattern matches the host's name."""
         return bool(self._matching(host, namespace))
 
     def _trusts_name(self, host: str, namespace: str) -> bool:
-        if f".{namespace}.svc." in f"{_plain(host)}.":
-            return _plain(host) in self._patterns
+        if f".{namespace}.svc." in f"{_normalized(host)}.":
+            return _normalized(host) in self._patterns
         return any(pattern.strip("*?.") for pattern in self._matching(host, namespace))
 
     def opens_private(self, host: str, namespace: str) -> bool:
-        """Whether this host may have any private address."""
+        """Returns whether the host is allowed to have any private address."""
         return self._trusts_name(host, namespace) or any(network.prefixlen == 0 for network in self._networks)
 
     def could_allow(self, host: str, namespace: str) -> bool:
-        """Whether it is worth a lookup, which itself tells a name server the name."""
+        """Returns whether the host is worth a DNS lookup, since the lookup itself leaks the name to a name server."""
         return bool(self._networks) or self.names(host, namespace)
 
     def allows(
@@ -94,7 +99,11 @@ class AllowList:
         own: Collection[Address] = (),
         cluster: Sequence[Network] = (),
     ) -> bool:
-        """Every address of the host must pass. `own` are the namespace's, and `cluster` is private in any range."""
+        """Returns whether every address of the host is allowed.
+
+        `own` are the addresses that belong to the namespace. The networks in `cluster` count as private even if they
+        lie in a public range.
+        """
         named, trusted = self.names(host, namespace), self._trusts_name(host, namespace)
 
         def passes(address: Address) -> bool:

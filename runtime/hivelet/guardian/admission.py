@@ -1,4 +1,4 @@
-"""What a schema cannot check: a resource on its own, and among its namespace's others."""
+"""Checks what a schema cannot check about a resource, both on its own and against the rest of its namespace."""
 
 import ast
 from collections.abc import Iterator
@@ -25,25 +25,31 @@ from hivelet.resources.spec.tools import server_of
 
 NAME_TAKEN = "NameTaken"
 _MOST_FINDINGS = 1_000
-_OWN_KEYS = (f"{GROUP}/", "app.kubernetes.io/managed-by", "container.apparmor.", "container.seccomp.", "seccomp.")
-_OWN_VOLUMES = ("tmp", "token", "code")
+_RESERVED_KEYS = (f"{GROUP}/", "app.kubernetes.io/managed-by", "container.apparmor.", "container.seccomp.", "seccomp.")
+_RESERVED_VOLUMES = ("tmp", "token", "code")
 
 
 @dataclass(frozen=True)
 class Finding:
+    """Describes one problem in a manifest."""
+
     location: tuple[str | int, ...]
     reason: str
     message: str
     lines_down: int = 0
+    """For inline code, the line of the problem within the field's text."""
 
     @property
     def is_absence(self) -> bool:
-        """Whether another resource could mend it. A cluster admits such a resource, and waits."""
+        """Returns whether creating another resource could fix the problem.
+
+        A cluster admits such a resource, and waits.
+        """
         return self.reason in (Reason.NOT_FOUND, Reason.NO_MODEL)
 
 
 async def confined_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
-    """Like `findings`. What has rules, schemas or code to compile is checked in a child process."""
+    """Returns the resource's problems. A resource with rules, schemas or code is checked in a child process."""
     has_code = isinstance(resource, AgentResource) and resource.spec.code and resource.spec.code.inline
     if not (
         has_code or isinstance(resource, PolicyResource) or (isinstance(resource, RunResource) and resource.spec.plan)
@@ -60,6 +66,7 @@ def _all_findings(resource: Resource, catalog: Catalog) -> list[Finding]:
 
 
 def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
+    """Yields the resource's problems. Nothing limits the work that this takes, unlike in `confined_findings`."""
     match resource:
         case AgentResource():
             yield from _agent(resource, catalog)
@@ -75,7 +82,10 @@ def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
 
 
 def measure_findings(profile: ProfileResource, catalog: Catalog) -> Iterator[Finding]:
-    """These keep only the measurement from starting, and never the model from being used."""
+    """Yields the problems that keep a profile's measurement from starting.
+
+    They never keep the model from being used.
+    """
     place, name = ("spec", "measure", "swarm"), profile.spec.measure and profile.spec.measure.swarm
     if name and name not in catalog.swarms:
         yield Finding(place, Reason.NOT_FOUND, f"There is no Swarm `{name}`. {suggest(name, catalog.swarms)}")
@@ -84,7 +94,10 @@ def measure_findings(profile: ProfileResource, catalog: Catalog) -> Iterator[Fin
 
 
 def admit_facts(resource: Resource, metadata: Json, author: CallerInfo) -> Facts:
-    """The rules see the spec with its defaults filled in, so that they judge the same on a laptop."""
+    """Returns the facts that rules see when a manifest is written.
+
+    The spec has its defaults filled in, so that the rules reach the same verdict on a laptop and in a cluster.
+    """
     known = {name: metadata.get(name) or {} for name in ("labels", "annotations")}
     return Facts(
         action="admit",
@@ -134,17 +147,17 @@ def _keys_in(value: object) -> Iterator[str]:
 def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for part, given in template.metadata:
         for key, value in given.items():
-            if key.startswith(_OWN_KEYS) or (key, value) == ("app.kubernetes.io/name", "hivelet"):
-                yield ("metadata", part, key), "This is the platform's to set. Remove it."
+            if key.startswith(_RESERVED_KEYS) or (key, value) == ("app.kubernetes.io/name", "hivelet"):
+                yield ("metadata", part, key), "Only the platform may set this. Remove it."
     if (template.spec.priority_class_name or "").startswith("system-"):
         yield ("spec", "priorityClassName"), "The `system-` classes are for the cluster's own pods. Choose another."
     for field in ("affinity", "topologySpreadConstraints") if zombie else ():
-        # The API server would turn these into a selector, and the guardian would not know the pod again.
+        # The API server would turn these keys into a selector, and the guardian would then not recognise the pod.
         if {"matchLabelKeys", "mismatchLabelKeys"} & set(_keys_in(template.spec.plain().get(field))):
             yield ("spec", field), "A zombie takes no `matchLabelKeys` or `mismatchLabelKeys`. Use `labelSelector`."
     own = [volume.name for volume in template.spec.volumes]
     for index, volume in enumerate(template.spec.volumes):
-        if volume.name in _OWN_VOLUMES or own.index(volume.name) != index:
+        if volume.name in _RESERVED_VOLUMES or own.index(volume.name) != index:
             yield ("spec", "volumes", index, "name"), f"The pod has a volume `{volume.name}` already. Rename this one."
         if volume.secret and zombie:
             yield ("spec", "volumes", index, "secret"), "A zombie holds no Secret. Put what needs it behind a tool."
@@ -163,7 +176,7 @@ def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
             ast.parse(spec.code.inline)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             line = getattr(error, "lineno", None) or 1
-            message = f"Line {line} is not valid Python: {getattr(error, 'msg', error)}. Mend the code."
+            message = f"Line {line} is not valid Python: {getattr(error, 'msg', error)}. Fix the code."
             yield Finding(("spec", "code", "inline"), Reason.INVALID_CODE, message, line)
     for index, variable in enumerate(spec.env):
         if variable.name.startswith("HIVELET_"):
@@ -176,14 +189,14 @@ def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
         for field in given.keys() & {*unused, *(["env", "resources", "podTemplate"] if spec.a2a.url else [])}:
             yield Finding(("spec", field), Reason.INVALID_INPUT, "This does nothing for an `a2a` agent. Remove it.")
     elif spec.model or not spec.code:
-        yield from _model(("spec", "model"), spec.model, catalog)
+        yield from _missing_model(("spec", "model"), spec.model, catalog)
     if spec.memory.recall_tokens and spec.code:
         message = "Code calls `ctx.memory.recall` itself. Remove this."
         yield Finding(("spec", "memory", "recallTokens"), Reason.INVALID_INPUT, message)
     if spec.events.publish and not spec.code:
         yield Finding(("spec", "events", "publish"), Reason.INVALID_INPUT, "Only `code` can publish. Remove this.")
     for index, name in enumerate(spec.agents):
-        yield from _known(("spec", "agents", index), name, catalog)
+        yield from _missing_callee(("spec", "agents", index), name, catalog)
 
 
 def _swarm(swarm: SwarmResource, catalog: Catalog) -> Iterator[Finding]:
@@ -194,11 +207,11 @@ def _swarm(swarm: SwarmResource, catalog: Catalog) -> Iterator[Finding]:
         yield from _worker(("spec", "zombies"), spec.zombies)
     for name, role in (("orchestrator", spec.orchestrator), ("planner", spec.planner), ("zombies", spec.zombies)):
         if role and role.model:
-            yield from _model(("spec", name, "model"), role.model, catalog)
+            yield from _missing_model(("spec", name, "model"), role.model, catalog)
     if spec.planner.agent:
-        yield from _known(("spec", "planner", "agent"), spec.planner.agent, catalog)
+        yield from _missing_callee(("spec", "planner", "agent"), spec.planner.agent, catalog)
     for index, name in enumerate(spec.agents):
-        yield from _known(("spec", "agents", index), name, catalog)
+        yield from _missing_callee(("spec", "agents", index), name, catalog)
 
 
 def _run(run: RunResource, catalog: Catalog) -> Iterator[Finding]:
@@ -215,7 +228,7 @@ def _run(run: RunResource, catalog: Catalog) -> Iterator[Finding]:
         members = named if swarm.agent_selector else catalog.callees(spec.target)
         problems = plan_problems(spec.plan, members, swarm.zombies.tools if swarm.zombies else None)
     else:
-        # Without its swarm, only the plan's own shape can be judged.
+        # Without the swarm, only the plan's own structure can be checked.
         problems = plan_problems(spec.plan, named, {tool for task in spec.plan for tool in task.granted_tools()})
     for problem in problems:
         yield Finding(("spec", "plan", problem.index, problem.field), Reason.INVALID_PLAN, problem.message)
@@ -226,14 +239,14 @@ def _name_taken(resource: Resource, other: str) -> Finding:
     return Finding(("metadata", "name"), NAME_TAKEN, message)
 
 
-def _known(location: tuple[str | int, ...], name: str, catalog: Catalog) -> Iterator[Finding]:
+def _missing_callee(location: tuple[str | int, ...], name: str, catalog: Catalog) -> Iterator[Finding]:
     try:
         catalog.find(name)
     except HiveletError as error:
         yield Finding(location, error.reason, error.message)
 
 
-def _model(location: tuple[str, ...], choice: ModelChoice | None, catalog: Catalog) -> Iterator[Finding]:
+def _missing_model(location: tuple[str, ...], choice: ModelChoice | None, catalog: Catalog) -> Iterator[Finding]:
     try:
         catalog.eligible(choice or ModelChoice())
     except HiveletError as error:

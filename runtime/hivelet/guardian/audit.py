@@ -1,4 +1,4 @@
-"""A decision as a record, and the chain of hashes over a namespace's records."""
+"""Defines the audit record of a decision, and the hash chain over a namespace's records."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ def _now() -> str:
 
 
 class AuditRecord(BaseModel, frozen=True):
-    """It holds a digest of the arguments and no message, since either may hold a secret."""
+    """Records one decision. It has only a digest of the arguments and no message, since either may contain a secret."""
 
     time: str = Field(default_factory=_now)
     namespace: str
@@ -60,33 +60,37 @@ class AuditRecord(BaseModel, frozen=True):
         )
 
     def later(self, **changes: object) -> Self:
+        """Returns a copy with the current time and the given changes."""
         return self.model_copy(update={"time": _now(), **changes})
 
     def line(self) -> str:
-        # ASCII, so that the sealed bytes survive any editor or pipe.
+        """Returns the record as one line of JSON."""
+        # The line is ASCII, so that the sealed bytes survive any editor or pipe.
         return json.dumps(self.model_dump())
 
 
 class Seal(BaseModel):
-    """The claims of a signed token that covers a stretch of records."""
+    """Holds the claims of a signed token that covers a range of consecutive records."""
 
     namespace: str
     tenant: str
     first: int
+    """The number of the first record, counted from 1."""
     last: int
-    """The records' numbers, counted from 1."""
+    """The number of the last record."""
     previous: str
     hash: str
 
 
 def chained(previous: str, lines: Iterable[str]) -> str:
+    """Returns the hash that results from appending the lines to a chain whose hash is `previous`."""
     for line in lines:
         previous = hashlib.sha256(f"{previous}\n{line}".encode()).hexdigest()
     return previous
 
 
 def fault(seal: Seal, before: Seal | None, lines: Sequence[str]) -> str | None:
-    """What is wrong with the records under a seal, or with its place in the chain."""
+    """Returns what is wrong with the records under a seal or with the seal's place in the chain, if anything is."""
     if before and (seal.tenant, seal.first, seal.previous) != (before.tenant, before.last + 1, before.hash):
         return f"Record {before.last} is followed by record {seal.first}. Records were removed or reordered."
     if len(lines) != seal.last - seal.first + 1 or chained(seal.previous, lines) != seal.hash:

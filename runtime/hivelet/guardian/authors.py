@@ -1,4 +1,4 @@
-"""The rights that a manifest's author must hold, so that the manifest gives no more than its author has."""
+"""Lists the RBAC rights that a manifest's author must have, so that a manifest grants no more than its author has."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Right:
 
 
 def gateway_secrets(resource: Resource) -> list[KeyRef]:
-    """Those that the gateway reads for it."""
+    """Returns the Secrets that the gateway reads on behalf of the resource."""
     if isinstance(resource, ProfileResource):
         return list(resource.spec.model.secrets().values())
     if isinstance(resource, AgentResource) and resource.spec.a2a:
@@ -63,6 +63,7 @@ def _of_template(template: PodTemplate) -> Iterator[Right]:
             yield Right("get", "secrets", volume.secret.secret_name)
         if volume.config_map:
             yield Right("get", "configmaps", volume.config_map.name)
-    # Labels join Services and NetworkPolicies, annotations drive injectors, and the rest claims nodes.
+    # Labels can add a pod to Services and NetworkPolicies, annotations control injectors, and tolerations and
+    # priorities claim nodes.
     if template.metadata.labels or template.metadata.annotations or spec.tolerations or spec.priority_class_name:
         yield Right("create", "pods")

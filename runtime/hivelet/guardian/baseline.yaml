@@ -1,4 +1,4 @@
-# The built-in policy. It binds every namespace, and no other policy can loosen it.
+# This is the built-in policy. It applies to every namespace, and no other policy can loosen it.
 rules:
   - name: literal-keys
     actions: [admit]

@@ -1,4 +1,4 @@
-"""The one decision point. A task's grant allows an action, and then the rules may restrict it."""
+"""Makes every decision about a task's action. The task's grant must allow it, and the rules may then restrict it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ NO_CATALOG = Verdict.deny("The namespace's rules are not known, so nothing is al
 
 @dataclass(frozen=True)
 class Actor:
-    """The acting task, at this moment."""
+    """Describes the acting task at the moment of the action."""
 
     agent: str
     grant: Grant
@@ -35,6 +35,7 @@ class Actor:
     seconds_left: float
 
     def origin_below(self) -> CallerInfo:
+        """Returns the caller's details for a child task, with this task's agent added to the chain."""
         return self.origin.model_copy(update={"chain": [*self.origin.chain, self.agent]})
 
     def facts(self, action: str, **parts: object) -> Facts:
@@ -68,7 +69,7 @@ def refuse_model(named: str | None, actor: Actor) -> Verdict | None:
 
 
 async def confined_refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
-    """Like `refuse_plan`. A large plan, or one with schemas, is checked in a child process."""
+    """Works like `refuse_plan`, but checks a large plan, or one with schemas, in a child process."""
     if not any(task.output for task in plan) and len(to_json(plan)) < _QUICK_PLAN_BYTES:
         return refuse_plan(plan, actor)
     try:
@@ -78,6 +79,7 @@ async def confined_refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | 
 
 
 def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
+    """Returns a denial if the plan is invalid or exceeds the actor's grant or budget."""
     if actor.grant.planner is None:
         return Verdict.deny(f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.", Reason.INVALID_PLAN)
     if problems := plan_problems(plan, actor.grant.agents, actor.grant.zombie_tools):
@@ -87,7 +89,7 @@ def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
 
 
 def refuse_call(agent: str, actor: Actor) -> Verdict | None:
-    """For a child task outside any plan."""
+    """Returns a denial if the actor may not start a child task on `agent` outside a plan."""
     grant = actor.grant
     if agent not in ([grant.planner] if grant.planner else grant.agents):
         return Verdict.deny(f"`{actor.agent}` may not call `{agent}`. Add it to its `agents`.")
@@ -95,6 +97,7 @@ def refuse_call(agent: str, actor: Actor) -> Verdict | None:
 
 
 def refuse_tasks(count: int, actor: Actor) -> Verdict | None:
+    """Returns a denial if the budget has no room for `count` more child tasks."""
     if actor.grant.depth < 1:
         message = f"`{actor.agent}` is at the greatest depth that the budget allows. Raise `budget.depth`."
         return Verdict.deny(message, Reason.BUDGET_EXCEEDED, "budget")
@@ -102,12 +105,12 @@ def refuse_tasks(count: int, actor: Actor) -> Verdict | None:
 
 
 def decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict:
-    """For an action that the grant does not refuse."""
+    """Returns the verdict of the rules on an action that the grant allows."""
     return OUT_OF_TIME if actor.seconds_left <= 0 else _with_grant(policy.judge(facts), facts, actor)
 
 
 async def confined_decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict:
-    """Like `decide`, with a bound on the rules' work."""
+    """Works like `decide`, but limits the work that the rules may take."""
     return OUT_OF_TIME if actor.seconds_left <= 0 else _with_grant(await policy.confined_judge(facts), facts, actor)
 
 

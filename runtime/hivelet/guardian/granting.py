@@ -1,4 +1,4 @@
-"""Where a task's grant comes from."""
+"""Builds a task's grant from the catalog, or from its swarm's grant."""
 
 from hivelet.guardian.grants import Grant
 from hivelet.resources.catalog import Catalog
@@ -12,7 +12,10 @@ from hivelet.resources.spec.references import references
 
 
 def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant:
-    """A standing seat's rights come from its own manifest, and its depth out of its parent's."""
+    """Returns the grant for a task of a long-running pool.
+
+    The rights come from the pool's own manifest, and the parent's grant limits the depth.
+    """
     spec = catalog.find(pool.owner)
     depth = spec.budget.depth
     if parent:
@@ -48,7 +51,7 @@ def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant
 
 
 def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_yes: bool) -> Grant:
-    """It comes out of the run's own grant, never out of today's manifest."""
+    """Returns a zombie's grant. It derives from the swarm's grant for this run, and never from the current manifest."""
     return Grant(
         tools=task.granted_tools(),
         servers=swarm.servers,
@@ -60,7 +63,7 @@ def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_
 
 
 def code_is_callers(task: PlanTask) -> bool:
-    """Whether all the code that this task of a caller's own plan can run was written by that caller."""
+    """Returns whether the caller wrote all the code that this task can run, given that the caller wrote the plan."""
     if task.tool is None:
         return False
     return all(reference.source == "input" for reference in references((task.arguments or {}).get("code")))

@@ -1,4 +1,4 @@
-"""What a task may do. A grant is fixed when its task is created, so a later edit adds no right."""
+"""Defines what a task may do. A grant is fixed when its task is created, so a later edit adds no rights to it."""
 
 from pydantic import BaseModel, Field
 
@@ -9,46 +9,49 @@ from hivelet.resources.spec.tools import McpServer
 
 
 class CallerInfo(BaseModel, frozen=True, defer_build=True):
-    """Whom a task works for."""
+    """Identifies the caller and the user for whom a task works."""
 
     name: str
     groups: list[str] = []
     user: str = ""
-    """One of the people that the caller fronts. It grants nothing."""
+    """The person on whose behalf the caller acts. This name grants no rights."""
     chain: list[str] = []
-    """The seats of the task's ancestors, the root's first."""
+    """The worker pools of the task's ancestors, starting with the root's."""
     first_caller: str = ""
-    """In the replay of a dead letter: the caller whose `user` this is."""
+    """In the replay of a dead letter, the original caller, to whom `user` belongs."""
     anonymous: bool = Field(False, exclude_if=lambda anonymous: not anonymous)
-    """Whether the caller may front many people, and has not said which. Nothing personal is then read or kept."""
+    """Whether the caller may act for many users and has not named one. Nothing personal is then read or stored."""
 
     @property
     def whose(self) -> tuple[str, str]:
-        """The caller and the user whose memories and threads the task has."""
+        """Returns the caller and the user whose memories and threads the task uses."""
         return self.first_caller or self.name, self.user
 
 
 class Grant(BaseModel, frozen=True, defer_build=True):
+    """Holds the tools, agents, models and events that a task may use."""
+
     tools: list[str] = []
     servers: list[McpServer] = []
-    """Where its remote tools are or, for a swarm, its zombies'."""
+    """The MCP servers of the task's remote tools or, for a swarm, of its zombies' tools."""
     agents: list[str] = []
-    """Whom it may call. A swarm reaches these only through its plan."""
+    """The Agents and Swarms that the task may call. A swarm calls them only through its plan."""
     depth: int = 0
-    """The levels of tasks that may start below it."""
+    """The number of levels of tasks that may start below the task."""
     model: ModelChoice = ModelChoice.model_construct()
     models: list[str] | None = None
-    """The profiles that it may use. None: all."""
+    """The profiles that the task may use. None means all of them."""
     planner: str | None = None
-    """For a swarm, the one seat that it may call outside its plan."""
+    """For a swarm, the only worker pool that it may call outside its plan."""
     zombie_tools: list[str] | None = None
-    """For a swarm, what its plan may give to a zombie. None: it may spawn none."""
+    """For a swarm, the tools that its plan may give to a zombie. None means that it may start no zombies."""
     zombie_model: ModelChoice = ModelChoice.model_construct()
     approval: PlanApproval = "risky"
     code_needs_yes: bool = False
+    """Whether each call of `run_python` needs approval, because a model's code would run without a sandbox."""
     own_tools: bool = False
-    """Whether it has code, which may define tools."""
+    """Whether the agent has code, which may define tools of its own."""
     memory: AgentMemorySpec = AgentMemorySpec.model_construct()
-    """For a swarm, its zombies'."""
+    """The task's memory settings or, for a swarm, those of its zombies."""
     publish: list[str] = []
     subscribe: list[str] = []

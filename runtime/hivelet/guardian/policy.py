@@ -1,4 +1,4 @@
-"""All the rules and limits that bind one namespace."""
+"""Combines all the rules and limits that apply to one namespace, and judges actions by them."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sized
@@ -27,22 +27,26 @@ from hivelet.resources.kinds.policy import (
     PolicySpec,
 )
 
-# Rules are evaluated in process while they have so many characters at most, the facts have this size at most, and the
-# product of the two stays under the third number. That takes a few milliseconds at worst.
+# Rules are evaluated in this process if their length, the size of the facts, and the product of the two are within
+# these three limits. Such an evaluation takes a few milliseconds at worst.
 _QUICK_CHARACTERS, _QUICK_SIZE, _QUICK_WORK = 10_000, 100_000, 5_000_000
 _ITEM_SIZE = 20
-"""An item of a list or a map counts as so many characters."""
+"""The number of characters that an item of a list or a map counts as, in the size of the facts."""
 
 
 @cache
 def baseline() -> PolicySpec:
+    """Returns the built-in policy, which applies to every namespace."""
     return PolicySpec.model_validate(yaml.safe_load((files(__package__) / "baseline.yaml").read_text()))
 
 
 def unreadable() -> PolicySpec:
-    """Stands in for a stored policy that does not parse: nobody knows what it would have denied."""
+    """Returns the replacement for a stored policy that does not parse.
+
+    It denies every action except `admit`, because nobody knows what the stored policy would have denied.
+    """
     actions: list[ActionName] = [action for action in ACTIONS if action != "admit"]
-    message = "This GuardianPolicy is not valid. Mend or delete it."
+    message = "This GuardianPolicy is not valid. Fix or delete it."
     return PolicySpec(rules=[PolicyRule(name="invalid", actions=actions, effect="deny", risk=1, message=message)])
 
 
@@ -59,12 +63,12 @@ def _built_in() -> frozenset[str]:
 
 @dataclass(frozen=True)
 class _Sources:
-    """The conditions on one action."""
+    """Holds the conditions that apply to one action, with what is needed to estimate their cost."""
 
     all: tuple[str, ...]
     variables: frozenset[str]
     characters: float
-    """The length of those that tenants wrote. It is infinite if the work of one is not linear."""
+    """The total length of the conditions that tenants wrote. It is infinite if the work of one is not linear."""
 
     def are_quick_on(self, seen: Mapping[str, Json]) -> bool:
         room = min(_QUICK_WORK / self.characters, _QUICK_SIZE) if self.characters else _QUICK_SIZE
@@ -89,12 +93,14 @@ def _sources(sources: tuple[str, ...]) -> _Sources:
 
 
 def _seen(facts: Facts, names: Collection[str]) -> dict[str, Json]:
-    """Only the variables that the rules name, since converting a large one is most of the work."""
+    """Returns only the named variables as JSON, because converting a large variable is most of the work."""
     given = {name: getattr(facts, name) for name in names}
     return {name: each.model_dump() if isinstance(each, BaseModel) else each for name, each in given.items()}
 
 
 class Policy:
+    """Holds the rules of the built-in policy and of the given policies, and the lowest of their limits."""
+
     def __init__(self, policies: Mapping[str, PolicySpec]) -> None:
         named = [
             (f"{policy}/{rule.name}", rule)
@@ -106,29 +112,35 @@ class Policy:
 
     @classmethod
     def for_writing(cls, policy: PolicyResource, policies: Mapping[str, PolicySpec]) -> Self:
-        """A policy does not judge itself, so that a wrong rule can be mended."""
+        """Returns the rules that judge a change to `policy`.
+
+        Its own rules are left out, so a wrong one can be fixed.
+        """
         return cls({name: spec for name, spec in policies.items() if name != f"{policy.namespace}/{policy.name}"})
 
     def reads(self, variable: str) -> bool:
-        """Whether any rule's condition may depend on it."""
+        """Returns whether any rule's condition may depend on the variable."""
         return any(variable in (rule.when or "") for rules in self._rules.values() for _, rule in rules)
 
-    def _binding(self, facts: Facts) -> tuple[list[tuple[str, PolicyRule]], _Sources]:
+    def _applicable(self, facts: Facts) -> tuple[list[tuple[str, PolicyRule]], _Sources]:
         names = {facts.agent, facts.agent.partition("/")[0]}
         rules = [each for each in self._rules[facts.action] if not each[1].agents or names & set(each[1].agents)]
         return rules, _sources(tuple(rule.when or "true" for _, rule in rules))
 
     def judge(self, facts: Facts) -> Verdict:
-        """The strictest effect of the matching rules. A rule that cannot be evaluated denies.
+        """Returns a verdict with the strictest effect of the matching rules. A rule that cannot be evaluated denies.
 
-        Nothing bounds the rules' work, so a process that serves several tenants calls `confined_judge`.
+        Nothing limits the rules' work, so a process that serves several tenants must call `confined_judge` instead.
         """
-        rules, sources = self._binding(facts)
+        rules, sources = self._applicable(facts)
         return self._verdict(rules, evaluated(sources.all, _seen(facts, sources.variables)))
 
     async def confined_judge(self, facts: Facts) -> Verdict:
-        """Like `judge`. Rules that may take long are evaluated in a child process, and deny if they pass its limits."""
-        rules, sources = self._binding(facts)
+        """Works like `judge`, but evaluates rules that may take long in a child process.
+
+        The action is denied if the rules exceed that process's limits.
+        """
+        rules, sources = self._applicable(facts)
         seen = _seen(facts, sources.variables)
         if sources.are_quick_on(seen):
             found = evaluated(sources.all, seen)
@@ -146,8 +158,8 @@ class Policy:
         await give_way()
         return self._verdict(rules, found)
 
-    def _verdict(self, binding: list[tuple[str, PolicyRule]], found: Mapping[int, str | None]) -> Verdict:
-        matched = [binding[index] for index in found]
+    def _verdict(self, applicable: list[tuple[str, PolicyRule]], found: Mapping[int, str | None]) -> Verdict:
+        matched = [applicable[index] for index in found]
         refusals, undecided = [], []
         for (name, rule), cause in zip(matched, found.values(), strict=True):
             if cause is not None:
@@ -158,9 +170,9 @@ class Policy:
         rules, risk = tuple(name for name, _ in matched), max((rule.risk for _, rule in matched), default=0)
         if refusals:
             return Verdict("deny", rules, risk, Reason.DENIED.value, " ".join(refusals), undecided=tuple(undecided))
-        needs = tuple(
+        requirements = tuple(
             ApprovalRequirement(rule=name, message=rule.message, approval=rule.approval or ApprovalSpec())
             for name, rule in matched
             if rule.effect == "ask"
         )
-        return Verdict("ask" if needs else "allow", rules, risk, needs=needs)
+        return Verdict("ask" if requirements else "allow", rules, risk, needs=requirements)

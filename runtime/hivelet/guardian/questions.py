@@ -1,4 +1,4 @@
-"""An action that waits for a yes, in words. Nothing is cut: the yes is for exactly this."""
+"""Writes the text of an approval request. Nothing is truncated, because the approval covers exactly what is shown."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from hivelet.guardian.facts import Facts, PlanFacts
 from hivelet.guardian.verdicts import Verdict
 
 _LINES = 1_000
-"""More arguments than this are shown as one object."""
+"""The maximum number of arguments that get a line each. More arguments are shown as one object."""
 
 
 def _shown(args: dict[str, Json]) -> Iterator[str]:
@@ -40,6 +40,7 @@ def _plan(plan: PlanFacts) -> Iterator[str]:
 
 
 def wording(facts: Facts, verdict: Verdict) -> str:
+    """Returns the text that an approver reads: why approval is needed, and what the action would do."""
     doing = {
         "run": f"`{facts.caller.name}` asks `{facts.agent}`",
         "plan": f"`{facts.agent}` wants to carry out this plan",
@@ -50,7 +51,11 @@ def wording(facts: Facts, verdict: Verdict) -> str:
         "tool": f"`{facts.agent}` wants to call `{facts.tool}` with",
     }[facts.action]
     details = _shown(facts.args if facts.action != "model" else {"messages": facts.text})
-    lines = [*(need.message or f"`{need.rule}` asks for a yes." for need in verdict.needs), "", f"{doing}:"]
+    lines = [
+        *(requirement.message or f"`{requirement.rule}` asks for a yes." for requirement in verdict.needs),
+        "",
+        f"{doing}:",
+    ]
     if facts.action == "spawn":
         lines += _shown({"task": facts.object["name"], "tools": facts.plan.tools})
     lines += [*_plan(facts.plan), *(["Input:", *details] if facts.args else [])] if facts.action == "plan" else details

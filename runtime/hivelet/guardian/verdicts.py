@@ -1,4 +1,4 @@
-"""What the guardian says about an action."""
+"""Defines the guardian's verdict on an action."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -11,14 +11,14 @@ from hivelet.resources.kinds.policy import ApprovalSpec
 
 
 class ApprovalRequirement(BaseModel, frozen=True):
-    """One yes that an action waits for."""
+    """Describes one approval that an action must wait for."""
 
     rule: str
     message: str
     approval: ApprovalSpec
 
     def refuses(self, person: CallerInfo, requester: str) -> str | None:
-        """Why this person's yes would not count."""
+        """Returns why this person's approval would not count, or None if it would."""
         if self.approval.groups and set(self.approval.groups).isdisjoint(person.groups):
             return f"`{self.rule}` needs someone in {' or '.join(self.approval.groups)}."
         if person.name == requester and not self.approval.allow_requester:
@@ -30,24 +30,25 @@ class ApprovalRequirement(BaseModel, frozen=True):
 class Verdict:
     outcome: Literal["allow", "deny", "ask"] = "allow"
     rules: tuple[str, ...] = ()
-    """Those that matched."""
+    """The names of the rules that matched."""
     risk: float = 0
     reason: str = ""
     message: str = ""
     needs: tuple[ApprovalRequirement, ...] = ()
+    """The approvals that the action must wait for, if the outcome is `ask`."""
     undecided: tuple[str, ...] = ()
-    """Those of `rules` that could not be evaluated."""
+    """The names in `rules` whose conditions could not be evaluated."""
 
     @classmethod
     def deny(cls, message: str, reason: str = Reason.DENIED, rule: str = "grant") -> Self:
         return cls("deny", (rule,), 1, str(reason), message)
 
     def without_asking(self, what: str) -> "Verdict":
-        """What `ask` comes to for something that cannot wait."""
+        """Turns an `ask` verdict into a denial, for an action that cannot wait. `what` names it in the message."""
         rule = self.needs[0].rule
         return Verdict.deny(f"`{rule}` asks for a yes, and {what} cannot wait.", rule=rule)
 
     def asking(self, rule: str, message: str) -> "Verdict":
-        """With one more need, which any approver can meet, the run's caller too."""
-        need = ApprovalRequirement(rule=rule, message=message, approval=ApprovalSpec(allowRequester=True))
-        return Verdict("ask", (*self.rules, rule), self.risk, needs=(*self.needs, need))
+        """Returns a verdict that requires one more approval. Any approver may give it, even the run's caller."""
+        requirement = ApprovalRequirement(rule=rule, message=message, approval=ApprovalSpec(allowRequester=True))
+        return Verdict("ask", (*self.rules, rule), self.risk, needs=(*self.needs, requirement))

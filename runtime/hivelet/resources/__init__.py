@@ -1,1 +1,1 @@
-"""The Hivelet kinds as pydantic models: the one source of the CRDs."""
+"""Defines Hivelet's kinds as Pydantic models, from which the CRDs are generated."""

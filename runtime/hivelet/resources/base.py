@@ -1,4 +1,4 @@
-"""The base of every manifest model, and rules that hold in both Python and CEL."""
+"""Defines the base classes of all manifest models, and validation rules that run in both Python and CEL."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ Url = Annotated[str, Field(pattern=URL, max_length=2_000)]
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule across fields. The API server runs `cel`, and `hivelet validate` runs `holds`."""
+    """Validates several fields together. The API server runs `cel`, and `hivelet validate` runs `holds`."""
 
     cel: str
     holds: Callable[[Mapping[str, Any]], bool]
@@ -39,6 +39,7 @@ def exactly_one(*names: str) -> Rule:
 
 
 def needs(name: str, other: str) -> Rule:
+    """Returns a rule that allows the field `name` only if the field `other` is set too."""
     return Rule(
         f"!has(self.{name}) || has(self.{other})",
         lambda given: name not in given or other in given,
@@ -47,6 +48,7 @@ def needs(name: str, other: str) -> Rule:
 
 
 def excludes(name: str, other: str) -> Rule:
+    """Returns a rule that forbids setting both fields."""
     return Rule(
         f"!has(self.{name}) || !has(self.{other})",
         lambda given: name not in given or other not in given,
@@ -55,7 +57,10 @@ def excludes(name: str, other: str) -> Rule:
 
 
 class Model(BaseModel):
-    """As strict as the API server: camelCase keys, no unknown field, no coercion, and null means absent."""
+    """Validates a part of a manifest as strictly as the API server does.
+
+    Keys are camelCase, unknown fields are errors, values are not coerced, and null means that a field is absent.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -93,7 +98,7 @@ class Model(BaseModel):
         return self
 
     def plain(self) -> dict[str, Any]:
-        """The model as it stands in a manifest."""
+        """Returns the model as JSON data, in the form that it has in a manifest."""
         return self.model_dump(mode="json", exclude_none=True)
 
 
@@ -109,19 +114,19 @@ class Metadata(Model):
 
 
 class LabelMetadata(Metadata):
-    """For kinds whose name goes into labels and URLs."""
+    """Holds the metadata of a kind whose name must be a DNS label, because the name goes into labels and URLs."""
 
     name: Name
 
 
 class Condition(Model):
-    type: str = Field(description="`Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.")
+    type: str = Field(description="The condition's type: `Ready`, `Succeeded`, `Measured`, `Reconciling` or `Stalled`.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether the condition holds.")
-    reason: str = Field(description="Why, in one word.")
-    message: str = Field("", description="Why, and what to do about it.")
-    observed_generation: int = Field(0, description="The generation that the condition is about.")
+    reason: str = Field(description="A one-word code that says why the condition has this status.")
+    message: str = Field("", description="An explanation of the reason, with the fix if there is one.")
+    observed_generation: int = Field(0, description="The generation of the resource that the condition describes.")
     last_transition_time: str = Field(
-        description="When `status` last changed.", json_schema_extra={"format": "date-time"}
+        description="The time when `status` last changed.", json_schema_extra={"format": "date-time"}
     )
 
 
@@ -129,14 +134,14 @@ class Status(Model):
     observed_generation: int | None = Field(None, description="The generation that the operator last saw.")
     conditions: list[Condition] | None = Field(
         None,
-        description="The object's state.",
+        description="The conditions that describe the resource's state.",
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column of `kubectl get`."""
+    """Describes a column in the output of `kubectl get`."""
 
     name: str
     path: str

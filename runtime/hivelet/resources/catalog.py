@@ -1,4 +1,4 @@
-"""One namespace's resources, as the gateway sees them."""
+"""Defines the catalog, which is the gateway's view of one namespace's resources."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -18,12 +18,17 @@ from hivelet.resources.spec.common import Skill
 
 
 def service_name(agent: str) -> str:
-    """A Service's name has 63 characters at most, like the agent's."""
+    """Returns the name of an external agent's Service.
+
+    The name is shortened if necessary, because a Service's name has at most 63 characters and the agent's name alone
+    may have that many.
+    """
     name = WorkerPool(agent, Role.AGENT).account
     return name if len(name) <= 63 else f"{name[:52]}-{digest(name)[:10]}"
 
 
 def swarm_pools(name: str, swarm: SwarmSpec) -> list[WorkerPool]:
+    """Returns a worker pool for each role that the swarm needs."""
     roles = [Role.ORCHESTRATOR]
     if not swarm.planner.agent:
         roles.append(Role.PLANNER)
@@ -33,30 +38,35 @@ def swarm_pools(name: str, swarm: SwarmSpec) -> list[WorkerPool]:
 
 
 class Catalog(BaseModel):
+    """Holds the specs of one namespace's Agents, Swarms, profiles and policies."""
+
     namespace: str
     tenant: str
-    """The namespace's UID, so that a new namespace with an old name inherits nothing. A restore keeps the old one."""
+    """The id under which the namespace's state is stored.
+
+    It is the namespace's UID, so that a new namespace with an old name inherits nothing. A restore keeps the old id.
+    """
     uid: str = ""
-    """The namespace's UID now."""
+    """The namespace's current UID."""
     cluster: str = ""
-    """The UID of `kube-system`, by which a restore into another cluster is known."""
+    """The UID of `kube-system`, which reveals a restore into another cluster."""
     agents: dict[str, AgentSpec] = {}
     swarms: dict[str, SwarmSpec] = {}
     profiles: dict[str, ProfileSpec] = {}
     embedders: dict[str, ProfileSpec] = {}
-    """The first one is used."""
+    """The profiles of embedding models. Only the first one is used."""
     labels: dict[str, dict[str, str]] = {}
-    """Of the Agents and Swarms."""
+    """The labels of each Agent and Swarm."""
     policies: dict[str, PolicySpec] = {}
-    """By `NAMESPACE/NAME`: the namespace's own, and the platform's."""
+    """The namespace's own policies and the platform's policies, by `NAMESPACE/NAME`."""
     measured: dict[str, Measured] = {}
-    """Of the profiles whose `measure` is done."""
+    """The results of each profile whose `measure` has finished."""
     stand_in: str | None = None
-    """The profile that stands in for every other, as with `--model`."""
+    """The name of a profile that overrides every choice of model, as `--model` asks for."""
 
     @classmethod
     def of(cls, namespace: str, tenant: str, resources: Iterable[Resource]) -> Self:
-        """Where an Agent and a Swarm have one name, the earlier resource keeps it."""
+        """Builds a catalog from resources. If an Agent and a Swarm have the same name, the earlier one keeps it."""
         catalog = cls(namespace=namespace, tenant=tenant)
         for resource in resources:
             if isinstance(resource, ProfileResource):
@@ -81,7 +91,7 @@ class Catalog(BaseModel):
         )
 
     def front(self, name: str) -> WorkerPool:
-        """The seat that takes the requests sent to an Agent or Swarm."""
+        """Returns the worker pool that receives the requests sent to an Agent or a Swarm."""
         return WorkerPool(name, Role.AGENT if isinstance(self.find(name), AgentSpec) else Role.ORCHESTRATOR)
 
     def pools(self) -> list[WorkerPool]:
@@ -91,7 +101,7 @@ class Catalog(BaseModel):
         ]
 
     def needs_worker(self, pool: WorkerPool) -> bool:
-        """The gateway itself does the tasks of an agent on another framework."""
+        """Returns whether the pool exists and needs a worker. The gateway itself runs an external agent's tasks."""
         return self.has(pool) and (pool.role is not Role.AGENT or self.agents[pool.owner].a2a is None)
 
     def suspended(self, name: str) -> bool:
@@ -104,7 +114,10 @@ class Catalog(BaseModel):
         return pool.owner in self.swarms and pool in swarm_pools(pool.owner, self.swarms[pool.owner])
 
     def callees(self, name: str) -> list[str]:
-        """Whom an Agent may call, or a Swarm's members. Only an Agent can name itself, and only in `agents`."""
+        """Returns the names that an Agent may call, or the members of a Swarm.
+
+        A resource is its own callee only if it is an Agent that lists itself in `agents`.
+        """
         spec = self.find(name)
         named = [each for each in spec.agents if each != name or isinstance(spec, AgentSpec)]
         selector = spec.agent_selector
@@ -112,31 +125,34 @@ class Catalog(BaseModel):
         return list(dict.fromkeys([*named, *(each for each in selected if each != name)]))
 
     def skills(self, name: str, above: Iterable[str] = ()) -> list[Skill]:
-        """What it offers to a swarm that it is in. A Swarm has its members' skills, less the direct ones."""
+        """Returns the skills that an Agent or a Swarm offers as a member of a swarm.
+
+        A Swarm offers its members' skills, except the `direct` ones. The members named in `above` are left out.
+        """
         if name in self.agents:
             return self.agents[name].skills
-        reached, passed, found = [name], {name, *above}, []
+        reached, visited, found = [name], {name, *above}, []
         for swarm in reached:
             for member in self.callees(swarm):
-                if member not in passed and not self.suspended(member):
-                    passed.add(member)
+                if member not in visited and not self.suspended(member):
+                    visited.add(member)
                     reached += [member] if member in self.swarms else []
                     found += self.agents[member].skills if member in self.agents else []
         return [skill for skill in found if not skill.direct]
 
     def describe(self, name: str, above: Iterable[str] = ()) -> str:
-        """What a model is told about an Agent or Swarm."""
+        """Returns the description of an Agent or a Swarm that a model is given."""
         return " ".join([self.find(name).description, *(each.description for each in self.skills(name, above))]).strip()
 
     def model_choices(self, name: str) -> list[ModelChoice]:
-        """One for each model that an Agent or Swarm is known to need."""
+        """Returns a choice for each model that an Agent or a Swarm is known to need."""
         spec = self.find(name)
         if isinstance(spec, SwarmSpec):
             return [role.model for role in (spec.orchestrator, spec.planner, spec.zombies) if role and role.model]
         return [spec.model or ModelChoice()] if spec.model or not (spec.code or spec.a2a) else []
 
     def eligible(self, choice: ModelChoice) -> list[str]:
-        """The profiles that it chooses among."""
+        """Returns the names of the profiles that `choice` selects among. Raises `NoModel` if there are none."""
         name = self.stand_in or choice.profile
         if name in self.profiles:
             return [name]

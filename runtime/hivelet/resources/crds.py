@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions, from the models."""
+"""Generates the CustomResourceDefinitions from the models."""
 
 from typing import Any
 
@@ -21,7 +21,10 @@ class _WithRules(GenerateJsonSchema):
 
 
 def _structural(node: Schema, definitions: Schema) -> Schema:
-    """Kubernetes takes no `$ref`, no union with null, and no node without a type."""
+    """Converts a JSON Schema into a structural schema.
+
+    Kubernetes accepts no `$ref`, no union with null, and no node without a type.
+    """
     node = dict(node)
     if "anyOf" in node:
         (inner,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
@@ -63,6 +66,7 @@ def _schema(model: type[Model]) -> Schema:
 
 
 def schema(kind: type[Resource]) -> Schema:
+    """Returns the OpenAPI schema of a kind, as it appears in the kind's CRD."""
     root = _schema(kind)
     metadata: Schema = {"type": "object"}
     if kind.model_fields["metadata"].annotation is LabelMetadata:
@@ -72,10 +76,10 @@ def schema(kind: type[Resource]) -> Schema:
         "kind": {"type": "string"},
         "metadata": metadata,
         "spec": root["properties"]["spec"],
-        # With no status at all, Flux and Helm would take a new object for a healthy one.
+        # Without a default status, Flux and Helm would consider a new object healthy.
         "status": {
             **_schema(kind.status_model),
-            "description": "What the operator last saw.",
+            "description": "The state of the resource, as the operator last observed it.",
             "default": {"observedGeneration": -1},
         },
     }

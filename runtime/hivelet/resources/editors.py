@@ -1,28 +1,28 @@
-"""One JSON Schema for every kind, for editors."""
+"""Generates one JSON Schema that lets an editor check manifests of every kind."""
 
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.crds import OPEN, Schema, schema
 from hivelet.resources.kinds.registry import KINDS
 
 
-def _plain(node: Schema) -> Schema:
-    """Kubernetes's dialect as draft 7, in which an unknown key is an error only if the schema says so."""
+def _to_draft7(node: Schema) -> Schema:
+    """Converts a Kubernetes schema to JSON Schema draft 7, where unknown keys must be forbidden explicitly."""
     plain = {key: value for key, value in node.items() if not key.startswith("x-kubernetes")}
     if plain.pop("exclusiveMinimum", None):
         plain["exclusiveMinimum"] = plain.pop("minimum")
     for key in plain.keys() & {"items", "additionalProperties"}:
-        plain[key] = _plain(plain[key])
+        plain[key] = _to_draft7(plain[key])
     if "properties" in node:
-        plain["properties"] = {key: _plain(child) for key, child in node["properties"].items()}
+        plain["properties"] = {key: _to_draft7(child) for key, child in node["properties"].items()}
         plain["additionalProperties"] = bool(node.get(OPEN))
     return plain
 
 
 def editor_schema() -> Schema:
-    """It says nothing of other kinds, which may be in the same file."""
+    """Returns the schema for editors. It accepts any manifest that is not Hivelet's, since one file may mix kinds."""
     branches = []
     for name, kind in KINDS.items():
-        own = _plain(schema(kind))
+        own = _to_draft7(schema(kind))
         metadata = {**own["properties"]["metadata"], "required": ["name"], "additionalProperties": True}
         own["properties"] |= {"metadata": metadata, "status": {"type": "object"}}
         branches.append({"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": own})

@@ -1,4 +1,4 @@
-"""Files and folders of manifests, read into models."""
+"""Reads files and folders of manifests into models."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ from hivelet.resources.spec.tools import BUILT_IN, TOOL
 from hivelet.resources.spec.topics import TOPICS
 
 Identity = tuple[str, str, str]
-"""Kind, namespace and name."""
+"""A manifest's kind, namespace and name."""
 
 NOTHING = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -45,7 +45,7 @@ _FIXES = {
 
 
 def explain(error: ErrorDetails) -> tuple[Location, str]:
-    """Where a validation error is, and its fix. It never repeats the value, which may be a secret."""
+    """Returns the location of a validation error and its fix. It never quotes the value, which may be a secret."""
     context = error.get("ctx", {})
     location = (*error["loc"], str(context["field"])) if error["type"] == "unknown_field" else error["loc"]
     fix = _PATTERNS.get(context.get("pattern", "")) or _FIXES.get(error["type"])
@@ -54,7 +54,7 @@ def explain(error: ErrorDetails) -> tuple[Location, str]:
 
 
 def _as_in_a_cluster(document: Document, value: Json, *location: str | int) -> Json:
-    """With the numbers that kubectl would send. One that it would round is refused."""
+    """Returns the value with its numbers as kubectl would send them. It rejects a number that would be rounded."""
     if isinstance(value, dict):
         return {key: _as_in_a_cluster(document, child, *location, key) for key, child in value.items()}
     if isinstance(value, list):
@@ -69,11 +69,13 @@ def _as_in_a_cluster(document: Document, value: Json, *location: str | int) -> J
 
 @dataclass
 class Manifests:
+    """Collects parsed manifests, each with the document that it came from."""
+
     resources: list[Resource] = field(default_factory=list)
     config_maps: dict[tuple[str, str], ConfigMap] = field(default_factory=dict)
     secrets: dict[tuple[str, str], Secret] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
-    """The kinds that were passed over."""
+    """The kinds of the manifests that were skipped because Hivelet does not read them."""
     _documents: dict[Identity, Document] = field(default_factory=dict)
 
     def document(self, resource: Resource) -> Document:
@@ -125,7 +127,7 @@ class Manifests:
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
-    """As for `kubectl apply -f`, a folder means the manifests directly in it."""
+    """Yields the manifest files. As with `kubectl apply -f`, a folder means only the files directly in it."""
     for path in paths:
         if path.is_dir():
             found = (file for file in path.iterdir() if file.suffix.lower() in _SUFFIXES and file.is_file())
@@ -135,7 +137,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def load(paths: list[Path]) -> Manifests:
-    """Reads Hivelet's kinds, ConfigMaps and Secrets, and passes over all else. Raises `BadManifests`."""
+    """Reads Hivelet's kinds, ConfigMaps and Secrets, and skips all other kinds. Raises `BadManifests`."""
     manifests = Manifests()
     problems: list[Problem] = []
     for file in {file.resolve(): file for file in _files(paths)}.values():

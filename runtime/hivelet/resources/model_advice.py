@@ -1,4 +1,4 @@
-"""What is worth knowing about a namespace's models, though nothing is wrong with its manifests."""
+"""Gives advice about a namespace's models, in cases where its manifests are valid."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,7 +10,7 @@ from hivelet.resources.catalog import Catalog
 
 
 def unscored(catalog: Catalog, name: str) -> Iterator[str]:
-    """Says which models an Agent or a Swarm chooses among without knowing whether they meet its needs."""
+    """Yields a warning for each model that an Agent or a Swarm may select without knowing the scores that it needs."""
     for choice in catalog.model_choices(name):
         with suppress(HiveletError):
             needed = [

@@ -1,4 +1,4 @@
-"""The kinds of worker."""
+"""Defines the roles of workers, and the pools that they form."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +15,7 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class WorkerPool:
-    """One kind of worker: an Agent, or one role of a Swarm."""
+    """Identifies the workers that share one queue: those of an Agent, or those of one role of a Swarm."""
 
     owner: str
     role: Role
@@ -30,7 +30,7 @@ class WorkerPool:
 
     @property
     def account(self) -> str:
-        """The name of its ServiceAccount and Deployment."""
+        """Returns the name of the pool's ServiceAccount and Deployment."""
         return f"hivelet-{self.role}-{self.owner}"
 
     @classmethod

@@ -1,1 +1,1 @@
-"""One module for each kind of manifest."""
+"""Defines the kinds of manifest, with one module for each."""

@@ -1,3 +1,5 @@
+"""Defines the Agent kind."""
+
 from typing import Literal
 
 from pydantic import Field, field_validator
@@ -27,37 +29,51 @@ from hivelet.resources.spec.selector import Selector
 from hivelet.resources.spec.tools import HttpHeader, McpServers, ToolName
 from hivelet.resources.spec.topics import EventsSpec
 
-ZOMBIES_ALONE = "`run_python` is for zombies alone. List a Swarm that has it under `agents`, and call that."
+ZOMBIES_ALONE = "Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call that."
 _OLD_VERSION_IDLE_SECONDS = 30
 
 
 class Code(Model):
-    inline: str | None = Field(None, max_length=256 * 1024, description="Python that defines `agent`.")
+    inline: str | None = Field(
+        None, max_length=256 * 1024, description="The Python source itself. It must define a variable named `agent`."
+    )
     module: str | None = Field(
         None,
         pattern=r"^[A-Za-z_][A-Za-z0-9_.]*:[A-Za-z_][A-Za-z0-9_]*$",
-        description="`MODULE:NAME`, found in the image, in `configMap` or, locally, beside the manifest.",
+        description="The agent's location, as `MODULE:NAME`. The module is in the image, in `configMap` or, on a "
+        "laptop, beside the manifest.",
     )
     config_map: ObjectName | None = Field(
-        None, description="A ConfigMap whose keys are Python files. `hivelet deploy` makes one."
+        None, description="The name of a ConfigMap whose keys are Python files. `hivelet deploy` creates one."
     )
 
     checks = (exactly_one("inline", "module"), needs("configMap", "module"))
 
 
 class ExternalAgent(Model):
-    url: Url | None = Field(None, description="Where it runs. Its card is under `.well-known/agent-card.json` there.")
+    url: Url | None = Field(
+        None, description="The URL of an A2A server. Its card must be at `.well-known/agent-card.json` below this URL."
+    )
     port: int | None = Field(None, ge=1, le=65_535, description="The port on which `image` serves A2A.")
-    headers: list[HttpHeader] = Field([], max_length=20, description="Sent with every request.")
-    untrusted: bool = Field(False, description="Whether its results taint the task that reads them.")
+    headers: list[HttpHeader] = Field([], max_length=20, description="HTTP headers to send with every request.")
+    untrusted: bool = Field(False, description="Whether the agent's results taint the task that reads them.")
 
     checks = (exactly_one("url", "port"),)
 
 
 class Scaling(Model):
-    min: int = Field(1, ge=0, le=1_000, description="The fewest replicas. With 0, a task waits for a pod to start.")
-    max: int | None = Field(None, ge=1, le=1_000, description="The most. The default is `min`, or 1.")
-    idle_seconds: int = Field(300, ge=1, le=86_400, description="How long a replica outlasts the need for it.")
+    min: int = Field(
+        1,
+        ge=0,
+        le=1_000,
+        description="The minimum number of replicas. With 0, a task may have to wait for a pod to start.",
+    )
+    max: int | None = Field(
+        None, ge=1, le=1_000, description="The maximum number of replicas. The default is `min`, or 1 if `min` is 0."
+    )
+    idle_seconds: int = Field(
+        300, ge=1, le=86_400, description="How long a replica is kept after it was last needed, in seconds."
+    )
 
     checks = (
         Rule(
@@ -68,6 +84,7 @@ class Scaling(Model):
     )
 
     def within(self, replicas: int) -> int:
+        """Returns the number of replicas, clamped between the minimum and the maximum."""
         return max(self.min, min(replicas, self.max or 1))
 
     @property
@@ -76,34 +93,59 @@ class Scaling(Model):
 
 
 class AgentSpec(Model):
-    description: str = Field("", description="What the agent does, for its card and for planners.")
-    instructions: str = Field("", description="The system prompt of its model calls.")
-    model: ModelChoice | None = Field(None, description="Its model, or what it needs of one. The default is the best.")
+    description: str = Field(
+        "", description="What the agent does. It appears on the agent's A2A card, and planners read it."
+    )
+    instructions: str = Field("", description="The system prompt of the agent's model calls.")
+    model: ModelChoice | None = Field(
+        None,
+        description="The agent's model, or its requirements for one. The default is the model with the best scores.",
+    )
     tools: list[ToolName] = Field(
         [],
         max_length=100,
-        description="The tools that it may use: built-in, `SERVER/TOOL` or `SERVER/*`.",
+        description="The tools that the agent may use. Each is a built-in tool's name, `SERVER/TOOL` or `SERVER/*`.",
         json_schema_extra={"x-kubernetes-validations": [{"rule": "!('run_python' in self)", "message": ZOMBIES_ALONE}]},
     )
-    mcp_servers: McpServers = Field([], description="Where its remote tools are.")
-    agents: list[Name] = Field([], description="The Agents and Swarms that it may call.")
-    agent_selector: Selector | None = Field(None, description="Adds to `agents`, by label. `{}` selects all.")
-    memory: AgentMemorySpec = Field(AgentMemorySpec(), description="What it remembers, and with whom it shares that.")
-    skills: list[Skill] = Field([], description="What its card offers, and what planners are told.")
-    code: Code | None = Field(None, description="Its Python. Without it, the agent is a model in a tool loop.")
+    mcp_servers: McpServers = Field([], description="The MCP servers that provide the agent's remote tools.")
+    agents: list[Name] = Field([], description="The Agents and Swarms that the agent may call.")
+    agent_selector: Selector | None = Field(
+        None, description="Selects more Agents and Swarms to call, by label. `{}` selects all of them."
+    )
+    memory: AgentMemorySpec = Field(
+        AgentMemorySpec(), description="What the agent remembers, and with which agents it shares its memories."
+    )
+    skills: list[Skill] = Field(
+        [], description="The things that the agent can do. They appear on its A2A card, and planners read them."
+    )
+    code: Code | None = Field(
+        None, description="The agent's Python code. Without code, the agent is a model in a tool loop."
+    )
     a2a: ExternalAgent | None = Field(
-        None, alias="a2a", description="An agent on any other framework, in place of `code`."
+        None,
+        alias="a2a",
+        description="Declares an external agent, which is any server that speaks A2A. Use it instead of `code`.",
     )
-    events: EventsSpec = Field(EventsSpec(), description="The events that it may publish and hear.")
+    events: EventsSpec = Field(
+        EventsSpec(), description="The events that the agent may publish, and those that it subscribes to."
+    )
     image: str | None = Field(
-        None, min_length=1, description="An image built on the runtime image or, with `a2a.port`, any image."
+        None,
+        min_length=1,
+        description="The container image. It must be built on Hivelet's runtime image, unless `a2a.port` is set.",
     )
-    env: list[EnvVar] = Field([], max_length=200, description="Variables for its process.")
-    resources: Resources | None = Field(None, description="Its container's requests and limits.")
-    pod_template: PodTemplate | None = Field(None, description="Additions to its pod.")
-    scaling: Scaling | None = Field(None, description="Its replicas in a cluster. The default is one.")
-    budget: Budget = Field(Budget(), description="Limits for each of its tasks, with all that it starts.")
-    suspend: bool = Field(False, description="Stops its tasks and its pod, and refuses new work.")
+    env: list[EnvVar] = Field([], max_length=200, description="Environment variables for the agent's process.")
+    resources: Resources | None = Field(None, description="The resource requests and limits of the agent's container.")
+    pod_template: PodTemplate | None = Field(None, description="Additional settings for the agent's pod.")
+    scaling: Scaling | None = Field(
+        None, description="How many replicas the agent has in a cluster. The default is one."
+    )
+    budget: Budget = Field(
+        Budget(), description="The limits for each of the agent's tasks, including all the tasks that it starts."
+    )
+    suspend: bool = Field(
+        False, description="If true, the agent's tasks and pods are stopped, and new work is refused."
+    )
 
     checks = (
         excludes("a2a", "code"),
@@ -117,17 +159,18 @@ class AgentSpec(Model):
 
     @property
     def code_version(self) -> str:
-        """Changes whenever the manifest would start other code."""
+        """Returns a digest that changes whenever the manifest would start different code."""
         return digest(self.model_dump(mode="json", include={"code", "image", "env"}))
 
     @property
     def old_version_scaling(self) -> Scaling:
-        """An old version of its code has a worker only while a task needs it."""
+        """Returns the scaling of an old version, which has a worker only while a task needs one."""
         most = (self.scaling and (self.scaling.max or self.scaling.min)) or 1
         return Scaling(min=0, max=most, idleSeconds=_OLD_VERSION_IDLE_SECONDS)
 
     @property
     def may_sleep(self) -> bool:
+        """Returns whether the agent may scale to zero replicas."""
         return bool(self.scaling and not self.scaling.min)
 
     @field_validator("tools", mode="before")
@@ -140,21 +183,25 @@ class AgentSpec(Model):
 
 class OldVersionStatus(Model):
     version: str = Field(description="The version's id.")
-    tasks: int = Field(description="The unfinished tasks that are on it.")
+    tasks: int = Field(description="The number of unfinished tasks on this version.")
 
 
 class AgentStatus(Status):
-    version: str | None = Field(None, description="The id of its present code, image and variables.")
-    old_tasks: int | None = Field(None, description="The unfinished tasks that are on an old version.")
-    old_versions: list[OldVersionStatus] | None = Field(None, description="The versions that are kept for those.")
+    version: str | None = Field(
+        None, description="The id of the current version of the agent's code, image and environment."
+    )
+    old_tasks: int | None = Field(None, description="The number of unfinished tasks that are on an old version.")
+    old_versions: list[OldVersionStatus] | None = Field(
+        None, description="The old versions that are kept for unfinished tasks."
+    )
 
 
 class AgentResource(Resource):
-    """A standing agent: your Python, or a model in a tool loop."""
+    """An Agent is a long-running worker that runs your Python, or a model in a tool loop."""
 
     kind: Literal["Agent"]
     metadata: LabelMetadata
-    spec: AgentSpec = Field(AgentSpec(), description="The agent as it should be.")
+    spec: AgentSpec = Field(AgentSpec(), description="The desired state of the agent.")
 
     plural = "agents"
     status_model = AgentStatus

@@ -1,4 +1,4 @@
-"""Kubernetes's own ConfigMap and Secret, as far as Hivelet reads them."""
+"""Models the fields of Kubernetes's own ConfigMap and Secret that Hivelet reads."""
 
 from base64 import b64decode
 from typing import Annotated
@@ -56,6 +56,7 @@ class Secret(Native):
 
 
 def value_of(secret: Secret | None, ref: KeyRef, fix: str = "") -> str:
+    """Returns the value that `ref` names in a Secret. Raises `SecretMissing`, with `fix` appended, if it is absent."""
     content = secret.content() if secret else {}
     if ref.key not in content:
         message = f"There is no Secret `{ref.name}` with the key `{ref.key}`. Create it, or change the reference."

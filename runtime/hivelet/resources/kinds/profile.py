@@ -1,3 +1,5 @@
+"""Defines the CapabilityProfile kind."""
+
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -10,13 +12,13 @@ from hivelet.resources.base import Column, Model, Name, Resource, Rule, Status, 
 from hivelet.resources.spec.choice import Scores
 from hivelet.resources.spec.common import KeyRef
 
-# Some of these end up in a provider's host name or path, so none may hold a dot or a slash.
+# Some values of this type end up in a provider's host name or path, so none may contain a dot or a slash.
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9]*$", max_length=64)]
 ModelName = Annotated[str, Field(pattern=r"^([a-z_]+/)?[A-Za-z0-9][-A-Za-z0-9_.:]*$", max_length=200)]
 
 
 class Parameters(Model):
-    """A closed list: LiteLLM's other arguments include endpoints, file paths and credentials."""
+    """Lists the only parameters that may be set. LiteLLM's others include endpoints, file paths and credentials."""
 
     model_config = ConfigDict(alias_generator=None)
 
@@ -26,13 +28,16 @@ class Parameters(Model):
     max_tokens: int | None = Field(
         None,
         ge=1,
-        description="The longest reply, with its reasoning. The default is 32,000 for a model that is known to think, "
-        "8,192 for another known one, and 16,384 for an unknown one. It shrinks to fit the model and the budget.",
+        description="The maximum length of a reply in tokens, including reasoning. The default is 32,000 for a known "
+        "reasoning model, 8,192 for any other known model, and 16,384 for an unknown model. Hivelet "
+        "lowers it to fit the model and the budget.",
     )
-    stop: list[str] | None = Field(None, description="Texts that end a reply.")
-    seed: int | None = Field(None, description="Makes sampling repeatable, where the provider can.")
-    presence_penalty: float | None = Field(None, description="Discourages tokens that have appeared.")
-    frequency_penalty: float | None = Field(None, description="Discourages tokens by how often they have.")
+    stop: list[str] | None = Field(None, description="Strings that end a reply.")
+    seed: int | None = Field(None, description="Makes sampling repeatable, if the provider supports that.")
+    presence_penalty: float | None = Field(None, description="Penalises tokens that have already appeared.")
+    frequency_penalty: float | None = Field(
+        None, description="Penalises tokens in proportion to how often they have appeared."
+    )
     reasoning_effort: Word | None = Field(
         None, description="How much the model thinks, such as `none`, `low` or `high`."
     )
@@ -43,11 +48,11 @@ class Parameters(Model):
     parallel_tool_calls: bool | None = Field(None, description="Whether one reply may hold several tool calls.")
     store: bool | None = Field(None, description="Whether OpenAI keeps prompts and replies. The default is false.")
     base_model: ModelName | None = Field(
-        None, description="The model behind a name of your own, such as `azure/gpt-6-luna` for an Azure deployment."
+        None, description="The real model behind a custom name, such as `azure/gpt-6-luna` for an Azure deployment."
     )
     num_ctx: int | None = Field(None, ge=1, description="Ollama's context window. The default is 32,768.")
     timeout: float | None = Field(
-        None, gt=0, description="Seconds to wait for a reply. The default is 300, or 10 for embeddings."
+        None, gt=0, description="How long to wait for a reply, in seconds. The default is 300, or 10 for embeddings."
     )
     api_version: Word | None = Field(None, description="Azure's API version.")
     aws_region_name: Word | None = Field(None, description="Bedrock's region.")
@@ -56,55 +61,82 @@ class Parameters(Model):
 class SecretParameters(Model):
     model_config = ConfigDict(alias_generator=None)
 
-    aws_access_key_id: KeyRef | None = Field(None, description="For Bedrock.")
-    aws_secret_access_key: KeyRef | None = Field(None, description="For Bedrock.")
-    aws_session_token: KeyRef | None = Field(None, description="For Bedrock.")
-    azure_ad_token: KeyRef | None = Field(None, description="For Azure OpenAI.")
+    aws_access_key_id: KeyRef | None = Field(None, description="The Secret that holds the access key id for Bedrock.")
+    aws_secret_access_key: KeyRef | None = Field(
+        None, description="The Secret that holds the secret access key for Bedrock."
+    )
+    aws_session_token: KeyRef | None = Field(None, description="The Secret that holds the session token for Bedrock.")
+    azure_ad_token: KeyRef | None = Field(
+        None, description="The Secret that holds the Azure AD token for Azure OpenAI."
+    )
 
 
 class ModelSpec(Model):
     name: str = Field(min_length=1, description="A LiteLLM model name, such as `ollama_chat/qwen3:8b`.")
-    base_url: Url | None = Field(None, description="The server, if not the provider's own.")
-    api_key_secret: KeyRef | None = Field(None, description="The Secret that holds its API key.")
+    base_url: Url | None = Field(
+        None, description="The URL of the model's server. The default is the provider's own server."
+    )
+    api_key_secret: KeyRef | None = Field(None, description="The Secret that holds the API key.")
     secret_parameters: SecretParameters = Field(
         SecretParameters(), description="Other credentials, each from a Secret."
     )
-    parameters: Parameters = Field(Parameters(), description="Passed to LiteLLM with every call.")
+    parameters: Parameters = Field(Parameters(), description="Parameters that are passed to LiteLLM with every call.")
 
     @property
     def host(self) -> str:
-        """Its server, or else its provider. A path or a query may hold a key."""
+        """Returns the host of `baseUrl`, or else the provider's name.
+
+        It omits the path and query, which may hold a key.
+        """
         return self.base_url.split("/")[2] if self.base_url else self.name.partition("/")[0]
 
     @property
     def listed_name(self) -> str:
-        """The name by which catalogs know the model."""
+        """Returns the name under which the seed catalog and the price list know the model."""
         return self.parameters.base_model or self.name.replace("/responses/", "/", 1)
 
     def secrets(self) -> dict[str, KeyRef]:
-        """Each LiteLLM argument that comes from a Secret."""
+        """Returns the reference to a Secret for each LiteLLM argument that comes from one."""
         named = {"api_key": self.api_key_secret, **dict(self.secret_parameters)}
         return {argument: ref for argument, ref in named.items() if ref}
 
 
 class Cost(Model):
-    input_per_million: float = Field(ge=0, description="USD for a million input tokens.")
-    output_per_million: float = Field(ge=0, description="USD for a million output tokens.")
+    input_per_million: float = Field(ge=0, description="The price of a million input tokens, in US dollars.")
+    output_per_million: float = Field(ge=0, description="The price of a million output tokens, in US dollars.")
 
     def of(self, input: float, output: float) -> float:
+        """Returns the price of so many input and output tokens, in US dollars."""
         return (input * self.input_per_million + output * self.output_per_million) / 1e6
 
 
 class Embeddings(Model):
-    min_score: float = Field(0.43, ge=0, le=1, description="The least cosine at which a swarm routes by examples.")
-    margin: float = Field(0.07, ge=0, le=1, description="How far the best member must then be ahead of the next.")
+    min_score: float = Field(
+        0.43,
+        ge=0,
+        le=1,
+        description="The minimum cosine similarity between a request and a member's examples at which a swarm routes "
+        "by examples.",
+    )
+    margin: float = Field(
+        0.07,
+        ge=0,
+        le=1,
+        description="How far the best member's similarity must be ahead of the next member's for a swarm to route by "
+        "examples.",
+    )
 
 
 class Measure(Model):
-    swarm: Name = Field(description="The Swarm whose run it is. Its `zombies.tools` must have `run_python`.")
-    n_min: int = Field(10, ge=1, le=limits.PROBE_SAMPLES, description="The fewest samples of each probe.")
-    n_max: int = Field(40, ge=1, le=limits.PROBE_SAMPLES, description="The most samples of each probe.")
-    seed: int = Field(0, ge=0, le=2**31, description="What the samples are made from. Change it to measure again.")
+    swarm: Name = Field(description="The Swarm that runs the probes. Its `zombies.tools` must include `run_python`.")
+    n_min: int = Field(10, ge=1, le=limits.PROBE_SAMPLES, description="The minimum number of samples of each probe.")
+    n_max: int = Field(40, ge=1, le=limits.PROBE_SAMPLES, description="The maximum number of samples of each probe.")
+    seed: int = Field(
+        0,
+        ge=0,
+        le=2**31,
+        description="The random seed from which the samples are generated. Change it to measure again.",
+    )
 
     checks = (
         Rule(
@@ -116,31 +148,49 @@ class Measure(Model):
 
 
 class Measured(Model):
-    capabilities: Scores = Field(description="The scores.")
-    samples: int = Field(description="The samples behind them.")
-    seconds_per_call: float | None = Field(None, description="How long a probe's call took.")
+    capabilities: Scores = Field(description="The measured scores.")
+    samples: int = Field(description="The number of samples that the scores are based on.")
+    seconds_per_call: float | None = Field(None, description="How long a probe's model call took, in seconds.")
 
 
 class ProfileSpec(Model):
     model: ModelSpec = Field(description="How to reach the model.")
     capabilities: Scores | None = Field(
-        None, description="What it can do, from 0 to 1 by dimension. The default is the seed catalog's estimate."
+        None,
+        description="The model's score in each dimension, from 0 to 1. The default is the seed catalog's estimate.",
     )
-    seconds_per_call: float | None = Field(None, ge=0, description="How long a call takes, until calls show it.")
-    measure: Measure | None = Field(None, description="Probes it. The scores go into the status, and replace others.")
-    cost: Cost | None = Field(None, description="Its price. The default is LiteLLM's bundled one.")
+    seconds_per_call: float | None = Field(
+        None,
+        ge=0,
+        description="How long a call takes, in seconds. Hivelet uses this until real calls show the model's speed.",
+    )
+    measure: Measure | None = Field(
+        None,
+        description="Asks the operator to measure the model. The measured scores go into the status, and take "
+        "precedence over `capabilities`.",
+    )
+    cost: Cost | None = Field(
+        None, description="The model's price. The default comes from the price list that ships with LiteLLM."
+    )
     context_tokens: int | None = Field(
-        None, ge=256, description="Its context window. Without it, a prompt is shortened when the provider refuses it."
+        None,
+        ge=256,
+        description="The size of the model's context window, in tokens. Without it, a prompt is shortened when the "
+        "provider rejects it.",
     )
     embeddings: Embeddings | None = Field(
         None,
-        description="With this, even as `{}`, it is no chat model, and replaces the namespace's built-in embedder.",
+        description="If this is set, even to `{}`, the profile describes an embedding model instead of a chat model. "
+        "It replaces the namespace's built-in embedder.",
     )
 
     checks = tuple(excludes("embeddings", other) for other in ("capabilities", "secondsPerCall", "measure"))
 
     def standing(self, name: str, measured: Measured | None = None) -> ModelProfile:
-        """Before any call."""
+        """Returns the model's scores, cost and speed as they are known before any call.
+
+        Measured scores override declared scores, which override those of the seed catalog.
+        """
         seed = get_seed_profile(self.model.listed_name)
         layers = {
             "seed": seed.capabilities if seed else {},
@@ -159,43 +209,58 @@ class ProfileSpec(Model):
 
 
 class ProbeStatus(Model):
-    id: str = Field(description="Its dimension and difficulty.")
-    successes: int = Field(description="The right replies.")
-    # Not `n`, which Kubernetes reads as false.
-    samples: int = Field(description="All its samples.")
-    seconds: float = Field(description="Of all its calls.")
-    cut: int = Field(description="The wrong replies that ended at `max_tokens`.")
-    low: float = Field(description="The lower end of its rate's 95% Wilson interval.")
-    high: float = Field(description="The upper end.")
+    id: str = Field(description="The probe's dimension and difficulty.")
+    successes: int = Field(description="The number of correct replies.")
+    # This field is not named `n`, because Kubernetes reads that key in YAML as false.
+    samples: int = Field(description="The number of samples.")
+    seconds: float = Field(description="The total time of the probe's calls, in seconds.")
+    cut: int = Field(description="The number of wrong replies that were cut off at `max_tokens`.")
+    low: float = Field(description="The lower end of the 95% Wilson interval of the success rate.")
+    high: float = Field(description="The upper end of the 95% Wilson interval of the success rate.")
 
 
 class MeasurementStatus(Model):
-    of: str = Field(description="A digest of what was measured, and how. Another one starts it again.")
+    of: str = Field(
+        description="A digest of the model and the settings that were measured. When it changes, the measurement "
+        "starts again."
+    )
     suite: int = Field(description="The version of the probes.")
     host: str = Field(description="The model's server or provider.")
-    temperature: float | None = Field(None, description="The model's, if it has one.")
-    task_id: str = Field(description="Its run.")
-    tries: int = Field(description="The runs so far. After an outage, a new one goes on from the last.")
-    generations: str | None = Field(None, description="Of this and its Swarm, when that run began.")
-    probes: list[ProbeStatus] = Field([], description="The results so far.")
-    result: Measured | None = Field(None, description="Once it is done.")
+    temperature: float | None = Field(None, description="The model's temperature, if the profile sets one.")
+    task_id: str = Field(description="The id of the run that does the measurement.")
+    tries: int = Field(description="The number of runs so far. After an outage, a new run continues from the last one.")
+    generations: str | None = Field(
+        None, description="The generations of this profile and of its Swarm when the run began."
+    )
+    probes: list[ProbeStatus] = Field([], description="The results of each probe so far.")
+    result: Measured | None = Field(None, description="The final result, once the measurement has finished.")
 
 
 class ProfileStatus(Status):
-    capabilities: Scores | None = Field(None, description="The scores in use, with what has been learnt.")
-    source: str | None = Field(None, description="What they started from: `seed`, `declared`, `measured` or `none`.")
-    outcomes: dict[str, int] | None = Field(None, description="The checked outcomes since, by dimension.")
-    calls: int | None = Field(None, description="The calls that it has answered.")
-    seconds_per_call: float | None = Field(None, description="Their running mean.")
-    usd_per_call: float | None = Field(None, description="Their mean cost, as far as it is known.")
-    measurement: MeasurementStatus | None = Field(None, description="For `spec.measure`.")
+    capabilities: Scores | None = Field(
+        None, description="The scores in use, including what Hivelet has learnt from outcomes."
+    )
+    source: str | None = Field(
+        None, description="Where the scores started from: `seed`, `declared`, `measured` or `none`."
+    )
+    outcomes: dict[str, int] | None = Field(
+        None, description="The number of checked outcomes that the scores have learnt from, by dimension."
+    )
+    calls: int | None = Field(None, description="The number of calls that the model has answered.")
+    seconds_per_call: float | None = Field(
+        None, description="The running mean of the time that a call takes, in seconds."
+    )
+    usd_per_call: float | None = Field(
+        None, description="The mean cost of a call in US dollars, as far as it is known."
+    )
+    measurement: MeasurementStatus | None = Field(None, description="The progress and the results of `spec.measure`.")
 
 
 class ProfileResource(Resource):
-    """A model that this namespace's agents may use."""
+    """A CapabilityProfile describes a model that the agents of its namespace may use."""
 
     kind: Literal["CapabilityProfile"]
-    spec: ProfileSpec = Field(description="The model.")
+    spec: ProfileSpec = Field(description="How to reach the model, what it can do and what it costs.")
 
     plural = "capabilityprofiles"
     status_model = ProfileStatus

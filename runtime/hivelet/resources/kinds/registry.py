@@ -1,3 +1,5 @@
+"""Maps the name of each kind to its model."""
+
 from hivelet.resources.base import Resource
 from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.kinds.policy import PolicyResource

@@ -1,3 +1,5 @@
+"""Defines the Run kind."""
+
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -21,17 +23,26 @@ from hivelet.resources.spec.plan import Plan
 
 
 class FileSource(Model):
-    config_map: ObjectName = Field(description="A ConfigMap. Each key becomes a file in `inputs/`.")
+    config_map: ObjectName = Field(description="The name of a ConfigMap. Each of its keys becomes a file in `inputs/`.")
 
 
 class RunSpec(Model):
-    swarm: Name | None = Field(None, description="The Swarm that does it.")
-    agent: Name | None = Field(None, description="The Agent that does it.")
-    goal: str | None = Field(None, description="What to do. It becomes `text` in the input.")
-    input: dict[str, Any] | None = Field(None, description="Data for the task, and for `$input`.")
+    swarm: Name | None = Field(None, description="The Swarm that receives the request.")
+    agent: Name | None = Field(None, description="The Agent that receives the request.")
+    goal: str | None = Field(
+        None, description="The request as text. The task receives it as the `text` field of its input."
+    )
+    input: dict[str, Any] | None = Field(None, description="The task's input. A plan refers to it as `$input`.")
     files: list[FileSource] = Field([], description="Files for every task of the run.")
-    plan: Plan | None = Field(None, description="The tasks to run. Without it the planner writes them.")
-    schedule: Schedule | None = Field(None, description="With it, each firing is a Run of its own.")
+    plan: Plan | None = Field(
+        None,
+        description="The tasks for the Swarm to run. Without a plan, the Swarm routes the request or asks its planner.",
+    )
+    schedule: Schedule | None = Field(
+        None,
+        description="Makes this Run a template, from which the operator creates a separate Run each time that the "
+        "schedule is due.",
+    )
 
     checks = (exactly_one("swarm", "agent"), needs("plan", "swarm"))
 
@@ -43,7 +54,7 @@ class RunSpec(Model):
         return {**(self.input or {}), **({} if self.goal is None else {"text": self.goal})}
 
     def merge_files(self, contents: Sequence[Mapping[str, bytes]]) -> dict[str, bytes]:
-        """The run's files, from the content of each ConfigMap in `files`."""
+        """Returns the run's files, given the content of each ConfigMap in `files`."""
         merged: dict[str, bytes] = {}
         for source, content in zip(self.files, contents, strict=True):
             if twice := merged.keys() & content.keys():
@@ -54,48 +65,62 @@ class RunSpec(Model):
 
 
 class Artifact(Model):
-    name: str = Field(description="Its path.")
-    size: int = Field(description="Its length in bytes.")
-    sha256: str = Field(description="The digest of its content.")
+    name: str = Field(description="The file's path.")
+    size: int = Field(description="The file's size, in bytes.")
+    sha256: str = Field(description="The SHA-256 digest of the file's content.")
 
 
 class TaskSummary(Model):
-    name: str = Field(description="Its id in the plan, or its agent's name.")
-    state: str = Field(description="How far it is.")
-    agent: str = Field(description="Who does it.")
-    model: str | None = Field(None, description="The profile of its last model call.")
+    name: str = Field(description="The task's id in the plan, or else the name of its agent.")
+    state: str = Field(description="The task's state, such as `completed`.")
+    agent: str = Field(description="The agent that runs the task.")
+    model: str | None = Field(None, description="The CapabilityProfile of the task's last model call.")
     choice: Choice | None = Field(
-        None, exclude_if=lambda value: value is None, description="Its last choice of model, where there was one."
+        None,
+        exclude_if=lambda value: value is None,
+        description="The task's last selection of a model, if it made one.",
     )
     notes: list[str] | None = Field(
         None,
         exclude_if=lambda value: value is None,
-        description="What it went without, such as a server's tools or the start of a long conversation.",
+        description="What the task had to do without, such as a server's tools or the start of a long conversation.",
     )
 
 
 class Usage(Model):
-    tokens: int = Field(0, description="Input and output tokens.")
-    usd: float = Field(0, description="Their price, as far as it is known.")
+    tokens: int = Field(0, description="The number of input and output tokens.")
+    usd: float = Field(0, description="The cost of those tokens in US dollars, as far as it is known.")
 
 
 class RunStatus(Status):
-    task_id: str | None = Field(None, description="The A2A task's id. `GetTask` gives the whole result and files.")
-    result: Any = Field(
-        None, description="The result, or the start of its text if it is too large or would be rounded."
+    task_id: str | None = Field(
+        None,
+        description="The id of the run, which is also its A2A task id. `GetTask` returns the whole result and the "
+        "files.",
     )
-    truncated: bool | None = Field(None, description="Whether `result`, `artifacts` or `tasks` was cut.")
-    artifacts: list[Artifact] | None = Field(None, description="The files that came back.")
+    result: Any = Field(
+        None,
+        description="The result. If it is too large, or has a number that Kubernetes would round, this is only the "
+        "start of its text.",
+    )
+    truncated: bool | None = Field(None, description="Whether `result`, `artifacts` or `tasks` was cut short.")
+    artifacts: list[Artifact] | None = Field(None, description="The files that the run returned.")
     tasks: list[TaskSummary] | None = Field(None, description="The run's tasks.")
-    usage: Usage | None = Field(None, description="What its model calls used.")
-    timetable: str | None = Field(None, description="The `cron` and `timeZone` that `nextScheduleTime` is from.")
-    last_schedule_time: str | None = Field(None, description="The last time that was due, fired or skipped.")
-    next_schedule_time: str | None = Field(None, description="The next.")
-    notified: list[str] | None = Field(None, description="The failed firings of which the webhook has heard.")
+    usage: Usage | None = Field(None, description="The tokens and money that the run's model calls used.")
+    timetable: str | None = Field(
+        None, description="The `cron` and `timeZone` from which `nextScheduleTime` was computed."
+    )
+    last_schedule_time: str | None = Field(
+        None, description="The last time that the schedule was due, whether its run was started or skipped."
+    )
+    next_schedule_time: str | None = Field(None, description="The next time that the schedule is due.")
+    notified: list[str] | None = Field(
+        None, description="The failed scheduled runs that have been reported to the webhook."
+    )
 
 
 class RunResource(Resource):
-    """One request to an Agent or a Swarm. Deleting it cancels it."""
+    """A Run is one request to an Agent or a Swarm. Deleting the Run cancels the request."""
 
     kind: Literal["Run"]
     spec: RunSpec = Field(

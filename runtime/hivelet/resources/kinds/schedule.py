@@ -1,4 +1,4 @@
-"""When a Run fires."""
+"""Defines a Run's schedule, and computes when it is due."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -11,7 +11,7 @@ from pydantic_core import PydanticCustomError
 from hivelet.errors import suggest
 from hivelet.resources.base import Model, Url
 
-_WORDS = {
+_CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@weekly": "0 0 * * 0",
@@ -20,46 +20,56 @@ _WORDS = {
 }
 
 
-def _wrong(message: str) -> PydanticCustomError:
+def _invalid(message: str) -> PydanticCustomError:
     return PydanticCustomError("rule", "{message}", {"message": message})
 
 
 class FailureNotice(Model):
-    url: Url = Field(description="Gets a signed POST for each firing that fails.")
+    url: Url = Field(description="The URL that receives a signed POST for each scheduled run that fails.")
 
 
 class Schedule(Model):
-    cron: str = Field(max_length=200, description="Five fields, such as `0 2 * * *`, or a word such as `@daily`.")
-    time_zone: str = Field("UTC", max_length=100, description="An IANA name, such as `Europe/Paris`.")
-    overlap: Literal["skip", "allow", "replace"] = Field(
-        "skip", description="What a firing does while an earlier one is unfinished."
+    cron: str = Field(
+        max_length=200,
+        description="When to run, as five cron fields such as `0 2 * * *`, or as a word such as `@daily`.",
     )
-    history: int = Field(5, ge=1, le=100, description="How many finished firings are kept.")
-    notify: FailureNotice | None = Field(None, description="Whom to tell of a failure.")
+    time_zone: str = Field(
+        "UTC", max_length=100, description="The IANA time zone in which `cron` is read, such as `Europe/Paris`."
+    )
+    overlap: Literal["skip", "allow", "replace"] = Field(
+        "skip", description="What happens to a new scheduled run if an earlier one has not finished."
+    )
+    history: int = Field(5, ge=1, le=100, description="How many finished scheduled runs are kept.")
+    notify: FailureNotice | None = Field(None, description="A webhook to notify when a scheduled run fails.")
 
     @field_validator("cron")
     @classmethod
-    def _fires(cls, cron: str) -> str:
-        if len((fields := _WORDS.get(cron, cron)).split()) != 5:
-            raise _wrong(f"Give five fields (minute, hour, day, month, weekday), or one of {', '.join(_WORDS)}.")
+    def _check_cron(cls, cron: str) -> str:
+        if len((fields := _CRON_ALIASES.get(cron, cron)).split()) != 5:
+            raise _invalid(
+                f"Give five fields (minute, hour, day, month, weekday), or one of {', '.join(_CRON_ALIASES)}."
+            )
         try:
             next(CronSim(fields, datetime.now(UTC)))
         except CronSimError as error:
-            raise _wrong(f"{error}. The fields are minute, hour, day, month and weekday.") from None
+            raise _invalid(f"{error}. The fields are minute, hour, day, month and weekday.") from None
         except StopIteration:
-            raise _wrong("No date fits it.") from None
+            raise _invalid("No date matches this schedule. Check the day and the month.") from None
         return cron
 
     @field_validator("time_zone")
     @classmethod
-    def _exists(cls, name: str) -> str:
+    def _check_time_zone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
-            raise _wrong(f"There is no time zone `{name}`. {suggest(name, available_timezones())}") from None
+            raise _invalid(f"There is no time zone `{name}`. {suggest(name, available_timezones())}") from None
         return name
 
     def after(self, moment: datetime) -> datetime:
-        """A time of day that the clocks skip comes right after the jump, and one that they repeat comes once."""
-        times = CronSim(_WORDS.get(self.cron, self.cron), moment.astimezone(ZoneInfo(self.time_zone)))
+        """Returns the first scheduled time after `moment`, in UTC.
+
+        If daylight saving time skips a time of day, it is due right after the jump. A repeated time is due only once.
+        """
+        times = CronSim(_CRON_ALIASES.get(self.cron, self.cron), moment.astimezone(ZoneInfo(self.time_zone)))
         return next(time for each in times if (time := each.astimezone(UTC)) > moment)

@@ -1,3 +1,5 @@
+"""Defines the Swarm kind."""
+
 from typing import Literal
 
 from pydantic import Field
@@ -13,30 +15,42 @@ from hivelet.resources.spec.tools import McpServers, ToolName
 
 class Orchestrator(Model):
     model: ModelChoice | None = Field(
-        None, description="Chooses a member where examples do not, and sums up a plan that ends in several tasks."
+        None,
+        description="The model that chooses a member when the examples do not decide, and that sums up a plan which "
+        "ends in several tasks.",
     )
     tools: list[Literal["recommend"]] = Field(
-        [], max_length=1, description="With `recommend`, it answers questions about which model or agent to use."
+        [],
+        max_length=1,
+        description="With `recommend`, the orchestrator answers questions about which model or agent to use.",
     )
 
 
 class Planner(Model):
-    model: ModelChoice | None = Field(None, description="Writes the plans.")
-    agent: Name | None = Field(None, description="An Agent that plans in place of the built-in planner.")
+    model: ModelChoice | None = Field(None, description="The model that writes the plans.")
+    agent: Name | None = Field(None, description="An Agent that writes the plans instead of the built-in planner.")
 
     checks = (excludes("model", "agent"),)
 
 
 class Zombies(Model):
-    model: ModelChoice | None = Field(None, description="How their models are chosen. A task adds its own needs.")
+    model: ModelChoice | None = Field(
+        None, description="How the zombies' models are selected. A task in a plan can add its own requirements."
+    )
     tools: list[ToolName] = Field([], max_length=100, description="The tools that a plan may give to a zombie.")
-    mcp_servers: McpServers = Field([], description="Where the remote ones are.")
-    memory: MemorySpec = Field(MemorySpec(), description="For the tools `remember`, `recall` and `forget`.")
-    warm: int = Field(0, ge=0, description="Idle zombies to keep ready.")
-    max: int = Field(8, ge=1, le=1_000, description="The most zombies at one time.")
-    image: str | None = Field(None, min_length=1, description="An image built on the runtime image.")
-    resources: Resources | None = Field(None, description="Each zombie's requests and limits.")
-    pod_template: PodTemplate | None = Field(None, description="Additions to each zombie's pod.")
+    mcp_servers: McpServers = Field([], description="The MCP servers that provide the zombies' remote tools.")
+    memory: MemorySpec = Field(
+        MemorySpec(), description="The memory settings for the tools `remember`, `recall` and `forget`."
+    )
+    warm: int = Field(0, ge=0, description="The number of idle zombies to keep ready.")
+    max: int = Field(8, ge=1, le=1_000, description="The maximum number of zombies at one time.")
+    image: str | None = Field(
+        None, min_length=1, description="The zombies' container image. It must be built on Hivelet's runtime image."
+    )
+    resources: Resources | None = Field(
+        None, description="The resource requests and limits of each zombie's container."
+    )
+    pod_template: PodTemplate | None = Field(None, description="Additional settings for each zombie's pod.")
 
     checks = (
         Rule(
@@ -48,18 +62,30 @@ class Zombies(Model):
 
 
 class SwarmSpec(Model):
-    description: str = Field("", description="What the swarm does, for its card and for planners.")
-    instructions: str = Field("", description="Guidance for its orchestrator and planner.")
-    agents: list[Name] = Field([], description="Its standing members: Agents, or other Swarms.")
-    agent_selector: Selector | None = Field(None, description="Adds members by label. `{}` selects all.")
-    suggestions: list[str] = Field([], max_length=20, description="What a person might ask first, for its card.")
-    icon: Url | None = Field(None, description="The address of an image, for its card.")
-    orchestrator: Orchestrator = Field(Orchestrator(), description="Routes requests, and carries out plans.")
-    planner: Planner = Field(Planner(), description="Turns a goal into a plan.")
-    zombies: Zombies | None = Field(None, description="Its throwaway agents. Left out, it spawns none.")
-    budget: Budget = Field(Budget(), description="Limits for each run.")
-    approval: PlanApproval = Field("risky", description="Which plans wait for a yes.")
-    suspend: bool = Field(False, description="Stops its runs and its pods, and refuses new work.")
+    description: str = Field(
+        "", description="What the swarm does. It appears on the swarm's A2A card, and planners read it."
+    )
+    instructions: str = Field("", description="Instructions for the models of the orchestrator and the planner.")
+    agents: list[Name] = Field([], description="The swarm's members, which are Agents or other Swarms.")
+    agent_selector: Selector | None = Field(
+        None, description="Selects more members by label. `{}` selects every other Agent and Swarm in the namespace."
+    )
+    suggestions: list[str] = Field(
+        [], max_length=20, description="Things that a person might ask first. They appear on the swarm's A2A card."
+    )
+    icon: Url | None = Field(None, description="The URL of an image for the swarm's A2A card.")
+    orchestrator: Orchestrator = Field(
+        Orchestrator(), description="Settings for the orchestrator, which routes requests and carries out plans."
+    )
+    planner: Planner = Field(Planner(), description="Settings for the planner, which turns a goal into a plan.")
+    zombies: Zombies | None = Field(
+        None,
+        description="Settings for the swarm's zombies, which are throwaway pods. Without this field, the swarm starts "
+        "none.",
+    )
+    budget: Budget = Field(Budget(), description="The limits for each of the swarm's runs.")
+    approval: PlanApproval = Field("risky", description="Which plans wait for a person's approval before they start.")
+    suspend: bool = Field(False, description="If true, the swarm's runs and pods are stopped, and new work is refused.")
 
     @property
     def mcp_servers(self) -> McpServers:
@@ -79,11 +105,11 @@ class SwarmSpec(Model):
 
 
 class SwarmResource(Resource):
-    """Takes a goal, plans it, and does it with standing agents and throwaway zombies."""
+    """A Swarm takes a goal, plans it, and gets it done by long-running members and throwaway zombies."""
 
     kind: Literal["Swarm"]
     metadata: LabelMetadata
-    spec: SwarmSpec = Field(description="The swarm as it should be.")
+    spec: SwarmSpec = Field(description="The desired state of the swarm.")
 
     plural = "swarms"
     columns = (*condition_columns("Ready"), Column("Max-Zombies", ".spec.zombies.max", "integer"))

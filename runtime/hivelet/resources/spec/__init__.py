@@ -1,1 +1,1 @@
-"""The parts of a spec that several kinds share."""
+"""Defines the parts of a spec that several kinds share."""

@@ -1,4 +1,4 @@
-"""How a manifest asks for a model, and what it is told of the choice."""
+"""Defines how a manifest asks for a model, and how a status reports which model was selected."""
 
 from collections.abc import Mapping
 from typing import Annotated, Self
@@ -26,7 +26,7 @@ class _ByDimension(Model):
         return cls.model_validate({to_camel(name): round(value, 4) for name, value in values.items()})
 
     def given(self) -> dict[str, float]:
-        """By the names of `hivelet.capabilities`."""
+        """Returns the values that are set, under the snake_case names that `hivelet.capabilities` uses."""
         return {name: value for name, value in self if value is not None}
 
 
@@ -37,31 +37,43 @@ class Scores(_ByDimension):
     planning: Score | None = Field(None, description="Putting work in order.")
     structured_output: Score | None = Field(None, description="Writing JSON of a given shape.")
     context_span: Score | None = Field(None, description="Finding facts in a long text.")
-    instruction_following: Score | None = Field(None, description="Keeping to what it was told.")
+    instruction_following: Score | None = Field(None, description="Following instructions.")
 
 
 class Weights(_ByDimension):
-    code_generation: Weight | None = Field(None, description="Its weight.")
-    tool_usage: Weight | None = Field(None, description="Its weight.")
-    reasoning: Weight | None = Field(None, description="Its weight.")
-    planning: Weight | None = Field(None, description="Its weight.")
-    structured_output: Weight | None = Field(None, description="Its weight.")
-    context_span: Weight | None = Field(None, description="Its weight.")
-    instruction_following: Weight | None = Field(None, description="Its weight.")
+    code_generation: Weight | None = Field(None, description="The weight of `codeGeneration`.")
+    tool_usage: Weight | None = Field(None, description="The weight of `toolUsage`.")
+    reasoning: Weight | None = Field(None, description="The weight of `reasoning`.")
+    planning: Weight | None = Field(None, description="The weight of `planning`.")
+    structured_output: Weight | None = Field(None, description="The weight of `structuredOutput`.")
+    context_span: Weight | None = Field(None, description="The weight of `contextSpan`.")
+    instruction_following: Weight | None = Field(None, description="The weight of `instructionFollowing`.")
 
 
 class ModelChoice(Model):
-    profile: ObjectName | None = Field(None, description="One CapabilityProfile of this namespace, and no other.")
-    requires: Scores | None = Field(None, description="The least that the work needs, from 0 to 1 by dimension.")
-    weights: Weights | None = Field(None, description="How much each dimension counts. The default is its need.")
-    prefer: Preference | None = Field(None, description="What decides among equal scores. The default is `cheapest`.")
-    max_usd_per_call: float | None = Field(None, ge=0, description="Leaves out models whose typical call costs more.")
-    max_seconds_per_call: float | None = Field(None, gt=0, description="Leaves out models whose calls take longer.")
+    profile: ObjectName | None = Field(
+        None, description="The name of a CapabilityProfile in this namespace. No other model is then used."
+    )
+    requires: Scores | None = Field(
+        None, description="The minimum score that the work needs in each dimension, from 0 to 1."
+    )
+    weights: Weights | None = Field(
+        None, description="How much each dimension counts. By default, a weight equals the dimension's requirement."
+    )
+    prefer: Preference | None = Field(
+        None, description="How to choose among models that fit equally well. The default is `cheapest`."
+    )
+    max_usd_per_call: float | None = Field(
+        None, ge=0, description="Excludes models whose typical call costs more than this, in US dollars."
+    )
+    max_seconds_per_call: float | None = Field(
+        None, gt=0, description="Excludes models whose calls take longer than this, in seconds."
+    )
 
     checks = tuple(excludes("profile", other) for other in ("weights", "prefer", "maxUsdPerCall", "maxSecondsPerCall"))
 
     def needing(self, requires: Scores | None, weights: Weights | None) -> Self:
-        """With one task's own needs over these."""
+        """Returns a copy in which one task's requirements and weights override those of this choice."""
         update = {
             name: kind.of({**(base.given() if base else {}), **own.given()})
             for name, kind, base, own in (
@@ -74,11 +86,17 @@ class ModelChoice(Model):
 
 
 class Candidate(Model):
-    profile: str = Field(description="Its CapabilityProfile.")
-    score: float = Field(1, description="How well it fits, from 0 to 1.")
-    gaps: Scores = Field(Scores(), description="By how much it is known to fall short. These are reinforced.")
+    profile: str = Field(description="The name of the model's CapabilityProfile.")
+    score: float = Field(1, description="How well the model fits the requirements, from 0 to 1.")
+    gaps: Scores = Field(
+        Scores(),
+        description="How far the model is known to fall short in each dimension. Hivelet reinforces it in these "
+        "dimensions.",
+    )
 
 
 class Choice(Model):
-    ranking: list[Candidate] = Field(description="The models that it may use, the best fit first.")
-    reason: str = Field(description="Why the first, and why any other answered.")
+    ranking: list[Candidate] = Field(description="The models that the task may use, with the best fit first.")
+    reason: str = Field(
+        description="Why the first model was selected and, if another model answered, why that happened."
+    )

@@ -1,4 +1,4 @@
-"""Parts that several kinds share."""
+"""Defines small parts that several kinds share, such as budgets, environment variables and skills."""
 
 from typing import Annotated, Literal
 
@@ -17,22 +17,33 @@ Quantity = Annotated[
 
 
 class KeyRef(Model):
-    name: ObjectName = Field(description="The object's name, in this namespace.")
-    key: str = Field(pattern=r"^[-._a-zA-Z0-9]+$", max_length=253, description="The key within it.")
+    name: ObjectName = Field(description="The name of the Secret or ConfigMap, which must be in this namespace.")
+    key: str = Field(pattern=r"^[-._a-zA-Z0-9]+$", max_length=253, description="The key that holds the value.")
 
 
 class Budget(Model):
-    tokens: int | None = Field(None, ge=0, le=10**12, description="The most tokens that its model calls may use.")
-    usd: float | None = Field(None, ge=0, le=10**6, description="The most that its model calls may cost.")
-    tasks: int | None = Field(
-        None, ge=0, le=100_000, description="The most tasks that may start below this one. A run gets 200."
+    tokens: int | None = Field(
+        None, ge=0, le=10**12, description="The maximum number of tokens that model calls may use."
     )
-    depth: int | None = Field(None, ge=0, le=32, description="The most levels of tasks below this one. A run gets 8.")
+    usd: float | None = Field(None, ge=0, le=10**6, description="The maximum cost of model calls, in US dollars.")
+    tasks: int | None = Field(
+        None,
+        ge=0,
+        le=100_000,
+        description="The maximum number of tasks that may start below the task. The default for a run is 200.",
+    )
+    depth: int | None = Field(
+        None,
+        ge=0,
+        le=32,
+        description="The maximum number of levels of tasks below the task. The default for a run is 8.",
+    )
     seconds: int | None = Field(
         None,
         ge=1,
         le=30 * 86_400,
-        description="The time to finish in, less the wait for a person or behind busy workers. A run gets 900.",
+        description="The time limit, in seconds. Time spent waiting for a person or behind busy workers does not "
+        "count. The default for a run is 900.",
     )
 
 
@@ -41,27 +52,35 @@ RUN_TASKS, RUN_DEPTH, RUN_SECONDS = 200, 8, 900
 
 
 class Resources(Model):
-    requests: dict[str, Quantity] = Field({}, description="What the scheduler sets aside.")
-    limits: dict[str, Quantity] = Field({}, description="What the container may use at most.")
+    requests: dict[str, Quantity] = Field(
+        {}, description="The resources that the scheduler reserves for the container."
+    )
+    limits: dict[str, Quantity] = Field({}, description="The maximum resources that the container may use.")
 
 
 class EnvSource(Model):
-    secret_key_ref: KeyRef | None = Field(None, description="A key of a Secret.")
-    config_map_key_ref: KeyRef | None = Field(None, description="A key of a ConfigMap.")
+    secret_key_ref: KeyRef | None = Field(None, description="Reads the value from a key of a Secret.")
+    config_map_key_ref: KeyRef | None = Field(None, description="Reads the value from a key of a ConfigMap.")
 
     checks = (exactly_one("secretKeyRef", "configMapKeyRef"),)
 
 
 class EnvVar(Model):
     name: str = Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=253, description="The variable's name.")
-    value: str | None = Field(None, description="Its value, taken literally.")
-    value_from: EnvSource | None = Field(None, description="Where to read its value.")
+    value: str | None = Field(
+        None, description="The variable's value. It is taken literally, so `$(NAME)` is not expanded."
+    )
+    value_from: EnvSource | None = Field(None, description="Where to read the variable's value from.")
 
     checks = (excludes("value", "valueFrom"),)
 
 
 class Skill(Model):
     id: str = Field(min_length=1, description="The skill's name.")
-    description: str = Field(min_length=1, description="What it does.")
-    examples: list[str] = Field([], description="Requests that it serves. A swarm routes by them.")
-    direct: bool = Field(False, description="Whether it is kept from the swarms above the agent's own.")
+    description: str = Field(min_length=1, description="What the skill does.")
+    examples: list[str] = Field(
+        [], description="Example requests for the skill. A swarm's router compares each request with them."
+    )
+    direct: bool = Field(
+        False, description="If true, only the agent's own swarm sees the skill. The swarms above that swarm do not."
+    )

@@ -1,4 +1,4 @@
-"""A plan: tasks, and what each waits for."""
+"""Defines a plan, which is a list of tasks with their dependencies, and checks whether a swarm can run it."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,20 +22,30 @@ _FOR_A_MODEL = ("tools", "requires", "weights", "output")
 
 
 class PlanTask(Model):
-    id: TaskId = Field(description="Its name within the plan.")
-    tool: ToolName | None = Field(None, description="A tool for a zombie to run, with no model.")
+    id: TaskId = Field(description="The task's name, which must be unique in the plan.")
+    tool: ToolName | None = Field(None, description="A tool that a zombie runs directly, without a model.")
     arguments: dict[str, Any] | None = Field(None, description="The arguments of `tool`.")
     instruction: str | None = Field(
-        None, min_length=1, description="Work in words, for a zombie with a model or for `agent`."
+        None, min_length=1, description="The work as text, for a zombie with a model or for `agent`."
     )
     tools: list[ToolName] | None = Field(None, description="The tools that the zombie's model may use.")
-    requires: Scores | None = Field(None, description="The least that the zombie's model needs, from 0 to 1.")
-    weights: Weights | None = Field(None, description="How much each dimension counts. The default is its need.")
-    output: dict[str, Any] | None = Field(None, description="A JSON Schema. The zombie's result is data that fits it.")
-    agent: Name | None = Field(None, description="The standing member that does it.")
-    input: dict[str, Any] | None = Field(None, description="The input of `agent`. The default is the run's.")
-    depends_on: list[TaskId] = Field([], description="Tasks to wait for, besides those that it refers to.")
-    for_each: Any = Field(None, description="A list, or a reference to one: a task for each `$item`.")
+    requires: Scores | None = Field(
+        None, description="The minimum score that the zombie's model needs in each dimension, from 0 to 1."
+    )
+    weights: Weights | None = Field(
+        None, description="How much each dimension counts. By default, a weight equals the dimension's requirement."
+    )
+    output: dict[str, Any] | None = Field(None, description="A JSON Schema that the zombie's result must match.")
+    agent: Name | None = Field(None, description="The member of the swarm that runs the task.")
+    input: dict[str, Any] | None = Field(None, description="The input for `agent`. The default is the run's input.")
+    depends_on: list[TaskId] = Field(
+        [], description="The ids of tasks to wait for, in addition to the tasks that this one refers to."
+    )
+    for_each: Any = Field(
+        None,
+        description="A list, or a reference to a list. The task runs once for each element, which it refers to as "
+        "`$item`.",
+    )
 
     checks = (
         Rule(
@@ -52,7 +62,7 @@ class PlanTask(Model):
     )
 
     def templates(self) -> dict[str, Any]:
-        """The fields that may hold references."""
+        """Returns the fields that may contain references, by their names in a manifest."""
         return {
             "arguments": self.arguments,
             "instruction": self.instruction,
@@ -84,7 +94,7 @@ class PlanProblem:
     field: str
     message: str
     of_rights: bool = False
-    """Whether the plan is sound, and asks for more than the swarm has."""
+    """Whether the problem is only that the plan asks for a member or a tool that the swarm lacks."""
 
 
 def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
@@ -94,15 +104,22 @@ def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
 def plan_problems(
     plan: Sequence[PlanTask], agents: Collection[str], tools: Collection[str] | None
 ) -> list[PlanProblem]:
-    """The first things that keep a swarm with these members and zombie tools (None: no zombies) from running it."""
+    """Returns the first problems that keep a swarm from running the plan.
+
+    `agents` are the swarm's members. `tools` are its zombies' tools, or None if it has no zombies. The messages are
+    also sent to the planner's model.
+    """
     first = {task.id: index for index, task in reversed(list(enumerate(plan)))}
     problems: list[PlanProblem] = []
     for index, task in enumerate(plan):
         if len(problems) >= _MOST_PROBLEMS:
             break
-        found = [*_naming(task, first[task.id] != index), *islice(_wiring(task, first), _MOST_PROBLEMS)]
+        found = [
+            *_id_problems(task, first[task.id] != index),
+            *islice(_reference_problems(task, first), _MOST_PROBLEMS),
+        ]
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}") for field, text in found]
-        lacking = islice(_staffing(task, agents, tools), _MOST_PROBLEMS)
+        lacking = islice(_grant_problems(task, agents, tools), _MOST_PROBLEMS)
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}", True) for field, text in lacking]
     if loop := graph.cycle(graph_of(plan)):
         message = f"These tasks wait for each other: {' -> '.join(loop)}. Remove one dependency to end the cycle."
@@ -110,14 +127,14 @@ def plan_problems(
     return problems
 
 
-def _naming(task: PlanTask, repeated: bool) -> Iterator[tuple[str, str]]:
+def _id_problems(task: PlanTask, repeated: bool) -> Iterator[tuple[str, str]]:
     if repeated:
         yield "id", "has a duplicate id. Give each task its own."
     if task.id in RESERVED:
         yield "id", f"has an id that references reserve (`${task.id}`). Choose another."
 
 
-def _wiring(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[str, str]]:
+def _reference_problems(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[str, str]]:
     for name in task.depends_on:
         if name not in ids:
             yield "dependsOn", f"depends on the unknown task `{name}`. {suggest(name, set(ids) - {task.id})}"
@@ -131,14 +148,16 @@ def _wiring(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[str, str]]:
                 yield (field, f"uses `{text}` where there is no item. Add `forEach`, or write `${text}` for text.")
             elif reference.source not in ids and reference.source not in RESERVED:
                 yield field, f"has the unknown reference `{text}`. {suggest(reference.source, ids)}"
-    if task.output is not None and (wrong := flaw(task.output)):
-        yield "output", f"has an `output` that is no JSON Schema: {wrong}."
+    if task.output is not None and (problem := flaw(task.output)):
+        yield "output", f"has an `output` that is no JSON Schema: {problem}."
     items = task.for_each
     if not (items is None or isinstance(items, list) or (isinstance(items, str) and parse(items))):
         yield "forEach", "needs a list in `forEach`, or a reference such as `$input.rows`."
 
 
-def _staffing(task: PlanTask, agents: Collection[str], tools: Collection[str] | None) -> Iterator[tuple[str, str]]:
+def _grant_problems(
+    task: PlanTask, agents: Collection[str], tools: Collection[str] | None
+) -> Iterator[tuple[str, str]]:
     if task.agent:
         if task.agent not in agents:
             yield ("agent", f"names `{task.agent}`, which is no member of the swarm. {suggest(task.agent, agents)}")

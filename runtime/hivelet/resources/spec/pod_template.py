@@ -1,4 +1,7 @@
-"""The part of a pod that a manifest may set. It is a closed list, so that a new Kubernetes field opens no hole."""
+"""Defines the parts of a pod that a manifest may set.
+
+It is an allow-list, so that a new Kubernetes field cannot open a security hole.
+"""
 
 from typing import Any, Literal
 
@@ -9,61 +12,80 @@ from hivelet.resources.spec.common import Quantity
 
 
 class _PodPart(Model):
-    # Open in the CRD, where an unknown field would be dropped in silence. The webhook refuses it, and says why.
+    # The CRD accepts unknown fields, because the API server would otherwise drop them silently. The webhook then
+    # rejects them with an explanation.
     model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
     unknown_field = "A podTemplate may not set this."
 
 
 class Named(_PodPart):
-    name: ObjectName = Field(description="Its name, in this namespace.")
+    name: ObjectName = Field(description="The object's name. It must be in this namespace.")
 
 
 class EmptyDir(_PodPart):
-    medium: Literal["Memory"] | None = Field(None, description="Keeps it in memory.")
-    size_limit: Quantity | None = Field(None, description="The most that it may hold.")
+    medium: Literal["Memory"] | None = Field(None, description="With `Memory`, the volume is kept in memory.")
+    size_limit: Quantity | None = Field(None, description="The maximum size of the volume.")
 
 
 class SecretVolume(_PodPart):
-    secret_name: ObjectName = Field(description="Its name, in this namespace.")
+    secret_name: ObjectName = Field(description="The Secret's name. It must be in this namespace.")
 
 
 class Volume(_PodPart):
     name: Name = Field(description="The volume's name.")
     empty_dir: EmptyDir | None = Field(None, description="A scratch folder.")
-    config_map: Named | None = Field(None, description="A ConfigMap that the author may read.")
-    secret: SecretVolume | None = Field(None, description="A Secret that the author may read. Not for zombies.")
+    config_map: Named | None = Field(
+        None, description="A ConfigMap to mount. The manifest's author must have permission to read it."
+    )
+    secret: SecretVolume | None = Field(
+        None,
+        description="A Secret to mount. The manifest's author must have permission to read it. Zombies cannot mount a "
+        "Secret.",
+    )
 
     checks = (exactly_one("emptyDir", "configMap", "secret"),)
 
 
 class Mount(_PodPart):
-    name: Name = Field(description="One of `volumes`.")
-    mount_path: str = Field(pattern=r"^/", description="Where it appears.")
-    read_only: bool | None = Field(None, description="Whether it cannot be written.")
+    name: Name = Field(description="The name of an entry of `volumes`.")
+    mount_path: str = Field(pattern=r"^/", description="The path at which the volume is mounted.")
+    read_only: bool | None = Field(None, description="Whether the mount is read-only.")
 
 
 class Container(_PodPart):
-    name: Literal["worker"] = Field(description="The pod's one container.")
-    volume_mounts: list[Mount] = Field([], description="Its further mounts.")
+    name: Literal["worker"] = Field(description="The name of the pod's only container.")
+    volume_mounts: list[Mount] = Field([], description="Additional volume mounts for the container.")
 
 
 class PodMetadata(_PodPart):
-    labels: dict[str, str] = Field({}, description="Further labels.")
-    annotations: dict[str, str] = Field({}, description="Further annotations.")
+    labels: dict[str, str] = Field({}, description="Additional labels for the pod.")
+    annotations: dict[str, str] = Field({}, description="Additional annotations for the pod.")
 
 
 class PodSpec(_PodPart):
-    runtime_class_name: ObjectName | None = Field(None, description="A sandbox, such as gVisor or Kata.")
-    node_selector: dict[str, str] | None = Field(None, description="As in a Pod.")
-    affinity: dict[str, Any] | None = Field(None, description="As in a Pod.")
-    tolerations: list[dict[str, Any]] | None = Field(None, description="As in a Pod.")
-    topology_spread_constraints: list[dict[str, Any]] | None = Field(None, description="As in a Pod.")
-    priority_class_name: ObjectName | None = Field(None, description="As in a Pod, less the `system-` classes.")
-    image_pull_secrets: list[Named] = Field([], description="Secrets that the author may read.")
-    volumes: list[Volume] = Field([], max_length=50, description="Further volumes.")
-    containers: list[Container] = Field([], max_length=1, description="Where to mount them.")
+    runtime_class_name: ObjectName | None = Field(
+        None, description="The RuntimeClass of a sandbox, such as gVisor or Kata."
+    )
+    node_selector: dict[str, str] | None = Field(
+        None, description="The labels that the pod's node must have, as in a Pod."
+    )
+    affinity: dict[str, Any] | None = Field(None, description="The pod's affinity rules, as in a Pod.")
+    tolerations: list[dict[str, Any]] | None = Field(None, description="The pod's tolerations, as in a Pod.")
+    topology_spread_constraints: list[dict[str, Any]] | None = Field(
+        None, description="How the pods are spread over the cluster, as in a Pod."
+    )
+    priority_class_name: ObjectName | None = Field(
+        None, description="The pod's PriorityClass. The `system-` classes are not allowed."
+    )
+    image_pull_secrets: list[Named] = Field(
+        [], description="Secrets for pulling the image. The manifest's author must have permission to read them."
+    )
+    volumes: list[Volume] = Field([], max_length=50, description="Additional volumes for the pod.")
+    containers: list[Container] = Field(
+        [], max_length=1, description="Says where the pod's container mounts the `volumes`."
+    )
 
 
 class PodTemplate(_PodPart):
-    metadata: PodMetadata = Field(PodMetadata(), description="Added to the pod's own.")
-    spec: PodSpec = Field(PodSpec(), description="Added to the pod's own.")
+    metadata: PodMetadata = Field(PodMetadata(), description="Labels and annotations that are added to the pod.")
+    spec: PodSpec = Field(PodSpec(), description="Settings that are added to the pod's spec.")

@@ -1,4 +1,4 @@
-"""`$input.PATH`, `$item.PATH` and `$ID.result.PATH`, in plans and in step graphs."""
+"""Parses and resolves the references `$input.PATH`, `$item.PATH` and `$ID.result.PATH` in plans and step graphs."""
 
 import json
 import re
@@ -19,6 +19,7 @@ class Reference:
     path: tuple[str, ...]
 
     def follow(self, sources: Mapping[str, Json]) -> Json:
+        """Returns the value that the reference points at. Raises `InvalidInput` if its path does not exist."""
         value = sources[self.source]
         for part in self.path:
             value = structured(value)
@@ -27,11 +28,11 @@ class Reference:
             elif isinstance(value, list) and part.isdecimal() and int(part) < len(value):
                 value = value[int(part)]
             else:
-                raise HiveletError(Reason.INVALID_INPUT, f"`{self.text}` finds no `{part}`. {_holds(value, part)}")
+                raise HiveletError(Reason.INVALID_INPUT, f"`{self.text}` finds no `{part}`. {_hint(value, part)}")
         return value
 
 
-def _holds(value: Json, part: str) -> str:
+def _hint(value: Json, part: str) -> str:
     if isinstance(value, dict):
         return suggest(part, value)
     if isinstance(value, list):
@@ -40,7 +41,7 @@ def _holds(value: Json, part: str) -> str:
 
 
 def structured(value: Json) -> Json:
-    """Text that holds JSON, such as what `run_python` printed, read as JSON. Anything else, as it is."""
+    """Parses text that contains JSON, such as what `run_python` printed. Any other value is returned unchanged."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -65,7 +66,7 @@ def references(template: Json) -> list[Reference]:
 
 
 def resolve(template: Json, sources: Mapping[str, Json]) -> Json:
-    """Fills in the template. What a reference brings is never read as a template itself."""
+    """Returns the template with its references filled in. A filled-in value is never treated as a template itself."""
     if isinstance(template, dict):
         return {key: resolve(child, sources) for key, child in template.items()}
     if isinstance(template, list):

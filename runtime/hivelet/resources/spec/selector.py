@@ -1,4 +1,4 @@
-"""Kubernetes' label selector."""
+"""Implements Kubernetes's label selector."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -9,9 +9,9 @@ from hivelet.resources.base import Model, Rule
 
 
 class Requirement(Model):
-    key: str = Field(min_length=1, description="The label.")
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="What must hold of it.")
-    values: list[str] = Field([], description="For `In` and `NotIn`.")
+    key: str = Field(min_length=1, description="The label's key.")
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"] = Field(description="How the label is tested.")
+    values: list[str] = Field([], description="The values to compare the label with, for `In` and `NotIn`.")
 
     checks = (
         Rule(
@@ -27,7 +27,7 @@ class Requirement(Model):
 
 
 class Selector(Model):
-    match_labels: dict[str, str] = Field({}, description="Labels that must all be there.")
+    match_labels: dict[str, str] = Field({}, description="Labels that a selected resource must all have.")
     match_expressions: list[Requirement] = Field([], max_length=20, description="Conditions that must all hold.")
 
     def selects(self, labels: Mapping[str, str]) -> bool:

@@ -1,4 +1,4 @@
-"""Tools by name, and the MCP servers that remote ones come from."""
+"""Defines the names of tools, and the MCP servers that provide remote tools."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -19,36 +19,43 @@ RemoteName = Annotated[str, Field(pattern=f"^{_REMOTE}$", max_length=128)]
 
 
 def covers(patterns: Iterable[str], tool: str) -> bool:
-    """A pattern is a name, or the start of names and then `*`. `tool` may be a narrower pattern."""
+    """Returns whether any pattern covers `tool`, which may itself be a narrower pattern.
+
+    A pattern is a tool's name, or a prefix followed by `*`.
+    """
     return any(tool.startswith(each[:-1]) if each.endswith("*") else tool == each for each in patterns)
 
 
 class HttpHeader(Model):
     name: str = Field(pattern=r"^[-A-Za-z0-9_]+$", max_length=100, description="The header's name.")
-    value: str | None = Field(None, pattern=r"^[ -~]*$", description="Its value, if that is no secret.")
-    secret: KeyRef | None = Field(None, description="The Secret that holds its value.")
-    prefix: str = Field("", pattern=r"^[ -~]*$", description="Goes before the value, such as `Bearer `.")
+    value: str | None = Field(None, pattern=r"^[ -~]*$", description="The header's value, if it is not secret.")
+    secret: KeyRef | None = Field(None, description="The Secret that holds the header's value.")
+    prefix: str = Field("", pattern=r"^[ -~]*$", description="Text to put before the value, such as `Bearer `.")
 
     checks = (exactly_one("value", "secret"),)
 
 
 class McpServer(Model):
-    name: Name = Field(description="The `SERVER` in `SERVER/TOOL`.")
-    url: Url = Field(description="Its Streamable HTTP endpoint.")
-    headers: list[HttpHeader] = Field([], max_length=20, description="Sent with every request.")
-    read_only: list[RemoteName] = Field([], description="Its tools that change nothing. Its own hints are ignored.")
-    idempotent: list[RemoteName] = Field([], description="Its tools that may run again after a crash.")
-    untrusted: Annotated[bool | list[RemoteName], WithJsonSchema({})] = Field(
-        False, description="`true`, or a list of its tools: what they return taints the task that reads it."
+    name: Name = Field(description="The server's name, which is the `SERVER` in `SERVER/TOOL`.")
+    url: Url = Field(description="The URL of the server's Streamable HTTP endpoint.")
+    headers: list[HttpHeader] = Field([], max_length=20, description="HTTP headers to send with every request.")
+    read_only: list[RemoteName] = Field(
+        [], description="The server's tools that change nothing. Hivelet ignores the server's own hints about this."
     )
-    timeout_seconds: int = Field(300, ge=1, le=3_600, description="How long one call may take.")
+    idempotent: list[RemoteName] = Field([], description="The server's tools that are safe to run again after a crash.")
+    untrusted: Annotated[bool | list[RemoteName], WithJsonSchema({})] = Field(
+        False,
+        description="The server's tools whose results taint the task that reads them. Give a list, or `true` for all "
+        "tools.",
+    )
+    timeout_seconds: int = Field(300, ge=1, le=3_600, description="How long one call may take, in seconds.")
 
 
 McpServers = Annotated[list[McpServer], Field(max_length=50)]
 
 
 class Traits(Model):
-    """What the manifest, never the server, says of a tool."""
+    """Holds what the manifest declares about a tool. The server's own hints are never used."""
 
     read_only: bool
     idempotent: bool

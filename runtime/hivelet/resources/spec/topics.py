@@ -1,4 +1,4 @@
-"""The types of events, and patterns of them."""
+"""Defines event types, and the patterns that match them."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -16,10 +16,17 @@ Topics = Annotated[str, Field(pattern=TOPICS, max_length=200)]
 
 
 def matches(patterns: Iterable[str], topic: str) -> bool:
-    """`*` stands for any text, dots too. `topic` may be a narrower pattern."""
+    """Returns whether any pattern matches `topic`, which may itself be a narrower pattern.
+
+    In a pattern, `*` matches any text, including dots.
+    """
     return any(fnmatchcase(topic, pattern) for pattern in patterns)
 
 
 class EventsSpec(Model):
-    publish: list[Topics] = Field([], max_length=100, description="The types that it may publish, such as `order.*`.")
-    subscribe: list[Topics] = Field([], max_length=100, description="Those that it handles, or may wait for.")
+    publish: list[Topics] = Field(
+        [], max_length=100, description="The event types that the agent may publish, such as `order.*`."
+    )
+    subscribe: list[Topics] = Field(
+        [], max_length=100, description="The event types that the agent handles or may wait for."
+    )

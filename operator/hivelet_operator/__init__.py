@@ -1,1 +1,1 @@
-"""The Kubernetes operator."""
+"""Implements Hivelet's Kubernetes operator and its admission webhook."""

@@ -1,4 +1,4 @@
-"""`hivelet serve operator`. Every replica watches, and the one with the Lease works."""
+"""Runs the operator, as `hivelet serve operator`. Every replica watches, but only the Lease's holder reconciles."""
 
 import asyncio
 import logging
@@ -29,19 +29,19 @@ log = logging.getLogger(__name__)
 
 class OperatorSettings(PlatformSettings):
     redis_secret: str | None = None
-    """The Secret to make for the bundled Redis."""
+    """The name of the Secret to create for the bundled Redis."""
     tls_services: list[str] = []
     key_seconds: int = Field(ge=2 * OVERLAP_SECONDS)
 
 
 class Operator:
-    """Keeps the keys that a new term must start with."""
+    """Tracks the existing namespaces and Runs, which the controllers start with when this replica becomes leader."""
 
     def __init__(self, kube: Kube, platform: PlatformSettings, credentials: Credentials) -> None:
         self._parts = (kube, platform, credentials)
         self._namespaces: set[str] = set()
         self._runs: set[Key] = set()
-        self._term: Controllers | None = None
+        self._controllers: Controllers | None = None
 
     def changed(self, kind: str, type: str | None, found: Manifest) -> None:
         key = (found["metadata"]["namespace"], found["metadata"]["name"])
@@ -51,24 +51,24 @@ class Operator:
             self._runs.discard(key)
         else:
             self._runs.add(key)
-        if self._term:
-            self._term.changed(kind, type, found)
+        if self._controllers:
+            self._controllers.changed(kind, type, found)
 
     async def lead(self) -> None:
-        self._term = Controllers(*self._parts, self._namespaces, self._runs)
+        self._controllers = Controllers(*self._parts, self._namespaces, self._runs)
         try:
             with metrics.LEADER.track_inprogress():
-                await self._term.serve()
+                await self._controllers.serve()
         finally:
-            self._term = None
+            self._controllers = None
 
 
 async def _set_up(kube: Kube, credentials: Credentials) -> str:
-    """Gives the cluster's id."""
+    """Waits until the platform's Secrets and the CRDs exist, and then returns the cluster's id."""
     while True:
         try:
             await credentials.reconcile()
-            # kopf looks for the kinds once.
+            # kopf discovers the kinds only once, so they must be served before it starts.
             for kind in KINDS:
                 await kube.find(kind, credentials.namespace)
             if system := await kube.get("Namespace", "", "kube-system"):

@@ -1,1 +1,1 @@
-"""The guardian's admission webhook."""
+"""Implements the guardian's admission webhook."""

@@ -1,4 +1,4 @@
-"""The guardian's answer to each admission request."""
+"""Decides whether to admit each request that the API server sends to the guardian."""
 
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass
@@ -32,6 +32,7 @@ from hivelet_operator.settings import PlatformSettings
 
 
 def author(request: Manifest) -> CallerInfo:
+    """Returns the user who made the admission request."""
     return CallerInfo(name=request["userInfo"]["username"], groups=request["userInfo"].get("groups", []))
 
 
@@ -41,11 +42,17 @@ def _refusal(problems: list[str], rule: str) -> Verdict:
 
 @dataclass(frozen=True)
 class Admission:
+    """Reviews Hivelet's resources, and the pods that builders create and delete."""
+
     kube: Kube
     platform: PlatformSettings
 
     async def keeps_caller(self, request: Manifest) -> bool:
-        """For a firing, and for an export that is restored by someone who could stand in for anybody anyway."""
+        """Returns whether a new Run may keep the caller annotation that it was created with.
+
+        That is allowed for a scheduled run, which the operator creates. It is also allowed for an exported Run that is
+        restored by someone who could impersonate anybody anyway.
+        """
         given, who = request["object"], author(request)
         if request["operation"] != "CREATE" or CALLER not in (given["metadata"].get("annotations") or {}):
             return False
@@ -61,7 +68,7 @@ class Admission:
     async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
         kind = request["kind"]["kind"]
         if kind == "Run" and author(request).name == self.platform.operator:
-            # A firing is judged as the work of its schedule's author, with the rights that they have now.
+            # A scheduled run is judged as if its schedule's author had created it, with that author's current rights.
             by = CallerInfo.model_validate_json(request["object"]["metadata"]["annotations"][CALLER])
             request = {**request, "userInfo": {"username": by.name, "groups": by.groups}}
         who = author(request)
@@ -91,15 +98,17 @@ class Admission:
             explained = (explain(each) for each in error.errors())
             return outline, _refusal([f"{dotted(location)}: {fix}" for location, fix in explained], "schema")
         facts = admit_facts(resource, given["metadata"], author(request))
-        if problems := [problem async for problem in self._wrong(request, resource)]:
+        if problems := [problem async for problem in self._problems(request, resource)]:
             return facts, _refusal(problems, "schema")
-        if problems := [problem async for problem in self._beyond_author(request, resource)]:
+        if problems := [problem async for problem in self._missing_rights(request, resource)]:
             return facts, _refusal(problems, "author")
-        binding = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
-        policy = Policy.for_writing(resource, binding) if isinstance(resource, PolicyResource) else Policy(binding)
+        applicable = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
+        policy = (
+            Policy.for_writing(resource, applicable) if isinstance(resource, PolicyResource) else Policy(applicable)
+        )
         return facts, await policy.confined_judge(facts)
 
-    async def _wrong(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+    async def _problems(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
         catalog = Catalog(namespace=resource.namespace, tenant="")
         if isinstance(resource, AgentResource | SwarmResource) and request["operation"] == "CREATE":
             other = "Swarm" if isinstance(resource, AgentResource) else "Agent"
@@ -113,12 +122,12 @@ class Admission:
         if sandbox and template and template.spec.runtime_class_name not in (None, sandbox):
             yield f"spec.zombies.podTemplate: The platform runs every zombie in `{sandbox}`. Remove `runtimeClassName`."
 
-    async def _beyond_author(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
+    async def _missing_rights(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
         if (request.get("oldObject") or {}).get("spec", False) == request["object"].get("spec"):
             return
         who, rights = author(request), rights_needed(resource)
         if resource.kind == "Run" and RESTORED in resource.metadata.annotations:
-            # It shows a task that may be anybody's, and keeps that from being canceled.
+            # A restored Run shows a task that may belong to anybody, and keeps that task from being canceled.
             rights += [Right(verb, kind, group=GROUP) for verb in ("read", "cancel") for kind in ("agents", "swarms")]
         for right in rights:
             if not await self._allows(request, right, resource.namespace):
@@ -126,7 +135,10 @@ class Admission:
                 yield f"Whoever writes this manifest must be able to {right.verb} {what}, and `{who.name}` is not."
 
     async def _pod(self, request: Manifest) -> list[str]:
-        """Only a builder's requests come here. It is known by its ServiceAccount, never by a label."""
+        """Returns the problems of a request to create or delete a zombie's pod.
+
+        Only builders' requests arrive here. A builder is identified by its ServiceAccount, and never by a label.
+        """
         namespace, account = author(request).name.split(":")[2:]
         builder = WorkerPool.of_account(account)
         if builder is None or builder.role is not Role.BUILDER or namespace != request["namespace"]:
@@ -138,7 +150,7 @@ class Admission:
                 for each in pod["metadata"].get("ownerReferences", [])
             ]
             own = pod["spec"].get("serviceAccountName") == pool.account and (GROUP, "Swarm", pool.owner) in owners
-            return [] if own else [f"This pod is no zombie of `{pool.owner}`."]
+            return [] if own else [f"This pod is not a zombie of `{pool.owner}`."]
         found = await self.kube.get("Swarm", namespace, builder.owner)
         swarm = SwarmResource.model_validate(found) if found else None
         if swarm is None or swarm.spec.zombies is None or swarm.spec.suspend:

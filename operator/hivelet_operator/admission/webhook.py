@@ -1,4 +1,4 @@
-"""`hivelet serve guardian`: the admission webhook. It needs neither Redis nor the gateway."""
+"""Runs the admission webhook, as `hivelet serve guardian`. It needs neither Redis nor the gateway."""
 
 import json
 import logging
@@ -34,7 +34,10 @@ def _response(request: Manifest, **fields: object) -> Response:
 
 
 def stamp(request: Manifest, keeps_caller: bool) -> Manifest:
-    """A Run's annotations. Without `keeps_caller`, its caller is who wrote its spec, whatever it claims itself."""
+    """Returns the annotations that a Run must have.
+
+    Unless `keeps_caller` is set, the Run's caller is the user who wrote its spec, whatever the Run itself claims.
+    """
     given, old = request["object"], request.get("oldObject")
     annotations = given["metadata"].get("annotations") or {}
     before = (old and old["metadata"].get("annotations")) or {}

@@ -1,4 +1,4 @@
-"""Whether a pod is the zombie that was rendered, and no more. Pure functions."""
+"""Checks that a new pod is exactly the zombie pod that was rendered. These are pure functions."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from kubernetes.utils.quantity import parse_quantity
 from hivelet.base.values import Json
 from hivelet.k8s.kube import Manifest
 
-# What the API server and its built-in admission fill in. With any other value, the builder chose it.
+# The API server and its built-in admission fill in these values. Any other value was chosen by the builder.
 _DEFAULTS: dict[str, Json] = {
     "spec.dnsPolicy": "ClusterFirst",
     "spec.schedulerName": "default-scheduler",
@@ -15,8 +15,8 @@ _DEFAULTS: dict[str, Json] = {
     "spec.volumes.projected.defaultMode": 0o644,
     "spec.volumes.configMap.defaultMode": 0o644,
 }
-# These give no right, or Kubernetes itself holds them to the pod's classes.
-_FREE = {
+# These fields may have any value. They either grant no rights, or Kubernetes checks them against the pod's classes.
+_UNCHECKED = {
     *(f"metadata.{name}" for name in ("name", "uid", "creationTimestamp", "generation", "managedFields")),
     "metadata.annotations.kubernetes.io/limit-ranger",
     *(f"spec.{name}" for name in ("serviceAccount", "priority", "preemptionPolicy", "overhead", "imagePullSecrets")),
@@ -32,18 +32,18 @@ def _differences(given: Json, wanted: Json, path: str) -> Iterator[str]:
     if isinstance(wanted, dict) and isinstance(given, dict):
         for key in {**wanted, **given}:
             below = f"{path}.{key}"
-            if key in wanted or not (below in _FREE or _DEFAULTS.get(below) == given[key]):
+            if key in wanted or not (below in _UNCHECKED or _DEFAULTS.get(below) == given[key]):
                 yield from _differences(given.get(key), wanted.get(key), below)
     elif isinstance(wanted, list) and isinstance(given, list) and len(given) == len(wanted):
         for pair in zip(given, wanted, strict=True):
             yield from _differences(*pair, path)
-    # The API server leaves out what is empty. A `false` or a 0 that it kept is a value.
+    # The API server omits empty values. A `false` or a 0 that it kept is a real value.
     elif given != wanted and not (given is None and (wanted in ("", [], {}) or (path, wanted) == _WRITABLE)):
         yield path
 
 
 def _as_admitted(wanted: Manifest, given: Manifest, runtime_class: Manifest | None) -> Manifest:
-    """`wanted`, with what built-in admission may have added to its spec."""
+    """Returns the spec `wanted`, plus whatever Kubernetes's built-in admission may have added to it."""
     spec = dict(wanted)
     scheduling = (runtime_class or {}).get("scheduling", {})
     if selector := spec.get("nodeSelector", {}) | scheduling.get("nodeSelector", {}):
@@ -51,7 +51,7 @@ def _as_admitted(wanted: Manifest, given: Manifest, runtime_class: Manifest | No
     allowed = [*spec.get("tolerations", []), *scheduling.get("tolerations", [])]
     (container,) = spec["containers"]
     limits, requests = container["resources"]["limits"], container["resources"]["requests"]
-    # Such as for a GPU.
+    # Admission adds a toleration for each extended resource, such as a GPU.
     allowed += [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in limits if "/" in name]
     tolerations = given.get("tolerations", [])
     if all(each in allowed or each.get("key") in _NODE_FAULTS for each in tolerations):
@@ -63,7 +63,7 @@ def _as_admitted(wanted: Manifest, given: Manifest, runtime_class: Manifest | No
 
 
 def differences(given: Manifest, wanted: Manifest, runtime_class: Manifest | None = None) -> list[str]:
-    """The fields in which a new pod is not the rendered one."""
+    """Returns the fields in which a new pod differs from the rendered pod."""
     found = [
         *_differences(given["metadata"], wanted["metadata"], "metadata"),
         *_differences(given["spec"], _as_admitted(wanted["spec"], given["spec"], runtime_class), "spec"),

@@ -1,1 +1,1 @@
-"""The operator's I/O: watches, server-side apply and its client of the gateway."""
+"""Does the operator's I/O: it watches resources, applies their children, writes status and calls the gateway."""

@@ -1,4 +1,4 @@
-"""Brings a namespace's children in line with what was rendered."""
+"""Creates, updates and prunes a namespace's children so that they match the rendered manifests."""
 
 import copy
 from collections.abc import Iterable, MutableMapping
@@ -10,11 +10,14 @@ from hivelet_operator.render.children import CHILD_KINDS, MANAGED_SELECTOR
 
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
 Checked = MutableMapping[str, str]
-"""By a child's UID, the digest of it and its rendering when the two were last known to agree."""
+"""Maps a child's UID to a digest of the child and its rendered manifest, from when the two last agreed."""
 
 
 def overlaid(live: Manifest, wanted: Manifest) -> Manifest:
-    """All that was rendered replaces what is there. Others' labels and annotations stay, as does a restart."""
+    """Returns the live object with every rendered field replaced.
+
+    Labels and annotations that others added are kept, and so is the annotation of `kubectl rollout restart`.
+    """
     metadata = live["metadata"] | wanted["metadata"]
     for part in ("labels", "annotations"):
         metadata[part] = live["metadata"].get(part, {}) | wanted["metadata"][part]
@@ -32,7 +35,7 @@ def _content(child: Manifest) -> Manifest:
     return {**child, "metadata": own, "status": None}
 
 
-def _stamp(child: Manifest) -> str | None:
+def _rendered_digest(child: Manifest) -> str | None:
     stamp: str | None = child["metadata"].get("annotations", {}).get(DIGEST)
     return stamp
 
@@ -42,6 +45,8 @@ def _key(child: Manifest) -> tuple[str, str]:
 
 
 class Applier:
+    """Applies children during one pass over a namespace, and then prunes those that nobody claimed."""
+
     def __init__(self, kube: Kube, checked: Checked, live: Iterable[Manifest]) -> None:
         self._kube, self._checked = kube, checked
         self._unclaimed = {_key(child): child for child in live}
@@ -55,7 +60,7 @@ class Applier:
         return int(self._unclaimed.get(("Deployment", name), {}).get("spec", {}).get("replicas", 0))
 
     async def apply(self, wanted: list[Manifest]) -> list[Manifest]:
-        """Returns the children as they now are."""
+        """Creates or updates the children, and returns them as the API server has them afterwards."""
         live = [self._unclaimed.pop(_key(child), None) for child in wanted]
         found = [
             await (self._update(old, new) if old else self._create(new)) for old, new in zip(live, wanted, strict=True)
@@ -69,7 +74,7 @@ class Applier:
         try:
             return await self._kube.create(wanted)
         except KubeError as error:
-            # It is there, and has lost its label.
+            # A conflict means that the child exists, but has lost the label by which it is listed.
             where = (wanted["metadata"]["namespace"], wanted["metadata"]["name"])
             if error.status == 409 and (live := await self._kube.get(wanted["kind"], *where)):
                 return await self._update(live, wanted)
@@ -77,8 +82,9 @@ class Applier:
 
     async def _update(self, live: Manifest, wanted: Manifest) -> Manifest:
         new = overlaid(live, wanted)
-        # Only the API server knows its defaults and its webhooks, so a dry run tells drift from those.
-        if _stamp(live) == _stamp(wanted) and (
+        # Only the API server knows its defaults and its webhooks, so a dry run is needed to tell their changes from
+        # real drift.
+        if _rendered_digest(live) == _rendered_digest(wanted) and (
             self._checked.get(live["metadata"]["uid"]) == digest(_content(live), wanted)
             or _content(await self._kube.replace(new, dry=True)) == _content(live)
         ):
@@ -94,13 +100,13 @@ class Applier:
         ]
 
     async def stop(self, owner: Manifest) -> None:
-        """It renders nothing, so that it works whatever else is wrong with the owner."""
+        """Scales an owner's Deployments to zero. It renders nothing, so it works whatever is wrong with the owner."""
         for child in self.keep(owner):
             if child["kind"] == "Deployment" and child["spec"]["replicas"]:
                 await self._kube.merge(child, {"spec": {"replicas": 0}})
 
     async def prune(self) -> None:
         for child in self._unclaimed.values():
-            # Without an owner it was orphaned on purpose, or is somebody else's with our label.
+            # A child without an owner was orphaned on purpose, or is somebody else's object with our label.
             if child["metadata"].get("ownerReferences"):
                 await self._kube.delete(child)

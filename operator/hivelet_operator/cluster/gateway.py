@@ -1,4 +1,4 @@
-"""The operator's client of the gateway."""
+"""Implements the operator's client of the gateway."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ class GatewayClient:
         self.known = asyncio.Event()
 
     def reach(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
-        """Again whenever the gateway's authority changes."""
+        """Sets the gateway's address and CA. Call it again whenever the gateway's CA changes."""
         self._session, self._url, self._trust = session, url + OPERATOR_PATH, trust
         self.known.set()
 
@@ -48,9 +48,9 @@ class GatewayClient:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise HiveletError(Reason.UNAVAILABLE, f"The gateway does not answer: {type(error).__name__}.") from None
         if not reply.ok:
-            # Only these are verdicts on the request itself. All else is worth another try.
-            named = reply.status in (404, 422, 429) or found["reason"] == Reason.STORE_FULL
-            raise HiveletError(found["reason"] if named else Reason.UNAVAILABLE, found["message"])
+            # Only these errors are about the request itself. Any other error is worth a retry.
+            is_definite = reply.status in (404, 422, 429) or found["reason"] == Reason.STORE_FULL
+            raise HiveletError(found["reason"] if is_definite else Reason.UNAVAILABLE, found["message"])
         return found
 
     async def namespaces(self) -> list[str]:
@@ -79,13 +79,16 @@ class GatewayClient:
         await self._request("DELETE", f"/{namespace}/runs/{id}")
 
     async def needed(self, namespace: str, known: Mapping[str, int]) -> dict[str, int]:
-        """Each scaling agent's replicas. It waits a moment for them to differ from what is `known`."""
+        """Returns the replicas that each scaling agent needs.
+
+        The gateway waits briefly for them to differ from `known`.
+        """
         return dict(await self._request("POST", f"/{namespace}/demand", known))
 
     async def roll_out(
         self, namespace: str, current: Mapping[str, CodeVersion], running: list[str]
     ) -> list[OldVersion]:
-        """Stores each Agent's version, and gives the old ones that tasks are still on."""
+        """Stores each Agent's current version, and returns the old versions that tasks are still on."""
         rollout = Rollout(current={name: each.id for name, each in current.items()}, running=running)
 
         async def send(**new: CodeVersion) -> StoredVersions:
@@ -93,19 +96,20 @@ class GatewayClient:
             return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", body))
 
         stored = await send()
-        # One at a time, since each may have a mebibyte.
+        # The versions are sent one at a time, because each may be a mebibyte in size.
         for name in stored.missing:
             stored = await send(**{name: current[name]})
         return stored.old
 
     async def retire(self, namespace: str, pods: list[str], most: int) -> list[str]:
-        """Of these pods, some that run no task and will take none."""
+        """Returns up to `most` of the pods that are idle. The gateway gives those pods no further task."""
         return list(await self._request("POST", f"/{namespace}/retirements", RetireRequest(pods=pods, most=most)))
 
     async def block(self, namespace: str, pools: Mapping[str, tuple[str, str] | None]) -> None:
+        """Reports the reason and message for each pool that cannot start a worker. None clears a pool's report."""
         await self._request("POST", f"/{namespace}/holdups", pools)
 
     async def notify(self, namespace: str, notice: WebhookRequest) -> str | None:
-        """Gives what went wrong, if anything did."""
+        """Asks the gateway to send a webhook, and returns what went wrong, if anything did."""
         problem: str | None = await self._request("POST", f"/{namespace}/notices", notice)
         return problem

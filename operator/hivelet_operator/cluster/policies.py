@@ -1,4 +1,4 @@
-"""The policies that bind a namespace, as the API server has them now."""
+"""Reads the policies that apply to a namespace directly from the API server."""
 
 from pydantic import ValidationError
 
@@ -8,7 +8,10 @@ from hivelet.resources.kinds.policy import PolicyResource, PolicySpec
 
 
 async def binding(kube: Kube, namespace: str, platform: str) -> dict[str, PolicySpec]:
-    """One that is being deleted binds until it is gone."""
+    """Returns the policies of the namespace and the platform.
+
+    A policy that is being deleted applies until it is gone.
+    """
     policies = {}
     for place in dict.fromkeys((platform, namespace)):
         for found in await kube.find("GuardianPolicy", place):

@@ -1,4 +1,4 @@
-"""The annotations and labels of a Run, which the guardian writes and the controllers read."""
+"""Defines the annotations and labels of a Run, which the guardian writes and the controllers read."""
 
 import json
 import re
@@ -11,13 +11,13 @@ from hivelet_operator.cluster import status
 CALLER = f"{GROUP}/caller"
 """The annotation in which the guardian names a Run's author."""
 RESTORED = f"{GROUP}/restored"
-"""The annotation in which it keeps what matters of the status that a Run was created with."""
+"""The annotation in which the guardian keeps the task id and the outcome of a Run that was created with a status."""
 PARENT = f"{GROUP}/schedule"
-"""The label of a firing, with its schedule's UID."""
+"""The label of a scheduled run. Its value is the UID of the Run that has the schedule."""
 
 
 def restoration(given: Manifest) -> str | None:
-    """For an exported Run that is created again, and must not do its work twice."""
+    """Returns the value of `RESTORED` for an exported Run that is created again, so that it does not run twice."""
     id, ended = str((given.get("status") or {}).get("taskId")), status.condition(given, "Succeeded")
     task = {"taskId": id} if re.fullmatch(f"{RUN_PREFIX}[-0-9a-f]{{36}}", id) else {}
     if has_ended(given):

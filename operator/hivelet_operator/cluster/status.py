@@ -1,4 +1,4 @@
-"""Conditions, and the Events that mark their changes."""
+"""Writes a resource's status conditions, and the Events that mark their changes."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,6 +22,8 @@ _STALLING = (
 
 @dataclass(frozen=True)
 class ConditionResult:
+    """Holds the status, reason and message that a reconciler found for one condition."""
+
     status: Literal["True", "False", "Unknown"]
     reason: str
     message: str
@@ -50,7 +52,10 @@ def is_ready(found: Manifest) -> bool:
 
 
 def require_ready(found: Manifest | None, kind: str, name: str) -> None:
-    """A grant is fixed at the start, so a run that was applied along with its swarm waits for all of that."""
+    """Raises unless the resource exists and is ready.
+
+    A grant is fixed when a run starts, so a Run that was applied together with its swarm must wait for the whole swarm.
+    """
     if found is None:
         raise HiveletError(Reason.NOT_FOUND, f"There is no {kind} `{name}` yet. Create it.")
     if not is_ready(found):
@@ -59,56 +64,58 @@ def require_ready(found: Manifest | None, kind: str, name: str) -> None:
         )
 
 
-def _for_kstatus(verdicts: Mapping[str, ConditionResult]) -> dict[str, ConditionResult]:
-    """Flux and Helm wait while `Reconciling` is there, and give up on `Stalled`."""
-    kind, main = next(iter(verdicts.items()))
+def _for_kstatus(results: Mapping[str, ConditionResult]) -> dict[str, ConditionResult]:
+    """Returns the kstatus condition. Flux and Helm wait while `Reconciling` is present, and fail on `Stalled`."""
+    kind, main = next(iter(results.items()))
     if main.status == "True":
         return {}
     stalled = main.status == "False" and (kind == "Succeeded" or main.reason in _STALLING)
     return {"Stalled" if stalled else "Reconciling": ConditionResult("True", main.reason, main.message)}
 
 
-def summarize(found: Manifest, verdicts: Mapping[str, ConditionResult], now: str) -> Manifest:
+def summarize(found: Manifest, results: Mapping[str, ConditionResult], now: str) -> Manifest:
+    """Returns a status with the given conditions. A condition whose status is unchanged keeps its transition time."""
     generation, conditions = found["metadata"]["generation"], []
-    for kind, verdict in {**verdicts, **_for_kstatus(verdicts)}.items():
+    for kind, result in {**results, **_for_kstatus(results)}.items():
         before = condition(found, kind)
         current = Condition(
             type=kind,
-            status=verdict.status,
-            reason=str(verdict.reason),
-            message=verdict.message,
+            status=result.status,
+            reason=str(result.reason),
+            message=result.message,
             observedGeneration=generation,
-            lastTransitionTime=before["lastTransitionTime"] if before.get("status") == verdict.status else now,
+            lastTransitionTime=before["lastTransitionTime"] if before.get("status") == result.status else now,
         )
         conditions.append(current.plain())
     return {"observedGeneration": generation, "conditions": conditions}
 
 
 async def write(
-    kube: Kube, found: Manifest, verdicts: Mapping[str, ConditionResult], fields: Manifest | None = None
+    kube: Kube, found: Manifest, results: Mapping[str, ConditionResult], fields: Manifest | None = None
 ) -> None:
-    """Writes only what changed. `verdicts` are by their condition's type."""
+    """Writes the status if it has changed, and an Event for each new reason. `results` is keyed by condition type."""
     now = stamp(datetime.now(UTC))
-    status = {**(fields or {}), **summarize(found, verdicts, now)}
+    status = {**(fields or {}), **summarize(found, results, now)}
     if status == found.get("status"):
         return
     await kube.write_status(found, status)
-    for kind, verdict in verdicts.items():
-        if condition(found, kind).get("reason") != verdict.reason:
-            await announce(kube, found, verdict)
+    for kind, result in results.items():
+        if condition(found, kind).get("reason") != result.reason:
+            await announce(kube, found, result)
 
 
-async def announce(kube: Kube, found: Manifest, verdict: ConditionResult) -> None:
-    # An Event is a courtesy.
+async def announce(kube: Kube, found: Manifest, result: ConditionResult) -> None:
+    """Records a Kubernetes Event about the resource."""
+    # Events are only informative, so a failure to create one is ignored.
     with suppress(KubeError):
-        await kube.create(_event(found, verdict, stamp(datetime.now(UTC))))
+        await kube.create(_event(found, result, stamp(datetime.now(UTC))))
 
 
 def stamp(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _event(found: Manifest, verdict: ConditionResult, now: str) -> Manifest:
+def _event(found: Manifest, result: ConditionResult, now: str) -> Manifest:
     metadata = found["metadata"]
     subject = {key: found[key] for key in ("apiVersion", "kind")} | {
         key: metadata[key] for key in ("namespace", "name", "uid")
@@ -117,9 +124,9 @@ def _event(found: Manifest, verdict: ConditionResult, now: str) -> Manifest:
         "Event",
         {"generateName": f"{metadata['name'][:50].rstrip('.-')}-", "namespace": metadata["namespace"]},
         involvedObject=subject,
-        type="Normal" if verdict.status == "True" or verdict.reason in _ROUTINE else "Warning",
-        reason=verdict.reason,
-        message=verdict.message[:1000],
+        type="Normal" if result.status == "True" or result.reason in _ROUTINE else "Warning",
+        reason=result.reason,
+        message=result.message[:1000],
         source={"component": "hivelet-operator"},
         firstTimestamp=now,
         lastTimestamp=now,

@@ -1,1 +1,1 @@
-"""The reconcilers, and the work queue's keys that trigger them."""
+"""Holds the reconcilers, and maps watch events to the work queue keys that trigger them."""

@@ -31,11 +31,11 @@ from hivelet_operator.controllers.workers import SUSPENDED, Workers, secrets_of
 from hivelet_operator.render import children as render_children
 from hivelet_operator.settings import PlatformSettings
 
-# Secrets, ConfigMaps and pods are not watched, so whatever may be waiting for one looks again soon.
+# Secrets, ConfigMaps and pods are not watched, so a namespace that may be waiting for one is reconciled again soon.
 _WAITING_SECONDS = 3.0
 _OLD_VERSION_SECONDS, _RESYNC_SECONDS = 10.0, 30.0
 _OUTAGE_SECONDS = 15
-_AT_ONCE = 16
+_CONCURRENCY = 16
 
 
 class Namespaces:
@@ -44,10 +44,13 @@ class Namespaces:
         self._scaler = scaler
         self._checked: Checked = LRUCache(100_000)
         self._blocked: dict[str, set[str]] = {}
-        self._cut_off: float | None = None
+        self._outage_start: float | None = None
 
     async def _objects(self, namespace: str) -> list[Manifest]:
-        """Oldest first, read from the API server: a catalog from a cache that lags would fail live tasks."""
+        """Lists the namespace's resources, oldest first.
+
+        They are read from the API server, because a catalog from a stale cache would make live tasks fail.
+        """
         kinds = ("CapabilityProfile", "GuardianPolicy", "Agent", "Swarm")
         found = [each for kind in kinds for each in await self.kube.find(kind, namespace)]
         live = [each for each in found if "deletionTimestamp" not in each["metadata"]]
@@ -57,13 +60,13 @@ class Namespaces:
         try:
             await self.gateway.publish(catalog)
         except HiveletError as error:
-            self._cut_off = self._cut_off or time.monotonic()
-            # Not at once, or each restart of Redis would rewrite every status twice.
-            for found in objects if time.monotonic() - self._cut_off > _OUTAGE_SECONDS else ():
+            self._outage_start = self._outage_start or time.monotonic()
+            # A short outage is not reported, because each restart of Redis would rewrite every status twice.
+            for found in objects if time.monotonic() - self._outage_start > _OUTAGE_SECONDS else ():
                 if found["kind"] in ("Agent", "Swarm"):
                     await status.write(self.kube, found, {"Ready": ConditionResult.of(error)})
             raise
-        self._cut_off = None
+        self._outage_start = None
 
     async def _tenant(self, namespace: str) -> str | None:
         found = await self.kube.get("Namespace", "", namespace)
@@ -72,10 +75,10 @@ class Namespaces:
     async def _versions(
         self, references: References, catalog: Catalog, agents: list[AgentResource], pods: list[Manifest]
     ) -> tuple[dict[str, CodeVersion], list[OldVersion]]:
-        """Each Agent's version, which the gateway then has, and the old ones that tasks are on."""
+        """Stores each Agent's version at the gateway. Returns those versions, and the old ones that tasks are on."""
         current: dict[str, CodeVersion] = {}
         for agent in agents:
-            # Its own status says what is missing.
+            # If something is missing, the Agent's own status reports it later.
             with suppress(HiveletError):
                 current |= {agent.name: version} if (version := await references.version_of(agent)) else {}
         running = {
@@ -89,16 +92,18 @@ class Namespaces:
         ) if catalog.names() else []
 
     async def reconcile(self, namespace: str) -> float | None:
+        """Reconciles the namespace, and returns the seconds after which to do so again, if that is needed."""
         if (tenant := await self._tenant(namespace)) is None:
             self._scaler.track(namespace, {})
             self._blocked.pop(namespace, None)
             await self._publish(Catalog(namespace=namespace, tenant=""), [])
             return None
         children = await Applier.of(self.kube, self._checked, namespace)
-        # Before the Swarms, so that no zombie here is of one that is newer than that list.
+        # Pods are listed before Swarms, so that no listed zombie belongs to a Swarm that is too new to be listed.
         pods = await self.kube.find("Pod", namespace, render_children.MANAGED_SELECTOR)
         objects = await self._objects(namespace)
-        # A namespace that has begun to go meanwhile has lost objects, and must be archived with its tasks.
+        # If the namespace's deletion began meanwhile, objects are missing from the list. The namespace must then be
+        # archived with its tasks.
         if await self._tenant(namespace) != tenant:
             return 0
         parsed: list[tuple[Manifest, Resource]] = []
@@ -115,7 +120,8 @@ class Namespaces:
         catalog.measured = {
             name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
         }
-        # First: nothing that fails below may hold up a new rule, and a new pod gets its code from the catalog.
+        # The catalog is published first. No failure below may delay a new rule, and a new pod gets its code from the
+        # catalog.
         await self._publish(catalog, objects)
         await children.apply(render_children.secret_rights(resources, self.platform))
 
@@ -126,35 +132,36 @@ class Namespaces:
         agents = [each for each in resources if isinstance(each, AgentResource) and each.name in catalog.agents]
         versions, old_versions = await self._versions(references, catalog, agents, pods)
         workers = Workers(self.platform, catalog, children, references, pods, models, old_versions)
-        standings = await self.gateway.models(namespace) if chat else {}
-        room = asyncio.Semaphore(_AT_ONCE)
+        live_profiles = await self.gateway.models(namespace) if chat else {}
+        slots = asyncio.Semaphore(_CONCURRENCY)
 
         async def settle(found: Manifest, resource: Resource) -> bool:
-            async with room:
+            async with slots:
                 if isinstance(resource, AgentResource | SwarmResource):
-                    verdict = await workers.reconcile(found, resource)
+                    result = await workers.reconcile(found, resource)
                 elif problem := next(findings(resource, catalog), None):
-                    verdict = ConditionResult("False", problem.reason, problem.message)
+                    result = ConditionResult("False", problem.reason, problem.message)
                 else:
-                    verdict = models[resource.name] if isinstance(resource, ProfileResource) else READY
+                    result = models[resource.name] if isinstance(resource, ProfileResource) else READY
                 measured = True
                 if resource is chat.get(resource.name):
-                    measured = await self._profile(found, chat[resource.name], verdict, catalog, standings)
+                    measured = await self._profile(found, chat[resource.name], result, catalog, live_profiles)
                 else:
                     own = (
                         workers.status_of(resource, versions.get(resource.name))
                         if isinstance(resource, AgentResource)
                         else None
                     )
-                    await status.write(self.kube, found, {"Ready": verdict}, own)
-                return measured and verdict in (READY, SUSPENDED)
+                    await status.write(self.kube, found, {"Ready": result}, own)
+                return measured and result in (READY, SUSPENDED)
 
         settled = all(await all_or_nothing([asyncio.create_task(settle(*each)) for each in parsed]))
         await self._conclude(workers)
-        calm = _OLD_VERSION_SECONDS if old_versions else _RESYNC_SECONDS
-        return (calm if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
+        resync_seconds = _OLD_VERSION_SECONDS if old_versions else _RESYNC_SECONDS
+        return (resync_seconds if settled and not workers.starting else _WAITING_SECONDS) if parsed else None
 
     async def _conclude(self, workers: Workers) -> None:
+        """Updates the scaler, removes unused children and pods, and reports the pools that cannot start a worker."""
         namespace, swarms = workers.catalog.namespace, workers.catalog.swarms
         self._scaler.track(namespace, workers.scaled)
         await workers.children.prune()
@@ -172,19 +179,19 @@ class Namespaces:
         profile: ProfileResource,
         ready: ConditionResult,
         catalog: Catalog,
-        standings: dict[str, ModelProfile],
+        live_profiles: dict[str, ModelProfile],
     ) -> bool:
-        """Writes its status, and says whether it has no measurement under way."""
-        name, verdicts, measure = profile.name, {"Ready": ready}, profile.spec.measure
-        standing = standings.get(name) or profile.spec.standing(name, catalog.measured.get(name))
-        fields, settled = profiles.standing_fields(standing), True
+        """Writes a profile's status, and returns False while a measurement is under way."""
+        name, results, measure = profile.name, {"Ready": ready}, profile.spec.measure
+        live_profile = live_profiles.get(name) or profile.spec.standing(name, catalog.measured.get(name))
+        fields, settled = profiles.standing_fields(live_profile), True
         if measure:
             measuring = profiles.Measuring(self.kube, self.gateway)
-            verdict, state = await measuring.advance(found, profile, measure)
-            settled = name in catalog.measured or verdict.status == "False"
-            # It counts as measured once the gateway has the scores.
+            result, state = await measuring.advance(found, profile, measure)
+            settled = name in catalog.measured or result.status == "False"
+            # The profile counts as measured only once the gateway has the scores.
             publishing = state.result and name not in catalog.measured
-            verdicts[profiles.MEASURED] = ConditionResult("Unknown", "Running", "100%") if publishing else verdict
+            results[profiles.MEASURED] = ConditionResult("Unknown", "Running", "100%") if publishing else result
             fields["measurement"] = state.plain()
-        await status.write(self.kube, found, verdicts, fields)
+        await status.write(self.kube, found, results, fields)
         return settled

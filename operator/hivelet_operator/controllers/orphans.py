@@ -1,4 +1,4 @@
-"""Pods that nobody else would remove. Pure functions."""
+"""Finds the pods that nobody else would remove. These are pure functions."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
@@ -21,7 +21,10 @@ def _quiet_seconds(pod: Manifest) -> float:
 
 
 def is_orphan(pod: Manifest, builders: Collection[str]) -> bool:
-    """`builders` names the Swarms that have one."""
+    """Returns whether the pod is a zombie without a builder, or stopped long ago.
+
+    `builders` names the Swarms that have a builder.
+    """
     labels = pod["metadata"]["labels"]
     if "deletionTimestamp" in pod["metadata"] or not pod["metadata"]["name"].startswith("hivelet-"):
         return False

@@ -1,4 +1,4 @@
-"""A CapabilityProfile's status: its scores as they stand, and the measurement that it asks for."""
+"""Computes a CapabilityProfile's status, with its current scores, and drives the measurement that it asks for."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -40,7 +40,7 @@ def _subject(profile: ProfileResource, measure: Measure) -> str:
 
 
 def recorded(profile: ProfileResource) -> MeasurementStatus | None:
-    """The measurement in its status, unless that is of an earlier spec."""
+    """Returns the measurement in the profile's status, unless it was made for an earlier spec."""
     found, measure = (profile.status or {}).get("measurement"), profile.spec.measure
     return (
         MeasurementStatus.model_validate(found)
@@ -50,6 +50,7 @@ def recorded(profile: ProfileResource) -> MeasurementStatus | None:
 
 
 def standing_fields(model: ModelProfile) -> Manifest:
+    """Returns the status fields that show a model's current scores and call statistics."""
     calls, outcomes = model.metadata.get("calls"), model.metadata.get("outcomes", {})
     return ProfileStatus(
         capabilities=Scores.of(model.capabilities) if model.capabilities else None,
@@ -68,7 +69,7 @@ def _next_try(profile: ProfileResource, measure: Measure, last: MeasurementStatu
         suite=SUITE,
         host=model.host,
         temperature=model.parameters.temperature,
-        # By generation too: a spec that is changed and changed back must not find its old run.
+        # The id includes the generation, so that a spec that is changed and changed back does not find its old run.
         taskId=MEASURE_PREFIX + digest(profile.metadata.uid, profile.metadata.generation, tries),
         tries=tries,
         probes=last.probes if last and last.suite == SUITE else [],
@@ -92,7 +93,7 @@ def _mirror(report: RunReport, state: MeasurementStatus) -> Step:
         result = Measured(capabilities=scores, samples=found.samples, secondsPerCall=found.seconds)
         state = state.model_copy(update={"probes": rows, "result": None if report.error else result})
     if error := report.error:
-        again = "It goes on after a pause." if error.reason in _OUTAGES else "Edit this or its Swarm to go on."
+        again = "It will be retried." if error.reason in _OUTAGES else "Edit this profile or its Swarm to retry."
         return ConditionResult("False", error.reason, f"{error.message} {again}"), state
     if report.questions:
         return ConditionResult(
@@ -103,7 +104,10 @@ def _mirror(report: RunReport, state: MeasurementStatus) -> Step:
 
 @dataclass(frozen=True)
 class Measuring:
-    """Each step is stored before the next, so a run exists only while a status names it."""
+    """Advances a profile's measurement by one step at a time.
+
+    Each step is stored in the status before the next one, so a run exists only while a status names it.
+    """
 
     kube: Kube
     gateway: GatewayClient

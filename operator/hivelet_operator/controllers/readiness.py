@@ -1,4 +1,4 @@
-"""Whether a Deployment serves, and why not. Pure functions."""
+"""Decides whether a Deployment is ready, and why not. These are pure functions."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ _WAKING_SECONDS = 60
 
 
 def pods_of(deployment: Manifest, pods: Iterable[Manifest]) -> list[Manifest]:
-    """Those that are not being deleted, the newest first."""
+    """Returns the Deployment's pods that are not being deleted, newest first."""
     labels = deployment["spec"]["selector"]["matchLabels"]
     own = (
         pod
@@ -40,10 +40,14 @@ def _fault(deployment: Manifest, pods: list[Manifest]) -> Fault | None:
 
 
 def readiness(deployment: Manifest, pods: Iterable[Manifest], *, may_sleep: bool, was_ready: bool) -> ConditionResult:
-    """Ready: only current pods run, and one is up or can be had. With `was_ready`, scaling is no rollout."""
+    """Returns the `Ready` condition of a Deployment.
+
+    A Deployment is ready if only current pods run, and one of them is available or can be started on demand. With
+    `was_ready`, a change in the number of replicas does not count as a rollout.
+    """
     name, status = deployment["metadata"]["name"], deployment.get("status", {})
     current = [pod for pod in pods_of(deployment, pods) if is_current(pod, deployment)]
-    # With no replicas there is nothing to wait for, and Kubernetes gets to only a few Deployments a second.
+    # With no replicas there is nothing to wait for, and Kubernetes observes only a few Deployments each second.
     seen = was_ready or not deployment["spec"]["replicas"]
     seen = seen or status.get("observedGeneration") == deployment["metadata"]["generation"]
     rolled_out = seen and status.get("replicas", 0) == status.get("updatedReplicas", 0)

@@ -1,4 +1,7 @@
-"""The ConfigMaps and Secrets that a resource refers to. They are not watched, which would take a right to list them."""
+"""Reads the ConfigMaps and Secrets that a resource refers to.
+
+They are not watched, because a watch would need the right to list them.
+"""
 
 from dataclasses import dataclass, field
 
@@ -17,12 +20,12 @@ CONFIG_MAP_MISSING = "ConfigMapMissing"
 
 @dataclass(frozen=True)
 class References:
-    """For one pass over one namespace."""
+    """Reads and caches ConfigMaps and Secrets for one pass over one namespace."""
 
     kube: Kube
     namespace: str
     secrets: set[str] = field(default_factory=set, repr=False)
-    """The values that have been read, which no status may quote."""
+    """The secret values that have been read. No status may quote them."""
     _found: dict[tuple[str, str], Manifest | None] = field(default_factory=dict, repr=False)
 
     async def _get(self, kind: str, name: str) -> Manifest | None:
@@ -39,7 +42,10 @@ class References:
         self.secrets.update({value.strip(), *(line for each in value.splitlines() if len(line := each.strip()) > 5)})
 
     async def _secret(self, ref: KeyRef) -> str:
-        """A digest of it, salted with the Secret's UID, since more people can read a Deployment."""
+        """Returns a digest of the value.
+
+        It is salted with the Secret's UID, since more people can read a Deployment.
+        """
         found = await self._get("Secret", ref.name)
         self._hide(value := value_of(Secret.model_validate(found) if found else None, ref))
         return digest(found and found["metadata"]["uid"], value)
@@ -49,14 +55,17 @@ class References:
             await self._secret(ref)
 
     async def version_of(self, agent: AgentResource) -> CodeVersion | None:
-        """An agent on another framework keeps no journal of its own, and so has none."""
+        """Returns the Agent's code version. An external agent has none, because it keeps no journal of its own."""
         if agent.spec.a2a:
             return None
         code = agent.spec.code
         return CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code and code.config_map else {})
 
     async def loaded_by(self, agent: AgentResource) -> str:
-        """The digest of the variables that its pod reads at its start. Raises if the pod would lack anything."""
+        """Returns a digest of the variables that the Agent's pod reads when it starts.
+
+        Raises if a Secret or a ConfigMap that the pod needs is missing.
+        """
         read: list[object] = []
         for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
             if source.secret_key_ref:
@@ -66,7 +75,7 @@ class References:
                     raise HiveletError(CONFIG_MAP_MISSING, f"ConfigMap `{ref.name}` has no key `{ref.key}`. Add it.")
                 read.append(content[ref.key])
         for volume in agent.spec.pod_template.spec.volumes if agent.spec.pod_template else ():
-            # The kubelet keeps these fresh, so they need no new pod.
+            # The kubelet keeps mounted volumes up to date, so a change to one needs no new pod.
             if volume.config_map:
                 await self.config_map(volume.config_map.name)
             if volume.secret:

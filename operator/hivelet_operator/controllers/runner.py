@@ -1,4 +1,4 @@
-"""All that an operator does while it holds the Lease. An event only marks a key in a work queue."""
+"""Runs all the controllers while this operator holds the Lease. A watch event only adds a key to a work queue."""
 
 import asyncio
 import logging
@@ -63,11 +63,11 @@ class Controllers:
             return
         if kind == "CapabilityProfile":
             self._deletions.add(namespace)
-            # Its status changes with every call, so a look after each write of that would never end.
+            # A profile's status changes with every model call, so reconciling after each status write would never end.
             if type == "MODIFIED" and found["status"]["observedGeneration"] == metadata["generation"]:
                 return
-        binds_all = kind == "GuardianPolicy" and namespace == self._reconciler.platform.namespace
-        for each in self._known if binds_all else [namespace]:
+        applies_everywhere = kind == "GuardianPolicy" and namespace == self._reconciler.platform.namespace
+        for each in self._known if applies_everywhere else [namespace]:
             self._namespaces.add(each)
 
     async def _sweep(self) -> None:
@@ -86,9 +86,9 @@ class Controllers:
             try:
                 authority = (await self._credentials.reconcile()).get(GATEWAY)
             except Exception as error:
-                # No more than its type, unless it is one of ours: a parser's message may quote a key.
-                said = error if isinstance(error, KubeError | HiveletError) else type(error).__name__
-                log.warning("Cannot keep up the platform's Secrets: %s", said)
+                # Only the type of an unexpected error is logged, because a parser's message may quote a key.
+                cause = error if isinstance(error, KubeError | HiveletError) else type(error).__name__
+                log.warning("Cannot reconcile the platform's Secrets: %s", cause)
                 await asyncio.sleep(1)
                 continue
             if not self._gateway.known.is_set() or authority != self._reconciler.platform.gateway_ca:
@@ -101,7 +101,7 @@ class Controllers:
             await asyncio.sleep(_CREDENTIALS_SECONDS)
 
     async def serve(self) -> None:
-        # With no limit on connections, because each namespace that scales keeps one waiting.
+        # Connections are unlimited, because each namespace that scales keeps one request waiting.
         connector, timeout = aiohttp.TCPConnector(limit=0), aiohttp.ClientTimeout(30, connect=3)
         async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session, asyncio.TaskGroup() as group:
             group.create_task(self._keep_credentials(session))

@@ -1,4 +1,4 @@
-"""Submits a Run once, and mirrors it back until it ends."""
+"""Submits each Run to the gateway once, and copies the run's state into the Run's status until it ends."""
 
 import json
 from contextlib import suppress
@@ -20,13 +20,13 @@ from hivelet_operator.cluster.run_metadata import CALLER, PARENT, RESTORED, has_
 from hivelet_operator.cluster.status import ConditionResult
 from hivelet_operator.controllers.references import CONFIG_MAP_MISSING, References
 
-_FIRING_SECONDS = 900
+_SCHEDULED_START_SECONDS = 900
 Key = tuple[str, str]
 _MIRROR_SECONDS, _LONGEST_WAIT_SECONDS = 1.0, 5.0
 _RESULT_BYTES = 32 * 1024
 _PREVIEW_CHARACTERS = 4_000
 _LISTED = 100
-_PASSING = (
+_TRANSIENT_REASONS = (
     *(Reason.UNAVAILABLE, Reason.NOT_FOUND, Reason.RATE_LIMITED, Reason.QUEUE_FULL, Reason.STORE_FULL),
     *("Pending", CONFIG_MAP_MISSING),
 )
@@ -41,19 +41,19 @@ def task_id(found: Manifest) -> str:
     return str(_restored(found).get("taskId") or f"{RUN_PREFIX}{found['metadata']['uid']}")
 
 
-def _measuring(found: Manifest) -> str:
+def _measurement_task_id(found: Manifest) -> str:
     return str(found.get("status", {}).get("measurement", {}).get("taskId"))
 
 
 def _fits(result: Json) -> bool:
-    """The API server would round an integer of over 64 bits."""
+    """Returns whether a status can hold the result. The API server would round an integer of more than 64 bits."""
     integers: list[str] = []
     json.loads(text := json.dumps(result), parse_int=integers.append)
     return len(text) <= _RESULT_BYTES and all(int(each) in INT64 for each in integers)
 
 
 def mirror(report: RunReport) -> tuple[ConditionResult, Manifest]:
-    """Bounded, because all of it goes into etcd."""
+    """Converts a run's report into a condition and status fields. Their size is limited, because they go into etcd."""
     large = not _fits(report.result)
     files = list(report.files.items())
     fields = {
@@ -66,31 +66,31 @@ def mirror(report: RunReport) -> tuple[ConditionResult, Manifest]:
         "usage": report.usage.plain(),
     }
     if report.error:
-        verdict = ConditionResult("False", report.error.reason, report.error.message)
+        result = ConditionResult("False", report.error.reason, report.error.message)
     elif report.state == "completed":
-        verdict = ConditionResult("True", "Completed", "")
+        result = ConditionResult("True", "Completed", "")
     elif report.questions:
-        verdict = ConditionResult(
+        result = ConditionResult(
             "Unknown", "InputRequired", f"Question {report.questions[0]} waits. See `hivelet approvals`."
         )
     elif report.holdup:
-        verdict = ConditionResult("Unknown", report.holdup.reason, report.holdup.message)
+        result = ConditionResult("Unknown", report.holdup.reason, report.holdup.message)
     else:
-        verdict = ConditionResult("Unknown", "Running", "")
-    return verdict, {name: value for name, value in fields.items() if value is not None}
+        result = ConditionResult("Unknown", "Running", "")
+    return result, {name: value for name, value in fields.items() if value is not None}
 
 
 class RunController:
     def __init__(self, kube: Kube, gateway: GatewayClient) -> None:
         self.kube, self.gateway = kube, gateway
         self._mirrored: dict[Key, tuple[str, str]] = {}
-        """Each running Run's task, and the digest of the report that its status has."""
+        """The task id of each running Run, and the digest of the report that its status shows."""
 
     def forget(self, key: Key) -> None:
         self._mirrored.pop(key, None)
 
     async def reconcile(self, key: Key) -> float | None:
-        # While a run does nothing new, only the gateway is asked.
+        # While a run's report is unchanged, the API server is not called.
         if known := self._mirrored.pop(key, None):
             with suppress(HiveletError):
                 if digest((await self.gateway.report(key[0], known[0])).model_dump_json()) == known[1]:
@@ -100,9 +100,9 @@ class RunController:
         if found is None or has_ended(found) or "deletionTimestamp" in found["metadata"] or "schedule" in found["spec"]:
             return None
         report = await self._report(found) or await self._start(found)
-        verdict, fields = mirror(report) if isinstance(report, RunReport) else report
-        await status.write(self.kube, found, {"Succeeded": verdict}, fields)
-        if verdict.status != "Unknown":
+        result, fields = mirror(report) if isinstance(report, RunReport) else report
+        await status.write(self.kube, found, {"Succeeded": result}, fields)
+        if result.status != "Unknown":
             return None
         if isinstance(report, RunReport):
             self._mirrored[key] = (report.id, digest(report.model_dump_json()))
@@ -132,9 +132,9 @@ class RunController:
         except ValidationError as error:
             return ConditionResult.invalid(error), {}
         except HiveletError as error:
-            # A firing that waited for ever would hold up the next ones, and nobody would be told.
-            late = PARENT in found["metadata"].get("labels", {}) and age_seconds(found) > _FIRING_SECONDS
-            waits = error.reason == Reason.UNAVAILABLE or (error.reason in _PASSING and not late)
+            # A scheduled run that waited forever would block the next ones, and nobody would be notified.
+            late = PARENT in found["metadata"].get("labels", {}) and age_seconds(found) > _SCHEDULED_START_SECONDS
+            waits = error.reason == Reason.UNAVAILABLE or (error.reason in _TRANSIENT_REASONS and not late)
             return ConditionResult("Unknown" if waits else "False", error.reason, error.message), {}
         return await self.gateway.report(found["metadata"]["namespace"], id)
 
@@ -154,19 +154,26 @@ class RunController:
         )
 
     async def cancel_deleted(self, namespace: str) -> None:
-        """No finalizer holds a Run or a profile back, so this compares what runs with what exists."""
+        """Cancels the runs whose Run or profile has been deleted.
+
+        No finalizer delays such a deletion, so this compares the unfinished runs with the resources that exist.
+        """
         try:
             running = await self.gateway.unfinished(namespace)
         except HiveletError as error:
             if error.reason != Reason.NOT_FOUND:
                 raise
             return
-        for kind, prefix, id_of in (("Run", RUN_PREFIX, task_id), ("CapabilityProfile", MEASURE_PREFIX, _measuring)):
+        for kind, prefix, id_of in (
+            ("Run", RUN_PREFIX, task_id),
+            ("CapabilityProfile", MEASURE_PREFIX, _measurement_task_id),
+        ):
             own = {id for id in running if id.startswith(prefix)}
-            # In this order: a run that was submitted before the first list is sure to be in the second.
+            # The runs are listed before the resources, so the resource of every listed run is in this list unless it
+            # was deleted.
             existing = await self.kube.find(kind, namespace) if own else []
             deleted = own - {id_of(each) for each in existing if "deletionTimestamp" not in each["metadata"]}
-            # What goes with its namespace is archived as it is.
+            # The runs of a namespace that is being deleted are archived as they are, and not canceled.
             if deleted and await self._is_staying(namespace):
                 for id in deleted:
                     await self.gateway.cancel(namespace, id)

@@ -1,4 +1,4 @@
-"""Gives each agent the replicas that its tasks need, and takes away only pods that run none."""
+"""Gives each agent the replicas that its tasks need, and removes only pods that run no task."""
 
 import asyncio
 import logging
@@ -22,10 +22,12 @@ _COST_EPOCH = 1_750_000_000
 
 @dataclass
 class Scaled:
+    """Holds the scaling state of one Deployment."""
+
     scaling: Scaling
     replicas: int
     needed_at: float = field(default_factory=time.monotonic)
-    """When all of them were last needed."""
+    """The time when all the replicas were last needed."""
 
 
 def _is_ready(pod: Manifest) -> bool:
@@ -39,7 +41,7 @@ class Scaler:
         self._new: asyncio.Queue[str] = asyncio.Queue()
 
     def track(self, namespace: str, agents: Mapping[str, Scaled]) -> None:
-        """`agents` is by name and, for old versions, by the name of their queue."""
+        """Sets the agents to scale in a namespace. The keys are Agents' names or, for old versions, queue names."""
         if namespace not in self._agents:
             self._new.put_nowait(namespace)
         for name, before in self._agents.get(namespace, {}).items():
@@ -57,51 +59,51 @@ class Scaler:
         while self._agents[namespace]:
             try:
                 needed = await self._gateway.needed(namespace, needed)
-                for name, need in needed.items():
-                    await self._consider(namespace, name, need)
+                for name, demand in needed.items():
+                    await self._consider(namespace, name, demand)
             except (KubeError, HiveletError) as error:
                 log.warning("Cannot scale in %s just now: %s", namespace, error)
                 needed = {}
                 await asyncio.sleep(0.5)
         del self._agents[namespace]
 
-    async def _consider(self, namespace: str, name: str, need: int) -> None:
+    async def _consider(self, namespace: str, name: str, demand: int) -> None:
         if (agent := self._agents[namespace].get(name)) is None:
             return
-        if need >= agent.replicas:
+        if demand >= agent.replicas:
             agent.needed_at = time.monotonic()
-        # The gateway has waited `idleSeconds` already before it says none.
-        idle = not need or time.monotonic() - agent.needed_at >= agent.scaling.idle_seconds
-        if need > agent.replicas or (need < agent.replicas and idle):
-            await self._scale(namespace, name, agent, agent.scaling.within(need))
+        # The gateway has already waited for `idleSeconds` before it reports a demand of zero.
+        idle = not demand or time.monotonic() - agent.needed_at >= agent.scaling.idle_seconds
+        if demand > agent.replicas or (demand < agent.replicas and idle):
+            await self._scale(namespace, name, agent, agent.scaling.within(demand))
 
-    async def _scale(self, namespace: str, name: str, agent: Scaled, need: int) -> None:
+    async def _scale(self, namespace: str, name: str, agent: Scaled, demand: int) -> None:
         deployment = await self._kube.get("Deployment", namespace, deployment_name(name))
         if deployment is None:
             return
         agent.replicas = deployment["spec"]["replicas"]
-        if need < agent.replicas:
-            need = await self._make_room(namespace, name, deployment, need)
-        if need != agent.replicas:
+        if demand < agent.replicas:
+            demand = await self._mark_idle_pods(namespace, name, deployment, demand)
+        if demand != agent.replicas:
             unchanged = {"resourceVersion": deployment["metadata"]["resourceVersion"]}
-            await self._kube.merge(deployment, {"metadata": unchanged, "spec": {"replicas": need}})
-            agent.replicas = need
+            await self._kube.merge(deployment, {"metadata": unchanged, "spec": {"replicas": demand}})
+            agent.replicas = demand
 
-    async def _make_room(self, namespace: str, name: str, deployment: Manifest, need: int) -> int:
-        """Marks idle pods as the ones to go, and gives the number that can be left."""
+    async def _mark_idle_pods(self, namespace: str, name: str, deployment: Manifest, demand: int) -> int:
+        """Marks idle pods as the first to be deleted, and returns the number of replicas to scale down to."""
         found = pods_of(deployment, await self._kube.find("Pod", namespace, f"{GROUP}/agent={name.partition('@')[0]}"))
-        # Kubernetes removes those that are not ready first, whatever their cost.
+        # Kubernetes removes pods that are not ready first, whatever their deletion cost.
         pods = sorted((pod for pod in found if not has_stopped(pod)), key=_is_ready)
-        now: int = deployment["spec"]["replicas"]
-        if len(pods) > now or not all(is_current(pod, deployment) for pod in pods):
-            return now
-        # One that cannot start stays, so that `Ready` goes on saying why, and recovers by itself.
-        need = need or int(not any(map(_is_ready, pods)))
-        retired = await self._gateway.retire(namespace, [pod["metadata"]["uid"] for pod in pods], len(pods) - need)
+        replicas: int = deployment["spec"]["replicas"]
+        if len(pods) > replicas or not all(is_current(pod, deployment) for pod in pods):
+            return replicas
+        # A pod that cannot start is kept, so that `Ready` keeps showing the reason and recovers by itself.
+        demand = demand or int(not any(map(_is_ready, pods)))
+        retired = await self._gateway.retire(namespace, [pod["metadata"]["uid"] for pod in pods], len(pods) - demand)
         going = [pod for pod in pods if pod["metadata"]["uid"] in retired]
         if any(map(_is_ready, going)) and not all(_is_ready(pod) for pod in pods if pod not in going):
-            return now
+            return replicas
         for pod in going:
-            # Ever lower, so that a mark from a step that failed does not count.
+            # The cost falls with time, so that a mark which a failed attempt left behind does not count.
             await self._kube.merge(pod, {"metadata": {"annotations": {_COST: str(_COST_EPOCH - int(time.time()))}}})
-        return max(need, len(pods) - len(going))
+        return max(demand, len(pods) - len(going))

@@ -1,4 +1,4 @@
-"""A Run with a schedule: its firings, the notices of their failures, and their history."""
+"""Creates the scheduled runs of a Run that has a schedule, reports their failures, and prunes their history."""
 
 import json
 import logging
@@ -21,13 +21,13 @@ from hivelet_operator.cluster.status import READY, ConditionResult
 from hivelet_operator.controllers.runs import Key
 
 log = logging.getLogger(__name__)
-_CATCH_UP, _NOTICE = timedelta(days=1), timedelta(hours=1)
-# Timers do not follow the wall clock, so no sleep is long.
-_LOOK_SECONDS = 15.0
+_CATCH_UP, _NOTIFY_WINDOW = timedelta(days=1), timedelta(hours=1)
+# Timers do not follow changes of the wall clock, so no sleep may be long.
+_POLL_SECONDS = 15.0
 
 
 def schedule_of(found: Manifest) -> str | None:
-    """The name of the Run whose firing this is."""
+    """Returns the name of the Run whose schedule created this Run, if there is one."""
     owners = found["metadata"].get("ownerReferences", [])
     return next(
         (each["name"] for each in owners if each["uid"] == found["metadata"].get("labels", {}).get(PARENT)), None
@@ -35,28 +35,31 @@ def schedule_of(found: Manifest) -> str | None:
 
 
 def advance(schedule: Schedule, state: Manifest, created: datetime, now: datetime) -> tuple[datetime | None, Manifest]:
-    """The time to fire for, if one is due, and the state once that is done. Its times never go back."""
+    """Returns the scheduled time that is due, if any, and the status fields for after its run has been created.
+
+    The times in the status never move backwards.
+    """
     timetable, last = f"{schedule.cron} {schedule.time_zone}", state.get("lastScheduleTime")
     if state.get("timetable") == timetable:
-        coming = datetime.fromisoformat(state["nextScheduleTime"])
+        next_time = datetime.fromisoformat(state["nextScheduleTime"])
     else:
         start = now if "timetable" in state else created
-        coming = schedule.after(max(start, datetime.fromisoformat(last)) if last else start)
+        next_time = schedule.after(max(start, datetime.fromisoformat(last)) if last else start)
     due = None
-    if coming < now - _CATCH_UP:
-        coming = schedule.after(now - _CATCH_UP)
-    while coming <= now:
-        due, coming = coming, schedule.after(coming)
+    if next_time < now - _CATCH_UP:
+        next_time = schedule.after(now - _CATCH_UP)
+    while next_time <= now:
+        due, next_time = next_time, schedule.after(next_time)
     fields = {
         "timetable": timetable,
         "lastScheduleTime": status.stamp(due) if due else last,
-        "nextScheduleTime": status.stamp(coming),
+        "nextScheduleTime": status.stamp(next_time),
     }
     return due, {name: value for name, value in fields.items() if value}
 
 
 def firing(found: Manifest, due: datetime) -> Manifest:
-    """Its name follows from its time, so that the API server refuses a second one."""
+    """Returns the manifest of a scheduled run. Its name contains its time, so the API server refuses a duplicate."""
     own = found["metadata"]
     stem = own["name"] if len(own["name"]) <= 230 else f"{own['name'][:220].rstrip('.')}{digest(own['name'])[:10]}"
     owner = {
@@ -97,30 +100,31 @@ class Schedules:
             return None
         schedule = run.spec.schedule
         assert schedule
-        firings = sorted(await self.kube.find("Run", run.namespace, f"{PARENT}={run.metadata.uid}"), key=_name)
+        scheduled_runs = sorted(await self.kube.find("Run", run.namespace, f"{PARENT}={run.metadata.uid}"), key=_name)
         created, now = datetime.fromisoformat(found["metadata"]["creationTimestamp"]), datetime.now(UTC)
         due, fields = advance(schedule, before, created, now)
-        verdict = await self._target(run)
-        if due and (refusal := await self._fire(found, schedule, firing(found, due), firings)):
-            # It stays due, and is tried again.
-            verdict = refusal
+        result = await self._target(run)
+        if due and (refusal := await self._start(found, schedule, firing(found, due), scheduled_runs)):
+            # The time stays due, so the next pass tries again.
+            result = refusal
             fields |= {"lastScheduleTime": before.get("lastScheduleTime"), "nextScheduleTime": status.stamp(due)}
-        untold = [each for each in firings if schedule.notify and self._is_untold(each, before, now)]
-        told = []
-        for each in untold:
-            # A webhook that is down costs one timeout a pass, and so holds up no firing.
+        unreported = [each for each in scheduled_runs if schedule.notify and self._is_unreported(each, before, now)]
+        reported = []
+        for each in unreported:
+            # Stopping at the first failure means that a webhook that is down costs one timeout per pass, and delays no
+            # scheduled run.
             if not (schedule.notify and await self._notify(run, schedule.notify.url, each)):
                 break
-            told.append(_name(each))
-        notified = [name for name in map(_name, firings) if name in (*before.get("notified", []), *told)]
+            reported.append(_name(each))
+        notified = [name for name in map(_name, scheduled_runs) if name in (*before.get("notified", []), *reported)]
         fields = {name: value for name, value in {**fields, "notified": notified}.items() if value}
-        await status.write(self.kube, found, {"Ready": verdict}, fields)
-        # Only now: until the status has a firing's time, its name is what keeps it from firing again.
-        for old in [each for each in firings if has_ended(each)][: -schedule.history]:
-            if old not in untold:
+        await status.write(self.kube, found, {"Ready": result}, fields)
+        # Old runs are deleted last. Until the status records a run's time, only its name prevents a duplicate.
+        for old in [each for each in scheduled_runs if has_ended(each)][: -schedule.history]:
+            if old not in unreported:
                 await self.kube.delete(old)
         left = (datetime.fromisoformat(fields["nextScheduleTime"]) - datetime.now(UTC)).total_seconds()
-        return min(left, _LOOK_SECONDS) if left > 0 else _LOOK_SECONDS / 3
+        return min(left, _POLL_SECONDS) if left > 0 else _POLL_SECONDS / 3
 
     async def _target(self, run: RunResource) -> ConditionResult:
         kind, name = "Swarm" if run.spec.swarm else "Agent", run.spec.target
@@ -130,11 +134,11 @@ class Schedules:
             return ConditionResult.of(error)
         return READY
 
-    async def _fire(
-        self, found: Manifest, schedule: Schedule, new: Manifest, firings: list[Manifest]
+    async def _start(
+        self, found: Manifest, schedule: Schedule, new: Manifest, scheduled_runs: list[Manifest]
     ) -> ConditionResult | None:
-        unfinished = [each for each in firings if not has_ended(each) and _name(each) != _name(new)]
-        if _name(new) not in map(_name, firings):
+        unfinished = [each for each in scheduled_runs if not has_ended(each) and _name(each) != _name(new)]
+        if _name(new) not in map(_name, scheduled_runs):
             if schedule.overlap != "replace" and len(unfinished) >= (
                 limits.OPEN_FIRINGS if schedule.overlap == "allow" else 1
             ):
@@ -152,9 +156,12 @@ class Schedules:
         return None
 
     @staticmethod
-    def _is_untold(found: Manifest, state: Manifest, now: datetime) -> bool:
+    def _is_unreported(found: Manifest, state: Manifest, now: datetime) -> bool:
         ended = status.condition(found, "Succeeded")
-        failed = ended.get("status") == "False" and now - datetime.fromisoformat(ended["lastTransitionTime"]) < _NOTICE
+        failed = (
+            ended.get("status") == "False"
+            and now - datetime.fromisoformat(ended["lastTransitionTime"]) < _NOTIFY_WINDOW
+        )
         return failed and _name(found) not in state.get("notified", [])
 
     async def _notify(self, run: RunResource, url: str, failed: Manifest) -> bool:
@@ -172,5 +179,5 @@ class Schedules:
         except HiveletError as error:
             problem = error.message
         if problem:
-            log.warning("The notice of %s/%s did not arrive: %s", run.namespace, _name(failed), problem)
+            log.warning("Cannot send the failure webhook for %s/%s: %s", run.namespace, _name(failed), problem)
         return problem is None

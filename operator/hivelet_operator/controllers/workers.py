@@ -1,4 +1,4 @@
-"""One pass over a namespace's Agents and Swarms: their children, and whether they are ready."""
+"""Applies the children of a namespace's Agents and Swarms, and finds out whether each is ready."""
 
 from dataclasses import dataclass, field, replace
 
@@ -22,10 +22,11 @@ from hivelet_operator.controllers.scaling import Scaled
 from hivelet_operator.render import children as render_children
 from hivelet_operator.settings import PlatformSettings
 
-SUSPENDED = ConditionResult("False", Reason.SUSPENDED, "Unset `spec.suspend` to go on.")
+SUSPENDED = ConditionResult("False", Reason.SUSPENDED, "Unset `spec.suspend` to resume.")
 
 
 async def secrets_of(references: References, resource: Resource) -> ConditionResult:
+    """Returns `READY` if all the Secrets that the gateway reads for the resource exist, or else the error."""
     try:
         await references.check_secrets(resource)
     except HiveletError as error:
@@ -35,6 +36,8 @@ async def secrets_of(references: References, resource: Resource) -> ConditionRes
 
 @dataclass
 class Workers:
+    """Reconciles Agents and Swarms during one pass over a namespace."""
+
     platform: PlatformSettings
     catalog: Catalog
     children: Applier
@@ -44,7 +47,7 @@ class Workers:
     old_versions: list[OldVersion]
     scaled: dict[str, Scaled] = field(default_factory=dict)
     holdups: dict[str, tuple[str, str]] = field(default_factory=dict)
-    """The seats that have no worker, with the reason and the message."""
+    """The worker pools that cannot start a worker, each with a reason and a message."""
     starting: bool = False
 
     async def reconcile(self, found: Manifest, resource: AgentResource | SwarmResource) -> ConditionResult:
@@ -52,17 +55,17 @@ class Workers:
             await self.children.stop(found)
             return SUSPENDED
         problems = sorted(findings(resource, self.catalog), key=lambda finding: finding.is_absence)
-        verdict = ConditionResult("False", problems[0].reason, problems[0].message) if problems else None
+        result = ConditionResult("False", problems[0].reason, problems[0].message) if problems else None
         try:
             if problems and not problems[0].is_absence:
                 raise HiveletError(problems[0].reason, problems[0].message)
             live, rendered = await self.children.apply(await self._render(resource)), True
         except HiveletError as error:
-            live, verdict, rendered = self.children.keep(found), ConditionResult.of(error), False
+            live, result, rendered = self.children.keep(found), ConditionResult.of(error), False
         except KubeError as error:
             if error.status not in (400, 403, 422):
                 raise
-            live, verdict, rendered = (
+            live, result, rendered = (
                 self.children.keep(found),
                 ConditionResult("False", "ChildRefused", str(error)),
                 False,
@@ -73,10 +76,10 @@ class Workers:
         if isinstance(resource, AgentResource):
             for each in (each for each in deployments if each not in current):
                 self._old_pods(resource, each)
-            if verdict and not rendered and not any(map(available, current)):
-                self._hold_up(resource.name, resource.name, verdict)
+            if result and not rendered and not any(map(available, current)):
+                self._mark_blocked(resource.name, resource.name, result)
         worst = min(pods, key=lambda each: (each.status, each.reason in ("Progressing", "Ready")), default=READY)
-        return verdict or await self._absent(resource) or worst
+        return result or await self._missing_secret(resource) or worst
 
     async def _render(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
         if isinstance(resource, SwarmResource):
@@ -103,23 +106,23 @@ class Workers:
         return AgentStatus(version=version.id if version else None, oldTasks=tasks, oldVersions=old or None).plain()
 
     def _old_pods(self, agent: AgentResource, deployment: Manifest) -> None:
-        """Their faults show on the runs that wait for them, and leave the Agent ready."""
+        """Checks an old version's pods. Their faults show on the runs that wait for them, and leave the Agent ready."""
         queue = queue_name(agent.name, deployment["metadata"]["labels"][render_children.OLD_VERSION])
         replicas = deployment["spec"]["replicas"]
         self.scaled[queue] = Scaled(agent.spec.old_version_scaling, replicas)
         self.starting |= available(deployment) < replicas
-        verdict = readiness(deployment, self.pods, may_sleep=True, was_ready=True)
-        if not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
-            # Its variables may come from Secrets that have not been read, and so could not be redacted.
+        result = readiness(deployment, self.pods, may_sleep=True, was_ready=True)
+        if not available(deployment) and result.reason not in ("Ready", "Progressing"):
+            # The pod's own message is withheld. It may quote Secrets that were not read, and so cannot be redacted.
             name = deployment["metadata"]["name"]
-            self.holdups[queue] = (verdict.reason, f"It needs an old version of the code. See the pods of `{name}`.")
+            self.holdups[queue] = (result.reason, f"It needs an old version of the code. See the pods of `{name}`.")
 
-    def _hold_up(self, queue: str, owner: str, verdict: ConditionResult) -> None:
-        # Callers read this, and a log is not for them.
-        logged = verdict.reason in (CRASHED, Reason.INVALID_CODE)
-        self.holdups[queue] = (verdict.reason, f"See the status of `{owner}`." if logged else verdict.message)
+    def _mark_blocked(self, queue: str, owner: str, result: ConditionResult) -> None:
+        # Callers can read this message, so it must not contain the pod's log.
+        logged = result.reason in (CRASHED, Reason.INVALID_CODE)
+        self.holdups[queue] = (result.reason, f"See the status of `{owner}`." if logged else result.message)
 
-    async def _absent(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
+    async def _missing_secret(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
         if (secrets := await secrets_of(self.references, resource)) != READY:
             return secrets
         for first, *others in map(self.catalog.eligible, self.catalog.model_choices(resource.name)):
@@ -134,14 +137,14 @@ class Workers:
         )
         if scaling and scaling.varies:
             self.scaled[resource.name] = Scaled(scaling, replicas)
-        verdict = readiness(
+        result = readiness(
             deployment, self.pods, may_sleep=bool(scaling and not scaling.min), was_ready=status.is_ready(found)
         )
         # A crash's last lines may quote a variable.
-        verdict = replace(verdict, message=redacted(verdict.message, self.references.secrets))
+        result = replace(result, message=redacted(result.message, self.references.secrets))
         self.starting |= available(deployment) < replicas
         pool = WorkerPool.of_account(deployment["metadata"]["name"])
-        if pool and not available(deployment) and verdict.reason not in ("Ready", "Progressing"):
+        if pool and not available(deployment) and result.reason not in ("Ready", "Progressing"):
             served = WorkerPool(pool.owner, Role.ZOMBIE) if pool.role is Role.BUILDER else pool
-            self._hold_up(str(served), pool.owner, verdict)
-        return verdict
+            self._mark_blocked(str(served), pool.owner, result)
+        return result

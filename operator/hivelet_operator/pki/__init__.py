@@ -1,1 +1,1 @@
-"""The platform's certificates, CA bundles and signing keys."""
+"""Creates the platform's certificates, CA bundles and signing keys."""

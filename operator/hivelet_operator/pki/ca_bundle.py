@@ -1,4 +1,4 @@
-"""The authorities that vouch for the platform's Services. One that is replaced counts for a while longer."""
+"""Maintains the CA certificates of the platform's Services. A replaced CA stays trusted for a while."""
 
 import time
 from collections.abc import Mapping
@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from hivelet.k8s.kube import Kube, manifest
 
 _NAME = "hivelet-authorities"
-# A pod goes on showing the old certificate until the kubelet has given it the new one.
+# A pod keeps serving the old certificate until the kubelet has given it the new one.
 _OVERLAP_SECONDS = 600
 
 
 def updated(stored: Mapping[str, str], current: Mapping[str, str], now: float) -> dict[str, str]:
-    """The ConfigMap's data: `SERVICE`, and `SERVICE.TIME` for each one that was replaced at that time."""
+    """Returns the ConfigMap's new data.
+
+    The key `SERVICE` holds a Service's current CA, and `SERVICE.TIME` holds a CA that was replaced at that time.
+    """
     data = dict(current)
     for key, authority in stored.items():
         service, _, replaced = key.partition(".")
@@ -25,7 +28,7 @@ def bundle(data: Mapping[str, str], service: str) -> str:
 
 
 async def keep(kube: Kube, namespace: str, current: Mapping[str, str]) -> dict[str, str]:
-    """Gives all that each Service's clients should trust."""
+    """Stores the current CAs, and returns the bundle that the clients of each Service should trust."""
     found = await kube.get("ConfigMap", namespace, _NAME)
     data = updated(stored := found.get("data", {}) if found else {}, current, time.time())
     if found is None:
@@ -36,5 +39,6 @@ async def keep(kube: Kube, namespace: str, current: Mapping[str, str]) -> dict[s
 
 
 async def authority_of(kube: Kube, namespace: str, service: str) -> str | None:
+    """Returns the stored CA bundle of a Service, or None if it has none."""
     found = await kube.get("ConfigMap", namespace, _NAME)
     return bundle(found.get("data", {}) if found else {}, service) or None

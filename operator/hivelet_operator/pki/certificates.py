@@ -1,4 +1,4 @@
-"""A certificate for a Service, with an authority of its own whose key is thrown away."""
+"""Creates a certificate for a Service. Each certificate has its own CA, whose key is thrown away."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -12,7 +12,7 @@ _LIFE = timedelta(days=3650)
 
 
 def for_service(service: str, namespace: str) -> dict[str, bytes]:
-    """The files of a `kubernetes.io/tls` Secret."""
+    """Returns the files of a `kubernetes.io/tls` Secret for the Service."""
     authority, key = ec.generate_private_key(ec.SECP256R1()), ec.generate_private_key(ec.SECP256R1())
     issuer = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"{service} authority")])
 

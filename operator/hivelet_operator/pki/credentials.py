@@ -1,4 +1,4 @@
-"""The platform's own Secrets. They are made here when absent, so that none is in a template or a release."""
+"""Creates the platform's own Secrets when they are absent, so that no secret is in a template or a Helm release."""
 
 import secrets
 import time
@@ -32,7 +32,7 @@ class Credentials:
     tls_services: list[str]
     key_seconds: int
 
-    async def _keep(self, name: str, wanted: Callable[[Files], Files]) -> Files:
+    async def _reconcile_secret(self, name: str, wanted: Callable[[Files], Files]) -> Files:
         found = await self.kube.get("Secret", self.namespace, name)
         files = wanted(stored := Secret.model_validate(found).content() if found else {})
         data = {key: b64encode(content).decode() for key, content in files.items()}
@@ -43,13 +43,16 @@ class Credentials:
         return files
 
     async def _when_absent(self, name: str, make: Callable[[], Files]) -> Files:
-        return await self._keep(name, lambda stored: stored or make())
+        return await self._reconcile_secret(name, lambda stored: stored or make())
 
     async def reconcile(self) -> dict[str, str]:
-        """Returns the authorities of each Service that has a certificate."""
+        """Brings the Secrets and the webhooks' CA bundle up to date, and deletes expired Logins.
+
+        Returns the CA bundle of each Service that has a certificate.
+        """
         if self.redis_secret:
             await self._when_absent(self.redis_secret, _redis_password)
-        await self._keep(_KEYS, lambda stored: signing.rotated(stored, time.time(), self.key_seconds))
+        await self._reconcile_secret(_KEYS, lambda stored: signing.rotated(stored, time.time(), self.key_seconds))
         current = {}
         for service in (GUARDIAN, *self.tls_services):
             files = await self._when_absent(

@@ -1,1 +1,1 @@
-"""Pure functions that turn a resource into the manifests of its children."""
+"""Holds the pure functions that turn a resource into the manifests of its children."""

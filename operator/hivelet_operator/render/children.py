@@ -1,4 +1,4 @@
-"""From a resource to its children. Pure functions."""
+"""Renders the children of a resource, such as its Deployments and ServiceAccounts. These are pure functions."""
 
 import json
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
 MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
 CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Service", "Deployment")
 VERSION = f"{GROUP}/version"
-"""The annotation of a pod with the version of its Agent's code."""
+"""The pod annotation that holds the version of the Agent's code."""
 OLD_VERSION = f"{GROUP}/old-version"
-"""The label of a Deployment, and its pods, that is kept for the tasks on that version."""
+"""The label of a Deployment, and of its pods, that is kept for the tasks on an old version. It holds that version."""
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
@@ -67,7 +67,7 @@ def _deployment(
     loaded: object = None,
     version: str | None = None,
 ) -> Manifest:
-    """`loaded` is what the pod reads once, at its start, so that a change of it needs a new pod."""
+    """Renders a pool's Deployment. `loaded` is what the pod reads only at its start, so changing it makes a new pod."""
     labels = _labels(owner, pool)
     template = with_template(
         {"metadata": {"labels": labels}, "spec": pod},
@@ -89,7 +89,7 @@ def _deployment(
     return manifest("Deployment", _metadata(owner, pool), spec=spec)
 
 
-def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) -> list[Manifest]:
+def _role_and_binding(metadata: Manifest, rule: Manifest, namespace: str, account: str) -> list[Manifest]:
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": metadata["name"]}
     subject = {"kind": "ServiceAccount", "namespace": namespace, "name": account}
     return [
@@ -98,7 +98,7 @@ def _rights(metadata: Manifest, rule: Manifest, namespace: str, account: str) ->
     ]
 
 
-def _outside_children(agent: AgentResource, port: int, platform: PlatformSettings, loaded: str) -> list[Manifest]:
+def _external_children(agent: AgentResource, port: int, platform: PlatformSettings, loaded: str) -> list[Manifest]:
     pool, spec = WorkerPool(agent.name, Role.AGENT), agent.spec
     labels, metadata = _labels(agent, pool), _metadata(agent, pool)
     service = {"selector": labels, "ports": [{"name": "a2a", "port": port}]}
@@ -108,15 +108,19 @@ def _outside_children(agent: AgentResource, port: int, platform: PlatformSetting
         _deployment(agent, pool, outside_pod_spec(pool, platform, spec, port), loaded),
     ]
     if platform.zombie_network_policy:
-        # Nobody may reach it around the guardian.
+        # Only the gateway may reach the agent, so that nobody can bypass the guardian.
         gateway = {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
             "podSelector": {
                 "matchLabels": {"app.kubernetes.io/name": "hivelet", "app.kubernetes.io/component": "gateway"}
             },
         }
-        fence = {"podSelector": {"matchLabels": labels}, "policyTypes": ["Ingress"], "ingress": [{"from": [gateway]}]}
-        children.insert(0, manifest("NetworkPolicy", metadata, spec=fence))
+        ingress_policy = {
+            "podSelector": {"matchLabels": labels},
+            "policyTypes": ["Ingress"],
+            "ingress": [{"from": [gateway]}],
+        }
+        children.insert(0, manifest("NetworkPolicy", metadata, spec=ingress_policy))
     return [_stamped(child) for child in children]
 
 
@@ -139,33 +143,39 @@ def _agent_deployment(
     if (scaling.max or scaling.min) > 1 and not (
         spec.pod_template and spec.pod_template.spec.topology_spread_constraints
     ):
-        apart = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
-        pod["topologySpreadConstraints"] = [{**apart, "labelSelector": {"matchLabels": _labels(agent, pool)}}]
+        spread = {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}
+        pod["topologySpreadConstraints"] = [{**spread, "labelSelector": {"matchLabels": _labels(agent, pool)}}]
     return _deployment(agent, pool, pod, (spec.code_version, loaded), version)
 
 
 def agent_children(
     agent: AgentResource, platform: PlatformSettings, loaded: str = "", replicas: int = 0, version: str | None = None
 ) -> list[Manifest]:
-    """`loaded` is the digest of its variables' values, and `replicas` is how many it has now."""
+    """Renders an Agent's children.
+
+    `loaded` is the digest of its variables' values, and `replicas` is the number of replicas that it has at present.
+    """
     pool, spec = WorkerPool(agent.name, Role.AGENT), agent.spec
     if spec.a2a:
-        return _outside_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
+        return _external_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
     deployment = _stamped(_agent_deployment(agent, platform, loaded, version))
     deployment["spec"]["replicas"] = (spec.scaling or Scaling()).within(replicas)
     return [_stamped(_account(agent, pool)), deployment]
 
 
 def deployment_name(queue: str) -> str:
-    """For an Agent's name, or the name of an old version's queue."""
+    """Returns the name of the Deployment for a queue, which is an Agent's name or `AGENT@VERSION`."""
     agent, _, version = queue.partition("@")
     return f"hivelet-old-{agent}-{version}" if version else WorkerPool(agent, Role.AGENT).account
 
 
 def old_deployment(agent: AgentResource, old: OldVersion, platform: PlatformSettings, replicas: int) -> Manifest:
-    """Its pods have the Agent's own labels and ServiceAccount, so that the same policies bind them."""
-    then = agent.model_copy(update={"spec": old.version.applied_to(agent.spec)})
-    deployment = _agent_deployment(then, platform, "", old.version.id, old=True)
+    """Renders the Deployment of an old version.
+
+    Its pods have the Agent's own labels and ServiceAccount, so that the same policies apply to them.
+    """
+    old_agent = agent.model_copy(update={"spec": old.version.applied_to(agent.spec)})
+    deployment = _agent_deployment(old_agent, platform, "", old.version.id, old=True)
     metadata, spec = deployment["metadata"], deployment["spec"]
     metadata["name"] = deployment_name(old.queue)
     for holder, field in (
@@ -183,7 +193,8 @@ def zombie_pod(swarm: SwarmResource, zombies: Zombies, platform: PlatformSetting
     pool = WorkerPool(swarm.name, Role.ZOMBIE)
     metadata = _metadata(swarm, pool)
     metadata["generateName"] = f"{metadata.pop('name')}-"
-    # The gateway enforces the task's own deadline. This one holds even when gateway and builder are gone.
+    # The gateway enforces the task's own deadline. The pod's deadline holds even if the gateway and the builder are
+    # gone.
     seconds = limits.ZOMBIE_IDLE_SECONDS + (swarm.spec.budget.seconds or RUN_SECONDS) + _ZOMBIE_GRACE_SECONDS
     spec = pod_spec(pool, platform, image=zombies.image, resources=zombies.resources)
     spec |= {"restartPolicy": "Never", "activeDeadlineSeconds": seconds, "terminationGracePeriodSeconds": 1}
@@ -192,8 +203,8 @@ def zombie_pod(swarm: SwarmResource, zombies: Zombies, platform: PlatformSetting
     return _stamped(with_template(manifest("Pod", metadata, spec=spec), zombies.pod_template))
 
 
-def _fence(swarm: SwarmResource, policy: Manifest) -> Manifest:
-    """The chart's policy for zombies, in a namespace that the chart cannot know."""
+def _zombie_network_policy(swarm: SwarmResource, policy: Manifest) -> Manifest:
+    """Renders the chart's NetworkPolicy for zombies into the swarm's namespace, which the chart cannot know."""
     pool = WorkerPool(swarm.name, Role.ZOMBIE)
     spec = {**policy, "podSelector": {"matchLabels": _labels(swarm, pool)}}
     return manifest("NetworkPolicy", _metadata(swarm, pool), spec=spec)
@@ -204,10 +215,14 @@ def swarm_children(swarm: SwarmResource, platform: PlatformSettings) -> list[Man
     children = [_account(swarm, pool) for pool in pools]
     for pool in pools:
         if pool.role is Role.BUILDER and swarm.spec.zombies:
-            # Before the builder, so that no zombie ever runs without it.
-            children += [_fence(swarm, platform.zombie_network_policy)] if platform.zombie_network_policy else []
+            # The NetworkPolicy comes before the builder, so that no zombie ever runs without it.
+            children += (
+                [_zombie_network_policy(swarm, platform.zombie_network_policy)]
+                if platform.zombie_network_policy
+                else []
+            )
             rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
-            children += _rights(_metadata(swarm, pool), rule, swarm.namespace, pool.account)
+            children += _role_and_binding(_metadata(swarm, pool), rule, swarm.namespace, pool.account)
             template = json.dumps(zombie_pod(swarm, swarm.spec.zombies, platform), sort_keys=True)
             children.append(_deployment(swarm, pool, pod_spec(pool, platform, zombie_pod=template)))
         elif pool.role is not Role.ZOMBIE:
@@ -216,7 +231,7 @@ def swarm_children(swarm: SwarmResource, platform: PlatformSettings) -> list[Man
 
 
 def secret_rights(resources: Sequence[Resource], platform: PlatformSettings) -> list[Manifest]:
-    """The gateway may read just the Secrets that a namespace's profiles and MCP servers name."""
+    """Renders a Role and its binding that let the gateway read only the Secrets that the resources name."""
     users = [resource for resource in resources if gateway_secrets(resource)]
     if not users:
         return []
@@ -228,4 +243,4 @@ def secret_rights(resources: Sequence[Resource], platform: PlatformSettings) -> 
         "ownerReferences": [_owner(user) for user in users],
     }
     rule = {"resources": ["secrets"], "verbs": ["get"], "resourceNames": names}
-    return [_stamped(child) for child in _rights(metadata, rule, platform.namespace, _GATEWAY)]
+    return [_stamped(child) for child in _role_and_binding(metadata, rule, platform.namespace, _GATEWAY)]

@@ -1,4 +1,4 @@
-"""The pod of a worker, fit for Pod Security `restricted`."""
+"""Renders a worker's pod, which meets the Pod Security Standard `restricted`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +23,10 @@ _ZOMBIE_LIMITS = {**_LIMITS, "cpu": "1", "ephemeral-storage": "2Gi"}
 
 
 def _resources(given: Resources | None, default_limits: dict[str, str]) -> Manifest:
-    """Each default gives way to the user's own numbers, so that no request ends up above its limit."""
+    """Merges the user's requests and limits with the defaults.
+
+    A default is adjusted so no request exceeds its limit.
+    """
     given = given or Resources()
     requests = {name: min(size, given.limits.get(name, size), key=parse_quantity) for name, size in _REQUESTS.items()}
     limits = {
@@ -35,7 +38,7 @@ def _resources(given: Resources | None, default_limits: dict[str, str]) -> Manif
 
 
 def _literal(variable: Manifest) -> Manifest:
-    """Kubernetes would expand `$(NAME)`."""
+    """Escapes a variable's value, because Kubernetes would expand `$(NAME)` in it."""
     return {**variable, "value": variable["value"].replace("$", "$$")} if "value" in variable else variable
 
 
@@ -51,7 +54,10 @@ def pod_spec(
     step_seconds: int = 0,
     zombie_pod: str | None = None,
 ) -> Manifest:
-    """`step_seconds` is how long a step may take. The gateway hands the pod the code of its `version`."""
+    """Renders the spec of a worker's pod.
+
+    `step_seconds` is how long a step may take. The pod fetches the code of its `version` from the gateway.
+    """
     zombie = pool.role is Role.ZOMBIE
     settings = WorkerSettings(
         gateway_url=platform.gateway_url,
@@ -92,7 +98,7 @@ def pod_spec(
         container["ports"] = [{"name": "health", "containerPort": _HEALTH_PORT}]
         ready, alive = ({"httpGet": {"path": path, "port": _HEALTH_PORT}} for path in ("/readyz", "/healthz"))
         container["readinessProbe"] = {**ready, "periodSeconds": 2, "timeoutSeconds": 2}
-        # Only for an event loop that is blocked for longer than any step may take.
+        # The liveness probe fails only if the event loop is blocked for longer than any step may take.
         failures = 6 + step_seconds // 20
         container["livenessProbe"] = {**alive, "periodSeconds": 20, "timeoutSeconds": 10, "failureThreshold": failures}
     spec: Manifest = {
@@ -109,9 +115,9 @@ def pod_spec(
         "volumes": volumes,
     }
     if step_seconds:
-        # A pod that is told to stop finishes its steps, and exits as soon as it has.
+        # A pod that is asked to stop finishes its steps, and then exits at once.
         spec["terminationGracePeriodSeconds"] = step_seconds + 30
-        # As process 1, a worker that is still starting would not hear the signal, and would then take tasks.
+        # As process 1, a worker that is still starting would miss SIGTERM, and would then take tasks.
         spec["shareProcessNamespace"] = True
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
@@ -119,7 +125,7 @@ def pod_spec(
 
 
 def outside_pod_spec(pool: WorkerPool, platform: PlatformSettings, agent: AgentSpec, port: int) -> Manifest:
-    """For an image on another framework. It runs its own command, and has no token."""
+    """Renders the pod spec of an external agent. The pod runs its image's own command, and has no token."""
     spec = pod_spec(pool, platform, image=agent.image, resources=agent.resources, env=agent.env)
     (container,) = spec["containers"]
     del (
@@ -135,7 +141,7 @@ def outside_pod_spec(pool: WorkerPool, platform: PlatformSettings, agent: AgentS
 
 
 def with_template(pod: Manifest, template: PodTemplate | None) -> Manifest:
-    """`pod` has `metadata` and `spec`. A template only adds to them."""
+    """Applies a `podTemplate` to a pod's `metadata` and `spec`. The template only adds, and overrides nothing."""
     if template is None:
         return pod
     metadata = {part: given | pod["metadata"].get(part, {}) for part, given in template.metadata if given}

@@ -1,1 +1,1 @@
-"""Leader election, the work queue and health checks."""
+"""Provides leader election, the work queue and health checks."""

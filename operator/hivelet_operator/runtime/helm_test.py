@@ -1,4 +1,4 @@
-"""`helm test`: whether an operator leads, the guardian admits, and a gateway has its Redis."""
+"""Implements `helm test`. It checks that an operator leads, the guardian answers, and a gateway reaches Redis."""
 
 import asyncio
 import ssl

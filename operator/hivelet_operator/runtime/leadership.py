@@ -1,4 +1,4 @@
-"""One operator works at a time: the holder of a Lease."""
+"""Elects a leader with a Lease, so that only one operator reconciles at a time."""
 
 import asyncio
 import logging
@@ -12,9 +12,9 @@ from hivelet.k8s.kube import Kube, KubeError, Manifest, manifest
 
 log = logging.getLogger(__name__)
 _NAME = "hivelet-operator"
-# The holder stops work two seconds before another may start. Each times that by its own clock.
+# The holder stops working two seconds before another replica may start. Each replica measures that on its own clock.
 _LEASE_SECONDS, _WORK_SECONDS = 10, 8
-_RENEW_SECONDS, _LOOK_SECONDS = 2, 0.5
+_RENEW_SECONDS, _POLL_SECONDS = 2, 0.5
 
 
 class Leadership:
@@ -26,12 +26,12 @@ class Leadership:
         first_look = self._seen[0] == {}
         if spec != self._seen[0]:
             self._seen = (spec, time.monotonic())
-        # Whoever held a Lease that has been deleted goes on until its next renewal, and then makes it again.
+        # If the Lease was deleted, its holder keeps working until its next renewal, and then creates it again.
         holder = spec.get("holderIdentity") if spec else None if first_look else "unknown"
         return not holder or holder == self._identity or time.monotonic() - self._seen[1] > _LEASE_SECONDS
 
     async def _take(self, holding: bool) -> bool:
-        """False while another has it."""
+        """Takes or renews the Lease, and returns False if another replica holds it."""
         found = await self._kube.get("Lease", self._namespace, _NAME)
         if not (self._is_free(found and found["spec"]) or (holding and found is None)):
             return False
@@ -50,16 +50,16 @@ class Leadership:
                 async with asyncio.timeout(_WORK_SECONDS / 2):
                     if await self._take(False):
                         return begun
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _keep(self, renewed: float) -> None:
-        """Returns when the Lease is lost, or may be."""
+        """Renews the Lease repeatedly, and returns when it is lost or may have been lost."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(renewed + _WORK_SECONDS) as term:
                 pause: float = _RENEW_SECONDS
                 while True:
                     await asyncio.sleep(pause)
-                    begun, pause = asyncio.get_running_loop().time(), _LOOK_SECONDS
+                    begun, pause = asyncio.get_running_loop().time(), _POLL_SECONDS
                     with suppress(KubeError):
                         if not await self._take(True):
                             return
@@ -74,7 +74,7 @@ class Leadership:
                     await self._kube.replace({**found, "spec": {**found["spec"], "holderIdentity": ""}})
 
     async def serve(self, work: Callable[[], Coroutine[Any, Any, None]]) -> NoReturn:
-        """Runs `work` afresh for each term. When it is cancelled, it hands the Lease over."""
+        """Starts `work` each time that this replica becomes the leader. When canceled, it releases the Lease."""
         try:
             while True:
                 renewed = await self._acquire()

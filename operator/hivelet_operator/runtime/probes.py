@@ -1,4 +1,4 @@
-"""The operator's readiness, which is what makes `helm install --wait` wait for admission to work."""
+"""Serves the operator's readiness probe, which makes `helm install --wait` wait until admission works."""
 
 import asyncio
 import logging
@@ -13,7 +13,8 @@ from hivelet_operator.settings import PlatformSettings
 
 log = logging.getLogger(__name__)
 _PORT = 8081
-# Each API server learns of the guardian's certificate and of its Service's endpoints in its own time.
+# Several answers are needed, because each API server learns of the guardian's certificate and endpoints at a different
+# time.
 _ANSWERS_IN_A_ROW, _PAUSE_SECONDS = 3, 0.5
 
 
@@ -24,23 +25,26 @@ async def ask_guardian(kube: Kube, platform: PlatformSettings) -> None:
     try:
         await kube.create(manifest("Run", metadata, spec={"agent": "hivelet-test"}), dry=True)
     except KubeError as error:
-        # A rule's no is an answer too, as is a quota's, which comes after the webhooks.
+        # A denial by a rule is an answer too. So is a denial by a quota, which is checked after the webhooks.
         answered = error.status == 409 or any(each in str(error) for each in ("denied ", "exceeded quota"))
         if not answered or "guardian failed" in str(error):
             raise
 
 
 async def serve(kube: Kube, platform: PlatformSettings) -> None:
-    """It stays ready afterwards: the operator works without the guardian, and a pod's readiness is then no news."""
-    answers, said = 0, ""
+    """Waits until the guardian answers, and then reports ready.
+
+    The operator stays ready afterwards, because it works without the guardian.
+    """
+    answers, last_error = 0, ""
     while answers < _ANSWERS_IN_A_ROW:
         await asyncio.sleep(_PAUSE_SECONDS)
         try:
             await ask_guardian(kube, platform)
             answers += 1
         except KubeError as error:
-            if said != str(error):
+            if last_error != str(error):
                 log.info("Not ready until the guardian answers: %s", error)
-            answers, said = 0, str(error)
+            answers, last_error = 0, str(error)
     async with web.serving(PlainTextResponse("ok"), web.everywhere(_PORT), 0, None):
         await asyncio.Future()

@@ -1,4 +1,4 @@
-"""One keyed work queue: a key is worked on by one worker at a time, and is retried until it succeeds."""
+"""Implements a keyed work queue. Only one worker handles a key at a time, and a key is retried until it succeeds."""
 
 import asyncio
 import logging
@@ -19,7 +19,10 @@ class WorkQueue(Generic[K]):
     def __init__(
         self, reconcile: Callable[[K], Awaitable[float | None]], group: Callable[[K], Hashable] = type
     ) -> None:
-        """`reconcile` returns the seconds after which it wants the key again, if it does. Groups take turns."""
+        """Creates a queue whose keys are served by `group` in turn.
+
+        `reconcile` returns the seconds after which it wants the same key again, or None.
+        """
         self._group = group
         self._reconcile = reconcile
         self._ready: dict[Hashable, deque[K]] = {}
@@ -33,10 +36,10 @@ class WorkQueue(Generic[K]):
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if key not in self._dirty and key not in self._active:
-            self._line_up(key)
+            self._enqueue(key)
         self._dirty.add(key)
 
-    def _line_up(self, key: K) -> None:
+    def _enqueue(self, key: K) -> None:
         if (group := self._group(key)) not in self._ready:
             self._turns.put_nowait(group)
         self._ready.setdefault(group, deque()).append(key)
@@ -60,7 +63,7 @@ class WorkQueue(Generic[K]):
             again = await self._attempt(key)
             self._active.discard(key)
             if key in self._dirty:
-                self._line_up(key)
+                self._enqueue(key)
             elif again is not None:
                 self._timers[key] = asyncio.get_running_loop().call_later(again, self.add, key)
 

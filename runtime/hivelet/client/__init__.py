@@ -1,1 +1,1 @@
-"""Clients of a gateway: `hivelet.Client` for programs, and `Remote` for the command line."""
+"""Provides the clients of a gateway: `hivelet.Client` for programs, and `Remote` for the command line."""

@@ -1,4 +1,4 @@
-"""A small client for a gateway."""
+"""Implements `hivelet.Client`, with which a program calls agents through a gateway."""
 
 import asyncio
 import json
@@ -32,19 +32,21 @@ _STEADY_SECONDS = 30
 
 @dataclass(frozen=True)
 class Run:
+    """Holds the state of a run at the moment when it was fetched."""
+
     id: str
     agent: str
     state: str
-    """`submitted`, `working`, `input-required`, `completed`, `failed`, `rejected` or `canceled`."""
+    """One of `submitted`, `working`, `input-required`, `completed`, `failed`, `rejected` and `canceled`."""
     result: Any
     files: dict[str, bytes]
     large_files: list[str]
-    """Those that are not in `files`. `Client.download` gets them."""
+    """The names of the files that are too large for `files`. Fetch them with `Client.download`."""
     error: TaskFailed | None
     question: str | None
     question_id: str | None
     route: dict[str, Any] | None
-    """Where a swarm sent the request: `to`, `by` and `why`."""
+    """Where a swarm routed the request, with the keys `to`, `by` and `why`."""
 
 
 @dataclass(frozen=True)
@@ -57,26 +59,26 @@ class Session:
     history: list[dict[str, str]]
 
 
-def _session(said: Json) -> Session:
-    return Session(*(said[key] for key in ("token", "agent", "user", "contextId", "idleSeconds", "history")))
+def _session(body: Json) -> Session:
+    return Session(*(body[key] for key in ("token", "agent", "user", "contextId", "idleSeconds", "history")))
 
 
-def _showing(session: Session | str) -> dict[str, str]:
-    # Quoted, a string that is no token gets the same answer as any other, and cannot break the header.
+def _session_header(session: Session | str) -> dict[str, str]:
+    # Quoting keeps an invalid token from breaking the header, so it gets the same answer as any unknown token.
     return {SESSION_HEADER: quote(session if isinstance(session, str) else session.token, errors="replace")}
 
 
 def _run(agent: str, task: a2a.Task) -> Run:
     state = parts.state_of(task)
-    said, about = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
+    text, metadata = parts.text_of(task.status.message), MessageToDict(task.status.message.metadata)
     large = {each.artifact_id: each.name for each in task.artifacts if each.parts[0].url}
     result, files = parts.read_result(
         each.parts for each in task.artifacts if each.artifact_id != parts.DRAFT and each.artifact_id not in large
     )
-    error = TaskFailed(about["reason"], said.partition(": ")[2]) if "reason" in about else None
-    question, route = said if "question" in about else None, MessageToDict(task.metadata).get("route")
+    error = TaskFailed(metadata["reason"], text.partition(": ")[2]) if "reason" in metadata else None
+    question, route = text if "question" in metadata else None, MessageToDict(task.metadata).get("route")
     return Run(
-        task.id, agent, state, result, files, list(large.values()), error, question, about.get("question"), route
+        task.id, agent, state, result, files, list(large.values()), error, question, metadata.get("question"), route
     )
 
 
@@ -88,8 +90,8 @@ def _result(run: Run) -> Any:
     return run.result
 
 
-def _within(session: Session | str | None) -> ClientCallContext | None:
-    return None if session is None else ClientCallContext(service_parameters=_showing(session))
+def _call_context(session: Session | str | None) -> ClientCallContext | None:
+    return None if session is None else ClientCallContext(service_parameters=_session_header(session))
 
 
 def _request(
@@ -101,7 +103,7 @@ def _request(
 ) -> a2a.SendMessageRequest:
     given = as_input(input)
     try:
-        # Through a memoryview, so that text in a file's place is an error, and not a URL.
+        # The memoryview makes a string in place of a file's bytes an error. Otherwise it would be sent as a URL.
         sent: dict[str, bytes | str] = {
             **{name: bytes(memoryview(content)) for name, content in (files or {}).items()},
             **(urls or {}),
@@ -113,16 +115,16 @@ def _request(
     return a2a.SendMessageRequest(message=message)
 
 
-async def _refuse(response: httpx2.Response) -> None:
+async def _raise_for_status(response: httpx2.Response) -> None:
     if response.is_error:
         await response.aread()
-        said = response.json() if response.headers.get("content-type") == "application/json" else {}
+        body = response.json() if response.headers.get("content-type") == "application/json" else {}
         fallback = f"The gateway answered with status {response.status_code}."
-        raise HiveletError(said.get("reason", Reason.UNAVAILABLE), said.get("message", fallback))
+        raise HiveletError(body.get("reason", Reason.UNAVAILABLE), body.get("message", fallback))
 
 
 @contextmanager
-def _our_errors() -> Iterator[None]:
+def _as_hivelet_errors() -> Iterator[None]:
     try:
         yield
     except (httpx2.HTTPError, A2AClientError, InternalError) as error:
@@ -142,14 +144,17 @@ def _was_never_sent(error: BaseException | None) -> bool:
 
 
 class Client:
-    """Use it with `async with`. All that goes wrong is a `HiveletError`."""
+    """Calls the agents of one namespace through a gateway.
+
+    Use it with `async with`. Every failure raises a `HiveletError`.
+    """
 
     def __init__(self, url: str, token: str, *, namespace: str = "default") -> None:
         self._url, self._namespace = url.rstrip("/"), quote(namespace, safe="")
         options: dict[str, Any] = {
             "headers": {"Authorization": f"Bearer {token.strip()}"},
             "timeout": httpx2.Timeout(None, connect=10),
-            "event_hooks": {"response": [_refuse]},
+            "event_hooks": {"response": [_raise_for_status]},
             "verify": httpx2.create_ssl_context(),
         }
         self._http, self._a2a = httpx2.AsyncClient(**options), ExactClient(**options)
@@ -161,24 +166,30 @@ class Client:
         await self._http.aclose()
         await self._a2a.aclose()
 
-    def _at(self, agent: str, *, streaming: bool = False) -> A2AClient:
+    def _client_for(self, agent: str, *, streaming: bool = False) -> A2AClient:
         card = minimal_agent_card(f"{self._url}/a2a/{self._namespace}/{quote(agent, safe='')}", ["JSONRPC"])
         card.capabilities.streaming = True
         return ClientFactory(ClientConfig(streaming=streaming, httpx_client=self._a2a)).create(card)
 
     async def _send(self, agent: str, request: a2a.SendMessageRequest, session: Session | str | None = None) -> Run:
-        """The gateway knows a message by its id, so one whose reply was lost is sent again."""
+        """Sends a message, and sends it again if the reply is lost.
+
+        That is safe, because the gateway recognises the message's id.
+        """
         failures = 0
         while True:
             begun = time.monotonic()
             try:
-                with _our_errors():
-                    (reply,) = [each async for each in self._at(agent).send_message(request, context=_within(session))]
+                with _as_hivelet_errors():
+                    (reply,) = [
+                        each
+                        async for each in self._client_for(agent).send_message(request, context=_call_context(session))
+                    ]
                 return _run(agent, reply.task)
             except HiveletError as error:
                 if error.reason != Reason.UNAVAILABLE or (not failures and _was_never_sent(error)):
                     raise
-                # A long run may outlast several gateways.
+                # A long run may outlast several gateways, so the count starts again after a connection that held.
                 failures = 1 if time.monotonic() - begun > _STEADY_SECONDS else failures + 1
                 if failures > len(_RESEND_AFTER_SECONDS):
                     fix = (
@@ -203,8 +214,8 @@ class Client:
             raise HiveletError(Reason.INVALID_INPUT, f"{file}: {error.strerror}.") from None
 
     async def download(self, run: Run, name: str) -> AsyncIterator[bytes]:
-        """Streams any of a run's files."""
-        with _our_errors():
+        """Streams one of a run's files, whether it is large or not."""
+        with _as_hivelet_errors():
             url = f"{self._url}/files/{self._namespace}/{quote(run.agent, safe='')}/{run.id}/{quote(name, safe='')}"
             async with self._http.stream("GET", url) as reply:
                 async for chunk in reply.aiter_bytes():
@@ -222,9 +233,9 @@ class Client:
         wait: bool = True,
         id: str | None = None,
     ) -> Run:
-        """Starts a run and, with `wait`, gives it once it has ended or has a question. A `Path` is streamed.
+        """Starts a run and returns it. With `wait`, it returns once the run has ended or has a question.
 
-        The same request with the same `id` gives the same run.
+        A file that is given as a `Path` is streamed. Repeating a request with the same `id` returns the same run.
         """
         given = (files or {}).items()
         urls = {name: await self._upload(agent, file) for name, file in given if isinstance(file, Path)}
@@ -244,7 +255,7 @@ class Client:
         session: Session | str | None = None,
         id: str | None = None,
     ) -> Any:
-        """Gives the result. A run that does not complete raises `TaskFailed`."""
+        """Starts a run and returns its result. Raises `TaskFailed` if the run does not complete."""
         return _result(await self.send(agent, input, task=task, user=user, session=session, id=id))
 
     async def stream(
@@ -257,11 +268,11 @@ class Client:
         session: Session | str | None = None,
         id: str | None = None,
     ) -> AsyncIterator[Update]:
-        """Like `call`, with the progress and tokens on the way."""
+        """Works like `call`, but yields progress messages and tokens as they arrive, and then the result."""
         whole = a2a.Task()
-        with _our_errors():
-            async for event in self._at(agent, streaming=True).send_message(
-                _request(input, None, None, id, task=task, user=user), context=_within(session)
+        with _as_hivelet_errors():
+            async for event in self._client_for(agent, streaming=True).send_message(
+                _request(input, None, None, id, task=task, user=user), context=_call_context(session)
             ):
                 artifact, status = event.artifact_update.artifact, event.status_update.status
                 whole.id = whole.id or event.task.id
@@ -278,37 +289,40 @@ class Client:
         yield Update("result", result=_result(_run(agent, whole)))
 
     async def answer(self, run: Run, input: Any, *, files: Mapping[str, bytes] | None = None) -> Run:
-        """Answers a run's question, with `yes` or `no` for an approval, and waits like `send`."""
+        """Answers a run's question, and then waits like `send`. For an approval request, answer `yes` or `no`."""
         request = _request(input, files, None, None, question=run.question_id)
         request.message.task_id = run.id
         return await self._send(run.agent, request)
 
     async def get(self, agent: str, id: str) -> Run:
-        with _our_errors():
-            return _run(agent, await self._at(agent).get_task(a2a.GetTaskRequest(id=id, history_length=0)))
+        with _as_hivelet_errors():
+            return _run(agent, await self._client_for(agent).get_task(a2a.GetTaskRequest(id=id, history_length=0)))
 
     async def cancel(self, run: Run) -> Run:
-        with _our_errors():
-            return _run(run.agent, await self._at(run.agent).cancel_task(a2a.CancelTaskRequest(id=run.id)))
+        with _as_hivelet_errors():
+            return _run(run.agent, await self._client_for(run.agent).cancel_task(a2a.CancelTaskRequest(id=run.id)))
 
     async def _json(self, method: str, area: str, type: str | None = None, **options: Any) -> Json:
         if type == "":
             raise HiveletError(Reason.INVALID_INPUT, "Name the type of an event.")
         url = f"{self._url}/{area}/{self._namespace}/{quote(type or '', safe='')}".removesuffix("/")
-        with _our_errors():
+        with _as_hivelet_errors():
             return (await self._http.request(method, url, **options)).json()
 
     async def publish(
         self, type: str, data: Any = None, *, subject: str | None = None, id: str | None = None
     ) -> dict[str, str]:
-        """Gives the run of each agent that handles the event. Publishing an `id` again changes nothing."""
+        """Publishes an event, and returns the id of the run for each agent that handles it.
+
+        Publishing the same `id` again changes nothing.
+        """
         event = {"specversion": "1.0", "id": id or uuid.uuid4().hex, "source": "hivelet-client", "type": type}
         body = as_json(event | {"subject": subject, "data": data}, "The event", Reason.INVALID_INPUT)
         headers = {"Content-Type": "application/cloudevents+json"}
         return dict((await self._json("POST", "events", json=body, headers=headers))["runs"])
 
     async def register_schema(self, type: str, schema: Mapping[str, Any]) -> int:
-        """Gives its version."""
+        """Registers the JSON Schema of an event type, and returns the schema's version."""
         return int((await self._json("POST", "schemas", type, json=dict(schema)))["version"])
 
     async def get_schema(self, type: str, version: int | None = None) -> dict[str, Any]:
@@ -317,34 +331,37 @@ class Client:
         )
 
     async def list_schemas(self) -> dict[str, int]:
-        """Each type, with its newest version."""
+        """Returns the newest schema version of each event type."""
         return dict(await self._json("GET", "schemas"))
 
     async def start_session(
         self, agent: str, *, user: str = "", idle_seconds: int | None = None, context_id: str | None = None
     ) -> Session:
-        """Its token is given out this once: keep it to resume the session."""
+        """Starts a session. Its token is issued only once, so keep it if you want to resume the session."""
         body = {"agent": agent, "user": user, "idleSeconds": idle_seconds, "contextId": context_id}
         return _session(await self._json("POST", "sessions", json=body))
 
     async def resume_session(self, session: Session | str) -> Session:
-        """Gives it with its history, and restarts its idle time."""
-        return _session(await self._json("GET", "sessions", headers=_showing(session)))
+        """Returns the session with its history, and restarts its idle timer."""
+        return _session(await self._json("GET", "sessions", headers=_session_header(session)))
 
     async def rotate_session(self, session: Session | str) -> Session:
-        """Gives it with a new token. The old one is good no more."""
-        return _session(await self._json("POST", "sessions", "rotate", headers=_showing(session)))
+        """Returns the session with a new token. The old token stops working."""
+        return _session(await self._json("POST", "sessions", "rotate", headers=_session_header(session)))
 
     async def end_session(self, session: Session | str) -> None:
-        """Deletes it, with its conversation."""
-        await self._json("DELETE", "sessions", headers=_showing(session))
+        """Deletes the session and its conversation."""
+        await self._json("DELETE", "sessions", headers=_session_header(session))
 
     async def export_user(self, user: str) -> list[dict[str, Any]]:
-        """The memories and conversations of one of this caller's users."""
-        with _our_errors():
+        """Returns the memories and conversations of one of this caller's users."""
+        with _as_hivelet_errors():
             reply = await self._http.get(f"{self._url}/memory/{self._namespace}", params={"user": user})
         return [json.loads(line) for line in reply.content.splitlines()]
 
     async def forget_user(self, user: str) -> dict[str, int]:
-        """Deletes them, with the user's sessions, and gives the number of `memories` and of `conversations`."""
+        """Deletes a user's memories, conversations and sessions.
+
+        Returns how many were deleted, under the keys `memories` and `conversations`.
+        """
         return dict(await self._json("DELETE", "memory", params={"user": user}))

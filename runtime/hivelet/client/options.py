@@ -7,7 +7,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ConnectionOptions:
-    """With no context and no kubeconfig, a running `hivelet dev` comes before kubectl's cluster."""
+    """Holds the flags that select a gateway.
+
+    Without a context or a kubeconfig, a running `hivelet dev` is preferred to kubectl's cluster.
+    """
 
     namespace: str | None = None
     context: str | None = None

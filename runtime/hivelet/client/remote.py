@@ -1,4 +1,4 @@
-"""The way to a gateway: a running `hivelet dev`, or a cluster through its API server."""
+"""Connects to a gateway: either that of a running `hivelet dev`, or a cluster's through its API server."""
 
 import hashlib
 import logging
@@ -27,7 +27,7 @@ from hivelet.resources.base import LABEL
 log = logging.getLogger(__name__)
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
 _SERVICE = "hivelet-gateway"
-# Of the 15 minutes that the gateway's token lasts.
+# The gateway's token lasts 15 minutes, and is renewed before it expires.
 _SIGNED_IN_SECONDS = 720
 
 
@@ -35,11 +35,11 @@ class Send(Protocol):
     def __call__(
         self, method: str, path: str, headers: Mapping[str, str], body: object, *, stream: bool = False
     ) -> urllib3.BaseHTTPResponse:
-        """A body of bytes, or a file, goes as it is, and any other as JSON."""
+        """Sends one request. A body that is bytes or a file is sent unchanged, and any other body is sent as JSON."""
 
 
 def _rewinding(body: object) -> Callable[[], bool]:
-    """Gives a function that readies the body to be sent again, and says whether it could."""
+    """Returns a function that rewinds the body so that it can be sent again, and returns whether that worked."""
     if not isinstance(body, IOBase):
         return lambda: True
     start = body.tell() if body.seekable() else None
@@ -48,11 +48,13 @@ def _rewinding(body: object) -> Callable[[], bool]:
 
 @dataclass
 class Remote:
+    """Sends the command line's requests to one namespace of a gateway, and renews its token when necessary."""
+
     namespace: str
     token: str
     send: Send
     flags: str = ""
-    """What another command needs to get here."""
+    """The flags that another command needs to reach the same gateway."""
     sign_in: Callable[[], str] | None = None
     signed_in: float = field(default_factory=time.time)
 
@@ -62,7 +64,7 @@ class Remote:
     def call(
         self, method: str, path: str, body: object = None, *, stream: bool = False, **headers: str
     ) -> urllib3.BaseHTTPResponse:
-        # Early, since a refusal in the middle of an upload may come as a broken connection.
+        # The token is renewed early, because a refusal in the middle of an upload may look like a broken connection.
         if self.sign_in and time.time() - self.signed_in > _SIGNED_IN_SECONDS:
             self._renew(self.sign_in)
         rewind = _rewinding(body)
@@ -87,6 +89,7 @@ class Remote:
 
 
 def read(reply: urllib3.BaseHTTPResponse) -> Any:
+    """Returns the JSON body of a successful reply. Raises a `HiveletError` for any other reply."""
     found = reply.json() if reply.headers.get("Content-Type", "").startswith("application/json") else {}
     if reply.status < 300:
         return found
@@ -131,7 +134,7 @@ def _prefixed(inner: Send, prefix: str) -> Send:
 
 
 def is_held(state: Path) -> bool:
-    """A `dev` holds its lock for as long as it lives."""
+    """Returns whether a `hivelet dev` is running with this state folder. It holds the folder's lock until it exits."""
     try:
         FileLock(state / "lock").acquire(blocking=False).lock.release()
     except Timeout:
@@ -140,7 +143,7 @@ def is_held(state: Path) -> bool:
 
 
 def dev_state() -> Path | None:
-    """The nearest, from this folder up: that of a `dev` that runs, or else any."""
+    """Returns the nearest state folder of `hivelet dev`, searching upwards. One that is in use is preferred."""
     found = [state for folder in (Path.cwd(), *Path.cwd().parents) if ((state := folder / STATE) / "prefix").is_file()]
     return next(filter(is_held, found), found[0] if found else None)
 
@@ -158,36 +161,37 @@ def _entry(kubeconfig: Mapping[str, Any], kind: str, name: str | None) -> Mappin
 
 @dataclass(frozen=True)
 class _Kubeconfig:
-    """One reading of it, with one run of its exec plugin."""
+    """Holds the result of loading a kubeconfig once, which includes one run of its exec plugin."""
 
     send: Send
     namespace: str
     expires: float
 
 
-def _load(where: ConnectionOptions) -> _Kubeconfig:
+def _load(options: ConnectionOptions) -> _Kubeconfig:
     from kubernetes import client, config
 
-    file = str(where.kubeconfig) if where.kubeconfig else config.KUBE_CONFIG_DEFAULT_LOCATION
+    file = str(options.kubeconfig) if options.kubeconfig else config.KUBE_CONFIG_DEFAULT_LOCATION
     settings: Any = client.Configuration()
     try:
         loaded = config.kube_config.KubeConfigMerger(file).config
         if loaded is None:
             raise config.ConfigException("No kubeconfig was found")
-        loader = config.kube_config.KubeConfigLoader(loaded, where.context, config_base_path=None)
+        loader = config.kube_config.KubeConfigLoader(loaded, options.context, config_base_path=None)
         loader.load_and_set(settings)
     except Exception as error:
         # A parser's message may quote a credential.
         cause = str(error) if isinstance(error, config.ConfigException) else "It does not parse."
         message = f"There is no cluster to talk to. {cause.rstrip('.')}. Pass `--kubeconfig` or `--context`."
         raise HiveletError(Reason.INVALID_INPUT, message) from None
-    context = _entry(loaded.value, "context", where.context or loaded.value["current-context"])
+    context = _entry(loaded.value, "context", options.context or loaded.value["current-context"])
     user = _entry(loaded.value, "user", context.get("user"))
-    # The library's own renewal knows no client certificates, and runs the plugin for each request near the end.
+    # The library's own renewal cannot handle client certificates, and it runs the plugin for every request when the
+    # credentials are about to expire.
     settings.refresh_api_key_hook = None
     api: Any = client.ApiClient(settings)
     headers = [(each["key"], each["value"]) for each in settings.auth_settings().values()]
-    # The library passes over these, and would act with more rights than kubectl does.
+    # The library ignores the impersonation settings, and would then act with more rights than kubectl does.
     headers += [(f"Impersonate-{name}", user[key]) for key, name in (("as", "User"), ("as-uid", "Uid")) if key in user]
     headers += [("Impersonate-Group", group) for group in user.get("as-groups", [])]
     send = _sender(
@@ -197,27 +201,30 @@ def _load(where: ConnectionOptions) -> _Kubeconfig:
     return _Kubeconfig(send, context.get("namespace") or "default", expiry.timestamp() if expiry else math.inf)
 
 
-def _stays_with(where: ConnectionOptions) -> ConnectionOptions:
-    """A long command keeps its cluster, even if the user switches the current context meanwhile."""
+def _with_pinned_context(options: ConnectionOptions) -> ConnectionOptions:
+    """Pins the current context, so that a long command keeps its cluster even if the user switches contexts."""
     from kubernetes import config
 
     with suppress(Exception):
-        file = str(where.kubeconfig) if where.kubeconfig else None
-        return replace(where, context=where.context or config.list_kube_config_contexts(file)[1]["name"])
-    return where
+        file = str(options.kubeconfig) if options.kubeconfig else None
+        return replace(options, context=options.context or config.list_kube_config_contexts(file)[1]["name"])
+    return options
 
 
-def api_server(where: ConnectionOptions) -> tuple[Send, str]:
-    """The API server, and the namespace. As kubectl does, it gets new credentials when they expire or are refused."""
-    _check_names(where)
-    where, lock = _stays_with(where), threading.Lock()
-    current = _load(where)
+def api_server(options: ConnectionOptions) -> tuple[Send, str]:
+    """Returns a function that sends requests to the API server, and the namespace to use.
+
+    Like kubectl, the function gets new credentials when they expire or are refused.
+    """
+    _check_names(options)
+    options, lock = _with_pinned_context(options), threading.Lock()
+    current = _load(options)
 
     def renewed(stale: _Kubeconfig) -> _Kubeconfig:
         nonlocal current
         with lock:
             if current is stale:
-                current = _load(where)
+                current = _load(options)
             return current
 
     def send(
@@ -227,19 +234,22 @@ def api_server(where: ConnectionOptions) -> tuple[Send, str]:
         if time.time() >= used.expires:
             used = renewed(used)
         reply = used.send(method, path, headers, body, stream=stream)
-        # With that header, it is the gateway behind the API server that refuses.
+        # A 401 with `WWW-Authenticate` comes from the gateway behind the API server, so new credentials would not help.
         if reply.status == 401 and "WWW-Authenticate" not in reply.headers and rewind():
             reply.drain_conn()
             reply = renewed(used).send(method, path, headers, body, stream=stream)
         return reply
 
-    return send, where.namespace or current.namespace
+    return send, options.namespace or current.namespace
 
 
-def _cluster(where: ConnectionOptions) -> Remote:
-    """The user's credentials go to the API server alone. It vouches for the user by storing a Login."""
-    api, namespace = api_server(where)
-    service = f"/api/v1/namespaces/{where.platform_namespace}/services"
+def _cluster(options: ConnectionOptions) -> Remote:
+    """Signs in to a cluster's gateway.
+
+    The user's credentials go only to the API server, which vouches for the user by storing a Login.
+    """
+    api, namespace = api_server(options)
+    service = f"/api/v1/namespaces/{options.platform_namespace}/services"
     try:
         read(api("GET", f"{service}/{_SERVICE}", {}, None))
     except HiveletError as error:
@@ -257,30 +267,31 @@ def _cluster(where: ConnectionOptions) -> Remote:
         user, nonce = create("SelfSubjectReview", "", {})["status"]["userInfo"], secrets.token_hex(32)
         proof = hashlib.sha256(nonce.encode()).hexdigest()
         spec = {"user": user["username"], "groups": user.get("groups", []), "proof": proof}
-        login = create("Login", where.platform_namespace, {"generateName": "login-"}, spec=spec)
+        login = create("Login", options.platform_namespace, {"generateName": "login-"}, spec=spec)
         claim = LoginClaim(login=login["metadata"]["name"], nonce=nonce)
         return str(read(send("POST", LOGIN_PATH, {}, claim.model_dump()))["token"])
 
-    return Remote(namespace, sign_in(), send, where.flags, sign_in)
+    return Remote(namespace, sign_in(), send, options.flags, sign_in)
 
 
-def _check_names(where: ConnectionOptions) -> None:
-    for name in (where.namespace, where.platform_namespace):
+def _check_names(options: ConnectionOptions) -> None:
+    for name in (options.namespace, options.platform_namespace):
         if name is not None and not re.fullmatch(LABEL, name):
             raise HiveletError(Reason.INVALID_INPUT, f"`{name}` is not the name of a namespace.")
 
 
-def connect(where: ConnectionOptions, *, cluster: bool = False) -> Remote:
-    _check_names(where)
-    if cluster or where.context or where.kubeconfig:
-        return _cluster(where)
+def connect(options: ConnectionOptions, *, cluster: bool = False) -> Remote:
+    """Connects to a running `hivelet dev` if there is one and no cluster was asked for, or else to the cluster."""
+    _check_names(options)
+    if cluster or options.context or options.kubeconfig:
+        return _cluster(options)
     if (dev := running_dev()) is None:
         try:
-            return _cluster(where)
+            return _cluster(options)
         except HiveletError as error:
             message = f"{error.message} No `hivelet dev` runs here either: `hivelet dev --detach` starts one."
             raise HiveletError(error.reason, message) from None
-    namespace = where.namespace or (next(iter(dev.served)) if len(dev.served) == 1 else "default")
+    namespace = options.namespace or (next(iter(dev.served)) if len(dev.served) == 1 else "default")
     return Remote(
-        namespace, dev.token, _sender(urllib3.PoolManager(), dev.url, "See `hivelet dev --status`."), where.flags
+        namespace, dev.token, _sender(urllib3.PoolManager(), dev.url, "See `hivelet dev --status`."), options.flags
     )

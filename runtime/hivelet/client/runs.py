@@ -1,4 +1,4 @@
-"""Finding a run at a gateway, and keeping up with it."""
+"""Finds runs at a gateway, and follows their progress."""
 
 import time
 from collections.abc import Iterator
@@ -8,11 +8,12 @@ from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.history import RunDetail, RunPage, RunRow
 
-_WHOLE_ID = 32
+_FULL_ID_LENGTH = 32
 _OUTAGE_TRIES = 30
 
 
 def listed(remote: Remote, most: int, **wanted: str | None) -> list[RunRow]:
+    """Returns up to `most` of the newest runs that match the filters."""
     found: list[RunRow] = []
     before = None
     while len(found) < most:
@@ -25,13 +26,13 @@ def listed(remote: Remote, most: int, **wanted: str | None) -> list[RunRow]:
 
 
 def resolve(remote: Remote, given: str) -> str:
-    """From `last`, or from the start of an id."""
-    if len(given) >= _WHOLE_ID:
+    """Returns the full id of a run, given `last` or a prefix of its id."""
+    if len(given) >= _FULL_ID_LENGTH:
         return given
     found = listed(remote, 1) if given == "last" else listed(remote, 2, id=given) if given else []
     if len(found) != 1:
-        said = "Several runs start with" if found else f"`{remote.namespace}` has no run"
-        raise HiveletError(Reason.NOT_FOUND, f"{said} `{given}`. See `hivelet runs list{remote.flags}`.")
+        problem = "Several runs start with" if found else f"`{remote.namespace}` has no run"
+        raise HiveletError(Reason.NOT_FOUND, f"{problem} `{given}`. See `hivelet runs list{remote.flags}`.")
     return found[0].id
 
 
@@ -40,31 +41,36 @@ def path_of(id: str) -> str:
 
 
 def story_of(remote: Remote, id: str, after: int | None = None) -> RunDetail:
+    """Returns a run's details. With `after`, the gateway waits until the run's log has grown past that length."""
     return RunDetail.model_validate(remote.request("GET", path_of(id) + query_of(after=after)))
 
 
 def stories(remote: Remote, id: str) -> Iterator[RunDetail]:
-    """The run now and whenever it has changed, until all of it has ended. It sits out a gateway's restart."""
+    """Yields the run's details now and after each change, until all its tasks have ended.
+
+    It keeps trying while a gateway restarts.
+    """
     after, failures = 0, 0
     while True:
         begun = time.monotonic()
         try:
-            story, failures = story_of(remote, id, after), 0
+            detail, failures = story_of(remote, id, after), 0
         except HiveletError as error:
             if error.reason != Reason.UNAVAILABLE or (failures := failures + 1) == _OUTAGE_TRIES:
                 raise
             time.sleep(1)
             continue
-        yield story
-        if not story.open:
+        yield detail
+        if not detail.open:
             return
-        after = story.logged
-        # A large run is asked for less often.
-        time.sleep(max(0, begun + 0.03 + len(story.tasks) / 1_000 - time.monotonic()))
+        after = detail.logged
+        # A run with many tasks is polled less often.
+        time.sleep(max(0, begun + 0.03 + len(detail.tasks) / 1_000 - time.monotonic()))
 
 
-def contents(remote: Remote, story: RunDetail, name: str) -> Iterator[bytes]:
-    return remote.chunks(f"/{story.to}/{story.id}/{quote(name)}", "/files")
+def contents(remote: Remote, detail: RunDetail, name: str) -> Iterator[bytes]:
+    """Streams the content of one of the run's files."""
+    return remote.chunks(f"/{detail.to}/{detail.id}/{quote(name)}", "/files")
 
 
 def query_of(**given: object) -> str:

@@ -1,1 +1,1 @@
-"""A small client of the Kubernetes API, and the diagnosis of pods that fail."""
+"""Provides a small client of the Kubernetes API, and diagnoses pods that fail."""

@@ -1,4 +1,4 @@
-"""The Kubernetes API, as plain manifests. It only ever signs in as the pod that it runs in."""
+"""Calls the Kubernetes API with plain manifests. The client always authenticates as the pod that it runs in."""
 
 import json
 from collections.abc import AsyncIterator, Mapping
@@ -10,7 +10,7 @@ from hivelet.resources.kinds.registry import KINDS
 
 Manifest = dict[str, Any]
 DIGEST = f"{GROUP}/digest"
-"""The annotation that tells which rendering an object came from."""
+"""The annotation that holds the digest of the rendered manifest that an object came from."""
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -53,7 +53,7 @@ class KubeError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
-        """0 when the API server did not answer."""
+        """The HTTP status, or 0 if the API server did not answer."""
 
     @property
     def is_outage(self) -> bool:
@@ -62,7 +62,7 @@ class KubeError(Exception):
 
 class Kube:
     def __init__(self) -> None:
-        # Imported here: it costs 45 MB, and most importers of this module need only its types.
+        # These imports are local because they cost 45 MB, and most importers of this module need only its types.
         import aiohttp
         from kubernetes.aio import client, config
 
@@ -115,20 +115,24 @@ class Kube:
             raise
 
     async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
-        """Without `managedFields`, which are half of an object. An update that leaves them out keeps them."""
+        """Lists the objects of a kind that match the label selector.
+
+        The objects lack `managedFields`, which make up half of an object's size. An update that leaves them out keeps
+        them.
+        """
         return [item async for item in self.each(kind, namespace, selector)]
 
     async def each(self, kind: str, namespace: str, selector: str = "") -> AsyncIterator[Manifest]:
-        """As `find`, holding one page at a time."""
+        """Yields the same objects as `find`, but holds only one page in memory at a time."""
         query = {"labelSelector": selector, "limit": str(_PAGE)}
         while True:
             page = await self._request("GET", path_to(kind, namespace), query)
             for item in page["items"]:
                 item["metadata"].pop("managedFields", None)
                 yield {"apiVersion": _APIS[kind][0], "kind": kind, **item}
-            if not (rest := page["metadata"].get("continue")):
+            if not (next_page := page["metadata"].get("continue")):
                 return
-            query["continue"] = rest
+            query["continue"] = next_page
 
     async def create(self, new: Manifest, *, dry: bool = False) -> Manifest:
         path = path_to(new["kind"], new["metadata"].get("namespace", ""))
@@ -138,10 +142,11 @@ class Kube:
         return await self._request("PATCH", _path_of(current), None, patch, "application/merge-patch+json")
 
     async def replace(self, changed: Manifest, *, dry: bool = False) -> Manifest:
-        """It is refused if the object has changed since it was read."""
+        """Replaces an object. The API server refuses if the object has changed since it was read."""
         return await self._request("PUT", _path_of(changed), _DRY if dry else None, changed)
 
     async def allows(self, user: str, groups: list[str], attributes: Mapping[str, str], **more: object) -> bool:
+        """Returns whether RBAC allows the user the action that `attributes` describes."""
         spec = {"user": user, "groups": groups, "resourceAttributes": attributes, **more}
         return bool((await self.create(manifest("SubjectAccessReview", {}, spec=spec)))["status"]["allowed"])
 
@@ -153,7 +158,7 @@ class Kube:
         await self._request("PATCH", f"{_path_of(current)}/status", None, patch, "application/json-patch+json")
 
     async def delete(self, current: Manifest) -> bool:
-        """False when it was gone already."""
+        """Deletes an object, and returns False if it was already gone."""
         options = {"preconditions": {"uid": current["metadata"]["uid"]}, "propagationPolicy": "Background"}
         try:
             await self._request("DELETE", _path_of(current), body=options)
@@ -164,7 +169,7 @@ class Kube:
         return True
 
     async def changes(self, kind: str, namespace: str, selector: str) -> AsyncIterator[None]:
-        """Yields once for each object that there is, and then at every change, for a minute."""
+        """Watches for one minute. It yields once for each existing object, and then once for every change."""
         query = {"labelSelector": selector, "watch": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
         try:
             seconds = _WATCH_SECONDS + _REQUEST_SECONDS

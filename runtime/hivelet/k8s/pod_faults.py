@@ -1,4 +1,4 @@
-"""What is wrong with a pod, in Kubernetes' own word and with the fix. Pure functions."""
+"""Diagnoses a failing pod, and returns Kubernetes's own reason with a fix. These are pure functions."""
 
 import re
 from dataclasses import dataclass
@@ -19,23 +19,27 @@ class Fault:
     reason: str
     message: str
     outlook: Outlook
-    """Whether this very pod may yet start, another one may do better, or none will."""
+    """Whether this pod may still start (`wait`), another pod may do better (`retry`), or none will (`final`)."""
 
 
 def refusal(message: str, otherwise: str) -> Fault:
-    """Of a pod that the API server would not create."""
+    """Returns the fault of a pod that the API server refused to create.
+
+    Its reason is `otherwise`, unless a quota is the cause.
+    """
     if re.search(r"(exceeded|failed) quota", message):
         return Fault(QUOTA_EXCEEDED, f"Raise the namespace's ResourceQuota, or free some of it: {message}", "wait")
     return Fault(otherwise, message, "wait")
 
 
 def eviction(pod: Manifest) -> Fault | None:
+    """Returns the fault of a pod that was evicted or stopped by its node, or None."""
     status = pod.get("status", {})
     if status.get("phase") == "Failed" and status.get("reason"):
         message = status.get("message", "The pod was stopped.")
-        # Over its own limit, as opposed to a node that is short.
-        own = re.search(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit", message)
-        return Fault(status["reason"], message, "final" if own else "retry")
+        # A pod that exceeded its own limit would do so again, unlike a pod whose node ran short.
+        over_own_limit = re.search(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit", message)
+        return Fault(status["reason"], message, "final" if over_own_limit else "retry")
     for each in status.get("conditions", []):
         if (each["type"], each["status"]) == ("DisruptionTarget", "True"):
             return Fault("Evicted", each.get("message", "The pod was evicted."), "retry")
@@ -43,7 +47,10 @@ def eviction(pod: Manifest) -> Fault | None:
 
 
 def fault_of(pod: Manifest, field: str) -> Fault | None:
-    """`field` is where the manifest has the pod's `image` and `resources`: `spec` or `zombies`."""
+    """Returns what is wrong with the pod, or None.
+
+    `field` names the part of the manifest that has the pod's `image` and `resources`: `spec` or `zombies`.
+    """
     status = pod.get("status", {})
     if evicted := eviction(pod):
         return evicted
@@ -55,17 +62,17 @@ def fault_of(pod: Manifest, field: str) -> Fault | None:
     container: Manifest = next((each for each in status.get("containerStatuses", []) if each["name"] == "worker"), {})
     state = container.get("state", {})
     waiting = state.get("waiting", {})
-    # The kubelet goes to and fro between these two.
+    # The kubelet alternates between these two reasons.
     reason = waiting.get("reason", "").replace("ErrImagePull", "ImagePullBackOff")
     if reason in _IMAGE:
         return Fault(reason, f"Check `{field}.image`. {waiting.get('message', '')}".strip(), _IMAGE[reason])
     if reason in _CONTAINER:
         return Fault(reason, waiting.get("message", "The container cannot start."), "retry")
     earlier = {} if container.get("ready") else container.get("lastState", {})
-    return _end(pod, state.get("terminated") or earlier.get("terminated", {}), field)
+    return _exit_fault(pod, state.get("terminated") or earlier.get("terminated", {}), field)
 
 
-def _end(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
+def _exit_fault(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
     if ended.get("reason") == "OOMKilled":
         (limit,) = (
             each["resources"]["limits"]["memory"] for each in pod["spec"]["containers"] if each["name"] == "worker"
@@ -74,7 +81,7 @@ def _end(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
         return Fault("OOMKilled", f"The {who} went over its {limit}. Raise `{field}.resources.limits.memory`.", "final")
     lines = ended.get("message", "").strip()
     if len(lines) > _LAST_CHARACTERS:
-        # Whole lines alone: the rest of a key that was cut could not be redacted.
+        # Only whole lines are kept, because the remainder of a key that was cut in two could not be redacted.
         lines = lines[-_LAST_CHARACTERS:].partition("\n")[2]
     if ended.get("exitCode") == EXIT_BAD_CODE:
         return Fault("InvalidCode", lines, "final")

@@ -28,7 +28,7 @@ from hivelet_operator.controllers.orphans import is_orphan
 from hivelet_operator.controllers.references import References
 from hivelet_operator.controllers.scaling import Scaler
 from hivelet_operator.controllers.workers import SUSPENDED, Workers, secrets_of
-from hivelet_operator.render import children as render_children
+from hivelet_operator.render.children import MANAGED_SELECTOR, VERSION, secret_rights
 from hivelet_operator.settings import PlatformSettings
 
 # Secrets, ConfigMaps and pods are not watched, so a namespace that may be waiting for one is reconciled again soon.
@@ -84,8 +84,7 @@ class Namespaces:
         running = {
             queue_name(pod["labels"][f"{GROUP}/agent"], version_id)
             for pod in (each["metadata"] for each in pods)
-            if (version_id := pod.get("annotations", {}).get(render_children.VERSION))
-            and f"{GROUP}/agent" in pod["labels"]
+            if (version_id := pod.get("annotations", {}).get(VERSION)) and f"{GROUP}/agent" in pod["labels"]
         }
         return current, await self.gateway.roll_out(
             catalog.namespace, current, sorted(running)
@@ -100,7 +99,7 @@ class Namespaces:
             return None
         children = await Applier.of(self.kube, self._checked, namespace)
         # Pods are listed before Swarms, so that no listed zombie belongs to a Swarm that is too new to be listed.
-        pods = await self.kube.find("Pod", namespace, render_children.MANAGED_SELECTOR)
+        pods = await self.kube.find("Pod", namespace, MANAGED_SELECTOR)
         objects = await self._objects(namespace)
         # If the namespace's deletion began meanwhile, objects are missing from the list. The namespace must then be
         # archived with its tasks.
@@ -123,7 +122,7 @@ class Namespaces:
         # The catalog is published first. No failure below may delay a new rule, and a new pod gets its code from the
         # catalog.
         await self._publish(catalog, objects)
-        await children.apply(render_children.secret_rights(resources, self.platform))
+        await children.apply(secret_rights(resources, self.platform))
 
         references = References(self.kube, namespace)
         models = {

@@ -19,7 +19,13 @@ from hivelet_operator.cluster.status import READY, ConditionResult
 from hivelet_operator.controllers.readiness import available, readiness
 from hivelet_operator.controllers.references import References
 from hivelet_operator.controllers.scaling import Scaled
-from hivelet_operator.render import children as render_children
+from hivelet_operator.render.children import (
+    OLD_VERSION,
+    agent_children,
+    deployment_name,
+    old_deployment,
+    swarm_children,
+)
 from hivelet_operator.settings import PlatformSettings
 
 SUSPENDED = ConditionResult("False", Reason.SUSPENDED, "Unset `spec.suspend` to resume.")
@@ -71,7 +77,7 @@ class Workers:
                 False,
             )
         deployments = [child for child in live if child["kind"] == "Deployment"]
-        current = [each for each in deployments if render_children.OLD_VERSION not in each["metadata"]["labels"]]
+        current = [each for each in deployments if OLD_VERSION not in each["metadata"]["labels"]]
         pods = [self._pods(found, resource, each) for each in current]
         if isinstance(resource, AgentResource):
             for each in (each for each in deployments if each not in current):
@@ -83,19 +89,15 @@ class Workers:
 
     async def _render(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
         if isinstance(resource, SwarmResource):
-            return render_children.swarm_children(resource, self.platform)
+            return swarm_children(resource, self.platform)
         version, loaded = await self.references.version_of(resource), await self.references.loaded_by(resource)
 
         def replicas(queue: str) -> int:
-            return self.children.replicas(render_children.deployment_name(queue))
+            return self.children.replicas(deployment_name(queue))
 
-        own = render_children.agent_children(
-            resource, self.platform, loaded, replicas(resource.name), version.id if version else None
-        )
+        own = agent_children(resource, self.platform, loaded, replicas(resource.name), version.id if version else None)
         old = self._old_versions_of(resource) if version else []
-        return own + [
-            render_children.old_deployment(resource, each, self.platform, replicas(each.queue)) for each in old
-        ]
+        return own + [old_deployment(resource, each, self.platform, replicas(each.queue)) for each in old]
 
     def _old_versions_of(self, agent: AgentResource) -> list[OldVersion]:
         return [each for each in self.old_versions if each.agent == agent.name]
@@ -107,7 +109,7 @@ class Workers:
 
     def _old_pods(self, agent: AgentResource, deployment: Manifest) -> None:
         """Checks an old version's pods. Their faults show on the runs that wait for them, and leave the Agent ready."""
-        queue = queue_name(agent.name, deployment["metadata"]["labels"][render_children.OLD_VERSION])
+        queue = queue_name(agent.name, deployment["metadata"]["labels"][OLD_VERSION])
         replicas = deployment["spec"]["replicas"]
         self.scaled[queue] = Scaled(agent.spec.old_version_scaling, replicas)
         self.starting |= available(deployment) < replicas

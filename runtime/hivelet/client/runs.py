@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
+from hivelet.client.query import query_of
 from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.history import RunDetail, RunPage, RunRow
@@ -71,7 +72,3 @@ def stories(remote: Remote, id: str) -> Iterator[RunDetail]:
 def contents(remote: Remote, detail: RunDetail, name: str) -> Iterator[bytes]:
     """Streams the content of one of the run's files."""
     return remote.chunks(f"/{detail.to}/{detail.id}/{quote(name)}", "/files")
-
-
-def query_of(**given: object) -> str:
-    return "?" + urlencode({name: value for name, value in given.items() if value is not None}, errors="replace")

@@ -8,7 +8,7 @@ import typer
 from hivelet.cli.connection import Json, connect, remotely
 from hivelet.cli.output.text import printable
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.runs import query_of
+from hivelet.client.query import query_of
 
 agents = typer.Typer(help="Find agents.", no_args_is_help=True)
 

@@ -7,7 +7,7 @@ import typer
 from hivelet.cli.connection import Json, connect, remotely
 from hivelet.cli.output.text import tell
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.runs import query_of
+from hivelet.client.query import query_of
 
 memory = typer.Typer(help="Export or forget what agents know of a user.", no_args_is_help=True)
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from hivelet.cli.connection import connect
 from hivelet.client.options import ConnectionOptions
+from hivelet.client.query import query_of
 from hivelet.client.remote import Remote, Send, api_server, read
-from hivelet.client.runs import query_of
 from hivelet.errors import HiveletError, Reason
 from hivelet.k8s.kube import Manifest, manifest, path_to
 from hivelet.protocol.backups import STATES_PATH, Archive, RestoreTarget

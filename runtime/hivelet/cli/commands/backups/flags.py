@@ -8,15 +8,15 @@ import typer
 from hivelet.cli.connection import Json, remotely
 from hivelet.client.options import ConnectionOptions
 
-app = typer.Typer()
+backup_commands = typer.Typer()
 archives = typer.Typer(help="Work with the state that deleted namespaces have left.", no_args_is_help=True)
-app.add_typer(archives, name="archives")
+backup_commands.add_typer(archives, name="archives")
 
 File = Annotated[Path, typer.Argument(metavar="FILE")]
 Which = Annotated[str, typer.Argument(metavar="ARCHIVE", help="Its id, or the name of the deleted namespace.")]
 
 
-@app.command()
+@backup_commands.command()
 @remotely
 def backup(where: ConnectionOptions, file: File, json: Json = False) -> None:
     """Save all that a restore needs: of every namespace, or of the one in --namespace. FILE holds secrets."""
@@ -25,7 +25,7 @@ def backup(where: ConnectionOptions, file: File, json: Json = False) -> None:
     back_up(where, file, json)
 
 
-@app.command()
+@backup_commands.command()
 @remotely
 def restore(
     where: ConnectionOptions,

@@ -12,13 +12,14 @@ from hivelet.cli.connection import Json, connect, remotely
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.output.text import printable, table
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.runs import query_of
+from hivelet.client.query import query_of
 from hivelet.errors import BadValue, suggest
 
 if TYPE_CHECKING:
     from hivelet.capabilities import ModelProfile
 
 capabilities = typer.Typer(help="Measure models, see their scores, and match them to a task.", no_args_is_help=True)
+recommend_command = typer.Typer()
 
 Source = Annotated[
     list[str] | None,
@@ -88,12 +89,10 @@ def profile(
         sent = temperature if temperature or takes_temperature(model) else None
         spec = inputs.model_spec(model, base_url, temperature=sent, max_tokens=max_tokens, timeout=timeout)
         how = {"seed": seed, "n_min": n_min, "n_max": n_max, "parallel": parallel, "dimensions": names}
-        from hivelet.cli.commands.capabilities import profile as capabilities_profile
-        from hivelet.cli.commands.capabilities import profile_files
+        from hivelet.cli.commands.capabilities.profile import measure_model
+        from hivelet.cli.commands.capabilities.profile_files import ProfileFile
 
-        status = capabilities_profile.profile(
-            profile_files.ProfileFile(spec, output), Measurement(profile=model, **how), yes, json
-        )
+        status = measure_model(ProfileFile(spec, output), Measurement(profile=model, **how), yes, json)
     raise typer.Exit(status)
 
 
@@ -178,6 +177,7 @@ def match(
     return table(["MODEL", "SCORE", "USD", "SECONDS", "GAPS"], rows)
 
 
+@recommend_command.command()
 @remotely
 def recommend(
     where: ConnectionOptions,

@@ -75,7 +75,7 @@ class _Profiler:
         return Exit.DONE
 
 
-def profile(findings: ProfileFile, measurement: Measurement, yes: bool, as_json: bool) -> int:
+def measure_model(findings: ProfileFile, measurement: Measurement, yes: bool, as_json: bool) -> int:
     session = _Profiler(findings, findings.resumed(measurement), yes, Display(quiet=True))
     if session.measurement.samples:
         session.display.say(f"Going on from the {session.measurement.samples} samples so far.")

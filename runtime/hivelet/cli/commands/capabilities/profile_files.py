@@ -18,7 +18,7 @@ from hivelet.capabilities.measurement import Measurement, Tally
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
 from hivelet.errors import BadValue
 from hivelet.resources.base import GROUP, VERSION
-from hivelet.resources.kinds import profile as kind
+from hivelet.resources.kinds.profile import ModelSpec, ProfileResource
 from hivelet.resources.manifests import load
 from hivelet.resources.spec.choice import Scores
 
@@ -31,7 +31,7 @@ def is_manifest(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def provenance_of(resource: kind.ProfileResource) -> Json:
+def provenance_of(resource: ProfileResource) -> Json:
     try:
         found = json.loads(resource.metadata.annotations.get(PROVENANCE, "{}"))
     except (ValueError, TypeError, RecursionError):
@@ -43,7 +43,7 @@ def provenance_of(resource: kind.ProfileResource) -> Json:
 
 @dataclass(frozen=True)
 class ProfileFile:
-    model: kind.ModelSpec
+    model: ModelSpec
     path: Path | None
 
     def _method(self, measurement: Measurement) -> dict[str, Json]:
@@ -82,7 +82,7 @@ class ProfileFile:
             head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
             return {**head, "spec": {"model": self.model.model_dump(mode="json", exclude_defaults=True)}}
         found = load([path]).resources[0]
-        own = isinstance(found, kind.ProfileResource) and found.spec.model.name == self.model.name
+        own = isinstance(found, ProfileResource) and found.spec.model.name == self.model.name
         if len(documents) > 1 or not own or PROVENANCE not in found.metadata.annotations:
             raise BadValue(f"{path} holds something other than a measurement of this model. Choose another `--output`.")
         return documents[0].data
@@ -92,7 +92,7 @@ class ProfileFile:
 
     def _earlier(self, path: Path) -> Json:
         if is_manifest(path):
-            return provenance_of(kind.ProfileResource.model_validate(self._manifest(path)))
+            return provenance_of(ProfileResource.model_validate(self._manifest(path)))
         found = self._catalog(path).get(self.model.name)
         return found.metadata if found and found.source != "seed" else {}
 

@@ -17,7 +17,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.api import DeadLetter
 
 
-def publish(remote: Remote, type: str, data: str, subject: str | None, as_json: bool) -> None:
+def publish_event(remote: Remote, type: str, data: str, subject: str | None, as_json: bool) -> None:
     try:
         event = {
             "id": uuid.uuid4().hex,
@@ -50,7 +50,7 @@ def list_dead(remote: Remote, as_json: bool) -> None:
         typer.echo(f"`{remote.namespace}` has no dead letter.", err=True)
 
 
-def settle(remote: Remote, ids: list[str] | None, action: str, as_json: bool) -> None:
+def replay_or_drop(remote: Remote, ids: list[str] | None, action: str, as_json: bool) -> None:
     # All are listed first: one that fails again would be in a later page.
     for id in ids or [letter.id for letter in _dead(remote)]:
         run = remote.request("POST", f"/dead/{quote(id, safe='')}/{action}")
@@ -61,7 +61,7 @@ def read_schema(file: Path) -> Json:
     return values.as_json(read_value(file), str(file), Reason.INVALID_INPUT)
 
 
-def register(remote: Remote, type: str, schema: Json, as_json: bool) -> None:
+def register_schema(remote: Remote, type: str, schema: Json, as_json: bool) -> None:
     version = remote.request("POST", f"/{quote(type, safe='')}", schema, "/schemas")["version"]
     tell(as_json, {"type": type, "version": version}, f"This is version {version} of `{type}`.")
 

@@ -24,9 +24,9 @@ def publish(
     json: Json = False,
 ) -> None:
     """Publish one event, and print the run of each agent that handles it."""
-    from hivelet.cli.commands.events import events as events_module
+    from hivelet.cli.commands.events.events import publish_event
 
-    events_module.publish(connect(where), type, data, subject, json)
+    publish_event(connect(where), type, data, subject, json)
 
 
 @events.command()
@@ -36,9 +36,9 @@ def dead(
     json: Json = False,
 ) -> None:
     """Show the events whose handler failed."""
-    from hivelet.cli.commands.events import events as events_module
+    from hivelet.cli.commands.events.events import list_dead
 
-    events_module.list_dead(connect(where), json)
+    list_dead(connect(where), json)
 
 
 @events.command("replay", help="Hand dead letters to their agent again.")
@@ -53,11 +53,11 @@ def settle(
     all: Annotated[bool, typer.Option("--all", help="Every one.")] = False,
     json: Json = False,
 ) -> None:
-    from hivelet.cli.commands.events import events as events_module
+    from hivelet.cli.commands.events.events import replay_or_drop
 
     if bool(ids) == all:
         raise typer.BadParameter("Give the ids of dead letters, or `--all`.")
-    events_module.settle(connect(where), ids, str(command.info_name), json)
+    replay_or_drop(connect(where), ids, str(command.info_name), json)
 
 
 @schemas.command()
@@ -69,10 +69,10 @@ def register(
     json: Json = False,
 ) -> None:
     """Add a version of a type's schema."""
-    from hivelet.cli.commands.events import events as events_module
+    from hivelet.cli.commands.events.events import read_schema, register_schema
 
-    schema = events_module.read_schema(file)
-    events_module.register(connect(where), type, schema, json)
+    schema = read_schema(file)
+    register_schema(connect(where), type, schema, json)
 
 
 @schemas.command()
@@ -84,9 +84,9 @@ def get(
     json: Json = False,
 ) -> None:
     """Print a schema."""
-    from hivelet.cli.commands.events import events as events_module
+    from hivelet.cli.commands.events.events import show_schema
 
-    events_module.show_schema(connect(where), type, version, json)
+    show_schema(connect(where), type, version, json)
 
 
 @schemas.command("list")

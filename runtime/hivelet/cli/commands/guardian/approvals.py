@@ -29,19 +29,19 @@ def _path(id: str) -> str:
     return f"/questions/{id}"
 
 
-def reply(remote: Remote, id: str, text: str, as_json: bool) -> None:
+def answer_question(remote: Remote, id: str, text: str, as_json: bool) -> None:
     remote.request("POST", f"{_path(id)}/reply", TextAnswer(text=text).model_dump())
     tell(as_json, {"id": id}, "Answered.")
 
 
-def answer(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
+def approve_or_deny(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
     waits = remote.request("POST", _path(id), ApprovalAnswer(yes=yes).model_dump())
     done = "Approved." if yes else "Denied."
     said = f"Your yes is counted. It still waits for {'; and '.join(waits)}." if waits else done
     tell(as_json, {"id": id, "yes": yes, "waits_for": waits}, said)
 
 
-def cancel(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
+def cancel_runs(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
     states = remote.request(
         "POST", "/cancel", CancelRequest(runs=[resolve(remote, run) for run in runs], to=to).model_dump()
     )

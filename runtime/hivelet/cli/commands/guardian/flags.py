@@ -11,9 +11,9 @@ from hivelet.cli.errors import plain_errors
 from hivelet.cli.output.text import tell
 from hivelet.client.options import ConnectionOptions
 
-app = typer.Typer()
+guardian_commands = typer.Typer()
 policy = typer.Typer(help="Work with GuardianPolicies.", no_args_is_help=True)
-app.add_typer(policy, name="policy")
+guardian_commands.add_typer(policy, name="policy")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="As `hivelet approvals` shows it.")]
 Action = Literal[
@@ -35,7 +35,7 @@ Action = Literal[
 ]
 
 
-@app.command()
+@guardian_commands.command()
 @remotely
 def approvals(
     where: ConnectionOptions,
@@ -47,8 +47,8 @@ def approvals(
     list_questions(connect(where), json)
 
 
-@app.command("approve", help="Say yes to one question.")
-@app.command("deny", help="Say no to one question.")
+@guardian_commands.command("approve", help="Say yes to one question.")
+@guardian_commands.command("deny", help="Say no to one question.")
 @remotely
 def decide(
     where: ConnectionOptions,
@@ -56,13 +56,13 @@ def decide(
     id: Id,
     json: Json = False,
 ) -> None:
-    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+    from hivelet.cli.commands.guardian.approvals import approve_or_deny
 
     remote = connect(where)
-    guardian_approvals.answer(remote, id, yes=command.info_name == "approve", as_json=json)
+    approve_or_deny(remote, id, yes=command.info_name == "approve", as_json=json)
 
 
-@app.command()
+@guardian_commands.command()
 @remotely
 def answer(
     where: ConnectionOptions,
@@ -71,12 +71,12 @@ def answer(
     json: Json = False,
 ) -> None:
     """Answer a question that a run put to you, its caller."""
-    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+    from hivelet.cli.commands.guardian.approvals import answer_question
 
-    guardian_approvals.reply(connect(where), id, text, json)
+    answer_question(connect(where), id, text, json)
 
 
-@app.command()
+@guardian_commands.command()
 @remotely
 def cancel(
     where: ConnectionOptions,
@@ -87,16 +87,16 @@ def cancel(
     json: Json = False,
 ) -> None:
     """Stop runs, with their tasks, their pods and their spending."""
-    from hivelet.cli.commands.guardian import approvals as guardian_approvals
+    from hivelet.cli.commands.guardian.approvals import cancel_runs
 
     if not (runs or to):
         raise typer.BadParameter("Give the id of a run, or `--to NAME`.")
-    guardian_approvals.cancel(connect(where), runs or [], to, json)
+    cancel_runs(connect(where), runs or [], to, json)
 
 
-@app.command()
+@guardian_commands.command("audit")
 @remotely
-def audit(
+def audit_log(
     where: ConnectionOptions,
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
@@ -109,27 +109,25 @@ def audit(
     file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read an export, not the log.")] = None,
 ) -> None:
     """Show, export or verify the guardian's decisions."""
-    from hivelet.cli.commands.guardian import audit as guardian_audit
+    from hivelet.cli.commands.guardian import audit
 
     wanted = {"run": run, "agent": agent, "action": action, "outcome": outcome}
     if (export or verify) and (since or any(wanted.values()) or (export and (verify or file))):
         raise typer.BadParameter("`--export` and `--verify` each take the whole log, and go with no filter.")
     if file and not verify:
-        return guardian_audit.show(guardian_audit.exported(file), wanted, since, json)
+        return audit.show(audit.exported(file), wanted, since, json)
     remote = connect(where)
-    lines = guardian_audit.exported(file) if file else guardian_audit.stored(remote)
+    lines = audit.exported(file) if file else audit.stored(remote)
     if verify:
         raise SystemExit(
-            guardian_audit.verify(
-                lines, remote.request("GET", "/audit/keys"), remote.namespace, live=not file, as_json=json
-            )
+            audit.verify(lines, remote.request("GET", "/audit/keys"), remote.namespace, live=not file, as_json=json)
         )
     if export:
-        return guardian_audit.export(guardian_audit.sealed_only(lines), export, json)
-    return guardian_audit.show(lines, wanted, since, json)
+        return audit.export(audit.sealed_only(lines), export, json)
+    return audit.show(lines, wanted, since, json)
 
 
-@app.command()
+@guardian_commands.command()
 @remotely
 def token(
     where: ConnectionOptions,

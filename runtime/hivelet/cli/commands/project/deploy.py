@@ -13,8 +13,8 @@ from hivelet.cli.commands.project.packing import CODE_OF, packed
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import note, tell
 from hivelet.client.options import ConnectionOptions
+from hivelet.client.query import query_of
 from hivelet.client.remote import Send, api_server, read
-from hivelet.client.runs import query_of
 from hivelet.errors import HiveletError, Reason
 from hivelet.k8s.kube import Manifest, path_to
 from hivelet.local.project import Project
@@ -105,7 +105,7 @@ def _print(documents: list[Manifest], as_json: bool) -> None:
             typer.echo(f"---\n{yaml_text(each)}".encode(), nl=False)
 
 
-def deploy(
+def deploy_project(
     paths: list[Path], where: ConnectionOptions, include: list[str], dry_run: bool, seconds: int, as_json: bool
 ) -> Exit:
     manifests = load(paths)

@@ -20,8 +20,8 @@ from hivelet.cli.connection import connect
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import tell
 from hivelet.client.options import ConnectionOptions
+from hivelet.client.query import query_of
 from hivelet.client.remote import Remote, Send, api_server, read, running_dev
-from hivelet.client.runs import query_of
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.gateway.features.models.litellm_client import has_provider, missing_variables

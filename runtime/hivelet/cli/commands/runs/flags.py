@@ -13,7 +13,7 @@ from hivelet.client.options import ConnectionOptions
 if TYPE_CHECKING:
     from hivelet.client.remote import Remote
 
-app = typer.Typer()
+run_commands = typer.Typer()
 runs = typer.Typer(help="See what runs did, why, and at what cost.", no_args_is_help=True)
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="Its id, the start of that, or `last`.")]
@@ -32,7 +32,7 @@ def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool
     raise SystemExit(see_through(remote, id, out, json, answers=sys.stdin.isatty(), waits=sys.stdin.isatty()))
 
 
-@app.command()
+@run_commands.command()
 @remotely
 def send(
     where: ConnectionOptions,
@@ -49,17 +49,17 @@ def send(
     json: Json = False,
 ) -> None:
     """Start one run, and print its result."""
-    from hivelet.cli.commands.runs import send as runs_send
+    from hivelet.cli.commands.runs.send import input_of, member, start
     from hivelet.cli.output import results
 
-    given, remote = runs_send.input_of(text, input), connect(where)
+    given, remote = input_of(text, input), connect(where)
     if out:
         results.save(out, [], lambda _: [])
-    id = runs_send.start(remote, runs_send.member(remote, name).name, given, file or [], session or "", task)
+    id = start(remote, member(remote, name).name, given, file or [], session or "", task)
     _started(remote, id, wait, out, json)
 
 
-@app.command()
+@run_commands.command()
 @remotely
 def chat(
     where: ConnectionOptions,
@@ -71,12 +71,12 @@ def chat(
     json: Json = False,
 ) -> None:
     """Talk to an Agent or a Swarm. Each line is a turn."""
-    from hivelet.cli.commands.runs import send as runs_send
+    from hivelet.cli.commands.runs.send import chat_with
 
-    raise SystemExit(runs_send.chat(connect(where), name, session, file or [], json))
+    raise SystemExit(chat_with(connect(where), name, session, file or [], json))
 
 
-@app.command()
+@run_commands.command()
 @remotely
 def console(
     where: ConnectionOptions,
@@ -101,18 +101,18 @@ def list_(
     json: Json = False,
 ) -> None:
     """Show the newest runs."""
-    from hivelet.cli.commands.runs import runs as runs_module
+    from hivelet.cli.commands.runs.runs import list_runs
 
-    runs_module.list_runs(connect(where), to, state, limit, json)
+    list_runs(connect(where), to, state, limit, json)
 
 
 @runs.command()
 @remotely
 def show(where: ConnectionOptions, run: Run = "last", task: Task = None, json: Json = False) -> None:
     """Show a run and why it failed, or one task with its steps and decisions."""
-    from hivelet.cli.commands.runs import runs as runs_module
+    from hivelet.cli.commands.runs.runs import show_run
 
-    runs_module.show(connect(where), run, task, json)
+    show_run(connect(where), run, task, json)
 
 
 @runs.command()
@@ -136,9 +136,9 @@ def logs(
     json: Json = False,
 ) -> None:
     """Show what a run's tasks printed, also once their pods are gone."""
-    from hivelet.cli.commands.runs import runs as runs_module
+    from hivelet.cli.commands.runs.runs import show_logs
 
-    runs_module.logs(connect(where), run, task, follow, json)
+    show_logs(connect(where), run, task, follow, json)
 
 
 @runs.command()
@@ -151,9 +151,9 @@ def files(
     json: Json = False,
 ) -> None:
     """List or save a run's files."""
-    from hivelet.cli.commands.runs import runs as runs_module
+    from hivelet.cli.commands.runs.runs import show_files
 
-    runs_module.files(connect(where), run, names or [], out, json)
+    show_files(connect(where), run, names or [], out, json)
 
 
 @runs.command()

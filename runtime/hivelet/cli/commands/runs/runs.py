@@ -13,9 +13,9 @@ from hivelet.base.values import Json
 from hivelet.cli.output.results import result_text, save
 from hivelet.cli.output.task_tree import console, tree
 from hivelet.cli.output.text import cost, duration, note, print_json, printable, short, table, tell
-from hivelet.client import runs as client_runs
+from hivelet.client.query import query_of
 from hivelet.client.remote import Remote
-from hivelet.client.runs import query_of
+from hivelet.client.runs import contents, listed, path_of, resolve, story_of
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.protocol.history import LogChunk, RunDetail, RunRow, TaskDetail, TaskRow
 
@@ -36,7 +36,7 @@ def _state(run: RunRow) -> str:
 
 
 def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_json: bool) -> None:
-    runs = client_runs.listed(remote, most, to=to, state=state)
+    runs = listed(remote, most, to=to, state=state)
     if not runs:
         note(f"`{remote.namespace}` has no such run that you may see.")
     elif as_json:
@@ -71,12 +71,12 @@ def _task(story: RunDetail, given: str) -> TaskRow:
 
 
 def _printed(remote: Remote, run: str, task: str | None, after: int = 0) -> list[LogChunk]:
-    found = remote.request("GET", f"{client_runs.path_of(run)}/logs{query_of(task=task, after=after)}")
+    found = remote.request("GET", f"{path_of(run)}/logs{query_of(task=task, after=after)}")
     return list(map(LogChunk.model_validate, found))
 
 
 def _inside(remote: Remote, story: RunDetail, task: TaskRow) -> TaskDetail:
-    return TaskDetail.model_validate(remote.request("GET", f"{client_runs.path_of(story.id)}/tasks/{task.id}"))
+    return TaskDetail.model_validate(remote.request("GET", f"{path_of(story.id)}/tasks/{task.id}"))
 
 
 def _decision(record: Json) -> str:
@@ -124,8 +124,8 @@ def _show_task(remote: Remote, story: RunDetail, task: TaskRow, as_json: bool) -
     _section("Error", f"{task.error.reason}: {task.error.message}" if task.error else "")
 
 
-def show(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
-    story = client_runs.story_of(remote, client_runs.resolve(remote, run))
+def show_run(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
+    story = story_of(remote, resolve(remote, run))
     if task is not None:
         return _show_task(remote, story, _task(story, task), as_json)
     if as_json:
@@ -155,12 +155,12 @@ def show(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
     return None
 
 
-def logs(remote: Remote, run: str, task: str | None, follow: bool, as_json: bool) -> None:
-    story = client_runs.story_of(remote, client_runs.resolve(remote, run))
+def show_logs(remote: Remote, run: str, task: str | None, follow: bool, as_json: bool) -> None:
+    story = story_of(remote, resolve(remote, run))
     only, after, unfinished = task and _task(story, task).id, 0, None
     while True:
         found = _printed(remote, story.id, only, after)
-        story, was_open = client_runs.story_of(remote, story.id) if follow else story, story.open
+        story, was_open = story_of(remote, story.id) if follow else story, story.open
         names = {each.id: each.name for each in story.tasks}
         for part in found:
             name, after = names.get(part.task, short(part.task)), part.place
@@ -182,12 +182,12 @@ def logs(remote: Remote, run: str, task: str | None, follow: bool, as_json: bool
         typer.echo()
 
 
-def files(remote: Remote, run: str, names: list[str], out: Path | None, as_json: bool) -> None:
-    story = client_runs.story_of(remote, client_runs.resolve(remote, run))
+def show_files(remote: Remote, run: str, names: list[str], out: Path | None, as_json: bool) -> None:
+    story = story_of(remote, resolve(remote, run))
     for name in set(names) - story.files.keys():
         raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{name}`. {suggest(name, story.files)}")
     if out:
-        save(out, names or story.files, partial(client_runs.contents, remote, story))
+        save(out, names or story.files, partial(contents, remote, story))
     for name in names or story.files:
         size = story.files[name]
         tell(as_json, {"name": name, "size": size}, f"{size:>12,}  {out / name if out else name}")

@@ -209,7 +209,7 @@ def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     return Exit.PERSON_NEEDED if story.questions else Exit.FAILED if story.error else Exit.DONE
 
 
-def chat(remote: Remote, name: str | None, session: str | None, paths: list[Path], as_json: bool) -> Exit:
+def chat_with(remote: Remote, name: str | None, session: str | None, paths: list[Path], as_json: bool) -> Exit:
     to, session, status = member(remote, name), session or uuid.uuid4().hex[:12], Exit.DONE
     if person := sys.stdin.isatty():
         with suppress(ImportError):

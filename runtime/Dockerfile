@@ -12,7 +12,7 @@ RUN cd /src && /build/bin/hatchling build --target wheel --directory /dist
 FROM ${BASE_IMAGE}
 ENV PATH=/opt/hivelet/bin:$PATH PYTHONUNBUFFERED=1
 COPY requirements/runtime.txt requirements/uv.txt /opt/requirements/
-# A read-only root caches no bytecode, so it is compiled now: the standard library's here, and the rest by uv.
+# A read-only root cannot cache bytecode, so it is compiled here: the standard library by compileall, the rest by uv.
 RUN python -m compileall -q -x '/(tests?|site-packages)/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
  && python -m venv /opt/hivelet \
  && pip install --quiet --no-cache-dir --target /tmp/uv --require-hashes -r /opt/requirements/uv.txt \

@@ -1,44 +1,49 @@
-# The one image: operator, guardian, gateway, and every worker that names no image of its own.
+# The operator, the guardian and the gateway run this image. So does every worker that names no image of its own.
 image:
   repository: hivelet
   tag: "" # The default is the chart's appVersion.
   pullPolicy: IfNotPresent
-  pullSecrets: [] # Names of Secrets. Each namespace that runs agents needs its own copy.
+  pullSecrets: [] # The names of image pull Secrets. Each namespace that runs agents needs its own copy.
 
-# With any, Hivelet has rights only in these and in its own, and refuses manifests elsewhere. They must exist.
+# If you list namespaces, Hivelet has rights only in those and in its own, and refuses manifests elsewhere. The
+# namespaces must exist.
 watchNamespaces: []
 
-# For the platform's own pods, Redis included.
+# These three settings apply to the platform's own pods, including Redis.
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 
 operator:
-  replicas: 2 # One works, and the others wait for its Lease.
+  replicas: 2 # One replica reconciles, and the others wait for its Lease.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
 
 guardian:
-  replicas: 2 # While none is up, no manifest is admitted and no zombie starts.
+  replicas: 2 # While no replica is up, no manifest is admitted and no zombie starts.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
 
 gateway:
   replicas: 2
-  # Whether port 8080 has TLS too. Port 8443 always has, with the Secret hivelet-gateway-tls, which is made when absent.
+  # Whether port 8080 uses TLS too. Port 8443 always does. The certificate is in the Secret hivelet-gateway-tls, which
+  # is created if it is absent.
   tls: false
-  # Such as https://agents.example.com, for the URLs in cards and of files. The default is what each request's proxy says.
+  # The gateway's public URL, such as https://agents.example.com. It is used for the URLs in A2A cards and of files. By
+  # default, it is taken from each request's proxy headers.
   publicUrl: ""
-  # What a manifest's URLs may point at. `*` is every public address and the Services of the manifest's own namespace.
-  # Any other private address needs its name or its network here, as in ["*", "vllm.models.svc", "10.20.0.0/16"].
+  # The hosts that a manifest's URLs may point at. `*` allows every public address, and the Services of the manifest's
+  # own namespace. For any other private address, add its name or its network, as in
+  # ["*", "vllm.models.svc", "10.20.0.0/16"].
   allowedHosts: ["*"]
   auditRecords: 50000 # How many of each namespace's newest decisions stay in Redis.
-  retentionSeconds: 86400 # How long a finished run, with its files, stays.
-  archiveSeconds: 604800 # How long a deleted namespace's state and audit log stay.
-  queuedTasks: 10000 # With so many in a namespace, or half as many for one Agent or Swarm, new runs are refused.
-  drainSeconds: 60 # How long one that stops waits for its model and tool calls.
+  retentionSeconds: 86400 # How long a finished run and its files are kept.
+  archiveSeconds: 604800 # How long a deleted namespace's state and audit log are kept.
+  # New runs are refused when this many tasks are queued in a namespace, or half as many for one Agent or Swarm.
+  queuedTasks: 10000
+  drainSeconds: 60 # How long a stopping gateway waits for its model and tool calls.
   resources:
     requests: {cpu: 50m, memory: 384Mi}
     limits: {memory: 1536Mi}
@@ -48,48 +53,48 @@ zombies:
 
 networkPolicy:
   enabled: true
-  dns: # Where a zombie may ask for names.
+  dns: # The DNS servers that a zombie may reach.
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
       podSelector: {matchLabels: {k8s-app: kube-dns}}
-  apiServer: [] # Who may reach the guardian, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. Empty: anyone.
+  apiServer: [] # Who may reach the guardian, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. An empty list allows anyone.
 
 login:
   groups: [system:authenticated] # Who may sign in with `hivelet`. RBAC then decides what each may do.
 
 oidc:
-  issuer: "" # With it, the gateway takes this provider's tokens.
+  issuer: "" # If this is set, the gateway accepts this provider's tokens.
   audience: ""
   jwksUrl: "" # The default is the one in the issuer's discovery document.
-  ca: "" # PEM, if the provider's certificate is not from a public authority.
+  ca: "" # The CA certificate as PEM, if the provider's certificate is not from a public authority.
   usernameClaim: sub
   groupsClaim: groups
-  prefix: "oidc:" # Goes before the user and each group, as RBAC and approver groups then name them.
+  prefix: "oidc:" # This is put before the user and each group. RBAC and approver groups must include it.
 
 signing:
-  rotateSeconds: 2592000 # How long one key signs. At least 3600.
+  rotateSeconds: 2592000 # How long a signing key is used before it is replaced. The minimum is 3600.
 
 redis:
-  # Unless this is false, the bundled Redis has TLS, with the Secret hivelet-redis-tls, which is made when absent.
-  # For a `url` with a private authority, set it to true, and put that authority in the Secret, as `ca.crt`.
+  # Unless this is false, the bundled Redis uses TLS, with the Secret hivelet-redis-tls, which is created if absent. For
+  # a `url` with a private CA, set this to true, and put the CA's certificate into that Secret as `ca.crt`.
   tls: null
 
-  # An outside Redis 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
-  # With it, the chart runs no Redis.
+  # An external Redis 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
+  # If this is set, the chart runs no Redis of its own.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""
   # A gateway does not start on a Redis that would lose data, unless that loss is named here: noAppendOnlyFile, eviction.
   acceptLoss: []
-  passwordSecret: # For `url`: a Secret in the release's namespace.
+  passwordSecret: # The Secret with the password for `url`, in the release's namespace.
     name: ""
     key: password
-  sentinel: # With addresses, the host of `url` is their name for the master, as in rediss://user@mymaster/0.
-    addresses: [] # Each HOST:PORT.
-    passwordSecret: # If the Sentinels want one.
+  sentinel: # With Sentinels, the host in `url` is their name for the master, as in rediss://user@mymaster/0.
+    addresses: [] # The address of each Sentinel, as HOST:PORT.
+    passwordSecret: # The Secret with the Sentinels' password, if they need one.
       name: ""
       key: password
 
   image: redis:8
-  maxMemory: 1gb # Past this, new runs are refused. Accepted ones go on, so leave room below the limit.
+  maxMemory: 1gb # Above this, new runs are refused. Accepted runs continue, so keep it below the memory limit.
   storage:
     size: 8Gi
     className: ""
@@ -102,18 +107,18 @@ s3:
   bucket: ""
   endpoint: "" # Such as http://seaweedfs:8333. The default is AWS.
   region: us-east-1
-  secret: "" # In the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  secret: "" # A Secret in the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
 
-logLevel: info # Of the operator, the guardian and the gateway.
+logLevel: info # The log level of the operator, the guardian and the gateway.
 
 metrics:
-  # The first two need the Prometheus operator's kinds.
-  serviceMonitor: false # With a PodMonitor for the workers.
+  # `serviceMonitor` and `rules` need the Prometheus operator's CRDs.
+  serviceMonitor: false # This also creates a PodMonitor for the workers.
   rules: false
   dashboard: false # A ConfigMap with the label that Grafana's sidecar looks for.
-  labels: {} # For all three, such as {release: prometheus}.
+  labels: {} # Extra labels for all of these objects, such as {release: prometheus}.
 
 tracing:
   endpoint: "" # An OTLP collector's HTTP address, such as http://collector.observability:4318.
-  headersSecret: "" # In the release's namespace, with the key `headers`: NAME=VALUE,NAME=VALUE.
+  headersSecret: "" # A Secret in the release's namespace, with the key `headers`: NAME=VALUE,NAME=VALUE.
   prompts: false # Whether spans hold prompts, replies and tools' values.

@@ -6,7 +6,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: No gateway is up, so no run starts or goes on. See its pods.
+          summary: No gateway is up, so no run can start or continue. See its pods.
       - alert: HiveletGuardianDown
         expr: absent(up{job="hivelet-guardian"} == 1)
         for: 2m
@@ -36,7 +36,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Tasks are queued, and none ends. `hivelet runs show` says what holds one up.
+          summary: Tasks are queued, and none is finishing. `hivelet runs show` says what blocks a run.
       - alert: HiveletRunsFailing
         expr: sum(rate(hivelet_runs_total{state="failed"}[15m])) / sum(rate(hivelet_runs_total[15m])) > 0.25
         for: 15m

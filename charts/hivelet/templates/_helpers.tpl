@@ -2,13 +2,13 @@
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toString }}
 {{- end }}
 
-{{/* Takes the component's name. */}}
+{{/* Renders a component's labels. It takes the component's name. */}}
 {{- define "hivelet.labels" -}}
 app.kubernetes.io/name: hivelet
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
-{{/* What every pod shares: enough for Pod Security `restricted`. */}}
+{{/* Renders the settings that every pod shares, which meet the Pod Security Standard `restricted`. */}}
 {{- define "hivelet.pod" -}}
 enableServiceLinks: false
 securityContext:
@@ -30,7 +30,7 @@ imagePullSecrets:
 {{- end }}
 {{- end }}
 
-{{/* Takes the component's name. Soft, so that a cluster of one node runs every replica. */}}
+{{/* Spreads the named component's pods. The constraint is soft, so that a single node can run every replica. */}}
 {{- define "hivelet.spread" -}}
 topologySpreadConstraints:
 {{- range $key := list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -43,7 +43,7 @@ topologySpreadConstraints:
 {{- end }}
 {{- end }}
 
-{{/* Takes (list $ COMPONENT RULES): rights in every namespace, or in each one that is watched. */}}
+{{/* Grants rules in every namespace, or in each watched namespace. It takes (list $ COMPONENT RULES). */}}
 {{- define "hivelet.watching" -}}
 {{- $root := index . 0 }}
 {{- $component := index . 1 }}
@@ -81,7 +81,7 @@ securityContext:
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}
 
-{{/* Takes (list $ COMPONENT): its ServiceAccount, bound to the ClusterRole of the same name. */}}
+{{/* Renders a ServiceAccount, bound to the ClusterRole of the same name. It takes (list $ COMPONENT). */}}
 {{- define "hivelet.account" -}}
 {{- $namespace := (first .).Release.Namespace }}
 {{- $component := last . -}}
@@ -102,7 +102,7 @@ subjects:
   - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
 {{- end }}
 
-{{/* What the operator and the guardian must agree on, since both render a zombie's pod. */}}
+{{/* Renders the settings that the operator and the guardian must agree on, since both render a zombie's pod. */}}
 {{- define "hivelet.platform" -}}
 - {name: HIVELET_NAMESPACE, value: {{ .Release.Namespace | quote }}}
 - {name: HIVELET_LOG_LEVEL, value: {{ .Values.logLevel | quote }}}
@@ -113,7 +113,7 @@ subjects:
 - {name: HIVELET_ZOMBIE_RUNTIME_CLASS, value: {{ .Values.zombies.runtimeClassName | quote }}}
 {{- end }}
 
-{{/* Takes (list $ COMPONENT): a Role's binding to the ServiceAccount of the same name. */}}
+{{/* Binds a Role to the ServiceAccount of the same name. It takes (list $ COMPONENT). */}}
 {{- define "hivelet.binding" -}}
 {{- $namespace := (first .).Release.Namespace }}
 {{- $component := last . -}}
@@ -128,12 +128,12 @@ subjects:
   - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
 {{- end }}
 
-{{/* Whether Redis has a certificate from the Secret hivelet-redis-tls. Unless that is set, only the bundled one has. */}}
+{{/* Says whether Redis uses the Secret hivelet-redis-tls. Unless `redis.tls` is set, only the bundled Redis does. */}}
 {{- define "hivelet.redisTls" -}}
 {{ ternary .Values.redis.tls (not .Values.redis.url) (kindIs "bool" .Values.redis.tls) }}
 {{- end }}
 
-{{/* The operator copies this into each namespace that has a Swarm with zombies. */}}
+{{/* The operator copies this NetworkPolicy into each namespace that has a Swarm with zombies. */}}
 {{- define "hivelet.zombieNetwork" -}}
 podSelector:
   matchLabels: {hivelet.dev/role: zombie}

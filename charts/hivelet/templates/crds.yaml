@@ -1,4 +1,4 @@
-{{- /* Templates, not crds/, because Helm never upgrades that folder. */}}
+{{- /* The CRDs are templates, because Helm never upgrades the files in crds/. */}}
 {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
 ---
 {{ $.Files.Get $path }}

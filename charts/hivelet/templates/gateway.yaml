@@ -1,5 +1,5 @@
 {{- define "hivelet.gatewayRules" }}
-  # To tell a namespace's own Services from those that lead elsewhere.
+  # The gateway needs these to tell a namespace's own Services from those that lead elsewhere.
   - apiGroups: [""]
     resources: [services]
     verbs: [get]
@@ -29,7 +29,7 @@
 ---
 {{ include "hivelet.watching" (list . "gateway" (include "hivelet.gatewayRules" .)) }}
 ---
-# It has no right to Secrets here. The operator gives it the referenced ones, namespace by namespace.
+# This role has no rights to Secrets. The operator grants access to the referenced Secrets in each namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -42,7 +42,7 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # The cluster's own addresses are private, whatever their range.
+  # The gateway reads the cluster's own addresses, which it treats as private whatever their range.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
@@ -147,12 +147,12 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
-            failureThreshold: 9 # A pause loses nothing, and a restart repeats the model calls in flight.
+            failureThreshold: 9 # This is high because a pause loses nothing, but a restart repeats model calls.
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 5
-          # The Service sends requests for a moment after the pod is told to stop.
+          # The Service keeps sending requests for a moment after the pod is asked to stop.
           lifecycle:
             preStop: {sleep: {seconds: 3}}
           resources: {{- toYaml .Values.gateway.resources | nindent 12 }}

@@ -81,7 +81,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             timeoutSeconds: 5
-          # The Service sends requests for a moment after the pod is told to stop, and each one lost is a denial.
+          # The Service keeps sending requests for a moment after the pod is asked to stop. A lost request is a denial.
           lifecycle:
             preStop: {sleep: {seconds: 3}}
           resources: {{- toYaml .Values.guardian.resources | nindent 12 }}

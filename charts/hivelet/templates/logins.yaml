@@ -1,6 +1,7 @@
 {{- /*
-How `hivelet` signs in with any Kubernetes credential, without showing that credential to the gateway:
-it stores a Login, which the API server takes only if it names its own author, and the gateway trades that for a token.
+A Login lets `hivelet` sign in with any Kubernetes credential, without showing that credential to the gateway.
+The command creates a Login, which the API server accepts only if it names its own author.
+The gateway then exchanges the Login for a token.
 */}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

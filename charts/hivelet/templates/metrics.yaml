@@ -1,5 +1,5 @@
 {{- $labels := merge (include "hivelet.labels" "metrics" | fromYaml) .Values.metrics.labels }}
-# It takes in each pod that has a port of that name, also one that is not ready.
+# This Service includes each pod that has a port of that name, even a pod that is not ready.
 apiVersion: v1
 kind: Service
 metadata:

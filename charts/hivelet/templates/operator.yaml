@@ -5,7 +5,7 @@
   - apiGroups: [hivelet.dev]
     resources: [agents/status, swarms/status, capabilityprofiles/status, guardianpolicies/status, runs/status]
     verbs: [patch]
-  # A schedule's firings.
+  # The operator creates and deletes scheduled runs.
   - apiGroups: [hivelet.dev]
     resources: [runs]
     verbs: [create, delete]
@@ -27,7 +27,7 @@
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get]
-  # `create` and `watch` only because Kubernetes lets the operator grant a builder no more than it holds.
+  # The operator has `create` and `watch` only because it cannot grant a builder more rights than it has itself.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete, list, watch, patch]
@@ -48,13 +48,13 @@ rules:
     {{- with .Values.watchNamespaces }}
     resourceNames: {{ concat . (list $.Release.Namespace "kube-system") | uniq | toJson }}
     {{- end }}
-  # To tell the API server which certificate the guardian has.
+  # The operator tells the API server which certificate the guardian has.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [hivelet-guardian]
     verbs: [get, update]
 ---
-# RBAC knows no prefixes, so this keeps the operator off every object that is not Hivelet's.
+# RBAC cannot match prefixes of names, so this policy keeps the operator from changing objects that are not Hivelet's.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -157,7 +157,7 @@ spec:
             httpGet: {path: /healthz, port: 8080}
             timeoutSeconds: 5
           {{- if .Values.guardian.replicas }}
-          # Once the API server has reached the guardian, so that a manifest is admitted as soon as Helm returns.
+          # The pod is ready once the API server has reached the guardian, so admission works as soon as Helm returns.
           readinessProbe:
             httpGet: {path: /readyz, port: 8081}
             periodSeconds: 1

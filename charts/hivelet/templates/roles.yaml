@@ -1,4 +1,4 @@
-{{- /* Each ClusterRole for people: its rules, and the built-in role that takes it in. */}}
+{{- /* Defines the ClusterRoles for people, each with its rules and the built-in role that it is aggregated into. */}}
 {{- $agents := list "agents" "swarms" }}
 {{- $kinds := list "agents" "swarms" "capabilityprofiles" "runs" }}
 {{- $write := list "create" "update" "patch" "delete" "deletecollection" }}
@@ -28,7 +28,8 @@ rules:
     verbs: {{ toJson (index $role 2) }}
 {{- end }}
 ---
-# For a ClusterRoleBinding alone, and in no built-in role: it reaches the data of every namespace, deleted ones too.
+# This role is only for a ClusterRoleBinding, and is aggregated into no built-in role. It reaches the data of every
+# namespace, including deleted ones.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -12,7 +12,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "hivelet.testHook" . | nindent 2 }}
 rules:
-  # For a dry run, which only the guardian can let through.
+  # The test creates a Run as a dry run, which only a working guardian lets through.
   - {apiGroups: [hivelet.dev], resources: [runs], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hivelet-operator], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [hivelet-authorities], verbs: [get]}

@@ -1,4 +1,4 @@
-{{- /* Takes (list $ PATH). The operator adds `caBundle`. */}}
+{{- /* Renders the fields that the webhooks share. It takes (list $ PATH). The operator adds `caBundle`. */}}
 {{- define "hivelet.webhook" -}}
 admissionReviewVersions: [v1]
 sideEffects: None
@@ -50,7 +50,7 @@ metadata:
   name: hivelet-guardian
   labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
 webhooks:
-  # Names a Run's author, who is then its caller for the rules, the audit log and self-approval.
+  # This webhook records a Run's author, who is then its caller for the rules, the audit log and self-approval.
   - name: caller.hivelet.dev
     {{- include "hivelet.webhook" (list . "/caller") | nindent 4 }}
     rules:

@@ -1,4 +1,4 @@
-// The namespace's Agents and Swarms.
+// Shows the namespace's Agents and Swarms.
 import { namespace } from "./api.js";
 import { badge, empty, h, link, plain, put } from "./dom.js";
 

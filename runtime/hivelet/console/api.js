@@ -1,4 +1,4 @@
-// The gateway's routes, with the user's own token. That stays in this tab, and is never a cookie.
+// Calls the gateway's routes with the user's own token. The token stays in this tab, and is never put in a cookie.
 import { complain, h, parse, put } from "./dom.js";
 
 export const namespace = () => sessionStorage.namespace || "default";
@@ -17,9 +17,9 @@ async function ask(path, { area = "api", method, body, query = {}, headers, sign
     throw error.name === "AbortError" ? error : Object.assign(Error("The gateway does not answer."), { status: 503 });
   });
   if (reply.ok) return reply;
-  const said = await reply.json().catch(() => ({}));
+  const problem = await reply.json().catch(() => ({}));
   if (reply.status === 401) dispatchEvent(new Event("refused"));
-  throw Object.assign(Error(said.message ?? `The gateway answered with status ${reply.status}.`), { status: reply.status });
+  throw Object.assign(Error(problem.message ?? `The gateway answered with status ${reply.status}.`), { status: reply.status });
 }
 
 export const api = async (path, options) => parse(await (await ask(path, options)).text());
@@ -31,7 +31,7 @@ export async function download(run, name) {
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
-/** Repeats `work`, which gives the milliseconds until the next time, or nothing. It sits out an outage. */
+/** Repeats `work`, which returns the milliseconds until the next call, or nothing to stop. It retries in an outage. */
 export async function poll(signal, work) {
   for (let failed = false; !signal.aborted; ) {
     try {
@@ -50,12 +50,13 @@ export async function poll(signal, work) {
   }
 }
 
-export function follow(id, signal, hear) {
+/** Calls `onUpdate` with the run's details after each change, until the run ends or `onUpdate` returns false. */
+export function follow(id, signal, onUpdate) {
   let after = 0;
   return poll(signal, async () => {
-    const story = await api(["runs", id], { query: { after }, signal });
-    after = story.logged;
-    // A large run is asked for less often.
-    return hear(story) !== false && story.open ? 30 + story.tasks.length : undefined;
+    const run = await api(["runs", id], { query: { after }, signal });
+    after = run.logged;
+    // A run with many tasks is polled less often.
+    return onUpdate(run) !== false && run.open ? 30 + run.tasks.length : undefined;
   });
 }

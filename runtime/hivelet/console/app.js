@@ -1,4 +1,4 @@
-// Signing in, and which page shows.
+// Signs the user in, and shows the page that the URL names.
 import { agents } from "./agents.js";
 import { api, namespace, poll } from "./api.js";
 import { approvals } from "./approvals.js";
@@ -81,7 +81,7 @@ async function route() {
   try {
     const [, name, id] = location.hash.split("/").map(decodeURIComponent);
     const page = Object.hasOwn(PAGES, name) ? name : "chat";
-    // Without an overview, the frame still offers another namespace.
+    // If the overview fails, the header is still drawn, so that the user can choose another namespace.
     const overview = await api([], { signal }).catch((error) => {
       if (!signal.aborted) frame("", page, AbortSignal.abort());
       throw error;

@@ -1,11 +1,11 @@
-// What waits for a person.
+// Shows the approval requests and questions that wait for a person.
 import { api, pause, poll } from "./api.js";
 import { block, button, clock, empty, h, keyed, link, put, short } from "./dom.js";
 
 const SETTLING_MS = 800;
 let settled = Promise.resolve();
 
-/** Just after a decision the cards may move, so for a moment no button of theirs takes a click. */
+/** Disables the buttons for a moment, because the cards may move just after a decision. */
 function hold(buttons) {
   const own = settled;
   for (const each of buttons) each.disabled = true;
@@ -14,8 +14,8 @@ function hold(buttons) {
 
 function question({ id, text, run, caller, expires, waits_for, words }) {
   const actions = h("div", { class: "row" });
-  const done = (said) => {
-    const status = h("p", { role: "status", tabindex: -1 }, said);
+  const done = (message) => {
+    const status = h("p", { role: "status", tabindex: -1 }, message);
     put(actions, status);
     status.focus();
     settled = pause(SETTLING_MS);
@@ -23,7 +23,7 @@ function question({ id, text, run, caller, expires, waits_for, words }) {
   };
   const decide = (yes) => async () => {
     const waits = await api(["questions", id], { body: { yes } });
-    done(waits.length ? `Your yes is counted. It still waits for ${waits.join("; and ")}.` : yes ? "Approved." : "Denied.");
+    done(waits.length ? `Your approval is recorded. The request still waits for ${waits.join("; and ")}.` : yes ? "Approved." : "Denied.");
   };
   const send = button("Answer", async () => {
     await api(["questions", id, "reply"], { body: { text: answer.value } });
@@ -39,13 +39,13 @@ function question({ id, text, run, caller, expires, waits_for, words }) {
     actions);
 }
 
-/** A card that closes stays until the page is left, so that the next one never slides under a click. */
+/** Shows the open questions. A closed one stays until the page is left, so the next never slides under a click. */
 export function showQuestions(list, open) {
   const ids = new Set(open.map((each) => each.id));
   const shown = [...list.children].map((node) => ({ id: node.dataset.id }));
   const fresh = open.filter(({ id }) => !shown.some((each) => each.id === id));
   keyed(list, [...shown, ...fresh], question, (node, { id }) => {
-    if (!ids.has(id) && node.querySelector("button")) put(node.lastChild, h("p", null, "It waits no more."));
+    if (!ids.has(id) && node.querySelector("button")) put(node.lastChild, h("p", null, "This request is closed."));
   });
 }
 

@@ -1,4 +1,4 @@
-// The guardian's decisions, the newest first.
+// Shows the guardian's decisions, newest first.
 import { api } from "./api.js";
 import { badge, button, cells, choice, clock, empty, h, link, plain, put, short, table } from "./dom.js";
 import { grounds } from "./task.js";
@@ -22,7 +22,7 @@ export async function audit({ main, signal }) {
 
   function draw() {
     put(body, records.filter((each) => ["", each.outcome].includes(outcome)).map(row));
-    put(none, !body.firstChild && empty(next ? "None of these fits. There are older ones." : "There is no such record."));
+    put(none, !body.firstChild && empty(next ? "No record on this page matches. There are older ones." : "There is no such record."));
     [older.disabled, newer.disabled] = [!next, !starts.length];
   }
 

@@ -1,36 +1,36 @@
-// Conversations. The gateway keeps their turns, and this browser the list of them.
+// Shows the chat page. The gateway stores each conversation's turns, and this browser stores the list of conversations.
 import { api, follow, namespace } from "./api.js";
 import { showQuestions } from "./approvals.js";
 import { asText, button, choice, complain, cost, duration, empty, h, link, patch, plain, put } from "./dom.js";
 import { files, trouble } from "./run.js";
 
 const KEPT_SESSIONS = 30;
-const within = (session) => ({ area: "sessions", headers: { "Hivelet-Session": session.token } });
+const inSession = (session) => ({ area: "sessions", headers: { "Hivelet-Session": session.token } });
 const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-// FNV-1a, since `crypto.subtle` is missing on a page without TLS.
+// This hash is FNV-1a, because `crypto.subtle` is missing on a page without TLS.
 const fingerprint = (value) =>
   String(new TextEncoder().encode(JSON.stringify(value)).reduce((hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n), 0xcbf29ce484222325n));
-const said = (role, text, ...more) => h("div", { class: `turn ${role}` }, h("p", null, plain(text)), more);
+const turn = (role, text, ...more) => h("div", { class: `turn ${role}` }, h("p", null, plain(text)), more);
 
-/** Fills one reply as its run goes on. */
+/** Returns a reply's node, which fills in as its run progresses, and a promise of the run's end. */
 function reply(id, signal, scroll) {
   const [text, status, questions, rest] = [h("p"), h("p", { class: "muted" }), h("div", { class: "stack" }), h("div")];
   const node = h("div", { class: "turn assistant", "aria-busy": "true" }, text, questions, rest, status);
   let [draft, progress] = ["", "Working..."];
-  const done = follow(id, signal, (story) => {
-    for (const { kind, task, text } of story.news) {
+  const done = follow(id, signal, (detail) => {
+    for (const { kind, task, text } of detail.news) {
       if (kind === "progress") progress = text;
       else if (task === id && (kind === "draft" || kind === "token")) draft = (kind === "token" ? draft : "") + text;
     }
-    const spent = story.ended && [duration(story.ended - story.created), cost(story.usage)].filter(Boolean).join(" · ");
+    const spent = detail.ended && [duration(detail.ended - detail.created), cost(detail.usage)].filter(Boolean).join(" · ");
     scroll(() => {
-      put(text, plain(story.result === null ? draft : asText(story.result)));
-      showQuestions(questions, story.questions);
-      patch(rest, [story.state, story.holdup], () => [trouble(story), files(story)]);
-      put(status, spent || (story.questions.length ? "Waiting." : plain(progress)), " · ", link("See the run", "runs", id));
+      put(text, plain(detail.result === null ? draft : asText(detail.result)));
+      showQuestions(questions, detail.questions);
+      patch(rest, [detail.state, detail.holdup], () => [trouble(detail), files(detail)]);
+      put(status, spent || (detail.questions.length ? "Waiting." : plain(progress)), " · ", link("See the run", "runs", id));
     });
-    node.ariaBusy = String(!story.ended && !story.questions.length);
-    return !story.ended;
+    node.ariaBusy = String(!detail.ended && !detail.questions.length);
+    return !detail.ended;
   });
   return [node, done];
 }
@@ -57,7 +57,7 @@ export async function chat({ main, signal, overview, id }) {
 
   function showSessions() {
     const end = (each) => async () => {
-      await api([], { ...within(each), method: "DELETE" }).catch((error) => error.status === 404 || Promise.reject(error));
+      await api([], { ...inSession(each), method: "DELETE" }).catch((error) => error.status === 404 || Promise.reject(error));
       drop(each);
       await (each.token === session?.token ? open(null) : showSessions());
     };
@@ -66,7 +66,7 @@ export async function chat({ main, signal, overview, id }) {
       button("×", end(each), { "aria-label": `Delete the chat ${each.title}` }))));
   }
 
-  async function hear(run, own) {
+  async function showReply(run, own) {
     const [node, done] = reply(run, own, scroll);
     scroll(() => log.append(node));
     await done;
@@ -76,24 +76,24 @@ export async function chat({ main, signal, overview, id }) {
   async function open(wanted) {
     shown.abort();
     const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
-    // Before the history, which has the turn once it has completed.
+    // The running turn is fetched before the history, because the history includes that turn once it has completed.
     const unseen = wanted?.running && (await api(["runs", wanted.running.id], { signal: own }).catch(() => null));
-    const found = wanted && (await api([], { ...within(wanted), signal: own }).catch((error) => {
+    const found = wanted && (await api([], { ...inSession(wanted), signal: own }).catch((error) => {
       if (error.status !== 404) throw error;
       drop(wanted);
     }));
     session = found ? wanted : null;
     showSessions();
-    put(log, found ? found.history.map((each) => said(each.role, each.content)) : h("div", { class: "empty" },
+    put(log, found ? found.history.map((each) => turn(each.role, each.content)) : h("div", { class: "empty" },
       h("p", null, plain(to.description) || `Say something to ${to.name}.`),
       h("div", { class: "row" }, to.suggestions.map((text) => button(plain(text), () => send(text))))));
     log.scrollTop = log.scrollHeight;
     message.focus();
     submit.disabled = false;
     if (found && unseen && unseen.state !== "completed") {
-      log.append(said("user", wanted.running.text));
+      log.append(turn("user", wanted.running.text));
       submit.disabled = true;
-      hear(unseen.id, own).catch(complain).finally(() => own.aborted || (submit.disabled = false));
+      showReply(unseen.id, own).catch(complain).finally(() => own.aborted || (submit.disabled = false));
     }
   }
 
@@ -110,19 +110,20 @@ export async function chat({ main, signal, overview, id }) {
         session = { token, contextId, title: text.slice(0, 60) || "Files" };
         put(log);
       }
-      // Until its run is known, a message keeps its id, also over a reload. So to send it again starts no second run.
+      // A message keeps its id until its run is known, even across a reload. Sending it again therefore starts no
+      // second run.
       const content = fingerprint([text, ...[...attached.files].map(({ name, size, lastModified }) => [name, size, lastModified])]);
       if (session.unsure?.content !== content) note({ unsure: { id: newId(), content } });
       const run = await api(["runs"], { body: { id: session.unsure.id, to: to.name, input: { text }, context: session.contextId, uploads }, signal: own });
-      // Only now: until the run is accepted, what was typed stays.
+      // The typed text is cleared only after the run has been accepted.
       if (message.value === text) message.value = "";
       attached.value = "";
       note({ unsure: null, running: { id: run, text: text.slice(0, 2000) } });
       showSessions();
-      log.append(said("user", text, Object.keys(uploads).map((name) => h("small", null, plain(name)))));
+      log.append(turn("user", text, Object.keys(uploads).map((name) => h("small", null, plain(name)))));
       log.scrollTop = log.scrollHeight;
       message.focus();
-      await hear(run, own);
+      await showReply(run, own);
     } finally {
       if (!own.aborted) submit.disabled = false;
     }

@@ -1,4 +1,4 @@
-// A run's tasks, as a graph and as a timeline. Each keeps its nodes between updates.
+// Draws a run's tasks as a graph and as a timeline. Both keep their nodes between updates.
 import { cost, duration, h, keyed, patch, plain, svg } from "./dom.js";
 
 const [WIDTH, HEIGHT, COLUMN, ROW] = [168, 46, 212, 56];
@@ -6,10 +6,10 @@ const MOST_EDGES = 600;
 const MARKS = { submitted: "○", working: "●", "input-required": "?", completed: "✓", canceled: "–" };
 const STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, PageDown: 10, PageUp: -10, Home: -1e9, End: 1e9 };
 
-const took = (task, story) => duration((task.ended ?? story.now) - task.created);
+const took = (task, run) => duration((task.ended ?? run.now) - task.created);
 const name = (task) => h("b", null, h("i", { "aria-hidden": "true" }, MARKS[task.state] ?? "✗"), plain(task.name));
 
-/** One tab stop, with arrow keys inside: a run may have hundreds of tasks. */
+/** Makes a list of tasks that is one tab stop, with arrow keys inside, because a run may have hundreds of tasks. */
 function picker(kind, select) {
   const onkeydown = (event) => {
     if (!(event.key in STEPS)) return;
@@ -20,8 +20,8 @@ function picker(kind, select) {
     next.click();
   };
   const list = h("div", { class: kind, role: "listbox", "aria-label": "Tasks", onkeydown });
-  const show = (story, selected, draw) =>
-    keyed(list, story.tasks, ({ id }) => h("button", { role: "option", onclick: () => select(id) }), (node, task) => {
+  const show = (run, selected, draw) =>
+    keyed(list, run.tasks, ({ id }) => h("button", { role: "option", onclick: () => select(id) }), (node, task) => {
       node.dataset.state = task.state;
       node.ariaLabel = `${task.name}, ${task.state}`;
       node.ariaSelected = String(task.id === selected);
@@ -31,7 +31,7 @@ function picker(kind, select) {
   return [list, show];
 }
 
-/** A task stands to the right of its parent, and of what it waited for. */
+/** Places each task to the right of its parent and of the tasks that it waited for. */
 function layout(tasks) {
   const [places, groups, free, edges] = [new Map(), new Map(), [], []];
   const group = (parent, id) => groups.get(`${parent} ${id}`) ?? [];
@@ -56,19 +56,19 @@ function layout(tasks) {
 
 function curve([from, to]) {
   const [x, y, endX, endY] = [from.column * COLUMN + WIDTH, from.row * ROW + HEIGHT / 2, to.column * COLUMN, to.row * ROW + HEIGHT / 2];
-  // Hundreds of long curves would make a smear.
+  // Long edges are drawn with right angles, because hundreds of long curves would blur together.
   if (Math.abs(to.row - from.row) > 8) return `M${x} ${y}H${endX - (COLUMN - WIDTH) / 2}V${endY}H${endX}`;
   return `M${x} ${y}C${(x + endX) / 2} ${y} ${(x + endX) / 2} ${endY} ${endX} ${endY}`;
 }
 
 export function graph(select) {
   const [[list, show], lines] = [picker("nodes", select), h("div")];
-  const update = (story, selected) => {
-    const { places, edges, width, height } = layout(story.tasks);
-    patch(lines, story.tasks.length, () => svg("svg", { width, height, "aria-hidden": "true" }, svg("path", { d: edges.map(curve).join("") })));
-    show(story, selected, (node, task) => {
+  const update = (run, selected) => {
+    const { places, edges, width, height } = layout(run.tasks);
+    patch(lines, run.tasks.length, () => svg("svg", { width, height, "aria-hidden": "true" }, svg("path", { d: edges.map(curve).join("") })));
+    show(run, selected, (node, task) => {
       const { column, row } = places.get(task.id);
-      const about = [task.error?.reason ?? task.model ?? task.agent, took(task, story)].join(" · ");
+      const about = [task.error?.reason ?? task.model ?? task.agent, took(task, run)].join(" · ");
       Object.assign(node.style, { left: `${column * COLUMN}px`, top: `${row * ROW}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
       patch(node, [task.state, about], () => [name(task), h("small", null, about)]);
     });
@@ -78,15 +78,15 @@ export function graph(select) {
 
 export function timeline(select) {
   const [list, show] = picker("timeline", select);
-  const update = (story, selected) => {
-    const end = story.tasks.reduce((last, task) => Math.max(last, task.ended ?? story.now), story.created + 0.001);
-    const share = (seconds) => `${((100 * Math.max(seconds, 0)) / (end - story.created)).toFixed(2)}%`;
-    show(story, selected, (node, task) => {
-      const until = task.ended ?? story.now;
-      const about = [took(task, story), task.model, cost(task.usage)].filter(Boolean).join(" · ");
+  const update = (run, selected) => {
+    const end = run.tasks.reduce((last, task) => Math.max(last, task.ended ?? run.now), run.created + 0.001);
+    const share = (seconds) => `${((100 * Math.max(seconds, 0)) / (end - run.created)).toFixed(2)}%`;
+    show(run, selected, (node, task) => {
+      const until = task.ended ?? run.now;
+      const about = [took(task, run), task.model, cost(task.usage)].filter(Boolean).join(" · ");
       patch(node, [task.state, about], () => [name(task), h("span", { class: "bar" }, h("span"), h("span")), h("small", null, about)]);
       const [[queued, working], started] = [node.children[1].children, task.started ?? until];
-      Object.assign(queued.style, { marginLeft: share(task.created - story.created), width: share(started - task.created) });
+      Object.assign(queued.style, { marginLeft: share(task.created - run.created), width: share(started - task.created) });
       working.style.width = share(until - started);
     });
   };

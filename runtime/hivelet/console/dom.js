@@ -1,4 +1,4 @@
-// Every node is made here, and a string always becomes a text node: nothing is ever parsed as HTML.
+// Creates all of the console's DOM nodes. A string always becomes a text node, so nothing is ever parsed as HTML.
 
 function fill(node, properties, children) {
   for (const [name, value] of Object.entries(properties ?? {})) {
@@ -20,14 +20,14 @@ export function put(node, ...children) {
 
 const shown = new WeakMap();
 
-/** Draws anew only when `state` has changed, so that focus and selection outlast a poll. */
+/** Redraws a node only when `state` has changed, so that focus and selection survive a poll. */
 export function patch(node, state, draw) {
   const key = JSON.stringify(state);
   if (shown.get(node) !== key) put(node, draw());
   shown.set(node, key);
 }
 
-/** Keeps one child for each item's `id`, in order, and moves none that is in its place. */
+/** Keeps one child for each item's `id`, in order, without moving a child that is already in place. */
 export function keyed(parent, items, make, update) {
   const known = new Map([...parent.children].map((node) => [node.dataset.id, node]));
   const wanted = new Set(items.map((item) => item.id));
@@ -79,7 +79,7 @@ export const cost = ({ tokens, usd }) =>
 export const table = (heads, body) =>
   h("table", null, h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))), body);
 
-/** At phone width each cell shows its own heading. */
+/** Makes a row's cells. On a narrow screen, each cell shows its own heading. */
 export const cells = (heads, values) => values.map((value, index) => h("td", { "data-head": heads[index] }, value));
 
 export const choice = (label, options, onchange) =>
@@ -89,8 +89,8 @@ export function complain(error) {
   if (error.name !== "AbortError") put(document.getElementById("alert"), error.message);
 }
 
-/** A click does not count again until the last one's work is done. Nor does the second of a double click, which may
- * land on a button that has taken the first one's place, unless that is harmless and the button `repeats`. */
+/** Makes a button that ignores clicks while `work` is running. It also ignores the second click of a double click,
+ * which may land on a button that has replaced the first one. Set `repeats` if such a click is harmless. */
 export function button(label, work, { repeats, ...properties } = {}) {
   const onclick = async ({ currentTarget: node, detail }) => {
     if (node.ariaBusy || (detail > 1 && !repeats)) return;

@@ -1,4 +1,4 @@
-// Each CapabilityProfile, as it stands now, with a radar chart.
+// Shows each CapabilityProfile's current scores as a radar chart.
 import { api } from "./api.js";
 import { duration, empty, h, plain, put, svg } from "./dom.js";
 

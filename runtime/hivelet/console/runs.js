@@ -1,4 +1,4 @@
-// The list of runs, a page at a time.
+// Lists the runs, one page at a time.
 import { api, poll } from "./api.js";
 import { badge, button, cells, choice, clock, complain, cost, duration, empty, h, keyed, link, patch, plain, put, short, table } from "./dom.js";
 
@@ -27,7 +27,7 @@ export function runs({ main, signal, overview }) {
     poll(own, async () => {
       const page = await api(["runs"], { query: { ...wanted, before: starts.at(-1) }, signal: own });
       keyed(body, page.runs, () => h("tr"), (node, run) => patch(node, run, () => row(run)));
-      put(none, !page.runs.length && empty(page.next ? "None of these fits. There are older ones." : "There is no such run."));
+      put(none, !page.runs.length && empty(page.next ? "No run on this page matches. There are older ones." : "There is no such run."));
       [next, older.disabled, newer.disabled] = [page.next, !page.next, !starts.length];
       return 2000;
     }).catch(complain);

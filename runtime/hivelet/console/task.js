@@ -1,4 +1,4 @@
-// One task: its model and why, its cost, its steps, the guardian's decisions, and its output.
+// Shows one task: its model and why that was chosen, its cost, its steps, the guardian's decisions, and its output.
 import { api } from "./api.js";
 import { badge, block, cost, duration, h, plain, section } from "./dom.js";
 

@@ -1,10 +1,12 @@
+"""Defines the settings that the operator and the guardian share."""
+
 from typing import Any, Literal
 
 from pydantic_settings import BaseSettings
 
 
 class PlatformSettings(BaseSettings, env_prefix="HIVELET_"):
-    """What the chart tells the operator and the guardian alike, so that both render the same pods."""
+    """Holds the settings that the chart gives both the operator and the guardian, so that they render the same pods."""
 
     namespace: str
     image: str
@@ -13,14 +15,15 @@ class PlatformSettings(BaseSettings, env_prefix="HIVELET_"):
     zombie_runtime_class: str = ""
     zombie_network_policy: dict[str, Any] | None = None
     watch_namespaces: list[str] = []
-    """With none, all of them."""
+    """The namespaces to watch. An empty list means all namespaces."""
     cluster: str = ""
     """The UID of `kube-system`, which the operator reads at its start."""
     gateway_ca: str | None = None
-    """The certificates that vouch for the gateway. They come from the ConfigMap of authorities."""
+    """The CA bundle that verifies the gateway. It comes from the ConfigMap `hivelet-authorities`."""
 
     @property
     def operator(self) -> str:
+        """Returns the user name of the operator's ServiceAccount."""
         return f"system:serviceaccount:{self.namespace}:hivelet-operator"
 
     @property

@@ -1,4 +1,4 @@
-"""The flags that say which gateway a command talks to."""
+"""Defines the flags that say which gateway a command talks to."""
 
 import inspect
 from collections.abc import Callable
@@ -19,37 +19,41 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, one line for eac
 
 def _options(
     namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="The default is the context's.")
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="The namespace. The default is the kube context's."),
     ] = None,
     context: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A kube context, in place of a running `dev`.")
+        str | None, typer.Option(metavar="NAME", help="The kube context to use, even if `dev` is running.")
     ] = None,
-    kubeconfig: Annotated[Path | None, typer.Option(metavar="FILE", help="As for kubectl.")] = None,
+    kubeconfig: Annotated[Path | None, typer.Option(metavar="FILE", help="The kubeconfig file to use.")] = None,
     platform_namespace: Annotated[
-        str, typer.Option(metavar="NAME", help="Where the chart is installed.")
+        str, typer.Option(metavar="NAME", help="The namespace where the chart is installed.")
     ] = ConnectionOptions.platform_namespace,
 ) -> ConnectionOptions:
     return ConnectionOptions(namespace, context, kubeconfig, platform_namespace)
 
 
-def connect(where: ConnectionOptions, *, cluster: bool = False) -> "Remote":
-    """Signs in to the gateway. The client is imported only now, so that `--help` stays quick."""
+def connect(connection: ConnectionOptions, *, cluster: bool = False) -> "Remote":
+    """Signs in to the gateway. The client is imported here, so that `--help` stays quick."""
     from hivelet.client import remote
 
-    return remote.connect(where, cluster=cluster)
+    return remote.connect(connection, cluster=cluster)
 
 
 def remotely(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the flags of `ConnectionOptions`, in place of its parameter `where`, and plain errors."""
+    """Decorates a command that talks to a gateway.
+
+    It replaces the parameter `connection` with the flags of `ConnectionOptions`, and prints errors without a traceback.
+    """
     flags = inspect.signature(_options).parameters
 
     @wraps(command)
     def run(**given: Any) -> None:
-        where = _options(**{name: given.pop(name) for name in flags})
+        connection = _options(**{name: given.pop(name) for name in flags})
         with plain_errors():
-            command(where=where, **given)
+            command(connection=connection, **given)
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "where"]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "connection"]
     signature = inspect.Signature([*own, *flags.values()])
     run.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
     vars(run)["__signature__"] = signature

@@ -1,4 +1,4 @@
-"""An error that a user can mend is a sentence and an exit status, not a traceback."""
+"""Turns an error that the user can fix into a message and an exit status, instead of a traceback."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +24,7 @@ def _naming_a_full_disk() -> Iterator[None]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Prints an expected error's message, and exits with the matching status."""
     from hivelet.base.yaml.documents import BadManifests
 
     try:

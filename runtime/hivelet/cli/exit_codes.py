@@ -1,3 +1,5 @@
+"""Defines the exit statuses of the commands."""
+
 from enum import IntEnum
 
 

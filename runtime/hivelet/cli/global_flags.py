@@ -17,7 +17,9 @@ def _version(wanted: bool) -> None:
 def global_flags(
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"] | None,
-        typer.Option(envvar="HIVELET_LOG_LEVEL", case_sensitive=False, help="Of Hivelet's own log, and its workers'."),
+        typer.Option(
+            envvar="HIVELET_LOG_LEVEL", case_sensitive=False, help="The log level of Hivelet and its workers."
+        ),
     ] = None,
     _: Annotated[bool, typer.Option("--version", is_eager=True, callback=_version, help="Print the version.")] = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""The files that a flag names."""
+"""Finds the files that `--file` names."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ def unreadable(error: OSError) -> HiveletError:
 
 
 def input_files(paths: list[Path]) -> dict[str, Path]:
+    """Returns each file under the paths, by the name that it gets in `inputs/`."""
     found: dict[str, Path] = {}
     for path in paths:
         for name, file in walk(path):

@@ -1,4 +1,4 @@
-"""Ctrl-C, `kill` and a closed terminal all unwind the same way."""
+"""Makes Ctrl-C, `kill` and a closed terminal all shut a command down in the same way."""
 
 import asyncio
 import signal
@@ -15,7 +15,7 @@ def run_until_signal(work: Coroutine[Any, Any, int], status_on_signal: int) -> i
         working = asyncio.create_task(work)
 
         def stop() -> None:
-            # Only once: a second cancellation would cut the clean-up short.
+            # The work is canceled only once, because a second cancellation would cut its clean-up short.
             if not working.cancelling():
                 working.cancel()
 

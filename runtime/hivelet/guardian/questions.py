@@ -52,7 +52,7 @@ def wording(facts: Facts, verdict: Verdict) -> str:
     }[facts.action]
     details = _shown(facts.args if facts.action != "model" else {"messages": facts.text})
     lines = [
-        *(requirement.message or f"`{requirement.rule}` asks for a yes." for requirement in verdict.needs),
+        *(requirement.message or f"`{requirement.rule}` requires approval." for requirement in verdict.needs),
         "",
         f"{doing}:",
     ]

@@ -46,7 +46,7 @@ class Verdict:
     def without_asking(self, what: str) -> "Verdict":
         """Turns an `ask` verdict into a denial, for an action that cannot wait. `what` names it in the message."""
         rule = self.needs[0].rule
-        return Verdict.deny(f"`{rule}` asks for a yes, and {what} cannot wait.", rule=rule)
+        return Verdict.deny(f"`{rule}` requires approval, and {what} cannot wait for it.", rule=rule)
 
     def asking(self, rule: str, message: str) -> "Verdict":
         """Returns a verdict that requires one more approval. Any approver may give it, even the run's caller."""

@@ -1,1 +1,1 @@
-"""The commands, grouped by topic."""
+"""Holds the commands, grouped by topic."""

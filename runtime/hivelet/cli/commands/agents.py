@@ -1,4 +1,4 @@
-"""`hivelet agents`."""
+"""Implements `hivelet agents`."""
 
 from json import dumps
 from typing import Annotated
@@ -16,19 +16,19 @@ agents = typer.Typer(help="Find agents.", no_args_is_help=True)
 @agents.command()
 @remotely
 def search(
-    where: ConnectionOptions,
-    query: Annotated[str, typer.Argument(metavar="[TEXT]", help="What is to be done.")] = "",
-    skill: Annotated[str | None, typer.Option(metavar="ID", help="A skill or a task that it must have.")] = None,
-    event: Annotated[str | None, typer.Option(metavar="TYPE", help="An event that it must consume.")] = None,
+    connection: ConnectionOptions,
+    query: Annotated[str, typer.Argument(metavar="[TEXT]", help="The work that you need done.")] = "",
+    skill: Annotated[str | None, typer.Option(metavar="ID", help="Only agents with this skill or task.")] = None,
+    event: Annotated[str | None, typer.Option(metavar="TYPE", help="Only agents that consume this event type.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, max=1_000, help="How many to show.")] = 10,
     json: Json = False,
 ) -> None:
     """Show the live agents that you may call, the best fit first."""
-    remote = connect(where)
+    remote = connect(connection)
     found = remote.request("GET", query_of(query=query, skill=skill, event=event, limit=limit), area="/agents")
     for each in found:
-        said = " ".join([each["description"], *(skill["description"] for skill in each["skills"])])
-        line = [*([f"{each['score']:.2f}"] if query else []), each["name"], " ".join(said.split())]
+        description = " ".join([each["description"], *(skill["description"] for skill in each["skills"])])
+        line = [*([f"{each['score']:.2f}"] if query else []), each["name"], " ".join(description.split())]
         typer.echo(dumps(each) if json else printable("  ".join(line).strip()))
     if not found:
         typer.echo(f"`{remote.namespace}` has no such live agent that you may call.", err=True)

@@ -1,4 +1,4 @@
-"""`hivelet serve`."""
+"""Implements `hivelet serve`."""
 
 import logging
 import sys
@@ -19,7 +19,7 @@ _SERVERS = {
     "guardian": ("hivelet_operator.admission.webhook", "GuardianSettings"),
     "gateway": ("hivelet.gateway.app.cluster", "GatewaySettings"),
 }
-"""Each role's module, which has a `serve` function, and the class of its settings."""
+"""Each role's module, which has a `serve` function, and the name of its settings class."""
 
 
 def serve_as(role: str) -> None:

@@ -1,1 +1,1 @@
-"""Formatting for what the commands print."""
+"""Formats what the commands print."""

@@ -1,4 +1,4 @@
-"""A model's scores in a terminal."""
+"""Draws a model's scores as bars in a terminal."""
 
 from rich.console import Console
 from rich.table import Table
@@ -12,7 +12,7 @@ _WIDTH = 25
 
 
 def interval_of(model: ModelProfile, dimension: str) -> tuple[float, float] | None:
-    """A file's `metadata` may hold anything."""
+    """Returns a score's confidence interval, if the model has a valid one. A file's `metadata` may hold anything."""
     match model.metadata.get("intervals"):
         case {**intervals}:
             match intervals.get(dimension):

@@ -1,4 +1,4 @@
-"""Models' scores as a radar chart."""
+"""Draws models' scores as a radar chart."""
 
 import math
 from collections.abc import Sequence

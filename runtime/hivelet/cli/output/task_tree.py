@@ -1,4 +1,4 @@
-"""A run's task tree on standard error: live on a terminal, and a line for each change elsewhere."""
+"""Shows a run's task tree on standard error. A terminal gets a live tree, and other output a line for each change."""
 
 from collections import Counter
 
@@ -25,15 +25,15 @@ _SHOWN_CHILDREN = 16
 def _label(task: TaskRow, now: float) -> Text:
     mark, style = _MARKS[task.state]
     took, spent = duration((task.ended or now) - task.created), cost(task.usage.tokens, task.usage.usd)
-    news = task.error.reason if task.error else None if task.state in FINAL_STATES else task.progress
-    details = [task.agent if task.agent != task.name else None, task.model, took, spent, news]
+    status = task.error.reason if task.error else None if task.state in FINAL_STATES else task.progress
+    details = [task.agent if task.agent != task.name else None, task.model, took, spent, status]
     detail = printable("  ".join(filter(None, details))).replace("\n", " ")
     return Text.assemble((mark, style), " ", printable(task.name), "  ", (detail, "dim"))
 
 
-def tree(story: RunDetail) -> Tree:
+def tree(run: RunDetail) -> Tree:
     children: dict[str | None, list[TaskRow]] = {}
-    for task in story.tasks:
+    for task in run.tasks:
         children.setdefault(task.parent, []).append(task)
 
     def grow(node: Tree, parent: TaskRow) -> Tree:
@@ -42,12 +42,12 @@ def tree(story: RunDetail) -> Tree:
         ids = {task.id for task in first[:_SHOWN_CHILDREN]}
         for task in below:
             if task.id in ids:
-                grow(node.add(_label(task, story.now)), task)
+                grow(node.add(_label(task, run.now)), task)
         if rest := Counter(task.state for task in below if task.id not in ids):
             node.add(Text(", ".join(f"{count} more {state}" for state, count in rest.items()), "dim"))
         return node
 
-    return grow(Tree(_label(story.tasks[0], story.now), guide_style="dim"), story.tasks[0])
+    return grow(Tree(_label(run.tasks[0], run.now), guide_style="dim"), run.tasks[0])
 
 
 def console(*, stderr: bool) -> Console:
@@ -55,6 +55,8 @@ def console(*, stderr: bool) -> Console:
 
 
 class Display:
+    """Shows a run's progress and other messages on standard error."""
+
     def __init__(self, *, quiet: bool) -> None:
         self._console = console(stderr=True)
         self.quiet = quiet
@@ -64,25 +66,25 @@ class Display:
     def say(self, text: str) -> None:
         self._console.print(printable(text))
 
-    def show(self, story: RunDetail) -> None:
-        if story.holdup and story.holdup != self._holdup:
-            self.say(f"{story.holdup.reason}: {story.holdup.message}")
-        self._holdup = story.holdup
+    def show(self, run: RunDetail) -> None:
+        if run.holdup and run.holdup != self._holdup:
+            self.say(f"{run.holdup.reason}: {run.holdup.message}")
+        self._holdup = run.holdup
         if self.quiet:
             return
         if self._console.is_terminal:
             self._live.start()
-            self._live.update(tree(story), refresh=True)
+            self._live.update(tree(run), refresh=True)
             return
-        tasks = {task.id: task for task in story.tasks}
-        for news in story.news:
-            if news.kind == "progress" or (news.kind == "state" and news.text not in ("queued", "parked")):
-                self.say(f"{tasks[news.task].name} ({tasks[news.task].agent}): {news.text}")
+        tasks = {task.id: task for task in run.tasks}
+        for event in run.news:
+            if event.kind == "progress" or (event.kind == "state" and event.text not in ("queued", "parked")):
+                self.say(f"{tasks[event.task].name} ({tasks[event.task].agent}): {event.text}")
 
-    def pause(self, story: RunDetail | None = None) -> None:
-        """Leaves the tree standing, so that something else can use the terminal."""
+    def pause(self, run: RunDetail | None = None) -> None:
+        """Stops redrawing and leaves the tree on screen, so that something else can use the terminal."""
         if self._live.is_started:
             self._live.stop()
             self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
-        elif story and not self.quiet and not self._console.is_terminal:
-            self._console.print(tree(story))
+        elif run and not self.quiet and not self._console.is_terminal:
+            self._console.print(tree(run))

@@ -1,4 +1,4 @@
-"""What goes to a terminal."""
+"""Formats and prints text for a terminal."""
 
 import re
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ def printable(text: str) -> str:
 
 
 def print_json(value: object, indent: int | None = None) -> None:
-    """In UTF-8 whatever the locale, as JSON must be."""
+    """Prints JSON in UTF-8, as JSON requires, whatever the locale is."""
     typer.echo(json_text(value, indent, default=str).encode())
 
 
 def tell(as_json: bool, value: object, text: str) -> None:
-    """One result, for a program or for a person."""
+    """Prints one result: `value` as JSON for a program, or `text` for a person."""
     if as_json:
         print_json(value)
     else:
@@ -29,6 +29,7 @@ def tell(as_json: bool, value: object, text: str) -> None:
 
 
 def note(text: str) -> None:
+    """Prints a message on standard error."""
     typer.echo(printable(text), err=True)
 
 
@@ -40,7 +41,7 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def short(id: str) -> str:
-    """As much of a run's id as a command needs."""
+    """Returns a prefix of a run's id that is long enough to pass to a command."""
     return id[:12]
 
 

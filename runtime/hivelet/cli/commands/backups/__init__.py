@@ -1,1 +1,1 @@
-"""An administrator's commands for backups, restores and archives."""
+"""Holds an administrator's commands for backups, restores and archives."""

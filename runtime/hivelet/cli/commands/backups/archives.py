@@ -1,4 +1,4 @@
-"""`hivelet archives`."""
+"""Implements `hivelet archives`."""
 
 from datetime import datetime
 
@@ -13,24 +13,29 @@ def _local(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else ""
 
 
-def chosen(archives: list[Archive], word: str) -> Archive:
-    """A namespace's name stands for an archive only while it cannot mean two."""
-    found = [each for each in archives if each.id == word]
-    found = found or [each for each in archives if (each.namespace, each.reason) == (word, "deleted")]
+def chosen(archives: list[Archive], reference: str) -> Archive:
+    """Returns the archive that `reference` names.
+
+    The reference is an archive's id, or the name of a deleted namespace that has exactly one archive.
+    """
+    found = [each for each in archives if each.id == reference]
+    found = found or [each for each in archives if (each.namespace, each.reason) == (reference, "deleted")]
     if len(found) == 1:
         return found[0]
-    if own := [each.id for each in archives if each.namespace == word]:
-        raise HiveletError(Reason.INVALID_INPUT, f"Name one of the archives of `{word}` by its id: {', '.join(own)}.")
+    if own := [each.id for each in archives if each.namespace == reference]:
+        raise HiveletError(
+            Reason.INVALID_INPUT, f"Name one of the archives of `{reference}` by its id: {', '.join(own)}."
+        )
     names = {each.namespace for each in archives}
-    raise HiveletError(Reason.NOT_FOUND, f"There is no archive `{word}`. {suggest(word, names)}")
+    raise HiveletError(Reason.NOT_FOUND, f"There is no archive `{reference}`. {suggest(reference, names)}")
 
 
-def _within(cluster: Cluster, where: ConnectionOptions) -> list[Archive]:
-    return [each for each in cluster.archives() if where.namespace in (None, each.namespace)]
+def _archives_in_scope(cluster: Cluster, connection: ConnectionOptions) -> list[Archive]:
+    return [each for each in cluster.archives() if connection.namespace in (None, each.namespace)]
 
 
-def show(where: ConnectionOptions, as_json: bool) -> None:
-    found = _within(Cluster.of(where), where)
+def show(connection: ConnectionOptions, as_json: bool) -> None:
+    found = _archives_in_scope(Cluster.of(connection), connection)
     if as_json:
         for each in found:
             print_json(each.model_dump(mode="json"))
@@ -41,13 +46,14 @@ def show(where: ConnectionOptions, as_json: bool) -> None:
         note("There are no archives.")
 
 
-def replaced(switched: RestoreResult) -> str:
-    return f" What it had is now the archive {switched.replaced}." if switched.replaced else ""
+def replaced(result: RestoreResult) -> str:
+    """Returns a sentence that names the archive of the state which a restore replaced, or an empty string."""
+    return f" Its previous state is now the archive {result.replaced}." if result.replaced else ""
 
 
-def give_back(where: ConnectionOptions, word: str, replace: bool, as_json: bool) -> None:
-    cluster = Cluster.of(where)
-    archive = chosen(_within(cluster, where), word)
+def give_back(connection: ConnectionOptions, reference: str, replace: bool, as_json: bool) -> None:
+    cluster = Cluster.of(connection)
+    archive = chosen(_archives_in_scope(cluster, connection), reference)
     to = cluster.destination(archive.namespace, replace)
     done = RestoreResult.model_validate(
         cluster.ask("POST", f"/{archive.namespace}/archives/{archive.id}", to.model_dump())
@@ -56,9 +62,9 @@ def give_back(where: ConnectionOptions, word: str, replace: bool, as_json: bool)
     tell(as_json, facts, f"`{archive.namespace}` has its state of {_local(archive.since)} back.{replaced(done)}")
 
 
-def purge(where: ConnectionOptions, word: str, as_json: bool) -> None:
-    cluster = Cluster.of(where)
-    archive = chosen(_within(cluster, where), word)
+def purge(connection: ConnectionOptions, reference: str, as_json: bool) -> None:
+    cluster = Cluster.of(connection)
+    archive = chosen(_archives_in_scope(cluster, connection), reference)
     cluster.ask("DELETE", f"/{archive.namespace}/archives/{archive.id}")
     facts = {"namespace": archive.namespace, "id": archive.id}
     tell(as_json, facts, f"Purged the archive {archive.id} of `{archive.namespace}`.")

@@ -1,4 +1,4 @@
-"""`hivelet backup`."""
+"""Implements `hivelet backup`."""
 
 import json
 import uuid
@@ -30,7 +30,7 @@ _NATIVE = {"secrets": "Secret", "configmaps": "ConfigMap"}
 
 
 def references(resources: Iterable[Manifest]) -> set[tuple[str, str]]:
-    """The kind and name of each Secret and ConfigMap that they name."""
+    """Returns the kind and name of each Secret and ConfigMap that the resources refer to."""
     found = set[tuple[str, str]]()
     for each in resources:
         try:
@@ -44,7 +44,7 @@ def references(resources: Iterable[Manifest]) -> set[tuple[str, str]]:
 
 
 def _pull_secrets(cluster: Cluster, platform: str) -> set[tuple[str, str]]:
-    """The chart's, of which each namespace has its own copy."""
+    """Returns the chart's image pull Secrets, of which each namespace has its own copy."""
     gateway = cluster.get("Deployment", platform, "hivelet-gateway")
     named = gateway["spec"]["template"]["spec"].get("imagePullSecrets", []) if gateway else []
     return {("Secret", each["name"]) for each in named}
@@ -82,11 +82,12 @@ def _save(
     namespace = cluster.get("Namespace", "", name)
     if namespace is None or "deletionTimestamp" in namespace["metadata"]:
         return None
-    # Code that a deploy removes during the download may be what a saved task needs.
+    # The code is listed before the download, because a saved task may need code that a deploy removes meanwhile.
     code = cluster.find("ConfigMap", name, CODE_OF)
     if has_state:
         _download(cluster, name, into)
-    # After the state: a Run that has started by then must be saved with its task's id, or a restore starts it again.
+    # The objects are read after the state. A Run that has started by then must be saved with its task's id, or a
+    # restore would start it again.
     objects = _objects(cluster, namespace, also)
     saved = {each["metadata"]["name"] for each in objects if each["kind"] == "ConfigMap"}
     objects[1:1] = [each for each in code if each["metadata"]["name"] not in saved]
@@ -98,10 +99,10 @@ def _with_resources(cluster: Cluster) -> set[str]:
     return {each["metadata"]["namespace"] for kind in KINDS for each in cluster.find(kind, "")}
 
 
-def back_up(where: ConnectionOptions, file: Path, as_json: bool) -> None:
-    cluster, platform = Cluster.of(where), where.platform_namespace
+def back_up(connection: ConnectionOptions, file: Path, as_json: bool) -> None:
+    cluster, platform = Cluster.of(connection), connection.platform_namespace
     with_state = set(cluster.ask("GET")["namespaces"])
-    wanted = [where.namespace] if where.namespace else sorted(with_state | _with_resources(cluster))
+    wanted = [connection.namespace] if connection.namespace else sorted(with_state | _with_resources(cluster))
     if (keys := cluster.get("Secret", platform, KEYS_SECRET)) is None:
         raise HiveletError(Reason.NOT_FOUND, f"There is no Secret `{KEYS_SECRET}`. Check that the operator runs.")
     also, saved = _pull_secrets(cluster, platform), []
@@ -111,7 +112,7 @@ def back_up(where: ConnectionOptions, file: Path, as_json: bool) -> None:
                 objects = _save(cluster, name, name in with_state, also, opened)
             except HiveletError as error:
                 raise HiveletError(error.reason, f"{name}: {error.message} {file} was not written.") from None
-            if objects is None and where.namespace:
+            if objects is None and connection.namespace:
                 raise HiveletError(Reason.NOT_FOUND, f"There is no namespace `{name}`, or it is being deleted.")
             if objects is not None:
                 saved.append(name)
@@ -122,8 +123,9 @@ def back_up(where: ConnectionOptions, file: Path, as_json: bool) -> None:
                 tell(as_json, facts, f"{name}: {len(objects) - 1} objects, and {limits.mib(size)} of state")
         now, id = datetime.now(UTC), uuid.uuid4().hex
         index = Index(id=id, version=__version__, time=now, platform_namespace=platform, namespaces=saved)
-        # One namespace's backup may go to its team, and the private keys sign for all.
-        files = [signing.PUBLIC] if where.namespace else [signing.PUBLIC, signing.PRIVATE]
+        # A backup of one namespace omits the private keys. It may be given to that namespace's team, and the keys sign
+        # for all namespaces.
+        files = [signing.PUBLIC] if connection.namespace else [signing.PUBLIC, signing.PRIVATE]
         opened.writestr(backup_file.KEYS, json.dumps({name: keys["data"][name] for name in files}))
         opened.writestr(backup_file.INDEX, index.model_dump_json())
     note(f"Wrote {file}. It holds Secrets and users' data, so keep it as a secret.")

@@ -1,4 +1,4 @@
-"""A backup: a zip file with an index, the signing keys, and each namespace's objects and state."""
+"""Reads and writes a backup, which is a zip file with an index, signing keys, and namespaces' objects and state."""
 
 import json
 import os
@@ -20,7 +20,7 @@ FORMAT = 1
 INDEX, KEYS = "backup.json", "signing-keys.json"
 KEYS_SECRET = "hivelet-signing-keys"
 KINDS = ("GuardianPolicy", "CapabilityProfile", "Agent", "Swarm", "Run")
-"""In the order to create them: rules before what they bind, and a Run after its target."""
+"""The kinds, in the order of creation: policies before what they apply to, and a Run after its target."""
 
 
 class Index(BaseModel):
@@ -42,7 +42,7 @@ def state_of(namespace: str) -> str:
 
 @contextmanager
 def writing(target: Path) -> Iterator[zipfile.ZipFile]:
-    """Only its owner can read it, and it replaces an older file only once it is whole and on disk."""
+    """Opens a new backup that only its owner can read. It replaces `target` only once it is complete and on disk."""
     try:
         if target.exists() and not target.is_file():
             raise HiveletError(Reason.INVALID_INPUT, f"{target} is not a file. Name the file to write.")
@@ -68,11 +68,11 @@ class Backup:
         self.index = Index.model_validate_json(opened.read(INDEX))
 
     def keys(self) -> dict[str, str]:
-        """The data of their Secret."""
+        """Returns the `data` of the Secret that holds the signing keys."""
         return dict(json.loads(self._opened.read(KEYS)))
 
     def objects(self, namespace: str) -> list[Manifest]:
-        """The Namespace first, and then the rest in the order to create them."""
+        """Returns the Namespace, followed by its objects in the order in which they must be created."""
         return list(json.loads(self._opened.read(objects_of(namespace))))
 
     def has_state(self, namespace: str) -> bool:
@@ -85,7 +85,7 @@ class Backup:
 
 @contextmanager
 def reading(source: Path) -> Iterator[Backup]:
-    """Every checksum is checked first, so that a damaged file changes nothing."""
+    """Opens a backup. Every checksum is verified first, so that a damaged file changes nothing."""
     try:
         opened = zipfile.ZipFile(source)
         if opened.testzip():

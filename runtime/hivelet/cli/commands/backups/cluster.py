@@ -1,4 +1,4 @@
-"""What an administrator's commands share: the way to the API server and to the gateway."""
+"""Connects an administrator's commands to the API server and the gateway."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,29 +20,31 @@ class Cluster:
     gateway: Remote
 
     @classmethod
-    def of(cls, where: ConnectionOptions) -> Self:
-        return cls(api_server(where)[0], connect(where, cluster=True))
+    def of(cls, connection: ConnectionOptions) -> Self:
+        return cls(api_server(connection)[0], connect(connection, cluster=True))
 
     def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
         reply = self.api("GET", path_to(kind, namespace, name), {}, None)
         return None if reply.status == 404 else dict(read(reply))
 
     def find(self, kind: str, namespace: str, selector: str | None = None) -> list[Manifest]:
-        found, rest = list[Manifest](), None
+        found, next_page = list[Manifest](), None
         while True:
-            query = query_of(limit=_PAGE, labelSelector=selector, **{"continue": rest})
+            query = query_of(limit=_PAGE, labelSelector=selector, **{"continue": next_page})
             page = read(self.api("GET", path_to(kind, namespace) + query, {}, None))
             found += [{**manifest(kind, {}), **each} for each in page["items"]]
-            if not (rest := page["metadata"].get("continue")):
+            if not (next_page := page["metadata"].get("continue")):
                 return found
 
     def ask(self, method: str, path: str = "", body: object = None) -> Any:
+        """Calls the gateway's API for backups and archives, and returns the JSON reply."""
         return read(self.gateway.call(method, STATES_PATH + path, body))
 
     def archives(self) -> list[Archive]:
         return [Archive.model_validate(each) for each in self.ask("GET")["archives"]]
 
     def destination(self, namespace: str, replace: bool) -> RestoreTarget:
+        """Returns the target for a restore into the namespace, which must exist and not be terminating."""
         found, system = self.get("Namespace", "", namespace), self.get("Namespace", "", "kube-system")
         if found is None or system is None:
             message = f"There is no namespace `{namespace}`. `kubectl create namespace {namespace}` makes it."

@@ -1,4 +1,4 @@
-"""The flags of an administrator's commands: backups, restores and archives."""
+"""Defines the flags of `hivelet backup`, `restore` and `archives`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,64 +13,68 @@ archives = typer.Typer(help="Work with the state that deleted namespaces have le
 backup_commands.add_typer(archives, name="archives")
 
 File = Annotated[Path, typer.Argument(metavar="FILE")]
-Which = Annotated[str, typer.Argument(metavar="ARCHIVE", help="Its id, or the name of the deleted namespace.")]
+ArchiveName = Annotated[
+    str, typer.Argument(metavar="ARCHIVE", help="The archive's id, or the name of the deleted namespace.")
+]
 
 
 @backup_commands.command()
 @remotely
-def backup(where: ConnectionOptions, file: File, json: Json = False) -> None:
-    """Save all that a restore needs: of every namespace, or of the one in --namespace. FILE holds secrets."""
+def backup(connection: ConnectionOptions, file: File, json: Json = False) -> None:
+    """Back up every namespace, or only the one in --namespace. FILE will contain secrets."""
     from hivelet.cli.commands.backups.backup import back_up
 
-    back_up(where, file, json)
+    back_up(connection, file, json)
 
 
 @backup_commands.command()
 @remotely
 def restore(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     file: File,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Also where there is newer state, which becomes an archive.")
+        bool, typer.Option("--replace", help="Replace newer state too. That state becomes an archive.")
     ] = False,
-    timeout: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="To wait until all is ready. 0: not.")] = 180,
+    timeout: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for Ready. 0 does not wait.")
+    ] = 180,
     json: Json = False,
 ) -> None:
-    """Bring back every namespace of a backup, or the one in --namespace."""
+    """Restore a backup, or only the namespace in --namespace."""
     from hivelet.cli.commands.backups.restore import restore_file
 
-    raise SystemExit(restore_file(where, file, replace, timeout, json))
+    raise SystemExit(restore_file(connection, file, replace, timeout, json))
 
 
 @archives.command("list")
 @remotely
-def list_archives(where: ConnectionOptions, json: Json = False) -> None:
+def list_archives(connection: ConnectionOptions, json: Json = False) -> None:
     """Show each archive, and until when it is kept."""
     from hivelet.cli.commands.backups.archives import show
 
-    show(where, json)
+    show(connection, json)
 
 
 @archives.command("restore")
 @remotely
 def restore_archive(
-    where: ConnectionOptions,
-    archive: Which,
+    connection: ConnectionOptions,
+    archive: ArchiveName,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Also if the namespace has state, which becomes an archive in turn.")
+        bool, typer.Option("--replace", help="Replace the namespace's current state, which becomes an archive.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Give an archive to the namespace that has its name now."""
+    """Restore an archive into the current namespace of the same name."""
     from hivelet.cli.commands.backups.archives import give_back
 
-    give_back(where, archive, replace, json)
+    give_back(connection, archive, replace, json)
 
 
 @archives.command("purge")
 @remotely
-def purge_archive(where: ConnectionOptions, archive: Which, json: Json = False) -> None:
-    """Delete an archive for good, with its audit log and its files."""
+def purge_archive(connection: ConnectionOptions, archive: ArchiveName, json: Json = False) -> None:
+    """Delete an archive permanently, with its audit log and its files."""
     from hivelet.cli.commands.backups.archives import purge
 
-    purge(where, archive, json)
+    purge(connection, archive, json)

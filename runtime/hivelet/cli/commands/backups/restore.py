@@ -1,4 +1,4 @@
-"""`hivelet restore`."""
+"""Implements `hivelet restore`."""
 
 import copy
 import time
@@ -30,12 +30,15 @@ _GATEWAYS = "app.kubernetes.io/name=hivelet,app.kubernetes.io/component=gateway"
 
 
 def fresh(saved: Manifest, namespace: str) -> Manifest:
-    """Without what belonged to the old object. Kubernetes would delete one whose owner's UID is gone."""
+    """Returns a saved object without the metadata of its earlier life, ready to be created again.
+
+    Owner references are dropped too, because Kubernetes would delete an object whose owner's UID is gone.
+    """
     new = copy.deepcopy(saved)
     new["metadata"] = {key: new["metadata"][key] for key in new["metadata"].keys() & {"name", "labels", "annotations"}}
     if new["kind"] != "Namespace":
         new["metadata"]["namespace"] = namespace
-    # The guardian reads a Run's status, so that it follows its old task and starts no other.
+    # A Run keeps its status. The guardian reads it, so that the Run follows its old task and starts no new one.
     if new["kind"] != "Run":
         new.pop("status", None)
     if new["kind"] == "Namespace":
@@ -59,8 +62,8 @@ def _has_ended(run: Manifest) -> bool:
 
 
 @dataclass
-class _Namespace:
-    """The restore of one."""
+class _NamespaceRestore:
+    """Restores one namespace."""
 
     cluster: Cluster
     backup: Backup
@@ -69,7 +72,7 @@ class _Namespace:
     problems: list[str] = field(default_factory=list)
     written: int = 0
     live: dict[str, Manifest] = field(default_factory=dict)
-    """Each object as it is now, by the UID that it had."""
+    """Each restored object as the cluster has it, by the UID that it had in the backup."""
 
     def _write(self, method: str, path: str, body: Manifest, **headers: str) -> Manifest:
         return dict(read(self.cluster.api(method, path, headers, body)))
@@ -79,7 +82,10 @@ class _Namespace:
             self._write("POST", path_to("Namespace", ""), fresh(saved, ""))
 
     def state(self, saved_as: str) -> RestoreResult | None:
-        """None: it has this backup's state already. The namespace sees nothing until all has arrived."""
+        """Uploads the saved state, or returns None if the namespace already has this backup's state.
+
+        The namespace sees none of the state until all of it has arrived.
+        """
         to = self.cluster.destination(self.name, self.replace)
         asked = Restore(**to.model_dump(), backup=self.backup.index.id).model_dump()
         if (id := self.cluster.ask("POST", f"/{self.name}/restores", asked)["id"]) is None:
@@ -90,7 +96,7 @@ class _Namespace:
         return RestoreResult.model_validate(self.cluster.ask("POST", f"{path}/end", asked))
 
     def objects(self, saved: list[Manifest]) -> None:
-        # A firing comes after its schedule, whose new UID it needs.
+        # A scheduled run is restored after the Run that has its schedule, because it needs that Run's new UID.
         for each in sorted(saved, key=lambda each: _SCHEDULE in each["metadata"].get("labels", {})):
             try:
                 self._object(each)
@@ -105,7 +111,7 @@ class _Namespace:
     def _object(self, saved: Manifest) -> None:
         new, kind, name = fresh(saved, self.name), saved["kind"], saved["metadata"]["name"]
         if parent := kind == "Run" and new["metadata"].get("labels", {}).get(_SCHEDULE):
-            # A failed one would be reported again.
+            # A scheduled run that has ended is skipped, because a failed one would be reported again.
             if _has_ended(saved) or parent not in self.live:
                 return
             owner = _owner(self.live[parent]) | {"controller": True}
@@ -114,36 +120,42 @@ class _Namespace:
             live = self._write("POST", path_to(kind, self.name), new)
             measurement = saved.get("status", {}).get("measurement", {})
             if measurement.get("result"):
-                # It was paid for.
+                # A finished measurement cost money, so it is restored instead of repeated.
                 self._write("PATCH", f"{_path(live)}/status", {"status": {"measurement": measurement}}, **_MERGE)
-            self._hand_back(live, saved)
+            self._restore_field_managers(live, saved)
         elif any(live.get(part) != new.get(part) for part in _CONTENT):
             # A newer Secret may be the only one that still works, and a Run's spec cannot change.
             if self.replace and kind not in ("Secret", "Run"):
                 rest = {key: value for key, value in live.items() if key not in _CONTENT}
                 live = self._write("PUT", _path(live), rest | {part: new[part] for part in _CONTENT if part in new})
-                self._hand_back(live, saved)
+                self._restore_field_managers(live, saved)
             else:
                 note(f"{kind} {self.name}/{name} differs from the backup's, and stays as it is.")
         self.live[saved["metadata"]["uid"]] = live
 
-    def _hand_back(self, live: Manifest, saved: Manifest) -> None:
-        """To those who had applied its fields. Their next apply could not remove one that this command owned."""
+    def _restore_field_managers(self, live: Manifest, saved: Manifest) -> None:
+        """Gives the object's fields back to the field managers that had applied them.
+
+        Their next apply could not remove a field that this command owned.
+        """
         managers = [each for each in saved["metadata"].get("managedFields", []) if not each.get("subresource")]
         if any(each["operation"] == "Apply" for each in managers):
             self._write("PATCH", _path(live), {"metadata": {"managedFields": managers}}, **_MERGE)
         self.written += 1
 
     def run(self, saved_as: str) -> str:
-        """State first: a Run that found no task would end as `Expired`."""
+        """Restores the state and then the objects, and returns a summary.
+
+        The state comes first, because a Run that found no task would end as `Expired`.
+        """
         namespace, *objects = self.backup.objects(saved_as)
         self.create_namespace(namespace)
-        said = "The backup has no state of it."
+        summary = "The backup has no state of it."
         if self.backup.has_state(saved_as):
-            switched = self.state(saved_as)
-            said = f"Its state is back.{replaced(switched)}" if switched else "It had this backup's state already."
+            result = self.state(saved_as)
+            summary = f"Its state is back.{replaced(result)}" if result else "It had this backup's state already."
         self.objects(objects)
-        return f"{said} Objects written: {self.written} of {len(objects)}."
+        return f"{summary} Objects written: {self.written} of {len(objects)}."
 
     def unready(self) -> list[str]:
         found = []
@@ -157,7 +169,7 @@ class _Namespace:
 
 
 def _restore_keys(cluster: Cluster, platform: str, saved: dict[str, str], *, private: bool) -> None:
-    """They join the cluster's own. The public ones verify the restored audit logs."""
+    """Merges the saved signing keys with the cluster's own. The public keys verify the restored audit logs."""
     if (live := cluster.get("Secret", platform, KEYS_SECRET)) is None:
         raise HiveletError(Reason.NOT_FOUND, f"There is no Secret `{KEYS_SECRET}`. Check that the operator runs.")
     own, other = ({name: b64decode(each) for name, each in data.items()} for data in (live["data"], saved))
@@ -165,41 +177,42 @@ def _restore_keys(cluster: Cluster, platform: str, saved: dict[str, str], *, pri
         return
     data = {name: b64encode(content).decode() for name, content in files.items()}
     read(cluster.api("PUT", _path(live), {}, {**live, "data": data}))
-    # A change of its pod has the kubelet bring a Secret at once, and not within 90 s.
+    # Changing a pod makes the kubelet refresh its Secrets at once, instead of within 90 seconds.
     with suppress(HiveletError):
         for pod in cluster.find("Pod", platform, _GATEWAYS):
             stamp = {"metadata": {"annotations": {f"{GROUP}/keys-restored": str(time.time())}}}
             read(cluster.api("PATCH", _path(pod), _MERGE, stamp))
 
 
-def restore_file(where: ConnectionOptions, file: Path, replace: bool, seconds: int, as_json: bool) -> Exit:
+def restore_file(connection: ConnectionOptions, file: Path, replace: bool, seconds: int, as_json: bool) -> Exit:
     with backup_file.reading(file) as backup:
         index = backup.index
-        if where.namespace and where.namespace not in index.namespaces:
-            message = f"The backup has no namespace `{where.namespace}`. {suggest(where.namespace, index.namespaces)}"
+        if connection.namespace and connection.namespace not in index.namespaces:
+            hint = suggest(connection.namespace, index.namespaces)
+            message = f"The backup has no namespace `{connection.namespace}`. {hint}"
             raise HiveletError(Reason.NOT_FOUND, message)
-        cluster, done = Cluster.of(where), list[tuple[_Namespace, str]]()
-        # So that someone who is no administrator changes nothing.
+        cluster, done = Cluster.of(connection), list[tuple[_NamespaceRestore, str]]()
+        # This request fails for anyone but an administrator, before anything has been changed.
         cluster.ask("GET")
-        _restore_keys(cluster, where.platform_namespace, backup.keys(), private=not where.namespace)
-        # The platform's first: its policies bind all others.
-        names = [where.namespace] if where.namespace else index.namespaces
+        _restore_keys(cluster, connection.platform_namespace, backup.keys(), private=not connection.namespace)
+        # The platform's namespace is restored first, because its policies apply to all the others.
+        names = [connection.namespace] if connection.namespace else index.namespaces
         for name in sorted(names, key=lambda each: each != index.platform_namespace):
-            own = where.platform_namespace if name == index.platform_namespace else name
-            one, said = _Namespace(cluster, backup, own, replace), "Not restored."
+            own = connection.platform_namespace if name == index.platform_namespace else name
+            restore, summary = _NamespaceRestore(cluster, backup, own, replace), "Not restored."
             try:
-                said = one.run(name)
+                summary = restore.run(name)
             except HiveletError as error:
-                one.problems.append(error.message)
-            done.append((one, said))
-            if one.problems and own == where.platform_namespace and len(names) > 1:
-                one.problems.append("No other namespace was restored, since the platform's policies bind them.")
+                restore.problems.append(error.message)
+            done.append((restore, summary))
+            if restore.problems and own == connection.platform_namespace and len(names) > 1:
+                restore.problems.append("No other namespace was restored, since the platform's policies apply to them.")
                 break
     deadline = time.monotonic() + seconds
-    for one, said in done:
-        while (unready := one.unready() if seconds else []) and time.monotonic() < deadline:
+    for restore, summary in done:
+        while (unready := restore.unready() if seconds else []) and time.monotonic() < deadline:
             time.sleep(0.5)
-        one.problems += unready
-        facts = {"namespace": one.name, "message": said, "problems": one.problems}
-        tell(as_json, facts, "\n  ".join([f"{one.name}: {said}", *one.problems]))
-    return Exit.FAILED if any(one.problems for one, _ in done) else Exit.DONE
+        restore.problems += unready
+        facts = {"namespace": restore.name, "message": summary, "problems": restore.problems}
+        tell(as_json, facts, "\n  ".join([f"{restore.name}: {summary}", *restore.problems]))
+    return Exit.FAILED if any(restore.problems for restore, _ in done) else Exit.DONE

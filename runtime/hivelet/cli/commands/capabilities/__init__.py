@@ -1,1 +1,1 @@
-"""The commands that measure, list and match models."""
+"""Holds the commands that measure, list and match models."""

@@ -1,4 +1,4 @@
-"""`hivelet capabilities` and `hivelet recommend`."""
+"""Defines the flags of `hivelet capabilities` and `hivelet recommend`."""
 
 from enum import StrEnum
 from json import dumps
@@ -25,8 +25,12 @@ Source = Annotated[
     list[str] | None,
     typer.Option(metavar="FROM", help="`seed` (the default), `live`, a catalog file, or manifests. Repeatable."),
 ]
-Require = Annotated[list[str] | None, typer.Option(metavar="DIMENSION=N", help="What the task needs. Repeatable.")]
-Weight = Annotated[list[str] | None, typer.Option(metavar="DIMENSION=N", help="How much a need counts. Repeatable.")]
+Require = Annotated[
+    list[str] | None, typer.Option(metavar="DIMENSION=N", help="The lowest score that the task needs. Repeatable.")
+]
+Weight = Annotated[
+    list[str] | None, typer.Option(metavar="DIMENSION=N", help="The weight of a requirement. Repeatable.")
+]
 
 
 class Prefer(StrEnum):
@@ -35,10 +39,10 @@ class Prefer(StrEnum):
     VALUE = "value"
 
 
-def _models(source: list[str] | None, where: ConnectionOptions) -> list["ModelProfile"]:
+def _models(source: list[str] | None, connection: ConnectionOptions) -> list["ModelProfile"]:
     from hivelet.cli.commands.capabilities.sources import models_in
 
-    return models_in(source or ["seed"], lambda: connect(where).request("GET", "", area="/models"))
+    return models_in(source or ["seed"], lambda: connect(connection).request("GET", "", area="/models"))
 
 
 def _figures(model: "ModelProfile") -> list[str]:
@@ -48,30 +52,42 @@ def _figures(model: "ModelProfile") -> list[str]:
 @capabilities.command()
 def profile(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A LiteLLM model name.")],
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The URL of the model's server.")] = None,
     n_min: Annotated[
         int | None,
-        typer.Option(min=1, max=limits.PROBE_SAMPLES, metavar="N", help="The fewest samples of a probe: 10."),
+        typer.Option(
+            min=1, max=limits.PROBE_SAMPLES, metavar="N", help="The fewest samples of each probe. The default is 10."
+        ),
     ] = None,
     n_max: Annotated[
-        int | None, typer.Option(min=1, max=limits.PROBE_SAMPLES, metavar="N", help="The most samples of a probe: 40.")
+        int | None,
+        typer.Option(
+            min=1, max=limits.PROBE_SAMPLES, metavar="N", help="The most samples of each probe. The default is 40."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="F", help="A catalog, or a manifest if it ends in .yaml. Run again to resume."),
+        typer.Option(metavar="F", help="The catalog to write, or a manifest if F ends in .yaml. Run again to resume."),
     ] = None,
-    dimension: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this one. Repeatable.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="What the samples are made from.")] = 0,
+    dimension: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Measure only this dimension. Repeatable.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The random seed of the samples.")] = 0,
     temperature: Annotated[
-        float, typer.Option(min=0, metavar="T", help="Of every call. 0 is left out for a model that refuses it.")
+        float,
+        typer.Option(
+            min=0, metavar="T", help="The temperature of every call. 0 is not sent to a model that refuses it."
+        ),
     ] = 0,
-    max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply.")] = 4096,
-    timeout: Annotated[float | None, typer.Option(metavar="SECONDS", help="For one reply: 300.")] = None,
-    parallel: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="Calls at one time.")] = 1,
+    max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply, in tokens.")] = 4096,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long to wait for one reply. The default is 300.")
+    ] = None,
+    parallel: Annotated[int, typer.Option(min=1, max=10, metavar="N", help="How many calls to make at a time.")] = 1,
     yes: Annotated[bool, typer.Option("--yes", help="Run the programs that the model writes, without asking.")] = False,
     json: Json = False,
 ) -> None:
-    """Measure a model with probes that code checks."""
+    """Measure a model's scores with automatically checked probes."""
     from hivelet.capabilities.measurement import Measurement
     from hivelet.capabilities.profiles import DIMENSIONS
     from hivelet.cli.commands.capabilities import sources
@@ -99,7 +115,7 @@ def profile(
 @capabilities.command("list")
 @remotely
 def list_models(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     source: Source = None,
     json: Json = False,
 ) -> None:
@@ -107,7 +123,7 @@ def list_models(
     from hivelet.capabilities.files import as_entry
     from hivelet.capabilities.profiles import DIMENSIONS
 
-    models = _models(source, where)
+    models = _models(source, connection)
     if json:
         return typer.echo("\n".join(dumps(as_entry(model)) for model in models))
     rows = []
@@ -121,22 +137,24 @@ def list_models(
 @capabilities.command()
 @remotely
 def show(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     models: Annotated[list[str] | None, typer.Argument(metavar="[MODEL...]", help="The default is all.")] = None,
     source: Source = None,
     require: Require = None,
     weight: Weight = None,
-    radar: Annotated[Path | None, typer.Option(metavar="F.png", help="Draws them. It needs the `viz` extra.")] = None,
+    radar: Annotated[
+        Path | None, typer.Option(metavar="F.png", help="Save a radar chart. This needs the `viz` extra.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Show models' scores as bars, with a task's needs over them."""
+    """Show models' scores as bars, with a task's requirements marked on them."""
     from hivelet.capabilities.files import as_entry
     from hivelet.cli.commands.capabilities import sources
     from hivelet.cli.output import bars
     from hivelet.cli.output.radar import draw
 
     task = sources.task_of(require or [], weight or []) if require or weight else None
-    found = _models(source, where)
+    found = _models(source, connection)
     found = sources.named(found, models) if models else found
     if radar:
         draw(found, task, radar)
@@ -147,12 +165,16 @@ def show(
 @capabilities.command()
 @remotely
 def match(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     require: Require = None,
     weight: Weight = None,
-    prefer: Annotated[Prefer, typer.Option(help="What decides among equal scores.")] = Prefer.CHEAPEST,
-    max_usd: Annotated[float | None, typer.Option(min=0, metavar="N", help="For a typical call.")] = None,
-    max_seconds: Annotated[float | None, typer.Option(min=0, metavar="N", help="For a typical call.")] = None,
+    prefer: Annotated[Prefer, typer.Option(help="How to choose among equal scores.")] = Prefer.CHEAPEST,
+    max_usd: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="The most that a typical call may cost.")
+    ] = None,
+    max_seconds: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="The longest that a typical call may take.")
+    ] = None,
     source: Source = None,
     json: Json = False,
 ) -> None:
@@ -164,7 +186,7 @@ def match(
     task = task_of(require or [], weight or [])
     if not task.capabilities:
         raise BadValue("Say what the task needs, such as `--require reasoning=0.6`.")
-    models = _models(source, where)
+    models = _models(source, connection)
     found = select_model(task, models, prefer=prefer.value, max_usd=max_usd, max_seconds=max_seconds)
     if json:
         ranked = ({"model": each.model_name, "score": each.score, "gaps": each.gaps} for each in found.ranked)
@@ -180,7 +202,7 @@ def match(
 @recommend_command.command()
 @remotely
 def recommend(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     purpose: Annotated[
         str | None, typer.Argument(metavar="[PURPOSE]", help="coding, math, proposal or general. The default is all.")
     ] = None,
@@ -192,7 +214,7 @@ def recommend(
 
     if purpose is not None and purpose not in PURPOSES:
         raise BadValue(f"There is no purpose `{purpose}`. {suggest(purpose, PURPOSES)}")
-    remote = connect(where)
+    remote = connect(connection)
     for each in [purpose] if purpose else PURPOSES:
         found = remote.request("GET", f"/recommendation{query_of(purpose=each)}", area="/models")
         typer.echo(dumps(found) if json else printable(str(Recommendation.model_validate(found))))

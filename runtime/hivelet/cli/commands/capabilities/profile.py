@@ -1,4 +1,4 @@
-"""`hivelet capabilities profile`: a local swarm takes one batch of samples at a time, and each is saved."""
+"""Implements `hivelet capabilities profile`. A local swarm runs the samples in batches, and each batch is saved."""
 
 import tempfile
 import uuid
@@ -33,7 +33,7 @@ _NO_TERMINAL = (
 
 @dataclass
 class _Profiler:
-    findings: ProfileFile
+    file: ProfileFile
     measurement: Measurement
     yes: bool
     display: Display
@@ -48,7 +48,7 @@ class _Profiler:
             )
             return Exit.FAILED if outcome else Exit.PERSON_NEEDED
         self.measurement = Measurement.model_validate(outcome.value)
-        self.findings.save(self.measurement)
+        self.file.save(self.measurement)
         return None
 
     async def run(self, project: Project) -> int:
@@ -59,10 +59,10 @@ class _Profiler:
         async with platform.start(project, self.display.say) as started:
             try:
                 progress.start()
-                while coming := self.measurement.coming():
-                    probe = coming[0]
+                while upcoming := self.measurement.coming():
+                    probe = upcoming[0]
                     progress.update(bar, completed=self.measurement.progress, description=probe.id)
-                    # A question needs the terminal for itself.
+                    # An approval prompt needs the terminal for itself.
                     if probe.dimension == "code_generation" and not self.yes:
                         progress.stop()
                     if probe != shown and not progress.live.is_started:
@@ -75,26 +75,26 @@ class _Profiler:
         return Exit.DONE
 
 
-def measure_model(findings: ProfileFile, measurement: Measurement, yes: bool, as_json: bool) -> int:
-    session = _Profiler(findings, findings.resumed(measurement), yes, Display(quiet=True))
+def measure_model(file: ProfileFile, measurement: Measurement, yes: bool, as_json: bool) -> int:
+    session = _Profiler(file, file.resumed(measurement), yes, Display(quiet=True))
     if session.measurement.samples:
-        session.display.say(f"Going on from the {session.measurement.samples} samples so far.")
-    findings.check_writable()
+        session.display.say(f"Resuming from the {session.measurement.samples} samples so far.")
+    file.check_writable()
     swarm = {"kind": "Swarm", "metadata": {"name": _SWARM}, "spec": {"zombies": {"tools": ["run_python"]}}}
     with tempfile.TemporaryDirectory(prefix="hivelet-probes-") as folder:
         (path := Path(folder, "swarm.yaml")).write_text(
             yaml_text({"apiVersion": f"{GROUP}/{VERSION}", **swarm}), "utf-8"
         )
-        status = run_until_signal(session.run(Project(load([path]), findings.model)), Exit.INTERRUPTED)
+        status = run_until_signal(session.run(Project(load([path]), file.model)), Exit.INTERRUPTED)
     done = session.measurement
     if status == Exit.DONE:
-        findings.save(done)
+        file.save(done)
         if as_json:
-            print_json(as_entry(findings.profile(done)))
+            print_json(as_entry(file.profile(done)))
         else:
-            bars.show(findings.profile(done), None)
+            bars.show(file.profile(done), None)
         if cut := sum(tally.cut for tally in done.tallies.values()):
             session.display.say(f"{cut} wrong replies had been cut off. A higher `--max-tokens` may raise the scores.")
-    elif done.samples and findings.path:
-        session.display.say(f"The {done.samples} samples so far are kept. The same command goes on from them.")
+    elif done.samples and file.path:
+        session.display.say(f"The {done.samples} samples so far are kept. Run the same command to resume.")
     return status

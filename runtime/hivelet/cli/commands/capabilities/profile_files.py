@@ -1,4 +1,4 @@
-"""Where a measurement goes: into a catalog, or into a manifest. Either holds all that it takes to go on."""
+"""Saves a measurement in a catalog file or a manifest. Either file has all that is needed to resume the measurement."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from hivelet.resources.manifests import load
 from hivelet.resources.spec.choice import Scores
 
 PROVENANCE = f"{GROUP}/measurement"
-"""The annotation of a manifest that has what a catalog keeps under `metadata`."""
+"""The annotation in which a manifest keeps what a catalog file keeps under `metadata`."""
 _GENERATOR = "hivelet capabilities profile"
 
 
@@ -37,17 +37,19 @@ def provenance_of(resource: ProfileResource) -> Json:
     except (ValueError, TypeError, RecursionError):
         found = None
     if not isinstance(found, dict):
-        raise BadValue(f"The annotation `{PROVENANCE}` of `{resource.name}` is no JSON object. Remove it.")
+        raise BadValue(f"The annotation `{PROVENANCE}` of `{resource.name}` is not a JSON object. Remove it.")
     return found
 
 
 @dataclass(frozen=True)
 class ProfileFile:
+    """Reads and writes the measurement of one model in the file that `--output` names, if it names one."""
+
     model: ModelSpec
     path: Path | None
 
     def _method(self, measurement: Measurement) -> dict[str, Json]:
-        """Samples add up only where all of this is the same."""
+        """Returns the settings that must be equal for the samples of two sessions to be combined."""
         parameters = self.model.parameters
         return {
             "suite_version": measurement.suite,
@@ -76,7 +78,7 @@ class ProfileFile:
         )
 
     def _manifest(self, path: Path) -> Json:
-        """The one that is there, whose other fields stay, or a new one."""
+        """Returns the existing manifest, so that its other fields are kept, or else a new one."""
         if not (path.exists() and (documents := read_documents(path, manifest=True))):
             name = re.sub("[^a-z0-9]+", "-", self.model.name.lower().rpartition("/")[2])[:63].strip("-") or "model"
             head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
@@ -97,6 +99,7 @@ class ProfileFile:
         return found.metadata if found and found.source != "seed" else {}
 
     def resumed(self, measurement: Measurement) -> Measurement:
+        """Returns the measurement with the samples that the file already has."""
         if not (self.path and (earlier := self._earlier(self.path))):
             return measurement
         for name, value in self._method(measurement).items():
@@ -129,7 +132,8 @@ class ProfileFile:
         elif self.path:
             catalog = self._catalog(self.path)
             if old := catalog.get(profile.model):
-                # What a person added stays. An estimate does not, or it would pass for a measurement.
+                # Scores that a person added are kept. The seed catalog's estimates are dropped, because they would look
+                # like measurements.
                 scores = CapabilityProfile({} if old.source == "seed" else old.capabilities, **profile.capabilities)
                 profile = replace(
                     profile, capabilities=scores, usd=old.usd, metadata={**old.metadata, **profile.metadata}

@@ -1,4 +1,4 @@
-"""From flags to models and a task."""
+"""Turns the flags `--source`, `--require` and `--weight` into models and a task profile."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -37,7 +37,10 @@ def _of_manifest(resource: ProfileResource) -> ModelProfile:
 
 
 def models_in(sources: Sequence[str], live: Callable[[], list[Json]]) -> list[ModelProfile]:
-    """Of two with one name, the later source's stands. As in a gateway, the default price is LiteLLM's."""
+    """Returns the models of all the sources. If two have the same name, the later source wins.
+
+    As in a gateway, a model without a price gets LiteLLM's.
+    """
     found: list[ModelProfile] = []
     for source in sources:
         if source == "seed":
@@ -72,7 +75,7 @@ def named(models: Sequence[ModelProfile], names: Sequence[str]) -> list[ModelPro
 
 
 def dimension(name: str) -> str:
-    """As in Python or as in a manifest."""
+    """Returns a dimension's snake_case name, given either its Python or its manifest spelling."""
     return to_snake(name.strip())
 
 

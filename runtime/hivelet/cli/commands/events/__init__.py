@@ -1,1 +1,1 @@
-"""The commands for events, dead letters and event schemas."""
+"""Holds the commands for events, dead letters and event schemas."""

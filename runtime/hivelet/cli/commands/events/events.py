@@ -1,4 +1,4 @@
-"""`hivelet events` and `hivelet schemas`."""
+"""Implements `hivelet events` and `hivelet schemas`."""
 
 import json
 import uuid
@@ -33,7 +33,7 @@ def publish_event(remote: Remote, type: str, data: str, subject: str | None, as_
     typer.echo("Published.", err=True)
 
 
-def _dead(remote: Remote) -> Iterator[DeadLetter]:
+def _dead_letters(remote: Remote) -> Iterator[DeadLetter]:
     after = 0
     while page := [DeadLetter.model_validate(each) for each in remote.request("GET", f"/dead?after={after}")]:
         yield from page
@@ -42,7 +42,7 @@ def _dead(remote: Remote) -> Iterator[DeadLetter]:
 
 def list_dead(remote: Remote, as_json: bool) -> None:
     letter = None
-    for letter in _dead(remote):
+    for letter in _dead_letters(remote):
         head = f"{letter.id}  {letter.time.astimezone():%Y-%m-%d %H:%M:%S}  {letter.agent}  {letter.event.type}"
         line = printable(f"{head}  {letter.error.reason}: {letter.error.message}").replace("\n", " ")
         typer.echo(letter.model_dump_json(exclude={"place": True, "error": {"raised"}}) if as_json else line)
@@ -51,8 +51,8 @@ def list_dead(remote: Remote, as_json: bool) -> None:
 
 
 def replay_or_drop(remote: Remote, ids: list[str] | None, action: str, as_json: bool) -> None:
-    # All are listed first: one that fails again would be in a later page.
-    for id in ids or [letter.id for letter in _dead(remote)]:
+    # All dead letters are listed first, because one that fails again would reappear in a later page.
+    for id in ids or [letter.id for letter in _dead_letters(remote)]:
         run = remote.request("POST", f"/dead/{quote(id, safe='')}/{action}")
         tell(as_json, {"id": id, "run": run}, f"{id}: {f'run {run}' if run else 'dropped'}")
 

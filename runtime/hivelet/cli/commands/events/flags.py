@@ -1,4 +1,4 @@
-"""The flags of `hivelet events` and `hivelet schemas`."""
+"""Defines the flags of `hivelet events` and `hivelet schemas`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,60 +10,60 @@ from hivelet.cli.output.text import tell
 from hivelet.client.options import ConnectionOptions
 
 events = typer.Typer(help="Publish events, and deal with those that failed.", no_args_is_help=True)
-schemas = typer.Typer(help="The registry of event schemas.", no_args_is_help=True)
-Type = Annotated[str, typer.Argument(metavar="TYPE", help="Such as order.created.")]
+schemas = typer.Typer(help="Manage the schemas of event types.", no_args_is_help=True)
+Type = Annotated[str, typer.Argument(metavar="TYPE", help="An event type, such as order.created.")]
 
 
 @events.command()
 @remotely
 def publish(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     type: Type,
-    data: Annotated[str, typer.Argument(metavar="JSON", help="Its data.")] = "null",
-    subject: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is about.")] = None,
+    data: Annotated[str, typer.Argument(metavar="JSON", help="The event's data.")] = "null",
+    subject: Annotated[str | None, typer.Option(metavar="TEXT", help="What the event is about.")] = None,
     json: Json = False,
 ) -> None:
     """Publish one event, and print the run of each agent that handles it."""
     from hivelet.cli.commands.events.events import publish_event
 
-    publish_event(connect(where), type, data, subject, json)
+    publish_event(connect(connection), type, data, subject, json)
 
 
 @events.command()
 @remotely
 def dead(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     json: Json = False,
 ) -> None:
     """Show the events whose handler failed."""
     from hivelet.cli.commands.events.events import list_dead
 
-    list_dead(connect(where), json)
+    list_dead(connect(connection), json)
 
 
-@events.command("replay", help="Hand dead letters to their agent again.")
-@events.command("drop", help="Throw dead letters away.")
+@events.command("replay", help="Send dead letters to their agent again.")
+@events.command("drop", help="Delete dead letters.")
 @remotely
 def settle(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     command: typer.Context,
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID...", help="As `hivelet events dead` shows them.")
+        list[str] | None, typer.Argument(metavar="ID...", help="The ids that `hivelet events dead` shows.")
     ] = None,
-    all: Annotated[bool, typer.Option("--all", help="Every one.")] = False,
+    all: Annotated[bool, typer.Option("--all", help="Select every dead letter.")] = False,
     json: Json = False,
 ) -> None:
     from hivelet.cli.commands.events.events import replay_or_drop
 
     if bool(ids) == all:
         raise typer.BadParameter("Give the ids of dead letters, or `--all`.")
-    replay_or_drop(connect(where), ids, str(command.info_name), json)
+    replay_or_drop(connect(connection), ids, str(command.info_name), json)
 
 
 @schemas.command()
 @remotely
 def register(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     type: Type,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A JSON Schema.")],
     json: Json = False,
@@ -72,13 +72,13 @@ def register(
     from hivelet.cli.commands.events.events import read_schema, register_schema
 
     schema = read_schema(file)
-    register_schema(connect(where), type, schema, json)
+    register_schema(connect(connection), type, schema, json)
 
 
 @schemas.command()
 @remotely
 def get(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     type: Type,
     version: Annotated[int | None, typer.Option(metavar="N", min=1, help="The default is the newest.")] = None,
     json: Json = False,
@@ -86,15 +86,15 @@ def get(
     """Print a schema."""
     from hivelet.cli.commands.events.events import show_schema
 
-    show_schema(connect(where), type, version, json)
+    show_schema(connect(connection), type, version, json)
 
 
 @schemas.command("list")
 @remotely
 def list_(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     json: Json = False,
 ) -> None:
     """Show each type that has a schema, with its newest version."""
-    for type, version in connect(where).request("GET", "", area="/schemas").items():
+    for type, version in connect(connection).request("GET", "", area="/schemas").items():
         tell(json, {"type": type, "version": version}, f"{type}  {version}")

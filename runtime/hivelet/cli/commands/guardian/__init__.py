@@ -1,1 +1,1 @@
-"""The commands for approvals, cancels, the audit log and policy tests."""
+"""Holds the commands for approvals, canceling runs, the audit log and policy tests."""

@@ -1,4 +1,4 @@
-"""`hivelet approvals`, `approve`, `deny` and `cancel`."""
+"""Implements `hivelet approvals`, `approve`, `deny`, `answer` and `cancel`."""
 
 import textwrap
 
@@ -20,7 +20,7 @@ def list_questions(remote: Remote, as_json: bool) -> None:
         body = textwrap.indent(f"{printable(question.text)}\n{printable(waits)}", "  ")
         typer.echo(question.model_dump_json() if as_json else f"{printable(head)}\n{body}\n")
     if not questions:
-        typer.echo(f"Nothing in `{remote.namespace}` that you may see waits for a yes.", err=True)
+        typer.echo(f"Nothing in `{remote.namespace}` that you may see waits for approval or an answer.", err=True)
 
 
 def _path(id: str) -> str:
@@ -37,8 +37,8 @@ def answer_question(remote: Remote, id: str, text: str, as_json: bool) -> None:
 def approve_or_deny(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
     waits = remote.request("POST", _path(id), ApprovalAnswer(yes=yes).model_dump())
     done = "Approved." if yes else "Denied."
-    said = f"Your yes is counted. It still waits for {'; and '.join(waits)}." if waits else done
-    tell(as_json, {"id": id, "yes": yes, "waits_for": waits}, said)
+    message = f"Your approval is recorded. The request still waits for {'; and '.join(waits)}." if waits else done
+    tell(as_json, {"id": id, "yes": yes, "waits_for": waits}, message)
 
 
 def cancel_runs(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
@@ -46,7 +46,7 @@ def cancel_runs(remote: Remote, runs: list[str], to: str | None, as_json: bool) 
         "POST", "/cancel", CancelRequest(runs=[resolve(remote, run) for run in runs], to=to).model_dump()
     )
     for id, state in states.items():
-        said = state if state in FINAL_STATES else "still stopping. It is canceled once its code has stopped."
-        tell(as_json, {"id": id, "state": state}, f"{id}: {said}")
+        message = state if state in FINAL_STATES else "still stopping. It is canceled once its code has stopped."
+        tell(as_json, {"id": id, "state": state}, f"{id}: {message}")
     if not states:
         typer.echo(f"No unfinished run was sent to `{to}`. `spec.suspend` also stops its work for others.", err=True)

@@ -1,4 +1,4 @@
-"""`hivelet audit`."""
+"""Implements `hivelet audit`."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +20,7 @@ _SEAL = '{"seal": "'
 
 
 def stored(remote: Remote) -> Iterator[str]:
+    """Yields the lines of the audit log that the gateway has."""
     after: int | None = 0
     while after is not None:
         page = AuditPage.model_validate(remote.request("GET", f"/audit?after={after}"))
@@ -28,6 +29,7 @@ def stored(remote: Remote) -> Iterator[str]:
 
 
 def exported(file: Path) -> list[str]:
+    """Returns the lines of an exported audit log."""
     try:
         text = (content := file.read_bytes()).decode(json.detect_encoding(content))
         return [line.strip() for line in text.split("\n") if line.strip()]
@@ -55,18 +57,18 @@ def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime
             record = AuditRecord.model_validate_json(line)
             time = datetime.fromisoformat(record.time)
         except ValueError:
-            raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is no audit record.") from None
+            raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is not an audit record.") from None
         fits = (value is None or _fits(name, getattr(record, name), value) for name, value in wanted.items())
         if all(fits) and (since is None or time.astimezone().replace(tzinfo=None) >= since):
-            typer.echo(line if as_json else _in_words(record, time))
+            typer.echo(line if as_json else _format_record(record, time))
 
 
 def _fits(field: str, own: str, wanted: str) -> bool:
-    """Lists show the start of a run's id, and a swarm's name stands for each of its roles."""
+    """Returns whether a field matches a filter. A prefix matches a run's id, and a swarm's name matches its roles."""
     return own.startswith(wanted) if field == "run" else wanted in (own, own.partition("/")[0])
 
 
-def _in_words(record: AuditRecord, time: datetime) -> str:
+def _format_record(record: AuditRecord, time: datetime) -> str:
     local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
     parts = [local, f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
     parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
@@ -81,7 +83,10 @@ def _seal(line: str, keys: Mapping[str, Any]) -> Seal | None:
 
 
 def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, live: bool, as_json: bool = False) -> Exit:
-    """In a `live` log, the newest records may have come after the last seal."""
+    """Checks the records against their seals, and prints the result.
+
+    In a `live` log, the newest records may not be sealed yet.
+    """
     seals: list[Seal] = []
     pending: list[str] = []
     problem = None
@@ -107,13 +112,15 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
             print_json({"verified": False, "message": problem})
         return Exit.FAILED
     whole = f"Records {seals[0].first} to {seals[-1].last} are whole. Their hash is {seals[-1].hash}." if seals else ""
-    said = (whole or "There are no records.") + (f" {len(pending)} newer ones are not sealed yet." if pending else "")
-    tell(as_json, {"verified": True, "message": said}, said)
+    message = (whole or "There are no records.") + (
+        f" {len(pending)} newer ones are not sealed yet." if pending else ""
+    )
+    tell(as_json, {"verified": True, "message": message}, message)
     return Exit.DONE
 
 
 def sealed_only(lines: Iterable[str]) -> Iterator[str]:
-    """Leaves out the records that came after the last seal, so that an export verifies whole."""
+    """Leaves out the records after the last seal, so that the whole export can be verified."""
     pending: list[str] = []
     for line in lines:
         pending.append(line)

@@ -1,4 +1,4 @@
-"""The flags of the commands that oversee agents, on a cluster or in a running `hivelet dev`."""
+"""Defines the flags of the commands that oversee agents, in a cluster or in a running `hivelet dev`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ guardian_commands = typer.Typer()
 policy = typer.Typer(help="Work with GuardianPolicies.", no_args_is_help=True)
 guardian_commands.add_typer(policy, name="policy")
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="As `hivelet approvals` shows it.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The id that `hivelet approvals` shows.")]
 Action = Literal[
     "admit",
     "run",
@@ -38,48 +38,48 @@ Action = Literal[
 @guardian_commands.command()
 @remotely
 def approvals(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     json: Json = False,
 ) -> None:
-    """Show what waits for a yes or an answer."""
+    """Show the requests that wait for approval or an answer."""
     from hivelet.cli.commands.guardian.approvals import list_questions
 
-    list_questions(connect(where), json)
+    list_questions(connect(connection), json)
 
 
-@guardian_commands.command("approve", help="Say yes to one question.")
-@guardian_commands.command("deny", help="Say no to one question.")
+@guardian_commands.command("approve", help="Approve one request.")
+@guardian_commands.command("deny", help="Deny one request.")
 @remotely
 def decide(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     command: typer.Context,
     id: Id,
     json: Json = False,
 ) -> None:
     from hivelet.cli.commands.guardian.approvals import approve_or_deny
 
-    remote = connect(where)
+    remote = connect(connection)
     approve_or_deny(remote, id, yes=command.info_name == "approve", as_json=json)
 
 
 @guardian_commands.command()
 @remotely
 def answer(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     id: Id,
     text: Annotated[str, typer.Argument(metavar="TEXT")],
     json: Json = False,
 ) -> None:
-    """Answer a question that a run put to you, its caller."""
+    """Answer a question that one of your runs has asked."""
     from hivelet.cli.commands.guardian.approvals import answer_question
 
-    answer_question(connect(where), id, text, json)
+    answer_question(connect(connection), id, text, json)
 
 
 @guardian_commands.command()
 @remotely
 def cancel(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     runs: Annotated[list[str] | None, typer.Argument(metavar="RUN...", help="The ids of runs.")] = None,
     to: Annotated[
         str | None, typer.Option(metavar="NAME", help="Every run that was sent to this Agent or Swarm.")
@@ -91,18 +91,21 @@ def cancel(
 
     if not (runs or to):
         raise typer.BadParameter("Give the id of a run, or `--to NAME`.")
-    cancel_runs(connect(where), runs or [], to, json)
+    cancel_runs(connect(connection), runs or [], to, json)
 
 
 @guardian_commands.command("audit")
 @remotely
 def audit_log(
-    where: ConnectionOptions,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
-    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only this Agent's or Swarm's.")] = None,
+    connection: ConnectionOptions,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Only the records of this run.")] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only the records of this Agent or Swarm.")] = None,
     action: Action | None = None,
     outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
-    since: Annotated[datetime | None, typer.Option(metavar="TIME", help="Such as 2027-01-31T09:00:00, local.")] = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(metavar="TIME", help="Only records from this local time on, such as 2027-01-31T09:00:00."),
+    ] = None,
     json: Json = False,
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every record, with the seals.")] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Check every record against the seals.")] = False,
@@ -116,7 +119,7 @@ def audit_log(
         raise typer.BadParameter("`--export` and `--verify` each take the whole log, and go with no filter.")
     if file and not verify:
         return audit.show(audit.exported(file), wanted, since, json)
-    remote = connect(where)
+    remote = connect(connection)
     lines = audit.exported(file) if file else audit.stored(remote)
     if verify:
         raise SystemExit(
@@ -130,18 +133,18 @@ def audit_log(
 @guardian_commands.command()
 @remotely
 def token(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     json: Json = False,
 ) -> None:
     """Print a bearer token for your Kubernetes user. It lasts 15 minutes."""
-    token = connect(where, cluster=True).token
+    token = connect(connection, cluster=True).token
     tell(json, {"token": token}, token)
 
 
 @policy.command("test")
 def try_rules(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Manifest files, or folders of them.")],
-    cases: Annotated[Path, typer.Option(metavar="FILE", help="Sample actions, each with what should come of it.")],
+    cases: Annotated[Path, typer.Option(metavar="FILE", help="Sample actions, each with its expected outcome.")],
     json: Json = False,
 ) -> None:
     """Try rules on sample actions."""

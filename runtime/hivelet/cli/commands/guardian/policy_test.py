@@ -1,4 +1,4 @@
-"""`hivelet policy test`."""
+"""Implements `hivelet policy test`."""
 
 from pathlib import Path
 from typing import Literal
@@ -26,7 +26,7 @@ from hivelet.resources.spec.tools import traits
 
 
 class Case(Facts):
-    """An action, as a rule sees it, and what should come of it."""
+    """Describes a sample action, as a rule sees it, together with the expected outcome."""
 
     name: str = Field(min_length=1)
     expect: Literal["allow", "deny", "ask", "audit"]
@@ -54,7 +54,7 @@ def _cases(file: Path) -> list[tuple[Document, Case]]:
 
 
 def _facts(document: Document, case: Case, project: Project) -> Facts:
-    """Fills in what the gateway would, where the case leaves it out."""
+    """Returns the case's facts. Where the case omits a fact, it gets the value that the gateway would fill in."""
     given = case.model_dump(exclude={"name", "expect", "rule"})
     places = set(project.catalogs()) - {PLATFORM}
     if "namespace" not in case.run.model_fields_set and places and "default" not in places:

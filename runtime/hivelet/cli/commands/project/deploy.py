@@ -1,4 +1,4 @@
-"""`hivelet deploy`."""
+"""Implements `hivelet deploy`."""
 
 import time
 from contextlib import suppress
@@ -21,7 +21,7 @@ from hivelet.local.project import Project
 from hivelet.resources.manifests import load
 
 _AWAITED = ("GuardianPolicy", "CapabilityProfile", "Agent", "Swarm")
-_HOPELESS = ("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel")
+_STUCK_REASONS = ("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel")
 _GRACE_SECONDS = 10
 
 
@@ -50,11 +50,12 @@ def _apply(api: Send, given: Manifest, *, dry: bool = False) -> Manifest:
                 else "Hivelet is not installed in this cluster. Install the chart."
             )
         elif given["kind"] == "Run" and "immutable" in message:
-            message = "It has run with another spec. Delete it, or give this one another name."
+            message = "A Run of this name exists with another spec. Delete it, or rename this one."
         raise HiveletError(error.reason, f"{_named(given)}: {message}") from None
 
 
 def readiness(found: Manifest) -> tuple[bool, str, str]:
+    """Returns whether a resource is ready, with the reason and the message. A suspended resource counts as ready."""
     for each in found.get("status", {}).get("conditions", []):
         if each["type"] == "Ready" and each.get("observedGeneration") == found["metadata"]["generation"]:
             return each["status"] == "True" or each["reason"] == "Suspended", each["reason"], each.get("message", "")
@@ -66,23 +67,26 @@ def _old_tasks(api: Send, agent: Manifest) -> int:
 
 
 def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[bool, str, str]]:
-    """Until all are ready, the time is up, or one has stayed in a state that takes a person."""
+    """Waits until all resources are ready, the time is up, or one has stayed in a state that a person must fix."""
     states, waiting = dict[str, tuple[bool, str, str]](), [each for each in applied if each["kind"] in _AWAITED]
-    deadline, hopeless_since = time.monotonic() + seconds, None
+    deadline, stuck_since = time.monotonic() + seconds, None
     while waiting:
         states |= {_named(each): readiness(read(api("GET", _path(each), {}, None))) for each in waiting}
         waiting = [each for each in waiting if not states[_named(each)][0]]
-        hopeless = any(states[_named(each)][1] in _HOPELESS for each in waiting)
-        # An old pod's fault may stand for a moment yet.
-        hopeless_since = (hopeless_since or time.monotonic()) if hopeless else None
-        if time.monotonic() > min(deadline, (hopeless_since or deadline) + _GRACE_SECONDS):
+        stuck = any(states[_named(each)][1] in _STUCK_REASONS for each in waiting)
+        # The status may still show an old pod's fault for a moment.
+        stuck_since = (stuck_since or time.monotonic()) if stuck else None
+        if time.monotonic() > min(deadline, (stuck_since or deadline) + _GRACE_SECONDS):
             break
         time.sleep(0.5 if waiting else 0)
     return states
 
 
-def _tidy(api: Send, agent: Manifest, ready: bool) -> None:
-    """Its code goes with it, and old code once the new is ready. The gateway keeps what unfinished tasks need."""
+def _prune_code(api: Send, agent: Manifest, ready: bool) -> None:
+    """Makes the Agent own its code's ConfigMaps, and deletes the old ones once the Agent is ready.
+
+    The gateway keeps the code that unfinished tasks need.
+    """
     metadata, used = agent["metadata"], agent["spec"].get("code", {}).get("configMap")
     owner = {"apiVersion": agent["apiVersion"], "kind": "Agent", "name": metadata["name"], "uid": metadata["uid"]}
     query = query_of(labelSelector=f"{CODE_OF}={metadata['name']}")
@@ -97,7 +101,7 @@ def _tidy(api: Send, agent: Manifest, ready: bool) -> None:
 
 def _print(documents: list[Manifest], as_json: bool) -> None:
     if secrets := [each["metadata"]["name"] for each in documents if each["kind"] == "Secret"]:
-        note(f"Left out, since it would print them: the Secrets {', '.join(secrets)}.")
+        note(f"The Secrets {', '.join(secrets)} are left out, so that their values are not printed.")
     for each in (each for each in documents if each["kind"] != "Secret"):
         if as_json:
             tell(as_json, each, "")
@@ -106,21 +110,21 @@ def _print(documents: list[Manifest], as_json: bool) -> None:
 
 
 def deploy_project(
-    paths: list[Path], where: ConnectionOptions, include: list[str], dry_run: bool, seconds: int, as_json: bool
+    paths: list[Path], connection: ConnectionOptions, include: list[str], dry_run: bool, seconds: int, as_json: bool
 ) -> Exit:
     manifests = load(paths)
     if wrong := Project(manifests).problems()[0]:
         raise BadManifests(*wrong)
     documents = packed(manifests, include, cache(note))
-    api, namespace = (None, where.namespace) if dry_run else api_server(where)
+    api, namespace = (None, connection.namespace) if dry_run else api_server(connection)
     for metadata in (each["metadata"] for each in documents if namespace):
-        if metadata.setdefault("namespace", namespace) != namespace and where.namespace:
+        if metadata.setdefault("namespace", namespace) != namespace and connection.namespace:
             message = f"`{metadata['name']}` names the namespace `{metadata['namespace']}`. Leave out `--namespace`."
             raise HiveletError(Reason.INVALID_INPUT, message)
     if api is None:
         _print(documents, as_json)
         return Exit.DONE
-    # So that what the cluster refuses leaves nothing half applied.
+    # The dry run comes first, so that a refused manifest leaves nothing half applied.
     for each in documents:
         _apply(api, each, dry=True)
     applied = [_apply(api, each) for each in documents]
@@ -130,14 +134,14 @@ def deploy_project(
     for each in applied:
         ready, reason, message = states.get(_named(each), (None, "Applied", ""))
         if each["kind"] == "Agent":
-            # Whoever may deploy need not be allowed this.
+            # A user who may deploy does not necessarily have the rights for this.
             with suppress(HiveletError):
-                _tidy(api, each, bool(ready))
+                _prune_code(api, each, bool(ready))
         facts = {"kind": each["kind"], **{key: each["metadata"][key] for key in ("namespace", "name")}}
-        said = f"{reason}. {message}" if ready is False else reason
+        line = f"{reason}. {message}" if ready is False else reason
         if each["kind"] == "Agent" and ready is not None:
             facts["old_tasks"] = count = _old_tasks(api, each)
             tasks = "1 task is" if count == 1 else f"{count} tasks are"
-            said += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
-        tell(as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {said}")
+            line += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
+        tell(as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {line}")
     return Exit.DONE if all(state[0] for state in states.values()) else Exit.FAILED

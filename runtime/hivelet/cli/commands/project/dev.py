@@ -1,4 +1,4 @@
-"""`hivelet dev`, in the foreground."""
+"""Runs `hivelet dev` in the foreground."""
 
 import logging
 import os
@@ -26,7 +26,7 @@ _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
 def _is_source(change: Change, path: str) -> bool:
-    # A package that is moved shows as its folder alone.
+    # When a package is moved here, only its folder is reported as changed.
     folder = Path(path).is_dir() and change is Change.added and any(Path(path).glob("*.py"))
     return (
         (folder or path.lower().endswith(_SUFFIXES)) and STATE not in Path(path).parts and DefaultFilter()(change, path)
@@ -38,9 +38,12 @@ async def _reload_on_save(
     paths: list[Path],
     read: Callable[[], Project],
     changed: Callable[[Project], object],
-    say: Callable[[str], None],
+    report: Callable[[str], None],
 ) -> AsyncIterator[None]:
-    """Yields once it watches. It has read the files again by then, for a save during the start."""
+    """Reloads the project whenever a source file changes, and yields once, when watching has begun.
+
+    By then it has read the files again, in case one was saved during the start.
+    """
     folders = {path.resolve() if path.is_dir() else path.resolve().parent for path in paths}
     modules, starting = False, True
     async for changes in awatch(
@@ -49,39 +52,41 @@ async def _reload_on_save(
         if not (changes or starting):
             continue
         for file in (path for _, path in changes if path.endswith(".py") or Path(path).is_dir()):
-            # Bytecode is checked by the second, and a quick edit of the same length would go unseen.
+            # Python checks bytecode against the source's time in whole seconds, so it would miss a quick edit of the
+            # same length.
             Path(cache_from_source(file)).unlink(missing_ok=True)
             modules = True
         try:
             await started.reload(project := read(), modules=modules)
         except (BadManifests, HiveletError) as error:
-            say(f"{error}\nNot reloaded: what ran before runs on.")
+            report(f"{error}\nNot reloaded. The previous version keeps running.")
         else:
             modules = False
             changed(project)
             if not starting:
-                say("Reloaded.")
+                report("Reloaded.")
         if starting:
             starting = False
             yield
 
 
 def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
+    """Runs the local platform until a signal stops it."""
     project, token, state = read(), os.environ.get("HIVELET_TOKEN"), Path(STATE)
     display, detached = Display(quiet=True), os.environ.pop(DETACHED, None)
     log = RotatingFileHandler(state / LOG_FILE, maxBytes=4 * limits.MIB, backupCount=1, encoding="utf-8", delay=True)
     log.setFormatter(Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
 
-    def say(text: str) -> None:
+    def report(text: str) -> None:
         log.handle(makeLogRecord({"msg": text}))
         if not detached:
             display.say(text)
 
     async def main() -> int:
-        async with platform.start(project, say, state=state, port=port, token=token) as started:
+        async with platform.start(project, report, state=state, port=port, token=token) as started:
             audit_to(RotatingFileHandler(state / "audit.jsonl", maxBytes=16 * limits.MIB, backupCount=1))
             logging.getLogger().addHandler(log)
-            # Admission came before there was a log to write to.
+            # The manifests were admitted before the audit log existed, so they are checked again to record that.
             project.check()
 
             def describe(project: Project) -> None:
@@ -96,14 +101,14 @@ def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: 
                 draft.replace(state / DEV_FILE)
 
             describe(project)
-            async for _ in _reload_on_save(started, paths, read, describe, say):
+            async for _ in _reload_on_save(started, paths, read, describe, report):
                 if detached:
-                    # What it wrote so far was for the command that started it.
+                    # The output so far was for the command that started this process, which waits for it to close.
                     for descriptor in (1, 2):
                         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
                 else:
                     announce(DevServer.model_validate_json((state / DEV_FILE).read_bytes()), as_json)
-                say("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
+                report("Ready. It reloads what you save." + ("" if detached else " Ctrl-C stops it."))
             return Exit.DONE
 
     run_until_signal(main(), Exit.DONE)

@@ -1,4 +1,4 @@
-"""Starting, asking and stopping a `hivelet dev` that runs by itself."""
+"""Starts, inspects and stops a `hivelet dev` that runs in the background."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ def announce(dev: DevServer, as_json: bool) -> None:
 
 
 def detach(as_json: bool) -> int:
-    """Runs the same command again, in a session of its own. That closes its output once it is ready."""
+    """Runs the same command again in a session of its own. The child signals that it is ready by closing its output."""
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", "hivelet", *sys.argv[1:]],
         stdout=subprocess.PIPE,
@@ -81,10 +81,10 @@ def stop(clean: bool, as_json: bool) -> None:
             time.sleep(0.05)
     elif state and is_held(state):
         raise HiveletError(Reason.UNAVAILABLE, "It is still starting. Try again in a moment.")
-    said = "Stopped." if dev else "No `hivelet dev` runs here."
+    message = "Stopped." if dev else "No `hivelet dev` runs here."
     if clean and state:
         from hivelet.local.platform import erase
 
         asyncio.run(erase(state))
-        said += f" Deleted {state}, with its runs, sessions and memories."
-    tell(as_json, {"stopped": bool(dev), "cleaned": bool(clean and state)}, said)
+        message += f" Deleted {state}, with its runs, sessions and memories."
+    tell(as_json, {"stopped": bool(dev), "cleaned": bool(clean and state)}, message)

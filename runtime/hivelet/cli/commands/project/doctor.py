@@ -1,4 +1,4 @@
-"""`hivelet doctor`: what is in the way, and what to do about it."""
+"""Implements `hivelet doctor`, which finds problems in a set-up and says how to fix them."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ from hivelet.resources.manifests import NOTHING, load
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 _SECONDS = 3
 _LISTED_PROVIDERS = ("openai/", "anthropic/", "gemini/")
-_NOTICE = timedelta(days=90)
+_RETIREMENT_WARNING = timedelta(days=90)
 
 
 def _store(problems: list[StoreProblem]) -> list[Finding]:
@@ -46,7 +46,7 @@ def _store(problems: list[StoreProblem]) -> list[Finding]:
     return found or [("ok", "redis", "It can hold the state, and is set to keep it.")]
 
 
-async def _outside_redis(url: str) -> list[StoreProblem]:
+async def _external_redis(url: str) -> list[StoreProblem]:
     engine = Engine(EngineConfig(url, accepted_losses=accepted_losses(keeps_state=True)))
     try:
         return await engine.health.problems()
@@ -61,11 +61,11 @@ def _redis() -> list[Finding]:
             ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
         ]
     try:
-        return _store(asyncio.run(_outside_redis(url)))
+        return _store(asyncio.run(_external_redis(url)))
     except HiveletError as error:
         return [("FAIL", "redis", error.message)]
     except (RedisError, ValueError, *OUTAGES) as error:
-        return [("FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Mend it, or unset it.")]
+        return [("FAIL", "redis", f"HIVELET_REDIS_URL does not answer ({type(error).__name__}). Fix it, or unset it.")]
 
 
 def _model(project: Project, profile: ProfileResource) -> Finding:
@@ -80,7 +80,7 @@ def _model(project: Project, profile: ProfileResource) -> Finding:
                 (url.hostname, url.port or (443 if url.scheme == "https" else 80)), _SECONDS
             ).close()
         except (OSError, ValueError):
-            return "FAIL", title, f"{model.base_url} does not answer from here. Start its server, or mend `baseUrl`."
+            return "FAIL", title, f"{model.base_url} does not answer from here. Start its server, or fix `baseUrl`."
     variables = missing_variables(model.name)
     try:
         if [project.secret(profile.namespace, ref) for ref in model.secrets().values()] or model.base_url:
@@ -94,11 +94,12 @@ def _model(project: Project, profile: ProfileResource) -> Finding:
 
 
 def retiring(profile: str, model: ModelSpec, today: date) -> Iterator[Finding]:
+    """Yields a note if the model is retired, will be retired soon, or is missing from LiteLLM's list."""
     name = model.listed_name
     if not model.base_url and name.startswith(_LISTED_PROVIDERS) and not Price.listed(bundled_table(), name):
-        # The list drops a model some time after its end.
+        # LiteLLM's list drops a model some time after its retirement.
         yield "note", f"model {profile}", f"LiteLLM does not list `{name}`. It is retired, misspelt or very new."
-    if (found := retirement(bundled_table(), name)) and found[0] - today <= _NOTICE:
+    if (found := retirement(bundled_table(), name)) and found[0] - today <= _RETIREMENT_WARNING:
         ends, successor = found
         fix = f"Its provider names `{successor}` as its successor." if successor else "Move to a newer model."
         yield "note", f"model {profile}", f"`{name}` {'was' if ends <= today else 'will be'} retired on {ends}. {fix}"
@@ -140,21 +141,24 @@ def _in_cluster(manifest: Manifest) -> Iterator[Finding]:
 
 
 def _stopped_gateways(api: Send, platform: str) -> Iterator[Finding]:
-    """The last words of those that refuse to start, for a user who may see their pods."""
-    query, said = query_of(labelSelector="app.kubernetes.io/name=hivelet,app.kubernetes.io/component=gateway"), set()
+    """Yields the last log line of each gateway that fails to start, if the user may see the gateways' pods."""
+    query, last_lines = (
+        query_of(labelSelector="app.kubernetes.io/name=hivelet,app.kubernetes.io/component=gateway"),
+        set(),
+    )
     with suppress(HiveletError):
         for pod in read(api("GET", path_to("Pod", platform) + query, {}, None))["items"]:
             for each in (each for each in pod["status"].get("containerStatuses", []) if not each["ready"]):
                 ended = each["state"].get("terminated") or each["lastState"].get("terminated") or {}
-                said.update(ended.get("message", "").strip().splitlines()[-1:])
-    yield from (("FAIL", "gateway", each) for each in sorted(said))
+                last_lines.update(ended.get("message", "").strip().splitlines()[-1:])
+    yield from (("FAIL", "gateway", each) for each in sorted(last_lines))
 
 
-def _cluster(where: ConnectionOptions, asked_for: bool) -> Iterator[Finding]:
+def _cluster(connection: ConnectionOptions, asked_for: bool) -> Iterator[Finding]:
     try:
-        api, namespace = api_server(where)
-        yield from _stopped_gateways(api, where.platform_namespace)
-        yield from _gateway("cluster", remote := connect(where, cluster=True))
+        api, namespace = api_server(connection)
+        yield from _stopped_gateways(api, connection.platform_namespace)
+        yield from _gateway("cluster", remote := connect(connection, cluster=True))
         yield from _store([StoreProblem(**each) for each in remote.request("GET", "/store")])
         for kind in ("Agent", "Swarm", "CapabilityProfile", "GuardianPolicy"):
             for each in read(api("GET", path_to(kind, namespace), {}, None))["items"]:
@@ -167,21 +171,21 @@ def _cluster(where: ConnectionOptions, asked_for: bool) -> Iterator[Finding]:
         yield "FAIL" if asked_for else "note", "cluster", error.message
 
 
-def _findings(paths: list[Path], where: ConnectionOptions) -> Iterator[Finding]:
-    cluster = bool(where.context or where.kubeconfig)
+def _findings(paths: list[Path], connection: ConnectionOptions) -> Iterator[Finding]:
+    cluster = bool(connection.context or connection.kubeconfig)
     yield from _manifests(paths, not cluster)
     if not cluster:
         yield from _redis()
         if running_dev():
-            yield from _gateway("dev", connect(where))
+            yield from _gateway("dev", connect(connection))
             return
         yield "note", "dev", "None runs here. `hivelet dev --detach` starts one."
-    yield from _cluster(where, cluster)
+    yield from _cluster(connection, cluster)
 
 
-def examine(paths: list[Path], where: ConnectionOptions, as_json: bool) -> Exit:
+def examine(paths: list[Path], connection: ConnectionOptions, as_json: bool) -> Exit:
     status = Exit.DONE
-    for level, check, message in _findings(paths, where):
+    for level, check, message in _findings(paths, connection):
         tell(as_json, {"level": level.lower(), "check": check, "message": message}, f"{level:4}  {check}: {message}")
         status = Exit.FAILED if level == "FAIL" else status
     return status

@@ -20,10 +20,10 @@ Paths = Annotated[
     typer.Argument(metavar="[PATH...]", help="Manifest files, folders of them, or -. The default is here."),
 ]
 Model = Annotated[str | None, typer.Option(metavar="NAME", help="A LiteLLM model to use for every model call.")]
-BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The server of --model.")]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="The URL of the server for --model.")]
 Secrets = Annotated[
     list[str] | None,
-    typer.Option("--secret", metavar="NAME/KEY=VARIABLE", help="Takes a Secret's key from a variable."),
+    typer.Option("--secret", metavar="NAME/KEY=VARIABLE", help="Take a Secret's key from an environment variable."),
 ]
 
 
@@ -32,7 +32,9 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     template: Annotated[
         Literal["swarm", "desk", "assistant"],
-        typer.Option(help="Zombies on a plan; a Python package with an approval; or a model with memory."),
+        typer.Option(
+            help="swarm: zombies on a plan. desk: a Python package with an approval. assistant: a model with memory."
+        ),
     ] = "swarm",
     json: Json = False,
 ) -> None:
@@ -47,7 +49,7 @@ def init(
 def agent(
     name: Annotated[str, typer.Argument(metavar="NAME")],
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
-    code: Annotated[bool, typer.Option(help="With a Python file, or a model in a tool loop.")] = True,
+    code: Annotated[bool, typer.Option(help="Write a Python file too, or use a model in a tool loop.")] = True,
     json: Json = False,
 ) -> None:
     """Write an Agent."""
@@ -77,19 +79,19 @@ def validate(
 @project_commands.command()
 def run(
     paths: Paths = None,
-    goal: Annotated[str | None, typer.Option(metavar="TEXT", help="What to do, in place of the Runs found.")] = None,
+    goal: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What to do, instead of the manifests' Runs.")
+    ] = None,
     to: Annotated[str | None, typer.Option(metavar="NAME", help="The Agent or Swarm to ask.")] = None,
     model: Model = None,
     base_url: BaseUrl = None,
     file: Annotated[list[Path] | None, typer.Option(metavar="F", help="A file or folder for inputs/.")] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="ConnectionOptions to save the files that come back.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")] = None,
     secret: Secrets = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Say yes to every approval.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Approve every request without asking.")] = False,
     json: Json = False,
 ) -> None:
-    """Start locally, do the goal or else the Runs found, and stop."""
+    """Run a goal or the manifests' Runs locally, and then stop."""
     from hivelet.cli.commands.project import inputs
 
     with plain_errors():
@@ -108,14 +110,14 @@ def dev(
     model: Model = None,
     base_url: BaseUrl = None,
     secret: Secrets = None,
-    detach: Annotated[bool, typer.Option("--detach", "-d", help="Go on in the background, once it is ready.")] = False,
-    status: Annotated[bool, typer.Option("--status", help="Say whether one runs here, and where.")] = False,
-    logs: Annotated[bool, typer.Option("--logs", help="Print its log.")] = False,
-    stop: Annotated[bool, typer.Option("--stop", help="Stop it.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Run in the background, once ready.")] = False,
+    status: Annotated[bool, typer.Option("--status", help="Show whether `dev` runs here, and its addresses.")] = False,
+    logs: Annotated[bool, typer.Option("--logs", help="Print the log of `dev`.")] = False,
+    stop: Annotated[bool, typer.Option("--stop", help="Stop the running `dev`.")] = False,
     clean: Annotated[bool, typer.Option("--clean", help="With --stop: delete its state too.")] = False,
     json: Json = False,
 ) -> None:
-    """Stay up on loopback, and reload what you save. The state is in .hivelet/."""
+    """Run the platform locally, and reload the files that you save. The state is in .hivelet/."""
     from hivelet.cli.commands.project import dev_background
 
     if detach + status + logs + stop > 1 or (clean and not stop):
@@ -138,28 +140,30 @@ def dev(
 @project_commands.command()
 @remotely
 def deploy(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     paths: Paths = None,
     include: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="Files to send besides *.py, such as 'prompts/*'.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the manifests, and touch no cluster.")] = False,
-    timeout: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="To wait until all is ready. 0: not.")] = 180,
+    timeout: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="How long to wait for Ready. 0 does not wait.")
+    ] = 180,
     json: Json = False,
 ) -> None:
     """Send manifests and their code to a cluster."""
     from hivelet.cli.commands.project.deploy import deploy_project
 
-    raise SystemExit(deploy_project(paths or [Path()], where, include or [], dry_run, timeout, json))
+    raise SystemExit(deploy_project(paths or [Path()], connection, include or [], dry_run, timeout, json))
 
 
 @project_commands.command()
 @remotely
-def doctor(where: ConnectionOptions, paths: Paths = None, json: Json = False) -> None:
+def doctor(connection: ConnectionOptions, paths: Paths = None, json: Json = False) -> None:
     """Find what is wrong with your set-up."""
     from hivelet.cli.commands.project.doctor import examine
 
-    raise SystemExit(examine(paths or [Path()], where, json))
+    raise SystemExit(examine(paths or [Path()], connection, json))
 
 
 @project_commands.command()

@@ -1,4 +1,4 @@
-"""`hivelet init`, `add agent` and `validate`."""
+"""Implements `hivelet init`, `hivelet add agent` and `hivelet validate`."""
 
 import re
 import shlex
@@ -17,11 +17,11 @@ from hivelet.resources.base import LABEL
 from hivelet.resources.manifests import load
 
 _TEMPLATES = Path(__file__).parents[2] / "templates"
-_FIRST = {"swarm": "hivelet run {}", "desk": "cd {} && hivelet dev --detach && hivelet chat"}
+_FIRST_COMMAND = {"swarm": "hivelet run {}", "desk": "cd {} && hivelet dev --detach && hivelet chat"}
 
 
 def _write(folder: Path, contents: Mapping[str, str]) -> list[str]:
-    """All of them, or none."""
+    """Writes the files and returns their paths. If any of them exists already, it writes none."""
     files = {folder / name: text for name, text in contents.items()}
     try:
         for file in filter(Path.exists, files):
@@ -42,7 +42,7 @@ def _template(name: str) -> dict[str, str]:
 
 def write_scaffold(folder: Path, template: str, as_json: bool) -> None:
     written = _write(folder, _template(template))
-    first = _FIRST.get(template, f"{_FIRST['desk']}   # once its CapabilityProfile names your model")
+    first = _FIRST_COMMAND.get(template, f"{_FIRST_COMMAND['desk']}   # once its CapabilityProfile names your model")
     tell(
         as_json,
         {"files": written},
@@ -62,7 +62,7 @@ def add_agent(name: str, folder: Path, with_code: bool, as_json: bool) -> None:
             raise HiveletError(
                 Reason.INVALID_INPUT, f"{folder} has an Agent or Swarm `{name}` already. Choose another name."
             )
-    # It must not hide, or be hidden by, a module such as `email`.
+    # The new module must not shadow, or be shadowed by, another module such as `email`.
     if not module.isidentifier() or find_spec(module) or (folder / module).is_dir():
         module = f"agent_{module}"
     templates, place = _template("agent"), "" if namespace == "default" else f'\n  namespace: "{namespace}"'
@@ -82,7 +82,7 @@ def validate_paths(paths: list[Path], as_json: bool) -> None:
         wrong, absent = Project(manifests).problems()
     except BadManifests as error:
         wrong, absent = list(error.problems), []
-    # A cluster admits what refers to something absent, since that may be there already.
+    # A reference to something absent is only a warning, because the cluster may have it already.
     for problem in wrong or absent:
         if as_json:
             tell(as_json, {"level": "error" if wrong else "warning", **vars(problem)}, "")

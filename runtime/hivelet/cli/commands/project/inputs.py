@@ -1,4 +1,4 @@
-"""From flags to a project and its requests. All of it is checked before anything starts."""
+"""Turns flags into a project and its requests. Everything is checked before the platform starts."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def project(paths: list[Path], model: str | None, base_url: str | None, secrets:
 
 
 def _secret(flag: str) -> tuple[tuple[str, str], str]:
-    # Neither error repeats what follows the `=`: by mistake, that may be the key itself.
+    # Neither error quotes what follows the `=`, because the user may have put the key itself there by mistake.
     match = re.fullmatch(r"([^/=]+)/([^/=]+)=(.+)", flag)
     if not match:
         raise _bad("Write `--secret NAME/KEY=VARIABLE`, such as `--secret keys/openai=OPENAI_API_KEY`.")

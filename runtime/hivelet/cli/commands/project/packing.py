@@ -1,4 +1,4 @@
-"""From a folder to manifests that need nothing beside them: each agent's code goes into a ConfigMap."""
+"""Turns a folder into self-contained manifests, by packing each agent's code into a ConfigMap."""
 
 import copy
 import hashlib
@@ -20,7 +20,8 @@ from hivelet.resources.manifests import Manifests
 from hivelet.resources.spec.common import CODE_ARCHIVE
 
 CODE_OF = f"{GROUP}/code-of"
-# What must be there first: a swarm's members, an agent's code and rules, and last of all a Run.
+# Resources are applied after what they depend on: an agent after its code and rules, a swarm after its members, and a
+# Run last.
 _ORDER = ("Secret", "ConfigMap", "GuardianPolicy", "CapabilityProfile", "Agent", "Swarm", "Run")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _NOT_DATA = (".yaml", ".yml", ".md")
@@ -28,7 +29,7 @@ _UNPACKED_BYTES = 32 * limits.MIB
 
 
 def _bare(document: Document) -> Manifest:
-    """Without what a cluster added, if it came from one."""
+    """Returns the manifest without the fields that a cluster added, in case it was exported from one."""
     data: Manifest = copy.deepcopy(document.data)
     data.pop("status", None)
     data["metadata"] = {
@@ -39,7 +40,7 @@ def _bare(document: Document) -> Manifest:
 
 
 def _zipped(files: dict[str, Path]) -> bytes:
-    """The same files give the same bytes, whenever they were saved."""
+    """Zips the files. The same files always give the same bytes, whenever they were saved."""
     archive = io.BytesIO()
     if (size := sum(file.stat().st_size for file in files.values())) <= _UNPACKED_BYTES:
         with zipfile.ZipFile(archive, "w") as opened:
@@ -55,7 +56,9 @@ def _zipped(files: dict[str, Path]) -> bytes:
     raise HiveletError(Reason.TOO_LARGE, message)
 
 
-def _code(agent: AgentResource, document: Document, include: Sequence[str], say: Callable[[str], None]) -> bytes | None:
+def _code(
+    agent: AgentResource, document: Document, include: Sequence[str], warn: Callable[[str], None]
+) -> bytes | None:
     code, folder = agent.spec.code, document.file.resolve().parent
     if not (code and code.module) or code.config_map:
         return None
@@ -66,7 +69,7 @@ def _code(agent: AgentResource, document: Document, include: Sequence[str], say:
         message = f"There is no `{top}.py` or `{top}/` beside the manifest. Add it, or name an `image` that has it."
         raise BadManifests(document.problem(("spec", "code", "module"), message))
     found = {name.partition("/")[2]: file for name, file in walk(folder, links=True)}
-    # Other files go only when asked for: they may hold keys.
+    # Files other than Python are packed only on request, because they may hold keys.
     files = {name: file for name, file in found.items() if any(fnmatch(name, each) for each in ("*.py", *include))}
     for name in (name for name in files if not name.isprintable()):
         raise HiveletError(Reason.INVALID_INPUT, f"The name {name!r} in {folder} is not text. Rename that file.")
@@ -75,26 +78,27 @@ def _code(agent: AgentResource, document: Document, include: Sequence[str], say:
             compile(files[name].read_bytes(), name, "exec", dont_inherit=True)
         except SyntaxError as error:
             raise BadManifests(
-                Problem(files[name], error.lineno, "", f"{error.msg}. Mend it, and deploy again.")
+                Problem(files[name], error.lineno, "", f"{error.msg}. Fix it, and deploy again.")
             ) from None
     left = [name for name in found if name not in files and ("/" in name or not name.endswith(_NOT_DATA))]
     if left:
         more = f" and {len(left) - 5} more" if left[5:] else ""
-        say(f"Not sent with the code: {', '.join(left[:5])}{more}. If it reads them, pass `--include PATTERN`.")
+        warn(f"Not sent with the code: {', '.join(left[:5])}{more}. If it reads them, pass `--include PATTERN`.")
     return _zipped(files)
 
 
-def packed(manifests: Manifests, include: Sequence[str], say: Callable[[str], None]) -> list[Manifest]:
-    """In the order to apply them. One that names no namespace is left so."""
+def packed(manifests: Manifests, include: Sequence[str], warn: Callable[[str], None]) -> list[Manifest]:
+    """Returns the manifests in the order in which to apply them. A manifest without a namespace is given none."""
     found = {identity: _bare(document) for identity, document in manifests.documents().items()}
     maps = []
     for agent in (each for each in manifests.resources if isinstance(each, AgentResource)):
         try:
-            archive = _code(agent, manifests.document(agent), include, say)
+            archive = _code(agent, manifests.document(agent), include, warn)
         except OSError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"{error.filename}: {error.strerror}. Check the path.") from None
         if archive:
-            # A new name for new code changes the Agent, so its rollout starts at once and can be waited for.
+            # New code gets a new name, which changes the Agent. Its rollout therefore starts at once, and can be waited
+            # for.
             own, name = (
                 found["Agent", agent.namespace, agent.name],
                 f"{agent.name}-code-{hashlib.sha256(archive).hexdigest()[:10]}",
@@ -106,5 +110,5 @@ def packed(manifests: Manifests, include: Sequence[str], say: Callable[[str], No
                 manifest("ConfigMap", metadata, immutable=True, binaryData={CODE_ARCHIVE: b64encode(archive).decode()})
             )
     if manifests.others:
-        say(f"Passed over: {', '.join(sorted(set(manifests.others)))}. Apply those with kubectl.")
+        warn(f"Skipped: {', '.join(sorted(set(manifests.others)))}. Apply those with kubectl.")
     return sorted([*found.values(), *maps], key=lambda each: _ORDER.index(each["kind"]))

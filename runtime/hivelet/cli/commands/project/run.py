@@ -1,4 +1,4 @@
-"""`hivelet run`."""
+"""Implements `hivelet run`."""
 
 import asyncio
 import sys
@@ -53,35 +53,39 @@ def run_all(project: Project, requests: list[RunInput], options: Options) -> int
 
 
 async def _submit(runs: Runs, request: RunInput, display: Display) -> None:
-    """Like the operator, it waits out the namespace's rate."""
-    told = False
+    """Submits the run. Like the operator, it keeps trying while the namespace is over its rate limit."""
+    announced = False
     while True:
         try:
             return await runs.submit(request.submission)
         except HiveletError as error:
             if error.reason != Reason.RATE_LIMITED:
                 raise
-            if not told:
+            if not announced:
                 display.say(f"Waiting. {error.message}")
-            told = True
+            announced = True
         await asyncio.sleep(1)
 
 
 async def follow(started: platform.LocalPlatform, namespace: str, id: str, display: Display, yes: bool) -> RunView:
-    """Until the run ends, with the handlers of its events, or asks what nobody is there to answer."""
+    """Shows the run's progress and puts its questions to the user, and returns its last state.
+
+    It returns when the run and the handlers of its events have ended, or when a question comes and there is no
+    terminal.
+    """
     gateway, catalog = started.gateway, await started.catalog(namespace)
-    approvals, stories = gateway.approvals_in(catalog), gateway.history_in(catalog)
+    approvals, history = gateway.approvals_in(catalog), gateway.history_in(catalog)
     async for events, view in gateway.runs_in(catalog).follow(id, tasks=True):
         if not display.quiet:
-            display.show(await stories.run(view, events))
+            display.show(await history.run(view, events))
         for question in view.questions[:1]:
             if not (yes and question.needs) and not sys.stdin.isatty():
                 return view
             # The task may have ended while the person was reading.
             with suppress(HiveletError):
                 if question.needs:
-                    said = "yes" if yes else await _prompt(display, question.text, "Allow it? [y/N] ")
-                    await approvals.answer(question.id, OWNER, yes=said.lower() in ("y", "yes"), owner=True)
+                    answer = "yes" if yes else await _prompt(display, question.text, "Allow it? [y/N] ")
+                    await approvals.answer(question.id, OWNER, yes=answer.lower() in ("y", "yes"), owner=True)
                 else:
                     await approvals.reply(question, {"text": await _prompt(display, question.text, "> ")}, {})
         if view.open:
@@ -93,7 +97,8 @@ async def _prompt(display: Display, question: str, prompt: str) -> str:
     display.pause()
     display.say(f"\n{question}\n")
     typer.echo(prompt, nl=False, err=True)
-    # Not `input`: the gateway shares this event loop, and a thread in `input` would outlast Ctrl-C.
+    # `input` cannot be used. It would block the event loop that the gateway shares, and in a thread it would outlast
+    # Ctrl-C.
     typed = asyncio.Event()
     loop = asyncio.get_running_loop()
     loop.add_reader(sys.stdin, typed.set)
@@ -107,9 +112,9 @@ async def _prompt(display: Display, question: str, prompt: str) -> str:
 async def _conclude(
     started: platform.LocalPlatform, namespace: str, view: RunView, out: Path | None, display: Display, as_json: bool
 ) -> Exit:
-    story = await started.gateway.history_in(await started.catalog(namespace)).run(view)
+    detail = await started.gateway.history_in(await started.catalog(namespace)).run(view)
     files = await (await started.runs(namespace)).files(view)
-    status = conclude(story, lambda name: [files[name]], out, display, as_json)
+    status = conclude(detail, lambda name: [files[name]], out, display, as_json)
     for question in view.questions[:1]:
         fix = " Pass `--yes` to allow it." if question.needs else ""
         display.say(f"{question.text}\n\nThere is no terminal to ask at.{fix}")

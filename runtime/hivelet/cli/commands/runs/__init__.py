@@ -1,1 +1,1 @@
-"""The commands that start runs and inspect them: `send`, `chat`, `console` and `runs`."""
+"""Holds the commands that start runs and inspect them: `send`, `chat`, `console` and `runs`."""

@@ -1,4 +1,7 @@
-"""`hivelet console`. A cluster's is relayed through the API server, so it needs no port-forward and no pasted token."""
+"""Implements `hivelet console`.
+
+A cluster's console is relayed through the API server, so it needs no port-forward and no pasted token.
+"""
 
 import hmac
 import json
@@ -28,8 +31,9 @@ def _relay(remote: Remote, secret: str) -> type[BaseHTTPRequestHandler]:
             self.end_headers()
             self.wfile.write(json.dumps({"message": message}).encode())
 
-        def _pass_on(self) -> None:
-            # Any program or page on this machine can reach the port, and what passes has the user's own rights.
+        def _forward(self) -> None:
+            # Any program or web page on this machine can reach the port, and a relayed request has the user's own
+            # rights.
             known = hmac.compare_digest(self.headers.get(TOKEN_HEADER, "").encode(), secret.encode())
             if not (self.command == "GET" and _PAGE.fullmatch(self.path)):
                 if not known:
@@ -53,10 +57,10 @@ def _relay(remote: Remote, secret: str) -> type[BaseHTTPRequestHandler]:
                 self.wfile.writelines(reply.stream())
             return None
 
-        do_GET = do_POST = do_DELETE = _pass_on
+        do_GET = do_POST = do_DELETE = _forward
 
         def log_message(self, format: str, *args: object) -> None:
-            """Quiet."""
+            """Logs nothing."""
 
     return Relay
 

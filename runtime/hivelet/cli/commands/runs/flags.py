@@ -1,4 +1,4 @@
-"""The flags of `hivelet send`, `chat`, `console` and `runs`."""
+"""Defines the flags of `hivelet send`, `chat`, `console` and `runs`."""
 
 import sys
 from pathlib import Path
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 run_commands = typer.Typer()
 runs = typer.Typer(help="See what runs did, why, and at what cost.", no_args_is_help=True)
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="Its id, the start of that, or `last`.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, the start of an id, or `last`.")]
 Task = Annotated[str | None, typer.Argument(metavar="[TASK]", help="One task's name or id.")]
 Files = Annotated[list[Path] | None, typer.Option("--file", metavar="F", help="A file or folder for inputs/.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")]
-Session = Annotated[str | None, typer.Option(metavar="NAME", help="Runs with the same are one conversation.")]
+Session = Annotated[str | None, typer.Option(metavar="NAME", help="Runs with the same name form one conversation.")]
 Wait = Annotated[bool, typer.Option(help="Follow the run, or just print its id.")]
 
 
@@ -35,11 +35,12 @@ def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool
 @run_commands.command()
 @remotely
 def send(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     name: Annotated[str, typer.Argument(metavar="NAME", help="An Agent or Swarm.")],
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="What to do.")] = None,
     input: Annotated[
-        str | None, typer.Option(metavar="JSON", help="An object, or a JSON or YAML file that has one, or -.")
+        str | None,
+        typer.Option(metavar="JSON", help="A JSON object, a JSON or YAML file with one, or - for standard input."),
     ] = None,
     task: Annotated[str | None, typer.Option(metavar="NAME", help="One of the agent's named tasks.")] = None,
     file: Files = None,
@@ -52,7 +53,7 @@ def send(
     from hivelet.cli.commands.runs.send import input_of, member, start
     from hivelet.cli.output import results
 
-    given, remote = input_of(text, input), connect(where)
+    given, remote = input_of(text, input), connect(connection)
     if out:
         results.save(out, [], lambda _: [])
     id = start(remote, member(remote, name).name, given, file or [], session or "", task)
@@ -62,7 +63,7 @@ def send(
 @run_commands.command()
 @remotely
 def chat(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="The default is the only Swarm or Agent.")
     ] = None,
@@ -73,13 +74,13 @@ def chat(
     """Talk to an Agent or a Swarm. Each line is a turn."""
     from hivelet.cli.commands.runs.send import chat_with
 
-    raise SystemExit(chat_with(connect(where), name, session, file or [], json))
+    raise SystemExit(chat_with(connect(connection), name, session, file or [], json))
 
 
 @run_commands.command()
 @remotely
 def console(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="For a cluster: the port on 127.0.0.1.")] = 0,
     open: Annotated[bool, typer.Option(help="Open a browser, or just print the address.")] = True,
     json: Json = False,
@@ -87,13 +88,13 @@ def console(
     """Open the web console, signed in as you."""
     from hivelet.cli.commands.runs.console import browse
 
-    browse(connect(where), port, open, json)
+    browse(connect(connection), port, open, json)
 
 
 @runs.command("list")
 @remotely
 def list_(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     to: Annotated[str | None, typer.Option(metavar="NAME", help="Only those sent to this Agent or Swarm.")] = None,
     state: Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
     | None = None,
@@ -103,48 +104,48 @@ def list_(
     """Show the newest runs."""
     from hivelet.cli.commands.runs.runs import list_runs
 
-    list_runs(connect(where), to, state, limit, json)
+    list_runs(connect(connection), to, state, limit, json)
 
 
 @runs.command()
 @remotely
-def show(where: ConnectionOptions, run: Run = "last", task: Task = None, json: Json = False) -> None:
+def show(connection: ConnectionOptions, run: Run = "last", task: Task = None, json: Json = False) -> None:
     """Show a run and why it failed, or one task with its steps and decisions."""
     from hivelet.cli.commands.runs.runs import show_run
 
-    show_run(connect(where), run, task, json)
+    show_run(connect(connection), run, task, json)
 
 
 @runs.command()
 @remotely
-def watch(where: ConnectionOptions, run: Run = "last", out: Out = None, json: Json = False) -> None:
+def watch(connection: ConnectionOptions, run: Run = "last", out: Out = None, json: Json = False) -> None:
     """Follow a run to its end."""
     from hivelet.cli.commands.runs.send import see_through
     from hivelet.client.runs import resolve
 
-    remote = connect(where)
+    remote = connect(connection)
     raise SystemExit(see_through(remote, resolve(remote, run), out, json, answers=False, waits=True))
 
 
 @runs.command()
 @remotely
 def logs(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     run: Run = "last",
     task: Task = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until the run ends.")] = False,
     json: Json = False,
 ) -> None:
     """Show what a run's tasks printed, also once their pods are gone."""
     from hivelet.cli.commands.runs.runs import show_logs
 
-    show_logs(connect(where), run, task, follow, json)
+    show_logs(connect(connection), run, task, follow, json)
 
 
 @runs.command()
 @remotely
 def files(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     run: Run = "last",
     names: Annotated[list[str] | None, typer.Argument(metavar="[FILE...]", help="The default is all.")] = None,
     out: Out = None,
@@ -153,17 +154,17 @@ def files(
     """List or save a run's files."""
     from hivelet.cli.commands.runs.runs import show_files
 
-    show_files(connect(where), run, names or [], out, json)
+    show_files(connect(connection), run, names or [], out, json)
 
 
 @runs.command()
 @remotely
 def retry(
-    where: ConnectionOptions,
+    connection: ConnectionOptions,
     run: Run,
     confirm: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Accepts one risk that the retry names, such as a second call."),
+        typer.Option(metavar="ID", help="Accept a risk that the retry names, such as a repeated call."),
     ] = None,
     out: Out = None,
     wait: Wait = True,
@@ -173,5 +174,5 @@ def retry(
     from hivelet.cli.commands.runs.send import retried
     from hivelet.client.runs import resolve
 
-    remote = connect(where)
+    remote = connect(connection)
     _started(remote, retried(remote, resolve(remote, run), confirm or [], json), wait, out, json)

@@ -1,4 +1,4 @@
-"""`hivelet send` and `hivelet chat`."""
+"""Implements `hivelet send` and `hivelet chat`."""
 
 import sys
 import time
@@ -31,7 +31,7 @@ _RESEND_AFTER_SECONDS = (0.2, 1, 2, 4)
 
 
 def input_of(text: str | None, given: str | None) -> dict[str, Json]:
-    """`given` is a JSON object, or a file that has one."""
+    """Returns a run's input from its text and from `given`, which is a JSON object or a file that holds one."""
     found: Json = {}
     if given is not None:
         inline = given.lstrip().startswith("{")
@@ -46,7 +46,7 @@ def input_of(text: str | None, given: str | None) -> dict[str, Json]:
 
 
 def member(remote: Remote, name: str | None) -> Member:
-    """The default is the only Swarm, or else the only Agent."""
+    """Returns the Agent or Swarm to call. The default is the only Swarm, or else the only Agent."""
     members = {each.name: each for each in Overview.model_validate(remote.request("GET", "")).members if each.callable}
     if not members:
         message = f"`{remote.namespace}` has no Agent or Swarm that you may call. Check `--namespace`, and your roles."
@@ -60,7 +60,10 @@ def member(remote: Remote, name: str | None) -> Member:
 
 
 def _resending(remote: Remote, path: str, body: Json) -> Json:
-    """For a request that has its effect once, however often it arrives. A user's own second try would be a new one."""
+    """Posts an idempotent request, and repeats it during an outage.
+
+    If the user retried, that would be a new request.
+    """
     for pause in _RESEND_AFTER_SECONDS:
         try:
             return remote.request("POST", path, body)
@@ -77,6 +80,7 @@ def _resending(remote: Remote, path: str, body: Json) -> Json:
 
 
 def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
+    """Starts a run and returns its id. Files that do not fit into the request are uploaded first."""
     files, uploads, room = dict[str, bytes](), dict[str, str](), limits.FILE_BYTES
     try:
         for name, file in input_files(paths).items():
@@ -96,7 +100,7 @@ def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], co
 
 
 def retried(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:
-    """Gives the run's one retry. A person is asked about each risk that is not `confirmed`."""
+    """Retries a run, and returns the id of its only retry. The user is asked about each risk not in `confirmed`."""
     while True:
         reply = RetryReply.model_validate(_resending(remote, f"{runs.path_of(run)}/retry", {"confirmed": confirmed}))
         if reply.id:
@@ -127,7 +131,7 @@ def _how_to_answer(remote: Remote, question: OpenQuestion) -> str:
     return f"{question.text}\n\nIt waits for {who}. Use either:{ways}"
 
 
-def _typed(prompt: str) -> str | None:
+def _read_line(prompt: str) -> str | None:
     try:
         return input(prompt if sys.stdin.isatty() and sys.stdout.isatty() else "").encode(errors="replace").decode()
     except EOFError:
@@ -135,22 +139,26 @@ def _typed(prompt: str) -> str | None:
 
 
 def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: bool) -> Iterator[RunDetail]:
-    """With `answers`, a question in words is put to the user. With `waits`, any other is sat out."""
+    """Shows and yields the run's details as they change, and tells the user about its questions.
+
+    With `answers`, the user is prompted for text answers. With `waits`, it keeps following while someone else must
+    answer.
+    """
     seen: set[str] = set()
     try:
-        for story in runs.stories(remote, id):
-            display.show(story)
-            yield story
-            for question in (each for each in story.questions if each.id not in seen):
+        for detail in runs.stories(remote, id):
+            display.show(detail)
+            yield detail
+            for question in (each for each in detail.questions if each.id not in seen):
                 seen.add(question.id)
                 display.pause()
                 if question.words and answers:
                     display.say(question.text)
-                    if (said := _typed("> ")) is not None:
+                    if (answer := _read_line("> ")) is not None:
                         # Someone may have answered it elsewhere meanwhile.
                         with suppress(HiveletError):
                             remote.request(
-                                "POST", f"/questions/{question.id}/reply", TextAnswer(text=said).model_dump()
+                                "POST", f"/questions/{question.id}/reply", TextAnswer(text=answer).model_dump()
                             )
                             continue
                 display.say(_how_to_answer(remote, question))
@@ -164,61 +172,62 @@ def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: b
         display.pause()
 
 
-def _hint(remote: Remote, story: RunDetail) -> None:
-    if story.error:
-        note(f"For more: hivelet runs show {short(story.id)}{remote.flags}")
+def _hint(remote: Remote, detail: RunDetail) -> None:
+    if detail.error:
+        note(f"For more: hivelet runs show {short(detail.id)}{remote.flags}")
 
 
 def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
+    """Follows a run to its end, prints its result, and returns the exit status."""
     display = Display(quiet=as_json)
-    (story,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
-    status = conclude(story, partial(runs.contents, remote, story), out, display, as_json)
-    _hint(remote, story)
+    (detail,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
+    status = conclude(detail, partial(runs.contents, remote, detail), out, display, as_json)
+    _hint(remote, detail)
     return status
 
 
 def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     draft, is_open = "", False
-    for story in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
-        for news in [] if as_json else story.news:
-            if news.kind == "progress":
-                note(f"{chr(10) if draft else ''}... {news.text}")
-            elif news.kind == "drafted":
+    for detail in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
+        for event in [] if as_json else detail.news:
+            if event.kind == "progress":
+                note(f"{chr(10) if draft else ''}... {event.text}")
+            elif event.kind == "drafted":
                 is_open = False
-            elif news.kind in ("draft", "token") and news.task == id:
-                if is_open and news.kind == "draft":
+            elif event.kind in ("draft", "token") and event.task == id:
+                if is_open and event.kind == "draft":
                     note("\n... The reply broke off, and begins again.")
                 is_open = True
-                typer.echo(("\n" if draft and news.kind == "draft" else "") + printable(news.text), nl=False)
-                draft = news.text if news.kind == "draft" else draft + news.text
+                typer.echo(("\n" if draft and event.kind == "draft" else "") + printable(event.text), nl=False)
+                draft = event.text if event.kind == "draft" else draft + event.text
     if draft:
         typer.echo()
     if as_json:
-        print_json(summary(story))
-    elif story.error:
-        note(f"{story.error.reason}: {story.error.message}")
-    elif story.state == "completed" and story.result not in (None, draft):
-        typer.echo(printable(result_text(story.result)))
-    for text in () if as_json else notes_of(story):
+        print_json(summary(detail))
+    elif detail.error:
+        note(f"{detail.error.reason}: {detail.error.message}")
+    elif detail.state == "completed" and detail.result not in (None, draft):
+        typer.echo(printable(result_text(detail.result)))
+    for text in () if as_json else notes_of(detail):
         note(text)
-    _hint(remote, story)
-    if story.files:
-        note(f"Files: {', '.join(story.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")
-    if spent := cost(story.usage.tokens, story.usage.usd):
+    _hint(remote, detail)
+    if detail.files:
+        note(f"Files: {', '.join(detail.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")
+    if spent := cost(detail.usage.tokens, detail.usage.usd):
         note(f"({spent})")
-    return Exit.PERSON_NEEDED if story.questions else Exit.FAILED if story.error else Exit.DONE
+    return Exit.PERSON_NEEDED if detail.questions else Exit.FAILED if detail.error else Exit.DONE
 
 
 def chat_with(remote: Remote, name: str | None, session: str | None, paths: list[Path], as_json: bool) -> Exit:
     to, session, status = member(remote, name), session or uuid.uuid4().hex[:12], Exit.DONE
-    if person := sys.stdin.isatty():
+    if interactive := sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401  It gives `input` line editing and history.
-        tries = "".join(f"\n  {each}" for each in to.suggestions)
-        note(f"This is {to.name}. {to.description}".strip() + (tries and f" Try:{tries}"))
+        suggestions = "".join(f"\n  {each}" for each in to.suggestions)
+        note(f"This is {to.name}. {to.description}".strip() + (suggestions and f" Try:{suggestions}"))
         note(f"Ctrl-D leaves, and `--session {session}` comes back.")
-    while status != Exit.PERSON_NEEDED and (text := _typed("> ")) is not None:
+    while status != Exit.PERSON_NEEDED and (text := _read_line("> ")) is not None:
         if text.strip():
             id = start(remote, to.name, {"text": text}, paths, session, None)
             status, paths = max(status, _turn(remote, id, as_json)), []
-    return Exit.DONE if person else status
+    return Exit.DONE if interactive else status

@@ -3,6 +3,6 @@ kind: Agent
 metadata:
   name: NAME
 spec:
-  description: Counts the words of a text. # A swarm routes by this, and by `skills`.
+  description: Counts the words of a text. # A swarm routes requests by this and by `skills`.
   code:
     module: MODULE:agent

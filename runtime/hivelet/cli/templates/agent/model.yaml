@@ -3,6 +3,6 @@ kind: Agent
 metadata:
   name: NAME
 spec:
-  description: Answers questions. # A swarm routes by this, and by `skills`.
+  description: Answers questions. # A swarm routes requests by this and by `skills`.
   instructions: Answer briefly.
   tools: [read_file]

@@ -4,7 +4,7 @@ metadata:
   name: model
 spec:
   model:
-    name: ollama_chat/qwen3:8b # Any LiteLLM name. `hivelet dev --model NAME` stands in for it.
+    name: ollama_chat/qwen3:8b # Any LiteLLM model name. `hivelet dev --model NAME` overrides it.
     baseUrl: http://localhost:11434
 ---
 apiVersion: hivelet.dev/v1alpha1

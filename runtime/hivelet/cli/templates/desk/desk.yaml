@@ -4,7 +4,7 @@ metadata:
   name: desk
 spec:
   description: The billing desk.
-  agentSelector: {} # Every agent of the namespace.
+  agentSelector: {} # This selects every other Agent and Swarm in the namespace.
   suggestions: [Show A-1, Refund A-2, Refund A-9]
 ---
 apiVersion: hivelet.dev/v1alpha1
@@ -30,5 +30,5 @@ spec:
       actions: [tool]
       when: tool == "refund" && args.amount > 100
       effect: ask
-      approval: {allowRequester: true} # In earnest: {groups: [finance]}
-      message: A refund over 100 needs a yes.
+      approval: {allowRequester: true} # In production, name the approvers: {groups: [finance]}
+      message: A refund over 100 needs approval.

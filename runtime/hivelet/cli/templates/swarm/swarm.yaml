@@ -44,7 +44,7 @@ spec:
       - and its zombies do the work
   # Without a plan, a model writes one:  hivelet run . --goal "..." --model MODEL
   plan:
-    - id: count # one throwaway zombie for each line
+    - id: count # Each line gets a throwaway zombie.
       forEach: $input.lines
       tool: run_python
       arguments:
@@ -52,7 +52,7 @@ spec:
         code: |
           import json, sys
           print(len(json.load(sys.stdin).split()))
-    - id: report # the standing agent, once all of them are done
+    - id: report # The long-running agent reports once all the zombies are done.
       agent: reporter
       input:
         counts: $count.result

@@ -8,13 +8,16 @@ from functools import partial, partialmethod
 from pathlib import Path
 
 import pytest
+from redis.asyncio import Redis
 
 from hivelet.gateway.core import timers
 from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.gateway.features.embeddings import minilm
 from hivelet.gateway.storage.batching import Sharded
-from hivelet.local import platform, redis
+from hivelet.local import platform, redis, supervisor
 from hivelet.local.identity import keyring
+from hivelet.swarm.builder import processes as zombie_processes
+from tests.support import threaded_workers
 from tests.support.engine import Bench
 from tests.support.local_mode import running
 from tests.support.manifests import agent, swarm
@@ -54,9 +57,17 @@ async def sharded(request, shards, monkeypatch):
 
 
 @pytest.fixture
-def start(tmp_path, keys, monkeypatch):
-    # A new key for each test would take a twentieth of the suite's time.
+def start(request, tmp_path, keys, redis_url, monkeypatch):
+    """Starts local mode on the shared Redis, with workers that are threads. Markers give a test its own of either."""
     monkeypatch.setattr(platform, "keyring", lambda folder: keys)
+    if not request.node.get_closest_marker("own_redis"):
+        monkeypatch.setattr(
+            platform, "redis_url", lambda *_: nullcontext(os.environ.get("HIVELET_REDIS_URL", redis_url))
+        )
+    if not request.node.get_closest_marker("processes"):
+        monkeypatch.setenv("MARKS", str(tmp_path))
+        for module in (supervisor, zombie_processes):
+            monkeypatch.setattr(module, "start_worker", threaded_workers.start_worker)
     return partial(running, tmp_path)
 
 
@@ -74,7 +85,10 @@ async def one_redis():
 
 
 @pytest.fixture
-def redis_url(one_redis):
+async def redis_url(one_redis):
+    """Returns the URL of the Redis that all tests of this process share, and empties it first."""
+    async with Redis.from_url(one_redis) as client:
+        await client.flushall()
     return os.environ.get("HIVELET_REDIS_URL", one_redis)
 
 

@@ -57,7 +57,7 @@ async def main(ctx, text: str):
 """
 # With this, the SDK ignores what an earlier attempt has finished.
 PLANTED = """
-from hivelet.sdk import journal
+from hivelet.sdk.runtime import journal
 began = journal.Journal.__init__
 
 def forgetful(self, link, assignment, *rest):

@@ -1,6 +1,6 @@
 """The examples. Each must give what its README shows, most of them by that README's own command.
 
-tests/integration/approvals/test_approvals.py and tests/integration/guardian/test_rules.py run example 14, and tests/e2e/test_swarms.py runs example 16.
+The tests of approvals and of rules run example 14, and tests/e2e/test_swarms.py runs example 16.
 """
 
 import json

@@ -17,7 +17,7 @@ from hivelet.client.remote import api_server, read
 from hivelet.errors import HiveletError
 from hivelet.k8s.kube import path_to
 from hivelet.resources.kinds.registry import KINDS
-from tests.support.cli import finished, hivelet, started
+from tests.support.cli import HIVELET, finished, hivelet, started
 from tests.support.manifests import ROOT, agent, native
 from tests.support.waiting import until
 
@@ -98,7 +98,7 @@ async def leader():
 
 
 async def command(*args, kubeconfig=None):
-    return await hivelet(*args, "--kubeconfig", kubeconfig or os.environ["HIVELET_E2E_KUBECONFIG"])
+    return await hivelet(*args, "--kubeconfig", kubeconfig or os.environ["HIVELET_E2E_KUBECONFIG"], program=HIVELET)
 
 
 def pod(name, command, image=None, port=None, **spec):

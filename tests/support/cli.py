@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.fork_server import fork
+
 HIVELET = str(Path(sys.executable).with_name("hivelet"))
 
 
@@ -25,11 +27,16 @@ class Done:
 
 
 @asynccontextmanager
-async def started(*args, cwd=None, env=None, program=HIVELET, stdin=asyncio.subprocess.DEVNULL):
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        program, *map(str, args), stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env={**os.environ, **(env or {})}
-    )
+async def started(*args, cwd=None, env=None, program=None, stdin=None):
+    """Starts `hivelet` from the fork server. A test of the program's own start-up passes `program=HIVELET`."""
+    if program is None:
+        assert not any(name.startswith("PYTHON") for name in env or {}), "Only a new interpreter reads this variable."
+        process = await fork("hivelet", *args, cwd=cwd, env=env, stdin=stdin)
+    else:
+        pipe, stdin = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL if stdin is None else stdin
+        process = await asyncio.create_subprocess_exec(
+            program, *map(str, args), stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env={**os.environ, **(env or {})}
+        )
     try:
         yield process
     finally:

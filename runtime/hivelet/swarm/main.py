@@ -23,9 +23,12 @@ from hivelet.sdk.runtime.worker import WorkerLoop
 log = logging.getLogger(__name__)
 
 
-class _WorkerProcess:
-    def __init__(self, settings: WorkerSettings) -> None:
-        self._settings = settings
+class WorkerProcess:
+    """Connects to the gateway, loads the code of the role that its token names, and runs that role's tasks."""
+
+    def __init__(self, settings: WorkerSettings, *, watchdog: bool = True) -> None:
+        """The watchdog uses signals, so a worker outside the main thread must do without it."""
+        self._settings, self._has_watchdog = settings, watchdog
         code = {"code": settings.code_version, "old": settings.old_version}
         self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca, **code)
         self._watching: asyncio.Task[None] | None = None
@@ -50,7 +53,7 @@ class _WorkerProcess:
             else:
                 handler = import_module(f"hivelet.swarm.{role}").handle
             self._worker = WorkerLoop(self._link, handler, self._settings.work_dir, loaded_digest(welcome))
-            if has_code:
+            if has_code and self._has_watchdog:
                 watchdog = import_module("hivelet.sdk.runtime.watchdog").Watchdog(self._link, self._worker)
                 self._watching = asyncio.create_task(watchdog.serve())
             work = self._worker.serve_one() if role is Role.ZOMBIE else self._worker.serve()
@@ -77,12 +80,13 @@ class _WorkerProcess:
         writer.write(head % (b"200 OK" if is_ok else b"503 Service Unavailable", len(body)) + b"\r\n\r\n" + body)
         writer.close()
 
-    async def run(self) -> int:
+    async def run(self, stop: asyncio.Event) -> int:
+        """Serves until `stop` is set or the gateway has no more use for this worker, and returns the exit status."""
         branches.prepare_loop()
         if port := self._settings.health_port:
             await asyncio.start_server(self._health, port=port)
         serving = asyncio.create_task(self._serve_pool())
-        others = [asyncio.create_task(self._link.maintain()), asyncio.create_task(stop_requested().wait())]
+        others = [asyncio.create_task(self._link.maintain()), asyncio.create_task(stop.wait())]
         done, _ = await asyncio.wait([serving, *others], return_when=asyncio.FIRST_COMPLETED)
         try:
             for task in done:
@@ -98,7 +102,7 @@ class _WorkerProcess:
 
 def serve() -> None:
     async def main() -> None:
-        status = await _WorkerProcess(settings).run()
+        status = await WorkerProcess(settings).run(stop_requested())
         # A normal exit would wait for the threads of abandoned steps.
         sys.stdout.flush()
         os._exit(status)

@@ -49,6 +49,7 @@ async def test_any_change_to_a_sealed_log_shows(bench, keys, capsys):
 
 async def test_old_records_go_in_whole_stretches(bench, keys, capsys):
     bench.engine.config = replace(bench.engine.config, audit_records=3)
+    bench.gateway = bench.new_gateway()
     assert verify(await sealed(bench, keys, 2, 2, 2, 2), keys.every_public_key(), "default", live=True) == 0
     assert "Records 5 to 8 are whole." in capsys.readouterr().out
 

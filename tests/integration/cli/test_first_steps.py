@@ -16,7 +16,7 @@ import yaml
 from aiohttp import web
 
 from hivelet.cli.app import app
-from tests.support.cli import hivelet
+from tests.support.cli import HIVELET, hivelet
 from tests.support.docs import commands
 from tests.support.manifests import ROOT, agent, native, profile, write
 from tests.support.servers.programs import free_port
@@ -154,9 +154,10 @@ def test_every_command_takes_json():
 
 
 async def test_help_imports_nothing_heavy_and_the_shell_completes():
-    done = await hivelet("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    done = await hivelet("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}, program=HIVELET)
     assert not {"pydantic", "rich", "yaml", "asyncio"} & {line.split()[-1] for line in done.err.splitlines()}
-    done = await hivelet(env={"_HIVELET_COMPLETE": "complete_bash", "COMP_WORDS": "hivelet runs re", "COMP_CWORD": "2"})
+    typed = {"_HIVELET_COMPLETE": "complete_bash", "COMP_WORDS": "hivelet runs re", "COMP_CWORD": "2"}
+    done = await hivelet(env=typed, program=HIVELET)
     assert done.out == "retry\n"
 
 

@@ -14,7 +14,7 @@ import redis
 from a2a.types import a2a_pb2 as a2a
 
 from tests.support.a2a import connected, send
-from tests.support.cli import alive, finished, hivelet, started
+from tests.support.cli import HIVELET, alive, finished, hivelet, started
 from tests.support.manifests import ECHO, ROOT, agent, native, profile, python, resource, swarm, write
 from tests.support.servers.model import TO_PLANNER, calls
 from tests.support.waiting import until
@@ -251,7 +251,9 @@ async def test_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(tmp_pat
     model.script = [TO_PLANNER, PLAN, WRITES, "Done."]
     keyed = profile(model.url, model={"apiKeySecret": {"name": "keys", "key": "model"}})
     path = write(tmp_path, swarm(agents=["a"]), agent("a"), keyed)
-    done = await hivelet("run", path, "--goal", "Go.", "--yes", "--secret", "keys/model=MY_KEY", env=env)
+    done = await hivelet(
+        "run", path, "--goal", "Go.", "--yes", "--secret", "keys/model=MY_KEY", env=env, program=HIVELET
+    )
     assert (done.status, set(model.keys)) == (0, {f"Bearer {key}"})
     imports = "import hivelet_operator.main, hivelet.gateway.app.cluster, hivelet.swarm.builder.pods, kubernetes.aio"
     assert (await hivelet("-c", imports, program=sys.executable, env=env)).status == 0
@@ -263,7 +265,8 @@ async def test_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(tmp_pat
 
 async def test_a_worker_imports_no_server_library():
     modules = ", ".join(
-        f"hivelet.swarm.{name}" for name in ("roles", "orchestrator", "planner", "zombie", "builder", "processes")
+        f"hivelet.swarm.{name}"
+        for name in ("main", "orchestrator", "planner", "zombie", "builder.loop", "builder.processes")
     )
     done = await hivelet("-c", f"import sys, {modules}; print(*sys.modules)", program=sys.executable)
     assert "websockets" in done.out.split()

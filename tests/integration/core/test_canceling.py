@@ -34,6 +34,7 @@ async def main(ctx):
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("how", ["pay", "hands_over"])
 async def test_a_run_shows_as_running_with_its_output_until_its_childs_thread_has_stopped(start, how):
     async with start(agent("a", CALLS, agents=["payer"]), agent("payer", PAYS)) as hive:
@@ -53,6 +54,7 @@ async def test_a_run_shows_as_running_with_its_output_until_its_childs_thread_ha
         assert len(hive.notes()) == paid
 
 
+@pytest.mark.processes
 async def test_a_cancel_interrupts_a_step_that_blocks_the_loop_and_the_worker_goes_on(start):
     async with start(agent("a", PAYS)) as hive:
         id, worker = await hive.submit("a", {"how": "blocks"}), hive.worker("a")

@@ -79,6 +79,7 @@ async def test_a_full_queue_refuses_its_own_target_and_then_its_own_namespace_al
     assert await bench.submit("team")
 
 
+@pytest.mark.processes
 async def test_each_of_500_runs_is_refused_or_queued_and_then_finished(start, configure):
     configure(queued_tasks=30)
     async with start(swarm(zombies={"max": 5})) as hive:

@@ -51,6 +51,7 @@ async def main(ctx):
 """
 
 
+@pytest.mark.processes
 async def test_a_killed_worker_repeats_no_finished_step_and_gets_its_files_back(start):
     async with start(agent("a", THREE_STEPS)) as hive:
         id = await hive.submit("a", files={"old.txt": b"old"})
@@ -64,6 +65,7 @@ async def test_a_killed_worker_repeats_no_finished_step_and_gets_its_files_back(
         assert [event.text for event in events if event.kind == "progress"] == ["begun"]
 
 
+@pytest.mark.processes
 @pytest.mark.own_redis
 async def test_a_killed_redis_loses_nothing_and_the_worker_keeps_its_task(start):
     async with start(agent("a", THREE_STEPS)) as hive:
@@ -76,6 +78,7 @@ async def test_a_killed_redis_loses_nothing_and_the_worker_keeps_its_task(start)
         assert hive.notes() == ["refused", "first", "nested", "second"]
 
 
+@pytest.mark.processes
 async def test_a_task_that_always_kills_its_worker_fails_with_the_cause(start):
     code = """
     @agent.task
@@ -128,6 +131,7 @@ async def test_a_task_with_a_step_at_work_does_not_park(start):
         assert hive.notes().count("work") == 1
 
 
+@pytest.mark.processes
 async def test_code_that_strays_from_its_journal_fails(start):
     code = """
     @agent.task
@@ -154,6 +158,7 @@ async def test_a_deadline_stops_the_code(start):
         await hive.noted("left")
 
 
+@pytest.mark.processes
 async def test_a_plan_outlives_its_orchestrator_builder_and_zombie(start, tmp_path):
     code = f"""
     import os, time

@@ -81,6 +81,7 @@ async def digest_of(client, run, name):
     return found.digest()
 
 
+@pytest.mark.processes
 async def test_a_large_file_goes_up_through_a_crash_and_down_and_then_expires(start, configure, s3, tmp_path):
     configure(bucket=s3[0], retention_seconds=6, archive_seconds=0)
     large = noise(tmp_path / "large", limits.FILE_BYTES + limits.PART_BYTES + 1)

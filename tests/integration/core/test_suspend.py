@@ -2,11 +2,14 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.engine import call
 from tests.support.manifests import agent, profile, swarm
 from tests.support.waiting import until
 
 
+@pytest.mark.processes
 async def test_suspend_stops_the_tree_its_zombies_and_its_model_calls(start, model):
     hung_up = []
 

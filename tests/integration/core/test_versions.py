@@ -44,6 +44,7 @@ async def go_on(hive, id):
     return await hive.reply(id, "This.")
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("wait", "answer"), [(ASK, "This."), (APPROVAL, "refunded")], ids=["question", "approval"])
 async def test_a_task_finishes_on_its_own_version_when_a_step_is_added_before_its_wait(start, wait, answer):
     async with start(task("v1", wait=wait), RULE, dev=True) as hive:
@@ -57,6 +58,7 @@ async def test_a_task_finishes_on_its_own_version_when_a_step_is_added_before_it
         assert (await go_on(hive, await hive.submit("a"))).result == ["v2", answer]
 
 
+@pytest.mark.processes
 async def test_a_fix_reaches_a_waiting_task_although_a_prompt_was_reworded(start, model):
     model.script = ["Sure."]
     rest = (profile(model.url), RULE)
@@ -67,6 +69,7 @@ async def test_a_fix_reaches_a_waiting_task_although_a_prompt_was_reworded(start
         assert (hive.notes(), len(model.requests), (await hive.view(id)).asked) == (["first", "refund", "last"], 1, 1)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     "before", ["return 'early'", "raise KeyError('bug')", "os._exit(1)", "while True: pass", "does not compile"]
 )
@@ -85,6 +88,7 @@ async def {name}(ctx):
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("name", "version"), [("choose", "v2"), ("charge", "v1")])
 async def test_the_check_enters_only_the_step_that_the_task_waits_in(start, name, version):
     async with start(agent("a", GRAPH.format(name="choose", version="v1")), dev=True) as hive:
@@ -94,6 +98,7 @@ async def test_the_check_enters_only_the_step_that_the_task_waits_in(start, name
         assert "charge" not in hive.notes()
 
 
+@pytest.mark.processes
 async def test_a_task_outlasts_the_removal_of_its_agents_code(start, model):
     async with start(task("v1"), profile(model.url), dev=True) as hive:
         id = await waiting(hive)
@@ -101,6 +106,7 @@ async def test_a_task_outlasts_the_removal_of_its_agents_code(start, model):
         assert ((await go_on(hive, id)).result, model.requests) == (["v1", "This."], [])
 
 
+@pytest.mark.processes
 async def test_going_back_is_just_another_deploy(start):
     async with start(task("v1"), dev=True) as hive:
         first = await waiting(hive)
@@ -112,6 +118,7 @@ async def test_going_back_is_just_another_deploy(start):
         assert hive.notes().count("added") == 1
 
 
+@pytest.mark.processes
 async def test_an_old_module_outlasts_its_files_and_a_restart_and_finds_its_data(start, tmp_path):
     def save(version, before):
         code = TASK.format(version=version, before=before, wait=ASK).replace("answer]", "answer, data.read_text()]")
@@ -128,6 +135,7 @@ async def test_an_old_module_outlasts_its_files_and_a_restart_and_finds_its_data
         assert (await go_on(hive, id)).result == ["v1", "This.", "data"]
 
 
+@pytest.mark.processes
 async def test_a_step_that_imports_a_module_after_a_save_gets_its_own_version(start, tmp_path):
     code = """
 async def late():
@@ -153,6 +161,7 @@ async def main(ctx):
         assert [(await hive.result(id)).result, (await hive.run("a")).result] == [1, 22]
 
 
+@pytest.mark.processes
 async def test_a_path_in_the_tasks_folder_is_the_same_in_every_replay(start):
     code = """
     def write(path: str) -> str:
@@ -171,6 +180,7 @@ async def test_a_path_in_the_tasks_folder_is_the_same_in_every_replay(start):
         assert (await go_on(hive, id)).result == "kept"
 
 
+@pytest.mark.processes
 async def test_a_reload_lets_a_step_finish_with_all_that_it_asks_for(start):
     code = textwrap.dedent("""
     async def pay(ctx):

@@ -34,6 +34,7 @@ async def main(ctx):
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("call", ["time.sleep(9)", "ctypes.PyDLL(None).sleep(9)"], ids=["sleeps", "holds the GIL"])
 async def test_a_step_that_blocks_the_loop_costs_no_lease_and_is_named(start, configure, call):
     configure(lease_seconds=6)
@@ -64,6 +65,7 @@ async def main(ctx):
 """
 
 
+@pytest.mark.processes
 async def test_only_the_task_that_kills_its_worker_fails(start, configure):
     configure(grace_seconds=0.2)
     async with start(agent("a", KILLS)) as hive:
@@ -155,6 +157,7 @@ async def test_a_paused_gateway_costs_no_lease_although_another_keeps_the_time(c
     assert "Redis does not answer" not in capfd.readouterr().err
 
 
+@pytest.mark.processes
 async def test_a_link_closes_when_its_token_is_revoked_and_lasts_when_it_is_renewed(start, monkeypatch):
     monkeypatch.setattr(link, "_RECHECK_SECONDS", 0.05)
     async with start(agent("a", ECHO)) as hive:

@@ -65,6 +65,7 @@ FINDER = agent(
 )
 
 
+@pytest.mark.processes
 async def test_discovery_finds_live_agents_that_may_be_called(start, monkeypatch):
     async with start(*OPEN, SECRET, labelled(FINDER, open="yes"), within("other", OPEN[0])) as hive:
 

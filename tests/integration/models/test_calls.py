@@ -100,6 +100,7 @@ async def test_a_model_is_named_by_the_code_or_the_manifest(start, model):
         assert (await hive.run("a", {"model": "three"})).error.reason == "NoModel"
 
 
+@pytest.mark.processes
 async def test_a_call_is_finished_and_recorded_when_its_worker_dies(start, model):
     answer = asyncio.get_running_loop().create_future()
     model.script = [answer]

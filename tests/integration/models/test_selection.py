@@ -163,6 +163,7 @@ async def test_a_slow_first_call_does_not_put_a_model_over_the_ceiling(bench, mo
     assert (errors[:10], errors[10].reason) == ([None] * 10, "NoModel")
 
 
+@pytest.mark.processes
 async def test_outcomes_move_their_own_score_once_and_change_the_choice(start, model):
     model.script = ["many", "3", "4"]
     async with start(agent("a", INVOKING), *three(model.url)) as hive:

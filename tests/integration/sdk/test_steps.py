@@ -102,6 +102,7 @@ async def test_none_is_a_value_and_steps_that_block_hold_up_nothing(start):
         assert (await hive.result(id)).result == {"many": None, "other": {"error": None}}
 
 
+@pytest.mark.processes
 async def test_retries_are_counted_through_a_crash_and_a_timeout_is_a_try(start):
     code = """
     @agent.step(retries=2, backoff=1, timeout=0.2)
@@ -214,6 +215,7 @@ async def main(ctx, text: str):
 """
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("again", [False, True])
 async def test_a_tool_that_was_cut_off_is_reported_and_the_next_turn_works(start, model, again):
     model.script = [calls("pay", amount=5), "First.", "Second."]
@@ -233,6 +235,7 @@ async def test_a_tool_that_was_cut_off_is_reported_and_the_next_turn_works(start
     assert (tool["description"], tool["parameters"]["properties"]["amount"]["type"]) == ("Pays an amount.", "number")
 
 
+@pytest.mark.processes
 async def test_a_deploy_lets_the_step_at_work_finish_and_repeats_none(start):
     code = """
     async def work(n):
@@ -254,6 +257,7 @@ async def test_a_deploy_lets_the_step_at_work_finish_and_repeats_none(start):
         assert list(map(str, range((await hive.result(id)).result))) == hive.notes()
 
 
+@pytest.mark.processes
 async def test_changed_code_that_does_not_fit_a_journal_says_so(start):
     def version(name):
         return f"@agent.task\nasync def main(ctx):\n    await ctx.step({name})\n    return await ctx.ask('Go on?')"

@@ -179,6 +179,7 @@ async def test_a_turn_that_waits_for_a_person_holds_up_none_and_keeps_its_place(
     ]
 
 
+@pytest.mark.processes
 async def test_a_worker_that_dies_in_a_turn_leaves_each_message_once(start, model):
     answer = asyncio.get_running_loop().create_future()
     model.script = [calls("book"), answer, "Canceled."]

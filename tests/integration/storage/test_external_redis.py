@@ -128,6 +128,7 @@ async def test_a_redis_cluster_spreads_the_namespaces_and_a_run_outlives_its_nod
             assert [await each.redis.acl_log() for each in shards] == [[], [], []]
 
 
+@pytest.mark.processes
 @pytest.mark.own_redis
 async def test_a_full_redis_refuses_new_work_and_finishes_what_it_has(start):
     async with start(STEPS) as hive, hive.client() as client, httpx.AsyncClient() as http:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from hivelet import limits
 from tests.support.local_mode import states
 from tests.support.manifests import ECHO, agent, profile, python, resource, swarm
@@ -21,6 +23,7 @@ def planning(*plans, answer="answer"):
     return past_routing(lambda request: json.dumps({"tasks": left.pop(0)}) if "response_format" in request else answer)
 
 
+@pytest.mark.processes
 async def test_references_and_for_each(start):
     plan = [
         python("list", "print('[3, 4]')"),
@@ -69,6 +72,7 @@ async def test_files_flow_in_between_and_out(start):
         }
 
 
+@pytest.mark.processes
 async def test_what_depends_on_a_failed_task_never_starts(start, tmp_path):
     plan = [
         python("bad", "raise ValueError('no good')"),
@@ -97,6 +101,7 @@ async def test_no_task_waits_for_its_whole_level(start, tmp_path):
         assert {id: result["stdout"] for id, result in run.result.items()} == {"after_slow": "1\n", "after_quick": ""}
 
 
+@pytest.mark.processes
 async def test_zombies_are_warm_bounded_and_used_once(start, tmp_path):
     code = f"{waits_for(tmp_path / 'go')}\nprint(os.getppid())"
     async with start(swarm(zombies={"warm": 1, "max": 2})) as hive:
@@ -180,6 +185,7 @@ async def test_a_swarm_of_one_needs_no_model(start):
         assert (await hive.run("team", {"text": "Hi."})).result == {"text": "Hi."}
 
 
+@pytest.mark.processes
 async def test_a_models_code_waits_for_a_yes_with_no_zombie(start, model, tmp_path):
     ran = tmp_path / "ran"
     model.script = [calls("run_python", code=f"open({str(ran)!r}, 'a').write('once')"), "Done."]

@@ -1,5 +1,8 @@
 """Real servers, as child processes on loopback."""
 
+import itertools
+import os
+import random
 import socket
 import subprocess
 from contextlib import asynccontextmanager, suppress
@@ -11,10 +14,16 @@ from platformdirs import user_cache_path
 from hivelet.base import children
 from tests.support.waiting import until
 
+# Each test process has a thousand of its own.
+_FIRST_PORT = 20_000 + 1_000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = itertools.cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + 1_000), 1_000))
+
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Returns a port below the ephemeral range, so that no outgoing connection takes it before a server does."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
 
 
 def listens(port):

@@ -10,7 +10,7 @@ from hivelet.base.yaml.documents import BadManifests
 from hivelet.base.yaml.text import yaml_text
 from hivelet.cli.commands.runs.send import input_of
 from hivelet.resources.manifests import load
-from tests.support.cli import hivelet
+from tests.support.cli import HIVELET, hivelet
 from tests.support.manifests import ECHO, agent, resource, write
 
 HEAD = "apiVersion: hivelet.dev/v1alpha1\nkind: Run\nmetadata: {name: r}\nspec:\n  agent: a\n  input:\n    v: "
@@ -124,6 +124,6 @@ def test_an_input_that_is_no_manifest_keeps_its_keys_and_its_long_integers():
 async def test_a_dry_run_prints_any_language_as_it_is_and_escapes_what_would_redraw_a_terminal(tmp_path, flags):
     run = resource("Run", "r", agent="a", input={"text": "Grüße 你好 🙂", "lines": "δύο\n行", "odd": "\u202e\x9b"})
     file = write(tmp_path, agent("a", ECHO), run)
-    done = await hivelet("deploy", file, "--dry-run", *flags, env={"PYTHONIOENCODING": "latin-1"})
+    done = await hivelet("deploy", file, "--dry-run", *flags, env={"PYTHONIOENCODING": "latin-1"}, program=HIVELET)
     assert all(text in done.out for text in ("Grüße 你好 🙂", "δύο", "\\u202e")), done
     assert not {"\u202e", "\x9b"} & set(done.out)

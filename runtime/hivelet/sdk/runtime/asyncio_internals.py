@@ -1,8 +1,8 @@
 """Holds every assumption that the worker makes about the internals of CPython and its asyncio.
 
 To park a task, the worker must know what each of its asyncio tasks is waiting for. To stop or report blocking code, it
-must reach into another thread. Python 3.11 has no portable API for either. `tests/unit/sdk/test_asyncio_internals.py` checks
-each assumption, so run it first on a new version of Python.
+must reach into another thread. Python 3.11 has no portable API for either. The tests in
+`tests/unit/sdk/test_asyncio_internals.py` check each assumption, so run them first on a new version of Python.
 
 Where a function does not recognise a wait, the worker treats the wait as work. The task then keeps its worker.
 """

@@ -1,1 +1,1 @@
-"""The typed messages that Hivelet's processes exchange and store."""
+"""Defines the typed messages that Hivelet's processes exchange and store."""

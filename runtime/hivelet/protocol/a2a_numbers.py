@@ -1,8 +1,8 @@
 """Keeps integers exact on their way through the A2A library.
 
-On the wire a data part is JSON, which has every digit. The library holds it in a protobuf `Struct`, whose only number
-is a double. So inside a client an integer is wrapped in a string, and it is unwrapped at the HTTP border. The
-gateway's own server keeps data parts from the library altogether.
+On the wire a data part is JSON, which keeps every digit. The library holds it in a protobuf `Struct`, whose only number
+type is a double. So Hivelet's A2A clients wrap each integer in a marked string, and unwrap it when the HTTP request is
+sent. The gateway's own server does not need this, because it never shows data parts to the library.
 """
 
 import json
@@ -18,9 +18,9 @@ from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
 
 _EXACT = 2**53
-"""From here on, one double stands for several integers."""
+"""The magnitude from which one double can stand for several integers."""
 _LARGEST_ID = 2**64
-# It is random, so that no text of a user's is taken for a wrapped integer.
+# The mark is random, so that a user's text is never mistaken for a wrapped integer.
 _MARK = secrets.token_hex(12)
 _WRAPPED = re.compile(rf"{_MARK}(-?[0-9]+)")
 _QUOTED = re.compile(rf'"{_WRAPPED.pattern}"'.encode())
@@ -42,7 +42,7 @@ def _wrap_integer(value: Json) -> Json:
 
 
 def with_all_digits(value: Json) -> Json:
-    """A float that would look like a rounded integer is sent as the integer that it is."""
+    """Converts a float that would look like a rounded integer to an `int`, and returns other values unchanged."""
     return int(value) if _may_be_rounded(value) else value
 
 
@@ -53,7 +53,10 @@ def _refuse_rounded(value: Json, reason: Reason) -> None:
 
 
 def from_double(value: float) -> float | int:
-    """A caller's library may have only doubles, and whoever sent 3 did not mean 3.0."""
+    """Converts a whole-valued float from a data part to an `int`, and refuses one that may have been rounded.
+
+    A caller's library may have only doubles, and a caller that sent 3 did not mean 3.0.
+    """
     if not math.isfinite(value):
         raise HiveletError(Reason.INVALID_INPUT, "A data part holds a number that is too large.")
     _refuse_rounded(value, Reason.INVALID_INPUT)
@@ -61,12 +64,12 @@ def from_double(value: float) -> float | int:
 
 
 def wrapped(value: Json) -> Json:
-    """For a data part."""
+    """Returns the value with each integer wrapped in a marked string, ready to go into a data part."""
     return _mapped(value, lambda each: _wrap_integer(with_all_digits(each)))
 
 
 def unwrapped(value: Json, reason: Reason) -> Json:
-    """From a data part. Refuses what its sender's library may have rounded already."""
+    """Restores the wrapped integers in a data part, and refuses a number that its sender may have rounded."""
 
     def unwrap(each: Json) -> Json:
         _refuse_rounded(each, reason)
@@ -76,7 +79,7 @@ def unwrapped(value: Json, reason: Reason) -> Json:
 
 
 def unless_long(number: int, reader: str) -> int:
-    """For a reader that need not keep more than A2A promises, which is a double."""
+    """Returns `number`, or raises if `reader` might round it. A2A promises only the precision of a double."""
     if abs(number) >= _EXACT:
         message = f"{reader} may round the integer {number}, since A2A's numbers are exact only below 2^53."
         raise HiveletError(Reason.INVALID_INPUT, f"{message} Send it as text.")
@@ -84,7 +87,7 @@ def unless_long(number: int, reader: str) -> int:
 
 
 def refuse_long(value: Json, reader: str) -> None:
-    """For a reader that need not keep more than A2A promises, which is a double."""
+    """Raises if the value holds an integer that `reader` might round. A2A promises only the precision of a double."""
 
     def check(each: Json) -> None:
         if isinstance(each, int) and abs(each) >= _EXACT:
@@ -103,7 +106,7 @@ def _wrap_data(value: Json) -> Json:
 
 
 def from_wire(body: bytes) -> bytes:
-    """What is not JSON stays as it is, for the library to complain of."""
+    """Wraps the integers in a reply's data parts. Invalid JSON is returned unchanged, for the library to reject."""
     try:
         return json.dumps(_wrap_data(json.loads(body))).encode() if _LONG.search(body) else body
     except (ValueError, RecursionError):
@@ -111,35 +114,37 @@ def from_wire(body: bytes) -> bytes:
 
 
 def to_wire(body: bytes) -> bytes:
+    """Turns the wrapped integers in serialised JSON back into plain numbers."""
     return _QUOTED.sub(rb"\1", body)
 
 
 def as_on_wire(value: Json) -> Json:
+    """Returns the value with its wrapped integers turned back into plain numbers."""
     return json.loads(to_wire(json.dumps(value).encode()))
 
 
 class _ExactEvents(httpx2.AsyncByteStream):
-    """Server-sent events, each with its JSON on one line."""
+    """Applies `from_wire` to a stream of server-sent events. Each event must have its JSON on one line."""
 
     def __init__(self, response: httpx2.Response) -> None:
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        begun: list[bytes] = []
+        partial_line: list[bytes] = []
         async for chunk in self._response.aiter_bytes():
             *ends, rest = chunk.split(b"\n")
             for end in ends:
-                line, begun = b"".join([*begun, end]), []
+                line, partial_line = b"".join([*partial_line, end]), []
                 yield (b"data: " + from_wire(line[5:].strip()) if line.startswith(b"data:") else line) + b"\n"
-            begun.append(rest)
-        yield b"".join(begun)
+            partial_line.append(rest)
+        yield b"".join(partial_line)
 
     async def aclose(self) -> None:
         await self._response.aclose()
 
 
 class ExactClient(httpx2.AsyncClient):
-    """The HTTP client to give an A2A client."""
+    """Keeps integers exact in requests and replies. Pass it to an A2A client as its HTTP client."""
 
     def build_request(self, *args: Any, **options: Any) -> httpx2.Request:
         return super().build_request(*args, **options | {"json": as_on_wire(options.get("json"))})

@@ -1,4 +1,4 @@
-"""Inputs, results and files as A2A's parts, and back. The gateway and the client share this."""
+"""Converts inputs, results and files to A2A parts and back. The gateway and the client both use it."""
 
 import mimetypes
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -12,12 +12,13 @@ from hivelet.errors import Reason
 from hivelet.protocol.a2a_numbers import unwrapped, wrapped
 
 DRAFT = "draft"
-"""The artifact in which a model's text streams."""
+"""The id of the artifact in which a model's text is streamed."""
 OUTPUTS = "outputs/"
-"""How the id of a file's artifact starts."""
+"""The prefix of the id of each artifact that holds a file."""
 
 
 def part(value: Json) -> a2a.Part:
+    """Returns a text part for a string, and a data part for any other value."""
     return a2a.Part(text=value) if isinstance(value, str) else ParseDict({"data": wrapped(value)}, a2a.Part())
 
 
@@ -26,14 +27,14 @@ def media_type_of(path: str) -> str:
 
 
 def file_part(path: str, content: bytes | str) -> a2a.Part:
-    """Text is the file's URL."""
+    """Returns a part that holds the file's bytes or, if `content` is a string, its URL."""
     found = a2a.Part(url=content) if isinstance(content, str) else a2a.Part(raw=content)
     found.filename, found.media_type = path, media_type_of(path)
     return found
 
 
 def file_name(filename: str, media_type: str, taken: Collection[str]) -> str:
-    """A file part need not have a name, nor one of its own."""
+    """Returns a name that is not in `taken`. A file part may have no name, or the same name as another part."""
     name = filename or f"file{mimetypes.guess_extension(media_type) or ''}"
     return f"{len(taken)}/{name}" if name in taken else name
 
@@ -41,6 +42,7 @@ def file_name(filename: str, media_type: str, taken: Collection[str]) -> str:
 def parts_of(
     input: Mapping[str, Any], files: Mapping[str, bytes | str], part: Callable[[Json], a2a.Part] = part
 ) -> list[a2a.Part]:
+    """Converts a task's input and files to parts: the input's `text`, then its other fields, then the files."""
     data = dict(input)
     texts = [part(data.pop("text"))] if isinstance(data.get("text"), str) else []
     return [*texts, *([part(data)] if data or not texts else []), *(file_part(*each) for each in files.items())]
@@ -51,7 +53,7 @@ def data_of(part: a2a.Part, reason: Reason = Reason.INVALID_OUTPUT) -> Json:
 
 
 def state_of(task: a2a.Task) -> str:
-    """Such as `input-required`."""
+    """Returns the task's state in the form that users see, such as `input-required`."""
     return str(a2a.TaskState.Name(task.status.state)).removeprefix("TASK_STATE_").lower().replace("_", "-")
 
 
@@ -60,7 +62,7 @@ def text_of(message: a2a.Message) -> str:
 
 
 def read_result(groups: Iterable[Iterable[a2a.Part]]) -> tuple[Json, dict[str, bytes]]:
-    """From a task's artifacts: one value as it is, several as a list, and the files apart."""
+    """Returns the result and the files in a task's artifacts. Several values are returned as a list."""
     values: list[Json] = []
     files: dict[str, bytes] = {}
     for group in groups:

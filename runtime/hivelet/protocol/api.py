@@ -1,4 +1,4 @@
-"""What the command line and the console say to the gateway, and hear from it."""
+"""Defines the messages that the command line and the console exchange with the gateway."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -14,7 +14,7 @@ API_PATH = "/api"
 LOGIN_PATH = "/login"
 LOGIN_SECONDS = 30
 TOKEN_HEADER = "Hivelet-Token"
-"""The API server's proxy keeps `Authorization` for itself."""
+"""The header that carries a token through the API server's proxy, which does not forward `Authorization`."""
 SESSION_HEADER = "Hivelet-Session"
 LOCAL_CALLER = "local"
 CONSOLE_HEADERS = {
@@ -28,26 +28,28 @@ STATE, DEV_FILE = ".hivelet", "dev.json"
 
 
 class DevServer(Record):
-    """How to reach a running `hivelet dev`."""
+    """Describes how to reach a running `hivelet dev`."""
 
     url: str
     token: str
     user_token: str | None
-    """None where it is the one in HIVELET_TOKEN."""
+    """The user's token, or None if it is the one in HIVELET_TOKEN."""
     served: dict[str, list[str]]
     """The Agents and Swarms of each namespace."""
     pid: int
 
 
 class LoginClaim(Record):
-    """Redeems a Login, which the API server stored only because it names its own author."""
+    """Asks to exchange a Login for a token. The API server stores a Login only if it names its own author."""
 
     login: str = Field(pattern=r"^[-a-z0-9]{1,63}$")
     nonce: str
-    """The Login holds its SHA-256."""
+    """The secret whose SHA-256 is stored in the Login."""
 
 
 class OpenQuestion(Record):
+    """Describes a request for an approval or for a text answer that a run is waiting on."""
+
     id: str
     run: str
     caller: str
@@ -55,11 +57,12 @@ class OpenQuestion(Record):
     expires: datetime
     waits_for: list[str]
     words: bool
-    """Whether it takes words, and not a yes or a no."""
+    """Whether the question needs a text answer, and not an approval."""
 
 
 class ApprovalAnswer(Record):
     yes: bool
+    """Whether the action is approved."""
 
 
 class TextAnswer(Record):
@@ -67,6 +70,8 @@ class TextAnswer(Record):
 
 
 class DeadLetter(Record):
+    """Describes an event whose handler did not complete."""
+
     id: str
     time: datetime
     agent: str
@@ -77,7 +82,7 @@ class DeadLetter(Record):
     user: str
     anonymous: bool = Field(False, exclude=True)
     place: int = 0
-    """Where a list goes on."""
+    """The cursor from which a listing continues after this entry."""
 
 
 class CancelRequest(Record):
@@ -87,7 +92,7 @@ class CancelRequest(Record):
 
 class NewRun(Record):
     id: str = Field(pattern=r"^[0-9a-f]{32}$")
-    """The same again, from the same caller, gives the same run."""
+    """An id that the client chooses. If the same caller sends it again, the request returns the same run."""
     to: str
     input: dict[str, Any] = {}
     task: str | None = Field(None, max_length=256)
@@ -97,6 +102,8 @@ class NewRun(Record):
 
 
 class Member(Record):
+    """Describes one Agent or Swarm in the overview of a namespace."""
+
     name: str
     kind: Literal["Agent", "Swarm"]
     description: str

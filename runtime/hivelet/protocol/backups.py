@@ -1,4 +1,4 @@
-"""What an administrator's commands say to the gateway, and hear from it."""
+"""Defines the messages that the backup, restore and archive commands exchange with the gateway."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -14,13 +14,15 @@ from hivelet.protocol.base import Record
 
 STATES_PATH = "/internal/states"
 RESOURCE = "states"
-"""RBAC's name for a namespace's stored state. It is checked at the cluster's scope."""
+"""The RBAC resource name for a namespace's stored state. Access to it is checked at cluster scope."""
 ADMIN_ACTIONS = ("archive", "backup", "restore", "purge")
 FRAME_BYTES = 80 * limits.MIB
 _HEAD = struct.Struct(">BI")
 
 
 class Archive(Record):
+    """Describes the stored state of a namespace that was deleted or replaced."""
+
     id: str
     namespace: str
     reason: Literal["deleted", "replaced"]
@@ -29,7 +31,7 @@ class Archive(Record):
 
 
 class RestoreTarget(Record):
-    """The namespace that is to have a state."""
+    """Identifies the namespace into which a state is restored."""
 
     uid: str = Field(min_length=1, max_length=64)
     cluster: str = Field(min_length=1, max_length=64)
@@ -43,18 +45,18 @@ class Restore(RestoreTarget):
 
 class RestoreResult(Record):
     replaced: str | None
-    """The archive that now holds what the namespace had."""
+    """The id of the archive that holds the namespace's previous state, if it had any."""
 
 
 class FrameKind(IntEnum):
-    """Of a frame. A namespace's state is its KEYS frames, then its PART frames, then END."""
+    """Says what a frame of a backup holds. A namespace's state is its KEYS frames, then its PART frames, then END."""
 
     KEYS = 1
     PART = 2
-    """An object of the bucket: `RUN/DIGEST`, a line feed, and its content."""
+    """An object from the bucket: its name `RUN/DIGEST`, a line feed, and its content."""
     END = 3
     ERROR = 4
-    """Why the download stops here."""
+    """A message that says why the download stops here."""
 
 
 def framed(kind: FrameKind, content: bytes = b"") -> bytes:
@@ -62,7 +64,7 @@ def framed(kind: FrameKind, content: bytes = b"") -> bytes:
 
 
 def frames(read: Callable[[int], bytes]) -> Iterator[tuple[FrameKind, bytes]]:
-    """All before END. `read` gives fewer bytes than it is asked for only at the end."""
+    """Yields each frame before END. `read` must return fewer bytes than requested only at the end of the stream."""
     while len(head := read(_HEAD.size)) == _HEAD.size:
         kind, size = _HEAD.unpack(head)
         if kind not in list(FrameKind) or size > FRAME_BYTES or len(content := read(size) if size else b"") < size:
@@ -72,4 +74,4 @@ def frames(read: Callable[[int], bytes]) -> Iterator[tuple[FrameKind, bytes]]:
         if kind == FrameKind.ERROR:
             raise HiveletError(Reason.UNAVAILABLE, content.decode(errors="replace"))
         yield FrameKind(kind), content
-    raise HiveletError(Reason.UNAVAILABLE, "The namespace's state breaks off before its end.")
+    raise HiveletError(Reason.UNAVAILABLE, "The namespace's state is incomplete: its data ends too early.")

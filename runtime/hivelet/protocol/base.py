@@ -1,4 +1,4 @@
-"""The base classes of all messages."""
+"""Defines the base classes of all messages."""
 
 from typing import Self
 
@@ -8,18 +8,20 @@ from hivelet.base.json import pieces
 
 
 class Record(BaseModel):
-    """Unknown fields are ignored, so that what an earlier release stored still opens."""
+    """Makes a message immutable. Unknown fields are ignored, so that data from an earlier release still loads."""
 
-    # Cached values would lie scattered among those of a large one, and keep all its memory from being given back.
+    # Only keys are cached, because cached values would be scattered through a large value's memory, and pin all of it.
     model_config = ConfigDict(
         frozen=True, defer_build=True, cache_strings="keys", ser_json_bytes="base64", val_json_bytes="base64"
     )
 
 
 class LargeRecord(Record):
+    """Adds incremental parsing to a message that may hold a large value."""
+
     @classmethod
     async def from_stored(cls, text: bytes) -> Self:
-        """It may hold a large value, which `model_validate_json` would parse in one long step."""
+        """Parses stored JSON in pieces, because `model_validate_json` would block the event loop on a large value."""
         if len(text) <= pieces.PIECE_BYTES:
             return cls.model_validate_json(text)
         return cls.model_validate(await pieces.parse(text))

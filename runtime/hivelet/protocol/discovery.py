@@ -1,4 +1,4 @@
-"""The agents, events and models that discovery returns."""
+"""Defines the agents, events and models that discovery returns."""
 
 from typing import Any, Literal
 
@@ -29,9 +29,9 @@ class AgentListing(Record):
     description: str
     skills: list[SkillListing]
     input: dict[str, Any] | None
-    """The JSON Schema of a request that names no task. None where it takes no such request."""
+    """The JSON Schema of a request that names no task, or None if the agent accepts no such request."""
     tasks: list[Signature]
-    """Its named tasks and its own tools."""
+    """The agent's named tasks and its own tools."""
     consumes: list[str]
     publishes: list[str]
     score: float = 0
@@ -41,28 +41,32 @@ class EventListing(Record):
     type: str
     description: str
     data: dict[str, Any]
-    """The JSON Schema of its data."""
+    """The JSON Schema of the event's data."""
     score: float = 0
 
 
 class IntentMatch(Record):
+    """Holds the result of comparing a request with the examples of a swarm's members."""
+
     skills: dict[str, list[str]]
-    """What each member can do."""
+    """The descriptions of each member's skills."""
     scores: list[tuple[str, float]] = []
-    """The two best members, by their examples."""
+    """The two members whose examples match best, each with its score."""
     sure: bool = False
+    """Whether the best member passed the embedder's thresholds for score and margin."""
     failed: bool = False
-    """Whether there were examples, and the embedder failed."""
+    """Whether there were examples to compare, but the embedder failed."""
 
 
 class RecommendedModel(Record):
     profile: str
     score: float
-    """How well it fits the purpose."""
+    """How well the model fits the purpose."""
     source: str
     usd: float | None
+    """The cost of a typical call."""
     seconds: float | None
-    """Like `usd`, of a typical call."""
+    """The duration of a typical call."""
 
     def __str__(self) -> str:
         cost = [] if self.usd is None else [f"${self.usd:.3g} a call"]
@@ -73,10 +77,10 @@ class RecommendedModel(Record):
 class RecommendedAgent(Record):
     name: str
     likeness: float
-    """How close what it says of itself is to the purpose."""
+    """How similar the agent's description of itself is to the purpose."""
     profile: str | None
     score: float | None
-    """How well that model fits the purpose."""
+    """How well the model named by `profile` fits the purpose."""
 
     def __str__(self) -> str:
         likeness = [f"likeness {self.likeness:.2f}"] if self.likeness else []
@@ -87,7 +91,7 @@ class RecommendedAgent(Record):
 class Recommendation(Record):
     purpose: str
     models: dict[str, RecommendedModel]
-    """The `best` and, where the figures are known, the best `value`, the `fastest` and the `cheapest`."""
+    """The models by category: `best` and, if costs and speeds are known, `value`, `fastest` and `cheapest`."""
     agents: list[RecommendedAgent]
 
     def __str__(self) -> str:

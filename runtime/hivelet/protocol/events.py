@@ -1,4 +1,4 @@
-"""Events, as CloudEvents 1.0 in JSON."""
+"""Defines events, which use the JSON format of CloudEvents 1.0."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -25,4 +25,5 @@ class Event(BaseModel):
 
 
 def input_of(event: Event) -> dict[str, Any]:
+    """Returns the input for an event's handler. Data that is not an object is put under the key `data`."""
     return event.data if isinstance(event.data, dict) else {} if event.data is None else {"data": event.data}

@@ -1,4 +1,7 @@
-"""File paths, digests and parts. A file travels and is stored in parts, so no process holds a large one whole."""
+"""Defines file paths, digests and parts.
+
+A file is sent and stored in parts, so that no process has to hold all of a large one.
+"""
 
 import hashlib
 import math
@@ -29,7 +32,10 @@ UPLOAD_ID = r"(upload-[0-9a-f]{32})([0-9a-f]{0,64})"
 
 
 def split_upload(id: str) -> tuple[str, str]:
-    """Where its parts are staged, and its digest. The id has both, so they outlast the upload itself."""
+    """Splits an upload's id into the name under which its parts are staged, and the file's digest.
+
+    The id contains both, so that they are still known after the upload has expired.
+    """
     found = re.fullmatch(UPLOAD_ID, id)
     assert found
     return found[1], found[2]
@@ -44,12 +50,14 @@ def split(content: bytes) -> list[bytes]:
 
 
 class File(Record):
+    """Identifies a file's content by its digest and size. It does not hold the content."""
+
     digest: str
     size: int = Field(ge=0)
     parts: list[str] = Field(
         [], max_length=limits.LARGE_FILE_BYTES // limits.PART_BYTES, exclude_if=lambda parts: not parts
     )
-    """The digest of each part, where it has more than one."""
+    """The digest of each part. The list is empty if the file has only one part."""
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -59,14 +67,14 @@ class File(Record):
 
     @classmethod
     def of(cls, content: bytes) -> "File":
-        tally = FileHasher()
+        hasher = FileHasher()
         for part in split(content):
-            tally.add(part)
-        return tally.file()
+            hasher.add(part)
+        return hasher.file()
 
 
 class FileHasher:
-    """Makes a `File` of its parts, as they pass."""
+    """Builds a `File` from parts that arrive one at a time."""
 
     def __init__(self) -> None:
         self._whole = hashlib.sha256()
@@ -74,6 +82,7 @@ class FileHasher:
         self.size = 0
 
     def add(self, part: bytes) -> str:
+        """Adds the next part, and returns that part's digest."""
         self._whole.update(part)
         self._parts.append(digest_of(part) if self._parts else self._whole.hexdigest())
         self.size += len(part)
@@ -98,8 +107,8 @@ def check_file_count(count: int) -> None:
 
 
 def clash(first: Collection[str], second: Collection[str] = ()) -> str | None:
-    """A path that both have, or that would have to be a file and a folder at once."""
-    # In this order, what is inside a folder comes right after the folder's own name.
+    """Returns a path that is in both collections, or that would have to be both a file and a folder."""
+    # This sort key puts a folder's contents right after the folder's own name.
     paths = sorted({*first, *second}, key=lambda path: path.replace("/", "\0"))
     folders = {path for path, following in pairwise(paths) if following.startswith(f"{path}/")}
     return min((set(first) & set(second)) | folders, default=None)
@@ -114,7 +123,7 @@ class FilePart:
 
 
 def batches(files: Mapping[str, File]) -> Iterator[list[FilePart]]:
-    """The files' parts, in order, in groups that fit one message."""
+    """Yields the files' parts in order, in groups that each fit into one message."""
     batch: list[FilePart] = []
     room = limits.PART_BYTES
     for path, file in files.items():

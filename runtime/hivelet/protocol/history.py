@@ -1,4 +1,4 @@
-"""What a run did, why, and at what cost. Times are seconds since 1970."""
+"""Defines the messages that show what a run did, why, and at what cost. Times are in seconds since 1970."""
 
 from typing import Any, Literal
 
@@ -33,7 +33,7 @@ class RunRow(Record):
 class RunPage(Record):
     runs: list[RunRow]
     next: int | None
-    """What to ask for as `before`, if there may be more."""
+    """The value to pass as `before` to get the next page, if there may be one."""
 
 
 class TaskRow(Record):
@@ -43,14 +43,15 @@ class TaskRow(Record):
     agent: str
     state: RunState
     after: list[str]
-    """The names in its parent's plan that it waited for."""
+    """The names of the tasks in the parent's plan that this task waited for."""
     planned: str | None
+    """The task's id in its parent's plan."""
     created: float
     started: float | None
     ended: float | None
     attempts: int
     usage: Usage
-    """With all below it."""
+    """The usage of this task and all its descendants."""
     model: str | None
     choice: Choice | None
     notes: list[str] = []
@@ -70,20 +71,25 @@ class RunDetail(RunRow):
     result: Any
     error: Failure | None
     holdup: Failure | None
+    """Why one of the run's tasks cannot get a worker."""
     route: RoutingDecision | None
     files: dict[str, int]
-    """Each one's size."""
+    """The size of each file, in bytes."""
     tasks: list[TaskRow]
     questions: list[OpenQuestion]
     open: bool
-    """Whether any task is unfinished. The handlers of its events may outlive its root."""
+    """Whether any task is unfinished. The handlers of the run's events may outlive its root task."""
     news: list[RunEvent]
+    """The entries of the run's log that follow the requested `after`."""
     logged: int
-    """What to ask for as `after`, to hear what is new."""
+    """The length of the run's log. Pass it as `after` in the next request, to get only newer entries."""
 
 
 class Risk(Record):
-    """Why a retry could repeat an effect, or leave one out. Its user must confirm that."""
+    """Explains how a retry could repeat an effect, or leave one out.
+
+    The user must confirm it before the retry starts.
+    """
 
     id: str
     text: str
@@ -91,12 +97,12 @@ class Risk(Record):
 
 class RetryRequest(Record):
     confirmed: list[str] = Field([], max_length=limits.JOURNAL_ENTRIES)
-    """The ids of risks."""
+    """The ids of the risks that the user has confirmed."""
 
 
 class RetryReply(Record):
     id: str | None = None
-    """The run's one retry. There is none while a risk is unconfirmed."""
+    """The id of the retry, of which a run has at most one. It is None while a risk is unconfirmed."""
     is_new: bool = False
     unconfirmed: list[Risk] = []
 
@@ -106,9 +112,9 @@ class StepRow(Record):
     kind: str
     name: str
     state: Literal["working", "completed", "failed", "kept"]
-    """`kept` is from the run that this one retries."""
+    """The step's state. `kept` means that its result was reused from the run that this one retries."""
     text: str
-    """The start of its value or its error."""
+    """The beginning of the step's value or error."""
 
 
 class TaskDetail(Record):
@@ -119,8 +125,10 @@ class TaskDetail(Record):
 
 
 class LogChunk(Record):
+    """Holds a piece of what a task printed."""
+
     task: str
     place: int
-    """Its time, in microseconds."""
+    """The time at which the chunk was stored, in microseconds."""
     attempt: int
     text: str

@@ -1,4 +1,4 @@
-"""The entries of a task's journal: what was asked, and how it ended."""
+"""Defines the entries of a task's journal, which record what was requested and how it ended."""
 
 import re
 from typing import Any, Self
@@ -16,10 +16,11 @@ class Failure(Record):
     reason: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9]{0,63}$")
     message: str
     raised: dict[str, Any] | None = None
-    """What a step raised, so that a replay raises the same."""
+    """The exception that a step raised, stored so that a replay raises the same one."""
 
     @classmethod
     def of(cls, reason: str, message: str) -> Self:
+        """Builds a valid failure from any text, by reducing the reason to one word and shortening a long message."""
         if len(message) > _MESSAGE_CHARACTERS:
             message = f"{message[: _MESSAGE_CHARACTERS // 2]} ... {message[-_MESSAGE_CHARACTERS // 2 :]}"
         word = "".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", reason))[:64] or Reason.AGENT_ERROR.value
@@ -27,13 +28,13 @@ class Failure(Record):
 
 
 class Outcome(LargeRecord):
-    """How a task or an effect ended."""
+    """Records how a task or an effect ended."""
 
     value: Any = None
     error: Failure | None = None
     files: Files = {}
     text: str | None = Field(None, exclude_if=lambda text: text is None)
-    """What a remote tool said in words, where its value does not say the same."""
+    """The text that a remote tool returned, if its value does not already say the same."""
 
     @classmethod
     def failed(cls, reason: str, message: str) -> Self:
@@ -41,13 +42,14 @@ class Outcome(LargeRecord):
 
 
 class EffectSignature(Record):
-    """What was asked at a journal key. A replay must ask the same."""
+    """Identifies the effect that was requested at a journal key. A replay must request the same one."""
 
     kind: str = Field(max_length=32)
     name: str = Field(max_length=200)
     digest: str = Field(max_length=64)
 
     def mismatch(self, found: "EffectSignature") -> HiveletError:
+        """Returns the error for a replay that requested `found` where the journal has this signature."""
         other = "with other arguments" if (found.kind, found.name) == (self.kind, self.name) else "instead"
         return HiveletError(
             Reason.JOURNAL_MISMATCH,
@@ -58,16 +60,17 @@ class EffectSignature(Record):
 
 
 def key_order(key: str) -> list[str | int]:
+    """Returns a sort key that compares the numbers in journal keys by value, so that `2` comes before `10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
 
 
 class JournalEntry(Record):
     header: EffectSignature
     outcome: Outcome | None = None
-    """None while the answer is awaited."""
+    """How the effect ended, or None while it is still waiting for its answer."""
 
     @property
     def is_finished(self) -> bool:
-        """Whether it did what was asked. A sleep does so by timing out."""
+        """Says whether the effect succeeded. A sleep ends with a timeout, which counts as success."""
         slept = (self.header.kind, self.header.name) == ("wait", "sleep")
         return self.outcome is not None and (slept or not self.outcome.error)

@@ -1,4 +1,4 @@
-"""The facts and episodes that a memory search returns."""
+"""Defines the facts and episodes that a memory search returns."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -9,13 +9,13 @@ MemoryKind = Literal["fact", "episode"]
 
 
 class MemoryRecord(Record):
-    """A fact, a chunk of a document, or an episode."""
+    """Holds a fact, a chunk of a document, or an episode."""
 
     id: str
     kind: MemoryKind
     text: str
     who: str
-    """Who said or did it, or the agent that stored the fact."""
+    """For an episode, who said or did it. For a fact, the agent that stored it."""
     time: datetime
     expires: datetime | None = None
     metadata: dict[str, Any] = {}

@@ -1,4 +1,7 @@
-"""What the operator and the gateway say to each other, over HTTP. Both ship in one image, so it is private."""
+"""Defines the messages that the operator and the gateway exchange over HTTP.
+
+Both processes ship in one image, so this protocol is private.
+"""
 
 from hivelet.base.values import Json
 from hivelet.capabilities.measurement import Measurement
@@ -25,6 +28,8 @@ class MeasureRequest(Record):
 
 
 class RetireRequest(Record):
+    """Asks the gateway to pick up to `most` idle pods from `pods`, and to give them no more tasks."""
+
     pods: list[str]
     most: int
 
@@ -36,6 +41,8 @@ class WebhookRequest(Record):
 
 
 class RunReport(Record):
+    """Holds the state of a run, which the operator copies into a resource's status."""
+
     id: str
     state: str
     result: Json
@@ -45,4 +52,5 @@ class RunReport(Record):
     files: Files
     questions: list[str]
     holdup: Failure | None = None
+    """Why one of the run's tasks cannot get a worker."""
     progress: str = ""

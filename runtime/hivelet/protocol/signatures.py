@@ -1,4 +1,4 @@
-"""How tools, and the things that an agent can do, are described."""
+"""Defines the descriptions of tools, and of the tasks and handlers that an agent's code provides."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ from hivelet.protocol.base import Record
 
 
 class Signature(Record):
+    """Describes a tool, task or event handler. `parameters` is a JSON Schema."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -19,16 +21,16 @@ TEXT_REQUEST = {
 
 
 class Registration(Record):
-    """What an agent's code turned out to have, once it was loaded."""
+    """Lists what an agent's code provides. A worker sends it after it has loaded the code."""
 
     code_version: str
     main: dict[str, Any] | None = None
-    """The schema of a request that names no task, where the code declares one."""
+    """The schema of a request that names no task, if the code declares one."""
     has_main: bool = True
     entries: list[Signature] = []
     """The tasks and tools that a request may name."""
     handlers: list[Signature] = []
-    """Each under the type of event, or the pattern, that it takes."""
+    """The event handlers. Each is named after the event type or pattern that it handles."""
 
     @property
     def topics(self) -> list[str]:

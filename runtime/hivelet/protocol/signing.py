@@ -1,4 +1,4 @@
-"""The platform's RS256 keys: their rotation, and the tokens that they sign."""
+"""Rotates the platform's RS256 keys, and signs and verifies tokens with them."""
 
 import secrets
 import time
@@ -22,11 +22,11 @@ ISSUER = "hivelet"
 PRIVATE, PUBLIC = "private.json", "public.json"
 PERSON_SECONDS = 900
 OVERLAP_SECONDS = 1_800
-"""A key is published this long before it signs, and for this long after."""
+"""How long a key is published before it starts signing, and how long it stays live after it has stopped."""
 
 
 class KeyPurpose(StrEnum):
-    """A token's `typ`, so that one kind never passes for another."""
+    """Lists the values of a token's `typ` header, which keeps one kind of token from being accepted as another."""
 
     PERSON = "hivelet-person+jwt"
     REQUEST = "hivelet-request+jwt"
@@ -51,7 +51,10 @@ def _loaded(pem: str) -> rsa.RSAPrivateKey:
 
 
 def rotated(files: Mapping[str, bytes], now: float, period: float) -> dict[str, bytes]:
-    """The two files as they should be now. Public keys are kept for good, because old seals need them."""
+    """Returns the contents that the private and public key files should have at the time `now`.
+
+    Public keys are never dropped, because they are needed to verify old audit seals.
+    """
     keys, public = _KEYS.validate_json(files.get(PRIVATE, b"[]")), _JWKS.validate_json(files.get(PUBLIC, b"{}"))
     if not keys or now >= keys[-1].signs_from + max(period - OVERLAP_SECONDS, 0):
         new, id = rsa.generate_private_key(65537, 2048), secrets.token_hex(8)
@@ -67,7 +70,10 @@ def rotated(files: Mapping[str, bytes], now: float, period: float) -> dict[str, 
 
 
 def merged(own: Mapping[str, bytes], other: Mapping[str, bytes], now: float, *, private: bool) -> dict[str, bytes]:
-    """With the public keys of a backup and, if `private`, those of its private ones that would still be in use."""
+    """Returns the key files with a backup's public keys added.
+
+    With `private`, it also adds those of the backup's private keys that would still be in use.
+    """
     saved = _KEYS.validate_json(other.get(PRIVATE, b"[]")) if private else []
     keys = {key.id: key for key in [*saved, *_KEYS.validate_json(own[PRIVATE])]}
     ordered = sorted(keys.values(), key=lambda key: key.signs_from)
@@ -79,7 +85,7 @@ def merged(own: Mapping[str, bytes], other: Mapping[str, bytes], now: float, *, 
 
 
 def verified(token: str, purpose: KeyPurpose, keys: Mapping[str, Any], **checks: Any) -> dict[str, Any] | None:
-    """The claims, if one of these public keys signed the token for this purpose."""
+    """Returns the token's claims, or None unless one of these public keys signed it for this purpose."""
     try:
         header = jwt.get_unverified_header(token)
         if header.get("typ") != purpose or header.get("kid") not in keys:
@@ -90,7 +96,10 @@ def verified(token: str, purpose: KeyPurpose, keys: Mapping[str, Any], **checks:
 
 
 class Keyring:
-    """Reads a folder that is kept up to date by someone else: the kubelet, or local mode's start."""
+    """Signs and verifies tokens with the keys in a folder.
+
+    It only reads that folder. The kubelet keeps it up to date in a cluster, and local mode writes it at start.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -102,10 +111,12 @@ class Keyring:
         return _JWKS.validate_json((self._folder / PUBLIC).read_bytes())
 
     def live_public_keys(self) -> dict[str, dict[str, Any]]:
+        """Returns the public keys whose private keys have not been rotated out."""
         live = {key.id for key in self._keys()}
         return {id: key for id, key in self.every_public_key().items() if id in live}
 
     def signer(self) -> tuple[str, rsa.RSAPrivateKey]:
+        """Returns the id and the private key that currently sign."""
         keys = self._keys()
         key = next((key for key in reversed(keys) if key.signs_from <= time.time()), keys[0])
         return key.id, _loaded(key.pem)
@@ -117,11 +128,13 @@ class Keyring:
         return jwt.encode({"iss": ISSUER, **times, **claims}, key, ALGORITHM, {"kid": id, "typ": purpose.value})
 
     def vouch(self, person: CallerInfo) -> str:
+        """Returns a short-lived token that identifies a person to the gateway."""
         return self.sign(
             KeyPurpose.PERSON, {"aud": AUDIENCE, "sub": person.name, "groups": person.groups}, PERSON_SECONDS
         )
 
     def person(self, token: str) -> CallerInfo | None:
+        """Returns the person that a token from `issue_person_token` identifies, or None if the token is not valid."""
         options = {"require": ["exp", "sub"], "verify_iat": False}
         claims = verified(token, KeyPurpose.PERSON, self.live_public_keys(), audience=AUDIENCE, options=options)
         return CallerInfo(name=claims["sub"], groups=claims["groups"]) if claims else None

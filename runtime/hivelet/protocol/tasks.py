@@ -1,4 +1,4 @@
-"""The input and configuration of a task, as they are sent over the link and stored."""
+"""Defines the input and configuration of a task, as they are stored and sent over the link."""
 
 from typing import Any, Literal
 
@@ -14,31 +14,33 @@ from hivelet.resources.spec.plan import Plan
 
 
 class Lease(Record):
+    """Identifies one attempt at a task. `fence` rises with each claim, and Redis refuses writes with an older one."""
+
     task: str = Field(pattern=r"^[-\w]{1,64}$")
     fence: int
 
 
 class TaskInput(LargeRecord):
-    """What a task was asked."""
+    """Holds the request that a task works on."""
 
     input: dict[str, Any] = {}
     entry: str | None = None
-    """The name of one of the agent's tasks."""
+    """The name of the agent's task to run, if the request names one."""
     plan: Plan | None = None
     files: Files = {}
-    """Files for `inputs/`, besides the run's."""
+    """The files to put into `inputs/`, in addition to the run's files."""
     event: Event | None = None
     reply: bool = False
     """Whether the event's publisher waits for this task's result."""
     measure: int | None = None
-    """For a swarm: the input is a measurement, which is to go on for so many batches at most."""
+    """The maximum number of batches, if the task is a swarm's measurement. `input` then holds the measurement."""
 
 
 class CarriedJournal(LargeRecord):
-    """What a task had finished in the run that this one retries."""
+    """Holds the work that a task had finished in the run that this run retries."""
 
     task: str
-    """Its `identity`. It is of use only to a task that has the same."""
+    """The `identity` of the original task. Only a task with the same identity may reuse the journal."""
     journal: dict[str, JournalEntry] = {}
     workspace: dict[FilePath, File | None] = {}
 
@@ -51,13 +53,13 @@ class ConversationRef(Record):
     context: str
     """A2A's `contextId`."""
     key: str
-    """Where it is stored. No other caller, user or target has the same."""
+    """The id under which the conversation is stored. It differs for each caller, user and target."""
     follows: bool = False
-    """Whether it may have earlier turns."""
+    """Whether the conversation may have earlier turns."""
 
 
 class RoutingDecision(Record):
-    """Where a swarm sent a request, and why."""
+    """Records where a swarm sent a request, and why."""
 
     by: Literal["request", "session", "examples", "only", "model", "planner", "tool", "nobody"]
     to: str | None = Field(None, max_length=63)
@@ -65,16 +67,16 @@ class RoutingDecision(Record):
 
 
 class TaskConfig(Record):
-    """What a task knows of its agent's manifest, fixed when the task is created so that replays agree."""
+    """Holds what a task knows of its agent's manifest. It is fixed when the task is created, so that replays agree."""
 
     grant: Grant
     origin: CallerInfo
     name: str = ""
-    """Of its Agent or Swarm."""
+    """The name of the task's Agent or Swarm."""
     instructions: str = ""
     has_model: bool = False
     peers: dict[str, str] = {}
-    """The description of each agent that it may call."""
+    """The description of each agent that the task may call."""
     conversation: ConversationRef | None = None
     chat: bool = False
-    """Whether its request is a turn of a chat, which it got from the caller or had handed over."""
+    """Whether the request is a turn of a chat, either straight from the caller or handed over by another task."""

@@ -1,7 +1,8 @@
-"""The one message type of sessions, threads and the model loop.
+"""Defines the one message type that sessions, threads and the model loop share.
 
-A message holds only what is listed here. A URL in it would be fetched by the gateway, and a provider's own tools
-would act and cost outside every grant and budget. A new kind of content is a new member of `Part`.
+A message can hold only the parts that are listed here. It has no URLs, because the gateway would have to fetch them. It
+has no provider-side tools, because they would act and cost money outside every grant and budget. To add a kind of
+content, add a member to `Part`.
 """
 
 from collections.abc import Mapping
@@ -23,11 +24,11 @@ class Text(Record):
 
 
 class Reasoning(Record):
-    """What a model thought, in the form in which its provider wants it back."""
+    """Holds a model's reasoning, in the form in which its provider wants it sent back."""
 
     type: Literal["reasoning"] = "reasoning"
     form: Literal["plain", "signed", "redacted", "item"] = "plain"
-    """Plain text, a thinking block with a signature, a redacted block, or an item of OpenAI's Responses API."""
+    """The provider's format: plain text, a signed thinking block, a redacted block, or an OpenAI Responses item."""
     text: str = ""
     opaque: str = ""
     """The signature, or the encrypted content."""
@@ -39,9 +40,9 @@ class ToolCall(Record):
     id: str
     name: str
     arguments: str
-    """As the model wrote them, so they may not be JSON."""
+    """The arguments exactly as the model wrote them, which may not be valid JSON."""
     signature: str = ""
-    """Gemini signs its thoughts on the call that they led to."""
+    """The thought signature, which Gemini attaches to the call that its reasoning led to."""
 
 
 class ToolResult(Record):
@@ -58,9 +59,9 @@ class Message(Record):
     role: MessageRole
     parts: list[Part]
     model: str = Field("", exclude_if=lambda model: not model)
-    """The model that wrote it, which alone gets its reasoning back."""
+    """The model that wrote the message. Its reasoning is sent back to that model only."""
     agent: str = Field("", exclude_if=lambda agent: not agent)
-    """In a stored conversation, the agent whose model wrote or received it."""
+    """In a stored conversation, the agent whose model wrote or received the message."""
 
     @classmethod
     def of(cls, role: MessageRole, text: str) -> Self:
@@ -72,7 +73,7 @@ class Message(Record):
 
     @classmethod
     def from_chat(cls, message: Mapping[str, Json]) -> Self:
-        """Reads a message in OpenAI's chat format, in which callers bring a history and format 1 stored one."""
+        """Reads a message in OpenAI's chat format, which callers use for a history and storage format 1 also used."""
         if message["role"] == "tool":
             return cls.result(message["tool_call_id"], message["content"] or "")
         text = [Text(text=message["content"])] if message.get("content") else []
@@ -80,7 +81,7 @@ class Message(Record):
         return cls(role=message["role"], parts=[*text, *calls])
 
     def to_chat(self) -> dict[str, Json]:
-        """Gives the message in OpenAI's chat format, without its reasoning."""
+        """Returns the message in OpenAI's chat format, without its reasoning."""
         message: dict[str, Json] = {"role": self.role, "content": self.text}
         if self.calls:
             message["content"] = self.text or None
@@ -94,7 +95,7 @@ class Message(Record):
 
     @property
     def text(self) -> str:
-        """Its text, or the text of the tool result that it holds."""
+        """Returns the message's text, or the text of the tool result that it holds."""
         return "\n\n".join(part.text for part in self.parts if isinstance(part, Text | ToolResult))
 
     @property
@@ -107,45 +108,49 @@ class Message(Record):
 
     @property
     def answers(self) -> str | None:
-        """The id of the call whose result it holds."""
+        """Returns the id of the tool call whose result the message holds, if any."""
         return next((part.id for part in self.parts if isinstance(part, ToolResult)), None)
 
     def with_parts(self, parts: list[Part]) -> Self:
         return type(self)(role=self.role, parts=parts, model=self.model, agent=self.agent)
 
     def with_text(self, text: str) -> Self:
-        """Gives the same message with other text, or with another result."""
+        """Returns a copy of the message with its text, or its tool result, replaced."""
         if self.answers is not None:
             return self.with_parts([ToolResult(id=self.answers, text=text)])
         return self.with_parts([*self.reasoning, Text(text=text), *self.calls])
 
     @cached_property
     def digest(self) -> str:
-        """The name by which a model call refers to a message that was sent before. `model_copy` would keep it."""
+        """Returns the name by which a model call refers to a message that was sent before.
+
+        The value is cached, and `model_copy` would copy the cache. Use `with_parts` to change a message.
+        """
         return digest_of(self.model_dump_json().encode())[:32]
 
 
 class History(Record):
-    """Stands in a model call for the first turns of a thread, or of the run's conversation."""
+    """Refers, in a model call, to the first `turns` stored turns of a thread or of the run's conversation."""
 
     thread: str | None = None
     turns: int = Field(ge=0, le=10**9)
 
 
 class ModelReply(Record):
-    """What the journal holds for a model call."""
+    """Holds the result of a model call, as the journal stores it."""
 
     message: Message
     cut: bool = False
-    """Whether the reply ended at `max_tokens`."""
+    """Whether the reply was cut off at `max_tokens`."""
     model: str = ""
     """The name of the profile that answered."""
     seconds: float = 0
     accepted: bool = Field(False, exclude=True)
-    """Whether format 1 stored it. That took a cut reply as it was, and a replay must go the same way."""
+    """Whether the reply is in storage format 1. That format accepted a cut reply, so a replay must accept it too."""
 
     @classmethod
     def stored(cls, value: Mapping[str, Json]) -> Self:
+        """Reads a journaled reply, in the current format or in storage format 1."""
         if "message" in value:
             return cls.model_validate(value)
         text = [Text(text=value["text"])] if value["text"] else []

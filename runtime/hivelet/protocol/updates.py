@@ -1,4 +1,4 @@
-"""What `stream` yields, in the SDK and in the client."""
+"""Defines what `stream` yields, in the SDK and in the client."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Update:
-    """News of a task. The last one is its `result`."""
+    """Holds a task's progress message, a token of its text, or its result. The result is the last update."""
 
     kind: Literal["progress", "token", "result"]
     text: str = ""
     result: Any = None
     begins: bool = False
-    """Whether this token begins a model's reply. The tokens before it were another reply, or one that broke off."""
+    """Whether this token begins a model's reply. Earlier tokens belong to another reply, or to an interrupted one."""

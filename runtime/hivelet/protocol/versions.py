@@ -1,4 +1,4 @@
-"""The versions of an Agent's code. One is kept for as long as a task whose journal it wrote is unfinished."""
+"""Defines the versions of an Agent's code. A version is kept until every task whose journal it wrote has ended."""
 
 from collections.abc import Mapping
 from typing import Self
@@ -13,19 +13,19 @@ _ID_CHARACTERS = 10
 
 
 def queue_name(agent: str, version: str) -> str:
-    """Of the queue for the tasks that need this version."""
+    """Returns the name of the queue for the tasks that need this version."""
     return f"{agent}@{version}"
 
 
 class CodeVersion(Record):
-    """All of a manifest that decides what its code does. Its other fields always apply as they are now."""
+    """Holds the parts of a manifest that decide what its code does. All other fields apply at their current values."""
 
     id: str
     code: Code | None = None
     image: str | None = None
     env: list[EnvVar] = []
     files: dict[str, bytes] = {}
-    """Its ConfigMap or, on a laptop, the Python files beside its manifest."""
+    """The files of the Agent's ConfigMap or, in local mode, the Python files beside its manifest."""
 
     @classmethod
     def of(cls, spec: AgentSpec, files: Mapping[str, bytes]) -> Self:
@@ -37,9 +37,11 @@ class CodeVersion(Record):
 
 
 class OldVersion(Record):
+    """Describes a version that is not current, but still has unfinished tasks."""
+
     agent: str
     version: CodeVersion
-    """Without its files."""
+    """The version, without its files."""
     tasks: int
 
     @property
@@ -48,17 +50,19 @@ class OldVersion(Record):
 
 
 class Rollout(Record):
-    """What the operator or the supervisor has deployed in a namespace."""
+    """Reports which versions the operator or the supervisor has deployed in a namespace."""
 
     current: dict[str, str]
-    """Each Agent's version."""
+    """The id of each Agent's current version."""
     running: list[str] = []
-    """The queue's name for each version that still has a worker."""
+    """The queue name of each version that still has a worker."""
     new: dict[str, CodeVersion] = {}
-    """By Agent, those that the last reply said were missing."""
+    """The versions that the last reply reported as missing, by Agent."""
 
 
 class StoredVersions(Record):
+    """Holds the gateway's reply to a `Rollout`."""
+
     missing: list[str]
     """The Agents whose current version must be sent."""
     old: list[OldVersion]

@@ -1,1 +1,1 @@
-"""The link between a worker and the gateway."""
+"""Defines the link between a worker and the gateway."""

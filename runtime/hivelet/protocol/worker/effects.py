@@ -1,4 +1,4 @@
-"""Effects: the requests whose answers are journaled, so that a replay gets the same answers."""
+"""Defines effects, which are the requests whose answers are journaled so that a replay gets the same answers."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -28,9 +28,10 @@ EFFECTS: dict[str, type["Effect"]] = {}
 
 
 class Effect(LeasedRequest):
-    """A request whose answer is journaled at `key`.
+    """Requests something whose answer is journaled at `key`.
 
-    The class attributes tell the worker and the gateway how to treat it. A subclass overrides those that differ.
+    The class attributes tell the worker and the gateway how to treat the effect. A subclass overrides those that
+    differ.
     """
 
     op: str
@@ -51,7 +52,7 @@ class Effect(LeasedRequest):
     is_part_of_model_call: ClassVar[bool] = False
     """Whether a retry of the run drops it along with the model's last reply, which may be what went wrong."""
     reused_by_step_retry: ClassVar[bool] = True
-    """Whether a step's next try keeps the answer that an earlier try got."""
+    """Whether a retry of the enclosing step reuses the answer that an earlier attempt got."""
     reused_by_run_retry: ClassVar[bool] = True
     """Whether a retry of the run keeps its answer. If not, the gateway decides again under the current rules."""
     may_be_reworded: ClassVar[bool] = False
@@ -66,7 +67,7 @@ class Effect(LeasedRequest):
 
 
 class Commit(Effect):
-    """Records what the worker did itself."""
+    """Records the outcome of work that the worker did itself, such as a step, with the files that it changed."""
 
     op: Literal["commit"] = "commit"
     outcome: Outcome
@@ -77,6 +78,8 @@ class Commit(Effect):
 
 
 class Progress(Effect):
+    """Adds a progress message to the run's log."""
+
     op: Literal["progress"] = "progress"
     text: str
     route: RoutingDecision | None = None
@@ -87,13 +90,13 @@ class Progress(Effect):
 
 
 class AuthorizeTool(Effect):
-    """Asks to run a tool in the worker."""
+    """Asks for permission to run a tool in the worker."""
 
     op: Literal["permit"] = "permit"
     tool: str = Field(max_length=200)
     args: dict[str, Any]
     own: Traits | None = None
-    """For a tool of the agent's own code. Unless that is idempotent, the yes is journaled."""
+    """The tool's traits, if the agent's own code defines it. Unless it is idempotent, the permission is journaled."""
 
     is_bookkeeping = True
     reused_by_step_retry = False
@@ -102,7 +105,7 @@ class AuthorizeTool(Effect):
 
 
 class ListTools(Effect):
-    """Lists the granted remote tools that fit these patterns, and what the granted agents among them take."""
+    """Lists the granted remote tools that match these patterns, and the inputs of the granted agents that match."""
 
     op: Literal["discover"] = "discover"
     patterns: list[str] = Field(max_length=limits.SERVER_TOOLS)
@@ -112,7 +115,7 @@ class ListTools(Effect):
 
 
 class UseTool(Effect):
-    """Has the gateway call a remote tool."""
+    """Asks the gateway to call a remote tool."""
 
     op: Literal["tool"] = "tool"
     tool: str = Field(max_length=200)
@@ -122,16 +125,19 @@ class UseTool(Effect):
 
 
 class ChooseModel(Effect):
-    """Ranks the models for a conversation: the one that is named, or by these needs, or else by the manifest's."""
+    """Ranks the models for a conversation.
+
+    The gateway uses the named `profile` if there is one, then the requirements given here, and then the manifest's.
+    """
 
     op: Literal["choose"] = "choose"
     profile: str | None = None
     requires: Scores | None = None
     weights: Weights | None = None
     beyond: tuple[str, Dimension] | None = None
-    """Only models that are stronger than this one, in this dimension."""
+    """A model and a dimension. Only models that are stronger than that model in that dimension are ranked."""
     left: list[str] = Field([], max_length=limits.RANKED_MODELS)
-    """With `beyond`, and not these: each failure lowers a score, so two models would take turns."""
+    """The models to exclude when `beyond` is set. Each failure lowers a score, so two could otherwise alternate."""
 
     is_bookkeeping = True
     is_part_of_model_call = True
@@ -140,7 +146,7 @@ class ChooseModel(Effect):
 
 
 class RateReply(Effect):
-    """Says how the reply at the key `of` turned out, once code had checked it."""
+    """Reports whether the model's reply at the journal key `of` passed the worker's checks."""
 
     op: Literal["observe"] = "observe"
     of: str
@@ -153,26 +159,28 @@ class RateReply(Effect):
 
 
 class Recommend(Effect):
+    """Asks which models and agents suit a purpose."""
+
     op: Literal["recommend"] = "recommend"
     purpose: str
 
 
 class Complete(Effect):
-    """One model call."""
+    """Asks the gateway to make one model call."""
 
     op: Literal["complete"] = "complete"
     models: list[Candidate] = Field([], max_length=limits.RANKED_MODELS)
-    """In the order to try them. With none, the gateway chooses."""
+    """The models, in the order in which to try them. If the list is empty, the gateway chooses."""
     messages: list[Message | History | str]
-    """A string is the digest of a message that this task has sent before."""
+    """The prompt. A string is the digest of a message that this task has sent before."""
     past: int = Field(0, ge=0)
-    """How many of them come before the present turn."""
+    """How many items of `messages` come before the current turn."""
     tools: list[Signature] = []
     reply_schema: dict[str, Any] | None = None
     must: Literal["call", "answer"] | None = None
-    """What alone the model may do now, where its reply is constrained."""
+    """The only thing that the model may do in this call, if its reply is constrained."""
     stream: bool = False
-    """Whether its text goes, as it comes, to whoever follows the task."""
+    """Whether the model's text is streamed to whoever follows the task."""
 
     is_part_of_model_call = True
     may_be_reworded = True
@@ -186,6 +194,8 @@ class Complete(Effect):
 
 
 class SubmitPlan(Effect):
+    """Submits the plan that this task will carry out."""
+
     op: Literal["adopt"] = "adopt"
     plan: Plan
 
@@ -193,7 +203,7 @@ class SubmitPlan(Effect):
 
 
 class CallAgent(Effect):
-    """Starts a child task and waits for it. With `planned`, the target is a task of the adopted plan."""
+    """Starts a child task and waits for it. With `planned`, `target` names a task of the submitted plan."""
 
     op: Literal["call"] = "call"
     target: str
@@ -201,7 +211,7 @@ class CallAgent(Effect):
     index: int | None = None
     task_input: TaskInput
     stream: bool = False
-    """Whether the child's tokens are followed: by this task or, with `planned`, by whoever follows this one."""
+    """Whether the child's tokens are streamed: to this task or, with `planned`, to whoever follows this task."""
 
     ordered = True
     waits_within_run = True
@@ -209,7 +219,7 @@ class CallAgent(Effect):
 
 
 class FollowChild(Effect):
-    """Waits for updates from the child at the key `of`."""
+    """Waits for updates from the child that was started at the journal key `of`."""
 
     op: Literal["follow"] = "follow"
     of: str
@@ -223,6 +233,8 @@ class FollowChild(Effect):
 
 
 class ListTasks(Effect):
+    """Lists the run's tasks and their states, for `ctx.tracker`."""
+
     op: Literal["track"] = "track"
 
     is_bookkeeping = True
@@ -234,7 +246,7 @@ Seconds = Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS)]
 
 
 class Wait(Effect):
-    """For an event. Once `seconds` have passed, it fails with `Timeout`."""
+    """Waits for an event, and fails with `Timeout` after `seconds`. A sleep is a wait with no topics."""
 
     op: Literal["wait"] = "wait"
     topics: list[Topics] = Field([], max_length=100)
@@ -243,7 +255,7 @@ class Wait(Effect):
 
 
 class Publish(Effect):
-    """With `reply`, it waits up to `seconds` for a handler's result."""
+    """Publishes an event. With `reply`, it then waits up to `seconds` for a handler's result."""
 
     op: Literal["publish"] = "publish"
     type: Topic
@@ -259,6 +271,8 @@ class Publish(Effect):
 
 
 class Ask(Effect):
+    """Asks the run's caller a question, and waits up to `seconds` for the answer."""
+
     op: Literal["ask"] = "ask"
     text: str = Field(min_length=1, max_length=100_000)
     seconds: Seconds
@@ -267,12 +281,12 @@ class Ask(Effect):
 
 
 class ReadThread(Effect):
-    """Counts the earlier turns of a thread, or else of the run's conversation."""
+    """Counts the earlier turns of a thread or, if none is named, of the run's conversation."""
 
     op: Literal["turns"] = "turns"
     thread: str | None = None
     text: bool = False
-    """Whether to answer with what the user and the agent said, and not with the count."""
+    """Whether to return what the user and the agent said, instead of the count."""
 
     reads_user_data = True
 
@@ -288,7 +302,7 @@ class AppendThread(Effect):
 
 class MemoryEffect(Effect):
     as_tool: bool = False
-    """Whether it is the built-in tool, which needs a grant even where code could do the same."""
+    """Whether the built-in tool made the request. The tool needs a grant even where code would need none."""
 
 
 MemoryId = Annotated[str, Field(min_length=1, max_length=1_024)]
@@ -304,11 +318,11 @@ class Remember(MemoryEffect):
     seconds: float | None = Field(None, gt=0, le=limits.WAIT_SECONDS)
     shared: bool = False
     automatic: bool = False
-    """Nobody is asked for a yes to the note of a finished task."""
+    """Whether this is the automatic note about a finished task, for which no approval is ever requested."""
 
 
 class SearchMemory(MemoryEffect):
-    """With no query, it gives the newest episodes. With `tokens`, it gives one block of text."""
+    """Searches memory. With no `query` it returns the newest episodes, and with `tokens` one block of text."""
 
     op: Literal["search"] = "search"
     query: str | None = None
@@ -331,26 +345,28 @@ class Forget(MemoryEffect):
 class ValueEffect(MemoryEffect):
     name: str = Field(min_length=1, max_length=256)
     session: bool = False
-    """Whether it is the agent's own value in the session, and not one that the run shares."""
+    """Whether the value is the agent's own in the session, and not in the working memory that the run shares."""
 
 
 class ReadValue(ValueEffect):
-    """Answered with the value and its version, which is empty where there is none."""
+    """Reads a value and its version. The version is empty if the value does not exist."""
 
     op: Literal["read"] = "read"
 
 
 class WriteValue(ValueEffect):
-    """Answered with whether it was written. With a `version`, that must still be the value's."""
+    """Writes a value, and returns whether it did. If `version` is set, the stored value must still have it."""
 
     op: Literal["write"] = "write"
     value: Any = None
     version: str | None = None
     append: bool = False
-    """Whether it is added to a list, which takes no right to read that."""
+    """Whether to append the value to a list, which needs no permission to read that list."""
 
 
 class SearchRegistry(Effect):
+    """Searches for live agents or for event types."""
+
     op: Literal["find"] = "find"
     what: Literal["agents", "events"]
     wanted: RegistryQuery
@@ -369,7 +385,7 @@ def effect_type(header: EffectSignature) -> type[Effect]:
 
 
 def matches_journal(recorded: EffectSignature, asked: EffectSignature, *, upgraded: bool) -> bool:
-    """Says whether a replay asks for what the journal holds. `upgraded` means that other code wrote the journal."""
+    """Says whether a replay asks for what the journal holds. `upgraded` means that another version wrote it."""
     same_call = (asked.kind, asked.name) == (recorded.kind, recorded.name)
     return recorded == asked or (upgraded and same_call and effect_type(recorded).may_be_reworded)
 

@@ -1,7 +1,7 @@
-"""How a request that is longer than `SMALL_BYTES` crosses the link.
+"""Splits a request that is longer than `SMALL_BYTES` into binary frames for the link.
 
-It goes as binary frames. The first holds only its length and its start, so that the gateway can refuse it unread.
-Heartbeats may come between them.
+The first frame holds only the request's length and its first bytes, so that the gateway can refuse it without reading
+the rest. Heartbeats may be sent between the frames.
 """
 
 import re

@@ -1,7 +1,7 @@
-"""The link: one WebSocket, one JSON frame a message.
+"""Defines the messages of the link, which is one WebSocket that carries one JSON message in each frame.
 
-The worker sends `Hello` and gets `Welcome`. From then on it sends requests, and gets one reply to each, in
-any order. After a reconnect it sends all unanswered requests again, so each is safe to serve twice.
+The worker sends `Hello` and gets `Welcome`. From then on it sends requests, and gets one reply to each, in any order.
+After a reconnect it sends all unanswered requests again, so each must be safe to serve twice.
 """
 
 from functools import reduce
@@ -38,7 +38,7 @@ HEARTBEAT_SECONDS = 2.0
 ZOMBIE_FINISHED = 4001
 """The close code for a zombie whose one attempt is over."""
 BUSY = "Busy"
-"""The reason for refusing a request for which the namespace has no room just now. The worker sends it again."""
+"""The reason for refusing a request while its namespace has no memory to spare. The worker sends it again."""
 RESEND = "Resend"
 """The reason for refusing a model call that names a message which this gateway does not have."""
 
@@ -49,19 +49,24 @@ class Hello(Record):
     link: int = Field(0, ge=0, le=2**53)
     """How many links this worker has had before."""
     code: str | None = Field(None, pattern=r"^[0-9a-f]{1,64}$")
-    """The version of its agent's code that it was started for."""
+    """The version of the agent's code that the worker was started for."""
     old: bool = False
-    """Whether it is there only for the tasks that need that version."""
+    """Whether the worker runs only the tasks that need that version."""
     blocked: bool = False
-    """From the heartbeat process of a worker whose event loop is blocked. It gets `HeldTasks`, and the link ends."""
+    """Whether the sender is the heartbeat process of a worker whose event loop is blocked.
+
+    The gateway answers it with `HeldTasks`, and closes the link.
+    """
 
 
 class HeldTasks(Record):
     tasks: list[str]
-    """The worker's tasks that may go on."""
+    """The worker's tasks that may continue."""
 
 
 class Welcome(Record):
+    """Tells a worker which pool it belongs to, and which code to load."""
+
     pool: str
     inline: str | None = None
     module: str | None = None
@@ -69,7 +74,7 @@ class Welcome(Record):
     code_version: str = ""
     subscribe: list[str] = []
     secrets: list[str] = []
-    """The variables whose values come from a Secret."""
+    """The names of the environment variables whose values come from a Secret."""
 
 
 if TYPE_CHECKING:
@@ -100,28 +105,33 @@ class LinkRequest(Record):
 
 
 class Abandon(Record):
-    """The worker no longer wants the reply to a request."""
+    """Tells the gateway that the worker no longer wants the reply to a request."""
 
     op: Literal["abandon"] = "abandon"
     id: int
 
 
 class Heartbeat(Record):
+    """Renews the worker's leases."""
+
     op: Literal["heartbeat"] = "heartbeat"
     leases: list[Lease]
     token: str | None = Field(None, repr=False)
-    """The worker's token, if that has changed."""
+    """The worker's token, if it has changed."""
 
 
 class UnfinishedWork(Record):
-    """What a task had begun that its journal does not hold."""
+    """Lists what a task had begun that is not in its journal."""
 
     entered: dict[str, EffectSignature]
+    """The steps that the task was inside of, by journal key."""
     asked: dict[str, EffectSignature | None]
-    """The effects that a person was asked about. Format 1 kept no header for them."""
+    """The effects that a person was asked about, by journal key. Storage format 1 kept no signature for them."""
 
 
 class Assignment(Record):
+    """Holds a claimed task, with everything that the worker needs to run or replay it."""
+
     lease: Lease
     run: str
     task_config: TaskConfig
@@ -129,16 +139,22 @@ class Assignment(Record):
     inputs: Files
     """The run's files."""
     workspace: dict[FilePath, File | None]
-    """What earlier attempts changed."""
+    """The files that earlier attempts changed. None marks a deleted file."""
     journal: dict[str, JournalEntry]
     earlier: dict[str, JournalEntry] = {}
-    """What it finished in the run that this one retries. Each stands once for the same request in its branch."""
+    """The effects that the task finished in the run that this run retries.
+
+    Each entry answers one identical request in the same branch.
+    """
     upgraded: bool = False
     """Whether another version of the code or the SDK wrote some of the journal."""
     to_check: UnfinishedWork | None = None
-    """Set if the task is on another version of the code. It has no effect here until it has been migrated."""
+    """The task's unfinished work, if another version of the code began the task.
+
+    The worker must then check that its own code replays the journal, and migrate the task before any new effect.
+    """
     file_bytes: int = limits.FILE_BYTES
-    """The most that one file may have."""
+    """The maximum size of one file."""
 
 
 class ClaimedTasks(Record):
@@ -157,6 +173,8 @@ class FileContents(Record):
 
 
 class Demand(Record):
+    """Tells a builder how many tasks need a zombie, the swarm's limits, and which zombies are idle or busy."""
+
     op: Literal["demand"] = "demand"
     queued: int
     warm: int
@@ -166,13 +184,15 @@ class Demand(Record):
 
 
 class Refusal(Record):
-    """The request was not served, and nothing was recorded."""
+    """Says that the request was not served, and that nothing was recorded."""
 
     op: Literal["refusal"] = "refusal"
     error: Failure
 
 
 class Stale(Record):
+    """Says that the worker no longer holds the lease that the request named."""
+
     op: Literal["stale"] = "stale"
 
 
@@ -183,23 +203,25 @@ class LinkReply(Record):
     op: Literal["reply"] = "reply"
     id: int
     body: SerializeAsAny[Annotated[ReplyBody, Field(discriminator="op")]]
-    """As a union, pydantic would copy it before writing it."""
+    """The reply. It is marked `SerializeAsAny` because Pydantic would copy a plain union before serialising it."""
 
 
 class Waiting(Record):
-    """The reply to a request depends on a child, a person, an event or a timer, so its task may park."""
+    """Says that a request is waiting for a child, a person, an event or a timer, so its task may park."""
 
     op: Literal["waiting"] = "waiting"
     id: int
 
 
 class Revoke(Record):
+    """Tells the worker to stop these tasks."""
+
     op: Literal["revoke"] = "revoke"
     leases: list[Lease]
 
 
 class DemandChanged(Record):
-    """To a builder: the demand may have changed."""
+    """Tells a builder that the demand for zombies may have changed."""
 
     op: Literal["nudge"] = "nudge"
 

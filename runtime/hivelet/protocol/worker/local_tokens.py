@@ -1,4 +1,4 @@
-"""Local mode's tokens. Each is its subject, signed with the key of whoever started its holder."""
+"""Issues local mode's tokens. A token is its subject, signed with the key of the process that started its holder."""
 
 import hmac
 

@@ -1,4 +1,4 @@
-"""The requests with which a worker claims, keeps and ends tasks. Unlike effects, they are not journaled."""
+"""Defines the requests with which a worker claims, keeps and ends tasks. Unlike effects, they are not journaled."""
 
 from typing import Annotated, Any, Literal
 
@@ -14,7 +14,7 @@ from hivelet.resources.spec.topics import Topic
 
 
 class Register(Record):
-    """Answered with the version of each of the schemas."""
+    """Registers what the agent's code provides, and its event schemas. The reply has each schema's version."""
 
     op: Literal["register"] = "register"
     registration: Registration
@@ -22,7 +22,7 @@ class Register(Record):
 
 
 class ClaimTasks(Record):
-    """Waits for a task, and takes others that are queued along with it."""
+    """Waits until a task is queued, then claims up to `most`."""
 
     op: Literal["take"] = "take"
     most: int = Field(1, ge=1, le=limits.WORKER_SLOTS)
@@ -31,7 +31,7 @@ class ClaimTasks(Record):
 
 
 class LeasedRequest(Record):
-    """A request on behalf of a task. It is refused with `Stale` once the lease is not the worker's."""
+    """Requests something on behalf of a task. The reply is `Stale` if the worker has lost the lease."""
 
     lease: Lease
 
@@ -40,17 +40,21 @@ JournalKey = Annotated[str, Field(pattern=r"^[0-9t.]{1,1000}$")]
 
 
 class Upload(LeasedRequest):
+    """Stores parts of files with the task's run."""
+
     op: Literal["upload"] = "upload"
     contents: list[bytes]
 
 
 class Download(LeasedRequest):
+    """Reads parts of the run's files by their digests."""
+
     op: Literal["download"] = "download"
     digests: list[str]
 
 
 class AppendOutput(LeasedRequest):
-    """Adds to the task's output."""
+    """Adds printed text to the task's output."""
 
     op: Literal["print"] = "print"
     number: int
@@ -58,21 +62,23 @@ class AppendOutput(LeasedRequest):
 
 
 class SaveMessages(LeasedRequest):
-    """Adds messages to a turn that is in progress. It has no place in the journal, and a replay repeats it."""
+    """Adds messages to a turn that is in progress. It is not journaled, so a replay sends it again."""
 
     op: Literal["save"] = "save"
     turn: JournalKey
-    """Where in the journal the turn began."""
+    """The journal key at which the turn began."""
     thread: str | None = None
-    """With none, the messages belong to the run's turn of its conversation."""
+    """The thread's name. If it is None, the messages belong to the run's turn of its conversation."""
     first: int = Field(ge=0)
     """How many messages of the turn come before these."""
     messages: list[Message]
     failure: Failure | None = None
-    """Ends a thread's turn."""
+    """The failure with which a thread's turn ends, if it failed."""
 
 
 class Park(LeasedRequest):
+    """Asks to take the task off its worker until one of the journal keys in `waiting` is answered."""
+
     op: Literal["park"] = "park"
     waiting: list[str]
     entered: dict[JournalKey, EffectSignature] = {}
@@ -80,7 +86,10 @@ class Park(LeasedRequest):
 
 
 class Idle(LeasedRequest):
-    """Says that a task which cannot park only waits for these keys or, with none, that it is at work again."""
+    """Says that a task which cannot park is only waiting for these keys.
+
+    An empty list says that it is working again.
+    """
 
     op: Literal["idle"] = "idle"
     waiting: list[str]
@@ -106,18 +115,20 @@ class Finish(LeasedRequest):
 
 
 class PodExit(Failure):
+    """Says why a zombie's pod died."""
+
     final: bool = False
     """Whether another pod would end the same way."""
     deleted: bool = False
-    """Whether somebody took the pod away, which says nothing of the next one."""
+    """Whether the pod was deleted from outside, which does not suggest that the next one will fail."""
 
 
 class PodReport(Record):
-    """From a builder: its zombies, why some are dead, and the idle ones that it would like to remove."""
+    """Reports a builder's zombies, why some have died, and which idle ones it would like to remove."""
 
     op: Literal["census"] = "census"
     zombies: list[str]
     dead: dict[str, PodExit] = {}
     retire: list[str] = []
     holdup: Failure | None = None
-    """Why no new one starts."""
+    """Why no new zombie can start."""

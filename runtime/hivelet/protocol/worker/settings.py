@@ -1,4 +1,4 @@
-"""How a worker is told where to dial in."""
+"""Defines the environment variables that configure a worker and tell it where the gateway is."""
 
 import os
 from pathlib import Path
@@ -11,24 +11,27 @@ _PREFIX = "HIVELET_"
 
 
 class WorkerSettings(Record):
-    """Not pydantic-settings, whose import would add a tenth of a second to every zombie's start."""
+    """Holds a worker's settings, each of which comes from the variable `HIVELET_` plus its name.
+
+    It does not use pydantic-settings, whose import would add a tenth of a second to every zombie's start.
+    """
 
     gateway_url: str
     token_file: Path
     gateway_ca: str | None = None
-    """With TLS, the certificates that vouch for the gateway, as PEM."""
+    """The CA certificates that verify the gateway when TLS is on, as PEM."""
     health_port: int | None = None
     json_logs: bool = False
     code_dir: Path | None = None
     code_version: str | None = None
     old_version: bool = False
-    """Whether it is there only for the tasks that need `code_version`."""
+    """Whether the worker runs only the tasks that need `code_version`."""
     work_dir: Path | None = None
-    """Where tasks have their folders, if not in the temporary one. It is the same for every worker of an agent."""
+    """The parent of the tasks' folders, if not the temporary folder. It is the same for every worker of an agent."""
     rehearse: bool = False
-    """For tests: whether each task is replayed once before it completes."""
+    """Whether to run the replay check, which tests use: each task is replayed once before it completes."""
     zombie_pod: str | None = None
-    """For a builder in a cluster: the Pod to create, as JSON. Without it, zombies are child processes."""
+    """The Pod that a builder in a cluster creates, as JSON. Without it, zombies are child processes."""
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -1,1 +1,1 @@
-"""The task state machine: runs, leases, effects, timers, budgets and files."""
+"""Implements the task state machine: runs, leases, effects, timers, budgets and files."""

@@ -15,12 +15,12 @@ from hivelet.resources.catalog import Catalog
 
 T = TypeVar("T")
 PerNamespace = Callable[[Catalog], T]
-"""Builds a service for one namespace, from that namespace's catalog."""
+"""The type of a function that builds a service for one namespace, from that namespace's catalog."""
 _LOADING_SECONDS, _WAKING_SECONDS = 3, 15
 
 
 class Catalogs:
-    """Every read gets the current catalog. Only the feature `namespaces` replaces one."""
+    """Reads the current catalog of each namespace. Only the feature `namespaces` replaces a catalog."""
 
     def __init__(self, store: CatalogStore, demand: DemandStore, pubsub: PubSub) -> None:
         self._store = store
@@ -47,7 +47,10 @@ class Catalogs:
         return await self._store.tenants()
 
     def policy(self, catalog: Catalog) -> Policy:
-        """The store hands out one object for each version of a catalog, so this is built once a version."""
+        """Returns the catalog's guardian policy.
+
+        The store returns one object for each version of a catalog, so the policy is built once for each version.
+        """
         known = self._policies.get(catalog.namespace)
         if known is None or known[0] is not catalog:
             known = self._policies[catalog.namespace] = (catalog, Policy(catalog.policies))
@@ -70,19 +73,22 @@ class Catalogs:
         return await self._store.registrations(catalog, agents)
 
     def watch_registrations(self, tenant: str) -> AbstractContextManager[Watch]:
-        """Wakes its user when an agent registers, or a worker links or leaves."""
+        """Returns a watch that wakes when an agent registers, or a worker links or leaves."""
         return self._pubsub.watch(tenant, "abilities")
 
     async def wait_for_registrations(self, catalog: Catalog, names: Iterable[str]) -> dict[str, Registration]:
-        """It gives code that has not registered yet a moment to load, and has a pod started for it if need be."""
-        coded = [name for name in names if name in catalog.agents and catalog.agents[name].code]
+        """Returns the agents' registrations, after a short wait for any code that has not registered yet.
+
+        If such an agent may be scaled to zero, this signals demand for it, so that a pod is started.
+        """
+        with_code = [name for name in names if name in catalog.agents and catalog.agents[name].code]
         with self.watch_registrations(catalog.tenant) as watch, suppress(TimeoutError):
-            found = await self.registrations(catalog, coded)
-            awaited = {name for name in coded if name not in found and not catalog.suspended(name)}
+            found = await self.registrations(catalog, with_code)
+            awaited = {name for name in with_code if name not in found and not catalog.suspended(name)}
             if asleep := [name for name in awaited if catalog.agents[name].may_sleep]:
                 await self._demand.wake(catalog.tenant, asleep)
             async with asyncio.timeout(_WAKING_SECONDS if asleep else _LOADING_SECONDS):
                 while awaited - set(found):
                     await watch.changed()
-                    found = await self.registrations(catalog, coded)
+                    found = await self.registrations(catalog, with_code)
         return found

@@ -18,11 +18,12 @@ _LONGEST_WAIT_SECONDS = 2
 
 
 def replicas(scaling: Scaling, tasks: int, idle_seconds: float) -> int:
+    """Returns how many replicas the tasks need. An agent keeps one replica until it has been idle for long enough."""
     return scaling.within(max(math.ceil(tasks / limits.TASKS_PER_REPLICA), int(idle_seconds < scaling.idle_seconds)))
 
 
 class Deployments:
-    """The operator and `hivelet dev` use this to decide which workers to run."""
+    """Tells the operator and `hivelet dev` which workers to run."""
 
     def __init__(self, demand: DemandStore, versions: VersionStore, pubsub: PubSub) -> None:
         self._demand = demand
@@ -37,26 +38,26 @@ class Deployments:
         return scaled
 
     async def needed(self, catalog: Catalog, known: Mapping[str, int]) -> dict[str, int]:
-        """For each agent whose number may vary, and by its queue's name for each old version that has tasks.
+        """Returns the replicas needed by each agent that scales, and by the queue of each old version that has tasks.
 
-        It waits a moment for that to differ from what is `known`.
+        It waits up to two seconds for the result to differ from `known`.
         """
         scaled = await self._varying(catalog)
 
-        async def now() -> dict[str, int]:
+        async def current() -> dict[str, int]:
             load = await self._demand.load(catalog.tenant, list(scaled))
             return {name: replicas(scaling, *load[name]) for name, scaling in scaled.items()}
 
         topics = {f"demand:{name.partition('@')[0]}" for name in scaled}
         with self._pubsub.watch(catalog.tenant, *topics) as watch:
-            found = await now()
+            found = await current()
             with suppress(TimeoutError):
                 async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
                     while found == known:
                         await watch.changed()
-                        # Every transition signals, and a busy agent has thousands a second.
+                        # Every transition signals, and a busy agent has thousands a second, so this limits the reads.
                         await asyncio.sleep(0.02)
-                        found = await now()
+                        found = await current()
             return found
 
     async def retire(self, tenant: str, pods: Sequence[str], most: int) -> list[str]:
@@ -64,7 +65,7 @@ class Deployments:
         return await self._demand.retire(tenant, pods, most)
 
     async def block(self, tenant: str, pools: Mapping[str, Failure | None]) -> None:
-        """Notes why each pool gets no worker, so that its waiting runs can say so. None clears the note."""
+        """Notes why each pool cannot get a worker, so that its waiting runs can show it. None clears the note."""
         await self._demand.block(tenant, pools)
 
     async def roll_out(self, tenant: str, rollout: Rollout) -> StoredVersions:

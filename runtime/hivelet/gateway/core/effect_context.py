@@ -1,4 +1,4 @@
-"""Puts a task's effect to the guardian, and keeps the yeses that people gave."""
+"""Checks a task's effect with the guardian, and applies the approvals that people have given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,17 +20,22 @@ from hivelet.resources.pools import Role
 
 
 class EffectPending(Exception):
-    """The answer is up to a person, a child or another gateway."""
+    """Signals that a person, a child task or another gateway will provide the effect's answer."""
 
 
 class EffectDenied(Exception):
+    """Signals that the guardian denied the effect. The dispatcher journals the denial with its audit record."""
+
     def __init__(self, verdict: Verdict, record: AuditRecord) -> None:
         self.verdict, self.record = verdict, record
 
 
 @dataclass(frozen=True)
 class EffectContext:
-    """One effect, at one moment. After any wait, take a new one: the rules may have changed."""
+    """Holds an effect, with the task's state and the rules as they were at one moment.
+
+    After any wait, call `refreshed` to get a new context, because the rules may have changed.
+    """
 
     _engine: Engine
     worker: WorkerInfo
@@ -39,7 +44,7 @@ class EffectContext:
     catalog: Catalog
     actor: Actor
     closed: Verdict | None
-    """Why the task may do nothing at all."""
+    """The verdict that denies every action, if the task's owner is suspended or its namespace has no catalog."""
 
     @classmethod
     async def look_up(cls, engine: Engine, worker: WorkerInfo, effect: Effect) -> Self | Outcome:
@@ -87,7 +92,7 @@ class EffectContext:
     ) -> Outcome:
         """Journals the effect's outcome together with `audit`, and returns what the journal then holds.
 
-        `taints` marks the task as having read untrusted text. `notes` tell its user what the task went without.
+        `taints` marks the task as having read untrusted text. `notes` tell the user what the task had to run without.
         """
         return await self._engine.tasks.record(
             self.worker, self.effect, outcome, audit=audit, taints=taints, notes=notes
@@ -101,12 +106,12 @@ class EffectContext:
         return replace(self, actor=replace(self.actor, run=self.actor.run.model_copy(update={"tainted": tainted})))
 
     def check(self, facts: Facts, refusal: Verdict | None = None) -> None:
-        """Raises `EffectDenied`, if there is a refusal or the gate is closed."""
+        """Raises `EffectDenied` if `refusal` is given, or if the task may do nothing at all."""
         if refusal := self.closed or refusal:
             raise EffectDenied(refusal, AuditRecord.of(facts, refusal, self.effect.lease.task))
 
     async def is_approved(self, facts: Facts) -> bool:
-        """Whether a person has said yes to just this. Nothing is recorded, so it permits nothing."""
+        """Says whether a person has approved exactly this action. It records nothing, so it does not authorise it."""
         return bool(self._approvers(facts, await self._decide(facts)))
 
     async def would_deny(self, facts: Facts) -> bool:
@@ -116,10 +121,10 @@ class EffectContext:
         return await confined_decide(facts, self.actor, self.policy)
 
     def _approvers(self, facts: Facts, verdict: Verdict) -> list[str]:
-        yes = self.snapshot.approval
+        approval = self.snapshot.approval
         return (
-            sorted(set(yes.by))
-            if verdict.outcome == "ask" and yes and yes.subject == subject_of(facts, verdict)
+            sorted(set(approval.by))
+            if verdict.outcome == "ask" and approval and approval.subject == subject_of(facts, verdict)
             else []
         )
 
@@ -127,12 +132,16 @@ class EffectContext:
         return ModelFacts(profile=profile, name=self.catalog.profiles[profile].model.name)
 
     def check_model(self, profile: str | None) -> None:
+        """Raises `EffectDenied` if the task may not use this profile."""
         self.check(
             self.actor.facts("model", model=ModelFacts(profile=profile or "")), refuse_model(profile, self.actor)
         )
 
     async def authorize(self, facts: Facts, *, may_ask: bool = True) -> AuditRecord:
-        """Returns only for a yes, with the record that must be stored before anything happens."""
+        """Returns the audit record of an allowed action, which must be stored before the action happens.
+
+        It raises `EffectDenied` for a denial. If an approval is missing, it asks for one and raises `EffectPending`.
+        """
         self.check(facts)
         verdict = await self._decide(facts)
         if verdict.outcome == "ask" and not may_ask:
@@ -153,5 +162,6 @@ _NO_ZOMBIE = Verdict.deny("A zombie has its task's tools and model, and nothing 
 
 
 def deny_zombies(context: EffectContext, action: str) -> None:
+    """Raises `EffectDenied` if the task runs in a zombie, or may do nothing at all."""
     zombie = context.worker.pool.role is Role.ZOMBIE
     context.check(context.actor.facts("tool", tool=action), _NO_ZOMBIE if zombie else None)

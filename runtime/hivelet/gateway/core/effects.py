@@ -1,4 +1,4 @@
-"""Serves a task's effects. Each is looked up in the journal, and then given to its feature's handler."""
+"""Serves a task's effects. Each is looked up in the journal, and then passed to its feature's handler."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,7 @@ Handler = Callable[[EffectContext, E], Awaitable[Outcome]]
 
 
 class EffectDispatcher:
-    """Holds the table of effects, and does all that is the same for each of them."""
+    """Holds the table of effect handlers, and does the work that all effects have in common."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -40,7 +40,10 @@ class EffectDispatcher:
             self._preparers[effect] = prepare
 
     async def perform(self, worker: WorkerInfo, effect: Effect, waiting: Callable[[], Awaitable[None]]) -> Outcome:
-        """Returns the effect's outcome. It calls `waiting` while that is up to a child, a person or an event."""
+        """Returns the effect's outcome.
+
+        It calls `waiting` while the outcome depends on a child, a person or an event.
+        """
         # These two only report what the worker has done, so the guardian has nothing to decide.
         if isinstance(effect, Commit):
             return await self._commit(worker, effect)

@@ -1,4 +1,4 @@
-"""The settings of the task state machine, and the object that holds its parts."""
+"""Defines the settings of the task state machine, and the object that holds its parts."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,19 +33,19 @@ class EngineConfig:
     bucket: BucketConfig | None = None
     key_prefix: str = "hivelet"
     accepted_losses: Collection[str] = ()
-    """The names of the ways in which Redis may lose data."""
+    """The risks of data loss in Redis that the administrator has accepted, by name."""
     retention_seconds: int = 86_400
     archive_seconds: int = 7 * 86_400
     """How long the state of a deleted namespace is kept."""
     lease_seconds: float = 15.0
     grace_seconds: float = 2.0
-    """How long a worker that lost its link has to come back."""
+    """How long a worker that lost its link has to reconnect."""
     audit_records: int = 50_000
-    """How many of a namespace's newest records are kept."""
+    """How many of a namespace's newest audit records are kept."""
     queued_tasks: int = 10_000
-    """With so many in a namespace, or half as many for its target, a new run is refused."""
+    """The number of queued tasks in a namespace at which new runs are refused. One target may have half as many."""
     confirm_model_code: bool = False
-    """For zombies that run in no sandbox."""
+    """Whether code that a model wrote needs an approval. Set it where zombies run without a sandbox."""
 
 
 class Engine:

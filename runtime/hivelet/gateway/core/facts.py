@@ -1,4 +1,4 @@
-"""Builds the facts that the guardian's rules see of a request or a plan."""
+"""Builds the facts about a request or a plan that the guardian's rules can see."""
 
 from hivelet.base.values import as_text
 from hivelet.guardian.facts import PlanFacts
@@ -31,4 +31,5 @@ def target_facts(catalog: Catalog, name: str, task_input: TaskInput) -> dict[str
 
 
 def failure(verdict: Verdict) -> Outcome:
+    """Returns the failed outcome for a verdict that denies an action."""
     return Outcome.failed(verdict.reason, verdict.message)

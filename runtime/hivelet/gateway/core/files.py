@@ -1,4 +1,4 @@
-"""The digests of a caller's files."""
+"""Computes the digests of a caller's files."""
 
 import asyncio
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ async def files_of(contents: Mapping[str, bytes]) -> dict[str, File]:
     def files() -> dict[str, File]:
         return {path: File.of(content) for path, content in contents.items()}
 
-    # Hashing releases the GIL, so a thread keeps it from the event loop.
+    # Hashing releases the GIL, so hashing in a thread does not block the event loop.
     return await asyncio.to_thread(files) if sum(map(len, contents.values())) > limits.MIB else files()
 
 

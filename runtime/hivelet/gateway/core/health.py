@@ -12,7 +12,10 @@ log = logging.getLogger(__name__)
 
 
 class StoreHealth:
-    """The timer loop keeps `healthy` up to date. The readiness probe and the background loops read it."""
+    """Tracks whether Redis is usable.
+
+    The timer loop sets `healthy`, and the readiness probe and other loops read it.
+    """
 
     def __init__(self, database: Database, accepted_losses: Collection[str]) -> None:
         self._database = database
@@ -21,7 +24,10 @@ class StoreHealth:
         self.healthy = False
 
     async def check(self) -> None:
-        """Refuses a Redis that cannot hold the state, or would lose it. Once one has passed, that is only logged."""
+        """Raises if Redis cannot hold the state, or would lose it.
+
+        Once a check has passed, later problems are logged.
+        """
         if fatal := " ".join(each.message for each in await self.problems() if each.fatal):
             if not self._has_passed:
                 raise HiveletError(Reason.INVALID_INPUT, fatal)

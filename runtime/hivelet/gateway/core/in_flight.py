@@ -15,7 +15,7 @@ _HANG_UP_SECONDS = 1
 
 
 class InFlight:
-    """Calls that are finished and recorded even if the worker that wanted them goes away."""
+    """Runs calls that must be finished and recorded even if the worker that requested them goes away."""
 
     def __init__(self, tasks: TaskStore, pubsub: PubSub) -> None:
         self._tasks = tasks
@@ -24,9 +24,10 @@ class InFlight:
         self._draining = False
 
     async def join(self, key: Hashable, start: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Returns the result of the call with this key, and starts that call unless it is already running."""
         if key not in self._calls:
             if self._draining:
-                # Its link is about to close, and the worker then asks another gateway.
+                # This waits until the link closes, after which the worker asks another gateway.
                 await asyncio.Future()
             self._calls[key] = call = asyncio.create_task(paced(start()))
             call.add_done_callback(lambda done: (self._calls.pop(key), done.cancelled() or done.exception()))
@@ -34,7 +35,10 @@ class InFlight:
         return result
 
     async def drain(self, seconds: float) -> None:
-        """For a gateway that stops. A call that outlasts this gets a moment to settle while Redis is still there."""
+        """Waits up to `seconds` for the running calls, because the gateway is stopping.
+
+        It then cancels the remaining calls, and gives them a moment to record their end while Redis is still connected.
+        """
         self._draining = True
         if self._calls:
             await asyncio.wait(self._calls.values(), timeout=seconds)
@@ -45,6 +49,7 @@ class InFlight:
                 await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
 
     async def until_ended(self, tenant: str, task: str) -> None:
+        """Waits until the task has ended, or is being canceled."""
         with self._pubsub.watch(tenant, f"halt:{task}") as watch:
             while True:
                 with suppress(*OUTAGES):
@@ -53,7 +58,7 @@ class InFlight:
                 await watch.changed()
 
     async def unless_ended(self, tenant: str, task: str, work: Coroutine[Any, Any, T]) -> T:
-        """Hangs up, and raises `LeaseLost`, as soon as the task ends."""
+        """Returns the result of `work`. If the task ends first, it cancels the work and raises `LeaseLost`."""
         call, ended = asyncio.create_task(paced(work)), asyncio.create_task(self.until_ended(tenant, task))
         try:
             await asyncio.wait([call, ended], return_when=asyncio.FIRST_COMPLETED)

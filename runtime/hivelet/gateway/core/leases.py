@@ -1,4 +1,4 @@
-"""A worker's hold on tasks: taking, keeping and leaving them."""
+"""Serves the requests with which a worker claims, keeps and releases tasks."""
 
 from collections.abc import AsyncIterator, Sequence
 
@@ -6,7 +6,7 @@ from hivelet.base.pacing import give_way
 from hivelet.base.values import check_json
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.engine import Engine
-from hivelet.gateway.core.records.tasks import WorkerInfo as Worker
+from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.protocol.journal import EffectSignature
 from hivelet.protocol.tasks import Lease
 from hivelet.protocol.worker.link import Assignment, Demand
@@ -24,7 +24,9 @@ from hivelet.resources.pools import Role, WorkerPool
 
 
 class Leases:
-    def __init__(self, engine: Engine, worker: Worker) -> None:
+    """Serves the requests of one worker that are not effects."""
+
+    def __init__(self, engine: Engine, worker: WorkerInfo) -> None:
         self._engine = engine
         self._store = engine.leases
         self._tasks = engine.tasks
@@ -49,25 +51,30 @@ class Leases:
         return assignment.model_copy(update={"task_config": task_config, "file_bytes": self._engine.files.file_bytes})
 
     async def renew(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
-        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has."""
+        """Renews the leases, and returns those whose tasks the worker must stop.
+
+        Each maps to whether the worker keeps the lease until the task has stopped.
+        """
         return await self._store.renew(self._worker, leases, self._engine.config.lease_seconds) if leases else {}
 
     async def revoked(self, leases: Sequence[Lease]) -> dict[Lease, bool]:
-        """Like `renew`, and renews nothing."""
+        """Returns the same as `renew`, without renewing anything."""
         return await self._store.renew(self._worker, leases, 0) if leases else {}
 
     async def link_opened(self, link: int) -> None:
+        """Renews all the worker's leases, if this link is a reconnect."""
         if link:
             await self._store.renew_all(self._worker, self._engine.config.lease_seconds, link)
 
     async def link_closed(self, leases: Sequence[Lease], link: int = 0) -> None:
-        # A zombie keeps its whole lease, in which its builder can say why it died.
+        """Shortens the leases to the grace period within which the worker may reconnect."""
+        # A zombie keeps its whole lease, so that its builder has time to report why it died.
         zombie, seconds = self._worker.pool.role is Role.ZOMBIE, self._engine.config.grace_seconds
         if leases:
             await self._store.renew(self._worker, leases, seconds, closed=link, only_ending=zombie)
 
     async def is_blocked(self) -> list[str]:
-        """Keeps its leases while its event loop cannot. Gives the tasks that may go on."""
+        """Renews the leases of a worker whose event loop is blocked, and returns the tasks that may continue."""
         return await self._store.renew_all(self._worker, self._engine.config.lease_seconds, None)
 
     async def watch_changes(self) -> AsyncIterator[None]:
@@ -82,9 +89,11 @@ class Leases:
                 await watch.changed()
 
     async def park(self, request: Park) -> bool:
+        """Parks the task and returns True, unless an answer that it waits for has already arrived."""
         return await self._store.park(self._worker, request)
 
     async def idle(self, request: Idle) -> bool:
+        """Records whether the task is only waiting, and returns whether it counts as idle."""
         return await self._store.idle(self._worker, request)
 
     async def release(self, lease: Lease, entered: dict[str, EffectSignature] | None = None) -> None:
@@ -110,6 +119,7 @@ class Leases:
         return await self._engine.files.parts(self._worker.tenant, snapshot.run, list(dict.fromkeys(request.digests)))
 
     async def report_pods(self, request: PodReport) -> Demand:
+        """Records a builder's report on its zombies, and returns the swarm's demand for them."""
         worker = self._worker
         if worker.pool.role is not Role.BUILDER:
             raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")

@@ -22,14 +22,14 @@ class Presence:
         self._id = uuid.uuid4().hex[:12]
         self._links: dict[str, Counter[str]] = {}
         self._changed = asyncio.Event()
-        self._begun = time.monotonic()
+        self._started = time.monotonic()
         self.turned_away = False
-        """Set when a worker could not link, because nobody could check its token."""
+        """Whether a worker was unable to link, because its token could not be checked."""
 
     @property
     def patience(self) -> float:
-        """For how long yet a worker that is absent may just be starting along with this gateway."""
-        return self._begun + _STARTING_SECONDS - time.monotonic()
+        """Returns how much longer an absent worker may just be starting at the same time as this gateway."""
+        return self._started + _STARTING_SECONDS - time.monotonic()
 
     def _count(self, worker: WorkerInfo, change: int) -> None:
         if worker.pool.role in (Role.AGENT, Role.ORCHESTRATOR):
@@ -45,6 +45,7 @@ class Presence:
             self._count(worker, -1)
 
     async def serve(self) -> None:
+        """Announces the linked agents in Redis whenever they change, and again before an announcement expires."""
         while True:
             self._changed.clear()
             links, self._links = self._links, {tenant: +counts for tenant, counts in self._links.items() if +counts}

@@ -1,4 +1,4 @@
-"""A run, in the words that users see."""
+"""Converts a stored run into the report that the operator shows."""
 
 from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.records.tasks import TaskState
@@ -9,10 +9,12 @@ from hivelet.resources.spec.choice import Choice
 
 
 def choice_of(task: TaskView) -> Choice | None:
+    """Returns the task's choice of model, with the reasons for any fallbacks appended to its reason."""
     return task.choice and task.choice.model_copy(update={"reason": task.choice.reason + (task.fallback_reasons or "")})
 
 
 def state_of(stored: TaskState, *, asks: bool) -> str:
+    """Returns the state that users see. `asks` means that the task waits for a person."""
     return "input-required" if asks and not stored.ended else stored.shown
 
 

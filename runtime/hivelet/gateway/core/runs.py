@@ -1,4 +1,4 @@
-"""What a caller may do with runs."""
+"""Starts, reads, follows and cancels runs on behalf of callers."""
 
 import asyncio
 import math
@@ -20,9 +20,7 @@ from hivelet.gateway.core.files import files_of
 from hivelet.gateway.core.new_tasks import new_task
 from hivelet.gateway.core.records.conversations import Conversation
 from hivelet.gateway.core.records.questions import Question
-from hivelet.gateway.core.records.runs import LogEntry, RunView
-from hivelet.gateway.core.records.runs import LogEntry as Update
-from hivelet.gateway.core.records.runs import RunSummary as Listed
+from hivelet.gateway.core.records.runs import LogEntry, RunSummary, RunView
 from hivelet.gateway.core.records.tasks import Retry
 from hivelet.gateway.storage.pubsub import Watch
 from hivelet.guardian.audit import AuditRecord
@@ -44,8 +42,10 @@ _STOPPING_SECONDS = 5
 
 @dataclass(frozen=True)
 class Submission:
+    """Holds a caller's request to start a run."""
+
     id: str
-    """Submitting an id again changes nothing."""
+    """The run's id. Submitting the same id again changes nothing."""
     target: str
     caller: CallerInfo
     input: dict[str, Any]
@@ -53,24 +53,27 @@ class Submission:
     plan: list[PlanTask] | None = None
     files: Mapping[str, bytes] = field(default_factory=dict)
     uploads: Mapping[str, str] = field(default_factory=dict)
-    """More files, by the ids of their uploads."""
+    """Further files, as a map from each path to the id of its upload."""
     entry: str | None = None
     event: Event | None = None
     tainted: bool = False
     stream: bool = False
-    """Whether the caller follows its tokens."""
+    """Whether the caller follows the run's tokens."""
     message: str = ""
     push: tuple[str, str] | None = None
     chat: bool = False
     """Whether a person reads the reply."""
     brings_history: bool = False
-    """Whether the caller of a chat keeps its turns itself."""
+    """Whether the caller of a chat stores the earlier turns itself."""
     measure: int | None = None
     retry: Retry | None = None
 
     @classmethod
     def measuring(cls, id: str, swarm: str, caller: CallerInfo, measurement: Measurement, batches: int = NEVER) -> Self:
-        """Its plan is declared, and the code in it is not the caller's."""
+        """Returns the submission that measures a model.
+
+        Its plan is declared up front, like a caller's, but the code that the plan runs does not come from the caller.
+        """
         plan = [PlanTask(id="program", tool="run_python", forEach="$input.programs", arguments={"code": "$item"})]
         runs_code = "code_generation" in measurement.dimensions
         return cls(id, swarm, caller, measurement.model_dump(), plan=plan if runs_code else None, measure=batches)
@@ -102,6 +105,7 @@ def check_inputs(sizes: Mapping[str, int]) -> None:
 async def judge_run(
     engine: Engine, catalog: Catalog, id: str, target: str, task_input: TaskInput, by: CallerInfo, tainted: bool
 ) -> tuple[Facts, Verdict]:
+    """Returns the facts about a new run, and the guardian's verdict on whether it may start."""
     facts = Facts.model_validate(
         {
             "action": "run",
@@ -118,7 +122,7 @@ async def judge_run(
 
 
 class Runs:
-    """One namespace's runs."""
+    """Serves the runs of one namespace."""
 
     def __init__(self, engine: Engine, catalog: Catalog) -> None:
         self._engine = engine
@@ -126,7 +130,7 @@ class Runs:
         self._tenant = catalog.tenant
 
     async def submit(self, submission: Submission) -> None:
-        """A run that the guardian denies exists too, as `rejected`."""
+        """Starts a run. A run that the guardian denies is stored too, in the state `rejected`."""
         engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
         pool = catalog.front(name)
         check_inputs(
@@ -143,21 +147,21 @@ class Runs:
         )
         root = new_task(catalog, pool, id, name, task_input, submission.caller, None)
         facts, verdict = await judge_run(engine, catalog, id, name, task_input, submission.caller, submission.tainted)
-        await self._keep_rate(facts)
+        await self._check_rate(facts)
         if task_input.plan and verdict.outcome != "deny":
             actor = Actor(name, root.task_config.grant, submission.caller, facts.run, root.budget.tasks or 0, 0)
             verdict = await confined_refuse_plan(task_input.plan, actor) or verdict
         question = Question.of(facts, verdict, id) if verdict.outcome == "ask" else None
         root = replace(root, tainted=root.tainted or submission.tainted, stream_owner=id if submission.stream else None)
         conversation = self._conversation(submission)
-        told = conversation and ConversationRef(
+        reference = conversation and ConversationRef(
             context=conversation.id, key=conversation.key, follows=bool(submission.context)
         )
         root = replace(
-            root, task_config=root.task_config.model_copy(update={"conversation": told, "chat": submission.chat})
+            root, task_config=root.task_config.model_copy(update={"conversation": reference, "chat": submission.chat})
         )
         if rejected := verdict.outcome == "deny":
-            # Of what was denied, only an event is kept: it becomes a dead letter.
+            # A denied run's input is dropped. Only its event is kept, because that becomes a dead letter.
             root = replace(root, task_input=TaskInput(event=task_input.event), rejection=failure(verdict))
         await engine.runs.submit(
             catalog.tenant,
@@ -204,17 +208,17 @@ class Runs:
         )
 
     async def receive(self, target: str, caller: CallerInfo, stream: AsyncIterable[bytes]) -> str:
-        """Keeps a file for a run to come, and gives its id. It counts as a run for the namespace's rate."""
+        """Stores an upload for a future run, and returns its id. It counts as a run for the namespace's rate limit."""
         self._catalog.find(target)
         run = RunFacts(id=uuid.uuid4().hex, namespace=self._catalog.namespace)
-        await self._keep_rate(Facts(action="run", agent=target, caller=CallerFacts(name=caller.name), run=run))
+        await self._check_rate(Facts(action="run", agent=target, caller=CallerFacts(name=caller.name), run=run))
         return await self._engine.files.receive(self._tenant, stream)
 
-    async def _keep_rate(self, facts: Facts) -> None:
+    async def _check_rate(self, facts: Facts) -> None:
         most = self._engine.catalogs.policy(self._catalog).limits.runs_per_minute
         if most and (seconds := await self._engine.budgets.take_run(self._tenant, facts.run.id, most)):
             message = f"The namespace may start {most} runs a minute. Try again in {math.ceil(seconds)} s."
-            # Logged, and not stored: a flood would push the other records out.
+            # The denial is logged but not stored, because a flood of them would push out the other audit records.
             log_decision(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")))
             raise HiveletError(Reason.RATE_LIMITED, message)
 
@@ -222,7 +226,7 @@ class Runs:
         return await self._engine.runs.view(self._tenant, run, tasks=tasks)
 
     async def draft(self, view: RunView) -> str:
-        """What its model has written so far."""
+        """Returns the text that the run's model has written so far."""
         text = ""
         for update in await self._engine.runs.updates(self._tenant, view.id, 0, view.logged):
             if update.task == view.id and update.kind in ("draft", "token"):
@@ -235,6 +239,7 @@ class Runs:
         raise unknown_run()
 
     async def until_halted(self, run: str) -> RunView:
+        """Waits until the run has ended or is waiting for a person, and returns it."""
         with self._engine.pubsub.watch(self._tenant, f"halt:{run}") as watch:
             while not (view := await self.view(run)).halted:
                 await watch.changed()
@@ -242,8 +247,8 @@ class Runs:
 
     async def follow(
         self, run: str, *, tasks: bool = False, after: int = 0
-    ) -> AsyncIterator[tuple[list[Update], RunView]]:
-        """Yields the run now and whenever it has changed, with the updates that led there, until all of it ends."""
+    ) -> AsyncIterator[tuple[list[LogEntry], RunView]]:
+        """Yields the run with its new log entries, first at once and then on each change, until all its tasks end."""
         first = True
         with self.watch(run) as watch:
             while True:
@@ -256,12 +261,12 @@ class Runs:
                 await watch.changed()
 
     async def listed(
-        self, target: str, caller: str, wanted: Callable[[Listed], bool] | None, before: int | None, size: int
-    ) -> tuple[list[Listed], bool, int]:
-        """A page of a caller's runs, the last changed first; whether there are more; and how many in all."""
+        self, target: str, caller: str, wanted: Callable[[RunSummary], bool] | None, before: int | None, size: int
+    ) -> tuple[list[RunSummary], bool, int]:
+        """Returns a page of a caller's runs (the last changed first), whether there are more, and the total."""
         pool, before = self._catalog.front(target), before or NEVER
-        page: list[Listed] = []
-        # To count those that a filter lets through, it takes all of them.
+        page: list[RunSummary] = []
+        # With a filter, the total can be counted only by reading every run from the start.
         start: int | None = NEVER if wanted else before
         total = 0
         while start is not None and (wanted or len(page) <= size):
@@ -275,7 +280,7 @@ class Runs:
         return await self._engine.files.contents(self._tenant, view.id, view.files)
 
     async def small_files(self, view: RunView, room: int = limits.INPUT_FILES_BYTES) -> dict[str, bytes]:
-        """As many as one reply can carry."""
+        """Returns the contents of as many of the run's output files as fit into `room` bytes."""
         small = {}
         for path, file in view.files.items():
             if file.size <= min(room, limits.FILE_BYTES):
@@ -286,13 +291,16 @@ class Runs:
         await self.cancel_all([run], by)
 
     async def cancel_all(self, runs: Sequence[str], by: str) -> None:
-        """Waits a few seconds for their code to stop. A run whose code has not is still running afterwards."""
+        """Cancels the runs, and waits a few seconds for their code to stop.
+
+        A run whose code is slower stays running.
+        """
         for run in runs:
             await self.begin_cancel(run, by)
         await self.until_stopped(runs)
 
     async def until_stopped(self, runs: Sequence[str]) -> None:
-        """Waits a few seconds at most."""
+        """Waits until all the runs' tasks have ended, but for a few seconds at most."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_STOPPING_SECONDS):
                 for run in runs:
@@ -328,7 +336,7 @@ class Runs:
         return await self._engine.runs.updates(self._tenant, view.id, after, view.logged)
 
     def watch(self, run: str) -> AbstractContextManager[Watch]:
-        """Wakes its user whenever the run's log grows."""
+        """Returns a watch that wakes whenever the run's log grows."""
         return self._engine.pubsub.watch(self._tenant, f"log:{run}")
 
     @property
@@ -342,7 +350,7 @@ class Runs:
             yield content
 
     async def judge_again(self, question: Question) -> Verdict:
-        """Puts a run that waited for approval to the current rules."""
+        """Checks a run that waited for approval against the current rules."""
         tasks, run = self._engine.tasks, question.asked.run
         caller = (await tasks.task_config(self._tenant, run)).origin
         task_input = await tasks.task_input(self._tenant, run)

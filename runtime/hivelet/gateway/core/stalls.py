@@ -1,4 +1,4 @@
-"""Finds out when a gateway is stalled. Its workers cannot renew their leases then, and yet are not dead."""
+"""Detects stalled gateways. A stalled gateway's workers cannot renew their leases, although they are alive."""
 
 import asyncio
 import logging
@@ -10,33 +10,33 @@ from hivelet.gateway.core.stores import gateways
 from hivelet.gateway.storage.database import OUTAGES
 
 log = logging.getLogger(__name__)
-_LOOK_SECONDS, _STALL_SECONDS = 1, 2.5
-# One whose node is lost looks the same for minutes, and dead workers' tasks must not wait that long.
+_CHECK_SECONDS, _STALL_SECONDS = 1, 2.5
+# A gateway whose node is lost looks stalled for minutes, and dead workers' tasks must not wait that long.
 _LONGEST_STALL_SECONDS = 90
 
 
 class StallDetector:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._looked = time.monotonic()
-        self._owed = 0.0
+        self._last_check = time.monotonic()
+        self._extension = 0.0
         self._others: dict[str, float] = {}
-        """Since when each stalled gateway is known to be."""
+        """The time at which each other gateway was first seen to be stalled."""
 
-    def _note_own(self) -> None:
+    def _note_own_stall(self) -> None:
         now = time.monotonic()
-        if (gap := now - self._looked) > _STALL_SECONDS:
-            self._owed = max(self._owed, gap)
+        if (gap := now - self._last_check) > _STALL_SECONDS:
+            self._extension = max(self._extension, gap)
             if gap > self._engine.config.lease_seconds / 2:
-                log.warning("This gateway stood still for %.0f s. Every lease is renewed.", gap)
-        self._looked = now
+                log.warning("This gateway was stalled for %.0f s, so it renews every lease.", gap)
+        self._last_check = now
 
     def take_owed(self) -> float:
-        """For how long from now no lease may end."""
-        if time.monotonic() - self._looked > _STALL_SECONDS:
-            self._note_own()
-        owed, self._owed = self._owed, 0
-        return min(owed, self._engine.config.lease_seconds)
+        """Returns for how many seconds from now no lease may end, and resets that amount."""
+        if time.monotonic() - self._last_check > _STALL_SECONDS:
+            self._note_own_stall()
+        extension, self._extension = self._extension, 0
+        return min(extension, self._engine.config.lease_seconds)
 
     async def serve(self) -> None:
         engine = self._engine
@@ -45,8 +45,8 @@ class StallDetector:
                 stalled, now = await gateways.check_in(engine.database, engine.pubsub.own_channel), time.monotonic()
                 self._others = {name: self._others.get(name, now) for name in stalled}
                 if any(now - since < _LONGEST_STALL_SECONDS for since in self._others.values()):
-                    self._owed = engine.config.lease_seconds
+                    self._extension = engine.config.lease_seconds
             if engine.presence.turned_away:
-                engine.presence.turned_away, self._owed = False, engine.config.lease_seconds
-            await asyncio.sleep(_LOOK_SECONDS)
-            self._note_own()
+                engine.presence.turned_away, self._extension = False, engine.config.lease_seconds
+            await asyncio.sleep(_CHECK_SECONDS)
+            self._note_own_stall()

@@ -1,4 +1,4 @@
-"""The engine's background work: timers, purges and gauges."""
+"""Runs the engine's background work: timers, the removal of expired files, and gauges."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ _failing: TTLCache[str, None] = TTLCache(10_000, 60)
 """The namespaces whose failure has been logged in the last minute."""
 _EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
 _UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
-_DUE = {
+_TIMER_OUTCOMES = {
     "late": failure(OUT_OF_TIME),
     "unknown": Outcome.failed(
         Reason.OUTCOME_UNKNOWN, "The gateway died during the call, which may or may not have had its effect."
@@ -34,8 +34,8 @@ _DUE = {
 
 
 @contextmanager
-def _within(namespace: str) -> Iterator[None]:
-    """A failure while serving one namespace stays in that namespace."""
+def _contain_failures(namespace: str) -> Iterator[None]:
+    """Logs a failure in one namespace's background work, and keeps it from affecting the other namespaces."""
     try:
         yield
     except NamespaceUnavailable:
@@ -45,11 +45,11 @@ def _within(namespace: str) -> Iterator[None]:
     except Exception:
         if namespace not in _failing:
             _failing[namespace] = None
-            log.exception("The background work of %s failed. The other namespaces go on.", namespace)
+            log.exception("The background work of %s failed. The other namespaces are not affected.", namespace)
 
 
 class PollDue(Protocol):
-    """The type of `poll_due` with its engine bound, which is what a feature gets."""
+    """Describes `poll_due` with its engine bound, which is the form that a feature gets."""
 
     async def __call__(
         self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
@@ -72,27 +72,27 @@ async def serve(engine: Engine) -> None:
 async def poll_due(
     engine: Engine, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
 ) -> None:
-    """Keeps sending what is due in any tenant. A claim that is not settled comes due again."""
+    """Keeps claiming due items in every tenant, and calls `send` on each. An item that is not settled is due again."""
 
     async def guarded(namespace: str, tenant: str, due: T) -> None:
         try:
             await send(namespace, tenant, due)
         except Exception:
-            log.exception("Cannot send what is due in %s", namespace)
+            log.exception("A background delivery or cleanup failed in namespace %s", namespace)
 
     async with asyncio.TaskGroup() as group:
         while True:
             with suppress(*OUTAGES):
                 for namespace, tenant in (await engine.catalogs.tenants()).items() if engine.health.healthy else ():
-                    with _within(namespace):
+                    with _contain_failures(namespace):
                         for due in await claim(tenant):
                             group.create_task(guarded(namespace, tenant, due))
             await asyncio.sleep(2 * _TICK_SECONDS)
 
 
 async def tick(engine: Engine, tenant: str, awake_ms: int | None = None) -> bool:
-    """Fires a batch of what is due, and says whether there may be more. No lease that ended after `awake_ms` is."""
-    more, expired = await engine.tasks.fire_timers(tenant, _DUE, engine.config.lease_seconds, awake_ms)
+    """Fires a batch of due timers, and says whether there may be more. It spares leases that ended after `awake_ms`."""
+    more, expired = await engine.tasks.fire_timers(tenant, _TIMER_OUTCOMES, engine.config.lease_seconds, awake_ms)
     for id in expired:
         if found := await engine.questions.get(tenant, id):
             record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
@@ -106,21 +106,21 @@ async def _fire_timers(engine: Engine, stalls: StallDetector) -> None:
     while True:
         more = False
         try:
-            # In this order, so that a stall at any point is either owed, or comes after `awake_ms`.
+            # The time is read first, so that any stall either counts towards the extension, or comes after `awake_ms`.
             tenants, awake_ms = await asyncio.gather(engine.catalogs.tenants(), engine.tasks.now_ms())
-            owed = stalls.take_owed()
+            extension = stalls.take_owed()
             if recovering := not engine.health.healthy:
                 await engine.health.check()
-                # Nobody could renew during an outage, and no worker gets here until a Service has seen this ready.
-                owed = engine.config.lease_seconds
-            for namespace, tenant in tenants.items() if owed else ():
-                with _within(namespace):
-                    await engine.leases.extend_all(tenant, owed)
+                # No worker could renew during the outage, and none can reach this gateway until it is seen as ready.
+                extension = engine.config.lease_seconds
+            for namespace, tenant in tenants.items() if extension else ():
+                with _contain_failures(namespace):
+                    await engine.leases.extend_all(tenant, extension)
             if recovering:
                 engine.health.healthy, warned = True, False
-            # A batch for each in turn, so that no tenant's backlog holds up another's timers.
+            # Each tenant gets one batch in turn, so that no tenant's backlog delays another's timers.
             for namespace, tenant in tenants.items():
-                with _within(namespace):
+                with _contain_failures(namespace):
                     more |= await tick(engine, tenant, awake_ms)
         except OUTAGES as error:
             if not warned:
@@ -135,7 +135,7 @@ async def _gauge(engine: Engine) -> None:
         with suppress(*OUTAGES, *REFUSALS):
             counts = []
             for namespace, tenant in (await engine.catalogs.tenants()).items():
-                with _within(namespace):
+                with _contain_failures(namespace):
                     counts.append(await engine.runs.backlog(tenant))
             for index, name in enumerate(("tasks", "questions")):
                 metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))

@@ -1,1 +1,1 @@
-"""The connection to Redis and to the bucket. Nothing here knows about tasks."""
+"""Connects to Redis and to the bucket. Nothing here knows about tasks."""

@@ -1,4 +1,4 @@
-"""Redis clients for many callers at once."""
+"""Provides Redis clients that serve many concurrent callers."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -10,15 +10,16 @@ from redis.asyncio import ConnectionPool, Redis, RedisCluster
 
 _COMMAND_SECONDS = 10
 _CLUSTER_COMMANDS = 64
-# Too few replicas, a disk that fails, and a script that runs long. The library has no class for these.
-_PASSING = ("NOREPLICAS", "MISCONF", "BUSY")
+# These mean too few replicas, a failing disk, and a long-running script. The library has no exception class for them.
+_TRANSIENT_CODES = ("NOREPLICAS", "MISCONF", "BUSY")
 
 
 @asynccontextmanager
-async def _in_time() -> AsyncIterator[None]:
-    """Counts only the seconds in which this process ran: after a stall of its own, the reply may be there unread.
+async def _command_timeout() -> AsyncIterator[None]:
+    """Times a command out, counting only the seconds in which this process ran.
 
-    The library's own timeout uses `wait_for`, which on Python 3.11 can lose a cancellation.
+    After a stall of this process, the reply may already be there, unread. The library's own timeout is avoided because
+    it uses `wait_for`, which can lose a cancellation on Python 3.11.
     """
     loop = asyncio.get_running_loop()
 
@@ -40,27 +41,27 @@ async def _in_time() -> AsyncIterator[None]:
         timers[0].cancel()
 
 
-def _named(refusal: exceptions.ResponseError) -> exceptions.RedisError:
-    return exceptions.ConnectionError(str(refusal)) if refusal.status_code in _PASSING else refusal
+def _as_outage_if_transient(refusal: exceptions.ResponseError) -> exceptions.RedisError:
+    return exceptions.ConnectionError(str(refusal)) if refusal.status_code in _TRANSIENT_CODES else refusal
 
 
 class _Command(NamedTuple):
-    words: tuple[Any, ...]
+    args: tuple[Any, ...]
     options: dict[str, Any]
     reply: asyncio.Future[Any]
 
 
 class Batching(Redis):
-    """Commands that come while others are under way go together. They share one write, one read and one fsync."""
+    """Pipelines the commands that arrive while others are in flight, so they share one write, read and fsync."""
 
     def __init__(self, connection_pool: ConnectionPool) -> None:
         super().__init__(connection_pool=connection_pool)
         self._waiting: list[_Command] = []
         self._sending: asyncio.Task[None] | None = None
 
-    async def execute_command(self, *words: Any, **options: Any) -> Any:
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
         reply = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Command(words, options, reply))
+        self._waiting.append(_Command(args, options, reply))
         self._sending = self._sending or asyncio.create_task(self._send())
         return await reply
 
@@ -68,10 +69,10 @@ class Batching(Redis):
         while batch := [each for each in self._waiting if not each.reply.done()]:
             self._waiting = []
             try:
-                async with _in_time():
+                async with _command_timeout():
                     await self._exchange(batch)
             except Exception as error:
-                # Those behind it too, so that nobody waits out two timeouts.
+                # The commands queued behind the batch fail too, so that no caller waits for two timeouts.
                 for each in (*batch, *self._waiting):
                     if not each.reply.done():
                         each.reply.set_exception(error)
@@ -80,15 +81,15 @@ class Batching(Redis):
     async def _exchange(self, batch: list[_Command]) -> None:
         connection = await self.connection_pool.get_connection()  # type: ignore[no-untyped-call]
         try:
-            await connection.send_packed_command(connection.pack_commands(each.words for each in batch))
+            await connection.send_packed_command(connection.pack_commands(each.args for each in batch))
             demoted = False
-            for words, options, reply in batch:
+            for args, options, reply in batch:
                 try:
-                    value = await self.parse_response(connection, words[0], **options)
+                    value = await self.parse_response(connection, args[0], **options)
                 except exceptions.ResponseError as refusal:
                     demoted |= isinstance(refusal, exceptions.ReadOnlyError)
                     if not reply.done():
-                        reply.set_exception(_named(refusal))
+                        reply.set_exception(_as_outage_if_transient(refusal))
                 else:
                     if not reply.done():
                         reply.set_result(value)
@@ -96,7 +97,7 @@ class Batching(Redis):
                 # The same address may lead to the new master by now.
                 await connection.disconnect(nowait=True)
         except BaseException:
-            # Or the next batch would read this one's replies.
+            # If the connection stayed open, the next batch would read this batch's replies.
             await connection.disconnect(nowait=True)
             raise
         finally:
@@ -109,15 +110,15 @@ class Batching(Redis):
 
 
 class Sharded(RedisCluster):
-    """Waits for a free connection, where the library's own would raise."""
+    """Connects to a Redis Cluster, and waits for a free connection where the library's client would raise."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, max_connections=2 * _CLUSTER_COMMANDS)
-        self._room = asyncio.Semaphore(_CLUSTER_COMMANDS)
+        self._slots = asyncio.Semaphore(_CLUSTER_COMMANDS)
 
-    async def execute_command(self, *words: Any, **options: Any) -> Any:
-        async with _in_time(), self._room:
+    async def execute_command(self, *args: Any, **options: Any) -> Any:
+        async with _command_timeout(), self._slots:
             try:
-                return await super().execute_command(*words, **options)
+                return await super().execute_command(*args, **options)
             except exceptions.ResponseError as refusal:
-                raise _named(refusal) from None
+                raise _as_outage_if_transient(refusal) from None

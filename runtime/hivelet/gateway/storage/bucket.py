@@ -1,4 +1,4 @@
-"""An S3-compatible bucket."""
+"""Reads and writes objects in an S3-compatible bucket."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from obstore.store import S3Credential
 
 _RETRY = timedelta(seconds=30)
-# The library asks for new keys when the old ones have five minutes left.
-_KEYS_LAST = timedelta(minutes=5, seconds=10)
+# The library asks for new keys when the old ones have five minutes left, so the files are read again after 10 seconds.
+_CREDENTIAL_LIFETIME = timedelta(minutes=5, seconds=10)
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Bucket:
 
     def _credential(self) -> "S3Credential":
         id, key = ((self._keys / name).read_text().strip() for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
-        return {"access_key_id": id, "secret_access_key": key, "expires_at": datetime.now(UTC) + _KEYS_LAST}
+        return {"access_key_id": id, "secret_access_key": key, "expires_at": datetime.now(UTC) + _CREDENTIAL_LIFETIME}
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except FileNotFoundError:
@@ -56,25 +56,26 @@ class Bucket:
                 Reason.NOT_FOUND, "The bucket, or a file in it, is not there. Check `s3.bucket`."
             ) from None
         except self._errors as error:
-            # Its text is the server's, which may quote the key's id.
+            # The error's text is left out, because it comes from the server and may quote the access key's id.
             message = f"The bucket does not answer, or refuses the keys: {type(error).__name__}. Check `s3`."
             raise HiveletError(Reason.UNAVAILABLE, message) from None
 
     async def put(self, name: str, content: bytes) -> None:
-        with self._asking():
+        with self._translated_errors():
             await self._store.put_async(name, content, use_multipart=False)
 
     async def get(self, name: str) -> bytes:
-        with self._asking():
+        with self._translated_errors():
             return bytes(await (await self._store.get_async(name)).bytes_async())
 
     async def names(self, folder: str) -> AsyncIterator[str]:
-        with self._asking():
+        with self._translated_errors():
             async for found in self._store.list_async(folder, chunk_size=1000):
                 for each in found:
                     yield each["path"]
 
     async def clear(self, folder: str) -> None:
-        with self._asking():
+        """Deletes every object in a folder."""
+        with self._translated_errors():
             async for found in self._store.list_async(folder, chunk_size=1000):
                 await self._store.delete_async([each["path"] for each in found])

@@ -1,4 +1,4 @@
-"""Whether a Redis can hold the state, and will keep it."""
+"""Checks that a Redis has the features that Hivelet needs, and that it is configured not to lose data."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,7 +10,7 @@ from redis.asyncio import RedisCluster
 from hivelet.gateway.storage.database import OUTAGES, REFUSALS, Database
 
 Loss = Literal["noAppendOnlyFile", "eviction"]
-"""The names by which a loss is accepted."""
+"""The names with which an administrator accepts each risk of data loss."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class StoreProblem:
 
 
 async def _on_masters(database: Database, *command: str) -> list[dict[str, Any]]:
-    """Nothing where the server will not tell: managed ones hide such commands."""
+    """Returns each master's reply to a command, or no replies if it is refused, as managed servers often do."""
     redis = database.redis
     targets = [{"target_nodes": node} for node in redis.get_primaries()] if isinstance(redis, RedisCluster) else [{}]
     try:
@@ -42,7 +42,7 @@ async def _has_vector_sets(database: Database) -> bool:
 
 
 async def _syncs_late(database: Database) -> bool:
-    # Asked first, since a command that the ACL refuses is logged as an incident.
+    # The ACL is checked first, because Redis logs a command that the ACL refuses as a security event.
     allowed = "#!lua flags=no-writes\nreturn redis.acl_check_cmd('CONFIG', 'GET', 'appendfsync')"
     with suppress(*REFUSALS):
         if await database.redis.eval(allowed, 1, database.key("-")):
@@ -54,12 +54,12 @@ async def _syncs_late(database: Database) -> bool:
 def _loss(name: Loss, problem: str, fix: str, accepted: Collection[str]) -> StoreProblem:
     if name in accepted:
         return StoreProblem(f"{problem} That is accepted, as `{name}`.", fatal=False)
-    where = "the chart's `redis.acceptLoss`, or on a laptop to HIVELET_REDIS_ACCEPT_LOSS"
+    where = "the chart's `redis.acceptLoss`, or in local mode to HIVELET_REDIS_ACCEPT_LOSS"
     return StoreProblem(f"{problem} Set `{fix}`. To accept the loss instead, add `{name}` to {where}.", fatal=True)
 
 
 async def problems(database: Database, accepted: Collection[str]) -> list[StoreProblem]:
-    """It writes nothing."""
+    """Returns what is wrong with this Redis. The checks write nothing."""
     await database.redis.ping()
     nodes = await _on_masters(database, "INFO")
     if not await _has_vector_sets(database):
@@ -77,6 +77,6 @@ async def problems(database: Database, accepted: Collection[str]) -> list[StoreP
         problem = f"Redis evicts keys when it is full (`{policy}`), and so deletes parts of runs."
         found.append(_loss("eviction", problem, "maxmemory-policy noeviction", accepted))
     if all(each.get("aof_enabled") for each in nodes) and await _syncs_late(database):
-        problem = "Redis syncs its file only now and then, so a power cut loses the last writes."
+        problem = "Redis does not sync its append-only file after every write, so a power cut loses the last writes."
         found.append(StoreProblem(f"{problem} Set `appendfsync always`.", fatal=False))
     return found

@@ -1,4 +1,4 @@
-"""The way to Redis: one server, the master that Sentinels name, or a Redis Cluster."""
+"""Connects to Redis, which may be one server, a master that Sentinels name, or a Redis Cluster."""
 
 import re
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ _CLUSTER = re.compile(r"^(rediss?)\+cluster(?=:)")
 @dataclass(frozen=True)
 class Sentinels:
     addresses: list[str]
-    """Each `HOST:PORT`."""
+    """The address of each Sentinel, as `HOST:PORT`."""
     password_file: Path | None = None
 
 
 class _Password(CredentialProvider):
-    """Read for each new connection, so that a changed Secret needs no restart."""
+    """Reads the password file for each new connection, so that a changed Secret needs no restart."""
 
     def __init__(self, user: str | None, file: Path) -> None:
         self._user, self._file = user or "default", file
@@ -39,12 +39,12 @@ class _Password(CredentialProvider):
 
 
 def node_of(url: str) -> str:
-    """The URL of the one server that it names, which may be a cluster's."""
+    """Returns the plain URL of the one server that `url` names, which may be a node of a cluster."""
     return _CLUSTER.sub(r"\1", url)
 
 
 def connect(url: str, password_file: Path | None, sentinels: Sentinels | None) -> Batching | Sharded:
-    """With `sentinels`, the URL's host is their name for the master."""
+    """Returns a client for the URL. With `sentinels`, the URL's host is the name that they know the master by."""
     sharded = _CLUSTER.match(url)
     options: dict[str, Any] = {**_CONNECTION, **parse_url(node_of(url))}
     if password_file:
@@ -53,14 +53,14 @@ def connect(url: str, password_file: Path | None, sentinels: Sentinels | None) -
         return Batching(ConnectionPool(**options))
     options["ssl"] = bool(options.pop("connection_class", None))
     if sentinels is None:
-        # With the first address kept, a cluster is found again after all its nodes have moved.
+        # Keeping the first address lets the client find the cluster again after all its nodes have moved.
         return Sharded(**options, dynamic_startup_nodes=False, require_full_coverage=False)
-    own = {name: value for name, value in options.items() if name.startswith("ssl")}
-    own |= {"socket_timeout": _CONNECT_SECONDS, "protocol": 2}
+    for_sentinels = {name: value for name, value in options.items() if name.startswith("ssl")}
+    for_sentinels |= {"socket_timeout": _CONNECT_SECONDS, "protocol": 2}
     if sentinels.password_file:
-        own["credential_provider"] = _Password(None, sentinels.password_file)
-    places = [
-        (place.hostname or "", place.port or 26379) for place in map(urlsplit, map("//{}".format, sentinels.addresses))
+        for_sentinels["credential_provider"] = _Password(None, sentinels.password_file)
+    addresses = [
+        (each.hostname or "", each.port or 26379) for each in map(urlsplit, map("//{}".format, sentinels.addresses))
     ]
     master = urlsplit(url).netloc.rpartition("@")[2]
-    return Batching(SentinelConnectionPool(master, Sentinel(places, sentinel_kwargs=own), **options))  # type: ignore[no-untyped-call]
+    return Batching(SentinelConnectionPool(master, Sentinel(addresses, sentinel_kwargs=for_sentinels), **options))  # type: ignore[no-untyped-call]

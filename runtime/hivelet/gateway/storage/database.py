@@ -1,4 +1,4 @@
-"""Runs scripts on a tenant's keys, and knows which errors of Redis mean an outage."""
+"""Runs scripts on a tenant's keys, and defines which Redis errors mean an outage."""
 
 import asyncio
 import json
@@ -31,26 +31,26 @@ OUTAGES = (
 )
 FULL = exceptions.OutOfMemoryError
 REFUSALS = (exceptions.ResponseError,)
-"""Redis is there, and is full or cannot do this."""
+"""The errors from a Redis that is reachable, but is full or cannot run the command."""
 _FORCED = "#!lua flags=allow-oom\nreturn redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"
 _WRITE = Script("storage/lua/write.lua")
 _PAGE = 1_000
 _LONG_CHARACTERS, _LARGE_BYTES = 16 * 1024, 512 * 1024
 _SLOW_SECONDS = 0.005
 NANOS = 10**9
-"""Dollars are stored in billionths, so that sums are exact."""
+"""The number of stored units in a dollar. Dollars are stored in billionths, so that sums are exact."""
 
 
 class LeaseLost(Exception):
-    """The task has ended, parked, or gone to another worker."""
+    """Signals that the task has ended, parked, or moved to another worker."""
 
 
 class NamespaceUnavailable(exceptions.ConnectionError):
-    """An outage of one namespace alone: its state was set aside just now, or its catalog cannot be read."""
+    """Signals an outage of one namespace: its state has just been archived, or its catalog cannot be read."""
 
 
-def _words(arguments: dict[str, object], contents: Sequence[bytes]) -> list[bytes]:
-    """Gives a script's ARGV. Long texts come last and as they are, since Redis is slow to take them out of JSON."""
+def _argv(arguments: dict[str, object], contents: Sequence[bytes]) -> list[bytes]:
+    """Returns a script's ARGV. Long texts come last and unencoded, because Redis is slow to decode them from JSON."""
     long = {name: text for name, text in arguments.items() if isinstance(text, str) and len(text) > _LONG_CHARACTERS}
     named = {name: value for name, value in arguments.items() if value is not None and name not in long}
     if long:
@@ -62,14 +62,14 @@ def _size(reply: object) -> int:
     return sum(map(_size, reply)) if isinstance(reply, list) else len(reply) if isinstance(reply, bytes) else 0
 
 
-async def _call(script: AsyncScript, key: str, words: list[bytes]) -> Any:
-    """Every namespace waits while Redis takes a large command or gives a large reply, so the sender is charged."""
-    if sum(map(len, words)) > _LARGE_BYTES:
-        return await as_one_step(script(keys=[key], args=words))
-    began = perf_counter()
-    reply = await script(keys=[key], args=words)
-    if perf_counter() - began > _SLOW_SECONDS and _size(reply) > _LARGE_BYTES:
-        charge_wait(began)
+async def _call(script: AsyncScript, key: str, argv: list[bytes]) -> Any:
+    """Runs a script, and charges a large command or reply to the sender, because every namespace waits for it."""
+    if sum(map(len, argv)) > _LARGE_BYTES:
+        return await as_one_step(script(keys=[key], args=argv))
+    started = perf_counter()
+    reply = await script(keys=[key], args=argv)
+    if perf_counter() - started > _SLOW_SECONDS and _size(reply) > _LARGE_BYTES:
+        charge_wait(started)
     return reply
 
 
@@ -78,16 +78,16 @@ class Database:
         self.redis: Any = redis
         self.prefix = prefix
         self.on_end: Callable[[list[Any]], None] = lambda row: None
-        """Hears of each task that a script has ended."""
+        """The callback for each task that a script has ended."""
         self._scripts: dict[Script, AsyncScript] = {}
         self._reads: WeakValueDictionary[tuple[Script, str], asyncio.Semaphore] = WeakValueDictionary()
 
     def key(self, tenant: str, name: str = "") -> str:
-        """The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
+        """Returns a tenant's key. The braces are Redis Cluster's hash tag, which keeps a tenant on one node."""
         return f"{self.prefix}:{{{tenant}}}:{name}"
 
     def _reading(self, script: Script, tenant: str) -> AbstractAsyncContextManager[object]:
-        """Replies are read whole and in order, so a tenant may wait for only a few that can be large."""
+        """Limits a tenant's concurrent calls with large replies, because replies are read whole and in order."""
         if script.max_concurrent is None:
             return nullcontext()
         return self._reads.setdefault((script, tenant), asyncio.Semaphore(script.max_concurrent))
@@ -95,24 +95,28 @@ class Database:
     async def run(
         self, script: Script, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
     ) -> Any:
-        """`audit` is stored with the script's transition, and logged, if the script makes that transition."""
+        """Runs a script on a tenant's keys, and returns its result. The result `stale` raises `LeaseLost`.
+
+        The script sees `arguments` as the table `a`, and `contents` as ARGV[2..]. If the script makes its transition,
+        `audit` is stored with that transition and logged.
+        """
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(script.source)
         if audit:
-            opens = audit.outcome in ("allow", "ask", "approve")
+            must_audit = audit.outcome in ("allow", "ask", "approve")
             uses_approval = audit.outcome == "allow" and bool(audit.by)
             arguments |= {
                 "audit": audit.line(),
                 "audit_task": audit.task,
-                "must_audit": opens,
+                "must_audit": must_audit,
                 "uses_approval": uses_approval,
             }
         await give_way()
-        words = _words(arguments, contents)
+        argv = _argv(arguments, contents)
         await give_way()
         try:
             async with self._reading(script, tenant):
-                audited, result, ended = await _call(self._scripts[script], self.key(tenant), words)
+                audited, result, ended = await _call(self._scripts[script], self.key(tenant), argv)
         except exceptions.ResponseError as error:
             if str(error).startswith("ARCHIVED"):
                 raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None
@@ -130,14 +134,18 @@ class Database:
         return result
 
     async def write(self, tenant: str, command: str, names: Sequence[str], *arguments: str | float) -> Any:
-        """One command on a tenant's keys. A backup that is being taken would miss one that is sent directly."""
+        """Runs one write command on a tenant's keys. A backup in progress would miss a command sent directly."""
         return await self.run(_WRITE, tenant, *(str(each).encode() for each in arguments), command=command, names=names)
 
     async def force(self, command: str, key: str, *arguments: str | bytes | float) -> Any:
-        """A write that a full Redis takes too, because accepted work or its removal depends on it."""
+        """Runs a write that even a full Redis accepts.
+
+        Use it where accepted work, or its removal, depends on the write.
+        """
         return await self.redis.eval(_FORCED, 1, key, command, *arguments)
 
     async def check_format(self) -> None:
+        """Records the storage format in a new Redis, and raises if Redis already holds another format."""
         key = f"{self.prefix}:format"
         found = await self.force("SET", key, FORMAT, "NX", "GET")
         if found not in (None, FORMAT):
@@ -146,7 +154,7 @@ class Database:
             raise HiveletError(Reason.INVALID_INPUT, message)
 
     async def erase(self, tenant: str | None = None) -> int:
-        """One tenant's keys, or all. Gives their number."""
+        """Deletes one tenant's keys, or the keys of all tenants, and returns how many it deleted."""
         keys, count = [], 0
         async for key in self.redis.scan_iter(f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", _PAGE):
             keys.append(key)
@@ -155,7 +163,7 @@ class Database:
         return count + (await self.redis.unlink(*keys) if keys else 0)
 
     async def memory(self) -> tuple[int, int]:
-        """The bytes in use and the limit, of the node that uses the most."""
+        """Returns the bytes in use and the memory limit of the node that uses the most."""
         if isinstance(redis := self.redis, RedisCluster):
             nodes = [await self.redis.info("memory", target_nodes=node) for node in redis.get_primaries()]
         else:
@@ -167,6 +175,7 @@ class Database:
 
 
 def pairs(flat: list[bytes]) -> dict[str, bytes]:
+    """Converts a flat reply of alternating fields and values into a dict."""
     return {key.decode(): value for key, value in zip(flat[::2], flat[1::2], strict=True)}
 
 
@@ -178,7 +187,7 @@ _OUTAGE_TRIES = 60
 
 
 async def retry_on_outage(write: Callable[[], Awaitable[T]]) -> T:
-    """For what is already paid for or done, and so is worth sitting out a restart of Redis."""
+    """Retries a write through a restart of Redis. Use it to record work that is already done or paid for."""
     for _ in range(_OUTAGE_TRIES):
         with suppress(*OUTAGES):
             return await write()

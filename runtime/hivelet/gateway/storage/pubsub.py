@@ -1,4 +1,4 @@
-"""Wake-up calls from the scripts. A signal carries no state: whoever wakes reads Redis again."""
+"""Delivers the scripts' signals to waiting code. A signal carries no state, so a waiter must read Redis again."""
 
 import asyncio
 import uuid
@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 
 from hivelet.gateway.storage.database import OUTAGES, Database
 
-# A signal is lost when the subscription dies in silence, so nobody sleeps longer than this.
-_LOOK_AGAIN_SECONDS = 5.0
+# A signal is lost if the subscription dies unnoticed, so no waiter sleeps longer than this.
+_POLL_SECONDS = 5.0
 
 
 class Watch:
@@ -16,24 +16,25 @@ class Watch:
         self.event = asyncio.Event()
 
     async def changed(self) -> None:
+        """Waits for a signal, or for a few seconds in case the signal was lost."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LOOK_AGAIN_SECONDS):
+            async with asyncio.timeout(_POLL_SECONDS):
                 await self.event.wait()
         self.event.clear()
 
 
 class PubSub:
-    """One subscription, shared by every waiter in the process."""
+    """Holds the one Redis subscription that every waiter in the process shares."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self.own_channel = f"{database.prefix}:gateway:{uuid.uuid4().hex[:12]}"
-        """Nothing is sent on it. Its subscription shows that this process is there."""
+        """A channel on which nothing is sent. The subscription to it shows other gateways that this process exists."""
         self._watches: dict[tuple[str, str], set[Watch]] = {}
 
     @contextmanager
     def watch(self, tenant: str, *topics: str) -> Iterator[Watch]:
-        """Enter this before reading the state, or a change in between is missed."""
+        """Watches a tenant's topics. Enter it before you read the state, or you may miss a change in between."""
         watch = Watch()
         keys = [(self._database.key(tenant, "signals"), topic) for topic in topics]
         for key in keys:
@@ -53,8 +54,8 @@ class PubSub:
                     await subscription.psubscribe(self._database.key("*", "signals"))
                     await subscription.subscribe(self.own_channel)
                     pinged = False
-                    # A master that was cut off closes nothing, and only fails to answer the ping.
-                    while (message := await subscription.get_message(timeout=_LOOK_AGAIN_SECONDS)) or not pinged:
+                    # A master that is cut off does not close the connection, so only an unanswered ping reveals it.
+                    while (message := await subscription.get_message(timeout=_POLL_SECONDS)) or not pinged:
                         if pinged := not message:
                             await subscription.ping()
                         else:

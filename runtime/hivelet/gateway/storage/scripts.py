@@ -25,7 +25,7 @@ _EPILOGUE = (
 
 @dataclass(frozen=True)
 class Script:
-    """A Lua file, and how Redis is to run it."""
+    """Names a Lua file, and says how Redis is to run it."""
 
     path: str
     """The file's path within the gateway's package."""
@@ -34,7 +34,7 @@ class Script:
     guarded: bool = True
     """Whether it needs live state. Such a script refuses an archived tenant, and a backup sees its writes."""
     max_concurrent: int | None = None
-    """How many calls one tenant may have under way. Set it where the reply can be large."""
+    """How many calls one tenant may have in flight. Set it where the reply can be large."""
 
     @property
     def source(self) -> str:

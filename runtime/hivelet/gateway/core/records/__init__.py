@@ -1,1 +1,1 @@
-"""The values that the core and the features exchange: tasks, runs, questions and budgets."""
+"""Defines the values that the core and the features exchange: tasks, runs, questions and budgets."""

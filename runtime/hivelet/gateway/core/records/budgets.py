@@ -1,4 +1,4 @@
-"""Amounts of tokens and dollars, and the refusal of a call that does not fit its budget."""
+"""Defines amounts of tokens and dollars, and the refusal of a call that does not fit its budget."""
 
 import math
 from dataclasses import dataclass
@@ -13,20 +13,22 @@ from hivelet.guardian.verdicts import Verdict
 class Amount:
     tokens: int
     usd: float | None
-    """None when the model has no known price."""
+    """The cost in dollars, or None if the model has no known price."""
 
     @property
     def nanos(self) -> int | None:
-        # Up, but not for a float's last digit.
+        # The cost is rounded up, after a first rounding has removed floating-point noise.
         return None if self.usd is None else math.ceil(round(self.usd * NANOS, 3))
 
 
 @dataclass(frozen=True)
 class Shortfall:
+    """Describes the budget that refused a reservation."""
+
     cause: Literal["over", "unpriced"]
     what: Literal["tokens", "usd"]
     pool: str
-    """Whose budget it is. Empty for the namespace's daily one."""
+    """The pool whose budget it is, or an empty string for the namespace's daily budget."""
     left: float
 
 

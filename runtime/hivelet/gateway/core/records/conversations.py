@@ -1,4 +1,4 @@
-"""The conversation that a run is a turn of."""
+"""Identifies the conversation in which a run is a turn."""
 
 import json
 
@@ -12,7 +12,7 @@ def user_key(caller: str, user: str) -> str:
 
 
 class Conversation(BaseModel, frozen=True):
-    """A conversation of one caller's user with one Agent or Swarm."""
+    """Identifies a conversation between one caller's user and one Agent or Swarm."""
 
     caller: str
     user: str
@@ -25,6 +25,7 @@ class Conversation(BaseModel, frozen=True):
         return digest("context", self.caller, self.user, self.agent, self.id)
 
     def argument(self) -> dict[str, object]:
+        """Returns the conversation in the form that the Lua function `open_context` takes."""
         about = json.dumps({"agent": self.agent, "contextId": self.id})
         return {
             "key": self.key,

@@ -1,4 +1,4 @@
-"""A run as it is read from Redis: in full, or as a row of a list."""
+"""Defines a run as it is read from Redis, either in full or as a row of a list."""
 
 import json
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from hivelet.resources.spec.choice import Choice
 
 
 class TaskView(BaseModel):
-    """One task of a run. An alias is the name of the field in the task's hash."""
+    """Holds one task of a run. An alias is the name of the field in the task's hash."""
 
     id: str
     parent: str | None
@@ -27,7 +27,7 @@ class TaskView(BaseModel):
     progress: str | None
     tainted: bool | None
     dead_letter: str | None = Field(alias="buried")
-    """For the handler of an event, why it did not complete."""
+    """Why the task did not complete, if it is an event's handler and became a dead letter."""
     choice: Json[Choice] | None
     fallback_reasons: str | None = Field(alias="detours")
     born_us: int = Field(alias="born")
@@ -40,13 +40,15 @@ class TaskView(BaseModel):
     why: str | None
     planned: str | None
     key: str | None
-    """Where in its parent's journal it is."""
+    """The key in the parent's journal that receives the task's outcome."""
     printed_us: int | None = Field(alias="printed")
     notes: str | None
-    """What it went without, one note on each line."""
+    """What the task had to run without, one note on each line."""
 
 
 class RunView(BaseModel):
+    """Holds a consistent snapshot of a run."""
+
     id: str
     pool: str
     state: TaskState
@@ -59,20 +61,21 @@ class RunView(BaseModel):
     tasks: list[TaskView]
     questions: list[Question]
     asked: int
-    """The questions that it has had, these included."""
+    """How many questions the run has asked in total, including the open ones."""
     open: int
-    """Its unfinished tasks. The handlers of its events may outlive its root."""
+    """The number of unfinished tasks. The handlers of the run's events may outlive its root task."""
     logged: int
+    """The number of entries in the run's log."""
     route: RoutingDecision | None
     title: str
     retry_of: str | None
     retried_as: str | None
     holdup: Failure | None
-    """Why one of its tasks gets no worker."""
+    """Why one of the run's tasks cannot get a worker."""
 
     @property
     def target(self) -> str:
-        """The Agent or Swarm that it was sent to."""
+        """Returns the Agent or Swarm that the run was sent to."""
         return WorkerPool.parse(self.pool).owner
 
     @property
@@ -80,11 +83,11 @@ class RunView(BaseModel):
         return self.outcome.files if self.outcome else {}
 
     def asking(self) -> set[str]:
-        """The tasks that wait for a person, and with them the run's own."""
+        """Returns the ids of the tasks that wait for a person and, if there are any, of the root task."""
         return {self.id, *(question.asked.task for question in self.questions)} if self.questions else set()
 
     def paths(self) -> dict[str, str]:
-        """The journal keys down to each task. The handler of an event has none."""
+        """Returns each task's path of journal keys from the root. An event's handler has no path."""
         found = {self.id: ""}
         for task in self.tasks:
             if task.parent in found and task.key:
@@ -93,15 +96,16 @@ class RunView(BaseModel):
 
     @property
     def halted(self) -> bool:
-        """Whether it is the caller's turn."""
+        """Says whether the run has ended, or is waiting for a person."""
         return self.state.ended or bool(self.questions)
 
 
 @dataclass(frozen=True)
 class LogEntry:
-    """An entry of a run's log. A `draft` begins a model's text, and each `token` adds to it.
+    """Holds an entry of a run's log.
 
-    `drafted` says that the call has given its reply, and has the digest of the text. A draft without one broke off.
+    A `draft` begins a model's text, and each `token` adds to it. `drafted` says that the call has returned its reply,
+    and holds the digest of the text. A draft with no `drafted` entry was interrupted.
     """
 
     number: int
@@ -117,13 +121,13 @@ class LogEntry:
 
 
 class RunSummary(BaseModel):
-    """A run as a row of a list. An alias is the name of the field in its root task's hash."""
+    """Holds a run as a row of a list. An alias is the name of the field in its root task's hash."""
 
     id: str
     place: int
-    """Its score in the list, in microseconds. No two runs have the same, so a page can start from it."""
+    """The run's score in the list, in microseconds. No two runs share a score, so it can be a page's cursor."""
     questions: int
-    """How many open questions it has."""
+    """The number of open questions."""
     state: TaskState
     pool: str = Field(alias="seat")
     caller: str

@@ -1,4 +1,4 @@
-"""A task and its worker, as the gateway sees them."""
+"""Defines a task and its worker, as the gateway sees them."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,7 +25,7 @@ class TaskState(StrEnum):
 
     @property
     def shown(self) -> str:
-        """In A2A's words, which are the ones that users see."""
+        """Returns A2A's name for the state, which is the name that users see."""
         return {"queued": "submitted", "running": "working", "parked": "working"}.get(self, self.value)
 
     @property
@@ -43,12 +43,13 @@ class NewTask:
     budget: Budget
     tainted: bool = False
     planned: str | None = None
-    """Its id in its parent's plan."""
+    """The task's id in its parent's plan."""
     stream_owner: str | None = None
-    """The task in whose name its tokens are logged, if anyone follows them."""
+    """The task under whose id this task's tokens are logged, if anyone follows them."""
     rejection: Outcome | None = None
 
     def arguments(self) -> dict[str, object]:
+        """Returns the task in the form that the Lua function `create` takes."""
         given = {
             "id": self.id,
             "pool": str(self.pool),
@@ -70,19 +71,21 @@ class NewTask:
 
 @dataclass(frozen=True)
 class Retry:
-    """What a new run takes over from one that did not complete."""
+    """Holds what a new run reuses from a run that did not complete."""
 
     of: str
     inputs: dict[str, File]
     earlier: dict[str, str]
-    """By the journal keys down to each task, its `Earlier` as JSON."""
+    """Each task's `CarriedJournal` as JSON, by the task's path of journal keys."""
     files: list[File]
-    """Those that `earlier` names."""
+    """The files that the carried journals refer to."""
     personal: bool
-    """Whether any of this may hold its caller's memories or conversation."""
+    """Whether any of this may hold the caller's memories or conversation."""
 
 
 class EndedTask(BaseModel):
+    """Describes a task that a script has ended. The fields are in the order in which Lua's `finish` returns them."""
+
     id: str
     ended_us: int
     run: str
@@ -109,9 +112,9 @@ class WorkerInfo:
     instance: str
     pod: str | None = None
     code: str | None = None
-    """The version of its agent's code."""
+    """The version of the agent's code that the worker runs."""
     old: bool = False
-    """Whether it is there only for the tasks that need that version."""
+    """Whether the worker runs only the tasks that need that version."""
 
     def __str__(self) -> str:
         return f"{self.pool}:{self.instance}"
@@ -125,7 +128,7 @@ class Approval:
 
 @dataclass(frozen=True)
 class TaskSnapshot:
-    """A task, as it is about to have an effect."""
+    """Holds the state of a task just before one of its effects."""
 
     run: str
     task_config: TaskConfig
@@ -136,9 +139,9 @@ class TaskSnapshot:
     tokens_left: int | None
     usd_left: float | None
     usage: Usage
-    """The whole run's."""
+    """The usage of the whole run."""
     entry: JournalEntry | None
     upgraded: bool
     asking: bool
     approval: Approval | None
-    """One that no other attempt has used."""
+    """The approval for this journal key, unless another attempt has already used it."""

@@ -1,1 +1,1 @@
-"""The Redis commands and scripts of the task state machine."""
+"""Runs the Redis commands and scripts of the task state machine."""

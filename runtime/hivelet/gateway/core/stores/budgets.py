@@ -1,4 +1,4 @@
-"""Reservations of tokens and dollars, and the rate of runs."""
+"""Stores reservations of tokens and dollars, and counts runs for the rate limit."""
 
 from hivelet.gateway.core.records.budgets import Amount, Shortfall
 from hivelet.gateway.core.records.tasks import WorkerInfo
@@ -23,7 +23,11 @@ class BudgetStore:
         seconds: float,
         audit: AuditRecord,
     ) -> bool | Shortfall:
-        """False when it would fit, were it not for the calls in flight. `by` is a task's effect, or just a tenant."""
+        """Reserves `most` in every budget that applies, and returns True or the budget's `Shortfall`.
+
+        It returns False if the amount fails to fit only because of other calls in flight. `by` is a worker with its
+        effect or, for a call that belongs to no task, a tenant.
+        """
         tenant, holder = (by, {"task": ""}) if isinstance(by, str) else (by[0].tenant, holder_of(*by))
         found = await self._database.run(
             Script("core/lua/budgets/reserve.lua"),
@@ -43,13 +47,13 @@ class BudgetStore:
         return Shortfall(cause, what, pool, max(found[3], 0) / (NANOS if what == "usd" else 1))
 
     async def settle(self, tenant: str, id: str, used: Amount | None) -> None:
-        """With no amount, the reservation is paid in full."""
+        """Replaces a reservation with the amount that was used. If `used` is None, all of it is charged."""
         await self._database.run(
             Script("core/lua/budgets/settle.lua"), tenant, id=id, tokens=used and used.tokens, usd=used and used.nanos
         )
 
     async def take_run(self, tenant: str, run: str, per_minute: int) -> float:
-        """The seconds until the namespace may start a run, or 0 when it has been counted."""
+        """Counts a run and returns 0, or returns the seconds until the namespace may start another run."""
         return float(
             await self._database.run(Script("core/lua/budgets/count_run.lua"), tenant, run=run, per_minute=per_minute)
             / 1000

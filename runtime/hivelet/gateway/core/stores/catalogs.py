@@ -1,4 +1,4 @@
-"""Each namespace's catalog, and the list of tenants."""
+"""Stores each namespace's catalog, and the list of tenants."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,14 @@ from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import Role, WorkerPool
 
 log = logging.getLogger(__name__)
-_POINT = """#!lua flags=allow-oom
+_SWAP_POINTER = """#!lua flags=allow-oom
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1]) else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
 return 1"""
 
 
 class Outline(BaseModel):
-    """As much of a catalog as every version can read."""
+    """Holds the part of a catalog that every version of Hivelet can read."""
 
     uid: str = ""
     cluster: str | None = None
@@ -30,7 +30,7 @@ class Outline(BaseModel):
     swarms: dict[str, object] = {}
 
     def pools(self) -> list[WorkerPool]:
-        """All that it may have."""
+        """Returns every worker pool that the catalog may have."""
         roles = [role for role in Role if role is not Role.AGENT]
         swarms = [WorkerPool(name, role) for name in self.swarms for role in roles]
         return [*(WorkerPool(name, Role.AGENT) for name in self.agents), *swarms]
@@ -38,7 +38,7 @@ class Outline(BaseModel):
 
 @dataclass(frozen=True)
 class Published:
-    """What a namespace points at now."""
+    """Holds the stored catalog that a namespace currently points at."""
 
     pointer: bytes
     tenant: str
@@ -57,7 +57,7 @@ class CatalogStore:
         self._cache: dict[str, tuple[bytes, Catalog | None]] = {}
 
     async def get(self, namespace: str) -> Catalog | None:
-        """Always the current one: only its version is fetched while that stays the same."""
+        """Returns the current catalog. It reads only the version pointer while the cached catalog is still current."""
         redis = self._database.redis
         pointer = await redis.hget(self._namespaces, namespace)
         if pointer is None:
@@ -72,7 +72,7 @@ class CatalogStore:
             if cached is None or cached[0] != version:
                 cached = self._cache[namespace] = (version, _parsed(namespace, stored))
         if cached[1] is None:
-            # No part of it is used: the field that is unknown here may be the one that forbids something.
+            # No part of the catalog is used, because the unknown field may be the one that forbids something.
             raise NamespaceUnavailable(
                 f"This gateway cannot read the stored resources of `{namespace}`, which another version wrote. "
                 "Try again when the operator has published them anew."
@@ -80,7 +80,7 @@ class CatalogStore:
         return cached[1]
 
     async def readable(self) -> list[Catalog]:
-        """Of every namespace that can be served."""
+        """Returns the catalog of every namespace that this gateway can serve."""
         found = []
         for namespace in sorted(await self.tenants()):
             with suppress(NamespaceUnavailable):
@@ -88,7 +88,7 @@ class CatalogStore:
         return list(filter(None, found))
 
     async def published(self, namespace: str) -> Published | None:
-        """Also where `get` cannot read it."""
+        """Returns the stored catalog with its outline, even if `get` cannot parse it."""
         redis, outline = self._database.redis, Outline()
         if (pointer := await redis.hget(self._namespaces, namespace)) is None:
             return None
@@ -98,13 +98,16 @@ class CatalogStore:
         return Published(pointer, _tenant(pointer), stored, outline)
 
     async def put(self, catalog: Catalog, old: Published | None) -> bool:
-        """False: the namespace no longer points at `old`. With an empty tenant it comes to point at nothing."""
+        """Points the namespace at the catalog. It returns False if the namespace no longer points at `old`.
+
+        A catalog with an empty tenant removes the namespace's pointer.
+        """
         database, stored, pointer = self._database, catalog.model_dump_json().encode(), b""
         if catalog.tenant:
             await database.force("SET", database.key(catalog.tenant, "catalog"), stored)
             pointer = _pointer(catalog.tenant, stored)
         expected = old.pointer if old else b""
-        done = await database.redis.eval(_POINT, 1, self._namespaces, catalog.namespace, expected, pointer)
+        done = await database.redis.eval(_SWAP_POINTER, 1, self._namespaces, catalog.namespace, expected, pointer)
         if catalog.tenant:
             await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
         return bool(done)
@@ -114,14 +117,14 @@ class CatalogStore:
         await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
 
     async def registrations(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Registration]:
-        """Of those whose present code has registered."""
+        """Returns the registration of each of these agents whose current code has registered."""
         key = self._database.key(catalog.tenant, "abilities")
         stored = zip(agents, await self._database.redis.hmget(key, agents) if agents else [], strict=True)
         found = {name: Registration.model_validate_json(each) for name, each in stored if each}
         return {name: each for name, each in found.items() if each.code_version == catalog.agents[name].code_version}
 
     async def announce(self, tenant: str, gateway: str, seconds: Mapping[str, float]) -> None:
-        """Says for how long each seat counts as linked to a gateway."""
+        """Records for how many seconds each pool counts as linked to a gateway."""
         await self._database.run(
             Script("core/lua/workers/presence.lua", guarded=False),
             tenant,
@@ -130,13 +133,14 @@ class CatalogStore:
         )
 
     async def present(self, tenant: str) -> set[str]:
+        """Returns the Agents and Swarms that have a worker linked to any gateway."""
         return {
             each.split()[0].decode()
             for each in await self._database.run(Script("core/lua/workers/presence.lua", guarded=False), tenant)
         }
 
     async def tenants(self) -> dict[str, str]:
-        """By namespace."""
+        """Maps each namespace to its tenant."""
         pointers = await self._database.redis.hgetall(self._namespaces)
         return {namespace.decode(): _tenant(pointer) for namespace, pointer in pointers.items()}
 
@@ -145,7 +149,7 @@ def _parsed(namespace: str, stored: bytes) -> Catalog | None:
     try:
         return Catalog.model_validate_json(stored)
     except ValidationError as error:
-        # Without the values, which may hold a header's text.
+        # The log names only the fields, because a value may hold a header's text.
         fields = ", ".join(".".join(map(str, each["loc"])) or "its JSON" for each in error.errors()[:10])
         log.error(
             "Cannot serve %s until its catalog is published again. This version cannot read %s.", namespace, fields

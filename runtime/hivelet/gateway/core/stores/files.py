@@ -1,4 +1,4 @@
-"""A run's files. Redis knows each part by its digest, and holds those that are not in the bucket."""
+"""Stores a run's files. Redis lists each part by its digest, and holds the parts that are not in the bucket."""
 
 import asyncio
 import uuid
@@ -27,11 +27,12 @@ class FileStore:
         self.run_bytes = limits.LARGE_RUN_FILES_BYTES if bucket else limits.RUN_FILES_BYTES
 
     def too_much(self) -> HiveletError:
+        """Returns the error for a run whose files exceed the total limit."""
         message = f"A run's files may have {limits.mib(self.run_bytes)} in all, every version counted."
         return HiveletError(Reason.TOO_LARGE, message)
 
     async def _write(self, script: Script, tenant: str, run: str, contents: Iterable[bytes], **arguments: int) -> bytes:
-        """It sends about one part at a time, so that no copy of all is made, and Redis serves others in between."""
+        """Writes files about one part at a time, so that they are never copied whole, and Redis can serve others."""
         batch, size = dict[str, bytes](), 0
         for content in contents:
             for start in range(0, len(content) or 1, limits.PART_BYTES):
@@ -47,7 +48,7 @@ class FileStore:
         self, script: Script, tenant: str, run: str, parts: dict[str, bytes], **arguments: int
     ) -> bytes:
         large = {digest: part for digest, part in parts.items() if self._bucket and len(part) > _SMALL_BYTES}
-        # Redis first: it keeps the limit, and the list by which the bucket is cleared.
+        # Redis is written first, because it enforces the limit and lists the runs to clear from the bucket.
         status: bytes = await self._database.run(
             script,
             tenant,
@@ -63,7 +64,7 @@ class FileStore:
         return status
 
     async def stage(self, tenant: str, run: str, contents: Iterable[bytes]) -> bool:
-        """For a run that is about to be submitted. False when it has been."""
+        """Stores files for a run that is about to be submitted. It returns False if the run already exists."""
         return (
             await self._write(
                 Script("core/lua/files/stage.lua", admits_work=True), tenant, run, contents, ttl=_STAGED_MS
@@ -72,6 +73,7 @@ class FileStore:
         )
 
     async def add(self, tenant: str, run: str, contents: Iterable[bytes]) -> None:
+        """Stores files with an unfinished run, and raises `TooLarge` if the run's files would exceed their limit."""
         if (
             await self._write(Script("core/lua/files/upload.lua"), tenant, run, contents, limit=self.run_bytes)
             == b"full"
@@ -79,7 +81,7 @@ class FileStore:
             raise self.too_much()
 
     async def parts(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
-        async def whole(digest: str, stored: bytes | None) -> bytes:
+        async def content_of(digest: str, stored: bytes | None) -> bytes:
             if stored is None:
                 raise HiveletError(Reason.NOT_FOUND, _ABSENT)
             if stored or digest == _EMPTY:
@@ -88,7 +90,7 @@ class FileStore:
                 raise HiveletError(Reason.NOT_FOUND, "A file is in a bucket, and the gateway has none. Set `s3` again.")
             return await self._bucket.get(f"{tenant}/{run}/{digest}")
 
-        # The sizes that made up the batch are a worker's word, so the real ones are added up on the way.
+        # The batch was formed from sizes that a worker reported, so the real sizes are checked while reading.
         wanted, found, size = list(set(digests)), dict[str, bytes](), 0
         stored = (
             await self._database.run(
@@ -105,7 +107,7 @@ class FileStore:
             raise HiveletError(Reason.INVALID_OUTPUT, "Some files are larger than their task said.")
         for start in range(0, len(wanted), _AT_ONCE):
             some = slice(start, start + _AT_ONCE)
-            contents = await asyncio.gather(*map(whole, wanted[some], stored[some]))
+            contents = await asyncio.gather(*map(content_of, wanted[some], stored[some]))
             if (size := size + sum(map(len, contents))) > limits.PART_BYTES:
                 raise HiveletError(Reason.INVALID_OUTPUT, "Some files are larger than their task said.")
             found.update(zip(wanted[some], contents, strict=True))
@@ -127,21 +129,21 @@ class FileStore:
         return {path: b"".join(found.pop(path)) for path in list(found)}
 
     async def receive(self, tenant: str, stream: AsyncIterable[bytes]) -> str:
-        """Keeps a caller's file for a run to come, and gives its id."""
-        staged, tally, held = f"upload-{uuid.uuid4().hex}", FileHasher(), bytearray()
+        """Stores a caller's upload for a future run, and returns the upload's id."""
+        staged, hasher, buffer = f"upload-{uuid.uuid4().hex}", FileHasher(), bytearray()
 
-        async def keep() -> None:
-            tally.add(part := bytes(held[: limits.PART_BYTES]))
-            del held[: limits.PART_BYTES]
+        async def store_part() -> None:
+            hasher.add(part := bytes(buffer[: limits.PART_BYTES]))
+            del buffer[: limits.PART_BYTES]
             await self.stage(tenant, staged, [part])
 
         async for chunk in stream:
-            held += chunk
-            check_file_size("The file", tally.size + len(held), self.file_bytes)
-            while len(held) > limits.PART_BYTES:
-                await keep()
-        await keep()
-        id = staged + (file := tally.file()).digest
+            buffer += chunk
+            check_file_size("The file", hasher.size + len(buffer), self.file_bytes)
+            while len(buffer) > limits.PART_BYTES:
+                await store_part()
+        await store_part()
+        id = staged + (file := hasher.file()).digest
         await self._database.write(tenant, "SET", [id], file.model_dump_json(), "PX", _STAGED_MS)
         return id
 
@@ -151,12 +153,13 @@ class FileStore:
         raise HiveletError(Reason.INVALID_INPUT, "An upload is unknown, or older than ten minutes. Upload it again.")
 
     async def hand_over(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
-        """From an upload or from another run."""
+        """Copies files from an upload, or from another run, to a run that is about to be submitted."""
         async for _, content in self.read(tenant, source, {file.digest: file for file in files}):
             if not await self.stage(tenant, run, [content]):
                 return
 
     async def claim_expired(self, tenant: str) -> list[str]:
+        """Claims and returns expired runs that still have parts in the bucket."""
         found = (
             await self._database.run(Script("core/lua/files/claim_expired.lua"), tenant, claim_ms=_CLAIM_MS)
             if self._bucket
@@ -165,28 +168,28 @@ class FileStore:
         return [run.decode() for run in found]
 
     async def clear(self, tenant: str, run: str = "") -> None:
-        """Deletes from the bucket what an expired run has left, or a whole tenant."""
+        """Deletes an expired run's parts from the bucket or, with no `run`, all of a tenant's parts."""
         if self._bucket:
             await self._bucket.clear(f"{tenant}/{run}")
             if run:
                 await self._database.write(tenant, "ZREM", ["bucketed"], run)
 
     async def objects(self, tenant: str) -> AsyncIterator[tuple[str, bytes]]:
-        """All that the tenant has in the bucket, each named `RUN/DIGEST`."""
+        """Yields each object that the tenant has in the bucket, with its name `RUN/DIGEST`."""
         if self._bucket is None:
             return
         async for name in self._bucket.names(tenant):
             try:
                 content = await self._bucket.get(name)
             except HiveletError as error:
-                # Its run has expired since the listing.
+                # An object is missing if its run has expired since the listing.
                 if error.reason != Reason.NOT_FOUND:
                     raise
             else:
                 yield name.removeprefix(f"{tenant}/"), content
 
     async def restore_object(self, tenant: str, name: str, content: bytes) -> None:
-        """Leaves out one that no restored run refers to. Without a bucket it goes into Redis."""
+        """Restores an object to the bucket, or to Redis if there is none. It skips an object that no run refers to."""
         run, _, digest = name.rpartition("/")
         if not await self._database.redis.hexists(key := self._database.key(tenant, f"files:{run}"), digest):
             return

@@ -1,4 +1,4 @@
-"""Which gateways are stalled: their process is there, and its event loop does not run."""
+"""Finds the gateways that are stalled, which means that their process exists but their event loop is not running."""
 
 from contextlib import suppress
 
@@ -10,10 +10,10 @@ _CHECKED_IN_MS = 5_000
 
 
 async def check_in(database: Database, own: str) -> set[str]:
-    """Notes that this gateway runs, and gives the others that do not.
+    """Notes that this gateway is running, and returns the gateways that are stalled.
 
-    A gateway subscribes to a channel of its own name, and keeps a key of that name from expiring. The kernel closes
-    a dead one's subscription, and keeps a stalled one's open.
+    A gateway subscribes to a channel of its own name, and keeps a key of that name from expiring. The kernel closes a
+    dead gateway's subscription, but keeps a stalled gateway's open.
     """
     redis = database.redis
     await database.force("SET", own, 1, "PX", _CHECKED_IN_MS)

@@ -1,4 +1,4 @@
-"""Helpers for the stores whose scripts read or write a task's journal."""
+"""Provides what the stores share when their scripts read or write a task's journal."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from hivelet.protocol.worker.effects import Effect
 
 
 def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:
-    """What a script needs to check a task's lease, and to write its journal."""
+    """Returns the arguments that a script needs to check a task's lease, and to write its journal."""
     where = {"key": effect.key, "header": effect.header.model_dump_json()}
     return {"worker": str(worker), **effect.lease.model_dump(), **where}
 

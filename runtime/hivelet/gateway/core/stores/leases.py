@@ -33,25 +33,25 @@ def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> 
 
 async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Assignment:
     task, run, stored, fence, task_config, task_input, inputs, workspace, headers, answers, upgraded, unfinished = found
-    asked, earlier = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
-    if not (earlier and earlier.task == CarriedJournal.identity(str(pool), asked)):
-        earlier = CarriedJournal(task="")
+    request, carried = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
+    if not (carried and carried.task == CarriedJournal.identity(str(pool), request)):
+        carried = CarriedJournal(task="")
     return Assignment(
         lease=Lease(task=task, fence=fence),
         run=run,
         task_config=TaskConfig.model_validate_json(task_config),
-        task_input=asked,
+        task_input=request,
         inputs=FILES.validate_json(inputs),
-        workspace=earlier.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
+        workspace=carried.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
-        earlier=earlier.journal,
+        earlier=carried.journal,
         upgraded=bool(upgraded or unfinished),
         to_check=unfinished and _unfinished(*unfinished),
     )
 
 
 class LeaseStore:
-    """Every write carries the lease's fencing number, so a worker that has lost a task cannot change it."""
+    """Stores leases. Every write carries a fencing number, so a worker that has lost a task cannot change it."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -59,13 +59,16 @@ class LeaseStore:
     async def _run(self, script: Script, worker: WorkerInfo, /, **arguments: Any) -> Any:
         return await self._database.run(script, worker.tenant, worker=str(worker), **arguments)
 
-    async def _held(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
+    async def _run_leased(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
         return await self._run(script, worker, task=lease.task, fence=lease.fence, **arguments)
 
     async def claim(
         self, worker: WorkerInfo, seconds: float, most: int = 1, build: str = "", *, unparsed: bool = False
     ) -> list[Assignment]:
-        """With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.written` can send."""
+        """Claims up to `most` queued tasks, without waiting for any.
+
+        With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.encode_reply` can send.
+        """
         zombie = worker.instance if worker.pool.role is Role.ZOMBIE else None
         who = {"zombie": zombie} if zombie else {"pod": worker.pod, "code": worker.code, "old": worker.old}
         found = await self._run(
@@ -88,9 +91,10 @@ class LeaseStore:
         closed: int | None = None,
         only_ending: bool = False,
     ) -> dict[Lease, bool]:
-        """Gives the tasks that the worker must stop, and for each whether it keeps the lease until it has.
+        """Renews the leases, and returns those whose tasks the worker must stop.
 
-        With `closed`, the number of a link that has closed, leases only get shorter.
+        Each maps to whether the worker keeps the lease until the task has stopped. With `closed`, which is the number
+        of a link that has closed, leases only get shorter.
         """
         held = [(lease.task, lease.fence) for lease in leases]
         revoked = await self._run(
@@ -104,7 +108,10 @@ class LeaseStore:
         return {leases[index]: bool(keeps) for index, keeps in revoked}
 
     async def renew_all(self, worker: WorkerInfo, seconds: float, link: int | None) -> list[str]:
-        """For a worker that has a new link or, with none, a blocked event loop. Gives the tasks that may go on."""
+        """Renews all of a worker's leases, and returns the tasks that may continue.
+
+        `link` is the number of the worker's new link, or None if the worker's event loop is blocked.
+        """
         return [
             task.decode()
             for task in await self._run(
@@ -119,16 +126,16 @@ class LeaseStore:
         await self._database.run(Script("core/lua/leases/extend_all.lua"), tenant, lease_ms=seconds * 1000)
 
     async def migrate(self, worker: WorkerInfo, lease: Lease, build: str) -> None:
-        await self._held(Script("core/lua/leases/migrate.lua"), worker, lease, code=worker.code, build=build)
+        await self._run_leased(Script("core/lua/leases/migrate.lua"), worker, lease, code=worker.code, build=build)
 
     async def release(self, worker: WorkerInfo, lease: Lease, entered: dict[str, EffectSignature] | None) -> None:
         stored = None if entered is None else _HEADERS.dump_json(entered).decode()
-        await self._held(Script("core/lua/leases/release.lua"), worker, lease, entered=stored)
+        await self._run_leased(Script("core/lua/leases/release.lua"), worker, lease, entered=stored)
 
     async def park(self, worker: WorkerInfo, request: Park) -> bool:
         entered = _HEADERS.dump_json(request.entered).decode()
         return bool(
-            await self._held(
+            await self._run_leased(
                 Script("core/lua/leases/park.lua"), worker, request.lease, waiting=request.waiting, entered=entered
             )
             == b"ok"
@@ -136,7 +143,7 @@ class LeaseStore:
 
     async def idle(self, worker: WorkerInfo, request: Idle) -> bool:
         return bool(
-            await self._held(Script("core/lua/leases/idle.lua"), worker, request.lease, waiting=request.waiting)
+            await self._run_leased(Script("core/lua/leases/idle.lua"), worker, request.lease, waiting=request.waiting)
         )
 
     async def zombie_has_finished(self, worker: WorkerInfo) -> bool:
@@ -147,7 +154,7 @@ class LeaseStore:
         )
 
     async def report_pods(self, builder: WorkerInfo, report: PodReport) -> tuple[int, list[str], list[str]]:
-        """The number of queued tasks, the idle zombies, and the busy ones."""
+        """Records a builder's report, and returns the number of queued tasks, the idle zombies and the busy ones."""
         queued, idle, busy = await self._run(
             Script("core/lua/workers/report_pods.lua"),
             builder,

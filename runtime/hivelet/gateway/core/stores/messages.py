@@ -13,11 +13,12 @@ LONG_CHARACTERS = 512 * 1024
 
 
 async def store_message(
-    database: Database, tenant: str, task: str, role: MessageRole, value: Json, **whose: Any
+    database: Database, tenant: str, task: str, role: MessageRole, value: Json, **owner: Any
 ) -> str:
-    """Gives a run's request or result as the JSON of a message. A long one is stored now, and this refers to it.
+    """Returns a run's request or result as the JSON of a message.
 
-    `whose` is as for `store_long_message.lua`.
+    A long message is stored at once, and the returned JSON only refers to it. `owner` holds the arguments with which
+    `store_long_message.lua` finds the conversation.
     """
     text = as_text(value) or "(nothing)"
     await give_way()
@@ -25,6 +26,6 @@ async def store_message(
     if len(message) <= LONG_CHARACTERS:
         return message
     del text
-    script = Script("core/lua/runs/store_long_message.lua", admits_work="conversation" in whose)
-    await database.run(script, tenant, task=task, name=(name := f"{task} {role}"), text=message, **whose)
+    script = Script("core/lua/runs/store_long_message.lua", admits_work="conversation" in owner)
+    await database.run(script, tenant, task=task, name=(name := f"{task} {role}"), text=message, **owner)
     return json.dumps({"long": name, "role": role, "parts": []}, separators=(",", ":"))

@@ -1,4 +1,4 @@
-"""Actions that wait for a yes, and tasks that wait for their caller's answer."""
+"""Stores the questions of actions that wait for an approval, and of tasks that wait for their caller's answer."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,17 +19,21 @@ class QuestionStore:
         self._database = database
 
     async def get(self, tenant: str, id: str) -> tuple[Question, dict[int, str]] | None:
-        """With who has met which of its needs."""
+        """Returns an open question, and who has approved each of its requirements so far, by index."""
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"question:{id}"))
         fields = pairs([part for pair in stored.items() for part in pair])
         met = {int(name[4:]): by.decode() for name, by in fields.items() if name.startswith("yes:")}
         return (Question.model_validate_json(fields["body"]), met) if fields else None
 
     async def open(self, tenant: str) -> list[str]:
-        """The next to expire comes first."""
+        """Returns the ids of the open questions, starting with the next to expire."""
         return [id.decode() for id in await self._database.redis.zrange(self._database.key(tenant, "questions"), 0, -1)]
 
     async def approve(self, tenant: str, id: str, met: Sequence[int], audit: AuditRecord) -> bool:
+        """Records an approval of the requirements whose indexes are `met`.
+
+        It returns False if the question is closed.
+        """
         return bool(
             await self._database.run(
                 Script("core/lua/questions/answer.lua"), tenant, id=id, met=met, by=audit.by[0], audit=audit
@@ -56,6 +60,7 @@ class QuestionStore:
         )
 
     async def turns(self, tenant: str, run: str) -> list[AnsweredQuestion]:
+        """Returns the questions that a run's caller has answered with text, oldest first."""
         stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)
         turns = []
         for turn in stored:

@@ -1,4 +1,4 @@
-"""Runs, from their caller's side."""
+"""Submits, reads, lists and stops runs in Redis."""
 
 from collections.abc import Mapping
 
@@ -39,8 +39,8 @@ def _request(task_input: TaskInput, files: Mapping[str, File]) -> str:
 
 
 def _title(task_input: TaskInput, request: str) -> str:
-    said = task_input.event.type if task_input.event else as_text(task_input.input.get("text") or request)
-    return " ".join(said[: 10 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
+    title = task_input.event.type if task_input.event else as_text(task_input.input.get("text") or request)
+    return " ".join(title[: 10 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
 
 
 class RunStore:
@@ -65,12 +65,18 @@ class RunStore:
     ) -> None:
         await give_way()
         request, kept = _request(root.task_input, inputs), [*inputs.values(), *(retry.files if retry else ())]
-        title, joins, first = _title(root.task_input, request), conversation and conversation.argument(), None
-        if joins:
-            told = "" if root.rejection else request
-            first = await store_message(self._database, tenant, root.id, "user", told, conversation=joins)
+        title, context_argument, first = (
+            _title(root.task_input, request),
+            conversation and conversation.argument(),
+            None,
+        )
+        if context_argument:
+            recorded = "" if root.rejection else request
+            first = await store_message(
+                self._database, tenant, root.id, "user", recorded, conversation=context_argument
+            )
         await give_way()
-        full = await self._database.run(
+        refusal = await self._database.run(
             Script("core/lua/runs/submit.lua", admits_work=True),
             tenant,
             **root.arguments(),
@@ -78,7 +84,7 @@ class RunStore:
             question=question and question.argument(),
             message=message,
             push=push,
-            conversation=joins,
+            conversation=context_argument,
             said=first,
             title=title,
             retry_of=retry and retry.of,
@@ -91,22 +97,22 @@ class RunStore:
             retention=retention * 1000,
             most=most_queued,
         )
-        if full == b"conversation":
+        if refusal == b"conversation":
             message = f"The conversation has {limits.OPEN_TURNS} unfinished turns. Wait for them, or cancel some."
             raise HiveletError(Reason.QUEUE_FULL, message)
-        if isinstance(full, bytes):
-            who = "The namespace" if full == b"namespace" else f"`{root.pool.owner}`"
+        if isinstance(refusal, bytes):
+            who = "The namespace" if refusal == b"namespace" else f"`{root.pool.owner}`"
             raise HiveletError(Reason.QUEUE_FULL, f"{who} has as many tasks queued as it may. Try again later.")
 
     async def view(self, tenant: str, run: str, *, tasks: bool = False) -> RunView | None:
-        """Reads a run at one moment. With `tasks`, it lists the run's tasks too."""
+        """Reads a consistent snapshot of a run. With `tasks`, it lists the run's tasks too."""
         script = Script("core/lua/runs/view.lua", max_concurrent=4)
         found = await self._database.run(
             script, tenant, run=run, run_fields=_RUN_FIELDS, task_fields=_TASK_FIELDS if tasks else None
         )
         if found is None:
             return None
-        values, rows, questions, logged, holdup = found
+        values, rows, questions, logged, blocked = found
         root = dict(zip(_RUN_FIELDS, values, strict=True))
         return RunView(
             id=run,
@@ -127,10 +133,11 @@ class RunStore:
             title=root["title"] or "",
             retry_of=root["retry_of"],
             retried_as=root["retried_as"],
-            holdup=holdup and Failure.of(*map(bytes.decode, holdup)),
+            holdup=blocked and Failure.of(*map(bytes.decode, blocked)),
         )
 
     async def updates(self, tenant: str, run: str, after: int, until: int) -> list[LogEntry]:
+        """Returns the entries of a run's log from number `after` up to, but not including, `until`."""
         key, found = self._database.key(tenant, f"log:{run}"), []
         for first in range(after, until, _UPDATES):
             entries = await self._database.redis.lrange(key, first, min(first + _UPDATES, until) - 1)
@@ -157,7 +164,7 @@ class RunStore:
         return (await self._list(tenant, "started", before, _NEWEST_BATCH))[:2]
 
     async def opening(self, tenant: str, run: str) -> tuple[str, TaskInput]:
-        """The id of the message that started a run, and what that asked."""
+        """Returns the id of the message that started a run, and what that message asked."""
         message, task_input = await self._database.redis.hmget(
             self._database.key(tenant, f"task:{run}"), "message", "job"
         )
@@ -168,10 +175,14 @@ class RunStore:
         await self._database.write(tenant, "SET", [f"unanswered:{request}"], run, "EX", _RESEND_SECONDS)
 
     async def resent(self, tenant: str, request: str) -> str | None:
+        """Returns the run that `expect_resend` noted for this request, if any."""
         return text(await self._database.redis.get(self._database.key(tenant, f"unanswered:{request}")))
 
     async def answered(self, tenant: str, request: str) -> None:
-        """The answer may still get lost on its way, so the note lasts until a client would have tried again."""
+        """Lets the note for a request expire soon.
+
+        It is not deleted, because the answer may still be lost in transit.
+        """
         await self._database.write(tenant, "EXPIRE", [f"unanswered:{request}"], _ANSWERED_SECONDS)
 
     async def cancel(self, tenant: str, run: str, outcome: Outcome, audit: AuditRecord) -> None:
@@ -192,6 +203,6 @@ class RunStore:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
 
     async def backlog(self, tenant: str) -> tuple[int, int]:
-        """Its queued tasks, and its open questions."""
+        """Returns the tenant's number of queued tasks, and its number of open questions."""
         redis, key = self._database.redis, self._database.key
         return int(await redis.hget(key(tenant, "load"), "") or 0), await redis.zcard(key(tenant, "questions"))

@@ -1,4 +1,4 @@
-"""Reads a task, and writes its journal, its output and its end."""
+"""Reads a task, and writes its journal, its output and its final outcome."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def _held(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
+    async def _run_leased(self, script: Script, worker: WorkerInfo, lease: Lease, /, **arguments: Any) -> Any:
         return await self._database.run(
             script, worker.tenant, worker=str(worker), task=lease.task, fence=lease.fence, **arguments
         )
@@ -37,7 +37,7 @@ class TaskStore:
     async def fire_timers(
         self, tenant: str, outcomes: Mapping[str, Outcome], lease_seconds: float, awake_ms: int | None
     ) -> tuple[bool, list[str]]:
-        """Fires what is due. Says whether there may be more, and which questions have expired."""
+        """Fires a batch of due timers. It returns whether more may be due, and the questions that have expired."""
         stored = {name: outcome.model_dump_json() for name, outcome in outcomes.items()}
         more, expired = await self._database.run(
             Script("core/lua/tasks/fire_timers.lua"),
@@ -50,7 +50,7 @@ class TaskStore:
         return bool(more), [id.decode() for id in expired]
 
     async def snapshot(self, worker: WorkerInfo, lease: Lease, key: str = "") -> TaskSnapshot:
-        task, amounts, (header, outcome), asking, approval = await self._held(
+        task, amounts, (header, outcome), asking, approval = await self._run_leased(
             Script("core/lua/tasks/snapshot.lua", max_concurrent=8), worker, lease, key=key
         )
         run, task_config, tainted, stream_owner, ms_left, upgraded = task
@@ -105,12 +105,12 @@ class TaskStore:
         return await record_effect(self._database, script, worker, effect, Outcome(), text=text, route=route)
 
     async def record_decision(self, worker: WorkerInfo, effect: Effect, audit: AuditRecord) -> None:
-        await self._held(
+        await self._run_leased(
             Script("core/lua/tasks/record_decision.lua"), worker, effect.lease, key=effect.key, audit=audit
         )
 
     async def append_output(self, worker: WorkerInfo, request: AppendOutput) -> None:
-        await self._held(
+        await self._run_leased(
             Script("core/lua/tasks/append_output.lua"),
             worker,
             request.lease,
@@ -123,17 +123,19 @@ class TaskStore:
         state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
         await give_way()
-        reply, whose = None, {"fence": lease.fence, "worker": str(worker)}
+        reply, owner = None, {"fence": lease.fence, "worker": str(worker)}
         if not outcome.error:
-            reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **whose)
-        await self._held(Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply)
+            reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **owner)
+        await self._run_leased(
+            Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply
+        )
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)
         return found
 
     async def has_ended(self, tenant: str, task: str) -> bool:
-        """Or is being canceled."""
+        """Says whether the task has ended, or is being canceled."""
         state, ending = await self._database.redis.hmget(self._database.key(tenant, f"task:{task}"), "state", "ending")
         return state is None or TaskState(state.decode()).ended or ending is not None
 

@@ -1,4 +1,4 @@
-"""Reads a journal that is only passed on. Parsed, a full one could take a gigabyte."""
+"""Reads a journal that is only forwarded, without parsing its values. A full one could take a gigabyte if parsed."""
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -12,8 +12,8 @@ _START = b'{"value":'
 _SMALL_BYTES = 1024
 
 
-class _Besides(BaseModel):
-    """Tells whether an outcome has more than a value."""
+class _OtherFields(BaseModel):
+    """Detects whether an outcome has any field besides its value."""
 
     error: object = None
     files: object = None
@@ -23,14 +23,14 @@ class _Besides(BaseModel):
 async def _outcome(stored: bytes) -> Outcome:
     if len(stored) < _SMALL_BYTES:
         return await Outcome.from_stored(stored)
-    if stored.startswith(_START) and not _Besides.model_validate_json(stored).model_fields_set:
+    if stored.startswith(_START) and not _OtherFields.model_validate_json(stored).model_fields_set:
         return Outcome(value=Verbatim().fill(stored[len(_START) : -1]))
     parsed = await Outcome.from_stored(stored)
     return parsed.model_copy(update={"value": Verbatim().fill(to_json(parsed.value))})
 
 
 async def unparsed_journal(headers: list[bytes], answers: list[bytes]) -> dict[str, JournalEntry]:
-    """Each large value is a `Verbatim`. It empties `answers`, so that no value is held twice."""
+    """Returns a journal in which each large value is a `Verbatim`. It empties `answers`, so no value is held twice."""
     outcomes, journal = pairs(answers), {}
     answers.clear()
     for key, header in pairs(headers).items():

@@ -1,4 +1,4 @@
-"""The versions of each agent's code, and how many tasks are on them."""
+"""Stores the versions of each agent's code, and how many tasks use each."""
 
 from pydantic import ConfigDict, TypeAdapter
 
@@ -6,7 +6,7 @@ from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.versions import CodeVersion, OldVersion, Rollout, StoredVersions, queue_name
 
-# A pod of a version that is being replaced may be gone for a moment, and come back.
+# An unused version is kept this long, because a pod of a version that is being replaced may disappear and come back.
 _KEPT_MS = 600_000
 _FILES = TypeAdapter(dict[str, bytes], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 

@@ -1,1 +1,1 @@
-"""Metrics and OpenTelemetry spans for tasks and effects."""
+"""Records metrics and OpenTelemetry spans for tasks and effects."""

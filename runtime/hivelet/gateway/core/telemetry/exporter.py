@@ -1,4 +1,4 @@
-"""The way to an OTLP collector. It is imported only where one is set."""
+"""Sends spans to an OTLP collector. This module is imported only if a collector is configured."""
 
 import os
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ class Exporter:
         parent: int | None,
         times: tuple[int, int],
     ) -> None:
-        """`times` are its start and its end, in nanoseconds."""
+        """Queues a span for export. `times` are its start and its end, in nanoseconds."""
 
         def context(id: int) -> SpanContext:
             return SpanContext(trace, id, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))

@@ -1,4 +1,4 @@
-"""Tasks and effects in OpenTelemetry's GenAI conventions."""
+"""Describes tasks and effects as spans that follow OpenTelemetry's GenAI conventions."""
 
 from dataclasses import dataclass, field
 
@@ -13,9 +13,9 @@ class Span:
     name: str
     attributes: dict[str, Json]
     error: str | None
-    """The reason alone: a message may quote what was asked."""
+    """The error's reason. Its message is left out, because that may quote the request."""
     content: dict[str, Json] = field(default_factory=dict)
-    """Attributes that hold what users and models wrote."""
+    """The attributes that hold what users and models wrote."""
     client: bool = False
 
 

@@ -1,7 +1,7 @@
-"""Counts what happened, and sends it as spans.
+"""Records metrics for ended tasks, and sends tasks and effects as spans.
 
-The gateway makes every span, from what it sees and what workers commit, so a zombie needs no way to a collector.
-A trace's id is its run's, and a task's span id follows from its own, so any gateway can add to any trace.
+The gateway makes every span, from what it sees and what workers commit, so a zombie needs no access to a collector. A
+trace's id is the run's id, and a task's span id is derived from the task's id, so any gateway can add to any trace.
 """
 
 import json
@@ -62,12 +62,13 @@ class Telemetry:
         self._send(span, run, secrets.randbits(63) + 1, effect.lease.task, (now - int(seconds * 1e9), now))
 
     def ended(self, task: EndedTask) -> None:
+        """Records the metrics, the log line and the span of a task that has ended."""
         role = WorkerPool.parse(task.pool).role
         metrics.TASKS.labels(role, task.state).inc()
         if task.started_us:
             metrics.TASK_WAIT.labels(role).observe(max(task.started_us - task.born_us, 0) / 1e6)
         if task.id == task.run:
-            # An agent's code may give any word as its reason.
+            # An agent's code may use any word as its reason, and a metric's labels must stay bounded.
             reason = task.reason if task.reason in _REASONS else "Other" if task.reason else ""
             metrics.RUNS.labels(task.state, reason).inc()
             metrics.RUN_SECONDS.observe(max(task.ended_us - task.born_us, 0) / 1e6)

@@ -1,11 +1,11 @@
 -- Comes first in every script that works on live state. It refuses an archived tenant, and while a backup is being
--- taken it notes what the script writes, so that backup.lua copies that again.
+-- taken it notes what the script writes, so that backup.lua copies that again. Archives and backups use these keys:
 --
---   archived        string  when the state was set aside, or when the backup that it comes from was taken
---   unowned         hash    run -> that time, for a run that has come back without its Run resource
+--   archived        string  when the state was archived, or when the backup that it comes from was taken
+--   unowned         hash    run -> that time, for a run that was restored without its Run resource
 --   backup          hash    the backup in progress: its id, its step, and the key that it is in the middle of
---   backup:changes  zset    what it has yet to copy, in order: a key, a key and a member, or a key and false (its expiry)
---   restoring       hash    of a restore in progress: its namespace, and how many frames it has had
+--   backup:changes  zset    what is left to copy, in order: a key, a key and a member, or a key and false (its expiry)
+--   restoring       hash    the restore in progress: its namespace, and how many frames it has received
 --   restoring:expiries  hash  key -> when it expires. These are set last, since a later frame may extend one.
 --   origin          string  the id of the backup that the state comes from
 
@@ -30,7 +30,7 @@ do
     local function all(args) return args end
     local function first(args) return {args[1]} end
     local function expiry() return {false} end
-    -- The members that a command has changed, from its arguments after the key, and its result.
+    -- Each function returns the members that a command changed, given its arguments after the key and its result.
     -- Any other command counts as a change of every key that it names.
     local MEMBERS = {
       HSETNX = first, HINCRBY = first, VREM = first, HDEL = all, SADD = all, SREM = all, ZREM = all,

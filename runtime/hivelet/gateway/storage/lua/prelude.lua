@@ -15,7 +15,7 @@ local function digits(number) return string.format('%d', number) end
 -- Besides its own result, each script tells the gateway whether it stored its audit record, and which tasks it ended.
 local audited, ended = 0, {}
 
--- Wakes whoever watches a topic, once the script has ended.
+-- `signal` wakes the watchers of a topic. The topics are collected, and published together when the script ends.
 local topics, signalled = {}, {}
 local function signal(topic)
   if not signalled[topic] then

@@ -1,4 +1,4 @@
--- Counts a run against the last minute's. Returns the milliseconds to wait, or 0.
+-- Counts a run against the limit of runs per minute. Returns 0, or the milliseconds until the limit allows it.
 -- Arguments: run, per_minute.
 -- Requires: core/lua/lib/task_fields.lua
 local rate = P .. 'rate'

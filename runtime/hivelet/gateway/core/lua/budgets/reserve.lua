@@ -1,5 +1,6 @@
--- Sets aside the most that a model attempt can use, in its task's budget, each ancestor's and the day's.
--- Arguments: task, fence, worker, key, id, ms, tokens, and perhaps usd (none: no price), daily_tokens and daily_usd.
+-- Reserves the most that one attempt at a model call can use, in the budgets of its task, each ancestor and the day.
+-- Arguments: task, fence, worker, key, id, ms, tokens, and optionally usd (absent if the model has no price),
+-- daily_tokens and daily_usd.
 -- Requires: core/lua/lib/budgets.lua
 if call('EXISTS', P .. 'reserved:' .. a.id) == 1 then return {'ok'} end
 if a.task ~= '' and not holds_lease(a.task, a.fence, a.worker) then return 'stale' end

@@ -1,4 +1,4 @@
--- Reads parts of a run's files, unless they have over `most` bytes together.
+-- Reads parts of a run's files, or returns 'large' if they add up to more than `most` bytes.
 -- Arguments: run, digests, most.
 local key, bytes, found = P .. 'files:' .. a.run, 0, {}
 for index, digest in ipairs(a.digests) do

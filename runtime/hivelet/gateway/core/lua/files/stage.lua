@@ -1,4 +1,4 @@
--- Stores parts of input files ahead of their run. They vanish unless the run is submitted.
+-- Stores parts of input files before their run exists. They expire unless the run is submitted.
 -- Arguments: run, parts (each a digest and a size), ttl, and bucketed if any is in the bucket. ARGV[2..] are the contents.
 -- Requires: core/lua/lib/task_fields.lua
 if call('EXISTS', task(a.run)) == 1 then return 'submitted' end

@@ -1,2 +1,2 @@
--- Ends every lease, for one who knows that all workers are gone.
+-- Ends every lease. Run it only when all workers are known to be gone.
 for _, id in ipairs(call('ZRANGE', P .. 'leases', 0, -1)) do call('ZADD', P .. 'leases', 0, id) end

@@ -1,5 +1,5 @@
--- Says whether a task that stays on its worker does nothing but wait. Returns whether it counts as idle.
--- Arguments: task, fence, worker, waiting (journal keys, or none if it is at work).
+-- Records whether a task that stays on its worker is only waiting. Returns whether it counts as idle.
+-- Arguments: task, fence, worker, waiting (journal keys, or none if it is working).
 -- Requires: core/lua/lib/waits.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 local idle = awaits(a.task, a.waiting)

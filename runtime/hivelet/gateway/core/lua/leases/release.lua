@@ -1,5 +1,6 @@
--- A worker has stopped a task's code. The task is canceled, if that was asked. Else it is queued, with no death counted.
--- Arguments: task, fence, worker, and perhaps entered, as for park.lua.
+-- Takes back a task whose code its worker has stopped. If a cancel is pending, this confirms it. Otherwise the task is
+-- queued again, and no worker death is counted against it.
+-- Arguments: task, fence, worker, and optionally entered, as for park.lua.
 -- Requires: core/lua/lib/tasks.lua
 local has_lease, ending = leased(a.task, a.fence, a.worker)
 if not has_lease then return 'stale' end

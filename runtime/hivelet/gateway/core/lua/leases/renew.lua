@@ -1,7 +1,7 @@
--- Sets when a worker's leases end. Returns the position of each task that it must stop, with 1 if it keeps the lease
--- until it has.
--- Arguments: worker, leases (pairs of task and fence), lease_ms; and closed, the number of a link that has closed, to
--- only ever bring an end closer. With only_ending, that is only for tasks that are being canceled.
+-- Sets when a worker's leases end. Returns the index of each task that the worker must stop, paired with 1 if the
+-- worker keeps that lease until the task has stopped.
+-- Arguments: worker, leases (pairs of task and fence), lease_ms; and closed, the number of a link that has closed, with
+-- which leases only get shorter. With only_ending, only the leases of tasks that are being canceled change.
 -- Requires: core/lua/lib/states.lua
 if a.closed then
   local has_newer_link = tonumber(call('GET', P .. 'link:' .. a.worker) or 0) > a.closed

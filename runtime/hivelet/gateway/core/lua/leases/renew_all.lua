@@ -1,5 +1,5 @@
--- Renews every lease of a worker that is known to be alive, and returns the tasks that may go on.
--- Arguments: worker, lease_ms, and link, the number of its new link. With none, its event loop is blocked.
+-- Renews every lease of a worker that is known to be alive, and returns the tasks that may continue.
+-- Arguments: worker, lease_ms, and link, the number of its new link. No link means that its event loop is blocked.
 -- Requires: core/lua/lib/states.lua
 if not a.link then
   call('SET', P .. 'stalled:' .. a.worker, 1, 'PX', 5000)

@@ -1,7 +1,7 @@
 -- Adds up and settles what tasks have spent.
 -- Requires: core/lua/lib/task_fields.lua
 
--- What is left of 'tasks', 'tokens' or 'usd' for a task. Dollars are counted in billionths.
+-- Returns how much of 'tasks', 'tokens' or 'usd' a task has left. Dollars are counted in billionths.
 local function left_of(what, id)
   local left = math.huge
   each_ancestor(id, function(each)
@@ -11,13 +11,14 @@ local function left_of(what, id)
   return left
 end
 
--- Calls `visit` on the key of each budget that a task's model calls count against. With '' for a task, the day's.
+-- Calls `visit` on the key of each budget that a task's model calls count against. If `id` is '', that is only
+-- the day's budget.
 local function each_budget(id, day, visit)
   each_ancestor(id ~= '' and id, function(each) visit(task(each)) end)
   visit(P .. 'day:' .. day)
 end
 
--- Turns a reservation into what was used, or into all of it when that is not known.
+-- Replaces a reservation with what was used. If that is not known, the whole reservation is charged.
 local function settle(reservation, tokens, usd)
   local key = P .. 'reserved:' .. reservation
   local id, day, held_tokens, held_usd = unpack(call('HMGET', key, 'task', 'day', 'tokens', 'usd'))

@@ -1,7 +1,7 @@
 -- Keeps the turns of a conversation in order, and stores each turn when its run ends.
 -- Requires: core/lua/lib/states.lua
 
--- Notes that a thread, a context or a session is a user's, so that it can be exported and forgotten.
+-- Notes that a thread, a context or a session belongs to a user, so that it can be exported and forgotten.
 local function own(user, id, ms)
   local key = P .. 'owned:' .. user
   call('ZADD', key, now + ms, id)
@@ -9,7 +9,7 @@ local function own(user, id, ms)
   call('PEXPIREAT', key, digits(call('ZRANGE', key, -1, -1, 'WITHSCORES')[2]))
 end
 
--- Restarts a conversation's idle time. One with a turn in progress is not idle.
+-- Restarts a conversation's idle timer. A conversation with a turn in progress is not idle.
 local function keep_context(id)
   local user, ms = unpack(call('HMGET', P .. 'context:' .. id, 'user', 'idle'))
   if not user then return end
@@ -20,7 +20,8 @@ local function keep_context(id)
   own(user, id, ms)
 end
 
--- Opens a conversation from: key, user, about, ms. One that is open keeps its idle time, which `longer` may raise.
+-- Opens a conversation. `given` has key, user, about and ms. A conversation that is already open keeps its idle time,
+-- unless `longer` is set and the new time is longer.
 local function open_context(given, longer)
   local key = P .. 'context:' .. given.key
   local idle = tonumber(call('HGET', key, 'idle'))
@@ -30,12 +31,12 @@ local function open_context(given, longer)
   keep_context(given.key)
 end
 
--- Whether a run waits for a person, or for an event or a time that may be far off.
+-- Returns whether a run waits for a person, or for an event or a time that may be far off.
 local function waits_long(run)
   return call('EXISTS', P .. 'questions:' .. run) == 1 or tonumber(get(run, 'long_waits') or 0) > 0
 end
 
--- Starts the next turn of a run's conversation, unless a turn is at work.
+-- Starts the next turn of a run's conversation, unless another turn is running. A turn in a long wait blocks none.
 local function start_next_turn(run)
   local conversation, first = get(run, 'conversation'), nil
   if not conversation then return end
@@ -51,7 +52,7 @@ local function start_next_turn(run)
   end
 end
 
--- What keeps the place of a turn in progress in its conversation.
+-- Returns the entry that holds a turn's position in its conversation while the turn is in progress.
 local function placeholder(run) return '0{"run":"' .. run .. '"}' end
 
 -- Adds the messages that were saved for a turn to `found`.
@@ -62,15 +63,15 @@ local function collect(id, turn, found)
   return found
 end
 
--- A run's turn as it is stored, with one more field and its JSON. A request that nobody approved stays out of it.
+-- Returns a run's turn in its stored form, with `field` set to `json`. A request that was not approved is left out.
 local function turn_of(run, field, json)
-  local said, unapproved, tainted = get(run, 'said', 'unapproved', 'tainted')
+  local request, unapproved, tainted = get(run, 'said', 'unapproved', 'tainted')
   local turns, tainted_steps = unpack(call('HMGET', P .. 'steps:' .. run, 'conversation', 'tainted'))
   local steps = {}
   for turn in (turns or ''):gmatch('%S+') do collect(run, turn, steps) end
-  -- In one expression, since each one copies and hashes the whole text.
+  -- The turn is built in one expression, because each concatenation copies and hashes the whole text.
   return (tainted or tainted_steps or '0') .. (unapproved and '{"withheld":' or '{"request":')
-    .. (unapproved and 'true' or said) .. ',"steps":[' .. table.concat(steps, ',') .. '],"asked":['
+    .. (unapproved and 'true' or request) .. ',"steps":[' .. table.concat(steps, ',') .. '],"asked":['
     .. table.concat(call('LRANGE', P .. 'turns:' .. run, 0, -1), ',') .. '],"' .. field .. '":' .. json .. '}'
 end
 
@@ -91,7 +92,8 @@ local function end_thread_turn(id, turn, error)
   call('HSET', key, turn .. ' thread', 'ended')
 end
 
--- Stores the turns that a task leaves unfinished, and its own. `reply` is its result as a message, if it completed.
+-- Stores the turns that a task leaves unfinished in threads, and its own turn of the conversation. `reply` is the
+-- task's result as a message, if it completed.
 local function end_turns(id, reply)
   local conversation, place, reason, why = get(id, 'conversation', 'place', 'reason', 'why')
   local threads = call('HGET', P .. 'steps:' .. id, 'threads')
@@ -105,7 +107,7 @@ local function end_turns(id, reply)
       -- The conversation may have been ended or forgotten meanwhile.
       if call('LINDEX', thread, place) == placeholder(id) then call('LSET', thread, place, turn) end
     elseif call('EXISTS', P .. 'context:' .. conversation) == 1 then
-      -- Format 1 kept no place for a turn.
+      -- Storage format 1 kept no placeholder for a turn.
       call('RPUSH', thread, turn)
     end
     if get(id, 'unapproved') then call('HDEL', P .. 'long:' .. conversation, id .. ' user') end

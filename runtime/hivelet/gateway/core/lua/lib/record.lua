@@ -1,7 +1,7 @@
 -- Journals the answer to an effect. A feature passes `apply` to make its own writes in the same transition.
 -- Requires: core/lua/lib/tasks.lua
 
--- Adds a line to what a task's record says it went without: part of a prompt, a server's tools, or memory.
+-- Notes that a task had to run without something, such as part of a prompt, a server's tools, or memory.
 local function note(id, text)
   local before = get(id, 'notes') or ''
   if #before < 1000 and not before:find(text, 1, true) then call('HSET', task(id), 'notes', before .. text .. '\n') end
@@ -26,7 +26,8 @@ local function record(apply)
   return 'ok'
 end
 
--- Like `record`, for a call that the gateway made. It needs no lease, because the call counts even if the worker died.
+-- Journals a call that the gateway made. Unlike `record` it needs no lease, because the call counts even if the worker
+-- has died.
 local function record_call(apply)
   end_call(a.task, a.key)
   local state, ending = get(a.task, 'state', 'ending')

@@ -1,7 +1,8 @@
 -- Moves a task from one state to the next, and keeps its queue and its run's clock in step.
 -- Requires: core/lua/lib/task_fields.lua
 
--- A run's clock stops while none of its tasks is queued or at work: then all of it waits for the outside.
+-- Returns the time on a run's clock. The clock stops while none of the run's tasks is queued or running, because the
+-- run then only waits for people, events or timers.
 local function clock(run)
   local stopped, stopped_at = get(run, 'stopped', 'stopped_at')
   return tonumber(stopped_at or now) - tonumber(stopped or 0)
@@ -22,7 +23,7 @@ end
 -- While a run's tasks are all queued, `queued_at` says since when. That time is given back once a worker comes.
 local function count_running(run, change)
   local active, running, since = get(run, 'active', 'running', 'queued_at')
-  -- Format 1 did not count them.
+  -- Storage format 1 did not count running tasks, so the count could otherwise drop below 0.
   running = math.max((running or 0) + change, 0)
   if change ~= 0 then call('HSET', task(run), 'running', running) end
   local queued = tonumber(active or 0) > 0 and running == 0
@@ -34,7 +35,7 @@ local function count_running(run, change)
   end
 end
 
--- An idle task only waits, and yet stays on its worker. For the run's clock it is like a parked one.
+-- Marks a task as idle or working. An idle task stays on its worker, but the run's clock treats it as parked.
 local function set_idle(id, idle)
   local changed = idle and call('HSETNX', task(id), 'idle', 1) or call('HDEL', task(id), 'idle')
   if changed == 0 then return end
@@ -55,7 +56,7 @@ local function end_trial(id)
   signal('queue:' .. pool)
 end
 
--- Tells each of a run's push addresses of a change.
+-- Queues a push notification for each of a run's push configurations.
 local function push(run)
   for _, id in ipairs(call('HKEYS', P .. 'push:' .. run)) do
     call('HINCRBY', task(run), 'changes', 1)
@@ -63,7 +64,7 @@ local function push(run)
   end
 end
 
--- Moves a member to the end of a sorted set. No two share a score, so that a score is a place to page from.
+-- Moves a member to the end of a sorted set. No two members share a score, so a score can be a page's cursor.
 local function append(key, member)
   call('ZADD', key, math.max(now_us, (call('ZRANGE', key, -1, -1, 'WITHSCORES')[2] or 0) + 1), member)
 end
@@ -72,8 +73,8 @@ local function count_load(field, change)
   if change ~= 0 and call('HINCRBY', P .. 'load', field, change) == 0 then call('HDEL', P .. 'load', field) end
 end
 
--- The one place where a task's state changes. `place` is its score in the queue, if not the last.
-local function move(id, state, place)
+-- Changes a task's state, which no other function does. `score` is its position in the queue, by default the end.
+local function move(id, state, score)
   local old, pool, run, pinned, idle, trial = get(id, 'state', 'seat', 'run', 'queue', 'idle', 'trial')
   local queue = pinned or pool
   if idle then set_idle(id, false) end
@@ -82,7 +83,7 @@ local function move(id, state, place)
   if old == 'queued' then call('ZREM', P .. 'queue:' .. queue, id) end
   if old == 'running' then call('ZREM', P .. 'leases', id) end
   if state == 'queued' then
-    call('ZADD', P .. 'queue:' .. queue, place or now_us, id)
+    call('ZADD', P .. 'queue:' .. queue, score or now_us, id)
     signal('queue:' .. pool)
   end
   call('HSET', task(id), 'state', state, 'changed', now)
@@ -102,7 +103,7 @@ local function move(id, state, place)
   end
 end
 
--- Moves a queued task of an agent to another of that agent's queues, in which it keeps its place.
+-- Moves a queued task of an agent to another of that agent's queues, where it keeps its score.
 local function change_queue(id, queue)
   local pool, before = get(id, 'seat'), queue_of(id)
   call('ZADD', P .. 'queue:' .. queue, call('ZSCORE', P .. 'queue:' .. before, id), id)
@@ -115,7 +116,8 @@ local function change_queue(id, queue)
   signal('demand:' .. pool)
 end
 
--- Notes which version of its agent's code writes a task's journal. With no `code`, none does any more.
+-- Notes which version of its agent's code writes a task's journal. With no `code`, the task stops counting
+-- towards any version.
 local function set_code(id, code)
   local pool, before = get(id, 'seat', 'code')
   local counts = P .. 'versions:tasks'
@@ -126,17 +128,19 @@ local function set_code(id, code)
   call('HSET', task(id), 'code', code)
 end
 
--- A child's own `budget.seconds` start when a worker first takes it.
+-- Starts the timer for a child's own `budget.seconds`, which count from when a worker first claims it.
 local function start_budget(id)
   local run, parent, ms = get(id, 'run', 'parent', 'ms')
   if ms then call('HSET', task(id), 'deadline', math.min(tonumber((get(parent, 'deadline'))), clock(run) + ms)) end
 end
 
+-- Makes the link of a running task's worker check its leases, so that it tells the worker to stop the task.
 local function revoke(id)
   local state, worker = get(id, 'state', 'worker')
   if state == 'running' then signal('worker:' .. worker) end
 end
 
+-- Queues a parked task again, and wakes the request that waits at a journal key.
 local function wake(id, key)
   local state, idle, ending = get(id, 'state', 'idle', 'ending')
   if state == 'parked' and not ending then move(id, 'queued') elseif idle then set_idle(id, false) end

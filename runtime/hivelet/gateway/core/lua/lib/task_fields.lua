@@ -13,13 +13,13 @@ local function log(run, id, kind, text, tainted)
   signal('log:' .. run)
 end
 
--- Whether a worker has a task's lease; then, if the task is being canceled, the outcome that it will have.
+-- Returns whether a worker has a task's lease and, if the task is being canceled, the outcome that it will have.
 local function leased(id, fence, worker)
   local state, current, holder, ending = get(id, 'state', 'fence', 'worker', 'ending')
   return state == 'running' and tonumber(current) == tonumber(fence) and holder == worker, ending
 end
 
--- Whether a worker may still do something for a task.
+-- Returns whether a worker may still act for a task: it has the lease, and the task is not being canceled.
 local function holds_lease(id, fence, worker)
   local has_lease, ending = leased(id, fence, worker)
   return has_lease and not ending
@@ -45,7 +45,8 @@ local function link_decision(id)
   end
 end
 
--- Stores the decision behind this transition. Call it before any other write: a yes that is not stored is no yes.
+-- Stores the audit record of this transition. Call it before any other write, because an action must not happen if the
+-- record that allows it cannot be stored.
 local function audit()
   if not a.audit or audited == 1 then return end
   local stored = redis.pcall('XADD', P .. 'audit', '0-*', 'record', a.audit)

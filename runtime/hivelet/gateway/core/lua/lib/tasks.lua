@@ -2,7 +2,7 @@
 -- Requires: core/lua/lib/waits.lua
 
 local finish
--- Writes a journal key's header, its answer, or both. False: the journal is full, and the task has failed.
+-- Writes a journal key's header, its answer, or both. If the journal is full, it fails the task and returns false.
 local function journal_write(id, key, header, outcome)
   local bytes = call('HINCRBY', task(id), 'journal_bytes', #key + #(header or '') + #(outcome or ''))
   if bytes > JOURNAL_BYTES or (header and call('HLEN', P .. 'headers:' .. id) >= JOURNAL_ENTRIES) then
@@ -14,7 +14,7 @@ local function journal_write(id, key, header, outcome)
   end
   if header then call('HSET', P .. 'headers:' .. id, key, header) end
   if outcome then call('HSET', P .. 'answers:' .. id, key, outcome) end
-  -- Progress: the deaths before it were not this task's doing, or are past.
+  -- The task has made progress, so it did not cause the earlier worker deaths, or it has got past their cause.
   call('HSET', task(id), 'deaths', 0, 'since', now_us)
   end_trial(id)
   return true
@@ -44,7 +44,7 @@ local function expire_run(run)
   call('ZADD', P .. 'expiring', now + retention, table.concat({run, pool, caller}, ' '))
 end
 
--- Keeps an event whose handler did not complete.
+-- Stores an event whose handler did not complete as a dead letter.
 local function dead_letter(id, outcome)
   local pool, task_input, tainted, task_config = get(id, 'seat', 'job', 'tainted', 'brief')
   local origin = cjson.decode(task_config).origin
@@ -59,7 +59,8 @@ local function dead_letter(id, outcome)
   if call('ZCARD', P .. 'dead') > DEAD_LETTERS then call('DEL', P .. 'dead:' .. call('ZPOPMIN', P .. 'dead')[1]) end
 end
 
--- Of a request's handlers, the first to complete gives the reply, or else the last to fail.
+-- Returns whether a handler's outcome is the reply to a request. The first handler to complete provides the reply. If
+-- all of them fail, the last one does.
 local function is_reply(parent, key, state)
   local stored = call('HGET', P .. 'waits:' .. parent, key)
   if not stored then return false end
@@ -68,14 +69,15 @@ local function is_reply(parent, key, state)
   return state == 'completed' or left == 0
 end
 
--- Ends a task that is being canceled, once nothing is at work for it.
+-- Ends a task that is being canceled, once its code and its children have stopped.
 local function finish_cancel(id)
   local state, ending, run, open = get(id, 'state', 'ending', 'run', 'open')
   if not ending or ENDED[state] or state == 'running' then return end
   if call('EXISTS', P .. 'children:' .. id) == 0 and (id ~= run or open == '1') then finish(id, 'canceled', ending) end
 end
 
--- From now on the task has no effect through the gateway. It ends once its code, and that of its children, has stopped.
+-- Begins to cancel a task, after which the gateway refuses its effects. The task ends once its own code and its
+-- children's code have stopped.
 local function cancel(id, outcome)
   local state, ending, run, deadline = get(id, 'state', 'ending', 'run', 'deadline')
   if not state or ENDED[state] or ending then return end
@@ -92,7 +94,7 @@ local function cancel(id, outcome)
   if get(id, 'state') == 'queued' then move(id, 'parked') end
 end
 
--- The code of a running task that is being canceled has stopped.
+-- Records that the code of a task that is being canceled has stopped.
 local function confirm_cancel(id)
   move(id, 'parked')
   finish_cancel(id)
@@ -105,8 +107,8 @@ finish = function(id, state, outcome, reply)
   call('HSET', task(id), 'outcome', outcome)
   move(id, state)
   if state ~= 'completed' then
-    local parses, said = pcall(cjson.decode, outcome)
-    if parses then call('HSET', task(id), 'reason', said.error.reason, 'why', said.error.message) end
+    local parses, decoded = pcall(cjson.decode, outcome)
+    if parses then call('HSET', task(id), 'reason', decoded.error.reason, 'why', decoded.error.message) end
   end
   ended[#ended + 1] = {id, now_us, get(id, 'run', 'parent', 'name', 'seat', 'state', 'reason', 'born', 'started', 'pod',
     'fence')}
@@ -138,8 +140,8 @@ finish = function(id, state, outcome, reply)
   end
 end
 
--- A worker died with this task, or on its way to it. The task goes back, unless that is sure to happen again, or
--- keeps happening. With `shared` the worker had other tasks too, and any of them may be the cause.
+-- Handles a worker that died while running this task, or before it could claim it. The task is queued again, unless the
+-- death is `final` or keeps happening. With `shared` the worker had other tasks too, and any of them may be the cause.
 -- After two deaths with no progress a task is a suspect: claim.lua runs it apart, and it fails only if it dies alone.
 local function handle_worker_death(id, reason, message, final, shared)
   revoke(id)
@@ -152,13 +154,13 @@ local function handle_worker_death(id, reason, message, final, shared)
     finish(id, 'failed', failure(reason, string.format('Gave up after %d attempts. %s', deaths, message)))
   elseif get(id, 'state') == 'running' then
     call('HSET', task(id), 'lasted', math.ceil((now_us - since) / 1000))
-    -- What began last is the likeliest cause. So it starts last again, and is the first suspect to be tried.
+    -- The task that began last is the likeliest cause. So it starts last again, and is the first suspect to be tried.
     move(id, 'queued', digits(deaths >= ATTEMPTS - 1 and -since or since))
   end
 end
 
--- Creates a task from: id, seat, name, brief, job, and perhaps ms and the optional fields below.
--- `key` is where in its parent's journal its outcome goes.
+-- Creates a task. `new` has id, pool, name, task_config and task_input, and optionally ms and the other fields below.
+-- `key` is the key in the parent's journal that receives the task's outcome.
 local function create(new, run, parent, key, state)
   local id = new.id
   call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
@@ -176,7 +178,7 @@ local function create(new, run, parent, key, state)
     inherited = tonumber((get(parent, 'deadline')))
   end
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
-  -- It can hear the events that come after this one.
+  -- The task can wait for any event that is published after the time in `born`.
   call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
   if deadline < inherited or new.handler then call('ZADD', P .. 'deadlines', now + deadline - clock(run), id) end
   call('RPUSH', P .. 'tasks:' .. run, id)
@@ -186,15 +188,15 @@ local function create(new, run, parent, key, state)
   move(id, (new.outcome and 'parked') or state or 'queued')
 end
 
--- The task whose running attempt a zombie is bound to, if any; then whether it was ever bound.
+-- Returns the task whose running attempt a zombie is bound to, if any, and whether it was ever bound or retired.
 local function bound_to(pool, zombie)
   local binding = call('GET', P .. 'zombie:' .. zombie)
   local id, fence = (binding or ''):match('^(%S+) (%d+)$')
   return id and holds_lease(id, fence, pool .. ':' .. zombie) and id, binding
 end
 
--- Why a task, or one below it, gets no worker: a reason and a message.
-local function holdup(id)
+-- Returns the reason and the message that say why a task, or one of its descendants, cannot get a worker.
+local function blocked_reason(id)
   if call('EXISTS', P .. 'blocked') == 0 then return nil end
   local state, name = get(id, 'state', 'name')
   local why = state == 'queued' and call('HGET', P .. 'blocked', queue_of(id))
@@ -203,7 +205,7 @@ local function holdup(id)
     return {why.reason, string.format('Task `%s` gets no pod. %s', name, why.message)}
   end
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
-    why = holdup(child)
+    why = blocked_reason(child)
     if why then return why end
   end
 end

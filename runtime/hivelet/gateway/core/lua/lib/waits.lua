@@ -1,7 +1,7 @@
 -- Begins and ends a task's waits for people, events, timers and children.
 -- Requires: core/lua/lib/conversations.lua
 
--- Opens `a.question`, which has: id, body, subject, needs (their number), ms, and notify.
+-- Opens `a.question`, which has: id, body, subject, needs (how many approvals it requires), ms, and notify.
 local function open_request(id, key)
   local run, question = get(id, 'run'), a.question
   call('HSET', P .. 'question:' .. question.id, 'task', id, 'key', key, 'header', a.header or '',
@@ -34,7 +34,7 @@ end
 
 local function waiters(topic, subject) return P .. 'waiters:' .. topic .. ' ' .. subject end
 
--- `wait` has topics and subject, or the number of `repliers`, or neither.
+-- Begins a wait. `wait` has the topics and subject of an event, or the number of `repliers` to a request, or neither.
 local function begin_wait(id, key, wait, ms)
   if wait.topics and (not ms or ms > SHORT_WAIT_SECONDS * 1000) then
     wait.long = true
@@ -64,7 +64,7 @@ local function end_wait(id, key)
   end
 end
 
--- Whether an answer is yet to come for each of these journal keys.
+-- Returns whether every one of these journal keys is still waiting for its answer.
 local function awaits(id, keys)
   for _, key in ipairs(keys) do
     local function has(part) return call('HEXISTS', P .. part .. id, key) == 1 end
@@ -89,7 +89,7 @@ local function wake_follower(id, key)
   wake(id, follower)
 end
 
--- Logs progress or tokens in the name of `voice`, which is the task or one above it.
+-- Logs progress or tokens under the id of `stream_owner`, which is the task or one of its ancestors.
 local function emit(id, stream_owner, kind, text)
   local run, tainted = get(id, 'run', 'tainted')
   log(run, stream_owner, kind, text, tainted)

@@ -1,9 +1,9 @@
--- Answers an open question. A run's own question has the empty key.
--- Arguments: id, and either by and met (the needs that this yes meets), or outcome: of a no, or of an answer in words.
--- Such an answer also has turn.
+-- Answers an open question. The question of whether a run may start has the empty journal key.
+-- Arguments: id; for an approval, by and met (the indexes of the requirements that it meets); for a refusal, outcome;
+-- and for a text answer, outcome and turn.
 -- Requires: core/lua/lib/tasks.lua
 local question = P .. 'question:' .. a.id
-local id, key, header, subject, needs = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
+local id, key, header, subject, required = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
 if not id or (a.met and tonumber(call('ZSCORE', P .. 'questions', a.id)) <= now) then return 0 end
 local run = get(id, 'run')
 if a.turn then call('RPUSH', P .. 'turns:' .. run, a.turn) end
@@ -11,10 +11,10 @@ if a.turn and get(id, 'tainted') and get(run, 'said') then call('HSET', P .. 'st
 audit()
 local by = {}
 if a.met then
-  for _, need in ipairs(a.met) do call('HSETNX', question, 'yes:' .. need, a.by) end
-  for need = 0, needs - 1 do
-    by[need + 1] = call('HGET', question, 'yes:' .. need)
-    if not by[need + 1] then return 1 end
+  for _, index in ipairs(a.met) do call('HSETNX', question, 'yes:' .. index, a.by) end
+  for index = 0, required - 1 do
+    by[index + 1] = call('HGET', question, 'yes:' .. index)
+    if not by[index + 1] then return 1 end
   end
 end
 close_request(a.id)

@@ -1,5 +1,6 @@
--- Ends one task, or every unfinished task of a seat, from outside, with the handlers of the events from below it.
--- Arguments: task or seat, state, outcome.
+-- Cancels or fails one task, or every unfinished task of a pool. It does the same to the handlers of the events that
+-- those tasks or their descendants published.
+-- Arguments: task or pool, state, outcome.
 -- Requires: core/lua/lib/tasks.lua
 local function stop(id)
   local state, ending = get(id, 'state', 'ending')

@@ -1,5 +1,6 @@
--- Keeps a turn's long request or reply, ahead of the script that refers to it. Together they would hold Redis too long.
--- Arguments: task, name, text; for a request conversation, as for `open_context`; for a reply fence and worker.
+-- Stores a turn's long request or reply before the script that refers to it runs. One script that did both would block
+-- Redis for too long.
+-- Arguments: task, name, text; for a request, conversation (as for `open_context`); for a reply, fence and worker.
 -- Requires: core/lua/lib/conversations.lua
 local id = a.conversation and a.conversation.key or get(a.task, 'conversation')
 if a.conversation then

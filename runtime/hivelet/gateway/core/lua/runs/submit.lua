@@ -1,7 +1,7 @@
--- Starts a run, unless it exists, or retries a run that has its retry, or too many tasks are queued: `most` in all,
--- or half as many for its target.
--- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title; and perhaps
--- question, to wait for a yes, or outcome, to be rejected; push, an id and a config;
+-- Starts a run. It starts nothing if the run exists, or if it would retry a run that already has a retry. It refuses
+-- the run if too many tasks are queued: `most` in the namespace, or half as many for the run's target.
+-- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title; and
+-- optionally question, to wait for an approval, or outcome, to be rejected; push, an id and a config;
 -- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier and personal.
 -- Requires: core/lua/lib/tasks.lua
 if call('EXISTS', task(a.id)) == 1 then return 0 end
@@ -10,14 +10,14 @@ local function refuse(why)
   if long then call('HDEL', P .. 'long:' .. a.conversation.key, long) end
   return why
 end
--- The same request was sent twice, and the other was refused just now.
+-- The same request was sent twice, and refusing the other copy has just deleted the long message that both refer to.
 if long and call('HEXISTS', P .. 'long:' .. a.conversation.key, long) == 0 then return 'target' end
 if a.retry_of and get(a.retry_of, 'retried_as') then return refuse(0) end
 local zombies = P .. 'queue:' .. a.pool:match('^[^/]*') .. '/zombie'
 if call('ZCARD', P .. 'queue:' .. a.pool) + call('ZCARD', zombies) >= a.most / 2 then return refuse('target') end
 if tonumber(call('HGET', P .. 'load', '') or 0) >= a.most then return refuse('namespace') end
-local line = a.conversation and P .. 'line:' .. a.conversation.key
-if line and call('LLEN', line) >= OPEN_TURNS then return refuse('conversation') end
+local open_turns = a.conversation and P .. 'line:' .. a.conversation.key
+if open_turns and call('LLEN', open_turns) >= OPEN_TURNS then return refuse('conversation') end
 audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes, 'message', a.message, 'title', a.title)
@@ -31,15 +31,15 @@ if a.retry_of then
 end
 call('PERSIST', P .. 'files:' .. a.id)
 call('SADD', P .. 'runs', a.id)
-local behind = line and (a.question or call('EXISTS', line) == 1)
+local behind = open_turns and (a.question or call('EXISTS', open_turns) == 1)
 if a.question or behind then call('HSET', task(a.id), 'stopped_at', now) end
 create(a, a.id, nil, nil, (a.question or behind) and 'parked')
-if line then
+if open_turns then
   local place = call('RPUSH', P .. 'thread:' .. a.conversation.key, placeholder(a.id)) - 1
   call('HSET', task(a.id), 'conversation', a.conversation.key, 'place', place, 'said', a.said)
   if behind then call('HSET', task(a.id), 'behind', 1) end
   if a.question or a.outcome then call('HSET', task(a.id), 'unapproved', 1) end
-  call('RPUSH', line, a.id)
+  call('RPUSH', open_turns, a.id)
   open_context(a.conversation)
 end
 if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end

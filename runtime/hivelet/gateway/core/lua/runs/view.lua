@@ -1,4 +1,4 @@
--- Reads a run at one moment.
+-- Reads a consistent snapshot of a run.
 -- Arguments: run; run_fields, the hash fields to read of its root; and task_fields, to read those of each task too.
 -- Requires: core/lua/lib/tasks.lua
 if get(a.run, 'run') ~= a.run then return nil end
@@ -10,4 +10,5 @@ local questions = {}
 for index, id in ipairs(call('ZRANGE', P .. 'questions:' .. a.run, 0, -1)) do
   questions[index] = call('HGET', P .. 'question:' .. id, 'body')
 end
-return {{get(a.run, unpack(a.run_fields))}, tasks, questions, call('LLEN', P .. 'log:' .. a.run), holdup(a.run) or false}
+return {{get(a.run, unpack(a.run_fields))}, tasks, questions, call('LLEN', P .. 'log:' .. a.run),
+  blocked_reason(a.run) or false}

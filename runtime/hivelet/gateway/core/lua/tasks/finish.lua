@@ -1,5 +1,5 @@
--- Ends a task for its worker.
--- Arguments: task, fence, worker, state, outcome; and perhaps reply, its result as a message.
+-- Ends a task with the outcome that its worker reports.
+-- Arguments: task, fence, worker, state, outcome; and optionally reply, its result as a message.
 -- Requires: core/lua/lib/tasks.lua
 local has_lease, ending = leased(a.task, a.fence, a.worker)
 if not has_lease then return 'stale' end

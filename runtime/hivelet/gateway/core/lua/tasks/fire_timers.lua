@@ -1,4 +1,5 @@
--- Claims all that is due. Returns whether more may be, and the questions that have expired.
+-- Handles a batch of due deadlines, leases, tool calls, timers, expired runs and reservations. Returns whether more may
+-- be due, and the questions that have expired.
 -- Arguments: lease_ms; awake, a time at which this gateway is known not to have been stalled; and the outcomes late
 -- (of a task), unknown (of a tool call) and timeout.
 -- Requires: core/lua/lib/budgets.lua
@@ -8,13 +9,13 @@ local function due(name, by)
   return call('ZRANGE', P .. name, '-inf', math.min(by or now, now), 'BYSCORE', 'LIMIT', 0, BATCH)
 end
 
--- Up to when a queued task has waited behind workers that were at work.
+-- Returns the time up to which a queued task was waiting because its pool's workers were busy with other tasks.
 local function served_until(id)
   local seen = get(id, 'state') == 'queued' and tonumber(call('HGET', P .. 'served', queue_of(id))) or 0
   return now - seen < a.lease_ms and now or seen
 end
 
--- Gives that time back, to the run and to a task that has not begun.
+-- Takes that waiting time off the run's clock, and restarts the time budget of a task that has not begun.
 local function give_back_queue_time(id, run)
   local since = tonumber((get(run, 'queued_at')))
   if since then
@@ -35,7 +36,7 @@ for _, id in ipairs(deadlines) do
   give_back_queue_time(id, run)
   local left = get(id, 'deadline') - clock(run)
   if left <= 0 then
-    local why = holdup(id)
+    local why = blocked_reason(id)
     revoke(id)
     finish(id, 'failed', why and failure(why[1], 'The time ran out. ' .. why[2]) or a.late)
   else
@@ -65,8 +66,8 @@ for _, id in ipairs(leases) do
 end
 
 local calls = due('calls', a.awake)
-for _, place in ipairs(calls) do
-  local id, key = place:match('^(.-)/(.*)$')
+for _, member in ipairs(calls) do
+  local id, key = member:match('^(.-)/(.*)$')
   local mode = call('HGET', P .. 'calls:' .. id, key)
   end_call(id, key)
   if mode == 'again' then
@@ -78,8 +79,8 @@ for _, place in ipairs(calls) do
 end
 
 local timers = due('timers')
-for _, place in ipairs(timers) do
-  local id, key = place:match('^(.-)/(.*)$')
+for _, member in ipairs(timers) do
+  local id, key = member:match('^(.-)/(.*)$')
   answer(id, key, a.timeout)
 end
 

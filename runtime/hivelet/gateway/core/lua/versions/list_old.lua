@@ -1,4 +1,5 @@
--- Reads each version that has unfinished tasks and is not the current one: SEAT@CODE, how many, and with `whole` its JSON.
+-- Lists the versions that have unfinished tasks and are not current. Each row has POOL@CODE, the number of tasks and,
+-- with `whole`, the version's JSON.
 -- Arguments: whole.
 local found, counts = {}, call('HGETALL', P .. 'versions:tasks')
 for index = 1, #counts, 2 do

@@ -1,6 +1,6 @@
--- Says which version of each agent's code is the current one, and drops those that nothing has needed for a while.
--- Returns the current ones that are not stored, which are not current until they are.
--- Arguments: current (agent -> CODE), running (each SEAT@CODE that has a worker), ms, and new (SEAT@CODE, its JSON and
+-- Sets the current version of each agent's code, and drops the versions that nothing has needed for `ms`.
+-- Returns the agents whose new version is not stored yet. Such a version becomes current only once it is stored.
+-- Arguments: current (agent -> CODE), running (each POOL@CODE that has a worker), ms, and new (POOL@CODE, its JSON and
 -- that of its files).
 -- Requires: core/lua/lib/states.lua
 for _, new in ipairs(a.new) do
@@ -10,12 +10,12 @@ end
 
 local function change_current(agent, code, before)
   call('HSET', P .. 'versions:current', agent, code)
-  -- Tasks that began before versions were kept are taken to be of the first one.
+  -- Tasks that began before versions were kept are assigned to the first version.
   for _, id in ipairs(before and {} or call('SMEMBERS', P .. 'open:' .. agent)) do
     local fence, known = get(id, 'fence', 'code')
     if fence ~= '0' and not known then set_code(id, code) end
   end
-  -- The new code may fit where the last did not.
+  -- The new code may replay journals that the previous code could not, so the tasks of old versions are offered to it.
   for _, version in ipairs(call('HKEYS', P .. 'versions:tasks')) do
     for _, id in ipairs(version:match('^[^@]*') == agent and call('ZRANGE', P .. 'queue:' .. version, 0, -1) or {}) do
       change_queue(id, agent)

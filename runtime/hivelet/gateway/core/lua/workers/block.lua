@@ -1,8 +1,8 @@
--- Notes why some seats get no worker, or that they do.
--- Arguments: seats (each a seat and its failure, which may be empty), ms.
+-- Notes why each of some pools cannot get a worker, or clears that note.
+-- Arguments: pools (each a pool and its failure, which is empty to clear the note), ms.
 -- Requires: core/lua/lib/states.lua
 
--- Code that cannot start fits no journal, so the tasks of its older versions go on there.
+-- Code that cannot start cannot replay any journal, so tasks that older versions began move to those versions' queues.
 local function leave_for_old_versions(pool)
   local current = call('HGET', P .. 'versions:current', pool)
   for _, id in ipairs(current and call('ZRANGE', P .. 'queue:' .. pool, 0, 4999) or {}) do

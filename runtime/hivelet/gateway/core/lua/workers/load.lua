@@ -1,5 +1,5 @@
--- Gives each agent's queued and running tasks, and the ms since it was last wanted.
--- Arguments: agents (or AGENT@CODE, for an old version), and wake to note that they are wanted now.
+-- Returns each agent's number of queued and running tasks, and the milliseconds since it last had demand.
+-- Arguments: agents (or AGENT@CODE, for an old version), and wake, to record demand for them now.
 local found = {}
 for index, agent in ipairs(a.agents) do
   if a.wake then

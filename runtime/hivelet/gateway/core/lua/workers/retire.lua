@@ -1,4 +1,4 @@
--- Picks up to so many of some pods that run no task, and keeps them from taking one.
+-- Picks up to `most` of the given pods that run no task, and keeps them from claiming one for `ms`.
 -- Arguments: pods, most, ms.
 -- Requires: core/lua/lib/task_fields.lua
 local busy, retired = {}, {}

@@ -1,4 +1,4 @@
-"""The gateway, through which callers, workers and the operator reach Redis, models and remote tools."""
+"""Implements the gateway, through which callers, workers and the operator reach Redis, models and remote tools."""
 
 import os
 

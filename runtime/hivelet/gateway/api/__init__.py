@@ -1,1 +1,1 @@
-"""The protocols that the gateway speaks to callers, workers and the operator."""
+"""Implements the protocols that the gateway speaks to callers, workers and the operator."""

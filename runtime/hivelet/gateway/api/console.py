@@ -1,4 +1,4 @@
-"""The web console's files. They hold no data: the page asks the API for that, with its user's token."""
+"""Serves the web console's static files. They hold no data: the page gets that from the API, with its user's token."""
 
 from pathlib import Path
 

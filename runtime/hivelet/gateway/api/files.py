@@ -1,4 +1,4 @@
-"""Files that are too large for a message: a caller's way up, and a run's way down. Both are streamed."""
+"""Streams uploads and downloads of files that are too large for a message."""
 
 import re
 from collections.abc import AsyncIterator
@@ -20,10 +20,12 @@ from hivelet.protocol.files import UPLOAD_ID, check_file_size
 
 
 def path_of(namespace: str, view: RunView, file: str) -> str:
+    """Returns the URL path from which one of a run's files can be downloaded."""
     return f"/files/{namespace}/{view.target}/{view.id}/{quote(file)}"
 
 
 def upload_in(url: str) -> str | None:
+    """Returns the id of the upload that a URL names, if it names one."""
     found = re.search(rf"/files/[^/]+/[^/]+/({UPLOAD_ID})$", url)
     return found and found[1]
 
@@ -51,7 +53,7 @@ def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
         run, view = view.id, None
         await RequestLimits.present().will_reply(min(2 * file.size, TRANSFER_BYTES))
         parts = runs.read_file(run, str(path), file)
-        # Before the status goes out, so that a bucket that is down gets an error of its own.
+        # The first part is read before the status is sent, so that a bucket outage can still become an error status.
         first = await anext(parts)
 
         async def contents() -> AsyncIterator[bytes]:

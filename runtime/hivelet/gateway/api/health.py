@@ -1,4 +1,4 @@
-"""Routes for the kubelet's probes, for Prometheus, and for `hivelet doctor`."""
+"""Serves the routes for the kubelet's probes, for Prometheus, and for `hivelet doctor`."""
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import Request

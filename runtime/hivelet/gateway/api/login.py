@@ -1,4 +1,4 @@
-"""Exchanges a Login, which the API server has vouched for, for a token of the gateway's."""
+"""Exchanges a Login, whose author the API server has authenticated, for a token that the gateway signs."""
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request

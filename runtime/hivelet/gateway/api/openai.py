@@ -1,4 +1,4 @@
-"""OpenAI's chat completions, where a model's name is an Agent or a Swarm."""
+"""Serves OpenAI's chat completions API, in which a model's name is an Agent or a Swarm."""
 
 import json
 import re
@@ -31,7 +31,7 @@ from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.http.routing import Router, json_body
 from hivelet.gateway.storage.database import OUTAGES
 
-_ASKED = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
+_QUESTION_MARKER = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
 _USER_HEADER, _USER_CHARACTERS = "X-OpenWebUI-User-Id", 256
 _CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
 
@@ -51,7 +51,7 @@ class _ChatMessage(BaseModel):
 
 
 class _Chat(BaseModel):
-    """Settings such as `temperature` are the agent's own, and are passed over."""
+    """Holds a chat request. Settings such as `temperature` are ignored, because the agent has its own."""
 
     model: str
     messages: list[_ChatMessage] = Field(min_length=1)
@@ -79,9 +79,10 @@ def _text(view: RunView) -> str:
 
 
 class _Resends:
-    """Gives a request that is sent again the run that it started the first time.
+    """Maps a request that is sent again to the run that it started the first time.
 
-    OpenAI's clients resend after a timeout or a broken connection. They give a request no id, but count its tries.
+    OpenAI's clients resend after a timeout or a broken connection. They send no request id, but they do count their
+    tries.
     """
 
     def __init__(self, runs: Runs, principal: Principal, request: Request, chat: _Chat, user: str) -> None:
@@ -101,7 +102,10 @@ class _Resends:
         return id
 
     async def answered(self) -> None:
-        """Soon after this, the same words are a new request, even if their first try never arrives."""
+        """Notes that the request was answered.
+
+        Soon afterwards an identical one starts a new run, even if it is a retry.
+        """
         if self._tries and not await self._request.is_disconnected():
             with suppress(*OUTAGES):
                 await self._runs.mark_answered(self._content)
@@ -110,21 +114,21 @@ class _Resends:
 async def _begin(
     runs: Runs, approvals: Approvals, principal: Principal, name: str, chat: _Chat, user: str, resends: _Resends
 ) -> tuple[str, int]:
-    """Starts a run or, if this chat's last reply was a question, goes on with that one."""
+    """Starts a run or, if the chat's last reply was a question, continues the run that asked it."""
     *history, last = (message.plain() for message in chat.messages)
     if last["role"] != "user":
         raise HiveletError(Reason.INVALID_INPUT, "The last message must be the user's.")
-    # A chat UI has one key for all its people, so a request that names nobody may be anybody's.
+    # A chat UI has one key for all its users, so a request that names no user could come from any of them.
     caller = principal.caller.origin.model_copy(update={"user": user, "anonymous": not user})
     if (
         history
         and history[-1]["role"] == "assistant"
-        and (asked := _ASKED.search(history[-1]["content"].rstrip()[-200:]))
+        and (marker := _QUESTION_MARKER.search(history[-1]["content"].rstrip()[-200:]))
     ):
-        view = await runs.find(asked[1])
+        view = await runs.find(marker[1])
         if view is None or (view.caller, view.target) != (caller.name, name):
-            raise HiveletError(Reason.INVALID_INPUT, "The run that asked that has expired. Start a new chat.")
-        await approvals.resume(view, asked[2], last["content"])
+            raise HiveletError(Reason.INVALID_INPUT, "The run that asked this question has expired. Start a new chat.")
+        await approvals.resume(view, marker[2], last["content"])
         return view.id, view.logged
     input = {"text": last["content"], **({"history": history} if history else {})}
     id = await resends.run_id()
@@ -139,7 +143,7 @@ async def _complete(
     try:
         chat = _Chat.model_validate(await json_body(request))
     except ValidationError as error:
-        raise HTTPException(400, f"This takes a chat of text alone: {complaints(error)}.") from None
+        raise HTTPException(400, f"The request must be a text-only chat: {complaints(error)}.") from None
     namespace, _, name = chat.model.rpartition("/")
     principal = await router.principal_in(caller, namespace or "default")
     await principal.must(name, "call")
@@ -153,7 +157,7 @@ async def _complete(
     resends = _Resends(runs, principal, request, chat, user)
     await give_way()
     id, after = await _begin(runs, approvals_in(principal.catalog), principal, name, chat, user, resends)
-    # A chat that waits for its run holds none of its namespace's room for requests.
+    # The body is released, so that a chat that waits for its run uses none of its namespace's memory for requests.
     chat.messages.clear()
     vars(request).pop("_body", None)
     RequestLimits.present().holds(0)
@@ -194,7 +198,7 @@ async def _complete(
     view = await runs.until_halted(id)
     await resends.answered()
     if view.outcome and (failure := view.outcome.error):
-        # The official client would run the agent again.
+        # Without `x-should-retry`, the official client would run the agent again.
         status = _CALLERS_FAULT.get(failure.reason, 500)
         return JSONResponse(_error(failure.reason, failure.message), status, {"x-should-retry": "false"})
     choice = {"index": 0, "message": {"role": "assistant", "content": _text(view)}, "finish_reason": "stop"}

@@ -1,4 +1,4 @@
-"""The operator's door: catalogs, Runs, measurements, demand and notices."""
+"""Serves the operator's routes, for catalogs, Runs, measurements, demand and webhooks."""
 
 from collections.abc import Awaitable, Callable
 
@@ -61,7 +61,7 @@ def routes(
         await publisher.publish(Catalog.model_validate_json(await request.body()))
 
     async def unfinished(request: Request) -> list[str]:
-        """None of a namespace that still waits to be restored, whose Runs are absent and not deleted."""
+        """Lists unfinished runs. A namespace that awaits a restore lists none, as its Runs are absent, not deleted."""
         found = await catalog(request)
         if found.cluster != request.query_params["cluster"]:
             return []
@@ -84,11 +84,11 @@ def routes(
 
     async def read(request: Request) -> object:
         found = await catalog(request)
-        view = await (own := runs_in(found)).view(request.path_params["run"], tasks=True)
+        view = await (namespace_runs := runs_in(found)).view(request.path_params["run"], tasks=True)
         if view.state.ended and any(task.key and not task.state.ended for task in view.tasks):
-            # This report is the Run's last, and the children that its end has canceled are about to stop.
-            await own.until_stopped([view.id])
-            view = await own.view(view.id, tasks=True)
+            # This report is the Run's last, and the children that were canceled when it ended are about to stop.
+            await namespace_runs.until_stopped([view.id])
+            view = await namespace_runs.view(view.id, tasks=True)
         # The operator asks on behalf of a Run, whose deletion must cancel it from now on.
         await publisher.adopt_run(found.tenant, view.id)
         return report(view).model_dump(mode="json")
@@ -112,9 +112,9 @@ def routes(
         await deployments.block((await catalog(request)).tenant, pools)
 
     async def notify(request: Request) -> str | None:
-        notice, namespace = WebhookRequest.model_validate_json(await request.body()), request.path_params["namespace"]
-        claims = {"sub": notice.caller, "namespace": namespace}
-        return await egress.post(notice.url, namespace, notice.body, claims, {})
+        webhook, namespace = WebhookRequest.model_validate_json(await request.body()), request.path_params["namespace"]
+        claims = {"sub": webhook.caller, "namespace": namespace}
+        return await egress.post(webhook.url, namespace, webhook.body, claims, {})
 
     return [
         route("POST", "/{namespace}/demand", needed),

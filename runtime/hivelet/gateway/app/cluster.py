@@ -1,4 +1,4 @@
-"""`hivelet serve gateway`."""
+"""Runs the gateway in a cluster, as `hivelet serve gateway`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +37,7 @@ class GatewaySettings(BaseSettings, env_prefix="HIVELET_"):
     archive_seconds: NonNegativeInt = EngineConfig.archive_seconds
     audit_records: PositiveInt
     operator_account: str
-    """`NAMESPACE:NAME`."""
+    """The operator's ServiceAccount, as `NAMESPACE:NAME`."""
     keys: Path
     certificate: Path
     tls_only: bool
@@ -66,7 +66,7 @@ async def serve(settings: GatewaySettings) -> None:
         audit_records=settings.audit_records,
     )
     engine = Engine(config)
-    # The engine looks again whenever Redis comes back.
+    # An outage does not prevent the start, because the engine repeats this check whenever Redis comes back.
     with suppress(*OUTAGES):
         await engine.health.check()
     kube, keyring = Kube(), Keyring(settings.keys)

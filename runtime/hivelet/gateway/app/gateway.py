@@ -82,7 +82,7 @@ class Gateway:
         self.runs_in = partial(Runs, engine)
         self.leases_of = partial(Leases, engine)
         self.loops: dict[str, Callable[[], Awaitable[None]]] = {}
-        """What must keep running beside the server, by a name for the log."""
+        """The background loops that must keep running beside the server, by the name that the log shows."""
         self._poll_due = partial(poll_due, engine)
         # A feature may use those above it. `pyproject.toml` holds the imports to the same order.
         self._add_audit()

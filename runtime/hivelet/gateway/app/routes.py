@@ -87,7 +87,7 @@ def application(gateway: Gateway, access: Access, public_url: str = "") -> Starl
     return Starlette(
         routes=[*_protocols(gateway, router), *_features(gateway, router)],
         exception_handlers=dict.fromkeys((HiveletError, HTTPException, ValidationError, *OUTAGES), errors.respond),
-        # In this order: the limits go by the path as it came, and not by a prefix that a caller claims.
+        # The limits come first, so that they see the original path, and not a prefix that a caller claims.
         middleware=[Middleware(LimitsMiddleware), Middleware(PublicUrl, public_url)],
         max_body_size=limits.REQUEST_BYTES,
     )

@@ -18,7 +18,7 @@ _RESTART_SECONDS = 1
 
 
 async def keep_running(name: str, loop: Callable[[], Awaitable[None]]) -> None:
-    """A loop serves every namespace, so a failure that it did not expect in one must not end the gateway."""
+    """Restarts a loop whenever it ends. It serves every namespace, so a failure in one must not end the gateway."""
     while True:
         try:
             await loop()
@@ -35,8 +35,8 @@ async def serving(
     drain_seconds: int = 0,
     public_url: str = "",
 ) -> AsyncIterator[None]:
-    """Each listener has the folder of its certificate, or none."""
-    # The timers alone may end the gateway, on a store that it must not use.
+    """Serves the gateway while the block runs. `listeners` maps each socket to its certificate's folder, or to None."""
+    # Only the timer loop is not restarted, because it must end the gateway if Redis turns out to be unsafe to use.
     loops = [timers.serve(gateway.engine), *(keep_running(name, loop) for name, loop in gateway.loops.items())]
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(loop) for loop in loops]
@@ -48,7 +48,7 @@ async def serving(
                 try:
                     yield
                 finally:
-                    # With the links still open, so that each worker gets its answer, and asks no other gateway for it.
+                    # The links are still open here, so each worker gets its answer and need not ask another gateway.
                     await gateway.in_flight.drain(drain_seconds)
         finally:
             for task in running:

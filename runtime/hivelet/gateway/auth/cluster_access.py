@@ -1,4 +1,4 @@
-"""In a cluster: ServiceAccounts, people that the API server vouched for, OIDC, and RBAC."""
+"""Authenticates callers in a cluster, by ServiceAccount, Login or OIDC, and authorises them with RBAC."""
 
 import hashlib
 import time
@@ -32,7 +32,7 @@ class ClusterAccess:
 
     async def identify(self, token: str) -> Identity | None:
         try:
-            # Unchecked, these claims only choose who checks the token, and refuse an expired one despite the cache.
+            # These unverified claims only choose the verifier, and reject an expired token that is still cached.
             claims = jwt.decode(token, options={"verify_signature": False})
             if time.time() >= claims.get("exp", 0):
                 return None
@@ -75,6 +75,7 @@ class ClusterAccess:
         return Caller(CallerInfo(name=user["username"], groups=user.get("groups", [])))
 
     async def redeem(self, claim: LoginClaim) -> CallerInfo | None:
+        """Deletes a recent Login whose proof matches the claim, and returns the person who created it."""
         try:
             login = await self._kube.get("Login", self._operator.partition(":")[0], claim.login)
             proof = hashlib.sha256(claim.nonce.encode()).hexdigest()

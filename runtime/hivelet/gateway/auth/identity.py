@@ -1,4 +1,4 @@
-"""Who is calling, and what that caller may do."""
+"""Defines who is calling, and checks what that caller may do."""
 
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -18,7 +18,7 @@ Verb = Literal["call", "read", "approve", "cancel", "publish", "register", "list
 class Caller:
     origin: CallerInfo
     owner: bool = False
-    """The owner of a laptop, who stands in for every approver."""
+    """Whether the caller owns a local-mode gateway, and so may act as any approver."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class WorkerIdentity:
     namespace: str
     pool: WorkerPool
     instance: str
-    """For a zombie, its pod or process."""
+    """The worker's pod or process. For a zombie, this is its only name."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,17 @@ Identity = Caller | WorkerIdentity | OperatorIdentity
 
 
 class Access(Protocol):
+    """Authenticates and authorises callers. A cluster and local mode each have an implementation."""
+
     async def identify(self, token: str) -> Identity | None: ...
 
     async def redeem(self, claim: LoginClaim) -> CallerInfo | None: ...
 
     async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
-        """An empty name stands for all of them, and an empty namespace for the whole cluster."""
+        """Says whether the action is allowed.
+
+        An empty name means all names, and an empty namespace the whole cluster.
+        """
 
 
 async def identify(connection: HTTPConnection, access: Access) -> Identity:
@@ -56,14 +61,17 @@ async def identify(connection: HTTPConnection, access: Access) -> Identity:
 
 @dataclass(frozen=True)
 class Principal:
-    """A person or a service, in one namespace."""
+    """Checks the permissions of a person or a service in one namespace. The `must` methods raise a 403 error."""
 
     access: Access
     caller: Caller
     catalog: Catalog
 
     async def may(self, name: str, *verbs: Verb) -> bool:
-        """Whether any of the verbs is allowed. For a name that is unknown, either kind will do."""
+        """Says whether any of the verbs is allowed on `name`.
+
+        For an unknown name, a permission on either kind counts.
+        """
         catalog = self.catalog
         kinds = ["agents"] if name in catalog.agents else ["swarms"] if name in catalog.swarms else ["agents", "swarms"]
         for verb in verbs:
@@ -81,19 +89,20 @@ class Principal:
             raise HTTPException(403, f"This question is for the run's caller, `{caller}`.")
 
     async def must_for_events(self, type: str, *verbs: Verb) -> None:
-        """An empty type stands for all of them."""
+        """Requires one of the verbs on events of this type. An empty type means all events."""
         for verb in verbs:
             if await self.access.may(self.caller.origin, verb, self.catalog.namespace, "events", type):
                 return
         raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
 
     async def must_for_all(self, verb: Verb) -> None:
+        """Requires the verb on every Agent and Swarm."""
         for kind in ("agents", "swarms"):
             if not await self.access.may(self.caller.origin, verb, self.catalog.namespace, kind, ""):
                 raise self.forbidden(verb, "every Agent and Swarm")
 
     async def callable(self) -> list[str]:
-        """The Agents and Swarms that it may call."""
+        """Returns the Agents and Swarms that the principal may call."""
         found: list[str] = []
         for kind, names in (("agents", self.catalog.agents), ("swarms", self.catalog.swarms)):
             every = names and await self.access.may(self.caller.origin, "call", self.catalog.namespace, kind, "")
@@ -113,7 +122,10 @@ class Principal:
         )
 
     async def may_have(self, caller: str, target: str, *verbs: Verb) -> bool:
-        """A run is its caller's, and with one of the verbs anybody's."""
+        """Says whether the principal may access a run that `caller` sent to `target`.
+
+        The run's own caller needs only the verb `call`. Anyone else needs one of `verbs`.
+        """
         own: list[Verb] = ["call"] if caller == self.caller.origin.name else []
         return await self.may(target, *own, *verbs)
 

@@ -1,4 +1,4 @@
-"""People's tokens from an OpenID Connect provider."""
+"""Verifies the tokens that people get from an OpenID Connect provider."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ class OidcSettings(Model):
     issuer: str
     audience: str
     jwks_url: str = ""
-    """The default is the one in the issuer's discovery document."""
+    """The URL of the provider's keys. By default it is taken from the issuer's discovery document."""
     ca: str = ""
     username_claim: str = "sub"
     groups_claim: str = "groups"
@@ -35,7 +35,7 @@ class Oidc:
         self._settings = settings
         self._trust = ssl.create_default_context(cadata=settings.ca or None)
         self._keys: dict[str | None, jwt.PyJWK] = {}
-        self._fetched = self._tried = float("-inf")
+        self._fetched = self._last_attempt = float("-inf")
         self._fetching = asyncio.Lock()
 
     @property
@@ -54,9 +54,11 @@ class Oidc:
     async def _key(self, id: str | None) -> jwt.PyJWK | None:
         async with self._fetching:
             now = time.monotonic()
-            # A key that is new to us may be the provider's next. The pause keeps made-up ids from flooding it.
-            if (id not in self._keys or now > self._fetched + _FRESH_SECONDS) and now > self._tried + _PAUSE_SECONDS:
-                self._tried = now
+            # An unknown id may be the provider's next key. The pause keeps made-up ids from flooding the provider.
+            if (
+                id not in self._keys or now > self._fetched + _FRESH_SECONDS
+            ) and now > self._last_attempt + _PAUSE_SECONDS:
+                self._last_attempt = now
                 try:
                     await self._fetch()
                 except (httpx2.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError) as error:
@@ -66,6 +68,7 @@ class Oidc:
         return self._keys.get(id)
 
     async def person(self, token: str) -> CallerInfo | None:
+        """Returns the person that a token identifies, or None if the token is not valid."""
         settings = self._settings
         try:
             header = jwt.get_unverified_header(token)

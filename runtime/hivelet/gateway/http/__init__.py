@@ -1,1 +1,1 @@
-"""What every HTTP route shares: signing in, size limits, large bodies and error replies."""
+"""Provides what every HTTP route shares: authentication, size limits, large bodies and error replies."""

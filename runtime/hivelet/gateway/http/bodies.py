@@ -1,4 +1,4 @@
-"""Reads a request's body that carries a large value, and perhaps files."""
+"""Reads a request body that carries a large value, and possibly files."""
 
 import json
 
@@ -23,19 +23,19 @@ def _check_length(length: int, most: int) -> None:
 class Body(SplitJson):
     @classmethod
     async def read(cls, request: Request, most: int = limits.REQUEST_BYTES) -> "Body":
-        intake, body, length = RequestLimits.present(), cls(), 0
-        intake.kind = "measured"
+        request_limits, body, length = RequestLimits.present(), cls(), 0
+        request_limits.kind = "measured"
         _check_length(int(request.headers.get("content-length", 0)), most)
         async for chunk in request.stream():
             _check_length(length := length + len(chunk), most)
             body.add(chunk)
-        intake.holds(body.size.memory + 2 * (length - body.size.length))
+        request_limits.holds(body.size.memory + 2 * (length - body.size.length))
         await body.parse()
         await give_way()
         return body
 
     def rest(self, taken: str) -> bytes:
-        """Gives what is left for the protocol's library, once the large things have been `taken` out of the value."""
+        """Returns the JSON that is left for the protocol's library. `taken` names the removed parts, for the error."""
         if has_more_values(self.value, _REST_VALUES) or len(rest := json.dumps(self.value).encode()) > _REST_BYTES:
             most = f"{limits.mib(_REST_BYTES)} and {_REST_VALUES:,} JSON values"
             raise HiveletError(Reason.TOO_LARGE, f"Besides {taken}, a request may have {most}.")
@@ -43,7 +43,7 @@ class Body(SplitJson):
 
 
 def with_body(request: Request, body: bytes) -> Request:
-    """Gives the request, whose body has been read, as if it had come with this one."""
+    """Returns a copy of a request whose body has been read, with `body` as its new body."""
     unread = [body]
 
     async def receive() -> Message:

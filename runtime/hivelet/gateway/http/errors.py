@@ -1,4 +1,4 @@
-"""An error as an HTTP status, a reason and a message."""
+"""Converts an error to an HTTP status, a reason and a message."""
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
@@ -21,13 +21,14 @@ RETRYABLE = (429, 503)
 
 
 def explained(error: Exception) -> tuple[int, str, str]:
+    """Returns the HTTP status, the reason and the message for an error. An unlisted error counts as a Redis outage."""
     if isinstance(error, HiveletError):
         return _STATUSES.get(error.reason, 422), error.reason, error.message
     if isinstance(error, HTTPException):
         reason = next((word for word, code in _STATUSES.items() if code == error.status_code), Reason.INVALID_INPUT)
         return error.status_code, reason, error.detail
     if isinstance(error, ValidationError):
-        return 422, Reason.INVALID_INPUT, "The request's body does not fit its route."
+        return 422, Reason.INVALID_INPUT, "The request's body does not have the format that this route expects."
     if isinstance(error, NamespaceUnavailable):
         return 503, Reason.UNAVAILABLE, str(error)
     if isinstance(error, FULL):

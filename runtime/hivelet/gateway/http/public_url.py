@@ -13,9 +13,10 @@ _PORTS = {"http": "80", "https": "443"}
 
 
 def forwarded(headers: Headers, scheme: str) -> tuple[str, str, str]:
-    """The scheme, host and path prefix, as the outermost proxy says. What does not parse is passed over.
+    """Returns the scheme, host and path prefix that the outermost proxy reports. It ignores values that do not parse.
 
-    Any caller can send these headers, as it can `Host`. They change only the URLs that the same caller gets back.
+    Any caller can send these headers, just as it can send `Host`. They change only the URLs that the same caller gets
+    back.
     """
 
     def first(name: str) -> str:
@@ -23,8 +24,8 @@ def forwarded(headers: Headers, scheme: str) -> tuple[str, str, str]:
 
     pairs = (each.strip().partition("=") for each in first("forwarded").split(";"))
     standard = {name.lower(): value.strip('"') for name, _, value in pairs}
-    said = (standard.get("proto") or first("x-forwarded-proto")).lower()
-    scheme = said if said in _PORTS else scheme
+    reported = (standard.get("proto") or first("x-forwarded-proto")).lower()
+    scheme = reported if reported in _PORTS else scheme
     host = standard.get("host") or first("x-forwarded-host")
     if not _HOST.fullmatch(host):
         host = headers.get("host", "")
@@ -40,7 +41,7 @@ def forwarded(headers: Headers, scheme: str) -> tuple[str, str, str]:
 class PublicUrl:
     app: ASGIApp
     url: str = ""
-    """With it, no header counts. The proxy takes its path off each request."""
+    """The configured public URL. If it is set, the headers are ignored. The proxy must strip its path from requests."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":

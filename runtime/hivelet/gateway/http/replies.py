@@ -1,4 +1,4 @@
-"""Replies whose large values and files go past the protocol's library, as `Verbatim`."""
+"""Sends replies whose large values and files bypass the protocol's library, as `Verbatim` placeholders."""
 
 import json
 import re
@@ -19,13 +19,13 @@ from hivelet.protocol.a2a_numbers import with_all_digits
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LARGE_FLOATS = (b"0e+00", b"0e00", b"0" * 16 + b".")
-"""How they look with every digit a zero."""
+"""The patterns that a large float has in JSON, once every digit is replaced by a zero."""
 _ENCODED_TOKEN = re.compile(b64encode(token()[:6].encode()) + rb"[0-9A-Za-z]{46}==")
 _SLICE_BYTES = 3 * 64 * 1024
 
 
-def _place_of(reply: Json, name: str) -> tuple[list[Json], int]:
-    """Finds the item of a list that has this among its own values."""
+def _find_item(reply: Json, name: str) -> tuple[list[Json], int]:
+    """Returns the list and the index of the object in `reply` that has `name` as one of its direct values."""
     pending = [reply]
     for node in pending:
         for index, item in enumerate(node) if isinstance(node, list) else ():
@@ -36,7 +36,7 @@ def _place_of(reply: Json, name: str) -> tuple[list[Json], int]:
 
 
 class Outgoing:
-    """What one request's reply has set aside, until it is sent."""
+    """Holds the large values and files of one reply, and puts them in place of their placeholders when it is sent."""
 
     def __init__(self) -> None:
         self._values: list[tuple[Verbatim, Json]] = []
@@ -49,23 +49,24 @@ class Outgoing:
         return self._kept.setdefault(made, made)
 
     def value(self, value: Json) -> Verbatim:
+        """Returns a placeholder for a value."""
         self._values.append((made := self._new(), value))
         return made
 
     def file(self, size: int, read: Callable[[], AsyncIterator[bytes]]) -> Verbatim:
-        """It is read while it is sent."""
+        """Returns a placeholder for a file, which is read while the reply is sent."""
         made = self._new().fill_with_file(size, read)
         self._files[made] = (size, read)
         return made
 
     def repeat(self, rows: list[dict[str, str]], names: dict[str, str]) -> None:
-        """The object of the reply that holds the tokens in `names` is a template. It is sent once for each row."""
+        """Marks the reply's object that holds the tokens in `names` as a template, which is sent once for each row."""
         self._repeats.append((rows, names))
 
     async def _repeated(self, body: bytes) -> bytes:
         reply, made = json.loads(body), dict[bytes, bytes]()
         for rows, names in self._repeats:
-            items, index = _place_of(reply, next(iter(names.values())))
+            items, index = _find_item(reply, next(iter(names.values())))
             template, items[index] = json.dumps(items[index]), (mark := token())
             copies = []
             for row in rows:
@@ -85,11 +86,11 @@ class Outgoing:
 
     @property
     def size(self) -> int:
-        """The bytes that it may hold, once it is settled."""
+        """Returns how many bytes the reply may hold in memory, once its values have been serialised."""
         return sum(len(each.json) or min(each.size, TRANSFER_BYTES) for each in self._kept.values())
 
     async def settle(self) -> None:
-        """Writes the values as JSON, which takes a fraction of their memory."""
+        """Serialises the values to JSON, which takes a fraction of their memory."""
         while self._values:
             await give_way()
             made, value = self._values.pop()
@@ -101,13 +102,13 @@ class Outgoing:
         await give_way()
 
     def _encode_twice(self, found: re.Match[bytes]) -> bytes:
-        """The library's REST for A2A 0.3 encodes a file's base64 once more, and its clients expect that."""
+        """Has a file base64-encoded twice, as the library's REST binding for A2A 0.3 does and its clients expect."""
         if (name := b64decode(found[0]).decode(errors="replace")) not in self._files:
             return found[0]
         self._kept[name].fill_with_file(*self._files[name], twice=True)
         return name.encode()
 
-    async def _send(self, start: Message | None, message: Message, intake: RequestLimits, send: Send) -> None:
+    async def _send(self, start: Message | None, message: Message, request_limits: RequestLimits, send: Send) -> None:
         await self.settle()
         body = await self._repeated(message["body"]) if self._repeats else message.get("body", b"")
         await give_way()
@@ -115,7 +116,7 @@ class Outgoing:
         taken = [each for each in pieces if isinstance(each, Verbatim)]
         length = sum(each.size if isinstance(each, Verbatim) else len(each) for each in pieces)
         streamed = sum(each.size for each in taken if each.stream)
-        intake.replies(length - streamed + min(streamed, TRANSFER_BYTES))
+        request_limits.replies(length - streamed + min(streamed, TRANSFER_BYTES))
         if start:
             MutableHeaders(scope=start)["content-length"] = str(length)
             await send(start)
@@ -133,9 +134,10 @@ class Outgoing:
             self._files.pop(piece, None)
             await give_way()
         await send({**message, "body": bytes(unsent)})
-        intake.replies(0)
+        request_limits.replies(0)
 
-    def sender(self, intake: RequestLimits, send: Send) -> Send:
+    def sender(self, request_limits: RequestLimits, send: Send) -> Send:
+        """Wraps an ASGI `send`, so that it replaces the placeholders in what is sent."""
         starts: list[Message] = []
 
         async def send_spliced(message: Message) -> None:
@@ -143,7 +145,7 @@ class Outgoing:
             if message["type"] == "http.response.start" and "content-length" in MutableHeaders(scope=message):
                 starts.append(message)
             elif message["type"] == "http.response.body":
-                await paced(self._send(starts.pop() if starts else None, message, intake, send))
+                await paced(self._send(starts.pop() if starts else None, message, request_limits, send))
             else:
                 await send(message)
 
@@ -152,7 +154,7 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Spliced:
-    """A response, with what was set aside in its places again."""
+    """Sends a response with its placeholders replaced by their values and files."""
 
     response: ASGIApp
     outgoing: Outgoing

@@ -1,4 +1,4 @@
-"""The bounds on every HTTP request: its share of the loop's time, the memory that it holds, and its body."""
+"""Limits each HTTP request's share of the event loop's time, the memory that it holds, and the size of its body."""
 
 import asyncio
 import sys
@@ -18,19 +18,19 @@ from hivelet.base.json_size import JsonSize
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.operator import OPERATOR_PATH
 
-_CURRENT: ContextVar["RequestLimits"] = ContextVar("intake")
+_CURRENT: ContextVar["RequestLimits"] = ContextVar("request_limits")
 _FREE_BYTES = 16 * 1024
-"""A body or a reply of this size never waits, so cancels and approvals get through in a namespace that is busy."""
-_STRANGER_BYTES = 64 * 1024
+"""The size up to which a body or reply never waits, so that cancels and approvals get through in a busy namespace."""
+_ANONYMOUS_BYTES = 64 * 1024
 _GROWTH = 12
-"""The memory that a byte of JSON is taken to need, until it has been measured."""
+"""The bytes of memory that one byte of JSON is assumed to need, until the body has been measured."""
 _SILENCE_SECONDS = 60
 TRANSFER_BYTES = 2 * limits.PART_BYTES
-"""What a file holds on its way up or down."""
+"""The memory that a file needs while it is uploaded or downloaded."""
 
 
 class RequestLimits:
-    """One request's. A body is taken for ordinary JSON, unless its route says otherwise."""
+    """Applies the limits to one request. Its body is treated as ordinary JSON, unless the route sets `kind`."""
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
         self._receive = receive
@@ -38,60 +38,69 @@ class RequestLimits:
         self._declared = int(declared) if declared.isdecimal() else None
         self._share = ""
         self._in_namespace = False
-        self._claims: dict[str, MemoryReservation] = {}
+        self._reservations: dict[str, MemoryReservation] = {}
         self._size, self._received, self._ended = JsonSize(), 0, False
         self.kind: Literal["json", "measured", "file"] = "json"
-        """The reader of a body that is `measured` checks it, and calls `holds`."""
+        """How the body is accounted for. The reader of a `measured` body checks it, and calls `set_body_bytes`."""
 
     @staticmethod
     def present() -> "RequestLimits":
-        """That of the request which is being served."""
+        """Returns the limits of the request that is being served."""
         return _CURRENT.get()
 
     async def from_caller(self, name: str) -> None:
-        """A caller has its own share until it shows a right in a namespace, so no stranger uses up another's."""
+        """Charges the request to its caller, until the caller proves to have a permission in a namespace.
+
+        This keeps an unauthorised caller from using up a namespace's share.
+        """
         if not self._in_namespace:
             # A chat UI has one key for many namespaces, and its small requests should not wait behind its large ones.
             self._share = f"caller {name} {'large' if (self._declared or 0) > _FREE_BYTES else 'small'}"
             await pacing.charge_to(self._share)
 
     async def for_namespace(self, namespace: str) -> None:
+        """Charges the rest of the request to a namespace's share."""
         if not self._in_namespace:
             self._in_namespace, self._share = True, namespace
             await pacing.charge_to(namespace)
 
-    def _claim(self, use: Literal["bodies", "replies"]) -> MemoryReservation:
-        return self._claims.get(use) or self._claims.setdefault(use, MemoryReservation(self._share, use))
+    def _reservation(self, use: Literal["bodies", "replies"]) -> MemoryReservation:
+        return self._reservations.get(use) or self._reservations.setdefault(use, MemoryReservation(self._share, use))
 
     def holds(self, size: int) -> None:
-        """Says what the body needs from now on."""
-        if claim := self._claims.get("bodies"):
-            claim.resize(size)
+        """Sets how much memory the body needs from now on."""
+        if reservation := self._reservations.get("bodies"):
+            reservation.resize(size)
 
     async def will_reply(self, size: int) -> None:
-        """Waits for room, before something is read that may be large."""
+        """Waits until `size` bytes can be reserved for the reply.
+
+        Call it before reading something that may be large.
+        """
         if size > _FREE_BYTES:
-            await self._claim("replies").take(size)
+            await self._reservation("replies").take(size)
 
     def replies(self, size: int) -> None:
-        """Says what the reply holds from now on."""
-        if size > _FREE_BYTES or "replies" in self._claims:
-            self._claim("replies").resize(size)
+        """Sets how much memory the reply holds from now on."""
+        if size > _FREE_BYTES or "replies" in self._reservations:
+            self._reservation("replies").resize(size)
 
     async def _make_room(self) -> None:
         expected = self._declared or self._received
-        if not self._share and expected > _STRANGER_BYTES:
-            raise HiveletError(Reason.TOO_LARGE, f"A request without a token may have {limits.mib(_STRANGER_BYTES)}.")
+        if not self._share and expected > _ANONYMOUS_BYTES:
+            raise HiveletError(Reason.TOO_LARGE, f"A request without a token may have {limits.mib(_ANONYMOUS_BYTES)}.")
         if self.kind == "json" and expected > limits.JSON_BODY_BYTES:
             raise HiveletError(Reason.TOO_LARGE, f"This request may have {limits.mib(limits.JSON_BODY_BYTES)}.")
         if expected <= _FREE_BYTES or not self._share:
             return
         if self.kind == "file":
             # An upload may last for minutes, and no message should wait for that.
-            if "replies" not in self._claims:
+            if "replies" not in self._reservations:
                 await self.will_reply(min(2 * (self._declared or TRANSFER_BYTES), TRANSFER_BYTES))
-        elif "bodies" not in self._claims:
-            await self._claim("bodies").take(min(_GROWTH * (self._declared or limits.HELD_BYTES), limits.HELD_BYTES))
+        elif "bodies" not in self._reservations:
+            await self._reservation("bodies").take(
+                min(_GROWTH * (self._declared or limits.HELD_BYTES), limits.HELD_BYTES)
+            )
 
     async def receive(self) -> Message:
         if self._ended:
@@ -114,13 +123,16 @@ class RequestLimits:
         return message
 
     def close(self) -> None:
-        for claim in self._claims.values():
-            claim.resize(0)
+        for reservation in self._reservations.values():
+            reservation.resize(0)
 
 
 @dataclass(frozen=True)
 class LimitsMiddleware:
-    """The middleware. The operator is no tenant, and never waits behind one."""
+    """Gives each HTTP request its `RequestLimits`.
+
+    The operator's requests are exempt, so they never wait for a tenant.
+    """
 
     app: ASGIApp
 
@@ -132,11 +144,11 @@ class LimitsMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"].startswith(OPERATOR_PATH):
             return await self.app(scope, receive, send)
-        outer = _CURRENT.set(intake := RequestLimits(scope, receive))
+        outer = _CURRENT.set(request_limits := RequestLimits(scope, receive))
         try:
-            await pacing.paced(self.app(scope, intake.receive, send))
+            await pacing.paced(self.app(scope, request_limits.receive, send))
         except ClientDisconnect:
             pass
         finally:
-            intake.close()
+            request_limits.close()
             _CURRENT.reset(outer)

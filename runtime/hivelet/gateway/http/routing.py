@@ -1,4 +1,4 @@
-"""What every route needs, and the way in for callers."""
+"""Builds routes that authenticate their caller, and parses request bodies and queries."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -31,7 +31,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class _ChargedPrincipal(Principal):
-    """Once it has shown a right in the namespace, its request counts against that namespace's share of the gateway."""
+    """Charges its request to the namespace's share of the gateway, once a permission check there has passed."""
 
     async def may(self, name: str, *verbs: Verb) -> bool:
         if allowed := await super().may(name, *verbs):
@@ -57,7 +57,7 @@ class Router:
         return caller
 
     async def principal_in(self, caller: Caller, namespace: str) -> Principal:
-        """A namespace that is unknown looks like an empty one, so that a stranger learns nothing."""
+        """Returns the caller's principal in a namespace. An unknown namespace looks empty, to hide which ones exist."""
         if not re.fullmatch(LABEL, namespace):
             raise HTTPException(404, "That is not the name of a namespace.")
         catalog = await self.catalogs.find(namespace) or Catalog(namespace=namespace, tenant="-")
@@ -74,7 +74,7 @@ class Router:
         status: int = 200,
         most: int | None = None,
     ) -> Route:
-        """For a path with a `{namespace}`, and an endpoint that gives JSON. `most` is the body's own limit."""
+        """Returns a route whose path has a `{namespace}`, and whose endpoint returns JSON. `most` limits the body."""
 
         async def guarded(request: Request) -> Response:
             found = await endpoint(request, await self.principal(request))
@@ -86,7 +86,7 @@ class Router:
         return Route(path, guarded, methods=[method], max_body_size=most)
 
     def api_route(self, method: str, path: str, endpoint: Callable[[Request, Principal], Awaitable[object]]) -> Route:
-        """For the command line and the console."""
+        """Returns a route under `/api/{namespace}`, for the command line and the console."""
         return self.route(method, f"{API_PATH}/{{namespace}}{path}", endpoint)
 
 
@@ -98,13 +98,13 @@ async def json_body(request: Request) -> Json:
 
 
 async def new_run(request: Request) -> NewRun:
-    """Reads the one request of the command line that carries a large value, and files."""
+    """Reads a `NewRun`, which is the only request of the command line that carries a large value and files."""
     body = await Body.read(request)
     if body.error or not isinstance(given := body.value, dict):
-        raise HTTPException(400, f"The body is no JSON object: {body.error or 'it is another value'}.")
+        raise HTTPException(400, f"The body is not a JSON object: {body.error or 'it is another value'}.")
     sent, files = given.pop("files", {}), {}
     if not (isinstance(sent, dict) and all(isinstance(each, str) for each in islice(sent.values(), limits.FILES))):
-        raise HTTPException(400, "`files` maps each path to its content in base64.")
+        raise HTTPException(400, "`files` must map each path to its content in base64.")
     check_file_count(len(sent))
     for path, content in sent.items():
         files[path] = await body.file(content)
@@ -122,8 +122,8 @@ def parsed(model: type[M], given: Json) -> M:
 
 
 def number_in(request: Request, name: str) -> int | None:
-    """From the query."""
+    """Returns a query parameter as a whole number, or None if it is absent."""
     given = request.query_params.get(name)
     if given is not None and not re.fullmatch("[0-9]{1,17}", given):
-        raise HTTPException(422, f"`{name}` is a whole number.")
+        raise HTTPException(422, f"`{name}` must be a whole number.")
     return None if given is None else int(given)

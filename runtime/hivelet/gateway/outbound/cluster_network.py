@@ -1,4 +1,4 @@
-"""What the API server knows of addresses: which belong to a namespace's Service, and which to the cluster."""
+"""Asks the API server which addresses belong to a namespace's Services, and which to the cluster."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from hivelet.guardian.addresses import Address, Network, address_of, is_public
 from hivelet.k8s.kube import Kube, KubeError, Manifest
 
 T = TypeVar("T")
-_FRESH_SECONDS, _STALE_SECONDS, _PATIENCE_SECONDS = 10, 3_600, 30
+_FRESH_SECONDS, _STALE_SECONDS, _RETRY_SECONDS = 10, 3_600, 30
 _RANGES_SECONDS = 300
 _SLICE_CONTROLLER = "endpointslice.kubernetes.io/managed-by=endpointslice-controller.k8s.io"
 _WIDEST_SERVICE_BITS = 20
@@ -26,7 +26,10 @@ def is_headless(service: Manifest) -> bool:
 
 
 def service_addresses(service: Manifest, slices: Iterable[Manifest], port: int) -> set[Address]:
-    """Those that lead to the namespace's own pods. An ExternalName, or a Service with no selector, leads anywhere."""
+    """Returns the Service's addresses that lead to the namespace's own pods.
+
+    An ExternalName Service, or one with no selector, has none, because it can lead anywhere.
+    """
     spec = service["spec"]
     if spec.get("type") == "ExternalName" or not spec.get("selector"):
         return set()
@@ -40,7 +43,7 @@ def service_addresses(service: Manifest, slices: Iterable[Manifest], port: int) 
 
 
 def node_ranges(node: Manifest) -> Iterator[Network]:
-    """A node's own addresses and its pods'. With IPv6, pods often take theirs from the node's subnet."""
+    """Yields the ranges of a node and its pods. With IPv6, pods often take their addresses from the node's subnet."""
     yield from (ip_network(each, strict=False) for each in node["spec"].get("podCIDRs", []))
     for each in node.get("status", {}).get("addresses", []):
         if each["type"] in ("InternalIP", "ExternalIP"):
@@ -50,15 +53,21 @@ def node_ranges(node: Manifest) -> Iterator[Network]:
 
 
 def widest_service_range(api_server: str) -> Network:
-    """The API server's Service has the range's first address, so the range is at most as wide as that is aligned."""
+    """Returns the widest possible range of Service addresses, given the address of the API server's Service.
+
+    That Service has the range's first address, so the alignment of that address limits the range's width.
+    """
     base = ip_address(api_server) - 1
     bits = min((int(base) & -int(base)).bit_length() - 1, _WIDEST_SERVICE_BITS)
     return ip_network((base, base.max_prefixlen - bits))
 
 
-async def _patiently(read: Callable[[], Awaitable[T]], last: T | None, what: str) -> T:
-    """A failure here would be journaled, so it sits out a restart of the API server."""
-    end = time.monotonic() + _PATIENCE_SECONDS
+async def _read_with_retries(read: Callable[[], Awaitable[T]], last: T | None, what: str) -> T:
+    """Reads from the API server, and falls back to `last` or else retries through a restart of the server.
+
+    A failure here would be journaled, and so be permanent.
+    """
+    end = time.monotonic() + _RETRY_SECONDS
     while True:
         try:
             return await read()
@@ -79,7 +88,10 @@ class ClusterNetwork:
         self._ranges_until, self._reading = 0.0, asyncio.Lock()
 
     async def own(self, namespace: str, name: str, port: int, expected: Iterable[str]) -> set[Address]:
-        """Of one Service. It is read again if it lacks one of the `expected`, which may be a new pod's."""
+        """Returns one Service's addresses.
+
+        It reads them again if one of `expected` is missing, as a new pod's would be.
+        """
         key = (namespace, name, port)
         if (known := self._fresh.get(key)) and known.issuperset(map(address_of, expected)):
             return known
@@ -92,15 +104,15 @@ class ClusterNetwork:
             self._fresh[key] = self._last[key] = found = service_addresses(service, slices, port) if service else set()
             return found
 
-        return await _patiently(read, self._last.get(key), f"Service `{name}`")
+        return await _read_with_retries(read, self._last.get(key), f"Service `{name}`")
 
     async def ranges(self) -> list[Network]:
-        """Those of the cluster's Services, pods and nodes that would otherwise count as public."""
+        """Returns the ranges of the cluster's Services, pods and nodes that would otherwise count as public."""
         if self._ranges is not None and self._reading.locked():
             return self._ranges
         async with self._reading:
             if self._ranges is None or time.monotonic() > self._ranges_until:
-                self._ranges = await _patiently(self._read_ranges, self._ranges, "the cluster's addresses")
+                self._ranges = await _read_with_retries(self._read_ranges, self._ranges, "the cluster's addresses")
                 self._ranges_until = time.monotonic() + _RANGES_SECONDS
             return self._ranges
 
@@ -109,7 +121,7 @@ class ClusterNetwork:
             declared = await self._kube.find("ServiceCIDR", "")
             found = [ip_network(cidr) for each in declared for cidr in each["spec"]["cidrs"]]
         except KubeError as error:
-            # Kubernetes has them from 1.33 on.
+            # ServiceCIDR objects exist only from Kubernetes 1.33 on.
             if error.status != 404:
                 raise
             found = [widest_service_range(os.environ["KUBERNETES_SERVICE_HOST"])]

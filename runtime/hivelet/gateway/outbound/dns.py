@@ -27,7 +27,7 @@ class Lookups:
         self._threads: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def addresses(self, host: str, namespace: str) -> tuple[str, ...]:
-        """None for a name that is not known."""
+        """Returns a host's addresses, or an empty tuple if the name does not resolve."""
         key = (namespace, host)
         if known := self._known.get(key):
             return known

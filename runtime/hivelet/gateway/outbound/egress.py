@@ -1,4 +1,4 @@
-"""The check before the gateway calls any URL that a manifest or a caller gave it, and the signature on such a call."""
+"""Checks each URL from a manifest or a caller before the gateway calls it, and signs the request."""
 
 import asyncio
 import hashlib
@@ -34,8 +34,8 @@ def claims_of(origin: CallerInfo, namespace: str, run: str) -> dict[str, object]
     return {"sub": origin.name, "chain": origin.chain, "user": origin.user, "namespace": namespace, "run": run}
 
 
-def _place(url: str) -> tuple[str, str, int]:
-    """Its scheme, host and port. No error repeats its path, which may be a secret."""
+def _origin_of(url: str) -> tuple[str, str, int]:
+    """Returns a URL's scheme, host and port. No error repeats the URL's path, which may be a secret."""
     try:
         parts = urlsplit(url)
         host, port = parts.hostname or "", parts.port
@@ -46,11 +46,13 @@ def _place(url: str) -> tuple[str, str, int]:
     return parts.scheme, host, port or (443 if parts.scheme == "https" else 80)
 
 
-def _is_name(host: str) -> bool:
+def _is_domain_name(host: str) -> bool:
     return bool(re.search(r"\.[a-z]+\.?$", host))
 
 
 class Egress:
+    """Decides which hosts the gateway may call for a namespace, and builds the HTTP clients that enforce it."""
+
     def __init__(self, allowed: Iterable[str], keyring: Keyring, cluster: ClusterNetwork | None = None) -> None:
         """In a `cluster`, a host name of one word is a Service in the manifest's own namespace."""
         self._allowed = AllowList(allowed)
@@ -65,17 +67,17 @@ class Egress:
             await self._pools.popitem()[1].close()
 
     def own_address(self, agent: str, port: int) -> str:
-        """Of an agent that runs from its own image. On a laptop, its user starts it."""
+        """Returns the URL of an external agent that runs from its own image. In local mode, its user starts it."""
         return f"http://{service_name(agent) if self._cluster else '127.0.0.1'}:{port}"
 
     async def checked(self, url: str, namespace: str, *, look_up: bool = True) -> str:
-        """Gives the URL to call, or refuses it early. Each request to it is checked as well."""
-        host = _place(url)[1]
+        """Returns the URL to call, or refuses it early. Each request to the URL is checked again."""
+        host = _origin_of(url)[1]
         parts = urlsplit(url)
         if self._cluster and re.fullmatch(r"[-a-z0-9]+", host) and host != "localhost":
             host = f"{host}.{namespace}.svc"
             parts = parts._replace(netloc=f"{host}:{parts.port}" if parts.port else host)
-        if look_up or not _is_name(host) or not self._allowed.could_allow(host, namespace):
+        if look_up or not _is_domain_name(host) or not self._allowed.could_allow(host, namespace):
             await self.route(parts.geturl(), namespace)
         return parts.geturl()
 
@@ -114,19 +116,25 @@ class Egress:
         return allows(own=own) and allows(own=own, cluster=await self._cluster.ranges())
 
     async def route(self, url: str, namespace: str, *, is_providers: bool = False) -> OutboundRoute:
-        """`is_providers` marks an address that LiteLLM chose. Behind a proxy, its name need not be looked up."""
-        scheme, host, port = _place(url)
+        """Checks a URL, and returns the addresses or the proxy through which to reach it.
+
+        `is_providers` marks a provider's default URL, which LiteLLM chose. Behind a proxy, its name need not be
+        resolved here.
+        """
+        scheme, host, port = _origin_of(url)
         if not self._allowed.could_allow(host, namespace):
             raise self._denied(host, port, namespace)
         # A proxy resolves the name again. That does no harm if any address would do, or if TLS then checks the name.
         by_name = scheme == "https" or self._allowed.opens_private(host, namespace)
-        unseen = by_name and _is_name(host) and not is_in_cluster(host) and self._allowed.names(host, namespace)
-        if unseen and is_providers and (proxy := self._proxy(scheme, host, port, ())):
+        proxy_may_resolve = (
+            by_name and _is_domain_name(host) and not is_in_cluster(host) and self._allowed.names(host, namespace)
+        )
+        if proxy_may_resolve and is_providers and (proxy := self._proxy(scheme, host, port, ())):
             return OutboundRoute((), proxy)
         addresses = await self._lookups.addresses(host, namespace)
         proxy = self._proxy(scheme, host, port, addresses)
         if not addresses:
-            if unseen and proxy:
+            if proxy_may_resolve and proxy:
                 return OutboundRoute((), proxy)
             raise HiveletError(Reason.UNAVAILABLE, f"The host `{host}` is not known. Check the address.")
         if not await self._allows(host, port, namespace, addresses):
@@ -134,11 +142,11 @@ class Egress:
         return OutboundRoute(() if proxy and by_name else addresses, proxy)
 
     def transport(self, namespace: str, sender: str, limit: ReplyLimit) -> Transport:
-        """Its connections end with it."""
+        """Returns a transport whose connections are closed with it."""
         return Transport(partial(self.route, namespace=namespace), sender, limit)
 
     def model_transport(self, namespace: str, sender: str, limit: ReplyLimit, *, is_providers: bool) -> Transport:
-        """Its connections stay open for the namespace's next call."""
+        """Returns a transport whose connections stay open for the namespace's next call."""
         if namespace not in self._pools:
             self._pools[namespace] = new_pool()
         route = partial(self.route, namespace=namespace, is_providers=is_providers)
@@ -152,7 +160,7 @@ class Egress:
         seconds: float,
         kind: type[httpx2.AsyncClient] = httpx2.AsyncClient,
     ) -> httpx2.AsyncClient:
-        """It signs each request, for that URL and that body, and follows no redirect."""
+        """Returns an HTTP client that signs each request's URL and body, and follows no redirect."""
 
         async def sign(request: httpx2.Request) -> None:
             own = {"aud": str(request.url), "jti": uuid.uuid4().hex}
@@ -165,7 +173,7 @@ class Egress:
     async def post(
         self, url: str, namespace: str, body: object, claims: Mapping[str, object], headers: Mapping[str, str]
     ) -> str | None:
-        """For a webhook. Gives what went wrong, if anything did. Bytes are JSON already."""
+        """Posts a webhook, and returns what went wrong, if anything did. A `body` of bytes must already be JSON."""
         content = body if isinstance(body, bytes) else to_json(body)
         try:
             async with asyncio.timeout(POST_SECONDS):

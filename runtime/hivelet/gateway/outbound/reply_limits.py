@@ -1,4 +1,8 @@
-"""How much of a reply is read. Parsed, small JSON values take far more time and memory than their bytes do."""
+"""Limits how much of a reply from another host is read.
+
+It counts JSON values as well as bytes, because many small values take far more time and memory than their size
+suggests.
+"""
 
 import re
 from collections.abc import Callable
@@ -19,11 +23,11 @@ _FEW_LINES = re.compile(rb"(?:[^%s]*+[%s]){1,16}|[^%s]+" % ((_BREAKS,) * 3))
 
 class Count(Protocol):
     def add(self, piece: bytes) -> int:
-        """Gives the values that the reader may have to parse in one step."""
+        """Adds a piece of the reply, and returns how many values the reader may have to parse in one step."""
 
 
 class _Marks:
-    """Counts what could begin a value, even inside strings. So it holds however a provider frames its JSON."""
+    """Counts every byte that could begin a value, even inside strings, so it works for any framing of JSON."""
 
     def __init__(self, marks: bytes) -> None:
         self._marks, self._count = marks, 0
@@ -34,7 +38,7 @@ class _Marks:
 
 
 class _ValueCount:
-    """Text does not count, so JSON that a server sends as a string passes."""
+    """Counts JSON values. It ignores the contents of strings, so JSON that a server sends as a string passes."""
 
     def __init__(self) -> None:
         self._size = JsonSize()
@@ -45,7 +49,7 @@ class _ValueCount:
 
 
 class _EventCount:
-    """Counts each server-sent event by itself. A line costs time too, whatever it holds."""
+    """Counts the values of each server-sent event separately. It also counts lines, since each costs time to read."""
 
     def __init__(self) -> None:
         self._line, self._before, self._lines = JsonSize(), 0, 0
@@ -71,25 +75,26 @@ def _of_server(content_type: str) -> Count:
 @dataclass(frozen=True)
 class ReplyLimit:
     count: Callable[[str], Count]
-    """Takes the reply's content type."""
+    """The function that creates a counter of values, given the reply's content type."""
     size: int = limits.REPLY_BYTES
     values: int = limits.ENVELOPE_VALUES
     piece_bytes: int = 16 * 1024
-    """So much is read at a time."""
+    """How many bytes are read at a time."""
     split: Callable[[bytes], list[bytes]] = lambda piece: [piece]
-    """Cuts a piece into what the reader can deal with in one step."""
+    """The function that cuts a piece into parts that the reader can each handle in one step."""
 
 
 MODEL = ReplyLimit(lambda _: _Marks(b",[{"))
-# A batch of 32 texts, with up to 8,192 numbers for each.
+# This fits a batch of 32 texts, with up to 8,192 numbers for each.
 EMBEDDER = ReplyLimit(lambda _: _Marks(b",[{"), values=300_000)
 MCP_SERVER = WEBHOOK = ReplyLimit(_of_server)
-# A2A's library is slow to convert a value.
+# An agent card may have fewer values, because the A2A library is slow to convert each one.
 CARD = ReplyLimit(lambda _: _ValueCount(), values=20_000)
-# It may send as many files as a request to the gateway may hold.
+# An external agent may send as many files as a request to the gateway may hold.
 OUTSIDE_AGENT = ReplyLimit(CARD.count, limits.REQUEST_BYTES, CARD.values, piece_bytes=256 * 1024)
 
 
 def model_stream(max_tokens: int) -> ReplyLimit:
+    """Returns the limit for a model's streamed reply, which grows with `max_tokens`."""
     size = min(max(limits.REPLY_BYTES, max_tokens * _TOKEN_BYTES), _MOST_STREAM_BYTES)
     return ReplyLimit(lambda _: _Marks(b",[{\r\n"), size, split=_FEW_LINES.findall)

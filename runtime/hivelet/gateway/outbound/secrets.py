@@ -1,4 +1,4 @@
-"""Where a key comes from."""
+"""Reads the API keys and header values that manifests refer to from Secrets."""
 
 import asyncio
 import time
@@ -13,13 +13,13 @@ from hivelet.resources.kinds.native import Secret, value_of
 from hivelet.resources.spec.common import KeyRef
 from hivelet.resources.spec.tools import HttpHeader
 
-_FRESH_SECONDS, _STALE_SECONDS, _PATIENCE_SECONDS = 10, 3_600, 30
+_FRESH_SECONDS, _STALE_SECONDS, _RETRY_SECONDS = 10, 3_600, 30
 
 
 class Secrets(Protocol):
     @property
     def environment_is_users(self) -> bool:
-        """Whether a provider's usual variable, in the gateway's own environment, may stand in."""
+        """Says whether a provider's usual variable in the gateway's own environment may replace a Secret."""
 
     async def get(self, namespace: str, ref: KeyRef) -> str: ...
 
@@ -36,8 +36,8 @@ class ClusterSecrets:
         return value_of(self._cache.get((namespace, ref.name)) or await self._read(namespace, ref.name), ref)
 
     async def _read(self, namespace: str, name: str) -> Secret | None:
-        """A failure here would be journaled, so it sits out a restart of the API server."""
-        key, end = (namespace, name), time.monotonic() + _PATIENCE_SECONDS
+        """Reads a Secret. A failure here would be journaled, so it retries through a restart of the API server."""
+        key, end = (namespace, name), time.monotonic() + _RETRY_SECONDS
         while True:
             try:
                 found = await self._kube.get("Secret", namespace, name)
@@ -45,7 +45,7 @@ class ClusterSecrets:
             except KubeError as error:
                 if error.is_outage and (last := self._last.get(key)):
                     return last
-                # Just after its start, an API server refuses everybody.
+                # A refusal is retried too, because an API server refuses everybody just after it starts.
                 if time.monotonic() > end:
                     raise HiveletError(Reason.UNAVAILABLE, f"Cannot read Secret `{name}`: {error}") from None
             await asyncio.sleep(1)
@@ -58,7 +58,7 @@ class ClusterSecrets:
 async def header_values(
     source: Secrets, namespace: str, wanted: Iterable[HttpHeader]
 ) -> tuple[dict[str, str], list[str]]:
-    """The headers, and the secrets in them."""
+    """Returns the headers with their values filled in, and the secret values among them."""
     headers, secrets = {}, []
     for header in wanted:
         value = header.value or ""

@@ -1,4 +1,4 @@
-"""The one way out of the gateway. It connects to the addresses that were checked, and reads no more than a limit."""
+"""Sends the gateway's outbound requests. It connects only to checked addresses, and limits the size of each reply."""
 
 import asyncio
 import re
@@ -25,17 +25,17 @@ from hivelet.gateway.outbound.reply_limits import ReplyLimit
 _HEADER_BYTES = 64 * 1024
 _EVENT_END = re.compile(rb"\n\r?\n")
 STREAM_DIGEST = "hivelet.sha256"
-"""A request with this extension has a body that is too large to be read first. This is its SHA-256."""
+"""The request extension that holds the SHA-256 of a body that is too large to be read before it is sent."""
 _CONNECT_SECONDS = 10
 _CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
 
 
 @dataclass(frozen=True)
 class OutboundRoute:
-    """How a request reaches its host."""
+    """Says how a request reaches its host."""
 
     addresses: tuple[str, ...]
-    """They have passed the allow-list. With a proxy, there are none if the proxy is to resolve the name."""
+    """The addresses that passed the allow-list. There are none if a proxy is to resolve the name."""
     proxy: str | None = None
 
 
@@ -60,7 +60,7 @@ class _Resolver(aiohttp.ThreadedResolver):
 
 
 def new_pool() -> aiohttp.ClientSession:
-    """It must serve one namespace only, since an open connection is found again by its host's name."""
+    """Returns a connection pool. Use it for one namespace only, because open connections are reused by host name."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(resolver=_Resolver(), use_dns_cache=False, limit=0, ssl=_trust()),
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -72,7 +72,10 @@ def new_pool() -> aiohttp.ClientSession:
 
 @contextmanager
 def _errors_of(library: Any) -> Iterator[None]:
-    """Callers tell by the class whether a request may have arrived. No message has the URL, which may hold a key."""
+    """Converts aiohttp's errors to those of `library`, whose classes tell callers whether a request may have arrived.
+
+    No message includes the URL, which may hold a key.
+    """
     try:
         yield
     except aiohttp.ConnectionTimeoutError:
@@ -110,7 +113,7 @@ def _stream_class(library: Any) -> Callable[..., Any]:
 
 
 class Transport(httpx2.AsyncBaseTransport):
-    """For a client of `httpx2`, or of `httpx`, which some of LiteLLM's providers use."""
+    """Sends the requests of an `httpx2` client, or of an `httpx` client, which some of LiteLLM's providers use."""
 
     def __init__(
         self,
@@ -119,15 +122,18 @@ class Transport(httpx2.AsyncBaseTransport):
         limit: ReplyLimit,
         pool: aiohttp.ClientSession | None = None,
     ) -> None:
-        """`sender` names the other side in an error. Without a `pool`, it has connections of its own."""
+        """`sender` names the other side in errors. Without a `pool`, the transport opens connections of its own."""
         self._route, self._sender, self._limit = route, sender, limit
         self._pool, self._owns_pool = pool or new_pool(), pool is None
         self._has_caught_up = False
         self.fault: HiveletError | None = None
-        """Why it refused a request or a reply. The libraries above it wrap such an error, or drop it."""
+        """Why the transport refused a request or a reply.
+
+        It is kept because the libraries above wrap or drop the error.
+        """
 
     def count_anew(self) -> None:
-        """For the reader of a stream, once it has dealt with the values so far."""
+        """Resets the count of values. A stream's reader calls it once it has handled the values so far."""
         self._has_caught_up = True
 
     def _too_large(self, reply: aiohttp.ClientResponse, size: str) -> HiveletError:
@@ -136,7 +142,7 @@ class Transport(httpx2.AsyncBaseTransport):
         return self.fault
 
     async def _pieces(self, reply: aiohttp.ClientResponse, most: int, library: Any) -> AsyncGenerator[bytes]:
-        """They are counted after decompression, which aiohttp does as they are read."""
+        """Yields the reply's body within its limits, which apply after aiohttp has decompressed it."""
         size, limit = 0, self._limit
         count = limit.count(reply.headers.get("Content-Type", "").lower())
         with _errors_of(library), closing(ExternalReply(reply.content_length)) as held:

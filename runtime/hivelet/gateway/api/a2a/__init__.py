@@ -1,1 +1,1 @@
-"""The A2A server of every Agent and Swarm."""
+"""Implements the A2A server of every Agent and Swarm."""

@@ -1,4 +1,4 @@
-"""An authenticated A2A caller at one agent, and Hivelet's errors as A2A's."""
+"""Holds the state of one authenticated A2A request, and converts Hivelet's errors to A2A's."""
 
 import logging
 from collections.abc import AsyncIterator, Iterator
@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from hivelet import limits
 from hivelet.base.pacing import give_way
 from hivelet.errors import HiveletError, Reason
-from hivelet.gateway.api.a2a import convert as shapes
+from hivelet.gateway.api.a2a import convert
 from hivelet.gateway.api.a2a.incoming import Incoming
 from hivelet.gateway.api.files import path_of
 from hivelet.gateway.auth.identity import Principal, Verb
@@ -38,7 +38,7 @@ _FEW_FILES = 100
 
 @dataclass(frozen=True)
 class A2AServices:
-    """What the A2A server needs of the core and the features."""
+    """Holds the services of the core and the features that the A2A server uses."""
 
     catalogs: Catalogs
     runs_in: PerNamespace[Runs]
@@ -51,6 +51,8 @@ class A2AServices:
 
 @dataclass
 class A2AContext:
+    """Holds the state of one A2A request to the Agent or Swarm `name`."""
+
     services: A2AServices
     principal: Principal
     name: str
@@ -60,7 +62,7 @@ class A2AContext:
     incoming: Incoming = field(default_factory=Incoming)
     session: Conversation | None = None
     refusal: Exception | None = None
-    """What A2A has no error for. It becomes the HTTP status, which some of the SDK's adapters would swallow."""
+    """An error that A2A has no code for. It is kept here to become the HTTP status, as some SDK adapters swallow it."""
 
     @property
     def runs(self) -> Runs:
@@ -71,14 +73,17 @@ class A2AContext:
         return self.services.approvals_in(self.principal.catalog)
 
     async def view(self, id: str, *verbs: Verb) -> RunView:
-        """Another caller's run is there only for those with one of the verbs."""
+        """Returns a run of this agent. Another caller's run counts as not found, unless one of the verbs is allowed."""
         view = await self.runs.view(id)
         if view.target != self.name or not await self.principal.may_have(view.caller, self.name, *verbs):
             raise errors.TaskNotFoundError
         return view
 
     async def _files(self, view: RunView, room: int) -> dict[str, str]:
-        """Each file's URL, or what stands for its content. Small ones are read now, and the others as they are sent."""
+        """Returns each file's URL, or a placeholder for its content.
+
+        Small files are read at once, and the others while the reply is sent.
+        """
         runs, catalog = self.runs, self.principal.catalog
 
         async def known(content: bytes) -> AsyncIterator[bytes]:
@@ -99,7 +104,7 @@ class A2AContext:
 
     async def artifacts(self, view: RunView, *, streamed: bool = False) -> AsyncIterator[a2a.Artifact]:
         await give_way()
-        result = shapes.result(view, self.outgoing)
+        result = convert.result(view, self.outgoing)
         await self.outgoing.settle()
         for artifact in result:
             yield artifact
@@ -107,24 +112,25 @@ class A2AContext:
             files = await self._files(view, limits.INPUT_FILES_BYTES)
             if streamed or len(files) <= _FEW_FILES:
                 for each in files.items():
-                    yield shapes.file_artifact(*each)
+                    yield convert.file_artifact(*each)
             else:
-                for artifact in await shapes.file_templates(files, self.outgoing):
+                for artifact in await convert.file_templates(files, self.outgoing):
                     yield artifact
 
     async def task(self, view: RunView, history: int | None = 0, *, artifacts: bool = True) -> a2a.Task:
-        """With so many of its last messages, or with all."""
-        task = shapes.task(view, [each async for each in self.artifacts(view)] if artifacts else [])
+        """Returns the run as an A2A task, with its last `history` messages, or with all of them for None."""
+        task = convert.task(view, [each async for each in self.artifacts(view)] if artifacts else [])
         if history != 0:
             first, task_input = await self.runs.opening(view.id)
             turns = await self.approvals.turns(view.id)
-            task.history.extend(shapes.history(view, first, task_input, turns, history, self.outgoing))
+            task.history.extend(convert.history(view, first, task_input, turns, history, self.outgoing))
             await self.outgoing.settle()
         return task
 
 
 @contextmanager
 def at(context: ServerCallContext) -> Iterator[A2AContext]:
+    """Yields the request's `A2AContext`, and converts the errors that the block raises to A2A's."""
     a2a_context: A2AContext = context.state["auth"]
     try:
         yield a2a_context

@@ -1,4 +1,4 @@
-"""Hivelet's runs and agents in A2A's types, and A2A's messages in Hivelet's."""
+"""Converts Hivelet's runs and agents to A2A's types, and A2A's messages to Hivelet's."""
 
 from base64 import b64decode
 from collections.abc import Mapping, Sequence
@@ -87,7 +87,7 @@ def card(catalog: Catalog, name: str, url: str, registration: Registration | Non
 
 
 def read_message(given: Sequence[IncomingPart]) -> tuple[dict[str, Any], dict[str, bytes], dict[str, str]]:
-    """The task's input, its files, and its uploads."""
+    """Splits a message's parts into the task's input, its files, and its uploads."""
     input: dict[str, Any] = {}
     texts: list[str] = []
     files: dict[str, bytes] = {}
@@ -109,7 +109,7 @@ def read_message(given: Sequence[IncomingPart]) -> tuple[dict[str, Any], dict[st
                 uploads[name] = id
             case _:
                 raise ContentTypeNotSupportedError(
-                    "Send text, data or a file's bytes or an upload's URL. No other is fetched."
+                    "Send text, data, a file's bytes or an upload's URL. The gateway fetches no other URL."
                 )
     if texts:
         input["text"] = "\n".join(texts)
@@ -119,20 +119,21 @@ def read_message(given: Sequence[IncomingPart]) -> tuple[dict[str, Any], dict[st
 def _part(outgoing: Outgoing, value: Json) -> a2a.Part:
     if value is None or isinstance(value, bool) or (isinstance(value, str) and len(value) < _SHORT_CHARACTERS):
         return parts.part(value)
-    place = outgoing.value(value)
+    placeholder = outgoing.value(value)
     if isinstance(value, str):
-        return a2a.Part(text=place)
-    return ParseDict({"data": place.as_object() if isinstance(value, dict) else place}, a2a.Part())
+        return a2a.Part(text=placeholder)
+    return ParseDict({"data": placeholder.as_object() if isinstance(value, dict) else placeholder}, a2a.Part())
 
 
 def read_metadata(message: a2a.Message, name: str) -> str:
     value = MessageToDict(message.metadata).get(name, "")
     if not isinstance(value, str) or len(value) > 256:
-        raise InvalidParamsError(f"`metadata.{name}` is text, of up to 256 characters.")
+        raise InvalidParamsError(f"`metadata.{name}` must be a string of at most 256 characters.")
     return value
 
 
 def result(view: RunView, outgoing: Outgoing, *, with_files: bool = True) -> list[a2a.Artifact]:
+    """Returns the artifact that holds the run's result or partial result, as a list that may be empty."""
     if view.outcome is None or (view.outcome.error and view.outcome.value is None):
         return []
     name = "partial" if view.outcome.error else "result"
@@ -142,13 +143,16 @@ def result(view: RunView, outgoing: Outgoing, *, with_files: bool = True) -> lis
 
 
 def file_artifact(path: str, content: str) -> a2a.Artifact:
-    """`content` stands for the file's content, or is its URL."""
+    """Returns a file's artifact. `content` is a placeholder for the file's content, or is its URL."""
     part = parts.file_part(path, b64decode(content) if isinstance(content, Verbatim) else content)
     return a2a.Artifact(artifact_id=parts.OUTPUTS + path, name=path, parts=[part])
 
 
 async def file_templates(files: Mapping[str, str], outgoing: Outgoing) -> list[a2a.Artifact]:
-    """The library takes too long over thousands of artifacts. It gets one for the contents, and one for the URLs."""
+    """Returns template artifacts that `outgoing` repeats for each file: one for inline contents, and one for URLs.
+
+    The library would take too long to convert thousands of separate artifacts.
+    """
     rows: dict[bool, list[dict[str, str]]] = {}
     for path, content in files.items():
         row = {"id": parts.OUTPUTS + path, "path": path, "type": parts.media_type_of(path), "content": content}
@@ -204,6 +208,7 @@ def draft(text: str) -> a2a.Artifact:
 
 
 def news(view: RunView, update: LogEntry) -> a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent | None:
+    """Converts an entry of the run's log to a streaming event, or to None if A2A callers do not see it."""
     if update.kind == "progress":
         working = a2a.TaskStatus(state=a2a.TASK_STATE_WORKING, message=_message(view, str(update.number), update.text))
         return a2a.TaskStatusUpdateEvent(task_id=view.id, context_id=view.context, status=working)
@@ -223,16 +228,19 @@ def history(
     last: int | None,
     outgoing: Outgoing,
 ) -> list[a2a.Message]:
-    """So many of the last messages, without the files."""
+    """Returns the run's `last` most recent messages, without their files."""
 
-    def said(id: str, input: Mapping[str, Any]) -> a2a.Message:
+    def user_message(id: str, input: Mapping[str, Any]) -> a2a.Message:
         where: dict[str, Any] = {"task_id": view.id, "context_id": view.context}
         own = parts.parts_of(input, {}, partial(_part, outgoing))
         return a2a.Message(message_id=id, role=a2a.ROLE_USER, parts=own, **where)
 
-    messages = [partial(said, first, task_input.input)]
+    messages = [partial(user_message, first, task_input.input)]
     for turn in turns:
-        messages += [partial(_message, view, turn.question, turn.text), partial(said, turn.message, turn.answer)]
+        messages += [
+            partial(_message, view, turn.question, turn.text),
+            partial(user_message, turn.message, turn.answer),
+        ]
     return [make() for make in messages[-min(last or _HISTORY, _HISTORY) :]]
 
 

@@ -1,4 +1,4 @@
-"""A2A's methods. Nothing is kept in memory, so any replica serves any task."""
+"""Implements A2A's methods. Nothing is kept in memory, so any replica can serve any task."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, NoReturn
@@ -14,8 +14,7 @@ from a2a.utils.task import validate_history_length, validate_page_size
 from hivelet import limits
 from hivelet.base.pacing import give_way, paced_each
 from hivelet.base.values import digest, quick_digest
-from hivelet.gateway.api.a2a import convert as shapes
-from hivelet.gateway.api.a2a import pushes
+from hivelet.gateway.api.a2a import convert, pushes
 from hivelet.gateway.api.a2a.context import A2AContext, at
 from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
@@ -26,15 +25,18 @@ from hivelet.protocol.files import split_upload
 _ANSWERS = {"yes": True, "no": False}
 _PAGE = 50
 _PAGE_BYTES, _PAGE_FILES = 2 * limits.VALUE_BYTES, 1_000
-"""A page ends early once its tasks have so many bytes of values, or so many artifacts and messages."""
+"""A page ends early once its tasks have this many bytes of values, or this many artifacts and messages."""
 _READ_BYTES = limits.HELD_BYTES // 2
-"""What one task may need while it is read."""
+"""The memory that one task may need while it is read."""
 
 
 async def _accept(
     params: a2a.SendMessageRequest, a2a_context: A2AContext, context: ServerCallContext, *, stream: bool
 ) -> tuple[str, int]:
-    """The run, and how long its log was before. The request holds nothing large after this, however long it waits."""
+    """Submits a message, and returns the run's id and the length that its log had before.
+
+    It then releases the memory of the request's body, because the request may wait for a long time.
+    """
     try:
         return await _submit(params, a2a_context, context, stream)
     finally:
@@ -47,29 +49,29 @@ async def _submit(
     validate_proto_required_fields(params)
     validate_history_length(params.configuration)
     message, wanted, push = params.message, params.configuration.task_push_notification_config, None
-    input, files, uploads = shapes.read_message(await a2a_context.incoming.parts_of(message))
+    input, files, uploads = convert.read_message(await a2a_context.incoming.parts_of(message))
     await give_way()
     if wanted.url:
         wanted.id = wanted.id or message.message_id[:200]
         push = await pushes.stored(a2a_context, wanted, context)
     if message.task_id:
         if uploads:
-            raise errors.InvalidParamsError("An answer takes no upload. Send the file's bytes.")
+            raise errors.InvalidParamsError("An answer cannot refer to an upload. Send the file's bytes.")
         view = await a2a_context.view(message.task_id, *READING)
         if push:
             await pushes.put(a2a_context, view.id, *push)
         await _reply(a2a_context, view, message, input, files)
         return view.id, view.logged
     await a2a_context.principal.must(a2a_context.name, "call")
-    user, context_id = shapes.read_metadata(message, "user"), message.context_id
+    user, context_id = convert.read_metadata(message, "user"), message.context_id
     if session := a2a_context.session:
         if user not in ("", session.user) or context_id not in ("", session.id):
             raise errors.InvalidParamsError("That `contextId` or `metadata.user` is not the session's. Leave it out.")
         user, context_id = session.user, session.id
     if len(context_id) > 256:
-        raise errors.InvalidParamsError("A `contextId` has up to 256 characters.")
+        raise errors.InvalidParamsError("A `contextId` may have at most 256 characters.")
     caller = a2a_context.principal.caller.origin.model_copy(update={"user": user})
-    entry = shapes.read_metadata(message, "task") or None
+    entry = convert.read_metadata(message, "task") or None
     contents = digests_of(await files_of(files))
     # A message that is sent again may have uploaded its files again, under other ids.
     contents |= {path: split_upload(upload)[1] for path, upload in uploads.items()}
@@ -94,22 +96,22 @@ async def _reply(
 ) -> None:
     if message.context_id not in ("", view.context):
         raise errors.InvalidParamsError("That `contextId` is not the task's. Leave it out.")
-    named = shapes.read_metadata(message, "question")
+    named = convert.read_metadata(message, "question")
     if earlier := [turn for turn in await a2a_context.approvals.turns(view.id) if turn.message == message.message_id]:
         contents = digests_of(await files_of(files))
         if any(turn.is_repeated_by(named, input, contents) for turn in earlier):
             return
     if view.state.ended or not view.questions:
-        raise errors.UnsupportedOperationError("The task asks nothing. Leave `taskId` out to start another.")
+        raise errors.UnsupportedOperationError("The task has no open question. Leave `taskId` out to start a new task.")
     question = next((each for each in view.questions if each.id == named or not named), None)
     if question is None:
-        raise errors.InvalidParamsError("That question is not open. Get the task to see what is.")
+        raise errors.InvalidParamsError("That question is not open. Get the task to see its open question.")
     if not question.needs:
         await a2a_context.principal.must_be_caller(view.caller, a2a_context.name)
         await a2a_context.approvals.reply(question, input, files, message.message_id)
         return
     await a2a_context.principal.must(a2a_context.name, "approve")
-    # Once there have been several, a yes must name its question: another may be first in line when it arrives.
+    # Once a run has asked several questions, an answer must name its own, because another may be first when it arrives.
     word, caller = str(input.get("text", "")).strip().lower(), a2a_context.principal.caller
     if word not in _ANSWERS or not (named or view.asked == 1):
         raise errors.InvalidParamsError("Answer `yes` or `no`, and copy `question` from the question's metadata.")
@@ -119,22 +121,22 @@ async def _reply(
 async def _stream(
     a2a_context: A2AContext, first: a2a.Task, after: int, *, past_questions: bool
 ) -> AsyncIterator[Event]:
-    """The task, then its progress, tokens and changes of state."""
+    """Yields the task, and then its progress, tokens and changes of state."""
     yield first
-    told = (first.status.state, first.status.message.message_id)
+    last_sent = (first.status.state, first.status.message.message_id)
     async for updates, view in a2a_context.runs.follow(first.id, after=after):
         for update in updates:
             await give_way()
-            if event := shapes.news(view, update):
-                told = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else told
+            if event := convert.news(view, update):
+                last_sent = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else last_sent
                 yield event
         async for artifact in a2a_context.artifacts(view, streamed=True):
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
             )
-        status = shapes.status(view)
-        if (now := (status.state, status.message.message_id)) != told and status.state != a2a.TASK_STATE_SUBMITTED:
-            told = now
+        status = convert.status(view)
+        if (now := (status.state, status.message.message_id)) != last_sent and status.state != a2a.TASK_STATE_SUBMITTED:
+            last_sent = now
             yield a2a.TaskStatusUpdateEvent(task_id=view.id, context_id=view.context, status=status)
         if view.state.ended or (view.halted and not past_questions):
             return
@@ -168,7 +170,7 @@ class A2AHandler(RequestHandler):
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
             first = await a2a_context.task(view)
             if draft := await a2a_context.runs.draft(view):
-                first.artifacts.append(shapes.draft(draft))
+                first.artifacts.append(convert.draft(draft))
             async for event in paced_each(_stream(a2a_context, first, view.logged, past_questions=True)):
                 yield event
 
@@ -184,19 +186,21 @@ class A2AHandler(RequestHandler):
             validate_history_length(params)
             validate_page_size(size := params.page_size if params.HasField("page_size") else _PAGE)
             if (token := params.page_token) and not (token.isascii() and token.isdecimal() and len(token) < 17):
-                raise errors.InvalidParamsError("That `pageToken` is not one that a list gave.")
+                raise errors.InvalidParamsError(
+                    "That `pageToken` is not valid. Use the previous page's `nextPageToken`."
+                )
             since = params.status_timestamp_after.ToMilliseconds()
 
             def wanted(run: RunSummary) -> bool:
-                state = shapes.state(run.state, run.questions)
+                state = convert.state(run.state, run.questions)
                 return (
                     params.context_id in ("", run.context) and params.status in (0, state) and run.changed_ms >= since
                 )
 
             await a2a_context.principal.must(a2a_context.name, "call", *READING)
-            caller, narrow = a2a_context.principal.caller.origin.name, params.context_id or params.status or since
+            caller, filtered = a2a_context.principal.caller.origin.name, params.context_id or params.status or since
             page, more, total = await a2a_context.runs.listed(
-                a2a_context.name, caller, wanted if narrow else None, int(token or 0), size
+                a2a_context.name, caller, wanted if filtered else None, int(token or 0), size
             )
             await a2a_context.intake.will_reply(_READ_BYTES)
             tasks, files = [], 0
@@ -218,7 +222,7 @@ class A2AHandler(RequestHandler):
             await a2a_context.runs.cancel(params.id, a2a_context.principal.caller.origin.name)
             view = await a2a_context.runs.view(params.id)
             task = await a2a_context.task(view)
-            # A task whose step has not stopped yet is still working, and the caller is told just that.
+            # A task whose step has not stopped yet is still working, and the reply shows it in that state.
             if view.state.ended and task.status.state != a2a.TASK_STATE_CANCELED:
                 raise errors.TaskNotCancelableError("The task has ended.")
             return task

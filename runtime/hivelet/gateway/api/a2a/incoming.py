@@ -1,7 +1,7 @@
 """Takes a message's parts out of an A2A request before the library sees it.
 
 The library would convert them to protobuf value by value, which takes seconds for a few MiB and rounds long integers.
-It gets one text part in their place, which holds a token. A part that is not well formed stays, for it to refuse.
+Instead it gets one text part that holds a placeholder token. A malformed part is left in, for the library to refuse.
 """
 
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class IncomingPart:
     filename: str = ""
     media_type: str = ""
     encodings: int = 1
-    """The library's REST for 0.3 encodes a file's base64 once more."""
+    """How many times a file is base64-encoded. The library's REST binding for A2A 0.3 encodes it twice."""
 
 
 def _first(given: dict[str, Json], *names: str) -> Json:
@@ -45,7 +45,7 @@ def _first(given: dict[str, Json], *names: str) -> Json:
 
 
 def _recognised(given: Json, wraps_data: bool) -> IncomingPart | None:
-    """Reads 1.0's form of a part, or one of 0.3's two. In that of its REST, data is wrapped once more."""
+    """Reads a part in A2A 1.0's form, or in one of 0.3's two forms. The REST form of 0.3 wraps data once more."""
     if not isinstance(given, dict):
         return None
     file = given.get("file")
@@ -68,13 +68,13 @@ def _recognised(given: Json, wraps_data: bool) -> IncomingPart | None:
 
 
 class Incoming:
-    """The parts of one request's message."""
+    """Holds the parts that were taken out of one request's message."""
 
     def __init__(self) -> None:
         self._parts: dict[str, list[IncomingPart]] = {}
 
     async def take_from(self, request: Request) -> bytes:
-        """Reads the body, and gives what the library is to see of it."""
+        """Reads the body, takes its parts out, and returns the remainder for the library."""
         body = await Body.read(request)
         if body.error:
             return _NOT_JSON if body.size.length else b""
@@ -109,7 +109,7 @@ class Incoming:
         return left
 
     async def parts_of(self, message: a2a.Message) -> list[IncomingPart]:
-        """Gives them once, so that a request which waits for its task holds none."""
+        """Returns the message's parts and forgets them, so that a request does not hold them while it waits."""
         parts = [
             part for each in message.parts for part in self._parts.pop(each.text, None) or [IncomingPart(None, None)]
         ]

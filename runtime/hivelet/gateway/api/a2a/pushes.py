@@ -1,4 +1,4 @@
-"""A2A's push notifications: a caller's addresses, and the sending of each change, at least once."""
+"""Stores a caller's A2A push configurations, and sends each change of a run to them at least once."""
 
 import json
 
@@ -30,7 +30,10 @@ def _headers(config: a2a.TaskPushNotificationConfig) -> dict[str, str]:
 async def stored(
     a2a_context: A2AContext, config: a2a.TaskPushNotificationConfig, context: ServerCallContext
 ) -> tuple[str, str]:
-    """Its id, and what to keep. A host's addresses are checked at each sending."""
+    """Validates a push configuration, and returns its id and its stored form.
+
+    The host's addresses are checked later, each time that a notification is sent.
+    """
     try:
         await a2a_context.services.egress.checked(config.url, a2a_context.principal.catalog.namespace, look_up=False)
     except HiveletError as error:
@@ -54,7 +57,7 @@ def _config(run: str, kept: str) -> a2a.TaskPushNotificationConfig:
 
 
 async def configs(a2a_context: A2AContext, run: str) -> list[a2a.TaskPushNotificationConfig]:
-    """For the run's own caller alone, since they hold its credentials."""
+    """Returns a run's push configurations. Only the run's own caller may read them, because they hold credentials."""
     await a2a_context.view(run)
     return [
         _config(run, kept)

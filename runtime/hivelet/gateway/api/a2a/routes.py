@@ -1,4 +1,4 @@
-"""A2A's routes for every agent and swarm: JSON-RPC and REST, in 1.0 and 0.3, and the card."""
+"""Serves A2A for every Agent and Swarm: JSON-RPC and REST in versions 1.0 and 0.3, and the agent card."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -14,7 +14,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from hivelet.base.values import digest
-from hivelet.gateway.api.a2a import convert as shapes
+from hivelet.gateway.api.a2a import convert
 from hivelet.gateway.api.a2a.context import A2AContext, A2AServices
 from hivelet.gateway.api.a2a.handler import A2AHandler
 from hivelet.gateway.auth.identity import READING
@@ -27,20 +27,22 @@ from hivelet.protocol.api import SESSION_HEADER
 from hivelet.protocol.signing import ALGORITHM
 
 _PATH = "/a2a/{namespace}/{name}"
-_OWN_TYPE = "application/a2a+json"
+_A2A_MEDIA_TYPE = "application/a2a+json"
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def routes(router: Router, services: A2AServices) -> list[Route]:
-    # It logs the requests that it cannot parse, which may hold a caller's credentials.
+    # The A2A library logs the requests that it cannot parse, which may hold a caller's credentials.
     logging.getLogger("a2a").setLevel(logging.CRITICAL + 1)
 
     async def enter(request: Request) -> A2AContext:
         principal, name = await router.principal(request), request.path_params["name"]
         await principal.must(name, "call", *READING, "cancel")
         principal.catalog.find(name)
-        intake = RequestLimits.present()
-        a2a_context = A2AContext(services, principal, name, str(request.base_url).rstrip("/"), intake, Outgoing())
+        request_limits = RequestLimits.present()
+        a2a_context = A2AContext(
+            services, principal, name, str(request.base_url).rstrip("/"), request_limits, Outgoing()
+        )
         if (token := request.headers.get(SESSION_HEADER)) is not None:
             sessions = services.sessions_of(principal.catalog.tenant, principal.caller.origin.name)
             a2a_context.session = await sessions.find(token)
@@ -55,9 +57,9 @@ def routes(router: Router, services: A2AServices) -> list[Route]:
             response = await endpoint(with_body(request, await a2a_context.incoming.take_from(request)))
             if a2a_context.refusal:
                 raise a2a_context.refusal
-            # The first clients of 1.0 know plain JSON alone.
-            spoken = request.headers.get("Accept", "") + request.headers.get("Content-Type", "")
-            if _OWN_TYPE in response.headers.get("Content-Type", "") and _OWN_TYPE not in spoken:
+            # Early clients of A2A 1.0 understand only `application/json`.
+            media_types = request.headers.get("Accept", "") + request.headers.get("Content-Type", "")
+            if _A2A_MEDIA_TYPE in response.headers.get("Content-Type", "") and _A2A_MEDIA_TYPE not in media_types:
                 response.headers["Content-Type"] = "application/json"
             return Spliced(response, a2a_context.outgoing)
 
@@ -72,7 +74,7 @@ def routes(router: Router, services: A2AServices) -> list[Route]:
         id, key = services.keyring.signer()
         header = ProtectedHeader(kid=id, alg=ALGORITHM, jku=str(request.url_for("jwks")), typ="JOSE")
         sign = create_agent_card_signer(cast(bytes, key), header)
-        body = agent_card_to_dict(sign(shapes.card(catalog, a2a_context.name, url, registration)))
+        body = agent_card_to_dict(sign(convert.card(catalog, a2a_context.name, url, registration)))
         headers = {"ETag": f'"{digest(body)}"', "Cache-Control": "private, max-age=30"}
         same = request.headers.get("If-None-Match") == headers["ETag"]
         return Response(status_code=304, headers=headers) if same else JSONResponse(body, headers=headers)
@@ -81,7 +83,7 @@ def routes(router: Router, services: A2AServices) -> list[Route]:
 
     async def json_rpc(request: Request) -> Response:
         if "json" not in request.headers.get("Content-Type", "json"):
-            # As with `curl -d`, it may be JSON all the same.
+            # The body may be JSON despite its content type, as with `curl -d`.
             try:
                 await request.json()
             except (ValueError, RecursionError):
@@ -95,6 +97,6 @@ def routes(router: Router, services: A2AServices) -> list[Route]:
         Route(_PATH, guarded(json_rpc), methods=["POST"], name="a2a"),
         Route(f"{_PATH}/", guarded(json_rpc), methods=["POST"], name="a2a-slash"),
         *(Route(f"{_PATH}/.well-known/{file}", card) for file in ("agent-card.json", "agent.json")),
-        # Less the SDK's mount for tenants: ours are in the path already.
+        # The SDK's mount for tenants is left out, because the path already names the namespace.
         *(Route(each.path, guarded(each.endpoint), methods=each.methods) for each in rest if isinstance(each, Route)),
     ]

@@ -1,1 +1,1 @@
-"""The MCP server that offers a namespace's agents as tools."""
+"""Implements the MCP server that offers a namespace's agents as tools."""

@@ -1,4 +1,4 @@
-"""Each namespace's agents, with their tasks and tools, as an MCP server. It keeps no session."""
+"""Serves a namespace's agents, with their tasks and tools, as an MCP server that keeps no session."""
 
 import mimetypes
 import uuid
@@ -60,13 +60,13 @@ _RESUME = types.Tool(
 )
 
 
-def _said(text: str, *, failed: bool = False) -> types.CallToolResult:
+def _text_result(text: str, *, failed: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
 
-async def _valued(value: Json, outgoing: Outgoing) -> types.CallToolResult:
+async def _value_result(value: Json, outgoing: Outgoing) -> types.CallToolResult:
     await give_way()
-    result = _said(outgoing.value(as_text(value)))
+    result = _text_result(outgoing.value(as_text(value)))
     if isinstance(value, dict):
         result.structured_content = dict(outgoing.value(value).as_object())
     await outgoing.settle()
@@ -77,13 +77,15 @@ async def _result(view: RunView, files: dict[str, bytes], namespace: str, outgoi
     if view.outcome is None:
         question, resume = view.questions[0], f'call `{_RESUME.name}` with the run "{view.id}.{view.questions[0].id}"'
         if question.needs:
-            return _said(
+            return _text_result(
                 f"{question.text}\n\nNot done yet: a person must run `hivelet approve {question.id}`. Then {resume}."
             )
-        return _said(f"{question.text}\n\nNot done yet: put this question to the user, and {resume} and their answer.")
+        return _text_result(
+            f"{question.text}\n\nNot done yet: put this question to the user, and {resume} and their answer."
+        )
     if error := view.outcome.error:
-        return _said(f"{error.reason}: {error.message}", failed=True)
-    result = await _valued(view.outcome.value, outgoing)
+        return _text_result(f"{error.reason}: {error.message}", failed=True)
+    result = await _value_result(view.outcome.value, outgoing)
     for path, content in files.items():
         uri, kind = f"hivelet://{view.id}/{quote(path)}", mimetypes.guess_type(path)[0]
         blob = types.BlobResourceContents(uri=uri, mime_type=kind, blob=b64encode(content).decode())
@@ -103,20 +105,20 @@ class McpHandler:
     principal: Principal
     outgoing: Outgoing
     arguments: list[dict[str, Json]]
-    """Those of the call, which the library has not seen."""
+    """The call's arguments, which were taken out of the request before the library saw it."""
 
     async def list_tools(self, context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
         catalog, names = self.principal.catalog, await self.principal.callable()
-        registration, tools = await self.catalogs.wait_for_registrations(catalog, names), []
+        registrations, tools = await self.catalogs.wait_for_registrations(catalog, names), []
         for name in names:
-            own = registration.get(name)
-            schema = own.main if own and own.main else TEXT_REQUEST
-            if own is None or own.has_main:
+            registration = registrations.get(name)
+            schema = registration.main if registration and registration.main else TEXT_REQUEST
+            if registration is None or registration.has_main:
                 description = catalog.describe(name) or f"Asks {name}."
                 tools.append(types.Tool(name=name, description=description, input_schema=schema))
             tools += [
                 types.Tool(name=f"{name}__{each.name}", description=each.description, input_schema=each.parameters)
-                for each in (own.entries if own else [])
+                for each in (registration.entries if registration else [])
             ]
         return types.ListToolsResult(tools=[*tools, _DISCOVER, _RESUME] if tools else [])
 
@@ -133,7 +135,7 @@ class McpHandler:
         try:
             if params.name == _DISCOVER.name:
                 found = await search(self.directory_in, self.principal, arguments)
-                return await _valued({"agents": as_json(found, "What was found")}, self.outgoing)
+                return await _value_result({"agents": as_json(found, "What was found")}, self.outgoing)
             start = (
                 self._resume(runs, arguments)
                 if params.name == _RESUME.name
@@ -151,9 +153,9 @@ class McpHandler:
             files = await runs.small_files(view, _FILES_BYTES)
             return await _result(view, files, self.principal.catalog.namespace, self.outgoing)
         except (HiveletError, HTTPException) as error:
-            return _said(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
+            return _text_result(str(error) if isinstance(error, HiveletError) else error.detail, failed=True)
         except OUTAGES as error:
-            return _said(": ".join(explained(error)[1:]), failed=True)
+            return _text_result(": ".join(explained(error)[1:]), failed=True)
 
     async def _start(self, runs: Runs, tool: str, arguments: dict[str, Json]) -> tuple[str, int]:
         name, _, entry = tool.partition("__")
@@ -168,14 +170,17 @@ class McpHandler:
         view = await runs.find(id)
         if view is None or not await self.principal.may_have(view.caller, view.target):
             raise unknown_run()
-        # Only a question in words: the model that called the tool must not approve its own action.
+        # This answers only text questions, because the model that called the tool must not approve its own action.
         answer = as_text(arguments["answer"]) if "answer" in arguments else None
         await self.approvals.resume(view, question, answer)
         return view.id, view.logged
 
 
 async def _without_arguments(request: Request) -> tuple[Request, list[dict[str, Json]]]:
-    """The library would pass over large arguments several times in one step, and keep them until the run has ended."""
+    """Takes a tool call's arguments out of the request, and returns both.
+
+    The library would traverse large arguments several times without yielding, and keep them until the run has ended.
+    """
     body, arguments = await Body.read(request, limits.JSON_BODY_BYTES), []
     if body.error:
         return with_body(request, b"{"), []

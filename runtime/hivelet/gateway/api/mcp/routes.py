@@ -1,4 +1,4 @@
-"""The route of the MCP server. It loads the MCP library on first use, off the event loop."""
+"""Serves the MCP server's route, which loads the MCP library on first use, off the event loop."""
 
 import asyncio
 from dataclasses import dataclass

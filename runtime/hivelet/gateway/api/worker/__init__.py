@@ -1,1 +1,1 @@
-"""The gateway's end of the worker link."""
+"""Implements the gateway's end of the worker link."""

@@ -1,7 +1,7 @@
-"""The bounds on what a worker sends over its link. A zombie runs a model's code, so any frame may be hostile.
+"""Limits what a worker may send over its link. A zombie runs a model's code, so any frame may be hostile.
 
-The link is never left unread for long, since heartbeats come the same way. A request for which the namespace has no
-room is refused with `BUSY`, and the worker sends it again.
+The link is never left unread for long, because heartbeats arrive on it too. So a request for which the namespace has no
+memory left does not wait. It is refused with `BUSY`, and the worker sends it again.
 """
 
 import asyncio
@@ -38,11 +38,11 @@ from hivelet.resources.pools import Role
 
 _HEARTBEAT = re.compile(r'\{"op":\s?"heartbeat"')
 _VALUES = (("outcome", "value"), ("task_input", "input"), ("args",), ("value",), ("data",))
-"""Where a request has a user's value, which is checked as a whole and not field by field."""
+"""The paths at which a request holds a user's value, which is checked as a whole and not field by field."""
 _FREE_REQUESTS = 64
-"""So many small requests always pass, so that a worker can end its tasks while its namespace is busy."""
+"""How many small requests always pass, so that a worker can end its tasks while its namespace is busy."""
 _REQUEST_BYTES, _WAIT_BYTES = 32 * 1024, 12 * 1024
-"""What an open request is charged besides its text. One that is at work also costs time."""
+"""The overhead that is charged for an active and for a waiting request. An active one also costs CPU time."""
 _NO_ROOM = "The namespace's workers have too much open at this gateway. Send the request again."
 _HEARTBEATS_A_SECOND = 20
 _ZOMBIE_LINKS, _WORKER_LINKS = 4, 64
@@ -50,12 +50,12 @@ _links = Counter[WorkerIdentity]()
 
 
 class ProtocolViolation(Exception):
-    """No worker that keeps the protocol does this, so the link is closed."""
+    """Signals something that no correct worker does, so the link is closed."""
 
 
 @contextmanager
 def counted(identity: WorkerIdentity) -> Iterator[None]:
-    """Each link can hold a whole frame before anything has been read from it."""
+    """Limits how many links a worker has open, because each can buffer a whole frame before any of it is read."""
     if _links[identity] >= (most := _ZOMBIE_LINKS if identity.pool.role is Role.ZOMBIE else _WORKER_LINKS):
         raise ProtocolViolation(f"This worker may have {most} links.")
     _links[identity] += 1
@@ -77,18 +77,18 @@ def busy(id: int) -> LinkReply:
 
 @dataclass
 class _Arriving:
-    """A large request, which is measured as it comes."""
+    """Collects the frames of a large request, and measures the request as they arrive."""
 
     id: int
     missing: int
-    claim: MemoryReservation
+    reservation: MemoryReservation
     pieces: list[bytes] | None = field(default_factory=list)
-    """None once it has been refused."""
+    """The frames so far, or None once the request has been refused."""
     size: JsonSize = field(default_factory=JsonSize)
 
     def drop(self) -> None:
         self.pieces = None
-        self.claim.resize(0)
+        self.reservation.resize(0)
 
 
 async def _parsed(text: bytes) -> WorkerMessage:
@@ -115,7 +115,7 @@ async def _parsed(text: bytes) -> WorkerMessage:
 
 
 class Frames:
-    """One link's."""
+    """Reads and writes the frames of one link, and accounts for the memory of its open requests."""
 
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
@@ -125,7 +125,10 @@ class Frames:
         self._second, self._heartbeats = 0, 0
 
     async def read(self, frame: str | bytes) -> WorkerMessage | LinkReply | None:
-        """Gives the message, the reply that refuses it, or nothing yet. Call `close` for each request that it gives."""
+        """Returns the frame's message, a reply that refuses it, or None while a large request is incomplete.
+
+        Call `close` for each request that it returns.
+        """
         await give_way()
         if isinstance(frame, str):
             if len(frame) > SMALL_BYTES and not _HEARTBEAT.match(frame):
@@ -155,7 +158,7 @@ class Frames:
             raise ProtocolViolation("A request is longer than it said.")
         if first and length > limits.LINK_REQUEST_BYTES:
             raise HiveletError(Reason.TOO_LARGE, f"A request may have {limits.mib(limits.LINK_REQUEST_BYTES)}.")
-        if first and not arriving.claim.take_now(3 * length):
+        if first and not arriving.reservation.take_now(3 * length):
             raise HiveletError(BUSY, _NO_ROOM)
         if arriving.pieces is None:
             return None
@@ -166,7 +169,7 @@ class Frames:
             arriving.size.check("A request to the gateway")
         if arriving.missing:
             return None
-        if arriving.id in self._open or not arriving.claim.take_now(arriving.size.memory):
+        if arriving.id in self._open or not arriving.reservation.take_now(arriving.size.memory):
             raise HiveletError(BUSY, _NO_ROOM)
         text, arriving.pieces = b"".join(arriving.pieces), None
         try:
@@ -177,11 +180,11 @@ class Frames:
         except BaseException:
             arriving.drop()
             raise
-        self._open[message.id] = arriving.claim
+        self._open[message.id] = arriving.reservation
         return message
 
     def end(self) -> None:
-        """Call it when the link has closed."""
+        """Releases the memory of an incomplete request. Call it when the link has closed."""
         if self._arriving:
             self._arriving.drop()
 
@@ -192,40 +195,49 @@ class Frames:
             if self._heartbeats > _HEARTBEATS_A_SECOND:
                 await asyncio.sleep(1 / _HEARTBEATS_A_SECOND)
         elif isinstance(message, LinkRequest):
-            claim, large = MemoryReservation(self._namespace, "frames"), isinstance(message.body, Download)
+            reservation, large = MemoryReservation(self._namespace, "frames"), isinstance(message.body, Download)
             size = 3 * limits.PART_BYTES if large else _REQUEST_BYTES + 8 * length
             free = len(self._open) - len(self._waiting) < _FREE_REQUESTS and not large
-            if message.id in self._open or not (free or claim.take_now(size)):
+            if message.id in self._open or not (free or reservation.take_now(size)):
                 return busy(message.id)
-            self._open[message.id] = claim
+            self._open[message.id] = reservation
         return message
 
     def waits(self, id: int) -> None:
-        """Raises `BUSY` if there is no room to keep a request that waits for a child, a person, an event or a timer."""
+        """Marks a request as waiting for a child, a person, an event or a timer.
+
+        It raises `BUSY` if there is no room.
+        """
         if id in self._open and id not in self._waiting:
-            held, claim = self._open[id], MemoryReservation(self._namespace, "waits")
-            if not claim.take_now(_WAIT_BYTES + (max(held.size - _REQUEST_BYTES, 0) if held.size else SMALL_BYTES)):
+            held, reservation = self._open[id], MemoryReservation(self._namespace, "waits")
+            if not reservation.take_now(
+                _WAIT_BYTES + (max(held.size - _REQUEST_BYTES, 0) if held.size else SMALL_BYTES)
+            ):
                 raise HiveletError(BUSY, "The namespace's workers wait for too much at this gateway. Ask again.")
             held.resize(0)
-            self._open[id] = claim
+            self._open[id] = reservation
             self._waiting.add(id)
 
     async def written(self, reply: LinkReply) -> bytes:
-        """A large reply is held until the worker has read it, so it needs room too."""
+        """Returns a reply's frame.
+
+        A large frame is held until the worker has read it, so it needs a reservation too.
+        """
         await give_way()
         frame = joined(reply.__pydantic_serializer__.to_json(reply))
         if len(frame) > SMALL_BYTES and (held := self._open.get(reply.id)):
             held.resize(0)
-            self._open[reply.id] = claim = MemoryReservation(self._namespace, "frames")
+            self._open[reply.id] = reservation = MemoryReservation(self._namespace, "frames")
             if isinstance(reply.body, ClaimedTasks):
-                # The tasks are the worker's already, and asking again would give it others.
-                claim.resize(3 * len(frame))
-            elif not claim.take_now(3 * len(frame)):
+                # This reply is never refused: the worker has the leases already, and a new request would claim others.
+                reservation.resize(3 * len(frame))
+            elif not reservation.take_now(3 * len(frame)):
                 return busy(reply.id).model_dump_json().encode()
         await give_way()
         return frame
 
     def close(self, id: int) -> None:
+        """Releases the memory of a request that has been answered or abandoned."""
         self._waiting.discard(id)
-        if claim := self._open.pop(id, None):
-            claim.resize(0)
+        if reservation := self._open.pop(id, None):
+            reservation.resize(0)

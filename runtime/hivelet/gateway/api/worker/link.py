@@ -1,4 +1,4 @@
-"""The gateway's end of the worker link."""
+"""Accepts a worker's link, and serves the requests that arrive on it."""
 
 import asyncio
 import logging
@@ -85,7 +85,7 @@ class _Closed(Exception):
 
 @dataclass(frozen=True)
 class LinkServices:
-    """What the link needs to serve a worker's requests."""
+    """Holds the services with which the link serves a worker's requests."""
 
     catalogs: Catalogs
     deployments: Deployments
@@ -114,7 +114,7 @@ class LinkEndpoint:
         closed = None
         try:
             with frames.counted(identity):
-                await self._converse(socket, identity)
+                await self._serve_link(socket, identity)
         except* WebSocketDisconnect:
             pass
         except* (*OUTAGES, TimeoutError):
@@ -127,7 +127,7 @@ class LinkEndpoint:
             with suppress(WebSocketDisconnect, RuntimeError):
                 await socket.close(closed.code, closed.reason)
 
-    async def _converse(self, socket: WebSocket, identity: WorkerIdentity) -> None:
+    async def _serve_link(self, socket: WebSocket, identity: WorkerIdentity) -> None:
         async with asyncio.timeout(30):
             hello = Hello.model_validate_json((await _receive(socket))[:_HELLO_CHARACTERS])
         worker, catalog = await self._admit(hello, identity)
@@ -157,7 +157,7 @@ class LinkEndpoint:
         catalog = await self._services.catalogs.find(identity.namespace)
         if catalog is None or not catalog.needs_worker(pool):
             raise _Closed(_TRY_LATER, f"The catalog has no `{pool}`.")
-        # A zombie cannot name itself, or a new name would get it a second task.
+        # A zombie's name comes from its token, because choosing a new name would get it a second task.
         instance = identity.instance if pool.role is Role.ZOMBIE else hello.instance
         worker = WorkerInfo(
             identity.namespace, catalog.tenant, pool, instance, identity.instance, hello.code, hello.old
@@ -167,7 +167,7 @@ class LinkEndpoint:
         return worker, catalog
 
     async def _welcome(self, hello: Hello, worker: WorkerInfo, catalog: Catalog) -> Welcome:
-        """The code is that of the version which the worker was started for, whatever the manifest says by now."""
+        """Returns the welcome, with the version of the code that the worker was started for, even if it is outdated."""
         pool, files = str(worker.pool), {}
         spec = catalog.agents.get(pool)
         if spec and hello.code:
@@ -197,7 +197,7 @@ async def _receive(socket: WebSocket) -> str | bytes:
 
 
 class _Credential:
-    """A link lasts only as long as its worker has a valid token."""
+    """Rechecks a worker's token, and closes the link once the token is no longer valid."""
 
     def __init__(self, access: Access, identity: WorkerIdentity, socket: WebSocket) -> None:
         self._access, self._identity, self._socket = access, identity, socket
@@ -212,7 +212,7 @@ class _Credential:
                     self._access.identify(self.renewed) if self.renewed else identify(self._socket, self._access)
                 )
             except HTTPException as error:
-                # Nothing is revoked while the API server is down, and no worker could link again.
+                # The link stays open while the API server is down, because its worker could not link again.
                 found = self._identity if error.status_code == HTTPStatus.SERVICE_UNAVAILABLE else None
             if found != self._identity:
                 raise _Closed(_POLICY, "This worker's token has expired, or was revoked.")
@@ -265,7 +265,7 @@ class _LinkSession:
         del self._requests[id]
         self._frames.close(id)
 
-    async def _waits(self, id: int) -> None:
+    async def _mark_waiting(self, id: int) -> None:
         await self._send(Waiting(id=id))
         self._frames.waits(id)
 
@@ -278,14 +278,14 @@ class _LinkSession:
                 self._requests[message.id].cancel()
             case Heartbeat():
                 self._credential.renewed = message.token or self._credential.renewed
-                group.create_task(self._beat(message.leases))
+                group.create_task(self._heartbeat(message.leases))
 
     async def _send(self, message: Record) -> None:
         # The reader notices a closed socket too, and it alone ends the session.
         with suppress(WebSocketDisconnect, RuntimeError):
             await self._socket.send_text(message.model_dump_json())
 
-    async def _beat(self, leases: list[Lease]) -> None:
+    async def _heartbeat(self, leases: list[Lease]) -> None:
         self._held.update(leases)
         await self._revoke(await self._leases.renew(leases))
 
@@ -335,7 +335,9 @@ class _LinkSession:
                 self._held.update(each.lease for each in assignments)
                 return ClaimedTasks(assignments=assignments)
             case Effect():
-                outcome = await self._services.effects.perform(self._worker, body, partial(self._waits, request.id))
+                outcome = await self._services.effects.perform(
+                    self._worker, body, partial(self._mark_waiting, request.id)
+                )
                 return OutcomeReply(outcome=outcome)
             case Park():
                 if parked := await self._leases.park(body):

@@ -24,7 +24,7 @@ from benchmarks.figures import row
 from hivelet import Client
 from hivelet.base import web
 from hivelet.base.values import Json
-from hivelet.testing.model import Said, ScriptedModel
+from hivelet.testing.model import AssistantMessage, ScriptedModel
 from tests.support.manifests import agent, profile
 
 SERVER = "airline"
@@ -38,7 +38,7 @@ class Recording:
         self.results = deque(each["content"] or "" for each in messages if each["role"] == "tool")
         self.calls = self.incomplete = 0
 
-    def reply(self, request: Json) -> Said:
+    def reply(self, request: Json) -> AssistantMessage:
         replies = (at for at, each in enumerate(self._messages) if at >= self._place and each["role"] == "assistant")
         place = next(replies, len(self._messages))
         due = [(each["role"], each["content"]) for each in self._messages[:place] if each["role"] in ("user", "tool")]
@@ -47,13 +47,13 @@ class Recording:
         # In their order. An empty result is sent as a word, since some providers refuse an empty one.
         self.incomplete += not all((role, text or "(nothing)") in shown for role, text in due)
         if place == len(self._messages):
-            return Said(content="Goodbye.")
+            return AssistantMessage(content="Goodbye.")
         recorded = self._messages[place]
         calls = [
             call | {"function": call["function"] | {"name": f"{SERVER}__{call['function']['name']}"}}
             for call in recorded.get("tool_calls") or []
         ]
-        return Said(content=recorded["content"], **({"tool_calls": calls} if calls else {}))
+        return AssistantMessage(content=recorded["content"], **({"tool_calls": calls} if calls else {}))
 
 
 @asynccontextmanager

@@ -66,8 +66,8 @@ async def uses(ctx, tool: str, args: dict):
 async def plans(ctx, tasks: int):
     ids = [f"{'task-' * 10}{n}" for n in range(tasks)]
     plan = [{"id": id, "instruction": "Go.", "dependsOn": [f"{id}x{n}" for n in range(50)]} for id in ids]
-    from hivelet.protocol.tasks import Job
-    await ctx._child("team", Job.model_construct(plan=Job(plan=plan[:1000]).plan * (tasks // 1000)))
+    from hivelet.protocol.tasks import TaskInput
+    await ctx._child("team", TaskInput.model_construct(plan=TaskInput(plan=plan[:1000]).plan * (tasks // 1000)))
 """
 PATTERN = {"type": "object", "properties": {"text": {"type": "string", "pattern": r"^(\w+\s?)*$"}}}
 RULES = [

@@ -21,7 +21,7 @@ from tests.support import threaded_workers
 from tests.support.engine import Bench
 from tests.support.local_mode import running
 from tests.support.manifests import agent, swarm
-from tests.support.model_calls import Asker
+from tests.support.model_calls import ModelCaller
 from tests.support.servers.crm import serving_crm
 from tests.support.servers.listener import listening
 from tests.support.servers.model import serving_model
@@ -131,7 +131,7 @@ async def listener():
 
 @pytest.fixture
 def configure(monkeypatch):
-    """Gives the next local gateway settings that only the chart has."""
+    """Returns the next local gateway settings that only the chart has."""
 
     def change(**settings):
         monkeypatch.setattr(platform, "EngineConfig", changed := partial(EngineConfig, **settings))
@@ -147,4 +147,4 @@ def stream(request):
 
 @pytest.fixture
 def ask(bench):
-    return Asker(bench)
+    return ModelCaller(bench)

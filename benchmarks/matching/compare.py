@@ -128,7 +128,7 @@ async def main() -> None:
     parser.add_argument("--tools", metavar="NAME")
     given = parser.parse_args()
     found = [each for each in load([given.manifests]).resources if isinstance(each, ProfileResource)]
-    found.sort(key=lambda each: each.spec.standing(each.name).usd or 0)
+    found.sort(key=lambda each: each.spec.initial_profile(each.name).usd or 0)
     profiles = {each.name: each.plain() for each in found}
     if given.tools:
         own, tasks = profiles[given.tools], {"tools": TASKS["tools"]}

@@ -24,7 +24,7 @@ spec:
       effect: ask
       approval: {groups: [finance]}
       risk: 0.8
-      message: Refunds over 100 need a yes from finance.
+      message: Refunds over 100 need approval from finance.
 ---
 apiVersion: hivelet.dev/v1alpha1
 kind: CapabilityProfile

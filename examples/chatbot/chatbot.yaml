@@ -1,4 +1,4 @@
-# One front door for three agents, which share what they know of each user. --model stands in for the profile:
+# One address for three agents, which share what they know of each user. --model replaces the profile:
 #   hivelet dev examples/chatbot --model openai/gpt-6-luna
 #   python examples/chatbot/visits.py http://localhost:8080 TOKEN
 apiVersion: hivelet.dev/v1alpha1

@@ -1,4 +1,4 @@
-# An order: stock and payment at once, each undone if the other fails, and a yes for a large one.
+# An order: stock and payment at once, each undone if the other fails, and an approval for a large one.
 #   hivelet run examples/orders
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent

@@ -1,4 +1,4 @@
-# Zombies survey a folder in parallel, and a standing agent merges what they found. No model is needed.
+# Zombies survey a folder in parallel, and a long-running agent merges what they found. No model is needed.
 #   hivelet run examples/survey --file FOLDER --out out
 apiVersion: hivelet.dev/v1alpha1
 kind: Agent

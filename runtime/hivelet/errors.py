@@ -108,7 +108,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known[:20])}." if known else "There are none."
 
 
-def complaints(error: "ValidationError") -> str:
+def error_summary(error: "ValidationError") -> str:
     """Returns a one-line summary of a Pydantic validation error, with the first ten problems."""
     if error.error_count() > 1_000:
         return f"it has {error.error_count():,} mistakes"

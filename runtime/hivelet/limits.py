@@ -70,7 +70,7 @@ PROBE_SAMPLES = 200
 PARK_SECONDS = 1
 WORKER_SLOTS = 32
 TASKS_PER_REPLICA = 10
-OPEN_FIRINGS = 100
+OPEN_SCHEDULED_RUNS = 100
 """The number of unfinished runs that one schedule may have, if it allows them to overlap."""
 ZOMBIE_IDLE_SECONDS = 600
 

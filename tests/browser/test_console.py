@@ -20,7 +20,7 @@ async def refund(amount: int, note: str) -> str:
 @agent.task
 async def main(ctx):
     print(ctx.input["text"])
-    if "fail" in ctx.input["text"] and not Path(os.environ["MARKS"], "mended").exists():
+    if "fail" in ctx.input["text"] and not Path(os.environ["MARKS"], "fixed").exists():
         raise ValueError(ctx.input["text"])
     if "ask" in ctx.input["text"]:
         return "Hello, " + await ctx.ask("Your name?")
@@ -112,7 +112,7 @@ async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, b
         await expect(page.get_by_role("complementary")).to_contain_text('raise ValueError(ctx.input["text"])')
         assert await page.locator("main img, main b b").count() == 0
         await look(page, "failed")
-        hive.open("mended")
+        hive.open("fixed")
         await tab_to(page, page.get_by_role("button", name="Retry"))
         await tab_to(page, page.get_by_role("button", name="Deny"))
         await expect(page.locator("pre.error").first).to_have_text("Denied: A person said no.")
@@ -161,7 +161,7 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
         await page.locator("td a").click()
         await page.get_by_role("option", name="explain, completed").click()
         await expect(page.get_by_role("option", name="file, working")).to_be_visible()
-        panel = page.get_by_role("complementary")
+        chain = page.get_by_role("complementary")
         for said in (
             "large",
             "Why",
@@ -169,13 +169,13 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
             re.compile(r"allow\s+model"),
             re.compile(r"allow\s+spawn"),
         ):
-            await expect(panel).to_contain_text(said)
+            await expect(chain).to_contain_text(said)
         await look(page, f"run-{width}")
         hive.open("go")
         await expect(page.get_by_role("heading", level=1)).to_contain_text("completed")
         await expect(page.get_by_role("option", name="explain")).to_be_focused()
         await page.keyboard.press("ArrowUp")
-        await expect(panel).to_contain_text("rows: 120")
+        await expect(chain).to_contain_text("rows: 120")
         await page.get_by_role("button", name="Timeline").click()
         await expect(page.locator(".timeline .bar")).to_have_count(6)
         await look(page, f"timeline-{width}")

@@ -15,7 +15,7 @@ from aiohttp import web
 from mcp.server import MCPServer
 
 from hivelet.k8s.kube import Kube, KubeError, manifest
-from hivelet.testing.model import Said, whole
+from hivelet.testing.model import AssistantMessage, completion_response
 
 NAMESPACE, (RUNS, ZOMBIE_RUNS, SECONDS) = sys.argv[1], map(int, sys.argv[2:])
 PATIENCE_SECONDS = 240
@@ -51,7 +51,7 @@ async def handle(request):
     usage = {"prompt_tokens": 10, "completion_tokens": 1000, "total_tokens": 1010}
     effects.append((body["messages"][-1]["content"], "tokens", usage["total_tokens"]))
     await asyncio.sleep(0.3)
-    return whole(Said(content="Done."), usage)
+    return completion_response(AssistantMessage(content="Done."), usage)
 
 
 async def ask(session, agent, method, params):

@@ -171,7 +171,7 @@ def test_dispatch_by_discovery(hive, embedder):
     assert hive.run("dispatcher", "Which wine goes with fish?").error.reason == "NobodyFits"
 
 
-async def test_an_outside_agent_an_outside_tool_and_an_outside_client(hive, tmp_path):
+async def test_an_external_agent_an_external_tool_and_an_external_client(hive, tmp_path):
     example, a2a, mcp = EXAMPLES / "13-a2a-and-mcp", free_port(), free_port()
     for name, usual, port in (("outside.yaml", "9000", a2a), ("guide.yaml", "9001", mcp)):
         (tmp_path / name).write_text((example / name).read_text().replace(usual, str(port)))
@@ -230,7 +230,7 @@ def test_the_tutorial_quotes_its_files():
         assert any(textwrap.indent(quote, " " * depth) in files for depth in range(0, 16, 2)), quote
 
 
-def test_an_order_waits_for_its_yes(hive):
+def test_an_order_waits_for_its_approval(hive):
     hive.start(EXAMPLES / "orders")
     run = hive.run("orders", {"item": "hive", "total": 300, "card": "good"})
     assert (run.state, run.question) == ("input-required", "Ship hive for 300? Say yes.")

@@ -188,7 +188,7 @@ class Namespace:
         return {**status, **status["conditions"][0]}
 
     async def bind(self, *roles, to=None):
-        """Gives the chart's roles to a subject, or else to the namespace's default ServiceAccount."""
+        """Returns the chart's roles to a subject, or else to the namespace's default ServiceAccount."""
         to = to or f"--serviceaccount={self.name}:default"
         for role in roles:
             await self.kubectl("create", "rolebinding", uuid.uuid4().hex, f"--clusterrole=hivelet-{role}", to)
@@ -198,7 +198,7 @@ class Namespace:
 
 
 async def kubeconfig_of(folder, name, groups=(), token=None):
-    """With a token of its own, or else as the administrator's stand-in for that person."""
+    """With a token of its own, or else as the administrator impersonating that person."""
     config = json.loads((await run("kubectl", "config", "view", "--minify", "--flatten", "-o", "json")).out)
     (entry,) = config["users"]
     entry["user"] = {"token": token} if token else entry["user"] | {"as": name, "as-groups": list(groups)}

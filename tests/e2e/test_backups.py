@@ -26,7 +26,7 @@ async def lines(*args, **options):
 
 
 async def delete(space):
-    """Gives its archive."""
+    """Returns its archive."""
     await space.kubectl("delete", "namespace", space.name, "--timeout=90s")
     return (await until(lambda: lines("archives", "list", "-n", space.name), every=0.5))[-1]
 

@@ -22,7 +22,7 @@ import asyncio
 from aiohttp import web
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
-from hivelet.testing.model import Said, whole
+from hivelet.testing.model import AssistantMessage, completion_response
 
 server = MCPServer("tools")
 
@@ -32,7 +32,7 @@ def whoami(ctx: Context):
 
 async def complete(request):
     usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
-    return whole(Said(content=request.headers["Authorization"][-3:]), usage)
+    return completion_response(AssistantMessage(content=request.headers["Authorization"][-3:]), usage)
 
 async def main():
     runner = web.ServerRunner(web.Server(complete))

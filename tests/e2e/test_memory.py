@@ -21,7 +21,7 @@ async def main(ctx, text: str):
 
 
 @pytest.mark.alone
-async def test_a_front_door_finds_members_by_label_and_remembers_through_a_restart(space, system):
+async def test_a_router_finds_members_by_label_and_remembers_through_a_restart(space, system):
     clerk = labelled(agent("clerk", CLERK, skills=[skill("invoices", BILLING)]), desk="front")
     await space.apply(clerk, MEMBERS[1], resource("Swarm", "desk", agentSelector={"matchLabels": {"desk": "front"}}))
     await space.bind("caller")

@@ -182,7 +182,7 @@ HTTPServer(("", 4318), Traces).serve_forever()
 """
 
 
-async def test_an_outside_redis_a_bucket_a_collector_and_named_namespaces(space, system, tmp_path):
+async def test_an_external_redis_a_bucket_a_collector_and_named_namespaces(space, system, tmp_path):
     redis = ["redis-server", "--requirepass", "dummy-password", "--dir", "/tmp", "--appendonly", "yes"]
     keys = {"AWS_ACCESS_KEY_ID": "dummy-id", "AWS_SECRET_ACCESS_KEY": "dummy-secret"}
     weed = "/opt/s3/bin/weed server -dir=/tmp -ip=127.0.0.1 -ip.bind=0.0.0.0 -s3"

@@ -1,4 +1,4 @@
-"""Outside agents, events and the other doors, in a cluster."""
+"""External agents, events and the other protocols, in a cluster."""
 
 import os
 import sys

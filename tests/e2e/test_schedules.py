@@ -1,4 +1,4 @@
-"""A schedule's firings. The tests make a time due by editing the status, as a clock that jumps would."""
+"""A schedule's scheduled runs. The tests make a time due by editing the status, as a clock that jumps would."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -31,13 +31,13 @@ HTTPServer(("", 8000), Handler).serve_forever()
 """
 
 
-async def firings(space, name):
+async def scheduled_runs(space, name):
     runs = await space.list("runs", "hivelet.dev/schedule")
     return [each["metadata"]["name"] for each in runs if each["metadata"]["ownerReferences"][0]["name"] == name]
 
 
 async def fire(space, name, hours_ago):
-    """Gives the firing's name."""
+    """Returns the scheduled run's name."""
     await space.reaches(f"run/{name}", type="Ready", status="True")
     due = datetime.now(UTC) - timedelta(hours=hours_ago)
     stamp = f"{due:%Y-%m-%dT%H}:00:00Z"
@@ -77,19 +77,21 @@ async def test_a_schedule_fires_by_the_clock_as_its_author(space):
     made = [await fire(space, "kept", 3)]
     assert (await space.ended(made[0]))["result"] == 1
     uid = (await space.get(f"run/{made[0]}"))["metadata"]["uid"]
-    # As after a crash between the firing and its record.
+    # As after a crash between the scheduled run and its record.
     await fire(space, "kept", 3)
-    assert [(await space.get(f"run/{name}"))["metadata"]["uid"] for name in await firings(space, "kept")] == [uid]
+    assert [(await space.get(f"run/{name}"))["metadata"]["uid"] for name in await scheduled_runs(space, "kept")] == [
+        uid
+    ]
     await space.apply(scheduled("kept", "abcd", history=2))
     for hours in (2, 1):
         made.append(await fire(space, "kept", hours))
         assert (await space.ended(made[-1]))["result"] == 0.25
 
     async def pruned():
-        return await firings(space, "kept") == made[1:]
+        return await scheduled_runs(space, "kept") == made[1:]
 
     await until(pruned, every=0.3)
-    first = (await until(lambda: firings(space, "minutely"), seconds=70, every=0.5))[0]
+    first = (await until(lambda: scheduled_runs(space, "minutely"), seconds=70, every=0.5))[0]
     assert (await space.ended(first))["result"] == 0.5
     assert (
         json.loads((await space.get(f"run/{first}"))["metadata"]["annotations"]["hivelet.dev/caller"])["name"] == "ann"
@@ -105,7 +107,7 @@ async def test_overlaps_follow_their_policy_and_a_failure_is_told_once(space):
     failed = await fire(space, "failing", 1)
     for policy, kept in (("skip", slice(1)), ("allow", slice(2)), ("replace", slice(1, 2))):
         made = [await fire(space, policy, hours) for hours in (2, 1)]
-        assert await firings(space, policy) == made[kept]
+        assert await scheduled_runs(space, policy) == made[kept]
     assert "Skipped" in [event["reason"] for event in await space.list("events")]
 
     async def told():

@@ -14,7 +14,7 @@ from tests.support.waiting import until
 async def test_prometheus_reads_the_gateway_and_answers_the_dashboards_queries(start, model, tmp_path):
     model.script = lambda request: "Hi."
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
-    queries = [each["expr"].replace("$__rate_interval", "1m") for panel in panels for each in panel["targets"]]
+    queries = [each["expr"].replace("$__rate_interval", "1m") for chain in panels for each in chain["targets"]]
     async with (
         start(agent("clerk"), agent("odd", ODD), rated(model.url, "small", 1, 2)) as hive,
         prometheus(tmp_path, {"hivelet-gateway": hive.started.url}) as query,

@@ -10,7 +10,7 @@ BACKUP_ID = "0" * 32
 
 
 async def restored(gateway, saved, namespace="default", uid="uid-new", replace=True):
-    """Gives the new tenant."""
+    """Returns the new tenant."""
     states, asked = (
         dataclasses.replace(gateway.administration, by="admin"),
         Restore(uid=uid, cluster="here", backup=BACKUP_ID, replace=replace),

@@ -55,7 +55,7 @@ class Bench:
         return Leases(self.engine, self.worker(*args))
 
     async def perform(self, effect, *worker):
-        """Gives the outcome, or None when the effect has to wait."""
+        """Returns the outcome, or None when the effect has to wait."""
         waiting = asyncio.Event()
 
         async def wait():

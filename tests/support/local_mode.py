@@ -25,7 +25,7 @@ from tests.support.waiting import until
 TESTER, BOSS = CallerInfo(name="tester"), CallerInfo(name="boss", groups=["finance"])
 
 
-class Running:
+class LocalMode:
     def __init__(self, started, runs, folder, said):
         self.started = started
         self.runs = runs
@@ -79,7 +79,7 @@ class Running:
         self.runs = await self.started.runs("default")
 
     async def deploy(self, *documents, pool="a"):
-        """Saves other manifests and code, and waits until that seat has a new worker."""
+        """Saves other manifests and code, and waits until that pool has a new worker."""
         before = self.worker(pool).pid
         await self.started.reload(Project(load([write(self.folder, *documents)])), modules=True)
         await until(lambda: self.started.supervisor.children["default", WorkerPool.parse(pool)].pid != before)
@@ -93,7 +93,7 @@ class Running:
             each.text for each in await HistoryStore(self.started.gateway.engine.database).printed("default", [id])
         )
 
-    async def standings(self):
+    async def live_profiles(self):
         catalog = await self.started.gateway.engine.catalogs.get("default")
         return await self.started.gateway.profiles.get(catalog, catalog.profiles, priced=False)
 
@@ -155,7 +155,7 @@ async def running(folder, *documents, dev=False):
                 if pool.role != "zombie" and catalog.needs_worker(pool) and not catalog.suspended(pool.owner)
             ]
             await until(lambda: len(started.supervisor.children) == len(pools))
-            yield Running(started, await started.runs("default"), folder, said)
+            yield LocalMode(started, await started.runs("default"), folder, said)
     except BaseExceptionGroup as group:
         raise first_of(group) from None
 

@@ -22,7 +22,7 @@ class Answer:
     notes: str
 
 
-class Asker:
+class ModelCaller:
     def __init__(self, bench):
         self._bench = bench
         bench.secrets |= {("keys", key): value for key, value in KEYS["stringData"].items()}

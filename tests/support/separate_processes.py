@@ -47,7 +47,7 @@ async def gateway(folder, name):
             await asyncio.Future()
 
 
-class Apart:
+class SeparateProcesses:
     """The workers' link passes through here, so that a fault can come just before or after any request."""
 
     def __init__(self, folder, stack):
@@ -125,10 +125,10 @@ class Apart:
 
 
 @asynccontextmanager
-async def apart(folder, *documents):
+async def separate_processes(folder, *documents):
     write(folder, *documents)
     async with AsyncExitStack() as stack:
-        found, (project, tokens) = Apart(folder, stack), parts(folder)
+        found, (project, tokens) = SeparateProcesses(folder, stack), parts(folder)
         await found.start_redis()
         stack.push_async_callback(lambda: asyncio.gather(found.redis.kill(), *map(found.kill_gateway, found.gateways)))
         await found.start_gateway()

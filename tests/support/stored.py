@@ -15,8 +15,8 @@ from hivelet import __version__
 from hivelet.local import platform as local
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load
-from hivelet.testing.model import whole
-from tests.support.local_mode import Running
+from hivelet.testing.model import completion_response
+from tests.support.local_mode import LocalMode
 from tests.support.manifests import ROOT, profile, write
 from tests.support.servers.model import calls, serving_model
 from tests.support.waiting import until
@@ -36,19 +36,19 @@ async def opened(folder, model, stored=STORED):
     project = Project(load([stored / "manifests.yaml", write(folder, profile(model.url))]))
     project.check()
     async with local.start(project, print, state=folder / "state") as started:
-        hive = Running(started, await started.runs("default"), folder, [])
+        hive = LocalMode(started, await started.runs("default"), folder, [])
         async with hive.client() as client:
             yield hive, client
 
 
 async def audit_lines(hive):
-    sealer = hive.started.gateway.audit
-    await sealer.seal("default", "default")
-    return (await sealer.page("default", 0))[0]
+    signer = hive.started.gateway.audit
+    await signer.seal("default", "default")
+    return (await signer.page("default", 0))[0]
 
 
 async def _fill(hive, client, model):
-    """Gives what the test must know of it."""
+    """Returns what the test must know of it."""
     model.script = lambda request: "Then."
     session = await client.start_session("clerk", user="ada")
     done = await client.send("clerk", "Grüß dich", session=session)
@@ -73,10 +73,10 @@ async def _fill(hive, client, model):
 
 
 async def _converse(hive, client, model):
-    """Leaves a conversation and a thread, each with a turn that waits for a yes in the middle of the model's loop."""
+    """Leaves a conversation and a thread, each with a turn that waits for an approval in the middle of the model's loop."""
     session, cut = await client.start_session("desk", user="ada"), calls("list_files")
     choice = {"index": 0, "message": {"role": "assistant", **cut}, "finish_reason": "length"}
-    model.script = ["Hello, Ada.", web.json_response(json.loads(whole(cut).text) | {"choices": [choice]})]
+    model.script = ["Hello, Ada.", web.json_response(json.loads(completion_response(cut).text) | {"choices": [choice]})]
     model.script += [calls("write_file", path="outputs/room.txt", content="12")]
     await client.call("desk", "I am Ada.", session=session)
     booking = await client.send("desk", "Book a room.", session=session)
@@ -125,7 +125,7 @@ async def _store(stored, fill):
 
 
 def unpacked(stored, version, folder):
-    """Gives what a test must know of the state."""
+    """Returns what a test must know of the state."""
     with tarfile.open(stored / f"{version}.tar.xz") as archive:
         archive.extractall(folder / "state", filter="data")
     return json.loads((stored / f"{version}.json").read_text())

@@ -102,7 +102,7 @@ class Admission:
             return facts, _refusal(problems, "schema")
         if problems := [problem async for problem in self._missing_rights(request, resource)]:
             return facts, _refusal(problems, "author")
-        applicable = await policies.binding(self.kube, resource.namespace, self.platform.namespace)
+        applicable = await policies.applicable_policies(self.kube, resource.namespace, self.platform.namespace)
         policy = (
             Policy.for_writing(resource, applicable) if isinstance(resource, PolicyResource) else Policy(applicable)
         )
@@ -115,7 +115,7 @@ class Admission:
             if found := await self.kube.get(other, resource.namespace, resource.name):
                 catalog = Catalog.of(resource.namespace, "", [KINDS[other].model_validate(found)])
         for finding in await confined_findings(resource, catalog):
-            if not finding.is_absence:
+            if not finding.is_missing_dependency:
                 yield f"{dotted(finding.location)}: {finding.message}"
         sandbox = self.platform.zombie_runtime_class
         template = resource.spec.pod_template if isinstance(resource, SwarmResource) else None

@@ -33,7 +33,7 @@ def _response(request: Manifest, **fields: object) -> Response:
     return JSONResponse({**review, "response": {"uid": request["uid"], **fields}})
 
 
-def stamp(request: Manifest, keeps_caller: bool) -> Manifest:
+def run_annotations(request: Manifest, keeps_caller: bool) -> Manifest:
     """Returns the annotations that a Run must have.
 
     Unless `keeps_caller` is set, the Run's caller is the user who wrote its spec, whatever the Run itself claims.
@@ -76,7 +76,7 @@ def application(admission: Admission) -> Starlette:
                 {
                     "op": "add",
                     "path": "/metadata/annotations",
-                    "value": stamp(request, await admission.keeps_caller(request)),
+                    "value": run_annotations(request, await admission.keeps_caller(request)),
                 }
             ]
         )

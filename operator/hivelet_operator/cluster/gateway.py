@@ -30,7 +30,7 @@ class GatewayClient:
         self._cluster = cluster
         self.known = asyncio.Event()
 
-    def reach(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
+    def configure(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
         """Sets the gateway's address and CA. Call it again whenever the gateway's CA changes."""
         self._session, self._url, self._trust = session, url + OPERATOR_PATH, trust
         self.known.set()

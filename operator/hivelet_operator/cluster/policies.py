@@ -7,7 +7,7 @@ from hivelet.k8s.kube import Kube
 from hivelet.resources.kinds.policy import PolicyResource, PolicySpec
 
 
-async def binding(kube: Kube, namespace: str, platform: str) -> dict[str, PolicySpec]:
+async def applicable_policies(kube: Kube, namespace: str, platform: str) -> dict[str, PolicySpec]:
     """Returns the policies of the namespace and the platform.
 
     A policy that is being deleted applies until it is gone.

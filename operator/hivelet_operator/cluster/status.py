@@ -94,24 +94,24 @@ async def write(
     kube: Kube, found: Manifest, results: Mapping[str, ConditionResult], fields: Manifest | None = None
 ) -> None:
     """Writes the status if it has changed, and an Event for each new reason. `results` is keyed by condition type."""
-    now = stamp(datetime.now(UTC))
+    now = format_time(datetime.now(UTC))
     status = {**(fields or {}), **summarize(found, results, now)}
     if status == found.get("status"):
         return
     await kube.write_status(found, status)
     for kind, result in results.items():
         if condition(found, kind).get("reason") != result.reason:
-            await announce(kube, found, result)
+            await record_event(kube, found, result)
 
 
-async def announce(kube: Kube, found: Manifest, result: ConditionResult) -> None:
+async def record_event(kube: Kube, found: Manifest, result: ConditionResult) -> None:
     """Records a Kubernetes Event about the resource."""
     # Events are only informative, so a failure to create one is ignored.
     with suppress(KubeError):
-        await kube.create(_event(found, result, stamp(datetime.now(UTC))))
+        await kube.create(_event(found, result, format_time(datetime.now(UTC))))
 
 
-def stamp(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

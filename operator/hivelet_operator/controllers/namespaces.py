@@ -114,7 +114,7 @@ class Namespaces:
                 await status.write(self.kube, found, {"Ready": ConditionResult.invalid(error)})
         resources = [resource for _, resource in parsed]
         catalog = Catalog.of(namespace, tenant, resources)
-        catalog.policies = await policies.binding(self.kube, namespace, self.platform.namespace)
+        catalog.policies = await policies.applicable_policies(self.kube, namespace, self.platform.namespace)
         chat = {each.name: each for each in resources if isinstance(each, ProfileResource) and not each.spec.embeddings}
         catalog.measured = {
             name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
@@ -168,8 +168,8 @@ class Namespaces:
         for pod in workers.pods:
             if is_orphan(pod, builders):
                 await self.kube.delete(pod)
-        before, self._blocked[namespace] = self._blocked.get(namespace, set()), set(workers.holdups)
-        if pools := dict.fromkeys(before) | workers.holdups:
+        before, self._blocked[namespace] = self._blocked.get(namespace, set()), set(workers.blocked_pools)
+        if pools := dict.fromkeys(before) | workers.blocked_pools:
             await self.gateway.block(namespace, pools)
 
     async def _profile(
@@ -182,10 +182,10 @@ class Namespaces:
     ) -> bool:
         """Writes a profile's status, and returns False while a measurement is under way."""
         name, results, measure = profile.name, {"Ready": ready}, profile.spec.measure
-        live_profile = live_profiles.get(name) or profile.spec.standing(name, catalog.measured.get(name))
-        fields, settled = profiles.standing_fields(live_profile), True
+        live_profile = live_profiles.get(name) or profile.spec.initial_profile(name, catalog.measured.get(name))
+        fields, settled = profiles.stats_fields(live_profile), True
         if measure:
-            measuring = profiles.Measuring(self.kube, self.gateway)
+            measuring = profiles.MeasurementController(self.kube, self.gateway)
             result, state = await measuring.advance(found, profile, measure)
             settled = name in catalog.measured or result.status == "False"
             # The profile counts as measured only once the gateway has the scores.

@@ -49,7 +49,7 @@ def recorded(profile: ProfileResource) -> MeasurementStatus | None:
     )
 
 
-def standing_fields(model: ModelProfile) -> Manifest:
+def stats_fields(model: ModelProfile) -> Manifest:
     """Returns the status fields that show a model's current scores and call statistics."""
     calls, outcomes = model.metadata.get("calls"), model.metadata.get("outcomes", {})
     return ProfileStatus(
@@ -103,7 +103,7 @@ def _mirror(report: RunReport, state: MeasurementStatus) -> Step:
 
 
 @dataclass(frozen=True)
-class Measuring:
+class MeasurementController:
     """Advances a profile's measurement by one step at a time.
 
     Each step is stored in the status before the next one, so a run exists only while a status names it.

@@ -61,7 +61,7 @@ class References:
         code = agent.spec.code
         return CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code and code.config_map else {})
 
-    async def loaded_by(self, agent: AgentResource) -> str:
+    async def env_digest(self, agent: AgentResource) -> str:
         """Returns a digest of the variables that the Agent's pod reads when it starts.
 
         Raises if a Secret or a ConfigMap that the pod needs is missing.

@@ -95,7 +95,7 @@ class Controllers:
                 self._reconciler.platform = platform = self._reconciler.platform.model_copy(
                     update={"gateway_ca": authority}
                 )
-                self._gateway.reach(session, platform.gateway_url, ssl.create_default_context(cadata=authority))
+                self._gateway.configure(session, platform.gateway_url, ssl.create_default_context(cadata=authority))
                 for namespace in self._known:
                     self._namespaces.add(namespace)
             await asyncio.sleep(_CREDENTIALS_SECONDS)

@@ -141,7 +141,7 @@ class RunController:
     async def _submit(self, run: RunResource, id: str) -> None:
         spec = run.spec
         for finding in findings(run, Catalog(namespace=run.namespace, tenant="")):
-            if not finding.is_absence:
+            if not finding.is_missing_dependency:
                 raise HiveletError(finding.reason, finding.message)
         kind = "Swarm" if spec.swarm else "Agent"
         status.require_ready(await self.kube.get(kind, run.namespace, spec.target), kind, spec.target)

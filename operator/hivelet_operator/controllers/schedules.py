@@ -52,13 +52,13 @@ def advance(schedule: Schedule, state: Manifest, created: datetime, now: datetim
         due, next_time = next_time, schedule.after(next_time)
     fields = {
         "timetable": timetable,
-        "lastScheduleTime": status.stamp(due) if due else last,
-        "nextScheduleTime": status.stamp(next_time),
+        "lastScheduleTime": status.format_time(due) if due else last,
+        "nextScheduleTime": status.format_time(next_time),
     }
     return due, {name: value for name, value in fields.items() if value}
 
 
-def firing(found: Manifest, due: datetime) -> Manifest:
+def scheduled_run(found: Manifest, due: datetime) -> Manifest:
     """Returns the manifest of a scheduled run. Its name contains its time, so the API server refuses a duplicate."""
     own = found["metadata"]
     stem = own["name"] if len(own["name"]) <= 230 else f"{own['name'][:220].rstrip('.')}{digest(own['name'])[:10]}"
@@ -104,10 +104,10 @@ class Schedules:
         created, now = datetime.fromisoformat(found["metadata"]["creationTimestamp"]), datetime.now(UTC)
         due, fields = advance(schedule, before, created, now)
         result = await self._target(run)
-        if due and (refusal := await self._start(found, schedule, firing(found, due), scheduled_runs)):
+        if due and (refusal := await self._start(found, schedule, scheduled_run(found, due), scheduled_runs)):
             # The time stays due, so the next pass tries again.
             result = refusal
-            fields |= {"lastScheduleTime": before.get("lastScheduleTime"), "nextScheduleTime": status.stamp(due)}
+            fields |= {"lastScheduleTime": before.get("lastScheduleTime"), "nextScheduleTime": status.format_time(due)}
         unreported = [each for each in scheduled_runs if schedule.notify and self._is_unreported(each, before, now)]
         reported = []
         for each in unreported:
@@ -140,10 +140,10 @@ class Schedules:
         unfinished = [each for each in scheduled_runs if not has_ended(each) and _name(each) != _name(new)]
         if _name(new) not in map(_name, scheduled_runs):
             if schedule.overlap != "replace" and len(unfinished) >= (
-                limits.OPEN_FIRINGS if schedule.overlap == "allow" else 1
+                limits.OPEN_SCHEDULED_RUNS if schedule.overlap == "allow" else 1
             ):
                 message = f"`{_name(new)}` is skipped, because `{_name(unfinished[0])}` has not ended."
-                await status.announce(self.kube, found, ConditionResult("False", "Skipped", message))
+                await status.record_event(self.kube, found, ConditionResult("False", "Skipped", message))
                 return None
             try:
                 await self.kube.create(new)

@@ -52,7 +52,7 @@ class Workers:
     models: dict[str, ConditionResult]
     old_versions: list[OldVersion]
     scaled: dict[str, Scaled] = field(default_factory=dict)
-    holdups: dict[str, tuple[str, str]] = field(default_factory=dict)
+    blocked_pools: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The worker pools that cannot start a worker, each with a reason and a message."""
     starting: bool = False
 
@@ -60,10 +60,10 @@ class Workers:
         if resource.spec.suspend:
             await self.children.stop(found)
             return SUSPENDED
-        problems = sorted(findings(resource, self.catalog), key=lambda finding: finding.is_absence)
+        problems = sorted(findings(resource, self.catalog), key=lambda finding: finding.is_missing_dependency)
         result = ConditionResult("False", problems[0].reason, problems[0].message) if problems else None
         try:
-            if problems and not problems[0].is_absence:
+            if problems and not problems[0].is_missing_dependency:
                 raise HiveletError(problems[0].reason, problems[0].message)
             live, rendered = await self.children.apply(await self._render(resource)), True
         except HiveletError as error:
@@ -90,7 +90,7 @@ class Workers:
     async def _render(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
         if isinstance(resource, SwarmResource):
             return swarm_children(resource, self.platform)
-        version, loaded = await self.references.version_of(resource), await self.references.loaded_by(resource)
+        version, loaded = await self.references.version_of(resource), await self.references.env_digest(resource)
 
         def replicas(queue: str) -> int:
             return self.children.replicas(deployment_name(queue))
@@ -117,12 +117,15 @@ class Workers:
         if not available(deployment) and result.reason not in ("Ready", "Progressing"):
             # The pod's own message is withheld. It may quote Secrets that were not read, and so cannot be redacted.
             name = deployment["metadata"]["name"]
-            self.holdups[queue] = (result.reason, f"It needs an old version of the code. See the pods of `{name}`.")
+            self.blocked_pools[queue] = (
+                result.reason,
+                f"It needs an old version of the code. See the pods of `{name}`.",
+            )
 
     def _mark_blocked(self, queue: str, owner: str, result: ConditionResult) -> None:
         # Callers can read this message, so it must not contain the pod's log.
         logged = result.reason in (CRASHED, Reason.INVALID_CODE)
-        self.holdups[queue] = (result.reason, f"See the status of `{owner}`." if logged else result.message)
+        self.blocked_pools[queue] = (result.reason, f"See the status of `{owner}`." if logged else result.message)
 
     async def _missing_secret(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
         if (secrets := await secrets_of(self.references, resource)) != READY:

@@ -27,7 +27,7 @@ def bundle(data: Mapping[str, str], service: str) -> str:
     return "".join(f"{data[key].strip()}\n" for key in sorted(data) if key.partition(".")[0] == service)
 
 
-async def keep(kube: Kube, namespace: str, current: Mapping[str, str]) -> dict[str, str]:
+async def reconcile(kube: Kube, namespace: str, current: Mapping[str, str]) -> dict[str, str]:
     """Stores the current CAs, and returns the bundle that the clients of each Service should trust."""
     found = await kube.get("ConfigMap", namespace, _NAME)
     data = updated(stored := found.get("data", {}) if found else {}, current, time.time())

@@ -59,7 +59,7 @@ class Credentials:
                 f"{service}-tls", partial(certificates.for_service, service, self.namespace)
             )
             current[service] = files["ca.crt"].decode()
-        trusted = await ca_bundle.keep(self.kube, self.namespace, current)
+        trusted = await ca_bundle.reconcile(self.kube, self.namespace, current)
         await self._trust(b64encode(trusted[GUARDIAN].encode()).decode())
         for login in await self.kube.find("Login", self.namespace):
             if age_seconds(login) > LOGIN_SECONDS:

@@ -14,7 +14,7 @@ from hivelet.resources.kinds.agent import AgentResource, Scaling
 from hivelet.resources.kinds.swarm import SwarmResource, Zombies
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import RUN_SECONDS
-from hivelet_operator.render.pods import outside_pod_spec, pod_spec, with_template
+from hivelet_operator.render.pods import external_pod_spec, pod_spec, with_template
 from hivelet_operator.settings import PlatformSettings
 
 MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
@@ -105,7 +105,7 @@ def _external_children(agent: AgentResource, port: int, platform: PlatformSettin
     children = [
         _account(agent, pool),
         manifest("Service", {**metadata, "name": service_name(agent.name)}, spec=service),
-        _deployment(agent, pool, outside_pod_spec(pool, platform, spec, port), loaded),
+        _deployment(agent, pool, external_pod_spec(pool, platform, spec, port), loaded),
     ]
     if platform.zombie_network_policy:
         # Only the gateway may reach the agent, so that nobody can bypass the guardian.

@@ -124,7 +124,7 @@ def pod_spec(
     return spec
 
 
-def outside_pod_spec(pool: WorkerPool, platform: PlatformSettings, agent: AgentSpec, port: int) -> Manifest:
+def external_pod_spec(pool: WorkerPool, platform: PlatformSettings, agent: AgentSpec, port: int) -> Manifest:
     """Renders the pod spec of an external agent. The pod runs its image's own command, and has no token."""
     spec = pod_spec(pool, platform, image=agent.image, resources=agent.resources, env=agent.env)
     (container,) = spec["containers"]

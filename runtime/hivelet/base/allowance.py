@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from hivelet import limits
 from hivelet.base import heap
-from hivelet.base.pacing import present_share
+from hivelet.base.pacing import current_share
 from hivelet.errors import HiveletError, Reason
 
 Use = Literal["bodies", "replies", "frames", "waits", "outside", "files"]
@@ -97,7 +97,7 @@ class ExternalReply:
 
     def __init__(self, declared: int | None) -> None:
         self._declared, self._size = declared, 0
-        self._reservation = MemoryReservation(present_share(), "outside")
+        self._reservation = MemoryReservation(current_share(), "outside")
 
     async def add(self, piece: bytes) -> None:
         self._size += len(piece)
@@ -109,5 +109,5 @@ class ExternalReply:
         if self._reservation.size:
             # The reply has yet to be parsed, so the memory stays reserved for about as long as parsing takes.
             asyncio.get_running_loop().call_later(self._size * _SECONDS_A_BYTE, self._reservation.resize, 0)
-            self._reservation = MemoryReservation(present_share(), "outside")
+            self._reservation = MemoryReservation(current_share(), "outside")
         self._size = 0

@@ -23,7 +23,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from hivelet import limits
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 
 T = TypeVar("T")
 
@@ -114,7 +114,7 @@ async def confined(namespace: str, check: Callable[..., T], *arguments: object) 
     lock = _namespace_locks.setdefault((id(loop), namespace), asyncio.Lock())
     await lock.acquire()
     try:
-        await give_way()
+        await yield_if_slow()
         request = pickle.dumps((check, pickle.dumps(arguments)))
         asking = loop.run_in_executor(_threads, _ask, namespace, request)
     except BaseException:

@@ -188,7 +188,7 @@ def charge_wait(began: float) -> None:
         work.share.charge(began)
 
 
-def present_share() -> str:
+def current_share() -> str:
     """Returns the name of the current work's share, or of the share whose work started this task."""
     work = _WORK.get()
     return work.share.name if work and work.share else ""
@@ -202,7 +202,7 @@ async def charge_to(share: str) -> None:
             await asyncio.sleep(0)
 
 
-async def give_way() -> None:
+async def yield_if_slow() -> None:
     """Lets other coroutines run if the current step has been long. Call it between passes over a large value."""
     work = _WORK.get()
     if work and work.began is not None and perf_counter() - work.began > _STEP_SECONDS:

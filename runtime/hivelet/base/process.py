@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-ABOUT: ContextVar[Mapping[str, str]] = ContextVar("hivelet_about")
+LOG_CONTEXT: ContextVar[Mapping[str, str]] = ContextVar("hivelet_about")
 """The ids of the run and the task that the current code works for. They are added to each JSON log line."""
 
 
@@ -18,7 +18,7 @@ class _Json(logging.Formatter):
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
         trace = {"exception": self.formatException(record.exc_info)} if record.exc_info else {}
-        return json.dumps({**line, **vars(record).get("about", ABOUT.get({})), **trace})
+        return json.dumps({**line, **vars(record).get("about", LOG_CONTEXT.get({})), **trace})
 
 
 def log_to_stderr(*, as_json: bool) -> None:

@@ -14,10 +14,10 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     return text
 
 
-def without(value: Json, secrets: list[str]) -> Json:
+def redacted_json(value: Json, secrets: list[str]) -> Json:
     """Returns a copy of a JSON value with the secrets redacted from every key and string."""
     if isinstance(value, dict):
-        return {redacted(key, secrets): without(child, secrets) for key, child in value.items()}
+        return {redacted(key, secrets): redacted_json(child, secrets) for key, child in value.items()}
     if isinstance(value, list):
-        return [without(child, secrets) for child in value]
+        return [redacted_json(child, secrets) for child in value]
     return redacted(value, secrets) if isinstance(value, str) else value

@@ -77,7 +77,7 @@ def _describe(error: Any) -> str:
     return text if len(text) <= _MESSAGE_CHARACTERS else f"{text[:half]} ... {text[-half:]}"
 
 
-def misfit(schema: Json, value: Json, checked_again: bool = False) -> str | None:
+def value_problem(schema: Json, value: Json, checked_again: bool = False) -> str | None:
     """Returns why a value does not match a schema, or None if it matches.
 
     `checked_again` means that the schema's owner validates the value too. A pattern that cannot be compiled here is
@@ -103,7 +103,7 @@ def misfit(schema: Json, value: Json, checked_again: bool = False) -> str | None
     return None
 
 
-def flaw(schema: Json) -> str | None:
+def schema_problem(schema: Json) -> str | None:
     """Returns why a schema is invalid, or None if it is valid."""
     import jsonschema_rs as rs
 
@@ -133,21 +133,23 @@ def is_draft_2020(schema: Json) -> bool:
         return False
 
 
-async def confined_misfit(namespace: str, schema: Json, value: Json, *, checked_again: bool = False) -> str | None:
+async def confined_value_problem(
+    namespace: str, schema: Json, value: Json, *, checked_again: bool = False
+) -> str | None:
     """Runs `value_problem` in a child process with limited CPU time and memory."""
     from hivelet.base.checkers import TooCostly, confined
 
     try:
-        return await confined(namespace, misfit, schema, value, checked_again)
+        return await confined(namespace, value_problem, schema, value, checked_again)
     except TooCostly as error:
         return f"the schema cannot be applied ({error})"
 
 
-async def confined_flaw(namespace: str, schema: Json) -> str | None:
+async def confined_schema_problem(namespace: str, schema: Json) -> str | None:
     """Runs `schema_problem` in a child process with limited CPU time and memory."""
     from hivelet.base.checkers import TooCostly, confined
 
     try:
-        return await confined(namespace, flaw, schema)
+        return await confined(namespace, schema_problem, schema)
     except TooCostly as error:
         return str(error)

@@ -65,7 +65,7 @@ class Measurement(BaseModel, frozen=True):
         low, high = wilson(tally.successes, tally.n)
         return tally.n >= self.n_max or (tally.n >= self.n_min and high - low <= NARROW_ENOUGH)
 
-    def coming(self) -> tuple[Probe, range] | None:
+    def next_batch(self) -> tuple[Probe, range] | None:
         """Returns the next probe and the indices of its next samples, or None if the measurement is complete."""
         for probe in self._probes():
             if not self._is_done(probe):

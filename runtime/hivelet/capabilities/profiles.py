@@ -18,7 +18,7 @@ Dimension = Literal[
     "instruction_following",
 ]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
-HEAVIEST = 10**12
+MAX_WEIGHT = 10**12
 PRIOR_OUTCOMES = 20
 """The number of outcomes that an existing score counts as, when new outcomes are averaged into it."""
 TYPICAL_INPUT, TYPICAL_OUTPUT = 1_000, 250
@@ -92,7 +92,7 @@ class TaskProfile:
         self, capabilities: Mapping[str, float] | None = None, weights: Mapping[str, float] | None = None
     ) -> None:
         object.__setattr__(self, "capabilities", CapabilityProfile(capabilities))
-        object.__setattr__(self, "weights", _by_dimension("weight", {} if weights is None else weights, HEAVIEST))
+        object.__setattr__(self, "weights", _by_dimension("weight", {} if weights is None else weights, MAX_WEIGHT))
 
 
 @dataclass(frozen=True)

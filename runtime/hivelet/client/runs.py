@@ -13,7 +13,7 @@ _FULL_ID_LENGTH = 32
 _OUTAGE_TRIES = 30
 
 
-def listed(remote: Remote, most: int, **wanted: str | None) -> list[RunRow]:
+def fetch_runs(remote: Remote, most: int, **wanted: str | None) -> list[RunRow]:
     """Returns up to `most` of the newest runs that match the filters."""
     found: list[RunRow] = []
     before = None
@@ -30,7 +30,7 @@ def resolve(remote: Remote, given: str) -> str:
     """Returns the full id of a run, given `last` or a prefix of its id."""
     if len(given) >= _FULL_ID_LENGTH:
         return given
-    found = listed(remote, 1) if given == "last" else listed(remote, 2, id=given) if given else []
+    found = fetch_runs(remote, 1) if given == "last" else fetch_runs(remote, 2, id=given) if given else []
     if len(found) != 1:
         problem = "Several runs start with" if found else f"`{remote.namespace}` has no run"
         raise HiveletError(Reason.NOT_FOUND, f"{problem} `{given}`. See `hivelet runs list{remote.flags}`.")
@@ -41,12 +41,12 @@ def path_of(id: str) -> str:
     return f"/runs/{quote(id, safe='', errors='replace')}"
 
 
-def story_of(remote: Remote, id: str, after: int | None = None) -> RunDetail:
+def get_run(remote: Remote, id: str, after: int | None = None) -> RunDetail:
     """Returns a run's details. With `after`, the gateway waits until the run's log has grown past that length."""
     return RunDetail.model_validate(remote.request("GET", path_of(id) + query_of(after=after)))
 
 
-def stories(remote: Remote, id: str) -> Iterator[RunDetail]:
+def follow_run(remote: Remote, id: str) -> Iterator[RunDetail]:
     """Yields the run's details now and after each change, until all its tasks have ended.
 
     It keeps trying while a gateway restarts.
@@ -55,7 +55,7 @@ def stories(remote: Remote, id: str) -> Iterator[RunDetail]:
     while True:
         begun = time.monotonic()
         try:
-            detail, failures = story_of(remote, id, after), 0
+            detail, failures = get_run(remote, id, after), 0
         except HiveletError as error:
             if error.reason != Reason.UNAVAILABLE or (failures := failures + 1) == _OUTAGE_TRIES:
                 raise

@@ -40,7 +40,7 @@ class Finding:
     """For inline code, the line of the problem within the field's text."""
 
     @property
-    def is_absence(self) -> bool:
+    def is_missing_dependency(self) -> bool:
         """Returns whether creating another resource could fix the problem.
 
         A cluster admits such a resource, and waits.

@@ -89,7 +89,7 @@ def chained(previous: str, lines: Iterable[str]) -> str:
     return previous
 
 
-def fault(seal: Seal, before: Seal | None, lines: Sequence[str]) -> str | None:
+def seal_problem(seal: Seal, before: Seal | None, lines: Sequence[str]) -> str | None:
     """Returns what is wrong with the records under a seal or with the seal's place in the chain, if anything is."""
     if before and (seal.tenant, seal.first, seal.previous) != (before.tenant, before.last + 1, before.hash):
         return f"Record {before.last} is followed by record {seal.first}. Records were removed or reordered."

@@ -34,7 +34,7 @@ class Actor:
     tasks_left: int
     seconds_left: float
 
-    def origin_below(self) -> CallerInfo:
+    def child_caller(self) -> CallerInfo:
         """Returns the caller's details for a child task, with this task's agent added to the chain."""
         return self.origin.model_copy(update={"chain": [*self.origin.chain, self.agent]})
 
@@ -83,7 +83,7 @@ def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
     if actor.grant.planner is None:
         return Verdict.deny(f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.", Reason.INVALID_PLAN)
     if problems := plan_problems(plan, actor.grant.agents, actor.grant.zombie_tools):
-        reason = Reason.DENIED if all(problem.of_rights for problem in problems) else Reason.INVALID_PLAN
+        reason = Reason.DENIED if all(problem.exceeds_grant for problem in problems) else Reason.INVALID_PLAN
         return Verdict.deny(" ".join(problem.message for problem in problems[:10]), reason)
     return refuse_tasks(sum(task.for_each is None for task in plan), actor)
 

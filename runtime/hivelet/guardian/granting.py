@@ -56,7 +56,7 @@ def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_
         tools=task.granted_tools(),
         servers=swarm.servers,
         memory=swarm.memory,
-        model=swarm.zombie_model.needing(task.requires, task.weights),
+        model=swarm.zombie_model.with_requirements(task.requires, task.weights),
         models=models,
         code_needs_yes=code_needs_yes,
     )

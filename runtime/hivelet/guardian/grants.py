@@ -23,7 +23,7 @@ class CallerInfo(BaseModel, frozen=True, defer_build=True):
     """Whether the caller may act for many users and has not named one. Nothing personal is then read or stored."""
 
     @property
-    def whose(self) -> tuple[str, str]:
+    def data_owner(self) -> tuple[str, str]:
         """Returns the caller and the user whose memories and threads the task uses."""
         return self.first_caller or self.name, self.user
 

@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel
 
 from hivelet.base.checkers import TooCostly, confined
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 from hivelet.errors import Reason
 from hivelet.guardian.conditions import evaluated, is_linear, variables
@@ -155,7 +155,7 @@ class Policy:
                 listed = ", ".join(f"`{name}`" for name in names[:10]) or "a rule"
                 message = f"The rules cannot be evaluated, and so they deny: {error}. Simplify {listed}."
                 return Verdict("deny", names, 0, Reason.DENIED.value, message, undecided=names)
-        await give_way()
+        await yield_if_slow()
         return self._verdict(rules, found)
 
     def _verdict(self, applicable: list[tuple[str, PolicyRule]], found: Mapping[int, str | None]) -> Verdict:

@@ -39,7 +39,7 @@ def _plan(plan: PlanFacts) -> Iterator[str]:
     yield f"Highest possible cost: {cost}"
 
 
-def wording(facts: Facts, verdict: Verdict) -> str:
+def approval_text(facts: Facts, verdict: Verdict) -> str:
     """Returns the text that an approver reads: why approval is needed, and what the action would do."""
     doing = {
         "run": f"`{facts.caller.name}` asks `{facts.agent}`",

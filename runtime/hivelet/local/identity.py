@@ -61,7 +61,7 @@ class LocalTokens:
                 # A builder signs its zombies' tokens with its own token as the key.
                 key = local_tokens.issue(self._key, f"{namespace}:{pool}")
             case _:
-                person = self.keyring.person(token)
+                person = self.keyring.verify_person_token(token)
                 return Caller(person) if person else None
         if not hmac.compare_digest(token.encode(), local_tokens.issue(key, subject).encode()):
             return None

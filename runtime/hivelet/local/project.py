@@ -40,7 +40,7 @@ class Project:
     """The Agents that a test serves in its own process."""
     cost: Cost | None = None
     """The price of `model`."""
-    rehearse: bool = False
+    replay_check: bool = False
     """Whether workers replay each completed task, to check that its code is deterministic."""
     built_in_embedder: bool = False
     """Whether the built-in embedder replaces every embedder's profile."""
@@ -87,7 +87,7 @@ class Project:
             measuring = measure_findings(resource, catalog) if isinstance(resource, ProfileResource) else ()
             for finding in (*findings(resource, catalog), *measuring):
                 problem = document.problem(finding.location, finding.message, finding.lines_down)
-                (absent if finding.is_absence else invalid).append(problem)
+                (absent if finding.is_missing_dependency else invalid).append(problem)
         return invalid or list(self._refusals(catalogs)), absent
 
     def advice(self) -> Iterator[Problem]:

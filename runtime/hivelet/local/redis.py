@@ -62,14 +62,14 @@ def _cached() -> Path:
     return user_cache_path("hivelet", ensure_exists=True) / f"redis-{_MAJOR}"
 
 
-def at_hand() -> str | None:
+def installed_server() -> str | None:
     """Returns the path of a suitable `redis-server` that is on PATH or in the cache, or None if there is none."""
     return _on_path() or (str(_cached() / "bin" / "redis-server") if (_cached() / ".complete").exists() else None)
 
 
 async def find_server(echo: Callable[[str], None]) -> str:
     """Returns the path of `redis-server`, after downloading it from conda-forge if necessary."""
-    if program := at_hand():
+    if program := installed_server():
         return program
     prefix = _cached()
     complete = prefix / ".complete"

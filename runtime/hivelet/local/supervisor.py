@@ -197,7 +197,7 @@ class Supervisor:
         variables = {variable.name: project.variable(namespace, variable) for variable in agent.spec.env}
         more = {
             "code_dir": project.code_folder(agent, folder),
-            "rehearse": project.rehearse,
+            "replay_check": project.replay_check,
             "code_version": wanted.version,
             "old_version": wanted.is_old,
             "work_dir": self._development.work_dir if self._development else self._scratch,

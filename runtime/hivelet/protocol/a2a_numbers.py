@@ -78,7 +78,7 @@ def unwrapped(value: Json, reason: Reason) -> Json:
     return _mapped(value, unwrap)
 
 
-def unless_long(number: int, reader: str) -> int:
+def check_exact_integer(number: int, reader: str) -> int:
     """Returns `number`, or raises if `reader` might round it. A2A promises only the precision of a double."""
     if abs(number) >= _EXACT:
         message = f"{reader} may round the integer {number}, since A2A's numbers are exact only below 2^53."

@@ -127,13 +127,13 @@ class Keyring:
         times = {"iat": now} if seconds is None else {"iat": now, "exp": now + seconds}
         return jwt.encode({"iss": ISSUER, **times, **claims}, key, ALGORITHM, {"kid": id, "typ": purpose.value})
 
-    def vouch(self, person: CallerInfo) -> str:
+    def issue_person_token(self, person: CallerInfo) -> str:
         """Returns a short-lived token that identifies a person to the gateway."""
         return self.sign(
             KeyPurpose.PERSON, {"aud": AUDIENCE, "sub": person.name, "groups": person.groups}, PERSON_SECONDS
         )
 
-    def person(self, token: str) -> CallerInfo | None:
+    def verify_person_token(self, token: str) -> CallerInfo | None:
         """Returns the person that a token from `issue_person_token` identifies, or None if the token is not valid."""
         options = {"require": ["exp", "sub"], "verify_iat": False}
         claims = verified(token, KeyPurpose.PERSON, self.live_public_keys(), audience=AUDIENCE, options=options)

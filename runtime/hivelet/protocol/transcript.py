@@ -89,8 +89,8 @@ class Message(Record):
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
                 for call in self.calls
             ]
-        if self.answers is not None:
-            message["tool_call_id"] = self.answers
+        if self.tool_call_id is not None:
+            message["tool_call_id"] = self.tool_call_id
         return message
 
     @property
@@ -107,7 +107,7 @@ class Message(Record):
         return [part for part in self.parts if isinstance(part, Reasoning)]
 
     @property
-    def answers(self) -> str | None:
+    def tool_call_id(self) -> str | None:
         """Returns the id of the tool call whose result the message holds, if any."""
         return next((part.id for part in self.parts if isinstance(part, ToolResult)), None)
 
@@ -116,8 +116,8 @@ class Message(Record):
 
     def with_text(self, text: str) -> Self:
         """Returns a copy of the message with its text, or its tool result, replaced."""
-        if self.answers is not None:
-            return self.with_parts([ToolResult(id=self.answers, text=text)])
+        if self.tool_call_id is not None:
+            return self.with_parts([ToolResult(id=self.tool_call_id, text=text)])
         return self.with_parts([*self.reasoning, Text(text=text), *self.calls])
 
     @cached_property

@@ -90,7 +90,7 @@ class Catalog(BaseModel):
             f"Namespace `{self.namespace}` has no Agent or Swarm `{name}`. {suggest(name, self.names())}",
         )
 
-    def front(self, name: str) -> WorkerPool:
+    def entry_pool(self, name: str) -> WorkerPool:
         """Returns the worker pool that receives the requests sent to an Agent or a Swarm."""
         return WorkerPool(name, Role.AGENT if isinstance(self.find(name), AgentSpec) else Role.ORCHESTRATOR)
 

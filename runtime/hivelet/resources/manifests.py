@@ -22,7 +22,7 @@ from hivelet.resources.spec.topics import TOPICS
 Identity = tuple[str, str, str]
 """A manifest's kind, namespace and name."""
 
-NOTHING = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
+NO_MANIFESTS = "There is no Hivelet manifest here. `hivelet init DIR` writes some."
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NATIVE: dict[str, type[Native]] = {"ConfigMap": ConfigMap, "Secret": Secret}
 _PATTERNS = {
@@ -152,7 +152,7 @@ def load(paths: list[Path]) -> Manifests:
             except BadManifests as error:
                 problems += error.problems
     if not problems and not manifests.resources:
-        problems = [Problem(path, None, "", NOTHING) for path in paths]
+        problems = [Problem(path, None, "", NO_MANIFESTS) for path in paths]
     if problems:
         raise BadManifests(*problems)
     return manifests

@@ -19,7 +19,7 @@ def unscored(catalog: Catalog, name: str) -> Iterator[str]:
             eligible = catalog.eligible(choice)
             for profile in eligible if len(eligible) > 1 else ():
                 spec = catalog.profiles[profile]
-                known = spec.standing(profile).capabilities
+                known = spec.initial_profile(profile).capabilities
                 unknown = [f"`{to_camel(each)}`" for each in needed if each not in known]
                 if not spec.measure and (unknown or not known):
                     yield (

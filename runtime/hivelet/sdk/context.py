@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from hivelet.base.values import Json, as_input, as_json, as_text
 from hivelet.capabilities.profiles import TaskProfile
-from hivelet.errors import HiveletError, Reason, TimedOut, complaints
+from hivelet.errors import HiveletError, Reason, TimedOut, error_summary
 from hivelet.protocol.events import Event
 from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.transcript import Message
@@ -27,7 +27,7 @@ from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.runtime.threads import call_function
-from hivelet.sdk.session import TaskSession, past_of
+from hivelet.sdk.session import TaskSession, earlier_turns
 from hivelet.sdk.tools.task_tools import TaskTools
 from hivelet.sdk.tracker import Tracker
 
@@ -200,7 +200,7 @@ class Context:
 
         Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
         """
-        past = await past_of(self._attempt) if history else []
+        past = await earlier_turns(self._attempt) if history else []
         if thread is not None:
             past += await turns.earlier(self._journal, thread)
         return await self._run_model_loop(
@@ -227,7 +227,7 @@ class Context:
         is_saved = thread is not None or (in_session and task_config.chat and task_config.conversation)
         saving = turns.saving(self._journal, thread, [] if thread is None else [request])
         async with saving if is_saved else nullcontext() as turn:
-            toolbox, chain = await self._tools.box(names), await ModelChain.of(self._journal, model)
+            toolbox, chain = await self._tools.toolbox(names), await ModelChain.of(self._journal, model)
             system_prompt = "\n\n".join(filter(None, [system, *toolbox.notes]))
             messages = [*([Message.of("system", system_prompt)] if system_prompt else []), *past]
             reply_type = None if output is None else Output(output)
@@ -367,4 +367,4 @@ def _task_input(name: str, input: Input, task: str | None, plan: Sequence[Mappin
     try:
         return TaskInput.model_validate(task_input)
     except ValidationError as error:
-        raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {complaints(error)}.") from None
+        raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {error_summary(error)}.") from None

@@ -102,7 +102,7 @@ async def register(agent: Agent, link: Link, welcome: Welcome) -> Handler:
     except ValueError:
         raise HiveletError(Reason.INVALID_CODE, "`agent.schema` takes one type of event, with no `*`.") from None
     versions = (await link.request(request, OutcomeReply)).outcome.value
-    link.greeting = request
+    link.registration = request
     return handler_of(agent, versions)
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, PydanticUserError, TypeAdapter, Validatio
 from pydantic_core import to_json, to_jsonable_python
 
 from hivelet.base.values import Json, as_json
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.resources.spec.tools import Traits
 
 WHOLE = "input"
@@ -143,7 +143,7 @@ class Function:
         try:
             checked = self._model.model_validate_json(text)
         except ValidationError as error:
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong input for {self.title}: {complaints(error)}.") from None
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong input for {self.title}: {error_summary(error)}.") from None
         extra = (
             {name: value for name, value in json.loads(text).items() if name not in self.parameters}
             if self.takes_any
@@ -179,7 +179,7 @@ class Function:
         try:
             result = adapter.validate_python(result)
         except ValidationError as error:
-            message = f"{what}, of type `{type(result).__name__}`, does not fit its annotation: {complaints(error)}."
+            message = f"{what}, of type `{type(result).__name__}`, does not fit its annotation: {error_summary(error)}."
             raise HiveletError(Reason.INVALID_OUTPUT, message) from None
         with suppress(HiveletError, ValueError):
             dumped = as_json(result, what)

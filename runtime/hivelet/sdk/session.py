@@ -47,7 +47,7 @@ class TaskSession(Values):
         return []
 
 
-async def past_of(attempt: Attempt) -> turns.Past:
+async def earlier_turns(attempt: Attempt) -> turns.Past:
     """Returns the earlier turns for a model. Unlike `history`, these include the tool calls and their results."""
     if is_history(from_request := attempt.task_input.input.get("history", False)):
         return list(map(Message.from_chat, from_request))

@@ -17,7 +17,7 @@ from hivelet.sdk.dispatch import register
 from hivelet.sdk.loading import load, loaded_digest
 from hivelet.sdk.runtime import branches, log_capture, redaction
 from hivelet.sdk.runtime.connection import Link
-from hivelet.sdk.runtime.replay_check import rehearsing
+from hivelet.sdk.runtime.replay_check import with_replay_check
 from hivelet.sdk.runtime.worker import WorkerLoop
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class WorkerProcess:
                 # The code is loaded in a thread, because it may run an event loop of its own while it is imported.
                 agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
                 handler = await register(agent, self._link, welcome)
-                handler = rehearsing(handler) if self._settings.rehearse else handler
+                handler = with_replay_check(handler) if self._settings.replay_check else handler
             elif role is Role.AGENT:
                 handler = default_task.handle
             else:

@@ -88,7 +88,7 @@ async def measure(attempt: Attempt, batches: int) -> Outcome:
     try:
         if plan := attempt.task_input.plan:
             await journal.remote(SubmitPlan, "plan", None, plan=plan)
-        while batches and (batch := measurement.coming()):
+        while batches and (batch := measurement.next_batch()):
             (probe, indices), batches = batch, batches - 1
             await journal.remote(Progress, "progress", None, text=f"{measurement.progress:.0%}, at {probe.id}")
             samples = [probe.sample(measurement.seed, index) for index in indices]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pydantic import TypeAdapter, ValidationError
 
 from hivelet.base.values import Json, as_json, as_text
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.protocol.files import File, check_file_count, clash
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskInput
@@ -112,7 +112,7 @@ async def _write_plan(attempt: Attempt) -> list[PlanTask]:
     try:
         return _PLAN.validate_python(written)
     except ValidationError as error:
-        message = f"`{grant.planner}` must return a list of plan tasks: {complaints(error)}."
+        message = f"`{grant.planner}` must return a list of plan tasks: {error_summary(error)}."
         raise HiveletError(Reason.INVALID_PLAN, message) from None
 
 

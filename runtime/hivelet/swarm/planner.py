@@ -137,7 +137,7 @@ def _plan_of(draft: Any) -> list[PlanTask]:
 
 async def _plan(attempt: Attempt) -> list[Json]:
     request, chain = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
-    failure, no_tools = None, await Context(attempt)._tools.box([])
+    failure, no_tools = None, await Context(attempt)._tools.toolbox([])
     # A small model that cannot get dependencies right can still list the tasks in order.
     for shape in (_SEQUENCE,) if chain.gaps.keys() & {"planning", "reasoning"} else (_GRAPH, _SEQUENCE):
         system, goal = Message.of("system", request.system(shape)), Message.of("user", request.prompt())

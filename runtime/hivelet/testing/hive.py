@@ -33,7 +33,7 @@ from hivelet.sdk.agent import Agent
 from hivelet.sdk.dispatch import check, register
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.connection import Link
-from hivelet.sdk.runtime.replay_check import rehearsing
+from hivelet.sdk.runtime.replay_check import with_replay_check
 from hivelet.sdk.runtime.worker import WorkerLoop
 from hivelet.testing.model import ScriptedModel
 
@@ -128,12 +128,12 @@ class Hive:
                     tasks = []
                     for name, agent in agents.items():
                         (token := Path(scratch, name)).write_text(
-                            hive.tokens.for_worker(catalog.namespace, catalog.front(name))
+                            hive.tokens.for_worker(catalog.namespace, catalog.entry_pool(name))
                         )
                         link = Link(hive.url, token)
                         tasks.append(group.create_task(link.maintain()))
                         handler = await register(agent, link, await link.welcome)
-                        tasks.append(group.create_task(WorkerLoop(link, rehearsing(handler)).serve()))
+                        tasks.append(group.create_task(WorkerLoop(link, with_replay_check(handler)).serve()))
                     self.url, self.token = hive.url, hive.tokens.user_token
                     self._ready.set_result((asyncio.get_running_loop(), stop, hive, catalog))
                     await stop.wait()
@@ -258,7 +258,7 @@ def _project(paths: list[Path], agents: Mapping[str, Agent], scratch: Path, mode
         {(key.name, key.key): "scripted"},
         frozenset(agents),
         free,
-        rehearse=True,
+        replay_check=True,
         built_in_embedder=True,
     )
     project.check()

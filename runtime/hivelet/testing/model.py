@@ -15,20 +15,20 @@ _HEAD = {"id": "reply", "created": 0, "model": "scripted"}
 _USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 
-class Said(dict[str, Json]):
+class AssistantMessage(dict[str, Json]):
     """Marks a dict in a script as a whole assistant message. Any other dict is sent as JSON in the reply's text."""
 
 
-def tool_call(name: str, /, **arguments: Any) -> Said:
+def tool_call(name: str, /, **arguments: Any) -> AssistantMessage:
     """Returns a scripted reply in which the model calls a tool with these arguments.
 
     `name` is a tool's own name, `SERVER/TOOL` for a remote tool, or `ask_AGENT` for another agent.
     """
     function = {"name": name.replace("/", "__", 1), "arguments": json.dumps(arguments, default=plain)}
-    return Said(content=None, tool_calls=[{"id": "call", "type": "function", "function": function}])
+    return AssistantMessage(content=None, tool_calls=[{"id": "call", "type": "function", "function": function}])
 
 
-def whole(message: Json, usage: Json = None) -> web.Response:
+def completion_response(message: Json, usage: Json = None) -> web.Response:
     """Returns a chat completion response that is not streamed."""
     choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": "stop"}
     return web.json_response({**_HEAD, "object": "chat.completion", "choices": [choice], "usage": usage or _USAGE})
@@ -40,7 +40,7 @@ def chunk(delta: Json, finish: str | None = None, **more: Json) -> bytes:
     return f"data: {json.dumps({**_HEAD, 'object': 'chat.completion.chunk', 'choices': choices, **more})}\n\n".encode()
 
 
-def _streamed(message: Said) -> web.Response:
+def _streamed(message: AssistantMessage) -> web.Response:
     deltas: list[Json] = [{"content": word} for word in re.findall(r"\s*\S+|\s+", message["content"] or "")]
     deltas += [{"tool_calls": [{"index": index, **call}]} for index, call in enumerate(message.get("tool_calls", []))]
     body = b"".join([*map(chunk, deltas), chunk({}, "stop", usage=_USAGE), b"data: [DONE]\n\n"])
@@ -77,9 +77,9 @@ class ScriptedModel:
         reply = await reply if inspect.isawaitable(reply) else reply
         if isinstance(reply, web.StreamResponse):
             return reply
-        if not isinstance(reply, Said):
-            reply = Said(content=reply if isinstance(reply, str) else json.dumps(reply, default=plain))
-        return _streamed(reply) if body.get("stream") else whole(reply)
+        if not isinstance(reply, AssistantMessage):
+            reply = AssistantMessage(content=reply if isinstance(reply, str) else json.dumps(reply, default=plain))
+        return _streamed(reply) if body.get("stream") else completion_response(reply)
 
     def _routes(self) -> list[web.RouteDef]:
         return [web.post("/v1/chat/completions", self._complete)]

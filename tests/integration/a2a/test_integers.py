@@ -99,7 +99,7 @@ async def test_an_integer_that_the_senders_library_rounded_is_refused(start):
             await send(client, new_data_part({"id": ID}))
 
 
-async def test_an_outside_agent_is_sent_no_integer_that_it_may_round_and_its_own_are_exact_or_refused(start, listener):
+async def test_an_external_agent_is_sent_no_integer_that_it_may_round_and_its_own_are_exact_or_refused(start, listener):
     interface = {"url": f"{listener.url}/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
     answers = [VALUE, {"id": float(ID)}]
 

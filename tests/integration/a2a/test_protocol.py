@@ -101,7 +101,7 @@ async def test_a_models_code_is_put_to_the_caller(start, model):
         assert '"stdout": "42\\n"' in model.heard()
 
 
-async def test_every_door_wants_its_own_kind_of_token(start):
+async def test_every_route_wants_its_own_kind_of_token(start):
     skills = [{"id": "greet", "description": "Says hello.", "examples": ["Hi"]}]
     async with start(agent("a", CODE, description="Greets.", skills=skills), swarm()) as hive:
         url, user = hive.started.url, hive.started.tokens.user_token

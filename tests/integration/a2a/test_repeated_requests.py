@@ -11,11 +11,11 @@ from filelock import FileLock
 from redis.exceptions import ConnectionError as RedisDown
 
 from hivelet import Client, HiveletError
-from hivelet.gateway.features.history.retries import Unconfirmed
+from hivelet.gateway.features.history.retries import UnconfirmedRisks
 from hivelet.gateway.features.models import fallback
 from hivelet.gateway.features.models.store import ModelStore
 from hivelet.protocol.api import DEV_FILE, DevServer
-from hivelet.testing.model import Said, chunk, tool_call
+from hivelet.testing.model import AssistantMessage, chunk, tool_call
 from tests.support.cli import hivelet
 from tests.support.local_mode import BOSS, retried
 from tests.support.manifests import agent, policy, profile, rule
@@ -24,21 +24,21 @@ from tests.support.servers.relay import relaying
 from tests.support.waiting import until
 
 SHOP = """
-def mended():
-    return Path(os.environ["MARKS"], "mended").exists()
+def fixed():
+    return Path(os.environ["MARKS"], "fixed").exists()
 
 def ship():
-    assert mended(), "No van."
+    assert fixed(), "No van."
 
 @agent.tool()
 async def pay(slowly: bool = False):
     note("paid")
-    await (gate("mended") if slowly else asyncio.sleep(0))
+    await (gate("fixed") if slowly else asyncio.sleep(0))
 
 @agent.tool(idempotent=True, untrusted=True)
 async def look():
     note("looked")
-    await gate("mended")
+    await gate("fixed")
 
 @agent.task(name="own")
 async def own(ctx):
@@ -113,7 +113,7 @@ async def command(hive, *args, url=None):
 
 
 async def risks(hive, run):
-    with pytest.raises(Unconfirmed) as refused:
+    with pytest.raises(UnconfirmedRisks) as refused:
         await retried(hive, run)
     return refused.value.risks
 
@@ -121,7 +121,7 @@ async def risks(hive, run):
 async def test_a_run_has_one_retry_however_often_that_is_asked_for(start):
     async with start(agent("a", SHOP)) as hive, relaying(hive.started.url) as relay:
         first = await hive.run("a", entry="refund")
-        hive.open("mended")
+        hive.open("fixed")
         relay.lose = [b"/retry"]
         again = (await command(hive, "runs", "retry", first.id, "--json", url=relay.url)).run
         twice = await command(hive, "runs", "retry", first.id, "--json")
@@ -136,7 +136,7 @@ async def test_a_run_has_one_retry_however_often_that_is_asked_for(start):
 async def test_retries_that_race_are_one_and_a_denied_one_does_not_count(start):
     async with start(shop := agent("a", SHOP)) as hive, httpx2.AsyncClient() as http:
         run = await hive.run("a", entry="refund")
-        hive.open("mended")
+        hive.open("fixed")
 
         async def retry():
             headers = {"Hivelet-Token": hive.started.tokens.owner_token}
@@ -173,7 +173,7 @@ async def test_a_call_that_was_cut_off_needs_confirming_unless_it_is_idempotent(
         for id in ids if ending == "Canceled" else ():
             await hive.runs.cancel(id, "tester")
         own, remote, harmless = [await hive.settled(id) for id in ids]
-        hive.open("mended")
+        hive.open("fixed")
         crm.gate.set()
         assert (own.error.reason, (await retried(hive, harmless)).state) == (ending, "completed")
         assert ["`crm/slow`" in each.text for each in await risks(hive, remote)] == [True]
@@ -182,7 +182,7 @@ async def test_a_call_that_was_cut_off_needs_confirming_unless_it_is_idempotent(
         assert ((await retried(hive, own, confirmed=[risk.id])).state, hive.notes().count("paid")) == ("completed", 3)
 
 
-async def test_a_message_that_an_outside_agent_may_have_acted_on_needs_confirming(start):
+async def test_a_message_that_an_external_agent_may_have_acted_on_needs_confirming(start):
     async with external_agent() as plain, start(agent("a", image="any", a2a={"port": plain.port})) as hive:
         id = await hive.submit("a", {"text": "slow"})
         await until(lambda: plain.heard)
@@ -272,7 +272,9 @@ async def test_a_stream_that_breaks_off_gives_the_answer_once_or_an_error(start,
             replies.extend([streaming(model, first, whole=False), streaming(model, "Pay 10", " to Bob")])
             assert await read_stream(hive) == expected
             await until(lambda: not replies)
-        replies.extend([lambda: Said(tool_call("list_files"), content="Let me look."), streaming(model, "Paid.")])
+        replies.extend(
+            [lambda: AssistantMessage(tool_call("list_files"), content="Let me look."), streaming(model, "Paid.")]
+        )
         assert await read_stream(hive) == ("Let me look.\n\nPaid.", "stop")
 
 
@@ -300,7 +302,7 @@ async def test_a_stream_has_no_hole_and_no_echo_when_redis_loses_or_repeats_a_wr
         assert (ended, text == "Pay 100 to Bob") == (ending, ending == "stop")
 
 
-async def test_a_retry_keeps_large_values_whole_and_a_story_shows_their_start(start):
+async def test_a_retry_keeps_large_values_whole_and_the_history_shows_their_start(start):
     code = """
     def load(kind):
         note(kind)
@@ -309,14 +311,14 @@ async def test_a_retry_keeps_large_values_whole_and_a_story_shows_their_start(st
     @agent.task
     async def main(ctx):
         text, rows = await ctx.step(load, "text"), await ctx.step(load, "rows")
-        assert Path(os.environ["MARKS"], "mended").exists()
+        assert Path(os.environ["MARKS"], "fixed").exists()
         return [len(text), rows[-1]["id"] - 2**60]
     """
     async with start(agent("a", code)) as hive:
         run = await hive.run("a")
-        stories = hive.started.gateway.history_in(await hive.started.gateway.engine.catalogs.get("default"))
-        text, rows = [step.text for step in (await stories.task(await hive.view(run.id), run.id)).steps]
+        history = hive.started.gateway.history_in(await hive.started.gateway.engine.catalogs.get("default"))
+        text, rows = [step.text for step in (await history.task(await hive.view(run.id), run.id)).steps]
         assert (text, rows[:28], len(rows)) == (("é😀\n" * 200)[:500] + "...", '[{"id": 1152921504606846976}', 503)
         run = await retried(hive, run)
-        hive.open("mended")
+        hive.open("fixed")
         assert ((await retried(hive, run)).result, hive.notes()) == ([27_000, 8_999], ["text", "rows"])

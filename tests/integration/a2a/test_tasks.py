@@ -21,7 +21,7 @@ from hivelet.testing.model import chunk
 from tests.support.a2a import CODE, client_of, connected, request, send
 from tests.support.local_mode import BOSS
 from tests.support.manifests import ECHO, agent, profile, resource, swarm
-from tests.support.separate_processes import TOKEN, apart
+from tests.support.separate_processes import TOKEN, separate_processes
 from tests.support.waiting import until
 
 ASKS = """
@@ -77,7 +77,7 @@ async def test_only_its_caller_answers_a_question_and_sees_a_list_in_pages(start
         waiting = await send(client, "Hello", context_id="talk")
         await hive.reaches(waiting.id, "a", "parked")
         done = [(await send(client, str(n), metadata={"task": "shout"})).id for n in range(5)]
-        async with hive.client(hive.started.tokens.keyring.vouch(BOSS)) as other:
+        async with hive.client(hive.started.tokens.keyring.issue_person_token(BOSS)) as other:
             await other.call("a", "theirs", task="shout")
             with pytest.raises(HiveletError, match="Denied: This question is for the run's caller"):
                 await other.answer(await other.get("a", waiting.id), "Mallory")
@@ -146,7 +146,9 @@ async def test_pushes_are_sent_until_they_arrive_with_the_callers_credentials(st
 
         named = a2a.ListTaskPushNotificationConfigsRequest(task_id=reply.task.id)
         assert [each.id for each in (await client.list_task_push_notification_configs(named)).configs] == ["one"]
-        async with connected(f"{hive.started.url}/a2a/default/a", hive.started.tokens.keyring.vouch(BOSS)) as other:
+        async with connected(
+            f"{hive.started.url}/a2a/default/a", hive.started.tokens.keyring.issue_person_token(BOSS)
+        ) as other:
             with pytest.raises(errors.TaskNotFoundError):
                 await other.list_task_push_notification_configs(named)
         for wrong in ({"url": "ftp://127.0.0.1"}, {"url": listener.url, "token": "a\r\nb: c"}):
@@ -211,7 +213,9 @@ async def test_a_task_begun_on_one_gateway_is_read_followed_and_canceled_on_anot
     own = {"id": "own", "instruction": "Go."}
     caller = f"@agent.task\nasync def main(ctx):\n    await ctx.call('team', plan=[{own}])"
     with tempfile.TemporaryDirectory() as scratch:
-        async with apart(Path(scratch), agent("a", caller, agents=["team"]), swarm(), profile(model.url)) as hive:
+        async with separate_processes(
+            Path(scratch), agent("a", caller, agents=["team"]), swarm(), profile(model.url)
+        ) as hive:
             await hive.start_gateway("b")
             async with (
                 connected(f"{hive.url('a')}/a2a/default/a", TOKEN, polling=True) as first,

@@ -260,7 +260,7 @@ async def test_large_requests_take_turns_within_their_namespace_and_too_many_are
     await asyncio.wait(waiting)
 
 
-async def test_a_namespaces_large_replies_from_outside_take_turns_and_small_ones_do_not():
+async def test_a_namespaces_large_replies_from_external_servers_take_turns_and_small_ones_do_not():
     async def check():
         first, second, small = ExternalReply(16 * limits.MIB), ExternalReply(None), ExternalReply(None)
         await first.add(bytes(limits.MIB))

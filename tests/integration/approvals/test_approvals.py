@@ -1,4 +1,4 @@
-"""The human veto."""
+"""Approvals: a person allows or refuses an action."""
 
 import hashlib
 import json
@@ -77,7 +77,7 @@ async def test_the_support_example_holds_a_refund_over_100_for_finance(start, mo
             assert wrong in model.heard()
         run = await refund(amount=100.5)
         question = await hive.question(run.id)
-        assert "Refunds over 100 need a yes from finance." in question.text
+        assert "Refunds over 100 need approval from finance." in question.text
         await hive.answer(question)
         assert (await hive.result(run.id)).result == "Done."
         assert model.heard() == "Refunded 100.5. Invoice A-2: 49.5 paid."
@@ -95,7 +95,7 @@ async def test_a_loose_schema_lets_no_odd_amount_past_the_rule(bench, crm):
 
 async def test_a_question_two_levels_down_reaches_the_caller(start, crm):
     async with start(*chain(crm, groups=["finance"])) as hive:
-        url, vouch = f"{hive.started.url}/a2a/default/top", hive.started.tokens.keyring.vouch
+        url, vouch = f"{hive.started.url}/a2a/default/top", hive.started.tokens.keyring.issue_person_token
         async with connected(url, vouch(TESTER)) as caller, connected(url, vouch(BOSS)) as boss:
             task = await send(caller, "Go.")
             assert task.status.state == a2a.TASK_STATE_INPUT_REQUIRED
@@ -113,7 +113,7 @@ async def test_a_question_two_levels_down_reaches_the_caller(start, crm):
     assert crm.calls == [("refund", 150)]
 
 
-async def test_an_expired_question_is_a_no(start, crm):
+async def test_an_expired_question_is_a_refusal(start, crm):
     async with start(*chain(crm, expiresSeconds=1)) as hive:
         id = await hive.submit("top")
         question = await hive.question(id)
@@ -143,7 +143,7 @@ async def test_each_rule_needs_its_own_group_and_nobody_approves_their_own_run(b
     assert (await bench.perform(effect)).error is None
 
 
-async def test_a_yes_covers_those_arguments_once(bench):
+async def test_an_approval_covers_those_arguments_once(bench):
     await bench.publish(agent("a", tools=["read_file"]), policy(asking(allowRequester=True)))
     id = await bench.submit()
     lease = await bench.take()
@@ -158,7 +158,7 @@ async def test_a_yes_covers_those_arguments_once(bench):
 
 
 @pytest.mark.parametrize("action", ["run", "tool"])
-async def test_a_deny_rule_that_comes_during_the_wait_beats_the_yes(bench, action):
+async def test_a_deny_rule_that_comes_during_the_wait_beats_the_approval(bench, action):
     reader = agent("a", tools=["read_file"])
     await bench.publish(reader, policy(asking(action)))
     id = await bench.submit()

@@ -18,12 +18,12 @@ async def main(ctx):
 
 
 async def sealed(bench, keys, *stretches):
-    sealer = bench.gateway.audit
+    signer = bench.gateway.audit
     for count in stretches:
         for _ in range(count):
             await bench.submit()
-        await asyncio.gather(*(sealer.seal("default", bench.catalog.tenant) for _ in range(2)))
-    return (await sealer.page(bench.catalog.tenant, 0))[0]
+        await asyncio.gather(*(signer.seal("default", bench.catalog.tenant) for _ in range(2)))
+    return (await signer.page(bench.catalog.tenant, 0))[0]
 
 
 async def test_any_change_to_a_sealed_log_shows(bench, keys, capsys):

@@ -37,7 +37,9 @@ async def test_an_expired_forged_or_other_audience_token_gets_401(start, tmp_pat
             "other purpose": own.sign(KeyPurpose.REQUEST, claims, 60),
             "other key": jwt.encode(whole, keyring(tmp_path / "other").signer()[1], "RS256", header),
             "no signature": jwt.encode(whole, None, "none", {**header, "alg": "none"}),
-            "other claims": own.vouch(CallerInfo(name="boss")).rpartition(".")[0] + "." + good.rpartition(".")[2],
+            "other claims": own.issue_person_token(CallerInfo(name="boss")).rpartition(".")[0]
+            + "."
+            + good.rpartition(".")[2],
         }
         for name, token in tokens.items():
             for path in (CARD, "/api/default/questions"):
@@ -92,19 +94,19 @@ async def test_an_oidc_token_is_checked_against_its_providers_keys(listener, key
 
     listener.reply = provider
     oidc = Oidc(OidcSettings(issuer=listener.url, audience="app"))
-    assert await oidc.person(token()) == CallerInfo(name="oidc:ann", groups=["oidc:finance"])
+    assert await oidc.verify_person_token(token()) == CallerInfo(name="oidc:ann", groups=["oidc:finance"])
     forged = token(keyring(tmp_path / "other").signer()[1])
     for wrong in (token(exp=1), token(aud="other"), token(iss="other"), token(sub=""), forged):
-        assert await oidc.person(wrong) is None
+        assert await oidc.verify_person_token(wrong) is None
     assert [path for path, *_ in listener.requests] == ["/.well-known/openid-configuration", "/keys"]
 
     bare = Oidc(OidcSettings(issuer=listener.url, audience="app", prefix=""))
-    assert await bare.person(token(sub="system:admin")) is None
-    assert (await bare.person(token(groups=["system:masters", "finance"]))).groups == ["finance"]
+    assert await bare.verify_person_token(token(sub="system:admin")) is None
+    assert (await bare.verify_person_token(token(groups=["system:masters", "finance"]))).groups == ["finance"]
 
     listener.reply = lambda request: web.Response(status=500)
     with pytest.raises(HTTPException, match="503"):
-        await Oidc(OidcSettings(issuer=listener.url, audience="app")).person(token())
+        await Oidc(OidcSettings(issuer=listener.url, audience="app")).verify_person_token(token())
 
 
 async def test_a_namespace_sees_no_others_tasks_files_questions_or_secrets(start, model):
@@ -133,7 +135,7 @@ async def test_a_namespace_sees_no_others_tasks_files_questions_or_secrets(start
     assert model.requests == []
 
 
-async def test_a_runs_story_keeps_an_inner_agents_words_from_a_mere_caller(start, model, monkeypatch):
+async def test_a_runs_history_keeps_an_inner_agents_words_from_a_mere_caller(start, model, monkeypatch):
     vets = """
     @agent.task
     async def main(ctx):
@@ -154,7 +156,7 @@ async def test_a_runs_story_keeps_an_inner_agents_words_from_a_mere_caller(start
         async with httpx.AsyncClient(headers={"Hivelet-Token": hive.started.tokens.user_token}) as http:
             assert "ValueError: private" in (await http.get(url)).text
             monkeypatch.setattr(hive.started.tokens, "may", may)
-            story = await http.get(f"{url}?after=0")
-            assert (story.json()["result"], "private" in story.text) == ("Vetted.", False)
-            assert (await http.get(f"{url}/tasks/{story.json()['tasks'][1]['id']}")).status_code == 403
+            detail = await http.get(f"{url}?after=0")
+            assert (detail.json()["result"], "private" in detail.text) == ("Vetted.", False)
+            assert (await http.get(f"{url}/tasks/{detail.json()['tasks'][1]['id']}")).status_code == 403
             assert (await http.get(f"{url}/logs")).json() == []

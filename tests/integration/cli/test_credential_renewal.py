@@ -54,11 +54,11 @@ async def test_an_exec_plugin_runs_again_once_its_token_has_expired_and_in_the_s
 async def test_the_gateways_token_is_renewed_even_for_an_upload(start, keys, monkeypatch, tmp_path):
     with monkeypatch.context() as patched:
         patched.setattr(signing, "PERSON_SECONDS", -60)
-        expired = keys.vouch(ann := CallerInfo(name="ann"))
+        expired = keys.issue_person_token(ann := CallerInfo(name="ann"))
     (file := tmp_path / "file").write_bytes(b"content")
     async with start(agent("a", "@agent.task\nasync def main(ctx): pass")) as hive:
         send = _sender(urllib3.PoolManager(), hive.started.url, "")
-        remote = Remote("default", expired, send, sign_in=lambda: keys.vouch(ann))
+        remote = Remote("default", expired, send, sign_in=lambda: keys.issue_person_token(ann))
         with file.open("rb") as stream:
             reply = await asyncio.to_thread(remote.call, "POST", "/files/default/a", stream, **{"Content-Length": "7"})
         upload = await hive.started.gateway.engine.files.uploaded("default", read(reply)["url"].rpartition("/")[2])

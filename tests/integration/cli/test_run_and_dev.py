@@ -122,7 +122,7 @@ async def test_code_that_does_not_load_is_bad_input(tmp_path):
     assert "runtime/hivelet" not in done.err
 
 
-async def test_a_models_code_needs_a_yes(tmp_path, model):
+async def test_a_models_code_needs_an_approval(tmp_path, model):
     command = ["run", write(tmp_path, swarm()), "--goal", "Go.", "--model", "openai/m", "--base-url", model.url]
     command += ["--json", "--out", tmp_path / "out"]
     made = tmp_path / "out/made.txt"
@@ -208,7 +208,7 @@ async def test_a_port_in_use_is_named(tmp_path):
 
 
 @pytest.mark.own_redis
-async def test_an_outside_redis_is_used_and_left_clean(tmp_path, redis_url):
+async def test_an_external_redis_is_used_and_left_clean(tmp_path, redis_url):
     code = """
     @agent.task
     async def main(ctx):

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from hivelet import HiveletError, limits
 from hivelet.resources.spec.common import RUN_DEPTH
-from hivelet.testing.model import Said
+from hivelet.testing.model import AssistantMessage
 from tests.support.engine import call, complete, permit
 from tests.support.manifests import agent, policy, profile
 from tests.support.servers.model import calls, reply
@@ -117,7 +117,7 @@ async def test_a_model_that_calls_a_tool_for_ever_stops_with_what_it_has(start, 
 
 async def test_two_agents_that_delegate_to_each_other_stop_with_what_they_have(start, model):
     def script(request):
-        return Said(calls(request["tools"][0]["function"]["name"], text="Yours."), content="Passing it on.")
+        return AssistantMessage(calls(request["tools"][0]["function"]["name"], text="Yours."), content="Passing it on.")
 
     model.script = script
     code = """

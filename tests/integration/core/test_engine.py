@@ -183,10 +183,10 @@ async def test_a_zombie_over_its_memory_is_not_tried_again(bench):
     id, lease = await adopted(bench, python("one", "pass"))
     await bench.perform(call(lease, "one", planned=True), "team/orchestrator")
     await bench.assignment("team/zombie", "pod")
-    census = PodReport(zombies=[], dead={"pod": PodExit(reason="OOMKilled", message="Too much.", final=True)})
+    report = PodReport(zombies=[], dead={"pod": PodExit(reason="OOMKilled", message="Too much.", final=True)})
     with pytest.raises(HiveletError, match="Only a builder"):
-        await bench.work("b").report_pods(census)
-    await bench.work("team/builder").report_pods(census)
+        await bench.work("b").report_pods(report)
+    await bench.work("team/builder").report_pods(report)
     assert await bench.states(id) == ["running", "failed"]
 
 

@@ -14,7 +14,7 @@ from redis.asyncio import Redis
 from hivelet import HiveletError
 from hivelet.protocol.worker.link import HEARTBEAT_SECONDS
 from tests.support.manifests import ROOT, agent
-from tests.support.separate_processes import apart
+from tests.support.separate_processes import separate_processes
 from tests.support.waiting import until
 
 LARGE = {"item": "hive", "total": 300, "card": "good"}
@@ -41,7 +41,7 @@ BOOKS = {"charge": "charged", "reserve": "reserved", "undo": "released"}
 async def test_an_order_ends_right_whatever_dies_at_any_point(victim):
     with tempfile.TemporaryDirectory() as scratch:
         text = (ROOT / "examples/orders/orders.yaml").read_text().replace("/tmp/hivelet-orders", scratch)
-        async with apart(Path(scratch), *yaml.safe_load_all(text)) as hive:
+        async with separate_processes(Path(scratch), *yaml.safe_load_all(text)) as hive:
             kill = {
                 "worker": partial(hive.kill_worker, "orders"),
                 "gateway": hive.start_gateway,
@@ -110,7 +110,7 @@ async def main(ctx):
 
 async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_task():
     with tempfile.TemporaryDirectory() as scratch:
-        async with apart(Path(scratch), agent("a", WAITS)) as hive:
+        async with separate_processes(Path(scratch), agent("a", WAITS)) as hive:
             run = await hive.client().send("a", "Wait.", wait=False)
             started = hive.folder / "notes"
             worker = psutil.Process(int(await until(lambda: started.exists() and started.read_text())))

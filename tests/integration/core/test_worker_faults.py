@@ -14,7 +14,7 @@ from hivelet.protocol.worker.link import HEARTBEAT_SECONDS
 from hivelet.resources.pools import WorkerPool
 from tests.support.engine import commit
 from tests.support.manifests import ECHO, agent
-from tests.support.separate_processes import apart
+from tests.support.separate_processes import separate_processes
 from tests.support.waiting import until
 
 BLOCKS = """
@@ -140,7 +140,7 @@ async def main(ctx):
 @pytest.mark.timeout(120)
 async def test_a_paused_gateway_costs_no_lease_although_another_keeps_the_time(capfd):
     with tempfile.TemporaryDirectory() as scratch:
-        async with apart(Path(scratch), agent("a", WAITS)) as hive:
+        async with separate_processes(Path(scratch), agent("a", WAITS)) as hive:
             await hive.start_gateway("b")
             run, notes = await hive.client().send("a", "Wait.", wait=False), hive.folder / "notes"
             await until(notes.exists)

@@ -217,7 +217,7 @@ async def test_a_handler_is_retried_without_its_finished_steps_and_then_replayed
     code = """
     def ship():
         note("ship")
-        assert Path(os.environ["MARKS"], "mended").exists(), "no truck"
+        assert Path(os.environ["MARKS"], "fixed").exists(), "no truck"
 
     @agent.on("order.paid", retries=2, backoff=0.4)
     async def handle(ctx, n: int):
@@ -242,7 +242,7 @@ async def test_a_handler_is_retried_without_its_finished_steps_and_then_replayed
         assert (letter["agent"], letter["event"]["data"]) == ("a", {"n": 1})
         assert "no truck" in (await events("dead")).out
         assert notes.read_text().split("\n") == ["charge 1", "ship", "ship", "ship", ""]
-        (tmp_path / "mended").touch()
+        (tmp_path / "fixed").touch()
         assert (await events("replay", "--all")).out.startswith(f"{letter['id']}: run ")
         await until(lambda: "done" in notes.read_text())
         assert "no such dead letter" in (await events("drop", letter["id"])).err
@@ -254,7 +254,7 @@ async def test_a_handler_is_retried_without_its_finished_steps_and_then_replayed
         assert (await events("publish", "order.paid", "{}")).status == 2
 
 
-async def test_outside_systems_post_cloudevents_in_either_mode(start, model):
+async def test_external_systems_post_cloudevents_in_either_mode(start, model):
     model.script = lambda request: "Noted."
     hears = agent("a", events={"subscribe": ["order.*"]})
     async with start(hears, profile(model.url), within("other", agent("a", CODE, events=ANY))) as hive:

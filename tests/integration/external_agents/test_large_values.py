@@ -1,4 +1,4 @@
-"""What goes to an outside agent, and what comes back, passes the A2A library unconverted."""
+"""What goes to an external agent, and what comes back, passes the A2A library unconverted."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from tests.support.servers.listener import listening
 
 
 @pytest.mark.parametrize("version", ["1.0", "0.3"])
-async def test_an_outside_agent_gets_many_rows_and_gives_a_large_file_back(start, monkeypatch, version):
+async def test_an_external_agent_gets_many_rows_and_gives_a_large_file_back(start, monkeypatch, version):
     converted, convert = [], json_format._Parser._ConvertValueMessage
     monkeypatch.setattr(
         json_format._Parser, "_ConvertValueMessage", lambda *given: converted.append(1) or convert(*given)

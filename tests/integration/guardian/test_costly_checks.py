@@ -11,7 +11,7 @@ from pydantic import Field
 from hivelet import HiveletError
 from hivelet.base import chunking, tokens, web
 from hivelet.base.checkers import TooCostly, confined
-from hivelet.base.schemas import confined_misfit, flaw, misfit
+from hivelet.base.schemas import confined_value_problem, schema_problem, value_problem
 from hivelet.errors import suggest
 from hivelet.guardian.admission import confined_findings
 from hivelet.guardian.conditions import is_linear
@@ -68,24 +68,24 @@ async def test_an_event_whose_schema_asks_for_too_much_is_refused_and_the_next_i
 async def test_no_reference_is_fetched(listener, tmp_path):
     (tmp_path / "schema.json").write_text("{}")
     for address in (listener.url, (tmp_path / "schema.json").as_uri()):
-        assert "leads to nothing" in await asyncio.to_thread(flaw, {"$ref": address})
-        assert "leads to nothing" in await confined_misfit("default", {"$ref": address}, 1)
-    assert await asyncio.to_thread(misfit, {"$schema": listener.url, "type": "string"}, 1)
+        assert "leads to nothing" in await asyncio.to_thread(schema_problem, {"$ref": address})
+        assert "leads to nothing" in await confined_value_problem("default", {"$ref": address}, 1)
+    assert await asyncio.to_thread(value_problem, {"$schema": listener.url, "type": "string"}, 1)
     assert listener.requests == []
 
 
 def test_patterns_of_python_and_of_javascript_are_understood_and_formats_are_not_checked():
     fitting = {r"^(?=.*\d)\w+\Z": "é1", r"^(?<year>\d+)\/\p{L}$": "1/é", r"^\cJ$": "\n", r"^[\w-.]+$": "a-b"}
-    assert [misfit({"pattern": pattern}, text, True) for pattern, text in fitting.items()] == [None] * 4
-    assert misfit({"$schema": "http://json-schema.org/draft-07/schema#", "format": "email"}, "nobody") is None
+    assert [value_problem({"pattern": pattern}, text, True) for pattern, text in fitting.items()] == [None] * 4
+    assert value_problem({"$schema": "http://json-schema.org/draft-07/schema#", "format": "email"}, "nobody") is None
     optional = {"anyOf": [{"type": "null"}, {"type": "object", "properties": {"n": {"type": "integer"}}}]}
-    assert misfit(optional, {"n": "x"}) == 'n: "x" is not of type "integer"'
+    assert value_problem(optional, {"n": "x"}) == 'n: "x" is not of type "integer"'
 
 
 async def test_a_value_at_its_limit_is_within_what_a_schema_and_a_rule_may_use():
     args = {"rows": [{"id": n, "name": f"row {n:06}", "sum": 1234.5} for n in range(78_000)]}
     row = {"type": "object", "required": ["id"], "properties": {"name": {"pattern": "^row"}}}
-    assert await confined_misfit("default", {"properties": {"rows": {"items": row}}}, args) is None
+    assert await confined_value_problem("default", {"properties": {"rows": {"items": row}}}, args) is None
     rules = Policy({"house": PolicySpec(rules=[rule("big", "run", "ask", "size(args.rows) > 1000")])})
     assert (await rules.confined_judge(Facts(action="run", args=args))).outcome == "ask"
 

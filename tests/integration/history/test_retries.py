@@ -8,13 +8,13 @@ from tests.support.local_mode import BOSS, retried
 from tests.support.manifests import agent, policy, profile, rule, swarm
 
 CODE = """
-def mended(name="mended"):
+def fixed(name="fixed"):
     return Path(os.environ["MARKS"], name).exists()
 
-def flaky(ctx, name="mended"):
+def flaky(ctx, name="fixed"):
     with open(ctx.files / "outputs" / "rows", "a") as rows:
         rows.write("row ")
-    assert mended(name)
+    assert fixed(name)
 
 @agent.task(name="drafts")
 async def drafts(ctx):
@@ -25,7 +25,7 @@ async def drafts(ctx):
 
 @agent.task(name="shifts")
 async def shifts(ctx):
-    if mended():
+    if fixed():
         await ctx.step(note, "added")
     await ctx.step(note, "paid")
     await ctx.step(flaky, ctx, "twice")
@@ -38,7 +38,7 @@ async def personal(ctx):
 @agent.task
 async def main(ctx):
     await ctx.step(note, ctx.input["text"])
-    assert ctx.input["text"] == "pay" or mended()
+    assert ctx.input["text"] == "pay" or fixed()
 """
 
 
@@ -54,7 +54,7 @@ async def test_only_the_replies_that_nothing_followed_are_asked_again(start, mod
 async def test_a_step_is_kept_though_the_code_moved_it_and_a_failed_steps_files_are_not(start):
     async with start(agent("a", CODE)) as hive:
         run = await hive.run("a", entry="shifts")
-        for mark in ("mended", "twice"):
+        for mark in ("fixed", "twice"):
             hive.open(mark)
             run = await retried(hive, run)
         assert (hive.notes(), await hive.files(run.id)) == (["paid", "added"], {"rows": b"row "})
@@ -71,7 +71,7 @@ async def test_a_retry_that_the_guardian_stops_forgets_nothing(start):
         run = await retried(hive, run)
         assert run.error.reason == "Denied"
         await hive.publish(*documents)
-        hive.open("mended")
+        hive.open("fixed")
         assert ((await retried(hive, run)).state, hive.notes()) == ("completed", ["pay", "ship"])
 
 
@@ -83,8 +83,8 @@ async def test_a_laptops_owner_retries_what_its_own_token_has_sent_and_answered(
         return Path(os.environ["MARKS"], answer).read_text()
     """
     async with start(agent("a", code)) as hive, hive.client() as client, httpx.AsyncClient() as http:
-        failed = await client.answer(await client.send("a", "Hi"), "mended")
-        (hive.folder / "mended").write_text("Done.")
+        failed = await client.answer(await client.send("a", "Hi"), "fixed")
+        (hive.folder / "fixed").write_text("Done.")
         headers = {"Authorization": f"Bearer {hive.started.tokens.owner_token}"}
         reply = await http.post(f"{hive.started.url}/api/default/runs/{failed.id}/retry", headers=headers)
         assert (failed.state, (await hive.result(reply.json()["id"])).result) == ("failed", "Done.")

@@ -289,7 +289,7 @@ async def test_a_replayed_event_has_its_own_users_memories(start):
     hearer = """
     @agent.on("said.it")
     async def hear(ctx, text: str):
-        if not Path(os.environ["MARKS"], "mended").exists():
+        if not Path(os.environ["MARKS"], "fixed").exists():
             raise ValueError("Broken.")
         await ctx.memory.remember(text)
         return [each.text for each in await ctx.memory.search(text)]
@@ -305,7 +305,7 @@ async def test_a_replayed_event_has_its_own_users_memories(start):
             return [(await hive.result(id)).result for id in ids]
 
         assert await replay() == [None, None]
-        hive.open("mended")
+        hive.open("fixed")
         assert sorted(await replay()) == [["ada"], ["bob"]]
         assert [each["text"] for each in await client.export_user("bob")] == ["bob"]
 
@@ -335,7 +335,7 @@ async def test_one_tasks_many_updates_of_a_key_all_count(start):
         assert (await hive.run("a")).result == 200
 
 
-async def test_an_answer_does_not_wait_for_a_yes_to_its_episode(start, model):
+async def test_an_answer_does_not_wait_for_the_approval_of_its_episode(start, model):
     model.script, rules = ["Hello."], policy(rule("writes", "tool", "ask", when="!object.readOnly"))
     async with start(agent("chat", memory={"episodes": True}), profile(model.url), rules) as hive:
         assert (await hive.run("chat", {"text": "Hi"})).result == "Hello."

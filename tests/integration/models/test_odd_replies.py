@@ -55,7 +55,7 @@ def comparable(answer):
 
 
 class OneReply:
-    """Gives the loop one reply, and then an answer. It notes what the loop would ask next."""
+    """Returns the loop one reply, and then an answer. It notes what the loop would ask next."""
 
     needs_tools = False
 
@@ -77,7 +77,7 @@ class OneReply:
 
 
 async def what_follows(reply):
-    """Gives the next request's messages, and the arguments of each call that ran."""
+    """Returns the next request's messages, and the arguments of each call that ran."""
     ran, request = [], Message.of("user", "Weather?")
     if not reply.message.calls:
         return [request, reply.message, Message.of("user", "And tomorrow?")], ran
@@ -88,9 +88,9 @@ async def what_follows(reply):
     async def report(name):
         pass
 
-    toolbox, panel = Toolbox([ToolSpec(**WEATHER.model_dump(), call=run)], report), OneReply(reply)
-    await AgentLoop(panel, [], request, toolbox, None, stream=False).answer()
-    return panel.asked, ran
+    toolbox, chain = Toolbox([ToolSpec(**WEATHER.model_dump(), call=run)], report), OneReply(reply)
+    await AgentLoop(chain, [], request, toolbox, None, stream=False).answer()
+    return chain.asked, ran
 
 
 @pytest.mark.parametrize("name", PROVIDERS)

@@ -14,7 +14,7 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from pydantic import BaseModel
 
-from hivelet.base.schemas import misfit
+from hivelet.base.schemas import value_problem
 from hivelet.gateway.features.models import fallback
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.transcript import Message, ToolCall
@@ -218,7 +218,7 @@ async def test_any_tool_schema_is_accepted_and_gets_the_arguments_that_the_model
     async with serving_provider(name) as provider:
         await ask.use(provider.profile())
         for schema, arguments in SCHEMAS:
-            assert misfit(schema, arguments) is None
+            assert value_problem(schema, arguments) is None
             provider.script = [Says(calls=[Call("tool", arguments)]), "Done."]
             tools = [Signature(name="tool", description="", parameters=schema)]
             answer = await ask([QUESTION], tools=tools)

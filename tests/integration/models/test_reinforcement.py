@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hivelet.base.schemas import flaw, misfit
+from hivelet.base.schemas import schema_problem, value_problem
 from hivelet.gateway.features.models.constrained_tools import constrained
 from hivelet.gateway.features.models.ports import Prompt
 from hivelet.protocol.signatures import Signature
@@ -49,7 +49,7 @@ async def test_tool_calls_are_constrained_by_a_schema_and_never_repeated(start, 
     async with start(agent("a", BOOKING), rated(model.url, "weak", 0.9, toolUsage=0.1)) as hive:
         run = await hive.run("a")
         assert (run.result, hive.notes(), (await hive.run("a", {"typed": True})).result) == ("Room 12.", ["Ada"], "12")
-        assert (await hive.standings())["weak"].capabilities.tool_usage == 0.1
+        assert (await hive.live_profiles())["weak"].capabilities.tool_usage == 0.1
     first, second, final, typed = model.requests
     assert run.tasks[0].choice.ranking[0].gaps.plain() == {"toolUsage": 0.4}
     assert not any("tools" in request for request in model.requests)
@@ -57,10 +57,10 @@ async def test_tool_calls_are_constrained_by_a_schema_and_never_repeated(start, 
     assert "Books a room." in first["messages"][0]["content"]
     assert [message["role"] for message in second["messages"]] == ["system", "user", "assistant", "user"]
     assert "room 12" in model.heard(1)
-    assert (flaw(schema_of(first)), misfit(schema_of(first), booking)) == (None, None)
-    assert misfit(schema_of(first), action(tool="book", arguments={"guest": {"name": 7}}))
-    assert misfit(schema_of(final), booking)
-    assert misfit(schema_of(typed), action(answer=12))
+    assert (schema_problem(schema_of(first)), value_problem(schema_of(first), booking)) == (None, None)
+    assert value_problem(schema_of(first), action(tool="book", arguments={"guest": {"name": 7}}))
+    assert value_problem(schema_of(final), booking)
+    assert value_problem(schema_of(typed), action(answer=12))
 
 
 async def test_a_model_whose_calls_keep_failing_is_marked_down_and_replaced(start, model):
@@ -68,7 +68,7 @@ async def test_a_model_whose_calls_keep_failing_is_marked_down_and_replaced(star
     models = rated(model.url, "cheap", 0.7, 1), rated(model.url, "strong", 0.9, 5)
     async with start(agent("a", tools=["read_file", "list_files"], model={"prefer": "cheapest"}), *models) as hive:
         run = await hive.run("a", {"text": "Look."})
-        scores = [each.capabilities.tool_usage for each in (await hive.standings()).values()]
+        scores = [each.capabilities.tool_usage for each in (await hive.live_profiles()).values()]
     assert (run.result, asked(model)) == ("None there.", [*["cheap"] * 3, "strong", "strong"])
     assert scores == pytest.approx([14 / 21, 19 / 21])
 
@@ -99,7 +99,7 @@ async def test_data_is_repaired_and_then_a_stronger_model_is_asked_within_the_bu
         assert (run.error.reason, "Raise `budget.usd`" in run.error.message) == ("InvalidOutput", True)
 
 
-async def test_code_is_extracted_run_and_repaired_and_each_program_needs_its_yes(start, model):
+async def test_code_is_extracted_run_and_repaired_and_each_program_needs_its_approval(start, model):
     model.script = ["Sure!\n```python\nprint(6 * seven)\n```\nEnjoy.", "Sorry.", "x = 42", "```\nprint(6 * 7)\n```"]
     models = rated(model.url, "weak", 0.9, codeGeneration=0.3), rated(model.url, "less-weak", 0.1, codeGeneration=0.4)
     needs = {"codeGeneration": 0.8, "instructionFollowing": 0.8}
@@ -107,7 +107,7 @@ async def test_code_is_extracted_run_and_repaired_and_each_program_needs_its_yes
         plan = [{"id": "times", "instruction": "Multiply.", "tools": ["run_python"], "requires": needs}]
         run = await approved(hive, await hive.submit("team", plan=plan))
         assert len(await hive.audit(action="tool", outcome="ask")) == 3
-        weak, stronger = [(await hive.standings())[name] for name in ("weak", "less-weak")]
+        weak, stronger = [(await hive.live_profiles())[name] for name in ("weak", "less-weak")]
     assert (run.result, asked(model)) == ("42", [*["weak"] * 3, "less-weak"])
     assert (stronger.metadata["outcomes"], stronger.capabilities.code_generation) == (
         {"code_generation": 1},
@@ -180,5 +180,5 @@ def test_a_tools_references_hold_inside_the_schema_of_calls(reference):
     }
     tools = [Signature(name="add", description="", parameters=parameters)]
     schema = constrained(Prompt([], 0, tools, None, None, stream=False)).reply_schema
-    fits = [misfit(schema, action(tool="add", arguments={"second": value})) is None for value in (1, "one")]
-    assert (flaw(schema), fits) == (None, [True, False])
+    fits = [value_problem(schema, action(tool="add", arguments={"second": value})) is None for value in (1, "one")]
+    assert (schema_problem(schema), fits) == (None, [True, False])

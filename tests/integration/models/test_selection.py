@@ -173,7 +173,7 @@ async def test_outcomes_move_their_own_score_once_and_change_the_choice(start, m
         await hive.noted("answered", 2)
         hive.open("go")
         assert (await hive.result(id)).result == 3
-        medium = (await hive.standings())["medium"]
+        medium = (await hive.live_profiles())["medium"]
         assert (await hive.run("a")).result == 4
     assert asked(model) == ["medium", "medium", "large"]
     assert {name: score for name, score in medium.capabilities.items() if score != 0.8} == {

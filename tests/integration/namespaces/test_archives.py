@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from hivelet import HiveletError
-from hivelet.cli.commands.backups.archives import chosen
+from hivelet.cli.commands.backups.archives import find_archive
 from hivelet.cli.commands.guardian.audit import verify
 from hivelet.gateway.app.gateway import new_publisher
 from hivelet.gateway.core.runs import Runs
@@ -92,7 +92,7 @@ async def test_a_namespace_with_state_of_its_own_is_replaced_only_on_request_and
     await publish(bench, "uid-2", agent("a"))
     new = await bench.submit()
     with pytest.raises(HiveletError, match="--replace"):
-        await states.restore_archive("default", chosen(await states.archives(), "default").id, NEW)
+        await states.restore_archive("default", find_archive(await states.archives(), "default").id, NEW)
     with pytest.raises(HiveletError, match="no archive"):
         await states.restore_archive("other", "uid-1", NEW)
 
@@ -132,12 +132,12 @@ async def test_a_purge_takes_one_archive_and_is_in_the_new_namespaces_log(bench)
 
 
 async def test_a_restored_audit_log_goes_on_and_verifies(bench, keys):
-    sealer = bench.gateway.audit
+    signer = bench.gateway.audit
     await bench.submit()
-    await sealer.seal("default", "uid-1")
+    await signer.seal("default", "uid-1")
     tenant = await restored(bench.gateway, [frame async for frame in bench.gateway.administration.backup("default")])
-    await sealer.seal("default", tenant)
-    lines, _ = await sealer.page(tenant, 0)
+    await signer.seal("default", tenant)
+    lines, _ = await signer.page(tenant, 0)
     assert (len(lines), verify(lines, keys.every_public_key(), "default", live=False)) == (5, 0)
 
 

@@ -228,7 +228,7 @@ async def test_a_tools_reply_is_read_no_further_than_the_limit(bench, listener, 
         ("/rpc", "The agent's reply may have 4 MiB and 5000 files."),
     ],
 )
-async def test_an_outside_agents_reply_is_read_no_further_than_the_limit(start, listener, path, message):
+async def test_an_external_agents_reply_is_read_no_further_than_the_limit(start, listener, path, message):
     interface = {"url": "http://elsewhere.test/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
     flood, card = Flood(), {"name": "a", "supportedInterfaces": [interface]}
     listener.reply = lambda request: flood(request) if request.path == path else web.json_response(card)
@@ -253,7 +253,7 @@ async def test_a_long_stream_keeps_its_text_and_its_usage(ask):
     assert (answer.reply.message.text.split(), ask.view.tokens) == ("".join(words).split(), 107)
 
 
-async def test_an_outside_agent_may_send_files_that_are_larger_than_any_other_reply(start):
+async def test_an_external_agent_may_send_files_that_are_larger_than_any_other_reply(start):
     content = bytes(limits.REPLY_BYTES + 1)
     async with external_agent() as plain, start(agent("a", image="any", a2a={"port": plain.port})) as hive:
         run = await hive.run("a", {"text": "hello"}, files={"a.bin": content})

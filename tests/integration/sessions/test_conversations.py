@@ -228,7 +228,7 @@ async def test_an_untrusted_result_taints_each_later_turn_that_reads_it(start, m
 
 @pytest.mark.parametrize("forgets", [False, True])
 async def test_a_message_crosses_the_link_once_unless_the_gateway_has_lost_it(start, model, monkeypatch, forgets):
-    filled, whole = SentMessages.filled, []
+    filled, whole = SentMessages.resolve, []
 
     def counting(self, worker, request):
         whole.append(sum(isinstance(each, Message) for each in request.messages))
@@ -274,7 +274,7 @@ async def test_only_the_providers_refusal_shortens_a_prompt_for_a_model_that_nob
         assert (await ask("word " * 20_000, stream=stream)).error.reason == "TooLarge"
 
 
-async def test_old_results_give_way_before_old_turns_and_a_note_stands_for_each(ask):
+async def test_old_results_are_dropped_before_old_turns_and_a_note_replaces_each(ask):
     async with serving_provider("vllm") as vllm:
         await ask.use(vllm.profile(contextTokens=4_000))
         for turns, dropped in ((8, False), (60, True)):

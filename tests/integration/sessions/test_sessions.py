@@ -4,7 +4,7 @@ from hivelet import HiveletError
 from hivelet.guardian.grants import CallerInfo
 from tests.support.a2a import connected, send
 from tests.support.manifests import agent, profile, within
-from tests.support.separate_processes import TOKEN, apart
+from tests.support.separate_processes import TOKEN, separate_processes
 from tests.support.waiting import until
 
 PARROT = agent(
@@ -72,7 +72,7 @@ async def test_an_unknown_expired_or_other_callers_token_gets_one_error(start):
             return len(await redis.keys("*:session:*")) == len(await redis.keys("*:context:*")) == 1
 
         await until(expired)
-        eve = hive.started.tokens.keyring.vouch(CallerInfo(name="eve"))
+        eve = hive.started.tokens.keyring.issue_person_token(CallerInfo(name="eve"))
         async with hive.client(eve) as stranger, hive.client(namespace="next") as neighbour:
             errors = {await refusal(client.call("other", "hi", session=mine))}
             for who, token in (
@@ -97,7 +97,7 @@ async def test_an_unknown_expired_or_other_callers_token_gets_one_error(start):
 
 
 async def test_a_follow_up_works_on_another_replica_after_everything_restarted(tmp_path):
-    async with apart(tmp_path, PARROT) as hive:
+    async with separate_processes(tmp_path, PARROT) as hive:
         async with connected(f"{hive.url()}/a2a/default/parrot", TOKEN) as a2a:
             first = await send(a2a, "one")
         session = await hive.client().start_session("parrot", context_id=first.context_id)

@@ -23,7 +23,7 @@ OTHERS = {"Valkey 9": "valkey-server=9", "Redis 7.2": "redis-server=7.2"}
 
 @asynccontextmanager
 async def store(folder, *flags, package=None):
-    """Gives its URL."""
+    """Returns its URL."""
     port = free_port()
     program = await from_conda_forge(package) / package.partition("=")[0] if package else await find_server(print)
     async with server(folder / "store", port, program, "--port", port, "--bind", "127.0.0.1", *flags):

@@ -186,7 +186,7 @@ async def test_a_swarm_of_one_needs_no_model(start):
 
 
 @pytest.mark.processes
-async def test_a_models_code_waits_for_a_yes_with_no_zombie(start, model, tmp_path):
+async def test_a_models_code_waits_for_an_approval_with_no_zombie(start, model, tmp_path):
     ran = tmp_path / "ran"
     model.script = [calls("run_python", code=f"open({str(ran)!r}, 'a').write('once')"), "Done."]
     plan = [{"id": "work", "instruction": "Do it.", "tools": ["run_python"]}]
@@ -203,7 +203,7 @@ async def test_a_models_code_waits_for_a_yes_with_no_zombie(start, model, tmp_pa
     assert (ran.read_text(), len(model.requests)) == ("once", 2)
 
 
-async def test_code_from_a_task_or_an_agent_needs_a_yes_too(start, tmp_path):
+async def test_code_from_a_task_or_an_agent_needs_an_approval_too(start, tmp_path):
     code = f"open({str(tmp_path / 'ran')!r}, 'w')"
     caller = """
     @agent.task

@@ -165,7 +165,7 @@ async def test_with_no_model_a_failed_embedder_is_named_as_the_cause(start, mode
         assert run.result.startswith("I cannot tell whom that is for just now.")
 
 
-async def test_only_the_front_door_keeps_a_member(start):
+async def test_only_the_router_keeps_a_member(start):
     async with start(*MEMBERS, DESK, desk("top", agents=["desk"])) as hive, hive.client() as client:
         session = await client.start_session("top")
         assert await client.call("top", "@desk @billing hi", session=session) == "billing: hi"

@@ -50,7 +50,7 @@ async def test_each_request_is_signed_with_its_caller_chain_and_digest(bench, cr
     assert (claims["sub"], claims["chain"], claims["run"]) == ("tester", ["a", "b"], id)
     assert (claims["sha256"], claims["exp"] - claims["iat"]) == (hashlib.sha256(body).hexdigest(), 60)
     assert jwt.get_unverified_header(token)["alg"] == "RS256"
-    assert keys.person(token) is None
+    assert keys.verify_person_token(token) is None
 
 
 async def test_a_call_is_made_once_though_its_worker_dies(bench, crm):

@@ -55,7 +55,7 @@ def check_turns(turns, has_tools, thoughts):
 
 
 def blocks_of(says, text, schemas, thoughts):
-    """Gives each block, and its text as a stream has it. A cut call's input is what could be parsed."""
+    """Returns each block, and its text as a stream has it. A cut call's input is what could be parsed."""
     found = [({"type": "thinking", "thinking": says.thought, "signature": signed(says.thought)}, says.thought)]
     found = [*(found if says.thought else []), *([({"type": "text", "text": text}, text)] if text else [])]
     for id, name, arguments in says.written_calls(schemas):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from hivelet.base.schemas import misfit
+from hivelet.base.schemas import value_problem
 
 
 class Refusal(Exception):
@@ -54,7 +54,7 @@ class Says:
         return json.dumps(value if schema is None else _held_to(schema, value, {"value": value}))
 
     def written_calls(self, schemas):
-        """Gives each call's id, name and arguments. `schemas` has each tool's parameters, as they arrived."""
+        """Returns each call's id, name and arguments. `schemas` has each tool's parameters, as they arrived."""
         for index, (name, arguments, id) in enumerate(self.calls):
             if isinstance(arguments, dict):
                 arguments = json.dumps(_held_to(schemas.get(name, {}), arguments, {"json": json.dumps(arguments)}))
@@ -63,7 +63,7 @@ class Says:
 
 def _held_to(schema, *forms):
     """A grammar allows only what fits. Where the meant value does not, something else comes out."""
-    return next((each for each in forms if not misfit(schema, each)), {})
+    return next((each for each in forms if not value_problem(schema, each)), {})
 
 
 def signed(text):

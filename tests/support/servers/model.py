@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from hivelet.testing.model import Said, ScriptedModel, tool_call, whole
+from hivelet.testing.model import AssistantMessage, ScriptedModel, completion_response, tool_call
 
 TO_PLANNER = json.dumps({"reason": "It takes several.", "to": "(plan)"})
 
@@ -24,7 +24,7 @@ def calls(name, **arguments):
 
 
 def reply(text, **usage):
-    return whole(Said(content=text), {**usage, "total_tokens": sum(usage.values())})
+    return completion_response(AssistantMessage(content=text), {**usage, "total_tokens": sum(usage.values())})
 
 
 class Model(ScriptedModel):

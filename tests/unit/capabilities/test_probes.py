@@ -40,7 +40,7 @@ def test_samples_differ_and_only_their_own_answers_pass(probe):
 
 def test_a_sure_probe_stops_early_and_hard_probes_weigh_most():
     measurement = Measurement(profile="m", dimensions=["reasoning"])
-    while coming := measurement.coming():
+    while coming := measurement.next_batch():
         probe, indices = coming
         right = {"easy": lambda _: 1, "medium": lambda index: index % 2, "hard": lambda _: 0}[probe.difficulty]
         measurement = measurement.with_results(probe, [Tally(successes=right(index), n=1) for index in indices])

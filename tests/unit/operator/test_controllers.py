@@ -133,7 +133,7 @@ UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "rea
 def test_why_a_zombie_died_and_whether_another_would(status, cause):
     zombie = zombie_of(pod(status), "")
     assert (zombie.cause and (zombie.cause.reason, zombie.cause.final)) == cause
-    assert bool(zombie.holdup) == (status is UNSCHEDULABLE)
+    assert bool(zombie.pending_cause) == (status is UNSCHEDULABLE)
 
 
 @pytest.mark.parametrize(

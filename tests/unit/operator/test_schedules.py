@@ -1,4 +1,4 @@
-"""When a schedule fires. tests/e2e covers its firings."""
+"""When a schedule fires. tests/e2e covers its scheduled runs."""
 
 import random
 from datetime import UTC, datetime, timedelta
@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hivelet.resources.kinds.run import RunResource
 from hivelet.resources.kinds.schedule import Schedule
-from hivelet_operator.controllers.schedules import advance, firing
+from hivelet_operator.controllers.schedules import advance, scheduled_run
 from tests.support.manifests import resource
 
 
@@ -47,7 +47,7 @@ def test_an_hourly_one_fires_each_real_hour_through_the_repeated_one():
     assert times == [f"10-25 0{hour}:00" for hour in range(4)]
 
 
-def test_of_missed_firings_only_the_last_is_made_up_and_only_within_a_day():
+def test_of_missed_scheduled_runs_only_the_last_is_made_up_and_only_within_a_day():
     assert fired({"cron": "0 * * * *"}, [at("2026-01-01T00:30"), at("2026-01-01T09:30")]) == ["01-01 09:00"]
     assert fired({"cron": "@monthly"}, [at("2026-01-15"), at("2026-02-03"), at("2026-03-01T12:00")]) == ["03-01 00:00"]
 
@@ -86,8 +86,8 @@ def test_a_wrong_schedule_is_named(schedule, said):
 
 
 @pytest.mark.parametrize("name", ["a", "a" * 253, "a" * 219 + "." + "b" * 33, "a" * 219 + "-" + "b" * 33])
-def test_a_firing_of_any_name_is_a_valid_run(name):
+def test_a_scheduled_run_of_any_name_is_a_valid_run(name):
     parent = resource("Run", name, agent="a", schedule={"cron": "@daily"})
     parent["metadata"] |= {"namespace": "default", "uid": "1"}
-    run = RunResource.model_validate(firing(parent, at("2026-01-02T03:04")))
+    run = RunResource.model_validate(scheduled_run(parent, at("2026-01-02T03:04")))
     assert (run.name[-14:], run.spec.schedule) == ("-20260102-0304", None)

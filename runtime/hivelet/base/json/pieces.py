@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from hivelet.base.json.verbatim import token
 from hivelet.base.json_size import JsonSize, masked
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 
 PIECE_BYTES = 128 * 1024
@@ -70,7 +70,7 @@ async def parse(text: bytes, piece_bytes: int = PIECE_BYTES, *, allow_inf_nan: b
     openers = {_LIST: b"[", ord("{"): b'{"%b":' % first.encode()}
     closers = {_LIST: b',"%b"]' % last.encode(), ord("{"): b',"%b":0}' % last.encode()}
     while start < len(text):
-        await give_way()
+        await yield_if_slow()
         piece = text[start : (end := _next_cut(plain, start, piece_bytes))]
         left = _left_open(opened, piece) if end < len(text) else b""
         whole = [*map(openers.__getitem__, opened), opened and b"0", piece, *map(closers.__getitem__, reversed(left))]
@@ -84,5 +84,5 @@ async def parse(text: bytes, piece_bytes: int = PIECE_BYTES, *, allow_inf_nan: b
             (holder.update if type(holder) is dict else holder.extend)(node)
             node = inner
         start, opened, holders = end, left, _take_open(root, last) if left else []
-    await give_way()
+    await yield_if_slow()
     return root

@@ -15,7 +15,7 @@ from hivelet import limits
 from hivelet.base.json import pieces
 from hivelet.base.json.verbatim import token
 from hivelet.base.json_size import JsonSize, masked
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
 
@@ -40,7 +40,7 @@ async def change_values(holder: list[Json], change: Callable[[Json], Json], kind
             elif own is dict or own is list:
                 pending.append(child)
             if not (seen := seen + 1) % _ITEMS_AT_ONCE:
-                await give_way()
+                await yield_if_slow()
 
 
 async def _decode(text: bytearray) -> None:
@@ -59,7 +59,7 @@ async def _decode(text: bytearray) -> None:
         content = binascii.a2b_base64(piece, strict_mode=True)
         text[written : written + len(content)] = content
         written += len(content)
-        await give_way()
+        await yield_if_slow()
     del text[written:]
 
 
@@ -152,7 +152,7 @@ class SplitJson:
             for start in range(0, len(text), _SLICE_BYTES):
                 self.size.add(bytes(text[start : start + _SLICE_BYTES]))
                 self.size.check(self._what)
-            await give_way()
+            await yield_if_slow()
 
         def original(given: str) -> Json:
             return from_json(b'"' + self._aside.pop(given) + b'"') if given in self._aside else given

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from hivelet.cli.connection import Json, connect, remotely
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
 
@@ -39,4 +39,4 @@ def export_or_forget(
             typer.echo(chunk, nl=False)
     else:
         gone = remote.request("DELETE", query, area="/memory")
-        tell(json, gone, f"Forgotten. Memories: {gone['memories']}. Conversations: {gone['conversations']}.")
+        print_result(json, gone, f"Forgotten. Memories: {gone['memories']}. Conversations: {gone['conversations']}.")

@@ -61,20 +61,24 @@ def conclude(detail: RunDetail, contents: Contents, out: Path | None, display: D
     if as_json:
         print_json(summary(detail))
     elif detail.error:
-        display.say(f"{detail.error.reason}: {detail.error.message}")
+        display.print_message(f"{detail.error.reason}: {detail.error.message}")
         if detail.result is not None:
-            display.say(f"The result so far: {as_text(detail.result)}")
+            display.print_message(f"The result so far: {as_text(detail.result)}")
     elif detail.state == "completed":
         text = result_text(detail.result)
         typer.echo(printable(text) if sys.stdout.isatty() else text)
     for task in detail.tasks if detail.state == "completed" else ():
         if task.dead_letter and task.error:
-            display.say(f"`{task.agent}` did not handle `{task.name}`. {task.error.reason}: {task.error.message}")
+            display.print_message(
+                f"`{task.agent}` did not handle `{task.name}`. {task.error.reason}: {task.error.message}"
+            )
     for note in () if as_json else notes_of(detail):
-        display.say(note)
+        display.print_message(note)
     if files := list(detail.files):
         names = ", ".join(files[:5]) + (f" and {len(files) - 5} more" if len(files) > 5 else "")
         if out:
             save(out, files, contents)
-        display.say(f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files.")
+        display.print_message(
+            f"Saved {names} in {out}." if out else f"The run made {names}. `--out DIR` saves its files."
+        )
     return Exit.PERSON_NEEDED if detail.questions else Exit.DONE if detail.state == "completed" else Exit.FAILED

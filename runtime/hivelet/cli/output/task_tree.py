@@ -63,12 +63,12 @@ class Display:
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
         self._holdup: object = None
 
-    def say(self, text: str) -> None:
+    def print_message(self, text: str) -> None:
         self._console.print(printable(text))
 
     def show(self, run: RunDetail) -> None:
         if run.holdup and run.holdup != self._holdup:
-            self.say(f"{run.holdup.reason}: {run.holdup.message}")
+            self.print_message(f"{run.holdup.reason}: {run.holdup.message}")
         self._holdup = run.holdup
         if self.quiet:
             return
@@ -79,7 +79,7 @@ class Display:
         tasks = {task.id: task for task in run.tasks}
         for event in run.news:
             if event.kind == "progress" or (event.kind == "state" and event.text not in ("queued", "parked")):
-                self.say(f"{tasks[event.task].name} ({tasks[event.task].agent}): {event.text}")
+                self.print_message(f"{tasks[event.task].name} ({tasks[event.task].agent}): {event.text}")
 
     def pause(self, run: RunDetail | None = None) -> None:
         """Stops redrawing and leaves the tree on screen, so that something else can use the terminal."""

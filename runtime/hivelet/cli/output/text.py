@@ -20,7 +20,7 @@ def print_json(value: object, indent: int | None = None) -> None:
     typer.echo(json_text(value, indent, default=str).encode())
 
 
-def tell(as_json: bool, value: object, text: str) -> None:
+def print_result(as_json: bool, value: object, text: str) -> None:
     """Prints one result: `value` as JSON for a program, or `text` for a person."""
     if as_json:
         print_json(value)

@@ -35,7 +35,7 @@ def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
         await principal.must(name := request.path_params["name"], "call")
         runs = runs_in(principal.catalog)
         check_file_size("The file", int(request.headers.get("Content-Length", 0)), runs.max_file_bytes)
-        RequestLimits.present().kind = "file"
+        RequestLimits.current().kind = "file"
         id = await runs.receive(name, principal.caller.origin, request.stream())
         return {"url": str(request.url.replace(path=f"{request.url.path}/{id}", query=""))}
 
@@ -46,12 +46,14 @@ def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
         )
         runs = runs_in(principal.catalog)
         view = await runs.find(str(run))
-        if not (view and view.target == name and await principal.may_have(view.caller, view.target, "read", "approve")):
+        if not (
+            view and view.target == name and await principal.may_access_run(view.caller, view.target, "read", "approve")
+        ):
             raise unknown_run()
         if (file := view.files.get(str(path))) is None:
             raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), view.files)}")
         run, view = view.id, None
-        await RequestLimits.present().will_reply(min(2 * file.size, TRANSFER_BYTES))
+        await RequestLimits.current().reserve_for_reply(min(2 * file.size, TRANSFER_BYTES))
         parts = runs.read_file(run, str(path), file)
         # The first part is read before the status is sent, so that a bucket outage can still become an error status.
         first = await anext(parts)

@@ -15,7 +15,7 @@ def routes(access: Access, keyring: Keyring) -> list[Route]:
         person = await access.redeem(LoginClaim.model_validate_json(await request.body()))
         if person is None:
             raise HTTPException(401, "That Login is unknown, used or too old.")
-        return JSONResponse({"token": keyring.vouch(person)})
+        return JSONResponse({"token": keyring.issue_person_token(person)})
 
     async def jwks(request: Request) -> Response:
         keys = list(keyring.live_public_keys().values())

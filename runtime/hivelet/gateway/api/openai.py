@@ -17,15 +17,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from hivelet import limits
-from hivelet.base.pacing import give_way, paced_each
+from hivelet.base.pacing import paced_each, yield_if_slow
 from hivelet.base.values import Json, as_text, digest
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs, Submission
 from hivelet.gateway.features.approvals.questions import Approvals
-from hivelet.gateway.features.models.drafts import AppendOnly
+from hivelet.gateway.features.models.drafts import AppendOnlyStream
 from hivelet.gateway.http.errors import explained
 from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.http.routing import Router, json_body
@@ -143,7 +143,7 @@ async def _complete(
     try:
         chat = _Chat.model_validate(await json_body(request))
     except ValidationError as error:
-        raise HTTPException(400, f"The request must be a text-only chat: {complaints(error)}.") from None
+        raise HTTPException(400, f"The request must be a text-only chat: {error_summary(error)}.") from None
     namespace, _, name = chat.model.rpartition("/")
     principal = await router.principal_in(caller, namespace or "default")
     await principal.must(name, "call")
@@ -152,15 +152,15 @@ async def _complete(
     user = named.strip() or chat.user or ""
     if len(user) > _USER_CHARACTERS:
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
-    await give_way()
+    await yield_if_slow()
     runs = runs_in(principal.catalog)
     resends = _Resends(runs, principal, request, chat, user)
-    await give_way()
+    await yield_if_slow()
     id, after = await _begin(runs, approvals_in(principal.catalog), principal, name, chat, user, resends)
     # The body is released, so that a chat that waits for its run uses none of its namespace's memory for requests.
     chat.messages.clear()
     vars(request).pop("_body", None)
-    RequestLimits.present().holds(0)
+    RequestLimits.current().set_body_bytes(0)
     head = {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model}
 
     def chunk(delta: Json, finish: str | None = None) -> str:
@@ -169,7 +169,7 @@ async def _complete(
 
     async def chunks() -> AsyncIterator[str]:
         yield chunk({"role": "assistant", "content": ""})
-        text = AppendOnly()
+        text = AppendOnlyStream()
         try:
             async for updates, view in runs.follow(id, after=after):
                 for update in updates:
@@ -180,7 +180,7 @@ async def _complete(
             if view.outcome and (error := view.outcome.error):
                 yield json.dumps(_error(error.reason, error.message))
                 return
-            rest = text.rest(_text(view))
+            rest = text.remainder(_text(view))
         except (HiveletError, *OUTAGES) as error:
             _, reason, message = explained(error)
             # The usual advice, to send it again, would run the agent twice.

@@ -46,9 +46,9 @@ class ClusterAccess:
 
     async def _check(self, token: str, issuer: object) -> Identity | None:
         if issuer == ISSUER:
-            person = self._keyring.person(token)
+            person = self._keyring.verify_person_token(token)
         elif self._oidc and issuer == self._oidc.issuer:
-            person = await self._oidc.person(token)
+            person = await self._oidc.verify_person_token(token)
         else:
             return await self._review(token)
         return Caller(person) if person else None

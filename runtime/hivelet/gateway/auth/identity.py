@@ -85,7 +85,7 @@ class Principal:
             raise self.forbidden(verbs[0], f"`{name}`")
 
     async def must_be_caller(self, caller: str, target: str) -> None:
-        if not (self.caller.owner or await self.may_have(caller, target)):
+        if not (self.caller.owner or await self.may_access_run(caller, target)):
             raise HTTPException(403, f"This question is for the run's caller, `{caller}`.")
 
     async def must_for_events(self, type: str, *verbs: Verb) -> None:
@@ -121,7 +121,7 @@ class Principal:
             403, f"`{who}` may not {verb} {what} in `{where}`. That takes a Role with the verb `{verb}`."
         )
 
-    async def may_have(self, caller: str, target: str, *verbs: Verb) -> bool:
+    async def may_access_run(self, caller: str, target: str, *verbs: Verb) -> bool:
         """Says whether the principal may access a run that `caller` sent to `target`.
 
         The run's own caller needs only the verb `call`. Anyone else needs one of `verbs`.

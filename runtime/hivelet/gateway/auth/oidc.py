@@ -67,7 +67,7 @@ class Oidc:
             raise HTTPException(503, "The identity provider's keys cannot be fetched. Try again.")
         return self._keys.get(id)
 
-    async def person(self, token: str) -> CallerInfo | None:
+    async def verify_person_token(self, token: str) -> CallerInfo | None:
         """Returns the person that a token identifies, or None if the token is not valid."""
         settings = self._settings
         try:

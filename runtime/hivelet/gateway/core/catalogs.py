@@ -62,7 +62,7 @@ class Catalogs:
 
     async def linked_agents(self, tenant: str) -> set[str]:
         """Returns the Agents and Swarms that have a worker linked to any gateway."""
-        return await self._store.present(tenant)
+        return await self._store.linked_agents(tenant)
 
     async def register(self, tenant: str, agent: str, registration: Registration) -> None:
         """Stores the tasks, tools and handlers that an agent's code has."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from hivelet.base.process import ABOUT
+from hivelet.base.process import LOG_CONTEXT
 from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.records.questions import Question, subject_of
 from hivelet.gateway.core.records.tasks import TaskSnapshot, WorkerInfo
@@ -43,7 +43,7 @@ class EffectContext:
     snapshot: TaskSnapshot
     catalog: Catalog
     actor: Actor
-    closed: Verdict | None
+    blanket_denial: Verdict | None
     """The verdict that denies every action, if the task's owner is suspended or its namespace has no catalog."""
 
     @classmethod
@@ -63,7 +63,7 @@ class EffectContext:
         elif catalog.suspended(worker.pool.owner):
             closed = suspended(worker.pool.owner)
         task_config = snapshot.task_config
-        ABOUT.set({"namespace": worker.namespace, "run": snapshot.run, "task": effect.lease.task})
+        LOG_CONTEXT.set({"namespace": worker.namespace, "run": snapshot.run, "task": effect.lease.task})
         run = RunFacts(
             id=snapshot.run,
             namespace=worker.namespace,
@@ -107,7 +107,7 @@ class EffectContext:
 
     def check(self, facts: Facts, refusal: Verdict | None = None) -> None:
         """Raises `EffectDenied` if `refusal` is given, or if the task may do nothing at all."""
-        if refusal := self.closed or refusal:
+        if refusal := self.blanket_denial or refusal:
             raise EffectDenied(refusal, AuditRecord.of(facts, refusal, self.effect.lease.task))
 
     async def is_approved(self, facts: Facts) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import check_json
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.engine import Engine
@@ -73,7 +73,7 @@ class Leases:
         if leases:
             await self._store.renew(self._worker, leases, seconds, closed=link, only_ending=zombie)
 
-    async def is_blocked(self) -> list[str]:
+    async def renew_while_blocked(self) -> list[str]:
         """Renews the leases of a worker whose event loop is blocked, and returns the tasks that may continue."""
         return await self._store.renew_all(self._worker, self._engine.config.lease_seconds, None)
 
@@ -104,7 +104,7 @@ class Leases:
 
     async def finish(self, request: Finish) -> None:
         check_json(request.outcome.value, "The result")
-        await give_way()
+        await yield_if_slow()
         await self._tasks.finish(self._worker, request.lease, request.outcome)
 
     async def append_output(self, request: AppendOutput) -> None:

@@ -23,11 +23,11 @@ class Presence:
         self._links: dict[str, Counter[str]] = {}
         self._changed = asyncio.Event()
         self._started = time.monotonic()
-        self.turned_away = False
+        self.token_check_failed = False
         """Whether a worker was unable to link, because its token could not be checked."""
 
     @property
-    def patience(self) -> float:
+    def startup_seconds_left(self) -> float:
         """Returns how much longer an absent worker may just be starting at the same time as this gateway."""
         return self._started + _STARTING_SECONDS - time.monotonic()
 

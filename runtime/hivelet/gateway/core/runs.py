@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from hivelet import limits
 from hivelet.base.audit_log import log_decision
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import check_json
 from hivelet.capabilities.measurement import Measurement
 from hivelet.errors import HiveletError, Reason
@@ -132,11 +132,11 @@ class Runs:
     async def submit(self, submission: Submission) -> None:
         """Starts a run. A run that the guardian denies is stored too, in the state `rejected`."""
         engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
-        pool = catalog.front(name)
+        pool = catalog.entry_pool(name)
         check_inputs(
             dict.fromkeys(submission.uploads, 0) | {path: len(each) for path, each in submission.files.items()}
         )
-        await give_way()
+        await yield_if_slow()
         input = check_json(submission.input, "The input", Reason.INVALID_INPUT)
         task_input = TaskInput(
             input=input,
@@ -187,13 +187,13 @@ class Runs:
         if submission.uploads and not await self.find(run):
             files |= {path: await store.uploaded(tenant, id) for path, id in submission.uploads.items()}
             if sum(file.size for file in files.values()) > store.run_bytes:
-                raise store.too_much()
+                raise store.run_limit_error()
             for path, id in submission.uploads.items():
                 staged, _ = split_upload(id)
-                await store.hand_over(tenant, staged, [files[path]], run)
+                await store.copy_to_run(tenant, staged, [files[path]], run)
         if retry := submission.retry:
             files |= retry.inputs
-            await store.hand_over(tenant, retry.of, [*files.values(), *retry.files], run)
+            await store.copy_to_run(tenant, retry.of, [*files.values(), *retry.files], run)
         return files
 
     def _conversation(self, submission: Submission) -> Conversation | None:
@@ -216,7 +216,7 @@ class Runs:
 
     async def _check_rate(self, facts: Facts) -> None:
         most = self._engine.catalogs.policy(self._catalog).limits.runs_per_minute
-        if most and (seconds := await self._engine.budgets.take_run(self._tenant, facts.run.id, most)):
+        if most and (seconds := await self._engine.budgets.count_run(self._tenant, facts.run.id, most)):
             message = f"The namespace may start {most} runs a minute. Try again in {math.ceil(seconds)} s."
             # The denial is logged but not stored, because a flood of them would push out the other audit records.
             log_decision(AuditRecord.of(facts, Verdict.deny(message, Reason.RATE_LIMITED, "rate")))
@@ -260,11 +260,11 @@ class Runs:
                     return
                 await watch.changed()
 
-    async def listed(
+    async def list_page(
         self, target: str, caller: str, wanted: Callable[[RunSummary], bool] | None, before: int | None, size: int
     ) -> tuple[list[RunSummary], bool, int]:
         """Returns a page of a caller's runs (the last changed first), whether there are more, and the total."""
-        pool, before = self._catalog.front(target), before or NEVER
+        pool, before = self._catalog.entry_pool(target), before or NEVER
         page: list[RunSummary] = []
         # With a filter, the total can be counted only by reading every run from the start.
         start: int | None = NEVER if wanted else before
@@ -327,9 +327,9 @@ class Runs:
     async def unfinished(self) -> list[str]:
         return await self._engine.runs.unfinished(self._tenant)
 
-    async def opening(self, run: str) -> tuple[str, TaskInput]:
+    async def first_message(self, run: str) -> tuple[str, TaskInput]:
         """Returns the id of the message that started a run, and what that message asked."""
-        return await self._engine.runs.opening(self._tenant, run)
+        return await self._engine.runs.first_message(self._tenant, run)
 
     async def log(self, view: RunView, after: int) -> list[LogEntry]:
         """Returns the entries of a run's log from number `after` up to the moment of the view."""
@@ -362,7 +362,7 @@ class Runs:
 
     async def expect_resend(self, request: str, run: str) -> None:
         """Notes which run a request started, for a client that may send it again before it has an answer."""
-        await self._engine.runs.await_resend(self._tenant, request, run)
+        await self._engine.runs.expect_resend(self._tenant, request, run)
 
     async def started_by(self, request: str) -> str | None:
         """Returns the run that an earlier try of this request started, if there was one."""

@@ -31,7 +31,7 @@ class StallDetector:
                 log.warning("This gateway was stalled for %.0f s, so it renews every lease.", gap)
         self._last_check = now
 
-    def take_owed(self) -> float:
+    def take_lease_extension(self) -> float:
         """Returns for how many seconds from now no lease may end, and resets that amount."""
         if time.monotonic() - self._last_check > _STALL_SECONDS:
             self._note_own_stall()
@@ -46,7 +46,7 @@ class StallDetector:
                 self._others = {name: self._others.get(name, now) for name in stalled}
                 if any(now - since < _LONGEST_STALL_SECONDS for since in self._others.values()):
                     self._extension = engine.config.lease_seconds
-            if engine.presence.turned_away:
-                engine.presence.turned_away, self._extension = False, engine.config.lease_seconds
+            if engine.presence.token_check_failed:
+                engine.presence.token_check_failed, self._extension = False, engine.config.lease_seconds
             await asyncio.sleep(_CHECK_SECONDS)
             self._note_own_stall()

@@ -108,7 +108,7 @@ async def _fire_timers(engine: Engine, stalls: StallDetector) -> None:
         try:
             # The time is read first, so that any stall either counts towards the extension, or comes after `awake_ms`.
             tenants, awake_ms = await asyncio.gather(engine.catalogs.tenants(), engine.tasks.now_ms())
-            extension = stalls.take_owed()
+            extension = stalls.take_lease_extension()
             if recovering := not engine.health.healthy:
                 await engine.health.check()
                 # No worker could renew during the outage, and none can reach this gateway until it is seen as ready.

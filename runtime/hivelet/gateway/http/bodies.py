@@ -7,7 +7,7 @@ from starlette.types import Message
 
 from hivelet import limits
 from hivelet.base.json.split import SplitJson
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import has_more_values
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.http.request_limits import RequestLimits
@@ -23,18 +23,18 @@ def _check_length(length: int, most: int) -> None:
 class Body(SplitJson):
     @classmethod
     async def read(cls, request: Request, most: int = limits.REQUEST_BYTES) -> "Body":
-        request_limits, body, length = RequestLimits.present(), cls(), 0
+        request_limits, body, length = RequestLimits.current(), cls(), 0
         request_limits.kind = "measured"
         _check_length(int(request.headers.get("content-length", 0)), most)
         async for chunk in request.stream():
             _check_length(length := length + len(chunk), most)
             body.add(chunk)
-        request_limits.holds(body.size.memory + 2 * (length - body.size.length))
+        request_limits.set_body_bytes(body.size.memory + 2 * (length - body.size.length))
         await body.parse()
-        await give_way()
+        await yield_if_slow()
         return body
 
-    def rest(self, taken: str) -> bytes:
+    def remainder(self, taken: str) -> bytes:
         """Returns the JSON that is left for the protocol's library. `taken` names the removed parts, for the error."""
         if has_more_values(self.value, _REST_VALUES) or len(rest := json.dumps(self.value).encode()) > _REST_BYTES:
             most = f"{limits.mib(_REST_BYTES)} and {_REST_VALUES:,} JSON values"

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hivelet.base.json.split import change_values
 from hivelet.base.json.verbatim import Verbatim, spliced, token
-from hivelet.base.pacing import give_way, paced
+from hivelet.base.pacing import paced, yield_if_slow
 from hivelet.base.values import Json
 from hivelet.gateway.http.request_limits import TRANSFER_BYTES, RequestLimits
 from hivelet.protocol.a2a_numbers import with_all_digits
@@ -76,7 +76,7 @@ class Outgoing:
                     if row[field] in self._files:
                         copy = copy.replace(b64encode(name.encode()).decode(), b64encode(row[field].encode()).decode())
                 copies.append(copy)
-                await give_way()
+                await yield_if_slow()
             made[f'"{mark}"'.encode()] = ",".join(copies).encode()
         self._repeats.clear()
         body = json.dumps(reply).encode()
@@ -89,17 +89,17 @@ class Outgoing:
         """Returns how many bytes the reply may hold in memory, once its values have been serialised."""
         return sum(len(each.json) or min(each.size, TRANSFER_BYTES) for each in self._kept.values())
 
-    async def settle(self) -> None:
+    async def serialize_values(self) -> None:
         """Serialises the values to JSON, which takes a fraction of their memory."""
         while self._values:
-            await give_way()
+            await yield_if_slow()
             made, value = self._values.pop()
             zeroed = (encoded := to_json(value)).translate(_ZEROS)
             if any(each in zeroed for each in _LARGE_FLOATS):
                 await change_values(holder := [value], with_all_digits, float)
                 encoded = to_json(holder[0])
             made.fill(encoded)
-        await give_way()
+        await yield_if_slow()
 
     def _encode_twice(self, found: re.Match[bytes]) -> bytes:
         """Has a file base64-encoded twice, as the library's REST binding for A2A 0.3 does and its clients expect."""
@@ -109,14 +109,14 @@ class Outgoing:
         return name.encode()
 
     async def _send(self, start: Message | None, message: Message, request_limits: RequestLimits, send: Send) -> None:
-        await self.settle()
+        await self.serialize_values()
         body = await self._repeated(message["body"]) if self._repeats else message.get("body", b"")
-        await give_way()
+        await yield_if_slow()
         pieces = spliced(_ENCODED_TOKEN.sub(self._encode_twice, body) if self._files else body)
         taken = [each for each in pieces if isinstance(each, Verbatim)]
         length = sum(each.size if isinstance(each, Verbatim) else len(each) for each in pieces)
         streamed = sum(each.size for each in taken if each.stream)
-        request_limits.replies(length - streamed + min(streamed, TRANSFER_BYTES))
+        request_limits.set_reply_bytes(length - streamed + min(streamed, TRANSFER_BYTES))
         if start:
             MutableHeaders(scope=start)["content-length"] = str(length)
             await send(start)
@@ -129,12 +129,12 @@ class Outgoing:
                 if len(unsent := unsent + chunk) >= _SLICE_BYTES:
                     await send({**message, "body": bytes(unsent), "more_body": True})
                     unsent.clear()
-                    await give_way()
+                    await yield_if_slow()
             self._kept.pop(piece, None)
             self._files.pop(piece, None)
-            await give_way()
+            await yield_if_slow()
         await send({**message, "body": bytes(unsent)})
-        request_limits.replies(0)
+        request_limits.set_reply_bytes(0)
 
     def sender(self, request_limits: RequestLimits, send: Send) -> Send:
         """Wraps an ASGI `send`, so that it replaces the placeholders in what is sent."""
@@ -160,4 +160,4 @@ class Spliced:
     outgoing: Outgoing
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.response(scope, receive, self.outgoing.sender(RequestLimits.present(), send))
+        await self.response(scope, receive, self.outgoing.sender(RequestLimits.current(), send))

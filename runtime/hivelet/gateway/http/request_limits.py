@@ -44,7 +44,7 @@ class RequestLimits:
         """How the body is accounted for. The reader of a `measured` body checks it, and calls `set_body_bytes`."""
 
     @staticmethod
-    def present() -> "RequestLimits":
+    def current() -> "RequestLimits":
         """Returns the limits of the request that is being served."""
         return _CURRENT.get()
 
@@ -67,12 +67,12 @@ class RequestLimits:
     def _reservation(self, use: Literal["bodies", "replies"]) -> MemoryReservation:
         return self._reservations.get(use) or self._reservations.setdefault(use, MemoryReservation(self._share, use))
 
-    def holds(self, size: int) -> None:
+    def set_body_bytes(self, size: int) -> None:
         """Sets how much memory the body needs from now on."""
         if reservation := self._reservations.get("bodies"):
             reservation.resize(size)
 
-    async def will_reply(self, size: int) -> None:
+    async def reserve_for_reply(self, size: int) -> None:
         """Waits until `size` bytes can be reserved for the reply.
 
         Call it before reading something that may be large.
@@ -80,7 +80,7 @@ class RequestLimits:
         if size > _FREE_BYTES:
             await self._reservation("replies").take(size)
 
-    def replies(self, size: int) -> None:
+    def set_reply_bytes(self, size: int) -> None:
         """Sets how much memory the reply holds from now on."""
         if size > _FREE_BYTES or "replies" in self._reservations:
             self._reservation("replies").resize(size)
@@ -96,7 +96,7 @@ class RequestLimits:
         if self.kind == "file":
             # An upload may last for minutes, and no message should wait for that.
             if "replies" not in self._reservations:
-                await self.will_reply(min(2 * (self._declared or TRANSFER_BYTES), TRANSFER_BYTES))
+                await self.reserve_for_reply(min(2 * (self._declared or TRANSFER_BYTES), TRANSFER_BYTES))
         elif "bodies" not in self._reservations:
             await self._reservation("bodies").take(
                 min(_GROWTH * (self._declared or limits.HELD_BYTES), limits.HELD_BYTES)
@@ -118,8 +118,8 @@ class RequestLimits:
             self._size.add(chunk)
             self._size.check("The request", limits.ENVELOPE_VALUES)
             if self._ended:
-                self.holds(self._size.memory)
-        await pacing.give_way()
+                self.set_body_bytes(self._size.memory)
+        await pacing.yield_if_slow()
         return message
 
     def close(self) -> None:

@@ -15,9 +15,9 @@ from starlette.routing import Route
 
 from hivelet import limits
 from hivelet.base.json import pieces
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, has_more_values
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.gateway.auth.identity import Access, Caller, Principal, Verb, identify
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.http.bodies import Body
@@ -35,12 +35,12 @@ class _ChargedPrincipal(Principal):
 
     async def may(self, name: str, *verbs: Verb) -> bool:
         if allowed := await super().may(name, *verbs):
-            await RequestLimits.present().for_namespace(self.catalog.namespace)
+            await RequestLimits.current().for_namespace(self.catalog.namespace)
         return allowed
 
     async def must_for_events(self, type: str, *verbs: Verb) -> None:
         await super().must_for_events(type, *verbs)
-        await RequestLimits.present().for_namespace(self.catalog.namespace)
+        await RequestLimits.current().for_namespace(self.catalog.namespace)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Router:
     async def caller(self, request: Request) -> Caller:
         if not isinstance(caller := await identify(request, self.access), Caller):
             raise HTTPException(403, "This token is for Hivelet's own use. An agent calls others with `ctx.call`.")
-        await RequestLimits.present().from_caller(caller.origin.name)
+        await RequestLimits.current().from_caller(caller.origin.name)
         return caller
 
     async def principal_in(self, caller: Caller, namespace: str) -> Principal:
@@ -78,9 +78,9 @@ class Router:
 
         async def guarded(request: Request) -> Response:
             found = await endpoint(request, await self.principal(request))
-            await give_way()
+            await yield_if_slow()
             content = to_json(found, inf_nan_mode="null")
-            RequestLimits.present().replies(len(content))
+            RequestLimits.current().set_reply_bytes(len(content))
             return Response(content, status, media_type="application/json")
 
         return Route(path, guarded, methods=[method], max_body_size=most)
@@ -118,7 +118,7 @@ def parsed(model: type[M], given: Json) -> M:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise HTTPException(400, f"The request is wrong: {complaints(error)}.") from None
+        raise HTTPException(400, f"The request is wrong: {error_summary(error)}.") from None
 
 
 def number_in(request: Request, name: str) -> int | None:

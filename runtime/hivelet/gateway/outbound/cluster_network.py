@@ -87,7 +87,7 @@ class ClusterNetwork:
         self._ranges: list[Network] | None = None
         self._ranges_until, self._reading = 0.0, asyncio.Lock()
 
-    async def own(self, namespace: str, name: str, port: int, expected: Iterable[str]) -> set[Address]:
+    async def addresses_of_service(self, namespace: str, name: str, port: int, expected: Iterable[str]) -> set[Address]:
         """Returns one Service's addresses.
 
         It reads them again if one of `expected` is missing, as a new pod's would be.

@@ -112,7 +112,7 @@ class Egress:
             return True
         if not (service := service_in(host, namespace)):
             return False
-        own = await self._cluster.own(namespace, service, port, addresses)
+        own = await self._cluster.addresses_of_service(namespace, service, port, addresses)
         return allows(own=own) and allows(own=own, cluster=await self._cluster.ranges())
 
     async def route(self, url: str, namespace: str, *, is_providers: bool = False) -> OutboundRoute:

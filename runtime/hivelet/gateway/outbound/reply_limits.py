@@ -91,7 +91,7 @@ MCP_SERVER = WEBHOOK = ReplyLimit(_of_server)
 # An agent card may have fewer values, because the A2A library is slow to convert each one.
 CARD = ReplyLimit(lambda _: _ValueCount(), values=20_000)
 # An external agent may send as many files as a request to the gateway may hold.
-OUTSIDE_AGENT = ReplyLimit(CARD.count, limits.REQUEST_BYTES, CARD.values, piece_bytes=256 * 1024)
+EXTERNAL_AGENT = ReplyLimit(CARD.count, limits.REQUEST_BYTES, CARD.values, piece_bytes=256 * 1024)
 
 
 def model_stream(max_tokens: int) -> ReplyLimit:

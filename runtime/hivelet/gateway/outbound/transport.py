@@ -18,7 +18,7 @@ from yarl import URL
 
 from hivelet import limits
 from hivelet.base.allowance import ExternalReply
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.outbound.reply_limits import ReplyLimit
 
@@ -158,7 +158,7 @@ class Transport(httpx2.AsyncBaseTransport):
                     raise self._too_large(reply, f"{limit.values:,} JSON values")
                 for part in limit.split(piece):
                     yield part
-                    await give_way()
+                    await yield_if_slow()
                 if len(piece) == limit.piece_bytes:
                     # Reading from a full buffer never lets another task run.
                     await asyncio.sleep(0)

@@ -13,7 +13,7 @@ from redis.asyncio import Redis, RedisCluster
 from redis.commands.core import AsyncScript
 
 from hivelet.base.audit_log import log_decision
-from hivelet.base.pacing import as_one_step, charge_wait, give_way
+from hivelet.base.pacing import as_one_step, charge_wait, yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
@@ -111,9 +111,9 @@ class Database:
                 "must_audit": must_audit,
                 "uses_approval": uses_approval,
             }
-        await give_way()
+        await yield_if_slow()
         argv = _argv(arguments, contents)
-        await give_way()
+        await yield_if_slow()
         try:
             async with self._reading(script, tenant):
                 audited, result, ended = await _call(self._scripts[script], self.key(tenant), argv)

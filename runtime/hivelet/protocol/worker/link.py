@@ -223,7 +223,7 @@ class Revoke(Record):
 class DemandChanged(Record):
     """Tells a builder that the demand for zombies may have changed."""
 
-    op: Literal["nudge"] = "nudge"
+    op: Literal["demand_changed"] = "demand_changed"
 
 
 WorkerMessage = LinkRequest | Abandon | Heartbeat

@@ -126,7 +126,7 @@ class PodExit(Failure):
 class PodReport(Record):
     """Reports a builder's zombies, why some have died, and which idle ones it would like to remove."""
 
-    op: Literal["census"] = "census"
+    op: Literal["pod_report"] = "pod_report"
     zombies: list[str]
     dead: dict[str, PodExit] = {}
     retire: list[str] = []

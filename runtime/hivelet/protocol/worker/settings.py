@@ -28,7 +28,7 @@ class WorkerSettings(Record):
     """Whether the worker runs only the tasks that need `code_version`."""
     work_dir: Path | None = None
     """The parent of the tasks' folders, if not the temporary folder. It is the same for every worker of an agent."""
-    rehearse: bool = False
+    replay_check: bool = False
     """Whether to run the replay check, which tests use: each task is replayed once before it completes."""
     zombie_pod: str | None = None
     """The Pod that a builder in a cluster creates, as JSON. Without it, zombies are child processes."""

@@ -29,7 +29,9 @@ from hivelet.resources.spec.selector import Selector
 from hivelet.resources.spec.tools import HttpHeader, McpServers, ToolName
 from hivelet.resources.spec.topics import EventsSpec
 
-ZOMBIES_ALONE = "Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call that."
+RUN_PYTHON_ONLY_FOR_ZOMBIES = (
+    "Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call that."
+)
 _OLD_VERSION_IDLE_SECONDS = 30
 
 
@@ -105,7 +107,9 @@ class AgentSpec(Model):
         [],
         max_length=100,
         description="The tools that the agent may use. Each is a built-in tool's name, `SERVER/TOOL` or `SERVER/*`.",
-        json_schema_extra={"x-kubernetes-validations": [{"rule": "!('run_python' in self)", "message": ZOMBIES_ALONE}]},
+        json_schema_extra={
+            "x-kubernetes-validations": [{"rule": "!('run_python' in self)", "message": RUN_PYTHON_ONLY_FOR_ZOMBIES}]
+        },
     )
     mcp_servers: McpServers = Field([], description="The MCP servers that provide the agent's remote tools.")
     agents: list[Name] = Field([], description="The Agents and Swarms that the agent may call.")
@@ -177,7 +181,7 @@ class AgentSpec(Model):
     @classmethod
     def _no_python(cls, tools: object) -> object:
         if isinstance(tools, list) and "run_python" in tools:
-            raise PydanticCustomError("rule", ZOMBIES_ALONE)
+            raise PydanticCustomError("rule", RUN_PYTHON_ONLY_FOR_ZOMBIES)
         return tools
 
 

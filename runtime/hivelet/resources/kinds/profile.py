@@ -186,7 +186,7 @@ class ProfileSpec(Model):
 
     checks = tuple(excludes("embeddings", other) for other in ("capabilities", "secondsPerCall", "measure"))
 
-    def standing(self, name: str, measured: Measured | None = None) -> ModelProfile:
+    def initial_profile(self, name: str, measured: Measured | None = None) -> ModelProfile:
         """Returns the model's scores, cost and speed as they are known before any call.
 
         Measured scores override declared scores, which override those of the seed catalog.

@@ -7,11 +7,11 @@ from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.alias_generators import to_camel
 
 from hivelet.capabilities.matching import Preference
-from hivelet.capabilities.profiles import HEAVIEST
+from hivelet.capabilities.profiles import MAX_WEIGHT
 from hivelet.resources.base import Model, ObjectName, excludes
 
 Score = Annotated[float, Field(ge=0, le=1)]
-Weight = Annotated[float, Field(ge=0, le=HEAVIEST)]
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 
 
 class _ByDimension(Model):
@@ -72,7 +72,7 @@ class ModelChoice(Model):
 
     checks = tuple(excludes("profile", other) for other in ("weights", "prefer", "maxUsdPerCall", "maxSecondsPerCall"))
 
-    def needing(self, requires: Scores | None, weights: Weights | None) -> Self:
+    def with_requirements(self, requires: Scores | None, weights: Weights | None) -> Self:
         """Returns a copy in which one task's requirements and weights override those of this choice."""
         update = {
             name: kind.of({**(base.given() if base else {}), **own.given()})

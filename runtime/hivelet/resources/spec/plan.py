@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from hivelet import limits
-from hivelet.base.schemas import flaw
+from hivelet.base.schemas import schema_problem
 from hivelet.errors import suggest
 from hivelet.resources.base import Model, Name, Rule, excludes, needs
 from hivelet.resources.spec import graph
@@ -93,7 +93,7 @@ class PlanProblem:
     index: int
     field: str
     message: str
-    of_rights: bool = False
+    exceeds_grant: bool = False
     """Whether the problem is only that the plan asks for a member or a tool that the swarm lacks."""
 
 
@@ -148,7 +148,7 @@ def _reference_problems(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[
                 yield (field, f"uses `{text}` where there is no item. Add `forEach`, or write `${text}` for text.")
             elif reference.source not in ids and reference.source not in RESERVED:
                 yield field, f"has the unknown reference `{text}`. {suggest(reference.source, ids)}"
-    if task.output is not None and (problem := flaw(task.output)):
+    if task.output is not None and (problem := schema_problem(task.output)):
         yield "output", f"has an `output` that is no JSON Schema: {problem}."
     items = task.for_each
     if not (items is None or isinstance(items, list) or (isinstance(items, str) and parse(items))):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hivelet import limits
 from hivelet.capabilities.profiles import Dimension
-from hivelet.errors import HiveletError, Reason, complaints
+from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.protocol.transcript import Message
 from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
 from hivelet.sdk.llm.outputs import Output
@@ -29,7 +29,7 @@ def _cut_off_error(what: str) -> HiveletError:
 class AgentLoop:
     """Answers one request, and holds the messages from the model and its tools until the answer is complete."""
 
-    panel: ModelChain
+    chain: ModelChain
     earlier: Past
     request: Message
     toolbox: Toolbox
@@ -64,10 +64,10 @@ class AgentLoop:
     async def _turns(self) -> Any:
         options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
         last_calls, first_try, turns = None, 0, 0
-        must = "call" if self.panel.needs_tools else None
+        must = "call" if self.chain.needs_tools else None
         while turns < limits.MODEL_TURNS:
             messages = [*self.earlier, self.request, *self._messages]
-            reply = await self.panel.ask(messages, len(self.earlier), self.toolbox.offers, must=must, **options)
+            reply = await self.chain.ask(messages, len(self.earlier), self.toolbox.specs, must=must, **options)
             must = None
             if reply.message.calls:
                 turns += 1
@@ -89,12 +89,12 @@ class AgentLoop:
                 # A cut-off reply is not parsed, because a truncated number, for example, would still be valid.
                 value, problem = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
             except ValidationError as error:
-                problem = f"{complaints(error)}."
+                problem = f"{error_summary(error)}."
             if problem:
                 must = await self._repair(reply, problem, first_try)
                 continue
             if not self._failures["structured_output"]:
-                await self.panel.observe(reply, {"structured_output": True})
+                await self.chain.observe(reply, {"structured_output": True})
             self.keep_reply(reply.message)
             return value
         last = next((message.text for message in reversed(self._messages) if message.text), "")
@@ -131,25 +131,25 @@ class AgentLoop:
         results, self._cut_calls = [], 0
         for call in reply.message.calls:
             results.append(output := await self.toolbox.use(call))
-            self._keep(Message.result(call.id, output.heard))
+            self._keep(Message.result(call.id, output.text))
         outcomes: dict[Dimension, bool] = {"tool_usage": all(output.valid for output in results)}
-        if programs := [output.ran for output in results if output.ran is not None]:
+        if programs := [output.program_succeeded for output in results if output.program_succeeded is not None]:
             outcomes["code_generation"] = all(programs)
         # An attempt to correct a failure is not rated, because it is not an independent sample of the model's ability.
-        await self.panel.observe(
+        await self.chain.observe(
             reply, {name: succeeded for name, succeeded in outcomes.items() if not self._failures[name]}
         )
         for name, succeeded in outcomes.items():
             self._failures[name] = 0 if succeeded else self._failures[name] + 1
-            if self._failures[name] >= limits.OUTPUT_TRIES and await self.panel.escalate(reply, name):
+            if self._failures[name] >= limits.OUTPUT_TRIES and await self.chain.escalate(reply, name):
                 self._failures[name] = 0
                 break
-        return not any(output.heard.startswith(ERROR) for output in results)
+        return not any(output.text.startswith(ERROR) for output in results)
 
     async def _repair(self, reply: ChainReply, problem: str, first_try: int) -> str | None:
         """Prepares the next try after an invalid answer, and returns the `must` option for that try."""
         if not self._failures["structured_output"] and not reply.cut:
-            await self.panel.observe(reply, {"structured_output": False})
+            await self.chain.observe(reply, {"structured_output": False})
         self._failures["structured_output"] += 1
         if (tries := self._failures["structured_output"]) < limits.OUTPUT_TRIES:
             self._messages.append(
@@ -163,7 +163,7 @@ class AgentLoop:
             failure = _cut_off_error(
                 f"The model `{reply.model}` gave no valid reply in {tries} tries. The last was cut off"
             )
-        if not await self.panel.escalate(reply, "structured_output", failure):
+        if not await self.chain.escalate(reply, "structured_output", failure):
             raise failure
         # The stronger model sees the tools' results, but not the invalid replies.
         del self._messages[first_try:]

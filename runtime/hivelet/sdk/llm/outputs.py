@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, TypeAdapter
 
-from hivelet.base.schemas import flaw, misfit
+from hivelet.base.schemas import schema_problem, value_problem
 from hivelet.base.values import Json
 from hivelet.capabilities.replies import unfenced
 from hivelet.errors import HiveletError, Reason
@@ -17,12 +17,12 @@ class Output:
         """`kind` is a type, or a JSON Schema."""
 
         def check(value: Json) -> Json:
-            if problem := misfit(kind, value):
+            if problem := value_problem(kind, value):
                 raise ValueError(problem)
             return value
 
         is_schema = isinstance(kind, dict)
-        if is_schema and (problem := flaw(kind)):
+        if is_schema and (problem := schema_problem(kind)):
             raise HiveletError(Reason.INVALID_INPUT, f"`output` is not a valid JSON Schema: {problem}.")
         self._adapter: TypeAdapter[Any] = TypeAdapter(Annotated[Any, AfterValidator(check)] if is_schema else kind)
         self.schema: dict[str, Any] = kind if is_schema else self._adapter.json_schema()

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from hivelet import limits
 from hivelet.base.values import Json, as_text
 from hivelet.capabilities.replies import python_in
-from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason, complaints
+from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason, error_summary
 from hivelet.protocol.transcript import Message
 from hivelet.sdk.llm.loop import CUT_OFF, AgentLoop
 from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
@@ -33,7 +33,7 @@ def _user(*paragraphs: str) -> Message:
 
 async def answer(loop: AgentLoop) -> Any:
     """Answers the loop's request by a program, in smaller steps or directly, depending on where the model is weak."""
-    gaps, specs = loop.panel.gaps, {spec.name: spec for spec in loop.toolbox.offers}
+    gaps, specs = loop.chain.gaps, {spec.name: spec for spec in loop.toolbox.specs}
     if "code_generation" in gaps and "run_python" in specs and _TOOLS_A_PROGRAM_REPLACES.issuperset(specs):
         return await _by_program(loop, specs["run_python"])
     if gaps.keys() & {"planning", "reasoning"}:
@@ -52,13 +52,13 @@ def _program_problem(result: Json, output: Output | None) -> str | None:
         if output:
             output.read(result["stdout"])
     except ValidationError as error:
-        return f"What it printed is not valid. {complaints(error)}."
+        return f"What it printed is not valid. {error_summary(error)}."
     return None
 
 
 async def _by_program(loop: AgentLoop, python: ToolSpec) -> Any:
     """Asks the model for a program, runs it, and asks for a fix if it fails. Returns what the program printed."""
-    chain, output, earlier = loop.panel, loop.output, loop.earlier
+    chain, output, earlier = loop.chain, loop.output, loop.earlier
     printed = f"the result as JSON in the schema {as_text(output.schema)}" if output else "the result"
     while True:
         messages = [*earlier, _user(loop.request.text, _WRITE.format(printed))]
@@ -92,14 +92,14 @@ async def _try_ask(chain: ModelChain, messages: Past, past: int, **options: Any)
 
 async def _in_steps(loop: AgentLoop) -> Any:
     """Has the model split the request into steps, do one step at a time, and then answer from their results."""
-    chain, earlier, request = loop.panel, loop.earlier, loop.request.text
+    chain, earlier, request = loop.chain, loop.earlier, loop.request.text
     listing, steps, past = Output(_Steps), [], len(earlier)
     if reply := await _try_ask(chain, [*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema):
         with suppress(ValidationError):
             steps = listing.read(reply.text).steps
     if len(steps) < 2:
         return await loop.answer()
-    if loop.toolbox.offers:
+    if loop.toolbox.specs:
         # With tools, the steps are only listed, because a separate turn for each could repeat a tool's side effect.
         notes = ["Take these steps, one at a time:", *(f"- {step}" for step in steps)]
     else:

@@ -32,11 +32,11 @@ class ToolSpec:
 class ToolOutput:
     """Holds the result of one tool call by a model."""
 
-    heard: str
+    text: str
     """The text that goes back to the model. It may be a refusal or a failure, which the model must handle."""
     valid: bool = True
     """Whether the model named a tool that it has, with valid arguments."""
-    ran: bool | None = None
+    program_succeeded: bool | None = None
     """For `run_python`, whether the program exited with status 0."""
 
 
@@ -53,7 +53,7 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
 class Toolbox:
     """Holds the tools that are offered to a model for one request."""
 
-    offers: Sequence[ToolSpec]
+    specs: Sequence[ToolSpec]
     report: Callable[[str], Awaitable[None]]
     """The function that tells the guardian about a call to a tool that was not offered."""
     notes: Sequence[str] = ()
@@ -61,7 +61,7 @@ class Toolbox:
 
     async def use(self, call: ToolCall) -> ToolOutput:
         """Runs one tool call. A failure is returned as text for the model, and is not raised."""
-        name, by_name = call.name, {spec.name: spec for spec in self.offers}
+        name, by_name = call.name, {spec.name: spec for spec in self.specs}
         if name not in by_name:
             await self.report(name)
             return ToolOutput(
@@ -77,4 +77,4 @@ class Toolbox:
         except Exception as error:
             # Only a tool in the agent's own code raises other exceptions.
             return ToolOutput(f"{ERROR}{Reason.TOOL_ERROR}: {describe(error).message}")
-        return ToolOutput(as_text(value), ran=value["exitCode"] == 0 if name == "run_python" else None)
+        return ToolOutput(as_text(value), program_succeeded=value["exitCode"] == 0 if name == "run_python" else None)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from contextvars import Context, ContextVar
 from pathlib import Path
 
-from hivelet.base.process import ABOUT
+from hivelet.base.process import LOG_CONTEXT
 from hivelet.base.values import as_json
 from hivelet.errors import HiveletError
 from hivelet.protocol.files import File
@@ -18,7 +18,7 @@ from hivelet.sdk.functions import OwnTool
 from hivelet.sdk.runtime import failures
 from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.journal import Journal
-from hivelet.sdk.runtime.log_capture import PRINTER, OutputBuffer
+from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER, OutputBuffer
 from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.threads import THREADS, Threads
@@ -82,8 +82,8 @@ class Attempt:
         self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
 
     def _log_as_task(self) -> None:
-        PRINTER.set(self._output)
-        ABOUT.set({"run": self._assignment.run, "task": self.task})
+        OUTPUT_BUFFER.set(self._output)
+        LOG_CONTEXT.set({"run": self._assignment.run, "task": self.task})
 
     def warn(self, logger: logging.Logger, text: str) -> None:
         """Writes a warning to the worker's log and to the task's output. Another thread may call this."""
@@ -114,7 +114,7 @@ class Attempt:
             self._end(None)
         return is_open
 
-    def hand_back(self) -> None:
+    def requeue(self) -> None:
         """Ends this attempt, and returns the task to its queue for another attempt."""
         self._release_task(None if self.is_being_checked else dict(self.journal.entered))
 
@@ -167,7 +167,7 @@ class Attempt:
     async def _conclude(self, outcome: Outcome | None) -> None:
         if outcome and self._migration and self.is_being_checked:
             if self._migration.may_end(outcome):
-                await self._migration.move()
+                await self._migration.migrate()
             else:
                 self._keep_old_version(outcome.error.message if outcome.error else "It ends too early.")
                 outcome, self._release = None, Release(lease=self._lease)

@@ -76,9 +76,9 @@ class Link:
         self.welcome: asyncio.Future[Welcome] = asyncio.get_running_loop().create_future()
         self.connected = False
         self._connected_at = time.monotonic()
-        self.greeting: Register | None = None
+        self.registration: Register | None = None
         """The registration to resend on each new connection, because the gateway may use another Redis by then."""
-        self.nudged = asyncio.Event()
+        self.demand_changed = asyncio.Event()
         """An event that is set when the demand for zombies may have changed, to wake the builder."""
         self.leases: dict[Lease, Callable[[], object]] = {}
         """The leases to keep alive, each with the function to call when its task must stop."""
@@ -176,8 +176,8 @@ class Link:
     async def _serve_connection(self, socket: ClientConnection, token: str) -> None:
         self._outbox = asyncio.Queue()
         outbox = self._outbox
-        if self.greeting:
-            outbox.put_nowait(LinkRequest(id=-1, body=self.greeting).model_dump_json().encode())
+        if self.registration:
+            outbox.put_nowait(LinkRequest(id=-1, body=self.registration).model_dump_json().encode())
         for pending in self._pending.values():
             outbox.put_nowait(pending.frame)
         self.connected = True
@@ -221,7 +221,7 @@ class Link:
                 for lease in message.leases:
                     self._revoke(lease)
             case DemandChanged():
-                self.nudged.set()
+                self.demand_changed.set()
 
     def _revoke(self, lease: Lease) -> None:
         if stop := self.leases.get(lease):

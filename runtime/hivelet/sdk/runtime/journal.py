@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hivelet.base.values import Json, as_json, digest, plain
-from hivelet.errors import HiveletError, Reason, TaskFailed, TimedOut, complaints
+from hivelet.errors import HiveletError, Reason, TaskFailed, TimedOut, error_summary
 from hivelet.protocol.journal import EffectSignature, Failure, JournalEntry, Outcome
 from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.transcript import Message
@@ -89,7 +89,7 @@ class Journal:
         """
         self.asked: dict[str, EffectSignature] = {}
         """Every effect that this attempt has requested, by journal key."""
-        self.rehearsed: dict[str, EffectSignature] | None = None
+        self.first_pass: dict[str, EffectSignature] | None = None
         """During a replay check, every effect that the first pass requested. Otherwise None."""
 
     def recorded(self) -> bool:
@@ -146,11 +146,11 @@ class Journal:
             raise Released
         outcome = entry.outcome if entry else self._carried(key, header) if may_carry else None
         if self._migration and not self._migration.is_done:
-            self._migration.found(key, header)
+            self._migration.note_requested(key, header)
             if outcome is None:
                 await self._migration.admit(key, header)
-        if outcome is None and self.rehearsed is not None:
-            await self._fail_replay_check(key, header, self.rehearsed.get(key))
+        if outcome is None and self.first_pass is not None:
+            await self._fail_replay_check(key, header, self.first_pass.get(key))
         if outcome is None and not effect_type(header).is_bookkeeping and (prepare := BEFORE_EFFECT.get()):
             await prepare()
             await self._activity.admit(key)
@@ -179,7 +179,7 @@ class Journal:
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
                     outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
                 if self._migration:
-                    await self._migration.move(outcome)
+                    await self._migration.migrate(outcome)
                 async with self._workspace.committing() as changed:
                     commit = Commit(
                         lease=self._lease,
@@ -246,7 +246,7 @@ class Journal:
                 request = effect(lease=self._lease, key=key, header=header, **fields)
             except ValidationError as invalid:
                 raise HiveletError(
-                    Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(invalid)}."
+                    Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {error_summary(invalid)}."
                 ) from None
             with self._activity.effect(key, external=not effect.waits_within_run) as waiting:
                 if isinstance(request, Complete):

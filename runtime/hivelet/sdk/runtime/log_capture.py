@@ -19,7 +19,7 @@ from hivelet.sdk.runtime.redaction import redacted
 
 _GATHER_SECONDS = 0.2
 _PART_CHARACTERS = limits.OUTPUT_BYTES // 8
-PRINTER: ContextVar["OutputBuffer"] = ContextVar("hivelet_printer")
+OUTPUT_BUFFER: ContextVar["OutputBuffer"] = ContextVar("hivelet_printer")
 """The output buffer of the current task."""
 
 
@@ -70,7 +70,7 @@ class _Tee:
 
     def write(self, text: str) -> int:
         self._stream.write(redacted(text))
-        if self._captures and (buffer := PRINTER.get(None)):
+        if self._captures and (buffer := OUTPUT_BUFFER.get(None)):
             buffer.write(text)
         return len(text)
 
@@ -81,7 +81,7 @@ class _Tee:
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            if buffer := PRINTER.get(None):
+            if buffer := OUTPUT_BUFFER.get(None):
                 buffer.write(f"{record.levelname} {self.format(record)}\n")
         except Exception:
             self.handleError(record)

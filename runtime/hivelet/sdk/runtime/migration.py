@@ -62,7 +62,7 @@ class Migration:
         self._on_mismatch(why)
         return Released()
 
-    def found(self, key: str, header: EffectSignature) -> None:
+    def note_requested(self, key: str, header: EffectSignature) -> None:
         """Notes that the code has requested this effect, which does not conflict with any journal entry."""
         if self._asked.get(key, header) != header:
             raise self._refuse(f"It asks for {header.kind} `{header.name}` where a person was asked something else.")
@@ -76,7 +76,7 @@ class Migration:
         Only a step that the task was already inside may start before that.
         """
         if not any(each.startswith(f"{key}.") for each in self._expected):
-            await self.move()
+            await self.migrate()
         elif self._entered.get(key) != header:
             raise self._refuse(f"It asks for {header.kind} `{header.name}` where the task was inside another step.")
 
@@ -84,7 +84,7 @@ class Migration:
         """Postpones a write to the gateway until the task has migrated."""
         self._deferred.append(write)
 
-    async def move(self, outcome: Outcome | None = None) -> None:
+    async def migrate(self, outcome: Outcome | None = None) -> None:
         """Waits until the replay is complete, and then moves the task to this version.
 
         `outcome` is the outcome that the code is about to record.

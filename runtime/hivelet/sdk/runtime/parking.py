@@ -167,7 +167,7 @@ class Activity:
             elif (waited := keys if keys and self.is_quiet() else []) != reported:
                 reported = waited if await idle(waited) else []
 
-    async def come_to_rest(self) -> None:
+    async def wait_until_idle(self) -> None:
         """Waits until the steps and effects that have started are finished, so that the worker can shut down.
 
         Code outside any step gets only a limited time, because every replay repeats it anyway.

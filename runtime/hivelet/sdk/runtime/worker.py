@@ -111,8 +111,8 @@ class WorkerLoop:
 
 
 async def _requeue_when_idle(attempt: Attempt, running: asyncio.Task[None]) -> None:
-    becoming_idle = asyncio.create_task(attempt.activity.come_to_rest())
+    becoming_idle = asyncio.create_task(attempt.activity.wait_until_idle())
     await asyncio.wait([becoming_idle, running], return_when=asyncio.FIRST_COMPLETED)
     becoming_idle.cancel()
-    attempt.hand_back()
+    attempt.requeue()
     await asyncio.wait([running])

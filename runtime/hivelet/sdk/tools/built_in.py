@@ -21,7 +21,7 @@ from hivelet import limits
 from hivelet.base.values import Json
 from hivelet.capabilities.purposes import PurposeName
 from hivelet.errors import HiveletError, Reason
-from hivelet.sdk.runtime.log_capture import PRINTER
+from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER
 from hivelet.sdk.tools.memory import MEMORY_TOOLS, MemoryTool
 
 _TEXT_BYTES = limits.MIB
@@ -96,7 +96,7 @@ async def _relay(process: asyncio.subprocess.Process, *files: Path) -> int:
             for stream in streams:
                 if (size := os.fstat(stream.fileno()).st_size) - stream.tell() > limits.OUTPUT_BYTES:
                     stream.seek(size - limits.OUTPUT_BYTES)
-                PRINTER.get().write(stream.read(limits.OUTPUT_BYTES))
+                OUTPUT_BUFFER.get().write(stream.read(limits.OUTPUT_BYTES))
             if code is not None:
                 return code
 
@@ -137,7 +137,7 @@ class RunPython(BaseTool):
             if code == -signal.SIGKILL:
                 # The program most likely hit the memory limit. Under cgroup v1 the kernel kills only the child, and
                 # Kubernetes reports the cause only once the container has exited, so the worker exits too.
-                await PRINTER.get().flush()
+                await OUTPUT_BUFFER.get().flush()
                 os._exit(128 + signal.SIGKILL)
             if stdout_file.stat().st_size > _TEXT_BYTES:
                 message = f"The code printed over {limits.mib(_TEXT_BYTES)}. Write that to a file in outputs/."

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from hivelet import limits
 from hivelet.base.values import Json, as_text, digest
-from hivelet.errors import HiveletError, Reason, complaints, suggest
+from hivelet.errors import HiveletError, Reason, error_summary, suggest
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import TEXT_REQUEST
 from hivelet.protocol.worker.effects import AuthorizeTool, ListTools, Recommend, UseTool
@@ -60,7 +60,7 @@ class TaskTools:
         try:
             tool = TOOLS[name].model_validate(args)
         except ValidationError as error:
-            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {complaints(error)}.") from None
+            raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {error_summary(error)}.") from None
         if isinstance(tool, MemoryTool):
             return await tool.run(Memory(self._journal, as_tool=True))
         if isinstance(tool, RecommendTool):
@@ -105,7 +105,7 @@ class TaskTools:
 
         return await self._journal.local("tool", function.name, args, run)
 
-    async def box(self, names: Sequence[str]) -> Toolbox:
+    async def toolbox(self, names: Sequence[str]) -> Toolbox:
         """Returns a toolbox that offers the named tools and agents to a model.
 
         Raises `Denied` if one is not granted.

@@ -19,7 +19,7 @@ class Zombie:
     exited: bool = False
     cause: PodExit | None = None
     """Why the zombie died or cannot start. It is None for a live zombie, and after a clean exit."""
-    holdup: Failure | None = None
+    pending_cause: Failure | None = None
     """Why the zombie has not started yet, although it still may."""
     outdated: bool = False
     """Whether the zombie was created from an older pod template."""

@@ -50,7 +50,7 @@ class Builder:
         self._failures = min(self._failures + 1, 10)
 
     async def _report_pods(self, live: list[Zombie], dead: dict[str, PodExit], retire: list[str]) -> Demand:
-        delay = next((zombie.holdup for zombie in live if zombie.holdup), self._launch_failure)
+        delay = next((zombie.pending_cause for zombie in live if zombie.pending_cause), self._launch_failure)
         report = PodReport(zombies=[zombie.id for zombie in live], dead=dead, retire=retire, holdup=delay)
         return await self._link.request(report, Demand)
 
@@ -78,11 +78,11 @@ class Builder:
                 self._launch_failure = Failure.of(error.reason, error.message)
                 self._back_off(self._launch_failure)
             if bool(before) != bool(self._launch_failure):
-                self._link.nudged.set()
+                self._link.demand_changed.set()
 
     async def serve(self) -> None:
         while True:
-            self._link.nudged.clear()
+            self._link.demand_changed.clear()
             try:
                 await self.reconcile()
             except HiveletError as error:
@@ -90,7 +90,7 @@ class Builder:
             pause = self._paused_until - time.monotonic()
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause if pause > 0 else _RESYNC_SECONDS):
-                    await self._link.nudged.wait()
+                    await self._link.demand_changed.wait()
 
 
 async def serve(link: Link, settings: WorkerSettings) -> None:
@@ -99,9 +99,9 @@ async def serve(link: Link, settings: WorkerSettings) -> None:
     if settings.zombie_pod:
         from hivelet.swarm.builder.pods import Pods
 
-        launcher = Pods(settings.zombie_pod, link.nudged.set)
+        launcher = Pods(settings.zombie_pod, link.demand_changed.set)
     else:
         from hivelet.swarm.builder.processes import Processes
 
-        launcher = Processes(settings, link.nudged.set)
+        launcher = Processes(settings, link.demand_changed.set)
     await asyncio.gather(launcher.watch(), Builder(link, launcher).serve())

@@ -35,7 +35,7 @@ def zombie_of(pod: Manifest, digest: str) -> Zombie:
         age_seconds=age_seconds(pod),
         exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
         cause=cause,
-        holdup=delay,
+        pending_cause=delay,
         outdated=metadata.get("annotations", {}).get(DIGEST) != digest,
     )
 

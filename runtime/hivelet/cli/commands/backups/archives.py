@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from hivelet.cli.commands.backups.cluster import Cluster
-from hivelet.cli.output.text import note, print_json, table, tell
+from hivelet.cli.output.text import note, print_json, print_result, table
 from hivelet.client.options import ConnectionOptions
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.protocol.backups import Archive, RestoreResult
@@ -13,7 +13,7 @@ def _local(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else ""
 
 
-def chosen(archives: list[Archive], reference: str) -> Archive:
+def find_archive(archives: list[Archive], reference: str) -> Archive:
     """Returns the archive that `reference` names.
 
     The reference is an archive's id, or the name of a deleted namespace that has exactly one archive.
@@ -46,25 +46,27 @@ def show(connection: ConnectionOptions, as_json: bool) -> None:
         note("There are no archives.")
 
 
-def replaced(result: RestoreResult) -> str:
+def replaced_note(result: RestoreResult) -> str:
     """Returns a sentence that names the archive of the state which a restore replaced, or an empty string."""
     return f" Its previous state is now the archive {result.replaced}." if result.replaced else ""
 
 
-def give_back(connection: ConnectionOptions, reference: str, replace: bool, as_json: bool) -> None:
+def restore_from_archive(connection: ConnectionOptions, reference: str, replace: bool, as_json: bool) -> None:
     cluster = Cluster.of(connection)
-    archive = chosen(_archives_in_scope(cluster, connection), reference)
+    archive = find_archive(_archives_in_scope(cluster, connection), reference)
     to = cluster.destination(archive.namespace, replace)
     done = RestoreResult.model_validate(
-        cluster.ask("POST", f"/{archive.namespace}/archives/{archive.id}", to.model_dump())
+        cluster.call_gateway("POST", f"/{archive.namespace}/archives/{archive.id}", to.model_dump())
     )
     facts = {"namespace": archive.namespace, "id": archive.id, "replaced": done.replaced}
-    tell(as_json, facts, f"`{archive.namespace}` has its state of {_local(archive.since)} back.{replaced(done)}")
+    print_result(
+        as_json, facts, f"`{archive.namespace}` has its state of {_local(archive.since)} back.{replaced_note(done)}"
+    )
 
 
 def purge(connection: ConnectionOptions, reference: str, as_json: bool) -> None:
     cluster = Cluster.of(connection)
-    archive = chosen(_archives_in_scope(cluster, connection), reference)
-    cluster.ask("DELETE", f"/{archive.namespace}/archives/{archive.id}")
+    archive = find_archive(_archives_in_scope(cluster, connection), reference)
+    cluster.call_gateway("DELETE", f"/{archive.namespace}/archives/{archive.id}")
     facts = {"namespace": archive.namespace, "id": archive.id}
-    tell(as_json, facts, f"Purged the archive {archive.id} of `{archive.namespace}`.")
+    print_result(as_json, facts, f"Purged the archive {archive.id} of `{archive.namespace}`.")

@@ -16,7 +16,7 @@ from hivelet.cli.commands.backups import backup_file
 from hivelet.cli.commands.backups.backup_file import KEYS_SECRET, KINDS, Index
 from hivelet.cli.commands.backups.cluster import Cluster
 from hivelet.cli.commands.project.packing import CODE_OF
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.remote import read
 from hivelet.errors import HiveletError, Reason
@@ -101,7 +101,7 @@ def _with_resources(cluster: Cluster) -> set[str]:
 
 def back_up(connection: ConnectionOptions, file: Path, as_json: bool) -> None:
     cluster, platform = Cluster.of(connection), connection.platform_namespace
-    with_state = set(cluster.ask("GET")["namespaces"])
+    with_state = set(cluster.call_gateway("GET")["namespaces"])
     wanted = [connection.namespace] if connection.namespace else sorted(with_state | _with_resources(cluster))
     if (keys := cluster.get("Secret", platform, KEYS_SECRET)) is None:
         raise HiveletError(Reason.NOT_FOUND, f"There is no Secret `{KEYS_SECRET}`. Check that the operator runs.")
@@ -120,7 +120,7 @@ def back_up(connection: ConnectionOptions, file: Path, as_json: bool) -> None:
                 with suppress(KeyError):
                     size = opened.getinfo(backup_file.state_of(name)).file_size
                 facts = {"namespace": name, "objects": len(objects) - 1, "state_bytes": size}
-                tell(as_json, facts, f"{name}: {len(objects) - 1} objects, and {limits.mib(size)} of state")
+                print_result(as_json, facts, f"{name}: {len(objects) - 1} objects, and {limits.mib(size)} of state")
         now, id = datetime.now(UTC), uuid.uuid4().hex
         index = Index(id=id, version=__version__, time=now, platform_namespace=platform, namespaces=saved)
         # A backup of one namespace omits the private keys. It may be given to that namespace's team, and the keys sign

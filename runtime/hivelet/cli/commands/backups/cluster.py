@@ -36,12 +36,12 @@ class Cluster:
             if not (next_page := page["metadata"].get("continue")):
                 return found
 
-    def ask(self, method: str, path: str = "", body: object = None) -> Any:
+    def call_gateway(self, method: str, path: str = "", body: object = None) -> Any:
         """Calls the gateway's API for backups and archives, and returns the JSON reply."""
         return read(self.gateway.call(method, STATES_PATH + path, body))
 
     def archives(self) -> list[Archive]:
-        return [Archive.model_validate(each) for each in self.ask("GET")["archives"]]
+        return [Archive.model_validate(each) for each in self.call_gateway("GET")["archives"]]
 
     def destination(self, namespace: str, replace: bool) -> RestoreTarget:
         """Returns the target for a restore into the namespace, which must exist and not be terminating."""

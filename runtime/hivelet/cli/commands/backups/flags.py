@@ -66,9 +66,9 @@ def restore_archive(
     json: Json = False,
 ) -> None:
     """Restore an archive into the current namespace of the same name."""
-    from hivelet.cli.commands.backups.archives import give_back
+    from hivelet.cli.commands.backups.archives import restore_from_archive
 
-    give_back(connection, archive, replace, json)
+    restore_from_archive(connection, archive, replace, json)
 
 
 @archives.command("purge")

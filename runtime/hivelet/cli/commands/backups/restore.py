@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hivelet.cli.commands.backups import backup_file
-from hivelet.cli.commands.backups.archives import replaced
+from hivelet.cli.commands.backups.archives import replaced_note
 from hivelet.cli.commands.backups.backup_file import KEYS_SECRET, Backup
 from hivelet.cli.commands.backups.cluster import Cluster
 from hivelet.cli.commands.project.deploy import readiness
 from hivelet.cli.commands.project.packing import CODE_OF
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.remote import read
 from hivelet.errors import HiveletError, Reason, suggest
@@ -88,12 +88,14 @@ class _NamespaceRestore:
         """
         to = self.cluster.destination(self.name, self.replace)
         asked = Restore(**to.model_dump(), backup=self.backup.index.id).model_dump()
-        if (id := self.cluster.ask("POST", f"/{self.name}/restores", asked)["id"]) is None:
+        if (id := self.cluster.call_gateway("POST", f"/{self.name}/restores", asked)["id"]) is None:
             return None
         path = f"/{self.name}/restores/{id}"
         for number, (kind, content) in enumerate(self.backup.state(saved_as), 1):
-            self.cluster.ask("POST", f"{path}/keys/{number}" if kind is FrameKind.KEYS else f"{path}/parts", content)
-        return RestoreResult.model_validate(self.cluster.ask("POST", f"{path}/end", asked))
+            self.cluster.call_gateway(
+                "POST", f"{path}/keys/{number}" if kind is FrameKind.KEYS else f"{path}/parts", content
+            )
+        return RestoreResult.model_validate(self.cluster.call_gateway("POST", f"{path}/end", asked))
 
     def objects(self, saved: list[Manifest]) -> None:
         # A scheduled run is restored after the Run that has its schedule, because it needs that Run's new UID.
@@ -153,7 +155,7 @@ class _NamespaceRestore:
         summary = "The backup has no state of it."
         if self.backup.has_state(saved_as):
             result = self.state(saved_as)
-            summary = f"Its state is back.{replaced(result)}" if result else "It had this backup's state already."
+            summary = f"Its state is back.{replaced_note(result)}" if result else "It had this backup's state already."
         self.objects(objects)
         return f"{summary} Objects written: {self.written} of {len(objects)}."
 
@@ -193,7 +195,7 @@ def restore_file(connection: ConnectionOptions, file: Path, replace: bool, secon
             raise HiveletError(Reason.NOT_FOUND, message)
         cluster, done = Cluster.of(connection), list[tuple[_NamespaceRestore, str]]()
         # This request fails for anyone but an administrator, before anything has been changed.
-        cluster.ask("GET")
+        cluster.call_gateway("GET")
         _restore_keys(cluster, connection.platform_namespace, backup.keys(), private=not connection.namespace)
         # The platform's namespace is restored first, because its policies apply to all the others.
         names = [connection.namespace] if connection.namespace else index.namespaces
@@ -214,5 +216,5 @@ def restore_file(connection: ConnectionOptions, file: Path, replace: bool, secon
             time.sleep(0.5)
         restore.problems += unready
         facts = {"namespace": restore.name, "message": summary, "problems": restore.problems}
-        tell(as_json, facts, "\n  ".join([f"{restore.name}: {summary}", *restore.problems]))
+        print_result(as_json, facts, "\n  ".join([f"{restore.name}: {summary}", *restore.problems]))
     return Exit.FAILED if any(restore.problems for restore, _ in done) else Exit.DONE

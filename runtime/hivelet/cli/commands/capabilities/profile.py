@@ -43,7 +43,7 @@ class _Profiler:
         await runs.submit(Submission.measuring(id, _SWARM, USER, self.measurement, batches=1))
         outcome = (await follow(started, "default", id, self.display, self.yes)).outcome
         if outcome is None or outcome.error:
-            self.display.say(
+            self.display.print_message(
                 f"{outcome.error.reason}: {outcome.error.message}" if outcome and outcome.error else _NO_TERMINAL
             )
             return Exit.FAILED if outcome else Exit.PERSON_NEEDED
@@ -56,17 +56,17 @@ class _Profiler:
         columns = TextColumn("{task.description:<30}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         progress = Progress(*columns, console=console, disable=not console.is_terminal, transient=True)
         bar, shown = progress.add_task("", total=1), None
-        async with platform.start(project, self.display.say) as started:
+        async with platform.start(project, self.display.print_message) as started:
             try:
                 progress.start()
-                while upcoming := self.measurement.coming():
+                while upcoming := self.measurement.next_batch():
                     probe = upcoming[0]
                     progress.update(bar, completed=self.measurement.progress, description=probe.id)
                     # An approval prompt needs the terminal for itself.
                     if probe.dimension == "code_generation" and not self.yes:
                         progress.stop()
                     if probe != shown and not progress.live.is_started:
-                        self.display.say(f"{self.measurement.progress:4.0%}  {probe.id}")
+                        self.display.print_message(f"{self.measurement.progress:4.0%}  {probe.id}")
                     shown = probe
                     if status := await self._batch(started):
                         return status
@@ -78,7 +78,7 @@ class _Profiler:
 def measure_model(file: ProfileFile, measurement: Measurement, yes: bool, as_json: bool) -> int:
     session = _Profiler(file, file.resumed(measurement), yes, Display(quiet=True))
     if session.measurement.samples:
-        session.display.say(f"Resuming from the {session.measurement.samples} samples so far.")
+        session.display.print_message(f"Resuming from the {session.measurement.samples} samples so far.")
     file.check_writable()
     swarm = {"kind": "Swarm", "metadata": {"name": _SWARM}, "spec": {"zombies": {"tools": ["run_python"]}}}
     with tempfile.TemporaryDirectory(prefix="hivelet-probes-") as folder:
@@ -94,7 +94,9 @@ def measure_model(file: ProfileFile, measurement: Measurement, yes: bool, as_jso
         else:
             bars.show(file.profile(done), None)
         if cut := sum(tally.cut for tally in done.tallies.values()):
-            session.display.say(f"{cut} wrong replies had been cut off. A higher `--max-tokens` may raise the scores.")
+            session.display.print_message(
+                f"{cut} wrong replies had been cut off. A higher `--max-tokens` may raise the scores."
+            )
     elif done.samples and file.path:
-        session.display.say(f"The {done.samples} samples so far are kept. Run the same command to resume.")
+        session.display.print_message(f"The {done.samples} samples so far are kept. Run the same command to resume.")
     return status

@@ -63,7 +63,7 @@ class ProfileFile:
         scores = measurement.scores()
         metadata = self._method(measurement) | {
             "parallel": measurement.parallel,
-            "complete": measurement.coming() is None,
+            "complete": measurement.next_batch() is None,
             "intervals": {name: [score.low, score.high] for name, score in scores.items()},
             "probe_results": measurement.results(),
         }

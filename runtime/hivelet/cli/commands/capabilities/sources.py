@@ -29,7 +29,7 @@ def _holds_manifests(path: Path) -> bool:
 
 
 def _of_manifest(resource: ProfileResource) -> ModelProfile:
-    model, provenance = resource.spec.standing(resource.name), provenance_of(resource)
+    model, provenance = resource.spec.initial_profile(resource.name), provenance_of(resource)
     with suppress(KeyError, TypeError):
         samples = sum(each["n"] for each in provenance["probe_results"])
         return replace(model, source="measured", samples=samples, metadata={**model.metadata, **provenance})

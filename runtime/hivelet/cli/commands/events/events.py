@@ -11,7 +11,7 @@ import typer
 from hivelet.base import values
 from hivelet.base.values import Json
 from hivelet.base.yaml.documents import read_value
-from hivelet.cli.output.text import print_json, printable, tell
+from hivelet.cli.output.text import print_json, print_result, printable
 from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.api import DeadLetter
@@ -29,7 +29,7 @@ def publish_event(remote: Remote, type: str, data: str, subject: str | None, as_
     except (ValueError, RecursionError) as error:
         raise HiveletError(Reason.INVALID_INPUT, f"The data is not JSON: {error}.") from None
     for agent, run in remote.request("POST", "", event, "/events")["runs"].items():
-        tell(as_json, {"agent": agent, "run": run}, f"{agent}: run {run}")
+        print_result(as_json, {"agent": agent, "run": run}, f"{agent}: run {run}")
     typer.echo("Published.", err=True)
 
 
@@ -54,7 +54,7 @@ def replay_or_drop(remote: Remote, ids: list[str] | None, action: str, as_json: 
     # All dead letters are listed first, because one that fails again would reappear in a later page.
     for id in ids or [letter.id for letter in _dead_letters(remote)]:
         run = remote.request("POST", f"/dead/{quote(id, safe='')}/{action}")
-        tell(as_json, {"id": id, "run": run}, f"{id}: {f'run {run}' if run else 'dropped'}")
+        print_result(as_json, {"id": id, "run": run}, f"{id}: {f'run {run}' if run else 'dropped'}")
 
 
 def read_schema(file: Path) -> Json:
@@ -63,7 +63,7 @@ def read_schema(file: Path) -> Json:
 
 def register_schema(remote: Remote, type: str, schema: Json, as_json: bool) -> None:
     version = remote.request("POST", f"/{quote(type, safe='')}", schema, "/schemas")["version"]
-    tell(as_json, {"type": type, "version": version}, f"This is version {version} of `{type}`.")
+    print_result(as_json, {"type": type, "version": version}, f"This is version {version} of `{type}`.")
 
 
 def show_schema(remote: Remote, type: str, version: int | None, as_json: bool) -> None:

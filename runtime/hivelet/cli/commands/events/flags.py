@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hivelet.cli.connection import Json, connect, remotely
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 
 events = typer.Typer(help="Publish events, and deal with those that failed.", no_args_is_help=True)
@@ -97,4 +97,4 @@ def list_(
 ) -> None:
     """Show each type that has a schema, with its newest version."""
     for type, version in connect(connection).request("GET", "", area="/schemas").items():
-        tell(json, {"type": type, "version": version}, f"{type}  {version}")
+        print_result(json, {"type": type, "version": version}, f"{type}  {version}")

@@ -4,7 +4,7 @@ import textwrap
 
 import typer
 
-from hivelet.cli.output.text import printable, tell
+from hivelet.cli.output.text import print_result, printable
 from hivelet.client.remote import Remote
 from hivelet.client.runs import resolve
 from hivelet.errors import HiveletError, Reason
@@ -31,14 +31,14 @@ def _path(id: str) -> str:
 
 def answer_question(remote: Remote, id: str, text: str, as_json: bool) -> None:
     remote.request("POST", f"{_path(id)}/reply", TextAnswer(text=text).model_dump())
-    tell(as_json, {"id": id}, "Answered.")
+    print_result(as_json, {"id": id}, "Answered.")
 
 
 def approve_or_deny(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
     waits = remote.request("POST", _path(id), ApprovalAnswer(yes=yes).model_dump())
     done = "Approved." if yes else "Denied."
     message = f"Your approval is recorded. The request still waits for {'; and '.join(waits)}." if waits else done
-    tell(as_json, {"id": id, "yes": yes, "waits_for": waits}, message)
+    print_result(as_json, {"id": id, "yes": yes, "waits_for": waits}, message)
 
 
 def cancel_runs(remote: Remote, runs: list[str], to: str | None, as_json: bool) -> None:
@@ -47,6 +47,6 @@ def cancel_runs(remote: Remote, runs: list[str], to: str | None, as_json: bool) 
     )
     for id, state in states.items():
         message = state if state in FINAL_STATES else "still stopping. It is canceled once its code has stopped."
-        tell(as_json, {"id": id, "state": state}, f"{id}: {message}")
+        print_result(as_json, {"id": id, "state": state}, f"{id}: {message}")
     if not states:
         typer.echo(f"No unfinished run was sent to `{to}`. `spec.suspend` also stops its work for others.", err=True)

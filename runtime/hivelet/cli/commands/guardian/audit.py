@@ -9,10 +9,10 @@ from typing import Any
 import typer
 
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import note, print_json, printable, tell
+from hivelet.cli.output.text import note, print_json, print_result, printable
 from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.audit import AuditRecord, Seal, fault
+from hivelet.guardian.audit import AuditRecord, Seal, seal_problem
 from hivelet.protocol.api import AuditPage
 from hivelet.protocol.signing import KeyPurpose, verified
 
@@ -100,7 +100,7 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
         elif seal.namespace != namespace:
             problem = f"These are the records of `{seal.namespace}`, and not of `{namespace}`."
         else:
-            problem = fault(seal, seals[-1] if seals else None, pending)
+            problem = seal_problem(seal, seals[-1] if seals else None, pending)
             seals, pending = [*seals[:1], seal], []
         if problem:
             break
@@ -115,7 +115,7 @@ def verify(lines: Iterable[str], keys: Mapping[str, Any], namespace: str, *, liv
     message = (whole or "There are no records.") + (
         f" {len(pending)} newer ones are not sealed yet." if pending else ""
     )
-    tell(as_json, {"verified": True, "message": message}, message)
+    print_result(as_json, {"verified": True, "message": message}, message)
     return Exit.DONE
 
 

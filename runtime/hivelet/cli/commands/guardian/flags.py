@@ -8,7 +8,7 @@ import typer
 
 from hivelet.cli.connection import Json, connect, remotely
 from hivelet.cli.errors import plain_errors
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 
 guardian_commands = typer.Typer()
@@ -138,7 +138,7 @@ def token(
 ) -> None:
     """Print a bearer token for your Kubernetes user. It lasts 15 minutes."""
     token = connect(connection, cluster=True).token
-    tell(json, {"token": token}, token)
+    print_result(json, {"token": token}, token)
 
 
 @policy.command("test")

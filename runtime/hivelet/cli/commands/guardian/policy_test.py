@@ -10,7 +10,7 @@ from hivelet.base import values
 from hivelet.base.values import as_text
 from hivelet.base.yaml.documents import BadManifests, Document, Problem, read_documents
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.facts import target_facts
 from hivelet.guardian.admission import admit_facts
@@ -100,11 +100,13 @@ def try_cases(paths: list[Path], file: Path, as_json: bool) -> Exit:
         passed = case.expect in (got, verdict.outcome) and by_rule
         result = {"name": case.name, "passed": passed, "outcome": got, "rules": verdict.rules}
         if passed:
-            tell(as_json, result, f"ok    {case.name}" + (f"\n      {verdict.message}" if verdict.undecided else ""))
+            print_result(
+                as_json, result, f"ok    {case.name}" + (f"\n      {verdict.message}" if verdict.undecided else "")
+            )
             continue
         failed += 1
         wanted = f"{case.expect}{f' by `{case.rule}`' if case.rule else ''}"
         message = f"Expected {wanted}, and got {got} by {', '.join(verdict.rules) or 'no rule'}. {verdict.message}"
-        tell(as_json, result, f"FAIL  {case.name}\n      {document.problem([], message.strip())}")
+        print_result(as_json, result, f"FAIL  {case.name}\n      {document.problem([], message.strip())}")
     typer.echo(f"{len(cases) - failed} passed, {failed} failed.", err=as_json)
     return Exit.FAILED if failed else Exit.DONE

@@ -11,7 +11,7 @@ from hivelet.base.yaml.documents import BadManifests
 from hivelet.base.yaml.text import yaml_text
 from hivelet.cli.commands.project.packing import CODE_OF, packed
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
 from hivelet.client.remote import Send, api_server, read
@@ -104,7 +104,7 @@ def _print(documents: list[Manifest], as_json: bool) -> None:
         note(f"The Secrets {', '.join(secrets)} are left out, so that their values are not printed.")
     for each in (each for each in documents if each["kind"] != "Secret"):
         if as_json:
-            tell(as_json, each, "")
+            print_result(as_json, each, "")
         else:
             typer.echo(f"---\n{yaml_text(each)}".encode(), nl=False)
 
@@ -143,5 +143,7 @@ def deploy_project(
             facts["old_tasks"] = count = _old_tasks(api, each)
             tasks = "1 task is" if count == 1 else f"{count} tasks are"
             line += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
-        tell(as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {line}")
+        print_result(
+            as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {line}"
+        )
     return Exit.DONE if all(state[0] for state in states.values()) else Exit.FAILED

@@ -70,7 +70,7 @@ async def _reload_on_save(
             yield
 
 
-def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
+def run_dev(paths: list[Path], read: Callable[[], Project], port: int, as_json: bool) -> None:
     """Runs the local platform until a signal stops it."""
     project, token, state = read(), os.environ.get("HIVELET_TOKEN"), Path(STATE)
     display, detached = Display(quiet=True), os.environ.pop(DETACHED, None)
@@ -80,7 +80,7 @@ def stay_up(paths: list[Path], read: Callable[[], Project], port: int, as_json: 
     def report(text: str) -> None:
         log.handle(makeLogRecord({"msg": text}))
         if not detached:
-            display.say(text)
+            display.print_message(text)
 
     async def main() -> int:
         async with platform.start(project, report, state=state, port=port, token=token) as started:

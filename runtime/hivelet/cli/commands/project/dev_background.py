@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.client.remote import dev_state, is_held, running_dev
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.api import DevServer
@@ -23,7 +23,7 @@ _STOP_SECONDS = 30
 def announce(dev: DevServer, as_json: bool) -> None:
     agents = [f"{dev.url}/a2a/{namespace}/{name}" for namespace, names in dev.served.items() for name in names]
     facts = {"running": True, "url": dev.url, "agents": agents, "token": dev.user_token, "pid": dev.pid}
-    tell(as_json, facts, "\n".join([*agents, f"Token: {dev.user_token or 'the one in HIVELET_TOKEN'}"]))
+    print_result(as_json, facts, "\n".join([*agents, f"Token: {dev.user_token or 'the one in HIVELET_TOKEN'}"]))
 
 
 def detach(as_json: bool) -> int:
@@ -52,7 +52,7 @@ def status(as_json: bool) -> Exit:
     if dev := running_dev():
         announce(dev, as_json)
         return Exit.DONE
-    tell(as_json, {"running": False}, "No `hivelet dev` runs here. `hivelet dev --detach` starts one.")
+    print_result(as_json, {"running": False}, "No `hivelet dev` runs here. `hivelet dev --detach` starts one.")
     return Exit.FAILED
 
 
@@ -60,7 +60,7 @@ def logs(as_json: bool) -> None:
     if not ((state := dev_state()) and (state / LOG_FILE).is_file()):
         raise HiveletError(Reason.NOT_FOUND, "No `hivelet dev` has run here. `hivelet dev --detach` starts one.")
     for line in (state / LOG_FILE).read_text("utf-8", errors="replace").splitlines():
-        tell(as_json, {"line": line}, line)
+        print_result(as_json, {"line": line}, line)
 
 
 def stop(clean: bool, as_json: bool) -> None:
@@ -87,4 +87,4 @@ def stop(clean: bool, as_json: bool) -> None:
 
         asyncio.run(erase(state))
         message += f" Deleted {state}, with its runs, sessions and memories."
-    tell(as_json, {"stopped": bool(dev), "cleaned": bool(clean and state)}, message)
+    print_result(as_json, {"stopped": bool(dev), "cleaned": bool(clean and state)}, message)

@@ -18,7 +18,7 @@ from hivelet.base.yaml.documents import BadManifests
 from hivelet.cli.commands.project.deploy import readiness
 from hivelet.cli.connection import connect
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
 from hivelet.client.remote import Remote, Send, api_server, read, running_dev
@@ -30,10 +30,10 @@ from hivelet.gateway.storage.checks import StoreProblem
 from hivelet.gateway.storage.database import OUTAGES
 from hivelet.k8s.kube import Manifest, path_to
 from hivelet.local.project import Project
-from hivelet.local.redis import accepted_losses, at_hand
+from hivelet.local.redis import accepted_losses, installed_server
 from hivelet.protocol.api import Overview
 from hivelet.resources.kinds.profile import ModelSpec, ProfileResource
-from hivelet.resources.manifests import NOTHING, load
+from hivelet.resources.manifests import NO_MANIFESTS, load
 
 Finding = tuple[Literal["ok", "note", "FAIL"], str, str]
 _SECONDS = 3
@@ -56,7 +56,7 @@ async def _external_redis(url: str) -> list[StoreProblem]:
 
 def _redis() -> list[Finding]:
     if not (url := os.environ.get("HIVELET_REDIS_URL")):
-        program = at_hand()
+        program = installed_server()
         return [
             ("ok", "redis", program) if program else ("note", "redis", "The first run fetches one, from conda-forge.")
         ]
@@ -110,7 +110,9 @@ def _manifests(paths: list[Path], local: bool) -> Iterator[Finding]:
         project = Project(load(paths))
         wrong, absent = project.problems()
     except BadManifests as error:
-        yield from (("note" if each.message == NOTHING else "FAIL", "manifests", str(each)) for each in error.problems)
+        yield from (
+            ("note" if each.message == NO_MANIFESTS else "FAIL", "manifests", str(each)) for each in error.problems
+        )
         return
     yield from (("FAIL", "manifests", str(each)) for each in wrong)
     yield from (("note", "manifests", str(each)) for each in absent)
@@ -186,6 +188,8 @@ def _findings(paths: list[Path], connection: ConnectionOptions) -> Iterator[Find
 def examine(paths: list[Path], connection: ConnectionOptions, as_json: bool) -> Exit:
     status = Exit.DONE
     for level, check, message in _findings(paths, connection):
-        tell(as_json, {"level": level.lower(), "check": check, "message": message}, f"{level:4}  {check}: {message}")
+        print_result(
+            as_json, {"level": level.lower(), "check": check, "message": message}, f"{level:4}  {check}: {message}"
+        )
         status = Exit.FAILED if level == "FAIL" else status
     return status

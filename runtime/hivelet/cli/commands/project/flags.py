@@ -9,7 +9,7 @@ import typer
 from hivelet import __version__
 from hivelet.cli.connection import Json, remotely
 from hivelet.cli.errors import plain_errors
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 
 project_commands = typer.Typer()
@@ -69,7 +69,7 @@ def validate(
     if schema:
         from hivelet.resources.editors import editor_schema
 
-        return tell(True, editor_schema(), "")
+        return print_result(True, editor_schema(), "")
     from hivelet.cli.commands.project.init import validate_paths
 
     with plain_errors():
@@ -131,10 +131,10 @@ def dev(
             raise SystemExit(dev_background.status(json) if status else dev_background.detach(json))
         else:
             from hivelet.cli.commands.project import inputs
-            from hivelet.cli.commands.project.dev import stay_up
+            from hivelet.cli.commands.project.dev import run_dev
 
             given = paths or [Path()]
-            stay_up(given, lambda: inputs.project(given, model, base_url, secret or []), port, json)
+            run_dev(given, lambda: inputs.project(given, model, base_url, secret or []), port, json)
 
 
 @project_commands.command()
@@ -169,4 +169,4 @@ def doctor(connection: ConnectionOptions, paths: Paths = None, json: Json = Fals
 @project_commands.command()
 def version(json: Json = False) -> None:
     """Print the version."""
-    tell(json, {"version": __version__}, __version__)
+    print_result(json, {"version": __version__}, __version__)

@@ -10,7 +10,7 @@ from pathlib import Path
 from hivelet.base.folders import walk
 from hivelet.base.yaml.documents import BadManifests
 from hivelet.cli.exit_codes import Exit
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.errors import HiveletError, Reason
 from hivelet.local.project import Project
 from hivelet.resources.base import LABEL
@@ -43,7 +43,7 @@ def _template(name: str) -> dict[str, str]:
 def write_scaffold(folder: Path, template: str, as_json: bool) -> None:
     written = _write(folder, _template(template))
     first = _FIRST_COMMAND.get(template, f"{_FIRST_COMMAND['desk']}   # once its CapabilityProfile names your model")
-    tell(
+    print_result(
         as_json,
         {"files": written},
         f"Wrote {', '.join(written)}. Try it:\n\n  {first.format(shlex.quote(str(folder)))}",
@@ -69,7 +69,7 @@ def add_agent(name: str, folder: Path, with_code: bool, as_json: bool) -> None:
     manifest = templates["code.yaml" if with_code else "model.yaml"]
     contents = {f"{name}.yaml": manifest.replace("NAME", f'"{name}"{place}').replace("MODULE", module)}
     written = _write(folder, contents | ({f"{module}.py": templates["code.py"]} if with_code else {}))
-    tell(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
+    print_result(as_json, {"files": written}, f"Wrote {', '.join(written)}.")
     with suppress(BadManifests):
         catalog = Project(load([folder])).catalog(namespace)
         if catalog.swarms and not any(name in catalog.callees(swarm) for swarm in catalog.swarms):
@@ -85,16 +85,16 @@ def validate_paths(paths: list[Path], as_json: bool) -> None:
     # A reference to something absent is only a warning, because the cluster may have it already.
     for problem in wrong or absent:
         if as_json:
-            tell(as_json, {"level": "error" if wrong else "warning", **vars(problem)}, "")
+            print_result(as_json, {"level": "error" if wrong else "warning", **vars(problem)}, "")
         else:
             note(f"{problem}{'' if wrong else ' (A warning: the cluster may have it.)'}")
     if wrong:
         raise SystemExit(Exit.BAD_INPUT)
     for problem in Project(manifests).advice():
         if as_json:
-            tell(as_json, {"level": "warning", **vars(problem)}, "")
+            print_result(as_json, {"level": "warning", **vars(problem)}, "")
         else:
             note(str(problem))
     for each in manifests.resources:
         named = {"level": "valid", "kind": each.kind, "namespace": each.namespace, "name": each.name}
-        tell(as_json, named, f"{each.kind} {each.namespace}/{each.name} is valid.")
+        print_result(as_json, named, f"{each.kind} {each.namespace}/{each.name} is valid.")

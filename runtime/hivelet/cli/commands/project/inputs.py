@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hivelet.cli.input_files import input_files, unreadable
-from hivelet.errors import HiveletError, Reason, complaints, suggest
+from hivelet.errors import HiveletError, Reason, error_summary, suggest
 from hivelet.gateway.core.runs import Submission, check_inputs
 from hivelet.local.project import USER, Project
 from hivelet.resources.kinds.profile import ModelSpec
@@ -32,7 +32,7 @@ def model_spec(name: str, base_url: str | None, **parameters: float | None) -> M
         return ModelSpec.model_validate({"name": name, "baseUrl": base_url, "parameters": parameters})
     except ValidationError as error:
         if error.errors()[0]["loc"] != ("baseUrl",):
-            raise _bad(f"The model is wrong: {complaints(error)}.") from None
+            raise _bad(f"The model is wrong: {error_summary(error)}.") from None
         raise _bad("`--base-url` must be like http://HOST:PORT/v1, with no user or password in it.") from None
 
 

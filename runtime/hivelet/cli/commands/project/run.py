@@ -36,7 +36,7 @@ def run_all(project: Project, requests: list[RunInput], options: Options) -> int
 
     async def main() -> int:
         statuses = []
-        async with platform.start(project, display.say) as started:
+        async with platform.start(project, display.print_message) as started:
             for request in requests:
                 runs = await started.runs(request.namespace)
                 await _submit(runs, request, display)
@@ -62,7 +62,7 @@ async def _submit(runs: Runs, request: RunInput, display: Display) -> None:
             if error.reason != Reason.RATE_LIMITED:
                 raise
             if not announced:
-                display.say(f"Waiting. {error.message}")
+                display.print_message(f"Waiting. {error.message}")
             announced = True
         await asyncio.sleep(1)
 
@@ -95,7 +95,7 @@ async def follow(started: platform.LocalPlatform, namespace: str, id: str, displ
 
 async def _prompt(display: Display, question: str, prompt: str) -> str:
     display.pause()
-    display.say(f"\n{question}\n")
+    display.print_message(f"\n{question}\n")
     typer.echo(prompt, nl=False, err=True)
     # `input` cannot be used. It would block the event loop that the gateway shares, and in a thread it would outlast
     # Ctrl-C.
@@ -117,5 +117,5 @@ async def _conclude(
     status = conclude(detail, lambda name: [files[name]], out, display, as_json)
     for question in view.questions[:1]:
         fix = " Pass `--yes` to allow it." if question.needs else ""
-        display.say(f"{question.text}\n\nThere is no terminal to ask at.{fix}")
+        display.print_message(f"{question.text}\n\nThere is no terminal to ask at.{fix}")
     return status

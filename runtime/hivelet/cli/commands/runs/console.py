@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlencode
 
 from hivelet import limits
-from hivelet.cli.output.text import note, tell
+from hivelet.cli.output.text import note, print_result
 from hivelet.client.remote import Remote, running_dev
 from hivelet.errors import HiveletError, cannot_listen
 from hivelet.protocol.api import CONSOLE_HEADERS, SESSION_HEADER, TOKEN_HEADER
@@ -67,7 +67,7 @@ def _relay(remote: Remote, secret: str) -> type[BaseHTTPRequestHandler]:
 
 def _announce(base: str, token: str, remote: Remote, open: bool, as_json: bool) -> None:
     url = f"{base}/console/#{urlencode({'token': token, 'namespace': remote.namespace})}"
-    tell(as_json, {"url": url}, url)
+    print_result(as_json, {"url": url}, url)
     if open:
         webbrowser.open(url)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from hivelet.cli.connection import Json, connect, remotely
-from hivelet.cli.output.text import tell
+from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
 
 if TYPE_CHECKING:
@@ -25,11 +25,11 @@ Wait = Annotated[bool, typer.Option(help="Follow the run, or just print its id."
 
 
 def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool) -> None:
-    from hivelet.cli.commands.runs.send import see_through
+    from hivelet.cli.commands.runs.send import follow_to_end
 
     if not wait:
-        return tell(json, {"id": id}, id)
-    raise SystemExit(see_through(remote, id, out, json, answers=sys.stdin.isatty(), waits=sys.stdin.isatty()))
+        return print_result(json, {"id": id}, id)
+    raise SystemExit(follow_to_end(remote, id, out, json, answers=sys.stdin.isatty(), waits=sys.stdin.isatty()))
 
 
 @run_commands.command()
@@ -120,11 +120,11 @@ def show(connection: ConnectionOptions, run: Run = "last", task: Task = None, js
 @remotely
 def watch(connection: ConnectionOptions, run: Run = "last", out: Out = None, json: Json = False) -> None:
     """Follow a run to its end."""
-    from hivelet.cli.commands.runs.send import see_through
+    from hivelet.cli.commands.runs.send import follow_to_end
     from hivelet.client.runs import resolve
 
     remote = connect(connection)
-    raise SystemExit(see_through(remote, resolve(remote, run), out, json, answers=False, waits=True))
+    raise SystemExit(follow_to_end(remote, resolve(remote, run), out, json, answers=False, waits=True))
 
 
 @runs.command()
@@ -171,8 +171,8 @@ def retry(
     json: Json = False,
 ) -> None:
     """Start a failed or canceled run again. What it had finished is not done twice."""
-    from hivelet.cli.commands.runs.send import retried
+    from hivelet.cli.commands.runs.send import retry_run
     from hivelet.client.runs import resolve
 
     remote = connect(connection)
-    _started(remote, retried(remote, resolve(remote, run), confirm or [], json), wait, out, json)
+    _started(remote, retry_run(remote, resolve(remote, run), confirm or [], json), wait, out, json)

@@ -12,10 +12,10 @@ import typer
 from hivelet.base.values import Json
 from hivelet.cli.output.results import result_text, save
 from hivelet.cli.output.task_tree import console, tree
-from hivelet.cli.output.text import cost, duration, note, print_json, printable, short, table, tell
+from hivelet.cli.output.text import cost, duration, note, print_json, print_result, printable, short, table
 from hivelet.client.query import query_of
 from hivelet.client.remote import Remote
-from hivelet.client.runs import contents, listed, path_of, resolve, story_of
+from hivelet.client.runs import contents, fetch_runs, get_run, path_of, resolve
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.protocol.history import LogChunk, RunDetail, RunRow, TaskDetail, TaskRow
 
@@ -36,7 +36,7 @@ def _state(run: RunRow) -> str:
 
 
 def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_json: bool) -> None:
-    runs = listed(remote, most, to=to, state=state)
+    runs = fetch_runs(remote, most, to=to, state=state)
     if not runs:
         note(f"`{remote.namespace}` has no such run that you may see.")
     elif as_json:
@@ -127,7 +127,7 @@ def _show_task(remote: Remote, detail: RunDetail, task: TaskRow, as_json: bool) 
 
 
 def show_run(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
-    detail = story_of(remote, resolve(remote, run))
+    detail = get_run(remote, resolve(remote, run))
     if task is not None:
         return _show_task(remote, detail, _task(detail, task), as_json)
     if as_json:
@@ -160,11 +160,11 @@ def show_run(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
 
 
 def show_logs(remote: Remote, run: str, task: str | None, follow: bool, as_json: bool) -> None:
-    detail = story_of(remote, resolve(remote, run))
+    detail = get_run(remote, resolve(remote, run))
     only, after, unfinished = task and _task(detail, task).id, 0, None
     while True:
         found = _log_chunks(remote, detail.id, only, after)
-        detail, was_open = story_of(remote, detail.id) if follow else detail, detail.open
+        detail, was_open = get_run(remote, detail.id) if follow else detail, detail.open
         names = {each.id: each.name for each in detail.tasks}
         for part in found:
             name, after = names.get(part.task, short(part.task)), part.place
@@ -187,13 +187,13 @@ def show_logs(remote: Remote, run: str, task: str | None, follow: bool, as_json:
 
 
 def show_files(remote: Remote, run: str, names: list[str], out: Path | None, as_json: bool) -> None:
-    detail = story_of(remote, resolve(remote, run))
+    detail = get_run(remote, resolve(remote, run))
     for name in set(names) - detail.files.keys():
         raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{name}`. {suggest(name, detail.files)}")
     if out:
         save(out, names or detail.files, partial(contents, remote, detail))
     for name in names or detail.files:
         size = detail.files[name]
-        tell(as_json, {"name": name, "size": size}, f"{size:>12,}  {out / name if out else name}")
+        print_result(as_json, {"name": name, "size": size}, f"{size:>12,}  {out / name if out else name}")
     if not detail.files:
         note("The run has no files." if detail.ended else "The run has not ended, so it has no files yet.")

@@ -99,7 +99,7 @@ def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], co
     return str(_resending(remote, "/runs", {**given, "files": encoded}))
 
 
-def retried(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:
+def retry_run(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:
     """Retries a run, and returns the id of its only retry. The user is asked about each risk not in `confirmed`."""
     while True:
         reply = RetryReply.model_validate(_resending(remote, f"{runs.path_of(run)}/retry", {"confirmed": confirmed}))
@@ -138,7 +138,9 @@ def _read_line(prompt: str) -> str | None:
         return None
 
 
-def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: bool) -> Iterator[RunDetail]:
+def follow_interactively(
+    remote: Remote, id: str, display: Display, *, answers: bool, waits: bool
+) -> Iterator[RunDetail]:
     """Shows and yields the run's details as they change, and tells the user about its questions.
 
     With `answers`, the user is prompted for text answers. With `waits`, it keeps following while someone else must
@@ -146,14 +148,14 @@ def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: b
     """
     seen: set[str] = set()
     try:
-        for detail in runs.stories(remote, id):
+        for detail in runs.follow_run(remote, id):
             display.show(detail)
             yield detail
             for question in (each for each in detail.questions if each.id not in seen):
                 seen.add(question.id)
                 display.pause()
                 if question.words and answers:
-                    display.say(question.text)
+                    display.print_message(question.text)
                     if (answer := _read_line("> ")) is not None:
                         # Someone may have answered it elsewhere meanwhile.
                         with suppress(HiveletError):
@@ -161,7 +163,7 @@ def attend(remote: Remote, id: str, display: Display, *, answers: bool, waits: b
                                 "POST", f"/questions/{question.id}/reply", TextAnswer(text=answer).model_dump()
                             )
                             continue
-                display.say(_how_to_answer(remote, question))
+                display.print_message(_how_to_answer(remote, question))
                 if not waits:
                     return
     except KeyboardInterrupt:
@@ -177,10 +179,10 @@ def _hint(remote: Remote, detail: RunDetail) -> None:
         note(f"For more: hivelet runs show {short(detail.id)}{remote.flags}")
 
 
-def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
+def follow_to_end(remote: Remote, id: str, out: Path | None, as_json: bool, *, answers: bool, waits: bool) -> Exit:
     """Follows a run to its end, prints its result, and returns the exit status."""
     display = Display(quiet=as_json)
-    (detail,) = deque(attend(remote, id, display, answers=answers, waits=waits), maxlen=1)
+    (detail,) = deque(follow_interactively(remote, id, display, answers=answers, waits=waits), maxlen=1)
     status = conclude(detail, partial(runs.contents, remote, detail), out, display, as_json)
     _hint(remote, detail)
     return status
@@ -188,7 +190,7 @@ def see_through(remote: Remote, id: str, out: Path | None, as_json: bool, *, ans
 
 def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     draft, is_open = "", False
-    for detail in attend(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
+    for detail in follow_interactively(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
         for event in [] if as_json else detail.news:
             if event.kind == "progress":
                 note(f"{chr(10) if draft else ''}... {event.text}")

@@ -12,7 +12,7 @@ from a2a.utils import errors
 from starlette.exceptions import HTTPException
 
 from hivelet import limits
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.api.a2a import convert
 from hivelet.gateway.api.a2a.incoming import Incoming
@@ -57,7 +57,7 @@ class A2AContext:
     principal: Principal
     name: str
     base_url: str
-    intake: RequestLimits
+    request_limits: RequestLimits
     outgoing: Outgoing
     incoming: Incoming = field(default_factory=Incoming)
     session: Conversation | None = None
@@ -75,7 +75,7 @@ class A2AContext:
     async def view(self, id: str, *verbs: Verb) -> RunView:
         """Returns a run of this agent. Another caller's run counts as not found, unless one of the verbs is allowed."""
         view = await self.runs.view(id)
-        if view.target != self.name or not await self.principal.may_have(view.caller, self.name, *verbs):
+        if view.target != self.name or not await self.principal.may_access_run(view.caller, self.name, *verbs):
             raise errors.TaskNotFoundError
         return view
 
@@ -99,13 +99,13 @@ class A2AContext:
                 found[path] = self.outgoing.file(file.size, partial(runs.read_file, view.id, path, file))
             else:
                 found[path] = self.base_url + path_of(catalog.namespace, view, path)
-            await give_way()
+            await yield_if_slow()
         return found
 
     async def artifacts(self, view: RunView, *, streamed: bool = False) -> AsyncIterator[a2a.Artifact]:
-        await give_way()
+        await yield_if_slow()
         result = convert.result(view, self.outgoing)
-        await self.outgoing.settle()
+        await self.outgoing.serialize_values()
         for artifact in result:
             yield artifact
         if view.files and view.outcome and not (view.outcome.error and view.outcome.value is None):
@@ -121,15 +121,15 @@ class A2AContext:
         """Returns the run as an A2A task, with its last `history` messages, or with all of them for None."""
         task = convert.task(view, [each async for each in self.artifacts(view)] if artifacts else [])
         if history != 0:
-            first, task_input = await self.runs.opening(view.id)
+            first, task_input = await self.runs.first_message(view.id)
             turns = await self.approvals.turns(view.id)
             task.history.extend(convert.history(view, first, task_input, turns, history, self.outgoing))
-            await self.outgoing.settle()
+            await self.outgoing.serialize_values()
         return task
 
 
 @contextmanager
-def at(context: ServerCallContext) -> Iterator[A2AContext]:
+def a2a_request(context: ServerCallContext) -> Iterator[A2AContext]:
     """Yields the request's `A2AContext`, and converts the errors that the block raises to A2A's."""
     a2a_context: A2AContext = context.state["auth"]
     try:

@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hivelet import __version__
 from hivelet.base.json.verbatim import Verbatim, token
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 from hivelet.gateway.api.a2a.incoming import IncomingPart
 from hivelet.gateway.api.files import upload_in
@@ -157,7 +157,7 @@ async def file_templates(files: Mapping[str, str], outgoing: Outgoing) -> list[a
     for path, content in files.items():
         row = {"id": parts.OUTPUTS + path, "path": path, "type": parts.media_type_of(path), "content": content}
         rows.setdefault(isinstance(content, Verbatim), []).append(row)
-        await give_way()
+        await yield_if_slow()
     found = []
     for inline, own in rows.items():
         outgoing.repeat(own, names := {field: token() for field in own[0]})
@@ -207,7 +207,7 @@ def draft(text: str) -> a2a.Artifact:
     return a2a.Artifact(artifact_id=parts.DRAFT, name=parts.DRAFT, parts=[parts.part(text)])
 
 
-def news(view: RunView, update: LogEntry) -> a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent | None:
+def stream_event(view: RunView, update: LogEntry) -> a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent | None:
     """Converts an entry of the run's log to a streaming event, or to None if A2A callers do not see it."""
     if update.kind == "progress":
         working = a2a.TaskStatus(state=a2a.TASK_STATE_WORKING, message=_message(view, str(update.number), update.text))

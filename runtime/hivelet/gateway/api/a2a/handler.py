@@ -12,10 +12,10 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import validate_history_length, validate_page_size
 
 from hivelet import limits
-from hivelet.base.pacing import give_way, paced_each
+from hivelet.base.pacing import paced_each, yield_if_slow
 from hivelet.base.values import digest, quick_digest
 from hivelet.gateway.api.a2a import convert, pushes
-from hivelet.gateway.api.a2a.context import A2AContext, at
+from hivelet.gateway.api.a2a.context import A2AContext, a2a_request
 from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.runs import RunSummary, RunView
@@ -40,7 +40,7 @@ async def _accept(
     try:
         return await _submit(params, a2a_context, context, stream)
     finally:
-        a2a_context.intake.holds(0)
+        a2a_context.request_limits.set_body_bytes(0)
 
 
 async def _submit(
@@ -50,7 +50,7 @@ async def _submit(
     validate_history_length(params.configuration)
     message, wanted, push = params.message, params.configuration.task_push_notification_config, None
     input, files, uploads = convert.read_message(await a2a_context.incoming.parts_of(message))
-    await give_way()
+    await yield_if_slow()
     if wanted.url:
         wanted.id = wanted.id or message.message_id[:200]
         push = await pushes.stored(a2a_context, wanted, context)
@@ -78,7 +78,7 @@ async def _submit(
     id = quick_digest(
         caller.name, caller.user, a2a_context.name, entry, message.message_id, context_id, input, contents
     )
-    await give_way()
+    await yield_if_slow()
     more: dict[str, Any] = {
         "files": files,
         "uploads": uploads,
@@ -126,8 +126,8 @@ async def _stream(
     last_sent = (first.status.state, first.status.message.message_id)
     async for updates, view in a2a_context.runs.follow(first.id, after=after):
         for update in updates:
-            await give_way()
-            if event := convert.news(view, update):
+            await yield_if_slow()
+            if event := convert.stream_event(view, update):
                 last_sent = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else last_sent
                 yield event
         async for artifact in a2a_context.artifacts(view, streamed=True):
@@ -144,7 +144,7 @@ async def _stream(
 
 class A2AHandler(RequestHandler):
     async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             id, _ = await _accept(params, a2a_context, context, stream=False)
             wanted = params.configuration
             view = await (a2a_context.runs.view(id) if wanted.return_immediately else a2a_context.runs.until_halted(id))
@@ -153,7 +153,7 @@ class A2AHandler(RequestHandler):
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             id, after = await _accept(params, a2a_context, context, stream=True)
             first = await a2a_context.task(
                 await a2a_context.runs.view(id), params.configuration.history_length, artifacts=False
@@ -165,7 +165,7 @@ class A2AHandler(RequestHandler):
     async def on_subscribe_to_task(
         self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             if (view := await a2a_context.view(params.id, *READING)).state.ended:
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
             first = await a2a_context.task(view)
@@ -175,14 +175,14 @@ class A2AHandler(RequestHandler):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             validate_history_length(params)
             length = params.history_length if params.HasField("history_length") else None
-            await a2a_context.intake.will_reply(_READ_BYTES)
+            await a2a_context.request_limits.reserve_for_reply(_READ_BYTES)
             return await a2a_context.task(await a2a_context.view(params.id, *READING), length)
 
     async def on_list_tasks(self, params: a2a.ListTasksRequest, context: ServerCallContext) -> a2a.ListTasksResponse:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             validate_history_length(params)
             validate_page_size(size := params.page_size if params.HasField("page_size") else _PAGE)
             if (token := params.page_token) and not (token.isascii() and token.isdecimal() and len(token) < 17):
@@ -199,10 +199,10 @@ class A2AHandler(RequestHandler):
 
             await a2a_context.principal.must(a2a_context.name, "call", *READING)
             caller, filtered = a2a_context.principal.caller.origin.name, params.context_id or params.status or since
-            page, more, total = await a2a_context.runs.listed(
+            page, more, total = await a2a_context.runs.list_page(
                 a2a_context.name, caller, wanted if filtered else None, int(token or 0), size
             )
-            await a2a_context.intake.will_reply(_READ_BYTES)
+            await a2a_context.request_limits.reserve_for_reply(_READ_BYTES)
             tasks, files = [], 0
             for index, run in enumerate(page):
                 if a2a_context.outgoing.size > _PAGE_BYTES or files > _PAGE_FILES:
@@ -217,7 +217,7 @@ class A2AHandler(RequestHandler):
             return a2a.ListTasksResponse(tasks=tasks, next_page_token=next, page_size=size, total_size=total)
 
     async def on_cancel_task(self, params: a2a.CancelTaskRequest, context: ServerCallContext) -> a2a.Task:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             await a2a_context.view(params.id, "cancel")
             await a2a_context.runs.cancel(params.id, a2a_context.principal.caller.origin.name)
             view = await a2a_context.runs.view(params.id)
@@ -230,7 +230,7 @@ class A2AHandler(RequestHandler):
     async def on_create_task_push_notification_config(
         self, params: a2a.TaskPushNotificationConfig, context: ServerCallContext
     ) -> a2a.TaskPushNotificationConfig:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             params.id = params.id or digest(params.url)
             await pushes.put(a2a_context, params.task_id, *await pushes.stored(a2a_context, params, context))
             return params
@@ -238,7 +238,7 @@ class A2AHandler(RequestHandler):
     async def on_get_task_push_notification_config(
         self, params: a2a.GetTaskPushNotificationConfigRequest, context: ServerCallContext
     ) -> a2a.TaskPushNotificationConfig:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             # A 0.3 client may leave the id out.
             for config in await pushes.configs(a2a_context, params.task_id):
                 if params.id in ("", config.id):
@@ -248,7 +248,7 @@ class A2AHandler(RequestHandler):
     async def on_list_task_push_notification_configs(
         self, params: a2a.ListTaskPushNotificationConfigsRequest, context: ServerCallContext
     ) -> a2a.ListTaskPushNotificationConfigsResponse:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             return a2a.ListTaskPushNotificationConfigsResponse(
                 configs=await pushes.configs(a2a_context, params.task_id)
             )
@@ -256,7 +256,7 @@ class A2AHandler(RequestHandler):
     async def on_delete_task_push_notification_config(
         self, params: a2a.DeleteTaskPushNotificationConfigRequest, context: ServerCallContext
     ) -> None:
-        with at(context) as a2a_context:
+        with a2a_request(context) as a2a_context:
             await a2a_context.view(params.task_id)
             await a2a_context.services.pushes.remove(a2a_context.principal.catalog.tenant, params.task_id, params.id)
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 
 from hivelet.base.json.split import change_values
 from hivelet.base.json.verbatim import token
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 from hivelet.gateway.http.bodies import Body
 from hivelet.protocol.a2a_numbers import from_double
@@ -91,7 +91,7 @@ class Incoming:
             if part.kind == "raw":
                 part.content = await body.file(part.content, part.encodings)
         await body.restore(*map(vars, parts))
-        return body.rest("its well-formed parts")
+        return body.remainder("its well-formed parts")
 
     async def _take(self, given: list[Json], wraps_data: bool) -> list[Json]:
         # Besides its files, a message has some text and some data.
@@ -105,7 +105,7 @@ class Incoming:
                 left.append({"text": name})
             else:
                 left += [each for _, each in pairs]
-        await give_way()
+        await yield_if_slow()
         return left
 
     async def parts_of(self, message: a2a.Message) -> list[IncomingPart]:

@@ -72,7 +72,7 @@ async def send(egress: Egress, namespace: str, kept: str, view: RunView) -> str 
     old = json.loads(kept)["old"]
     body = to_compat_task(task).model_dump(mode="json", exclude_none=True) if old else {"task": MessageToDict(task)}
     claims = {"sub": view.caller, "namespace": namespace, "run": view.id}
-    await outgoing.settle()
+    await outgoing.serialize_values()
     # The address may be slow to answer, and the parsed result is many times the size of its JSON.
     content = joined(to_json(body))
     del view

@@ -39,7 +39,7 @@ def routes(router: Router, services: A2AServices) -> list[Route]:
         principal, name = await router.principal(request), request.path_params["name"]
         await principal.must(name, "call", *READING, "cancel")
         principal.catalog.find(name)
-        request_limits = RequestLimits.present()
+        request_limits = RequestLimits.current()
         a2a_context = A2AContext(
             services, principal, name, str(request.base_url).rstrip("/"), request_limits, Outgoing()
         )

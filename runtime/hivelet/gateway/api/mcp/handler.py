@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from hivelet import __version__, limits
-from hivelet.base.pacing import give_way, paced
+from hivelet.base.pacing import paced, yield_if_slow
 from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import HiveletError
 from hivelet.gateway.api.files import path_of
@@ -65,11 +65,11 @@ def _text_result(text: str, *, failed: bool = False) -> types.CallToolResult:
 
 
 async def _value_result(value: Json, outgoing: Outgoing) -> types.CallToolResult:
-    await give_way()
+    await yield_if_slow()
     result = _text_result(outgoing.value(as_text(value)))
     if isinstance(value, dict):
         result.structured_content = dict(outgoing.value(value).as_object())
-    await outgoing.settle()
+    await outgoing.serialize_values()
     return result
 
 
@@ -143,7 +143,7 @@ class McpHandler:
             )
             id, after = await start
             del arguments
-            RequestLimits.present().holds(0)
+            RequestLimits.current().set_body_bytes(0)
             async for updates, view in runs.follow(id, after=after):
                 for update in updates:
                     if update.kind == "progress":
@@ -168,7 +168,7 @@ class McpHandler:
     async def _resume(self, runs: Runs, arguments: dict[str, Json]) -> tuple[str, int]:
         id, _, question = str(arguments.get("run")).partition(".")
         view = await runs.find(id)
-        if view is None or not await self.principal.may_have(view.caller, view.target):
+        if view is None or not await self.principal.may_access_run(view.caller, view.target):
             raise unknown_run()
         # This answers only text questions, because the model that called the tool must not approve its own action.
         answer = as_text(arguments["answer"]) if "answer" in arguments else None
@@ -188,7 +188,7 @@ async def _without_arguments(request: Request) -> tuple[Request, list[dict[str, 
     params = body.value.get("params") if isinstance(body.value, dict) else None
     if isinstance(params, dict) and isinstance(params.get("arguments"), dict) and params.get("name") != _DISCOVER.name:
         arguments, params["arguments"] = [params["arguments"]], {}
-    return with_body(request, body.rest("its `arguments`")), arguments
+    return with_body(request, body.remainder("its `arguments`")), arguments
 
 
 async def serve(
@@ -207,5 +207,5 @@ async def serve(
     sessions = StreamableHTTPSessionManager(server, stateless=True)
     async with sessions.run():
         await sessions.handle_request(
-            request.scope, request.receive, handler.outgoing.sender(RequestLimits.present(), send)
+            request.scope, request.receive, handler.outgoing.sender(RequestLimits.current(), send)
         )

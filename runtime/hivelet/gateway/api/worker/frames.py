@@ -17,7 +17,7 @@ from hivelet.base.allowance import MemoryReservation
 from hivelet.base.json import pieces as json_pieces
 from hivelet.base.json.verbatim import joined
 from hivelet.base.json_size import JsonSize
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, check_json, has_more_values
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.auth.identity import WorkerIdentity
@@ -97,7 +97,7 @@ async def _parsed(text: bytes) -> WorkerMessage:
         given = await json_pieces.parse(text)
     except ValueError:
         raise ProtocolViolation("A request is not JSON.") from None
-    await give_way()
+    await yield_if_slow()
     taken: list[tuple[Json, str, Json]] = []
     for *path, name in _VALUES:
         holder = given
@@ -110,7 +110,7 @@ async def _parsed(text: bytes) -> WorkerMessage:
         raise HiveletError(Reason.TOO_LARGE, f"{message} Pass large data as an input or a file.")
     for holder, name, value in taken:
         holder[name] = check_json(value, "A value")
-        await give_way()
+        await yield_if_slow()
     return WORKER_MESSAGE.validate_python(given)
 
 
@@ -129,7 +129,7 @@ class Frames:
 
         Call `close` for each request that it returns.
         """
-        await give_way()
+        await yield_if_slow()
         if isinstance(frame, str):
             if len(frame) > SMALL_BYTES and not _HEARTBEAT.match(frame):
                 raise ProtocolViolation("A large request comes in binary frames.")
@@ -174,7 +174,7 @@ class Frames:
         text, arriving.pieces = b"".join(arriving.pieces), None
         try:
             message = await _parsed(text)
-            await give_way()
+            await yield_if_slow()
             if not (isinstance(message, LinkRequest) and message.id == arriving.id):
                 raise ProtocolViolation("A request has two ids.")
         except BaseException:
@@ -203,7 +203,7 @@ class Frames:
             self._open[message.id] = reservation
         return message
 
-    def waits(self, id: int) -> None:
+    def mark_waiting(self, id: int) -> None:
         """Marks a request as waiting for a child, a person, an event or a timer.
 
         It raises `BUSY` if there is no room.
@@ -218,12 +218,12 @@ class Frames:
             self._open[id] = reservation
             self._waiting.add(id)
 
-    async def written(self, reply: LinkReply) -> bytes:
+    async def encode_reply(self, reply: LinkReply) -> bytes:
         """Returns a reply's frame.
 
         A large frame is held until the worker has read it, so it needs a reservation too.
         """
-        await give_way()
+        await yield_if_slow()
         frame = joined(reply.__pydantic_serializer__.to_json(reply))
         if len(frame) > SMALL_BYTES and (held := self._open.get(reply.id)):
             held.resize(0)
@@ -233,7 +233,7 @@ class Frames:
                 reservation.resize(3 * len(frame))
             elif not reservation.take_now(3 * len(frame)):
                 return busy(reply.id).model_dump_json().encode()
-        await give_way()
+        await yield_if_slow()
         return frame
 
     def close(self, id: int) -> None:

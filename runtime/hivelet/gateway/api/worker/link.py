@@ -15,7 +15,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from hivelet import limits
 from hivelet.base import metrics
 from hivelet.base.pacing import paced
-from hivelet.base.process import ABOUT
+from hivelet.base.process import LOG_CONTEXT
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.api.worker import frames
 from hivelet.gateway.auth.identity import Access, Identity, WorkerIdentity, identify
@@ -105,7 +105,7 @@ class LinkEndpoint:
         try:
             identity = await identify(socket, self._access)
         except HTTPException as error:
-            self._services.presence.turned_away |= error.status_code == HTTPStatus.SERVICE_UNAVAILABLE
+            self._services.presence.token_check_failed |= error.status_code == HTTPStatus.SERVICE_UNAVAILABLE
             identity = None
         if not isinstance(identity, WorkerIdentity):
             await socket.close()
@@ -133,7 +133,7 @@ class LinkEndpoint:
         worker, catalog = await self._admit(hello, identity)
         leases = self._services.leases_of(worker)
         if hello.blocked:
-            await socket.send_text(HeldTasks(tasks=await leases.is_blocked()).model_dump_json())
+            await socket.send_text(HeldTasks(tasks=await leases.renew_while_blocked()).model_dump_json())
             raise _Closed(_NORMAL, "")
         await leases.link_opened(hello.link)
         await socket.send_text((await self._welcome(hello, worker, catalog)).model_dump_json())
@@ -267,7 +267,7 @@ class _LinkSession:
 
     async def _mark_waiting(self, id: int) -> None:
         await self._send(Waiting(id=id))
-        self._frames.waits(id)
+        self._frames.mark_waiting(id)
 
     def _dispatch(self, message: WorkerMessage, group: asyncio.TaskGroup) -> None:
         match message:
@@ -311,7 +311,7 @@ class _LinkSession:
     async def _reply(self, request: LinkRequest) -> bytes:
         metrics.LINK_REQUESTS.labels(request.body.op).inc()
         if isinstance(request.body, LeasedRequest):
-            ABOUT.set({"namespace": self._worker.namespace, "task": request.body.lease.task})
+            LOG_CONTEXT.set({"namespace": self._worker.namespace, "task": request.body.lease.task})
         result: ReplyBody
         try:
             result = await self._serve(request)
@@ -326,7 +326,7 @@ class _LinkSession:
             log.exception("A `%s` request of %s failed", request.body.op, self._worker)
             message = f"The gateway failed with {type(error).__name__}. See its log."
             result = Refusal(error=Failure.of(Reason.UNAVAILABLE, message))
-        return await self._frames.written(LinkReply(id=request.id, body=result))
+        return await self._frames.encode_reply(LinkReply(id=request.id, body=result))
 
     async def _serve(self, request: LinkRequest) -> ReplyBody:
         match body := request.body:

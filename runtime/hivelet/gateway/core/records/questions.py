@@ -6,7 +6,7 @@ from typing import Any, Self
 from hivelet.base.values import digest
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import Facts
-from hivelet.guardian.questions import wording
+from hivelet.guardian.questions import approval_text
 from hivelet.guardian.verdicts import ApprovalRequirement, Verdict
 from hivelet.protocol.base import Record
 
@@ -39,14 +39,14 @@ class Question(Record):
             id=id,
             target=[*facts.caller.chain, facts.agent][0].partition("/")[0],
             subject=subject,
-            text=wording(facts, verdict),
+            text=approval_text(facts, verdict),
             needs=list(verdict.needs),
             expires=datetime.now(UTC) + timedelta(seconds=seconds),
             asked=AuditRecord.of(facts, verdict, task).later(question=id),
         )
 
     @classmethod
-    def in_words(cls, asked: AuditRecord, target: str, key: str, text: str, seconds: float) -> Self:
+    def for_text_answer(cls, asked: AuditRecord, target: str, key: str, text: str, seconds: float) -> Self:
         """Returns a question that the run's caller answers with text."""
         id = digest(asked.namespace, asked.task, key)[:16]
         expires = datetime.now(UTC) + timedelta(seconds=seconds)

@@ -75,11 +75,11 @@ class Retry:
 
     of: str
     inputs: dict[str, File]
-    earlier: dict[str, str]
+    carried_journals: dict[str, str]
     """Each task's `CarriedJournal` as JSON, by the task's path of journal keys."""
     files: list[File]
     """The files that the carried journals refer to."""
-    personal: bool
+    has_user_data: bool
     """Whether any of this may hold the caller's memories or conversation."""
 
 

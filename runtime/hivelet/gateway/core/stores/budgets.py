@@ -52,7 +52,7 @@ class BudgetStore:
             Script("core/lua/budgets/settle.lua"), tenant, id=id, tokens=used and used.tokens, usd=used and used.nanos
         )
 
-    async def take_run(self, tenant: str, run: str, per_minute: int) -> float:
+    async def count_run(self, tenant: str, run: str, per_minute: int) -> float:
         """Counts a run and returns 0, or returns the seconds until the namespace may start another run."""
         return float(
             await self._database.run(Script("core/lua/budgets/count_run.lua"), tenant, run=run, per_minute=per_minute)

@@ -132,7 +132,7 @@ class CatalogStore:
             pools={pool: each * 1000 for pool, each in seconds.items()},
         )
 
-    async def present(self, tenant: str) -> set[str]:
+    async def linked_agents(self, tenant: str) -> set[str]:
         """Returns the Agents and Swarms that have a worker linked to any gateway."""
         return {
             each.split()[0].decode()

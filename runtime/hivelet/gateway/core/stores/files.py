@@ -26,7 +26,7 @@ class FileStore:
         self.file_bytes = limits.LARGE_FILE_BYTES if bucket else limits.FILE_BYTES
         self.run_bytes = limits.LARGE_RUN_FILES_BYTES if bucket else limits.RUN_FILES_BYTES
 
-    def too_much(self) -> HiveletError:
+    def run_limit_error(self) -> HiveletError:
         """Returns the error for a run whose files exceed the total limit."""
         message = f"A run's files may have {limits.mib(self.run_bytes)} in all, every version counted."
         return HiveletError(Reason.TOO_LARGE, message)
@@ -78,7 +78,7 @@ class FileStore:
             await self._write(Script("core/lua/files/upload.lua"), tenant, run, contents, limit=self.run_bytes)
             == b"full"
         ):
-            raise self.too_much()
+            raise self.run_limit_error()
 
     async def parts(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
         async def content_of(digest: str, stored: bytes | None) -> bytes:
@@ -152,7 +152,7 @@ class FileStore:
             return File.model_validate_json(stored)
         raise HiveletError(Reason.INVALID_INPUT, "An upload is unknown, or older than ten minutes. Upload it again.")
 
-    async def hand_over(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
+    async def copy_to_run(self, tenant: str, source: str, files: Iterable[File], run: str) -> None:
         """Copies files from an upload, or from another run, to a run that is about to be submitted."""
         async for _, content in self.read(tenant, source, {file.digest: file for file in files}):
             if not await self.stage(tenant, run, [content]):

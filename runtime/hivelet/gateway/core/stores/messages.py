@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, as_text
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
@@ -21,7 +21,7 @@ async def store_message(
     `store_long_message.lua` finds the conversation.
     """
     text = as_text(value) or "(nothing)"
-    await give_way()
+    await yield_if_slow()
     message = Message.of(role, text).model_dump_json()
     if len(message) <= LONG_CHARACTERS:
         return message

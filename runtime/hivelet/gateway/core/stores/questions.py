@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.core.records.questions import AnsweredQuestion, Question
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.stores.journal import run_effect
@@ -64,7 +64,7 @@ class QuestionStore:
         stored = await self._database.redis.lrange(self._database.key(tenant, f"turns:{run}"), 0, -1)
         turns = []
         for turn in stored:
-            await give_way()
+            await yield_if_slow()
             turns.append(AnsweredQuestion.model_validate_json(turn))
         return turns
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import TypeAdapter
 
 from hivelet import limits
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import as_text
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.conversations import Conversation
@@ -63,7 +63,7 @@ class RunStore:
         conversation: Conversation | None = None,
         retry: Retry | None = None,
     ) -> None:
-        await give_way()
+        await yield_if_slow()
         request, kept = _request(root.task_input, inputs), [*inputs.values(), *(retry.files if retry else ())]
         title, context_argument, first = (
             _title(root.task_input, request),
@@ -75,7 +75,7 @@ class RunStore:
             first = await store_message(
                 self._database, tenant, root.id, "user", recorded, conversation=context_argument
             )
-        await give_way()
+        await yield_if_slow()
         refusal = await self._database.run(
             Script("core/lua/runs/submit.lua", admits_work=True),
             tenant,
@@ -88,8 +88,8 @@ class RunStore:
             said=first,
             title=title,
             retry_of=retry and retry.of,
-            earlier=retry and retry.earlier,
-            personal=retry and retry.personal,
+            earlier=retry and retry.carried_journals,
+            personal=retry and retry.has_user_data,
             caller=root.task_config.origin.name,
             context=context,
             inputs=FILES.dump_json(inputs).decode(),
@@ -163,14 +163,14 @@ class RunStore:
         """Returns a batch of all runs with the last started first, and where the next batch starts."""
         return (await self._list(tenant, "started", before, _NEWEST_BATCH))[:2]
 
-    async def opening(self, tenant: str, run: str) -> tuple[str, TaskInput]:
+    async def first_message(self, tenant: str, run: str) -> tuple[str, TaskInput]:
         """Returns the id of the message that started a run, and what that message asked."""
         message, task_input = await self._database.redis.hmget(
             self._database.key(tenant, f"task:{run}"), "message", "job"
         )
         return text(message) or run, await TaskInput.from_stored(task_input or b"{}")
 
-    async def await_resend(self, tenant: str, request: str, run: str) -> None:
+    async def expect_resend(self, tenant: str, request: str, run: str) -> None:
         """Notes which run a request has started, for a client that may send it again before it has an answer."""
         await self._database.write(tenant, "SET", [f"unanswered:{request}"], run, "EX", _RESEND_SECONDS)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hivelet import limits
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
 from hivelet.gateway.core.stores.journal import journal_entry, record_effect
 from hivelet.gateway.core.stores.messages import store_message
@@ -122,7 +122,7 @@ class TaskStore:
     async def finish(self, worker: WorkerInfo, lease: Lease, outcome: Outcome) -> None:
         state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
-        await give_way()
+        await yield_if_slow()
         reply, owner = None, {"fence": lease.fence, "worker": str(worker)}
         if not outcome.error:
             reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **owner)

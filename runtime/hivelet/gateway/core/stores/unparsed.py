@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from hivelet.base.json.verbatim import Verbatim
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.storage.database import pairs
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
 
@@ -37,5 +37,5 @@ async def unparsed_journal(headers: list[bytes], answers: list[bytes]) -> dict[s
         stored = outcomes.pop(key, None)
         outcome = await _outcome(stored) if stored else None
         journal[key] = JournalEntry(header=EffectSignature.model_validate_json(header), outcome=outcome)
-        await give_way()
+        await yield_if_slow()
     return journal

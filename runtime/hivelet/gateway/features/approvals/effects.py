@@ -29,6 +29,6 @@ class ApprovalEffects:
         actor = context.actor
         record = AuditRecord.of(actor.facts("run"), Verdict("ask"), request.lease.task)
         target = [*actor.origin.chain, actor.agent][0].partition("/")[0]
-        question = Question.in_words(record, target, request.key, request.text, request.seconds)
+        question = Question.for_text_answer(record, target, request.key, request.text, request.seconds)
         await self._store.ask(context.worker, request, question)
         raise EffectPending

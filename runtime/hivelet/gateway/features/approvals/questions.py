@@ -24,7 +24,7 @@ from hivelet.resources.catalog import Catalog
 _CLOSED = "There is no such open question. It was answered, it expired, or its run has ended."
 
 
-def who_meets(requirement: ApprovalRequirement) -> str:
+def describe_approvers(requirement: ApprovalRequirement) -> str:
     """Describes who may give the approval that a rule requires, for example "someone in finance"."""
     who = f"someone in {' or '.join(requirement.approval.groups)}" if requirement.approval.groups else "an approver"
     return who if requirement.approval.allow_requester else f"{who}, not the caller"
@@ -38,9 +38,12 @@ class PendingQuestion:
     unmet: dict[int, ApprovalRequirement]
     """The requirements that no approval has met yet, by their index in `question.needs`."""
 
-    def shown(self) -> OpenQuestion:
+    def to_api(self) -> OpenQuestion:
         """Returns the question in the form that the HTTP API sends to clients."""
-        question, waits_for = self.question, list(map(who_meets, self.unmet.values())) or ["its caller's answer"]
+        question, waits_for = (
+            self.question,
+            list(map(describe_approvers, self.unmet.values())) or ["its caller's answer"],
+        )
         fields = question.model_dump(include={"id", "text", "expires"})
         return OpenQuestion(
             **fields,

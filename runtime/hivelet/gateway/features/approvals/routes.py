@@ -5,7 +5,7 @@ from starlette.routing import Route
 
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
-from hivelet.gateway.features.approvals.questions import Approvals, who_meets
+from hivelet.gateway.features.approvals.questions import Approvals, describe_approvers
 from hivelet.gateway.http.routing import Router
 from hivelet.protocol.api import ApprovalAnswer, OpenQuestion, TextAnswer
 
@@ -13,9 +13,9 @@ from hivelet.protocol.api import ApprovalAnswer, OpenQuestion, TextAnswer
 def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]:
     async def questions(request: Request, principal: Principal) -> list[OpenQuestion]:
         return [
-            each.shown()
+            each.to_api()
             for each in await approvals_in(principal.catalog).open()
-            if await principal.may_have(each.question.asked.caller, each.question.target, "approve", "read")
+            if await principal.may_access_run(each.question.asked.caller, each.question.target, "approve", "read")
         ]
 
     async def answer(request: Request, principal: Principal) -> list[str]:
@@ -23,7 +23,7 @@ def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]
         await principal.must((await approvals.get(id)).question.target, "approve")
         approved = ApprovalAnswer.model_validate_json(await request.body(), strict=True).yes
         return [
-            who_meets(requirement)
+            describe_approvers(requirement)
             for requirement in await approvals.answer(id, caller.origin, yes=approved, owner=caller.owner)
         ]
 

@@ -68,7 +68,7 @@ class DelegationEffects:
         task = request.lease.task
         task_input = await self._tasks.task_input(context.worker.tenant, task)
         declared = task == context.snapshot.run and task_input.plan == request.plan
-        if refusal := context.closed or await decisions.confined_refuse_plan(request.plan, context.actor):
+        if refusal := context.blanket_denial or await decisions.confined_refuse_plan(request.plan, context.actor):
             context.check(context.actor.facts("plan", plan=plan_facts(request.plan)), refusal)
         plan = (await self._plan_facts(request.plan, context)).model_copy(update={"declared": declared})
         plan = plan.model_copy(update={"max_usd": await self._highest_cost(plan, context)})
@@ -91,7 +91,7 @@ class DelegationEffects:
             context = context.with_taint(await self._store.starts_tainted(worker.tenant, request.lease.task, planned))
         ranked: list[str] = []
         if planned and planned.instruction and not planned.agent:
-            wanted = context.actor.grant.zombie_model.needing(planned.requires, planned.weights)
+            wanted = context.actor.grant.zombie_model.with_requirements(planned.requires, planned.weights)
             ranked = [each.profile for each in (await self._selector.choice_for(context, wanted, Role.ZOMBIE)).ranking]
         facts = await self._facts(context, request, planned, ranked)
         if planned:
@@ -200,7 +200,7 @@ class DelegationEffects:
         # The id is derived from the journal key, so a replay finds the same child.
         id = digest(task, request.key)
         name = request.target if request.index is None else f"{request.target}[{request.index}]"
-        origin = actor.origin_below()
+        origin = actor.child_caller()
         if planned and not planned.agent:
             callers_code = code_is_callers(planned) and await self._store.plan_is_callers(context.worker.tenant, task)
             grant = zombie_grant(
@@ -210,7 +210,7 @@ class DelegationEffects:
             child = NewTask(id, pool, name, TaskConfig(grant=grant, origin=origin), request.task_input, Budget())
         else:
             target = planned.agent if planned and planned.agent else request.target
-            pool = WorkerPool.parse(target) if "/" in target else catalog.front(target)
+            pool = WorkerPool.parse(target) if "/" in target else catalog.entry_pool(target)
             child = new_task(catalog, pool, id, name, request.task_input, origin, actor.grant)
         if not catalog.has(pool):
             raise HiveletError(Reason.AGENT_REMOVED, f"`{pool}` was removed during the run.")

@@ -80,10 +80,10 @@ class Directory:
                 live = (
                     await self._catalogs.linked_agents(catalog.tenant) - (with_code - registrations.keys()) | on_demand
                 )
-                if live.issuperset(names) or self._presence.patience <= 0:
+                if live.issuperset(names) or self._presence.startup_seconds_left <= 0:
                     return {name: registrations.get(name) for name in names if name in live}
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(self._presence.patience):
+                    async with asyncio.timeout(self._presence.startup_seconds_left):
                         await watch.changed()
 
     async def _ranked(self, found: Sequence[tuple[L, list[Group]]], query: RegistryQuery) -> list[L]:
@@ -91,7 +91,7 @@ class Directory:
         if not (found and query.query.strip()):
             return [each for each, _ in found][: query.limit]
         groups = [group for _, entry_groups in found for group in entry_groups]
-        scores = await self._embedder.likeness(self._catalog, query.query, groups, self._context)
+        scores = await self._embedder.similarities(self._catalog, query.query, groups, self._context)
         if scores is None:
             query_terms = chunking.weighted_terms(query.query)
             scores = [

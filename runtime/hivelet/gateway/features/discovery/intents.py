@@ -22,7 +22,7 @@ def best_two(scores: Sequence[tuple[str, float]], limits: Embeddings) -> tuple[l
 def _member_skills(context: EffectContext) -> Mapping[str, list[Skill]]:
     """Returns the skills of each member. If a member has none, its description is used as its only skill."""
     catalog, known = context.catalog, set(context.catalog.names())
-    above = [each.partition("/")[0] for each in context.actor.origin_below().chain]
+    above = [each.partition("/")[0] for each in context.actor.child_caller().chain]
     return {
         name: catalog.skills(name, above) or [Skill(id=name, description=catalog.find(name).description or name)]
         for name in context.snapshot.task_config.peers
@@ -36,7 +36,7 @@ async def match_intent(context: EffectContext, text: str, embedder: Embedder) ->
     skills = [(name, skill) for name, its_skills in member_skills.items() for skill in its_skills]
     if compared := bool(text.strip()) and any(skill.examples for _, skill in skills):
         groups = [tuple(skill.examples) or (skill.description,) for _, skill in skills]
-        if cosines := await embedder.likeness(context.catalog, text, groups, context):
+        if cosines := await embedder.similarities(context.catalog, text, groups, context):
             best, sure = best_two(
                 [(name, each) for (name, _), each in zip(skills, cosines, strict=True)], thresholds(context.catalog)
             )

@@ -58,7 +58,7 @@ def thresholds(catalog: Catalog) -> Embeddings:
     return (chosen and chosen[1].embeddings) or Embeddings()
 
 
-def changed_size() -> HiveletError:
+def vector_size_error() -> HiveletError:
     """Returns the error for an embedder whose vectors no longer have the size of the stored ones."""
     message = "The embedder's vector size has changed. To reindex, change its profile's `name` or `baseUrl`."
     return HiveletError(Reason.MODEL_ERROR, message)
@@ -167,7 +167,7 @@ class Embedder:
             raise HiveletError(error.reason, error.message)
         return result.outcome.value
 
-    async def likeness(
+    async def similarities(
         self, catalog: Catalog, text: str, groups: Sequence[Group], context: EffectContext | None
     ) -> list[float] | None:
         """Returns the cosine similarity of a text to the centroid of each group of texts.
@@ -183,7 +183,7 @@ class Embedder:
             embedded = dict(zip(missing, await self.embed(catalog, missing, context), strict=True))
             if any(len(other) != len(vector) for other in (*known.values(), *embedded.values())):
                 self._centroids.clear()
-                raise changed_size()
+                raise vector_size_error()
         except HiveletError as error:
             await self._failures.report(catalog, "embedder", context.actor.agent if context else "", error)
             return None

@@ -67,7 +67,7 @@ class EventBus:
         return runs
 
     async def dead_letters(self, after: int = 0) -> list[DeadLetter]:
-        return await self._store.dead(self._catalog.tenant, after)
+        return await self._store.dead_letters(self._catalog.tenant, after)
 
     async def dead_letter(self, id: str) -> DeadLetter:
         if letter := await self._store.dead_letter(self._catalog.tenant, id):

@@ -54,8 +54,8 @@ class EventEffects:
         context.check(facts, decisions.refuse_tasks(len(names), actor) if names else None)
         task_input, handlers = TaskInput(input=input_of(event), event=event, reply=request.reply), []
         for name in names:
-            id, pool = digest(event.id, name), catalog.front(name)
-            handler = new_task(catalog, pool, id, event.type, task_input, actor.origin_below(), actor.grant)
+            id, pool = digest(event.id, name), catalog.entry_pool(name)
+            handler = new_task(catalog, pool, id, event.type, task_input, actor.child_caller(), actor.grant)
             rejection = failure(decisions.suspended(name)) if catalog.suspended(name) else None
             handlers.append(replace(handler, rejection=rejection).arguments())
         done = Outcome(value=event.id)

@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from hivelet import limits
 from hivelet.base.values import Json
-from hivelet.errors import complaints
+from hivelet.errors import error_summary
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.features.events.bus import EventBus
@@ -33,7 +33,7 @@ async def _read(request: Request) -> Event:
     else:
         fields = {name[3:]: unquote(value) for name, value in request.headers.items() if name.startswith("ce-")}
         if not (is_json := kind in ("", "application/json") or kind.endswith("+json")):
-            RequestLimits.present().kind = "file"
+            RequestLimits.current().kind = "file"
         if body := await request.body():
             if is_json:
                 fields["data"] = await json_body(request)
@@ -42,7 +42,7 @@ async def _read(request: Request) -> Event:
     try:
         return Event.model_validate(fields)
     except ValidationError as error:
-        raise HTTPException(400, f"This is not a valid CloudEvent: {complaints(error)}.") from None
+        raise HTTPException(400, f"This is not a valid CloudEvent: {error_summary(error)}.") from None
 
 
 def routes(

@@ -3,7 +3,7 @@
 import re
 
 from hivelet import limits
-from hivelet.base.schemas import confined_flaw, confined_misfit
+from hivelet.base.schemas import confined_schema_problem, confined_value_problem
 from hivelet.base.values import Json, check_json
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.features.events.store import EventStore
@@ -31,7 +31,7 @@ class SchemaRegistry:
             raise HiveletError(Reason.INVALID_INPUT, "An event type must be 1 to 200 letters, digits or `-_.:`.")
         what = f"The schema of `{type}`"
         check_json(schema, what, Reason.INVALID_INPUT, limits.SCHEMA_BYTES)
-        if problem := await confined_flaw(self._namespace, schema):
+        if problem := await confined_schema_problem(self._namespace, schema):
             raise HiveletError(Reason.INVALID_INPUT, f"{what} is not a valid JSON Schema: {problem}.")
         if version := await self._store.register(self._tenant, type, schema, renew):
             return version
@@ -66,7 +66,7 @@ class SchemaRegistry:
         if version is None and not await self._store.versions(self._tenant, event.type):
             return event
         version, schema = await self.get(event.type, version)
-        if problem := await confined_misfit(self._namespace, schema, event.data):
+        if problem := await confined_value_problem(self._namespace, schema, event.data):
             message = f"The data of `{event.type}` does not fit version {version} of its schema: {problem}."
             raise HiveletError(Reason.INVALID_INPUT, message)
         return event.model_copy(update={"dataschema": f"urn:hivelet:schema:{event.type}:{version}"})

@@ -44,7 +44,7 @@ class EventStore:
             anonymous=b"anonymous" in found,
         )
 
-    async def dead(self, tenant: str, after: int) -> list[DeadLetter]:
+    async def dead_letters(self, tenant: str, after: int) -> list[DeadLetter]:
         """Returns one page of the dead letters that follow the cursor `after`, oldest first."""
         key = self._database.key(tenant, "dead")
         letters: list[DeadLetter] = []

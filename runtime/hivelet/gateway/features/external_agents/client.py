@@ -16,7 +16,7 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import TaskNotFoundError
 
 from hivelet import limits
-from hivelet.base.redaction import redacted, without
+from hivelet.base.redaction import redacted, redacted_json
 from hivelet.base.values import Json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
@@ -28,7 +28,7 @@ from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.features.external_agents.large_values import LargeValueClient
 from hivelet.gateway.outbound.egress import Egress, claims_of
-from hivelet.gateway.outbound.reply_limits import CARD, OUTSIDE_AGENT
+from hivelet.gateway.outbound.reply_limits import CARD, EXTERNAL_AGENT
 from hivelet.gateway.outbound.secrets import Secrets, header_values
 from hivelet.gateway.storage.database import LeaseLost
 from hivelet.protocol import a2a_parts as parts
@@ -122,7 +122,7 @@ class ExternalTask:
         async with self._egress.client(transport(CARD), claims, headers, _CARD_SECONDS, ExactClient) as http:
             card = await self._read_with_retries(A2ACardResolver(http, url).get_agent_card)
         async with self._egress.client(
-            transport(OUTSIDE_AGENT), claims, headers, _REPLY_SECONDS, LargeValueClient
+            transport(EXTERNAL_AGENT), claims, headers, _REPLY_SECONDS, LargeValueClient
         ) as http:
             assert isinstance(http, LargeValueClient)
             self._http = http
@@ -158,7 +158,7 @@ class ExternalTask:
         if (size := sum(file.size for file in files.values())) > limits.INPUT_FILES_BYTES:
             message = f"An agent on another framework takes {limits.mib(limits.INPUT_FILES_BYTES)} of files."
             raise HiveletError(Reason.TOO_LARGE, message)
-        await self._http.make_room(size)
+        await self._http.reserve_memory(size)
         tenant = self._worker.tenant
         return await self._services.files.contents(
             tenant, await self._services.tasks.run_of(tenant, self._lease.task), files
@@ -235,7 +235,7 @@ class ExternalTask:
         for path, file in stored.items():
             check_file_size(path, file.size, self._services.files.file_bytes)
         await self._leases.upload(Upload(lease=self._lease, contents=list(files.values())))
-        return Outcome(value=without(value, self._secret_values), files=stored)
+        return Outcome(value=redacted_json(value, self._secret_values), files=stored)
 
     async def run(self) -> Outcome:
         """Sends the task's input, relays the agent's questions to the caller, and returns the final outcome."""
@@ -282,7 +282,7 @@ class ExternalTask:
         text = redacted(parts.text_of(task.status.message), self._secret_values)
         return Outcome.failed(Reason.AGENT_ERROR, f"The task of `{self._worker.pool}` is {state}. {text}".strip())
 
-    async def call_off(self) -> None:
+    async def cancel_remote(self) -> None:
         """Asks the agent to cancel its task, because nobody wants the result any more. Any failure is ignored."""
         with suppress(Exception):
             if self._remote:

@@ -19,12 +19,12 @@ from hivelet import limits
 from hivelet.base.allowance import MemoryReservation
 from hivelet.base.json.split import SplitJson, change_values
 from hivelet.base.json.verbatim import Verbatim, spliced
-from hivelet.base.pacing import give_way, paced_each, present_share
+from hivelet.base.pacing import current_share, paced_each, yield_if_slow
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.outbound.transport import STREAM_DIGEST
 from hivelet.protocol import a2a_parts as parts
-from hivelet.protocol.a2a_numbers import from_wire, unless_long, with_all_digits
+from hivelet.protocol.a2a_numbers import check_exact_integer, from_wire, with_all_digits
 
 _SMALL_FILES_BYTES = 256 * 1024
 _FILE_KEYS = ("raw", "bytes", "fileWithBytes", "file_with_bytes")
@@ -38,7 +38,7 @@ async def _chunks(pieces: list[bytes | Verbatim]) -> AsyncIterator[bytes]:
     for piece in pieces:
         async for chunk in piece.chunks() if isinstance(piece, Verbatim) else _once(piece):
             yield chunk
-            await give_way()
+            await yield_if_slow()
 
 
 class LargeValueClient(httpx2.AsyncClient):
@@ -52,7 +52,7 @@ class LargeValueClient(httpx2.AsyncClient):
         self._outgoing: list[Verbatim] = []
         self._contents: dict[bytes, tuple[Verbatim, bytes]] = {}
         self._received: dict[bytes, bytes] = {}
-        self._reservation = MemoryReservation(present_share(), "files")
+        self._reservation = MemoryReservation(current_share(), "files")
         """Memory for large files: outgoing ones until they are sent, and incoming ones until the client closes."""
 
     async def __aexit__(self, *error: Any) -> None:
@@ -60,7 +60,7 @@ class LargeValueClient(httpx2.AsyncClient):
         self._reservation.resize(0)
         await super().__aexit__(*error)
 
-    async def make_room(self, size: int) -> None:
+    async def reserve_memory(self, size: int) -> None:
         """Reserves memory for the next message's files. Call it before reading `size` bytes of them."""
         if size > _SMALL_FILES_BYTES:
             await self._reservation.take(min(2 * size, limits.HELD_BYTES))
@@ -70,7 +70,7 @@ class LargeValueClient(httpx2.AsyncClient):
 
         It empties `files`, so that no content is held in memory twice.
         """
-        await change_values([input], partial(unless_long, reader=reader), int)
+        await change_values([input], partial(check_exact_integer, reader=reader), int)
         await change_values([input], with_all_digits, float)
 
         def part(value: Json) -> a2a.Part:
@@ -104,7 +104,7 @@ class LargeValueClient(httpx2.AsyncClient):
             )
             if encoded_twice:
                 text = text.replace(b64encode(name), name)
-                await give_way()
+                await yield_if_slow()
         pieces, self._outgoing = spliced(text), []
         digest, length = hashlib.sha256(), 0
         async for chunk in _chunks(pieces):
@@ -161,7 +161,7 @@ class LargeValueClient(httpx2.AsyncClient):
             reason = Reason.INVALID_OUTPUT if error.reason == Reason.INVALID_INPUT else error.reason
             raise HiveletError(reason, error.message) from None
         content = start if body.error else from_wire(json.dumps(body.value).encode())
-        await give_way()
+        await yield_if_slow()
         kept = [each for each in reply.headers.multi_items() if each[0] not in ("content-encoding", "content-length")]
         return httpx2.Response(reply.status_code, headers=kept, request=request, content=content)
 

@@ -32,7 +32,7 @@ class ExternalAgentRunner:
     async def _desired_workers(self) -> set[WorkerInfo]:
         catalogs = await self._services.catalogs.readable()
         return {
-            WorkerInfo(catalog.namespace, catalog.tenant, catalog.front(name), self._instance)
+            WorkerInfo(catalog.namespace, catalog.tenant, catalog.entry_pool(name), self._instance)
             for catalog in catalogs
             for name, spec in catalog.agents.items()
             if spec.a2a
@@ -89,7 +89,7 @@ class ExternalAgentRunner:
             running.cancel()
             with suppress(*OUTAGES):
                 if await self._services.tasks.has_ended(worker.tenant, lease.task):
-                    await task.call_off()
+                    await task.cancel_remote()
                     with suppress(LeaseLost):
                         await leases.release(lease)
         finally:

@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from hivelet import limits
 from hivelet.base.json.verbatim import Verbatim
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, as_text
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.runs import LogEntry, RunView, TaskView
@@ -142,7 +142,7 @@ class RunHistory:
             error=error,
             files={path: file.size for path, file in view.files.items()},
             tasks=tasks,
-            questions=[each.shown() for each in questions if each],
+            questions=[each.to_api() for each in questions if each],
             open=bool(view.open),
             news=[
                 RunEvent(task=each.task, kind=each.kind, text=each.text)
@@ -155,7 +155,7 @@ class RunHistory:
         """Returns a task's input, result, steps and decisions, including the steps that a retry carried over."""
         stored, carried_journals = (
             await self._history.task(self._tenant, id),
-            await self._history.earlier(self._tenant, view.id),
+            await self._history.carried_journals(self._tenant, view.id),
         )
         carried = carried_journals.get(view.paths().get(id, "-"))
         entries = {f"{key} ": entry for key, entry in (carried.journal if carried else {}).items()}
@@ -164,7 +164,7 @@ class RunHistory:
         for key in sorted(entries, key=key_order)[-_MAX_STEPS:]:
             step = _step(key.strip(), entries[key])
             steps.append(step if key in stored.journal else step.model_copy(update={"state": "kept"}))
-            await give_way()
+            await yield_if_slow()
         value = stored.outcome and stored.outcome.value
         return TaskDetail(
             input=_preview(

@@ -6,7 +6,7 @@ from pydantic_core import from_json
 
 from hivelet.base.json import verbatim
 from hivelet.base.json.verbatim import Verbatim
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.records.tasks import Retry, TaskState
@@ -22,7 +22,7 @@ from hivelet.protocol.tasks import CarriedJournal, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import effect_type
 
 
-class Unconfirmed(HiveletError):
+class UnconfirmedRisks(HiveletError):
     """Reports that a retry has risks which the caller has not confirmed yet."""
 
     def __init__(self, risks: list[Risk]) -> None:
@@ -93,13 +93,13 @@ class RunRetries:
     ) -> Submission:
         """Returns the submission that retries a run.
 
-        `view` must include the run's tasks. Raises `Unconfirmed` if the retry has a risk whose id is not in
+        `view` must include the run's tasks. Raises `UnconfirmedRisks` if the retry has a risk whose id is not in
         `confirmed`. Submitting the result does nothing if the run already has a retry by then.
         """
         if view.state is TaskState.COMPLETED or view.open:
             fix = "Start a new run." if view.state is TaskState.COMPLETED else "Wait until it ends, or cancel it."
             raise HiveletError(Reason.INVALID_INPUT, f"Only a run that ended without completing can be retried. {fix}")
-        _, task_input = await self._runs.opening(tenant, view.id)
+        _, task_input = await self._runs.first_message(tenant, view.id)
         if task_input.event or task_input.measure:
             fix = "Use `hivelet events replay`." if task_input.event else "It resumes by itself."
             raise HiveletError(
@@ -115,7 +115,7 @@ class RunRetries:
             message = f"This run read the conversation, answers or memories of `{view.caller}`, who alone may retry it."
             raise HiveletError(Reason.DENIED, message)
         risks = list[Risk]()
-        carried_journals, paths = dict(await self._history.earlier(tenant, view.id)), view.paths()
+        carried_journals, paths = dict(await self._history.carried_journals(tenant, view.id)), view.paths()
         for task in view.tasks:
             if task.id in paths and task.attempts and task.state is not TaskState.COMPLETED:
                 stored_task = await self._history.task(tenant, task.id)
@@ -128,7 +128,7 @@ class RunRetries:
                 if (merged := _merge_journals(carried, stored_task)).journal:
                     carried_journals[paths[task.id]] = merged
         if unconfirmed := [each for each in risks if each.id not in confirmed]:
-            raise Unconfirmed(unconfirmed)
+            raise UnconfirmedRisks(unconfirmed)
         files = [file for each in carried_journals.values() for file in each.workspace.values() if file]
         outcomes = (
             entry.outcome for each in carried_journals.values() for entry in each.journal.values() if entry.outcome
@@ -137,7 +137,7 @@ class RunRetries:
         stored = {}
         for path, each in carried_journals.items():
             stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
-            await give_way()
+            await yield_if_slow()
         return Submission(
             id,
             view.target,
@@ -161,7 +161,7 @@ class RunRetries:
         """
         history = self._history
         if (task_config.chat and task_input.input.get("history")) or (
-            view.retry_of and await history.took_over_personal(tenant, view.id)
+            view.retry_of and await history.carried_personal_data(tenant, view.id)
         ):
             return True
         has_values = task_config.conversation and task_config.conversation.follows

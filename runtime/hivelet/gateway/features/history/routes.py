@@ -18,7 +18,7 @@ from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.runs import Runs, Submission, unknown_run
 from hivelet.gateway.features.history.details import RunHistory
-from hivelet.gateway.features.history.retries import RunRetries, Unconfirmed
+from hivelet.gateway.features.history.retries import RunRetries, UnconfirmedRisks
 from hivelet.gateway.http.routing import Router, new_run, number_in
 from hivelet.protocol.api import LOCAL_CALLER, CancelRequest, Member, Overview
 from hivelet.protocol.history import LogChunk, RetryReply, RetryRequest, RunDetail, RunPage, RunRow, TaskDetail
@@ -66,7 +66,7 @@ def routes(
 
     async def find_run(request: Request, principal: Principal, *, tasks: bool = True) -> RunView:
         view = await runs_in(principal.catalog).find(request.path_params["run"], tasks=tasks)
-        if not (view and await principal.may_have(view.caller, view.target, *READING)):
+        if not (view and await principal.may_access_run(view.caller, view.target, *READING)):
             raise unknown_run()
         return view
 
@@ -91,7 +91,7 @@ def routes(
             if state not in ("", run.state) or to not in ("", run.to) or not run.id.startswith(start):
                 return False
             if (key := (run.caller == principal.caller.origin.name, run.to)) not in allowed:
-                allowed[key] = await principal.may_have(run.caller, run.to, *READING)
+                allowed[key] = await principal.may_access_run(run.caller, run.to, *READING)
             return allowed[key]
 
         size = min(number_in(request, "limit") or _PAGE, _LARGEST_PAGE)
@@ -154,11 +154,11 @@ def routes(
                 await runs.submit(
                     await retries.submission(principal.catalog.tenant, view, id, caller, {*body.confirmed})
                 )
-            except Unconfirmed as error:
+            except UnconfirmedRisks as error:
                 return RetryReply(unconfirmed=error.risks)
         # A retry that a rule denies is not linked to the run, so the run can be retried again.
         found = await runs.view((await runs.view(view.id)).retried_as or id)
-        if not await principal.may_have(found.caller, found.target, *READING):
+        if not await principal.may_access_run(found.caller, found.target, *READING):
             raise HiveletError(Reason.INVALID_INPUT, f"`{found.caller}` has retried this run already.")
         return RetryReply(id=found.id, is_new=found.id == id)
 
@@ -166,7 +166,7 @@ def routes(
         body, runs = CancelRequest.model_validate_json(await request.body()), runs_in(principal.catalog)
         views = [await runs.view(id) for id in body.runs]
         for view in views:
-            if not await principal.may_have(view.caller, view.target, "cancel"):
+            if not await principal.may_access_run(view.caller, view.target, "cancel"):
                 raise principal.forbidden("cancel", f"the run `{view.id}`")
         if body.to:
             await principal.must(body.to, "cancel")

@@ -65,7 +65,7 @@ class HistoryStore:
         stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
         return await Outcome.from_stored(stored) if stored else None
 
-    async def took_over_personal(self, tenant: str, retry: str) -> bool:
+    async def carried_personal_data(self, tenant: str, retry: str) -> bool:
         """Returns whether a retry carried over work that had read its caller's personal data.
 
         If the retry has no stored flag for this, the result is True.
@@ -86,7 +86,7 @@ class HistoryStore:
         """Returns the files that a run was started with, by their paths."""
         return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
 
-    async def earlier(self, tenant: str, run: str) -> Mapping[str, CarriedJournal]:
+    async def carried_journals(self, tenant: str, run: str) -> Mapping[str, CarriedJournal]:
         """Returns the journals that a retry carried over from earlier runs, by each task's path in the run."""
         stored = await self._database.redis.hgetall(self._database.key(tenant, f"earlier:{run}"))
         return {path.decode(): await CarriedJournal.from_stored(each) for path, each in stored.items()}

@@ -8,7 +8,7 @@ from hivelet.protocol.worker.effects import MemoryEffect
 from hivelet.resources.spec.tools import traits
 
 
-def granted(
+def check_grant(
     context: EffectContext, request: MemoryEffect, tool: str, args: dict[str, Json], *, by_manifest: bool = False
 ) -> Facts:
     """Checks that the task's grant allows a use of memory, and returns the facts for the guardian's rules.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from hivelet import limits
 from hivelet.base import chunking
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import as_json, check_json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext
@@ -16,7 +16,7 @@ from hivelet.gateway.core.records.conversations import user_key
 from hivelet.gateway.features.embeddings.embedder import BATCH, Embedder, embedder_id
 from hivelet.gateway.features.embeddings.failure_events import FailureEvents
 from hivelet.gateway.features.memory import prompt_block
-from hivelet.gateway.features.memory.access import granted
+from hivelet.gateway.features.memory.access import check_grant
 from hivelet.gateway.features.memory.indexing import Indexer
 from hivelet.gateway.features.memory.ranking import MemoryRanker, is_alive
 from hivelet.gateway.features.memory.stores.collections import Chunk, Collection, CollectionStore
@@ -31,7 +31,7 @@ _NOT_KEPT = "Nothing was remembered, because the request to /v1 named no user."
 def _collection(context: EffectContext, kind: MemoryKind, shared: bool = False) -> Collection:
     actor, space = context.actor, context.actor.grant.memory.space
     scope = ("space", space) if space else ("agent", context.worker.pool.owner)
-    return Collection(scope, "" if shared else user_key(*actor.origin.whose), kind)
+    return Collection(scope, "" if shared else user_key(*actor.origin.data_owner), kind)
 
 
 def _usable(context: EffectContext, *collections: Collection) -> list[Collection]:
@@ -82,7 +82,7 @@ class MemoryEffects:
         episode = request.kind == "episode"
         id = request.id or (digest(request.lease.task, request.key) if episode else digest(request.text))[:16]
         args = {"text": request.text, "id": id, "kind": request.kind, "metadata": metadata, "shared": request.shared}
-        facts = granted(context, request, "remember", args, by_manifest=episode and settings.episodes)
+        facts = check_grant(context, request, "remember", args, by_manifest=episode and settings.episodes)
         _check_sharing(context, request.shared)
         if (judged := await self._embedder.judge(catalog, request.text, context)) and judged[1].outcome == "deny":
             context.check(*judged)
@@ -103,7 +103,7 @@ class MemoryEffects:
         collection, chunks = _collection(context, request.kind, request.shared), []
         for part in chunking.each_chunk(whole.text):
             chunks.append((whole.model_copy(update={"text": part}), chunking.terms(part)))
-            await give_way()
+            await yield_if_slow()
         try:
             new = await self._store.put(context.worker, request, collection, chunks, embedder_id(catalog), record)
         except REFUSALS as error:
@@ -115,7 +115,7 @@ class MemoryEffects:
         return await context.record(Outcome(value=id))
 
     async def forget(self, context: EffectContext, request: Forget) -> Outcome:
-        facts = granted(context, request, "forget", {"id": request.id, "shared": request.shared})
+        facts = check_grant(context, request, "forget", {"id": request.id, "shared": request.shared})
         _check_sharing(context, request.shared)
         collections = _usable(
             context, _collection(context, "fact", request.shared), _collection(context, "episode", request.shared)
@@ -133,7 +133,7 @@ class MemoryEffects:
         query = request.query and request.query[: limits.QUERY_CHARACTERS]
         by_manifest = context.actor.grant.memory.recall_tokens > 0
         record = await context.authorize(
-            granted(context, request, "recall", {"query": query or ""}, by_manifest=by_manifest)
+            check_grant(context, request, "recall", {"query": query or ""}, by_manifest=by_manifest)
         )
         try:
             if query is None and context.actor.origin.anonymous:

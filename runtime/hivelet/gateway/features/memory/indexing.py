@@ -14,7 +14,7 @@ from hivelet.base.pacing import paced
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext
-from hivelet.gateway.features.embeddings.embedder import BATCH, Embedder, changed_size, embedder_id
+from hivelet.gateway.features.embeddings.embedder import BATCH, Embedder, embedder_id, vector_size_error
 from hivelet.gateway.features.embeddings.failure_events import FailedPart, FailureEvents
 from hivelet.gateway.features.memory.stores.collections import CollectionStore
 from hivelet.gateway.storage.database import OUTAGES, REFUSALS
@@ -57,7 +57,7 @@ class Indexer:
             if chunks and not await store.index(
                 catalog.tenant, collection, model, chunks, [embedded.get(id, b"") for id in chunks]
             ):
-                raise changed_size()
+                raise vector_size_error()
         except (HiveletError, *REFUSALS) as error:
             part: FailedPart = "embedder" if isinstance(error, HiveletError) else "store"
             await self._failures.report(catalog, part, context.actor.agent if context else "", error)

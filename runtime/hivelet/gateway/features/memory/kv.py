@@ -5,7 +5,7 @@ from hivelet.base.values import Json, as_json, check_json
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, deny_zombies
 from hivelet.gateway.core.effects import EffectDispatcher
-from hivelet.gateway.features.memory.access import granted
+from hivelet.gateway.features.memory.access import check_grant
 from hivelet.gateway.features.memory.stores.kv import ValueStore
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.journal import Outcome
@@ -23,7 +23,7 @@ async def _authorize(
     key, and the record of the guardian's decision.
     """
     if not request.session:
-        return None, await context.authorize(granted(context, request, tool, {"key": request.name, **args}))
+        return None, await context.authorize(check_grant(context, request, tool, {"key": request.name, **args}))
     deny_zombies(context, "session")
     conversation = context.snapshot.task_config.conversation
     return conversation.key if conversation else None, None

@@ -8,7 +8,7 @@ from hivelet.base.values import Json
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.effect_context import EffectContext
 from hivelet.gateway.features.embeddings import vectors
-from hivelet.gateway.features.embeddings.embedder import Embedder, changed_size, embedder_id
+from hivelet.gateway.features.embeddings.embedder import Embedder, embedder_id, vector_size_error
 from hivelet.gateway.features.embeddings.failure_events import FailureEvents
 from hivelet.gateway.features.memory.stores.collections import Collection, CollectionStore
 from hivelet.protocol.memory import MemoryRecord
@@ -36,7 +36,7 @@ class MemoryRanker:
     ) -> list[MemoryRecord]:
         """Returns up to `limit` memories from the visible collections, the best first."""
         store, catalog = self._store, context.catalog
-        collections = await store.filled(catalog.tenant, visible)
+        collections = await store.non_empty(catalog.tenant, visible)
         if not collections:
             return []
         try:
@@ -50,7 +50,7 @@ class MemoryRanker:
                 catalog.tenant, collection, embedder_id(catalog), vector, terms, where, count
             )
             if wrong_size:
-                await self._failures.report(catalog, "embedder", context.actor.agent, changed_size())
+                await self._failures.report(catalog, "embedder", context.actor.agent, vector_size_error())
             measured = iter(vectors.cosines(vector, [each.vector for each in found if each.vector]))
             for each in found:
                 cosine = next(measured) if each.vector else each.cosine or 0

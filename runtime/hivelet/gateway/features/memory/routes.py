@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from hivelet.base.pacing import give_way, paced_each
+from hivelet.base.pacing import paced_each, yield_if_slow
 from hivelet.gateway.auth.identity import Principal, Verb
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.features.memory.user_data import UserData
@@ -50,7 +50,7 @@ def routes(router: Router, catalogs: Catalogs, users: UserData) -> list[Route]:
         async def lines() -> AsyncIterator[str]:
             for each in owners:
                 async for item in users.export(principal.catalog, each):
-                    await give_way()
+                    await yield_if_slow()
                     yield json.dumps(item) + "\n"
 
         return StreamingResponse(paced_each(lines()), media_type="application/x-ndjson")

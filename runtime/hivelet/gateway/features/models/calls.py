@@ -21,7 +21,7 @@ from hivelet.gateway.core.telemetry.recorder import Telemetry
 from hivelet.gateway.features.models.drafts import Drafts
 from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
 from hivelet.gateway.features.models.ports import AttemptResult, Models, Prompt
-from hivelet.gateway.features.models.prompts import ResolvedPrompt, gather
+from hivelet.gateway.features.models.prompts import ResolvedPrompt, resolve_prompt
 from hivelet.gateway.features.models.reinforcement import reinforced
 from hivelet.gateway.features.models.selection import ModelSelector
 from hivelet.gateway.features.models.spans import count_call, model_span
@@ -126,7 +126,7 @@ class ModelCalls:
         Returns the journaled outcome, or a pause before the next attempt. Returns None if other calls in flight hold
         the budget that this one needs.
         """
-        tenant, resolved = context.worker.tenant, await gather(context, request, self._sessions)
+        tenant, resolved = context.worker.tenant, await resolve_prompt(context, request, self._sessions)
         context = context.with_taint(True) if resolved.tainted else context
         candidates = await self._candidates(context, request)
         ranked, ids = list(candidates), {name: model_id(context.catalog, name) for name in candidates}

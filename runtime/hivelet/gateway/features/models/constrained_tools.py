@@ -105,7 +105,7 @@ def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
             calls = [f'{{"tool": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in each.calls]
             yield Message.of("assistant", "\n".join(f'{{"action": {call}}}' for call in calls))
         elif each.role == "tool":
-            yield Message.of("user", f"Result of {names.get(each.answers, 'the tool')}: {each.text}")
+            yield Message.of("user", f"Result of {names.get(each.tool_call_id, 'the tool')}: {each.text}")
         else:
             yield each
 

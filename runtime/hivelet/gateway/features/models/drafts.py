@@ -92,7 +92,7 @@ class Drafts:
             pending.cancel()
 
 
-class AppendOnly:
+class AppendOnlyStream:
     """Turns a task's updates into text for a client that cannot take back what it has received."""
 
     def __init__(self) -> None:
@@ -130,7 +130,7 @@ class AppendOnly:
         new, self._sent = self._draft[len(self._sent) :], self._draft
         return gap + new
 
-    def rest(self, result: str) -> str:
+    def remainder(self, result: str) -> str:
         """Returns the part of the task's result that has not been sent yet."""
         if result.startswith(self._sent):
             return result[len(self._sent) :]

@@ -21,7 +21,7 @@ class ModelEffects:
     def register(self, table: EffectDispatcher) -> None:
         """Adds this feature's handlers to the table of effects."""
         table.add(ChooseModel, self._selector.choose)
-        table.add(Complete, self._calls.complete, prepare=SentMessages().filled)
+        table.add(Complete, self._calls.complete, prepare=SentMessages().resolve)
         table.add(RateReply, self.rate_reply)
 
     async def rate_reply(self, context: EffectContext, request: RateReply) -> Outcome:

@@ -20,7 +20,7 @@ from hivelet.gateway.core.records.budgets import Amount
 from hivelet.gateway.features.models import traffic
 from hivelet.gateway.features.models.chat import refusals, replies
 from hivelet.gateway.features.models.chat.replies import RawReply
-from hivelet.gateway.features.models.chat.request import Stated, request_for
+from hivelet.gateway.features.models.chat.request import LearnedLimits, request_for
 from hivelet.gateway.features.models.chat.streams import Draft, streamed
 from hivelet.gateway.features.models.chat.wire import Wire
 from hivelet.gateway.features.models.ports import Adjustments, AttemptResult, PreparedCall, Prompt
@@ -97,7 +97,9 @@ class LiteLLMModels:
         self._secrets = secrets
         self._egress = egress
         self._loading: asyncio.Future[Any] | None = None
-        self._learned_limits: TTLCache[tuple[str, str, str | None], Stated] = TTLCache(1_024, _LEARNED_LIMITS_SECONDS)
+        self._learned_limits: TTLCache[tuple[str, str, str | None], LearnedLimits] = TTLCache(
+            1_024, _LEARNED_LIMITS_SECONDS
+        )
 
     async def _library(self) -> Any:
         """Returns LiteLLM, which is imported on first use and off the event loop.
@@ -130,11 +132,14 @@ class LiteLLMModels:
         model, price = profile.model, await self._price(profile)
         litellm, url, credentials = await self._connection(namespace, name, model)
         key = (namespace, model.name, model.base_url)
-        learned, make = self._learned_limits.get(key, Stated()), partial(request_for, litellm, profile, url, prompt)
+        learned, make = (
+            self._learned_limits.get(key, LearnedLimits()),
+            partial(request_for, litellm, profile, url, prompt),
+        )
         request = await asyncio.to_thread(make, adjustments, learned)
         arguments = {**request.arguments, **credentials, "max_retries": 0}
 
-        def after_refusal(error: Exception) -> tuple[Adjustments, Stated] | None:
+        def after_refusal(error: Exception) -> tuple[Adjustments, LearnedLimits] | None:
             changed = refusals.adjusted(error, request, learned)
             with suppress(HiveletError):
                 if changed != (adjustments, learned) and make(*changed).arguments != request.arguments:
@@ -151,7 +156,7 @@ class LiteLLMModels:
                     raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
             except Exception as error:
                 result = refusals.failed(error, name, arguments["timeout"], credentials, request)
-                if reply_error := replies.fault_in(wire, name, error):
+                if reply_error := replies.error_in(wire, name, error):
                     result = AttemptResult(Outcome.failed(reply_error.reason, reply_error.message), None)
                 if changed := await asyncio.to_thread(after_refusal, error):
                     self._learned_limits[key] = changed[1]

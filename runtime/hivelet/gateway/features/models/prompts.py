@@ -35,7 +35,7 @@ class SentMessages:
     def __init__(self) -> None:
         self._messages: TTLCache[tuple[str, str, str], Message] = TTLCache(_KEPT_BYTES, _KEPT_SECONDS, getsizeof=_size)
 
-    def filled(self, worker: WorkerInfo, request: Complete) -> Complete:
+    def resolve(self, worker: WorkerInfo, request: Complete) -> Complete:
         """Returns the request with each digest replaced by its message, and caches the request's messages."""
         task = (str(worker), request.lease.task)
         try:
@@ -91,7 +91,7 @@ class ResolvedPrompt:
         return Prompt(messages, past, request.tools, request.reply_schema, request.must, request.stream)
 
 
-async def gather(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:
+async def resolve_prompt(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:
     """Reads the stored turns that a model call refers to."""
     histories = [each for each in request.messages if isinstance(each, History)]
     return ResolvedPrompt(

@@ -63,7 +63,9 @@ class LiveProfiles:
         names, found = list(names), {}
         stats = await self._store.stats(catalog.tenant, [model_id(catalog, name) for name in names])
         for name, model_stats in zip(names, stats, strict=True):
-            found[name] = _with_stats(catalog.profiles[name].standing(name, catalog.measured.get(name)), model_stats)
+            found[name] = _with_stats(
+                catalog.profiles[name].initial_profile(name, catalog.measured.get(name)), model_stats
+            )
             if priced:
                 # Every model is priced for the same prompt, because the task decides the prompt's length. The reply's
                 # length depends on the model.

@@ -29,7 +29,7 @@ Endpoint = Callable[[Request, StateAdministration, str], Awaitable[object]]
 
 async def _frame(request: Request) -> bytes:
     """Reads a frame from the request. The limits for files apply, because the gateway never parses a frame."""
-    RequestLimits.present().kind = "file"
+    RequestLimits.current().kind = "file"
     return await request.body()
 
 

@@ -60,4 +60,4 @@ class PushNotifications:
                 sending, view = send(namespace, config, view), None
                 if problem := await sending:
                     log.warning("Cannot deliver a push notification of run %s in %s: %s", run, namespace, problem)
-            await self._store.tried(tenant, run, id, changes, done=problem is None)
+            await self._store.record_attempt(tenant, run, id, changes, done=problem is None)

@@ -39,7 +39,7 @@ class PushStore:
         """Returns how often a run has changed. Read this before reading the run, and pass it to `record_attempt`."""
         return int(text(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "changes")) or 0)
 
-    async def tried(self, tenant: str, run: str, id: str, changes: int, *, done: bool) -> None:
+    async def record_attempt(self, tenant: str, run: str, id: str, changes: int, *, done: bool) -> None:
         """Records an attempt at delivery, and schedules another if it failed or if the run has changed since."""
         await self._database.run(
             Script("features/push_notifications/lua/record_attempt.lua"),

@@ -75,7 +75,7 @@ class SessionEffects:
         None of these can name another's thread. If the user is anonymous, the thread belongs to this run alone.
         """
         origin = snapshot.task_config.origin
-        owner, user = (str(worker.pool), *origin.whose), user_key(*origin.whose)
+        owner, user = (str(worker.pool), *origin.data_owner), user_key(*origin.data_owner)
         if origin.anonymous:
             return Thread(digest(*owner, name, snapshot.run), user, self._retention_seconds)
         return Thread(digest(*owner, name), user, limits.THREAD_SECONDS)

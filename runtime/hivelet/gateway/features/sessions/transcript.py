@@ -18,10 +18,10 @@ _UNFINISHED = "[This turn has not ended. It waits for a person, an event or a ti
 def _withheld(message: Message) -> Message:
     if message.calls:
         return message.with_parts([ToolCall(id=call.id, name=call.name, arguments="{}") for call in message.calls])
-    return message.with_parts([]).with_text(_WITHHELD) if message.answers is None else message.with_text(_WITHHELD)
+    return message.with_parts([]).with_text(_WITHHELD) if message.tool_call_id is None else message.with_text(_WITHHELD)
 
 
-class Asked(Record):
+class TurnQuestion(Record):
     """Holds a question that a task asked the run's caller, and its answer."""
 
     text: str
@@ -38,7 +38,7 @@ class StoredTurn(Record):
     request: Message | None = None
     withheld: bool = False
     """Whether the request was denied, or nobody approved it. In that case no model may read it."""
-    asked: list[Asked] = []
+    asked: list[TurnQuestion] = []
     """The questions that the run asked its caller during this turn, with their answers."""
     steps: list[Message] = []
     reply: Message | None = None
@@ -83,7 +83,7 @@ class StoredTurn(Record):
             steps = self._between([each for each in self.steps if agent in (None, each.agent)])
             messages = [request, *(message for each in self.asked for message in each.messages()), *steps]
             if self.unfinished:
-                answered = {each.answers for each in steps}
+                answered = {each.tool_call_id for each in steps}
                 waiting = (call.id for each in steps for call in each.calls if call.id not in answered)
                 messages += [Message.result(id, _NO_RESULT_YET) for id in waiting]
         return [*(map(_withheld, messages) if withhold else messages), *self._ending()]

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from hivelet import limits
-from hivelet.base.redaction import redacted, without
-from hivelet.base.schemas import confined_misfit
+from hivelet.base.redaction import redacted, redacted_json
+from hivelet.base.schemas import confined_value_problem
 from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.features.tools.mcp_sessions import Connections, McpRefusal, SessionLost
@@ -88,7 +88,9 @@ class McpTools:
         tools = await self.listed(actor, server)
         if name not in tools:
             raise HiveletError(Reason.NOT_FOUND, f"`{server.name}` has no tool `{name}`. {suggest(name, tools)}")
-        if problem := await confined_misfit(actor.run.namespace, tools[name].parameters, args, checked_again=True):
+        if problem := await confined_value_problem(
+            actor.run.namespace, tools[name].parameters, args, checked_again=True
+        ):
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{server.name}/{name}`: {problem}.")
 
     async def call(
@@ -154,7 +156,7 @@ def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
     except HiveletError:
         # The structured content is not valid as a value, for example because it holds NaN or is nested too deeply.
         value, extra_text = as_json(text or json.dumps(value), what), None
-    return Outcome(value=without(value, secrets), text=without(as_json(extra_text or None, what), secrets))
+    return Outcome(value=redacted_json(value, secrets), text=redacted_json(as_json(extra_text or None, what), secrets))
 
 
 def _repeats_value(content: list[Any], value: Json) -> bool:

@@ -54,16 +54,16 @@ class Connection:
     """The session's id, or None for a server that keeps no sessions."""
     status: int | None = None
     """The HTTP status of the last response, if that was an error. The MCP library's errors leave it out."""
-    turned_away: bool = False
+    rejected: bool = False
     """Whether the server rejected the tool call with status 401, 403 or 429."""
 
-    async def note(self, response: Any) -> None:
+    async def on_response(self, response: Any) -> None:
         """Records the session id and the status of an HTTP response."""
         self.session_id = self.session_id or response.headers.get(_HEADER)
         if response.request.method == "POST":
             self.status = response.status_code if response.is_error else None
             if json.loads(response.request.content).get("method") == "tools/call":
-                self.turned_away = response.status_code in _REJECTED_STATUSES
+                self.rejected = response.status_code in _REJECTED_STATUSES
 
 
 @cache
@@ -119,7 +119,7 @@ class Connections:
         url = await self._egress.checked(server.url, namespace)
         headers, secrets = await header_values(self._secrets, namespace, server.headers)
         mcp = await asyncio.to_thread(import_module, "mcp")
-        claims, connection = claims_of(actor.origin_below(), namespace, actor.run.id), Connection(secrets)
+        claims, connection = claims_of(actor.child_caller(), namespace, actor.run.id), Connection(secrets)
         egress_transport = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
         try:
             async with (
@@ -128,7 +128,7 @@ class Connections:
                     egress_transport, claims, {**headers, **({_HEADER: id} if id else {})}, seconds
                 ) as http,
             ):
-                http.event_hooks["response"].append(connection.note)
+                http.event_hooks["response"].append(connection.on_response)
                 transport = import_module("mcp.client.streamable_http").streamable_http_client(
                     url, http_client=http, max_sse_event_size=_EVENT_BYTES, terminate_on_close=not (id or keep)
                 )
@@ -150,7 +150,7 @@ class Connections:
                 raise SessionLost(Reason.TOOL_ERROR, message) from None
             # With a session to resume, the call is the first request, and may never have reached the server.
             if (
-                connection.turned_away
+                connection.rejected
                 or type(cause.__cause__ or cause).__name__ == "ConnectError"
                 or getattr(cause, "code", None) in _NO_SUCH_CALL
             ):
@@ -163,7 +163,7 @@ class Connections:
         namespace, (version, _, id) = actor.run.namespace, session.partition(" ")
         headers, _ = await header_values(self._secrets, namespace, server.headers)
         headers = {**headers, _HEADER: id, "MCP-Protocol-Version": version}
-        claims = claims_of(actor.origin_below(), namespace, actor.run.id)
+        claims = claims_of(actor.child_caller(), namespace, actor.run.id)
         egress_transport = self._egress.transport(namespace, f"The MCP server `{server.name}`", MCP_SERVER)
         async with self._egress.client(egress_transport, claims, headers, _CLOSING_SECONDS) as http:
             await http.delete(await self._egress.checked(server.url, namespace))

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from hivelet import limits
-from hivelet.base.pacing import give_way
+from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.tasks import WorkerInfo
@@ -99,7 +99,7 @@ class CollectionStore:
         for index, (each, terms) in enumerate(chunks):
             id = digest(each.id, index, each.text, each.metadata)[:16]
             stored.append((id, each.model_dump_json(exclude_defaults=True), " ".join(terms)))
-            await give_way()
+            await yield_if_slow()
         new = await self._database.run(
             Script("features/memory/lua/put.lua", admits_work=True),
             worker.tenant,
@@ -186,7 +186,7 @@ class CollectionStore:
         )
         return bool(more), collection and collection.decode()
 
-    async def filled(self, tenant: str, collections: Sequence[Collection]) -> list[Collection]:
+    async def non_empty(self, tenant: str, collections: Sequence[Collection]) -> list[Collection]:
         """Returns those of the collections that hold any memories."""
         exists = await self._redis.smismember(
             self._key(tenant, "shelves"), [collection.id for collection in collections]

@@ -18,7 +18,7 @@ def size_of(message: Message) -> int:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedMessages:
     """Holds the messages of a prompt after they were fitted into a context window."""
 
     messages: list[Message]
@@ -73,14 +73,14 @@ class _Shortener:
         return dropped
 
 
-def fitted(messages: Sequence[Message], past: int, room: int) -> Fitted:
+def fitted(messages: Sequence[Message], past: int, room: int) -> FittedMessages:
     """Shortens a prompt to `room` tokens. The first `past` messages are those from before the current turn.
 
     The instructions and the current request always stay whole, so the result may still be too large.
     """
     prompt = _Shortener(messages, room)
     if prompt.excess <= 0:
-        return Fitted(list(messages), prompt.size)
+        return FittedMessages(list(messages), prompt.size)
     old = [index for index in range(min(past, len(messages))) if messages[index].role != "system"]
     results = [index for index, each in enumerate(messages) if each.role == "tool"]
     last_call = max((index for index, each in enumerate(messages) if each.calls), default=0)
@@ -100,4 +100,4 @@ def fitted(messages: Sequence[Message], past: int, room: int) -> Fitted:
     if clipped := prompt.clipped & prompt.messages.keys():
         changes.append(f"{len(clipped)} long messages or tool results were shortened")
     note = f"To fit the model's context window, {' and '.join(changes)}." if changes else None
-    return Fitted(kept, prompt.size + (_NOTE_TOKENS if dropped else 0), note)
+    return FittedMessages(kept, prompt.size + (_NOTE_TOKENS if dropped else 0), note)

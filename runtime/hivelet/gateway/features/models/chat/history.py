@@ -57,7 +57,7 @@ def _paired(messages: Sequence[Message], model: str) -> Iterator[Message]:
             taken.add(id := unique_id(call.id, model, taken))
             name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
             calls.append(ToolCall(id=id, name=name, arguments=_object(call.arguments), signature=call.signature))
-            index = next((index for index, each in enumerate(results) if each.answers == call.id), None)
+            index = next((index for index, each in enumerate(results) if each.tool_call_id == call.id), None)
             answers.append(Message.result(id, _NO_RESULT if index is None else results.pop(index).text or _NOTHING))
         if message.role == "tool":
             results = [message]
@@ -110,7 +110,7 @@ def _reasoning_fields(message: Message) -> dict[str, Json]:
 
 
 @dataclass(frozen=True)
-class Reader:
+class TranscriptFormatter:
     """Formats a transcript for the model that it is sent to."""
 
     model: str

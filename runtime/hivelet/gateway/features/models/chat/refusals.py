@@ -12,7 +12,7 @@ from urllib3.util import Retry
 from hivelet.base.redaction import redacted
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.budgets import Amount
-from hivelet.gateway.features.models.chat.request import ChatRequest, Stated, reply_room, room_in
+from hivelet.gateway.features.models.chat.request import ChatRequest, LearnedLimits, reply_room, room_in
 from hivelet.gateway.features.models.chat.streams import Interrupted
 from hivelet.gateway.features.models.ports import Adjustments, AttemptResult
 from hivelet.protocol.journal import Outcome
@@ -75,7 +75,7 @@ def _is_too_long(error: Exception) -> bool:
     return type(error).__name__ == "ContextWindowExceededError" or bool(says_too_long)
 
 
-def _shorter(text: str, request: ChatRequest, learned: Stated) -> tuple[Adjustments, Stated]:
+def _shorter(text: str, request: ChatRequest, learned: LearnedLimits) -> tuple[Adjustments, LearnedLimits]:
     """Returns the changes that may make a request fit the context window.
 
     The reply's limit is lowered first, if that limit is only a default. After that, the prompt is shortened.
@@ -97,7 +97,7 @@ def _shorter(text: str, request: ChatRequest, learned: Stated) -> tuple[Adjustme
     return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), learned
 
 
-def adjusted(error: Exception, request: ChatRequest, learned: Stated) -> tuple[Adjustments, Stated]:
+def adjusted(error: Exception, request: ChatRequest, learned: LearnedLimits) -> tuple[Adjustments, LearnedLimits]:
     """Returns the adjustments and the model's limits with which to repeat a refused request.
 
     Both are returned unchanged if no change would help.

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from hivelet import limits
-from hivelet.base.schemas import confined_misfit
+from hivelet.base.schemas import confined_value_problem
 from hivelet.base.values import Json, as_text
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.features.models.chat import schemas
@@ -183,12 +183,12 @@ async def _is_output(namespace: str, text: str, schema: Json) -> bool:
     if schema is None or ('"properties"' in fields and not re.search('"(arguments|parameters)"', fields)):
         return False
     try:
-        return not await confined_misfit(namespace, schema, json.loads(text))
+        return not await confined_value_problem(namespace, schema, json.loads(text))
     except (ValueError, RecursionError):
         return False
 
 
-def fault_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletError | None:
+def error_in(wire: Wire, name: str, error: Exception | None = None) -> HiveletError | None:
     """Returns the error that a reply's finish reason or refusal indicates, if any.
 
     `error` is the exception that LiteLLM raised for the reply.
@@ -229,7 +229,7 @@ async def normalised(
     wire.finishes |= raw.finishes
     if "refusal" in wire.finishes:
         wire.refusal = text or "It gave no reason."
-    if fault := fault_in(wire, name):
+    if fault := error_in(wire, name):
         raise fault
     if not calls and may_write_calls(request):
         rest, written_calls = _written_calls(text, [tool.name for tool in request.prompt.tools])

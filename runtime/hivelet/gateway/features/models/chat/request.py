@@ -9,7 +9,7 @@ from hivelet.base import tokens
 from hivelet.base.values import Json, as_text
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.features.models.chat import context_window, schemas
-from hivelet.gateway.features.models.chat.history import Reader
+from hivelet.gateway.features.models.chat.history import TranscriptFormatter
 from hivelet.gateway.features.models.chat.providers import Provider
 from hivelet.gateway.features.models.ports import Adjustments, Prompt
 from hivelet.protocol.transcript import Message
@@ -23,7 +23,7 @@ _NUDGE = "Your reply was empty, or could not be read. Reply again."
 
 
 @dataclass(frozen=True)
-class Stated:
+class LearnedLimits:
     """Holds the limits of a model that its provider named when it refused a call."""
 
     window: int | None = None
@@ -45,7 +45,7 @@ class ChatRequest:
     """The tools whose arguments the model writes as one JSON string, because it cannot take their schemas."""
     wraps_reply: bool
     """Whether the reply's schema was wrapped in an object, so that the reply must be unwrapped."""
-    fitted: context_window.Fitted
+    fitted: context_window.FittedMessages
     bytes: int
     """The size of the messages, tools and schema that are sent, in bytes."""
 
@@ -90,9 +90,9 @@ def _fitted(
     provider: Provider,
     prompt: Prompt,
     adjustments: Adjustments,
-    learned: Stated,
+    learned: LearnedLimits,
     declared: int | None,
-) -> tuple[context_window.Fitted, int]:
+) -> tuple[context_window.FittedMessages, int]:
     """Returns the messages to send, and the number of tokens that the reply may have."""
     configured = profile.model.parameters.max_tokens
     reply_tokens = configured or _default_max_tokens(provider, learned.max_tokens, adjustments.max_tokens)
@@ -100,7 +100,7 @@ def _fitted(
     fixed = _schemas_text(prompt)
     size_in_bytes = len(fixed.encode()) + sum(len(each.model_dump_json().encode()) for each in prompt.messages)
     if not adjustments.room and (not window or size_in_bytes + reply_tokens <= window):
-        return context_window.Fitted(prompt.messages, size_in_bytes), reply_tokens
+        return context_window.FittedMessages(prompt.messages, size_in_bytes), reply_tokens
     rooms, overhead = [adjustments.room] if adjustments.room else [], tokens.estimate(fixed)
     # The estimate tends to be too high. So unless the profile declares the window, a prompt is shortened only if it
     # cannot possibly fit.
@@ -166,7 +166,12 @@ def _responses_parameters(litellm: Any, provider: Provider, arguments: dict[str,
 
 
 def request_for(
-    litellm: Any, profile: ProfileSpec, url: str | None, prompt: Prompt, adjustments: Adjustments, learned: Stated
+    litellm: Any,
+    profile: ProfileSpec,
+    url: str | None,
+    prompt: Prompt,
+    adjustments: Adjustments,
+    learned: LearnedLimits,
 ) -> ChatRequest:
     """Builds the request for one attempt, adapted to the model's provider and to its context window."""
     model, provider = profile.model, Provider.of(profile.model, litellm.model_cost)
@@ -194,7 +199,9 @@ def request_for(
             text_tools.add(tool.name)
         function = tool.model_dump() | {"parameters": parameters or schemas.text_parameters(tool.parameters)}
         arguments.setdefault("tools", []).append({"type": "function", "function": function})
-    formatter = Reader(model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning)
+    formatter = TranscriptFormatter(
+        model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning
+    )
     nudge = [Message.of("user", _NUDGE)] if adjustments.empty_replies > 1 else []
     arguments["messages"] = formatter.messages([*fitted.messages, *nudge])
     arguments |= _responses_parameters(litellm, provider, arguments)

@@ -17,8 +17,8 @@ from tests.support.local_mode import running
 from tests.support.manifests import ECHO, agent, policy, rule, swarm
 
 ROUNDS = 5
-TaskInput = Callable[[], Awaitable[None]]
-Case = Callable[[Path, int], AbstractAsyncContextManager[TaskInput]]
+Job = Callable[[], Awaitable[None]]
+Case = Callable[[Path, int], AbstractAsyncContextManager[Job]]
 CASES: list[tuple[str, int, Case]] = []
 STEPS = """
 async def work(n):
@@ -40,11 +40,11 @@ async def hear():
 """
 
 
-def case(title: str, usual: int) -> Callable[[Callable[[Path, int], AsyncIterator[TaskInput]]], None]:
+def case(title: str, usual: int) -> Callable[[Callable[[Path, int], AsyncIterator[Job]]], None]:
     return lambda set_up: CASES.append((title, usual, asynccontextmanager(set_up)))
 
 
-def asking(hive: Any, to: str, input: Any, result: Any, times: int = 1, **more: Any) -> TaskInput:
+def asking(hive: Any, to: str, input: Any, result: Any, times: int = 1, **more: Any) -> Job:
     async def task_input() -> None:
         for _ in range(times):
             outcome = (await hive.runs.until_halted(await hive.submit(to, input, **more))).outcome
@@ -54,34 +54,34 @@ def asking(hive: Any, to: str, input: Any, result: Any, times: int = 1, **more: 
 
 
 @case("100 runs, among so many agents", 50)
-async def agents(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def agents(folder: Path, size: int) -> AsyncIterator[Job]:
     others = [agent(f"other-{number}", ECHO, suspend=True) for number in range(size - 1)]
     async with running(folder, agent("a", STEPS), *others) as hive:
         yield asking(hive, "a", {"steps": 3}, 3, 100)
 
 
 @case("A plan of tasks side by side", 100)
-async def wide(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def wide(folder: Path, size: int) -> AsyncIterator[Job]:
     plan = [{"id": f"t{n}", "agent": "a", "input": {"n": n}} for n in range(size)]
     async with running(folder, agent("a", ECHO), swarm(agents=["a"], budget={"tasks": size})) as hive:
         yield asking(hive, "team", {}, {f"t{n}": {"n": n} for n in range(size)}, plan=plan)
 
 
 @case("A plan of tasks in a chain", 100)
-async def chain(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def chain(folder: Path, size: int) -> AsyncIterator[Job]:
     plan = [{"id": f"t{n}", "agent": "a", "input": {"n": f"$t{n - 1}.result.n" if n else 7}} for n in range(size)]
     async with running(folder, agent("a", ECHO), swarm(agents=["a"], budget={"tasks": size})) as hive:
         yield asking(hive, "team", {}, {"n": 7}, plan=plan)
 
 
 @case("A task of steps", 100)
-async def steps(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def steps(folder: Path, size: int) -> AsyncIterator[Job]:
     async with running(folder, agent("a", STEPS)) as hive:
         yield asking(hive, "a", {"steps": size}, sum(range(size)))
 
 
 @case("100 runs and a page of the list, with so many stored", 1_000)
-async def stored(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def stored(folder: Path, size: int) -> AsyncIterator[Job]:
     async with running(folder, agent("a", ECHO)) as hive:
         await asyncio.gather(*(asking(hive, "a", {}, {}, size // 50)() for _ in range(50)))
 
@@ -93,7 +93,7 @@ async def stored(folder: Path, size: int) -> AsyncIterator[TaskInput]:
 
 
 @case("100 runs, under so many rules", 100)
-async def rules(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def rules(folder: Path, size: int) -> AsyncIterator[Job]:
     each = [rule(f"r{n}", "run", when=f'text.contains("word{n}")') for n in range(size)]
     policies = [policy(*each[start : start + 100], name=f"p{start}") for start in range(0, size, 100)]
     async with running(folder, agent("a", ECHO), *policies) as hive:
@@ -101,7 +101,7 @@ async def rules(folder: Path, size: int) -> AsyncIterator[TaskInput]:
 
 
 @case("Ten events, each to so many subscribers", 4)
-async def subscribers(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def subscribers(folder: Path, size: int) -> AsyncIterator[Job]:
     hearers = [agent(f"b{n}", HEARS, events={"subscribe": ["news"]}) for n in range(size)]
     async with running(folder, agent("a", ANNOUNCES, events={"publish": ["news"]}), *hearers) as hive:
 
@@ -114,7 +114,7 @@ async def subscribers(folder: Path, size: int) -> AsyncIterator[TaskInput]:
 
 
 @case("Ten messages, each of so many kilobytes", 300)
-async def messages(folder: Path, size: int) -> AsyncIterator[TaskInput]:
+async def messages(folder: Path, size: int) -> AsyncIterator[Job]:
     said = {"text": "Ten bytes." * 100 * size}
     async with running(folder, agent("a", ECHO)) as hive:
         yield asking(hive, "a", said, said, 10, chat=True)

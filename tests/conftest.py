@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import re
 import tempfile
@@ -34,6 +35,12 @@ for name in [
     del os.environ[name]
 os.environ["KUBECONFIG"] = os.devnull
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from walking the libraries and the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_addoption(parser):

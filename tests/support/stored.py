@@ -73,7 +73,7 @@ async def _fill(hive, client, model):
 
 
 async def _converse(hive, client, model):
-    """Leaves a conversation and a thread, each with a turn that waits for an approval in the middle of the model's loop."""
+    """Leaves a conversation and a thread, each with a turn that waits for an approval inside the model's loop."""
     session, cut = await client.start_session("desk", user="ada"), calls("list_files")
     choice = {"index": 0, "message": {"role": "assistant", **cut}, "finish_reason": "length"}
     model.script = ["Hello, Ada.", web.json_response(json.loads(completion_response(cut).text) | {"choices": [choice]})]

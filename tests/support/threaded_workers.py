@@ -9,10 +9,15 @@ import asyncio
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from importlib import import_module
 
 from hivelet.base import children
 from hivelet.protocol.worker.settings import WorkerSettings
 from hivelet.swarm.main import WorkerProcess
+
+# Pytest parses Hivelet's modules as they are imported, and Python 3.11 cannot parse in two threads at once.
+for role in ("builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
+    import_module(f"hivelet.swarm.{role}")
 
 _SETTINGS = {f"HIVELET_{name.upper()}": name for name in WorkerSettings.model_fields}
 

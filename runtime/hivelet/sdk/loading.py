@@ -43,7 +43,8 @@ def loaded_digest(welcome: Welcome) -> str:
     top = (welcome.module or "").partition(":")[0].partition(".")[0]
     files = [
         getattr(module, "__file__", None)
-        for name, module in sorted(sys.modules.items())
+        # A copy, because a thread of the agent's code may import a module meanwhile.
+        for name, module in sorted(sys.modules.copy().items())
         if name.partition(".")[0] == top
     ]
     return digest_of(b"".join(Path(file).read_bytes() for file in files if file and Path(file).is_file()))

@@ -108,7 +108,7 @@ async def test_a_question_two_levels_down_reaches_the_caller(start, crm):
             task = await send(caller, "Again.")
             await hive.reaches(task.id, "low", "parked")
             assert (await send(boss, "yes", task_id=task.id)).artifacts[0].parts[0].text == "Refunded 150.0."
-            with pytest.raises(A2AError, match="asks nothing"):
+            with pytest.raises(A2AError, match="no open question"):
                 await send(boss, "yes", task_id=task.id)
     assert crm.calls == [("refund", 150)]
 

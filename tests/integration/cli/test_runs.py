@@ -89,7 +89,7 @@ def test_a_retry_keeps_finished_steps_with_their_files_and_so_does_its_own_retry
     assert lines("runs", "files") == [{"name": "a b.txt", "size": 5}]
     (task,) = lines("runs", "show", "last", "steps")
     assert [each["state"] for each in task["steps"] if each["kind"] == "step"] == ["kept", "kept", "completed"]
-    assert "Send it anew" in cli("runs", "retry", "last", status=2).err
+    assert "Start a new run" in cli("runs", "retry", "last", status=2).err
 
 
 async def test_a_zombies_output_outlives_it_and_a_retry_runs_only_what_failed(tmp_path):
@@ -157,7 +157,7 @@ def test_a_denial_names_its_rule_and_keeps_nothing():
     cli("send", "talker", "forbidden", status=1)
     shown = cli("runs", "show").out
     assert ("rule default/house/no" in shown, "forbidden" in shown) == (True, False)
-    assert "not kept" in cli("runs", "retry", "last", status=2).err
+    assert "was not stored" in cli("runs", "retry", "last", status=2).err
 
 
 def test_lists_go_on_over_pages(project):

@@ -236,7 +236,7 @@ async def test_a_message_crosses_the_link_once_unless_the_gateway_has_lost_it(st
             self._messages.clear()
         return filled(self, worker, request)
 
-    monkeypatch.setattr(SentMessages, "filled", counting)
+    monkeypatch.setattr(SentMessages, "resolve", counting)
     model.script = [*(calls("read", page=page) for page in range(3)), "Read."]
     async with start(agent("a", DESK), profile(model.url)) as hive:
         assert (await hive.run("a", {"text": "Read."})).result == "Read."

@@ -37,7 +37,7 @@ class Plain(EXAMPLE["Shouter"]):
 
 
 @asynccontextmanager
-async def outside():
+async def external_agent():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         plain = Plain()
         plain.port = listener.getsockname()[1]

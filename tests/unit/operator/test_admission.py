@@ -28,7 +28,7 @@ SECRET = {"name": "keys", "secret": {"secretName": "keys"}}
         ({"spec": {"volumes": [{"name": "token", "emptyDir": {}}]}}, "The pod has a volume `token` already."),
         ({"spec": {"topologySpreadConstraints": [{"matchLabelKeys": ["a"]}]}}, "A zombie takes no `matchLabelKeys`"),
         ({"spec": {"priorityClassName": "system-node-critical"}}, "for the cluster's own pods"),
-        ({"metadata": {"labels": {"hivelet.dev/role": "agent"}}}, "This is the platform's to set."),
+        ({"metadata": {"labels": {"hivelet.dev/role": "agent"}}}, "Only the platform may set this."),
     ],
 )
 def test_validate_refuses_a_pod_template_that_takes_a_right(tmp_path, template, message):

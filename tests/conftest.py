@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import uuid
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial, partialmethod
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from hivelet.gateway.storage.batching import Sharded
 from hivelet.local import platform, redis, supervisor
 from hivelet.local.identity import keyring
 from hivelet.swarm.builder import processes as zombie_processes
-from tests.support import threaded_workers
 from tests.support.engine import Bench
+from tests.support.launch import forks, threads
 from tests.support.local_mode import running
 from tests.support.manifests import agent, swarm
 from tests.support.model_calls import ModelCaller
@@ -35,6 +35,11 @@ for name in [
     del os.environ[name]
 os.environ["KUBECONFIG"] = os.devnull
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+
+
+def pytest_configure(config):
+    config.add_cleanup((stack := ExitStack()).close)
+    stack.enter_context(forks.fork_server())
 
 
 def pytest_collection_finish():
@@ -63,8 +68,13 @@ async def sharded(request, shards, monkeypatch):
             await shard.redis.flushall()
 
 
+@pytest.fixture(autouse=True)
+def forked_workers(monkeypatch):
+    monkeypatch.setattr(supervisor, "start_worker", forks.start_worker)
+
+
 @pytest.fixture
-def start(request, tmp_path, keys, redis_url, monkeypatch):
+def start(request, tmp_path, keys, redis_url, forked_workers, monkeypatch):
     """Starts local mode on the shared Redis, with workers that are threads. Markers give a test its own of either."""
     monkeypatch.setattr(platform, "keyring", lambda folder: keys)
     if not request.node.get_closest_marker("own_redis"):
@@ -74,7 +84,7 @@ def start(request, tmp_path, keys, redis_url, monkeypatch):
     if not request.node.get_closest_marker("processes"):
         monkeypatch.setenv("MARKS", str(tmp_path))
         for module in (supervisor, zombie_processes):
-            monkeypatch.setattr(module, "start_worker", threaded_workers.start_worker)
+            monkeypatch.setattr(module, "start_worker", threads.start_worker)
     return partial(running, tmp_path)
 
 

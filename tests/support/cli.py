@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.fork_server import fork
+from tests.support.launch.forks import ForkedProcess, can_fork
 
 HIVELET = str(Path(sys.executable).with_name("hivelet"))
 
@@ -28,14 +28,14 @@ class Done:
 
 @asynccontextmanager
 async def started(*args, cwd=None, env=None, program=None, stdin=None):
-    """Starts `hivelet` from the fork server. A test of the program's own start-up passes `program=HIVELET`."""
-    if program is None:
-        assert not any(name.startswith("PYTHON") for name in env or {}), "Only a new interpreter reads this variable."
-        process = await fork("hivelet", *args, cwd=cwd, env=env, stdin=stdin)
+    """Starts `hivelet` from the fork server. A test of its start-up, or of its children, passes `program=HIVELET`."""
+    environment = {**os.environ, **(env or {})}
+    if program is None and can_fork(env or {}):
+        process = await ForkedProcess.start(["hivelet", *args], cwd or Path.cwd(), environment, stdin)
     else:
         pipe, stdin = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL if stdin is None else stdin
         process = await asyncio.create_subprocess_exec(
-            program, *map(str, args), stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env={**os.environ, **(env or {})}
+            program or HIVELET, *map(str, args), stdin=stdin, stdout=pipe, stderr=pipe, cwd=cwd, env=environment
         )
     try:
         yield process

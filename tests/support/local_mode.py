@@ -3,6 +3,7 @@
 import json
 import uuid
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -129,11 +130,16 @@ class LocalMode:
         return psutil.Process(self.started.supervisor.children["default", WorkerPool.parse(pool)].pid)
 
     def zombies(self, swarm="team"):
-        found = []
-        for child in self.worker(f"{swarm}/builder").children():
-            with suppress(psutil.NoSuchProcess):
-                found += [child] if child.name() != "sh" else []
-        return found
+        return zombies_of(self.worker(f"{swarm}/builder"))
+
+
+def zombies_of(builder):
+    """Returns a builder's zombies. Each of them has a folder inside the builder's."""
+    folder, found = Path(builder.cwd()), []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] if Path(process.cwd()).parent == folder and process.name() != "sh" else []
+    return found
 
 
 def states(run):

@@ -12,6 +12,7 @@ from websockets.asyncio.server import serve
 from websockets.exceptions import WebSocketException
 
 from hivelet import Client
+from hivelet.base import children
 from hivelet.gateway.app.gateway import Gateway, new_publisher
 from hivelet.gateway.app.server import serving
 from hivelet.gateway.core.engine import Engine, EngineConfig
@@ -22,8 +23,8 @@ from hivelet.local.project import Project
 from hivelet.local.supervisor import Supervisor
 from hivelet.resources.manifests import load
 from hivelet.resources.pools import WorkerPool
-from tests.support.fork_server import fork
-from tests.support.manifests import write
+from tests.support.launch.forks import fork
+from tests.support.manifests import ROOT, write
 from tests.support.waiting import until
 
 TOKEN = "dummy-token"
@@ -69,14 +70,12 @@ class SeparateProcesses:
 
     async def start_gateway(self, name="a"):
         if name in self.gateways:
-            await self.kill_gateway(name)
+            await self.gateways[name].kill()
             (self.folder / name).unlink()
-        self.gateways[name] = await fork(__name__, self.folder, name, capture=False)
+        self.gateways[name] = await fork(
+            [__name__, self.folder, name], ROOT, children.clean_environment(self.folder, {})
+        )
         await until((self.folder / name).exists)
-
-    async def kill_gateway(self, name="a"):
-        self.gateways[name].kill()
-        await self.gateways[name].wait()
 
     async def start_redis(self):
         if hasattr(self, "redis"):
@@ -130,7 +129,9 @@ async def separate_processes(folder, *documents):
     async with AsyncExitStack() as stack:
         found, (project, tokens) = SeparateProcesses(folder, stack), parts(folder)
         await found.start_redis()
-        stack.push_async_callback(lambda: asyncio.gather(found.redis.kill(), *map(found.kill_gateway, found.gateways)))
+        stack.push_async_callback(
+            lambda: asyncio.gather(found.redis.kill(), *(each.kill() for each in found.gateways.values()))
+        )
         await found.start_gateway()
         relay = await stack.enter_async_context(serve(found.relay, "127.0.0.1", 0))
         found.supervisor = Supervisor(

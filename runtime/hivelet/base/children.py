@@ -48,9 +48,14 @@ class Child:
         await asyncio.shield(self.exited)
 
 
+def clean_environment(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment of a child, which has none of its parent's API keys."""
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return {**inherited, "TMPDIR": str(folder), **variables}
+
+
 async def start(command: Sequence[str], folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:
-    """Starts a command in `folder`. The child gets a clean environment, so it sees none of its parent's API keys."""
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    """Starts a command in `folder`, with a clean environment."""
     read_end, write_end = os.pipe()
     try:
         process = await asyncio.create_subprocess_exec(
@@ -59,7 +64,7 @@ async def start(command: Sequence[str], folder: Path, variables: Mapping[str, st
             stdout=output,
             stderr=output,
             cwd=folder,
-            env={**environment, "TMPDIR": str(folder), **variables},
+            env=clean_environment(folder, variables),
             start_new_session=True,
         )
     except BaseException:

@@ -19,7 +19,7 @@ from hivelet import HiveletError, limits
 from hivelet.resources.pools import WorkerPool
 from hivelet.testing.model import chunk
 from tests.support.a2a import CODE, client_of, connected, request, send
-from tests.support.local_mode import BOSS
+from tests.support.local_mode import BOSS, zombies_of
 from tests.support.manifests import ECHO, agent, profile, resource, swarm
 from tests.support.separate_processes import TOKEN, separate_processes
 from tests.support.waiting import until
@@ -230,7 +230,7 @@ async def test_a_task_begun_on_one_gateway_is_read_followed_and_canceled_on_anot
                 assert event.status_update.status == (await first.get_task(a2a.GetTaskRequest(id=id))).status
             await hung_up.wait()
             builder = psutil.Process(hive.supervisor.children["default", WorkerPool.parse("team/builder")].pid)
-            await until(lambda: [child for child in builder.children() if child.name() != "sh"] == [])
+            await until(lambda: zombies_of(builder) == [])
 
 
 async def test_the_deepest_value_comes_back(start):

@@ -16,7 +16,7 @@ from a2a.utils.errors import A2AError
 from hivelet import HiveletError
 from hivelet.guardian.grants import CallerInfo
 from tests.support.a2a import connected, send
-from tests.support.cli import alive, hivelet, started
+from tests.support.cli import HIVELET, alive, hivelet, started
 from tests.support.engine import permit, use
 from tests.support.local_mode import BOSS, TESTER
 from tests.support.manifests import ECHO, ROOT, agent, policy, profile, python, rule, swarm, write
@@ -235,7 +235,7 @@ async def test_a_webhook_hears_of_a_question_in_a_signed_request(start, listener
 async def test_the_command_line_finds_dev_and_a_question_outlives_a_kill(tmp_path, crm):
     command = ("dev", write(tmp_path, *chain(crm, groups=["finance"])[2:]), "--port", "0")
     options = {"cwd": tmp_path, "env": {"HIVELET_TOKEN": "mine"}}
-    async with started(*command, **options) as process:
+    async with started(*command, **options, program=HIVELET) as process:
         async with connected((await process.stdout.readline()).decode().strip(), "mine") as client:
             runs = [(await send(client, text)).id for text in "abc"]
         family = psutil.Process(process.pid).children(recursive=True)

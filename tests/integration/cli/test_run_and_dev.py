@@ -157,7 +157,7 @@ async def test_no_process_is_left_behind(tmp_path, number):
     path = write(tmp_path, swarm(), agent("a", ECHO), resource("Run", "r", swarm="team", plan=[python("one", code)]))
     scratch = tmp_path / "t"
     scratch.mkdir()
-    async with started("run", path, env={"TMPDIR": str(scratch)}) as process:
+    async with started("run", path, env={"TMPDIR": str(scratch)}, program=HIVELET) as process:
         await until((tmp_path / "up").exists)
         family = psutil.Process(process.pid).children(recursive=True)
         assert {"redis-server", "sleep"} < {each.name() for each in family}
@@ -178,7 +178,7 @@ async def test_dev_keeps_its_runs_through_a_kill(tmp_path):
         return "resumed"
     """
     command = ("dev", write(tmp_path, agent("a", code)), "--port", "0")
-    async with started(*command, cwd=tmp_path) as process:
+    async with started(*command, cwd=tmp_path, program=HIVELET) as process:
         url, token = [(await process.stdout.readline()).decode().split()[-1] for _ in range(2)]
         assert "Another `hivelet dev`" in (await hivelet(*command, cwd=tmp_path)).err
         async with connected(url, token, polling=True) as client:

@@ -115,7 +115,7 @@ async def test_a_worker_that_is_slow_to_come_back_after_a_long_outage_keeps_its_
             started = hive.folder / "notes"
             worker = psutil.Process(int(await until(lambda: started.exists() and started.read_text())))
             worker.suspend()
-            await hive.kill_gateway()
+            await hive.gateways["a"].kill()
             async with Redis(unix_socket_path=f"{scratch}/socket") as redis:
                 (leases,) = await redis.keys("*:leases")
                 await redis.zadd(leases, dict.fromkeys(await redis.zrange(leases, 0, -1), 0))

@@ -162,7 +162,7 @@ async def test_a_link_closes_when_its_token_is_revoked_and_lasts_when_it_is_rene
     monkeypatch.setattr(link, "_RECHECK_SECONDS", 0.05)
     async with start(agent("a", ECHO)) as hive:
         await hive.run("a")
-        tokens, token_file = hive.started.tokens, Path(hive.worker("a").environ()["HIVELET_TOKEN_FILE"])
+        tokens, token_file = hive.started.tokens, Path(hive.worker("a").cwd(), "token")
         identify, first, seen = tokens.identify, tokens.for_worker("default", WorkerPool.parse("a")), []
         valid = {first, "second"}
 

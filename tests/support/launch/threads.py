@@ -11,9 +11,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from importlib import import_module
 
-from hivelet.base import children
 from hivelet.protocol.worker.settings import WorkerSettings
 from hivelet.swarm.main import WorkerProcess
+from tests.support.launch import forks
 
 # Pytest parses Hivelet's modules as they are imported, and Python 3.11 cannot parse in two threads at once.
 for role in ("builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
@@ -72,6 +72,6 @@ class ThreadedWorker:
 async def start_worker(folder, variables, output=None):
     """Replaces `children.start_worker`. An agent with variables or modules of its own still gets a process."""
     if variables.keys() - {*_SETTINGS, "HOME", "MARKS"} or "HIVELET_CODE_DIR" in variables:
-        return await children.start_worker(folder, variables, output)
+        return await forks.start_worker(folder, variables, output)
     settings = {_SETTINGS[name]: value for name, value in variables.items() if name in _SETTINGS}
     return ThreadedWorker(WorkerSettings.model_validate({"work_dir": folder, **settings}))

@@ -19,7 +19,7 @@ demo: .venv/ready  ## Survey FOLDER with a swarm, and write out/report.md.
 	$(BIN)/hivelet run examples/survey --file "$(FOLDER)" --out out
 
 test: .venv/ready  ## All tests that need no cluster.
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check

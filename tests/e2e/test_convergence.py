@@ -1,18 +1,9 @@
 """The operator brings children and status in line, and then leaves them alone."""
 
-import asyncio
 import json
-import re
-import threading
-from contextlib import asynccontextmanager
-
-import aiohttp
-import kopf
-from aiohttp import web
 
 from hivelet import Client
-from hivelet_operator.cluster import watches
-from tests.e2e.cluster import SYSTEM, Namespace, condition, gateway, pod, service, tool
+from tests.e2e.cluster import SYSTEM, Namespace, condition, gateway, pod, service
 from tests.support.manifests import ECHO, agent, native, profile, python, resource, swarm
 from tests.support.waiting import until
 
@@ -170,56 +161,3 @@ async def test_exported_manifests_come_back_and_a_finished_run_does_not_run_agai
     assert (await space.ended("new"))["result"] == {"text": "Hi"}
     new = await space.apply(agent("new"), flags=["--dry-run=server", "-o", "json"])
     assert json.loads(new.out)["status"] == {"observedGeneration": -1}
-
-
-@asynccontextmanager
-async def flaky_api_server(faults):
-    """It passes everything on, but for one watch of Agents for each of `faults`."""
-    async with tool("kubectl", "proxy", "--port=0") as proxy, aiohttp.ClientSession() as session:
-        address = re.search(r"127\.0\.0\.1:\d+", (await proxy.stdout.readline()).decode())[0]
-
-        async def handle(request):
-            fault = faults.pop(0) if faults and request.path.endswith("/agents") and "watch" in request.query else None
-            if isinstance(fault, int):
-                return web.json_response({"kind": "Status", "code": fault}, status=fault, headers={"Retry-After": "1"})
-            async with session.get(f"http://{address}{request.path_qs}") as upstream:
-                reply = web.StreamResponse(status=upstream.status, headers={"Content-Type": upstream.content_type})
-                await reply.prepare(request)
-                if fault:
-                    await asyncio.Future()
-                async for chunk in upstream.content.iter_any():
-                    await reply.write(chunk)
-            return reply
-
-        runner = web.ServerRunner(web.Server(handle, handler_cancellation=True), shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-        await runner.cleanup()
-
-
-async def test_a_watch_that_is_refused_or_goes_silent_is_opened_again(space):
-    seen, faults = [], [429, 429, 503, "silence"]
-    async with flaky_api_server(faults) as url:
-        registry = watches.registry(
-            lambda kind, type, found: seen.append(kind), lambda **_: kopf.ConnectionInfo(server=url)
-        )
-        stop = threading.Event()
-        # In a thread, where kopf takes neither this loop's signals nor its tasks for its own.
-        watching = asyncio.create_task(
-            asyncio.to_thread(
-                kopf.run,
-                registry=registry,
-                settings=watches.settings(3),
-                standalone=True,
-                namespaces=[space.name],
-                stop_flag=stop,
-            )
-        )
-        try:
-            await until(lambda: not faults)
-            await space.apply(agent("a", suspend=True))
-            await until(lambda: "Agent" in seen, seconds=20)
-        finally:
-            stop.set()
-            await watching

@@ -49,7 +49,7 @@ class Bench:
         return submission.id
 
     def worker(self, pool="a", instance="w"):
-        return WorkerInfo("default", self.catalog.tenant, WorkerPool.parse(pool), instance)
+        return WorkerInfo(self.catalog.namespace, self.catalog.tenant, WorkerPool.parse(pool), instance)
 
     def work(self, *args):
         return Leases(self.engine, self.worker(*args))

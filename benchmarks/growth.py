@@ -45,12 +45,12 @@ def case(title: str, usual: int) -> Callable[[Callable[[Path, int], AsyncIterato
 
 
 def asking(hive: Any, to: str, input: Any, result: Any, times: int = 1, **more: Any) -> Job:
-    async def task_input() -> None:
+    async def job() -> None:
         for _ in range(times):
             outcome = (await hive.runs.until_halted(await hive.submit(to, input, **more))).outcome
             assert outcome.value == result, outcome.error
 
-    return task_input
+    return job
 
 
 @case("100 runs, among so many agents", 50)
@@ -85,11 +85,11 @@ async def stored(folder: Path, size: int) -> AsyncIterator[Job]:
     async with running(folder, agent("a", ECHO)) as hive:
         await asyncio.gather(*(asking(hive, "a", {}, {}, size // 50)() for _ in range(50)))
 
-        async def task_input() -> None:
+        async def job() -> None:
             await asking(hive, "a", {}, {}, 100)()
             assert len((await hive.runs.list_page("a", "tester", None, None, 50))[0]) == 50
 
-        yield task_input
+        yield job
 
 
 @case("100 runs, under so many rules", 100)
@@ -105,12 +105,12 @@ async def subscribers(folder: Path, size: int) -> AsyncIterator[Job]:
     hearers = [agent(f"b{n}", HEARS, events={"subscribe": ["news"]}) for n in range(size)]
     async with running(folder, agent("a", ANNOUNCES, events={"publish": ["news"]}), *hearers) as hive:
 
-        async def task_input() -> None:
+        async def job() -> None:
             for _ in range(10):
                 run = await hive.settled(await hive.submit("a"))
                 assert [task.state for task in run.tasks] == ["completed"] * (size + 1)
 
-        yield task_input
+        yield job
 
 
 @case("Ten messages, each of so many kilobytes", 300)
@@ -123,11 +123,11 @@ async def messages(folder: Path, size: int) -> AsyncIterator[Job]:
 async def milliseconds(set_up: Case, size: int) -> float:
     times = []
     with tempfile.TemporaryDirectory() as folder:
-        async with set_up(Path(folder), size) as task_input:
+        async with set_up(Path(folder), size) as job:
             for _ in range(ROUNDS + 1):
                 begun = time.perf_counter()
                 async with asyncio.timeout(300):
-                    await task_input()
+                    await job()
                 times.append((time.perf_counter() - begun) * 1000)
     return median(times[1:])
 

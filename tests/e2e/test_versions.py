@@ -41,7 +41,7 @@ async def test_a_waiting_run_moves_to_new_code_that_fits_and_else_wakes_its_own_
 
     release(tmp_path, new=True)
     deployed = await command("deploy", tmp_path, "-n", space.name)
-    assert (deployed.status, deployed.out.count("1 task is on an old version")) == (0, 4), deployed.out
+    assert (deployed.status, deployed.out.count("1 task began on older code")) == (0, 4), deployed.out
     assert [(await space.get(f"agent/{name}"))["status"]["oldTasks"] for name in names] == [1] * 4
     kept = await space.list("deployments", "hivelet.dev/old-version")
     assert [each["spec"]["replicas"] for each in kept] == [0] * 4

@@ -17,11 +17,12 @@ from hivelet_operator.render.children import deployment_name
 
 log = logging.getLogger(__name__)
 _COST = "controller.kubernetes.io/pod-deletion-cost"
+# A pod's deletion cost is this minus the present Unix time, which keeps the cost negative and within 32 bits.
 _COST_EPOCH = 1_750_000_000
 
 
 @dataclass
-class Scaled:
+class ScalingState:
     """Holds the scaling state of one Deployment."""
 
     scaling: Scaling
@@ -37,10 +38,10 @@ def _is_ready(pod: Manifest) -> bool:
 class Scaler:
     def __init__(self, kube: Kube, gateway: GatewayClient) -> None:
         self._kube, self._gateway = kube, gateway
-        self._agents: dict[str, Mapping[str, Scaled]] = {}
+        self._agents: dict[str, Mapping[str, ScalingState]] = {}
         self._new: asyncio.Queue[str] = asyncio.Queue()
 
-    def track(self, namespace: str, agents: Mapping[str, Scaled]) -> None:
+    def track(self, namespace: str, agents: Mapping[str, ScalingState]) -> None:
         """Sets the agents to scale in a namespace. The keys are Agents' names or, for old versions, queue names."""
         if namespace not in self._agents:
             self._new.put_nowait(namespace)
@@ -77,7 +78,7 @@ class Scaler:
         if demand > agent.replicas or (demand < agent.replicas and idle):
             await self._scale(namespace, name, agent, agent.scaling.within(demand))
 
-    async def _scale(self, namespace: str, name: str, agent: Scaled, demand: int) -> None:
+    async def _scale(self, namespace: str, name: str, agent: ScalingState, demand: int) -> None:
         deployment = await self._kube.get("Deployment", namespace, deployment_name(name))
         if deployment is None:
             return

@@ -18,7 +18,7 @@ from hivelet_operator.cluster.apply import Applier
 from hivelet_operator.cluster.status import READY, ConditionResult
 from hivelet_operator.controllers.readiness import available, readiness
 from hivelet_operator.controllers.references import References
-from hivelet_operator.controllers.scaling import Scaled
+from hivelet_operator.controllers.scaling import ScalingState
 from hivelet_operator.render.children import (
     OLD_VERSION,
     agent_children,
@@ -51,7 +51,7 @@ class Workers:
     pods: list[Manifest]
     models: dict[str, ConditionResult]
     old_versions: list[OldVersion]
-    scaled: dict[str, Scaled] = field(default_factory=dict)
+    scaled: dict[str, ScalingState] = field(default_factory=dict)
     blocked_pools: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The worker pools that cannot start a worker, each with a reason and a message."""
     starting: bool = False
@@ -111,7 +111,7 @@ class Workers:
         """Checks an old version's pods. Their faults show on the runs that wait for them, and leave the Agent ready."""
         queue = queue_name(agent.name, deployment["metadata"]["labels"][OLD_VERSION])
         replicas = deployment["spec"]["replicas"]
-        self.scaled[queue] = Scaled(agent.spec.old_version_scaling, replicas)
+        self.scaled[queue] = ScalingState(agent.spec.old_version_scaling, replicas)
         self.starting |= available(deployment) < replicas
         result = readiness(deployment, self.pods, may_sleep=True, was_ready=True)
         if not available(deployment) and result.reason not in ("Ready", "Progressing"):
@@ -141,7 +141,7 @@ class Workers:
             deployment["spec"]["replicas"],
         )
         if scaling and scaling.varies:
-            self.scaled[resource.name] = Scaled(scaling, replicas)
+            self.scaled[resource.name] = ScalingState(scaling, replicas)
         result = readiness(
             deployment, self.pods, may_sleep=bool(scaling and not scaling.min), was_ready=status.is_ready(found)
         )

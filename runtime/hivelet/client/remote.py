@@ -256,6 +256,8 @@ def _cluster(options: ConnectionOptions) -> Remote:
         if error.reason == Reason.UNAVAILABLE:
             raise
         fix = "Install the chart or, if it is installed elsewhere, pass `--platform-namespace`."
+        if error.reason == Reason.DENIED:
+            fix = f"Check your kubeconfig's credentials, and your permissions. {fix}"
         raise HiveletError(error.reason, f"Cannot find the gateway: {error.message.rstrip('.')}. {fix}") from None
 
     send = _prefixed(api, f"{service}/https:{_SERVICE}:8443/proxy")

@@ -62,7 +62,7 @@ def zombie_grant(swarm: Grant, task: PlanTask, models: list[str], *, code_needs_
     )
 
 
-def code_is_callers(task: PlanTask) -> bool:
+def caller_wrote_code(task: PlanTask) -> bool:
     """Returns whether the caller wrote all the code that this task can run, given that the caller wrote the plan."""
     if task.tool is None:
         return False

@@ -20,9 +20,9 @@ class ApprovalRequirement(BaseModel, frozen=True):
     def refuses(self, person: CallerInfo, requester: str) -> str | None:
         """Returns why this person's approval would not count, or None if it would."""
         if self.approval.groups and set(self.approval.groups).isdisjoint(person.groups):
-            return f"`{self.rule}` needs someone in {' or '.join(self.approval.groups)}."
+            return f"The rule `{self.rule}` needs approval from someone in {' or '.join(self.approval.groups)}."
         if person.name == requester and not self.approval.allow_requester:
-            return f"`{self.rule}` needs someone other than the run's own caller."
+            return f"The rule `{self.rule}` needs approval from someone other than the run's own caller."
         return None
 
 

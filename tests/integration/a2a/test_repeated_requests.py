@@ -126,7 +126,7 @@ async def test_a_run_has_one_retry_however_often_that_is_asked_for(start):
         again = (await command(hive, "runs", "retry", first.id, "--json", url=relay.url)).run
         twice = await command(hive, "runs", "retry", first.id, "--json")
         assert (relay.lost, again["retry_of"], twice.run["id"]) == (1, first.id, again["id"])
-        assert "has its retry already" in twice.err
+        assert "was already retried" in twice.err
         assert f"retried as {again['id'][:12]}" in (await command(hive, "runs", "show", first.id)).out
         listed = map(json.loads, (await command(hive, "runs", "list", "--json")).out.splitlines())
         assert [(run["retry_of"], run["retried_as"]) for run in listed] == [(first.id, None), (None, again["id"])]

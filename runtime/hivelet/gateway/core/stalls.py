@@ -32,7 +32,7 @@ class StallDetector:
         self._last_check = now
 
     def take_lease_extension(self) -> float:
-        """Returns for how many seconds from now no lease may end, and resets that amount."""
+        """Returns the least time, in seconds from now, to which every lease must be extended. It then resets it."""
         if time.monotonic() - self._last_check > _STALL_SECONDS:
             self._note_own_stall()
         extension, self._extension = self._extension, 0

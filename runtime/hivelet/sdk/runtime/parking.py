@@ -10,7 +10,10 @@ from hivelet import limits
 from hivelet.sdk.runtime import asyncio_internals, branches
 from hivelet.sdk.runtime.connection import Released
 
-_EXTERNAL_WAIT_SECONDS, _DRAIN_OUTSIDE_STEPS_SECONDS = 0.25, 22
+_EXTERNAL_WAIT_SECONDS = 0.25
+"""How long a task waits for a person, an event or a timer before it is parked."""
+_DRAIN_OUTSIDE_STEPS_SECONDS = 22
+"""How long a worker that shuts down waits for code that is outside any step."""
 
 
 class Activity:
@@ -24,7 +27,9 @@ class Activity:
         """For each branch in a durable wait: the effect's key, and whether the wait is for something outside the run.
         """
         self._held: branches.Tasks = set()
+        """The branches that are blocked in `hold`, and so count as waiting."""
         self._pins = 0
+        """The number of open `pinned` blocks. While there is one, the task is not parked."""
         self._changed = asyncio.Event()
         self._open = asyncio.Event()
         """An event that is cleared while the gateway decides whether to park the task."""

@@ -141,8 +141,9 @@ def deploy_project(
         line = f"{reason}. {message}" if ready is False else reason
         if each["kind"] == "Agent" and ready is not None:
             facts["old_tasks"] = count = _old_tasks(api, each)
-            tasks = "1 task is" if count == 1 else f"{count} tasks are"
-            line += f". {tasks} on an old version, and will move to this one if it fits." if count and ready else ""
+            tasks = "1 task" if count == 1 else f"{count} tasks"
+            if count and ready:
+                line += f". {tasks} began on older code. A task switches to the new code if that can replay it."
         print_result(
             as_json, {**facts, "ready": ready, "reason": reason, "message": message}, f"{_named(each)}: {line}"
         )

@@ -44,7 +44,7 @@ def detach(as_json: bool) -> int:
     if (dev := running_dev()) is None or dev.pid != child.pid:
         return child.wait() or Exit.FAILED
     announce(dev, as_json)
-    note("It runs in the background, and reloads what you save. `hivelet dev --stop` ends it.")
+    note("Hivelet is running in the background, and reloads what you save. `hivelet dev --stop` ends it.")
     return Exit.DONE
 
 

@@ -21,7 +21,7 @@ Task = Annotated[str | None, typer.Argument(metavar="[TASK]", help="One task's n
 Files = Annotated[list[Path] | None, typer.Option("--file", metavar="F", help="A file or folder for inputs/.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save the files that come back.")]
 Session = Annotated[str | None, typer.Option(metavar="NAME", help="Runs with the same name form one conversation.")]
-Wait = Annotated[bool, typer.Option(help="Follow the run, or just print its id.")]
+Wait = Annotated[bool, typer.Option(help="--wait follows the run to its end. --no-wait only prints its id.")]
 
 
 def _started(remote: "Remote", id: str, wait: bool, out: Path | None, json: bool) -> None:

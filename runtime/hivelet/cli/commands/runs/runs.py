@@ -38,7 +38,7 @@ def _state(run: RunRow) -> str:
 def list_runs(remote: Remote, to: str | None, state: str | None, most: int, as_json: bool) -> None:
     runs = fetch_runs(remote, most, to=to, state=state)
     if not runs:
-        note(f"`{remote.namespace}` has no such run that you may see.")
+        note(f"The namespace `{remote.namespace}` has no matching runs, or you may not see them.")
     elif as_json:
         for run in runs:
             print_json(run.model_dump(mode="json"))
@@ -111,7 +111,7 @@ def _show_task(remote: Remote, detail: RunDetail, task: TaskRow, as_json: bool) 
     if as_json:
         print_json(task.model_dump(mode="json") | task_detail.model_dump(mode="json"))
         return
-    facts = [task.state, f"on {task.agent}", duration((task.ended or detail.now) - task.created)]
+    facts = [task.state, f"on the agent {task.agent}", duration((task.ended or detail.now) - task.created)]
     facts += [f"{task.attempts} attempts" if task.attempts > 1 else "", cost(task.usage.tokens, task.usage.usd)]
     typer.echo(printable(f"Task {task.name}: {', '.join(filter(None, facts))}"))
     _section("Input", task_detail.input)

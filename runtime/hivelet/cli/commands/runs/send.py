@@ -106,7 +106,7 @@ def retry_run(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> 
         if reply.id:
             if not reply.is_new:
                 again = f"hivelet runs retry {short(reply.id)}{remote.flags}"
-                note(f"This run has its retry already, {short(reply.id)}. Should that fail, use `{again}`.")
+                note(f"This run was already retried as {short(reply.id)}. If that retry fails, use `{again}`.")
             return reply.id
         confirmed = [*confirmed, *(risk.id for risk in reply.unconfirmed)]
         if sys.stdin.isatty() and not as_json:
@@ -227,7 +227,7 @@ def chat_with(remote: Remote, name: str | None, session: str | None, paths: list
             import readline  # noqa: F401  It gives `input` line editing and history.
         suggestions = "".join(f"\n  {each}" for each in to.suggestions)
         note(f"This is {to.name}. {to.description}".strip() + (suggestions and f" Try:{suggestions}"))
-        note(f"Ctrl-D leaves, and `--session {session}` comes back.")
+        note(f"Press Ctrl-D to leave. `--session {session}` continues this conversation later.")
     while status != Exit.PERSON_NEEDED and (text := _read_line("> ")) is not None:
         if text.strip():
             id = start(remote, to.name, {"text": text}, paths, session, None)

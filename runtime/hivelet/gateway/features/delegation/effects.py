@@ -21,7 +21,7 @@ from hivelet.gateway.features.tools.effects import SERVER_DOWN
 from hivelet.gateway.features.tools.ports import RemoteTools
 from hivelet.guardian import decisions
 from hivelet.guardian.facts import Facts, PlanFacts
-from hivelet.guardian.granting import code_is_callers, zombie_grant
+from hivelet.guardian.granting import caller_wrote_code, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskConfig
@@ -202,7 +202,7 @@ class DelegationEffects:
         name = request.target if request.index is None else f"{request.target}[{request.index}]"
         origin = actor.child_caller()
         if planned and not planned.agent:
-            callers_code = code_is_callers(planned) and await self._store.plan_is_callers(context.worker.tenant, task)
+            callers_code = caller_wrote_code(planned) and await self._store.plan_is_callers(context.worker.tenant, task)
             grant = zombie_grant(
                 actor.grant, planned, models, code_needs_yes=self._confirm_model_code and not callers_code
             )

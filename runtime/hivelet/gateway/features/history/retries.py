@@ -97,8 +97,9 @@ class RunRetries:
         `confirmed`. Submitting the result does nothing if the run already has a retry by then.
         """
         if view.state is TaskState.COMPLETED or view.open:
-            fix = "Start a new run." if view.state is TaskState.COMPLETED else "Wait until it ends, or cancel it."
-            raise HiveletError(Reason.INVALID_INPUT, f"Only a run that ended without completing can be retried. {fix}")
+            completed = view.state is TaskState.COMPLETED
+            fix = "This one has completed. Start a new run." if completed else "Wait until it ends, or cancel it."
+            raise HiveletError(Reason.INVALID_INPUT, f"Only a failed, rejected or canceled run can be retried. {fix}")
         _, task_input = await self._runs.first_message(tenant, view.id)
         if task_input.event or task_input.measure:
             fix = "Use `hivelet events replay`." if task_input.event else "It resumes by itself."

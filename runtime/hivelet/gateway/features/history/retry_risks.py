@@ -16,7 +16,7 @@ from hivelet.protocol.worker.effects import IDEMPOTENT, effect_type
 from hivelet.resources.spec.tools import traits
 
 Journal = Mapping[str, JournalEntry]
-# With the last two reasons, the tool has done its work, but its result could not be stored.
+# After `TooLarge` or `InvalidOutput`, the tool has done its work, but its result could not be stored.
 _UNKNOWN_OUTCOME = (Reason.OUTCOME_UNKNOWN, Reason.TOO_LARGE, Reason.INVALID_OUTPUT)
 _INTERRUPTED = (*_UNKNOWN_OUTCOME, Reason.TIMEOUT, Reason.CANCELED, Reason.DEADLINE_EXCEEDED)
 

@@ -18,7 +18,7 @@ from hivelet.gateway.features.embeddings.failure_events import FailureEvents
 from hivelet.gateway.features.memory import prompt_block
 from hivelet.gateway.features.memory.access import check_grant
 from hivelet.gateway.features.memory.indexing import Indexer
-from hivelet.gateway.features.memory.ranking import MemoryRanker, is_alive
+from hivelet.gateway.features.memory.ranking import MemoryRanker, is_unexpired
 from hivelet.gateway.features.memory.stores.collections import Chunk, Collection, CollectionStore
 from hivelet.gateway.storage.database import REFUSALS
 from hivelet.protocol.journal import Outcome
@@ -140,7 +140,7 @@ class MemoryEffects:
                 found = []
             elif query is None:
                 found = await self._store.newest(context.worker.tenant, _collection(context, "episode"), request.limit)
-                found = list(filter(is_alive, found))
+                found = list(filter(is_unexpired, found))
             else:
                 found = await self._ranker.best(context, query, _searched(context, request.kind), where, request.limit)
         except REFUSALS as error:

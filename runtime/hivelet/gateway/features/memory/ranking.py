@@ -18,7 +18,7 @@ TERMS_WEIGHT = 0.5
 _CANDIDATES = 40
 
 
-def is_alive(memory: MemoryRecord) -> bool:
+def is_unexpired(memory: MemoryRecord) -> bool:
     """Returns whether a memory has not expired yet."""
     return memory.expires is None or memory.expires > datetime.now(UTC)
 
@@ -58,7 +58,9 @@ class MemoryRanker:
         best: list[MemoryRecord] = []
         for score, stored in sorted(scored, reverse=True):
             memory = MemoryRecord.model_validate_json(stored)
-            if is_alive(memory) and all(key in memory.metadata and memory.metadata[key] == where[key] for key in where):
+            if is_unexpired(memory) and all(
+                key in memory.metadata and memory.metadata[key] == where[key] for key in where
+            ):
                 best.append(memory.model_copy(update={"score": round(score, 4)}))
             if len(best) == limit:
                 break

@@ -18,7 +18,7 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.budgets import Amount
 from hivelet.gateway.features.models import traffic
-from hivelet.gateway.features.models.chat import refusals, replies
+from hivelet.gateway.features.models.chat import provider_errors, replies
 from hivelet.gateway.features.models.chat.replies import RawReply
 from hivelet.gateway.features.models.chat.request import LearnedLimits, request_for
 from hivelet.gateway.features.models.chat.streams import Draft, streamed
@@ -140,7 +140,7 @@ class LiteLLMModels:
         arguments = {**request.arguments, **credentials, "max_retries": 0}
 
         def after_refusal(error: Exception) -> tuple[Adjustments, LearnedLimits] | None:
-            changed = refusals.adjusted(error, request, learned)
+            changed = provider_errors.adjusted(error, request, learned)
             with suppress(HiveletError):
                 if changed != (adjustments, learned) and make(*changed).arguments != request.arguments:
                     return changed
@@ -155,7 +155,7 @@ class LiteLLMModels:
                 with traffic.through(transport := self._transport(namespace, name, url, limit), wire):
                     raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
             except Exception as error:
-                result = refusals.failed(error, name, arguments["timeout"], credentials, request)
+                result = provider_errors.failed(error, name, arguments["timeout"], credentials, request)
                 if reply_error := replies.error_in(wire, name, error):
                     result = AttemptResult(Outcome.failed(reply_error.reason, reply_error.message), None)
                 if changed := await asyncio.to_thread(after_refusal, error):
@@ -196,7 +196,7 @@ class LiteLLMModels:
                         response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
                 rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
             except Exception as error:
-                return refusals.failed(error, name, arguments["timeout"], credentials)
+                return provider_errors.failed(error, name, arguments["timeout"], credentials)
             used = getattr(response.usage, "prompt_tokens", 0)
             return AttemptResult(Outcome(value=rows), amount(used) if 0 < used < _CREDIBLE_TOKENS else None)
 
@@ -232,7 +232,7 @@ class LiteLLMModels:
             raise HiveletError(Reason.DENIED, message)
         # Given no key, LiteLLM would use the gateway's own, or refuse to call a server that needs none.
         keyless = not is_local or (model.base_url and not in_environment)
-        return credentials or ({"api_key": refusals.NO_KEY} if keyless else {})
+        return credentials or ({"api_key": provider_errors.NO_KEY} if keyless else {})
 
 
 async def _respond(

@@ -2,6 +2,8 @@
 -- Returns the candidates, and whether the query's vector has the wrong size. Each candidate has its JSON, its share of
 -- the weight of the query's terms, and either its similarity or its vector.
 -- Arguments: collection, embedder, count, effort, rare, by_terms, terms (each with its weight), and optionally filter.
+-- `count` chunks are found by their vectors, with the search effort `effort` (Redis's EF), and up to `by_terms` more by
+-- their terms. A term that is in more than `rare` chunks finds none. The key `shelf:ID` describes the collection.
 local collection, vectors, vector = a.collection, P .. 'vectors:' .. a.collection, ARGV[2]
 local size = call('HLEN', P .. 'chunks:' .. collection)
 local comparable = vector and call('HGET', P .. 'shelf:' .. collection, 'embedder') == a.embedder

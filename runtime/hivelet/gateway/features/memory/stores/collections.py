@@ -29,6 +29,7 @@ RARE = 50
 _TERMS_AT_ONCE = 64
 _CLAIM_MS = 30_000
 _EFFORT = 250
+"""The search effort of a vector search, which Redis calls EF."""
 _PAGE = 100
 
 

@@ -132,8 +132,8 @@ class TranscriptFormatter:
                     # Google's OpenAI-compatible server looks for the signature here.
                     sent["extra_content"] = {"google": {"thought_signature": call.signature}}
         fields = _reasoning_fields(message) if sends_reasoning else {}
-        if self.provider.listed.get("litellm_provider") in ("openai", "azure"):
-            # OpenAI has no such field. The reasoning here is what the model wrote into its text.
+        if self.provider.table_entry.get("litellm_provider") in ("openai", "azure"):
+            # OpenAI has no such field. An OpenAI model's stored reasoning was taken from its reply's text.
             fields.pop("reasoning_content", None)
         return chat | fields
 

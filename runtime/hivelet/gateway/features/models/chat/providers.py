@@ -33,11 +33,11 @@ class Provider:
     """LiteLLM's name for the provider, such as `openai` or `bedrock`."""
     family: Family
     """The API whose rules a request must follow. `compatible` is any other server of OpenAI's protocol."""
-    listed: Mapping[str, Any]
+    table_entry: Mapping[str, Any]
     """The model's entry in LiteLLM's table. It is empty if the table does not list the model."""
 
     @classmethod
     def of(cls, model: ModelSpec, table: Table) -> Self:
-        listed = table.get(model.listed_name) or table.get(model.listed_name.partition("/")[2]) or {}
-        name = model.name.partition("/")[0] if "/" in model.name else listed.get("litellm_provider", "")
-        return cls(name, _family(name, model), listed)
+        table_entry = table.get(model.listed_name) or table.get(model.listed_name.partition("/")[2]) or {}
+        name = model.name.partition("/")[0] if "/" in model.name else table_entry.get("litellm_provider", "")
+        return cls(name, _family(name, model), table_entry)

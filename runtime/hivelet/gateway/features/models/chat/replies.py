@@ -177,7 +177,8 @@ def may_write_calls(request: ChatRequest) -> bool:
 async def _is_output(namespace: str, text: str, schema: Json) -> bool:
     """Returns whether JSON that looks like a tool call is really the answer that the reply's schema asks for.
 
-    It is not the answer if it matches the schema only because unknown fields are ignored.
+    For example, `{"name": "search", "arguments": {}}` matches a schema with only a `name`, since unknown fields are
+    ignored. It is still a tool call, because that schema has no field `arguments` or `parameters`.
     """
     fields = as_text(schema)
     if schema is None or ('"properties"' in fields and not re.search('"(arguments|parameters)"', fields)):
@@ -214,12 +215,11 @@ def _empty(name: str) -> HiveletError:
 
 
 async def normalised(
-    namespace: str, raw: RawReply, wire: Wire, request: ChatRequest, name: str, written: int | None
+    namespace: str, raw: RawReply, wire: Wire, request: ChatRequest, name: str, output_tokens: int | None
 ) -> ModelReply:
     """Converts a raw reply into a `ModelReply`.
 
-    Raises an error if the reply holds no answer. `name` is the profile's name, and `written` is the number of output
-    tokens.
+    Raises an error if the reply holds no answer. `name` is the profile's name.
     """
     check_size(len(raw.text) + len(raw.reasoning) + sum(len(call.arguments) for call in raw.calls), len(raw.calls))
     text, thought = _without_thoughts(
@@ -236,7 +236,7 @@ async def normalised(
         if written_calls and not await _is_output(namespace, text, request.prompt.reply_schema):
             text, calls = rest, written_calls
     # Several servers report `tool_calls` whenever there are any, even if the last one was cut.
-    cut = bool(wire.finishes & _CUT or (calls and (written or 0) >= request.max_tokens))
+    cut = bool(wire.finishes & _CUT or (calls and (output_tokens or 0) >= request.max_tokens))
     if cut and not (text or calls):
         message = f"The model `{name}` used up its `max_tokens` of {request.max_tokens} before it answered."
         raise HiveletError(Reason.MAX_TOKENS, f"{message} Raise that in its profile, or lower its `reasoning_effort`.")

@@ -17,9 +17,9 @@ from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
 
 _REASONING_TOKENS, _PLAIN_TOKENS, _UNKNOWN_TOKENS = 32_000, 8_192, 16_384
 _OLLAMA_WINDOW = 32_768
-# The wording matters: told to call tools first, or to wait for results, SmolLM3 repeats one call until it is cut off.
-_BESIDE_TOOLS = "Do not make up what a tool can tell you. Your final answer must be JSON"
-_NUDGE = "Your reply was empty, or could not be read. Reply again."
+# The wording matters. SmolLM3 repeats one call endlessly if it is told to call tools first, or to wait for results.
+_JSON_INSTRUCTION_WITH_TOOLS = "Do not make up what a tool can tell you. Your final answer must be JSON"
+_EMPTY_REPLY_PROMPT = "Your reply was empty, or could not be read. Reply again."
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ def _default_max_tokens(provider: Provider, *ceilings: int | None) -> int:
 
     A reasoning model gets more, because it spends most of its reply on reasoning.
     """
-    listed = provider.listed
+    listed = provider.table_entry
     usual = _REASONING_TOKENS if listed.get("supports_reasoning") else _PLAIN_TOKENS if listed else _UNKNOWN_TOKENS
     return min(int(each) for each in (usual, listed.get("max_output_tokens"), *ceilings) if each)
 
 
-def room_in(window: int, max_tokens: int, is_default: bool) -> int:
+def prompt_token_limit(window: int, max_tokens: int, is_default: bool) -> int:
     """Returns how many of a window's tokens the prompt may use.
 
     The prompt gets at least half of the window, or three quarters if `max_tokens` is only a default.
@@ -77,7 +77,7 @@ def room_in(window: int, max_tokens: int, is_default: bool) -> int:
     return window - min(max_tokens, window // (4 if is_default else 2))
 
 
-def reply_room(window: int, size: int) -> int:
+def reply_token_limit(window: int, size: int) -> int:
     """Returns the highest default `max_tokens` for a prompt of `size` tokens.
 
     Some servers refuse a request whose reply could overrun the window.
@@ -96,7 +96,7 @@ def _fitted(
     """Returns the messages to send, and the number of tokens that the reply may have."""
     configured = profile.model.parameters.max_tokens
     reply_tokens = configured or _default_max_tokens(provider, learned.max_tokens, adjustments.max_tokens)
-    window = declared or learned.window or provider.listed.get("max_input_tokens")
+    window = declared or learned.window or provider.table_entry.get("max_input_tokens")
     fixed = _schemas_text(prompt)
     size_in_bytes = len(fixed.encode()) + sum(len(each.model_dump_json().encode()) for each in prompt.messages)
     if not adjustments.room and (not window or size_in_bytes + reply_tokens <= window):
@@ -105,7 +105,7 @@ def _fitted(
     # The estimate tends to be too high. So unless the profile declares the window, a prompt is shortened only if it
     # cannot possibly fit.
     if window and (declared or overhead + sum(map(context_window.size_of, prompt.messages)) > 2 * window):
-        rooms.append(room_in(window, reply_tokens, not configured))
+        rooms.append(prompt_token_limit(window, reply_tokens, not configured))
     found = context_window.fitted(prompt.messages, prompt.past, min(rooms, default=limits.GIB) - overhead)
     size = found.size + overhead
     if declared and provider.family != "ollama" and size > 2 * declared:
@@ -114,7 +114,7 @@ def _fitted(
     if provider.family == "ollama" and window and size > window:
         message = f"The prompt has about {size} tokens, and Ollama would silently cut it to {window}."
         raise HiveletError(Reason.TOO_LARGE, f"{message} Raise `num_ctx` in the model's profile.")
-    return found, configured or min(reply_tokens, reply_room(window, size) if window else reply_tokens)
+    return found, configured or min(reply_tokens, reply_token_limit(window, size) if window else reply_tokens)
 
 
 def _native_schema(provider: Provider, prompt: Prompt, adjustments: Adjustments) -> Json | None:
@@ -137,7 +137,7 @@ def _profile_parameters(model: ModelSpec, provider: Provider, adjustments: Adjus
             raise HiveletError(Reason.MODEL_ERROR, message)
         template = {"extra_body": {"chat_template_kwargs": {"enable_thinking": thinks}}}
         arguments |= {"think": thinks} if provider.family == "ollama" else template
-    if "reasoning_effort" in arguments and provider.family == "compatible" and not provider.listed:
+    if "reasoning_effort" in arguments and provider.family == "compatible" and not provider.table_entry:
         # LiteLLM would refuse this parameter for a model that it does not know, so the server decides instead.
         arguments["allowed_openai_params"] = ["reasoning_effort"]
     if adjustments.without_reasoning and provider.family == "claude":
@@ -160,7 +160,7 @@ def _responses_parameters(litellm: Any, provider: Provider, arguments: dict[str,
     if info.get("mode") != "responses":
         return {}
     tools = [{**tool, "function": {**tool["function"], "strict": False}} for tool in arguments.get("tools", [])]
-    thinks = provider.listed.get("supports_reasoning") or not provider.listed
+    thinks = provider.table_entry.get("supports_reasoning") or not provider.table_entry
     include = {"extra_body": {"include": ["reasoning.encrypted_content"]}} if thinks else {}
     return {"store": arguments.get("store", False), **include, **({"tools": tools} if tools else {})}
 
@@ -184,7 +184,7 @@ def request_for(
     if schema := _native_schema(provider, prompt, adjustments):
         arguments["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
     else:
-        prompt = prompt.with_schema(_BESIDE_TOOLS if prompt.tools else None)
+        prompt = prompt.with_schema(_JSON_INSTRUCTION_WITH_TOOLS if prompt.tools else None)
     declared = min(filter(None, [profile.context_tokens, model.parameters.num_ctx]), default=None)
     if provider.family == "ollama":
         # Ollama's own default is a few thousand tokens, and it silently drops the start of a longer prompt.
@@ -202,8 +202,8 @@ def request_for(
     formatter = TranscriptFormatter(
         model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning
     )
-    nudge = [Message.of("user", _NUDGE)] if adjustments.empty_replies > 1 else []
-    arguments["messages"] = formatter.messages([*fitted.messages, *nudge])
+    reminder = [Message.of("user", _EMPTY_REPLY_PROMPT)] if adjustments.empty_replies > 1 else []
+    arguments["messages"] = formatter.messages([*fitted.messages, *reminder])
     arguments |= _responses_parameters(litellm, provider, arguments)
     wraps = bool(schema) and schemas.is_wrapped(prompt.reply_schema)
     sent = [arguments[name] for name in ("messages", "tools", "response_format") if name in arguments]

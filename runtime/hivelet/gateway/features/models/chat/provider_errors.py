@@ -12,7 +12,12 @@ from urllib3.util import Retry
 from hivelet.base.redaction import redacted
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.budgets import Amount
-from hivelet.gateway.features.models.chat.request import ChatRequest, LearnedLimits, reply_room, room_in
+from hivelet.gateway.features.models.chat.request import (
+    ChatRequest,
+    LearnedLimits,
+    prompt_token_limit,
+    reply_token_limit,
+)
 from hivelet.gateway.features.models.chat.streams import Interrupted
 from hivelet.gateway.features.models.ports import Adjustments, AttemptResult
 from hivelet.protocol.journal import Outcome
@@ -43,7 +48,7 @@ _TOO_LONG = _phrases(r"(prompt|input) is too long", r"exceeds? the (available )?
 _REPLY_TOO_LONG = _phrases(
     r"max_?(completion_|output_?|new_)?tokens", "maximum tokens you requested", "tokens per minute"
 )
-_OLD_NAME = _phrases(r"use \W*max_completion_tokens\W* instead")
+_WANTS_MAX_COMPLETION_TOKENS = _phrases(r"use \W*max_completion_tokens\W* instead")
 _REASONING = _phrases(
     "reasoning_content", r"thinking\W+(or|block)", "signature", r"encrypted.content", r"type \W*reasoning"
 )
@@ -86,13 +91,13 @@ def _shorter(text: str, request: ChatRequest, learned: LearnedLimits) -> tuple[A
     if found := _WINDOW.search(text):
         window = max(int(found[found.lastindex or 0]), _LEAST_TOKENS)
         learned, is_new_limit = replace(learned, window=window), window != learned.window
-        if is_default and is_new_limit and size < window and reply_room(window, size) < request.max_tokens:
+        if is_default and is_new_limit and size < window and reply_token_limit(window, size) < request.max_tokens:
             return adjustments, learned
-        if is_default and request.max_tokens > (least := reply_room(window, window)):
+        if is_default and request.max_tokens > (least := reply_token_limit(window, window)):
             adjustments = replace(adjustments, max_tokens=least)
             if size < window:
                 return adjustments, learned
-        if (fitting := room_in(window, request.max_tokens, is_default)) < size * 0.9:
+        if (fitting := prompt_token_limit(window, request.max_tokens, is_default)) < size * 0.9:
             room = fitting
     return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), learned
 
@@ -107,7 +112,7 @@ def adjusted(error: Exception, request: ChatRequest, learned: LearnedLimits) -> 
         return _shorter(text, request, learned)
     if _status(error) not in _REFUSED:
         return adjustments, learned
-    if _OLD_NAME.search(text):
+    if _WANTS_MAX_COMPLETION_TOKENS.search(text):
         return adjustments, replace(learned, needs_max_completion_tokens=True)
     if _REPLY_TOO_LONG.search(text) and request.model.parameters.max_tokens is None:
         named = [int(each) for each in re.findall(r"\b\d{4,7}\b", text) if int(each) < request.max_tokens]
@@ -128,7 +133,7 @@ def _profile_advice(text: str, request: ChatRequest) -> str | None:
     for name in model.parameters.plain():
         if re.search(rf"\b{name}\b", text):
             fix = f"Change `model.parameters.{name}` in its profile, or remove it."
-            unknown = provider == "azure" and not request.provider.listed
+            unknown = provider == "azure" and not request.provider.table_entry
             return f"{fix} `model.parameters.base_model` says which model a deployment serves." if unknown else fix
     return None
 

@@ -110,7 +110,7 @@ async def test_a_builder_may_create_and_delete_its_own_zombies_alone(space):
     assert (await create()).status == 0
     assert "differs in spec.serviceAccountName" in (await create(serviceAccountName="default")).err
     assert "differs in spec.activeDeadlineSeconds" in (await create(activeDeadlineSeconds=10**6)).err
-    assert "no zombie of `team`" in (await space.kubectl("delete", "pod/bystander", builder, check=False)).err
+    assert "not a zombie of `team`" in (await space.kubectl("delete", "pod/bystander", builder, check=False)).err
 
     (fence,) = await space.list("networkpolicies")
     assert fence["spec"]["podSelector"]["matchLabels"].items() <= zombie["metadata"]["labels"].items()

@@ -42,6 +42,7 @@ def desk(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.own_redis
 async def test_the_readmes_five_minutes(desk, embedder):
     _, start, chat, failing, show, retry, large, console, stop, *_ = commands("README.md")
     with detached(desk, *start[1:]) as dev:

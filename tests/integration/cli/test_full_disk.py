@@ -32,6 +32,7 @@ async def test_dev_names_a_disk_that_is_full_at_its_start(on_a_small_disk, tmp_p
     assert "Traceback" not in done.err
 
 
+@pytest.mark.own_redis
 async def test_dev_names_a_disk_that_fills_up_and_goes_on_once_there_is_room(on_a_small_disk, tmp_path):
     script = f"""
     $dev >/dev/null 2>../log & trap "kill $!" EXIT

@@ -6,7 +6,7 @@ import random
 import struct
 import uuid
 import zipfile
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 
 import httpx
 import pytest
@@ -62,6 +62,7 @@ async def copied(engine, tenant, meanwhile):
 async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monkeypatch, seed):
     monkeypatch.setattr(backups, "_FRAME_BYTES", 150_000)
     dice, entries = random.Random(seed), iter(range(1, 10**6))
+    appending = asyncio.Lock()
 
     async def change():
         member, number, own = f"m\0é{dice.randrange(600)}", dice.randrange(10**15), dice.choice("aaaaaabc")
@@ -87,7 +88,9 @@ async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monk
             ("DEL", f"{dice.choice(['hash', 'set', 'list'])}:{dice.choice('bc')}"),
         ]
         command, name, *rest = dice.choice(rare if dice.random() < 0.1 else common)
-        await engine.database.write("t", command, [name], *rest)
+        # A stream's ids must rise, and a Redis Cluster's client does not keep concurrent commands in order.
+        async with appending if command == "XADD" else nullcontext():
+            await engine.database.write("t", command, [name], *rest)
 
     async def vector():
         chunk, values = f"c{dice.randrange(30)}", [dice.random() for _ in range(4)]

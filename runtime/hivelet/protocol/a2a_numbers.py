@@ -86,17 +86,6 @@ def check_exact_integer(number: int, reader: str) -> int:
     return number
 
 
-def refuse_long(value: Json, reader: str) -> None:
-    """Raises if the value holds an integer that `reader` might round. A2A promises only the precision of a double."""
-
-    def check(each: Json) -> None:
-        if isinstance(each, int) and abs(each) >= _EXACT:
-            message = f"{reader} may round the integer {each}, since A2A's numbers are exact only below 2^53."
-            raise HiveletError(Reason.INVALID_INPUT, f"{message} Send it as text.")
-
-    _mapped(value, check)
-
-
 def _wrap_data(value: Json) -> Json:
     if isinstance(value, dict):
         return {

@@ -76,6 +76,7 @@ def forked_workers(monkeypatch):
 @pytest.fixture
 def start(request, tmp_path, keys, redis_url, forked_workers, monkeypatch):
     """Starts local mode on the shared Redis, with workers that are threads. Markers give a test its own of either."""
+    # The tests share their signing keys, which are slow to generate.
     monkeypatch.setattr(platform, "keyring", lambda folder: keys)
     if not request.node.get_closest_marker("own_redis"):
         monkeypatch.setattr(
@@ -148,7 +149,7 @@ async def listener():
 
 @pytest.fixture
 def configure(monkeypatch):
-    """Returns the next local gateway settings that only the chart has."""
+    """Gives the next local gateway settings that only the chart has."""
 
     def change(**settings):
         monkeypatch.setattr(platform, "EngineConfig", changed := partial(EngineConfig, **settings))

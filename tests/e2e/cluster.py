@@ -188,7 +188,7 @@ class Namespace:
         return {**status, **status["conditions"][0]}
 
     async def bind(self, *roles, to=None):
-        """Returns the chart's roles to a subject, or else to the namespace's default ServiceAccount."""
+        """Gives the chart's roles to a subject, or else to the namespace's default ServiceAccount."""
         to = to or f"--serviceaccount={self.name}:default"
         for role in roles:
             await self.kubectl("create", "rolebinding", uuid.uuid4().hex, f"--clusterrole=hivelet-{role}", to)

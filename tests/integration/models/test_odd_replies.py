@@ -55,7 +55,7 @@ def comparable(answer):
 
 
 class OneReply:
-    """Returns the loop one reply, and then an answer. It notes what the loop would ask next."""
+    """Gives the loop one reply, and then an answer. It notes what the loop would ask next."""
 
     needs_tools = False
 

@@ -19,8 +19,6 @@ from tests.support.launch import forks
 for role in ("builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
     import_module(f"hivelet.swarm.{role}")
 
-_SETTINGS = {f"HIVELET_{name.upper()}": name for name in WorkerSettings.model_fields}
-
 
 class ThreadedWorker:
     """Has the interface of `children.Child`."""
@@ -71,7 +69,7 @@ class ThreadedWorker:
 
 async def start_worker(folder, variables, output=None):
     """Replaces `children.start_worker`. An agent with variables or modules of its own still gets a process."""
-    if variables.keys() - {*_SETTINGS, "HOME", "MARKS"} or "HIVELET_CODE_DIR" in variables:
+    settings = WorkerSettings.from_environment(variables)
+    if settings.code_dir or variables.keys() - {*settings.environment(), "HOME", "MARKS"}:
         return await forks.start_worker(folder, variables, output)
-    settings = {_SETTINGS[name]: value for name, value in variables.items() if name in _SETTINGS}
-    return ThreadedWorker(WorkerSettings.model_validate({"work_dir": folder, **settings}))
+    return ThreadedWorker(settings.model_copy(update={"work_dir": settings.work_dir or folder}))

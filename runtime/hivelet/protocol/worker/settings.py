@@ -1,6 +1,7 @@
 """Defines the environment variables that configure a worker and tell it where the gateway is."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
@@ -34,9 +35,9 @@ class WorkerSettings(Record):
     """The Pod that a builder in a cluster creates, as JSON. Without it, zombies are child processes."""
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:
         return cls.model_validate(
-            {name: os.environ[key] for name in cls.model_fields if (key := _PREFIX + name.upper()) in os.environ}
+            {name: variables[key] for name in cls.model_fields if (key := _PREFIX + name.upper()) in variables}
         )
 
     def environment(self) -> dict[str, str]:

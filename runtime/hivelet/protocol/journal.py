@@ -1,10 +1,12 @@
 """Defines the entries of a task's journal, which record what was requested and how it ended."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, Self
 
 from pydantic import Field
 
+from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.base import LargeRecord, Record
 from hivelet.protocol.files import Files
@@ -48,6 +50,11 @@ class EffectSignature(Record):
     name: str = Field(max_length=200)
     digest: str = Field(max_length=64)
 
+    @property
+    def fingerprint(self) -> str:
+        """A short hash of the whole signature."""
+        return digest(self.kind, self.name, self.digest)[:16]
+
     def mismatch(self, found: "EffectSignature") -> HiveletError:
         """Returns the error for a replay that requested `found` where the journal has this signature."""
         other = "with other arguments" if (found.kind, found.name) == (self.kind, self.name) else "instead"
@@ -62,6 +69,22 @@ class EffectSignature(Record):
 def key_order(key: str) -> list[str | int]:
     """Returns a sort key that compares the numbers in journal keys by value, so that `2` comes before `10`."""
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", key))]
+
+
+def branch_of(key: str) -> str:
+    """Returns the path of the branch that a key belongs to. A path is empty or ends with a dot."""
+    return key[: key.rfind(".") + 1]
+
+
+def enclosing_keys(key: str) -> Iterator[str]:
+    """Yields the keys of the steps and asyncio tasks that a key is inside of, the innermost first."""
+    while key := key.rpartition(".")[0]:
+        yield key
+
+
+def is_fork(key: str) -> bool:
+    """Returns whether a key or a path names an asyncio task."""
+    return key.removesuffix(".").rpartition(".")[2].startswith("t")
 
 
 class JournalEntry(Record):

@@ -9,8 +9,11 @@ from hivelet.guardian.grants import CallerInfo, Grant
 from hivelet.protocol.base import LargeRecord, Record
 from hivelet.protocol.events import Event
 from hivelet.protocol.files import File, FilePath, Files
-from hivelet.protocol.journal import JournalEntry
+from hivelet.protocol.journal import EffectSignature, JournalEntry
 from hivelet.resources.spec.plan import Plan
+
+UNMATCHED_CALLS = 5_000
+"""The most calls of the earlier run that a retry tells one child task not to repeat."""
 
 
 class Lease(Record):
@@ -42,7 +45,29 @@ class CarriedJournal(LargeRecord):
     task: str
     """The `identity` of the original task. Only a task with the same identity may reuse the journal."""
     journal: dict[str, JournalEntry] = {}
+    """The entries that the retry may reuse."""
+    unfinished: dict[str, EffectSignature] | None = None
+    """The signatures of the other calls, such as a step that failed. Storage format 1 kept none."""
+    idempotent: list[str] = []
+    """The keys in `journal` of the tool calls that are safe to repeat."""
+    in_children: dict[str, list[str]] = {}
+    """The fingerprints of the calls with side effects that each child task and its descendants finished, by its key."""
+    repeatable: list[str] = []
+    """The names of the calls that the retry's caller has agreed to repeat."""
     workspace: dict[FilePath, File | None] = {}
+
+    def signatures(self) -> dict[str, EffectSignature]:
+        """Returns the signature at every key, with the finished calls first."""
+        return {key: entry.header for key, entry in self.journal.items()} | (self.unfinished or {})
+
+    def side_effects(self, *, steps: bool = True) -> dict[str, list[str]]:
+        """Returns the fingerprints of the finished calls that must not be repeated, by the key that they belong to."""
+        kinds, idempotent = ("tool", "publish", "call", *(["step"] if steps else [])), set(self.idempotent)
+        found = {key: list(fingerprints) for key, fingerprints in self.in_children.items()}
+        for key, entry in self.journal.items():
+            if entry.header.kind in kinds and key not in idempotent:
+                found.setdefault(key, []).append(entry.header.fingerprint)
+        return found
 
     @staticmethod
     def identity(pool: str, task_input: TaskInput) -> str:

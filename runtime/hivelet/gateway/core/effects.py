@@ -15,6 +15,7 @@ from hivelet.gateway.core.telemetry.genai import commit_span
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease
 from hivelet.protocol.worker.effects import Commit, Effect, Progress
+from hivelet.protocol.worker.matches import RecordMatches
 
 E = TypeVar("E", bound=Effect)
 Handler = Callable[[EffectContext, E], Awaitable[Outcome]]
@@ -25,7 +26,7 @@ class EffectDispatcher:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.handlers: dict[type[Effect], Handler[Any]] = {}
+        self.handlers: dict[type[Effect], Handler[Any]] = {RecordMatches: self._record_matches}
         self._preparers: dict[type[Effect], Callable[[WorkerInfo, Any], Effect]] = {}
         self._order_locks: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
@@ -67,6 +68,10 @@ class EffectDispatcher:
             run = await tasks.run_of(worker.tenant, effect.lease.task)
             telemetry.send_effect_span(commit_span(effect), run, effect, effect.seconds)
         return outcome
+
+    async def _record_matches(self, context: EffectContext, effect: RecordMatches) -> Outcome:
+        await self._engine.tasks.record_matches(context.worker, effect)
+        return Outcome()
 
     async def _handle(self, worker: WorkerInfo, effect: Effect) -> Outcome:
         if isinstance(context := await EffectContext.look_up(self._engine, worker, effect), Outcome):

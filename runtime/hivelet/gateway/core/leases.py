@@ -105,7 +105,7 @@ class Leases:
     async def finish(self, request: Finish) -> None:
         check_json(request.outcome.value, "The result")
         await yield_if_slow()
-        await self._tasks.finish(self._worker, request.lease, request.outcome)
+        await self._tasks.finish(self._worker, request.lease, request.outcome, request.entered)
 
     async def append_output(self, request: AppendOutput) -> None:
         await self._tasks.append_output(self._worker, request)

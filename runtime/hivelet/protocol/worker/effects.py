@@ -12,7 +12,7 @@ from hivelet.protocol.files import File, FilePath
 from hivelet.protocol.journal import EffectSignature, Outcome
 from hivelet.protocol.memory import MemoryKind
 from hivelet.protocol.signatures import Signature
-from hivelet.protocol.tasks import RoutingDecision, TaskInput
+from hivelet.protocol.tasks import UNMATCHED_CALLS, RoutingDecision, TaskInput
 from hivelet.protocol.transcript import History, Message
 from hivelet.protocol.worker.requests import (
     JournalKey,
@@ -212,6 +212,10 @@ class CallAgent(Effect):
     task_input: TaskInput
     stream: bool = False
     """Whether the child's tokens are streamed: to this task or, with `planned`, to whoever follows this task."""
+    earlier_key: str | None = Field(None, pattern=r"^[-+.0-9t]+$", max_length=1_024)
+    """In a retry, the carried key of the child that this one continues, or `-` if it continues none."""
+    unmatched_calls: list[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]] = Field([], max_length=UNMATCHED_CALLS)
+    """In a retry, the fingerprints of the finished calls that nothing has reused, and that the child may not repeat."""
 
     ordered = True
     waits_within_run = True

@@ -14,8 +14,9 @@ from hivelet import limits
 from hivelet.protocol.base import Record
 from hivelet.protocol.files import File, FilePath, Files
 from hivelet.protocol.journal import EffectSignature, Failure, JournalEntry, Outcome
-from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
+from hivelet.protocol.tasks import CarriedJournal, Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import EFFECTS, Effect
+from hivelet.protocol.worker.matches import RecordMatches
 from hivelet.protocol.worker.requests import (
     AppendOutput,
     ClaimTasks,
@@ -31,7 +32,7 @@ from hivelet.protocol.worker.requests import (
     Upload,
 )
 
-LINK_VERSION = 4
+LINK_VERSION = 5
 LINK_PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
@@ -85,6 +86,7 @@ RequestBody = (
     Register
     | ClaimTasks
     | Migrate
+    | RecordMatches
     | Release
     | AnyEffect
     | Upload
@@ -141,11 +143,12 @@ class Assignment(Record):
     workspace: dict[FilePath, File | None]
     """The files that earlier attempts changed. None marks a deleted file."""
     journal: dict[str, JournalEntry]
-    earlier: dict[str, JournalEntry] = {}
-    """The effects that the task finished in the run that this run retries.
-
-    Each entry answers one identical request in the same branch.
-    """
+    earlier: CarriedJournal = CarriedJournal(task="")
+    """What the task did in the run that this run retries. Its files are in `workspace`."""
+    matches: dict[str, str] = {}
+    """The key in `earlier` that each journal key has been matched with, and the same for the paths of branches."""
+    unmatched_calls: list[str] = []
+    """The fingerprints of the calls that other tasks finished in that run, and that this task may not repeat."""
     upgraded: bool = False
     """Whether another version of the code or the SDK wrote some of the journal."""
     to_check: UnfinishedWork | None = None

@@ -99,7 +99,7 @@ class Release(LeasedRequest):
     """Says that a task's code has stopped. Unless the task is being canceled, it is queued again."""
 
     op: Literal["release"] = "release"
-    entered: dict[JournalKey, EffectSignature] | None = None
+    entered: dict[str, EffectSignature] | None = None
 
 
 class Migrate(LeasedRequest):
@@ -112,6 +112,8 @@ class Migrate(LeasedRequest):
 class Finish(LeasedRequest):
     op: Literal["finish"] = "finish"
     outcome: Outcome
+    entered: dict[str, EffectSignature] = {}
+    """The steps that a failed task had started and not ended, so that a retry can recognise them."""
 
 
 class PodExit(Failure):

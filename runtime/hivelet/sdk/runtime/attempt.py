@@ -17,6 +17,7 @@ from hivelet.protocol.worker.requests import Finish, Idle, Park, Release
 from hivelet.sdk.functions import OwnTool
 from hivelet.sdk.runtime import failures
 from hivelet.sdk.runtime.connection import Link, Released
+from hivelet.sdk.runtime.earlier_run import EarlierRun
 from hivelet.sdk.runtime.journal import Journal
 from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER, OutputBuffer
 from hivelet.sdk.runtime.migration import Migration
@@ -43,10 +44,13 @@ class Attempt:
         self.task_config = assignment.task_config
         self.workspace = Workspace(link, self._lease, assignment.file_bytes, work_dir)
         self.activity = Activity(on_change)
+        earlier = EarlierRun(assignment)
+        # What an earlier attempt reused counts as journaled, so a replay or a migration must ask for it again.
+        assignment = assignment.model_copy(update={"journal": earlier.all_reused() | assignment.journal})
         self._migration: Migration | None = None
         if unfinished := assignment.to_check:
             self._migration = Migration(link, assignment, unfinished, build, self.activity, self._keep_old_version)
-        self.journal = Journal(link, assignment, self.workspace, self.activity, self._fail, self._migration)
+        self.journal = Journal(link, assignment, earlier, self.workspace, self.activity, self._fail, self._migration)
         self.tools: Mapping[str, OwnTool] = {}
         self.remote_tools: Mapping[str, str] = {}
         """The remote tools that the code declares, each with its own description, if any."""
@@ -123,7 +127,7 @@ class Attempt:
 
         Returns False if the attempt had already ended.
         """
-        return self._release_task(None)
+        return self._release_task(None if self.is_being_checked else dict(self.journal.entered))
 
     def _keep_old_version(self, why: str) -> None:
         log.info("Task %s stays on its own version of the code, since this one cannot replay it. %s", self.task, why)
@@ -179,8 +183,9 @@ class Attempt:
             await self._link.request(self._release, OutcomeReply)
 
     async def _finish(self, outcome: Outcome) -> None:
+        entered = dict(self.journal.entered) if outcome.error else {}
         try:
-            await self._link.request(Finish(lease=self._lease, outcome=outcome), OutcomeReply)
+            await self._link.request(Finish(lease=self._lease, outcome=outcome, entered=entered), OutcomeReply)
         except HiveletError as refusal:
             refused = Outcome(error=failures.describe(refusal))
             await self._link.request(Finish(lease=self._lease, outcome=refused), OutcomeReply)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -25,15 +25,18 @@ from hivelet.protocol.worker.effects import (
     matches_journal,
 )
 from hivelet.protocol.worker.link import RESEND, Assignment, OutcomeReply
+from hivelet.protocol.worker.matches import RecordMatches
 from hivelet.protocol.worker.requests import SaveMessages
 from hivelet.sdk.runtime import branches, failures
 from hivelet.sdk.runtime.connection import Link, Released
+from hivelet.sdk.runtime.earlier_run import EarlierRun, Matches
 from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
 """A function to await before each effect that has no outcome in the journal yet."""
+_MATCH_POLLS, _MATCH_POLL_SECONDS = 10, 0.05
 
 
 def _outline(value: object) -> Json:
@@ -59,6 +62,7 @@ class Journal:
         self,
         link: Link,
         assignment: Assignment,
+        earlier: EarlierRun,
         workspace: Workspace,
         activity: Activity,
         abort: Callable[[HiveletError], None],
@@ -73,11 +77,9 @@ class Journal:
         self._upgraded = assignment.upgraded
         self._sent: set[str] = set()
         """The digests of the messages that have already been sent to the gateway."""
-        self._earlier: dict[tuple[str, EffectSignature], deque[JournalEntry]] = {}
-        """The entries that were carried over from the run that this one retries, by branch and signature."""
-        for key, stored in assignment.earlier.items():
-            entry = JournalEntry.model_validate_json(with_folder_of(self._lease.task, stored.model_dump_json()))
-            self._earlier.setdefault((key.rpartition(".")[0], entry.header), deque()).append(entry)
+        self._earlier = earlier
+        self._unsaved: dict[str, Matches] = {}
+        """The matches with the earlier run that the gateway does not have yet, by the key that led to them."""
         self._workspace = workspace
         self._activity = activity
         self._abort = abort
@@ -116,11 +118,35 @@ class Journal:
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
-        # The entry may be at any position in its branch, because a fix to the code may have added or removed a call.
-        if key not in self._entries and (same := self._earlier.get((key.rpartition(".")[0], header))):
-            self._entries[key] = same[0].model_copy(deep=True)
-            return same.popleft().outcome
-        return None
+        if self._earlier and key not in self._entries:
+            if matches := self._earlier.match(key, header):
+                self._unsaved[key] = matches
+            if reused := self._earlier.reused(key):
+                self._entries[key] = reused.model_copy(deep=True)
+        reused = self._earlier.reused(key)
+        return reused.outcome if reused else None
+
+    async def _save_matches(self, key: str, header: EffectSignature) -> None:
+        """Stores what the effect at `key` took over from the earlier run, so that no replay hands it out again."""
+        if matches := self._unsaved.pop(key, None):
+            await self._write(RecordMatches(lease=self._lease, key=key, header=header, matches=matches))
+
+    async def _stop_if_repeated(self, key: str, header: EffectSignature) -> None:
+        """Fails the task if this effect may repeat a call that the earlier run finished in another place."""
+        for _ in range(_MATCH_POLLS):
+            if not self._earlier.may_repeat(key, header):
+                return
+            # Another asyncio task may be about to reuse the earlier call, which would show that this one is new.
+            await asyncio.sleep(_MATCH_POLL_SECONDS)
+        await self._write(RecordMatches(lease=self._lease, key=key, header=header, stopped=True))
+        message = (
+            f"The retry stopped before {header.kind} `{header.name}`. An earlier run finished the same call, but in "
+            "another step or task, so this one may be a repeat. To reuse the result, give the enclosing step or task "
+            "its former name and arguments. Then retry this run, which asks you before it repeats the call."
+        )
+        # The task is aborted, so that the code cannot catch the error.
+        self._abort(HiveletError(Reason.OUTCOME_UNKNOWN, message))
+        raise Released
 
     def carries_call(self, target: str, task_input: TaskInput) -> bool:
         """Returns whether an earlier try has finished this call, which must be the branch's next effect."""
@@ -145,12 +171,15 @@ class Journal:
             self._abort(entry.header.mismatch(header))
             raise Released
         outcome = entry.outcome if entry else self._carried(key, header) if may_carry else None
+        await self._save_matches(key, header)
         if self._migration and not self._migration.is_done:
             self._migration.note_requested(key, header)
             if outcome is None:
                 await self._migration.admit(key, header)
         if outcome is None and self.first_pass is not None:
             await self._fail_replay_check(key, header, self.first_pass.get(key))
+        if outcome is None and entry is None and self._earlier:
+            await self._stop_if_repeated(key, header)
         if outcome is None and not effect_type(header).is_bookkeeping and (prepare := BEFORE_EFFECT.get()):
             await prepare()
             await self._activity.admit(key)
@@ -209,10 +238,13 @@ class Journal:
         save = SaveMessages(
             lease=self._lease, turn=turn, thread=thread, first=first, messages=messages, failure=failure
         )
+        await self._write(save)
+
+    async def _write(self, request: SaveMessages | RecordMatches) -> None:
         if self._migration and not self._migration.is_done:
-            self._migration.defer(lambda: self._link.request(save, OutcomeReply))
+            self._migration.defer(lambda: self._link.request(request, OutcomeReply))
         else:
-            await self._link.request(save, OutcomeReply)
+            await self._link.request(request, OutcomeReply)
 
     async def _complete(self, request: Complete, waiting: Callable[[], None]) -> OutcomeReply:
         """Sends a model call, with a digest in place of each message that was sent before.
@@ -242,6 +274,9 @@ class Journal:
         """
         key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments, may_carry)
         if outcome is None:
+            if effect is CallAgent and self._earlier:
+                fields["earlier_key"] = self._earlier.child_key(key)
+                fields["unmatched_calls"] = self._earlier.unmatched_calls(key)
             try:
                 request = effect(lease=self._lease, key=key, header=header, **fields)
             except ValidationError as invalid:

@@ -41,6 +41,8 @@ class TaskView(BaseModel):
     planned: str | None
     key: str | None
     """The key in the parent's journal that receives the task's outcome."""
+    earlier_key: str | None
+    """In a retry, the key in the parent's carried journal of the task that this one continues."""
     printed_us: int | None = Field(alias="printed")
     notes: str | None
     """What the task had to run without, one note on each line."""
@@ -87,11 +89,14 @@ class RunView(BaseModel):
         return {self.id, *(question.asked.task for question in self.questions)} if self.questions else set()
 
     def paths(self) -> dict[str, str]:
-        """Returns each task's path of journal keys from the root. An event's handler has no path."""
+        """Returns each task's path of keys from the root, under which a retry finds what the task carried over.
+
+        An event's handler has no path.
+        """
         found = {self.id: ""}
         for task in self.tasks:
             if task.parent in found and task.key:
-                found[task.id] = f"{found[task.parent]}/{task.key}"
+                found[task.id] = f"{found[task.parent]}/{task.earlier_key or task.key}"
         return found
 
     @property

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
 from hivelet.protocol.worker.effects import Effect
+
+SIGNATURES = TypeAdapter(dict[str, EffectSignature])
 
 
 def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:

@@ -4,10 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from hivelet.gateway.core.records.tasks import WorkerInfo
-from hivelet.gateway.core.stores.journal import journal_of
+from hivelet.gateway.core.stores.journal import SIGNATURES, journal_of
 from hivelet.gateway.core.stores.runs import FILES
 from hivelet.gateway.core.stores.unparsed import unparsed_journal
 from hivelet.gateway.storage.database import Database, pairs
@@ -18,21 +16,20 @@ from hivelet.protocol.worker.link import Assignment, UnfinishedWork
 from hivelet.protocol.worker.requests import Idle, Park, PodReport
 from hivelet.resources.pools import Role, WorkerPool
 
-_HEADERS = TypeAdapter(dict[str, EffectSignature])
-
 
 def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> UnfinishedWork:
     stored = pairs(approvals)
     keys = {field.partition(" ")[0] for field in stored} | {key.decode() for key in asking}
     headers = {key: stored.get(f"{key} header") for key in keys - {""}}
     return UnfinishedWork(
-        entered=_HEADERS.validate_json(entered),
+        entered=SIGNATURES.validate_json(entered),
         asked={key: header and EffectSignature.model_validate_json(header) for key, header in headers.items()},
     )
 
 
 async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Assignment:
-    task, run, stored, fence, task_config, task_input, inputs, workspace, headers, answers, upgraded, unfinished = found
+    task, run, retry, fence, task_config, task_input, inputs, workspace, headers, answers, upgraded, unfinished = found
+    stored, matches, unmatched_calls = retry or (None, [], None)
     request, carried = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
     if not (carried and carried.task == CarriedJournal.identity(str(pool), request)):
         carried = CarriedJournal(task="")
@@ -44,7 +41,9 @@ async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Ass
         inputs=FILES.validate_json(inputs),
         workspace=carried.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
-        earlier=carried.journal,
+        earlier=carried.model_copy(update={"workspace": {}}),
+        matches={key: old.decode() for key, old in pairs(matches).items()},
+        unmatched_calls=(unmatched_calls or b"").decode().split(),
         upgraded=bool(upgraded or unfinished),
         to_check=unfinished and _unfinished(*unfinished),
     )
@@ -129,11 +128,11 @@ class LeaseStore:
         await self._run_leased(Script("core/lua/leases/migrate.lua"), worker, lease, code=worker.code, build=build)
 
     async def release(self, worker: WorkerInfo, lease: Lease, entered: dict[str, EffectSignature] | None) -> None:
-        stored = None if entered is None else _HEADERS.dump_json(entered).decode()
+        stored = None if entered is None else SIGNATURES.dump_json(entered).decode()
         await self._run_leased(Script("core/lua/leases/release.lua"), worker, lease, entered=stored)
 
     async def park(self, worker: WorkerInfo, request: Park) -> bool:
-        entered = _HEADERS.dump_json(request.entered).decode()
+        entered = SIGNATURES.dump_json(request.entered).decode()
         return bool(
             await self._run_leased(
                 Script("core/lua/leases/park.lua"), worker, request.lease, waiting=request.waiting, entered=entered

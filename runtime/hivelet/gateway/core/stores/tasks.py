@@ -7,14 +7,15 @@ from typing import Any
 from hivelet import limits
 from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
-from hivelet.gateway.core.stores.journal import journal_entry, record_effect
+from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect
 from hivelet.gateway.core.stores.messages import store_message
 from hivelet.gateway.storage.database import NANOS, Database, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
-from hivelet.protocol.journal import Outcome
+from hivelet.protocol.journal import EffectSignature, Outcome
 from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import Commit, Effect, Progress
+from hivelet.protocol.worker.matches import RecordMatches
 from hivelet.protocol.worker.requests import AppendOutput
 from hivelet.resources.kinds.run import Usage
 
@@ -119,15 +120,23 @@ class TaskStore:
             most=limits.OUTPUT_BYTES,
         )
 
-    async def finish(self, worker: WorkerInfo, lease: Lease, outcome: Outcome) -> None:
+    async def record_matches(self, worker: WorkerInfo, effect: RecordMatches) -> None:
+        script = Script("core/lua/tasks/record_matches.lua")
+        stopped_before = effect.header.name if effect.stopped else None
+        await self._run_leased(script, worker, effect.lease, matches=effect.matches, stopped_before=stopped_before)
+
+    async def finish(
+        self, worker: WorkerInfo, lease: Lease, outcome: Outcome, entered: dict[str, EffectSignature] | None = None
+    ) -> None:
         state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
         await yield_if_slow()
         reply, owner = None, {"fence": lease.fence, "worker": str(worker)}
         if not outcome.error:
             reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **owner)
+        steps = SIGNATURES.dump_json(entered).decode() if entered else None
         await self._run_leased(
-            Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply
+            Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply, entered=steps
         )
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:

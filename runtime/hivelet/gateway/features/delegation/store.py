@@ -7,7 +7,7 @@ from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.worker.effects import Effect, FollowChild, SubmitPlan
+from hivelet.protocol.worker.effects import CallAgent, FollowChild, SubmitPlan
 from hivelet.resources.spec.plan import PlanTask
 
 
@@ -46,7 +46,7 @@ class DelegationStore:
         script = Script("features/delegation/lua/starts_tainted.lua")
         return bool(await self._database.run(script, tenant, task=task, dependencies=planned.dependencies()))
 
-    async def start_child(self, worker: WorkerInfo, effect: Effect, child: NewTask, audit: AuditRecord) -> bool:
+    async def start_child(self, worker: WorkerInfo, effect: CallAgent, child: NewTask, audit: AuditRecord) -> bool:
         """Creates a child task. Returns False if a sibling used up the budget's last task first."""
         return bool(
             await run_effect(
@@ -55,6 +55,8 @@ class DelegationStore:
                 worker,
                 effect,
                 audit=audit,
+                earlier_key=effect.earlier_key,
+                unmatched_calls=" ".join(effect.unmatched_calls) or None,
                 **child.arguments(),
             )
             == b"ok"

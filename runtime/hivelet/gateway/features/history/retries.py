@@ -1,23 +1,21 @@
 """Builds a new run that replaces one that did not complete, and reuses the work that the old run finished."""
 
-from collections.abc import Collection, Mapping
-
-from pydantic_core import from_json
+from collections import defaultdict
+from collections.abc import Collection
 
 from hivelet.base.json import verbatim
-from hivelet.base.json.verbatim import Verbatim
 from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
-from hivelet.gateway.core.records.runs import RunView
+from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.records.tasks import Retry, TaskState
 from hivelet.gateway.core.runs import Submission
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.features.history.carried import CarriedWork
 from hivelet.gateway.features.history.retry_risks import risks_of
-from hivelet.gateway.features.history.store import HistoryStore, StoredTask
+from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.guardian.grants import CallerInfo
 from hivelet.protocol.history import Risk
-from hivelet.protocol.journal import JournalEntry, key_order
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import effect_type
 
@@ -28,56 +26,6 @@ class UnconfirmedRisks(HiveletError):
     def __init__(self, risks: list[Risk]) -> None:
         super().__init__(Reason.OUTCOME_UNKNOWN, " ".join(each.text for each in risks))
         self.risks = risks
-
-
-def _cannot_follow(key: str, other: str) -> bool:
-    """Returns whether the entry at `key` is known to have begun before the one at `other`.
-
-    The order of entries in different asyncio branches is unknown, so the result for those is False.
-    """
-    for ours, theirs in zip(key.split("."), other.split("."), strict=False):
-        if ours != theirs:
-            return ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
-    return True
-
-
-def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
-    """Returns the keys of the model replies after which the task did nothing else.
-
-    A retry does not reuse them, because they may be what went wrong.
-    """
-    replies = {
-        key for key, entry in journal.items() if effect_type(entry.header).is_part_of_model_call and entry.is_finished
-    }
-    others = sorted(journal.keys() - replies, key=key_order, reverse=True)
-    return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
-
-
-def _is_reusable(entry: JournalEntry) -> bool:
-    if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
-        value = entry.outcome.value
-        value = from_json(value.json) if isinstance(value, Verbatim) else value
-        return isinstance(value, dict) and not value.get("exitCode")
-    return entry.is_finished and effect_type(entry.header).reused_by_run_retry
-
-
-def _reusable_entries(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
-    if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
-        # The plan was refused, so the retry must write a new one.
-        return {}
-    reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(journal[key]))
-    return {key: journal[key] for key in sorted(reusable, key=key_order)}
-
-
-def _merge_journals(carried: CarriedJournal, stored: StoredTask) -> CarriedJournal:
-    """Combines the entries that a task carried over from an earlier run with those that it finished itself."""
-    journal = dict(carried.journal)
-    for key, entry in _reusable_entries(stored.journal).items():
-        # If the code has changed, the same key may have held a different call, so both entries are kept.
-        while key in journal:
-            key += "+"
-        journal[key] = entry
-    return CarriedJournal(task=carried.task, journal=journal, workspace=carried.workspace | stored.workspace)
 
 
 class RunRetries:
@@ -115,19 +63,7 @@ class RunRetries:
         if (personal := await self._is_personal(tenant, view, task_input, task_config)) and not same_caller:
             message = f"This run read the conversation, answers or memories of `{view.caller}`, who alone may retry it."
             raise HiveletError(Reason.DENIED, message)
-        risks = list[Risk]()
-        carried_journals, paths = dict(await self._history.carried_journals(tenant, view.id)), view.paths()
-        for task in view.tasks:
-            if task.id in paths and task.attempts and task.state is not TaskState.COMPLETED:
-                stored_task = await self._history.task(tenant, task.id)
-                risks += risks_of(task, stored_task.journal, await self._tasks.task_config(tenant, task.id))
-                carried, identity = (
-                    carried_journals.pop(paths[task.id], None),
-                    CarriedJournal.identity(task.pool, stored_task.task_input),
-                )
-                carried = carried if carried and carried.task == identity else CarriedJournal(task=identity)
-                if (merged := _merge_journals(carried, stored_task)).journal:
-                    carried_journals[paths[task.id]] = merged
+        carried_journals, risks = await self._carry(tenant, view)
         if unconfirmed := [each for each in risks if each.id not in confirmed]:
             raise UnconfirmedRisks(unconfirmed)
         files = [file for each in carried_journals.values() for file in each.workspace.values() if file]
@@ -154,6 +90,38 @@ class RunRetries:
             chat=task_config.chat,
             retry=Retry(view.id, await self._history.inputs(tenant, view.id), stored, files, personal),
         )
+
+    async def _carry(self, tenant: str, view: RunView) -> tuple[dict[str, CarriedJournal], list[Risk]]:
+        """Returns the journals that a retry of the run starts with, by each task's path, and the retry's risks."""
+        before, old_paths = await self._history.carried_journals(tenant, view.id), view.paths()
+        tasks = [task for task in view.tasks if task.id in old_paths and task.attempts]
+        children = defaultdict[str | None, list[TaskView]](list)
+        for task in tasks:
+            children[task.parent].append(task)
+        journals, risks = dict(before), list[Risk]()
+
+        async def carry(task: TaskView, path: str) -> set[str]:
+            """Carries a task and its descendants, and returns the side effects that other tasks must not repeat."""
+            stored = await self._history.task(tenant, task.id)
+            task_config = await self._tasks.task_config(tenant, task.id)
+            carried, identity = before.get(old_paths[task.id]), CarriedJournal.identity(task.pool, stored.task_input)
+            if not (carried and carried.task == identity):
+                carried = CarriedJournal(task=identity, unfinished={})
+            work = CarriedWork(carried, stored, task_config)
+            if task.state is not TaskState.COMPLETED:
+                risks.extend(risks_of(task, stored, task_config))
+            for child in children[task.id]:
+                assert child.key
+                work.add_child(child.key, await carry(child, f"{path}/{work.key_of(child.key)}"))
+            journal = work.journal()
+            journals.pop(path, None)
+            if task.state is not TaskState.COMPLETED and (journal.signatures() or journal.repeatable):
+                journals[path] = journal
+            return {each for found in journal.side_effects(steps=False).values() for each in found}
+
+        for root in children[None]:
+            await carry(root, "")
+        return journals, risks
 
     async def _is_personal(self, tenant: str, view: RunView, task_input: TaskInput, task_config: TaskConfig) -> bool:
         """Returns whether any task of the run has read its caller's memories, session values or conversation.

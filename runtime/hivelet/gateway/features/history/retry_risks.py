@@ -1,7 +1,7 @@
 """Finds the risks of a retry, which a person must confirm because Hivelet cannot judge them.
 
-One risk is a call that may already have had its effect. The other is a finished step that the task's code may have
-undone.
+The risks are a call that may already have had its effect, a finished call that the code now makes in another place,
+and a finished step that the task's code may have undone.
 """
 
 from collections.abc import Container, Iterator, Mapping
@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator, Mapping
 from hivelet.base.values import digest
 from hivelet.errors import Reason
 from hivelet.gateway.core.records.runs import TaskView
+from hivelet.gateway.features.history.store import StoredTask
 from hivelet.protocol.history import Risk
 from hivelet.protocol.journal import JournalEntry, key_order
 from hivelet.protocol.tasks import TaskConfig
@@ -74,12 +75,18 @@ def _clean_ups(task: TaskView, journal: Journal) -> Iterator[tuple[str, str, str
         yield failed[branch], actions[failed[branch]].header.name, name
 
 
-def risks_of(task: TaskView, journal: Journal, task_config: TaskConfig) -> list[Risk]:
+def risks_of(task: TaskView, stored: StoredTask, task_config: TaskConfig) -> list[Risk]:
     """Returns the risks of running one task again in a retry."""
+    journal = stored.journal
     found = {
         f"call {key}": f"The call of `{name}` in task `{task.name}` may have had its effect. A retry calls it again."
         for key, name in sorted(_unknown_calls(journal, task_config), key=lambda each: key_order(each[0]))
     }
+    if name := stored.stopped_before:
+        found["repeat"] = (
+            f"Task `{task.name}` stopped before `{name}`, because an earlier run had finished the same call in another "
+            f"place. A retry repeats each call of `{name}` in this task that it cannot match."
+        )
     sent = journal.get("0.0")
     if sent and sent.header.kind == "a2a" and task.reason != Reason.AGENT_ERROR:
         found["message"] = f"The agent `{task.pool}` may have acted on its message. A retry sends it again."

@@ -5,9 +5,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hivelet.gateway.core.stores.journal import SIGNATURES
 from hivelet.gateway.core.stores.runs import FILES
 from hivelet.gateway.core.stores.unparsed import unparsed_journal
-from hivelet.gateway.storage.database import Database, pairs
+from hivelet.gateway.storage.database import Database, pairs, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.files import File
@@ -28,6 +29,12 @@ class StoredTask:
     """The task's journal. Each large value in it is left unparsed, as a `Verbatim`."""
     workspace: dict[str, File | None]
     """The task's files, without the changes that failed steps made. None marks a deleted file."""
+    entered: dict[str, EffectSignature]
+    """The steps that the task was inside of when its worker last reported them, by journal key."""
+    matches: dict[str, str]
+    """What the task took over from the earlier run, as in `Assignment.matches`."""
+    stopped_before: str | None
+    """The name of the call before which the task stopped, because the earlier run had already finished it."""
 
 
 class HistoryStore:
@@ -40,9 +47,18 @@ class HistoryStore:
         return {id.decode(): PlanTask.model_validate_json(each) for id, each in stored.items()}
 
     async def task(self, tenant: str, task: str) -> StoredTask:
-        task_input, outcome, decisions, headers, answers, workspace, undo = await self._database.run(
-            Script("features/history/lua/read_task.lua", max_concurrent=1), tenant, task=task
-        )
+        (
+            task_input,
+            outcome,
+            decisions,
+            headers,
+            answers,
+            workspace,
+            undo,
+            entered,
+            matches,
+            stopped,
+        ) = await self._database.run(Script("features/history/lua/read_task.lua", max_concurrent=1), tenant, task=task)
         return StoredTask(
             await TaskInput.from_stored(task_input or b"{}"),
             outcome and await Outcome.from_stored(outcome),
@@ -53,6 +69,9 @@ class HistoryStore:
                 for path, file in (pairs(workspace) | pairs(undo)).items()
                 if file
             },
+            SIGNATURES.validate_json(entered or b"{}"),
+            {key: old.decode() for key, old in pairs(matches).items()},
+            text(stopped),
         )
 
     async def headers(self, tenant: str, task: str) -> dict[str, EffectSignature]:

@@ -21,15 +21,19 @@ local function lease(id, needs_check)
     -- The binding lasts a day longer than the attempt can, so that it outlives the pod and its token.
     call('SET', P .. 'zombie:' .. a.zombie, id .. ' ' .. fence, 'PX', math.max(deadline - clock(run), 0) + 86400000)
   end
-  local carried = false
+  local retry = false
   if call('EXISTS', P .. 'earlier:' .. run) == 1 then
     local path = ''
-    each_ancestor(id, function(each) path = (each == run and '' or '/' .. (get(each, 'key') or '-')) .. path end)
-    carried = call('HGET', P .. 'earlier:' .. run, path)
+    each_ancestor(id, function(each)
+      local earlier_key, key = get(each, 'earlier_key', 'key')
+      path = (each == run and '' or '/' .. (earlier_key or key or '-')) .. path
+    end)
+    retry = {call('HGET', P .. 'earlier:' .. run, path), call('HGETALL', P .. 'matches:' .. id),
+      (get(id, 'unmatched_calls'))}
   end
   local unfinished = needs_check and {get(id, 'entered') or '{}', call('HGETALL', P .. 'approvals:' .. id),
     call('HKEYS', P .. 'asking:' .. id)}
-  return {id, run, carried, fence, task_config, task_input, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
+  return {id, run, retry, fence, task_config, task_input, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
     call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id), (get(id, 'upgraded')),
     unfinished or false}
 end

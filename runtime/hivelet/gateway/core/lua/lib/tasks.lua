@@ -32,7 +32,7 @@ local function expire_run(run)
   local retention, pool, caller = get(run, 'retention', 'seat', 'caller')
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
     for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:',
-      'decisions:', 'output:', 'undo:'}) do
+      'decisions:', 'output:', 'undo:', 'matches:'}) do
       call('PEXPIRE', P .. part .. id, retention)
     end
   end

@@ -1,5 +1,5 @@
 -- Starts a child task at a journal key, unless that key already has one. Returns 'full' if the budget has no task left.
--- Arguments: those of `create`, and task, fence, worker, key, header.
+-- Arguments: those of `create`, and task, fence, worker, key, header; in a retry, also earlier_key and unmatched_calls.
 -- Requires: core/lua/lib/budgets.lua
 -- Requires: core/lua/lib/tasks.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
@@ -8,4 +8,7 @@ if left_of('tasks', a.task) < 1 then return 'full' end
 audit()
 if not journal_write(a.task, a.key, a.header) then return 'stale' end
 create(a, (get(a.task, 'run')), a.task, a.key)
+for _, field in ipairs({'earlier_key', 'unmatched_calls'}) do
+  if a[field] then call('HSET', task(a.id), field, a[field]) end
+end
 return 'ok'

@@ -1,0 +1,10 @@
+-- Stores which calls of the earlier run a retry's task has taken over.
+-- Arguments: task, fence, worker, matches; and optionally stopped_before, the name of a call that it may not repeat.
+-- Requires: core/lua/lib/tasks.lua
+if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
+local key = P .. 'matches:' .. a.task
+-- A worker of a run that is no retry has nothing to match, and none may store more than a full journal needs.
+if not get(get(a.task, 'run'), 'retry_of') or call('HLEN', key) > 4 * JOURNAL_ENTRIES then return 'ok' end
+for ours, theirs in pairs(a.matches) do call('HSET', key, ours, theirs) end
+if a.stopped_before then call('HSET', task(a.task), 'stopped_before', a.stopped_before) end
+return 'ok'

@@ -1,0 +1,169 @@
+"""Adds what a task did in one run to the journal that it carries into the next retry.
+
+A carried journal keeps its keys from one retry to the next. An entry that was matched with a carried one takes that
+one's key, and any other entry gets a free key in the corresponding branch.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic_core import from_json
+
+from hivelet.base.json.verbatim import Verbatim
+from hivelet.gateway.features.history.store import StoredTask
+from hivelet.protocol.journal import JournalEntry, branch_of, enclosing_keys, is_fork, key_order
+from hivelet.protocol.tasks import CarriedJournal, TaskConfig
+from hivelet.protocol.worker.effects import IDEMPOTENT, effect_type
+from hivelet.resources.spec.tools import traits
+
+
+def _cannot_follow(key: str, other: str) -> bool:
+    """Returns whether the entry at `key` is known to have begun before the one at `other`.
+
+    The order of entries in different asyncio branches is unknown, so the result for those is False.
+    """
+    for ours, theirs in zip(key.split("."), other.split("."), strict=False):
+        if ours != theirs:
+            return ours.isdecimal() and theirs.isdecimal() and int(ours) < int(theirs)
+    return True
+
+
+def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
+    """Returns the keys of the model replies after which the task did nothing else.
+
+    A retry does not reuse them, because they may be what went wrong.
+    """
+    replies = {
+        key for key, entry in journal.items() if effect_type(entry.header).is_part_of_model_call and entry.is_finished
+    }
+    others = sorted(journal.keys() - replies, key=key_order, reverse=True)
+    return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
+
+
+def _is_reusable(entry: JournalEntry) -> bool:
+    if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
+        value = entry.outcome.value
+        value = from_json(value.json) if isinstance(value, Verbatim) else value
+        return isinstance(value, dict) and not value.get("exitCode")
+    return entry.is_finished and effect_type(entry.header).reused_by_run_retry
+
+
+def _reusable_entries(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
+    if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
+        # The plan was refused, so the retry must write a new one.
+        return {}
+    reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(journal[key]))
+    return {key: journal[key] for key in sorted(reusable, key=key_order)}
+
+
+def _is_idempotent_tool(key: str, journal: Mapping[str, JournalEntry], task_config: TaskConfig) -> bool:
+    """Returns whether the call at `key` is of a tool that may run again. A built-in one changes only the workspace."""
+    header = journal[key].header
+    if header.kind != "tool":
+        return False
+    if "/" in header.name:
+        return traits(header.name, task_config.grant.servers).idempotent
+    permit = journal.get(f"{key}.0")
+    return not (permit and permit.header.kind == "permit" and permit.outcome and permit.outcome.value != IDEMPOTENT)
+
+
+class _Keys:
+    """Translates the keys of a task's own journal into those of its carried journal."""
+
+    def __init__(self, carried: CarriedJournal, matches: Mapping[str, str]) -> None:
+        self._translated = {"": "", **matches}
+        self._used = set(carried.signatures())
+        # A journal that has no `unfinished` comes from a release that matched steps and asyncio tasks by position.
+        if carried.unfinished is not None:
+            self._used |= {each for key in self._used for each in enclosing_keys(key) if not is_fork(each)}
+            self._used |= {branch_of(key)[:-1] for key in self._used}
+
+    def of(self, key: str) -> str:
+        """Returns the carried key for a key, or the carried path for a branch's path."""
+        if key not in self._translated:
+            if key.endswith("."):
+                self._translated[key] = f"{self.of(key[:-1])}."
+            else:
+                path = branch_of(key)
+                self._translated[key] = self.free(self.of(path) + key.removeprefix(path))
+        return self._translated[key]
+
+    def free(self, key: str) -> str:
+        """Reserves and returns a carried key that is not in use."""
+        while key in self._used:
+            key += "+"
+        self._used.add(key)
+        return key
+
+
+class CarriedWork:
+    """Builds the journal that one task carries into a retry."""
+
+    def __init__(self, carried: CarriedJournal, stored: StoredTask, task_config: TaskConfig) -> None:
+        self._keys = _Keys(carried, stored.matches)
+        self._carried, self._stored = carried, stored
+        self._journal = dict(carried.journal)
+        self._unfinished = dict(carried.unfinished or {})
+        self._idempotent = set(carried.idempotent)
+        self._in_children = dict(carried.in_children)
+        reusable = _reusable_entries(stored.journal)
+        self._set_aside({stored.matches[key] for key in reusable.keys() & stored.matches.keys()})
+        # A step that was stopped before it did anything is left out, or it would be matched in place of the right one.
+        begun = {each for key in (*stored.journal, *stored.matches) for each in enclosing_keys(key)}
+        signatures = {
+            key: header for key, header in stored.entered.items() if key in begun or not stored.stopped_before
+        }
+        signatures |= {key: entry.header for key, entry in stored.journal.items()}
+        for key in sorted(signatures, key=key_order):
+            header = signatures[key]
+            if not effect_type(header).reused_by_run_retry or (header.kind == "try" and f"{key}." in stored.matches):
+                continue
+            if key not in reusable:
+                self._unfinished[self.key_of(key)] = header
+                continue
+            self._unfinished.pop(self.key_of(key), None)
+            self._journal[self.key_of(key)] = reusable[key]
+            if _is_idempotent_tool(key, stored.journal, task_config):
+                self._idempotent.add(self.key_of(key))
+
+    def _set_aside(self, finished: set[str]) -> None:
+        """Moves the calls that nothing reused out of the steps that have finished since.
+
+        Inside such a step they would count as reused along with it, and the code could repeat them elsewhere.
+        """
+        taken, signatures = set(self._stored.matches.values()), self._carried.signatures()
+        spare_tries = {key for key, header in signatures.items() if header.kind == "try" and f"{key}." not in taken}
+        accounted_for, aside = spare_tries | (taken & self._carried.journal.keys()), self._keys.free("-")
+        for key in signatures.keys() - taken - spare_tries:
+            around = set(enclosing_keys(key))
+            if around & finished and not around & accounted_for:
+                moved = f"{aside}.{key}"
+                if key in self._journal:
+                    self._journal[moved] = self._journal.pop(key)
+                else:
+                    self._unfinished[moved] = self._unfinished.pop(key)
+                if key in self._idempotent:
+                    self._idempotent.add(moved)
+                if key in self._in_children:
+                    self._in_children[moved] = self._in_children.pop(key)
+
+    def key_of(self, key: str) -> str:
+        """Returns the carried key for a key of the task's own journal."""
+        return self._keys.of(key)
+
+    def add_child(self, key: str, fingerprints: Iterable[str]) -> None:
+        """Notes the calls with side effects that the child task at `key` and its descendants finished."""
+        if found := {*self._in_children.get(self.key_of(key), ()), *fingerprints}:
+            self._in_children[self.key_of(key)] = sorted(found)
+
+    def journal(self) -> CarriedJournal:
+        """Returns the journal. If the task stopped before a call, the retry's caller must have confirmed that call."""
+        stopped_before = self._stored.stopped_before
+        return CarriedJournal(
+            task=self._carried.task,
+            journal=self._journal,
+            unfinished=self._unfinished,
+            idempotent=sorted(self._idempotent),
+            in_children=self._in_children,
+            repeatable=[*self._carried.repeatable, stopped_before] if stopped_before else [],
+            workspace=self._carried.workspace | self._stored.workspace,
+        )

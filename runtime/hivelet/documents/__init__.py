@@ -1,0 +1,1 @@
+"""Turns the files that people send into text and pictures for a model."""

@@ -10,7 +10,7 @@ from hivelet.protocol.discovery import RegistryQuery
 from hivelet.protocol.events import Subject
 from hivelet.protocol.files import File, FilePath
 from hivelet.protocol.journal import EffectSignature, Outcome
-from hivelet.protocol.memory import MemoryKind
+from hivelet.protocol.memory import MEMORY_PARTS, PART_PAGES, MemoryKind, PageStart
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.tasks import UNMATCHED_CALLS, RoutingDecision, TaskInput
 from hivelet.protocol.transcript import History, Message
@@ -323,6 +323,11 @@ class Remember(MemoryEffect):
     shared: bool = False
     automatic: bool = False
     """Whether this is the automatic note about a finished task, for which no approval is ever requested."""
+    pages: list[PageStart] = Field([], max_length=PART_PAGES)
+    """Where each page begins in `text`. No chunk spans two pages, and each chunk's metadata names its page."""
+    part: int = Field(0, ge=0, lt=MEMORY_PARTS)
+    parts: int = Field(1, ge=1, le=MEMORY_PARTS)
+    """A long document comes in `parts` requests with one `id`. Part 0 deletes any further parts that the id had."""
 
 
 class SearchMemory(MemoryEffect):

@@ -1,9 +1,8 @@
 """Implements `ctx.memory`: a run's working memory, and an agent's facts and episodes."""
 
-import asyncio
-import codecs
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -11,12 +10,15 @@ from typing import Any, Literal
 
 from hivelet import limits
 from hivelet.base.values import Json, as_json
+from hivelet.documents.reading import read_document
+from hivelet.documents.types import Document
 from hivelet.errors import HiveletError, Reason
-from hivelet.protocol.memory import MemoryRecord
+from hivelet.protocol.memory import PART_PAGES, MemoryRecord
 from hivelet.protocol.worker.effects import Effect, Forget, ReadValue, Remember, SearchMemory, WriteValue
 from hivelet.sdk.runtime.journal import Journal
 
 _SHORTEST_LINE_TOKENS = 25
+_PIECE_CHARACTERS = limits.MEMORY_BYTES // 16
 
 
 def _json_fields(what: str, **fields: object) -> dict[str, Json]:
@@ -65,22 +67,54 @@ class Added:
     """The names of the files that were stored."""
     refused: dict[str, str]
     """The cause of each refusal, by file name."""
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """What was left out of a stored file, such as its scanned pages, by file name."""
 
 
-def _read(file: Path) -> str:
-    if (size := file.stat().st_size) > 2 * limits.MEMORY_BYTES:
-        raise ValueError(f"It has {limits.mib(size)}, and a memory may have {limits.mib(limits.MEMORY_BYTES)}.")
-    with file.open("rb") as stream:
-        is_utf16 = stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    try:
-        text = file.read_text("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeError:
-        raise ValueError("It is binary, or else not UTF-8. Save it as UTF-8 text.") from None
-    if "\0" in text or text.startswith("%PDF-"):
-        raise ValueError("It is binary. Save it as UTF-8 text.")
-    if not text.strip():
-        raise ValueError("It is empty.")
-    return text
+def _pieces(text: str) -> Iterator[str]:
+    """Yields pieces that add up to the text. Each is far smaller than a memory, and ends with a line where it can."""
+    start = 0
+    while start < len(text):
+        end = start + _PIECE_CHARACTERS
+        if end < len(text):
+            end = text.rfind("\n", start, end) + 1 or text.rfind(" ", start, end) + 1 or end
+        yield text[start:end]
+        start = end
+
+
+@dataclass
+class _DocumentPart:
+    """Holds as much of a document as one memory may have."""
+
+    text: str = ""
+    size: int = 0
+    pages: list[dict[str, Json]] = field(default_factory=list)
+
+
+def _parts(document: Document) -> list[_DocumentPart]:
+    """Splits a document's text into parts, and refuses a document that has no text."""
+    pages, parts = [page for page in document.pages if page.text.strip()], [part := _DocumentPart()]
+    if document.pictures and not pages:
+        kind = "a picture" if document.kind == "image" else "a scan"
+        raise HiveletError(Reason.INVALID_INPUT, f"It is {kind}, and has no text. Have a model transcribe it first.")
+    if not pages:
+        raise HiveletError(Reason.INVALID_INPUT, " ".join(["It is empty.", *document.notes]))
+    for page in pages:
+        for index, piece in enumerate(_pieces(page.text if page is pages[-1] else f"{page.text}\n\n")):
+            if part.size + (size := len(piece.encode())) > limits.MEMORY_BYTES or len(part.pages) == PART_PAGES:
+                parts.append(part := _DocumentPart())
+            if (page.number or page.sheet) and not (index and part.text):
+                place = {"page": page.number, "sheet": page.sheet and page.sheet[:256]}
+                part.pages.append({"offset": len(part.text), **place})
+            part.text, part.size = part.text + piece, part.size + size
+    return parts
+
+
+def _notes(document: Document) -> list[str]:
+    """Returns the sentences on what a document has that memory does not keep."""
+    numbers = ", ".join(dict.fromkeys(str(picture.page) for picture in document.pictures if picture.page))
+    scans = f"The pictures of these pages are left out: {numbers}." if numbers else "Its pictures are left out."
+    return [scans, *document.notes] if document.pictures else document.notes
 
 
 class Memory(Values):
@@ -115,12 +149,14 @@ class Memory(Values):
         metadata: Mapping[str, Any] | None = None,
         seconds: float | None = None,
         shared: bool = False,
+        encoding: str | None = None,
     ) -> Added:
-        """Stores a text file, or all the files in a folder and its subfolders, as documents.
+        """Stores the text of a file, or of all the files in a folder and its subfolders, as documents.
 
-        A file's path relative to the folder becomes its id, and the `source` in its metadata. Hidden files in a folder
-        are skipped. The options are those of `remember`. The result lists the files that were stored, and why others
-        were refused.
+        A file may be text, HTML, PDF, Word, Excel or PowerPoint. Its path relative to the folder becomes its id, and
+        the `source` in its metadata, which also names each chunk's `page` or `sheet`. Hidden files in a folder are
+        skipped. `encoding` applies to text files that are not Unicode. The other options are those of `remember`. The
+        result lists the files that were stored, and why others were refused.
         """
         top = Path(path)
         root = top if top.is_dir() else top.parent
@@ -131,22 +167,45 @@ class Memory(Values):
             inside = (each.relative_to(root) for each in (top.rglob("*") if top.is_dir() else [top]) if each.is_file())
             return sorted(each.as_posix() for each in inside if not top.is_dir() or "/." not in f"/{each.as_posix()}")
 
-        async def add(name: str) -> str | None:
+        async def add(name: str) -> str | list[str]:
+            """Returns the cause of a refusal, or else the notes on the stored file."""
             try:
-                text = await asyncio.to_thread(_read, root / name)
-                file_metadata = {**(metadata or {}), "source": name}
-                stored = await self.remember(text, id=name, metadata=file_metadata, seconds=seconds, shared=shared)
+                document = await read_document(root / name, name, encoding=encoding)
+                options = {"metadata": {**(metadata or {}), "source": name}, "seconds": seconds}
+                await self._store_parts(name, _parts(document), shared, options)
             except HiveletError as error:
-                return error.message
-            except (OSError, ValueError) as error:
-                return f"{error.strerror}." if isinstance(error, OSError) else str(error)
-            return None if stored else "Memory has failed. See the gateway's log."
+                return error.message.removeprefix(f"Cannot read `{name}`. ")
+            return _notes(document)
 
-        listed = await self._journal.local("step", "documents", None, names)
-        refusals = {name: await self._journal.local("step", "document", name, partial(add, name)) for name in listed}
-        return Added(
-            [name for name in listed if not refusals[name]], {name: refusals[name] for name in listed if refusals[name]}
-        )
+        added = Added([], {})
+        for name in await self._journal.local("step", "documents", None, names):
+            arguments = name if encoding is None else [name, encoding]
+            # A journal of an earlier release has None for a stored file.
+            outcome = await self._journal.local("step", "document", arguments, partial(add, name))
+            if isinstance(outcome, str):
+                added.refused[name] = outcome
+                continue
+            added.stored.append(name)
+            if outcome:
+                added.notes[name] = outcome
+        return added
+
+    async def _store_parts(self, id: str, parts: list[_DocumentPart], shared: bool, options: dict[str, Json]) -> None:
+        """Stores all the parts of a document. If a later part is refused, the earlier ones are deleted again."""
+        for index, part in enumerate(parts):
+            # A short text is requested exactly as `remember` does it, down to the order of the fields, because
+            # journals hold that signature.
+            fields = {"kind": "fact", "text": part.text, "id": id, **options, "shared": shared}
+            fields |= {"pages": part.pages} if part.pages else {}
+            fields |= {"part": index, "parts": len(parts)} if len(parts) > 1 else {}
+            try:
+                if not await self._request(Remember, "remember", **fields):
+                    raise HiveletError(Reason.UNAVAILABLE, "Memory has failed. See the gateway's log.")
+            except HiveletError:
+                if index:
+                    with suppress(HiveletError):
+                        await self.forget(id, shared=shared)
+                raise
 
     async def note(self, text: str, *, who: str | None = None) -> str | None:
         """Stores an episode, which is something that `who` said or did, and returns its id.

@@ -140,7 +140,7 @@ async def test_an_empty_or_binary_document_is_refused_by_name_and_the_rest_are_s
         assert added["stored"] == ["a/long.md", "windows.txt"]
         assert {name: why[:12] for name, why in added["refused"].items()} == {
             "empty.txt": "It is empty.",
-            "logo.png": "It is binary",
+            "logo.png": "It is corrup",
             "zero.bin": "It is binary",
         }
         (best,) = await do(hive, "search", "How do insects communicate?", limit=1)

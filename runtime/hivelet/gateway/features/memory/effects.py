@@ -3,12 +3,13 @@
 If the store or the embedder fails, the task continues with whatever is available.
 """
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from hivelet import limits
 from hivelet.base import chunking
 from hivelet.base.pacing import yield_if_slow
-from hivelet.base.values import as_json, check_json, digest
+from hivelet.base.values import Json, as_json, check_json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext
 from hivelet.gateway.core.effects import EffectDispatcher
@@ -51,6 +52,15 @@ def _searched(context: EffectContext, kind: MemoryKind | None) -> list[Collectio
 def _check_sharing(context: EffectContext, shared: bool) -> None:
     if shared and not context.actor.grant.own_tools:
         raise HiveletError(Reason.DENIED, "Only an agent's own code changes what all users share.")
+
+
+def _chunks(request: Remember) -> Iterator[tuple[str, dict[str, Json]]]:
+    """Yields chunks that add up to exactly the text, each with the metadata that names its page."""
+    start, place = 0, dict[str, Json]()
+    for page in (*sorted(request.pages, key=lambda page: page.offset), None):
+        end = page.offset if page else len(request.text)
+        yield from ((text, place) for text in chunking.each_chunk(request.text[start:end]))
+        start, place = end, page.model_dump(exclude={"offset"}, exclude_none=True) if page else {}
 
 
 class MemoryEffects:
@@ -101,8 +111,8 @@ class MemoryEffects:
         )
 
         collection, chunks = _collection(context, request.kind, request.shared), []
-        for part in chunking.each_chunk(whole.text):
-            chunks.append((whole.model_copy(update={"text": part}), chunking.terms(part)))
+        for text, place in _chunks(request):
+            chunks.append((whole.model_copy(update={"text": text, "metadata": metadata | place}), chunking.terms(text)))
             await yield_if_slow()
         try:
             new = await self._store.put(context.worker, request, collection, chunks, embedder_id(catalog), record)

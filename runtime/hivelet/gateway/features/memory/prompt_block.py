@@ -8,12 +8,18 @@ from hivelet.protocol.memory import MemoryRecord
 _HEADINGS = {"fact": "Known, oldest first:", "episode": "Earlier:"}
 
 
+def _source(memory: MemoryRecord) -> str:
+    """Returns the file and the page that a chunk is from, such as `terms.pdf, page 2`."""
+    place = [f"{key} {memory.metadata[key]}" for key in ("page", "sheet") if key in memory.metadata]
+    return ", ".join([str(memory.metadata["source"]), *place])
+
+
 def _line(memory: MemoryRecord) -> str:
     """Formats one memory as a list item.
 
     A fact without a source shows its date, because a later fact may have made it obsolete.
     """
-    start = f"[{memory.metadata['source']}] " if "source" in memory.metadata else f"{memory.time:%Y-%m-%d}: "
+    start = f"[{_source(memory)}] " if "source" in memory.metadata else f"{memory.time:%Y-%m-%d}: "
     if memory.kind == "episode":
         start = f"{memory.time:%Y-%m-%d %H:%M} {memory.who}: "
     return "- " + " ".join(f"{start}{memory.text}".split())

@@ -21,8 +21,8 @@ from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.grants import CallerInfo
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.memory import MemoryKind, MemoryRecord
-from hivelet.protocol.worker.effects import Effect
+from hivelet.protocol.memory import MEMORY_PARTS, MemoryKind, MemoryRecord
+from hivelet.protocol.worker.effects import Effect, Remember
 
 RARE = 50
 """The most chunks that a term may occur in and still select candidates by itself."""
@@ -77,8 +77,9 @@ def _tags(metadata: Mapping[str, Json]) -> list[str]:
     return [digest(*pair)[:16] for pair in metadata.items()]
 
 
-def _memory_key(id: str) -> str:
-    return digest(id)[:24]
+def _memory_key(id: str, part: int = 0) -> str:
+    """Returns the name under which a memory is stored. Each part of a long document is a memory of its own."""
+    return (digest(id, part) if part else digest(id))[:24]
 
 
 class CollectionStore:
@@ -89,7 +90,7 @@ class CollectionStore:
     async def put(
         self,
         worker: WorkerInfo,
-        effect: Effect,
+        effect: Remember,
         collection: Collection,
         chunks: Sequence[tuple[Chunk, Sequence[str]]],
         embedder: str,
@@ -98,7 +99,7 @@ class CollectionStore:
         """Stores one memory from its chunks and their terms, and returns the ids of the chunks that need a vector."""
         first, stored = chunks[0][0], []
         for index, (each, terms) in enumerate(chunks):
-            id = digest(each.id, index, each.text, each.metadata)[:16]
+            id = digest(each.id, [effect.part, index] if effect.part else index, each.text, each.metadata)[:16]
             stored.append((id, each.model_dump_json(exclude_defaults=True), " ".join(terms)))
             await yield_if_slow()
         new = await self._database.run(
@@ -110,7 +111,7 @@ class CollectionStore:
             user=collection.user,
             about=json.dumps(dict([collection.scope])),
             embedder=embedder,
-            memory=_memory_key(first.id),
+            memory=_memory_key(first.id, effect.part),
             most=limits.MEMORY_CHUNKS,
             claim_ms=_CLAIM_MS,
             ms=first.expires and math.ceil((first.expires - first.time).total_seconds() * 1000),
@@ -126,11 +127,30 @@ class CollectionStore:
             await self._database.run(
                 Script("features/memory/lua/add_terms.lua"), worker.tenant, collection=collection.id, chunks=ids
             )
+        if effect.id and not effect.part:
+            await self._remove_parts(worker, effect, collection, effect.id, effect.parts)
         return [id.decode() for id in new]
+
+    async def _remove_parts(
+        self, worker: WorkerInfo, effect: Effect, collection: Collection, id: str, first: int
+    ) -> None:
+        """Deletes the parts of a long document from `first` on. Deleting them all in one script would block Redis."""
+        memories = [_memory_key(id, part) for part in range(first, MEMORY_PARTS)]
+        while memories and await self._database.run(
+            Script("features/memory/lua/forget_part.lua"),
+            worker.tenant,
+            **holder_of(worker, effect),
+            collection=collection.id,
+            memories=memories,
+        ):
+            pass
 
     async def remove(
         self, worker: WorkerInfo, effect: Effect, collections: Sequence[Collection], id: str, audit: AuditRecord
     ) -> Outcome:
+        for collection in collections:
+            if collection.kind == "fact":
+                await self._remove_parts(worker, effect, collection, id, 1)
         where = {
             **holder_of(worker, effect),
             "collections": [collection.id for collection in collections],
@@ -235,7 +255,11 @@ class CollectionStore:
         ):
             if all(stored := await self._redis.hmget(self._key(tenant, f"chunks:{collection}"), parts.split())):
                 chunks = [MemoryRecord.model_validate_json(each) for each in stored]
-                found.append(chunks[0].model_copy(update={"text": "".join(each.text for each in chunks)}))
+                # The page that one chunk names is not the page of the whole.
+                last = chunks[-1].metadata
+                metadata = {key: value for key, value in chunks[0].metadata.items() if last.get(key) == value}
+                text = "".join(each.text for each in chunks)
+                found.append(chunks[0].model_copy(update={"text": text, "metadata": metadata}))
         return found
 
     async def newest(self, tenant: str, collection: Collection, count: int) -> list[MemoryRecord]:

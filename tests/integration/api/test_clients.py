@@ -113,8 +113,8 @@ async def test_a_chat_answers_a_question_and_a_failure_is_an_error_that_is_not_r
         assert len(await hive.audit(action="run")) == 3
         with pytest.raises(openai.NotFoundError, match="Did you mean `desk`"):
             await chat(user("Hi"), model="dsk")
-        with pytest.raises(openai.BadRequestError, match="text-only chat"):
-            await chat(user([{"type": "image_url", "image_url": {"url": "data:,"}}]))
+        with pytest.raises(openai.BadRequestError, match="a chat of text, images and files"):
+            await chat(user([{"type": "video"}]))
         with pytest.raises(openai.AuthenticationError):
             await chat(user("Hi"), client=openai_client(hive, "wrong"))
 

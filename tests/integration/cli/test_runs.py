@@ -42,6 +42,8 @@ async def main(ctx, text: str = ""):
         print("No end", end="")
     if text == "leak":
         raise ValueError(os.environ["KEY"])
+    if text == "bytes":
+        return (ctx.files / "inputs" / "a.bin").read_bytes().hex()
     if text == "flood":
         for number in range(20_000):
             print("line", number)
@@ -144,6 +146,12 @@ def test_a_chat_remembers_its_turns_and_puts_questions():
     assert [each["title"] for each in lines("runs", "list", "--state", "input-required", "--to", "talker")] == ["ask"]
     cli("cancel", "last")
     assert lines("runs", "watch", status=1)[0]["state"] == "canceled"
+
+
+def test_a_binary_file_arrives_unchanged(tmp_path):
+    (file := tmp_path / "a.bin").write_bytes(content := bytes(range(256)))
+    assert lines("send", "talker", "bytes", "--file", file)[0]["result"] == content.hex()
+    assert lines("chat", "talker", "--file", file, stdin="bytes\n")[0]["result"] == content.hex()
 
 
 def test_an_input_file_as_people_save_it(tmp_path):

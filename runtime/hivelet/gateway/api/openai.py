@@ -16,19 +16,20 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from hivelet import limits
 from hivelet.base.pacing import paced_each, yield_if_slow
 from hivelet.base.values import Json, as_text, digest
 from hivelet.errors import HiveletError, Reason, error_summary
+from hivelet.gateway.api.chat_files import ChatDownloads, ChatWithFiles, read_chat
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
+from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs, Submission
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.features.models.drafts import AppendOnlyStream
 from hivelet.gateway.http.errors import explained
 from hivelet.gateway.http.request_limits import RequestLimits
-from hivelet.gateway.http.routing import Router, json_body
+from hivelet.gateway.http.routing import Router
 from hivelet.gateway.storage.database import OUTAGES
 
 _QUESTION_MARKER = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
@@ -71,11 +72,17 @@ def _usage(view: RunView) -> Json:
 
 def _text(view: RunView) -> str:
     if view.outcome:
-        return as_text(view.outcome.value)
+        return "" if view.outcome.value is None and view.files else as_text(view.outcome.value)
     question = view.questions[0]
     waits = f"\n\nThis waits for `hivelet approve {question.id}`. Send any message to go on." if question.needs else ""
     # Markdown hides this line. It comes back with the chat, and says what the next message answers.
     return f"{question.text}{waits}\n\n[//]: # (hivelet {view.id} {question.id})"
+
+
+def _with_links(text: str, view: RunView, downloads: ChatDownloads) -> str:
+    """Adds links to the run's files to the end of its answer. An answer that is JSON gets none, and so stays JSON."""
+    is_prose = view.outcome and isinstance(view.outcome.value, str | None)
+    return f"{text}\n\n{links}" if is_prose and (links := downloads.markdown()) else text
 
 
 class _Resends:
@@ -85,11 +92,13 @@ class _Resends:
     tries.
     """
 
-    def __init__(self, runs: Runs, principal: Principal, request: Request, chat: _Chat, user: str) -> None:
+    def __init__(
+        self, runs: Runs, principal: Principal, request: Request, chat: _Chat, user: str, files: dict[str, str]
+    ) -> None:
         self._runs, self._request = runs, request
         self._key = request.headers.get("Idempotency-Key")
         self._tries = None if self._key else request.headers.get("X-Stainless-Retry-Count")
-        self._content = digest(principal.caller.origin.name, user, chat.model_dump())
+        self._content = digest(principal.caller.origin.name, user, chat.model_dump(), *files.items())
 
     async def run_id(self) -> str:
         if self._key:
@@ -111,8 +120,24 @@ class _Resends:
                 await self._runs.mark_answered(self._content)
 
 
+async def _answer(approvals: Approvals, view: RunView, id: str, text: str, sent: ChatWithFiles) -> None:
+    """Answers the question `id`. The run has the files of the earlier messages already."""
+    question = next((each for each in view.questions if each.id == id), None)
+    if question and sent.newest:
+        await approvals.reply(question, {"text": text}, {name: sent.files[name] for name in sent.newest})
+    else:
+        await approvals.resume(view, id, text)
+
+
 async def _begin(
-    runs: Runs, approvals: Approvals, principal: Principal, name: str, chat: _Chat, user: str, resends: _Resends
+    runs: Runs,
+    approvals: Approvals,
+    principal: Principal,
+    name: str,
+    chat: _Chat,
+    sent: ChatWithFiles,
+    user: str,
+    resends: _Resends,
 ) -> tuple[str, int]:
     """Starts a run or, if the chat's last reply was a question, continues the run that asked it."""
     *history, last = (message.plain() for message in chat.messages)
@@ -128,11 +153,13 @@ async def _begin(
         view = await runs.find(marker[1])
         if view is None or (view.caller, view.target) != (caller.name, name):
             raise HiveletError(Reason.INVALID_INPUT, "The run that asked this question has expired. Start a new chat.")
-        await approvals.resume(view, marker[2], last["content"])
+        await _answer(approvals, view, marker[2], last["content"], sent)
         return view.id, view.logged
     input = {"text": last["content"], **({"history": history} if history else {})}
     id = await resends.run_id()
-    await runs.submit(Submission(id, name, caller, input, stream=bool(chat.stream), chat=True, brings_history=True))
+    await runs.submit(
+        Submission(id, name, caller, input, files=sent.files, stream=bool(chat.stream), chat=True, brings_history=True)
+    )
     return id, 0
 
 
@@ -140,10 +167,13 @@ async def _complete(
     router: Router, runs_in: PerNamespace[Runs], approvals_in: PerNamespace[Approvals], request: Request
 ) -> Response:
     caller = await router.caller(request)
+    sent = await read_chat(request)
     try:
-        chat = _Chat.model_validate(await json_body(request))
+        chat = _Chat.model_validate(sent.value)
     except ValidationError as error:
-        raise HTTPException(400, f"The request must be a text-only chat: {error_summary(error)}.") from None
+        raise HTTPException(
+            400, f"The request must be a chat of text, images and files: {error_summary(error)}."
+        ) from None
     namespace, _, name = chat.model.rpartition("/")
     principal = await router.principal_in(caller, namespace or "default")
     await principal.must(name, "call")
@@ -154,18 +184,18 @@ async def _complete(
         raise HTTPException(400, f"`{_USER_HEADER}` may have {_USER_CHARACTERS} characters.")
     await yield_if_slow()
     runs = runs_in(principal.catalog)
-    resends = _Resends(runs, principal, request, chat, user)
+    resends = _Resends(runs, principal, request, chat, user, digests_of(await files_of(sent.files)))
     await yield_if_slow()
-    id, after = await _begin(runs, approvals_in(principal.catalog), principal, name, chat, user, resends)
+    id, after = await _begin(runs, approvals_in(principal.catalog), principal, name, chat, sent, user, resends)
     # The body is released, so that a chat that waits for its run uses none of its namespace's memory for requests.
     chat.messages.clear()
-    vars(request).pop("_body", None)
+    del sent
     RequestLimits.current().set_body_bytes(0)
     head = {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": chat.model}
 
-    def chunk(delta: Json, finish: str | None = None) -> str:
+    def chunk(delta: Json, finish: str | None = None, **more: Json) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-        return json.dumps({**head, "object": "chat.completion.chunk", "choices": choices})
+        return json.dumps({**head, "object": "chat.completion.chunk", "choices": choices, **more})
 
     async def chunks() -> AsyncIterator[str]:
         yield chunk({"role": "assistant", "content": ""})
@@ -177,17 +207,18 @@ async def _complete(
                         yield chunk({"content": new})
                 if view.halted:
                     break
+            downloads = ChatDownloads(request, principal.catalog.namespace, view)
             if view.outcome and (error := view.outcome.error):
-                yield json.dumps(_error(error.reason, error.message))
+                yield json.dumps(_error(error.reason, error.message) | downloads.field())
                 return
-            rest = text.remainder(_text(view))
+            rest = _with_links(text.remainder(_text(view)), view, downloads)
         except (HiveletError, *OUTAGES) as error:
             _, reason, message = explained(error)
             # The usual advice, to send it again, would run the agent twice.
             message = "The store does not answer." if isinstance(error, OUTAGES) else message
             yield json.dumps(_error(reason, f"{message} The run goes on: `hivelet runs watch {id}` has its result."))
             return
-        yield chunk({"content": rest} if rest else {}, "stop")
+        yield chunk({"content": rest} if rest else {}, "stop", **downloads.field())
         if (chat.stream_options or {}).get("include_usage"):
             yield json.dumps({**head, "object": "chat.completion.chunk", "choices": [], "usage": _usage(view)})
         yield "[DONE]"
@@ -197,12 +228,18 @@ async def _complete(
         return EventSourceResponse(paced_each(chunks()), sep="\n")
     view = await runs.until_halted(id)
     await resends.answered()
+    downloads = ChatDownloads(request, principal.catalog.namespace, view)
     if view.outcome and (failure := view.outcome.error):
         # Without `x-should-retry`, the official client would run the agent again.
         status = _CALLERS_FAULT.get(failure.reason, 500)
-        return JSONResponse(_error(failure.reason, failure.message), status, {"x-should-retry": "false"})
-    choice = {"index": 0, "message": {"role": "assistant", "content": _text(view)}, "finish_reason": "stop"}
-    return JSONResponse({**head, "object": "chat.completion", "choices": [choice], "usage": _usage(view)})
+        return JSONResponse(
+            _error(failure.reason, failure.message) | downloads.field(), status, {"x-should-retry": "false"}
+        )
+    content = _with_links(_text(view), view, downloads)
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
+    return JSONResponse(
+        {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(view), **downloads.field()}
+    )
 
 
 async def _models(router: Router, request: Request) -> Response:
@@ -227,7 +264,7 @@ def routes(router: Router, runs_in: PerNamespace[Runs], approvals_in: PerNamespa
                 status, reason, message = explained(error)
                 return JSONResponse(_error(reason, message), 400 if status == 422 else status)
 
-        return Route(path, call, methods=[method], max_body_size=2 * limits.VALUE_BYTES)
+        return Route(path, call, methods=[method])
 
     return [
         route("POST", "/v1/chat/completions", partial(_complete, router, runs_in, approvals_in)),

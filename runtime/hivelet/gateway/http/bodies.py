@@ -1,6 +1,7 @@
 """Reads a request body that carries a large value, and possibly files."""
 
 import json
+from typing import Self
 
 from starlette.requests import Request
 from starlette.types import Message
@@ -22,7 +23,7 @@ def _check_length(length: int, most: int) -> None:
 
 class Body(SplitJson):
     @classmethod
-    async def read(cls, request: Request, most: int = limits.REQUEST_BYTES) -> "Body":
+    async def read(cls, request: Request, most: int = limits.REQUEST_BYTES) -> Self:
         request_limits, body, length = RequestLimits.current(), cls(), 0
         request_limits.kind = "measured"
         _check_length(int(request.headers.get("content-length", 0)), most)

@@ -11,10 +11,8 @@ from hivelet.errors import BadValue
 
 
 def draw(models: Sequence[ModelProfile], task: TaskProfile | None, path: Path) -> None:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError:
-        raise BadValue("`--radar` needs the `viz` extra. Install it: pip install 'hivelet[viz]'") from None
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(7, 6.4), layout="constrained")
     axes: Any = figure.add_subplot(projection="polar", theta_offset=math.pi / 2, theta_direction=-1)
     around = [*DIMENSIONS, DIMENSIONS[0]]

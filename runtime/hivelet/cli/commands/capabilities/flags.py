@@ -142,9 +142,7 @@ def show(
     source: Source = None,
     require: Require = None,
     weight: Weight = None,
-    radar: Annotated[
-        Path | None, typer.Option(metavar="F.png", help="Save a radar chart. This needs the `viz` extra.")
-    ] = None,
+    radar: Annotated[Path | None, typer.Option(metavar="F.png", help="Save a radar chart.")] = None,
     json: Json = False,
 ) -> None:
     """Show models' scores as bars, with a task's requirements marked on them."""

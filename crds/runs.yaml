@@ -92,7 +92,7 @@ spec:
                       type: string
                     tool:
                       maxLength: 200
-                      pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                      pattern: ^(read_file|write_file|edit_file|list_files|run_python|run_shell|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                       description: A tool that a zombie runs directly, without a model.
                     arguments:
@@ -106,7 +106,7 @@ spec:
                     tools:
                       items:
                         maxLength: 200
-                        pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                        pattern: ^(read_file|write_file|edit_file|list_files|run_python|run_shell|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                         type: string
                       type: array
                       description: The tools that the zombie's model may use.

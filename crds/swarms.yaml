@@ -493,7 +493,7 @@ spec:
                     description: The tools that a plan may give to a zombie.
                     items:
                       maxLength: 200
-                      pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                      pattern: ^(read_file|write_file|edit_file|list_files|run_python|run_shell|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                       type: string
                     maxItems: 100
                     type: array
@@ -849,6 +849,12 @@ spec:
                     type: integer
                     description: The time limit, in seconds. Time spent waiting for a person or behind busy workers
                       does not count. The default for a run is 900.
+                  turns:
+                    maximum: 2000
+                    minimum: 1
+                    type: integer
+                    description: The maximum number of model calls in one loop of a model and its tools. The default
+                      is 100.
                 type: object
                 default: {}
                 description: The limits for each of the swarm's runs.

@@ -61,7 +61,13 @@ WAIT_SECONDS = 10 * 365 * 86_400
 OUTPUT_BYTES = 64 * 1024
 TASK_DECISIONS = 1_000
 ATTEMPTS = 3
-MODEL_TURNS = 20
+RESULT_CHARACTERS = 32_000
+"""The most of one tool result that a message or a journal entry holds. A longer result is stored as a file."""
+PROMPT_TEXT_BYTES = 16 * MIB
+PROMPT_MEDIA_BYTES = 24 * MIB
+PROMPT_PICTURES = 100
+"""The text of the files in one model call, and the size and the number of its pictures and PDFs."""
+NATIVE_PDF_PAGES = 100
 OUTPUT_TRIES = 3
 MODEL_PROGRAM_SECONDS = 60
 RANKED_MODELS = 10

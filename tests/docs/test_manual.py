@@ -60,7 +60,7 @@ def test_no_python_block_is_left_out():
         "docs/tutorial.md": 1,
         "docs/concepts/durability.md": 2,
         "docs/concepts/events.md": 2,
-        "docs/concepts/memory.md": 2,
+        "docs/concepts/memory.md": 3,
         "docs/concepts/model-selection.md": 1,
         "docs/concepts/patterns.md": 4,
         "docs/concepts/routing.md": 2,
@@ -137,7 +137,7 @@ def test_the_tasks_and_the_patterns_of_the_manual(hive, tmp_path):
     agents = {
         "triage": agent_of("docs/concepts/steps-and-tasks.md", 3),
         "filer": agent_of("docs/concepts/durability.md", 0),
-        "tally": agent_of("docs/concepts/memory.md", 1, inside="votes"),
+        "tally": agent_of("docs/concepts/memory.md", 2, inside="votes"),
         "chat": agent_of("docs/concepts/sessions.md", 1),
         "convert": agent_of("docs/concepts/patterns.md", 0),
         "press": agent_of("docs/concepts/patterns.md", 1),

@@ -132,7 +132,7 @@ async def test_the_api_server_refuses_what_validate_refuses(space):
     assert "named `x` too" in (await space.apply(resource("Agent", "x"), swarm("x"), check=False)).err
     for example in (ROOT / "examples").glob("*/*.yaml"):
         await space.apply(*yaml.safe_load_all(example.read_text()), flags=["--dry-run=server"])
-    assert "Only zombies may use" in (await space.apply(resource("Agent", "a", tools=["run_python"]), check=False)).err
+    assert "need a sandbox" in (await space.apply(resource("Agent", "a", tools=["run_python"]), check=False)).err
 
     await space.apply(resource("Run", "fixed", agent="none", input={"deep": {"n": 1}}))
     changed = await space.apply(resource("Run", "fixed", agent="none", input={"deep": {"n": 2}}), check=False)

@@ -12,7 +12,7 @@ def plan(*tasks):
 BAD = [
     (head("Agent") + "  descripton: x\n", ":5: spec.descripton: Unknown field. Did you mean `description`?"),
     (head("Agent") + "  description: 5\n", ":5: spec.description: This must be text. Put the value in quotes."),
-    (head("Agent") + "  tools: [run_python]\n", ":5: spec.tools: Only zombies may use `run_python`. List a Swarm"),
+    (head("Agent") + "  tools: [run_python]\n", "spec: `run_python` and `run_shell` need a sandbox."),
     (head("Agent") + "  tools:\n    - read_file\n    - rm\n", ":7: spec.tools[1]: Write `read_file`, "),
     (head("Agent") + "  agents: []\n  agents: []\n", ":6: spec.agents: Duplicate key: it is also on line 5."),
     (head("Agent") + "\tagents: []\n", ":5: Not valid YAML: this line is indented with a tab."),

@@ -49,6 +49,10 @@ class LocalMode:
     async def run(self, *args, **kwargs):
         return await self.result(await self.submit(*args, **kwargs))
 
+    async def attempts(self, run):
+        """Returns how often a run's root task has started, so that a test can tell that it was replayed."""
+        return (await self.view(run.id)).tasks[0].attempts
+
     async def question(self, id):
         return (await self.runs.until_halted(id)).questions[0]
 

@@ -178,14 +178,226 @@ spec:
                   `SERVER/*`.
                 items:
                   maxLength: 200
-                  pattern: ^(read_file|write_file|list_files|run_python|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
+                  pattern: ^(read_file|write_file|edit_file|list_files|run_python|run_shell|recommend|remember|recall|forget|memory_get|memory_set|[-a-z0-9]+/([-A-Za-z0-9_.]+\*?|\*))$
                   type: string
                 maxItems: 100
                 type: array
-                x-kubernetes-validations:
-                - message: Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call
-                    that.
-                  rule: '!(''run_python'' in self)'
+              sandbox:
+                properties:
+                  idleSeconds:
+                    default: 600
+                    description: How long a sandbox's pod is kept after its last call, in seconds. Its files outlast
+                      the pod, but its variables and processes do not.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                  max:
+                    default: 20
+                    description: The maximum number of the agent's sandbox pods at one time. The longest idle one
+                      makes room for a new one.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  image:
+                    minLength: 1
+                    type: string
+                    description: The sandbox's container image. It must be built on Hivelet's runtime image.
+                  resources:
+                    properties:
+                      requests:
+                        default: {}
+                        description: The resources that the scheduler reserves for the container.
+                        type: object
+                        additionalProperties:
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                      limits:
+                        default: {}
+                        description: The maximum resources that the container may use.
+                        type: object
+                        additionalProperties:
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                          x-kubernetes-int-or-string: true
+                    type: object
+                    description: The resource requests and limits of each sandbox's container.
+                  podTemplate:
+                    properties:
+                      metadata:
+                        properties:
+                          labels:
+                            default: {}
+                            description: Additional labels for the pod.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          annotations:
+                            default: {}
+                            description: Additional annotations for the pod.
+                            type: object
+                            additionalProperties:
+                              type: string
+                        type: object
+                        default: {}
+                        description: Labels and annotations that are added to the pod.
+                        x-kubernetes-preserve-unknown-fields: true
+                      spec:
+                        properties:
+                          runtimeClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: The RuntimeClass of a sandbox, such as gVisor or Kata.
+                          nodeSelector:
+                            type: object
+                            description: The labels that the pod's node must have, as in a Pod.
+                            additionalProperties:
+                              type: string
+                          affinity:
+                            type: object
+                            description: The pod's affinity rules, as in a Pod.
+                            x-kubernetes-preserve-unknown-fields: true
+                          tolerations:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                            description: The pod's tolerations, as in a Pod.
+                          topologySpreadConstraints:
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                            description: How the pods are spread over the cluster, as in a Pod.
+                          priorityClassName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: The pod's PriorityClass. The `system-` classes are not allowed.
+                          imagePullSecrets:
+                            default: []
+                            description: Secrets for pulling the image. The manifest's author must have permission
+                              to read them.
+                            items:
+                              properties:
+                                name:
+                                  description: The object's name. It must be in this namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
+                          volumes:
+                            default: []
+                            description: Additional volumes for the pod.
+                            items:
+                              properties:
+                                name:
+                                  description: The volume's name.
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                emptyDir:
+                                  properties:
+                                    medium:
+                                      type: string
+                                      description: With `Memory`, the volume is kept in memory.
+                                      enum:
+                                      - Memory
+                                    sizeLimit:
+                                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                                      x-kubernetes-int-or-string: true
+                                      description: The maximum size of the volume.
+                                  type: object
+                                  description: A scratch folder.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                configMap:
+                                  properties:
+                                    name:
+                                      description: The object's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: A ConfigMap to mount. The manifest's author must have permission
+                                    to read it.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                secret:
+                                  properties:
+                                    secretName:
+                                      description: The Secret's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - secretName
+                                  type: object
+                                  description: A Secret to mount. The manifest's author must have permission to
+                                    read it. Zombies cannot mount a Secret.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-validations:
+                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                                rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
+                                  ? 1 : 0) == 1'
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 50
+                            type: array
+                          containers:
+                            default: []
+                            description: Says where the pod's container mounts the `volumes`.
+                            items:
+                              properties:
+                                name:
+                                  description: The name of the pod's only container.
+                                  type: string
+                                  enum:
+                                  - worker
+                                volumeMounts:
+                                  default: []
+                                  description: Additional volume mounts for the container.
+                                  items:
+                                    properties:
+                                      name:
+                                        description: The name of an entry of `volumes`.
+                                        maxLength: 63
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                        type: string
+                                      mountPath:
+                                        description: The path at which the volume is mounted.
+                                        pattern: ^/
+                                        type: string
+                                      readOnly:
+                                        type: boolean
+                                        description: Whether the mount is read-only.
+                                    required:
+                                    - name
+                                    - mountPath
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                              required:
+                              - name
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            maxItems: 1
+                            type: array
+                        type: object
+                        default: {}
+                        description: Settings that are added to the pod's spec.
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    description: Additional settings for each sandbox's pod.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                description: Gives each conversation a pod of its own, in which `run_shell` and `run_python` run.
+                  If `tools` lists neither of them, the agent gets both, and the four file tools.
               mcpServers:
                 default: []
                 description: The MCP servers that provide the agent's remote tools.
@@ -816,6 +1028,12 @@ spec:
                     type: integer
                     description: The time limit, in seconds. Time spent waiting for a person or behind busy workers
                       does not count. The default for a run is 900.
+                  turns:
+                    maximum: 2000
+                    minimum: 1
+                    type: integer
+                    description: The maximum number of model calls in one loop of a model and its tools. The default
+                      is 100.
                 type: object
                 default: {}
                 description: The limits for each of the agent's tasks, including all the tasks that it starts.
@@ -829,6 +1047,10 @@ spec:
               rule: '!has(self.a2a) || !has(self.code)'
             - message: '`a2a` does not go with `scaling`. Remove one of them.'
               rule: '!has(self.a2a) || !has(self.scaling)'
+            - message: '`a2a` does not go with `sandbox`. Remove one of them.'
+              rule: '!has(self.a2a) || !has(self.sandbox)'
+            - message: '`run_python` and `run_shell` need a sandbox. Add `sandbox: {}`.'
+              rule: has(self.sandbox) || !has(self.tools) || !('run_python' in self.tools || 'run_shell' in self.tools)
             - message: '`a2a.port` needs `image`, and `a2a.url` does not go with it.'
               rule: '!has(self.a2a) || has(self.a2a.port) == has(self.image)'
             default: {}

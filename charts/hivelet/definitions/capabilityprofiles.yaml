@@ -323,6 +323,18 @@ spec:
                     description: The price of a million output tokens, in US dollars.
                     minimum: 0
                     type: number
+                  cacheReadPerMillion:
+                    minimum: 0
+                    type: number
+                    description: The price of a million input tokens that the provider reads from its cache. The
+                      default is the share of the input price that LiteLLM's price list has for the model, or else
+                      the input price.
+                  cacheWritePerMillion:
+                    minimum: 0
+                    type: number
+                    description: The price of a million input tokens that the provider writes to its cache. The
+                      default is found in the same way, and is 1.25 times the input price for a Claude model that
+                      is not listed.
                 required:
                 - inputPerMillion
                 - outputPerMillion
@@ -333,6 +345,18 @@ spec:
                 type: integer
                 description: The size of the model's context window, in tokens. Without it, a prompt is shortened
                   when the provider rejects it.
+              inputs:
+                items:
+                  enum:
+                  - text
+                  - image
+                  - pdf
+                  type: string
+                maxItems: 3
+                minItems: 1
+                type: array
+                description: What the model takes, such as `[text, image]`. The default comes from LiteLLM's list
+                  of models. A model that is not listed is sent images, and the text of a PDF.
               embeddings:
                 properties:
                   minScore:

@@ -30,6 +30,8 @@ from hivelet_operator.pki.credentials import GATEWAY
 from hivelet_operator.render import children
 from hivelet_operator.settings import PlatformSettings
 
+_ZOMBIE_FIELD = {"Swarm": "zombies", "Agent": "sandbox"}
+
 
 def author(request: Manifest) -> CallerInfo:
     """Returns the user who made the admission request."""
@@ -117,10 +119,12 @@ class Admission:
         for finding in await confined_findings(resource, catalog):
             if not finding.is_missing_dependency:
                 yield f"{dotted(finding.location)}: {finding.message}"
-        sandbox = self.platform.zombie_runtime_class
-        template = resource.spec.pod_template if isinstance(resource, SwarmResource) else None
-        if sandbox and template and template.spec.runtime_class_name not in (None, sandbox):
-            yield f"spec.zombies.podTemplate: The platform runs every zombie in `{sandbox}`. Remove `runtimeClassName`."
+        runtime = self.platform.zombie_runtime_class
+        zombies = resource.spec.zombies if isinstance(resource, AgentResource | SwarmResource) else None
+        template = zombies.pod_template if zombies else None
+        if runtime and template and template.spec.runtime_class_name not in (None, runtime):
+            problem = f"The platform runs every zombie in `{runtime}`. Remove `runtimeClassName`."
+            yield f"spec.{_ZOMBIE_FIELD[resource.kind]}.podTemplate: {problem}"
 
     async def _missing_rights(self, request: Manifest, resource: Resource) -> AsyncIterator[str]:
         if (request.get("oldObject") or {}).get("spec", False) == request["object"].get("spec"):
@@ -142,25 +146,30 @@ class Admission:
         namespace, account = author(request).name.split(":")[2:]
         builder = WorkerPool.of_account(account)
         if builder is None or builder.role is not Role.BUILDER or namespace != request["namespace"]:
-            return ["A builder may only create and delete the zombies of its own swarm."]
+            return ["A builder may only create and delete the zombies of its own Swarm or Agent."]
         if request["operation"] == "DELETE":
             pod, pool = request["oldObject"], WorkerPool(builder.owner, Role.ZOMBIE)
             owners = [
                 (each["apiVersion"].partition("/")[0], each["kind"], each["name"])
                 for each in pod["metadata"].get("ownerReferences", [])
             ]
-            own = pod["spec"].get("serviceAccountName") == pool.account and (GROUP, "Swarm", pool.owner) in owners
+            is_owned = any((GROUP, kind, pool.owner) in owners for kind in _ZOMBIE_FIELD)
+            own = pod["spec"].get("serviceAccountName") == pool.account and is_owned
             return [] if own else [f"This pod is not a zombie of `{pool.owner}`."]
-        found = await self.kube.get("Swarm", namespace, builder.owner)
-        swarm = SwarmResource.model_validate(found) if found else None
-        if swarm is None or swarm.spec.zombies is None or swarm.spec.suspend:
-            return [f"The Swarm `{builder.owner}` is gone, is suspended, or has no `zombies`."]
+        owner: AgentResource | SwarmResource | None = None
+        if found := await self.kube.get("Swarm", namespace, builder.owner):
+            owner = SwarmResource.model_validate(found)
+        elif found := await self.kube.get("Agent", namespace, builder.owner):
+            owner = AgentResource.model_validate(found)
+        if owner is None or owner.spec.zombies is None or owner.spec.suspend:
+            return [f"`{builder.owner}` is gone, is suspended, or has neither `zombies` nor a `sandbox`."]
         authority = await authority_of(self.kube, self.platform.namespace, GATEWAY)
         wanted = children.zombie_pod(
-            swarm, swarm.spec.zombies, self.platform.model_copy(update={"gateway_ca": authority})
+            owner, owner.spec.zombies, self.platform.model_copy(update={"gateway_ca": authority})
         )
-        sandbox = wanted["spec"].get("runtimeClassName")
-        runtime_class = await self.kube.get("RuntimeClass", "", sandbox) if sandbox else None
+        runtime = wanted["spec"].get("runtimeClassName")
+        runtime_class = await self.kube.get("RuntimeClass", "", runtime) if runtime else None
         if fields := differences(request["object"], wanted, runtime_class):
-            return [f"This is not the pod that `zombies` of `{swarm.name}` renders. It differs in {', '.join(fields)}."]
+            what = f"`{_ZOMBIE_FIELD[owner.kind]}` of `{owner.name}`"
+            return [f"This is not the pod that {what} renders. It differs in {', '.join(fields)}."]
         return []

@@ -18,6 +18,7 @@ from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.kinds.profile import ProfileResource
 from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.kinds.swarm import SwarmResource
+from hivelet.resources.pools import Role
 from hivelet.resources.spec.graph import all_or_nothing
 from hivelet_operator.cluster import policies, status
 from hivelet_operator.cluster.apply import Applier, Checked
@@ -161,16 +162,17 @@ class Namespaces:
 
     async def _conclude(self, workers: Workers) -> None:
         """Updates the scaler, removes unused children and pods, and reports the pools that cannot start a worker."""
-        namespace, swarms = workers.catalog.namespace, workers.catalog.swarms
+        namespace = workers.catalog.namespace
         self._scaler.track(namespace, workers.scaled)
         await workers.children.prune()
-        builders = {name for name, swarm in swarms.items() if swarm.zombies and not swarm.suspend}
+        pools = [pool for pool in workers.catalog.pools() if not workers.catalog.suspended(pool.owner)]
+        builders = {pool.owner for pool in pools if pool.role is Role.BUILDER}
         for pod in workers.pods:
             if is_orphan(pod, builders):
                 await self.kube.delete(pod)
         before, self._blocked[namespace] = self._blocked.get(namespace, set()), set(workers.blocked_pools)
-        if pools := dict.fromkeys(before) | workers.blocked_pools:
-            await self.gateway.block(namespace, pools)
+        if blocked := dict.fromkeys(before) | workers.blocked_pools:
+            await self.gateway.block(namespace, blocked)
 
     async def _profile(
         self,

@@ -23,11 +23,12 @@ def _quiet_seconds(pod: Manifest) -> float:
 def is_orphan(pod: Manifest, builders: Collection[str]) -> bool:
     """Returns whether the pod is a zombie without a builder, or stopped long ago.
 
-    `builders` names the Swarms that have a builder.
+    `builders` names the Swarms and Agents that have a builder.
     """
     labels = pod["metadata"]["labels"]
     if "deletionTimestamp" in pod["metadata"] or not pod["metadata"]["name"].startswith("hivelet-"):
         return False
-    if labels.get(f"{GROUP}/role") == "zombie" and labels.get(f"{GROUP}/swarm") not in builders:
+    owner = labels.get(f"{GROUP}/swarm") or labels.get(f"{GROUP}/agent")
+    if labels.get(f"{GROUP}/role") == "zombie" and owner not in builders:
         return True
     return has_stopped(pod) and _quiet_seconds(pod) > _ENDED_SECONDS

@@ -136,10 +136,9 @@ class Workers:
         return None
 
     def _pods(self, found: Manifest, resource: AgentResource | SwarmResource, deployment: Manifest) -> ConditionResult:
-        scaling, replicas = (
-            resource.spec.scaling if isinstance(resource, AgentResource) else None,
-            deployment["spec"]["replicas"],
-        )
+        pool, replicas = WorkerPool.of_account(deployment["metadata"]["name"]), deployment["spec"]["replicas"]
+        is_builder = pool is not None and pool.role is Role.BUILDER
+        scaling = resource.spec.scaling if isinstance(resource, AgentResource) and not is_builder else None
         if scaling and scaling.varies:
             self.scaled[resource.name] = ScalingState(scaling, replicas)
         result = readiness(
@@ -148,8 +147,7 @@ class Workers:
         # A crash's last lines may quote a variable.
         result = replace(result, message=redacted(result.message, self.references.secrets))
         self.starting |= available(deployment) < replicas
-        pool = WorkerPool.of_account(deployment["metadata"]["name"])
         if pool and not available(deployment) and result.reason not in ("Ready", "Progressing"):
-            served = WorkerPool(pool.owner, Role.ZOMBIE) if pool.role is Role.BUILDER else pool
+            served = WorkerPool(pool.owner, Role.ZOMBIE) if is_builder else pool
             self._mark_blocked(str(served), pool.owner, result)
         return result

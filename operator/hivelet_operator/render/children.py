@@ -10,7 +10,7 @@ from hivelet.k8s.kube import DIGEST, Manifest, manifest
 from hivelet.protocol.versions import OldVersion
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import service_name, swarm_pools
-from hivelet.resources.kinds.agent import AgentResource, Scaling
+from hivelet.resources.kinds.agent import AgentResource, Sandbox, Scaling
 from hivelet.resources.kinds.swarm import SwarmResource, Zombies
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import RUN_SECONDS
@@ -27,6 +27,8 @@ OLD_VERSION = f"{GROUP}/old-version"
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
+_SANDBOX_SECONDS = 86_400
+"""How long a sandbox's pod may serve a conversation that never pauses."""
 
 
 def _owner(resource: Resource) -> Manifest:
@@ -71,7 +73,7 @@ def _deployment(
     labels = _labels(owner, pool)
     template = with_template(
         {"metadata": {"labels": labels}, "spec": pod},
-        owner.spec.pod_template if isinstance(owner, AgentResource) else None,
+        owner.spec.pod_template if pool.role is Role.AGENT else None,
     )
     template["metadata"]["annotations"] = {
         **template["metadata"].get("annotations", {}),
@@ -160,7 +162,8 @@ def agent_children(
         return _external_children(agent, spec.a2a.port, platform, loaded) if spec.a2a.port else []
     deployment = _stamped(_agent_deployment(agent, platform, loaded, version))
     deployment["spec"]["replicas"] = (spec.scaling or Scaling()).within(replicas)
-    return [_stamped(_account(agent, pool)), deployment]
+    builder = _builder_children(agent, spec.sandbox, platform) if spec.sandbox else []
+    return [_stamped(_account(agent, pool)), deployment, *map(_stamped, builder)]
 
 
 def deployment_name(queue: str) -> str:
@@ -189,44 +192,47 @@ def old_deployment(agent: AgentResource, old: OldVersion, platform: PlatformSett
     return deployment
 
 
-def zombie_pod(swarm: SwarmResource, zombies: Zombies, platform: PlatformSettings) -> Manifest:
-    pool = WorkerPool(swarm.name, Role.ZOMBIE)
-    metadata = _metadata(swarm, pool)
+def zombie_pod(
+    owner: AgentResource | SwarmResource, zombies: Sandbox | Zombies, platform: PlatformSettings
+) -> Manifest:
+    pool = WorkerPool(owner.name, Role.ZOMBIE)
+    metadata = _metadata(owner, pool)
     metadata["generateName"] = f"{metadata.pop('name')}-"
     # The gateway enforces the task's own deadline. The pod's deadline holds even if the gateway and the builder are
     # gone.
-    seconds = limits.ZOMBIE_IDLE_SECONDS + (swarm.spec.budget.seconds or RUN_SECONDS) + _ZOMBIE_GRACE_SECONDS
+    waiting = _SANDBOX_SECONDS + zombies.idle_seconds if isinstance(zombies, Sandbox) else limits.ZOMBIE_IDLE_SECONDS
+    seconds = waiting + (owner.spec.budget.seconds or RUN_SECONDS) + _ZOMBIE_GRACE_SECONDS
     spec = pod_spec(pool, platform, image=zombies.image, resources=zombies.resources)
     spec |= {"restartPolicy": "Never", "activeDeadlineSeconds": seconds, "terminationGracePeriodSeconds": 1}
+    if isinstance(zombies, Sandbox):
+        # Process 1 is then the pod's own, which reaps the processes that commands leave behind.
+        spec["shareProcessNamespace"] = True
     if platform.zombie_runtime_class:
         spec["runtimeClassName"] = platform.zombie_runtime_class
     return _stamped(with_template(manifest("Pod", metadata, spec=spec), zombies.pod_template))
 
 
-def _zombie_network_policy(swarm: SwarmResource, policy: Manifest) -> Manifest:
-    """Renders the chart's NetworkPolicy for zombies into the swarm's namespace, which the chart cannot know."""
-    pool = WorkerPool(swarm.name, Role.ZOMBIE)
-    spec = {**policy, "podSelector": {"matchLabels": _labels(swarm, pool)}}
-    return manifest("NetworkPolicy", _metadata(swarm, pool), spec=spec)
+def _builder_children(
+    owner: AgentResource | SwarmResource, zombies: Sandbox | Zombies, platform: PlatformSettings
+) -> list[Manifest]:
+    """Renders a builder, with all that it and its zombies need."""
+    builder, zombie = WorkerPool(owner.name, Role.BUILDER), WorkerPool(owner.name, Role.ZOMBIE)
+    children = [_account(owner, builder), _account(owner, zombie)]
+    if policy := platform.zombie_network_policy:
+        # The chart cannot know the namespace. The policy comes before the builder, so that no zombie runs without it.
+        spec = {**policy, "podSelector": {"matchLabels": _labels(owner, zombie)}}
+        children.append(manifest("NetworkPolicy", _metadata(owner, zombie), spec=spec))
+    rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
+    children += _role_and_binding(_metadata(owner, builder), rule, owner.namespace, builder.account)
+    template = json.dumps(zombie_pod(owner, zombies, platform), sort_keys=True)
+    return [*children, _deployment(owner, builder, pod_spec(builder, platform, zombie_pod=template))]
 
 
 def swarm_children(swarm: SwarmResource, platform: PlatformSettings) -> list[Manifest]:
-    pools = swarm_pools(swarm.name, swarm.spec)
+    pools = [pool for pool in swarm_pools(swarm.name, swarm.spec) if pool.role not in (Role.BUILDER, Role.ZOMBIE)]
     children = [_account(swarm, pool) for pool in pools]
-    for pool in pools:
-        if pool.role is Role.BUILDER and swarm.spec.zombies:
-            # The NetworkPolicy comes before the builder, so that no zombie ever runs without it.
-            children += (
-                [_zombie_network_policy(swarm, platform.zombie_network_policy)]
-                if platform.zombie_network_policy
-                else []
-            )
-            rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
-            children += _role_and_binding(_metadata(swarm, pool), rule, swarm.namespace, pool.account)
-            template = json.dumps(zombie_pod(swarm, swarm.spec.zombies, platform), sort_keys=True)
-            children.append(_deployment(swarm, pool, pod_spec(pool, platform, zombie_pod=template)))
-        elif pool.role is not Role.ZOMBIE:
-            children.append(_deployment(swarm, pool, pod_spec(pool, platform)))
+    children += [_deployment(swarm, pool, pod_spec(pool, platform)) for pool in pools]
+    children += _builder_children(swarm, swarm.spec.zombies, platform) if swarm.spec.zombies else []
     return [_stamped(child) for child in children]
 
 

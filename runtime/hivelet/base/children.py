@@ -7,10 +7,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 # The child leads a process group. Beside it, a shell reads a pipe that only the parent holds open, and kills the group
 # when the pipe closes. So the parent's exit, even by SIGKILL, ends the child and all its descendants.
 _KILL_WITH_PARENT = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null'
+# This one leaves the standard streams to the command, and gets the pipe's number as `$0`. The reading shell is no child
+# of the command, which could otherwise wait for it.
+_KILL_GROUP_WITH_PARENT = '( (read _ </dev/fd/$0; kill -s KILL 0) >/dev/null 2>&1 & ); exec "$@"'
 _INHERITED = (
     "PATH",
     "HOME",
@@ -77,3 +81,41 @@ async def start(command: Sequence[str], folder: Path, variables: Mapping[str, st
 
 async def start_worker(folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:
     return await start([sys.executable, "-u", "-P", "-m", "hivelet", "serve", "worker"], folder, variables, output)
+
+
+class ProcessGroup:
+    """Runs a command and all that it starts as one group, which lasts until it is killed or this process exits."""
+
+    def __init__(self, process: asyncio.subprocess.Process, parent_pipe: int) -> None:
+        self.pid, self._parent_pipe = process.pid, parent_pipe
+        self.exited = asyncio.ensure_future(process.wait())
+        """The exit status of the command itself."""
+
+    @classmethod
+    async def start(
+        cls, command: Sequence[str], folder: Path, environment: Mapping[str, str], streams: Sequence[IO[bytes] | int]
+    ) -> "ProcessGroup":
+        """Starts a command with these three standard streams."""
+        read_end, write_end = os.pipe()
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _KILL_GROUP_WITH_PARENT, str(read_end), *command),
+                stdin=streams[0],
+                stdout=streams[1],
+                stderr=streams[2],
+                pass_fds=[read_end],
+                cwd=folder,
+                env=environment,
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(write_end)
+            raise
+        finally:
+            os.close(read_end)
+        return cls(process, write_end)
+
+    def kill(self) -> None:
+        if self._parent_pipe >= 0:
+            os.close(self._parent_pipe)
+            self._parent_pipe = -1

@@ -21,7 +21,7 @@ from typing import Literal
 
 from hivelet.documents import limits, refusals
 from hivelet.documents.detection import BinaryFormat
-from hivelet.documents.types import Document
+from hivelet.documents.types import ParsedDocument
 from hivelet.errors import HiveletError
 
 _INHERITED_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
@@ -39,7 +39,7 @@ def _too_slow() -> HiveletError:
     return refusals.too_large(f"It takes over {most}. Split it.")
 
 
-def _run_child(arguments: list[str], canceled: threading.Event) -> Document:
+def _run_child(arguments: list[str], canceled: threading.Event) -> ParsedDocument:
     inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
     with subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(limits.READER_CPU_SECONDS), *arguments],
@@ -67,13 +67,13 @@ def _run_child(arguments: list[str], canceled: threading.Event) -> Document:
         raise refusals.corrupt()
     if child.returncode:
         raise ChildProcessError("The process that reads documents does not start. Install Hivelet again.")
-    reply: Document | HiveletError = pickle.loads(output)
+    reply: ParsedDocument | HiveletError = pickle.loads(output)
     if isinstance(reply, HiveletError):
         raise reply
     return reply
 
 
-async def parse_in_child(format: BinaryFormat | Literal["html"], path: Path, *options: str) -> Document:
+async def parse_in_child(format: BinaryFormat | Literal["html"], path: Path, *options: str) -> ParsedDocument:
     """Calls the function `parse` of a format's module in a new process, which ends if the caller is canceled."""
     canceled = threading.Event()
     try:
@@ -114,7 +114,7 @@ def _serve(parent: str, cpu_seconds: str, format: str, path: str, *options: str)
     # A web page may have hundreds of unclosed tags, each of which nests the rest of the page.
     sys.setrecursionlimit(10_000)
     parse = import_module(f"hivelet.documents.formats.{format}").parse
-    reply: Document | HiveletError
+    reply: ParsedDocument | HiveletError
     try:
         reply = parse(Path(path), *options)
     except HiveletError as error:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from hivelet.documents import refusals
-from hivelet.documents.types import Document, Page
+from hivelet.documents.types import Page, ParsedDocument
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROL = re.compile("[\0-\x06\x0e-\x19\ud800-\udfff]")
@@ -63,10 +63,10 @@ def _text_and_encoding(content: bytes, encoding: str | None) -> tuple[str, str]:
     return _detected(content)
 
 
-def decode(content: bytes, encoding: str | None) -> Document:
+def decode(content: bytes, encoding: str | None) -> ParsedDocument:
     """Returns a text file as a document. `encoding` applies unless the file is UTF-8 or has a byte-order mark."""
     text, used = _text_and_encoding(content, encoding)
     text, used = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), codecs.lookup(used).name
     guessed = used == "cp1252" and not encoding
     notes = [f"It is not UTF-8, so it was read as Windows-1252. If its letters look wrong, {_HINT}."] if guessed else []
-    return Document("text", [Page(text)], encoding=used, notes=notes)
+    return ParsedDocument("text", [Page(text)], encoding=used, notes=notes)

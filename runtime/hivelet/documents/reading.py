@@ -11,7 +11,7 @@ from hivelet.documents import limits, refusals
 from hivelet.documents.child import parse_in_child
 from hivelet.documents.decoding import check_encoding, decode
 from hivelet.documents.detection import BinaryFormat, binary_format, is_html
-from hivelet.documents.types import Document
+from hivelet.documents.types import ParsedDocument
 from hivelet.errors import HiveletError
 from hivelet.limits import mib
 
@@ -28,7 +28,7 @@ def _declared_encoding(head: bytes) -> str | None:
     return None
 
 
-def _open(path: Path, encoding: str | None) -> Document | BinaryFormat:
+def _open(path: Path, encoding: str | None) -> ParsedDocument | BinaryFormat:
     """Returns a text file as a document, or else the format of the file."""
     about = path.stat()
     if not stat.S_ISREG(about.st_mode):
@@ -48,7 +48,9 @@ def _open(path: Path, encoding: str | None) -> Document | BinaryFormat:
     return decode(content, encoding)
 
 
-async def read_document(path: Path, name: str, *, encoding: str | None = None, html_source: bool = False) -> Document:
+async def read_document(
+    path: Path, name: str, *, encoding: str | None = None, html_source: bool = False
+) -> ParsedDocument:
     """Returns the text and the pictures of a file, whose format is decided by its content.
 
     `name` is what errors call the file. `encoding` applies to a text or HTML file that is not UTF-8 and has no

@@ -49,6 +49,3 @@ class ParsedDocument:
         if page.sheet is not None:
             return f"[Sheet {page.sheet}]\n"
         return "" if page.number is None else f"[{'Page' if self.kind == 'pdf' else 'Slide'} {page.number}]\n"
-
-
-Document = ParsedDocument

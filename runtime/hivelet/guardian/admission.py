@@ -183,6 +183,8 @@ def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
             message = "Names that start with `HIVELET_` are reserved. Choose another."
             yield Finding(("spec", "env", index, "name"), Reason.INVALID_INPUT, message)
     yield from _worker(("spec",), spec)
+    for location, message in _template((spec.sandbox and spec.sandbox.pod_template) or PodTemplate(), zombie=True):
+        yield Finding(("spec", "sandbox", "podTemplate", *location), Reason.DENIED, message)
     if spec.a2a:
         given = spec.model_dump(exclude_defaults=True)
         unused = ["instructions", "model", "tools", "mcpServers", "agents", "agentSelector", "memory"]

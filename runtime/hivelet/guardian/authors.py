@@ -37,6 +37,8 @@ def rights_needed(resource: Resource) -> list[Right]:
         rights.update(_of_agent(resource))
     if isinstance(resource, AgentResource | SwarmResource) and resource.spec.pod_template:
         rights.update(_of_template(resource.spec.pod_template))
+    if isinstance(resource, AgentResource) and resource.spec.sandbox and resource.spec.sandbox.pod_template:
+        rights.update(_of_template(resource.spec.sandbox.pod_template))
     if isinstance(resource, RunResource):
         rights.update(Right("get", "configmaps", source.config_map) for source in resource.spec.files)
     if isinstance(resource, ProfileResource) and resource.spec.measure:

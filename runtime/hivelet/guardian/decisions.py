@@ -13,10 +13,16 @@ from hivelet.guardian.grants import CallerInfo, Grant
 from hivelet.guardian.policy import Policy
 from hivelet.guardian.verdicts import Verdict
 from hivelet.resources.spec.plan import PlanTask, plan_problems
-from hivelet.resources.spec.tools import covers, traits
+from hivelet.resources.spec.tools import CODE_TOOLS, covers, traits
 from hivelet.resources.spec.topics import matches
 
 RISKY = 0.5
+LOCAL_CODE = "local-code"
+_LOCAL_ZOMBIE = "A model may have written this code, and it runs outside any sandbox."
+_LOCAL_SANDBOX = (
+    "A model may have written this code. On a laptop a sandbox is only a process, with your rights and your network. "
+    "Approving also allows all the later code of this conversation's sandbox."
+)
 _QUICK_PLAN_BYTES = 16 * 1024
 OUT_OF_TASKS = Verdict.deny("The budget allows no more tasks. Raise `budget.tasks`.", Reason.BUDGET_EXCEEDED, "budget")
 OUT_OF_TIME = Verdict.deny("The task ran out of time. Raise `budget.seconds`.", Reason.DEADLINE_EXCEEDED, "budget")
@@ -117,8 +123,8 @@ async def confined_decide(facts: Facts, actor: Actor, policy: Policy) -> Verdict
 def _with_grant(verdict: Verdict, facts: Facts, actor: Actor) -> Verdict:
     if verdict.outcome == "deny":
         return verdict
-    if facts.action == "tool" and facts.tool == "run_python" and actor.grant.code_needs_yes:
-        return verdict.asking("local-code", "A model may have written this code, and it runs outside any sandbox.")
+    if facts.action == "tool" and facts.tool in CODE_TOOLS and actor.grant.code_needs_yes:
+        return verdict.asking(LOCAL_CODE, _LOCAL_SANDBOX if actor.grant.has_sandbox else _LOCAL_ZOMBIE)
     if facts.action == "plan" and (why := _why_approve(facts, verdict, actor.grant)):
         return verdict.asking("approval", why)
     return verdict

@@ -24,7 +24,8 @@ def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant
         depth = RUN_DEPTH
     if isinstance(spec, AgentSpec):
         return Grant(
-            tools=spec.tools,
+            tools=spec.granted_tools,
+            has_sandbox=spec.sandbox is not None,
             servers=spec.mcp_servers,
             agents=catalog.callees(pool.owner),
             memory=spec.memory,
@@ -66,4 +67,5 @@ def caller_wrote_code(task: PlanTask) -> bool:
     """Returns whether the caller wrote all the code that this task can run, given that the caller wrote the plan."""
     if task.tool is None:
         return False
-    return all(reference.source == "input" for reference in references((task.arguments or {}).get("code")))
+    code = [(task.arguments or {}).get(name) for name in ("code", "command")]
+    return all(reference.source == "input" for reference in references(code))

@@ -48,7 +48,8 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     zombie_model: ModelChoice = ModelChoice.model_construct()
     approval: PlanApproval = "risky"
     code_needs_yes: bool = False
-    """Whether each call of `run_python` needs approval, because a model's code would run without a sandbox."""
+    """Whether `run_python` and `run_shell` need approval, because a model's code would run on the user's machine."""
+    has_sandbox: bool = False
     own_tools: bool = False
     """Whether the agent has code, which may define tools of its own."""
     memory: AgentMemorySpec = AgentMemorySpec.model_construct()

@@ -49,7 +49,7 @@ def eviction(pod: Manifest) -> Fault | None:
 def fault_of(pod: Manifest, field: str) -> Fault | None:
     """Returns what is wrong with the pod, or None.
 
-    `field` names the part of the manifest that has the pod's `image` and `resources`: `spec` or `zombies`.
+    `field` names the part of the manifest that has the pod's `image` and `resources`: `spec`, `zombies` or `sandbox`.
     """
     status = pod.get("status", {})
     if evicted := eviction(pod):
@@ -77,7 +77,7 @@ def _exit_fault(pod: Manifest, ended: Manifest, field: str) -> Fault | None:
         (limit,) = (
             each["resources"]["limits"]["memory"] for each in pod["spec"]["containers"] if each["name"] == "worker"
         )
-        who = "zombie" if field == "zombies" else "worker"
+        who = {"zombies": "zombie", "sandbox": "sandbox"}.get(field, "worker")
         return Fault("OOMKilled", f"The {who} went over its {limit}. Raise `{field}.resources.limits.memory`.", "final")
     lines = ended.get("message", "").strip()
     if len(lines) > _LAST_CHARACTERS:

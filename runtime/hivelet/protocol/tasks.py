@@ -105,3 +105,10 @@ class TaskConfig(Record):
     conversation: ConversationRef | None = None
     chat: bool = False
     """Whether the request is a turn of a chat, either straight from the caller or handed over by another task."""
+    turns: int = 20
+    """The most model calls in one loop. The default is the fixed limit that a task of storage format 1 had."""
+
+    @property
+    def keeps_files(self) -> bool:
+        """Whether the task's files go on to the next turn of a conversation."""
+        return self.chat and self.conversation is not None

@@ -11,11 +11,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from hivelet.base import tokens
 from hivelet.base.values import Json
 from hivelet.protocol.base import Record
-from hivelet.protocol.files import digest_of
+from hivelet.protocol.files import File, digest_of
 
 MessageRole = Literal["system", "user", "assistant", "tool"]
+_MESSAGE_TOKENS = 8
+_PICTURE_TOKENS = 1_600
+"""What a picture, or the picture of a PDF's page, usually costs."""
+
+
+def _is_unset(value: object) -> bool:
+    return not value
 
 
 class Text(Record):
@@ -50,9 +58,44 @@ class ToolResult(Record):
     id: str
     """The id of the call."""
     text: str
+    whole: str = Field("", exclude_if=_is_unset)
+    """The id under which the model can read the whole result, if `text` is not all of it."""
+    file: File | None = Field(None, exclude_if=_is_unset)
+    """The whole result, if it is too large for a message."""
 
 
-Part = Annotated[Text | Reasoning | ToolCall | ToolResult, Field(discriminator="type")]
+class AttachedPicture(Record):
+    file: File
+    media_type: Literal["image/png", "image/jpeg", "image/webp", "image/gif"]
+    pixels: int = Field(ge=1)
+    page: int | None = None
+    """The page that it shows, if it comes from a document."""
+
+
+class Attachment(Record):
+    """Refers to a file in each form that a model may take. The worker makes them, and the gateway picks among them."""
+
+    type: Literal["file"] = "file"
+    name: str = Field(max_length=1_024)
+    text: File | None = None
+    text_tokens: int = Field(0, ge=0)
+    pdf: File | None = None
+    pages: int = Field(0, ge=0)
+    """The number of pages in `pdf`."""
+    pictures: list[AttachedPicture] = []
+    """The image itself, or the pages of a document that have no text."""
+    omitted: str = Field("", exclude_if=_is_unset)
+    """Sentences on what the pictures leave out or, for a file with no form at all, on why it has none."""
+    required: bool = False
+    """Whether a call fails if its model can read nothing of the file. Otherwise a note takes the file's place."""
+
+    @property
+    def tokens(self) -> int:
+        """Estimates the tokens of the file. A PDF without other forms also costs a picture of each page."""
+        return self.text_tokens + _PICTURE_TOKENS * (len(self.pictures) or (0 if self.text else self.pages))
+
+
+Part = Annotated[Text | Reasoning | ToolCall | ToolResult | Attachment, Field(discriminator="type")]
 
 
 class Message(Record):
@@ -107,18 +150,35 @@ class Message(Record):
         return [part for part in self.parts if isinstance(part, Reasoning)]
 
     @property
+    def attachments(self) -> list[Attachment]:
+        return [part for part in self.parts if isinstance(part, Attachment)]
+
+    @property
+    def tool_result(self) -> ToolResult | None:
+        return next((part for part in self.parts if isinstance(part, ToolResult)), None)
+
+    @property
     def tool_call_id(self) -> str | None:
         """Returns the id of the tool call whose result the message holds, if any."""
-        return next((part.id for part in self.parts if isinstance(part, ToolResult)), None)
+        return result.id if (result := self.tool_result) else None
 
     def with_parts(self, parts: list[Part]) -> Self:
         return type(self)(role=self.role, parts=parts, model=self.model, agent=self.agent)
 
     def with_text(self, text: str) -> Self:
-        """Returns a copy of the message with its text, or its tool result, replaced."""
-        if self.tool_call_id is not None:
-            return self.with_parts([ToolResult(id=self.tool_call_id, text=text)])
-        return self.with_parts([*self.reasoning, Text(text=text), *self.calls])
+        """Returns a copy of the message with its text, or the text of its tool result, replaced."""
+        if result := self.tool_result:
+            return self.with_parts([result.model_copy(update={"text": text}), *self.attachments])
+        return self.with_parts([*self.reasoning, Text(text=text), *self.calls, *self.attachments])
+
+    def followed_by(self, *parts: Part) -> Self:
+        return self.with_parts([*self.parts, *parts])
+
+    @cached_property
+    def tokens(self) -> int:
+        """Estimates the number of tokens in the message."""
+        texts = [self.text, *(call.name + call.arguments for call in self.calls), *(p.text for p in self.reasoning)]
+        return sum(map(tokens.estimate, texts)) + sum(each.tokens for each in self.attachments) + _MESSAGE_TOKENS
 
     @cached_property
     def digest(self) -> str:
@@ -129,11 +189,35 @@ class Message(Record):
         return digest_of(self.model_dump_json().encode())[:32]
 
 
+def summary_message(text: str) -> Message:
+    # It has the user's role and not the system's, because it may repeat what an untrusted tool said.
+    return Message.of("user", f"[A summary of the earlier messages, which no longer fit:]\n{text}")
+
+
 class History(Record):
-    """Refers, in a model call, to the first `turns` stored turns of a thread or of the run's conversation."""
+    """Refers, in a model call, to stored turns of a thread or of the run's conversation."""
 
     thread: str | None = None
     turns: int = Field(ge=0, le=10**9)
+    """The number of turns from the start of the thread to the last one that is meant."""
+    first: int = Field(0, ge=0, le=10**9, exclude_if=_is_unset)
+    """The number of turns at the start to leave out, because `summary` stands for them."""
+    summary: str = Field("", exclude_if=_is_unset)
+    cleared: bool = Field(False, exclude_if=_is_unset)
+    """Whether notes take the place of the tool results."""
+
+
+class Overflow(Record):
+    """Answers a model call whose prompt the worker must shorten. No model was called."""
+
+    room: int
+    """The most tokens that the messages may have."""
+    size: int
+    """The tokens that they have."""
+    turns: list[list[tuple[int, int]]] = []
+    """For each `History` of the call, the tokens of each turn as it was sent, and with its tool results cleared."""
+    span: int | None = None
+    """The most characters that the model reads well in one message, if that is the reason, and not its window."""
 
 
 class ModelReply(Record):

@@ -37,6 +37,11 @@ def swarm_pools(name: str, swarm: SwarmSpec) -> list[WorkerPool]:
     return [WorkerPool(name, role) for role in roles]
 
 
+def agent_pools(name: str, agent: AgentSpec) -> list[WorkerPool]:
+    """Returns the agent's own pool, and those of its sandboxes and their builder."""
+    return [WorkerPool(name, role) for role in (Role.AGENT, *((Role.BUILDER, Role.ZOMBIE) if agent.sandbox else ()))]
+
+
 class Catalog(BaseModel):
     """Holds the specs of one namespace's Agents, Swarms, profiles and policies."""
 
@@ -96,7 +101,7 @@ class Catalog(BaseModel):
 
     def pools(self) -> list[WorkerPool]:
         return [
-            *(WorkerPool(name, Role.AGENT) for name in self.agents),
+            *(pool for name, agent in self.agents.items() for pool in agent_pools(name, agent)),
             *(pool for name, swarm in self.swarms.items() for pool in swarm_pools(name, swarm)),
         ]
 
@@ -109,8 +114,8 @@ class Catalog(BaseModel):
         return bool(found and found.suspend)
 
     def has(self, pool: WorkerPool) -> bool:
-        if pool.role is Role.AGENT:
-            return pool.owner in self.agents
+        if agent := self.agents.get(pool.owner):
+            return pool in agent_pools(pool.owner, agent)
         return pool.owner in self.swarms and pool in swarm_pools(pool.owner, self.swarms[pool.owner])
 
     def callees(self, name: str) -> list[str]:

@@ -15,7 +15,10 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class WorkerPool:
-    """Identifies the workers that share one queue: those of an Agent, or those of one role of a Swarm."""
+    """Identifies the workers that share one queue: an Agent's own, or those of one role of a Swarm or an Agent.
+
+    An Agent's zombies are its sandboxes.
+    """
 
     owner: str
     role: Role

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.events import Event
-from hivelet.resources.spec.tools import BUILT_IN, TOOL, Traits
+from hivelet.resources.spec.tools import RESERVED, TOOL, Traits
 from hivelet.resources.spec.topics import TOPICS
 from hivelet.sdk import steps
 from hivelet.sdk.context import TOOL_NAME, Context
@@ -153,7 +153,7 @@ class Agent:
 
         def add(call: F) -> F:
             function = Function(call, "tool", name, any_result=True)
-            if function.name in BUILT_IN or not re.fullmatch(r"[-\w]{1,64}", function.name):
+            if function.name in RESERVED or not re.fullmatch(r"[-\w]{1,64}", function.name):
                 fix = "Give the tool another name, of up to 64 letters, digits, `_` and `-`."
                 raise _invalid(f"`{function.name}` is a built-in tool, or not a plain name. {fix}")
             traits = Traits(readOnly=read_only, idempotent=read_only or idempotent, untrusted=untrusted)

@@ -3,24 +3,26 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from pydantic import ValidationError
-
-from hivelet.base.values import Json, as_input, as_json, as_text
+from hivelet.base.values import Json, as_json
 from hivelet.capabilities.profiles import TaskProfile
-from hivelet.errors import HiveletError, Reason, TimedOut, error_summary
+from hivelet.errors import HiveletError, Reason, TimedOut
 from hivelet.protocol.events import Event
-from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.updates import Update
 from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
+from hivelet.resources.spec.tools import CODE_TOOLS
+from hivelet.sdk.children import child_input, run_child, with_files
 from hivelet.sdk.functions import Function
-from hivelet.sdk.llm import reinforcement, turns
+from hivelet.sdk.llm import completion, reinforcement, turns
+from hivelet.sdk.llm.chat_format import ChatFormat
 from hivelet.sdk.llm.loop import AgentLoop
 from hivelet.sdk.llm.model_chain import ModelChain
 from hivelet.sdk.llm.outputs import Output
+from hivelet.sdk.llm.results import ToolResults
 from hivelet.sdk.memory import Memory
 from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
@@ -33,6 +35,8 @@ from hivelet.sdk.tracker import Tracker
 
 T = TypeVar("T")
 Input = Mapping[str, Any] | str | Any
+Prompt = str | PathLike[str] | Sequence[str | PathLike[str] | Mapping[str, Any]]
+Paths = Sequence[str | PathLike[str]]
 ToolRef = str | Callable[..., Any]
 TOOL_NAME = "__hivelet_tool__"
 """The attribute in which `@agent.tool` and `@agent.mcp_tool` store a tool's name on its function."""
@@ -62,7 +66,7 @@ class Context:
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
         self._journal = attempt.journal
-        self._tools = TaskTools(attempt, lambda function, bound: apply(attempt, function, bound), self.call)
+        self._tools = TaskTools(attempt, lambda function, bound: apply(attempt, function, bound))
 
     @property
     def id(self) -> str:
@@ -84,9 +88,14 @@ class Context:
         """The task's own folder.
 
         The files that came with the request are in `inputs/`. Files that the task writes to `outputs/` go to its
-        caller.
+        caller. In a conversation, the folder starts with the files of the earlier turns.
         """
         return self._attempt.workspace.root
+
+    @property
+    def attachments(self) -> list[Path]:
+        """The files in `inputs/` that came with this request, and not with an earlier turn."""
+        return [self.files / "inputs" / path for path in sorted(self._attempt.inputs)]
 
     @property
     def memory(self) -> Memory:
@@ -131,7 +140,7 @@ class Context:
     @overload
     async def invoke(
         self,
-        prompt: str,
+        prompt: Prompt,
         *,
         system: str | None = ...,
         model: str | TaskProfile | None = ...,
@@ -143,7 +152,7 @@ class Context:
     @overload
     async def invoke(
         self,
-        prompt: str,
+        prompt: Prompt,
         *,
         system: str | None = ...,
         model: str | TaskProfile | None = ...,
@@ -156,7 +165,7 @@ class Context:
     @overload
     async def invoke(
         self,
-        prompt: str,
+        prompt: Prompt,
         *,
         system: str | None = ...,
         model: str | TaskProfile | None = ...,
@@ -168,7 +177,7 @@ class Context:
     ) -> Any: ...
     async def invoke(
         self,
-        prompt: str,
+        prompt: Prompt,
         *,
         system: str | None = None,
         model: str | TaskProfile | None = None,
@@ -181,6 +190,9 @@ class Context:
         """Sends a prompt to a model, runs the tools that the model calls, and returns its final answer.
 
             ticket = await ctx.invoke(text, system="Turn the complaint into a ticket.", output=Ticket)
+
+        `prompt` is text, or a list of texts and files, such as `["Read the total.", *ctx.attachments]`. A `Path` is an
+        image or a document, and a relative one starts at `ctx.files`. The list may also hold OpenAI's content parts.
 
         `system` is the system prompt, and defaults to the manifest's `instructions`.
 
@@ -200,16 +212,17 @@ class Context:
 
         Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
         """
+        request = Message(role="user", parts=await ChatFormat.of(self._attempt).parts(prompt))
         past = await earlier_turns(self._attempt) if history else []
         if thread is not None:
             past += await turns.earlier(self._journal, thread)
         return await self._run_model_loop(
-            prompt, past, system, tools, model=model, output=output, thread=thread, in_session=history, stream=stream
+            request, past, system, tools, model=model, output=output, thread=thread, in_session=history, stream=stream
         )
 
     async def _run_model_loop(
         self,
-        prompt: str,
+        request: Message,
         past: turns.Past,
         system: str | None,
         tools: Sequence[ToolRef] | None,
@@ -222,16 +235,43 @@ class Context:
     ) -> Any:
         attempt, task_config = self._attempt, self._attempt.task_config
         system = as_json(task_config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
-        request = Message.of("user", as_text(as_json(prompt, "The prompt", Reason.INVALID_INPUT)))
         names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
         is_saved = thread is not None or (in_session and task_config.chat and task_config.conversation)
         saving = turns.saving(self._journal, thread, [] if thread is None else [request])
         async with saving if is_saved else nullcontext() as turn:
-            toolbox, chain = await self._tools.toolbox(names), await ModelChain.of(self._journal, model)
+            toolbox, chain = await self._tools.toolbox(names), await ModelChain.of(self._journal, model, [request])
+            if turn:
+                turn.add_files(request)
             system_prompt = "\n\n".join(filter(None, [system, *toolbox.notes]))
             messages = [*([Message.of("system", system_prompt)] if system_prompt else []), *past]
             reply_type = None if output is None else Output(output)
-            return await reinforcement.answer(AgentLoop(chain, messages, request, toolbox, reply_type, stream, turn))
+            results = ToolResults(self._journal, attempt.workspace, past, any(name in CODE_TOOLS for name in names))
+            loop = AgentLoop(chain, messages, request, toolbox, reply_type, stream, results, task_config.turns, turn)
+            return await reinforcement.answer(loop)
+
+    async def complete(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        output: type[Any] | dict[str, Any] | None = None,
+        model: str | TaskProfile | None = None,
+        stream: bool = False,
+    ) -> dict[str, Any]:
+        """Makes one model call, and returns the assistant's message. It runs no tool.
+
+            reply = await ctx.complete([{"role": "user", "content": "Hello"}])
+
+        `messages`, `tools` and the reply are in OpenAI's chat format, and a message's content may also hold a `Path`.
+        The model sees only these messages, and not the manifest's `instructions`. Append the reply to the list to go
+        on, and the model gets its own reasoning back.
+
+        With `output`, the reply also has the validated value under `"parsed"`, which is None if the model calls tools.
+        `model` and `stream` are as for `invoke`.
+
+        Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
+        """
+        return await completion.complete(self._attempt, messages, tools or [], output, model, stream)
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools with the given arguments, and returns its result.
@@ -250,20 +290,20 @@ class Context:
         *,
         task: str | None = None,
         plan: Sequence[Mapping[str, Any]] | None = None,
+        files: Paths = (),
     ) -> Any:
         """Runs a child task on the Agent or Swarm `name`, and returns its result.
 
         `input` is a dict, a Pydantic model or text. Text is short for `{"text": ...}`. `task` names one of the agent's
         tasks, and `plan` gives a Swarm its plan. The files that the child returns are put in `inputs/NAME/`.
 
+        `files` lists files and folders of `ctx.files` for the child, which finds each in `inputs/` under its name. It
+        gets the files of the run's request in any case.
+
         Raises `TaskFailed` if the child fails.
         """
-        return await self._child(name, _task_input(name, input, task, plan))
-
-    async def _child(self, name: str, task_input: TaskInput, **options: bool) -> Json:
-        outcome = await self._journal.call(name, task_input, index=None, **options)
-        await self._attempt.workspace.fetch({f"inputs/{name}/{path}": file for path, file in outcome.files.items()})
-        return outcome.value
+        task_input = await with_files(self._attempt, child_input(name, input, task, plan), files)
+        return (await run_child(self._attempt, name, task_input)).value
 
     async def stream(
         self,
@@ -272,18 +312,19 @@ class Context:
         *,
         task: str | None = None,
         plan: Sequence[Mapping[str, Any]] | None = None,
+        files: Paths = (),
     ) -> AsyncIterator[Update]:
         """Runs a child task as `call` does, and yields updates while it runs.
 
         An update's `kind` is `progress` or `token`. The last update has the kind `result`, and holds the child's
         result.
         """
-        task_input = _task_input(name, input, task, plan)
+        task_input = await with_files(self._attempt, child_input(name, input, task, plan), files)
         key: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
 
         async def call() -> Json:
             key.set_result(None if self._journal.carries_call(name, task_input) else branches.CURRENT.get().coming_key)
-            return await self._child(name, task_input, stream=True)
+            return (await run_child(self._attempt, name, task_input, stream=True)).value
 
         calling = asyncio.create_task(call())
         try:
@@ -359,12 +400,3 @@ class Context:
         except TimedOut as error:
             raise TimedOut(error.reason, f"No `{name}` came in {timeout:g} s.") from None
         return Event.model_validate(outcome.value)
-
-
-def _task_input(name: str, input: Input, task: str | None, plan: Sequence[Mapping[str, Any]] | None) -> TaskInput:
-    task_input: dict[str, Json] = {"input": as_input(input, f"The input for `{name}`"), "entry": task}
-    task_input["plan"] = as_json(plan, f"The plan for `{name}`", Reason.INVALID_INPUT)
-    try:
-        return TaskInput.model_validate(task_input)
-    except ValidationError as error:
-        raise HiveletError(Reason.INVALID_INPUT, f"Wrong call of `{name}`: {error_summary(error)}.") from None

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from hivelet import limits
 from hivelet.base.values import Json, as_json
 from hivelet.documents.reading import read_document
-from hivelet.documents.types import Document
+from hivelet.documents.types import ParsedDocument
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.memory import PART_PAGES, MemoryRecord
 from hivelet.protocol.worker.effects import Effect, Forget, ReadValue, Remember, SearchMemory, WriteValue
@@ -91,7 +91,7 @@ class _DocumentPart:
     pages: list[dict[str, Json]] = field(default_factory=list)
 
 
-def _parts(document: Document) -> list[_DocumentPart]:
+def _parts(document: ParsedDocument) -> list[_DocumentPart]:
     """Splits a document's text into parts, and refuses a document that has no text."""
     pages, parts = [page for page in document.pages if page.text.strip()], [part := _DocumentPart()]
     if document.pictures and not pages:
@@ -110,7 +110,7 @@ def _parts(document: Document) -> list[_DocumentPart]:
     return parts
 
 
-def _notes(document: Document) -> list[str]:
+def _notes(document: ParsedDocument) -> list[str]:
     """Returns the sentences on what a document has that memory does not keep."""
     numbers = ", ".join(dict.fromkeys(str(picture.page) for picture in document.pictures if picture.page))
     scans = f"The pictures of these pages are left out: {numbers}." if numbers else "Its pictures are left out."

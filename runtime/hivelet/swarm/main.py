@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +33,7 @@ class WorkerProcess:
         self._link = Link(settings.gateway_url, settings.token_file, settings.gateway_ca, **code)
         self._watching: asyncio.Task[None] | None = None
         self._worker: WorkerLoop | None = None
+        self._close: Callable[[], None] | None = None
         self._loaded = False
 
     async def _serve_pool(self) -> None:
@@ -50,13 +51,17 @@ class WorkerProcess:
                 handler = with_replay_check(handler) if self._settings.replay_check else handler
             elif role is Role.AGENT:
                 handler = default_task.handle
+            elif welcome.is_sandbox:
+                sandbox = import_module("hivelet.swarm.sandbox.calls").SandboxCalls()
+                handler, self._close = sandbox.handle, sandbox.close
             else:
                 handler = import_module(f"hivelet.swarm.{role}").handle
             self._worker = WorkerLoop(self._link, handler, self._settings.work_dir, loaded_digest(welcome))
             if has_code and self._has_watchdog:
                 watchdog = import_module("hivelet.sdk.runtime.watchdog").Watchdog(self._link, self._worker)
                 self._watching = asyncio.create_task(watchdog.serve())
-            work = self._worker.serve_one() if role is Role.ZOMBIE else self._worker.serve()
+            is_zombie = role is Role.ZOMBIE
+            work = self._worker.serve_in_turn(once=not welcome.is_sandbox) if is_zombie else self._worker.serve()
         self._loaded = True
         log.info("Serving as %s", welcome.pool)
         await work
@@ -82,6 +87,13 @@ class WorkerProcess:
 
     async def run(self, stop: asyncio.Event) -> int:
         """Serves until `stop` is set or the gateway has no more use for this worker, and returns the exit status."""
+        try:
+            return await self._run(stop)
+        finally:
+            if self._close:
+                self._close()
+
+    async def _run(self, stop: asyncio.Event) -> int:
         branches.prepare_loop()
         if port := self._settings.health_port:
             await asyncio.start_server(self._health, port=port)

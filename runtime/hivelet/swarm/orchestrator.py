@@ -106,7 +106,7 @@ async def _write_plan(attempt: Attempt) -> list[PlanTask]:
         "instructions": task_config.instructions,
         "agents": task_config.peers,
         "zombieTools": grant.zombie_tools,
-        "files": sorted(attempt.inputs),
+        "files": sorted({*attempt.inputs, *attempt.earlier_inputs}),
     }
     written = (await attempt.journal.call(grant.planner, TaskInput(input=request))).value
     try:

@@ -15,6 +15,7 @@ from hivelet.sdk.context import Context
 from hivelet.sdk.llm.loop import AgentLoop
 from hivelet.sdk.llm.model_chain import ModelChain
 from hivelet.sdk.llm.outputs import Output
+from hivelet.sdk.llm.results import ToolResults
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.tools.built_in import TOOLS
 
@@ -143,7 +144,10 @@ async def _plan(attempt: Attempt) -> list[Json]:
         system, goal = Message.of("system", request.system(shape)), Message.of("user", request.prompt())
         output = Output(request.reply_type(sequence=shape is _SEQUENCE))
         try:
-            draft = await AgentLoop(chain, [system], goal, no_tools, output, stream=False).answer()
+            results = ToolResults(attempt.journal, attempt.workspace, [], runs_code=False)
+            draft = await AgentLoop(
+                chain, [system], goal, no_tools, output, False, results, attempt.task_config.turns
+            ).answer()
             return [task.plain() for task in _plan_of(draft)]
         except HiveletError as error:
             if error.reason not in NO_VALID_REPLY:

@@ -4,8 +4,9 @@ from hivelet.base.values import Json
 from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.journal import Outcome
+from hivelet.resources.spec.tools import CODE_TOOLS
 from hivelet.sdk.context import Context
-from hivelet.sdk.default_task import file_list
+from hivelet.sdk.request_files import file_list, with_attachments
 from hivelet.sdk.runtime.attempt import Attempt
 
 _SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
@@ -18,18 +19,19 @@ async def handle(attempt: Attempt) -> Outcome:
 
     async def use_tool() -> Json:
         result = await ctx.tool(ctx.input["tool"], **ctx.input["arguments"])
-        if ctx.input["tool"] == "run_python" and result["exitCode"]:
+        if ctx.input["tool"] in CODE_TOOLS and result["exitCode"]:
             tail = "\n".join(result["stderr"].splitlines()[-_STDERR_LINES:])
             raise HiveletError(Reason.TOOL_ERROR, f"The code exited with status {result['exitCode']}.\n{tail}".strip())
         return result
 
     async def follow_instruction() -> Json:
-        prompt = "\n\n".join([*file_list(attempt), ctx.input["text"]])
         tools, wanted = attempt.task_config.grant.tools, attempt.task_config.grant.model
+        request = await with_attachments(attempt, "\n\n".join([*file_list(attempt), ctx.input["text"]]), tools)
         weights = wanted.weights.given() if wanted.weights else {}
         task_profile = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
-        if "output" in ctx.input:
-            return await ctx.invoke(prompt, system=_SYSTEM, model=task_profile, tools=tools, output=ctx.input["output"])
-        return await ctx.invoke(prompt, system=_SYSTEM, model=task_profile, tools=tools, stream=True)
+        output = ctx.input.get("output")
+        return await ctx._run_model_loop(
+            request, [], _SYSTEM, tools, model=task_profile, output=output, in_session=False, stream=output is None
+        )
 
     return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

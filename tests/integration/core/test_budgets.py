@@ -6,7 +6,7 @@ import random
 import pytest
 from aiohttp import web
 
-from hivelet import HiveletError, limits
+from hivelet import HiveletError
 from hivelet.resources.spec.common import RUN_DEPTH
 from hivelet.testing.model import AssistantMessage
 from tests.support.engine import call, complete, permit
@@ -112,7 +112,7 @@ async def test_a_model_that_calls_a_tool_for_ever_stops_with_what_it_has(start, 
     model.script = lambda request: calls("crm__fetch")
     async with start(agent("a", tools=["crm/fetch"], mcpServers=[crm.spec()]), profile(model.url)) as hive:
         run = await hive.run("a", {"text": "Go."})
-    assert (run.error.reason, run.result, len(crm.calls)) == ("TurnLimit", crm.page, limits.MODEL_TURNS)
+    assert (run.error.reason, run.result, len(crm.calls)) == ("TurnLimit", crm.page, 100)
 
 
 async def test_two_agents_that_delegate_to_each_other_stop_with_what_they_have(start, model):
@@ -126,9 +126,12 @@ async def test_two_agents_that_delegate_to_each_other_stop_with_what_they_have(s
         return await ctx.call(os.environ["OTHER"])
     """
     coded = [agent(own, code, agents=[other], env=[{"name": "OTHER", "value": other}]) for own, other in ("xy", "yx")]
-    few = {"tasks": 4}
+    short = {"turns": 8}
     async with start(
-        agent("a", agents=["b"], budget=few), agent("b", agents=["a"]), *coded, profile(model.url)
+        agent("a", agents=["b"], budget={"tasks": 4, **short}),
+        agent("b", agents=["a"], budget=short),
+        *coded,
+        profile(model.url),
     ) as hive:
         run = await hive.run("x")
         assert (run.error.reason, len(run.tasks)) == ("BudgetExceeded", RUN_DEPTH + 1)

@@ -6,7 +6,6 @@ import socket
 import pytest
 from aiohttp import web
 
-from hivelet import limits
 from tests.support.manifests import ECHO, agent, native, profile
 from tests.support.servers.model import calls
 from tests.support.waiting import until
@@ -47,12 +46,13 @@ async def test_an_agent_with_no_code_is_a_model_in_a_tool_loop(start, model):
 async def test_a_model_hears_of_refused_calls_and_cannot_loop_for_ever(start, model):
     broken = calls("read_file")
     broken["tool_calls"][0]["function"]["arguments"] = "{oops"
-    model.script = [calls("run_python", code="1"), broken, *[calls("list_files")] * limits.MODEL_TURNS]
-    async with start(agent("a", tools=["read_file", "list_files"]), profile(model.url)) as hive:
-        assert (await hive.run("a", {"text": "Go."})).error.reason == "TurnLimit"
+    model.script = [calls("run_python", code="1"), broken, *[calls("list_files")] * 5]
+    looker = agent("a", tools=["read_file", "list_files"], budget={"turns": 5})
+    async with start(looker, profile(model.url)) as hive:
+        assert "`budget.turns`" in (await hive.run("a", {"text": "Go."})).error.message
     assert model.heard(1).startswith("Error: Denied")
     assert model.heard(2).startswith("Error: InvalidInput")
-    assert len(model.requests) == limits.MODEL_TURNS
+    assert len(model.requests) == 5
 
 
 async def test_a_model_that_is_down_fails_the_task(start):

@@ -5,9 +5,11 @@ from random import Random
 
 import pytest
 
+from hivelet.protocol.journal import Outcome
 from hivelet.protocol.transcript import Message
 from hivelet.sdk.llm.loop import AgentLoop
 from hivelet.sdk.llm.model_chain import ChainReply
+from hivelet.sdk.llm.results import ToolResults
 from hivelet.sdk.llm.tool_specs import Toolbox, ToolSpec
 from tests.support.model_calls import WEATHER
 from tests.support.providers import PROVIDERS, serving_provider
@@ -65,7 +67,7 @@ class OneReply:
             ChainReply("1", "m", {}, Message.of("assistant", "Done."), False, False),
         ]
 
-    async def ask(self, messages, *args, **options):
+    async def complete(self, messages, *args, **options):
         self.asked = messages
         return self._replies.pop(0)
 
@@ -84,12 +86,13 @@ async def what_follows(reply):
 
     async def run(arguments):
         ran.append(arguments)
+        return Outcome()
 
     async def report(name):
         pass
 
     toolbox, chain = Toolbox([ToolSpec(**WEATHER.model_dump(), call=run)], report), OneReply(reply)
-    await AgentLoop(chain, [], request, toolbox, None, stream=False).answer()
+    await AgentLoop(chain, [], request, toolbox, None, False, ToolResults(None, None, [], False), 2).answer()
     return chain.asked, ran
 
 

@@ -1,6 +1,7 @@
 """What is done about a model's gaps, and when a stronger one takes over."""
 
 import json
+import re
 
 import pytest
 
@@ -144,18 +145,25 @@ async def test_a_gap_in_reasoning_or_planning_makes_smaller_steps(start, model):
     assert model.heard().endswith("Add 2, 3 and 4.")
 
 
-async def test_a_gap_in_context_keeps_the_passages_that_fit_the_question(start, model):
-    lines = [f"Truck {number} left the dock with its load of crates." for number in range(2_000)]
-    lines[1_234] = "The warehouse cat is called Biscuit."
-    text = "\n".join([*lines, "", "What is the cat called?"])
-    model.script = ["Biscuit."] * 2
-    needing = agent("needing", instructions="Keep me. " * 500, model={"requires": {"contextSpan": 0.9}})
+async def test_a_model_with_a_gap_in_context_reads_all_of_a_long_text_in_parts(start, model):
+    lines = [f"Truck {number} left the dock with its load of crates." for number in range(400)]
+    lines[123], lines[321] = "The cat is called Biscuit.", "The dog is called Crumb."
+    text = "\n".join([*lines, "", "Sum this up."])
+
+    def script(request):
+        heard = request["messages"][-1]["content"]
+        return " ".join(re.findall(r"The \w+ is called \w+\.", heard)) or "NOTHING"
+
+    model.script = script
+    needing = agent("needing", instructions="Keep me.", model={"requires": {"contextSpan": 0.9}})
     async with start(needing, agent("plain"), rated(model.url, "weak", 0.3)) as hive:
-        cut, _ = [await hive.run(name, {"text": text}) for name in ("needing", "plain")]
-    assert "cut down to the passages" in cut.tasks[0].choice.reason
-    assert (len(model.heard(0)) < 2_000, model.heard(1)) == (True, text)
-    assert all(part in model.heard(0) for part in (lines[1_234], "[...]", "What is the cat called?"))
-    assert model.requests[0]["messages"][0]["content"] == "Keep me. " * 500
+        run, _ = [await hive.run(name, {"text": text}) for name in ("needing", "plain")]
+    *parts, last, whole = map(model.heard, range(len(model.requests)))
+    assert (run.result, whole) == (f"{lines[123]} {lines[321]}", text)
+    assert "read in parts" in run.tasks[0].notes[0]
+    assert all(any(line in part for part in parts) for line in lines)
+    assert all(len(each) < 2_000 and "Sum this up." in each for each in (*parts, last))
+    assert {request["messages"][0]["content"] for request in model.requests[:-1]} == {"Keep me."}
 
 
 async def test_escalation_never_goes_back_and_survives_a_denial(start, model):

@@ -114,7 +114,10 @@ async def test_a_prompt_that_is_shortened_leaves_the_stored_conversation_whole(s
         session = await client.start_session("chat")
         for turn in range(8):
             await client.call("chat", f"{turn} " + "word " * 100, session=session)
-        sent = [(each["role"], each["content"][:2]) for each in model.requests[-1]["messages"]]
-        pairs = [pair for turn in (5, 6) for pair in (("user", f"{turn} "), ("assistant", "Fi"))]
-        assert sent == [("system", "Be"), *pairs, ("user", "7 ")]
+        system, first, *_ = (each["content"] for each in [*model.requests[-1]["messages"], {"content": ""}])
+        assert (system, first.startswith("[A summary"), "0 word" in str(model.requests[-1])) == (
+            "Be brief.",
+            True,
+            False,
+        )
         assert len((await client.resume_session(session)).history) == 16

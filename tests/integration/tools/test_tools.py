@@ -17,6 +17,7 @@ from starlette.responses import Response
 from hivelet.base import web
 from hivelet.gateway.core import timers
 from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.protocol.files import File
 from hivelet.protocol.signing import KeyPurpose, verified
 from hivelet.protocol.worker.effects import ListTools
 from tests.support.engine import HEADER, call, use
@@ -163,7 +164,9 @@ async def test_resources_large_results_and_javascripts_patterns(bench, crm):
     await bench.publish(agent("a", tools=["crm/*"], mcpServers=[crm.spec()]))
     await bench.submit()
     effect = use(await bench.take(), "crm/read", size=2_000_000, name="notes")
-    assert (await bench.perform(effect)).value == "x" * 2_000_000 + "\n[file:///more]"
+    outcome = await bench.perform(effect)
+    assert list(outcome.files.values()) == [File.of(b"x" * 2_000_000 + b"\n[file:///more]")]
+    assert outcome.value == "x" * 500 + "..."
 
 
 @pytest.mark.parametrize(("status", "reason"), [(403, "ToolError"), (500, "OutcomeUnknown")])

@@ -16,7 +16,7 @@ from hivelet.swarm.main import WorkerProcess
 from tests.support.launch import forks
 
 # Pytest parses Hivelet's modules as they are imported, and Python 3.11 cannot parse in two threads at once.
-for role in ("builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
+for role in ("sandbox.calls", "builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
     import_module(f"hivelet.swarm.{role}")
 
 

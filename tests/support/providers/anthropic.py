@@ -77,6 +77,9 @@ class Messages:
 
     def check(self, body, request):
         require(body["max_tokens"] <= 128_000, f"max_tokens: {body['max_tokens']} > 128000, which is the maximum")
+        require(
+            json.dumps(body).count('"cache_control"') <= 4, "A maximum of 4 blocks with cache_control may be provided."
+        )
         require("temperature" not in body, "`temperature` is deprecated for this model.")
         require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "Thinking may not force tool_choice.")
         for tool in body.get("tools", []):
@@ -90,6 +93,7 @@ class Messages:
         blocks = blocks_of(says, says.text(self._schema(body)), schemas, self._thoughts)
         stop = {"stop_reason": FINISHES.get(says.finish, "tool_use" if says.calls else "end_turn")}
         usage = {"input_tokens": 10, "output_tokens": says.written}
+        usage |= {"cache_read_input_tokens": says.cached[0], "cache_creation_input_tokens": says.cached[1]}
         head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
         if not body.get("stream"):
             return web.json_response({**head, **stop, "content": [block for block, _ in blocks]})

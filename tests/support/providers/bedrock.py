@@ -33,6 +33,8 @@ def _for_claude(block):
         return {"type": "thinking", "thinking": text["text"], "signature": text.get("signature")}
     if kind == "text":
         return {"type": "text", "text": value}
+    if kind in ("image", "document"):
+        return {"type": kind}
     id = value["toolUseId"]
     return {"type": "tool_use", "id": id} if kind == "toolUse" else {"type": "tool_result", "tool_use_id": id}
 
@@ -62,7 +64,13 @@ class Converse:
         return found and json.loads(found["structure"]["jsonSchema"]["schema"])
 
     def check(self, body, request):
-        turns = [(each["role"], list(map(_for_claude, each["content"]))) for each in body["messages"]]
+        require(
+            json.dumps(body).count('"cachePoint"') <= 4, "A maximum of 4 blocks with cache_control may be provided."
+        )
+        turns = [
+            (each["role"], [_for_claude(block) for block in each["content"] if "cachePoint" not in block])
+            for each in body["messages"]
+        ]
         require(all(one[0] != other[0] for one, other in pairwise(turns)), "A conversation must alternate roles.")
         for schema in self._tools(body).values():
             anthropic.check_tool_schema(schema)
@@ -79,6 +87,9 @@ class Converse:
         calls = any(block["type"] == "tool_use" for block, _ in blocks)
         stop = {"stopReason": _FINISHES.get(says.finish, "tool_use" if calls else "end_turn")}
         usage = {"inputTokens": 10, "outputTokens": says.written, "totalTokens": 10 + says.written}
+        if any(says.cached):
+            usage |= {"cacheReadInputTokens": says.cached[0], "cacheWriteInputTokens": says.cached[1]}
+            usage["totalTokens"] += sum(says.cached)
         end = {"usage": usage, "metrics": {"latencyMs": 1}}
         if not request.path.endswith("-stream"):
             message = {"role": "assistant", "content": [_from_claude(block) for block, _ in blocks]}

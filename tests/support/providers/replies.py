@@ -43,6 +43,8 @@ class Says:
     step: int = 5
     """How many characters each chunk of a stream has."""
     written: int = 5
+    cached: tuple[int, int] = (0, 0)
+    """The input tokens that Claude read from its cache, and those that it wrote to it."""
 
     def pieces(self, text):
         return [text[start : start + self.step] for start in range(0, len(text), self.step)]

@@ -1,5 +1,6 @@
 """The scripted model that users get, which here also notes the keys that it is sent."""
 
+import base64
 import json
 import zlib
 from contextlib import asynccontextmanager
@@ -69,3 +70,22 @@ async def serving_model(host="127.0.0.1", port=0):
 def asked(model):
     """The model that each request was for."""
     return [request["model"] for request in model.requests]
+
+
+def several(*replies):
+    """Returns one reply that makes all the calls of these."""
+    made = [call for each in replies for call in each["tool_calls"]]
+    return AssistantMessage(content=None, tool_calls=[{**call, "id": f"c{index}"} for index, call in enumerate(made)])
+
+
+def sent_files(request):
+    """Returns the content of each picture and PDF in a request."""
+    parts = [part for each in request["messages"] if isinstance(each.get("content"), list) for part in each["content"]]
+    urls = [part.get("image_url", {}).get("url") or part.get("file", {}).get("file_data") for part in parts]
+    return [base64.b64decode(url.partition(",")[2]) for url in urls if url]
+
+
+def sent_text(request):
+    """Returns all the text of a request's messages."""
+    contents = (each.get("content") or "" for each in request["messages"])
+    return "\n".join(each if isinstance(each, str) else "\n".join(p.get("text", "") for p in each) for each in contents)

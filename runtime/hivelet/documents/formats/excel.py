@@ -14,7 +14,7 @@ from openpyxl import load_workbook
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from hivelet.documents import refusals
-from hivelet.documents.types import Document, Page
+from hivelet.documents.types import Page, ParsedDocument
 
 _OBJECTS = {
     "picture": r"xl/media/.+",
@@ -75,7 +75,7 @@ def _rows(sheet: Any, with_formulas: Callable[[], Any]) -> Iterator[tuple[list[s
         yield texts, uncomputed
 
 
-def parse(stream: IO[bytes]) -> Document:
+def parse(stream: IO[bytes]) -> ParsedDocument:
     book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
     with_formulas = cache(lambda: load_workbook(stream, read_only=True, keep_links=False))
     refusals.check_pages(len(book.worksheets), "sheets")
@@ -101,4 +101,4 @@ def parse(stream: IO[bytes]) -> Document:
         notes.append("The comments on its cells are left out.")
     if any(name.startswith("xl/drawings/drawing") for name in names) and not (counts["picture"] or counts["chart"]):
         notes.append("Its shapes and text boxes are left out.")
-    return Document("office", pages, notes=notes)
+    return ParsedDocument("office", pages, notes=notes)

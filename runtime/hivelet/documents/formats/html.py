@@ -7,10 +7,10 @@ from markdownify import MarkdownConverter
 
 from hivelet.documents import refusals
 from hivelet.documents.decoding import decode
-from hivelet.documents.types import Document, Page
+from hivelet.documents.types import Page, ParsedDocument
 
 
-def parse(path: Path, encoding: str) -> Document:
+def parse(path: Path, encoding: str) -> ParsedDocument:
     # Without `huge_tree`, libxml2 silently drops the rest of a page after a very long text or attribute.
     soup = BeautifulSoup(decode(path.read_bytes(), encoding).text, "lxml", huge_tree=True)
     for element in soup(["script", "style", "template"]):
@@ -32,4 +32,4 @@ def parse(path: Path, encoding: str) -> Document:
         heading_style="atx", escape_asterisks=False, escape_underscores=False, table_infer_header=True, sup_symbol="^"
     )
     markdown = refusals.TextCounter().add(converter.convert_soup(soup).strip())
-    return Document("html", [Page(markdown)], notes=notes)
+    return ParsedDocument("html", [Page(markdown)], notes=notes)

@@ -8,7 +8,7 @@ from typing import cast
 from PIL import ExifTags, Image, ImageOps
 
 from hivelet.documents import limits, refusals
-from hivelet.documents.types import Document, Picture
+from hivelet.documents.types import ParsedDocument, Picture
 
 # Pillow can open more formats, some of them by running other programs.
 _FORMATS = ["PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"]
@@ -69,7 +69,7 @@ def _check_pixels(image: Image.Image) -> None:
         raise refusals.too_large(f"It has {size}, and an image may have {limits.PIXELS:,} in all. Make it smaller.")
 
 
-def _read(source: Path | io.BytesIO, size: int, page: int | None = None) -> Document:
+def _read(source: Path | io.BytesIO, size: int, page: int | None = None) -> ParsedDocument:
     with Image.open(source, formats=_FORMATS) as image:
         _check_pixels(image)
         frames = 1 if image.format in _JPEG else getattr(image, "n_frames", 1)
@@ -79,7 +79,9 @@ def _read(source: Path | io.BytesIO, size: int, page: int | None = None) -> Docu
                 image.seek(index)
                 _check_pixels(image)
                 pictures.append(_converted(image, page or index + 1))
-            return Document("image", pictures=pictures, notes=refusals.left_out(frames - len(pictures), "more page"))
+            return ParsedDocument(
+                "image", pictures=pictures, notes=refusals.left_out(frames - len(pictures), "more page")
+            )
         if (
             image.format in _TAKEN
             and frames == 1
@@ -92,9 +94,9 @@ def _read(source: Path | io.BytesIO, size: int, page: int | None = None) -> Docu
             content = source.read_bytes() if isinstance(source, Path) else source.getvalue()
             picture = Picture(content, _TAKEN[image.format], *image.size, page)
             _check_intact(content)
-            return Document("image", pictures=[picture])
+            return ParsedDocument("image", pictures=[picture])
         notes = ["It is animated, and only its first frame is shown."] if frames > 1 else []
-        return Document("image", pictures=[_converted(image, page)], notes=notes)
+        return ParsedDocument("image", pictures=[_converted(image, page)], notes=notes)
 
 
 def _check_intact(content: bytes) -> None:
@@ -122,5 +124,5 @@ def embedded(images: Iterable[tuple[bytes, int | None]], *, wanted: bool) -> tup
     return pictures, refusals.left_out(skipped, "more picture" if pictures else "picture")
 
 
-def parse(path: Path) -> Document:
+def parse(path: Path) -> ParsedDocument:
     return _read(path, path.stat().st_size)

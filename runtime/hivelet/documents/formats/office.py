@@ -5,13 +5,13 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from hivelet.documents import limits, refusals
-from hivelet.documents.types import Document
+from hivelet.documents.types import ParsedDocument
 from hivelet.limits import mib
 
 _PARSERS = {"word/": "word", "xl/": "excel", "ppt/": "powerpoint"}
 
 
-def parse(path: Path) -> Document:
+def parse(path: Path) -> ParsedDocument:
     with ZipFile(path) as archive:
         members, names = archive.infolist(), archive.namelist()
     parser = next((parser for name in names for folder, parser in _PARSERS.items() if name.startswith(folder)), None)
@@ -29,5 +29,5 @@ def parse(path: Path) -> Document:
         raise refusals.too_large(f"It unpacks to {mib(size)}, and an Office file may unpack to {most}. Split it.")
     # The libraries get a stream, because they would judge a path by its suffix.
     with path.open("rb") as stream:
-        document: Document = import_module(f"hivelet.documents.formats.{parser}").parse(stream)
+        document: ParsedDocument = import_module(f"hivelet.documents.formats.{parser}").parse(stream)
     return document

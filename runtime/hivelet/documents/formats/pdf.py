@@ -12,7 +12,7 @@ from pypdfium2 import raw
 
 from hivelet.documents import limits, refusals
 from hivelet.documents.formats.image import encoded
-from hivelet.documents.types import Document, Page, Picture
+from hivelet.documents.types import Page, ParsedDocument, Picture
 
 _STAMP_CHARACTERS = 100
 """The text that a scanned page may still have, such as a page number or a scanner's stamp."""
@@ -77,7 +77,7 @@ def _open(path: Path) -> pdfium.PdfDocument:
         raise (refusals.encrypted() if locked else refusals.corrupt()) from None
 
 
-def parse(path: Path) -> Document:
+def parse(path: Path) -> ParsedDocument:
     pdf, counter = _open(path), refusals.TextCounter()
     pdf.init_forms()
     refusals.check_pages(len(pdf), "pages")
@@ -99,4 +99,4 @@ def parse(path: Path) -> Document:
     notes += refusals.left_out(pdf.count_attachments(), "attached file")
     if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
         notes.append("It is an XFA form, whose fields are left out. Print it to a new PDF to include them.")
-    return Document("pdf", pages, pictures, notes=notes)
+    return ParsedDocument("pdf", pages, pictures, notes=notes)

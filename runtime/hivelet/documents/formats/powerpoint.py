@@ -10,7 +10,7 @@ from pptx.shapes.group import GroupShape
 from hivelet.documents import refusals
 from hivelet.documents.formats.image import embedded
 from hivelet.documents.formats.tables import table_row
-from hivelet.documents.types import Document, Page
+from hivelet.documents.types import Page, ParsedDocument
 
 _OBJECTS = {
     "chart": "chart",
@@ -33,7 +33,7 @@ def _texts(shapes: Any) -> Iterator[str]:
             yield "\n".join(table_row(cell.text for cell in row.cells) for row in shape.table.rows)
 
 
-def parse(stream: IO[bytes]) -> Document:
+def parse(stream: IO[bytes]) -> ParsedDocument:
     # `pptx.Presentation` would refuse a slide show or a template, which have the same content.
     package: Any = Package.open(stream)
     slides, counter = package.main_document_part.presentation.slides, refusals.TextCounter()
@@ -56,4 +56,4 @@ def parse(stream: IO[bytes]) -> Document:
     has_text = any(page.text for page in pages)
     pictures, notes = embedded(((part.blob, number) for part, number in images.items()), wanted=not has_text)
     notes += [note for noun, count in objects.items() for note in refusals.left_out(count, noun)]
-    return Document("office", pages, pictures, notes=notes)
+    return ParsedDocument("office", pages, pictures, notes=notes)

@@ -15,7 +15,7 @@ from docx.package import Package
 from hivelet.documents import refusals
 from hivelet.documents.formats.image import embedded
 from hivelet.documents.formats.tables import table_row
-from hivelet.documents.types import Document, Page
+from hivelet.documents.types import Page, ParsedDocument
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # These hold formatting, deleted text, or a second copy of a text box for old programs.
@@ -117,7 +117,7 @@ class _WordText:
             yield from [""] * (int(_setting(cell, "tcPr/gridSpan") or 1) - 1)
 
 
-def parse(stream: IO[bytes]) -> Document:
+def parse(stream: IO[bytes]) -> ParsedDocument:
     main, reader = Package.open(stream).main_document_part, _WordText()
     before, after = list[str](), list[str]()
     body = reader.of(_root(main), main).strip()
@@ -135,4 +135,4 @@ def parse(stream: IO[bytes]) -> Document:
     notes += [note for noun, count in reader.objects.items() for note in refusals.left_out(count, noun)]
     if reader.has_lists:
         notes.append("The automatic numbers and bullets of its lists and headings are left out.")
-    return Document("office", [Page(text)], pictures, notes=notes)
+    return ParsedDocument("office", [Page(text)], pictures, notes=notes)

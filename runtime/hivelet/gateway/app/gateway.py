@@ -51,6 +51,8 @@ from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
 from hivelet.gateway.features.namespaces.stores.backups import BackupStore
 from hivelet.gateway.features.push_notifications.deliveries import PushNotifications
 from hivelet.gateway.features.push_notifications.store import PushStore
+from hivelet.gateway.features.sandboxes.effects import SandboxEffects
+from hivelet.gateway.features.sandboxes.store import SandboxStore
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.features.sessions.sessions import Sessions
 from hivelet.gateway.features.sessions.store import SessionStore
@@ -97,6 +99,7 @@ class Gateway:
         self._add_memory()
         self._add_discovery()
         self._add_delegation()
+        self._add_sandboxes()
         self._add_history()
         self._add_external_agents(secrets)
 
@@ -158,19 +161,26 @@ class Gateway:
         engine, store = self.engine, ToolStore(self.engine.database)
         self._tools = McpTools(secrets, self.egress)
         ToolEffects(
-            store, self._tools, engine.catalogs, self.in_flight, engine.telemetry, engine.config.lease_seconds
+            store,
+            self._tools,
+            engine.catalogs,
+            engine.files,
+            self.in_flight,
+            engine.telemetry,
+            engine.config.lease_seconds,
         ).register(self.effects)
 
     def _add_models(self, secrets: Secrets) -> None:
         engine, store = self.engine, ModelStore(self.engine.database)
         self.models = LiteLLMModels(secrets, self.egress)
         self.profiles = LiveProfiles(store, self.models)
-        self._selector = ModelSelector(store, self.profiles)
+        self._selector = ModelSelector(store, self.profiles, self.models)
         calls = ModelCalls(
             self.models,
             store,
             self._selector,
             self.session_effects,
+            engine.files,
             engine.budgets,
             self.in_flight,
             engine.pubsub,
@@ -203,6 +213,9 @@ class Gateway:
         DelegationEffects(
             store, engine.tasks, engine.runs, self.models, self._selector, self._tools, engine.config.confirm_model_code
         ).register(self.effects)
+
+    def _add_sandboxes(self) -> None:
+        SandboxEffects(SandboxStore(self.engine.database), self.engine.config.confirm_model_code).register(self.effects)
 
     def _add_history(self) -> None:
         engine, store = self.engine, HistoryStore(self.engine.database)

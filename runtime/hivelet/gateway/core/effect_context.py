@@ -23,6 +23,10 @@ class EffectPending(Exception):
     """Signals that a person, a child task or another gateway will provide the effect's answer."""
 
 
+class EffectRunning(EffectPending):
+    """Signals that the answer is being worked on, and that the task should stay on its worker meanwhile."""
+
+
 class EffectDenied(Exception):
     """Signals that the guardian denied the effect. The dispatcher journals the denial with its audit record."""
 
@@ -56,7 +60,7 @@ class EffectContext:
         if entry and entry.outcome:
             return entry.outcome
         if entry or snapshot.asking:
-            raise EffectPending
+            raise EffectRunning if entry and effect.holds_worker else EffectPending
         catalog, closed = await engine.catalogs.find(worker.namespace), None
         if catalog is None or catalog.tenant != worker.tenant:
             catalog, closed = Catalog(namespace=worker.namespace, tenant=worker.tenant), NO_CATALOG

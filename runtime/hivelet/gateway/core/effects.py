@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from hivelet.errors import HiveletError
-from hivelet.gateway.core.effect_context import EffectContext, EffectDenied, EffectPending
+from hivelet.gateway.core.effect_context import EffectContext, EffectDenied, EffectPending, EffectRunning
 from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.facts import failure
 from hivelet.gateway.core.records.tasks import WorkerInfo
@@ -55,10 +55,13 @@ class EffectDispatcher:
         lock = self._order_locks.setdefault(effect.lease, asyncio.Lock()) if effect.ordered else nullcontext()
         with self._engine.pubsub.watch(worker.tenant, f"answer:{effect.lease.task}/{effect.key}") as watch:
             while True:
-                with suppress(EffectPending):
+                try:
                     async with lock:
                         return await self._handle(worker, effect)
-                await waiting()
+                except EffectPending as pending:
+                    may_park = not isinstance(pending, EffectRunning)
+                if may_park:
+                    await waiting()
                 await watch.changed()
 
     async def _commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:

@@ -105,7 +105,7 @@ class Leases:
     async def finish(self, request: Finish) -> None:
         check_json(request.outcome.value, "The result")
         await yield_if_slow()
-        await self._tasks.finish(self._worker, request.lease, request.outcome, request.entered)
+        await self._tasks.finish(self._worker, request)
 
     async def append_output(self, request: AppendOutput) -> None:
         await self._tasks.append_output(self._worker, request)
@@ -119,14 +119,17 @@ class Leases:
         return await self._engine.files.parts(self._worker.tenant, snapshot.run, list(dict.fromkeys(request.digests)))
 
     async def report_pods(self, request: PodReport) -> Demand:
-        """Records a builder's report on its zombies, and returns the swarm's demand for them."""
+        """Records a builder's report on its zombies, and returns the demand for them."""
         worker = self._worker
         if worker.pool.role is not Role.BUILDER:
             raise HiveletError(Reason.DENIED, "Only a builder may report on zombies.")
-        swarm = (await self._engine.catalogs.get(worker.namespace)).swarms.get(worker.pool.owner)
+        catalog = await self._engine.catalogs.get(worker.namespace)
         await self._engine.demand.block(
             worker.tenant, {str(WorkerPool(worker.pool.owner, Role.ZOMBIE)): request.holdup}
         )
+        if agent := catalog.agents.get(worker.pool.owner):
+            return await self._store.report_sandboxes(worker, request, None if agent.suspend else agent.sandbox)
+        swarm = catalog.swarms.get(worker.pool.owner)
         queued, idle, busy = await self._store.report_pods(worker, request)
         zombies = swarm.zombies if swarm and not swarm.suspend else None
         warm, most = (zombies.warm, zombies.max) if zombies else (0, 0)

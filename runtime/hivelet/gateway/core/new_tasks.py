@@ -8,7 +8,7 @@ from hivelet.protocol.tasks import TaskConfig, TaskInput
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.agent import AgentSpec
 from hivelet.resources.pools import Role, WorkerPool
-from hivelet.resources.spec.common import RUN_SECONDS, RUN_TASKS, Budget
+from hivelet.resources.spec.common import LOOP_TURNS, RUN_SECONDS, RUN_TASKS, Budget
 
 # A measurement's budget allows a zombie for each sample of the three code probes, and enough time for a slow model.
 _MEASUREMENT_BUDGET = {"tasks": 3 * limits.PROBE_SAMPLES, "seconds": 86_400}
@@ -34,7 +34,13 @@ def new_task(
     peers = {peer: catalog.describe(peer, ancestors) for peer in names}
     has_model = bool(grant.model.profile or catalog.profiles)
     task_config = TaskConfig(
-        grant=grant, origin=origin, name=pool.owner, instructions=spec.instructions, has_model=has_model, peers=peers
+        grant=grant,
+        origin=origin,
+        name=pool.owner,
+        instructions=spec.instructions,
+        has_model=has_model,
+        peers=peers,
+        turns=spec.budget.turns or LOOP_TURNS,
     )
     defaults = (
         {} if parent else _MEASUREMENT_BUDGET if task_input.measure else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}

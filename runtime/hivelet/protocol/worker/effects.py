@@ -43,6 +43,8 @@ class Effect(LeasedRequest):
     """Whether the gateway must serve it in the order in which the task asked."""
     waits_within_run: ClassVar[bool] = False
     """Whether it waits only for other tasks of the run. A task that waits for anything else parks sooner."""
+    holds_worker: ClassVar[bool] = False
+    """Whether the task stays on its worker while a child works on the answer, because a replay would cost more."""
     is_bookkeeping: ClassVar[bool] = False
     """Whether it may happen before the messages of a turn in progress have been saved."""
     has_side_effects: ClassVar[bool] = False
@@ -124,6 +126,22 @@ class UseTool(Effect):
     has_side_effects = True
 
 
+class RunInSandbox(Effect):
+    """Runs `run_shell` or `run_python` in the task's sandbox, as a child task. The answer is a `SandboxResult`."""
+
+    op: Literal["sandbox"] = "sandbox"
+    tool: Literal["run_shell", "run_python"]
+    args: dict[str, Any]
+    listing: File
+    """A file that maps each path of the task's workspace to its file, as JSON."""
+    follows: bool = False
+    """Whether the task has the results of calls that another sandbox made."""
+
+    holds_worker = True
+    has_side_effects = True
+    shown_in_history = False
+
+
 class ChooseModel(Effect):
     """Ranks the models for a conversation.
 
@@ -138,6 +156,8 @@ class ChooseModel(Effect):
     """A model and a dimension. Only models that are stronger than that model in that dimension are ranked."""
     left: list[str] = Field([], max_length=limits.RANKED_MODELS)
     """The models to exclude when `beyond` is set. Each failure lowers a score, so two could otherwise alternate."""
+    sees: bool = False
+    """Whether the request has pictures. The models that cannot see are then left out, unless none can."""
 
     is_bookkeeping = True
     is_part_of_model_call = True
@@ -181,6 +201,8 @@ class Complete(Effect):
     """The only thing that the model may do in this call, if its reply is constrained."""
     stream: bool = False
     """Whether the model's text is streamed to whoever follows the task."""
+    may_overflow: bool = False
+    """Whether the worker can shorten the prompt. The answer to one that is too long is then an `Overflow`."""
 
     is_part_of_model_call = True
     may_be_reworded = True
@@ -285,14 +307,34 @@ class Ask(Effect):
 
 
 class ReadThread(Effect):
-    """Counts the earlier turns of a thread or, if none is named, of the run's conversation."""
+    """Counts the earlier turns of a thread or, if none is named, of the run's conversation.
+
+    If the agent has kept a summary of some, the answer is an object with `turns`, `first` and `summary`.
+    """
 
     op: Literal["turns"] = "turns"
     thread: str | None = None
     text: bool = False
     """Whether to return what the user and the agent said, instead of the count."""
+    result: str | None = Field(None, max_length=64)
+    """The id of a tool result, whose message to return instead of the count."""
 
     reads_user_data = True
+
+
+class KeepSummary(Effect):
+    """Stores the agent's summary of the first `turns` turns of a thread or of the conversation, for later tasks."""
+
+    op: Literal["summary"] = "summary"
+    thread: str | None = None
+    turns: int = Field(ge=1, le=10**9)
+    text: str = Field(max_length=limits.RESULT_CHARACTERS)
+
+    is_bookkeeping = True
+    is_part_of_model_call = True
+    may_be_reworded = True
+    reused_by_run_retry = False
+    shown_in_history = False
 
 
 class AppendThread(Effect):

@@ -32,7 +32,7 @@ from hivelet.protocol.worker.requests import (
     Upload,
 )
 
-LINK_VERSION = 5
+LINK_VERSION = 4
 LINK_PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
@@ -76,6 +76,8 @@ class Welcome(Record):
     subscribe: list[str] = []
     secrets: list[str] = []
     """The names of the environment variables whose values come from a Secret."""
+    is_sandbox: bool = False
+    """Whether the worker is a zombie that serves the calls of one sandbox."""
 
 
 if TYPE_CHECKING:
@@ -140,6 +142,8 @@ class Assignment(Record):
     task_input: TaskInput
     inputs: Files
     """The run's files."""
+    earlier_files: dict[FilePath, File] = {}
+    """The files that the conversation's earlier turns have left, by their paths in the workspace."""
     workspace: dict[FilePath, File | None]
     """The files that earlier attempts changed. None marks a deleted file."""
     journal: dict[str, JournalEntry]
@@ -184,6 +188,8 @@ class Demand(Record):
     max: int
     idle: list[str]
     busy: list[str]
+    recheck_seconds: float | None = None
+    """When to report again at the latest, because a sandbox will then have been idle for long enough."""
 
 
 class Refusal(Record):

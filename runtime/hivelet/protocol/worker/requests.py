@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hivelet import limits
 from hivelet.protocol.base import Record
+from hivelet.protocol.files import File, FilePath
 from hivelet.protocol.journal import EffectSignature, Failure, Outcome
 from hivelet.protocol.signatures import Registration
 from hivelet.protocol.tasks import Lease
@@ -114,6 +115,8 @@ class Finish(LeasedRequest):
     outcome: Outcome
     entered: dict[str, EffectSignature] = {}
     """The steps that a failed task had started and not ended, so that a retry can recognise them."""
+    changed: dict[FilePath, File | None] = {}
+    """The changes to the task's files since its last step, for its conversation to keep."""
 
 
 class PodExit(Failure):

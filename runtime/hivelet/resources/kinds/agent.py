@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, field_validator
-from pydantic_core import PydanticCustomError
+from pydantic import Field
 
 from hivelet.base.values import digest
 from hivelet.resources.base import (
@@ -26,12 +25,9 @@ from hivelet.resources.spec.common import Budget, EnvVar, Resources, Skill
 from hivelet.resources.spec.memory import AgentMemorySpec
 from hivelet.resources.spec.pod_template import PodTemplate
 from hivelet.resources.spec.selector import Selector
-from hivelet.resources.spec.tools import HttpHeader, McpServers, ToolName
+from hivelet.resources.spec.tools import CODE_TOOLS, FILE_TOOLS, HttpHeader, McpServers, ToolName
 from hivelet.resources.spec.topics import EventsSpec
 
-RUN_PYTHON_ONLY_FOR_ZOMBIES = (
-    "Only zombies may use `run_python`. List a Swarm that has it under `agents`, and call that."
-)
 _OLD_VERSION_IDLE_SECONDS = 30
 
 
@@ -94,6 +90,30 @@ class Scaling(Model):
         return self.min < (self.max or 1)
 
 
+class Sandbox(Model):
+    idle_seconds: int = Field(
+        600,
+        ge=1,
+        le=86_400,
+        description="How long a sandbox's pod is kept after its last call, in seconds. Its files outlast the pod, but "
+        "its variables and processes do not.",
+    )
+    max: int = Field(
+        20,
+        ge=1,
+        le=1_000,
+        description="The maximum number of the agent's sandbox pods at one time. The longest idle one makes room for a "
+        "new one.",
+    )
+    image: str | None = Field(
+        None, min_length=1, description="The sandbox's container image. It must be built on Hivelet's runtime image."
+    )
+    resources: Resources | None = Field(
+        None, description="The resource requests and limits of each sandbox's container."
+    )
+    pod_template: PodTemplate | None = Field(None, description="Additional settings for each sandbox's pod.")
+
+
 class AgentSpec(Model):
     description: str = Field(
         "", description="What the agent does. It appears on the agent's A2A card, and planners read it."
@@ -107,9 +127,11 @@ class AgentSpec(Model):
         [],
         max_length=100,
         description="The tools that the agent may use. Each is a built-in tool's name, `SERVER/TOOL` or `SERVER/*`.",
-        json_schema_extra={
-            "x-kubernetes-validations": [{"rule": "!('run_python' in self)", "message": RUN_PYTHON_ONLY_FOR_ZOMBIES}]
-        },
+    )
+    sandbox: Sandbox | None = Field(
+        None,
+        description="Gives each conversation a pod of its own, in which `run_shell` and `run_python` run. If `tools` "
+        "lists neither of them, the agent gets both, and the four file tools.",
     )
     mcp_servers: McpServers = Field([], description="The MCP servers that provide the agent's remote tools.")
     agents: list[Name] = Field([], description="The Agents and Swarms that the agent may call.")
@@ -154,6 +176,12 @@ class AgentSpec(Model):
     checks = (
         excludes("a2a", "code"),
         excludes("a2a", "scaling"),
+        excludes("a2a", "sandbox"),
+        Rule(
+            "has(self.sandbox) || !has(self.tools) || !('run_python' in self.tools || 'run_shell' in self.tools)",
+            lambda given: "sandbox" in given or not any(tool in given["tools"] for tool in CODE_TOOLS),
+            "`run_python` and `run_shell` need a sandbox. Add `sandbox: {}`.",
+        ),
         Rule(
             "!has(self.a2a) || has(self.a2a.port) == has(self.image)",
             lambda given: "a2a" not in given or (given["a2a"].port is not None) == ("image" in given),
@@ -177,12 +205,15 @@ class AgentSpec(Model):
         """Returns whether the agent may scale to zero replicas."""
         return bool(self.scaling and not self.scaling.min)
 
-    @field_validator("tools", mode="before")
-    @classmethod
-    def _no_python(cls, tools: object) -> object:
-        if isinstance(tools, list) and "run_python" in tools:
-            raise PydanticCustomError("rule", RUN_PYTHON_ONLY_FOR_ZOMBIES)
-        return tools
+    @property
+    def granted_tools(self) -> list[str]:
+        implied = self.sandbox and not any(tool in self.tools for tool in CODE_TOOLS)
+        return list(dict.fromkeys([*self.tools, *CODE_TOOLS, *FILE_TOOLS])) if implied else self.tools
+
+    @property
+    def zombies(self) -> Sandbox | None:
+        """Returns the settings of the agent's zombies, which are its sandboxes."""
+        return self.sandbox
 
 
 class OldVersionStatus(Model):

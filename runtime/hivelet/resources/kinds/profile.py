@@ -104,6 +104,18 @@ class ModelSpec(Model):
 class Cost(Model):
     input_per_million: float = Field(ge=0, description="The price of a million input tokens, in US dollars.")
     output_per_million: float = Field(ge=0, description="The price of a million output tokens, in US dollars.")
+    cache_read_per_million: float | None = Field(
+        None,
+        ge=0,
+        description="The price of a million input tokens that the provider reads from its cache. The default is the "
+        "share of the input price that LiteLLM's price list has for the model, or else the input price.",
+    )
+    cache_write_per_million: float | None = Field(
+        None,
+        ge=0,
+        description="The price of a million input tokens that the provider writes to its cache. The default is found "
+        "in the same way, and is 1.25 times the input price for a Claude model that is not listed.",
+    )
 
     def of(self, input: float, output: float) -> float:
         """Returns the price of so many input and output tokens, in US dollars."""
@@ -177,6 +189,13 @@ class ProfileSpec(Model):
         ge=256,
         description="The size of the model's context window, in tokens. Without it, a prompt is shortened when the "
         "provider rejects it.",
+    )
+    inputs: list[Literal["text", "image", "pdf"]] | None = Field(
+        None,
+        min_length=1,
+        max_length=3,
+        description="What the model takes, such as `[text, image]`. The default comes from LiteLLM's list of models. A "
+        "model that is not listed is sent images, and the text of a PDF.",
     )
     embeddings: Embeddings | None = Field(
         None,

@@ -45,10 +45,16 @@ class Budget(Model):
         description="The time limit, in seconds. Time spent waiting for a person or behind busy workers does not "
         "count. The default for a run is 900.",
     )
+    turns: int | None = Field(
+        None,
+        ge=1,
+        le=2_000,
+        description="The maximum number of model calls in one loop of a model and its tools. The default is 100.",
+    )
 
 
 PlanApproval = Literal["never", "risky", "always"]
-RUN_TASKS, RUN_DEPTH, RUN_SECONDS = 200, 8, 900
+RUN_TASKS, RUN_DEPTH, RUN_SECONDS, LOOP_TURNS = 200, 8, 900, 100
 
 
 class Resources(Model):

@@ -9,7 +9,11 @@ from hivelet.resources.base import Model, Name, Url, exactly_one
 from hivelet.resources.spec.common import KeyRef
 
 MEMORY_TOOLS = ("remember", "recall", "forget", "memory_get", "memory_set")
-BUILT_IN = ("read_file", "write_file", "list_files", "run_python", "recommend", *MEMORY_TOOLS)
+FILE_TOOLS = ("read_file", "write_file", "edit_file", "list_files")
+CODE_TOOLS = ("run_python", "run_shell")
+BUILT_IN = (*FILE_TOOLS, *CODE_TOOLS, "recommend", *MEMORY_TOOLS)
+RESERVED = tuple(name for name in BUILT_IN if name not in ("edit_file", "run_shell"))
+"""The names that an agent's own tool cannot have. It may have one of the others, if `tools` does not list that."""
 READ_ONLY = ("read_file", "list_files", "recommend", "recall", "memory_get")
 _REMOTE = r"([-A-Za-z0-9_.]+\*?|\*)"
 TOOL = rf"^({'|'.join(BUILT_IN)}|[-a-z0-9]+/{_REMOTE})$"
@@ -69,7 +73,7 @@ def server_of(tool: str, servers: Iterable[McpServer]) -> McpServer | None:
 def traits(tool: str, servers: Iterable[McpServer]) -> Traits:
     server = server_of(tool, servers)
     if server is None:
-        return Traits(readOnly=tool in READ_ONLY, idempotent=tool != "run_python", untrusted=False)
+        return Traits(readOnly=tool in READ_ONLY, idempotent=tool not in CODE_TOOLS, untrusted=False)
     name = tool.partition("/")[2]
     untrusted = server.untrusted if isinstance(server.untrusted, bool) else covers(server.untrusted, name)
     return Traits(

@@ -1,7 +1,10 @@
 """Runs the bounded loop in which a model calls tools until it answers, and is asked to correct an invalid answer."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from pydantic import ValidationError
@@ -9,18 +12,23 @@ from pydantic import ValidationError
 from hivelet import limits
 from hivelet.capabilities.profiles import Dimension
 from hivelet.errors import HiveletError, Reason, error_summary
-from hivelet.protocol.transcript import Message
+from hivelet.protocol.tool_results import READ_RESULT
+from hivelet.protocol.transcript import Message, ToolCall
 from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
 from hivelet.sdk.llm.outputs import Output
-from hivelet.sdk.llm.tool_specs import ERROR, Toolbox, arguments_of
+from hivelet.sdk.llm.results import ToolResults
+from hivelet.sdk.llm.tool_specs import ERROR, Toolbox, ToolOutput, arguments_of
 from hivelet.sdk.llm.turns import Past, Turn
+from hivelet.sdk.llm.view import PromptView
+from hivelet.sdk.runtime.concurrency import together
 from hivelet.sdk.runtime.failures import with_partial
 
 CUT_OFF = "It was too long, and was cut off at `max_tokens`."
 _NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the work in smaller calls."
+_CALLS_AT_ONCE = 16
 
 
-def _cut_off_error(what: str) -> HiveletError:
+def cut_off_error(what: str) -> HiveletError:
     fix = "Raise `max_tokens` in its profile, or ask for less at a time."
     return HiveletError(Reason.MAX_TOKENS, f"{what} at its `max_tokens`, or at the end of its context window. {fix}")
 
@@ -35,39 +43,48 @@ class AgentLoop:
     toolbox: Toolbox
     output: Output | None
     stream: bool
+    results: ToolResults
+    most_turns: int
     turn: Turn | None = None
     """The turn in which the tool calls, their results and the reply are saved, if later turns need them."""
-    _messages: list[Message] = field(default_factory=list, init=False)
-    """The messages that came after the request."""
+    _view: PromptView = field(init=False)
+    _last_text: str | None = field(default=None, init=False)
+    """The latest text from the model or a tool that is not an error."""
     _failures: Counter[Dimension] = field(default_factory=Counter, init=False)
     """The number of consecutive failures in each dimension."""
     _cut_calls: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self._view = PromptView(self.chain, self.results, self.earlier, self.request)
 
     async def answer(self) -> Any:
         """Runs the loop, and returns the answer. If a limit ends the loop, the error carries the last text so far."""
         try:
             return await self._turns()
         except HiveletError as error:
-            texts = [message.text for message in self._messages if message.role != "user"]
-            partial = next((text for text in reversed(texts) if text and not text.startswith(ERROR)), None)
-            raise with_partial(error, partial) from None
+            raise with_partial(error, self._last_text) from None
 
     def keep_reply(self, message: Message) -> None:
         if self.turn:
             self.turn.add_reply(message)
 
+    def _add(self, message: Message) -> None:
+        self._view.recent.append(message)
+        if message.role != "user" and message.text and not message.text.startswith(ERROR):
+            self._last_text = message.text
+
     def _keep(self, message: Message) -> None:
-        self._messages.append(message)
+        self._add(message)
         if self.turn:
             self.turn.add(message)
 
     async def _turns(self) -> Any:
         options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
-        last_calls, first_try, turns = None, 0, 0
+        tools = [spec.signature() for spec in self.toolbox.specs]
+        last_calls, turns = None, 0
         must = "call" if self.chain.needs_tools else None
-        while turns < limits.MODEL_TURNS:
-            messages = [*self.earlier, self.request, *self._messages]
-            reply = await self.chain.ask(messages, len(self.earlier), self.toolbox.specs, must=must, **options)
+        while turns < self.most_turns:
+            reply = await self._view.complete(tools, must=must, **options)
             must = None
             if reply.message.calls:
                 turns += 1
@@ -83,30 +100,27 @@ class AgentLoop:
                 continue
             if self.output is None:
                 return self._text_of(reply)
-            first_try = first_try if self._failures["structured_output"] else len(self._messages)
-            self._messages.append(reply.message)
+            self._add(reply.message)
             try:
                 # A cut-off reply is not parsed, because a truncated number, for example, would still be valid.
                 value, problem = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
             except ValidationError as error:
                 problem = f"{error_summary(error)}."
             if problem:
-                must = await self._repair(reply, problem, first_try)
+                must = await self._repair(reply, problem)
                 continue
             if not self._failures["structured_output"]:
                 await self.chain.observe(reply, {"structured_output": True})
             self.keep_reply(reply.message)
             return value
-        last = next((message.text for message in reversed(self._messages) if message.text), "")
-        raise HiveletError(
-            Reason.TURN_LIMIT,
-            f"The model still called tools after {limits.MODEL_TURNS} turns. The last result: {last[:500]}",
-        )
+        last = next((message.text for message in reversed(self._view.recent) if message.text), "")
+        problem = f"The model still called tools after {self.most_turns} turns. Raise `budget.turns` if it needs more."
+        raise HiveletError(Reason.TURN_LIMIT, f"{problem} The last result: {last[:500]}")
 
     def _text_of(self, reply: ChainReply) -> str:
         if reply.unusable:
             self._keep(reply.message)
-            raise _cut_off_error(f"The reply of the model `{reply.model}` was cut off")
+            raise cut_off_error(f"The reply of the model `{reply.model}` was cut off")
         self.keep_reply(reply.message)
         return reply.text
 
@@ -121,17 +135,31 @@ class AgentLoop:
         self._cut_calls += 1
         if self._cut_calls == limits.OUTPUT_TRIES:
             name = reply.message.calls[-1].name[:64]
-            raise _cut_off_error(
+            raise cut_off_error(
                 f"The model `{reply.model}` wrote {self._cut_calls} calls of `{name}` that were each cut off"
             )
+
+    def _batches(self, calls: list[ToolCall]) -> Iterator[list[ToolCall]]:
+        """Groups the calls that may run at the same time, which are read-only calls that follow each other."""
+        for is_read_only, group in groupby(calls, self.toolbox.is_read_only):
+            found, size = list(group), _CALLS_AT_ONCE if is_read_only else 1
+            yield from (found[start : start + size] for start in range(0, len(found), size))
+
+    async def _use(self, call: ToolCall) -> tuple[ToolOutput, Message]:
+        if call.name == READ_RESULT.name and all(spec.name != call.name for spec in self.toolbox.specs):
+            message = await self.results.read(call.id, arguments_of(call) or {})
+            return ToolOutput(message.text), message
+        output = await self.toolbox.use(call)
+        return output, await self.results.message(call.id, output)
 
     async def _use_tools(self, reply: ChainReply) -> bool:
         """Runs the reply's tool calls, and returns whether all of them succeeded."""
         self._keep(reply.message)
         results, self._cut_calls = [], 0
-        for call in reply.message.calls:
-            results.append(output := await self.toolbox.use(call))
-            self._keep(Message.result(call.id, output.text))
+        for batch in self._batches(reply.message.calls):
+            for output, message in await together([partial(self._use, call) for call in batch]):
+                results.append(output)
+                self._keep(message)
         outcomes: dict[Dimension, bool] = {"tool_usage": all(output.valid for output in results)}
         if programs := [output.program_succeeded for output in results if output.program_succeeded is not None]:
             outcomes["code_generation"] = all(programs)
@@ -146,26 +174,25 @@ class AgentLoop:
                 break
         return not any(output.text.startswith(ERROR) for output in results)
 
-    async def _repair(self, reply: ChainReply, problem: str, first_try: int) -> str | None:
+    async def _repair(self, reply: ChainReply, problem: str) -> str | None:
         """Prepares the next try after an invalid answer, and returns the `must` option for that try."""
         if not self._failures["structured_output"] and not reply.cut:
             await self.chain.observe(reply, {"structured_output": False})
         self._failures["structured_output"] += 1
         if (tries := self._failures["structured_output"]) < limits.OUTPUT_TRIES:
-            self._messages.append(
-                Message.of("user", f"That reply is not valid. {problem} Reply again, with JSON alone.")
-            )
+            self._add(Message.of("user", f"That reply is not valid. {problem} Reply again, with JSON alone."))
             return "answer"
         failure = HiveletError(
             Reason.INVALID_OUTPUT, f"The model gave no valid reply in {tries} tries. The last: {problem}"
         )
         if reply.unusable:
-            failure = _cut_off_error(
+            failure = cut_off_error(
                 f"The model `{reply.model}` gave no valid reply in {tries} tries. The last was cut off"
             )
         if not await self.chain.escalate(reply, "structured_output", failure):
             raise failure
         # The stronger model sees the tools' results, but not the invalid replies.
-        del self._messages[first_try:]
+        while self._view.recent and self._view.recent[-1].role != "tool":
+            self._view.recent.pop()
         self._failures["structured_output"] = 0
         return None

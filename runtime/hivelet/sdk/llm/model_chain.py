@@ -9,14 +9,21 @@ from hivelet import limits
 from hivelet.base.values import Json
 from hivelet.capabilities.profiles import Dimension, TaskProfile
 from hivelet.errors import HiveletError, Reason
-from hivelet.protocol.transcript import History, Message, ModelReply
-from hivelet.protocol.worker.effects import ChooseModel, Complete, RateReply
+from hivelet.protocol.signatures import Signature
+from hivelet.protocol.transcript import History, Message, ModelReply, Overflow
+from hivelet.protocol.worker.effects import ChooseModel, Complete, KeepSummary, RateReply
 from hivelet.resources.spec.choice import Candidate, Choice, Scores, Weights
-from hivelet.sdk.llm.tool_specs import ToolSpec
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.journal import Journal
 
 _REFUSED = (Reason.DENIED, Reason.BUDGET_EXCEEDED, Reason.PRICE_UNKNOWN)
+
+
+class MustShorten(Exception):
+    """Signals that no model was called, because the prompt is too long."""
+
+    def __init__(self, overflow: Overflow) -> None:
+        self.overflow = overflow
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,17 @@ class ModelChain:
         """What to do if the stronger models are refused: either the failure to raise, or the ranking to return to."""
 
     @classmethod
-    async def of(cls, journal: Journal, model: str | TaskProfile | None) -> Self:
-        """Asks the gateway to rank the models for a profile's name, a `TaskProfile`, or else the manifest's `model`."""
+    async def of(cls, journal: Journal, model: str | TaskProfile | None, messages: Sequence[Message] = ()) -> Self:
+        """Asks the gateway to rank the models for a profile's name, a `TaskProfile`, or else the manifest's `model`.
+
+        If the `messages` of the request have pictures, the models that can see are preferred.
+        """
         wanted: dict[str, Any] = {"profile": model}
         if isinstance(model, TaskProfile):
             wanted = {"requires": Scores.of(model.capabilities), "weights": Weights.of(model.weights)}
-        chosen = await journal.remote(ChooseModel, "model", wanted, **wanted)
-        return cls(journal, wanted, _ranking(chosen.value))
+        sees = any(each.pictures for message in messages for each in message.attachments)
+        chosen = await journal.remote(ChooseModel, "model", wanted, **wanted, sees=sees)
+        return cls(journal, {**wanted, "sees": sees}, _ranking(chosen.value))
 
     @property
     def gaps(self) -> Mapping[str, float]:
@@ -75,13 +86,17 @@ class ModelChain:
         """
         return bool("requires" in self._wanted and self._wanted["requires"].tool_usage)
 
-    async def ask(
-        self, messages: Sequence[Message | History], past: int, specs: Sequence[ToolSpec] = (), **options: Any
+    async def complete(
+        self, messages: Sequence[Message | History], past: int, tools: Sequence[Signature] = (), **options: Any
     ) -> ChainReply:
-        """Makes one journaled model call. `past` is the number of leading messages that precede the current request."""
+        """Makes one journaled model call, which is all that `ctx.complete` does, and one turn of the agent's loop.
+
+        `past` is the number of leading messages that precede the current request. With the option `may_overflow`, it
+        raises `MustShorten` instead of letting the gateway shorten the prompt.
+        """
         named = [each.digest if isinstance(each, Message) else each for each in messages]
-        identity = (named, [spec.name for spec in specs])
-        fields = {"messages": messages, "past": past, "tools": [spec.signature() for spec in specs], **options}
+        identity = (named, [tool.name for tool in tools])
+        fields = {"messages": messages, "past": past, "tools": tools, **options}
         while True:
             key = branches.CURRENT.get().coming_key
             try:
@@ -95,10 +110,17 @@ class ModelChain:
                     message = f"{fallback.message} No stronger model could be asked. {error.message}"
                     raise HiveletError(fallback.reason, message) from None
                 self._ranking = fallback
+        if "room" in stored:
+            raise MustShorten(Overflow.model_validate(stored))
         self._fallback = None
         reply = ModelReply.stored(stored)
         gaps = next((each.gaps.given() for each in self._ranking if each.profile == reply.model), {})
         return ChainReply(key, reply.model, gaps, reply.message, reply.cut, reply.cut and not reply.accepted)
+
+    async def keep_summary(self, history: History) -> None:
+        """Stores the summary of stored turns, so that later tasks need not pay for it again."""
+        fields = {"thread": history.thread, "turns": history.first}
+        await self._journal.remote(KeepSummary, "summary", fields, **fields, text=history.summary)
 
     async def observe(self, reply: ChainReply, outcomes: Mapping[Dimension, bool]) -> None:
         """Reports to the gateway whether a reply succeeded in each dimension, so that the model's scores follow.

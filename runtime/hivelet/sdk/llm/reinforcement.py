@@ -31,6 +31,11 @@ def _user(*paragraphs: str) -> Message:
     return Message.of("user", "\n\n".join(paragraphs))
 
 
+def _request(loop: AgentLoop, *paragraphs: str) -> Message:
+    """Returns a rewording of the loop's request, with the request's files."""
+    return _user(*paragraphs).followed_by(*loop.request.attachments)
+
+
 async def answer(loop: AgentLoop) -> Any:
     """Answers the loop's request by a program, in smaller steps or directly, depending on where the model is weak."""
     gaps, specs = loop.chain.gaps, {spec.name: spec for spec in loop.toolbox.specs}
@@ -61,10 +66,11 @@ async def _by_program(loop: AgentLoop, python: ToolSpec) -> Any:
     chain, output, earlier = loop.chain, loop.output, loop.earlier
     printed = f"the result as JSON in the schema {as_text(output.schema)}" if output else "the result"
     while True:
-        messages = [*earlier, _user(loop.request.text, _WRITE.format(printed))]
+        messages = [*earlier, _request(loop, loop.request.text, _WRITE.format(printed))]
         for tries in range(limits.OUTPUT_TRIES):
-            reply = await chain.ask(messages, len(earlier))
-            result = not reply.unusable and (code := python_in(reply.text)) and await python.call({"code": code})
+            reply = await chain.complete(messages, len(earlier))
+            code = not reply.unusable and python_in(reply.text)
+            result = code and (await python.call({"code": code})).value
             problem = (
                 _program_problem(result, output) if result else CUT_OFF if reply.unusable else "It holds no Python."
             )
@@ -82,7 +88,7 @@ async def _by_program(loop: AgentLoop, python: ToolSpec) -> Any:
 async def _try_ask(chain: ModelChain, messages: Past, past: int, **options: Any) -> ChainReply | None:
     """Returns the model's reply, or None if it is unusable. The steps are optional, so the request then goes on."""
     try:
-        reply = await chain.ask(messages, past, **options)
+        reply = await chain.complete(messages, past, **options)
     except HiveletError as error:
         if error.reason not in NO_VALID_REPLY:
             raise
@@ -94,7 +100,7 @@ async def _in_steps(loop: AgentLoop) -> Any:
     """Has the model split the request into steps, do one step at a time, and then answer from their results."""
     chain, earlier, request = loop.chain, loop.earlier, loop.request.text
     listing, steps, past = Output(_Steps), [], len(earlier)
-    if reply := await _try_ask(chain, [*earlier, _user(request, _SPLIT)], past, reply_schema=listing.schema):
+    if reply := await _try_ask(chain, [*earlier, _request(loop, request, _SPLIT)], past, reply_schema=listing.schema):
         with suppress(ValidationError):
             steps = listing.read(reply.text).steps
     if len(steps) < 2:
@@ -105,9 +111,10 @@ async def _in_steps(loop: AgentLoop) -> Any:
     else:
         messages, notes = list(earlier), ["You have worked this out so far:"]
         for index, step in enumerate(steps):
-            messages.append(_user(*([] if index else [request]), f"Do only this step, briefly: {step}"))
+            demand = f"Do only this step, briefly: {step}"
+            messages.append(_user(demand) if index else _request(loop, request, demand))
             if not (reply := await _try_ask(chain, messages, past)):
                 return await loop.answer()
             messages.append(reply.message)
             notes.append(f"- {step} {reply.text}")
-    return await replace(loop, request=_user("\n".join(notes), request)).answer()
+    return await replace(loop, request=_request(loop, "\n".join(notes), request)).answer()

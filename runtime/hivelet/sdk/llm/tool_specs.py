@@ -1,12 +1,14 @@
 """Describes tools to a model, and runs the calls that the model makes."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from hivelet.base.values import Json, as_json, as_text
+from hivelet.base.values import as_json, as_text
 from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.transcript import ToolCall
 from hivelet.sdk.runtime.failures import describe
@@ -22,7 +24,9 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
-    call: Callable[[dict[str, Any]], Awaitable[Json]]
+    call: Callable[[dict[str, Any]], Awaitable[Outcome]]
+    """Calls the tool. The model gets the outcome's text, its value and its files."""
+    is_read_only: bool = False
 
     def signature(self) -> Signature:
         return Signature(name=self.name, description=self.description, parameters=self.parameters)
@@ -38,6 +42,8 @@ class ToolOutput:
     """Whether the model named a tool that it has, with valid arguments."""
     program_succeeded: bool | None = None
     """For `run_python`, whether the program exited with status 0."""
+    files: Mapping[str, File] = field(default_factory=dict)
+    """The files to show to the model, by name."""
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any] | None:
@@ -59,6 +65,9 @@ class Toolbox:
     notes: Sequence[str] = ()
     """Sentences for the system prompt about tools that are unavailable."""
 
+    def is_read_only(self, call: ToolCall) -> bool:
+        return any(spec.name == call.name and spec.is_read_only for spec in self.specs)
+
     async def use(self, call: ToolCall) -> ToolOutput:
         """Runs one tool call. A failure is returned as text for the model, and is not raised."""
         name, by_name = call.name, {spec.name: spec for spec in self.specs}
@@ -71,10 +80,12 @@ class Toolbox:
         if arguments is None:
             return ToolOutput(f"{ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object.", valid=False)
         try:
-            value = await by_name[name].call(arguments)
+            outcome = await by_name[name].call(arguments)
         except HiveletError as error:
             return ToolOutput(f"{ERROR}{error}", valid=error.reason != Reason.INVALID_INPUT)
         except Exception as error:
             # Only a tool in the agent's own code raises other exceptions.
             return ToolOutput(f"{ERROR}{Reason.TOOL_ERROR}: {describe(error).message}")
-        return ToolOutput(as_text(value), program_succeeded=value["exitCode"] == 0 if name == "run_python" else None)
+        text = "\n".join(filter(None, [outcome.text, as_text(outcome.value)]))
+        succeeded = outcome.value["exitCode"] == 0 if name == "run_python" else None
+        return ToolOutput(text, program_succeeded=succeeded, files=outcome.files)

@@ -19,6 +19,8 @@ async def earlier(journal: Journal, thread: str | None = None) -> Past:
     if isinstance(found, list):
         # A journal of format 1 holds the messages themselves.
         return list(map(Message.from_chat, found))
+    if isinstance(found, dict):
+        return [History(thread=thread, **found)]
     return [History(thread=thread, turns=found)] if found else []
 
 
@@ -36,6 +38,11 @@ class Turn:
 
     def add(self, message: Message) -> None:
         self._messages.append(message)
+
+    def add_files(self, request: Message) -> None:
+        """Adds the request's files to a conversation's turn, which has stored only the request's text."""
+        if self._thread is None and request.attachments:
+            self.add(request.with_parts([*request.attachments]))
 
     def add_reply(self, message: Message) -> None:
         """Adds the model's final reply to the turn, if it is needed.

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from pathlib import Path
+from typing import Any
 
 from hivelet.base.process import LOG_CONTEXT
 from hivelet.base.values import as_json
@@ -56,6 +57,8 @@ class Attempt:
         """The remote tools that the code declares, each with its own description, if any."""
         self.versions: Mapping[str, int] = {}
         """The version of each event schema that the code declares, by event type."""
+        self.shared: dict[type, Any] = {}
+        """The objects that all the attempt's steps share, by their class."""
         self._output = OutputBuffer(link, self._lease)
         self._threads = Threads()
         self._release: Release | None = None
@@ -71,19 +74,39 @@ class Attempt:
         """The files that belong in `inputs/`."""
         return {**self._assignment.inputs, **self.task_input.files}
 
+    @property
+    def earlier_files(self) -> dict[str, File]:
+        """The files that the conversation's earlier turns have left, by their paths in the workspace."""
+        return self._assignment.earlier_files
+
+    @property
+    def earlier_inputs(self) -> list[str]:
+        return [path.removeprefix("inputs/") for path in self.earlier_files if path.startswith("inputs/")]
+
     async def in_workspace(self, run: Callable[[], Awaitable[object]]) -> Outcome:
         """Restores the task's files as the journal left them, calls `run`, and returns its value with `outputs/`."""
-        files = {**{f"inputs/{path}": file for path, file in self.inputs.items()}, **self._assignment.workspace}
-        await self.workspace.fetch({path: file for path, file in files.items() if file})
-        value = as_json(await run(), "The task's result")
-        return Outcome(value=value, files=await self.workspace.outputs())
+        own = {**{f"inputs/{path}": file for path, file in self.inputs.items()}, **self._assignment.workspace}
+        files = {path: file for path, file in {**self.earlier_files, **own}.items() if file}
+        await self.workspace.restore(files, inherited=self.earlier_files.keys() - own.keys())
+        try:
+            value = as_json(await run(), "The task's result")
+        except Exception:
+            # A failed task keeps its files too, and its own error matters more than one about them.
+            with suppress(HiveletError, OSError):
+                await self.workspace.snapshot()
+            raise
+        await self.workspace.snapshot()
+        return Outcome(value=value, files=self.workspace.outputs())
 
     def _end(self, outcome: Outcome | None) -> None:
         if not self._ended.done():
             self._ended.set_result(outcome)
 
     def _fail(self, error: BaseException) -> None:
-        self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error)))
+        files: dict[str, File] = {}
+        with suppress(HiveletError):
+            files = self.workspace.outputs()
+        self._end(Outcome(value=failures.partial_of(error), error=failures.describe(error), files=files))
 
     def _log_as_task(self) -> None:
         OUTPUT_BUFFER.set(self._output)
@@ -184,8 +207,10 @@ class Attempt:
 
     async def _finish(self, outcome: Outcome) -> None:
         entered = dict(self.journal.entered) if outcome.error else {}
+        changed = self.workspace.unjournaled if self.task_config.keeps_files else {}
         try:
-            await self._link.request(Finish(lease=self._lease, outcome=outcome, entered=entered), OutcomeReply)
+            finish = Finish(lease=self._lease, outcome=outcome, entered=entered, changed=changed)
+            await self._link.request(finish, OutcomeReply)
         except HiveletError as refusal:
             refused = Outcome(error=failures.describe(refusal))
             await self._link.request(Finish(lease=self._lease, outcome=refused), OutcomeReply)

@@ -98,6 +98,11 @@ class Journal:
         """Returns whether an earlier attempt got as far as this branch's next effect."""
         return branches.CURRENT.get().coming_key in self._entries
 
+    @property
+    def is_retry(self) -> bool:
+        """Whether the task continues one of an earlier run."""
+        return bool(self._earlier)
+
     def everything(self) -> list[EffectSignature]:
         """Returns the signatures of the effects that this attempt and the earlier attempts have requested."""
         return [*(entry.header for entry in self._entries.values()), *self.asked.values()]
@@ -194,7 +199,15 @@ class Journal:
         raise Released
 
     async def local(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[object]]) -> Json:
-        """Calls `run` in this worker and records its outcome, unless an earlier attempt has recorded one."""
+        """Calls `run` in this worker and records its value, unless an earlier attempt has recorded one."""
+
+        async def as_outcome() -> Outcome:
+            return Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
+
+        return (await self.perform(kind, name, arguments, as_outcome)).value
+
+    async def perform(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """Works like `local`, for work whose outcome may also refer to stored files."""
         key, header, outcome = await self._look_up(kind, name, arguments)
         raised: Exception | None = None
         if outcome is None:
@@ -202,7 +215,7 @@ class Journal:
             with self._activity.effect(key):
                 try:
                     with self._activity.scope(f"{key}."):
-                        outcome = Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
+                        outcome = await run()
                 except (Exception, SystemExit) as error:
                     # A SystemExit is replaced, because asyncio would stop the loop, and every other task with it.
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
@@ -229,7 +242,7 @@ class Journal:
             if kind != "try":
                 stored.add_note(f"(in {kind} `{name}`)")
             raise stored from raised
-        return outcome.value
+        return outcome
 
     async def save(
         self, turn: str, thread: str | None, first: int, messages: list[Message], failure: Failure | None

@@ -84,11 +84,14 @@ class WorkerLoop:
             most, self._ended = min(await self._wait_for_slots(), self._ended + 1), 0
             await self._claim(most)
 
-    async def serve_one(self) -> None:
-        """Claims one task and runs one attempt at it, as a zombie does."""
+    async def serve_in_turn(self, *, once: bool) -> None:
+        """Runs one attempt at a time until the gateway has no more for this zombie, or only `once`."""
         with suppress(Released):
-            (running,) = await self._claim(1)
-            await asyncio.shield(running)
+            while True:
+                (running,) = await self._claim(1)
+                await asyncio.shield(running)
+                if once:
+                    return
 
     async def drain(self) -> None:
         """Ends all attempts before the worker shuts down.

@@ -1,34 +1,22 @@
-"""Defines the built-in tools that run in the worker, inside the task's workspace, and lists all built-in tools.
+"""Defines the built-in tools that work on the task's workspace, and lists all built-in tools.
 
 The docstrings and field descriptions of the tool classes are sent to models.
 """
 
-import asyncio
-import io
-import json
-import os
-import signal
-import sys
-import tempfile
 from abc import abstractmethod
-from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hivelet import limits
-from hivelet.base.values import Json
 from hivelet.capabilities.purposes import PurposeName
+from hivelet.documents.reading import read_document
+from hivelet.documents.types import ParsedDocument
 from hivelet.errors import HiveletError, Reason
-from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER
+from hivelet.protocol.journal import Outcome
+from hivelet.sdk.runtime.workspace import Workspace
+from hivelet.sdk.tools import programs
 from hivelet.sdk.tools.memory import MEMORY_TOOLS, MemoryTool
-
-_TEXT_BYTES = limits.MIB
-_STDERR_BYTES = 64 * 1024
-_RELAY_SECONDS = 0.25
-_TIMED_OUT = 124
-"""The exit status of a program that ran out of time, which is the one that the `timeout` command uses."""
 
 
 class BaseTool(BaseModel):
@@ -37,7 +25,7 @@ class BaseTool(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
     @abstractmethod
-    async def run(self, root: Path) -> Json: ...
+    async def run(self, workspace: Workspace) -> Outcome: ...
 
 
 def _inside(root: Path, path: str) -> Path:
@@ -47,16 +35,33 @@ def _inside(root: Path, path: str) -> Path:
     return resolved
 
 
+async def _read(file: Path, name: str, *, encoding: str | None = None, html_source: bool = True) -> ParsedDocument:
+    file.stat()
+    try:
+        return await read_document(file, name, encoding=encoding, html_source=html_source)
+    except HiveletError as error:
+        # The fault is the file's, so it must not count as a wrong call by the model.
+        raise HiveletError(
+            Reason.TOOL_ERROR if error.reason == Reason.INVALID_INPUT else error.reason, error.message
+        ) from None
+
+
 class ReadFile(BaseTool):
-    """Reads a text file of the workspace. The task's files are in inputs/."""
+    """Reads a file of the workspace: text, a picture, a PDF or an Office file. The task's files are in inputs/."""
 
     path: str = Field(description="Such as inputs/notes.txt")
+    encoding: str | None = Field(None, description="Only for text that came out garbled, such as cp1251.")
+    source: bool = Field(True, description="For HTML, whether to give the markup instead of the text.")
 
-    async def run(self, root: Path) -> str:
-        file = _inside(root, self.path)
-        if file.stat().st_size > _TEXT_BYTES:
-            raise HiveletError(Reason.TOO_LARGE, f"`{self.path}` is over {limits.mib(_TEXT_BYTES)}. Read it with code.")
-        return io.TextIOWrapper(io.BytesIO(content := file.read_bytes()), json.detect_encoding(content)).read()
+    async def run(self, workspace: Workspace) -> Outcome:
+        file = _inside(workspace.root, self.path)
+        document = await _read(file, self.path, encoding=self.encoding, html_source=self.source)
+        notes = list(document.notes)
+        if document.kind == "html":
+            notes.append("This is the text of an HTML page. Pass `source: true` for its markup.")
+        name = file.relative_to(workspace.root).as_posix()
+        shown = {name: (await workspace.snapshot())[name]} if document.pictures or document.kind == "pdf" else {}
+        return Outcome(value=document.text, text=f"[{' '.join(notes)}]" if notes else None, files=shown)
 
 
 class WriteFile(BaseTool):
@@ -65,11 +70,40 @@ class WriteFile(BaseTool):
     path: str = Field(description="Such as outputs/report.md")
     content: str
 
-    async def run(self, root: Path) -> str:
-        file = _inside(root, self.path)
+    async def run(self, workspace: Workspace) -> Outcome:
+        file = _inside(workspace.root, self.path)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(self.content.encode())
-        return file.relative_to(root).as_posix()
+        return Outcome(value=file.relative_to(workspace.root).as_posix())
+
+
+class EditFile(BaseTool):
+    """Replaces one passage of a text file in the workspace, and leaves the rest as it is."""
+
+    path: str
+    old: str = Field(min_length=1, description="The exact text to replace, with enough around it to occur only once.")
+    new: str
+    all: bool = Field(False, description="Replaces every occurrence.")
+
+    async def run(self, workspace: Workspace) -> Outcome:
+        file = _inside(workspace.root, self.path)
+        if not (encoding := (await _read(file, self.path)).encoding):
+            raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` is not a text file.")
+        content = file.read_bytes()
+        # These codecs keep a byte order mark as a character, so that it is written back as it was.
+        if encoding.replace("_", "-").startswith("utf-16"):
+            encoding = "utf-16-be" if content.startswith((b"\xfe\xff", b"\0")) else "utf-16-le"
+        text = content.decode(encoding)
+        # `read_file` shows every line's end as a line feed.
+        end = next((each for each in ("\r\n", "\r") if each in text and self.old.replace("\n", each) in text), "\n")
+        old, new = (each.replace("\r\n", "\n").replace("\n", end) for each in (self.old, self.new))
+        if not (count := text.count(old)):
+            raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` does not have that text. Read it, and copy exactly.")
+        if count > 1 and not self.all:
+            fix = "Add more of the text around it, or pass `all: true`."
+            raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` has that text {count} times. {fix}")
+        file.write_bytes(text.replace(old, new).encode(encoding))
+        return Outcome(value=f"Replaced {count} in {file.relative_to(workspace.root).as_posix()}.")
 
 
 class ListFiles(BaseTool):
@@ -77,28 +111,11 @@ class ListFiles(BaseTool):
 
     path: str = Field(".", description="The folder. The default is the whole workspace.")
 
-    async def run(self, root: Path) -> list[str]:
-        folder = _inside(root, self.path)
+    async def run(self, workspace: Workspace) -> Outcome:
+        folder = _inside(root := workspace.root, self.path)
         if not folder.is_dir():
             raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` is no folder.")
-        return sorted(file.relative_to(root).as_posix() for file in folder.rglob("*") if file.is_file())
-
-
-async def _relay(process: asyncio.subprocess.Process, *files: Path) -> int:
-    """Copies what a process writes to these files into the task's output, until it exits. Returns its exit status."""
-    with ExitStack() as stack:
-        streams = [stack.enter_context(file.open(encoding="utf-8", errors="replace")) for file in files]
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_RELAY_SECONDS):
-                    await process.wait()
-            code = process.returncode
-            for stream in streams:
-                if (size := os.fstat(stream.fileno()).st_size) - stream.tell() > limits.OUTPUT_BYTES:
-                    stream.seek(size - limits.OUTPUT_BYTES)
-                OUTPUT_BUFFER.get().write(stream.read(limits.OUTPUT_BYTES))
-            if code is not None:
-                return code
+        return Outcome(value=sorted(file.relative_to(root).as_posix() for file in folder.rglob("*") if file.is_file()))
 
 
 class RunPython(BaseTool):
@@ -108,44 +125,18 @@ class RunPython(BaseTool):
     input: Any = Field(None, description="Handed to the program as JSON on standard input.")
     seconds: float | None = Field(None, gt=0, description="The program is stopped after this long.")
 
-    async def run(self, root: Path) -> dict[str, Json]:
-        with tempfile.TemporaryDirectory(prefix="hivelet-python-") as scratch:
-            program, stdin_file, stdout_file, stderr_file = (
-                Path(scratch, name) for name in ("main.py", "in", "out", "err")
-            )
-            program.write_bytes(self.code.encode())
-            stdin_file.write_text(json.dumps(self.input))
-            environment = {name: value for name, value in os.environ.items() if not name.startswith("HIVELET_")}
-            # The streams are files, because a process that the code leaves running would hold a pipe open.
-            with stdin_file.open("rb") as stdin, stdout_file.open("wb") as stdout, stderr_file.open("wb") as stderr:
-                process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-u", "-X", "utf8", program),
-                    stdin=stdin,
-                    stdout=stdout,
-                    stderr=stderr,
-                    cwd=root,
-                    env=environment,
-                )
-            try:
-                async with asyncio.timeout(self.seconds):
-                    code = await _relay(process, stdout_file, stderr_file)
-            except TimeoutError:
-                return {"stdout": "", "stderr": f"Stopped after {self.seconds:g} seconds.", "exitCode": _TIMED_OUT}
-            finally:
-                if process.returncode is None:
-                    process.kill()
-            if code == -signal.SIGKILL:
-                # The program most likely hit the memory limit. Under cgroup v1 the kernel kills only the child, and
-                # Kubernetes reports the cause only once the container has exited, so the worker exits too.
-                await OUTPUT_BUFFER.get().flush()
-                os._exit(128 + signal.SIGKILL)
-            if stdout_file.stat().st_size > _TEXT_BYTES:
-                message = f"The code printed over {limits.mib(_TEXT_BYTES)}. Write that to a file in outputs/."
-                raise HiveletError(Reason.TOO_LARGE, message)
-            with stderr_file.open("rb") as stream:
-                stream.seek(max(0, stderr_file.stat().st_size - _STDERR_BYTES))
-                tail = stream.read().decode(errors="replace").replace(str(program), program.name)
-            return {"stdout": stdout_file.read_bytes().decode(errors="replace"), "stderr": tail, "exitCode": code}
+    async def run(self, workspace: Workspace) -> Outcome:
+        return Outcome(value=await programs.run_python(workspace.root, self.code, self.input, self.seconds))
+
+
+class RunShell(BaseTool):
+    """Runs a shell command, and gives what it printed. Each starts in the workspace, which has inputs/ and outputs/."""
+
+    command: str
+    seconds: float | None = Field(None, gt=0, description="The command is stopped after this long.")
+
+    async def run(self, workspace: Workspace) -> Outcome:
+        return Outcome(value=(await programs.run_shell(workspace.root, self.command, self.seconds))[0])
 
 
 class RecommendTool(BaseModel):
@@ -159,8 +150,10 @@ class RecommendTool(BaseModel):
 TOOLS: dict[str, type[BaseTool | MemoryTool | RecommendTool]] = {
     "read_file": ReadFile,
     "write_file": WriteFile,
+    "edit_file": EditFile,
     "list_files": ListFiles,
     "run_python": RunPython,
+    "run_shell": RunShell,
     "recommend": RecommendTool,
     **MEMORY_TOOLS,
 }

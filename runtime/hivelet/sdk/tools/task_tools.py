@@ -10,17 +10,21 @@ from typing import Any
 from pydantic import ValidationError
 
 from hivelet import limits
-from hivelet.base.values import Json, as_text, digest
+from hivelet.base.values import Json, as_json, digest
 from hivelet.errors import HiveletError, Reason, error_summary, suggest
+from hivelet.protocol import tool_results
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import TEXT_REQUEST
 from hivelet.protocol.worker.effects import AuthorizeTool, ListTools, Recommend, UseTool
-from hivelet.resources.spec.tools import covers
+from hivelet.resources.spec.tools import CODE_TOOLS, READ_ONLY, covers
+from hivelet.sdk.children import child_input, run_child
 from hivelet.sdk.functions import Function, OwnTool
 from hivelet.sdk.llm.tool_specs import Toolbox, ToolSpec
 from hivelet.sdk.memory import Memory
+from hivelet.sdk.request_files import listed
 from hivelet.sdk.runtime.attempt import Attempt
-from hivelet.sdk.tools.built_in import TOOLS, RecommendTool
+from hivelet.sdk.tools import sandbox
+from hivelet.sdk.tools.built_in import TOOLS, ReadFile, RecommendTool
 from hivelet.sdk.tools.memory import MemoryTool
 
 Apply = Callable[[Function, dict[str, Any]], Awaitable[Json]]
@@ -40,17 +44,23 @@ def function_name(tool: str) -> str:
 class TaskTools:
     """Calls the tools of one task, with each call checked by the guardian and recorded in the journal."""
 
-    def __init__(self, attempt: Attempt, apply: Apply, call: Callable[[str, Json], Awaitable[Json]]) -> None:
+    def __init__(self, attempt: Attempt, apply: Apply) -> None:
         self._attempt = attempt
         self._journal = attempt.journal
         self._grant = attempt.task_config.grant
         self._apply = apply
-        self._call = call
+        self._workspace = attempt.workspace
 
     async def use(self, name: str, args: dict[str, Json]) -> Json:
         """Calls a remote, own or built-in tool by name, and returns its result."""
+        return (await self._outcome(name, args)).value
+
+    async def _outcome(self, name: str, args: dict[str, Json], *, for_model: bool = False) -> Outcome:
         if "/" in name:
-            return (await self._remote(name, args)).value
+            stored = await self._journal.remote(UseTool, name, args, tool=name[:200], args=args)
+            outcome = await tool_results.whole(stored, self._workspace.read)
+            await self._workspace.fetch(outcome.files)
+            return outcome
         if own := self._attempt.tools.get(name):
             return await self._use_own(own, args)
         if name not in TOOLS:
@@ -62,29 +72,45 @@ class TaskTools:
         except ValidationError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {error_summary(error)}.") from None
         if isinstance(tool, MemoryTool):
-            return await tool.run(Memory(self._journal, as_tool=True))
+            return Outcome(value=await tool.run(Memory(self._journal, as_tool=True)))
         if isinstance(tool, RecommendTool):
-            return (await self._journal.remote(Recommend, name, args, purpose=tool.purpose)).value
+            return await self._journal.remote(Recommend, name, args, purpose=tool.purpose)
+        # The guardian sees the defaults too. An approval of `read_file` in storage format 1 covers only its path.
+        shown = tool.model_dump(exclude_unset=isinstance(tool, ReadFile))
+        if for_model and isinstance(tool, ReadFile) and "source" not in args:
+            tool.source = False
 
-        async def run() -> Json:
-            await self._journal.remote(AuthorizeTool, name, args, tool=name, args=tool.model_dump())
-            root = self._attempt.workspace.root
+        async def run() -> Outcome:
+            if name in CODE_TOOLS and self._grant.has_sandbox:
+                return await sandbox.run(self._attempt, name, shown)
+            await self._journal.remote(AuthorizeTool, name, args, tool=name, args=shown)
             try:
-                return await tool.run(root)
+                return await tool.run(self._workspace)
             except (OSError, ValueError) as error:
-                cause = str(error).replace(f"{root}/", "")
+                cause = str(error).replace(f"{self._workspace.root}/", "")
                 raise HiveletError(Reason.TOOL_ERROR, f"`{name}` failed: {cause}") from None
 
-        return await self._journal.local("tool", name, args, run)
+        return await self._perform(name, args, run)
 
-    async def _remote(self, name: str, args: dict[str, Json]) -> Outcome:
-        return await self._journal.remote(UseTool, name, args, tool=name[:200], args=args)
+    async def _perform(self, name: str, args: dict[str, Json], run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """Runs a tool in the worker, and journals its outcome. A long result is stored as a file instead."""
+        fresh: list[Outcome] = []
 
-    async def _remote_for_model(self, name: str, args: dict[str, Json]) -> Json:
-        outcome = await self._remote(name, args)
-        return f"{outcome.text}\n{as_text(outcome.value)}" if outcome.text else outcome.value
+        async def stored() -> Outcome:
+            outcome, contents = tool_results.stored_apart(whole := await run())
+            await self._workspace.store(*contents)
+            fresh.append(whole)
+            return outcome
 
-    async def _use_own(self, tool: OwnTool, args: dict[str, Json]) -> Json:
+        outcome = await self._journal.perform("tool", name, args, stored)
+        return fresh[0] if fresh else await tool_results.whole(outcome, self._workspace.read)
+
+    async def _ask(self, name: str, args: dict[str, Json]) -> Outcome:
+        outcome = await run_child(self._attempt, name, child_input(name, args))
+        files = listed("It returned the files", (f"inputs/{name}/{path}" for path in outcome.files))
+        return Outcome(value=outcome.value, text="".join(files) or None)
+
+    async def _use_own(self, tool: OwnTool, args: dict[str, Json]) -> Outcome:
         function, at_most_once = tool.function, not tool.traits.idempotent
         values = function.pick(args)
         if unknown := [] if function.takes_any or "input" in function.named else sorted(args.keys() - values.keys()):
@@ -92,7 +118,7 @@ class TaskTools:
             raise HiveletError(Reason.INVALID_INPUT, message)
         bound = function.bind(values)
 
-        async def run() -> Json:
+        async def run() -> Outcome:
             was_interrupted = at_most_once and self._journal.recorded()
             await self._journal.remote(
                 AuthorizeTool, function.name, args, tool=function.name, args=function.shown(bound), own=tool.traits
@@ -101,9 +127,10 @@ class TaskTools:
                 message = f"The worker died during `{function.name}`, which may or may not have had its effect."
                 raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
             with self._attempt.activity.pinned() if at_most_once else nullcontext():
-                return await self._apply(function, bound)
+                value = await self._apply(function, bound)
+            return Outcome(value=as_json(value, f"The result of tool `{function.name}`"))
 
-        return await self._journal.local("tool", function.name, args, run)
+        return await self._perform(function.name, args, run)
 
     async def toolbox(self, names: Sequence[str]) -> Toolbox:
         """Returns a toolbox that offers the named tools and agents to a model.
@@ -119,35 +146,41 @@ class TaskTools:
             ):
                 fix = suggest(name, [*grant.tools, *grant.agents, *attempt.tools])
                 raise HiveletError(Reason.DENIED, f"`{name}` is not among this agent's `tools` or `agents`. {fix}")
-        listed = (await self._journal.remote(ListTools, "tools", asked, patterns=asked)).value if asked else []
-        found = {each["name"]: each for each in listed if "unavailable" not in each}
+        remote = (await self._journal.remote(ListTools, "tools", asked, patterns=asked)).value if asked else []
+        found = {each["name"]: each for each in remote if "unavailable" not in each}
         notes = [
             f"The tools of the server `{each['name']}` are not available now. If the request needs them, say so."
-            for each in listed
+            for each in remote
             if "unavailable" in each
         ]
-        specs = [
-            ToolSpec(function_name(name), *self._described(name), partial(self._for_model, name)) for name in local
-        ]
+        specs = list(map(self._spec, local))
         for name in (name for name in asked if name in grant.agents):
             description = f"Asks the agent {name}. {attempt.task_config.peers.get(name, '')}".strip()
             parameters = found.pop(name, {}).get("parameters", TEXT_REQUEST)
-            specs.append(ToolSpec(function_name(f"ask_{name}"), description, parameters, partial(self._call, name)))
+            specs.append(ToolSpec(function_name(f"ask_{name}"), description, parameters, partial(self._ask, name)))
         for name, tool in found.items():
             description = attempt.remote_tools.get(name) or tool["description"]
-            call = partial(self._remote_for_model, name)
-            specs.append(ToolSpec(function_name(name), description, tool["parameters"], call))
+            call, is_read_only = partial(self._outcome, name), tool.get("readOnly", False)
+            specs.append(ToolSpec(function_name(name), description, tool["parameters"], call, is_read_only))
         return Toolbox(specs, self._report, notes)
 
-    async def _for_model(self, name: str, args: dict[str, Any]) -> Json:
+    async def _built_in_for_model(self, name: str, args: dict[str, Any]) -> Outcome:
         # Without a default limit, an endless program would use all the task's time, and leave none for a fix.
-        limit = {"seconds": limits.MODEL_PROGRAM_SECONDS} if name == "run_python" and not args.get("seconds") else {}
-        return await self.use(name, args | limit)
+        limit = {"seconds": limits.MODEL_PROGRAM_SECONDS} if name in CODE_TOOLS and not args.get("seconds") else {}
+        outcome = await self._outcome(name, args | limit, for_model=True)
+        # The model gets such a file in the form that it takes, which has the text.
+        return Outcome(value="", files=outcome.files) if name == "read_file" and outcome.files else outcome
 
-    def _described(self, name: str) -> tuple[str, dict[str, Any]]:
+    def _spec(self, name: str) -> ToolSpec:
         if own := self._attempt.tools.get(name):
-            return inspect.getdoc(own.function.call) or "", own.function.schema()
-        return TOOLS[name].__doc__ or "", TOOLS[name].model_json_schema()
+            description, call = inspect.getdoc(own.function.call) or "", partial(self._outcome, name)
+            return ToolSpec(function_name(name), description, own.function.schema(), call, own.traits.read_only)
+        description = (self._grant.has_sandbox and sandbox.DESCRIPTIONS.get(name)) or TOOLS[name].__doc__ or ""
+        parameters, built_in = TOOLS[name].model_json_schema(), partial(self._built_in_for_model, name)
+        # The schema would repeat the description, and would show defaults that apply only to code.
+        del parameters["description"]
+        parameters["properties"].get("source", {}).pop("default", None)
+        return ToolSpec(name, description, parameters, built_in, name in READ_ONLY)
 
     async def _report(self, function: str) -> None:
         tool = function.replace("__", "/", 1)[:200]

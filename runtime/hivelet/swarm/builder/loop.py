@@ -1,4 +1,7 @@
-"""Keeps one zombie for each queued or running task, plus the warm zombies, up to the swarm's maximum."""
+"""Keeps one zombie for each queued or running task, plus the warm zombies, up to the swarm's maximum.
+
+An Agent's builder does the same. A zombie that serves a sandbox counts as busy until the gateway retires it.
+"""
 
 import asyncio
 import logging
@@ -40,6 +43,7 @@ class Builder:
         self._launcher = launcher
         self._failures = 0
         self._paused_until = 0.0
+        self._resync_seconds: float = _RESYNC_SECONDS
         self._launch_failure: Failure | None = None
         """Why the last zombie could not be started."""
 
@@ -62,6 +66,7 @@ class Builder:
         if retire := to_retire(live, demand):
             # The gateway decides whether they may be removed, because one of them may have just taken a task.
             demand = await self._report_pods(live, {}, retire)
+        self._resync_seconds = min(_RESYNC_SECONDS, demand.recheck_seconds or _RESYNC_SECONDS)
         if cause := next((cause for cause in dead.values() if not cause.deleted), None):
             self._back_off(cause)
         elif demand.busy:
@@ -89,7 +94,7 @@ class Builder:
                 self._back_off(Failure.of(error.reason, error.message))
             pause = self._paused_until - time.monotonic()
             with suppress(TimeoutError):
-                async with asyncio.timeout(pause if pause > 0 else _RESYNC_SECONDS):
+                async with asyncio.timeout(pause if pause > 0 else self._resync_seconds):
                     await self._link.demand_changed.wait()
 
 

@@ -22,7 +22,8 @@ def _pod_exit(fault: pod_faults.Fault, **how: bool) -> PodExit:
 
 def zombie_of(pod: Manifest, digest: str) -> Zombie:
     """Reads a zombie's state from its pod. `digest` is the digest of the current pod template."""
-    metadata, fault = pod["metadata"], pod_faults.fault_of(pod, "zombies")
+    metadata = pod["metadata"]
+    fault = pod_faults.fault_of(pod, "sandbox" if f"{GROUP}/agent" in metadata.get("labels", {}) else "zombies")
     cause = delay = None
     if "deletionTimestamp" in metadata:
         cause = _pod_exit(pod_faults.eviction(pod) or _DELETED, deleted=True)
@@ -59,7 +60,8 @@ class Pods:
         metadata = self._template["metadata"]
         self._namespace = metadata["namespace"]
         # The selector leaves out the user's labels, so that it also finds the zombies of an earlier template.
-        self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in (f"{GROUP}/swarm", f"{GROUP}/role"))
+        own = (f"{GROUP}/{name}" for name in ("swarm", "agent", "role"))
+        self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in own if key in metadata["labels"])
         self._pods: dict[str, Manifest] = {}
 
     async def zombies(self) -> list[Zombie]:

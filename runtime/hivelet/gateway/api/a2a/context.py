@@ -108,7 +108,7 @@ class A2AContext:
         await self.outgoing.serialize_values()
         for artifact in result:
             yield artifact
-        if view.files and view.outcome and not (view.outcome.error and view.outcome.value is None):
+        if view.files:
             files = await self._files(view, limits.INPUT_FILES_BYTES)
             if streamed or len(files) <= _FEW_FILES:
                 for each in files.items():

@@ -159,8 +159,9 @@ class LinkEndpoint:
             raise _Closed(_TRY_LATER, f"The catalog has no `{pool}`.")
         # A zombie's name comes from its token, because choosing a new name would get it a second task.
         instance = identity.instance if pool.role is Role.ZOMBIE else hello.instance
+        is_sandbox = pool.role is Role.ZOMBIE and pool.owner in catalog.agents
         worker = WorkerInfo(
-            identity.namespace, catalog.tenant, pool, instance, identity.instance, hello.code, hello.old
+            identity.namespace, catalog.tenant, pool, instance, identity.instance, hello.code, hello.old, is_sandbox
         )
         if pool.role is Role.ZOMBIE and await self._services.leases_of(worker).zombie_has_finished():
             raise _Closed(ZOMBIE_FINISHED, "This zombie has had its task.")
@@ -176,7 +177,7 @@ class LinkEndpoint:
                 raise _Closed(_TRY_LATER, f"The gateway does not have version {hello.code} of the code yet.")
             spec, files = version.applied_to(spec), version.files
         if not (spec and spec.code):
-            return Welcome(pool=pool)
+            return Welcome(pool=pool, is_sandbox=worker.is_sandbox)
         return Welcome(
             pool=pool,
             inline=spec.code.inline,

@@ -63,6 +63,7 @@ class NewTask:
             "tainted": 1 if self.tainted else None,
             "planned": self.planned,
             "stream_owner": self.stream_owner,
+            "keeps_files": 1 if self.task_config.keeps_files else None,
             "handler": 1 if self.task_input.event else None,
             "outcome": self.rejection and self.rejection.model_dump_json(),
         }
@@ -115,6 +116,7 @@ class WorkerInfo:
     """The version of the agent's code that the worker runs."""
     old: bool = False
     """Whether the worker runs only the tasks that need that version."""
+    is_sandbox: bool = False
 
     def __str__(self) -> str:
         return f"{self.pool}:{self.instance}"

@@ -33,7 +33,9 @@ class Outline(BaseModel):
         """Returns every worker pool that the catalog may have."""
         roles = [role for role in Role if role is not Role.AGENT]
         swarms = [WorkerPool(name, role) for name in self.swarms for role in roles]
-        return [*(WorkerPool(name, Role.AGENT) for name in self.agents), *swarms]
+        sandboxed = [name for name, spec in self.agents.items() if isinstance(spec, dict) and spec.get("sandbox")]
+        sandboxes = [WorkerPool(name, Role.ZOMBIE) for name in sandboxed]
+        return [*(WorkerPool(name, Role.AGENT) for name in self.agents), *swarms, *sandboxes]
 
 
 @dataclass(frozen=True)

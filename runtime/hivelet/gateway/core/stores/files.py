@@ -81,14 +81,17 @@ class FileStore:
             raise self.run_limit_error()
 
     async def parts(self, tenant: str, run: str, digests: Sequence[str]) -> list[bytes]:
-        async def content_of(digest: str, stored: bytes | None) -> bytes:
-            if stored is None:
+        """Reads parts of a run's files, or of those that its conversation and its threads have kept."""
+
+        async def content_of(digest: str, found: list[bytes] | None) -> bytes:
+            if found is None:
                 raise HiveletError(Reason.NOT_FOUND, _ABSENT)
+            stored, source = found
             if stored or digest == _EMPTY:
                 return stored
             if self._bucket is None:
                 raise HiveletError(Reason.NOT_FOUND, "A file is in a bucket, and the gateway has none. Set `s3` again.")
-            return await self._bucket.get(f"{tenant}/{run}/{digest}")
+            return await self._bucket.get(f"{tenant}/{source.decode()}/{digest}")
 
         # The batch was formed from sizes that a worker reported, so the real sizes are checked while reading.
         wanted, found, size = list(set(digests)), dict[str, bytes](), 0

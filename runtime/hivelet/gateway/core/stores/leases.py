@@ -12,8 +12,9 @@ from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import EffectSignature
 from hivelet.protocol.tasks import CarriedJournal, Lease, TaskConfig, TaskInput
-from hivelet.protocol.worker.link import Assignment, UnfinishedWork
+from hivelet.protocol.worker.link import Assignment, Demand, UnfinishedWork
 from hivelet.protocol.worker.requests import Idle, Park, PodReport
+from hivelet.resources.kinds.agent import Sandbox
 from hivelet.resources.pools import Role, WorkerPool
 
 
@@ -28,17 +29,22 @@ def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> 
 
 
 async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Assignment:
-    task, run, retry, fence, task_config, task_input, inputs, workspace, headers, answers, upgraded, unfinished = found
+    task, run, retry, fence, task_config, task_input, files, workspace, headers, answers, upgraded, unfinished = found
     stored, matches, unmatched_calls = retry or (None, [], None)
     request, carried = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
     if not (carried and carried.task == CarriedJournal.identity(str(pool), request)):
         carried = CarriedJournal(task="")
+    config, earlier_files = TaskConfig.model_validate_json(task_config), json.loads(files[1] or "{}")
+    if not (config.chat or pool.role is Role.ZOMBIE):
+        # An agent that another has called gets what the user has sent, and none of its caller's own files.
+        earlier_files = {path: file for path, file in earlier_files.items() if path.startswith("inputs/")}
     return Assignment(
         lease=Lease(task=task, fence=fence),
         run=run,
-        task_config=TaskConfig.model_validate_json(task_config),
+        task_config=config,
         task_input=request,
-        inputs=FILES.validate_json(inputs),
+        inputs=FILES.validate_json(files[0]),
+        earlier_files=earlier_files,
         workspace=carried.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
         earlier=carried.model_copy(update={"workspace": {}}),
@@ -69,7 +75,8 @@ class LeaseStore:
         With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.encode_reply` can send.
         """
         zombie = worker.instance if worker.pool.role is Role.ZOMBIE else None
-        who = {"zombie": zombie} if zombie else {"pod": worker.pod, "code": worker.code, "old": worker.old}
+        who: dict[str, object] = {"pod": worker.pod, "code": worker.code, "old": worker.old}
+        who = {"zombie": zombie, "sandbox": worker.is_sandbox} if zombie else who
         found = await self._run(
             Script("core/lua/leases/claim.lua", max_concurrent=2),
             worker,
@@ -148,9 +155,25 @@ class LeaseStore:
     async def zombie_has_finished(self, worker: WorkerInfo) -> bool:
         return bool(
             await self._run(
-                Script("core/lua/workers/zombie_finished.lua"), worker, pool=str(worker.pool), zombie=worker.instance
+                Script("core/lua/workers/zombie_finished.lua"),
+                worker,
+                pool=str(worker.pool),
+                zombie=worker.instance,
+                sandbox=worker.is_sandbox,
             )
         )
+
+    async def report_sandboxes(self, builder: WorkerInfo, report: PodReport, sandbox: Sandbox | None) -> Demand:
+        """Records the report of an Agent's builder, and retires the sandboxes that are no longer needed."""
+        queued, idle, busy, ms = await self._run(
+            Script("core/lua/workers/report_sandboxes.lua"),
+            builder,
+            pool=str(WorkerPool(builder.pool.owner, Role.ZOMBIE)),
+            idle_ms=sandbox.idle_seconds * 1000 if sandbox else 0,
+            most=(most := sandbox.max if sandbox else 0),
+            **report.model_dump(include={"zombies", "dead", "retire"}),
+        )
+        return Demand(queued=queued, warm=0, max=most, idle=idle, busy=busy, recheck_seconds=ms and ms / 1000)
 
     async def report_pods(self, builder: WorkerInfo, report: PodReport) -> tuple[int, list[str], list[str]]:
         """Records a builder's report, and returns the number of queued tasks, the idle zombies and the busy ones."""

@@ -24,7 +24,9 @@ from hivelet.resources.pools import WorkerPool
 FILES = TypeAdapter(dict[str, File])
 _TITLE_CHARACTERS = 120
 _CALLERS_BATCH, _NEWEST_BATCH = 500, 200
-_RUN_FIELDS = "seat state changed caller context outcome tokens usd asked open route title retry_of retried_as".split()
+_RUN_FIELDS = (
+    "seat state changed caller context outcome tokens usd asked open route title retry_of retried_as left_files".split()
+)
 _TASK_FIELDS = [field.alias or name for name, field in TaskView.model_fields.items() if name != "id"]
 _LIST_FIELDS = ("id", "place", "questions")
 _SUMMARY_FIELDS = [field.alias or name for name, field in RunSummary.model_fields.items() if name not in _LIST_FIELDS]
@@ -114,6 +116,9 @@ class RunStore:
             return None
         values, rows, questions, logged, blocked = found
         root = dict(zip(_RUN_FIELDS, values, strict=True))
+        outcome = root["outcome"] and await Outcome.from_stored(root["outcome"])
+        if outcome and root["left_files"]:
+            outcome = outcome.model_copy(update={"files": FILES.validate_json(root["left_files"])})
         return RunView(
             id=run,
             pool=root["seat"],
@@ -121,7 +126,7 @@ class RunStore:
             changed_ms=root["changed"],
             caller=root["caller"],
             context=root["context"],
-            outcome=root["outcome"] and await Outcome.from_stored(root["outcome"]),
+            outcome=outcome,
             tokens=root["tokens"] or 0,
             usd=int(root["usd"] or 0) / NANOS,
             tasks=[dict(zip(("id", *_TASK_FIELDS), map(text, row), strict=True)) for row in rows],

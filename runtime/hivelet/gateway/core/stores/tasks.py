@@ -12,14 +12,19 @@ from hivelet.gateway.core.stores.messages import store_message
 from hivelet.gateway.storage.database import NANOS, Database, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
-from hivelet.protocol.journal import EffectSignature, Outcome
+from hivelet.protocol.files import File
+from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import Commit, Effect, Progress
 from hivelet.protocol.worker.matches import RecordMatches
-from hivelet.protocol.worker.requests import AppendOutput
+from hivelet.protocol.worker.requests import AppendOutput, Finish
 from hivelet.resources.kinds.run import Usage
 
 _PROGRESS_CHARACTERS = 2_000
+
+
+def _stored_files(files: Mapping[str, File | None]) -> dict[str, str]:
+    return {path: file.model_dump_json() if file else "null" for path, file in files.items()}
 
 
 class TaskStore:
@@ -94,7 +99,7 @@ class TaskStore:
     async def commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:
         """Journals a step that the worker ran, with the files that it changed."""
         script, failed = Script("core/lua/tasks/commit.lua"), bool(effect.outcome.error)
-        changed = {path: file.model_dump_json() if file else "null" for path, file in effect.changed.items()}
+        changed = _stored_files(effect.changed)
         return await record_effect(
             self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed
         )
@@ -125,9 +130,8 @@ class TaskStore:
         stopped_before = effect.header.name if effect.stopped else None
         await self._run_leased(script, worker, effect.lease, matches=effect.matches, stopped_before=stopped_before)
 
-    async def finish(
-        self, worker: WorkerInfo, lease: Lease, outcome: Outcome, entered: dict[str, EffectSignature] | None = None
-    ) -> None:
+    async def finish(self, worker: WorkerInfo, request: Finish) -> None:
+        lease, outcome, entered = request.lease, request.outcome, request.entered
         state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
         await yield_if_slow()
@@ -135,9 +139,10 @@ class TaskStore:
         if not outcome.error:
             reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **owner)
         steps = SIGNATURES.dump_json(entered).decode() if entered else None
-        await self._run_leased(
-            Script("core/lua/tasks/finish.lua"), worker, lease, state=state, outcome=stored, reply=reply, entered=steps
-        )
+        outputs = {} if worker.is_sandbox else {f"outputs/{path}": file for path, file in outcome.files.items()}
+        changed = json.dumps(_stored_files(files)) if (files := request.changed | outputs) else None
+        ending = {"state": state, "outcome": stored, "reply": reply, "entered": steps, "changed": changed}
+        await self._run_leased(Script("core/lua/tasks/finish.lua"), worker, lease, **ending)
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)

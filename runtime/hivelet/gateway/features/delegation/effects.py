@@ -207,7 +207,8 @@ class DelegationEffects:
                 actor.grant, planned, models, code_needs_yes=self._confirm_model_code and not callers_code
             )
             pool = WorkerPool(context.worker.pool.owner, Role.ZOMBIE)
-            child = NewTask(id, pool, name, TaskConfig(grant=grant, origin=origin), request.task_input, Budget())
+            task_config = TaskConfig(grant=grant, origin=origin, turns=context.snapshot.task_config.turns)
+            child = NewTask(id, pool, name, task_config, request.task_input, Budget())
         else:
             target = planned.agent if planned and planned.agent else request.target
             pool = WorkerPool.parse(target) if "/" in target else catalog.entry_pool(target)

@@ -13,7 +13,7 @@ from hivelet.gateway.features.history.store import StoredTask
 from hivelet.protocol.journal import JournalEntry, branch_of, enclosing_keys, is_fork, key_order
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig
 from hivelet.protocol.worker.effects import IDEMPOTENT, effect_type
-from hivelet.resources.spec.tools import traits
+from hivelet.resources.spec.tools import CODE_TOOLS, traits
 
 
 def _cannot_follow(key: str, other: str) -> bool:
@@ -39,8 +39,11 @@ def _last_replies(journal: Mapping[str, JournalEntry]) -> set[str]:
     return {key for key in replies if all(_cannot_follow(other, key) for other in others)}
 
 
-def _is_reusable(entry: JournalEntry) -> bool:
-    if entry.outcome and entry.is_finished and (entry.header.kind, entry.header.name) == ("tool", "run_python"):
+def _is_reusable(key: str, journal: Mapping[str, JournalEntry]) -> bool:
+    """Returns whether a retry keeps an entry. A zombie's program that failed runs again, and a sandbox's does not."""
+    entry = journal[key]
+    is_program = entry.header.kind == "tool" and entry.header.name in CODE_TOOLS and f"{key}.0" not in journal
+    if entry.outcome and entry.is_finished and is_program:
         value = entry.outcome.value
         value = from_json(value.json) if isinstance(value, Verbatim) else value
         return isinstance(value, dict) and not value.get("exitCode")
@@ -51,7 +54,7 @@ def _reusable_entries(journal: Mapping[str, JournalEntry]) -> dict[str, JournalE
     if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
         # The plan was refused, so the retry must write a new one.
         return {}
-    reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(journal[key]))
+    reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(key, journal))
     return {key: journal[key] for key in sorted(reusable, key=key_order)}
 
 
@@ -62,7 +65,8 @@ def _is_idempotent_tool(key: str, journal: Mapping[str, JournalEntry], task_conf
         return False
     if "/" in header.name:
         return traits(header.name, task_config.grant.servers).idempotent
-    permit = journal.get(f"{key}.0")
+    if (permit := journal.get(f"{key}.0")) and permit.header.kind == "sandbox":
+        return False
     return not (permit and permit.header.kind == "permit" and permit.outcome and permit.outcome.value != IDEMPOTENT)
 
 

@@ -51,6 +51,8 @@ def _step(key: str, entry: JournalEntry) -> StepRow:
     value = outcome.value
     if entry.header.kind == "complete" and isinstance(value, Verbatim):
         value = from_json(value.json)
+    if entry.header.kind == "complete" and isinstance(value, dict) and "room" in value:
+        value = "No model was called, because the prompt was too long for it."
     if entry.header.kind == "complete" and isinstance(value, dict) and value.keys() & {"message", "calls"}:
         reply = ModelReply.stored(value)
         calls = [call.model_dump(include={"id", "name", "arguments"}) for call in reply.message.calls]

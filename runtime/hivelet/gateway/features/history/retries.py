@@ -133,6 +133,8 @@ class RunRetries:
             view.retry_of and await history.carried_personal_data(tenant, view.id)
         ):
             return True
+        if await history.had_earlier_files(tenant, view.id):
+            return True
         has_values = task_config.conversation and task_config.conversation.follows
         for task in view.tasks:
             for key, header in (await history.headers(tenant, task.id)).items():

@@ -48,6 +48,8 @@ def _unknown_calls(journal: Journal, task_config: TaskConfig) -> Iterator[tuple[
             and not traits(name, task_config.grant.servers).idempotent
         ):
             yield key, name
+        if kind == "sandbox" and _outcome_is_unknown(entry, _INTERRUPTED):
+            yield _branch(key), name
         began = kind == "permit" and entry.outcome and entry.is_finished and entry.outcome.value != IDEMPOTENT
         if began and _outcome_is_unknown(journal.get(_branch(key)), _INTERRUPTED):
             yield _branch(key), name

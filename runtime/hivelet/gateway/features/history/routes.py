@@ -40,7 +40,7 @@ def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> M
         state="suspended" if catalog.suspended(name) else "live" if name in present else absent,
         callable=callable,
         suggestions=(swarm and swarm.suggestions) or examples[:4],
-        tools=agent.tools if agent else swarm.zombies.tools if swarm and swarm.zombies else [],
+        tools=agent.granted_tools if agent else swarm.zombies.tools if swarm and swarm.zombies else [],
         agents=catalog.callees(name),
     )
 

@@ -84,6 +84,10 @@ class HistoryStore:
         stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
         return await Outcome.from_stored(stored) if stored else None
 
+    async def had_earlier_files(self, tenant: str, run: str) -> bool:
+        """Returns whether a run started with files of its conversation's earlier turns."""
+        return bool(await self._database.redis.hstrlen(self._database.key(tenant, f"task:{run}"), "earlier_files") > 2)
+
     async def carried_personal_data(self, tenant: str, retry: str) -> bool:
         """Returns whether a retry carried over work that had read its caller's personal data.
 

@@ -17,10 +17,19 @@ from hivelet.gateway.core.effect_context import EffectContext, EffectDenied
 from hivelet.gateway.core.in_flight import InFlight
 from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
 from hivelet.gateway.core.stores.budgets import BudgetStore
+from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
+from hivelet.gateway.features.models.attachments import has_pictures, with_files
 from hivelet.gateway.features.models.drafts import Drafts
 from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
-from hivelet.gateway.features.models.ports import AttemptResult, Models, Prompt
+from hivelet.gateway.features.models.ports import (
+    Adjustments,
+    AttemptResult,
+    Models,
+    PreparedCall,
+    Prompt,
+    PromptTooLong,
+)
 from hivelet.gateway.features.models.prompts import ResolvedPrompt, resolve_prompt
 from hivelet.gateway.features.models.reinforcement import reinforced
 from hivelet.gateway.features.models.selection import ModelSelector
@@ -40,11 +49,13 @@ from hivelet.resources.spec.choice import Candidate, ModelChoice
 _SETTLING_SECONDS = 45
 _LEAST_DEFAULT_TOKENS = 4_096
 """The lowest value to which a default `max_tokens` is reduced when the budget cannot cover more."""
+_SHORTENED = "The prompt outgrew the model's context window, so notes or a summary took the place of older parts."
+_IN_PARTS = "A long text was read in parts, because the model handles long texts badly."
 
 
 def _text(prompt: Prompt) -> str:
     """Returns all the text of a prompt's messages that the provider will read."""
-    texts = [message.text for message in prompt.messages]
+    texts = [*(message.text for message in prompt.messages), *prompt.pdf_texts]
     texts += [call.arguments for message in prompt.messages for call in message.calls]
     return "\n\n".join(filter(None, [*texts, *(part.text for each in prompt.messages for part in each.reasoning)]))
 
@@ -60,15 +71,13 @@ def _facts(context: EffectContext, prompt: Prompt, name: str) -> Facts:
     return context.actor.facts("model", model=context.model_facts(name), text=_text(prompt))
 
 
-async def _prompt_for(context: EffectContext, resolved: ResolvedPrompt, name: str) -> Prompt:
-    """Returns the prompt for a model, without the content of denied turns if that would get the call denied.
-
-    Otherwise, text that a rule denied in one turn would get every later turn denied too.
-    """
-    prompt = resolved.prompt()
-    if resolved.has_denied_turn and await context.would_deny(_facts(context, prompt, name)):
-        return resolved.prompt(withhold=True)
-    return prompt
+def _cheaper(adjustments: Adjustments, prompt: Prompt, call: PreparedCall, may_shrink: bool) -> Adjustments | None:
+    """Returns the next way to fit a call into a budget that has refused it, or None if there is none left."""
+    if not adjustments.counts_words:
+        return replace(adjustments, counts_words=True)
+    if may_shrink and call.max_tokens > _LEAST_DEFAULT_TOKENS:
+        return replace(adjustments, max_tokens=max(call.max_tokens // 2, _LEAST_DEFAULT_TOKENS))
+    return replace(adjustments, pdfs_as_text=True, max_tokens=None) if prompt.pdf_texts else None
 
 
 class ModelCalls:
@@ -80,6 +89,7 @@ class ModelCalls:
         store: ModelStore,
         selector: ModelSelector,
         sessions: SessionEffects,
+        files: FileStore,
         budgets: BudgetStore,
         in_flight: InFlight,
         pubsub: PubSub,
@@ -89,6 +99,7 @@ class ModelCalls:
         self._store = store
         self._selector = selector
         self._sessions = sessions
+        self._files = files
         self._budgets = budgets
         self._in_flight = in_flight
         self._pubsub = pubsub
@@ -107,6 +118,36 @@ class ModelCalls:
                 if isinstance(fresh := await context.refreshed(), Outcome):
                     return fresh
                 context = fresh
+
+    async def _prompt_for(
+        self, context: EffectContext, resolved: ResolvedPrompt, name: str, adjustments: Adjustments
+    ) -> tuple[Prompt, list[str]]:
+        """Returns the prompt for a model, and notes on the files that it goes without.
+
+        The content of denied turns is left out if it would get the call denied. Otherwise, text that a rule denied in
+        one turn would get every later turn denied too.
+        """
+
+        async def build(withhold: bool) -> tuple[Prompt, list[str]]:
+            prompt, worker = resolved.prompt(withhold=withhold), context.worker
+            if not any(message.attachments for message in prompt.messages):
+                return prompt, []
+            inputs = await self._models.inputs(context.catalog.profiles[name])
+            read = partial(self._files.contents, worker.tenant, context.snapshot.run)
+            return await with_files(prompt, name, adjustments.narrowed(inputs), read)
+
+        found = await build(False)
+        if resolved.has_denied_turn and await context.would_deny(_facts(context, found[0], name)):
+            return await build(True)
+        return found
+
+    async def _is_approved(
+        self, context: EffectContext, resolved: ResolvedPrompt, name: str, adjustments: Adjustments
+    ) -> bool:
+        with suppress(HiveletError):
+            prompt, _ = await self._prompt_for(context, resolved, name, adjustments)
+            return await context.is_approved(_facts(context, prompt, name))
+        return False
 
     async def _candidates(self, context: EffectContext, request: Complete) -> dict[str, Candidate]:
         actor, catalog = context.actor, context.catalog
@@ -130,6 +171,11 @@ class ModelCalls:
         context = context.with_taint(True) if resolved.tainted else context
         candidates = await self._candidates(context, request)
         ranked, ids = list(candidates), {name: model_id(context.catalog, name) for name in candidates}
+        sight_reason = None
+        if len(ranked) > 1 and has_pictures(resolved.prompt()):
+            seeing = await self._selector.best_at_seeing(context, ranked)
+            sight_reason = f"`{seeing[0]}` came first, because it can see." if seeing[0] != ranked[0] else None
+            ranked = list(dict.fromkeys([*seeing, *ranked]))
         cooldowns = dict(zip(ranked, await self._store.cooldowns(tenant, list(ids.values())), strict=True))
         order = list(fallback.order(ranked, cooldowns))
         if not order:
@@ -137,19 +183,34 @@ class ModelCalls:
         approved = [
             (name, wait)
             for name, wait in (order if context.snapshot.approval else [])
-            if await context.is_approved(_facts(context, await _prompt_for(context, resolved, name), name))
+            if await self._is_approved(context, resolved, name, fallback.adjustments[name])
         ]
         name, wait = (approved or order)[0]
         if wait > LONGEST_WAIT_SECONDS:
             return await self._record_reply(context, request, fallback.failure((name, wait)))
         if wait > 0:
             return _Pause(wait)
-        prompt = await _prompt_for(context, resolved, name)
-        reshaped = await reinforced(prompt, candidates[name].gaps.given())
         try:
+            prompt, file_notes = await self._prompt_for(context, resolved, name, fallback.adjustments[name])
+        except HiveletError as error:
+            fallback.failed(name, AttemptResult(Outcome.failed(error.reason, error.message), None))
+            return (
+                await self._record_reply(context, request, fallback.failure())
+                if fallback.is_over(ranked)
+                else _Pause(0)
+            )
+        try:
+            reshaped = reinforced(prompt, candidates[name].gaps.given())
             # Asking for approval restarts the attempts, so a second request could lead back to the first, forever.
             may_ask = bool(approved) or not (context.snapshot.approval and fallback.has_failed)
             attempt = await self._attempt(context, request, name, prompt, reshaped.prompt, fallback, may_ask=may_ask)
+        except PromptTooLong as long:
+            if prompt.pdf_texts:
+                fallback.adjustments[name] = replace(fallback.adjustments[name], pdfs_as_text=True)
+                return _Pause(0)
+            overflow = await asyncio.to_thread(resolved.with_turns, long.overflow)
+            shortened = ModelCallRecord(name, ids[name], None, None, [_IN_PARTS if overflow.span else _SHORTENED])
+            return await self._record_reply(context, request, Outcome(value=overflow.model_dump()), shortened)
         except EffectDenied as refused:
             first = fallback.refused(name, refused.verdict)
             if fallback.is_over(ranked) and not fallback.has_failed:
@@ -179,9 +240,9 @@ class ModelCalls:
             "usd": (result.used and result.used.nanos) or 0,
             "written": result.written or tokens.estimate(raw_reply.message.text),
         }
-        fallback_reason = " ".join(filter(None, [fallback.fallback_reason(ranked, name), reshaped.note])) or None
+        fallback_reason = " ".join(filter(None, [sight_reason, fallback.fallback_reason(ranked, name)])) or None
         outcome = Outcome(value=reply.model_dump(mode="json"))
-        call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *notes])
+        call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *file_notes, *notes])
         outcome = await self._record_reply(context, request, outcome, call_record)
         await self._drafts.close(context, result)
         return outcome
@@ -224,10 +285,9 @@ class ModelCalls:
             # continue.
             return _Pause(0)
         if isinstance(reserved, Shortfall):
-            may_shrink = profile.model.parameters.max_tokens is None and call.max_tokens > _LEAST_DEFAULT_TOKENS
-            if may_shrink and reserved.cause != "unpriced":
-                fewer = max(call.max_tokens // 2, _LEAST_DEFAULT_TOKENS)
-                fallback.adjustments[name] = replace(fallback.adjustments[name], max_tokens=fewer)
+            cheaper = _cheaper(fallback.adjustments[name], sent, call, profile.model.parameters.max_tokens is None)
+            if cheaper and reserved.cause != "unpriced":
+                fallback.adjustments[name] = cheaper
                 return _Pause(0)
             context.check(facts, budget_refusal(reserved, call.most, name))
         if not reserved:

@@ -13,7 +13,7 @@ from hivelet.base.values import Json, as_text
 from hivelet.capabilities.replies import unfenced
 from hivelet.gateway.features.models.ports import Prompt
 from hivelet.protocol.signatures import Signature
-from hivelet.protocol.transcript import Message, ToolCall
+from hivelet.protocol.transcript import Message, Text, ToolCall
 
 _DEFINED = "#/$defs/"
 _REQUEST_CHARACTERS = 2_000
@@ -105,7 +105,8 @@ def _flattened(messages: Sequence[Message]) -> Iterator[Message]:
             calls = [f'{{"tool": {json.dumps(call.name)}, "arguments": {call.arguments}}}' for call in each.calls]
             yield Message.of("assistant", "\n".join(f'{{"action": {call}}}' for call in calls))
         elif each.role == "tool":
-            yield Message.of("user", f"Result of {names.get(each.tool_call_id, 'the tool')}: {each.text}")
+            text = f"Result of {names.get(each.tool_call_id, 'the tool')}: {each.text}"
+            yield Message.of("user", text).followed_by(*each.attachments)
         else:
             yield each
 
@@ -115,7 +116,7 @@ def constrained(request: Prompt) -> Prompt:
     tools, messages = _likeliest_first(request), list(_flattened(request.messages))
     if request.messages and request.messages[-1].role == "tool":
         # Given only a bare result, a small model goes on to call the next tool in the list.
-        messages[-1] = Message.of("user", f"{messages[-1].text}\n\n{_GO_ON}")
+        messages[-1] = messages[-1].followed_by(Text(text=_GO_ON))
     instructions = [messages.pop(0).text] if messages and messages[0].role == "system" else []
     system = Message.of("system", "\n\n".join([*instructions, _tool_instructions(tools)]))
     return replace(

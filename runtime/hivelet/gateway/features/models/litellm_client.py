@@ -18,12 +18,20 @@ from hivelet import limits
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.budgets import Amount
 from hivelet.gateway.features.models import traffic
-from hivelet.gateway.features.models.chat import provider_errors, replies
+from hivelet.gateway.features.models.chat import provider_errors, replies, token_bounds
+from hivelet.gateway.features.models.chat.providers import Provider
 from hivelet.gateway.features.models.chat.replies import RawReply
-from hivelet.gateway.features.models.chat.request import LearnedLimits, request_for
+from hivelet.gateway.features.models.chat.request import ChatRequest, LearnedLimits, request_for
 from hivelet.gateway.features.models.chat.streams import Draft, streamed
 from hivelet.gateway.features.models.chat.wire import Wire
-from hivelet.gateway.features.models.ports import Adjustments, AttemptResult, PreparedCall, Prompt
+from hivelet.gateway.features.models.ports import (
+    Adjustments,
+    AttemptResult,
+    ModelInputs,
+    PreparedCall,
+    Prompt,
+    PromptTooLong,
+)
 from hivelet.gateway.features.models.prices import Price, bundled_table, listed_cost
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.gateway.outbound.reply_limits import EMBEDDER, MODEL, ReplyLimit, model_stream
@@ -32,9 +40,6 @@ from hivelet.gateway.outbound.transport import Transport
 from hivelet.protocol.journal import Outcome
 from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
 
-# No token is shorter than a byte. Beyond the request's own bytes, a chat template adds a preamble, and more for tools.
-_TEMPLATE_TOKENS = 100
-_TOOL_TEMPLATE_TOKENS = 1_000
 _CREDIBLE_TOKENS = 10**8
 _EMBEDDING_SECONDS = 10
 _LEARNED_LIMITS_SECONDS = 60
@@ -114,8 +119,12 @@ class LiteLLMModels:
 
     async def _price(self, profile: ProfileSpec) -> Price | None:
         if profile.cost:
-            return Price.declared(profile.cost)
+            provider = Provider.of(profile.model, await _prices())
+            return Price.declared(profile.cost, provider.table_entry, provider.needs_cache_marks)
         return Price.listed(await _prices(), profile.model.listed_name)
+
+    async def inputs(self, profile: ProfileSpec) -> ModelInputs:
+        return Provider.of(profile.model, await _prices()).inputs(profile)
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         price = await self._price(profile)
@@ -132,22 +141,28 @@ class LiteLLMModels:
         model, price = profile.model, await self._price(profile)
         litellm, url, credentials = await self._connection(namespace, name, model)
         key = (namespace, model.name, model.base_url)
-        learned, make = (
-            self._learned_limits.get(key, LearnedLimits()),
-            partial(request_for, litellm, profile, url, prompt),
-        )
-        request = await asyncio.to_thread(make, adjustments, learned)
+        learned = self._learned_limits.get(key, LearnedLimits())
+        make = partial(request_for, litellm, profile, url, prompt)
+
+        def with_bound() -> tuple[ChatRequest, int]:
+            return (request := make(adjustments, learned)), token_bounds.input_bound(litellm, request)
+
+        request, input = await asyncio.to_thread(with_bound)
         arguments = {**request.arguments, **credentials, "max_retries": 0}
 
         def after_refusal(error: Exception) -> tuple[Adjustments, LearnedLimits] | None:
-            changed = provider_errors.adjusted(error, request, learned)
-            with suppress(HiveletError):
-                if changed != (adjustments, learned) and make(*changed).arguments != request.arguments:
-                    return changed
-            return None
+            inputs = request.provider.inputs(profile)
+            changed = provider_errors.adjusted(error, request, learned, may_be_blind=not inputs.images)
+            if changed[0].narrowed(inputs) != adjustments.narrowed(inputs):
+                return changed
+            try:
+                is_new = changed != (adjustments, learned) and make(*changed).arguments != request.arguments
+            except (HiveletError, PromptTooLong) as refusal:
+                is_new = isinstance(refusal, PromptTooLong)
+            return changed if is_new else None
 
         async def attempt(on_text: OnText | None) -> AttemptResult:
-            wire, limit = Wire(), model_stream(request.max_tokens) if on_text else MODEL
+            wire, limit = Wire(prompt.contents.values()), model_stream(request.max_tokens) if on_text else MODEL
             # A wrapped reply is not passed on, because the streamed text would be the wrapper and not the answer.
             draft = on_text and Draft(_ignore if request.wraps_reply else on_text, replies.may_write_calls(request))
             try:
@@ -173,7 +188,6 @@ class LiteLLMModels:
                 draft.end(reply.message.text)
             return AttemptResult(Outcome(value=reply.model_dump(mode="json")), used, written=written)
 
-        input = request.bytes + (_TOOL_TEMPLATE_TOKENS if prompt.tools or prompt.reply_schema else _TEMPLATE_TOKENS)
         most = Amount(input + request.max_tokens, price.of(input, request.max_tokens) if price else None)
         notes = [request.fitted.note, _NO_REASONING if adjustments.without_reasoning else None]
         return PreparedCall(most, arguments["timeout"], attempt, request.max_tokens, list(filter(None, notes)))

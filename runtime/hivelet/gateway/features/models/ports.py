@@ -1,15 +1,31 @@
 """Defines what a model call needs from a provider's client, and the values that pass between the two."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, Self
 
 from hivelet.base.values import as_text
 from hivelet.gateway.core.records.budgets import Amount
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import Signature
-from hivelet.protocol.transcript import Message
+from hivelet.protocol.transcript import Message, Overflow, Text
 from hivelet.resources.kinds.profile import ProfileSpec
+
+
+class PromptTooLong(Exception):
+    """Signals that a prompt must be shortened, and that the worker has offered to do that."""
+
+    def __init__(self, overflow: Overflow) -> None:
+        self.overflow = overflow
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    """Says what a model takes besides text."""
+
+    images: bool | None
+    """Whether it sees images, or None if that is unknown."""
+    pdfs: bool
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,12 @@ class Prompt:
     stream: bool
     shows_schema: bool = False
     """Whether the messages already describe the form of the reply."""
+    may_overflow: bool = False
+    """Whether to raise `PromptTooLong` instead of shortening the messages."""
+    contents: Mapping[str, bytes] = field(default_factory=dict)
+    """The content of each picture and PDF in the messages, by digest."""
+    pdf_texts: Sequence[str] = ()
+    """The texts of those PDFs, which the guardian checks, and which bound their tokens."""
 
     def with_schema(self, demand: str | None = None) -> Self:
         """Puts the reply's schema into the request's text, for a model that would not see it otherwise."""
@@ -34,7 +56,7 @@ class Prompt:
         demand = demand or ("Your final answer must be JSON" if self.tools else "Reply with JSON alone,")
         note, messages = f"{demand} in this schema: {as_text(self.reply_schema)}", list(self.messages)
         if self.past < len(messages) and (request := messages[self.past]).role == "user":
-            messages[self.past] = request.with_text(f"{request.text}\n\n{note}")
+            messages[self.past] = request.followed_by(Text(text=note))
         return replace(self, messages=messages, shows_schema=True)
 
 
@@ -49,6 +71,15 @@ class Adjustments:
     without_reasoning: bool = False
     schema_in_prompt: bool = False
     empty_replies: int = 0
+    pdfs_as_text: bool = False
+    is_blind: bool = False
+    """Whether the model has turned out not to take pictures."""
+    counts_words: bool = False
+    """Whether to bound the prompt's tokens by its words, because the budget cannot cover one for each byte."""
+
+    def narrowed(self, inputs: ModelInputs) -> ModelInputs:
+        """Returns what to send to a model that is thought to take these inputs."""
+        return ModelInputs(False if self.is_blind else inputs.images, inputs.pdfs and not self.pdfs_as_text)
 
 
 @dataclass(frozen=True)
@@ -92,6 +123,8 @@ class Models(Protocol):
     async def prepare(
         self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
     ) -> PreparedCall: ...
+
+    async def inputs(self, profile: ProfileSpec) -> ModelInputs: ...
 
     async def highest_price(self, profile: ProfileSpec) -> float | None:
         """Returns the highest price of one token, in dollars, or None if it is unknown."""

@@ -14,6 +14,8 @@ from hivelet.resources.kinds.profile import Cost
 
 _TABLE = "litellm/model_prices_and_context_window_backup.json"
 _INPUT = ("input_cost_per_token", "cache_creation_input_token_cost")
+_CACHE_READ, _CACHE_WRITE = "cache_read_input_token_cost", _INPUT[1]
+_CLAUDE_WRITE_SHARE = 1.25
 _OUTPUT = ("output_cost_per_token", "output_cost_per_reasoning_token")
 
 
@@ -52,10 +54,24 @@ class Price:
     output: float
     bundled: bool = False
     """Whether the prices come from LiteLLM's table, and not from the profile."""
+    declared_inputs: tuple[float, float, float] = (0, 0, 0)
+    """The profile's price of an input token that is not cached, that is read from the cache, and that is written."""
 
     @classmethod
-    def declared(cls, cost: Cost) -> Self:
-        return cls(cost.input_per_million / 1e6, cost.output_per_million / 1e6)
+    def declared(cls, cost: Cost, table_entry: Mapping[str, Any], is_claude: bool) -> Self:
+        """Returns a profile's prices. A cache price that it lacks is the share of the input price that is listed."""
+
+        def cache_price(given: float | None, name: str, share: float) -> float:
+            if table_entry.get(name) and table_entry.get(_INPUT[0]):
+                share = table_entry[name] / table_entry[_INPUT[0]]
+            return (cost.input_per_million * share if given is None else given) / 1e6
+
+        inputs = (
+            cost.input_per_million / 1e6,
+            cache_price(cost.cache_read_per_million, _CACHE_READ, 1),
+            cache_price(cost.cache_write_per_million, _CACHE_WRITE, _CLAUDE_WRITE_SHARE if is_claude else 1),
+        )
+        return cls(max(inputs), cost.output_per_million / 1e6, declared_inputs=inputs)
 
     @classmethod
     def listed(cls, table: Mapping[str, Mapping[str, Any]], model: str) -> Self | None:
@@ -78,11 +94,16 @@ class Price:
     def paid(self, litellm: Any, model: str, response: Any) -> float:
         """Returns what a finished call cost, with any discounts that LiteLLM knows of."""
         usage = response.usage
+        if not self.bundled:
+            details, (plain, read_price, write_price) = usage.prompt_tokens_details, self.declared_inputs
+            read = min(max(getattr(details, "cached_tokens", 0) or 0, 0), usage.prompt_tokens)
+            written = min(max(getattr(details, "cache_creation_tokens", 0) or 0, 0), usage.prompt_tokens - read)
+            input = (usage.prompt_tokens - read - written) * plain + read * read_price + written * write_price
+            return float(input + usage.completion_tokens * self.output)
         most = self.of(usage.prompt_tokens, usage.completion_tokens)
         # LiteLLM knows the discounts, and raises a bare Exception when it does not know the model.
         with suppress(Exception):
-            if self.bundled:
-                return float(litellm.completion_cost(response, model=model)) or most
+            return float(litellm.completion_cost(response, model=model)) or most
         return most
 
 

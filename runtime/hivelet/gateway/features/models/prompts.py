@@ -12,7 +12,8 @@ from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.features.models.ports import Prompt
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.features.sessions.transcript import Transcript
-from hivelet.protocol.transcript import History, Message
+from hivelet.protocol.tool_results import READ_RESULT, cleared
+from hivelet.protocol.transcript import History, Message, Overflow, summary_message
 from hivelet.protocol.worker.effects import Complete
 from hivelet.protocol.worker.link import RESEND
 
@@ -22,8 +23,9 @@ _OBJECT_BYTES = 1_000
 
 
 def _size(message: Message) -> int:
-    fields = (value for part in message.parts for value in vars(part).values())
-    return sum(map(len, fields)) + len(message.model) + len(message.agent) + _OBJECT_BYTES * (len(message.parts) + 1)
+    texts = (value for part in message.parts for value in vars(part).values() if isinstance(value, str))
+    objects = 1 + len(message.parts) + sum(len(each.pictures) for each in message.attachments)
+    return sum(map(len, texts)) + len(message.model) + len(message.agent) + _OBJECT_BYTES * objects
 
 
 class SentMessages:
@@ -46,7 +48,7 @@ class SentMessages:
         if any(size > _KEPT_BYTES for size in accumulate(_size(each) for each in found if isinstance(each, Message))):
             message = f"The messages of a model call may have {limits.mib(_KEPT_BYTES)}. Pass large data as files."
             raise HiveletError(Reason.TOO_LARGE, message)
-        for each in found:
+        for each in request.messages:
             if isinstance(each, Message):
                 self._messages[*task, each.digest] = each
         return request.model_copy(update={"messages": found})
@@ -79,16 +81,37 @@ class ResolvedPrompt:
             return [item]
         transcript = self.transcripts[item]
         messages = [Message.of("system", f"[{transcript.gap}]")] if transcript.gap else []
+        messages += [summary_message(item.summary)] if item.summary else []
         for turn in transcript.turns:
             messages += turn.messages(self.agent, withhold=withhold and turn.was_denied)
-        return messages
+        return list(map(cleared, messages)) if item.cleared else messages
 
     def prompt(self, *, withhold: bool = False) -> Prompt:
         """Builds the prompt. With `withhold`, a denied turn keeps only its outcome and the names of its tools."""
         request = self.request
         parts = [self._messages(item, withhold) for item in request.messages]
         messages, past = [each for part in parts for each in part], sum(map(len, parts[: request.past]))
-        return Prompt(messages, past, request.tools, request.reply_schema, request.must, request.stream)
+        tools, results = request.tools, (each.tool_result for each in messages[:past])
+        # The worker does not have the stored turns, so it cannot know that one of them refers to this tool.
+        is_abridged = any(each and each.whole for each in results) or any(each.summary for each in self.transcripts)
+        if request.may_overflow and tools and is_abridged and all(each.name != READ_RESULT.name for each in tools):
+            tools = [*tools, READ_RESULT]
+        return Prompt(
+            messages, past, tools, request.reply_schema, request.must, request.stream, may_overflow=request.may_overflow
+        )
+
+    def with_turns(self, overflow: Overflow) -> Overflow:
+        """Adds the size of each stored turn, from which the worker decides how many to summarise."""
+        sizes = []
+        for history in (each for each in self.request.messages if isinstance(each, History)):
+            transcript = self.transcripts[history]
+            turns = [turn.messages(self.agent) for turn in transcript.turns]
+            whole = [sum(each.tokens for each in turn) for turn in turns]
+            short = [sum(cleared(each).tokens for each in turn) for turn in turns]
+            # A turn that was not read counts for much, so that the worker takes only a few of them at a time.
+            unread = [(overflow.room // 8,) * 2] * transcript.unread
+            sizes.append([*unread, *zip(short if history.cleared else whole, short, strict=True)])
+        return overflow.model_copy(update={"turns": sizes})
 
 
 async def resolve_prompt(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:

@@ -3,14 +3,15 @@
 The worker does not notice this, because the reply is converted back to the form that it expects.
 """
 
-import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from hivelet.gateway.features.models import compression, constrained_tools
-from hivelet.gateway.features.models.ports import Prompt
-from hivelet.protocol.transcript import Message
+from hivelet.gateway.features.models import constrained_tools
+from hivelet.gateway.features.models.ports import Prompt, PromptTooLong
+from hivelet.protocol.transcript import Message, Overflow
+
+_LEAST_SPAN, _MOST_SPAN = 1_600, 24_000
 
 
 @dataclass(frozen=True)
@@ -20,22 +21,23 @@ class ReshapedPrompt:
     prompt: Prompt
     restore: Callable[[Message], Message]
     """The function that converts the model's reply back to the form that the worker expects."""
-    note: str | None
-    """A note for the task's record, if text was left out."""
 
 
-async def reinforced(prompt: Prompt, gaps: Mapping[str, float]) -> ReshapedPrompt:
+def _check_span(prompt: Prompt, gap: float) -> None:
+    """Has the worker read a long message of the current turn in parts. A larger gap makes the parts smaller."""
+    span = round(_MOST_SPAN * (_LEAST_SPAN / _MOST_SPAN) ** min(2 * gap, 1))
+    if any(len(each.text) > span for each in prompt.messages[prompt.past :] if each.role != "assistant"):
+        raise PromptTooLong(Overflow(room=0, size=0, span=span))
+
+
+def reinforced(prompt: Prompt, gaps: Mapping[str, float]) -> ReshapedPrompt:
     """Adapts a prompt to a model. `gaps` says how far the model falls short in each capability that the task needs."""
-    note = None
-    if "context_span" in gaps:
-        messages = await asyncio.to_thread(compression.shortened, prompt.messages, prompt.past, gaps["context_span"])
-        if messages != prompt.messages:
-            note = "A long text was cut down to the passages that fit the question."
-        prompt = replace(prompt, messages=messages)
+    if "context_span" in gaps and prompt.may_overflow:
+        _check_span(prompt, gaps["context_span"])
     constrains = "tool_usage" in gaps and bool(prompt.tools)
     if constrains or "structured_output" in gaps:
         # A server that constrains a reply by a grammar never shows the model the schema.
         prompt = prompt.with_schema()
     if constrains:
-        return ReshapedPrompt(constrained_tools.constrained(prompt), partial(constrained_tools.restored, prompt), note)
-    return ReshapedPrompt(prompt, lambda message: message, note)
+        return ReshapedPrompt(constrained_tools.constrained(prompt), partial(constrained_tools.restored, prompt))
+    return ReshapedPrompt(prompt, lambda message: message)

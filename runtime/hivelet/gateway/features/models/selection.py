@@ -10,6 +10,7 @@ from hivelet.capabilities.profiles import ModelProfile, TaskProfile
 from hivelet.capabilities.reasons import reason_for
 from hivelet.errors import BadValue, HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext
+from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.models.stats import LiveProfiles
 from hivelet.gateway.features.models.store import ModelStore
 from hivelet.protocol.journal import Outcome
@@ -42,7 +43,7 @@ def _candidate(match: Match, wanted: ModelChoice, role: Role) -> Candidate:
     # An unknown score counts as 0 in the ranking, but it is no reason to treat a model as weak.
     known = {name: needed for name, needed in needs.items() if name in match.model.capabilities}
     gaps = gaps_of(TaskProfile(known), match.model)
-    # Reinforcing `context_span` drops text, so an estimated score or a near miss does not justify it.
+    # Reinforcing `context_span` takes many calls, so an estimated score or a near miss does not justify it.
     if match.model.source == "seed" or gaps.get("context_span", 0) < _CONTEXT_MARGIN:
         gaps.pop("context_span", None)
     return Candidate(profile=match.model_name, score=round(match.score, 4), gaps=Scores.of(gaps))
@@ -87,8 +88,9 @@ def _requested_choice(default: ModelChoice, request: ChooseModel) -> ModelChoice
 class ModelSelector:
     """Ranks the models that a task may use against what the task needs."""
 
-    def __init__(self, store: ModelStore, profiles: LiveProfiles) -> None:
+    def __init__(self, store: ModelStore, profiles: LiveProfiles, models: Models) -> None:
         self._store = store
+        self._models = models
         self._profiles = profiles
 
     async def choose(self, context: EffectContext, request: ChooseModel) -> Outcome:
@@ -101,11 +103,16 @@ class ModelSelector:
         named = request.profile and (context.catalog.stand_in or request.profile)
         context.check_model(named)
         wanted = _effective_choice(context, _requested_choice(actor.grant.model, request))
-        found = await self._eligible(context, wanted, actor.grant.models)
+        found = eligible = await self._eligible(context, wanted, actor.grant.models)
+        if request.sees:
+            found = {name: eligible[name] for name in await self.best_at_seeing(context, list(eligible))}
         if request.beyond is None:
             choice = _ranked(wanted, role, found)
+            if len(found) < len(eligible):
+                why = "The request has pictures, so only the models that can see were ranked."
+                choice = choice.model_copy(update={"reason": f"{why} {choice.reason}"})
             # The task shows no choice if there was only one model, and that model needs no reinforcement.
-            shown = choice if len(found) > 1 or choice.ranking[0].gaps.given() else None
+            shown = choice if len(eligible) > 1 or choice.ranking[0].gaps.given() else None
             return await self._store.record_choice(context.worker, request, Outcome(value=choice.plain()), choice=shown)
         failed, dimension = request.beyond
         score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
@@ -119,6 +126,11 @@ class ModelSelector:
         return await self._store.record_choice(
             context.worker, request, Outcome(value=choice.plain()), fallback_reason=why
         )
+
+    async def best_at_seeing(self, context: EffectContext, names: list[str]) -> list[str]:
+        """Returns the models that are known to see or, without any, those that may see, or else all of them."""
+        sees = {name: (await self._models.inputs(context.catalog.profiles[name])).images for name in names}
+        return [name for name in names if sees[name]] or [name for name in names if sees[name] is None] or names
 
     async def choice_for(
         self, context: EffectContext, wanted: ModelChoice, role: Role, granted: list[str] | None = None

@@ -4,7 +4,7 @@ from hivelet.base import metrics
 from hivelet.base.values import Json
 from hivelet.gateway.core.telemetry.genai import Span, error_reason
 from hivelet.gateway.features.models.ports import AttemptResult, Prompt
-from hivelet.protocol.transcript import Message, ModelReply, Part, ToolCall, ToolResult
+from hivelet.protocol.transcript import Attachment, Message, ModelReply, Part, ToolCall, ToolResult
 from hivelet.resources.kinds.profile import ModelSpec
 
 # These providers have a different name in the conventions than their prefix in LiteLLM.
@@ -25,6 +25,8 @@ def _part(part: Part) -> Json:
         return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": part.arguments}
     if isinstance(part, ToolResult):
         return {"type": "tool_call_response", "id": part.id, "response": part.text}
+    if isinstance(part, Attachment):
+        return {"type": "file", "name": part.name}
     return {"type": part.type, "content": part.text}
 
 

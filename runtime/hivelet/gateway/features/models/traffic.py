@@ -23,6 +23,8 @@ class _ProviderCall:
     loop: asyncio.AbstractEventLoop
 
     async def send(self, request: Any, library: Any, *, stream: bool) -> Any:
+        if self.wire:
+            self.wire.check(request)
         response = await self.transport.send(request, library)
         if not stream:
             try:

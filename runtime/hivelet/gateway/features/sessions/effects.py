@@ -1,7 +1,9 @@
 """Handles a task's reads and writes of its conversation and its threads."""
 
+import asyncio
+
 from hivelet import limits
-from hivelet.base.values import digest
+from hivelet.base.values import Json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, deny_zombies
 from hivelet.gateway.core.effects import EffectDispatcher
@@ -9,12 +11,19 @@ from hivelet.gateway.core.records.conversations import user_key
 from hivelet.gateway.core.records.tasks import TaskSnapshot, WorkerInfo
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.features.sessions.store import SessionStore, Thread
-from hivelet.gateway.features.sessions.transcript import Transcript
+from hivelet.gateway.features.sessions.transcript import StoredSummary, Transcript
 from hivelet.protocol.journal import Outcome
+from hivelet.protocol.tool_results import id_of
 from hivelet.protocol.transcript import History
-from hivelet.protocol.worker.effects import AppendThread, ReadThread
+from hivelet.protocol.worker.effects import AppendThread, KeepSummary, ReadThread
 from hivelet.protocol.worker.requests import SaveMessages
 from hivelet.resources.pools import Role
+
+
+def _result_in(transcript: Transcript, agent: str, id: str) -> Json:
+    """Returns the message of the agent's tool result that has this id, or None. A denied turn's stay withheld."""
+    messages = (each for turn in transcript.turns if not turn.was_denied for each in turn.messages(agent))
+    return next((each.model_dump(mode="json") for each in messages if each.tool_result and id_of(each) == id), None)
 
 
 class SessionEffects:
@@ -32,19 +41,34 @@ class SessionEffects:
         """Adds this feature's handlers to the table of effects."""
         table.add(ReadThread, self.read_thread)
         table.add(AppendThread, self.append_thread)
+        table.add(KeepSummary, self.keep_summary)
 
     async def read_thread(self, context: EffectContext, request: ReadThread) -> Outcome:
-        """Returns the number of earlier turns in a thread or the conversation or, with `request.text`, their text."""
+        """Returns the number of earlier turns in a thread or the conversation, or what else the request asks for."""
         deny_zombies(context, "session")
         worker, snapshot, count = context.worker, context.snapshot, 0
         if request.thread is not None:
             count = await self._store.count_thread(worker.tenant, self._thread(worker, snapshot, request.thread))
         elif conversation := snapshot.task_config.conversation:
             count = await self._store.count(worker.tenant, conversation.key, snapshot.run)
-        if not request.text:
+        if request.result:
+            transcript = await self.transcript(context, History(thread=request.thread, turns=count))
+            found = await asyncio.to_thread(_result_in, transcript, context.actor.agent, request.result)
+            return await context.record(Outcome(value=found), taints=transcript.tainted)
+        if request.text:
+            transcript = await self.transcript(context, History(turns=count))
+            return await context.record(Outcome(value=transcript.text()), taints=transcript.tainted)
+        key = self._key(context, request.thread) if count else None
+        summary = await self._store.summary(worker.tenant, key, context.actor.agent) if key else None
+        if summary is None or summary.turns > count:
             return await context.record(Outcome(value=count))
-        transcript = await self.transcript(context, History(turns=count))
-        return await context.record(Outcome(value=transcript.text()), taints=transcript.tainted)
+        value = {"turns": count, "first": summary.turns, "summary": summary.text}
+        return await context.record(Outcome(value=value), taints=summary.tainted)
+
+    async def keep_summary(self, context: EffectContext, request: KeepSummary) -> Outcome:
+        deny_zombies(context, "session")
+        summary = StoredSummary(turns=request.turns, text=request.text, tainted=context.actor.run.tainted)
+        return await self._store.keep_summary(context.worker, request, self._key(context, request.thread), summary)
 
     async def append_thread(self, context: EffectContext, request: AppendThread) -> Outcome:
         deny_zombies(context, "thread")
@@ -53,13 +77,17 @@ class SessionEffects:
     async def transcript(self, context: EffectContext, history: History) -> Transcript:
         """Reads the stored turns that `history` refers to."""
         deny_zombies(context, "session" if history.thread is None else "thread")
-        if history.thread is not None:
-            key = self._thread(context.worker, context.snapshot, history.thread).key
-        elif conversation := context.snapshot.task_config.conversation:
-            key = conversation.key
-        else:
+        if (key := self._key(context, history.thread)) is None:
             return Transcript([], 0, 0, False)
-        return await self._store.turns(context.worker.tenant, key, history.turns)
+        reader = context.snapshot.run
+        return await self._store.turns(context.worker.tenant, key, history.turns, first=history.first, reader=reader)
+
+    def _key(self, context: EffectContext, thread: str | None) -> str | None:
+        """Returns the id under which a thread is stored or, without a thread, the task's conversation."""
+        if thread is not None:
+            return self._thread(context.worker, context.snapshot, thread).key
+        conversation = context.snapshot.task_config.conversation
+        return conversation.key if conversation else None
 
     async def save_messages(self, worker: WorkerInfo, request: SaveMessages) -> None:
         """Saves the messages of a turn in progress, so that they are kept however the task ends."""

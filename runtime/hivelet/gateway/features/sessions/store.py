@@ -12,11 +12,11 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.conversations import Conversation
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.stores.journal import record_effect
-from hivelet.gateway.features.sessions.transcript import StoredTurn, Transcript
+from hivelet.gateway.features.sessions.transcript import StoredSummary, StoredTurn, Transcript
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.worker.effects import AppendThread
+from hivelet.protocol.worker.effects import AppendThread, KeepSummary
 from hivelet.protocol.worker.requests import SaveMessages
 
 
@@ -69,8 +69,8 @@ class SessionStore:
         )
 
     async def end(self, tenant: str, token: str, conversation: Conversation) -> None:
-        keys = (f"session:{_hash(token)}", *(f"{part}:{conversation.key}" for part in ("context", "thread", "long")))
-        await self._database.write(tenant, "UNLINK", keys)
+        script = Script("features/sessions/lua/end_session.lua")
+        await self._database.run(script, tenant, hash=_hash(token), conversation=conversation.key)
 
     async def count(self, tenant: str, conversation: str, run: str) -> int:
         """Counts the turns that came before a run's own."""
@@ -90,21 +90,44 @@ class SessionStore:
         )
 
     async def turns(
-        self, tenant: str, thread: str, turns: int | None = None, most: int = limits.HISTORY_BYTES
+        self,
+        tenant: str,
+        thread: str,
+        turns: int | None = None,
+        most: int = limits.HISTORY_BYTES,
+        *,
+        first: int = 0,
+        reader: str | None = None,
     ) -> Transcript:
-        """Reads the first `turns` turns of a thread or a conversation.
+        """Reads the first `turns` turns of a thread or a conversation, except for the `first` at its start.
 
-        Once `most` bytes have been read, older turns are only counted.
+        Once `most` bytes have been read, older turns are only counted. The run `reader` may then read their files.
         """
         count, found = await self._database.run(
             Script("features/sessions/lua/read_turns.lua", max_concurrent=2),
             tenant,
             thread=thread,
             turns=turns,
+            first=first,
             bytes=most,
+            reader=reader,
         )
         read = await asyncio.to_thread(lambda: [StoredTurn.stored(turn[1:]) for turn in reversed(found)])
-        return Transcript(read, count - len(found), (turns or count) - count, any(each[:1] == b"1" for each in found))
+        unread, gone = max(count - first, 0) - len(found), (turns or count) - count
+        return Transcript(read, unread, gone, any(each[:1] == b"1" for each in found))
+
+    async def summary(self, tenant: str, thread: str, agent: str) -> StoredSummary | None:
+        stored = await self._database.redis.hget(self._database.key(tenant, f"kept:{thread}"), f"summary {agent}")
+        return StoredSummary.model_validate_json(stored) if stored else None
+
+    async def keep_summary(
+        self, worker: WorkerInfo, effect: KeepSummary, thread: str | None, summary: StoredSummary
+    ) -> Outcome:
+        script = Script("features/sessions/lua/keep_summary.lua")
+        kept = {"thread": thread, "agent": str(worker.pool), "turns": summary.turns}
+        return await record_effect(
+            self._database, script, worker, effect, Outcome(), summary=summary.model_dump_json(), **kept
+        )
 
     async def save(self, tenant: str, worker: str, request: SaveMessages, agent: str, thread: Thread | None) -> None:
         """Saves the messages of a turn in progress, and marks them as written by `agent`."""

@@ -18,7 +18,9 @@ _UNFINISHED = "[This turn has not ended. It waits for a person, an event or a ti
 def _withheld(message: Message) -> Message:
     if message.calls:
         return message.with_parts([ToolCall(id=call.id, name=call.name, arguments="{}") for call in message.calls])
-    return message.with_parts([]).with_text(_WITHHELD) if message.tool_call_id is None else message.with_text(_WITHHELD)
+    if message.tool_call_id is not None:
+        return Message.result(message.tool_call_id, _WITHHELD)
+    return message.with_parts([]).with_text(_WITHHELD)
 
 
 class TurnQuestion(Record):
@@ -80,13 +82,24 @@ class StoredTurn(Record):
         """
         messages = self.steps
         if request := Message.of("user", _WITHHELD) if self.withheld else self.request:
-            steps = self._between([each for each in self.steps if agent in (None, each.agent)])
+            own = [each for each in self.steps if agent in (None, each.agent)]
+            # A step in the user's role holds the files that the agent's model got with the request.
+            files = {file.name: file for each in own if each.role == "user" for file in each.attachments}
+            request, steps = request.followed_by(*files.values()), self._between([e for e in own if e.role != "user"])
             messages = [request, *(message for each in self.asked for message in each.messages()), *steps]
             if self.unfinished:
                 answered = {each.tool_call_id for each in steps}
                 waiting = (call.id for each in steps for call in each.calls if call.id not in answered)
                 messages += [Message.result(id, _NO_RESULT_YET) for id in waiting]
         return [*(map(_withheld, messages) if withhold else messages), *self._ending()]
+
+
+class StoredSummary(Record):
+    """Holds an agent's summary of the first `turns` turns of a conversation or a thread."""
+
+    turns: int
+    text: str
+    tainted: bool
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext, EffectPending
 from hivelet.gateway.core.effects import EffectDispatcher
 from hivelet.gateway.core.in_flight import InFlight
+from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.genai import tool_span
 from hivelet.gateway.core.telemetry.recorder import Telemetry
 from hivelet.gateway.features.tools.ports import RemoteTools, ToolSession
@@ -25,18 +26,18 @@ from hivelet.guardian.facts import Facts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import Signature
-from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools, UseTool
-from hivelet.resources.spec.tools import BUILT_IN, McpServer, covers, server_of, traits
+from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools, RunInSandbox, UseTool
+from hivelet.resources.spec.tools import RESERVED, McpServer, covers, server_of, traits
 
 _RULE_OF_REFUSAL = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
 SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT)
 
 
-def _check_grant(context: EffectContext, request: AuthorizeTool | UseTool) -> Facts:
+def check_grant(context: EffectContext, request: AuthorizeTool | UseTool | RunInSandbox) -> Facts:
     """Checks that the task's grant allows a tool call, and returns the facts for the guardian's rules."""
     args = check_json(request.args, f"An argument of `{request.tool}`", Reason.INVALID_INPUT)
     tool, grant = request.tool, context.actor.grant
-    may_be_own = grant.own_tools and "/" not in tool and tool not in BUILT_IN
+    may_be_own = grant.own_tools and "/" not in tool and tool not in (*RESERVED, *grant.tools)
     own_traits = request.own if isinstance(request, AuthorizeTool) and may_be_own else None
     tool_traits = (own_traits or traits(tool, grant.servers)).plain()
     facts = context.actor.facts("tool", tool=tool, args=args, text=as_text(args), object=tool_traits)
@@ -50,6 +51,7 @@ class ToolEffects:
         store: ToolStore,
         tools: RemoteTools,
         catalogs: Catalogs,
+        files: FileStore,
         in_flight: InFlight,
         telemetry: Telemetry,
         lease_seconds: float,
@@ -57,6 +59,7 @@ class ToolEffects:
         self._store = store
         self._tools = tools
         self._catalogs = catalogs
+        self._files = files
         self._in_flight = in_flight
         self._telemetry = telemetry
         self._lease_seconds = lease_seconds
@@ -69,7 +72,7 @@ class ToolEffects:
 
     async def authorize_tool(self, context: EffectContext, request: AuthorizeTool) -> Outcome:
         """Asks the guardian whether the worker may run a tool itself."""
-        record, own_traits = await context.authorize(_check_grant(context, request)), request.own
+        record, own_traits = await context.authorize(check_grant(context, request)), request.own
         if own_traits and (own_traits.untrusted or not own_traits.idempotent):
             # A retry of the run reads this value to decide whether the call may be repeated.
             outcome = Outcome(value=IDEMPOTENT if own_traits.idempotent else None)
@@ -109,7 +112,8 @@ class ToolEffects:
             for name, signature in listed.items():
                 tool = f"{server.name}/{name}"
                 if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
-                    found.append({**signature.model_dump(), "name": tool})
+                    is_read_only = traits(tool, [server]).read_only
+                    found.append({**signature.model_dump(), "name": tool, "readOnly": is_read_only})
         agents = [name for name in request.patterns if name in actor.grant.agents]
         for name, registration in (await self._catalogs.wait_for_registrations(context.catalog, agents)).items():
             found += [{"name": name, "description": "", "parameters": registration.main}] if registration.main else []
@@ -118,7 +122,7 @@ class ToolEffects:
 
     async def use_tool(self, context: EffectContext, request: UseTool) -> Outcome:
         """Checks and authorises a call of a remote tool, makes the call, and journals its result."""
-        facts = _check_grant(context, request)
+        facts = check_grant(context, request)
         server = server_of(request.tool, context.actor.grant.servers)
         if server is None:
             raise HiveletError(Reason.NOT_FOUND, f"`mcpServers` has no server for `{request.tool}`.")
@@ -148,7 +152,13 @@ class ToolEffects:
         try:
             session = ToolSession(self._store, self._in_flight, worker.tenant, request.lease.task, server.name)
             call = self._tools.call(context.actor, server, request.tool.partition("/")[2], request.args, session)
-            outcome = await self._in_flight.unless_ended(worker.tenant, request.lease.task, call)
+            outcome, contents = await self._in_flight.unless_ended(worker.tenant, request.lease.task, call)
+            try:
+                if contents:
+                    await retry_on_outage(partial(self._files.add, worker.tenant, context.snapshot.run, contents))
+            except HiveletError as error:
+                message = f"`{request.tool}` did its work, but its result could not be stored. {error.message}"
+                outcome = Outcome.failed(Reason.TOO_LARGE, message)
             if self._telemetry.traces:
                 span = tool_span(request.tool, "extension", outcome, request.args)
                 self._telemetry.send_effect_span(span, context.snapshot.run, request, time.monotonic() - begun)

@@ -1,9 +1,7 @@
 """Lists and calls remote tools over MCP."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -11,10 +9,9 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from hivelet import limits
-from hivelet.base.redaction import redacted, redacted_json
 from hivelet.base.schemas import confined_value_problem
-from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import HiveletError, Reason, suggest
+from hivelet.gateway.features.tools.mcp_results import outcome_of
 from hivelet.gateway.features.tools.mcp_sessions import Connections, McpRefusal, SessionLost
 from hivelet.gateway.features.tools.ports import ToolSession
 from hivelet.gateway.outbound.egress import Egress
@@ -95,7 +92,7 @@ class McpTools:
 
     async def call(
         self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
-    ) -> Outcome:
+    ) -> tuple[Outcome, list[bytes]]:
         outcome = None
 
         async def once() -> None:
@@ -105,9 +102,8 @@ class McpTools:
             try:
                 async with self.connections.connected(actor, server, server.timeout_seconds, session) as connection:
                     sent = True
-                    outcome = _outcome(
-                        f"{server.name}/{name}", await connection.client.call_tool(name, args), connection.secrets
-                    )
+                    result = await connection.client.call_tool(name, args)
+                    outcome = await outcome_of(f"{server.name}/{name}", result, connection.secrets)
             except SessionLost:
                 await stored.get(lost=session)
                 message = (
@@ -129,45 +125,6 @@ class McpTools:
         try:
             await _reconnecting(once)
         except HiveletError as error:
-            return Outcome.failed(error.reason, error.message)
+            return Outcome.failed(error.reason, error.message), []
         assert outcome is not None
         return outcome
-
-
-def _text_of(part: Any) -> str:
-    inner = getattr(part, "resource", part)
-    return str(getattr(inner, "text", f"[{getattr(inner, 'uri', part.type)}]"))
-
-
-def _outcome(tool: str, result: Any, secrets: list[str]) -> Outcome:
-    text = "\n".join(map(_text_of, result.content))
-    if result.is_error:
-        if result.structured_content is not None and not _repeats_value(result.content, result.structured_content):
-            text = f"{text}\n{as_text(result.structured_content)}".strip()
-        return Outcome.failed(Reason.TOOL_ERROR, f"`{tool}` failed: {redacted(text, secrets)}")
-    value: Json = result.structured_content
-    if isinstance(value, dict) and list(value) == ["result"]:
-        # The official servers wrap a result in this way if it is not an object.
-        value = value["result"]
-    extra_text = None if result.structured_content is None or _repeats_value(result.content, value) else text
-    what = f"`{tool}` did its work, but its result"
-    try:
-        value = as_json(text if result.structured_content is None else value, what)
-    except HiveletError:
-        # The structured content is not valid as a value, for example because it holds NaN or is nested too deeply.
-        value, extra_text = as_json(text or json.dumps(value), what), None
-    return Outcome(value=redacted_json(value, secrets), text=redacted_json(as_json(extra_text or None, what), secrets))
-
-
-def _repeats_value(content: list[Any], value: Json) -> bool:
-    """Returns whether a result's text only repeats its structured content.
-
-    Servers repeat that content as text for older clients, either whole or as one part for each item of a list.
-    """
-    texts = list(map(_text_of, content))
-    if value in (texts, "\n".join(texts)):
-        return True
-    with suppress(ValueError, RecursionError):
-        parsed = list(map(json.loads, texts))
-        return parsed in (value, [value], [{"result": value}])
-    return False

@@ -45,4 +45,5 @@ class RemoteTools(Protocol):
 
     async def call(
         self, actor: Actor, server: McpServer, name: str, args: dict[str, Any], stored: ToolSession
-    ) -> Outcome: ...
+    ) -> tuple[Outcome, list[bytes]]:
+        """Calls a tool, and returns its outcome, and the contents of the files that the outcome refers to."""

@@ -1,9 +1,11 @@
--- Reads parts of a run's files, or returns 'large' if they add up to more than `most` bytes.
+-- Reads parts of files, each with the run that holds it, or returns 'large' if they add up to more than `most` bytes.
 -- Arguments: run, digests, most.
-local key, bytes, found = P .. 'files:' .. a.run, 0, {}
+-- Requires: core/lua/lib/kept.lua
+local bytes, found = 0, {}
 for index, digest in ipairs(a.digests) do
-  bytes = bytes + call('HSTRLEN', key, digest)
+  local source = source_of(a.run, digest)
+  bytes = bytes + (source and call('HSTRLEN', P .. 'files:' .. source, digest) or 0)
   if bytes > a.most then return 'large' end
-  found[index] = call('HGET', key, digest)
+  found[index] = source and {call('HGET', P .. 'files:' .. source, digest), source} or false
 end
 return found

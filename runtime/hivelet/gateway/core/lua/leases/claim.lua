@@ -1,7 +1,8 @@
 -- Leases the oldest queued tasks of a pool. A zombie only ever gets one attempt, and asking again returns the same one.
 -- Arguments: pool, worker, lease_ms, most, build, and either zombie or optionally pod. An agent's worker may also pass
 -- code, which is its version, and old, if it runs only the tasks that need that version.
--- Requires: core/lua/lib/tasks.lua
+-- A zombie with `sandbox` gets one call of its sandbox after another.
+-- Requires: core/lua/lib/sandboxes.lua
 
 -- Leases a task, and returns its assignment. `needs_check` means that another version of the code wrote the journal,
 -- so the worker must first check that its own code can replay it.
@@ -17,7 +18,7 @@ local function lease(id, needs_check)
     if tonumber(fence) > 1 then call('HSET', task(id), 'upgraded', 1) end
   end
   if a.code and not needs_check then set_code(id, a.code) end
-  if a.zombie then
+  if a.zombie and not a.sandbox then
     -- The binding lasts a day longer than the attempt can, so that it outlives the pod and its token.
     call('SET', P .. 'zombie:' .. a.zombie, id .. ' ' .. fence, 'PX', math.max(deadline - clock(run), 0) + 86400000)
   end
@@ -33,7 +34,9 @@ local function lease(id, needs_check)
   end
   local unfinished = needs_check and {get(id, 'entered') or '{}', call('HGETALL', P .. 'approvals:' .. id),
     call('HKEYS', P .. 'asking:' .. id)}
-  return {id, run, retry, fence, task_config, task_input, (get(run, 'inputs')), call('HGETALL', P .. 'workspace:' .. id),
+  if id == run then take_kept_files(run) end
+  local files = a.sandbox and {'{}', false} or {get(run, 'inputs', 'earlier_files')}
+  return {id, run, retry, fence, task_config, task_input, files, call('HGETALL', P .. 'workspace:' .. id),
     call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id), (get(id, 'upgraded')),
     unfinished or false}
 end
@@ -56,7 +59,11 @@ local function begin_trial(id, deaths)
   call('SET', P .. 'trial:' .. a.worker, id, 'PX', digits(ms))
 end
 
-if a.zombie then
+if a.sandbox then
+  if is_retired_sandbox(a.pool, a.zombie) then return 'stale' end
+  local id = running_call(a.pool, a.zombie)
+  if id then return {lease(id)} end
+elseif a.zombie then
   local id, was_bound = bound_to(a.pool, a.zombie)
   if was_bound then return id and {lease(id)} or 'stale' end
 end
@@ -64,6 +71,7 @@ if call('EXISTS', P .. 'retired:' .. (a.pod or ''), P .. 'trial:' .. a.worker) >
 
 local version_queue = a.code and a.pool .. '@' .. a.code
 local function first_queued()
+  if a.sandbox then return take_next_call(a.pool, a.zombie) end
   local id = version_queue and call('ZRANGE', P .. 'queue:' .. version_queue, 0, 0)[1]
   return id or (not a.old and call('ZRANGE', P .. 'queue:' .. a.pool, 0, 0)[1])
 end

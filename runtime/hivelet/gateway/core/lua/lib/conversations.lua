@@ -1,5 +1,5 @@
 -- Keeps the turns of a conversation in order, and stores each turn when its run ends.
--- Requires: core/lua/lib/states.lua
+-- Requires: core/lua/lib/kept.lua
 
 -- Notes that a thread, a context or a session belongs to a user, so that it can be exported and forgotten.
 local function own(user, id, ms)
@@ -17,7 +17,16 @@ local function keep_context(id)
   call('PEXPIRE', P .. 'context:' .. id, ms)
   call('PEXPIRE', P .. 'thread:' .. id, ms)
   call('PEXPIRE', P .. 'long:' .. id, ms)
+  expire_kept(id)
   own(user, id, ms)
+end
+
+-- Deletes a thread or a conversation, with all that it keeps. Returns 1 if it had turns.
+local function delete_thread(id)
+  local had_turns = call('UNLINK', P .. 'thread:' .. id)
+  call('UNLINK', P .. 'context:' .. id, P .. 'long:' .. id)
+  expire_kept(id)
+  return had_turns
 end
 
 -- Opens a conversation. `given` has key, user, about and ms. A conversation that is already open keeps its idle time,
@@ -85,7 +94,10 @@ local function end_thread_turn(id, turn, error)
     .. '],"error":' .. (error or 'null') .. '}')
   call('PEXPIRE', P .. 'thread:' .. thread, ms)
   own(user, thread, ms)
+  expire_kept(thread)
   for index, message in ipairs(steps) do
+    -- A quote inside a text is escaped, so only a reference to a file matches.
+    if message:find('{"digest":"', 1, true) then keep_run_files(thread, (get(id, 'run'))) end
     call('HDEL', key, turn .. ' ' .. index)
     call('HINCRBY', key, 'bytes', -#message)
   end

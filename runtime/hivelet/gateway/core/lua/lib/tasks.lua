@@ -36,11 +36,11 @@ local function expire_run(run)
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
-  for _, part in ipairs({'tasks:', 'log:', 'files:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:'}) do
+  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:'}) do
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)
-  call('ZADD', P .. 'bucketed', 'XX', now + retention, run)
+  expire_files(run)
   call('ZADD', P .. 'expiring', now + retention, table.concat({run, pool, caller}, ' '))
 end
 
@@ -120,6 +120,8 @@ finish = function(id, state, outcome, reply)
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
     cancel(child, failure('Canceled', 'The task that started it has ended.'))
   end
+  keep_workspace(id)
+  if id == run and state ~= 'completed' then note_left_files(run) end
   end_turns(id, reply)
   signal('halt:' .. id)
   if parent then call('SREM', P .. (handler and 'detached:' .. run or 'children:' .. parent), id) end
@@ -164,7 +166,8 @@ end
 local function create(new, run, parent, key, state)
   local id = new.id
   call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
-  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler'}) do
+  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'keeps_files',
+    'sandbox'}) do
     if new[field] then call('HSET', task(id), field, new[field]) end
   end
   if new.stream_owner then call('HSET', task(id), 'voice', new.stream_owner) end
@@ -174,7 +177,8 @@ local function create(new, run, parent, key, state)
   if parent then
     call('HSET', task(id), 'parent', parent)
     call('SADD', P .. (new.handler and 'detached:' .. run or 'children:' .. parent), id)
-    each_ancestor(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end)
+    -- A sandbox's call is a tool call to the user, so it does not count against `budget.tasks`.
+    if not new.sandbox then each_ancestor(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end) end
     inherited = tonumber((get(parent, 'deadline')))
   end
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)

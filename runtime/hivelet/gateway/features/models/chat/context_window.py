@@ -1,4 +1,7 @@
-"""Fits a prompt and its reply into a model's context window. A note takes the place of any text that is left out."""
+"""Fits a prompt into a model's context window, where the worker has not. A note takes the place of what is left out.
+
+The worker's loop does better, in `sdk/llm/view.py`, because it can summarise, and let the model read a result again.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,15 +9,8 @@ from dataclasses import dataclass
 from hivelet.base import tokens
 from hivelet.protocol.transcript import Message
 
-_MESSAGE_TOKENS = 8
 _KEPT_OF_OLD_RESULT = 60
 _NOTE_TOKENS = 40
-
-
-def size_of(message: Message) -> int:
-    """Estimates the number of tokens in a message."""
-    texts = [message.text, *(call.name + call.arguments for call in message.calls)]
-    return sum(map(tokens.estimate, [*texts, *(part.text for part in message.reasoning)])) + _MESSAGE_TOKENS
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class FittedMessages:
 class _Shortener:
     def __init__(self, messages: Sequence[Message], room: int) -> None:
         self.messages: dict[int, Message] = dict(enumerate(messages))
-        self._sizes = dict(enumerate(map(size_of, messages)))
+        self._sizes = {index: each.tokens for index, each in enumerate(messages)}
         self.size, self._room = sum(self._sizes.values()), room
         self.clipped: set[int] = set()
         self._original = list(messages)
@@ -43,7 +39,7 @@ class _Shortener:
     def put(self, index: int, message: Message | None) -> None:
         self.size -= self._sizes.pop(index)
         if message:
-            self.messages[index], self._sizes[index] = message, size_of(message)
+            self.messages[index], self._sizes[index] = message, message.tokens
             self.size += self._sizes[index]
         else:
             del self.messages[index]

@@ -19,6 +19,7 @@ from hivelet.gateway.features.models.chat.request import (
     reply_token_limit,
 )
 from hivelet.gateway.features.models.chat.streams import Interrupted
+from hivelet.gateway.features.models.chat.wire import FileLost
 from hivelet.gateway.features.models.ports import Adjustments, AttemptResult
 from hivelet.protocol.journal import Outcome
 
@@ -55,6 +56,14 @@ _REASONING = _phrases(
 _SCHEMA = _phrases(
     r"response_?(format|(json_?)?schema)", "json_schema", r"output_(format|config)", "grammar", "tool_choice"
 )
+_NO_PICTURES = _phrases(
+    r"(images?|image_url|image input|vision|multi-?modal)\W+(\w+\W+){0,4}(not|only) supported",
+    r"(not|n't|no endpoints found that) (\w+ ){0,2}support (\w+ ){0,2}(image|vision|multi-?modal)",
+    r"not a multi-?modal model",
+    r"required for image input",
+    r"unknown variant \W*image_url",
+    r"content\W+must be a string",
+)
 _DELAY = _phrases(r"retryDelay\W+([\d.]+s)", r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|h|m|s))+)")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600}
 
@@ -80,6 +89,14 @@ def _is_too_long(error: Exception) -> bool:
     return type(error).__name__ == "ContextWindowExceededError" or bool(says_too_long)
 
 
+def _is_file_lost(error: Exception) -> bool:
+    return any(isinstance(cause, FileLost) for cause in _causes(error))
+
+
+def _refuses_pictures(error: Exception) -> bool:
+    return _status(error) in (*_REFUSED, 404, 500, 501) and bool(_NO_PICTURES.search(_error_text(error)))
+
+
 def _shorter(text: str, request: ChatRequest, learned: LearnedLimits) -> tuple[Adjustments, LearnedLimits]:
     """Returns the changes that may make a request fit the context window.
 
@@ -102,12 +119,18 @@ def _shorter(text: str, request: ChatRequest, learned: LearnedLimits) -> tuple[A
     return replace(adjustments, room=max(min(room, (adjustments.room or size) - 1), 1)), learned
 
 
-def adjusted(error: Exception, request: ChatRequest, learned: LearnedLimits) -> tuple[Adjustments, LearnedLimits]:
+def adjusted(
+    error: Exception, request: ChatRequest, learned: LearnedLimits, *, may_be_blind: bool
+) -> tuple[Adjustments, LearnedLimits]:
     """Returns the adjustments and the model's limits with which to repeat a refused request.
 
     Both are returned unchanged if no change would help.
     """
     text, adjustments = _error_text(error), request.adjustments
+    if request.prompt.pdf_texts and (_status(error) in _REFUSED or _is_file_lost(error)):
+        return replace(adjustments, pdfs_as_text=True), learned
+    if request.prompt.contents and (_is_file_lost(error) or (may_be_blind and _refuses_pictures(error))):
+        return replace(adjustments, is_blind=True), learned
     if _is_too_long(error):
         return _shorter(text, request, learned)
     if _status(error) not in _REFUSED:
@@ -197,6 +220,9 @@ def failed(
         return AttemptResult(Outcome.failed(refusal.reason, refusal.message), used)
     timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
     cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
+    if request and _status(error) in _REFUSED:
+        names = [f"`{each.name}`" for message in request.fitted.messages for each in message.attachments]
+        advice = advice or (f"The call had the files {', '.join(names[:10])}." if names else None)
     reason = Reason.TOO_LARGE if _is_too_long(error) else Reason.MODEL_ERROR
     outcome = Outcome.failed(reason, f"The model `{name}` failed: {cause}{f' ({advice})' if advice else ''}")
     worth_retrying = timed_out or (_status(error) in _TRANSIENT and not _is_unpaid(error))

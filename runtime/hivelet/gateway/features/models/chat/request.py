@@ -1,6 +1,5 @@
 """Builds LiteLLM's arguments for one attempt at a chat call."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,8 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.features.models.chat import context_window, schemas
 from hivelet.gateway.features.models.chat.history import TranscriptFormatter
 from hivelet.gateway.features.models.chat.providers import Provider
-from hivelet.gateway.features.models.ports import Adjustments, Prompt
-from hivelet.protocol.transcript import Message
+from hivelet.gateway.features.models.ports import Adjustments, Prompt, PromptTooLong
+from hivelet.protocol.transcript import Message, Overflow
 from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
 
 _REASONING_TOKENS, _PLAIN_TOKENS, _UNKNOWN_TOKENS = 32_000, 8_192, 16_384
@@ -46,12 +45,10 @@ class ChatRequest:
     wraps_reply: bool
     """Whether the reply's schema was wrapped in an object, so that the reply must be unwrapped."""
     fitted: context_window.FittedMessages
-    bytes: int
-    """The size of the messages, tools and schema that are sent, in bytes."""
 
     def size(self) -> int:
         """Estimates the prompt's tokens."""
-        return tokens.estimate(_schemas_text(self.prompt)) + sum(map(context_window.size_of, self.fitted.messages))
+        return tokens.estimate(_schemas_text(self.prompt)) + sum(each.tokens for each in self.fitted.messages)
 
 
 def _schemas_text(prompt: Prompt) -> str:
@@ -98,15 +95,21 @@ def _fitted(
     reply_tokens = configured or _default_max_tokens(provider, learned.max_tokens, adjustments.max_tokens)
     window = declared or learned.window or provider.table_entry.get("max_input_tokens")
     fixed = _schemas_text(prompt)
+    if not (adjustments.room or window):
+        return context_window.FittedMessages(prompt.messages, 0), reply_tokens
     size_in_bytes = len(fixed.encode()) + sum(len(each.model_dump_json().encode()) for each in prompt.messages)
-    if not adjustments.room and (not window or size_in_bytes + reply_tokens <= window):
+    if window and not (adjustments.room or prompt.contents) and size_in_bytes + reply_tokens <= window:
         return context_window.FittedMessages(prompt.messages, size_in_bytes), reply_tokens
     rooms, overhead = [adjustments.room] if adjustments.room else [], tokens.estimate(fixed)
+    size = sum(each.tokens for each in prompt.messages)
     # The estimate tends to be too high. So unless the profile declares the window, a prompt is shortened only if it
     # cannot possibly fit.
-    if window and (declared or overhead + sum(map(context_window.size_of, prompt.messages)) > 2 * window):
+    if window and (declared or overhead + size > 2 * window):
         rooms.append(prompt_token_limit(window, reply_tokens, not configured))
-    found = context_window.fitted(prompt.messages, prompt.past, min(rooms, default=limits.GIB) - overhead)
+    room = min(rooms, default=limits.GIB) - overhead
+    if size > room and (prompt.may_overflow or prompt.pdf_texts):
+        raise PromptTooLong(Overflow(room=room, size=size))
+    found = context_window.fitted(prompt.messages, prompt.past, room)
     size = found.size + overhead
     if declared and provider.family != "ollama" and size > 2 * declared:
         message = f"The request has about {size} tokens, and the model's `contextTokens` is {declared}."
@@ -165,6 +168,21 @@ def _responses_parameters(litellm: Any, provider: Provider, arguments: dict[str,
     return {"store": arguments.get("store", False), **include, **({"tools": tools} if tools else {})}
 
 
+def _mark_for_cache(messages: list[Json], prompt: Prompt) -> None:
+    """Marks the prefixes that a later call is likely to repeat.
+
+    Writing to the cache costs more than plain input, so the messages of a call that stands alone are not marked.
+    """
+    marked = messages[:1] if messages and messages[0]["role"] == "system" else []
+    if prompt.tools or any(each["role"] == "assistant" for each in messages):
+        # The provider looks only 20 blocks back from a mark, so the end of the previous call is marked again.
+        replies = [index for index, each in enumerate(messages) if each["role"] == "assistant"]
+        marked += [messages[index - 1] for index in (*replies[-1:], len(messages))]
+    for message in marked:
+        has_parts = isinstance(message["content"], list) and message["role"] != "tool"
+        (message["content"][-1] if has_parts else message)["cache_control"] = {"type": "ephemeral"}
+
+
 def request_for(
     litellm: Any,
     profile: ProfileSpec,
@@ -200,14 +218,14 @@ def request_for(
         function = tool.model_dump() | {"parameters": parameters or schemas.text_parameters(tool.parameters)}
         arguments.setdefault("tools", []).append({"type": "function", "function": function})
     formatter = TranscriptFormatter(
-        model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning
+        model.name, provider, bool(prompt.tools), text_tools, not adjustments.without_reasoning, prompt.contents
     )
     reminder = [Message.of("user", _EMPTY_REPLY_PROMPT)] if adjustments.empty_replies > 1 else []
     arguments["messages"] = formatter.messages([*fitted.messages, *reminder])
+    if provider.needs_cache_marks:
+        _mark_for_cache(arguments["messages"], prompt)
     arguments |= _responses_parameters(litellm, provider, arguments)
     wraps = bool(schema) and schemas.is_wrapped(prompt.reply_schema)
-    sent = [arguments[name] for name in ("messages", "tools", "response_format") if name in arguments]
-    size = len(json.dumps(sent, ensure_ascii=False).encode())
     return ChatRequest(
-        arguments, model, provider, prompt, adjustments, max_tokens, frozenset(text_tools), wraps, fitted, size
+        arguments, model, provider, prompt, adjustments, max_tokens, frozenset(text_tools), wraps, fitted
     )

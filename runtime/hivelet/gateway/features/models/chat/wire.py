@@ -5,13 +5,15 @@ was cut or filtered, reports `stop` for an error, and turns a refusal into text 
 treats whatever follows a `<think>` as reasoning, even in the middle of an answer.
 """
 
+import base64
 import json
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from hivelet.base.values import Json
+from hivelet.errors import HiveletError, Reason
 
 _RELEVANT = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
 _LONG_BYTES = 64 * 1024
@@ -39,13 +41,25 @@ def _texts_at(value: Json, path: tuple[str, ...]) -> Iterator[str]:
         yield value
 
 
+class FileLost(HiveletError):
+    """Raised instead of sending a request from which LiteLLM has dropped a picture or a PDF."""
+
+
 class Wire:
     """Collects the finish reasons, the refusal and Ollama's messages from a provider's raw response."""
 
-    def __init__(self) -> None:
+    def __init__(self, files: Iterable[bytes] = ()) -> None:
+        self._file_starts = {base64.b64encode(each[:48]) for each in files}
         self.finishes: set[str] = set()
         self.refusal = ""
         self._ollama: list[Json] = []
+
+    def check(self, request: Any) -> None:
+        """Checks that the request holds the call's files, because LiteLLM keeps only the text for some providers."""
+        # Each file has a label in the prompt's text. A request without one does something else, such as signing in.
+        has_prompt = bool(self._file_starts) and b"[File: " in request.content
+        if has_prompt and not all(start in request.content for start in self._file_starts):
+            raise FileLost(Reason.MODEL_ERROR, "The model's provider takes no pictures or PDFs.")
 
     def from_ollama(self) -> tuple[str, str]:
         """Returns the text and the reasoning that Ollama has sent since the last call of this method."""

@@ -1,5 +1,6 @@
 -- Reads a thread's turns, newest first, until their size exceeds `bytes`. Returns the number of turns, and those read.
--- Arguments: thread, bytes, and optionally turns, to consider only that many turns from the start of the thread.
+-- Arguments: thread, bytes, first (how many turns at the start to skip); and optionally turns, to consider only that
+-- many turns from the start, and reader, a run that may then read the turns' files.
 -- Requires: core/lua/lib/conversations.lua
 local key, turns, left = P .. 'thread:' .. a.thread, {}, a.bytes
 local count = math.min(call('LLEN', key), a.turns or math.huge)
@@ -14,7 +15,8 @@ local function with_long_texts(turn)
   return (request and head or '') .. (request or '') .. between .. (reply or '') .. (reply and '}' or '')
 end
 
-while #turns < count and left > 0 do
+if a.reader then share_files(a.thread, a.reader) end
+while #turns < count - a.first and left > 0 do
   local turn = call('LINDEX', key, count - #turns - 1)
   local run = turn:match('^0{"run":"([^"]+)"}$')
   if run then turn = turn_of(run, 'unfinished', 'true') end

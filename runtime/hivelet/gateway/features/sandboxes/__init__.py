@@ -1,0 +1,1 @@
+"""Starts the calls of sandboxes as child tasks."""

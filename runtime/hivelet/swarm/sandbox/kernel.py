@@ -1,0 +1,210 @@
+"""Runs Python code in a Jupyter kernel, which keeps its variables from one call to the next."""
+
+import asyncio
+import base64
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import Empty
+from typing import TYPE_CHECKING, Any
+
+from hivelet.base.children import ProcessGroup
+from hivelet.base.values import Json
+from hivelet.errors import HiveletError, Reason
+from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER
+from hivelet.sdk.tools import programs
+
+if TYPE_CHECKING:
+    from jupyter_client.asynchronous.client import AsyncKernelClient
+
+_START_SECONDS, _INTERRUPT_SECONDS, _POLL_SECONDS = 60, 5, 0.2
+_SHOWN_FIGURES = 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_GONE = "Its variables are gone, and the next call starts a new one."
+_OPTIONS = (
+    "--InteractiveShell.xmode=Plain",
+    "--InteractiveShell.colors=nocolor",
+    "--InteractiveShell.cache_size=0",
+    "--HistoryManager.enabled=False",
+)
+# Each call starts in the workspace, and sees the modules that other tools have edited since.
+_BEFORE_CALL = """\
+def _before_call(root, text):
+    import importlib, io, os, sys
+    os.chdir(root)
+    sys.stdin = io.StringIO(text)
+    importlib.invalidate_caches()
+    if "IPython.extensions.autoreload" not in sys.modules:
+        get_ipython().run_line_magic("load_ext", "autoreload")
+        get_ipython().run_line_magic("autoreload", "2")
+    if root not in sys.path:
+        sys.path.insert(0, root)
+_before_call({!r}, {!r})
+del _before_call"""
+
+
+@dataclass
+class _Printed:
+    """Collects a stream's text. Of a long one it keeps the start and the end."""
+
+    most: int
+    _start: str = ""
+    _end: str = ""
+    _size: int = 0
+
+    def add(self, text: str) -> None:
+        OUTPUT_BUFFER.get().write(text)
+        room, self._size = self.most // 2 - len(self._start), self._size + len(text)
+        self._start, self._end = self._start + text[:room], (self._end + text[room:])[-self.most // 2 :]
+
+    @property
+    def text(self) -> str:
+        if left_out := self._size - len(self._start) - len(self._end):
+            gap = f"[{left_out} characters are left out here. Write long output to a file.]"
+            text = programs.joined(self._start, gap, self._end)
+        else:
+            text = self._start + self._end
+        return text.encode(errors="replace").decode()
+
+
+@dataclass
+class _Execution:
+    """Collects what the kernel publishes about one piece of code."""
+
+    id: str
+    stdout: _Printed = field(default_factory=lambda: _Printed(programs.STDOUT_BYTES // 2))
+    stderr: _Printed = field(default_factory=lambda: _Printed(programs.STDERR_BYTES))
+    figures: list[bytes] = field(default_factory=list)
+    exit_code: int = 0
+    is_done: bool = False
+
+    def add(self, message: dict[str, Any]) -> None:
+        kind, content, is_own = (
+            message["msg_type"],
+            message["content"],
+            message["parent_header"].get("msg_id") == self.id,
+        )
+        if kind == "stream":
+            (self.stdout if content["name"] == "stdout" else self.stderr).add(content["text"])
+        elif kind in ("execute_result", "display_data") and is_own:
+            if "image/png" not in content["data"]:
+                self.stdout.add(f"{content['data'].get('text/plain', '')}\n")
+            elif len(self.figures) < _SHOWN_FIGURES:
+                self.figures.append(base64.b64decode(content["data"]["image/png"]))
+        elif kind == "error" and is_own:
+            if content["ename"] == "SystemExit" and re.fullmatch(r"\d{0,3}|None", content["evalue"]):
+                self.exit_code = int(content["evalue"].replace("None", "") or 0)
+            else:
+                self.stderr.add(_COLOUR.sub("", "\n".join(each.rstrip("\n") for each in content["traceback"])) + "\n")
+                self.exit_code = 1
+        elif kind == "status" and is_own:
+            self.is_done = content["execution_state"] == "idle"
+
+
+class Kernel:
+    """Starts ipykernel on first use, and again after it has died."""
+
+    def __init__(self) -> None:
+        self._running: tuple[ProcessGroup, AsyncKernelClient, Path] | None = None
+        self._has_variables = False
+        """Whether the model believes that there are variables, so that it must be told if a new kernel starts."""
+
+    async def _start(self, root: Path) -> None:
+        from jupyter_client.asynchronous.client import AsyncKernelClient
+        from jupyter_client.connect import write_connection_file
+
+        folder = Path(tempfile.mkdtemp(prefix="hivelet-kernel-"))
+        file, _ = write_connection_file(str(folder / "kernel.json"), ip="127.0.0.1", key=os.urandom(32).hex().encode())
+        variables = programs.environment() | {
+            "IPYTHONDIR": str(folder),
+            "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        }
+        command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", file, *_OPTIONS]
+        group = await ProcessGroup.start(command, root, variables, [subprocess.DEVNULL] * 3)
+        client = AsyncKernelClient(connection_file=file)
+        self._running = group, client, folder
+        client.load_connection_file()
+        client.start_channels(stdin=False, hb=False, control=False)
+        # What the kernel publishes is lost until the subscription has reached it, so this asks until it hears back.
+        for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
+            client.kernel_info()
+            with suppress(Empty):
+                await client.get_iopub_msg(timeout=_POLL_SECONDS)
+                return
+            if group.exited.done():
+                break
+        raise HiveletError(Reason.TOOL_ERROR, "The Python kernel does not start. Check the sandbox's image and memory.")
+
+    def stop(self) -> None:
+        if self._running:
+            (group, client, folder), self._running = self._running, None
+            group.kill()
+            client.stop_channels()
+            shutil.rmtree(folder, ignore_errors=True)
+
+    async def _collect(self, execution: _Execution, seconds: float | None) -> None:
+        """Reads the kernel's messages until the code has ended, the kernel has died or the time is up."""
+        assert self._running
+        group, client, _ = self._running
+        loop = asyncio.get_running_loop()
+        deadline = None if seconds is None else loop.time() + seconds
+        while not execution.is_done and (deadline is None or loop.time() < deadline):
+            try:
+                execution.add(await client.get_iopub_msg(timeout=_POLL_SECONDS))
+            except Empty:
+                if group.exited.done():
+                    return
+        while await client.shell_channel.msg_ready():
+            await client.get_shell_msg()
+
+    async def _execute(self, code: str, seconds: float | None) -> tuple[_Execution, str]:
+        """Returns what the code gave, and a note if it did not end on its own."""
+        assert self._running
+        group, client, _ = self._running
+        execution = _Execution(client.execute(code, allow_stdin=False, stop_on_error=False))
+        await self._collect(execution, seconds)
+        if execution.is_done:
+            return execution, ""
+        if group.exited.done():
+            execution.exit_code = group.exited.result() or 1
+            cause = ", most likely for lack of memory" if execution.exit_code == -signal.SIGKILL else ""
+            return execution, f"The Python kernel died{cause}. {_GONE}"
+        os.killpg(group.pid, signal.SIGINT)
+        await self._collect(execution, _INTERRUPT_SECONDS)
+        execution.exit_code = programs.TIMED_OUT
+        killed = "" if execution.is_done else f" The Python kernel had to be killed. {_GONE}"
+        return execution, programs.stopped_after(seconds) + killed
+
+    async def run(
+        self, root: Path, code: str, input: Json, seconds: float | None
+    ) -> tuple[dict[str, Json], list[bytes]]:
+        """Returns what `run_python` gives, and the figures that the code showed, as PNG."""
+        is_usable, before = False, ""
+        try:
+            if self._running and self._running[0].exited.done():
+                self.stop()
+            if self._running is None:
+                before = (
+                    "[The Python kernel has been restarted, so its variables are gone.]" if self._has_variables else ""
+                )
+                await self._start(root)
+            assert self._running
+            self._running[1].execute(
+                _BEFORE_CALL.format(str(root), json.dumps(input)), silent=True, stop_on_error=False
+            )
+            self._has_variables = True
+            execution, note = await self._execute(code, seconds)
+            self._has_variables = is_usable = execution.is_done
+        finally:
+            if not is_usable:
+                self.stop()
+        stderr = programs.joined(before, execution.stderr.text, note)
+        return {"stdout": execution.stdout.text, "stderr": stderr, "exitCode": execution.exit_code}, execution.figures

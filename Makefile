@@ -44,8 +44,8 @@ chaos: .venv/ready  ## A thousand runs, while every process is killed in turn.
 install-test: .venv/ready  ## Install from a wheel and from a git URL, outside the checkout.
 	$(BIN)/python -m pytest tests/install
 
-real-model: .venv/ready  ## Plan and do a goal with the model MODEL at BASE_URL.
-	$(BIN)/python -m pytest tests/real_model
+real-model: .venv/ready  ## Try the model MODEL at BASE_URL: K=goal (the default), K=picture or K=sandbox.
+	$(BIN)/python -m pytest tests/real_model -k "$(or $(K),goal)"
 
 .venv/peer/ready: .venv/ready
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
@@ -56,6 +56,7 @@ bench: .venv/peer/ready
 	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/images/peer.png
 	$(BIN)/python -m benchmarks.latency
 	$(BIN)/python -m benchmarks.growth
+	$(BIN)/python -m benchmarks.long_jobs
 	$(BIN)/python -m benchmarks.neighbours
 	$(BIN)/python benchmarks/decision.py
 	$(BIN)/python benchmarks/waiting.py

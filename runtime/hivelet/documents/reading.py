@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from hivelet.documents import limits, refusals
-from hivelet.documents.child import parse_in_child
 from hivelet.documents.decoding import check_encoding, decode
 from hivelet.documents.detection import BinaryFormat, binary_format, is_html
 from hivelet.documents.types import ParsedDocument
@@ -59,6 +58,8 @@ async def read_document(
 
     Raises a `HiveletError` with the reason `InvalidInput` or `TooLarge` if the file cannot be read.
     """
+    from hivelet.documents.child import parse_in_child
+
     try:
         if encoding is not None:
             check_encoding(encoding)

@@ -1,6 +1,5 @@
 """Decides how the model of an agent without code, or of a zombie, learns of the task's files."""
 
-import mimetypes
 from collections.abc import Iterable, Sequence
 
 from hivelet import limits
@@ -32,7 +31,7 @@ def file_list(attempt: Attempt) -> list[str]:
 
 
 def is_image(path: str) -> bool:
-    return (kind := mimetypes.guess_type(path)[0] or "").startswith("image/") and "svg" not in kind
+    return path.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic"))
 
 
 async def _optional(attempt: Attempt, paths: list[str]) -> list[Attachment]:

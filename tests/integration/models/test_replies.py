@@ -190,3 +190,12 @@ async def test_an_answer_about_think_tags_stays_whole(ask, vllm, stream):
     ):
         vllm.script = [text]
         assert (await ask(stream=stream)).reply.message.text == text
+
+
+async def test_a_written_call_that_is_not_json_is_no_answer(ask, vllm, stream):
+    broken = '{"name": "weather", "arguments": {"city": Oslo}}'
+    vllm.script = ['{"name": "weather", "arguments": {"city": """Oslo\nor Bergen"""}}', broken]
+    await ask.use(vllm.profile())
+    for arguments in ('{"city": "Oslo\\nor Bergen"}', broken):
+        answer = await ask(tools=[WEATHER], stream=stream)
+        assert ([call.arguments for call in answer.reply.message.calls], answer.draft) == ([arguments], "")

@@ -1,7 +1,6 @@
 """Reads prompts, messages and tools that code gives in OpenAI's chat format, with their files."""
 
 import base64
-import mimetypes
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -33,6 +32,8 @@ def _is_part(value: object) -> bool:
 
 def _decoded(url: object) -> tuple[bytes, str]:
     """Returns the content of a `data:` URL, and the suffix of its media type."""
+    import mimetypes
+
     head, _, encoded = str(url).partition(",")
     if not (head.startswith("data:") and head.endswith(";base64")):
         raise _invalid(_NO_URL if "://" in head else "A file in a message must be a `Path`, or a base64 `data:` URL.")

@@ -78,7 +78,8 @@ class Toolbox:
             )
         arguments = arguments_of(call)
         if arguments is None:
-            return ToolOutput(f"{ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object.", valid=False)
+            fix = "Call the tool again, with each text in one pair of double quotes, and each line break as \\n."
+            return ToolOutput(f"{ERROR}{Reason.INVALID_INPUT}: the arguments must be a JSON object. {fix}", valid=False)
         try:
             outcome = await by_name[name].call(arguments)
         except HiveletError as error:

@@ -3,6 +3,7 @@
 Streamed and unstreamed calls both produce a `RawReply` first, so their results are the same.
 """
 
+import ast
 import json
 import re
 from collections.abc import Collection, Iterator
@@ -27,6 +28,8 @@ _MOST_CALLS = 1_000
 CALL_START, _CALL_END = "<tool_call>", "</tool_call>"
 # Some chat templates put the opening tag into the prompt.
 _LONE_THINK_END = "\n</think>\n\n"
+_PYTHON_CALL_CHARACTERS = 32_000
+_BROKEN_CALL = re.compile(r'\s*\{\s*"name"\s*:\s*"([-\w]{1,64})"\s*,\s*"(?:arguments|parameters)"\s*:')
 _NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"')
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 _UNREADABLE = {
@@ -129,11 +132,21 @@ def _call_in(found: Json, offered: Collection[str]) -> RawCall | None:
     return RawCall(name=found["name"], arguments=as_text(arguments)) if is_call else None
 
 
+def _python_call(body: str, offered: Collection[str]) -> RawCall | None:
+    """Reads a call that is written as a Python dict. Small models put their code in triple quotes."""
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        if len(body) <= _PYTHON_CALL_CHARACTERS:
+            return _call_in(json.loads(json.dumps(ast.literal_eval(body.strip()), allow_nan=False)), offered)
+    return None
+
+
 def _tagged_call(body: str, offered: Collection[str]) -> RawCall | None:
     try:
         found = json.loads(body)
         return _call_in({"arguments": {}, **found} if list(found) == ["name"] else found, offered)
     except (ValueError, TypeError, RecursionError):
+        if call := _python_call(body, offered):
+            return call
         # This still counts as a call, so that the model is told that its arguments were not JSON.
         named = _NAMED.match(body)
         return RawCall(name=named[1], arguments=body) if named and named[1] in offered else None
@@ -148,6 +161,9 @@ def _written_calls(text: str, offered: Collection[str]) -> tuple[str, list[RawCa
         found = json.loads(text)
         calls = [_call_in(each, offered) for each in (found if isinstance(found, list) else [found])]
         return ("", list(filter(None, calls))) if calls and all(calls) else (text, [])
+    if (broken := _BROKEN_CALL.match(text)) and broken[1] in offered and text.rstrip().endswith("}"):
+        # Taken for the answer, a call that is not valid JSON would complete the run.
+        return "", list(filter(None, [_tagged_call(text, offered)]))
     before, *tagged = text.split(CALL_START)
     calls = [_tagged_call(each.strip().removesuffix(_CALL_END), offered) for each in tagged]
     quoted = before.count("`") % 2 or any(each.partition(_CALL_END)[2].strip() for each in tagged)

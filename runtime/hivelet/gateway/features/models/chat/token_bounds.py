@@ -23,7 +23,7 @@ _MINI_PICTURE_TOKENS = 48_200
 """What `gpt-4o-mini` charges for a picture of eight tiles, which is the most."""
 _WORD = re.compile(r" ?[A-Za-z]{1,40}")
 _SLICE_CHARACTERS = 64 * 1024
-_VOCABULARY_MARGIN = 1.25
+_VOCABULARY_MARGIN = 1.5
 
 
 def _texts(value: Json) -> Iterator[str]:
@@ -42,7 +42,7 @@ def word_bound(litellm: Any, text: str) -> int:
     """Bounds a text's tokens for any model, more tightly than its bytes do.
 
     Vocabularies differ most in digits, spaces, punctuation and other scripts, so each such byte counts as a token.
-    Words in ASCII letters count by whichever is more: a token for every four letters, or a quarter more than OpenAI's
+    Words in ASCII letters count by whichever is more: a token for every four letters, or half more than OpenAI's
     `cl100k_base` needs, which catches rare words, names and random letters.
     """
     total = 0
@@ -50,9 +50,11 @@ def word_bound(litellm: Any, text: str) -> int:
     for start in range(0, len(text), _SLICE_CHARACTERS):
         piece = text[start : start + _SLICE_CHARACTERS]
         found = _WORD.findall(piece)
-        words = "".join(each if each[0] == " " else f" {each}" for each in found)
-        counted = len(litellm.encoding.encode_ordinary(words)) * _VOCABULARY_MARGIN
-        total += len(piece.encode()) - sum(map(len, found)) + max(tokens.estimate(words), math.ceil(counted))
+        # A word costs more without a space before it, so a digit, which is a token of its own, sets such a word apart.
+        words = "".join(each if each[0] == " " else f"0{each}" for each in found)
+        digits = words.count("0")
+        counted = math.ceil((len(litellm.encoding.encode_ordinary(words)) - digits) * _VOCABULARY_MARGIN)
+        total += len(piece.encode()) - sum(map(len, found)) + max(tokens.estimate(words) - digits, counted)
     return total
 
 

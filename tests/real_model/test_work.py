@@ -9,11 +9,12 @@ from tests.support.documents import png
 from tests.support.manifests import agent, profile, write
 
 pytestmark = pytest.mark.timeout(900)
+AMOUNTS = [number * 37 % 1_013 for number in range(500)]
 
 
-def real_model():
+def real_model(**spec):
     parameters = {"temperature": 0, "max_tokens": 400}
-    return profile(os.environ["BASE_URL"], model={"name": os.environ["MODEL"], "parameters": parameters})
+    return profile(os.environ["BASE_URL"], model={"name": os.environ["MODEL"], "parameters": parameters}, **spec)
 
 
 async def test_a_model_that_sees_reads_a_total_from_a_picture(tmp_path):
@@ -24,13 +25,22 @@ async def test_a_model_that_sees_reads_a_total_from_a_picture(tmp_path):
     assert "1284.50" in done.run["result"].replace(",", "")
 
 
-async def test_a_model_that_calls_tools_uses_the_sandbox(tmp_path):
-    amounts = [number * 37 % 1_013 for number in range(500)]
-    (sales := tmp_path / "sales.csv").write_text("\n".join(["amount", *map(str, amounts)]))
-    instructions = "Answer by running Python with the csv module, and print the result. Never guess a number."
-    path = write(tmp_path, agent("analyst", instructions=instructions, sandbox={}, tools=["run_python"]), real_model())
-    goal = "What is the sum of the column `amount`?"
+async def answer(folder, goal, real, **spec):
+    (sales := folder / "sales.csv").write_text("".join(f"{each}\n" for each in ["amount", *AMOUNTS]))
+    path = write(folder, agent("analyst", sandbox={}, **spec), real)
     done = await hivelet("run", path, "--goal", goal, "--file", sales, "--json", "--yes")
-    print(done.run["result"], done.run["usage"], [task["agent"] for task in done.run["tasks"]])
+    print(done.run["result"], done.run["usage"])
     assert "analyst/zombie" in {task["agent"] for task in done.run["tasks"]}
-    assert str(sum(amounts)) in done.run["result"].replace(",", "")
+    return done.run["result"].replace(",", "")
+
+
+async def test_a_model_that_calls_tools_uses_the_sandboxs_shell(tmp_path):
+    goal = "Run a shell command to count the lines of the file."
+    assert "501" in await answer(tmp_path, goal, real_model(), tools=["run_shell"])
+
+
+async def test_a_model_that_is_weak_at_code_uses_the_sandboxs_kernel(tmp_path):
+    """A small model cannot quote a program in JSON. With a gap in `codeGeneration`, it writes the program as text."""
+    weak, needs = real_model(capabilities={"codeGeneration": 0.4}), {"requires": {"codeGeneration": 0.6}}
+    goal = "What is the sum of the column `amount`? Use csv.DictReader."
+    assert str(sum(AMOUNTS)) in await answer(tmp_path, goal, weak, tools=["run_python"], model=needs)

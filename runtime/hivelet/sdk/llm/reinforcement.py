@@ -11,13 +11,14 @@ from hivelet.base.values import Json, as_text
 from hivelet.capabilities.replies import python_in
 from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason, error_summary
 from hivelet.protocol.transcript import Message
+from hivelet.resources.spec.tools import CODE_TOOLS, FILE_TOOLS
 from hivelet.sdk.llm.loop import CUT_OFF, AgentLoop
 from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
 from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.tool_specs import ToolSpec
 from hivelet.sdk.llm.turns import Past
 
-_TOOLS_A_PROGRAM_REPLACES = {"run_python", "read_file", "write_file", "list_files"}
+_TOOLS_A_PROGRAM_REPLACES = {*CODE_TOOLS, *FILE_TOOLS}
 _WRITE = "Write one Python program that does this and prints {}. Reply with the code alone, in a ```python block."
 _SPLIT = "Do not solve this yet. List the two to four small steps that it takes, as JSON."
 _STDERR_LINES = 8

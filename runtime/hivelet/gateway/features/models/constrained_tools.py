@@ -4,6 +4,7 @@ The model writes each call as JSON, under a schema that allows only a call or an
 """
 
 import json
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -23,6 +24,9 @@ Once you have all that you need, reply {"action": {"answer": ...}}."""
 _GO_ON = (
     'If that is all that my request needs, now tell me this result in a full sentence: {"action": {"answer": ...}}.'
 )
+
+_TRY_AGAIN = "That failed. Fix the cause that it names, and use the tool again."
+_FAILED_PROGRAM, _EXIT_CODE_CHARACTERS = re.compile(r'"exitCode": -?[1-9]\d*\}$'), 30
 
 
 def _object(**fields: Json) -> Json:
@@ -116,7 +120,8 @@ def constrained(request: Prompt) -> Prompt:
     tools, messages = _likeliest_first(request), list(_flattened(request.messages))
     if request.messages and request.messages[-1].role == "tool":
         # Given only a bare result, a small model goes on to call the next tool in the list.
-        messages[-1] = messages[-1].followed_by(Text(text=_GO_ON))
+        has_failed = _FAILED_PROGRAM.search(request.messages[-1].text[-_EXIT_CODE_CHARACTERS:])
+        messages[-1] = messages[-1].followed_by(Text(text=_TRY_AGAIN if has_failed else _GO_ON))
     instructions = [messages.pop(0).text] if messages and messages[0].role == "system" else []
     system = Message.of("system", "\n\n".join([*instructions, _tool_instructions(tools)]))
     return replace(

@@ -583,9 +583,20 @@ spec:
                       minLength: 1
                       type: string
                     description:
-                      description: What the skill does.
+                      description: What the skill does. It is required, unless the skill has a `SKILL.md`, which
+                        gives the default.
+                      type: string
+                    folder:
                       minLength: 1
                       type: string
+                      description: The path from the manifest to a folder with a `SKILL.md`, which the agent's model
+                        reads when it needs the skill.
+                    configMap:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                      description: The name of a ConfigMap with the skill's files. `hivelet deploy` creates one
+                        from `folder`.
                     examples:
                       default: []
                       description: Example requests for the skill. A swarm's router compares each request with them.
@@ -599,8 +610,11 @@ spec:
                       type: boolean
                   required:
                   - id
-                  - description
                   type: object
+                  x-kubernetes-validations:
+                  - message: A skill needs a `description`, or a `folder` with a SKILL.md. Add one of them.
+                    rule: has(self.folder) || has(self.configMap) || (has(self.description) && self.description
+                      != '')
                 type: array
               code:
                 properties:

@@ -18,6 +18,7 @@ from hivelet.protocol.operator import (
     RetireRequest,
     RunReport,
     RunRequest,
+    SkillArchives,
     WebhookRequest,
 )
 from hivelet.protocol.versions import CodeVersion, OldVersion, Rollout, StoredVersions
@@ -100,6 +101,12 @@ class GatewayClient:
         for name in stored.missing:
             stored = await send(**{name: current[name]})
         return stored.old
+
+    async def supply_skills(self, namespace: str, archives: Mapping[str, bytes]) -> None:
+        """Sends the gateway those archives of the published catalog's skills that it lacks. The keys are digests."""
+        path = f"/{namespace}/skills"
+        for digest in archives.keys() & await self._request("PUT", path, SkillArchives()):
+            await self._request("PUT", path, SkillArchives(archives=[archives[digest]]))
 
     async def retire(self, namespace: str, pods: list[str], most: int) -> list[str]:
         """Returns up to `most` of the pods that are idle. The gateway gives those pods no further task."""

@@ -16,7 +16,7 @@ from hivelet.resources.manifests import explain
 _ROUTINE = ("Progressing", "Pending", "Running")
 _STALLING = (
     *(Reason.INVALID_CODE, Reason.INVALID_INPUT, Reason.SUSPENDED, "Invalid", "NameTaken", "ChildRefused"),
-    *("InvalidImageName", "ErrImageNeverPull", "OOMKilled"),
+    *("InvalidImageName", "ErrImageNeverPull", "OOMKilled", "SkillMissing"),
 )
 
 

@@ -73,6 +73,19 @@ class Namespaces:
         found = await self.kube.get("Namespace", "", namespace)
         return None if found is None or "deletionTimestamp" in found["metadata"] else str(found["metadata"]["uid"])
 
+    async def _add_skills(self, references: References, catalog: Catalog) -> dict[str, bytes]:
+        """Adds the skills' descriptions and digests to the catalog, and returns their archives by digest."""
+        archives: dict[str, bytes] = {}
+        for name, spec in list(catalog.agents.items()):
+            bundles = {}
+            for skill in (each for each in spec.skills if each.has_files):
+                # A missing or invalid skill must not delay the catalog. The Agent's own status reports it later.
+                with suppress(HiveletError):
+                    bundles[skill.id] = await references.skill(skill)
+            catalog.add_skills(name, bundles)
+            archives |= {each.digest: each.archive for each in bundles.values()}
+        return archives
+
     async def _versions(
         self, references: References, catalog: Catalog, agents: list[AgentResource], pods: list[Manifest]
     ) -> tuple[dict[str, CodeVersion], list[OldVersion]]:
@@ -120,12 +133,15 @@ class Namespaces:
         catalog.measured = {
             name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
         }
+        references = References(self.kube, namespace)
+        archives = await self._add_skills(references, catalog)
         # The catalog is published first. No failure below may delay a new rule, and a new pod gets its code from the
         # catalog.
         await self._publish(catalog, objects)
+        if catalog.names():
+            await self.gateway.supply_skills(namespace, archives)
         await children.apply(secret_rights(resources, self.platform))
 
-        references = References(self.kube, namespace)
         models = {
             each.name: await secrets_of(references, each) for each in resources if isinstance(each, ProfileResource)
         }

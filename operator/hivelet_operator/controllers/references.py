@@ -3,6 +3,7 @@
 They are not watched, because a watch would need the right to list them.
 """
 
+import asyncio
 from dataclasses import dataclass, field
 
 from hivelet.base.values import digest
@@ -13,9 +14,11 @@ from hivelet.protocol.versions import CodeVersion
 from hivelet.resources.base import Resource
 from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.kinds.native import ConfigMap, Secret, value_of
-from hivelet.resources.spec.common import KeyRef
+from hivelet.resources.skills.bundles import SkillBundle, from_config_map
+from hivelet.resources.spec.common import KeyRef, Skill
 
 CONFIG_MAP_MISSING = "ConfigMapMissing"
+SKILL_MISSING = "SkillMissing"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class References:
     secrets: set[str] = field(default_factory=set, repr=False)
     """The secret values that have been read. No status may quote them."""
     _found: dict[tuple[str, str], Manifest | None] = field(default_factory=dict, repr=False)
+    _bundles: dict[str, SkillBundle] = field(default_factory=dict, repr=False)
 
     async def _get(self, kind: str, name: str) -> Manifest | None:
         if (kind, name) not in self._found:
@@ -60,6 +64,18 @@ class References:
             return None
         code = agent.spec.code
         return CodeVersion.of(agent.spec, await self.config_map(code.config_map) if code and code.config_map else {})
+
+    async def skill(self, skill: Skill) -> SkillBundle:
+        """Returns the files of a skill that has some. Raises if they are missing or invalid."""
+        if (name := skill.config_map) is None:
+            message = (
+                f"The skill `{skill.id}` has a `folder`, and kubectl does not send its files. "
+                "Apply the manifest with `hivelet deploy`."
+            )
+            raise HiveletError(SKILL_MISSING, message)
+        if name not in self._bundles:
+            self._bundles[name] = await asyncio.to_thread(from_config_map, name, await self.config_map(name))
+        return self._bundles[name]
 
     async def env_digest(self, agent: AgentResource) -> str:
         """Returns a digest of the variables that the Agent's pod reads when it starts.

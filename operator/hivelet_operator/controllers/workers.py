@@ -90,6 +90,8 @@ class Workers:
     async def _render(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
         if isinstance(resource, SwarmResource):
             return swarm_children(resource, self.platform)
+        for skill in (each for each in resource.spec.skills if each.has_files):
+            await self.references.skill(skill)
         version, loaded = await self.references.version_of(resource), await self.references.env_digest(resource)
 
         def replicas(queue: str) -> int:

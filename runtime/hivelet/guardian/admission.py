@@ -1,6 +1,7 @@
 """Checks what a schema cannot check about a resource, both on its own and against the rest of its namespace."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -167,6 +168,17 @@ def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[st
             yield ("spec", "containers", 0, "volumeMounts", index, "name"), message
 
 
+def _skills(spec: AgentSpec) -> Iterator[Finding]:
+    counts = Counter(skill.id for skill in spec.skills)
+    for index, skill in enumerate(spec.skills):
+        if skill.has_files and spec.a2a:
+            message = "An `a2a` agent cannot read a skill's files. Give the skill only a `description`."
+            yield Finding(("spec", "skills", index), Reason.INVALID_INPUT, message)
+        elif skill.has_files and counts.pop(skill.id, 0) > 1:
+            message = f"There are two skills named `{skill.id}`. Rename one."
+            yield Finding(("spec", "skills", index, "id"), Reason.INVALID_INPUT, message)
+
+
 def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
     spec = agent.spec
     if agent.name in catalog.swarms:
@@ -183,6 +195,7 @@ def _agent(agent: AgentResource, catalog: Catalog) -> Iterator[Finding]:
             message = "Names that start with `HIVELET_` are reserved. Choose another."
             yield Finding(("spec", "env", index, "name"), Reason.INVALID_INPUT, message)
     yield from _worker(("spec",), spec)
+    yield from _skills(spec)
     for location, message in _template((spec.sandbox and spec.sandbox.pod_template) or PodTemplate(), zombie=True):
         yield Finding(("spec", "sandbox", "podTemplate", *location), Reason.DENIED, message)
     if spec.a2a:

@@ -50,6 +50,7 @@ def rights_needed(resource: Resource) -> list[Right]:
 def _of_agent(agent: AgentResource) -> Iterator[Right]:
     if agent.spec.code and agent.spec.code.config_map:
         yield Right("get", "configmaps", agent.spec.code.config_map)
+    yield from (Right("get", "configmaps", skill.config_map) for skill in agent.spec.skills if skill.config_map)
     for source in (variable.value_from for variable in agent.spec.env if variable.value_from):
         if source.secret_key_ref:
             yield Right("get", "secrets", source.secret_key_ref.name)

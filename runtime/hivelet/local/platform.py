@@ -31,6 +31,7 @@ from hivelet.local.supervisor import Development, Supervisor
 from hivelet.protocol.api import DEV_FILE
 from hivelet.protocol.signing import Keyring
 from hivelet.resources.catalog import Catalog
+from hivelet.resources.manifests import Manifests
 
 # A laptop has one tenant, whose models and tools are often on loopback or the LAN.
 _ALLOWED_HOSTS = "*, 0.0.0.0/0, ::/0, 127.0.0.0/8, ::1"
@@ -52,7 +53,7 @@ class LocalPlatform:
         return self.gateway.runs_in(await self.catalog(namespace))
 
     async def reload(self, project: Project, *, modules: bool) -> None:
-        await _publish(self.gateway.engine, project.catalogs())
+        await _publish(self.gateway.engine, project)
         self.supervisor.reload(project, modules=modules)
 
 
@@ -95,13 +96,16 @@ def _egress(keys: Keyring) -> Egress:
         raise HiveletError(Reason.INVALID_INPUT, f"HIVELET_ALLOWED_HOSTS: {error}.") from None
 
 
-async def _publish(engine: Engine, catalogs: dict[str, Catalog]) -> None:
+async def _publish(engine: Engine, project: Project) -> None:
+    publisher, catalogs = new_publisher(engine), project.catalogs()
+    archives = {bundle.digest: bundle.archive for bundle in project.skill_bundles()}
     try:
         await engine.health.check()
         for namespace in {*await engine.catalogs.tenants(), *catalogs}:
-            await new_publisher(engine).publish(
-                catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace)
-            )
+            catalog = catalogs.get(namespace) or Catalog(namespace=namespace, tenant=namespace)
+            await publisher.publish(catalog)
+            for digest in await publisher.supply_skills(catalog) if catalog.names() else ():
+                await publisher.supply_skills(catalog, [archives[digest]])
     except OUTAGES as error:
         raise HiveletError(Reason.UNAVAILABLE, f"Redis does not answer: {error} Check HIVELET_REDIS_URL.") from None
 
@@ -120,7 +124,7 @@ async def erase(state: Path) -> None:
     with _own(state) as prefix:
         if url := os.environ.get("HIVELET_REDIS_URL"):
             engine = Engine(EngineConfig(url, key_prefix=prefix, accepted_losses=get_args(Loss)))
-            await _publish(engine, {})
+            await _publish(engine, Project(Manifests()))
             await engine.database.erase()
             await engine.database.close()
         shutil.rmtree(state)
@@ -151,7 +155,7 @@ async def start(
         except ValueError:
             raise HiveletError(Reason.INVALID_INPUT, "HIVELET_REDIS_URL must be like redis://HOST:PORT.") from None
         stack.push_async_callback(engine.database.close)
-        await _publish(engine, project.catalogs())
+        await _publish(engine, project)
         await _requeue_leased_tasks(engine)
         if state is None:
             stack.push_async_callback(_erase, engine)

@@ -20,6 +20,7 @@ from hivelet.resources.kinds.profile import Cost, ModelSpec, ProfileResource, Pr
 from hivelet.resources.kinds.run import RunResource
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.model_advice import unscored
+from hivelet.resources.skills.bundles import SkillBundle
 from hivelet.resources.spec.common import EnvVar, KeyRef
 
 PLATFORM = "hivelet-system"
@@ -63,6 +64,8 @@ class Project:
             if each.namespace == namespace or (isinstance(each, PolicyResource) and each.namespace == PLATFORM)
         )
         catalog = Catalog.of(namespace, namespace, applicable)
+        for name in list(catalog.agents):
+            catalog.add_skills(name, self.manifests.skills.get((namespace, name), {}))
         if self.model:
             # If a profile has the same model, its scores and its price are reused. A `usd` budget needs the price.
             same = (each for each in catalog.profiles.values() if each.model.name == self.model.name)
@@ -75,6 +78,9 @@ class Project:
 
     def catalogs(self) -> dict[str, Catalog]:
         return {name: self.catalog(name) for name in dict.fromkeys(each.namespace for each in self.manifests.resources)}
+
+    def skill_bundles(self) -> list[SkillBundle]:
+        return [bundle for bundles in self.manifests.skills.values() for bundle in bundles.values()]
 
     def problems(self) -> tuple[list[Problem], list[Problem]]:
         """Returns two lists: the problems that no cluster would accept, and references to what the files lack."""
@@ -123,6 +129,10 @@ class Project:
                     self.variable(agent.namespace, variable)
                 except HiveletError as error:
                     yield self.manifests.document(agent).problem(("spec", "env", index, "valueFrom"), error.message)
+            for index, skill in enumerate(agent.spec.skills):
+                if skill.has_files and skill.id not in self.manifests.skills.get((agent.namespace, agent.name), {}):
+                    message = f"There is no ConfigMap `{skill.config_map}`. Add its manifest, or the skill's `folder`."
+                    yield self.manifests.document(agent).problem(("spec", "skills", index, "configMap"), message)
         for run in self.runs():
             try:
                 self.files(run)

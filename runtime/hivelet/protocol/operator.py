@@ -27,6 +27,12 @@ class MeasureRequest(Record):
     measurement: Measurement
 
 
+class SkillArchives(Record):
+    """Holds archives of skills that the namespace's catalog names. The reply lists those that are still missing."""
+
+    archives: list[bytes] = []
+
+
 class RetireRequest(Record):
     """Asks the gateway to pick up to `most` idle pods from `pods`, and to give them no more tasks."""
 

@@ -91,6 +91,14 @@ class RoutingDecision(Record):
     why: str = Field(max_length=1_000)
 
 
+class TaskSkill(Record):
+    """Describes a skill that a task's model may read."""
+
+    description: str
+    digest: str | None = None
+    """The digest of the skill's archive, unless its files were missing when the task was created."""
+
+
 class TaskConfig(Record):
     """Holds what a task knows of its agent's manifest. It is fixed when the task is created, so that replays agree."""
 
@@ -107,6 +115,8 @@ class TaskConfig(Record):
     """Whether the request is a turn of a chat, either straight from the caller or handed over by another task."""
     turns: int = 20
     """The most model calls in one loop. The default is the fixed limit that a task of storage format 1 had."""
+    skills: dict[str, TaskSkill] = Field({}, exclude_if=lambda skills: not skills)
+    """The agent's skills that have files, by id."""
 
     @property
     def keeps_files(self) -> bool:

@@ -1,9 +1,9 @@
 """Defines the catalog, which is the gateway's view of one namespace's resources."""
 
-from collections.abc import Iterable
-from typing import Self
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason, suggest
@@ -15,6 +15,9 @@ from hivelet.resources.kinds.swarm import SwarmResource, SwarmSpec
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.choice import ModelChoice
 from hivelet.resources.spec.common import Skill
+
+if TYPE_CHECKING:
+    from hivelet.resources.skills.bundles import SkillBundle
 
 
 def service_name(agent: str) -> str:
@@ -68,6 +71,8 @@ class Catalog(BaseModel):
     """The results of each profile whose `measure` has finished."""
     stand_in: str | None = None
     """The name of a profile that overrides every choice of model, as `--model` asks for."""
+    skill_digests: dict[str, dict[str, str]] = Field({}, exclude_if=lambda digests: not digests)
+    """The digest of the archive of each skill that has files, by Agent and by the skill's id."""
 
     @classmethod
     def of(cls, namespace: str, tenant: str, resources: Iterable[Resource]) -> Self:
@@ -83,6 +88,17 @@ class Catalog(BaseModel):
             elif isinstance(resource, SwarmResource) and resource.name not in catalog.agents:
                 catalog.swarms[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
         return catalog
+
+    def add_skills(self, agent: str, bundles: Mapping[str, "SkillBundle"]) -> None:
+        """Notes the files of an Agent's skills, by id, and fills in the descriptions that its manifest leaves out."""
+        spec, found = self.agents[agent], {id: bundle.description for id, bundle in bundles.items()}
+        skills = [
+            each.model_copy(update={"description": each.description or found.get(each.id, each.id)})
+            for each in spec.skills
+        ]
+        self.agents[agent] = spec.model_copy(update={"skills": skills})
+        if bundles:
+            self.skill_digests[agent] = {id: bundle.digest for id, bundle in bundles.items()}
 
     def names(self) -> list[str]:
         return [*self.agents, *self.swarms]

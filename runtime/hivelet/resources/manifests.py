@@ -1,6 +1,7 @@
 """Reads files and folders of manifests into models."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,8 +14,10 @@ from hivelet.base.yaml.documents import BadManifests, Document, Location, Proble
 from hivelet.base.yaml.scalars import INT64, as_sent
 from hivelet.errors import HiveletError, suggest
 from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, URL, VERSION, Resource
+from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.kinds.native import ConfigMap, Native, Secret
 from hivelet.resources.kinds.registry import KINDS
+from hivelet.resources.skills.bundles import SkillBundle, from_config_map, from_folder
 from hivelet.resources.spec.common import QUANTITY
 from hivelet.resources.spec.tools import BUILT_IN, TOOL
 from hivelet.resources.spec.topics import TOPICS
@@ -74,6 +77,8 @@ class Manifests:
     resources: list[Resource] = field(default_factory=list)
     config_maps: dict[tuple[str, str], ConfigMap] = field(default_factory=dict)
     secrets: dict[tuple[str, str], Secret] = field(default_factory=dict)
+    skills: dict[tuple[str, str], dict[str, SkillBundle]] = field(default_factory=dict)
+    """The files of each Agent's skills, by its namespace and name, and then by the skill's id."""
     others: list[str] = field(default_factory=list)
     """The kinds of the manifests that were skipped because Hivelet does not read them."""
     _documents: dict[Identity, Document] = field(default_factory=dict)
@@ -125,6 +130,31 @@ class Manifests:
         elif isinstance(parsed, Secret):
             self.secrets[place] = parsed
 
+    def read_skills(self, agent: AgentResource) -> Iterator[Problem]:
+        """Reads the files of an Agent's skills, and yields their problems.
+
+        A skill's ConfigMap is used if it is among the manifests, and otherwise its folder. A skill that names a
+        ConfigMap needs neither, because the ConfigMap may be in the cluster.
+        """
+        document = self.document(agent)
+        beside = (document.file.resolve() if document.file.is_symlink() else document.file).parent
+        for index, skill in enumerate(agent.spec.skills):
+            config_map = self.config_maps.get((agent.namespace, skill.config_map or ""))
+            try:
+                if config_map:
+                    bundle = from_config_map(config_map.metadata.name, config_map.content())
+                elif skill.folder and (not skill.config_map or os.path.isdir(beside / skill.folder)):
+                    bundle = from_folder(beside / skill.folder)
+                else:
+                    continue
+                self.skills.setdefault((agent.namespace, agent.name), {})[skill.id] = bundle
+            except BadManifests as error:
+                yield from error.problems
+            except HiveletError as error:
+                yield document.problem(
+                    ("spec", "skills", index, "configMap" if config_map else "folder"), error.message
+                )
+
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
     """Yields the manifest files. As with `kubectl apply -f`, a folder means only the files directly in it."""
@@ -137,7 +167,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def load(paths: list[Path]) -> Manifests:
-    """Reads Hivelet's kinds, ConfigMaps and Secrets, and skips all other kinds. Raises `BadManifests`."""
+    """Reads Hivelet's kinds, ConfigMaps, Secrets and skills, and skips all other kinds. Raises `BadManifests`."""
     manifests = Manifests()
     problems: list[Problem] = []
     for file in {file.resolve(): file for file in _files(paths)}.values():
@@ -151,6 +181,8 @@ def load(paths: list[Path]) -> Manifests:
                 manifests.add(document)
             except BadManifests as error:
                 problems += error.problems
+    for agent in (each for each in manifests.resources if isinstance(each, AgentResource)):
+        problems += [problem for problem in manifests.read_skills(agent) if problem not in problems]
     if not problems and not manifests.resources:
         problems = [Problem(path, None, "", NO_MANIFESTS) for path in paths]
     if problems:

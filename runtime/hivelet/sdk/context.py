@@ -14,7 +14,7 @@ from hivelet.protocol.events import Event
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.updates import Update
 from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
-from hivelet.resources.spec.tools import CODE_TOOLS
+from hivelet.resources.spec.tools import CODE_TOOLS, READ_SKILL
 from hivelet.sdk.children import child_input, run_child, with_files
 from hivelet.sdk.functions import Function
 from hivelet.sdk.llm import completion, reinforcement, turns
@@ -200,7 +200,8 @@ class Context:
         the manifest's `model`.
 
         `tools` lists the tools and agents that the model may use, by name or as functions. It defaults to the tools
-        that the code declares.
+        that the code declares, and `read_skill` if the agent has skills with files. With that tool, the system prompt
+        also lists those skills.
 
         `output` is a type or a JSON Schema. The reply is constrained to it, and is returned as a validated value
         instead of text.
@@ -235,7 +236,8 @@ class Context:
     ) -> Any:
         attempt, task_config = self._attempt, self._attempt.task_config
         system = as_json(task_config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
-        names = [*attempt.tools, *attempt.remote_tools] if tools is None else list(map(_name, tools))
+        default_tools = [*attempt.tools, *attempt.remote_tools, *([READ_SKILL] if task_config.skills else [])]
+        names = default_tools if tools is None else list(map(_name, tools))
         is_saved = thread is not None or (in_session and task_config.chat and task_config.conversation)
         saving = turns.saving(self._journal, thread, [] if thread is None else [request])
         async with saving if is_saved else nullcontext() as turn:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from hivelet.base.values import Json, as_text
 from hivelet.errors import HiveletError
 from hivelet.protocol.journal import Outcome
+from hivelet.resources.spec.tools import READ_SKILL
 from hivelet.sdk import episodes
 from hivelet.sdk.context import Context
 from hivelet.sdk.request_files import file_list, with_attachments
@@ -30,7 +31,9 @@ async def follow_instructions(attempt: Attempt) -> Json:
         with suppress(HiveletError):
             if recalled := await ctx.memory.recall(prompt, tokens=tokens):
                 system = f"{system}\n\n{_RECALLED}\n{recalled}".strip()
-    request = await with_attachments(attempt, prompt or "Follow your instructions.", tools)
+    # A request's files cannot be meant for the tool that reads skills.
+    file_takers = [tool for tool in tools if tool != READ_SKILL or tool in attempt.tools]
+    request = await with_attachments(attempt, prompt or "Follow your instructions.", file_takers)
     return await ctx._run_model_loop(request, past, system, tools, in_session=True, stream=True)
 
 

@@ -10,6 +10,7 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import Registration, Signature
 from hivelet.protocol.worker.link import OutcomeReply, Welcome
 from hivelet.protocol.worker.requests import Register
+from hivelet.resources.spec.tools import READ_SKILL
 from hivelet.resources.spec.topics import matches
 from hivelet.sdk import episodes, steps
 from hivelet.sdk.agent import Agent
@@ -78,6 +79,10 @@ def handler_of(agent: Agent, versions: dict[str, int] | None = None) -> Handler:
 
     async def handle(attempt: Attempt) -> Outcome:
         attempt.tools, attempt.remote_tools, attempt.versions = agent._tools, agent._remote_tools, versions or {}
+        if attempt.task_config.skills and READ_SKILL in agent._tools:
+            raise HiveletError(
+                Reason.INVALID_CODE, f"The agent's skills need the name `{READ_SKILL}`. Rename your tool."
+            )
         event = attempt.task_input.event
         outcome = await attempt.in_workspace(
             lambda: _handle_event(agent, attempt, event) if event else _handle_request(agent, attempt)

@@ -1,4 +1,4 @@
-"""Serves the operator's routes, for catalogs, Runs, measurements, demand and webhooks."""
+"""Serves the operator's routes, for catalogs, skills, Runs, measurements, demand and webhooks."""
 
 from collections.abc import Awaitable, Callable
 
@@ -23,6 +23,7 @@ from hivelet.protocol.operator import (
     MeasureRequest,
     RetireRequest,
     RunRequest,
+    SkillArchives,
     WebhookRequest,
 )
 from hivelet.protocol.versions import Rollout
@@ -103,6 +104,10 @@ def routes(
         rollout = Rollout.model_validate_json(await request.body())
         return (await deployments.roll_out((await catalog(request)).tenant, rollout)).model_dump(mode="json")
 
+    async def supply_skills(request: Request) -> list[str]:
+        body = SkillArchives.model_validate_json(await request.body())
+        return await publisher.supply_skills(await catalog(request), body.archives)
+
     async def retire(request: Request) -> list[str]:
         body = RetireRequest.model_validate_json(await request.body())
         return await deployments.retire((await catalog(request)).tenant, body.pods, body.most)
@@ -119,6 +124,7 @@ def routes(
     return [
         route("POST", "/{namespace}/demand", needed),
         route("PUT", "/{namespace}/versions", roll_out),
+        route("PUT", "/{namespace}/skills", supply_skills),
         route("POST", "/{namespace}/retirements", retire),
         route("POST", "/{namespace}/holdups", block),
         route("POST", "/{namespace}/notices", notify),

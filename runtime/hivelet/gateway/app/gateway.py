@@ -49,6 +49,7 @@ from hivelet.gateway.features.namespaces.publisher import Publisher
 from hivelet.gateway.features.namespaces.retention import Retention
 from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
 from hivelet.gateway.features.namespaces.stores.backups import BackupStore
+from hivelet.gateway.features.namespaces.stores.skills import SkillStore
 from hivelet.gateway.features.push_notifications.deliveries import PushNotifications
 from hivelet.gateway.features.push_notifications.store import PushStore
 from hivelet.gateway.features.sandboxes.effects import SandboxEffects
@@ -56,6 +57,7 @@ from hivelet.gateway.features.sandboxes.store import SandboxStore
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.features.sessions.sessions import Sessions
 from hivelet.gateway.features.sessions.store import SessionStore
+from hivelet.gateway.features.skills.effects import SkillEffects
 from hivelet.gateway.features.tools.effects import ToolEffects
 from hivelet.gateway.features.tools.mcp_client import McpTools
 from hivelet.gateway.features.tools.store import ToolStore
@@ -66,9 +68,8 @@ from hivelet.protocol.signing import Keyring
 
 def new_publisher(engine: Engine) -> Publisher:
     """Returns a publisher of catalogs, which local mode needs before it has a gateway."""
-    return Publisher(
-        engine.catalog_store, engine.catalogs, ArchiveStore(engine.database, engine.catalog_store), engine.runs
-    )
+    archives = ArchiveStore(engine.database, engine.catalog_store)
+    return Publisher(engine.catalog_store, engine.catalogs, archives, engine.runs, SkillStore(engine.database))
 
 
 class Gateway:
@@ -100,6 +101,7 @@ class Gateway:
         self._add_discovery()
         self._add_delegation()
         self._add_sandboxes()
+        self._add_skills()
         self._add_history()
         self._add_external_agents(secrets)
 
@@ -216,6 +218,9 @@ class Gateway:
 
     def _add_sandboxes(self) -> None:
         SandboxEffects(SandboxStore(self.engine.database), self.engine.config.confirm_model_code).register(self.effects)
+
+    def _add_skills(self) -> None:
+        SkillEffects(SkillStore(self.engine.database), self.engine.files).register(self.effects)
 
     def _add_history(self) -> None:
         engine, store = self.engine, HistoryStore(self.engine.database)

@@ -4,7 +4,7 @@ from hivelet import limits
 from hivelet.gateway.core.records.tasks import NewTask
 from hivelet.guardian.granting import grant_for
 from hivelet.guardian.grants import CallerInfo, Grant
-from hivelet.protocol.tasks import TaskConfig, TaskInput
+from hivelet.protocol.tasks import TaskConfig, TaskInput, TaskSkill
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.agent import AgentSpec
 from hivelet.resources.pools import Role, WorkerPool
@@ -12,6 +12,16 @@ from hivelet.resources.spec.common import LOOP_TURNS, RUN_SECONDS, RUN_TASKS, Bu
 
 # A measurement's budget allows a zombie for each sample of the three code probes, and enough time for a slow model.
 _MEASUREMENT_BUDGET = {"tasks": 3 * limits.PROBE_SAMPLES, "seconds": 86_400}
+
+
+def _skills(catalog: Catalog, pool: WorkerPool) -> dict[str, TaskSkill]:
+    skills = catalog.agents[pool.owner].skills if pool.role is Role.AGENT else []
+    digests = catalog.skill_digests.get(pool.owner, {})
+    return {
+        each.id: TaskSkill(description=each.description, digest=digests.get(each.id))
+        for each in skills
+        if each.has_files
+    }
 
 
 def new_task(
@@ -41,6 +51,7 @@ def new_task(
         has_model=has_model,
         peers=peers,
         turns=spec.budget.turns or LOOP_TURNS,
+        skills=_skills(catalog, pool),
     )
     defaults = (
         {} if parent else _MEASUREMENT_BUDGET if task_input.measure else {"tasks": RUN_TASKS, "seconds": RUN_SECONDS}

@@ -31,6 +31,7 @@ from hivelet.protocol.worker.requests import (
     SaveMessages,
     Upload,
 )
+from hivelet.protocol.worker.skills import OpenSkill
 
 LINK_VERSION = 4
 LINK_PATH = "/link"
@@ -89,6 +90,7 @@ RequestBody = (
     | ClaimTasks
     | Migrate
     | RecordMatches
+    | OpenSkill
     | Release
     | AnyEffect
     | Upload

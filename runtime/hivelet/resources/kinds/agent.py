@@ -25,7 +25,7 @@ from hivelet.resources.spec.common import Budget, EnvVar, Resources, Skill
 from hivelet.resources.spec.memory import AgentMemorySpec
 from hivelet.resources.spec.pod_template import PodTemplate
 from hivelet.resources.spec.selector import Selector
-from hivelet.resources.spec.tools import CODE_TOOLS, FILE_TOOLS, HttpHeader, McpServers, ToolName
+from hivelet.resources.spec.tools import CODE_TOOLS, FILE_TOOLS, READ_SKILL, HttpHeader, McpServers, ToolName
 from hivelet.resources.spec.topics import EventsSpec
 
 _OLD_VERSION_IDLE_SECONDS = 30
@@ -208,7 +208,8 @@ class AgentSpec(Model):
     @property
     def granted_tools(self) -> list[str]:
         implied = self.sandbox and not any(tool in self.tools for tool in CODE_TOOLS)
-        return list(dict.fromkeys([*self.tools, *CODE_TOOLS, *FILE_TOOLS])) if implied else self.tools
+        tools = list(dict.fromkeys([*self.tools, *CODE_TOOLS, *FILE_TOOLS])) if implied else self.tools
+        return [*tools, READ_SKILL] if any(skill.has_files for skill in self.skills) else tools
 
     @property
     def zombies(self) -> Sandbox | None:

@@ -1,10 +1,11 @@
 """Defines small parts that several kinds share, such as budgets, environment variables and skills."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from hivelet.resources.base import Model, ObjectName, exactly_one, excludes
+from hivelet.resources.base import Model, ObjectName, Rule, exactly_one, excludes
 
 CODE_ARCHIVE = "hivelet-code.zip"
 QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
@@ -83,10 +84,43 @@ class EnvVar(Model):
 
 class Skill(Model):
     id: str = Field(min_length=1, description="The skill's name.")
-    description: str = Field(min_length=1, description="What the skill does.")
+    description: str = Field(
+        "",
+        description="What the skill does. It is required, unless the skill has a `SKILL.md`, which gives the default.",
+    )
+    folder: str | None = Field(
+        None,
+        min_length=1,
+        description="The path from the manifest to a folder with a `SKILL.md`, which the agent's model reads when it "
+        "needs the skill.",
+    )
+    config_map: ObjectName | None = Field(
+        None, description="The name of a ConfigMap with the skill's files. `hivelet deploy` creates one from `folder`."
+    )
     examples: list[str] = Field(
         [], description="Example requests for the skill. A swarm's router compares each request with them."
     )
     direct: bool = Field(
         False, description="If true, only the agent's own swarm sees the skill. The swarms above that swarm do not."
     )
+
+    checks = (
+        Rule(
+            "has(self.folder) || has(self.configMap) || (has(self.description) && self.description != '')",
+            lambda given: "folder" in given or "configMap" in given or bool(given["description"]),
+            "A skill needs a `description`, or a `folder` with a SKILL.md. Add one of them.",
+        ),
+    )
+
+    @model_validator(mode="after")
+    def _id_can_name_a_folder(self) -> Self:
+        if self.has_files and not re.fullmatch(r"\w[-.\w]{0,63}", self.id, re.ASCII):
+            raise ValueError(
+                "The `id` of a skill with files names a folder. Use up to 64 letters, digits, `-` and `_`."
+            )
+        return self
+
+    @property
+    def has_files(self) -> bool:
+        """Returns whether the skill has a `SKILL.md` for the agent's model, and not only a description for others."""
+        return bool(self.folder or self.config_map)

@@ -14,7 +14,9 @@ CODE_TOOLS = ("run_python", "run_shell")
 BUILT_IN = (*FILE_TOOLS, *CODE_TOOLS, "recommend", *MEMORY_TOOLS)
 RESERVED = tuple(name for name in BUILT_IN if name not in ("edit_file", "run_shell"))
 """The names that an agent's own tool cannot have. It may have one of the others, if `tools` does not list that."""
-READ_ONLY = ("read_file", "list_files", "recommend", "recall", "memory_get")
+READ_SKILL = "read_skill"
+"""The tool that comes with a skill's files. `tools` never lists it."""
+READ_ONLY = ("read_file", "list_files", "recommend", "recall", "memory_get", READ_SKILL)
 _REMOTE = r"([-A-Za-z0-9_.]+\*?|\*)"
 TOOL = rf"^({'|'.join(BUILT_IN)}|[-a-z0-9]+/{_REMOTE})$"
 

@@ -16,14 +16,14 @@ from hivelet.protocol import tool_results
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import TEXT_REQUEST
 from hivelet.protocol.worker.effects import AuthorizeTool, ListTools, Recommend, UseTool
-from hivelet.resources.spec.tools import CODE_TOOLS, READ_ONLY, covers
+from hivelet.resources.spec.tools import CODE_TOOLS, READ_ONLY, READ_SKILL, covers
 from hivelet.sdk.children import child_input, run_child
 from hivelet.sdk.functions import Function, OwnTool
 from hivelet.sdk.llm.tool_specs import Toolbox, ToolSpec
 from hivelet.sdk.memory import Memory
 from hivelet.sdk.request_files import listed
 from hivelet.sdk.runtime.attempt import Attempt
-from hivelet.sdk.tools import sandbox
+from hivelet.sdk.tools import sandbox, skills
 from hivelet.sdk.tools.built_in import TOOLS, ReadFile, RecommendTool
 from hivelet.sdk.tools.memory import MemoryTool
 
@@ -50,6 +50,8 @@ class TaskTools:
         self._grant = attempt.task_config.grant
         self._apply = apply
         self._workspace = attempt.workspace
+        self._skills = attempt.task_config.skills
+        self._built_in = {**TOOLS, READ_SKILL: skills.ReadSkill} if self._skills else TOOLS
 
     async def use(self, name: str, args: dict[str, Json]) -> Json:
         """Calls a remote, own or built-in tool by name, and returns its result."""
@@ -63,18 +65,20 @@ class TaskTools:
             return outcome
         if own := self._attempt.tools.get(name):
             return await self._use_own(own, args)
-        if name not in TOOLS:
+        if name not in self._built_in:
             raise HiveletError(
-                Reason.DENIED, f"There is no tool `{name}`. {suggest(name, [*TOOLS, *self._attempt.tools])}"
+                Reason.DENIED, f"There is no tool `{name}`. {suggest(name, [*self._built_in, *self._attempt.tools])}"
             )
         try:
-            tool = TOOLS[name].model_validate(args)
+            tool = self._built_in[name].model_validate(args)
         except ValidationError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {error_summary(error)}.") from None
         if isinstance(tool, MemoryTool):
             return Outcome(value=await tool.run(Memory(self._journal, as_tool=True)))
         if isinstance(tool, RecommendTool):
             return await self._journal.remote(Recommend, name, args, purpose=tool.purpose)
+        if isinstance(tool, skills.ReadSkill):
+            return await self._perform(name, args, partial(tool.run, self._attempt))
         # The guardian sees the defaults too. An approval of `read_file` in storage format 1 covers only its path.
         shown = tool.model_dump(exclude_unset=isinstance(tool, ReadFile))
         if for_model and isinstance(tool, ReadFile) and "source" not in args:
@@ -138,7 +142,7 @@ class TaskTools:
         Raises `Denied` if one is not granted.
         """
         attempt, grant = self._attempt, self._grant
-        local = [name for name in names if name in TOOLS or name in attempt.tools]
+        local = [name for name in names if name in self._built_in or name in attempt.tools]
         asked = [name for name in names if name not in local]
         for name in asked:
             if not (
@@ -153,6 +157,7 @@ class TaskTools:
             for each in remote
             if "unavailable" in each
         ]
+        notes += [skills.offer(self._skills)] if self._skills and READ_SKILL in local else []
         specs = list(map(self._spec, local))
         for name in (name for name in asked if name in grant.agents):
             description = f"Asks the agent {name}. {attempt.task_config.peers.get(name, '')}".strip()
@@ -169,14 +174,16 @@ class TaskTools:
         limit = {"seconds": limits.MODEL_PROGRAM_SECONDS} if name in CODE_TOOLS and not args.get("seconds") else {}
         outcome = await self._outcome(name, args | limit, for_model=True)
         # The model gets such a file in the form that it takes, which has the text.
-        return Outcome(value="", files=outcome.files) if name == "read_file" and outcome.files else outcome
+        is_shown = name in ("read_file", READ_SKILL) and outcome.files
+        return Outcome(value="", files=outcome.files) if is_shown else outcome
 
     def _spec(self, name: str) -> ToolSpec:
         if own := self._attempt.tools.get(name):
             description, call = inspect.getdoc(own.function.call) or "", partial(self._outcome, name)
             return ToolSpec(function_name(name), description, own.function.schema(), call, own.traits.read_only)
-        description = (self._grant.has_sandbox and sandbox.DESCRIPTIONS.get(name)) or TOOLS[name].__doc__ or ""
-        parameters, built_in = TOOLS[name].model_json_schema(), partial(self._built_in_for_model, name)
+        tool = self._built_in[name]
+        description = (self._grant.has_sandbox and sandbox.DESCRIPTIONS.get(name)) or tool.__doc__ or ""
+        parameters, built_in = tool.model_json_schema(), partial(self._built_in_for_model, name)
         # The schema would repeat the description, and would show defaults that apply only to code.
         del parameters["description"]
         parameters["properties"].get("source", {}).pop("default", None)

@@ -83,16 +83,17 @@ def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[
 
 
 def _prune_code(api: Send, agent: Manifest, ready: bool) -> None:
-    """Makes the Agent own its code's ConfigMaps, and deletes the old ones once the Agent is ready.
+    """Makes the Agent own the ConfigMaps of its code and skills, and deletes the old ones once the Agent is ready.
 
-    The gateway keeps the code that unfinished tasks need.
+    The gateway keeps the files that unfinished tasks need.
     """
-    metadata, used = agent["metadata"], agent["spec"].get("code", {}).get("configMap")
+    metadata, spec = agent["metadata"], agent["spec"]
+    used = {each.get("configMap") for each in (spec.get("code", {}), *spec.get("skills", []))}
     owner = {"apiVersion": agent["apiVersion"], "kind": "Agent", "name": metadata["name"], "uid": metadata["uid"]}
     query = query_of(labelSelector=f"{CODE_OF}={metadata['name']}")
     for each in read(api("GET", path_to("ConfigMap", metadata["namespace"]) + query, {}, None))["items"]:
         path = _path({"kind": "ConfigMap", **each})
-        if ready and each["metadata"]["name"] != used:
+        if ready and each["metadata"]["name"] not in used:
             read(api("DELETE", path, {}, None))
         elif each["metadata"].get("ownerReferences") != [owner]:
             merge = {"Content-Type": "application/merge-patch+json"}

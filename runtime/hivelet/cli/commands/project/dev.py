@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from importlib.util import cache_from_source
 from logging import Formatter, makeLogRecord
 from logging.handlers import RotatingFileHandler
@@ -21,21 +22,52 @@ from hivelet.errors import HiveletError
 from hivelet.local import platform
 from hivelet.local.project import Project
 from hivelet.protocol.api import DEV_FILE, STATE, DevServer
+from hivelet.resources.skills.archives import SKILL_FILE
 
 _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
-def _is_source(change: Change, path: str) -> bool:
-    # When a package is moved here, only its folder is reported as changed.
-    folder = Path(path).is_dir() and change is Change.added and any(Path(path).glob("*.py"))
-    return (
-        (folder or path.lower().endswith(_SUFFIXES)) and STATE not in Path(path).parts and DefaultFilter()(change, path)
-    )
+def _is_source(change: Change, path: str, skills: set[Path]) -> bool:
+    file = Path(path)
+    # When a package or a skill is moved here, only its folder is reported as changed.
+    folder = file.is_dir() and change is Change.added and (any(file.glob("*.py")) or (file / SKILL_FILE).exists())
+    of_skill = file.name == SKILL_FILE or any(map(file.is_relative_to, skills))
+    is_source = folder or of_skill or path.lower().endswith(_SUFFIXES)
+    return is_source and STATE not in file.parts and DefaultFilter()(change, path)
+
+
+async def _changes(folders: set[Path], skills: Callable[[], set[Path]]) -> AsyncIterator[set[tuple[Change, str]]]:
+    """Yields the changes to the sources in `folders` and to the files of the current skills, which may lie elsewhere.
+
+    It also yields each time that watching has begun, even if nothing has changed.
+    """
+
+    def wanted() -> set[Path]:
+        outside = (each for each in skills() if not any(map(each.is_relative_to, folders)))
+        return folders | {each for each in outside if each.is_dir()}
+
+    while True:
+        watched, is_new = wanted(), True
+        watching = awatch(
+            *watched,
+            watch_filter=lambda change, path: _is_source(change, path, skills()),
+            ignore_permission_denied=True,
+            yield_on_timeout=True,
+            rust_timeout=200,
+        )
+        async with aclosing(watching):
+            async for changes in watching:
+                if changes or is_new:
+                    yield changes
+                is_new = False
+                if wanted() != watched:
+                    break
 
 
 async def _reload_on_save(
     started: platform.LocalPlatform,
     paths: list[Path],
+    project: Project,
     read: Callable[[], Project],
     changed: Callable[[Project], object],
     report: Callable[[str], None],
@@ -46,11 +78,7 @@ async def _reload_on_save(
     """
     folders = {path.resolve() if path.is_dir() else path.resolve().parent for path in paths}
     modules, starting = False, True
-    async for changes in awatch(
-        *folders, watch_filter=_is_source, ignore_permission_denied=True, yield_on_timeout=True, rust_timeout=200
-    ):
-        if not (changes or starting):
-            continue
+    async for changes in _changes(folders, lambda: {each.folder for each in project.skill_bundles() if each.folder}):
         for file in (path for _, path in changes if path.endswith(".py") or Path(path).is_dir()):
             # Python checks bytecode against the source's time in whole seconds, so it would miss a quick edit of the
             # same length.
@@ -63,7 +91,7 @@ async def _reload_on_save(
         else:
             modules = False
             changed(project)
-            if not starting:
+            if changes and not starting:
                 report("Reloaded.")
         if starting:
             starting = False
@@ -101,7 +129,7 @@ def run_dev(paths: list[Path], read: Callable[[], Project], port: int, as_json: 
                 draft.replace(state / DEV_FILE)
 
             describe(project)
-            async for _ in _reload_on_save(started, paths, read, describe, report):
+            async for _ in _reload_on_save(started, paths, project, read, describe, report):
                 if detached:
                     # The output so far was for the command that started this process, which waits for it to close.
                     for descriptor in (1, 2):

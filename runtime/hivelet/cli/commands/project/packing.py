@@ -1,4 +1,4 @@
-"""Turns a folder into self-contained manifests, by packing each agent's code into a ConfigMap."""
+"""Turns a folder into self-contained manifests, by packing each agent's code and skills into ConfigMaps."""
 
 import copy
 import hashlib
@@ -17,6 +17,7 @@ from hivelet.k8s.kube import Manifest, manifest
 from hivelet.resources.base import GROUP
 from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.manifests import Manifests
+from hivelet.resources.skills.archives import SKILL_ARCHIVE
 from hivelet.resources.spec.common import CODE_ARCHIVE
 
 CODE_OF = f"{GROUP}/code-of"
@@ -57,8 +58,9 @@ def _zipped(files: dict[str, Path]) -> bytes:
 
 
 def _code(
-    agent: AgentResource, document: Document, include: Sequence[str], warn: Callable[[str], None]
+    agent: AgentResource, manifests: Manifests, include: Sequence[str], warn: Callable[[str], None]
 ) -> bytes | None:
+    document = manifests.document(agent)
     code, folder = agent.spec.code, document.file.resolve().parent
     if not (code and code.module) or code.config_map:
         return None
@@ -81,34 +83,46 @@ def _code(
                 Problem(files[name], error.lineno, "", f"{error.msg}. Fix it, and deploy again.")
             ) from None
     left = [name for name in found if name not in files and ("/" in name or not name.endswith(_NOT_DATA))]
-    if left:
+    skills = [each.folder for bundles in manifests.skills.values() for each in bundles.values() if each.folder]
+    if left := [name for name in left if not any(map(found[name].resolve().is_relative_to, skills))]:
         more = f" and {len(left) - 5} more" if left[5:] else ""
         warn(f"Not sent with the code: {', '.join(left[:5])}{more}. If it reads them, pass `--include PATTERN`.")
     return _zipped(files)
 
 
+def _config_map(agent: Manifest, part: str, key: str, archive: bytes) -> Manifest:
+    """Returns the ConfigMap for an Agent's code or for one of its skills.
+
+    New content gets a new name, which changes the Agent. Its rollout therefore starts at once, and can be waited for.
+    """
+    owner = agent["metadata"]
+    name = f"{owner['name']}-{part}-{hashlib.sha256(archive).hexdigest()[:10]}"
+    place = {field: owner[field] for field in owner.keys() & {"namespace"}}
+    metadata = {"name": name, **place, "labels": {CODE_OF: owner["name"]}}
+    return manifest("ConfigMap", metadata, immutable=True, binaryData={key: b64encode(archive).decode()})
+
+
 def packed(manifests: Manifests, include: Sequence[str], warn: Callable[[str], None]) -> list[Manifest]:
     """Returns the manifests in the order in which to apply them. A manifest without a namespace is given none."""
     found = {identity: _bare(document) for identity, document in manifests.documents().items()}
-    maps = []
+    maps: list[Manifest] = []
     for agent in (each for each in manifests.resources if isinstance(each, AgentResource)):
         try:
-            archive = _code(agent, manifests.document(agent), include, warn)
+            archive = _code(agent, manifests, include, warn)
         except OSError as error:
             raise HiveletError(Reason.INVALID_INPUT, f"{error.filename}: {error.strerror}. Check the path.") from None
+        own, bundles = (
+            found["Agent", agent.namespace, agent.name],
+            manifests.skills.get((agent.namespace, agent.name), {}),
+        )
         if archive:
-            # New code gets a new name, which changes the Agent. Its rollout therefore starts at once, and can be waited
-            # for.
-            own, name = (
-                found["Agent", agent.namespace, agent.name],
-                f"{agent.name}-code-{hashlib.sha256(archive).hexdigest()[:10]}",
-            )
-            own["spec"]["code"]["configMap"] = name
-            place = {key: own["metadata"][key] for key in own["metadata"].keys() & {"namespace"}}
-            metadata = {"name": name, **place, "labels": {CODE_OF: agent.name}}
-            maps.append(
-                manifest("ConfigMap", metadata, immutable=True, binaryData={CODE_ARCHIVE: b64encode(archive).decode()})
-            )
+            maps.append(config_map := _config_map(own, "code", CODE_ARCHIVE, archive))
+            own["spec"]["code"]["configMap"] = config_map["metadata"]["name"]
+        for index, skill in enumerate(agent.spec.skills):
+            if (bundle := bundles.get(skill.id)) and bundle.folder:
+                config_map = _config_map(own, "skill", SKILL_ARCHIVE, bundle.archive)
+                maps += [] if config_map in maps else [config_map]
+                own["spec"]["skills"][index]["configMap"] = config_map["metadata"]["name"]
     if manifests.others:
         warn(f"Skipped: {', '.join(sorted(set(manifests.others)))}. Apply those with kubectl.")
     return sorted([*found.values(), *maps], key=lambda each: _ORDER.index(each["kind"]))

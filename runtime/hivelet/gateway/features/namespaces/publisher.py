@@ -10,6 +10,7 @@ from hivelet.gateway.core.records.tasks import TaskState
 from hivelet.gateway.core.stores.catalogs import CatalogStore, Published
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.features.namespaces.stores.archives import ArchiveStore
+from hivelet.gateway.features.namespaces.stores.skills import SkillStore
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import suspended
 from hivelet.protocol.backups import Archive
@@ -21,16 +22,24 @@ from hivelet.resources.pools import WorkerPool
 class Publisher:
     """Stores the catalogs that the operator and `hivelet dev` publish."""
 
-    def __init__(self, store: CatalogStore, catalogs: Catalogs, archives: ArchiveStore, runs: RunStore) -> None:
+    def __init__(
+        self, store: CatalogStore, catalogs: Catalogs, archives: ArchiveStore, runs: RunStore, skills: SkillStore
+    ) -> None:
         self._store = store
         self._catalogs = catalogs
         self._archives = archives
         self._runs = runs
+        self._skills = skills
 
     async def publish(self, catalog: Catalog) -> None:
         """Replaces a namespace's catalog. An empty tenant means that the namespace is gone."""
         while not await self._publish(await self._store.published(catalog.namespace), catalog):
             pass
+
+    async def supply_skills(self, catalog: Catalog, archives: Sequence[bytes] = ()) -> list[str]:
+        """Stores archives of a published catalog's skills, and returns the digests of those that are still missing."""
+        current = {digest for skills in catalog.skill_digests.values() for digest in skills.values()}
+        return await self._skills.keep(catalog.tenant, current, archives)
 
     async def _publish(self, old: Published | None, catalog: Catalog) -> bool:
         """Makes one attempt to publish a catalog. Returns False if someone else changed the namespace meanwhile."""

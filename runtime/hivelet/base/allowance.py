@@ -11,8 +11,9 @@ from hivelet.base import heap
 from hivelet.base.pacing import current_share
 from hivelet.errors import HiveletError, Reason
 
-Use = Literal["bodies", "replies", "frames", "waits", "outside", "files"]
-"""What the memory is used for. `outside` is for replies from external models, servers and agents.
+Use = Literal["bodies", "replies", "frames", "waits", "outside", "files", "prompts"]
+"""What the memory is used for. `outside` is for replies from external models, servers and agents, and
+`prompts` for the files in model calls.
 
 Each use has its own allowance, because a request that holds one may wait for a request that needs another.
 """

@@ -119,6 +119,6 @@ class TaskConfig(Record):
     """The agent's skills that have files, by id."""
 
     @property
-    def keeps_files(self) -> bool:
-        """Whether the task's files go on to the next turn of a conversation."""
+    def is_turn(self) -> bool:
+        """Whether the task is a turn of a stored conversation, which keeps its messages and its files."""
         return self.chat and self.conversation is not None

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, overload
@@ -14,15 +13,9 @@ from hivelet.protocol.events import Event
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.updates import Update
 from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
-from hivelet.resources.spec.tools import CODE_TOOLS, READ_SKILL
 from hivelet.sdk.children import child_input, run_child, with_files
 from hivelet.sdk.functions import Function
-from hivelet.sdk.llm import completion, reinforcement, turns
-from hivelet.sdk.llm.chat_format import ChatFormat
-from hivelet.sdk.llm.loop import AgentLoop
-from hivelet.sdk.llm.model_chain import ModelChain
-from hivelet.sdk.llm.outputs import Output
-from hivelet.sdk.llm.results import ToolResults
+from hivelet.sdk.llm import turns
 from hivelet.sdk.memory import Memory
 from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
@@ -213,6 +206,9 @@ class Context:
 
         Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
         """
+        # The code for models is imported on first use, so that a worker that calls none stays small.
+        from hivelet.sdk.llm.chat_format import ChatFormat
+
         request = Message(role="user", parts=await ChatFormat.of(self._attempt).parts(prompt))
         past = await earlier_turns(self._attempt) if history else []
         if thread is not None:
@@ -227,29 +223,12 @@ class Context:
         past: turns.Past,
         system: str | None,
         tools: Sequence[ToolRef] | None,
-        *,
-        model: str | TaskProfile | None = None,
-        output: Any = None,
-        thread: str | None = None,
-        in_session: bool,
-        stream: bool,
+        **options: Any,
     ) -> Any:
-        attempt, task_config = self._attempt, self._attempt.task_config
-        system = as_json(task_config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
-        default_tools = [*attempt.tools, *attempt.remote_tools, *([READ_SKILL] if task_config.skills else [])]
-        names = default_tools if tools is None else list(map(_name, tools))
-        is_saved = thread is not None or (in_session and task_config.chat and task_config.conversation)
-        saving = turns.saving(self._journal, thread, [] if thread is None else [request])
-        async with saving if is_saved else nullcontext() as turn:
-            toolbox, chain = await self._tools.toolbox(names), await ModelChain.of(self._journal, model, [request])
-            if turn:
-                turn.add_files(request)
-            system_prompt = "\n\n".join(filter(None, [system, *toolbox.notes]))
-            messages = [*([Message.of("system", system_prompt)] if system_prompt else []), *past]
-            reply_type = None if output is None else Output(output)
-            results = ToolResults(self._journal, attempt.workspace, past, any(name in CODE_TOOLS for name in names))
-            loop = AgentLoop(chain, messages, request, toolbox, reply_type, stream, results, task_config.turns, turn)
-            return await reinforcement.answer(loop)
+        from hivelet.sdk.llm.invocation import run_loop
+
+        names = None if tools is None else list(map(_name, tools))
+        return await run_loop(self._attempt, self._tools.toolbox, request, past, system, names, **options)
 
     async def complete(
         self,
@@ -273,7 +252,9 @@ class Context:
 
         Raises `HiveletError` if the reply is cut off, empty, refused or invalid.
         """
-        return await completion.complete(self._attempt, messages, tools or [], output, model, stream)
+        from hivelet.sdk.llm.completion import complete
+
+        return await complete(self._attempt, messages, tools or [], output, model, stream)
 
     async def tool(self, name: ToolRef, /, **args: Any) -> Any:
         """Calls one of the agent's tools with the given arguments, and returns its result.

@@ -18,6 +18,8 @@ from tests.support.launch import forks
 # Pytest parses Hivelet's modules as they are imported, and Python 3.11 cannot parse in two threads at once.
 for role in ("sandbox.calls", "builder.loop", "builder.processes", "orchestrator", "planner", "zombie"):
     import_module(f"hivelet.swarm.{role}")
+for module in ("sdk.llm.invocation", "sdk.llm.completion", "documents.child"):
+    import_module(f"hivelet.{module}")
 
 
 class ThreadedWorker:

@@ -207,7 +207,7 @@ class Attempt:
 
     async def _finish(self, outcome: Outcome) -> None:
         entered = dict(self.journal.entered) if outcome.error else {}
-        changed = self.workspace.unjournaled if self.task_config.keeps_files else {}
+        changed = self.workspace.unjournaled if self.task_config.is_turn else {}
         try:
             finish = Finish(lease=self._lease, outcome=outcome, entered=entered, changed=changed)
             await self._link.request(finish, OutcomeReply)

@@ -186,6 +186,9 @@ class TaskTools:
         parameters, built_in = tool.model_json_schema(), partial(self._built_in_for_model, name)
         # The schema would repeat the description, and would show defaults that apply only to code.
         del parameters["description"]
+        if self._grant.has_sandbox:
+            # A kernel has variables for that, and small models fill this argument in place of the code.
+            parameters["properties"].pop("input", None)
         parameters["properties"].get("source", {}).pop("default", None)
         return ToolSpec(name, description, parameters, built_in, name in READ_ONLY)
 

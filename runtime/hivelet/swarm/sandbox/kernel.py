@@ -159,6 +159,8 @@ class Kernel:
         while not execution.is_done and (deadline is None or loop.time() < deadline):
             try:
                 execution.add(await client.get_iopub_msg(timeout=_POLL_SECONDS))
+                # A message that is ready takes no wait, so a flood of them would hold up the worker's heartbeat.
+                await asyncio.sleep(0)
             except Empty:
                 if group.exited.done():
                     return

@@ -63,7 +63,7 @@ class NewTask:
             "tainted": 1 if self.tainted else None,
             "planned": self.planned,
             "stream_owner": self.stream_owner,
-            "keeps_files": 1 if self.task_config.keeps_files else None,
+            "is_turn": 1 if self.task_config.is_turn else None,
             "handler": 1 if self.task_input.event else None,
             "outcome": self.rejection and self.rejection.model_dump_json(),
         }

@@ -20,6 +20,16 @@ def has_pictures(prompt: Prompt) -> bool:
     return any(each.pictures for message in prompt.messages for each in message.attachments)
 
 
+def bytes_to_load(prompt: Prompt) -> int:
+    """Returns the most that `with_files` reads for a prompt."""
+    files = [each for message in prompt.messages for each in message.attachments]
+    if len(files) > limits.FILES:
+        raise HiveletError(Reason.TOO_LARGE, f"One model call may have {limits.FILES:,} files.")
+    media = sum(max(each.pdf.size if each.pdf else 0, sum(one.file.size for one in each.pictures)) for each in files)
+    texts = sum(each.text.size for each in files if each.text)
+    return min(media, limits.PROMPT_MEDIA_BYTES) + min(texts, limits.PROMPT_TEXT_BYTES)
+
+
 @dataclass
 class _Conversion:
     model: str

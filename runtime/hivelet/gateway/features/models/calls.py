@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hivelet.base import tokens
+from hivelet.base.allowance import MemoryReservation
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, EffectDenied
 from hivelet.gateway.core.in_flight import InFlight
@@ -19,7 +20,7 @@ from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
 from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
-from hivelet.gateway.features.models.attachments import has_pictures, with_files
+from hivelet.gateway.features.models.attachments import bytes_to_load, has_pictures, with_files
 from hivelet.gateway.features.models.drafts import Drafts
 from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
 from hivelet.gateway.features.models.ports import (
@@ -167,12 +168,25 @@ class ModelCalls:
         Returns the journaled outcome, or a pause before the next attempt. Returns None if other calls in flight hold
         the budget that this one needs.
         """
-        tenant, resolved = context.worker.tenant, await resolve_prompt(context, request, self._sessions)
-        context = context.with_taint(True) if resolved.tainted else context
+        resolved = await resolve_prompt(context, request, self._sessions)
+        context, prompt = context.with_taint(True) if resolved.tainted else context, resolved.prompt()
+        # The files stay in memory until the provider has answered, so a namespace's calls with large ones take turns.
+        memory = MemoryReservation(context.worker.namespace, "prompts")
+        try:
+            if size := bytes_to_load(prompt):
+                await memory.take(size)
+            return await self._try_next(context, resolved, fallback, has_pictures(prompt))
+        finally:
+            memory.resize(0)
+
+    async def _try_next(
+        self, context: EffectContext, resolved: ResolvedPrompt, fallback: FallbackState, needs_sight: bool
+    ) -> Outcome | _Pause | None:
+        tenant, request = context.worker.tenant, resolved.request
         candidates = await self._candidates(context, request)
         ranked, ids = list(candidates), {name: model_id(context.catalog, name) for name in candidates}
         sight_reason = None
-        if len(ranked) > 1 and has_pictures(resolved.prompt()):
+        if len(ranked) > 1 and needs_sight:
             seeing = await self._selector.best_at_seeing(context, ranked)
             sight_reason = f"`{seeing[0]}` came first, because it can see." if seeing[0] != ranked[0] else None
             ranked = list(dict.fromkeys([*seeing, *ranked]))

@@ -109,8 +109,8 @@ end
 
 -- Hands the files of a task that has ended to the next turn, if the task is a turn of a conversation.
 local function keep_workspace(id)
-  local run, keeps_files, tainted = get(id, 'run', 'keeps_files', 'tainted')
-  if not (keeps_files or id == run) or not get(run, 'conversation') then return end
+  local run, is_turn, tainted = get(id, 'run', 'is_turn', 'tainted')
+  if not (is_turn or id == run) or not get(run, 'conversation') then return end
   take_kept_files(run)
   if not get(run, 'unapproved') then keep_files(run, changes_of(id), tainted) end
 end

@@ -166,7 +166,7 @@ end
 local function create(new, run, parent, key, state)
   local id = new.id
   call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
-  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'keeps_files',
+  for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'is_turn',
     'sandbox'}) do
     if new[field] then call('HSET', task(id), field, new[field]) end
   end

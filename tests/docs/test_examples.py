@@ -3,6 +3,7 @@
 The tests of approvals and of rules run example 14, and tests/e2e/test_swarms.py runs example 16.
 """
 
+import io
 import json
 import os
 import pty
@@ -10,11 +11,14 @@ import re
 import shlex
 import sys
 import textwrap
+from datetime import datetime
 
+import openpyxl
 import pytest
 import yaml
 
 from hivelet.testing import tool_call
+from tests.support import real_work
 from tests.support.cli import hivelet, started
 from tests.support.manifests import ROOT, agent, write
 from tests.support.servers.model import asked
@@ -220,6 +224,69 @@ def test_each_step_of_the_discussion(hive):
     assert hive.model.heard().startswith(transcript(*views, "advocate", "sceptic"))
     run = do_run(hive, example / "4-chair.yaml")
     assert (run.result, run.files) == (verdict, {"minutes.md": f"{transcript('sceptic', 'advocate')}\n".encode()})
+
+
+async def with_model(example, model, out, *flags):
+    """Runs a README's command with the scripted model, and saves the files in `out`."""
+    model.script = real_work.any_agent
+    _, *args = shlex.split(blocks(example, "sh")[0].replace("--out out", f"--out {out}"))
+    done = await hivelet(*args, "--model", "openai/scripted", "--base-url", model.url, *flags, cwd=ROOT)
+    assert done.status == 0, done.err
+    return done.out
+
+
+async def test_invoices_in_four_formats_become_rows_and_a_spreadsheet(model, tmp_path):
+    (rows,) = shown("19-invoices")
+    assert json.loads(await with_model("19-invoices", model, tmp_path)) == rows
+    head, *cells = openpyxl.load_workbook(tmp_path / "invoices.xlsx").active.values
+    dated = [row | {"issued": datetime.fromisoformat(row["issued"])} for row in rows]
+    assert [dict(zip(head, each, strict=True)) for each in cells] == dated
+
+
+def test_an_invoices_text_is_never_a_formula_and_no_file_is_passed_over(hive):
+    hive.start(EXAMPLES / "19-invoices").model.script = real_work.any_agent
+    odd = {"odd.csv": "=1+1;#N/A;01.12.2026;5,00 €".encode()}
+    run = hive.run("invoices", files=odd, context="one")
+    sheet = openpyxl.load_workbook(io.BytesIO(run.files["invoices.xlsx"])).active
+    assert [(sheet[name].value, sheet[name].data_type) for name in ("A2", "B2")] == [("=1+1", "s"), ("#N/A", "s")]
+    for name, content in (("letter.txt", b"Dear Ada"), ("broken.pdf", b"%PDF-1.4")):
+        assert name in hive.run("invoices", files=odd | {name: content}).error.message
+    assert hive.run("invoices", context="one").error.reason == "NoInvoice"
+
+
+def test_the_analyst_answers_a_follow_up_with_a_chart(hive):
+    example = EXAMPLES / "20-data-analyst"
+    first, second = re.findall(r'send analyst "(.*)"', blocks(example, "sh")[0])
+    hive.start(example).model.script = real_work.any_agent
+    held = hive.run("analyst", first, files={"sales.csv": (example / "sales.csv").read_bytes()}, context="sales")
+    assert hive.answer(held, "yes").result == "west had the most: 6300."
+    run = hive.run("analyst", second, context="sales")
+    assert (run.result, list(run.files)) == ("2026-03 had the most: 4200. I see a PNG.", ["revenue.png"])
+
+
+async def test_the_coding_agent_fixes_the_failing_test(model, tmp_path):
+    said = await with_model("21-coding-agent", model, tmp_path / "out", "--yes")
+    assert said == "Fixed test_shipping_is_free_from_50_euros. The tests say OK.\n"
+    source = (EXAMPLES / "21-coding-agent/shop/basket.py").read_text()
+    assert {each.name: each.read_text() for each in (tmp_path / "out").iterdir()} == {
+        "basket.py": source.replace(" > ", " >= ")
+    }
+
+
+@pytest.mark.parametrize(
+    ("guide", "manifest"),
+    [
+        ("read-invoices", "19-invoices/invoices"),
+        ("analyse-data", "20-data-analyst/analyst"),
+        ("build-a-coding-agent", "21-coding-agent/coder"),
+    ],
+)
+def test_a_guide_quotes_its_example(guide, manifest):
+    quotes = re.findall(r"^```(?:python|yaml)\n(.*?)^```", (ROOT / f"docs/guides/{guide}.md").read_text(), re.M | re.S)
+    text = (EXAMPLES / f"{manifest}.yaml").read_text()
+    assert quotes
+    for quote in quotes:
+        assert any(textwrap.indent(quote, " " * depth) in text for depth in range(0, 16, 2)), quote
 
 
 def test_the_tutorial_quotes_its_files():

@@ -30,6 +30,9 @@ nav:
           - guides/connect-an-mcp-server.md
           - guides/require-approval.md
           - guides/build-a-chatbot.md
+          - guides/read-invoices.md
+          - guides/analyse-data.md
+          - guides/build-a-coding-agent.md
           - guides/add-an-external-agent.md
           - guides/test-an-agent.md
           - guides/measure-a-model.md
@@ -50,6 +53,10 @@ nav:
           - concepts/steps-and-tasks.md
           - concepts/durability.md
           - concepts/tools.md
+          - concepts/files.md
+          - concepts/sandboxes.md
+          - concepts/skills.md
+          - concepts/long-jobs.md
           - concepts/sessions.md
           - concepts/memory.md
           - concepts/events.md

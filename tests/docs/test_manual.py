@@ -23,8 +23,11 @@ from hivelet.patterns import Tool
 from hivelet.resources.kinds.policy import PolicySpec
 from hivelet.resources.kinds.registry import KINDS
 from hivelet.testing import tool_call
+from tests.support.cli import hivelet as command_line
 from tests.support.docs import PAGES, blocks, commands
-from tests.support.manifests import ECHO, ROOT, agent, write
+from tests.support.documents import pdf, png
+from tests.support.manifests import ECHO, ROOT, agent, resource, swarm, write
+from tests.support.servers.model import sent_files, sent_text
 from tests.support.servers.programs import free_port, listens
 from tests.support.waiting import until
 
@@ -60,14 +63,17 @@ def test_no_python_block_is_left_out():
         "docs/tutorial.md": 1,
         "docs/concepts/durability.md": 2,
         "docs/concepts/events.md": 2,
+        "docs/concepts/files.md": 2,
         "docs/concepts/memory.md": 3,
         "docs/concepts/model-selection.md": 1,
+        "docs/concepts/models.md": 1,
         "docs/concepts/patterns.md": 4,
         "docs/concepts/routing.md": 2,
         "docs/concepts/sessions.md": 2,
         "docs/concepts/steps-and-tasks.md": 4,
         "docs/concepts/tools.md": 1,
         "docs/guides/call-an-agent.md": 3,
+        "docs/guides/read-invoices.md": 3,
         "docs/guides/test-an-agent.md": 3,
     }
     assert {str(page.relative_to(ROOT)): len(found) for page in PAGES if (found := blocks("python", page))} == counts
@@ -158,6 +164,41 @@ def test_the_tasks_and_the_patterns_of_the_manual(hive, tmp_path):
     for payer, amount in (("bob", 39), ("ada", 40)):
         hive.publish("invoice.paid", {"by": payer, "amount": amount}, subject="A-1")
     assert hive.wait(run).result == {"state": "paid", "data": {"invoice": "A-1", "amount": 40, "payer": "ada"}}
+
+
+def test_the_files_the_documents_and_the_loop_of_the_manual(hive, tmp_path, embedder):
+    report = "await ctx.step((ctx.files / 'outputs/report.md').write_text, text)\n"
+    handing = textwrap.indent(report + blocks("python", "docs/concepts/files.md")[1] + "return review", "    ")
+    agents = {
+        "reader": agent_of("docs/concepts/files.md", 0),
+        "library": agent_of("docs/concepts/memory.md", 1, inside="added.stored, best.metadata"),
+        "loop": agent_of("docs/concepts/models.md", 0),
+    }
+    author = agent("author", f"@agent.task\nasync def main(ctx, text: str):\n{handing}", agents=["checker"])
+    hive.start(write(tmp_path, author, agent("checker")), agents=agents).model.script = sent_text
+    files = {"invoice.pdf": pdf("Total: 41.50"), "receipt.png": png("Total: 99")}
+    assert "Total: 41.50" in hive.run("reader", "What is the total?", files=files).result
+    assert sent_files(hive.model.requests[-1]) == [files["receipt.png"]]
+    assert "[File: inputs/report.md]\nAll is well." in hive.run("author", "All is well.").result
+    terms = {"terms.pdf": pdf(*["Prices include tax."] * 11, "The notice period is three months.")}
+    assert hive.run("library", "Hi", files=terms).result == [["terms.pdf"], {"source": "terms.pdf", "page": 12}]
+    hive.model.script = [tool_call("opening_hours"), "Until five."]
+    assert (hive.run("loop", "How late?").result, hive.model.heard()) == ("Until five.", "From 9 to 17.")
+
+
+async def test_the_rule_on_images_covers_every_image(tmp_path):
+    (rule,) = (each for each in blocks("yaml", "docs/kinds/guardianpolicy.md") if "own-images" in each)
+    rules = write(tmp_path, resource("GuardianPolicy", "images", rules=yaml.safe_load(rule)))
+    cases = [
+        {"name": f"{expect} {index}", "action": "admit", "object": manifest, "expect": expect}
+        | ({"rule": "own-images"} if expect == "deny" else {})
+        for image, expect in (("registry.example.com/a:1", "allow"), (None, "allow"), ("other/a:1", "deny"))
+        for given in [{"image": image} if image else {}]
+        for index, manifest in enumerate([agent("a", **given), agent("a", sandbox=given), swarm(zombies=given)])
+    ]
+    (tmp_path / "cases.json").write_text(json.dumps(cases))
+    done = await command_line("policy", "test", rules, "--cases", tmp_path / "cases.json")
+    assert done.status == 0, done.out + done.err
 
 
 @pytest.fixture

@@ -113,6 +113,8 @@ class TaskConfig(Record):
     conversation: ConversationRef | None = None
     chat: bool = False
     """Whether the request is a turn of a chat, either straight from the caller or handed over by another task."""
+    resent_files: list[str] = []
+    """The run's files that belong to earlier turns, which a caller that stores the chat itself has sent again."""
     turns: int = 20
     """The most model calls in one loop. The default is the fixed limit that a task of storage format 1 had."""
     skills: dict[str, TaskSkill] = Field({}, exclude_if=lambda skills: not skills)

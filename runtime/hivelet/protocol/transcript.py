@@ -85,7 +85,7 @@ class Attachment(Record):
     pictures: list[AttachedPicture] = []
     """The image itself, or the pages of a document that have no text."""
     omitted: str = Field("", exclude_if=_is_unset)
-    """Sentences on what the pictures leave out or, for a file with no form at all, on why it has none."""
+    """Sentences on what the forms leave out or guess, which `text` repeats, or else on why the file has no form."""
     required: bool = False
     """Whether a call fails if its model can read nothing of the file. Otherwise a note takes the file's place."""
 

@@ -88,7 +88,7 @@ class Context:
     @property
     def attachments(self) -> list[Path]:
         """The files in `inputs/` that came with this request, and not with an earlier turn."""
-        return [self.files / "inputs" / path for path in sorted(self._attempt.inputs)]
+        return [self.files / "inputs" / path for path in self._attempt.new_inputs]
 
     @property
     def memory(self) -> Memory:

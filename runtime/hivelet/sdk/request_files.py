@@ -25,13 +25,14 @@ def file_list(attempt: Attempt) -> list[str]:
     """Returns the paragraphs that list the task's files. There are none if the task has no files or no tools."""
     if not attempt.task_config.grant.tools:
         return []
-    new = {f"inputs/{path}" for path in attempt.inputs}
-    earlier = (path for path in attempt.earlier_files if path not in new and not path.startswith("."))
+    new = {f"inputs/{path}" for path in attempt.new_inputs}
+    known = {*attempt.earlier_files, *(f"inputs/{path}" for path in attempt.inputs)}
+    earlier = (path for path in known - new if not path.startswith("."))
     return [*listed("Files", new), *listed("Files from earlier turns", earlier)]
 
 
 def is_image(path: str) -> bool:
-    return path.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".heic"))
+    return path.lower().endswith((".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic"))
 
 
 async def _optional(attempt: Attempt, paths: list[str]) -> list[Attachment]:
@@ -52,6 +53,17 @@ async def _optional(attempt: Attempt, paths: list[str]) -> list[Attachment]:
     return found
 
 
+async def _whole(attempt: Attempt, path: str) -> Attachment:
+    """Attaches a file of any length. One that a chat only sends again must not fail every later turn of that chat."""
+    name, is_new = f"inputs/{path}", path not in attempt.task_config.resent_files
+    try:
+        return await attach_stored(attempt.workspace, attempt.inputs[path], name, required=is_new)
+    except HiveletError as error:
+        if is_new:
+            raise
+        return Attachment(name=name, omitted=error.message)
+
+
 async def with_attachments(attempt: Attempt, text: str, tools: Sequence[str]) -> Message:
     """Returns the request, with the files that the model could not read otherwise.
 
@@ -65,10 +77,7 @@ async def with_attachments(attempt: Attempt, text: str, tools: Sequence[str]) ->
         paths = images if len(images) <= _OPTIONAL_FILES else []
     elif all(tool in BUILT_IN for tool in tools) and config.grant.models is None:
         required = paths if config.chat or not config.origin.chain else sorted(attempt.task_input.files)
-    whole = [
-        await attach_stored(attempt.workspace, attempt.inputs[path], f"inputs/{path}", required=True)
-        for path in required
-    ]
+    whole = [await _whole(attempt, path) for path in required]
     return Message.of("user", text).followed_by(
         *whole, *await _optional(attempt, [p for p in paths if p not in required])
     )

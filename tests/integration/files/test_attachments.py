@@ -6,6 +6,7 @@ import json
 import pytest
 from aiohttp import web
 from mcp import types
+from openai import AsyncOpenAI
 
 from tests.support.documents import docx, pdf, png, pptx, scanned_pdf, xlsx
 from tests.support.manifests import agent, policy, profile, rule, swarm
@@ -34,12 +35,12 @@ async def test_an_agent_without_tools_gets_each_file_in_the_form_that_its_model_
     async with start(*agents, *models) as hive:
         for name in ("unknown", "native"):
             assert (await hive.run(name, READ, files={"invoice.pdf": INVOICE, "scan.png": SCAN})).result == "Read."
-        await hive.run("unknown", READ, files=DOCUMENTS)
+        run = await hive.run("unknown", READ, files=DOCUMENTS)
     unknown, native, documents = model.requests
     assert (sent_files(unknown), "[Page 2]\nTotal: 41.50" in sent_text(unknown)) == ([SCAN], True)
     assert (sent_files(native), "41.50" in sent_text(native)) == ([INVOICE, SCAN], False)
     assert [word for word in [*WORDS, "hidden()"] if word in sent_text(documents)] == WORDS
-    assert "Windows-1252" in sent_text(documents)
+    assert all("Windows-1252" in each for each in (sent_text(documents), run.tasks[0].notes[0]))
 
 
 async def test_matching_picks_a_model_that_sees_and_only_when_there_is_a_picture(start, model):
@@ -210,3 +211,20 @@ async def test_each_provider_takes_the_files_of_a_request_and_of_a_tool(start, c
     sent = json.dumps(provider.requests[1])
     has_pictures = [base64.b64encode(each).decode() in sent for each in (photo, SCAN)]
     assert (has_pictures, base64.b64encode(INVOICE).decode() in sent or "41.50" in sent) == ([True, True], True)
+
+
+async def test_a_file_that_a_chat_ui_sends_again_is_not_new_and_fails_no_later_turn(start, model):
+    def message(name, content):
+        file = {"filename": name, "file_data": f"data:application/pdf;base64,{base64.b64encode(content).decode()}"}
+        return {"role": "user", "content": [{"type": "text", "text": "Read."}, {"type": "file", "file": file}]}
+
+    code = "@agent.task\nasync def main(ctx):\n    return ' '.join(path.name for path in ctx.attachments)"
+    failed, model.script = {"role": "assistant", "content": "It failed."}, ["Read."]
+    messages = [message("broken.pdf", INVOICE[:200]), failed, message("good.pdf", INVOICE)]
+    async with (
+        start(agent("a"), agent("b", code), profile(model.url)) as hive,
+        AsyncOpenAI(base_url=f"{hive.started.url}/v1", api_key=hive.started.tokens.user_token) as client,
+    ):
+        replies = [await client.chat.completions.create(model=f"default/{name}", messages=messages) for name in "ab"]
+    assert [each.choices[0].message.content for each in replies] == ["Read.", "good.pdf"]
+    assert all(text in sent_text(model.requests[0]) for text in ("`inputs/broken.pdf` is left out", "41.50"))

@@ -158,7 +158,17 @@ async def _begin(
     input = {"text": last["content"], **({"history": history} if history else {})}
     id = await resends.run_id()
     await runs.submit(
-        Submission(id, name, caller, input, files=sent.files, stream=bool(chat.stream), chat=True, brings_history=True)
+        Submission(
+            id,
+            name,
+            caller,
+            input,
+            files=sent.files,
+            stream=bool(chat.stream),
+            chat=True,
+            brings_history=True,
+            resent_files=sorted(sent.files.keys() - set(sent.newest)),
+        )
     )
     return id, 0
 

@@ -65,6 +65,8 @@ class Submission:
     """Whether a person reads the reply."""
     brings_history: bool = False
     """Whether the caller of a chat stores the earlier turns itself."""
+    resent_files: Sequence[str] = ()
+    """The paths in `files` that belong to those earlier turns."""
     measure: int | None = None
     retry: Retry | None = None
 
@@ -157,9 +159,8 @@ class Runs:
         reference = conversation and ConversationRef(
             context=conversation.id, key=conversation.key, follows=bool(submission.context)
         )
-        root = replace(
-            root, task_config=root.task_config.model_copy(update={"conversation": reference, "chat": submission.chat})
-        )
+        chat = {"conversation": reference, "chat": submission.chat, "resent_files": list(submission.resent_files)}
+        root = replace(root, task_config=root.task_config.model_copy(update=chat))
         if rejected := verdict.outcome == "deny":
             # A denied run's input is dropped. Only its event is kept, because that becomes a dead letter.
             root = replace(root, task_input=TaskInput(event=task_input.event), rejection=failure(verdict))

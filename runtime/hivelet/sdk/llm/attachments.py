@@ -37,7 +37,7 @@ async def attach(workspace: Workspace, path: Path, name: str, *, required: bool)
         pdf=(await workspace.store(path.read_bytes()))[0] if is_native else None,
         pages=len(document.pages) if is_native else 0,
         pictures=pictures,
-        omitted=" ".join(document.notes) if text is None else "",
+        omitted=" ".join(document.notes),
         required=required,
     )
 
@@ -67,8 +67,11 @@ def only_pictures(attachments: list[Attachment]) -> list[Attachment]:
     """Returns what is left of attachments once their text has been put into a message."""
     return [
         Attachment(
-            name=each.name, pictures=each.pictures, omitted=each.omitted, required=each.required and not each.text
+            name=each.name,
+            pictures=each.pictures,
+            omitted="" if each.text else each.omitted,
+            required=each.required and not each.text,
         )
         for each in attachments
-        if each.pictures or each.omitted
+        if each.pictures or (each.omitted and not each.text)
     ]

@@ -85,9 +85,8 @@ class AgentLoop:
         must = "call" if self.chain.needs_tools else None
         while turns < self.most_turns:
             reply = await self._view.complete(tools, must=must, **options)
-            must = None
+            must, turns = None, turns + 1
             if reply.message.calls:
-                turns += 1
                 calls = [(call.name, arguments_of(call) or {}) for call in reply.message.calls]
                 if reply.unusable:
                     self._refuse_calls(reply)
@@ -114,7 +113,7 @@ class AgentLoop:
             self.keep_reply(reply.message)
             return value
         last = next((message.text for message in reversed(self._view.recent) if message.text), "")
-        problem = f"The model still called tools after {self.most_turns} turns. Raise `budget.turns` if it needs more."
+        problem = f"The model had no answer after {self.most_turns} turns. Raise `budget.turns` if it needs more."
         raise HiveletError(Reason.TURN_LIMIT, f"{problem} The last result: {last[:500]}")
 
     def _text_of(self, reply: ChainReply) -> str:

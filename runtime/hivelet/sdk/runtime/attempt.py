@@ -75,6 +75,11 @@ class Attempt:
         return {**self._assignment.inputs, **self.task_input.files}
 
     @property
+    def new_inputs(self) -> list[str]:
+        """The paths in `inputs/` of the files that came with this request, and not with an earlier turn."""
+        return sorted(self.inputs.keys() - set(self.task_config.resent_files))
+
+    @property
     def earlier_files(self) -> dict[str, File]:
         """The files that the conversation's earlier turns have left, by their paths in the workspace."""
         return self._assignment.earlier_files

@@ -60,4 +60,8 @@ class Processes:
         await asyncio.to_thread(shutil.rmtree, started.folder, ignore_errors=True)
 
     async def watch(self) -> None:
-        await asyncio.Future()
+        try:
+            await asyncio.Future()
+        finally:
+            # A sandbox would otherwise wait for calls that no builder watches over.
+            await asyncio.gather(*(each.child.kill() for each in self._started.values()))

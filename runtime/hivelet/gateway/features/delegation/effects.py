@@ -118,7 +118,13 @@ class DelegationEffects:
         child = replace(
             child,
             task_config=child.task_config.model_copy(
-                update={"conversation": parent_config.conversation, "chat": parent_config.chat and handed_over}
+                update={
+                    "conversation": parent_config.conversation,
+                    "chat": parent_config.chat and handed_over,
+                    "resent_files": [
+                        path for path in parent_config.resent_files if path not in request.task_input.files
+                    ],
+                }
             ),
             # Only the gateway may mark a task as an event handler or a measurement, so a worker's marks are removed.
             task_input=child.task_input.model_copy(update={"event": None, "measure": None}),

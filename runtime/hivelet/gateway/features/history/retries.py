@@ -88,6 +88,7 @@ class RunRetries:
             tainted=any(task.tainted for task in view.tasks),
             stream=True,
             chat=task_config.chat,
+            resent_files=task_config.resent_files,
             retry=Retry(view.id, await self._history.inputs(tenant, view.id), stored, files, personal),
         )
 

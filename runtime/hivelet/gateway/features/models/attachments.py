@@ -67,19 +67,19 @@ class _Conversion:
             self.pdf_texts.append(text)
             return [Attachment(name=file.name, pdf=file.pdf, pages=file.pages, text_tokens=file.text_tokens)]
         parts: list[Part] = [Text(text=f"[File: {file.name}]\n{text}\n[End of {file.name}]")] if file.text else []
+        if file.omitted:
+            self.notes.append(f"`{file.name}`: {file.omitted}")
+            parts += [] if file.text else [Text(text=f"[{file.name}: {file.omitted}]")]
         if not file.pictures:
             return parts
         if self.inputs.images is False:
             problem = HiveletError(Reason.INVALID_INPUT, f"The model `{self.model}` cannot see pictures. {_USE_VISION}")
         elif await self._load([each.file for each in file.pictures], len(file.pictures)):
-            if file.omitted:
-                self.notes.append(f"`{file.name}`: {file.omitted}")
-                parts.append(Text(text=f"[{file.name}: {file.omitted}]"))
             return [*parts, Attachment(name=file.name, pictures=file.pictures)]
         else:
             most = f"{limits.PROMPT_PICTURES} pictures, of {limits.mib(limits.PROMPT_MEDIA_BYTES)} in all"
             problem = HiveletError(Reason.TOO_LARGE, f"One model call may have {most}.")
-        if not parts:
+        if not file.text:
             raise problem
         pages = ", ".join(str(each.page) for each in file.pictures if each.page)
         return [*parts, self._left_out(f"The pictures in `{file.name}`{pages and f' (page {pages})'} are", problem)]

@@ -102,6 +102,25 @@ async def test_failures_time_limits_and_a_dead_kernel_are_results(start, in_a_cl
     assert (len(results[-1]["stdout"]) < 1_100_000, results[-1]["stdout"].endswith("xend\n")) == (True, True)
 
 
+async def test_all_that_code_and_its_child_processes_print_arrives_in_order_with_its_own_call(start, in_a_cluster):
+    mixed = """
+import os, subprocess, sys
+print(1); os.system('echo 2'); display(3); subprocess.run(['echo', '4'], stdout=sys.stdout)
+!echo 5
+sys.stdout.buffer.write(b'6\\n'); print(7, file=sys.stderr); 8
+"""
+    wide = "_ = subprocess.run([sys.executable, '-c', 'print(chr(0x20AC) * 3000)'])"
+    async with start(runner()) as hive:
+        first, euros, *numbers = await turn(
+            hive, py(mixed), py(wide), *(py(f"_ = os.system('echo {n}')") for n in "123")
+        )
+        floods = await turn(hive, sh("yes"), py("_ = os.system('yes')"), py("'os' in dir()"))
+    assert (first["stdout"].split(), first["stderr"]) == (list("1234568"), "7\n")
+    assert printed([euros, *numbers]) == ["€" * 3000, *"123"]
+    stopped = [(each["exitCode"], each["stderr"].endswith("printed over 64 MiB.")) for each in floods[:2]]
+    assert (stopped, floods[2]["stdout"]) == ([(124, True)] * 2, "True\n")
+
+
 @pytest.mark.parametrize(
     ("ending", "name"),
     [("plt.savefig('outputs/c.png')", "c.png"), ("plt.savefig('c.png')", "c.png"), ("plt.show()", "figure-1.png")],

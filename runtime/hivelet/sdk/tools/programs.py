@@ -2,14 +2,16 @@
 
 import asyncio
 import json
+import math
 import os
 import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from hivelet import limits
 from hivelet.base.children import ProcessGroup
@@ -19,8 +21,9 @@ from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER
 
 STDOUT_BYTES = limits.MIB
 STDERR_BYTES = 64 * 1024
-TIMED_OUT = 124
-"""The exit status of a program that ran out of time, which is the one that the `timeout` command uses."""
+STOPPED = 124
+"""The exit status of a program that Hivelet stopped, which is the one that the `timeout` command uses."""
+_PRINTED_BYTES = 64 * limits.MIB
 _RELAY_SECONDS = 0.25
 
 
@@ -29,10 +32,6 @@ def environment() -> dict[str, str]:
     found = {name: value for name, value in os.environ.items() if not name.startswith("HIVELET_")}
     path = os.pathsep.join([str(Path(sys.executable).parent), found.get("PATH", os.defpath)])
     return found | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"}
-
-
-def stopped_after(seconds: float | None) -> str:
-    return f"Stopped after {seconds:g} seconds."
 
 
 def joined(*texts: str) -> str:
@@ -53,40 +52,52 @@ def _ends(file: Path, most: int, *, start: bool) -> str:
         return joined(first.decode(errors="replace"), gap, stream.read(most - head).decode(errors="replace"))
 
 
-async def _relay(exited: Awaitable[int], *files: Path) -> int:
-    """Copies what a process writes to these files into the task's output, until it exits. Returns its exit status."""
+def streams(folder: Path) -> tuple[Path, Path]:
+    """Names the files for stdout and stderr. A pipe would be held open by a process that is left running."""
+    return folder / "out", folder / "err"
+
+
+async def follow(ended: asyncio.Future[Any], folder: Path, seconds: float | None) -> str:
+    """Copies what code prints into the task's output until it has ended. If it must be stopped first, returns why."""
+    clock = asyncio.get_running_loop().time
+    deadline = math.inf if seconds is None else clock() + seconds
     with ExitStack() as stack:
-        streams = [stack.enter_context(file.open(encoding="utf-8", errors="replace")) for file in files]
-        exit = asyncio.ensure_future(exited)
+        opened = [stack.enter_context(file.open(encoding="utf-8", errors="replace")) for file in streams(folder)]
         while True:
-            done, _ = await asyncio.wait([exit], timeout=_RELAY_SECONDS)
-            for stream in streams:
-                if (size := os.fstat(stream.fileno()).st_size) - stream.tell() > limits.OUTPUT_BYTES:
+            await asyncio.wait([ended], timeout=min(_RELAY_SECONDS, deadline - clock()))
+            sizes = [os.fstat(stream.fileno()).st_size for stream in opened]
+            for stream, size in zip(opened, sizes, strict=True):
+                if size - stream.tell() > limits.OUTPUT_BYTES:
                     stream.seek(size - limits.OUTPUT_BYTES)
                 OUTPUT_BUFFER.get().write(stream.read(limits.OUTPUT_BYTES))
-            if done:
-                return exit.result()
+            if ended.done():
+                return ""
+            if sum(sizes) > _PRINTED_BYTES:
+                return f"Stopped after it printed over {limits.mib(_PRINTED_BYTES)}."
+            if clock() >= deadline:
+                return f"Stopped after {seconds:g} seconds."
+
+
+def printed(folder: Path) -> tuple[str, str]:
+    """Returns the text of stdout and of stderr, shortened if it is long."""
+    stdout, stderr = streams(folder)
+    return _ends(stdout, STDOUT_BYTES, start=True), _ends(stderr, STDERR_BYTES, start=False)
 
 
 async def _run(
     command: Sequence[str], root: Path, scratch: Path, seconds: float | None, variables: Mapping[str, str]
 ) -> tuple[dict[str, Json], ProcessGroup]:
-    stdin, stdout, stderr = (scratch / name for name in ("in", "out", "err"))
+    stdin, (stdout, stderr) = scratch / "in", streams(scratch)
     stdin.touch()
-    # The streams are files, because a process that the code leaves running would hold a pipe open.
     with stdin.open("rb") as input, stdout.open("wb") as output, stderr.open("wb") as errors:
         group = await ProcessGroup.start(command, root, variables, (input, output, errors))
-    note = ""
     try:
-        async with asyncio.timeout(seconds):
-            code = await _relay(group.exited, stdout, stderr)
-    except TimeoutError:
-        code, note = TIMED_OUT, stopped_after(seconds)
+        note = await follow(group.exited, scratch, seconds)
     finally:
         if not group.exited.done():
             group.kill()
-    texts = _ends(stdout, STDOUT_BYTES, start=True), joined(_ends(stderr, STDERR_BYTES, start=False), note)
-    return {"stdout": texts[0], "stderr": texts[1], "exitCode": code}, group
+    out, err = printed(scratch)
+    return {"stdout": out, "stderr": joined(err, note), "exitCode": STOPPED if note else group.exited.result()}, group
 
 
 async def run_python(root: Path, code: str, input: Json, seconds: float | None) -> dict[str, Json]:
@@ -100,7 +111,7 @@ async def run_python(root: Path, code: str, input: Json, seconds: float | None) 
             # Kubernetes reports the cause only once the container has exited, so the worker exits too.
             await OUTPUT_BUFFER.get().flush()
             os._exit(128 + signal.SIGKILL)
-        if result["exitCode"] != TIMED_OUT and (scratch / "out").stat().st_size > STDOUT_BYTES:
+        if result["exitCode"] != STOPPED and (scratch / "out").stat().st_size > STDOUT_BYTES:
             message = f"The code printed over {limits.mib(STDOUT_BYTES)}. Write that to a file in outputs/."
             raise HiveletError(Reason.TOO_LARGE, message)
         return result | {"stderr": result["stderr"].replace(str(program), program.name)}

@@ -19,7 +19,6 @@ from typing import TYPE_CHECKING, Any
 from hivelet.base.children import ProcessGroup
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
-from hivelet.sdk.runtime.log_capture import OUTPUT_BUFFER
 from hivelet.sdk.tools import programs
 
 if TYPE_CHECKING:
@@ -34,8 +33,11 @@ _OPTIONS = (
     "--InteractiveShell.colors=nocolor",
     "--InteractiveShell.cache_size=0",
     "--HistoryManager.enabled=False",
+    # The code prints straight to files. ipykernel's own streams would deliver a child process's output late.
+    "--IPKernelApp.outstream_class=None",
 )
 # Each call starts in the workspace, and sees the modules that other tools have edited since.
+# `display()` prints its text at once, so that it keeps its place among the other lines.
 _BEFORE_CALL = """\
 def _before_call(root, text):
     import importlib, io, os, sys
@@ -45,6 +47,10 @@ def _before_call(root, text):
     if "IPython.extensions.autoreload" not in sys.modules:
         get_ipython().run_line_magic("load_ext", "autoreload")
         get_ipython().run_line_magic("autoreload", "2")
+        def print_text(message):
+            data = message["content"].get("data", {{}})
+            return print(data["text/plain"]) if "text/plain" in data and "image/png" not in data else message
+        get_ipython().display_pub.register_hook(print_text)
     if root not in sys.path:
         sys.path.insert(0, root)
 _before_call({!r}, {!r})
@@ -52,61 +58,42 @@ del _before_call"""
 
 
 @dataclass
-class _Printed:
-    """Collects a stream's text. Of a long one it keeps the start and the end."""
-
-    most: int
-    _start: str = ""
-    _end: str = ""
-    _size: int = 0
-
-    def add(self, text: str) -> None:
-        OUTPUT_BUFFER.get().write(text)
-        room, self._size = self.most // 2 - len(self._start), self._size + len(text)
-        self._start, self._end = self._start + text[:room], (self._end + text[room:])[-self.most // 2 :]
-
-    @property
-    def text(self) -> str:
-        if left_out := self._size - len(self._start) - len(self._end):
-            gap = f"[{left_out} characters are left out here. Write long output to a file.]"
-            text = programs.joined(self._start, gap, self._end)
-        else:
-            text = self._start + self._end
-        return text.encode(errors="replace").decode()
-
-
-@dataclass
 class _Execution:
-    """Collects what the kernel publishes about one piece of code."""
+    """Collects what the kernel publishes about one piece of code, and adds its texts to what the code printed."""
 
     id: str
-    stdout: _Printed = field(default_factory=lambda: _Printed(programs.STDOUT_BYTES // 2))
-    stderr: _Printed = field(default_factory=lambda: _Printed(programs.STDERR_BYTES))
+    folder: Path
     figures: list[bytes] = field(default_factory=list)
     exit_code: int = 0
     is_done: bool = False
 
     def add(self, message: dict[str, Any]) -> None:
-        kind, content, is_own = (
-            message["msg_type"],
-            message["content"],
-            message["parent_header"].get("msg_id") == self.id,
-        )
-        if kind == "stream":
-            (self.stdout if content["name"] == "stdout" else self.stderr).add(content["text"])
-        elif kind in ("execute_result", "display_data") and is_own:
+        if message["parent_header"].get("msg_id") != self.id:
+            return
+        kind, content, (stdout, stderr) = message["msg_type"], message["content"], programs.streams(self.folder)
+        if kind in ("execute_result", "display_data"):
             if "image/png" not in content["data"]:
-                self.stdout.add(f"{content['data'].get('text/plain', '')}\n")
+                _append(stdout, content["data"].get("text/plain", ""))
             elif len(self.figures) < _SHOWN_FIGURES:
                 self.figures.append(base64.b64decode(content["data"]["image/png"]))
-        elif kind == "error" and is_own:
+        elif kind == "error":
             if content["ename"] == "SystemExit" and re.fullmatch(r"\d{0,3}|None", content["evalue"]):
                 self.exit_code = int(content["evalue"].replace("None", "") or 0)
             else:
-                self.stderr.add(_COLOUR.sub("", "\n".join(each.rstrip("\n") for each in content["traceback"])) + "\n")
+                _append(stderr, _COLOUR.sub("", "\n".join(each.rstrip("\n") for each in content["traceback"])))
                 self.exit_code = 1
-        elif kind == "status" and is_own:
+        elif kind == "status":
             self.is_done = content["execution_state"] == "idle"
+
+
+def _append(file: Path, line: str) -> None:
+    with file.open("a", encoding="utf-8", errors="replace") as stream:
+        stream.write(f"{line}\n")
+
+
+def _clear(folder: Path) -> None:
+    for file in programs.streams(folder):
+        os.truncate(file, 0)
 
 
 class Kernel:
@@ -128,7 +115,9 @@ class Kernel:
             "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         }
         command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", file, *_OPTIONS]
-        group = await ProcessGroup.start(command, root, variables, [subprocess.DEVNULL] * 3)
+        stdout, stderr = programs.streams(folder)
+        with stdout.open("ab") as output, stderr.open("ab") as errors:
+            group = await ProcessGroup.start(command, root, variables, (subprocess.DEVNULL, output, errors))
         client = AsyncKernelClient(connection_file=file)
         self._running = group, client, folder
         client.load_connection_file()
@@ -138,6 +127,7 @@ class Kernel:
             client.kernel_info()
             with suppress(Empty):
                 await client.get_iopub_msg(timeout=_POLL_SECONDS)
+                _clear(folder)
                 return
             if group.exited.done():
                 break
@@ -150,13 +140,11 @@ class Kernel:
             client.stop_channels()
             shutil.rmtree(folder, ignore_errors=True)
 
-    async def _collect(self, execution: _Execution, seconds: float | None) -> None:
-        """Reads the kernel's messages until the code has ended, the kernel has died or the time is up."""
+    async def _collect(self, execution: _Execution) -> None:
+        """Reads the kernel's messages until the code has ended or the kernel has died."""
         assert self._running
         group, client, _ = self._running
-        loop = asyncio.get_running_loop()
-        deadline = None if seconds is None else loop.time() + seconds
-        while not execution.is_done and (deadline is None or loop.time() < deadline):
+        while not execution.is_done:
             try:
                 execution.add(await client.get_iopub_msg(timeout=_POLL_SECONDS))
                 # A message that is ready takes no wait, so a flood of them would hold up the worker's heartbeat.
@@ -170,20 +158,24 @@ class Kernel:
     async def _execute(self, code: str, seconds: float | None) -> tuple[_Execution, str]:
         """Returns what the code gave, and a note if it did not end on its own."""
         assert self._running
-        group, client, _ = self._running
-        execution = _Execution(client.execute(code, allow_stdin=False, stop_on_error=False))
-        await self._collect(execution, seconds)
+        group, client, folder = self._running
+        execution = _Execution(client.execute(code, allow_stdin=False, stop_on_error=False), folder)
+        collecting = asyncio.create_task(self._collect(execution))
+        try:
+            if stopped := await programs.follow(collecting, folder, seconds):
+                os.killpg(group.pid, signal.SIGINT)
+                await asyncio.wait([collecting], timeout=_INTERRUPT_SECONDS)
+                execution.exit_code = programs.STOPPED
+                killed = "" if execution.is_done else f" The Python kernel had to be killed. {_GONE}"
+                return execution, stopped + killed
+            await collecting
+        finally:
+            collecting.cancel()
         if execution.is_done:
             return execution, ""
-        if group.exited.done():
-            execution.exit_code = group.exited.result() or 1
-            cause = ", most likely for lack of memory" if execution.exit_code == -signal.SIGKILL else ""
-            return execution, f"The Python kernel died{cause}. {_GONE}"
-        os.killpg(group.pid, signal.SIGINT)
-        await self._collect(execution, _INTERRUPT_SECONDS)
-        execution.exit_code = programs.TIMED_OUT
-        killed = "" if execution.is_done else f" The Python kernel had to be killed. {_GONE}"
-        return execution, programs.stopped_after(seconds) + killed
+        execution.exit_code = group.exited.result() or 1
+        cause = ", most likely for lack of memory" if execution.exit_code == -signal.SIGKILL else ""
+        return execution, f"The Python kernel died{cause}. {_GONE}"
 
     async def run(
         self, root: Path, code: str, input: Json, seconds: float | None
@@ -204,9 +196,11 @@ class Kernel:
             )
             self._has_variables = True
             execution, note = await self._execute(code, seconds)
+            stdout, stderr = programs.printed(execution.folder)
+            _clear(execution.folder)
             self._has_variables = is_usable = execution.is_done
         finally:
             if not is_usable:
                 self.stop()
-        stderr = programs.joined(before, execution.stderr.text, note)
-        return {"stdout": execution.stdout.text, "stderr": stderr, "exitCode": execution.exit_code}, execution.figures
+        stderr = programs.joined(before, stderr, note)
+        return {"stdout": stdout, "stderr": stderr, "exitCode": execution.exit_code}, execution.figures

@@ -13,6 +13,7 @@ def write_skill(beside, files=None):
     """Writes the folder that `FORMS` names, and returns it. `files` adds to its files, or replaces some."""
     folder = beside / FORMS["folder"]
     own = {"SKILL.md": skill_md(), "scripts/add.py": SCRIPT, "assets/table.bin": BINARY, ".env": "KEY=dummy"}
+    own["~$open.docx"] = "Word leaves this beside a document that is open."
     for path, content in (own | (files or {})).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content.encode() if isinstance(content, str) else content)

@@ -1,6 +1,7 @@
 """Starts child processes that cannot outlive their parent, however the parent dies."""
 
 import asyncio
+import contextvars
 import os
 import signal
 import sys
@@ -88,7 +89,8 @@ class ProcessGroup:
 
     def __init__(self, process: asyncio.subprocess.Process, parent_pipe: int) -> None:
         self.pid, self._parent_pipe = process.pid, parent_pipe
-        self.exited = asyncio.ensure_future(process.wait())
+        # In a context of its own, this is not canceled with the caller's task, so it is done only after a real exit.
+        self.exited = asyncio.create_task(process.wait(), context=contextvars.Context())
         """The exit status of the command itself."""
 
     @classmethod

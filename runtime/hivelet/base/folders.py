@@ -7,6 +7,11 @@ from pathlib import Path
 _SKIPPED = ("__pycache__", "node_modules")
 
 
+def is_hidden(name: str) -> bool:
+    """Returns whether a file manager hides a file. `~$` starts the lock file of a document that Office has open."""
+    return name.startswith((".", "~$"))
+
+
 def walk(path: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
     """Yields the name and the path of each file. In a folder, the names start with the folder's own name.
 
@@ -28,6 +33,6 @@ def walk(path: Path, *, links: bool = False) -> Iterator[tuple[str, Path]]:
             # A link to a parent folder would make the walk endless.
             and Path(folder, each).resolve() not in {above.resolve() for above in Path(folder, each).parents}
         )
-        for file in (Path(folder, each) for each in sorted(names) if not each.startswith(".")):
+        for file in (Path(folder, each) for each in sorted(names) if not is_hidden(each)):
             if file.is_file():
                 yield Path(name, file.relative_to(path)).as_posix(), file

@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from contextlib import suppress
 
 from hivelet.documents import refusals
 from hivelet.documents.types import Page, ParsedDocument
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROL = re.compile("[\0-\x06\x0e-\x19\ud800-\udfff]")
+_INVALID_BYTE = re.compile("[\udc80-\udcff]")
 _MOST_MESS = 1.05
 """How odd a text may look to charset_normalizer. Its default of 0.2 refuses a list of prices such as `£5,£7`."""
 _HINT = "name its `encoding`, such as `cp1250`, `cp1251` or `shift_jis`, or save it as UTF-8"
@@ -56,8 +56,12 @@ def _text_and_encoding(content: bytes, encoding: str | None) -> tuple[str, str]:
     # Text in another encoding is hardly ever valid UTF-8, unless it is ASCII. So a folder may mix UTF-8 files with
     # files in the named encoding.
     if b"\0" not in content and not (encoding and content.isascii()):
-        with suppress(UnicodeError):
-            return content.decode(), "utf-8"
+        text = content.decode(errors="surrogateescape")
+        invalid = len(text) - len(valid := content.decode(errors="ignore"))
+        # A log may be cut inside a letter, or have a stray byte. It is still UTF-8 if most of its letters are.
+        may_be_utf_8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
+        if not invalid or (may_be_utf_8 and len(valid) - len(content.decode("ascii", "ignore")) >= invalid):
+            return text, "utf-8"
     if encoding and not content.startswith(_MARKS):
         return _named(content, encoding), encoding
     return _detected(content)
@@ -69,4 +73,6 @@ def decode(content: bytes, encoding: str | None) -> ParsedDocument:
     text, used = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), codecs.lookup(used).name
     guessed = used == "cp1252" and not encoding
     notes = [f"It is not UTF-8, so it was read as Windows-1252. If its letters look wrong, {_HINT}."] if guessed else []
+    text, invalid = _INVALID_BYTE.subn("\ufffd", text)
+    notes += [f"It has bytes that are not valid UTF-8 ({invalid:,}). Each is shown as \ufffd."] if invalid else []
     return ParsedDocument("text", [Page(text)], encoding=used, notes=notes)

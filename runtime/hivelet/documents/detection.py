@@ -10,6 +10,7 @@ from hivelet.documents import refusals
 BinaryFormat = Literal["pdf", "image", "office"]
 
 _HEAD_BYTES = 1024
+_NEVER_EMPTY = (".pdf", ".docx", ".xlsx", ".pptx", ".png", ".jpg", ".jpeg", ".webp", ".gif", ".tif", ".tiff")
 _PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-")
 _IMAGE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,20}[\0-\x08\x80-\xff]|RIFF....WEBP|BM....\0\0\0\0|II[*+]\0|MM\0[*+]|....ftypavi[fs]",
@@ -37,6 +38,8 @@ def binary_format(path: Path) -> BinaryFormat | None:
             raise refusals.invalid(
                 "It is in an old Office format, such as .doc, .xls or .ppt. Save it as .docx, .xlsx, .pptx or PDF."
             )
+    if not head and path.suffix.lower() in _NEVER_EMPTY:
+        raise refusals.invalid("It is empty. Save or download it again.")
     if head.startswith(b"PK\x03\x04"):
         return "office"
     if _IMAGE.match(head):

@@ -5,6 +5,11 @@ from typing import Any, Literal
 from hivelet.protocol.base import Record
 from hivelet.protocol.files import File, FilePath
 
+FOLDER = "workspace"
+"""The name of a sandbox's folder."""
+SPECIAL_FILES = ".sandbox.json"
+"""The file in that folder that lists its links, empty folders and executable files."""
+
 
 class SandboxCall(Record):
     tool: Literal["run_shell", "run_python"]

@@ -31,7 +31,9 @@ async def with_files(attempt: Attempt, task_input: TaskInput, given: Sequence[st
         return task_input
     root = attempt.workspace.root
     paths = [(root / each).resolve() for each in ([given] if isinstance(given, str | PathLike) else given)]
-    if outside := [path for path in paths if path == root or not path.is_relative_to(root)]:
+    if root in paths:
+        raise HiveletError(Reason.INVALID_INPUT, "A child cannot get all of `ctx.files`. Name files or folders in it.")
+    if outside := [path for path in paths if not path.is_relative_to(root)]:
         raise HiveletError(Reason.INVALID_INPUT, f"`{outside[0].name}` is not inside `ctx.files`. Copy it there first.")
     names = [path.relative_to(root).as_posix() for path in paths]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hivelet import limits
+from hivelet.base.folders import is_hidden
 from hivelet.base.values import Json, as_json
 from hivelet.documents.reading import read_document
 from hivelet.documents.types import ParsedDocument
@@ -165,7 +166,7 @@ class Memory(Values):
             if not top.exists():
                 raise HiveletError(Reason.NOT_FOUND, f"There is no file or folder `{top.name}`.")
             inside = (each.relative_to(root) for each in (top.rglob("*") if top.is_dir() else [top]) if each.is_file())
-            return sorted(each.as_posix() for each in inside if not top.is_dir() or "/." not in f"/{each.as_posix()}")
+            return sorted(each.as_posix() for each in inside if not (top.is_dir() and any(map(is_hidden, each.parts))))
 
         async def add(name: str) -> str | list[str]:
             """Returns the cause of a refusal, or else the notes on the stored file."""

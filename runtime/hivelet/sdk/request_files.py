@@ -16,7 +16,7 @@ _OPTIONAL_BYTES = 32 * limits.MIB
 
 def listed(label: str, paths: Iterable[str]) -> list[str]:
     """Returns a paragraph that names some paths, or none if there are none."""
-    found = sorted(paths)
+    found = list(paths)
     more = [f"and {len(found) - _LISTED_FILES} more"] if len(found) > _LISTED_FILES else []
     return [f"{label}: " + ", ".join([*found[:_LISTED_FILES], *more])] if found else []
 
@@ -25,9 +25,9 @@ def file_list(attempt: Attempt) -> list[str]:
     """Returns the paragraphs that list the task's files. There are none if the task has no files or no tools."""
     if not attempt.task_config.grant.tools:
         return []
-    new = {f"inputs/{path}" for path in attempt.new_inputs}
+    new = [f"inputs/{path}" for path in attempt.new_inputs]
     known = {*attempt.earlier_files, *(f"inputs/{path}" for path in attempt.inputs)}
-    earlier = (path for path in known - new if not path.startswith("."))
+    earlier = sorted(path for path in known - set(new) if not path.startswith("."))
     return [*listed("Files", new), *listed("Files from earlier turns", earlier)]
 
 
@@ -71,12 +71,12 @@ async def with_attachments(attempt: Attempt, text: str, tools: Sequence[str]) ->
     was sent to it gets that file whole, and the task fails if it cannot be read. Any other file may be meant for a
     tool or for another task of the run, so a note takes its place if need be.
     """
-    paths, config, required = sorted(attempt.inputs), attempt.task_config, list[str]()
+    paths, config, required = list(attempt.inputs), attempt.task_config, list[str]()
     if any(tool in tools for tool in ("read_file", *CODE_TOOLS)):
         images = list(filter(is_image, paths))
         paths = images if len(images) <= _OPTIONAL_FILES else []
     elif all(tool in BUILT_IN for tool in tools) and config.grant.models is None:
-        required = paths if config.chat or not config.origin.chain else sorted(attempt.task_input.files)
+        required = paths if config.chat or not config.origin.chain else list(attempt.task_input.files)
     whole = [await _whole(attempt, path) for path in required]
     return Message.of("user", text).followed_by(
         *whole, *await _optional(attempt, [p for p in paths if p not in required])

@@ -228,3 +228,22 @@ async def test_a_file_that_a_chat_ui_sends_again_is_not_new_and_fails_no_later_t
         replies = [await client.chat.completions.create(model=f"default/{name}", messages=messages) for name in "ab"]
     assert [each.choices[0].message.content for each in replies] == ["Read.", "good.pdf"]
     assert all(text in sent_text(model.requests[0]) for text in ("`inputs/broken.pdf` is left out", "41.50"))
+
+
+async def test_files_keep_the_order_in_which_they_were_sent_and_the_text_between_them(start, model):
+    def file(name):
+        return {"type": "file", "file": {"filename": name, "file_data": base64.b64encode(name.encode()).decode()}}
+
+    names, model.script = ["z.txt", "page2.txt", "page10.txt"], lambda request: "Read."
+    parts = [{"type": "text", "text": "Old:"}, file("z.txt"), {"type": "text", "text": "New:"}, file("a.txt")]
+    code = "@agent.task\nasync def main(ctx):\n    return [path.name for path in ctx.attachments]"
+    async with (
+        start(agent("a"), agent("b", code), profile(model.url)) as hive,
+        AsyncOpenAI(base_url=f"{hive.started.url}/v1", api_key=hive.started.tokens.user_token) as openai,
+        hive.client() as client,
+    ):
+        files = dict.fromkeys(names, b"text")
+        assert [(await client.send(name, "Read.", files=files)).result for name in "ab"] == ["Read.", names]
+        await openai.chat.completions.create(model="default/a", messages=[{"role": "user", "content": parts}])
+    assert sorted(names, key=sent_text(model.requests[0]).index) == names
+    assert "Old:\n[File: inputs/z.txt]\nNew:\n[File: inputs/a.txt]" in sent_text(model.requests[1])

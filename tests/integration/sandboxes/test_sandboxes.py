@@ -214,16 +214,46 @@ async def test_a_sandbox_without_a_conversation_ends_with_its_task_and_uses_no_t
 
 async def test_canceling_a_turn_stops_its_command(start, in_a_cluster, tmp_path):
     async with start(runner()) as hive:
-        id = await begin(hive, sh(f"echo begun >> {tmp_path}/notes; sleep 60"))
-        await hive.noted("begun")
-        await hive.runs.cancel(id, "tester")
-        assert ((await hive.result(id)).state, printed(await turn(hive, sh("echo next")))) == ("canceled", ["next"])
+        # The order in which a task's parts are canceled varies, so one cancel would prove little.
+        for times in range(1, 7):
+            id = await begin(hive, sh(f"echo $$ > {tmp_path}/pid; echo begun >> {tmp_path}/notes; sleep 600"))
+            await hive.noted("begun", times)
+            shell = int((tmp_path / "pid").read_text())
+            await hive.runs.cancel(id, "tester")
+            assert (await hive.result(id)).state == "canceled"
+            await until(lambda shell=shell: not psutil.pid_exists(shell))
+        assert printed(await turn(hive, sh("echo next"))) == ["next"]
 
 
 async def test_a_file_that_cannot_be_stored_is_named_and_the_others_are_kept(start, in_a_cluster):
     async with start(runner()) as hive:
-        made, listed = await turn(hive, sh("truncate -s 40M big; echo 1 > small"), ["list_files", {}])
-    assert ("`big` has 40 MiB" in made["stderr"], listed) == (True, ["small"])
+        run = await hive.result(await begin(hive, sh("truncate -s 40M big; echo 1 > small"), ["list_files", {}]))
+    (made, listed), (note,) = run.result, [note for task in run.tasks for note in task.notes or ()]
+    assert ("`big` has 40 MiB" in note, note in made["stderr"], listed) == (True, True, ["small"])
+
+
+async def test_the_file_tools_take_the_sandboxes_paths_and_links_and_rules_see_the_real_path(start, in_a_cluster):
+    links = "ln -s data/v new; ln -s $PWD/data d; ln -s private p; ln -s ../other out; ln -s loop loop"
+    private = rule("private", "tool", when='tool == "read_file" && args.path == "private"')
+    async with start(runner(), policy(private)) as hive:
+        (root,) = printed(await turn(hive, sh(f"mkdir data; echo 1 > data/v; echo 2 > private; {links}; pwd")))
+        assert await turn(hive, *(["read_file", {"path": p}] for p in (f"{root}/data/v", "new", "d/v"))) == ["1\n"] * 3
+        _, shown = await turn(hive, ["write_file", {"path": "new", "content": "3"}], sh("readlink new; cat data/v"))
+        paths = "p", f"{root}/private", "out", "loop", "dat/v"
+        errors = [(await hive.result(await begin(hive, ["read_file", {"path": p}]))).error for p in paths]
+    assert shown["stdout"] == "data/v\n3"
+    assert [each.reason for each in errors] == ["Denied", "Denied", "Denied", "ToolError", "ToolError"]
+    assert "There is no file `dat/v`. Did you mean `data/v`?" in errors[-1].message
+
+
+async def test_the_model_learns_of_a_failure_after_long_output_and_of_a_new_sandbox(start, model, in_a_cluster):
+    model.script = [calls("run_shell", command="seq 100000; echo FATAL >&2; exit 2"), "Done."]
+    history = [{"role": "user", "content": "Set x."}, {"role": "assistant", "content": "Set."}]
+    async with start(agent("a", sandbox={}), profile(model.url)) as hive:
+        await hive.run("a", {"text": "Go on.", "history": history}, chat=True, brings_history=True)
+    *_, request, _, result = (each.get("content") for each in model.requests[1]["messages"])
+    assert "The sandbox is new" in request
+    assert (result.startswith("It failed with exit code 2."), "FATAL" in result, len(result) < 10_000) == (True,) * 3
 
 
 async def test_on_a_laptop_one_approval_covers_a_conversation_and_other_rules_still_apply(start):
@@ -268,3 +298,12 @@ async def test_edit_file_changes_one_passage_and_no_other_byte(start, encoding):
         errors = [(await hive.run("a", {"old": old}, files=files)).error.message for old in ("Café", "Oslo")]
     assert edited == {"a.txt": "Café\r\nZürich\r\nZug\r\nCafé\r\n".encode(encoding)}
     assert ("2 times" in errors[0], "does not have" in errors[1]) == (True, True)
+
+
+async def test_edit_file_keeps_a_stray_byte_and_names_a_letter_that_the_encoding_lacks(start):
+    edit, files = ["edit_file", {"path": "inputs/a", "old": "old", "new": "Ł"}], {"a": "old é".encode() + b"\xff"}
+    code = f"{RUNNER.replace('return', '_ =')}    return (ctx.files / 'inputs/a').read_bytes().hex()"
+    async with start(agent("a", code, tools=["edit_file"])) as hive:
+        assert bytes.fromhex((await hive.run("a", {"calls": [edit]}, files=files)).result) == "Ł é".encode() + b"\xff"
+        error = (await hive.run("a", {"calls": [edit]}, files={"a": "old é".encode("cp1252")})).error
+    assert "is saved as cp1252, which has no `Ł`" in error.message

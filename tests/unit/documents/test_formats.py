@@ -196,3 +196,18 @@ async def test_slides_give_their_text_tables_groups_and_notes(read):
     assert (
         await read(saved(slides))
     ).text == "[Slide 1]\nPlan\n\n[Slide 2]\nCosts\nGrouped\n| Rent | 5 |\n[Notes] Smile."
+
+
+async def test_text_that_is_struck_through_or_hidden_merges_into_no_number(read):
+    word, slides, book = Document(), Presentation(), openpyxl.Workbook()
+    paragraph = word.add_paragraph()
+    for text, format, is_on in (("50", "strike", True), ("40", "strike", False), ("1", "hidden", True)):
+        setattr(paragraph.add_run(text).font, format, is_on)
+    line = slides.slides.add_slide(slides.slide_layouts[5]).shapes.title.text_frame.paragraphs[0]
+    for text, strike in (("50", "sngStrike"), ("40", "noStrike")):
+        (run := line.add_run()).text = text
+        run.font._element.set("strike", strike)
+    book.active.cell(1, 1, 50).font = openpyxl.styles.Font(strike=True)
+    assert (await read(saved(word))).text == "~~50~~40[Hidden: 1]"
+    assert (await read(saved(slides))).pages[0].text == "~~50~~40"
+    assert "struck through" in (await read(saved(book))).notes[0]

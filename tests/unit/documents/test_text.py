@@ -60,6 +60,23 @@ async def test_a_named_encoding_applies_to_files_that_are_not_unicode(read):
             await read(b"a", encoding=wrong)
 
 
+@pytest.mark.parametrize("stray", [b"\xff", b"\xe9", "€".encode()[:2]])
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+async def test_a_stray_byte_spoils_nothing_else_in_utf_8(read, stray, encoding):
+    document = await read("Müller café\n".encode() + stray, encoding=encoding)
+    assert (document.text, len(document.notes)) == ("Müller café\n" + "\ufffd" * len(stray), 1)
+
+
+async def test_a_forms_entries_are_read_but_not_its_secrets(read):
+    form = '<input value="41"> <input type=checkbox checked> <input type=radio> <input type=password value=secret>'
+    assert (await read(form.encode(), "form.html")).text == "[41] [x] [ ]"
+
+
+async def test_an_empty_file_is_no_pdf(read):
+    with pytest.raises(HiveletError, match=r"`a\.PDF`\. It is empty"):
+        await read(b"", "a.PDF")
+
+
 async def test_another_code_page_is_refused_with_the_fix(read):
     with pytest.raises(HiveletError, match="name its `encoding`"):
         await read(RUSSIAN.encode("cp1251"))

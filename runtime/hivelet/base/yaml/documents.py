@@ -222,6 +222,8 @@ def parse_documents(file: Path, content: bytes, *, manifest: bool = False) -> li
         line = error.problem_mark.line + 1 if error.problem_mark else None
         lines = content.decode(json.detect_encoding(content), errors="replace").split("\n")
         message = f"Not valid YAML: {error.problem}. Check the indentation, the quotes and the brackets."
+        if str(error.problem).startswith("mapping values are not allowed"):
+            message = f"Not valid YAML: {error.problem}. Check the indentation, and quote a text that has `: ` in it."
         if line and re.match(r"[ -]*\t", "".join(lines[line - 1 : line])):
             message = "Not valid YAML: this line is indented with a tab. Use spaces."
         raise BadManifests(Problem(file, line, "", message)) from None

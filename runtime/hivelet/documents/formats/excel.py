@@ -21,6 +21,7 @@ _OBJECTS = {
     "chart": r"xl/charts/chart(Ex)?\d+\.xml",
     "comment": r"xl/comments(/comment)?\d+\.xml",
 }
+_STRIKE = re.compile(rb'<(\w+:)?strike(?! val="(0|false)")')
 
 
 def _shown(cell: Any) -> str:
@@ -94,7 +95,9 @@ def parse(stream: IO[bytes]) -> ParsedDocument:
             notes.append(f"The sheet `{sheet.title}` is hidden in Excel.")
     if formulas:
         notes.append(f"No result is stored for {formulas:,} of its formulas, so the formula is shown in its place.")
-    names = ZipFile(stream).namelist()
+    names = (archive := ZipFile(stream)).namelist()
+    if any(_STRIKE.search(archive.read(name)) for name in ("xl/styles.xml", "xl/sharedStrings.xml") if name in names):
+        notes.append("It may have text that is struck through, which is shown like any other text.")
     counts = {noun: sum(bool(re.fullmatch(pattern, name)) for name in names) for noun, pattern in _OBJECTS.items()}
     notes += refusals.left_out(counts["picture"], "picture") + refusals.left_out(counts["chart"], "chart")
     if counts["comment"]:

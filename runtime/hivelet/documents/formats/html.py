@@ -23,6 +23,11 @@ def parse(path: Path, encoding: str) -> ParsedDocument:
         picture.replace_with(f"[Picture: {label}]" if label else "")
     for link in soup.select('a[href^="data:"]'):
         link.unwrap()
+    for entry in soup("input"):
+        kind = str(entry.get("type", "")).lower()
+        ticked = "x" if entry.has_attr("checked") else " "
+        value = ticked if kind in ("checkbox", "radio") else entry.get("value")
+        entry.replace_with(f"[{value}]" if value and kind not in ("hidden", "password") else "")
     for title in soup("title"):
         title.name = "p"
     for text in soup.select("td, th"):

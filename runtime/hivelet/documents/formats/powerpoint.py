@@ -40,6 +40,8 @@ def parse(stream: IO[bytes]) -> ParsedDocument:
     refusals.check_pages(len(slides), "slides")
     pages, images, objects = list[Page](), dict[Any, int](), Counter[str]()
     for number, slide in enumerate(slides, 1):
+        for struck in slide.element.xpath(".//a:r[a:rPr/@strike != 'noStrike']/a:t"):
+            struck.text = f"~~{struck.text or ''}~~"
         texts = list(_texts(slide.shapes))
         if slide.has_notes_slide and (frame := slide.notes_slide.notes_text_frame) and frame.text.strip():
             texts.append(f"[Notes] {frame.text}")

@@ -39,6 +39,20 @@ def _setting(element: Any, path: str) -> str:
     return "" if found is None else _attribute(found, "val")
 
 
+def _is_on(run: Any, format: str) -> bool:
+    found = run.find(f"{{*}}rPr/{{*}}{format}")
+    return found is not None and _attribute(found, "val") not in ("0", "false", "off")
+
+
+def _marked(text: str, run: Any) -> str:
+    """Marks the formats without which a run's text would merge with its neighbours into something else."""
+    if _setting(run, "rPr/vertAlign") == "superscript" and text.isdecimal():
+        text = f"^{text}"
+    if _is_on(run, "strike") or _is_on(run, "dstrike"):
+        text = f"~~{text}~~"
+    return f"[Hidden: {text}]" if _is_on(run, "vanish") else text
+
+
 def _within(element: Any, name: str) -> Iterator[Any]:
     """Yields the nearest descendants that have a name. A content control may stand between them and the element."""
     for child in element:
@@ -95,8 +109,8 @@ class _WordText:
         text = self.of(element, part)
         if name == "hyperlink" and (link := part.rels.get(_attribute(element, "id"))) and link.target_ref != text:
             return f"[{text}]({link.target_ref})" if text else ""
-        if name == "r" and text and _setting(element, "rPr/vertAlign") == "superscript" and text.isdecimal():
-            return f"^{text}"
+        if name == "r" and text.strip():
+            return _marked(text, element)
         return f"\n{text}" if name == "txbxContent" else text
 
     def _paragraph(self, element: Any, part: Part) -> str:

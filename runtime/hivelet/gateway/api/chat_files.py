@@ -4,6 +4,7 @@ import mimetypes
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from starlette.exceptions import HTTPException
@@ -117,7 +118,10 @@ class ChatWithFiles:
 
 
 async def read_chat(request: Request) -> ChatWithFiles:
-    """Reads a request's body. In every message but the last, a mention of each file takes that file's place."""
+    """Reads a request's body, and puts a mention of each file in that file's place.
+
+    The last message gets mentions only if it has text between its files, which then says which file is which.
+    """
     body = await _ChatBody.read(request)
     if body.error:
         raise HTTPException(400, f"The body is not JSON: {body.error}.")
@@ -126,18 +130,22 @@ async def read_chat(request: Request) -> ChatWithFiles:
     for message in messages if isinstance(messages, list) else ():
         if not (isinstance(message, dict) and isinstance(parts := message.get("content"), list)):
             continue
-        message["content"] = kept = []
+        kept, without_files, kinds = [], [], list[bool]()
+        is_last = bool(messages and message is messages[-1])
         for part in parts:
             await yield_if_slow()
-            if (attachment := _attachment(part)) is None:
+            kinds.append((attachment := _attachment(part)) is not None)
+            if attachment is None:
                 kept.append(part)
+                without_files.append(part)
                 continue
             check_file_count(len(chat.files) + 1)
             chat.files[name := names.take(attachment)] = await body.file(attachment.base64)
-            if messages and message is messages[-1]:
+            kept.append({"type": "text", "text": f"[File: inputs/{name}]"})
+            if is_last:
                 chat.newest.append(name)
-            else:
-                kept.append({"type": "text", "text": f"[File: inputs/{name}]"})
+        has_text_between = sum(is_file for is_file, _ in groupby(kinds)) > 1
+        message["content"] = without_files if is_last and not has_text_between else kept
     await body.restore()
     return chat
 

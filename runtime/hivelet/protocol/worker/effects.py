@@ -75,6 +75,8 @@ class Commit(Effect):
     outcome: Outcome
     changed: dict[FilePath, File | None] = {}
     seconds: float = Field(0, ge=0, le=limits.WAIT_SECONDS)
+    note: str = Field("", max_length=1_000)
+    """Tells the user, in the run's record, what the work had to go without."""
 
     has_side_effects = True
 

@@ -15,7 +15,7 @@ from hivelet.sdk.llm.tool_specs import ERROR, ToolOutput
 from hivelet.sdk.runtime.journal import Journal
 from hivelet.sdk.runtime.workspace import Workspace
 
-_FIRST_PAGE_CHARACTERS, _PAGE_CHARACTERS = 8_000, 30_000
+_FIRST_PAGE_CHARACTERS, _END_CHARACTERS, _PAGE_CHARACTERS = 8_000, 1_000, 30_000
 _MATCHES, _MATCH_CONTEXT = 20, 150
 
 
@@ -60,6 +60,7 @@ class ToolResults:
         text = await self.text(message)
         (file,) = await self._workspace.store(text.encode())
         page = self._page(id := file.digest[:8], text, 0, text[:_FIRST_PAGE_CHARACTERS])
+        page += f"\n[The result ends like this:]\n{text[-_END_CHARACTERS:]}"
         if self._runs_code:
             await self._workspace.fetch({(path := f"{FOLDER}/{id}.txt"): file})
             page += f"\n[Code can read it from {path}.]"

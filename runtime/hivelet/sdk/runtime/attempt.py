@@ -71,13 +71,14 @@ class Attempt:
 
     @property
     def inputs(self) -> dict[str, File]:
-        """The files that belong in `inputs/`."""
+        """The files that belong in `inputs/`, in the order in which they were sent."""
         return {**self._assignment.inputs, **self.task_input.files}
 
     @property
     def new_inputs(self) -> list[str]:
         """The paths in `inputs/` of the files that came with this request, and not with an earlier turn."""
-        return sorted(self.inputs.keys() - set(self.task_config.resent_files))
+        resent = set(self.task_config.resent_files)
+        return [path for path in self.inputs if path not in resent]
 
     @property
     def earlier_files(self) -> dict[str, File]:

@@ -93,7 +93,7 @@ class EditFile(BaseTool):
         # These codecs keep a byte order mark as a character, so that it is written back as it was.
         if encoding.replace("_", "-").startswith("utf-16"):
             encoding = "utf-16-be" if content.startswith((b"\xfe\xff", b"\0")) else "utf-16-le"
-        text = content.decode(encoding)
+        text = content.decode(encoding, "surrogateescape")
         # `read_file` shows every line's end as a line feed.
         end = next((each for each in ("\r\n", "\r") if each in text and self.old.replace("\n", each) in text), "\n")
         old, new = (each.replace("\r\n", "\n").replace("\n", end) for each in (self.old, self.new))
@@ -102,7 +102,11 @@ class EditFile(BaseTool):
         if count > 1 and not self.all:
             fix = "Add more of the text around it, or pass `all: true`."
             raise HiveletError(Reason.TOOL_ERROR, f"`{self.path}` has that text {count} times. {fix}")
-        file.write_bytes(text.replace(old, new).encode(encoding))
+        try:
+            file.write_bytes(text.replace(old, new).encode(encoding, "surrogateescape"))
+        except UnicodeEncodeError as error:
+            cause = f"`{self.path}` is saved as {encoding}, which has no `{error.object[error.start]}`."
+            raise HiveletError(Reason.TOOL_ERROR, f"{cause} Use `write_file`, which saves UTF-8.") from None
         return Outcome(value=f"Replaced {count} in {file.relative_to(workspace.root).as_posix()}.")
 
 

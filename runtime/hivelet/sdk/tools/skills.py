@@ -55,7 +55,7 @@ class ReadSkill(BaseModel):
         if path not in files and not below:
             message = f"The skill `{self.id}` has no file `{self.path[:200]}`. {suggest(path[:200], files)}"
             raise HiveletError(Reason.TOOL_ERROR, message)
-        notes = listed("The skill's other files", files.keys() - {SKILL_FILE}) if path == SKILL_FILE else []
+        notes = listed("The skill's other files", sorted(files.keys() - {SKILL_FILE})) if path == SKILL_FILE else []
         if attempt.task_config.grant.has_sandbox:
             await _install(workspace, folder, files, archive.digest)
             notes.append(

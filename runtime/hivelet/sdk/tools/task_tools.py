@@ -87,9 +87,15 @@ class TaskTools:
         async def run() -> Outcome:
             if name in CODE_TOOLS and self._grant.has_sandbox:
                 return await sandbox.run(self._attempt, name, shown)
-            await self._journal.remote(AuthorizeTool, name, args, tool=name, args=shown)
+            moved = {}
+            if "path" in shown and self._grant.has_sandbox:
+                moved["path"] = sandbox.path_outside(self._workspace.root, shown["path"])
+            await self._journal.remote(AuthorizeTool, name, args, tool=name, args=shown | moved)
             try:
-                return await tool.run(self._workspace)
+                return await tool.model_copy(update=moved).run(self._workspace)
+            except FileNotFoundError:
+                similar = suggest(wanted := (shown | moved).get("path", ""), await self._workspace.snapshot())
+                raise HiveletError(Reason.TOOL_ERROR, f"There is no file `{wanted}`. {similar}") from None
             except (OSError, ValueError) as error:
                 cause = str(error).replace(f"{self._workspace.root}/", "")
                 raise HiveletError(Reason.TOOL_ERROR, f"`{name}` failed: {cause}") from None
@@ -111,7 +117,7 @@ class TaskTools:
 
     async def _ask(self, name: str, args: dict[str, Json]) -> Outcome:
         outcome = await run_child(self._attempt, name, child_input(name, args))
-        files = listed("It returned the files", (f"inputs/{name}/{path}" for path in outcome.files))
+        files = listed("It returned the files", sorted(f"inputs/{name}/{path}" for path in outcome.files))
         return Outcome(value=outcome.value, text="".join(files) or None)
 
     async def _use_own(self, tool: OwnTool, args: dict[str, Json]) -> Outcome:

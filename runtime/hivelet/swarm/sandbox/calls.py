@@ -15,7 +15,8 @@ from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.files import File, FilePath
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.sandbox import SandboxCall, SandboxResult
+from hivelet.protocol.sandbox import FOLDER, SPECIAL_FILES, SandboxCall, SandboxResult
+from hivelet.protocol.worker.effects import Commit
 from hivelet.sdk.request_files import is_image
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.runtime.workspace import Workspace
@@ -53,7 +54,7 @@ class SandboxCalls:
         call = SandboxCall.model_validate(attempt.task_input.input)
         if attempt.journal.recorded():
             raise HiveletError(Reason.OUTCOME_UNKNOWN, _INTERRUPTED)
-        self._workspace = workspace = attempt.workspace.lasting(self._workspace, "workspace")
+        self._workspace = workspace = attempt.workspace.lasting(self._workspace, FOLDER)
         await self._update(workspace, _LISTING.validate_json(await workspace.read(call.listing)))
         # From here on, another attempt finds this entry, and does not run the code again.
         await attempt.journal.local("start", call.tool, None, lambda: asyncio.sleep(0))
@@ -65,7 +66,9 @@ class SandboxCalls:
             is_restarted, self._is_kernel_new = self._is_kernel_new, False
             result, shown = await self._kernel.run(workspace.root, **call.args)
         changes, problems = await self._commit(workspace, shown)
-        stderr = programs.joined(_RESTARTED if is_restarted else "", result["stderr"], problems)
+        if problems:
+            await attempt.journal.remote(Commit, "note", None, outcome=Outcome(), note=problems[:1_000])
+        stderr = programs.joined(_RESTARTED if is_restarted else "", result["stderr"], problems and f"[{problems}]")
         deleted = [path for path, file in changes.items() if file is None]
         value = SandboxResult(stdout=result["stdout"], stderr=stderr, exit_code=result["exitCode"], deleted=deleted)
         return Outcome(value=value.model_dump(), files={path: file for path, file in changes.items() if file})
@@ -74,7 +77,7 @@ class SandboxCalls:
         """Applies what has changed in the caller's folder. What a background process has changed meanwhile stays."""
         changes = {path: file for path, file in wanted.items() if workspace.stored.get(path) != file}
         await workspace.restore({**dict.fromkeys(workspace.stored.keys() - wanted.keys()), **changes})
-        if special_files.NAME in changes:
+        if SPECIAL_FILES in changes:
             await asyncio.to_thread(special_files.restore, workspace.root)
         for name in ("inputs", "outputs"):
             with suppress(FileExistsError):
@@ -103,9 +106,9 @@ class SandboxCalls:
                 async with workspace.committing([]) as charts:
                     changes |= charts
         except (HiveletError, OSError) as error:
-            return {}, f"[The files that this call changed could not be stored. {error}]"
+            return {}, f"The files that a call changed could not be stored. {error}"
         causes = " ".join(list(dict.fromkeys(refusals))[:3])
-        return changes, causes and f"[Some files exist only in this pod, and no other tool can read them. {causes}]"
+        return changes, causes and f"Some files cannot leave the sandbox, for the user or for another tool. {causes}"
 
 
 def _group_sizes() -> Counter[int]:

@@ -9,7 +9,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-NAME = ".sandbox.json"
+from hivelet.protocol.sandbox import SPECIAL_FILES
 
 
 def record(root: Path) -> None:
@@ -25,7 +25,7 @@ def record(root: Path) -> None:
                     links[str(inside / name)] = os.readlink(f"{folder}/{name}")
                 elif stat.S_ISREG(mode) and mode & stat.S_IXUSR:
                     executable.append(str(inside / name))
-    file = root / NAME
+    file = root / SPECIAL_FILES
     text = json.dumps({"links": links, "empty": sorted(empty), "executable": sorted(executable)}, sort_keys=True)
     if not (links or empty or executable):
         file.unlink(missing_ok=True)
@@ -36,7 +36,7 @@ def record(root: Path) -> None:
 def restore(root: Path) -> None:
     """Creates what the list names. The model may have edited it, so an entry that does not work is skipped."""
     with suppress(ValueError, KeyError, TypeError, AttributeError):
-        listed = json.loads((root / NAME).read_bytes())
+        listed = json.loads((root / SPECIAL_FILES).read_bytes())
 
         def inside(paths: list[str]) -> list[Path]:
             return [root / path for path in paths if (root / path).parent.resolve().is_relative_to(root)]

@@ -99,9 +99,9 @@ class TaskStore:
     async def commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:
         """Journals a step that the worker ran, with the files that it changed."""
         script, failed = Script("core/lua/tasks/commit.lua"), bool(effect.outcome.error)
-        changed = _stored_files(effect.changed)
+        changed, notes = _stored_files(effect.changed), [effect.note] if effect.note else None
         return await record_effect(
-            self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed
+            self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed, notes=notes
         )
 
     async def progress(self, worker: WorkerInfo, effect: Progress) -> Outcome:

@@ -18,7 +18,7 @@ from tests.support.manifests import ECHO, agent, profile
 from tests.support.servers.model import calls, serving_model
 from tests.support.waiting import until
 
-TURNS, WINDOW, AROUND, ROUNDS = 500, 32_000, 25, 5
+TURNS, WINDOW, AROUND, ROUNDS = 500, 32_000, 25, 11
 READER = """
 @agent.tool(read_only=True)
 def page(number: int) -> str:

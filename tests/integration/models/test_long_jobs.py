@@ -74,7 +74,7 @@ async def test_17_results_of_2_mb_stay_out_of_the_journal_and_can_be_paged(start
             return calls(name, number=step, size=2_000_000)
         if step == 17:
             return several(*(calls("read_tool_result", id=id_in(each), offset=1_999_990) for each in results))
-        return " ".join(re.findall(r"s\d+x", "".join(results)))
+        return " ".join(re.findall(r"s\d+x", "".join(results[17:])))
 
     model.script = script
     reader = agent("a", tools=["crm/page"], mcpServers=[crm.spec()]) if remote else agent("a", PAGES)

@@ -125,7 +125,8 @@ async def test_dev_reloads_when_a_file_of_a_skill_outside_its_folder_changes(tmp
     write(project, agent("a", code))
 
     async def reloads(count):
-        await until(lambda: (project / ".hivelet/dev.log").read_text().count("Reloaded.") >= count)
+        log = project / ".hivelet/dev.log"
+        await until(lambda: log.exists() and log.read_text().count("Reloaded.") >= count)
 
     async def answers(text):
         return (await hivelet("send", "a", "Go.", cwd=project)).out == f"{text}\n"

@@ -112,6 +112,8 @@ class Kernel:
         file, _ = write_connection_file(str(folder / "kernel.json"), ip="127.0.0.1", key=os.urandom(32).hex().encode())
         variables = programs.environment() | {
             "IPYTHONDIR": str(folder),
+            # ipykernel imports a debugger, whose warning about frozen modules would end up in a call's output.
+            "PYDEVD_DISABLE_FILE_VALIDATION": "1",
             "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         }
         command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", file, *_OPTIONS]

@@ -101,7 +101,10 @@ async def test_a_large_file_goes_up_through_a_crash_and_down_and_then_expires(st
         assert (run.result, run.large_files) == ("done", ["a b#%.bin"])
         assert run.files == {name: files[name] for name in ("medium", "small", "empty")}
         assert await digest_of(client, run, "a b#%.bin") == hashlib.sha256(large.read_bytes()).digest()
-        assert (await hive.started.gateway.engine.database.redis.info("memory"))["used_memory"] < 10 * limits.MIB
+        # Other tests share this Redis, so only this test's own keys count.
+        database = hive.started.gateway.engine.database
+        keys = await database.redis.keys(f"{database.prefix}:*")
+        assert 0 < sum([await database.redis.memory_usage(key, samples=0) or 0 for key in keys]) < limits.MIB
         assert sum(run.id in key for key in s3[1]()) == 10
 
         url = f"{hive.started.url}/files/default/copier/{run.id}/small"

@@ -44,7 +44,7 @@ async def deployed(space, folder, *agents):
 
 
 def files_in(folder, prefix=""):
-    return {prefix + each.name: each.read_bytes() for each in (EXAMPLES / folder).iterdir() if each.is_file()}
+    return {prefix + each.name: each.read_bytes() for each in sorted((EXAMPLES / folder).glob("*.*"))}
 
 
 def py(code):

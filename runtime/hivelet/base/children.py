@@ -5,8 +5,8 @@ import contextvars
 import os
 import signal
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -59,10 +59,22 @@ def clean_environment(folder: Path, variables: Mapping[str, str]) -> dict[str, s
     return {**inherited, "TMPDIR": str(folder), **variables}
 
 
-async def start(command: Sequence[str], folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:
-    """Starts a command in `folder`, with a clean environment."""
+@contextmanager
+def _parent_pipe() -> Iterator[tuple[int, int]]:
+    """Yields a pipe's ends while a child starts. Afterwards the write end stays open, unless the start has failed."""
     read_end, write_end = os.pipe()
     try:
+        yield read_end, write_end
+    except BaseException:
+        os.close(write_end)
+        raise
+    finally:
+        os.close(read_end)
+
+
+async def start(command: Sequence[str], folder: Path, variables: Mapping[str, str], output: int | None = None) -> Child:
+    """Starts a command in `folder`, with a clean environment."""
+    with _parent_pipe() as (read_end, write_end):
         process = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", _KILL_WITH_PARENT, "sh", *command),
             stdin=read_end,
@@ -72,11 +84,6 @@ async def start(command: Sequence[str], folder: Path, variables: Mapping[str, st
             env=clean_environment(folder, variables),
             start_new_session=True,
         )
-    except BaseException:
-        os.close(write_end)
-        raise
-    finally:
-        os.close(read_end)
     return Child(process, write_end)
 
 
@@ -98,8 +105,7 @@ class ProcessGroup:
         cls, command: Sequence[str], folder: Path, environment: Mapping[str, str], streams: Sequence[IO[bytes] | int]
     ) -> "ProcessGroup":
         """Starts a command with these three standard streams."""
-        read_end, write_end = os.pipe()
-        try:
+        with _parent_pipe() as (read_end, write_end):
             process = await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _KILL_GROUP_WITH_PARENT, str(read_end), *command),
                 stdin=streams[0],
@@ -110,11 +116,6 @@ class ProcessGroup:
                 env=environment,
                 start_new_session=True,
             )
-        except BaseException:
-            os.close(write_end)
-            raise
-        finally:
-            os.close(read_end)
         return cls(process, write_end)
 
     def kill(self) -> None:

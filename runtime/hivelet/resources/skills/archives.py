@@ -36,16 +36,21 @@ def _too_large(sizes_said: str, sizes: Mapping[str, int]) -> HiveletError:
     )
 
 
-def pack(files: Mapping[str, bytes]) -> bytes:
-    """Zips the files, which must fit in a ConfigMap. The same files always give the same bytes."""
-    check_contents(sizes := {path: len(content) for path, content in files.items()})
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """Zips files. The same files always give the same bytes, whenever they were saved."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as opened:
         for path, content in sorted(files.items()):
             opened.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
-    if (size := archive.tell()) > limits.CODE_BYTES:
-        raise _too_large(f"{limits.mib(size)} zipped, and may have {limits.mib(limits.CODE_BYTES)}", sizes)
     return archive.getvalue()
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """Zips a skill's files, which must fit in a ConfigMap."""
+    check_contents(sizes := {path: len(content) for path, content in files.items()})
+    if (size := len(archive := zipped(files))) > limits.CODE_BYTES:
+        raise _too_large(f"{limits.mib(size)} zipped, and may have {limits.mib(limits.CODE_BYTES)}", sizes)
+    return archive
 
 
 def unpack(archive: bytes) -> dict[str, bytes]:

@@ -2,8 +2,6 @@
 
 import copy
 import hashlib
-import io
-import zipfile
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatch
@@ -17,7 +15,7 @@ from hivelet.k8s.kube import Manifest, manifest
 from hivelet.resources.base import GROUP
 from hivelet.resources.kinds.agent import AgentResource
 from hivelet.resources.manifests import Manifests
-from hivelet.resources.skills.archives import SKILL_ARCHIVE
+from hivelet.resources.skills.archives import SKILL_ARCHIVE, zipped
 from hivelet.resources.spec.common import CODE_ARCHIVE
 
 CODE_OF = f"{GROUP}/code-of"
@@ -41,14 +39,11 @@ def _bare(document: Document) -> Manifest:
 
 
 def _zipped(files: dict[str, Path]) -> bytes:
-    """Zips the files. The same files always give the same bytes, whenever they were saved."""
-    archive = io.BytesIO()
+    """Zips an agent's code, which must fit in a ConfigMap."""
     if (size := sum(file.stat().st_size for file in files.values())) <= _UNPACKED_BYTES:
-        with zipfile.ZipFile(archive, "w") as opened:
-            for name, file in sorted(files.items()):
-                opened.writestr(zipfile.ZipInfo(name), file.read_bytes(), zipfile.ZIP_DEFLATED)
-        if (size := archive.tell()) <= limits.CODE_BYTES:
-            return archive.getvalue()
+        archive = zipped({name: file.read_bytes() for name, file in files.items()})
+        if (size := len(archive)) <= limits.CODE_BYTES:
+            return archive
     largest = max(files, key=lambda name: files[name].stat().st_size)
     message = (
         f"The code has {limits.mib(size)}, and a ConfigMap takes {limits.mib(limits.CODE_BYTES)}, zipped. "

@@ -38,7 +38,7 @@ class SandboxEffects:
         if not (worker.pool.role is Role.AGENT and context.catalog.has(pool)):
             raise HiveletError(Reason.AGENT_REMOVED, f"`{worker.pool}` no longer has a `sandbox`.")
         # A task that another agent has called is no turn of the conversation, so it has a sandbox of its own.
-        conversation = config.conversation if config.chat else None
+        conversation = config.conversation if config.is_turn else None
         owner = f"kept:{conversation.key}" if conversation else f"task:{request.lease.task}"
         had_calls, is_approved = await self._store.state(worker.tenant, owner, pool)
         had_calls |= request.follows

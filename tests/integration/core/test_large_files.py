@@ -38,7 +38,7 @@ async def main(ctx):
 
 
 @pytest.fixture(scope="module")
-async def s3(tmp_path_factory):
+async def s3_server(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("s3"), free_port()
     for name, value in KEYS.items():
         (folder / name).write_text(f"{value}\n")
@@ -66,7 +66,20 @@ async def s3(tmp_path_factory):
                 return client.create_bucket(Bucket="files")
 
         await until(made, every=0.2)
-        yield config, lambda: [each["Key"] for each in client.list_objects_v2(Bucket="files").get("Contents", [])]
+        yield config, client
+
+
+@pytest.fixture
+def s3(s3_server):
+    """Returns the settings of the bucket and a function that lists it, and empties the bucket first."""
+    config, client = s3_server
+
+    def keys():
+        return [each["Key"] for each in client.list_objects_v2(Bucket="files").get("Contents", [])]
+
+    for key in keys():
+        client.delete_object(Bucket="files", Key=key)
+    return config, keys
 
 
 def noise(path, size):
@@ -126,7 +139,6 @@ async def test_a_large_file_passes_between_zombies(start, configure, s3):
     async with start(swarm()) as hive:
         run = await hive.run("team", plan=[python("a", write), python("b", read, dependsOn=["a"])])
         assert run.result["stdout"] == "40000000\n"
-        await hive.started.gateway.engine.files.clear("default")
 
 
 async def test_a_bucket_that_refuses_is_named_and_starts_no_run(start, configure, s3, tmp_path):

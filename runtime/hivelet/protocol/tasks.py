@@ -14,6 +14,8 @@ from hivelet.resources.spec.plan import Plan
 
 UNMATCHED_CALLS = 5_000
 """The most calls of the earlier run that a retry tells one child task not to repeat."""
+COMPARED_ACROSS_TASKS = ("tool", "publish", "call")
+"""The kinds of call that a retry must not repeat in another task. Steps of different tasks are not the same code."""
 
 
 class Lease(Record):
@@ -62,7 +64,7 @@ class CarriedJournal(LargeRecord):
 
     def side_effects(self, *, steps: bool = True) -> dict[str, list[str]]:
         """Returns the fingerprints of the finished calls that must not be repeated, by the key that they belong to."""
-        kinds, idempotent = ("tool", "publish", "call", *(["step"] if steps else [])), set(self.idempotent)
+        kinds, idempotent = (*COMPARED_ACROSS_TASKS, *(["step"] if steps else [])), set(self.idempotent)
         found = {key: list(fingerprints) for key, fingerprints in self.in_children.items()}
         for key, entry in self.journal.items():
             if entry.header.kind in kinds and key not in idempotent:
@@ -71,7 +73,10 @@ class CarriedJournal(LargeRecord):
 
     @staticmethod
     def identity(pool: str, task_input: TaskInput) -> str:
-        return digest(pool, task_input.model_dump(mode="json", exclude_defaults=True))
+        """Returns a digest of a task's request. A retry publishes a request's event anew, with another id and time."""
+        return digest(
+            pool, task_input.model_dump(mode="json", exclude_defaults=True, exclude={"event": {"id", "time"}})
+        )
 
 
 class ConversationRef(Record):

@@ -8,6 +8,7 @@ from hivelet.gateway.features.history.retries import UnconfirmedRisks
 from tests.support.local_mode import TESTER, retried
 from tests.support.manifests import agent
 from tests.support.stored import STORED, opened, unpacked
+from tests.support.waiting import until
 
 CODE = """
 import uuid
@@ -216,6 +217,76 @@ async def out_of_a_step(ctx):
     assert fixed("later")
     await ctx.tool(pay)
 
+@agent.task
+async def first(ctx, pays_anyway: bool = False):
+    if pays_anyway or not fixed():
+        await ctx.tool(pay)
+    Path(os.environ["MARKS"], "has paid").touch()
+    assert fixed()
+
+@agent.task
+async def second(ctx):
+    await gate("fixed")
+    await ctx.tool(pay)
+
+@agent.task
+async def to_a_sibling(ctx):
+    await ctx.call("b", task="first")
+    await ctx.call("b", task="second")
+
+@agent.task
+async def to_a_concurrent_sibling(ctx):
+    await asyncio.gather(ctx.call("b", task="second"), ctx.call("b", task="first"))
+
+@agent.task
+async def wraps(ctx, name: str):
+    await ctx.call("c", task=name)
+
+@agent.task
+async def to_a_cousin(ctx):
+    await asyncio.gather(*(ctx.call("b", {"name": name}, task="wraps") for name in ("second", "first")))
+
+@agent.task
+async def to_a_later_sibling(ctx):
+    await ctx.call("b", task="first")
+    assert fixed("later")
+    await ctx.call("b", task="second")
+
+@agent.task
+async def slow_first(ctx):
+    if fixed():
+        await asyncio.sleep(1)
+    await first(ctx, pays_anyway=True)
+
+@agent.task
+async def siblings_both_pay(ctx):
+    await asyncio.gather(ctx.call("b", task="second"), ctx.call("b", task="slow_first"))
+
+@agent.task
+async def siblings_pay_in_turn(ctx):
+    await ctx.call("b", {"pays_anyway": True}, task="first")
+    await ctx.call("b", task="second")
+
+@agent.on("order.placed")
+async def placed(ctx, late: bool):
+    await ctx.tool(pay)
+    if late and not fixed():
+        await gate("timed out")
+    assert late or fixed()
+
+@agent.task
+async def requests(ctx):
+    await add(ctx)
+    await ctx.request("order.placed", {"late": False})
+
+@agent.task
+async def times_out(ctx):
+    try:
+        await ctx.request("order.placed", {"late": True}, timeout=None if fixed() else 1)
+    except TimeoutError:
+        Path(os.environ["MARKS"], "timed out").touch()
+        raise
+
 async def looks(ctx, version):
     await ctx.tool(look)
     assert fixed()
@@ -224,7 +295,11 @@ async def looks(ctx, version):
 async def idempotent(ctx):
     await ctx.step(looks, ctx, int(fixed()))
 """
-AGENTS = (agent("a", CODE, agents=["b"]), agent("b", CODE))
+AGENTS = (
+    agent("a", CODE, agents=["b", "c"], events={"publish": ["order.placed"]}),
+    agent("b", CODE, agents=["c"], events={"subscribe": ["order.placed"]}),
+    agent("c", CODE, events={"subscribe": ["order.placed"]}),
+)
 
 
 def reset(hive):
@@ -232,10 +307,15 @@ def reset(hive):
         (hive.folder / name).unlink(missing_ok=True)
 
 
+async def is_over(hive, run):
+    return not (await hive.view(run.id)).open
+
+
 async def fixed_and_retried(hive, entry):
     reset(hive)
     run = await hive.run("a", entry=entry)
     assert run.state == "failed", entry
+    await until(lambda: is_over(hive, run))
     hive.open("fixed")
     return await retried(hive, run)
 
@@ -290,6 +370,38 @@ async def test_a_call_that_cannot_be_matched_is_repeated_only_once_that_is_confi
             run = await fixed_and_retried(hive, entry)
             assert (entry, run.error.reason, hive.notes()) == (entry, "OutcomeUnknown", ["paid"])
             assert (entry, (await confirmed(hive, run)).error, hive.notes()) == (entry, None, ["paid", "paid"])
+
+
+async def test_a_call_that_moved_between_child_tasks_is_repeated_only_once_that_is_confirmed(start):
+    async with start(*AGENTS) as hive:
+        for entry in ("to_a_sibling", "to_a_concurrent_sibling", "to_a_cousin"):
+            run = await fixed_and_retried(hive, entry)
+            assert (entry, "stopped before tool `pay`" in run.error.message, hive.notes()) == (entry, True, ["paid"])
+            await until(lambda run=run: is_over(hive, run))
+            assert (entry, (await confirmed(hive, run)).error, hive.notes()) == (entry, None, ["paid", "paid"])
+
+
+async def test_a_call_that_left_a_child_task_is_remembered_after_that_task_has_completed(start):
+    async with start(*AGENTS) as hive:
+        run = await retried(hive, await fixed_and_retried(hive, "to_a_later_sibling"))
+        hive.open("later")
+        run = await retried(hive, run)
+        assert ("stopped before tool `pay`" in run.error.message, hive.notes()) == (True, ["paid"])
+
+
+async def test_a_child_task_makes_the_same_call_as_its_sibling_once_the_sibling_has_reused_its_own(start):
+    async with start(*AGENTS) as hive:
+        for entry in ("siblings_both_pay", "siblings_pay_in_turn"):
+            run = await fixed_and_retried(hive, entry)
+            assert (entry, run.error, hive.notes()) == (entry, None, ["paid", "paid"])
+
+
+async def test_each_handler_of_a_request_that_failed_reuses_its_calls(start):
+    async with start(*AGENTS) as hive:
+        for entry in ("requests", "times_out"):
+            run = await fixed_and_retried(hive, entry)
+            await until(lambda run=run: is_over(hive, run))
+            assert (entry, run.error, hive.notes().count("paid")) == (entry, None, 2)
 
 
 async def test_a_retry_that_stopped_reuses_the_call_once_the_step_has_its_name_back(start):

@@ -15,7 +15,7 @@ from hivelet.gateway.core.telemetry.genai import commit_span
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease
 from hivelet.protocol.worker.effects import Commit, Effect, Progress
-from hivelet.protocol.worker.matches import RecordMatches
+from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches
 
 E = TypeVar("E", bound=Effect)
 Handler = Callable[[EffectContext, E], Awaitable[Outcome]]
@@ -26,7 +26,10 @@ class EffectDispatcher:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.handlers: dict[type[Effect], Handler[Any]] = {RecordMatches: self._record_matches}
+        self.handlers: dict[type[Effect], Handler[Any]] = {
+            RecordMatches: self._record_matches,
+            FindUnreusedCall: self._find_unreused,
+        }
         self._preparers: dict[type[Effect], Callable[[WorkerInfo, Any], Effect]] = {}
         self._order_locks: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
@@ -75,6 +78,9 @@ class EffectDispatcher:
     async def _record_matches(self, context: EffectContext, effect: RecordMatches) -> Outcome:
         await self._engine.tasks.record_matches(context.worker, effect)
         return Outcome()
+
+    async def _find_unreused(self, context: EffectContext, effect: FindUnreusedCall) -> Outcome:
+        return Outcome(value=(await self._engine.tasks.find_unreused(context.worker, effect)).value)
 
     async def _handle(self, worker: WorkerInfo, effect: Effect) -> Outcome:
         if isinstance(context := await EffectContext.look_up(self._engine, worker, effect), Outcome):

@@ -226,6 +226,10 @@ class SubmitPlan(Effect):
     reused_by_run_retry = False
 
 
+_EarlierKey = Annotated[str, Field(pattern=r"^[-+.0-9t]+$", max_length=1_024)]
+_Fingerprints = Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]], Field(max_length=UNMATCHED_CALLS)]
+
+
 class CallAgent(Effect):
     """Starts a child task and waits for it. With `planned`, `target` names a task of the submitted plan."""
 
@@ -236,9 +240,9 @@ class CallAgent(Effect):
     task_input: TaskInput
     stream: bool = False
     """Whether the child's tokens are streamed: to this task or, with `planned`, to whoever follows this task."""
-    earlier_key: str | None = Field(None, pattern=r"^[-+.0-9t]+$", max_length=1_024)
+    earlier_key: _EarlierKey | None = None
     """In a retry, the carried key of the child that this one continues, or `-` if it continues none."""
-    unmatched_calls: list[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]] = Field([], max_length=UNMATCHED_CALLS)
+    unmatched_calls: _Fingerprints = []
     """In a retry, the fingerprints of the finished calls that nothing has reused, and that the child may not repeat."""
 
     ordered = True
@@ -292,6 +296,9 @@ class Publish(Effect):
     version: int | None = Field(None, ge=1, le=limits.SCHEMA_VERSIONS)
     reply: bool = False
     seconds: Seconds | None = None
+    earlier_key: _EarlierKey | None = None
+    """With `reply`, the handlers are matched in a retry like the child of a `CallAgent`."""
+    unmatched_calls: _Fingerprints = []
 
     ordered = True
     waits_within_run = True

@@ -16,7 +16,7 @@ from hivelet.protocol.files import File, FilePath, Files
 from hivelet.protocol.journal import EffectSignature, Failure, JournalEntry, Outcome
 from hivelet.protocol.tasks import CarriedJournal, Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import EFFECTS, Effect
-from hivelet.protocol.worker.matches import RecordMatches
+from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches
 from hivelet.protocol.worker.requests import (
     AppendOutput,
     ClaimTasks,
@@ -90,6 +90,7 @@ RequestBody = (
     | ClaimTasks
     | Migrate
     | RecordMatches
+    | FindUnreusedCall
     | OpenSkill
     | Release
     | AnyEffect
@@ -155,6 +156,8 @@ class Assignment(Record):
     """The key in `earlier` that each journal key has been matched with, and the same for the paths of branches."""
     unmatched_calls: list[str] = []
     """The fingerprints of the calls that other tasks finished in that run, and that this task may not repeat."""
+    run_has_earlier_calls: bool = False
+    """Whether any task of that run finished a call with side effects."""
     upgraded: bool = False
     """Whether another version of the code or the SDK wrote some of the journal."""
     to_check: UnfinishedWork | None = None

@@ -1,5 +1,6 @@
-"""Defines the request with which a retry's task reports how its calls correspond to those of the earlier run."""
+"""Defines the requests with which a retry's task relates its calls to those of the earlier run."""
 
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -17,3 +18,20 @@ class RecordMatches(Effect):
     """The matches to add to `Assignment.matches`."""
     stopped: bool = False
     """Whether the task stops here, because the effect may repeat a call that the earlier run finished."""
+
+
+class Unreused(StrEnum):
+    NONE = "none"
+    PENDING = "pending"
+    """The task that made the call has not reused it yet, and still may."""
+    LEFT = "left"
+    """That task has ended without reusing it."""
+
+
+class FindUnreusedCall(Effect):
+    """Asks whether another task of the earlier run finished the call at `key`. It adds nothing to the journal.
+
+    The outcome's value is an `Unreused`.
+    """
+
+    op: Literal["unreused"] = "unreused"

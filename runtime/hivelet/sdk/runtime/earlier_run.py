@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hivelet.protocol.journal import EffectSignature, JournalEntry, branch_of, enclosing_keys, is_fork, key_order
-from hivelet.protocol.tasks import UNMATCHED_CALLS
+from hivelet.protocol.tasks import COMPARED_ACROSS_TASKS, UNMATCHED_CALLS
 from hivelet.protocol.worker.effects import effect_type
 from hivelet.protocol.worker.link import Assignment
 from hivelet.sdk.runtime.workspace import with_folder_of
@@ -45,6 +45,7 @@ class EarlierRun:
         self._matches = dict(assignment.matches)
         self._taken = set(self._matches.values())
         self._inherited = set(assignment.unmatched_calls)
+        self._run_has_earlier_calls = assignment.run_has_earlier_calls
         self._keys: defaultdict[tuple[str, EffectSignature], list[str]] = defaultdict(list)
         """The earlier keys by branch and signature, with the finished ones first."""
         self._forks: defaultdict[tuple[str, EffectSignature], list[str]] = defaultdict(list)
@@ -200,9 +201,17 @@ class EarlierRun:
             if (step := branch_of(each)[:-1]) in self._taken and step not in entered
         )
 
+    def _is_new(self, key: str, header: EffectSignature) -> bool:
+        """Returns whether a call has no match, and nobody has agreed to repeat it."""
+        return key not in self._matches and header.name not in self._carried.repeatable
+
+    def may_repeat_other_task(self, key: str, header: EffectSignature) -> bool:
+        """Returns whether this call may repeat one of another task, which only the gateway can tell for sure."""
+        return self._run_has_earlier_calls and header.kind in COMPARED_ACROSS_TASKS and self._is_new(key, header)
+
     def may_repeat(self, key: str, header: EffectSignature) -> bool:
         """Returns whether running this call may repeat side effects of the earlier run that nothing has reused."""
-        if key in self._matches or header.name in self._carried.repeatable or header.kind == "try":
+        if header.kind == "try" or not self._is_new(key, header):
             return False
         return (fingerprint := header.fingerprint) in self._inherited or any(
             not self._is_accounted_for(old, key) for old in self._made_at.get(fingerprint, ())

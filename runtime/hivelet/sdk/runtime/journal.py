@@ -21,11 +21,12 @@ from hivelet.protocol.worker.effects import (
     Commit,
     Complete,
     Effect,
+    Publish,
     effect_type,
     matches_journal,
 )
 from hivelet.protocol.worker.link import RESEND, Assignment, OutcomeReply
-from hivelet.protocol.worker.matches import RecordMatches
+from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches, Unreused
 from hivelet.protocol.worker.requests import SaveMessages
 from hivelet.sdk.runtime import branches, failures
 from hivelet.sdk.runtime.connection import Link, Released
@@ -37,6 +38,8 @@ from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
 """A function to await before each effect that has no outcome in the journal yet."""
 _MATCH_POLLS, _MATCH_POLL_SECONDS = 10, 0.05
+# Another task may first need a pod, or run a failed step again, before it gets to the call that it reuses.
+_OTHER_TASK_POLLS, _OTHER_TASK_POLL_SECONDS = 240, 0.25
 
 
 def _outline(value: object) -> Json:
@@ -136,13 +139,30 @@ class Journal:
         if matches := self._unsaved.pop(key, None):
             await self._write(RecordMatches(lease=self._lease, key=key, header=header, matches=matches))
 
-    async def _stop_if_repeated(self, key: str, header: EffectSignature) -> None:
-        """Fails the task if this effect may repeat a call that the earlier run finished in another place."""
+    async def _repeats_known_call(self, key: str, header: EffectSignature) -> bool:
+        """Returns whether this effect may repeat one of the earlier calls that came with the task."""
         for _ in range(_MATCH_POLLS):
             if not self._earlier.may_repeat(key, header):
-                return
+                return False
             # Another asyncio task may be about to reuse the earlier call, which would show that this one is new.
             await asyncio.sleep(_MATCH_POLL_SECONDS)
+        return True
+
+    async def _repeats_other_task(self, key: str, header: EffectSignature) -> bool:
+        """Returns whether another task made the same call in the earlier run, and does not reuse it in this one."""
+        if not self._earlier.may_repeat_other_task(key, header):
+            return False
+        for _ in range(_OTHER_TASK_POLLS):
+            reply = await self._link.request(FindUnreusedCall(lease=self._lease, key=key, header=header), OutcomeReply)
+            if reply.outcome.value != Unreused.PENDING:
+                return bool(reply.outcome.value == Unreused.LEFT)
+            await asyncio.sleep(_OTHER_TASK_POLL_SECONDS)
+        return True
+
+    async def _stop_if_repeated(self, key: str, header: EffectSignature) -> None:
+        """Fails the task if this effect may repeat a call that the earlier run finished in another place."""
+        if not (await self._repeats_known_call(key, header) or await self._repeats_other_task(key, header)):
+            return
         await self._write(RecordMatches(lease=self._lease, key=key, header=header, stopped=True))
         message = (
             f"The retry stopped before {header.kind} `{header.name}`. An earlier run finished the same call, but in "
@@ -183,7 +203,7 @@ class Journal:
                 await self._migration.admit(key, header)
         if outcome is None and self.first_pass is not None:
             await self._fail_replay_check(key, header, self.first_pass.get(key))
-        if outcome is None and entry is None and self._earlier:
+        if outcome is None and entry is None and (self._earlier or self._earlier.may_repeat_other_task(key, header)):
             await self._stop_if_repeated(key, header)
         if outcome is None and not effect_type(header).is_bookkeeping and (prepare := BEFORE_EFFECT.get()):
             await prepare()
@@ -287,7 +307,7 @@ class Journal:
         """
         key, header, outcome = await self._look_up(effect.model_fields["op"].default, name, arguments, may_carry)
         if outcome is None:
-            if effect is CallAgent and self._earlier:
+            if effect in (CallAgent, Publish) and self._earlier:
                 fields["earlier_key"] = self._earlier.child_key(key)
                 fields["unmatched_calls"] = self._earlier.unmatched_calls(key)
             try:

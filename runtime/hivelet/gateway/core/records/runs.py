@@ -43,9 +43,14 @@ class TaskView(BaseModel):
     """The key in the parent's journal that receives the task's outcome."""
     earlier_key: str | None
     """In a retry, the key in the parent's carried journal of the task that this one continues."""
+    is_handler: bool | None = Field(alias="handler")
     printed_us: int | None = Field(alias="printed")
     notes: str | None
     """What the task had to run without, one note on each line."""
+
+    def path_below(self, parent: str, key: str) -> str:
+        """Returns the task's path, given its parent's. A request's handlers share a key, so each adds its agent."""
+        return f"{parent}/{key}@{WorkerPool.parse(self.pool).owner}" if self.is_handler else f"{parent}/{key}"
 
 
 class RunView(BaseModel):
@@ -91,12 +96,12 @@ class RunView(BaseModel):
     def paths(self) -> dict[str, str]:
         """Returns each task's path of keys from the root, under which a retry finds what the task carried over.
 
-        An event's handler has no path.
+        The handler of an event that expects no reply has no path.
         """
         found = {self.id: ""}
         for task in self.tasks:
             if task.parent in found and task.key:
-                found[task.id] = f"{found[task.parent]}/{task.earlier_key or task.key}"
+                found[task.id] = task.path_below(found[task.parent], task.earlier_key or task.key)
         return found
 
     @property

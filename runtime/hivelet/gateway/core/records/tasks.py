@@ -78,6 +78,8 @@ class Retry:
     inputs: dict[str, File]
     carried_journals: dict[str, str]
     """Each task's `CarriedJournal` as JSON, by the task's path of journal keys."""
+    finished_calls: dict[str, list[tuple[str, str]]]
+    """For each fingerprint of a call with side effects, the path and the key of every entry that reuses that call."""
     files: list[File]
     """The files that the carried journals refer to."""
     has_user_data: bool

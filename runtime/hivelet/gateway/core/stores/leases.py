@@ -30,7 +30,7 @@ def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> 
 
 async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Assignment:
     task, run, retry, fence, task_config, task_input, files, workspace, headers, answers, upgraded, unfinished = found
-    stored, matches, unmatched_calls = retry or (None, [], None)
+    stored, matches, unmatched_calls, has_calls = retry or (None, [], None, False)
     request, carried = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
     if not (carried and carried.task == CarriedJournal.identity(str(pool), request)):
         carried = CarriedJournal(task="")
@@ -50,6 +50,7 @@ async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Ass
         earlier=carried.model_copy(update={"workspace": {}}),
         matches={key: old.decode() for key, old in pairs(matches).items()},
         unmatched_calls=(unmatched_calls or b"").decode().split(),
+        run_has_earlier_calls=bool(has_calls),
         upgraded=bool(upgraded or unfinished),
         to_check=unfinished and _unfinished(*unfinished),
     )

@@ -91,6 +91,11 @@ class RunStore:
             title=title,
             retry_of=retry and retry.of,
             earlier=retry and retry.carried_journals,
+            earlier_calls=retry
+            and {
+                fingerprint: "".join(f"{path} {key}\n" for path, key in places)
+                for fingerprint, places in retry.finished_calls.items()
+            },
             personal=retry and retry.has_user_data,
             caller=root.task_config.origin.name,
             context=context,

@@ -16,7 +16,7 @@ from hivelet.protocol.files import File
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.effects import Commit, Effect, Progress
-from hivelet.protocol.worker.matches import RecordMatches
+from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches, Unreused
 from hivelet.protocol.worker.requests import AppendOutput, Finish
 from hivelet.resources.kinds.run import Usage
 
@@ -129,6 +129,11 @@ class TaskStore:
         script = Script("core/lua/tasks/record_matches.lua")
         stopped_before = effect.header.name if effect.stopped else None
         await self._run_leased(script, worker, effect.lease, matches=effect.matches, stopped_before=stopped_before)
+
+    async def find_unreused(self, worker: WorkerInfo, effect: FindUnreusedCall) -> Unreused:
+        script = Script("core/lua/tasks/find_unreused.lua")
+        found = await self._run_leased(script, worker, effect.lease, fingerprint=effect.header.fingerprint)
+        return Unreused(found.decode())
 
     async def finish(self, worker: WorkerInfo, request: Finish) -> None:
         lease, outcome, entered = request.lease, request.outcome, request.entered

@@ -59,9 +59,12 @@ class EventEffects:
             rejection = failure(decisions.suspended(name)) if catalog.suspended(name) else None
             handlers.append(replace(handler, rejection=rejection).arguments())
         done = Outcome(value=event.id)
-        completion = (
-            {"ms": request.seconds and request.seconds * 1000} if request.reply else {"outcome": done.model_dump_json()}
-        )
+        waiting = {
+            "ms": request.seconds and request.seconds * 1000,
+            "earlier_key": request.earlier_key,
+            "unmatched_calls": " ".join(request.unmatched_calls) or None,
+        }
+        completion = waiting if request.reply else {"outcome": done.model_dump_json()}
         stored = store_arguments(catalog, event, self._retention_seconds) | completion
         if not await self._store.publish(
             context.worker, request, audit=await context.authorize(facts), handlers=handlers, **stored

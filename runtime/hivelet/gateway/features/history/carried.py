@@ -4,6 +4,7 @@ A carried journal keeps its keys from one retry to the next. An entry that was m
 one's key, and any other entry gets a free key in the corresponding branch.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from pydantic_core import from_json
@@ -14,6 +15,34 @@ from hivelet.protocol.journal import JournalEntry, branch_of, enclosing_keys, is
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig
 from hivelet.protocol.worker.effects import IDEMPOTENT, effect_type
 from hivelet.resources.spec.tools import CODE_TOOLS, traits
+
+_LEFT_OVER = "-"
+"""The key of `in_children` for the calls that a child task did not reuse before it completed. Nothing matches it."""
+
+
+def _reused_through(key: str, carried: CarriedJournal) -> str:
+    """Returns the key whose match reuses the call at `key`: that of the outermost finished step around it, if any."""
+    finished = (each for each in enclosing_keys(key) if each in carried.journal)
+    return [key, *(each for each in finished if carried.journal[each].header.kind != "try")][-1]
+
+
+def finished_calls(journals: Mapping[str, CarriedJournal]) -> dict[str, list[tuple[str, str]]]:
+    """Returns, for each finished call with side effects, the path and the key of every entry that reuses that call."""
+    below, found = defaultdict[str, list[str]](list), defaultdict[str, list[tuple[str, str]]](list)
+    for path in journals:
+        parent, _, key = path.rpartition("/")
+        below[f"{parent}/{key.partition('@')[0]}"].append(path)
+    paths = [""] if "" in journals else []
+    while paths:
+        carried = journals[path := paths.pop()]
+        for key, fingerprints in carried.side_effects(steps=False).items():
+            through = _reused_through(key, carried)
+            if through not in carried.journal and (children := below.get(f"{path}/{key}")):
+                paths += children
+                continue
+            for fingerprint in fingerprints:
+                found[fingerprint].append((path, through))
+    return found
 
 
 def _cannot_follow(key: str, other: str) -> bool:
@@ -158,6 +187,21 @@ class CarriedWork:
         """Notes the calls with side effects that the child task at `key` and its descendants finished."""
         if found := {*self._in_children.get(self.key_of(key), ()), *fingerprints}:
             self._in_children[self.key_of(key)] = sorted(found)
+
+    def unreused(self) -> set[str]:
+        """Returns the fingerprints of the carried calls with side effects that the task has not taken over."""
+        taken = set(self._stored.matches.values())
+        return {
+            fingerprint
+            for key, fingerprints in self._carried.side_effects(steps=False).items()
+            if _reused_through(key, self._carried) not in taken
+            for fingerprint in fingerprints
+        }
+
+    def add_left_over(self, fingerprints: set[str]) -> None:
+        """Notes the calls that a completed child task did not reuse, because the fix may have moved them elsewhere."""
+        if fingerprints:
+            self._in_children[_LEFT_OVER] = sorted({*self._in_children.get(_LEFT_OVER, ()), *fingerprints})
 
     def journal(self) -> CarriedJournal:
         """Returns the journal. If the task stopped before a call, the retry's caller must have confirmed that call."""

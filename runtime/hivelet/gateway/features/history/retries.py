@@ -11,7 +11,7 @@ from hivelet.gateway.core.records.tasks import Retry, TaskState
 from hivelet.gateway.core.runs import Submission
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
-from hivelet.gateway.features.history.carried import CarriedWork
+from hivelet.gateway.features.history.carried import CarriedWork, finished_calls
 from hivelet.gateway.features.history.retry_risks import risks_of
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.guardian.grants import CallerInfo
@@ -75,6 +75,7 @@ class RunRetries:
         for path, each in carried_journals.items():
             stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
             await yield_if_slow()
+        inputs = await self._history.inputs(tenant, view.id)
         return Submission(
             id,
             view.target,
@@ -89,7 +90,7 @@ class RunRetries:
             stream=True,
             chat=task_config.chat,
             resent_files=task_config.resent_files,
-            retry=Retry(view.id, await self._history.inputs(tenant, view.id), stored, files, personal),
+            retry=Retry(view.id, inputs, stored, finished_calls(carried_journals), files, personal),
         )
 
     async def _carry(self, tenant: str, view: RunView) -> tuple[dict[str, CarriedJournal], list[Risk]]:
@@ -101,27 +102,37 @@ class RunRetries:
             children[task.parent].append(task)
         journals, risks = dict(before), list[Risk]()
 
-        async def carry(task: TaskView, path: str) -> set[str]:
-            """Carries a task and its descendants, and returns the side effects that other tasks must not repeat."""
+        async def carry(task: TaskView, path: str, is_reused: bool) -> tuple[set[str], set[str]]:
+            """Carries a task and its descendants. With `is_reused`, the parent's journal has the task's result.
+
+            Returns their calls with side effects, and those among them that were carried in and not reused.
+            """
             stored = await self._history.task(tenant, task.id)
             task_config = await self._tasks.task_config(tenant, task.id)
             carried, identity = before.get(old_paths[task.id]), CarriedJournal.identity(task.pool, stored.task_input)
             if not (carried and carried.task == identity):
                 carried = CarriedJournal(task=identity, unfinished={})
             work = CarriedWork(carried, stored, task_config)
+            unreused = work.unreused()
             if task.state is not TaskState.COMPLETED:
                 risks.extend(risks_of(task, stored, task_config))
             for child in children[task.id]:
                 assert child.key
-                work.add_child(child.key, await carry(child, f"{path}/{work.key_of(child.key)}"))
+                # A request's handler may complete after the request has timed out, and is then run again.
+                has_result = bool((entry := stored.journal.get(child.key)) and entry.is_finished)
+                calls, left_over = await carry(child, child.path_below(path, work.key_of(child.key)), has_result)
+                work.add_child(child.key, calls)
+                unreused |= left_over
+                if has_result:
+                    work.add_left_over(left_over)
             journal = work.journal()
             journals.pop(path, None)
-            if task.state is not TaskState.COMPLETED and (journal.signatures() or journal.repeatable):
+            if not is_reused and (journal.signatures() or journal.repeatable):
                 journals[path] = journal
-            return {each for found in journal.side_effects(steps=False).values() for each in found}
+            return {each for found in journal.side_effects(steps=False).values() for each in found}, unreused
 
         for root in children[None]:
-            await carry(root, "")
+            await carry(root, "", is_reused=False)
         return journals, risks
 
     async def _is_personal(self, tenant: str, view: RunView, task_input: TaskInput, task_config: TaskConfig) -> bool:

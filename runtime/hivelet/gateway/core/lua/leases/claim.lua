@@ -2,6 +2,7 @@
 -- Arguments: pool, worker, lease_ms, most, build, and either zombie or optionally pod. An agent's worker may also pass
 -- code, which is its version, and old, if it runs only the tasks that need that version.
 -- A zombie with `sandbox` gets one call of its sandbox after another.
+-- Requires: core/lua/lib/retries.lua
 -- Requires: core/lua/lib/sandboxes.lua
 
 -- Leases a task, and returns its assignment. `needs_check` means that another version of the code wrote the journal,
@@ -24,13 +25,10 @@ local function lease(id, needs_check)
   end
   local retry = false
   if call('EXISTS', P .. 'earlier:' .. run) == 1 then
-    local path = ''
-    each_ancestor(id, function(each)
-      local earlier_key, key = get(each, 'earlier_key', 'key')
-      path = (each == run and '' or '/' .. (earlier_key or key or '-')) .. path
-    end)
+    local path, has_calls = earlier_path(id), call('EXISTS', P .. 'reuse:' .. run)
+    if has_calls == 1 then call('HSET', P .. 'reuse:' .. run, 'task ' .. path, id) end
     retry = {call('HGET', P .. 'earlier:' .. run, path), call('HGETALL', P .. 'matches:' .. id),
-      (get(id, 'unmatched_calls'))}
+      get(id, 'unmatched_calls'), has_calls}
   end
   local unfinished = needs_check and {get(id, 'entered') or '{}', call('HGETALL', P .. 'approvals:' .. id),
     call('HKEYS', P .. 'asking:' .. id)}

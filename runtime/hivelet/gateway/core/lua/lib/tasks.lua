@@ -36,7 +36,7 @@ local function expire_run(run)
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
-  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:'}) do
+  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:'}) do
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)
@@ -167,7 +167,7 @@ local function create(new, run, parent, key, state)
   local id = new.id
   call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
   for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'is_turn',
-    'sandbox'}) do
+    'sandbox', 'earlier_key', 'unmatched_calls'}) do
     if new[field] then call('HSET', task(id), field, new[field]) end
   end
   if new.stream_owner then call('HSET', task(id), 'voice', new.stream_owner) end

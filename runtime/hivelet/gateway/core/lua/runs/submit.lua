@@ -2,7 +2,8 @@
 -- the run if too many tasks are queued: `most` in the namespace, or half as many for the run's target.
 -- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title; and
 -- optionally question, to wait for an approval, or outcome, to be rejected; push, an id and a config;
--- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier and personal.
+-- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier,
+-- earlier_calls and personal.
 -- Requires: core/lua/lib/tasks.lua
 if call('EXISTS', task(a.id)) == 1 then return 0 end
 local long = a.said and a.said:match('^{"long":"([^"]+)"')
@@ -26,6 +27,7 @@ if a.retry_of then
   call('HSET', task(a.id), 'retry_of', a.retry_of, 'personal', a.personal and 1 or 0)
   if call('EXISTS', task(a.retry_of)) == 1 then call('HSET', task(a.retry_of), 'retried_as', a.id) end
   for path, finished in pairs(a.earlier) do call('HSET', P .. 'earlier:' .. a.id, path, finished) end
+  for fingerprint, places in pairs(a.earlier_calls) do call('HSET', P .. 'reuse:' .. a.id, 'call ' .. fingerprint, places) end
   call('COPY', P .. 'working:' .. a.retry_of, P .. 'working:' .. a.id)
   call('PERSIST', P .. 'working:' .. a.id)
 end

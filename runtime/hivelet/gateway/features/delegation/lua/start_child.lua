@@ -8,7 +8,4 @@ if left_of('tasks', a.task) < 1 then return 'full' end
 audit()
 if not journal_write(a.task, a.key, a.header) then return 'stale' end
 create(a, (get(a.task, 'run')), a.task, a.key)
-for _, field in ipairs({'earlier_key', 'unmatched_calls'}) do
-  if a[field] then call('HSET', task(a.id), field, a[field]) end
-end
 return 'ok'

@@ -3,7 +3,7 @@
 -- Arguments: type, subject, body, retention, wanted (whether any agent subscribes), and either
 --   seen                                        the id of an external event, or
 --   task, fence, worker, key, header, handlers  each handler as for `create`; and outcome or, for an event that expects
---                                               a reply, optionally ms.
+--                                               a reply, optionally ms, earlier_key and unmatched_calls.
 -- Requires: core/lua/lib/budgets.lua
 -- Requires: features/events/lua/lib/topics.lua
 if a.seen then
@@ -35,7 +35,7 @@ index(P .. 'topics', a.type)
 for _, subject in ipairs(subjects) do index(P .. 'topic:' .. a.type .. ' ' .. subject, digits(number)) end
 
 for _, new in ipairs(a.handlers or {}) do
-  new.tainted = new.tainted or tainted
+  new.tainted, new.earlier_key, new.unmatched_calls = new.tainted or tainted, a.earlier_key, a.unmatched_calls
   create(new, (get(a.task, 'run')), a.task, not a.outcome and a.key)
   if new.outcome then finish(new.id, 'rejected', new.outcome) end
 end

@@ -9,6 +9,8 @@ FOLDER = "workspace"
 """The name of a sandbox's folder."""
 SPECIAL_FILES = ".sandbox.json"
 """The file in that folder that lists its links, empty folders and executable files."""
+STORE_FILES = "store_files"
+"""The name and the entry of the task that stores what has changed since a sandbox's last call, before its pod goes."""
 
 
 class SandboxCall(Record):

@@ -5,58 +5,11 @@ import json
 import psutil
 import pytest
 
-from hivelet.guardian.grants import CallerInfo
-from hivelet.local import platform
 from tests.support.local_mode import retried
 from tests.support.manifests import agent, policy, profile, rule, swarm
+from tests.support.sandboxes import RESTARTED, RUNNER, begin, pods, printed, py, runner, sh, turn
 from tests.support.servers.model import calls, sent_files
 from tests.support.waiting import until
-
-RUNNER = """
-@agent.task
-async def main(ctx, calls: list[tuple[str, dict]]):
-    return [await ctx.tool(name, **args) for name, args in calls]
-"""
-RESTARTED = "variables and processes are gone"
-
-
-def py(code, **more):
-    return ["run_python", {"code": code, **more}]
-
-
-def sh(command, **more):
-    return ["run_shell", {"command": command, **more}]
-
-
-def runner(**sandbox):
-    return agent("a", RUNNER, sandbox=sandbox)
-
-
-@pytest.fixture
-def in_a_cluster(monkeypatch):
-    """Asks for no approval, as the gateway of a cluster does."""
-    config = platform.EngineConfig
-    monkeypatch.setattr(platform, "EngineConfig", lambda *a, **k: config(*a, **k | {"confirm_model_code": False}))
-
-
-async def begin(hive, *steps, context="one", user="", **more):
-    by = CallerInfo(name="tester", user=user)
-    return await hive.submit("a", {"calls": list(steps)}, chat=True, context=context, by=by, **more)
-
-
-async def turn(hive, *steps, **more):
-    run = await hive.result(await begin(hive, *steps, **more))
-    assert run.error is None
-    return run.result
-
-
-def printed(results):
-    return [each["stdout"].strip() for each in results]
-
-
-def pods(hive):
-    """The processes of the sandboxes. Their kernels and commands run in folders below theirs."""
-    return hive.zombies("a")
 
 
 async def test_the_kernel_keeps_its_variables_and_all_tools_share_the_files(start, in_a_cluster):

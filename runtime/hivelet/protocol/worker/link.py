@@ -146,7 +146,10 @@ class Assignment(Record):
     inputs: Files
     """The run's files."""
     earlier_files: dict[FilePath, File] = {}
-    """The files that the conversation's earlier turns have left, by their paths in the workspace."""
+    """The files that the conversation's earlier turns have left, by their paths in the workspace.
+
+    For a sandbox's call, they are the files with which that sandbox's `STORE_FILES` completed.
+    """
     workspace: dict[FilePath, File | None]
     """The files that earlier attempts changed. None marks a deleted file."""
     journal: dict[str, JournalEntry]

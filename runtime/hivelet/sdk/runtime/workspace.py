@@ -191,6 +191,13 @@ class Workspace:
                     return
         yield {}
 
+    def mark_changed(self, before: Mapping[str, File | None]) -> None:
+        """Takes these as the stored versions of their paths, so that the next commit finds the files changed."""
+        self._note(before)
+        for path in before:
+            del self._unjournaled[path]
+            self._stamps.pop(path, None)
+
     async def snapshot(self) -> dict[str, File]:
         """Uploads the files that have changed, and returns all the files by their paths."""
         async with self._lock:

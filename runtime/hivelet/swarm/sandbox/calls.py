@@ -9,13 +9,15 @@ from pathlib import Path
 
 import psutil
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from hivelet.base.children import ProcessGroup
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.base import Record
 from hivelet.protocol.files import File, FilePath
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.sandbox import FOLDER, SPECIAL_FILES, SandboxCall, SandboxResult
+from hivelet.protocol.sandbox import FOLDER, SPECIAL_FILES, STORE_FILES, SandboxCall, SandboxResult
 from hivelet.protocol.worker.effects import Commit
 from hivelet.sdk.request_files import is_image
 from hivelet.sdk.runtime.attempt import Attempt
@@ -34,6 +36,17 @@ _INTERRUPTED = (
 )
 
 
+_UNREPORTED = "unreported.json"
+
+
+class _Unreported(Record):
+    """Holds what background processes changed after a pod's last call, for the next pod's first call to report."""
+
+    before: dict[FilePath, File | None] = {}
+    after: dict[FilePath, File | None] = {}
+    problems: str = ""
+
+
 class SandboxCalls:
     """Holds the folder, the kernel and the background processes of one sandbox."""
 
@@ -41,6 +54,7 @@ class SandboxCalls:
         self._workspace: Workspace | None = None
         self._kernel = Kernel()
         self._groups: list[ProcessGroup] = []
+        self._has_files = False
         self._has_run = False
         self._is_kernel_new = False
         """Whether the sandbox had variables that this kernel lacks, and `run_python` has not said so yet."""
@@ -51,11 +65,17 @@ class SandboxCalls:
             group.kill()
 
     async def handle(self, attempt: Attempt) -> Outcome:
+        if attempt.task_input.entry == STORE_FILES:
+            return await self._store_unreported(attempt)
         call = SandboxCall.model_validate(attempt.task_input.input)
         if attempt.journal.recorded():
             raise HiveletError(Reason.OUTCOME_UNKNOWN, _INTERRUPTED)
         self._workspace = workspace = attempt.workspace.lasting(self._workspace, FOLDER)
-        await self._update(workspace, _LISTING.validate_json(await workspace.read(call.listing)))
+        # A pod that has the files already has those changes too, and perhaps newer ones.
+        left = None if self._has_files else attempt.earlier_files.get(_UNREPORTED)
+        unreported = _Unreported.model_validate_json(await workspace.read(left)) if left else _Unreported()
+        await self._update(workspace, _LISTING.validate_json(await workspace.read(call.listing)), unreported)
+        self._has_files = True
         # From here on, another attempt finds this entry, and does not run the code again.
         await attempt.journal.local("start", call.tool, None, lambda: asyncio.sleep(0))
         is_restarted, self._has_run = call.had_calls and not self._has_run, True
@@ -66,17 +86,42 @@ class SandboxCalls:
             is_restarted, self._is_kernel_new = self._is_kernel_new, False
             result, shown = await self._kernel.run(workspace.root, **call.args)
         changes, problems = await self._commit(workspace, shown)
-        if problems:
+        if problems := problems or unreported.problems:
             await attempt.journal.remote(Commit, "note", None, outcome=Outcome(), note=problems[:1_000])
         stderr = programs.joined(_RESTARTED if is_restarted else "", result["stderr"], problems and f"[{problems}]")
         deleted = [path for path, file in changes.items() if file is None]
         value = SandboxResult(stdout=result["stdout"], stderr=stderr, exit_code=result["exitCode"], deleted=deleted)
         return Outcome(value=value.model_dump(), files={path: file for path, file in changes.items() if file})
 
-    async def _update(self, workspace: Workspace, wanted: dict[str, File]) -> None:
-        """Applies what has changed in the caller's folder. What a background process has changed meanwhile stays."""
+    async def _store_unreported(self, attempt: Attempt) -> Outcome:
+        """Stores what has changed since the last call. The pod may still get another call, which then reports it."""
+        if not self._has_files:
+            return Outcome()
+        workspace, refusals = attempt.workspace.lasting(self._workspace, FOLDER), list[str]()
+        stored = dict(workspace.stored)
+        await asyncio.to_thread(special_files.record, workspace.root)
+        try:
+            async with workspace.committing(refusals) as after:
+                pass
+        except HiveletError as error:
+            after, refusals = {}, [error.message]
+        workspace.mark_changed(before := {path: stored.get(path) for path in after})
+        problems = _summary("Some files that a background process wrote were lost with the last pod.", refusals)
+        if not (after or problems):
+            return Outcome()
+        (file,) = await workspace.store(to_json(_Unreported(before=before, after=after, problems=problems)))
+        return Outcome(files={_UNREPORTED: file})
+
+    async def _update(self, workspace: Workspace, listing: dict[str, File], unreported: _Unreported) -> None:
+        """Applies what has changed in the caller's folder.
+
+        What a background process has changed meanwhile stays, unless the caller has changed the same file.
+        """
+        before = {path: file for path, file in unreported.before.items() if listing.get(path) == file}
+        wanted = {**listing, **{path: unreported.after[path] for path in before}}
         changes = {path: file for path, file in wanted.items() if workspace.stored.get(path) != file}
         await workspace.restore({**dict.fromkeys(workspace.stored.keys() - wanted.keys()), **changes})
+        workspace.mark_changed(before)
         if SPECIAL_FILES in changes:
             await asyncio.to_thread(special_files.restore, workspace.root)
         for name in ("inputs", "outputs"):
@@ -107,8 +152,12 @@ class SandboxCalls:
                     changes |= charts
         except (HiveletError, OSError) as error:
             return {}, f"The files that a call changed could not be stored. {error}"
-        causes = " ".join(list(dict.fromkeys(refusals))[:3])
-        return changes, causes and f"Some files cannot leave the sandbox, for the user or for another tool. {causes}"
+        return changes, _summary("Some files cannot leave the sandbox, for the user or for another tool.", refusals)
+
+
+def _summary(problem: str, causes: list[str]) -> str:
+    """Returns the problem with its first few causes, or nothing if there are none."""
+    return " ".join([problem, *list(dict.fromkeys(causes))[:3]]) if causes else ""
 
 
 def _group_sizes() -> Counter[int]:

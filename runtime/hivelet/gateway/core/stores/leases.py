@@ -4,18 +4,23 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.records.tasks import NewTask, WorkerInfo
 from hivelet.gateway.core.stores.journal import SIGNATURES, journal_of
 from hivelet.gateway.core.stores.runs import FILES
 from hivelet.gateway.core.stores.unparsed import unparsed_journal
 from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.grants import CallerInfo, Grant
 from hivelet.protocol.journal import EffectSignature
+from hivelet.protocol.sandbox import STORE_FILES
 from hivelet.protocol.tasks import CarriedJournal, Lease, TaskConfig, TaskInput
 from hivelet.protocol.worker.link import Assignment, Demand, UnfinishedWork
 from hivelet.protocol.worker.requests import Idle, Park, PodReport
 from hivelet.resources.kinds.agent import Sandbox
 from hivelet.resources.pools import Role, WorkerPool
+from hivelet.resources.spec.common import Budget
+
+_STORE_FILES_SECONDS = 120
 
 
 def _unfinished(entered: bytes, approvals: list[bytes], asking: list[bytes]) -> UnfinishedWork:
@@ -166,10 +171,14 @@ class LeaseStore:
 
     async def report_sandboxes(self, builder: WorkerInfo, report: PodReport, sandbox: Sandbox | None) -> Demand:
         """Records the report of an Agent's builder, and retires the sandboxes that are no longer needed."""
+        pool = WorkerPool(builder.pool.owner, Role.ZOMBIE)
+        config = TaskConfig(grant=Grant(models=[]), origin=CallerInfo(name=str(builder.pool)))
+        budget = Budget(seconds=_STORE_FILES_SECONDS)
         queued, idle, busy, ms = await self._run(
             Script("core/lua/workers/report_sandboxes.lua"),
             builder,
-            pool=str(WorkerPool(builder.pool.owner, Role.ZOMBIE)),
+            pool=str(pool),
+            store_files=NewTask("", pool, STORE_FILES, config, TaskInput(entry=STORE_FILES), budget).arguments(),
             idle_ms=sandbox.idle_seconds * 1000 if sandbox else 0,
             most=(most := sandbox.max if sandbox else 0),
             **report.model_dump(include={"zombies", "dead", "retire"}),

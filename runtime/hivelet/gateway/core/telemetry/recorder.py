@@ -19,7 +19,7 @@ from hivelet.errors import Reason
 from hivelet.gateway.core.records.tasks import EndedTask
 from hivelet.gateway.core.telemetry.genai import Span, agent_span
 from hivelet.protocol.worker.effects import Effect
-from hivelet.resources.pools import WorkerPool
+from hivelet.resources.pools import Role, WorkerPool
 
 if TYPE_CHECKING:
     from hivelet.gateway.core.telemetry.exporter import Exporter
@@ -67,7 +67,8 @@ class Telemetry:
         metrics.TASKS.labels(role, task.state).inc()
         if task.started_us:
             metrics.TASK_WAIT.labels(role).observe(max(task.started_us - task.born_us, 0) / 1e6)
-        if task.id == task.run:
+        # A zombie's task is a root only when a sandbox stores its files, which is nobody's run.
+        if task.id == task.run and role is not Role.ZOMBIE:
             # An agent's code may use any word as its reason, and a metric's labels must stay bounded.
             reason = task.reason if task.reason in _REASONS else "Other" if task.reason else ""
             metrics.RUNS.labels(task.state, reason).inc()

@@ -33,7 +33,8 @@ local function lease(id, needs_check)
   local unfinished = needs_check and {get(id, 'entered') or '{}', call('HGETALL', P .. 'approvals:' .. id),
     call('HKEYS', P .. 'asking:' .. id)}
   if id == run then take_kept_files(run) end
-  local files = a.sandbox and {'{}', false} or {get(run, 'inputs', 'earlier_files')}
+  local files = a.sandbox and {'{}', call('HGET', P .. get(id, 'sandbox'), 'unreported ' .. a.pool)}
+    or {get(run, 'inputs', 'earlier_files')}
   return {id, run, retry, fence, task_config, task_input, files, call('HGETALL', P .. 'workspace:' .. id),
     call('HGETALL', P .. 'headers:' .. id), call('HGETALL', P .. 'answers:' .. id), (get(id, 'upgraded')),
     unfinished or false}

@@ -115,6 +115,18 @@ local function keep_workspace(id)
   if not get(run, 'unapproved') then keep_files(run, changes_of(id), tainted) end
 end
 
+-- Keeps the files with which a sandbox's `store_files` has completed, until the sandbox's next call has completed.
+local function keep_unreported_files(id, outcome)
+  local owner, name, pool, run = get(id, 'sandbox', 'name', 'seat', 'run')
+  if not owner then return end
+  local field, conversation = 'unreported ' .. pool, owner:match('^kept:(.*)')
+  if name ~= 'store_files' then return call('HDEL', P .. owner, field) end
+  local parses, decoded = pcall(cjson.decode, outcome)
+  if not (parses and decoded.files) then return end
+  if not conversation then return call('HSET', P .. owner, field, cjson.encode(decoded.files)) end
+  if keep_field(conversation, field, cjson.encode(decoded.files)) then keep_run_files(conversation, run) end
+end
+
 -- Notes the outputs of a run that did not complete. For a swarm, those are the outputs of its plan's tasks.
 local function note_left_files(run)
   local found, count, planned = {}, 0, {}

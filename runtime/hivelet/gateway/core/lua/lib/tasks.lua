@@ -121,6 +121,7 @@ finish = function(id, state, outcome, reply)
     cancel(child, failure('Canceled', 'The task that started it has ended.'))
   end
   keep_workspace(id)
+  if state == 'completed' then keep_unreported_files(id, outcome) end
   if id == run and state ~= 'completed' then note_left_files(run) end
   end_turns(id, reply)
   signal('halt:' .. id)

@@ -200,6 +200,8 @@ class Memory(Values):
             fields |= {"pages": part.pages} if part.pages else {}
             fields |= {"part": index, "parts": len(parts)} if len(parts) > 1 else {}
             try:
+                # The file, or the release that parses it, may have changed since an attempt that was interrupted.
+                self._journal.skip_other_calls(Remember, "remember", _json_fields("The document", **fields))
                 if not await self._request(Remember, "remember", **fields):
                     raise HiveletError(Reason.UNAVAILABLE, "Memory has failed. See the gateway's log.")
             except HiveletError:

@@ -96,3 +96,21 @@ async def test_nothing_stays_of_a_document_whose_later_part_is_denied(start):
         added = await load(hive, {"a.txt": b"A harmless line.\n" * 200 + b"SECRET"})
         assert "no-secrets" in added["refused"]["a.txt"]
         assert await found(hive, "line") == []
+
+
+async def test_a_document_that_reads_differently_after_a_wait_is_stored_as_it_now_reads(start, tmp_path):
+    code = f"{KEEPER}{SMALL_PARTS}"
+    ask = policy(rule("review", "tool", "ask", 'tool == "remember" && args.text.contains("Z-9")'))
+    filler = "Some words to fill the page.\n\n" * 50
+    (path := tmp_path / "terms.txt").write_text(f"Old A-1\n\n{filler}End Z-9")
+    async with start(agent("keeper", code), ask) as hive:
+        id = await hive.submit("keeper", {"do": "add_documents", "args": [str(path)], "options": {"shared": True}})
+        question = await hive.question(id)
+        await hive.reaches(id, "keeper", "parked")
+        path.write_text(f"New B-2\n\n{filler}End Z-9")
+        await hive.answer(question)
+        while (view := await hive.runs.until_halted(id)).questions:
+            await hive.answer(view.questions[0])
+        assert (await hive.result(id)).result["stored"] == ["terms.txt"]
+        texts = "".join(await found(hive, "A-1 B-2 Z-9", limit=100))
+        assert [code in texts for code in ("A-1", "B-2", "Z-9")] == [False, True, True]

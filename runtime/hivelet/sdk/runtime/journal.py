@@ -54,6 +54,10 @@ def _fingerprint(arguments: object) -> str:
     return digest(with_folder_of("0" * 32, json.dumps(arguments, default=_outline, skipkeys=True)))
 
 
+def _signature(kind: str, name: str, arguments: object) -> EffectSignature:
+    return EffectSignature(kind=kind, name=name[:200], digest=_fingerprint(arguments))
+
+
 def _call_arguments(task_input: TaskInput) -> Json:
     return task_input.model_dump(mode="json", exclude_defaults=True)
 
@@ -100,6 +104,15 @@ class Journal:
     def recorded(self) -> bool:
         """Returns whether an earlier attempt got as far as this branch's next effect."""
         return branches.CURRENT.get().coming_key in self._entries
+
+    def skip_other_calls(self, effect: type[Effect], name: str, arguments: object) -> None:
+        """Moves the branch past the entries that an earlier attempt made with other arguments.
+
+        This is only for a write that replaces what those entries wrote.
+        """
+        branch, header = branches.CURRENT.get(), _signature(effect.model_fields["op"].default, name, arguments)
+        while (entry := self._entries.get(branch.coming_key)) and entry.header != header:
+            branch.next_key()
 
     @property
     def is_retry(self) -> bool:
@@ -175,7 +188,7 @@ class Journal:
 
     def carries_call(self, target: str, task_input: TaskInput) -> bool:
         """Returns whether an earlier try has finished this call, which must be the branch's next effect."""
-        header = EffectSignature(kind="call", name=target[:200], digest=_fingerprint(_call_arguments(task_input)))
+        header = _signature("call", target, _call_arguments(task_input))
         return self._carried(branches.CURRENT.get().coming_key, header) is not None
 
     def _keep(self, key: str, header: EffectSignature, outcome: Outcome) -> None:
@@ -187,7 +200,7 @@ class Journal:
     ) -> tuple[str, EffectSignature, Outcome | None]:
         """Takes the branch's next key, and returns it with the effect's signature and any recorded outcome."""
         key = branches.CURRENT.get().next_key()
-        header = EffectSignature(kind=kind, name=name[:200], digest=_fingerprint(arguments))
+        header = _signature(kind, name, arguments)
         await self._activity.admit(key)
         entry = self._entries.get(key)
         self.asked[key] = header

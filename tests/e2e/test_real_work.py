@@ -124,8 +124,11 @@ async def test_a_sandbox_is_confined_outlives_its_pods_and_goes_when_idle(space,
         mounted = json.dumps([first["spec"][key] for key in ("containers", "volumes")])
         assert re.findall(r'"secret\w*":', mounted) == []
         assert first["spec"]["automountServiceAccountToken"] is False
+        await turn(client, bob, sh("(python -c 'import time; time.sleep(3)'; echo late > job) > /dev/null 2>&1 &"))
         # The conversations are still open, so only their idleness can end the pods.
         await space.gone("pods", "hivelet.dev/role=zombie")
+        (result,) = await turn(client, bob, py("print(open('job').read())"))
+        assert (printed(result), RESTARTED in result) == ("late", True)
 
 
 async def test_a_sandbox_over_its_memory_limit_says_so_and_works_again(space, tmp_path):

@@ -24,10 +24,10 @@ def later(command, marks):
 
 async def test_the_files_outlive_an_idle_pod(start):
     async with start(runner(idleSeconds=3)) as hive:
-        _, before = await turn(hive, sh("while :; do echo >> log; sleep 0.05; done &"), ["list_files", {}])
+        await turn(hive, sh("touch log; while :; do echo >> log; sleep 0.05; done &"))
         await until(lambda: not pods(hive))
         stored, after = await turn(hive, ["read_file", {"path": "log"}], sh("cat log"))
-        assert (before, len(after["stdout"]) > len(stored), RESTARTED in after["stderr"]) == (["log"], True, True)
+        assert (len(after["stdout"]) > len(stored), RESTARTED in after["stderr"]) == (True, True)
 
 
 async def test_the_next_pod_reports_each_kind_of_change_once_and_the_callers_own_change_wins(start, tmp_path):

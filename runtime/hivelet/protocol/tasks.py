@@ -46,6 +46,8 @@ class CarriedJournal(LargeRecord):
 
     task: str
     """The `identity` of the original task. Only a task with the same identity may reuse the journal."""
+    function: str = ""
+    """The task's `function_id`. Storage format 1 kept none."""
     journal: dict[str, JournalEntry] = {}
     """The entries that the retry may reuse."""
     unfinished: dict[str, EffectSignature] | None = None
@@ -53,7 +55,7 @@ class CarriedJournal(LargeRecord):
     idempotent: list[str] = []
     """The keys in `journal` of the tool calls that are safe to repeat."""
     in_children: dict[str, list[str]] = {}
-    """The fingerprints of the calls with side effects that each child task and its descendants finished, by its key."""
+    """The calls with side effects that each child task and its descendants finished, by the child's key."""
     repeatable: list[str] = []
     """The names of the calls that the retry's caller has agreed to repeat."""
     workspace: dict[FilePath, File | None] = {}
@@ -63,13 +65,21 @@ class CarriedJournal(LargeRecord):
         return {key: entry.header for key, entry in self.journal.items()} | (self.unfinished or {})
 
     def side_effects(self, *, steps: bool = True) -> dict[str, list[str]]:
-        """Returns the fingerprints of the finished calls that must not be repeated, by the key that they belong to."""
+        """Returns the finished calls that must not be repeated, by the key that they belong to.
+
+        Each is written as `FINGERPRINT:FUNCTION`, with the `function_id` of the task that made it.
+        """
         kinds, idempotent = (*COMPARED_ACROSS_TASKS, *(["step"] if steps else [])), set(self.idempotent)
-        found = {key: list(fingerprints) for key, fingerprints in self.in_children.items()}
+        found = {key: list(calls) for key, calls in self.in_children.items()}
         for key, entry in self.journal.items():
             if entry.header.kind in kinds and key not in idempotent:
-                found.setdefault(key, []).append(entry.header.fingerprint)
+                found.setdefault(key, []).append(f"{entry.header.fingerprint}:{self.function}")
         return found
+
+    @staticmethod
+    def function_id(pool: str, task_input: TaskInput) -> str:
+        """Returns a digest of which code a task runs. A fix cannot move a call between tasks that run the same code."""
+        return digest(pool, task_input.entry, task_input.event and task_input.event.type)[:8]
 
     @staticmethod
     def identity(pool: str, task_input: TaskInput) -> str:

@@ -267,6 +267,30 @@ async def siblings_pay_in_turn(ctx):
     await ctx.call("b", {"pays_anyway": True}, task="first")
     await ctx.call("b", task="second")
 
+@agent.task
+async def item(ctx, number: int):
+    assert fixed() or number % 3
+    await ctx.tool(pay)
+    assert fixed() or number % 3 == 2
+
+@agent.task
+async def fans_out(ctx, count: int, limit: int):
+    slots = asyncio.Semaphore(limit)
+    async def one(number):
+        async with slots:
+            await ctx.call("b", {"number": number}, task="item")
+    assert not any(await asyncio.gather(*map(one, range(count)), return_exceptions=True))
+
+@agent.task
+async def loops(ctx, count: int):
+    for number in range(count):
+        try:
+            await ctx.call("b", {"number": number}, task="item")
+        except Exception:
+            assert not fixed()
+    if not fixed():
+        raise ValueError("Some items failed.")
+
 @agent.on("order.placed")
 async def placed(ctx, late: bool):
     await ctx.tool(pay)
@@ -311,9 +335,9 @@ async def is_over(hive, run):
     return not (await hive.view(run.id)).open
 
 
-async def fixed_and_retried(hive, entry):
+async def fixed_and_retried(hive, entry, **input):
     reset(hive)
-    run = await hive.run("a", entry=entry)
+    run = await hive.run("a", input, entry=entry)
     assert run.state == "failed", entry
     await until(lambda: is_over(hive, run))
     hive.open("fixed")
@@ -394,6 +418,13 @@ async def test_a_child_task_makes_the_same_call_as_its_sibling_once_the_sibling_
         for entry in ("siblings_both_pay", "siblings_pay_in_turn"):
             run = await fixed_and_retried(hive, entry)
             assert (entry, run.error, hive.notes()) == (entry, None, ["paid", "paid"])
+
+
+async def test_children_that_run_the_same_code_each_make_their_own_call_without_a_question(start):
+    async with start(*AGENTS) as hive:
+        for entry, input in (("fans_out", {"limit": 60}), ("fans_out", {"limit": 2}), ("loops", {})):
+            run = await fixed_and_retried(hive, entry, count=45, **input)
+            assert (entry, input, run.error, hive.notes().count("paid")) == (entry, input, None, 45)
 
 
 async def test_each_handler_of_a_request_that_failed_reuses_its_calls(start):

@@ -15,6 +15,9 @@ class Recorder:
         self.asked.append((kind, name, arguments))
         return self._recorded[arguments] if arguments in self._recorded else await run()
 
+    def skip_other_calls(self, effect, name, arguments):
+        pass
+
     async def remote(self, effect, name, arguments, **fields):
         self.asked.append((effect.__name__, name, json.dumps(arguments)))
         return Outcome(value="id")

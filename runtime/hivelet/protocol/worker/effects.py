@@ -227,7 +227,8 @@ class SubmitPlan(Effect):
 
 
 _EarlierKey = Annotated[str, Field(pattern=r"^[-+.0-9t]+$", max_length=1_024)]
-_Fingerprints = Annotated[list[Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]], Field(max_length=UNMATCHED_CALLS)]
+_EarlierCall = Annotated[str, Field(pattern=r"^[0-9a-f]{16}:([0-9a-f]{8})?$")]
+_EarlierCalls = Annotated[list[_EarlierCall], Field(max_length=UNMATCHED_CALLS)]
 
 
 class CallAgent(Effect):
@@ -242,8 +243,8 @@ class CallAgent(Effect):
     """Whether the child's tokens are streamed: to this task or, with `planned`, to whoever follows this task."""
     earlier_key: _EarlierKey | None = None
     """In a retry, the carried key of the child that this one continues, or `-` if it continues none."""
-    unmatched_calls: _Fingerprints = []
-    """In a retry, the fingerprints of the finished calls that nothing has reused, and that the child may not repeat."""
+    unmatched_calls: _EarlierCalls = []
+    """In a retry, the child's `Assignment.unmatched_calls`."""
 
     ordered = True
     waits_within_run = True
@@ -298,7 +299,7 @@ class Publish(Effect):
     seconds: Seconds | None = None
     earlier_key: _EarlierKey | None = None
     """With `reply`, the handlers are matched in a retry like the child of a `CallAgent`."""
-    unmatched_calls: _Fingerprints = []
+    unmatched_calls: _EarlierCalls = []
 
     ordered = True
     waits_within_run = True

@@ -158,7 +158,10 @@ class Assignment(Record):
     matches: dict[str, str] = {}
     """The key in `earlier` that each journal key has been matched with, and the same for the paths of branches."""
     unmatched_calls: list[str] = []
-    """The fingerprints of the calls that other tasks finished in that run, and that this task may not repeat."""
+    """The calls that other tasks finished in that run, and that this task may not repeat.
+
+    Each is written as `FINGERPRINT:FUNCTION`. A task that runs that same function may make the call.
+    """
     run_has_earlier_calls: bool = False
     """Whether any task of that run finished a call with side effects."""
     upgraded: bool = False

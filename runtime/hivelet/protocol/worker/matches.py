@@ -29,9 +29,11 @@ class Unreused(StrEnum):
 
 
 class FindUnreusedCall(Effect):
-    """Asks whether another task of the earlier run finished the call at `key`. It adds nothing to the journal.
+    """Asks whether a task of the earlier run that ran another function finished the call at `key`.
 
-    The outcome's value is an `Unreused`.
+    It adds nothing to the journal. The outcome's value is an `Unreused`.
     """
 
     op: Literal["unreused"] = "unreused"
+    function: str = Field(max_length=8)
+    """The `function_id` of the task that asks."""

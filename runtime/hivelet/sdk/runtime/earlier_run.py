@@ -44,7 +44,10 @@ class EarlierRun:
         self._signatures = carried.signatures()
         self._matches = dict(assignment.matches)
         self._taken = set(self._matches.values())
-        self._inherited = set(assignment.unmatched_calls)
+        self.function = carried.function
+        self._inherited = assignment.unmatched_calls
+        inherited = (each.split(":") for each in self._inherited)
+        self._made_elsewhere = {fingerprint for fingerprint, function in inherited if function != self.function}
         self._run_has_earlier_calls = assignment.run_has_earlier_calls
         self._keys: defaultdict[tuple[str, EffectSignature], list[str]] = defaultdict(list)
         """The earlier keys by branch and signature, with the finished ones first."""
@@ -63,9 +66,9 @@ class EarlierRun:
         self._for_children = carried.side_effects(steps=False)
         self._made_at: defaultdict[str, list[str]] = defaultdict(list)
         """The earlier keys at which each call with side effects was finished, by its fingerprint."""
-        for key, fingerprints in carried.side_effects().items():
-            for fingerprint in fingerprints:
-                self._made_at[fingerprint].append(key)
+        for key, calls in carried.side_effects().items():
+            for call in calls:
+                self._made_at[call.partition(":")[0]].append(key)
         self._renumbered = {_scope_of(path) for path, old in self._matches.items() if is_fork(path) and path != old}
         """The paths of the steps whose asyncio tasks are known to have other numbers than in the earlier run."""
         self._has_changed = any(key != old for key, old in self._matches.items()) or any(
@@ -213,16 +216,20 @@ class EarlierRun:
         """Returns whether running this call may repeat side effects of the earlier run that nothing has reused."""
         if header.kind == "try" or not self._is_new(key, header):
             return False
-        return (fingerprint := header.fingerprint) in self._inherited or any(
+        return (fingerprint := header.fingerprint) in self._made_elsewhere or any(
             not self._is_accounted_for(old, key) for old in self._made_at.get(fingerprint, ())
         )
 
     def unmatched_calls(self, key: str) -> list[str]:
-        """Returns the fingerprints of the calls that the child task at `key` must not make without a match."""
+        """Returns the calls that the child task at `key` must not make without a match.
+
+        A child that continues none may be an earlier child with other arguments, so no function is exempt for it.
+        """
+        is_continued = self.child_key(key) != "-"
         found = (
-            fingerprint
-            for old, fingerprints in self._for_children.items()
+            call if is_continued else f"{call.partition(':')[0]}:"
+            for old, calls in self._for_children.items()
             if old not in self._taken and not self._is_accounted_for(old, key)
-            for fingerprint in fingerprints
+            for call in calls
         )
         return [*dict.fromkeys([*self._inherited, *islice(found, UNMATCHED_CALLS)])][:UNMATCHED_CALLS]

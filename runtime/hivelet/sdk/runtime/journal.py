@@ -165,8 +165,9 @@ class Journal:
         """Returns whether another task made the same call in the earlier run, and does not reuse it in this one."""
         if not self._earlier.may_repeat_other_task(key, header):
             return False
+        request = FindUnreusedCall(lease=self._lease, key=key, header=header, function=self._earlier.function)
         for _ in range(_OTHER_TASK_POLLS):
-            reply = await self._link.request(FindUnreusedCall(lease=self._lease, key=key, header=header), OutcomeReply)
+            reply = await self._link.request(request, OutcomeReply)
             if reply.outcome.value != Unreused.PENDING:
                 return bool(reply.outcome.value == Unreused.LEFT)
             await asyncio.sleep(_OTHER_TASK_POLL_SECONDS)
@@ -179,8 +180,8 @@ class Journal:
         await self._write(RecordMatches(lease=self._lease, key=key, header=header, stopped=True))
         message = (
             f"The retry stopped before {header.kind} `{header.name}`. An earlier run finished the same call, but in "
-            "another step or task, so this one may be a repeat. To reuse the result, give the enclosing step or task "
-            "its former name and arguments. Then retry this run, which asks you before it repeats the call."
+            "another step or task, so this one may be a repeat. To make the call, retry this run and confirm it. To "
+            "reuse the result instead, first undo any change to where the call is, or to the step or task around it."
         )
         # The task is aborted, so that the code cannot catch the error.
         self._abort(HiveletError(Reason.OUTCOME_UNKNOWN, message))

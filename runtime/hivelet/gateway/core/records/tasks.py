@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -70,6 +71,16 @@ class NewTask:
         return {name: value for name, value in given.items() if value is not None}
 
 
+class CallPlace(NamedTuple):
+    """Says where an earlier run finished a call."""
+
+    path: str
+    key: str
+    """The key in the carried journal at `path` whose match reuses the call."""
+    function: str
+    """The `function_id` of the task that made the call."""
+
+
 @dataclass(frozen=True)
 class Retry:
     """Holds what a new run reuses from a run that did not complete."""
@@ -78,8 +89,8 @@ class Retry:
     inputs: dict[str, File]
     carried_journals: dict[str, str]
     """Each task's `CarriedJournal` as JSON, by the task's path of journal keys."""
-    finished_calls: dict[str, list[tuple[str, str]]]
-    """For each fingerprint of a call with side effects, the path and the key of every entry that reuses that call."""
+    finished_calls: dict[str, list[CallPlace]]
+    """Where each call with side effects was finished, by its fingerprint."""
     files: list[File]
     """The files that the carried journals refer to."""
     has_user_data: bool

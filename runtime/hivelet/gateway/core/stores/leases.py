@@ -39,6 +39,7 @@ async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Ass
     request, carried = await TaskInput.from_stored(task_input), stored and await CarriedJournal.from_stored(stored)
     if not (carried and carried.task == CarriedJournal.identity(str(pool), request)):
         carried = CarriedJournal(task="")
+    function = CarriedJournal.function_id(str(pool), request) if retry else ""
     config, earlier_files = TaskConfig.model_validate_json(task_config), json.loads(files[1] or "{}")
     if not (config.chat or pool.role is Role.ZOMBIE):
         # An agent that another has called gets what the user has sent, and none of its caller's own files.
@@ -52,7 +53,7 @@ async def _assignment(pool: WorkerPool, found: list[Any], unparsed: bool) -> Ass
         earlier_files=earlier_files,
         workspace=carried.workspace | {path: json.loads(file) for path, file in pairs(workspace).items()},
         journal=await unparsed_journal(headers, answers) if unparsed else await journal_of(headers, answers),
-        earlier=carried.model_copy(update={"workspace": {}}),
+        earlier=carried.model_copy(update={"workspace": {}, "function": function}),
         matches={key: old.decode() for key, old in pairs(matches).items()},
         unmatched_calls=(unmatched_calls or b"").decode().split(),
         run_has_earlier_calls=bool(has_calls),

@@ -93,7 +93,7 @@ class RunStore:
             earlier=retry and retry.carried_journals,
             earlier_calls=retry
             and {
-                fingerprint: "".join(f"{path} {key}\n" for path, key in places)
+                fingerprint: "".join(" ".join(place) + "\n" for place in places)
                 for fingerprint, places in retry.finished_calls.items()
             },
             personal=retry and retry.has_user_data,

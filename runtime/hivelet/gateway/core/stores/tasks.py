@@ -132,7 +132,8 @@ class TaskStore:
 
     async def find_unreused(self, worker: WorkerInfo, effect: FindUnreusedCall) -> Unreused:
         script = Script("core/lua/tasks/find_unreused.lua")
-        found = await self._run_leased(script, worker, effect.lease, fingerprint=effect.header.fingerprint)
+        call = {"fingerprint": effect.header.fingerprint, "function_id": effect.function}
+        found = await self._run_leased(script, worker, effect.lease, **call)
         return Unreused(found.decode())
 
     async def finish(self, worker: WorkerInfo, request: Finish) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from pydantic_core import from_json
 
 from hivelet.base.json.verbatim import Verbatim
+from hivelet.gateway.core.records.tasks import CallPlace
 from hivelet.gateway.features.history.store import StoredTask
 from hivelet.protocol.journal import JournalEntry, branch_of, enclosing_keys, is_fork, key_order
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig
@@ -26,22 +27,22 @@ def _reused_through(key: str, carried: CarriedJournal) -> str:
     return [key, *(each for each in finished if carried.journal[each].header.kind != "try")][-1]
 
 
-def finished_calls(journals: Mapping[str, CarriedJournal]) -> dict[str, list[tuple[str, str]]]:
-    """Returns, for each finished call with side effects, the path and the key of every entry that reuses that call."""
-    below, found = defaultdict[str, list[str]](list), defaultdict[str, list[tuple[str, str]]](list)
+def finished_calls(journals: Mapping[str, CarriedJournal]) -> dict[str, list[CallPlace]]:
+    """Returns where each call with side effects was finished, by its fingerprint."""
+    below, found = defaultdict[str, list[str]](list), defaultdict[str, list[CallPlace]](list)
     for path in journals:
         parent, _, key = path.rpartition("/")
         below[f"{parent}/{key.partition('@')[0]}"].append(path)
     paths = [""] if "" in journals else []
     while paths:
         carried = journals[path := paths.pop()]
-        for key, fingerprints in carried.side_effects(steps=False).items():
+        for key, calls in carried.side_effects(steps=False).items():
             through = _reused_through(key, carried)
             if through not in carried.journal and (children := below.get(f"{path}/{key}")):
                 paths += children
                 continue
-            for fingerprint in fingerprints:
-                found[fingerprint].append((path, through))
+            for fingerprint, function in (each.split(":") for each in calls):
+                found[fingerprint].append(CallPlace(path, through, function))
     return found
 
 
@@ -183,31 +184,32 @@ class CarriedWork:
         """Returns the carried key for a key of the task's own journal."""
         return self._keys.of(key)
 
-    def add_child(self, key: str, fingerprints: Iterable[str]) -> None:
+    def add_child(self, key: str, calls: Iterable[str]) -> None:
         """Notes the calls with side effects that the child task at `key` and its descendants finished."""
-        if found := {*self._in_children.get(self.key_of(key), ()), *fingerprints}:
+        if found := {*self._in_children.get(self.key_of(key), ()), *calls}:
             self._in_children[self.key_of(key)] = sorted(found)
 
     def unreused(self) -> set[str]:
-        """Returns the fingerprints of the carried calls with side effects that the task has not taken over."""
+        """Returns the carried calls with side effects that the task has not taken over."""
         taken = set(self._stored.matches.values())
         return {
-            fingerprint
-            for key, fingerprints in self._carried.side_effects(steps=False).items()
+            call
+            for key, calls in self._carried.side_effects(steps=False).items()
             if _reused_through(key, self._carried) not in taken
-            for fingerprint in fingerprints
+            for call in calls
         }
 
-    def add_left_over(self, fingerprints: set[str]) -> None:
+    def add_left_over(self, calls: set[str]) -> None:
         """Notes the calls that a completed child task did not reuse, because the fix may have moved them elsewhere."""
-        if fingerprints:
-            self._in_children[_LEFT_OVER] = sorted({*self._in_children.get(_LEFT_OVER, ()), *fingerprints})
+        if calls:
+            self._in_children[_LEFT_OVER] = sorted({*self._in_children.get(_LEFT_OVER, ()), *calls})
 
     def journal(self) -> CarriedJournal:
         """Returns the journal. If the task stopped before a call, the retry's caller must have confirmed that call."""
         stopped_before = self._stored.stopped_before
         return CarriedJournal(
             task=self._carried.task,
+            function=self._carried.function,
             journal=self._journal,
             unfinished=self._unfinished,
             idempotent=sorted(self._idempotent),

@@ -112,7 +112,8 @@ class RunRetries:
             carried, identity = before.get(old_paths[task.id]), CarriedJournal.identity(task.pool, stored.task_input)
             if not (carried and carried.task == identity):
                 carried = CarriedJournal(task=identity, unfinished={})
-            work = CarriedWork(carried, stored, task_config)
+            function = CarriedJournal.function_id(task.pool, stored.task_input)
+            work = CarriedWork(carried.model_copy(update={"function": function}), stored, task_config)
             unreused = work.unreused()
             if task.state is not TaskState.COMPLETED:
                 risks.extend(risks_of(task, stored, task_config))

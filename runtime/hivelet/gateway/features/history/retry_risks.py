@@ -86,8 +86,8 @@ def risks_of(task: TaskView, stored: StoredTask, task_config: TaskConfig) -> lis
     }
     if name := stored.stopped_before:
         found["repeat"] = (
-            f"Task `{task.name}` stopped before `{name}`, because an earlier run had finished the same call in another "
-            f"place. A retry repeats each call of `{name}` in this task that it cannot match."
+            f"Task `{task.name}` ({task.id[:8]}) stopped before `{name}`, because an earlier run had finished the same "
+            f"call in another place. A retry repeats each call of `{name}` in this task that it cannot match."
         )
     sent = journal.get("0.0")
     if sent and sent.header.kind == "a2a" and task.reason != Reason.AGENT_ERROR:

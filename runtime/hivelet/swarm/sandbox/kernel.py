@@ -112,8 +112,6 @@ class Kernel:
         file, _ = write_connection_file(str(folder / "kernel.json"), ip="127.0.0.1", key=os.urandom(32).hex().encode())
         variables = programs.environment() | {
             "IPYTHONDIR": str(folder),
-            # ipykernel imports a debugger, whose warning about frozen modules would end up in a call's output.
-            "PYDEVD_DISABLE_FILE_VALIDATION": "1",
             "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         }
         command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", file, *_OPTIONS]
@@ -125,12 +123,14 @@ class Kernel:
         client.load_connection_file()
         client.start_channels(stdin=False, hb=False, control=False)
         # What the kernel publishes is lost until the subscription has reached it, so this asks until it hears back.
+        # Its welcome does not count, because that comes while it is still starting, and printing its own notices.
         for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
             client.kernel_info()
             with suppress(Empty):
-                await client.get_iopub_msg(timeout=_POLL_SECONDS)
-                _clear(folder)
-                return
+                message = await client.get_iopub_msg(timeout=_POLL_SECONDS)
+                if message["parent_header"].get("msg_type") == "kernel_info_request":
+                    _clear(folder)
+                    return
             if group.exited.done():
                 break
         raise HiveletError(Reason.TOOL_ERROR, "The Python kernel does not start. Check the sandbox's image and memory.")

@@ -24,11 +24,12 @@ from hivelet.sdk.tools import programs
 if TYPE_CHECKING:
     from jupyter_client.asynchronous.client import AsyncKernelClient
 
-_START_SECONDS, _INTERRUPT_SECONDS, _POLL_SECONDS = 60, 5, 0.2
+_START_SECONDS, _INTERRUPT_SECONDS, _POLL_SECONDS, _FILE_POLL_SECONDS = 60, 5, 0.2, 0.02
 _SHOWN_FIGURES = 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _GONE = "Its variables are gone, and the next call starts a new one."
 _OPTIONS = (
+    "--ip=127.0.0.1",
     "--InteractiveShell.xmode=Plain",
     "--InteractiveShell.colors=nocolor",
     "--InteractiveShell.cache_size=0",
@@ -96,6 +97,29 @@ def _clear(folder: Path) -> None:
         os.truncate(file, 0)
 
 
+def _load_connection(client: "AsyncKernelClient") -> bool:
+    """Connects the client, and returns True, if the kernel has written all of its connection file."""
+    try:
+        client.load_connection_file()
+    except (FileNotFoundError, json.JSONDecodeError):
+        return False
+    client.start_channels(stdin=False, hb=False, control=False)
+    return True
+
+
+async def _answers(client: "AsyncKernelClient") -> bool:
+    """Returns whether the kernel has started, and the client's subscription to its messages has reached it.
+
+    The kernel's welcome does not count, because it comes while the kernel is still printing its own notices.
+    """
+    client.kernel_info()
+    try:
+        message = await client.get_iopub_msg(timeout=_POLL_SECONDS)
+    except Empty:
+        return False
+    return bool(message["parent_header"].get("msg_type") == "kernel_info_request")
+
+
 class Kernel:
     """Starts ipykernel on first use, and again after it has died."""
 
@@ -106,10 +130,10 @@ class Kernel:
 
     async def _start(self, root: Path) -> None:
         from jupyter_client.asynchronous.client import AsyncKernelClient
-        from jupyter_client.connect import write_connection_file
 
         folder = Path(tempfile.mkdtemp(prefix="hivelet-kernel-"))
-        file, _ = write_connection_file(str(folder / "kernel.json"), ip="127.0.0.1", key=os.urandom(32).hex().encode())
+        # The kernel writes this file, with its key and ports. A port that was chosen for it could be taken meanwhile.
+        file = str(folder / "kernel.json")
         variables = programs.environment() | {
             "IPYTHONDIR": str(folder),
             "MPLBACKEND": "module://matplotlib_inline.backend_inline",
@@ -120,19 +144,14 @@ class Kernel:
             group = await ProcessGroup.start(command, root, variables, (subprocess.DEVNULL, output, errors))
         client = AsyncKernelClient(connection_file=file)
         self._running = group, client, folder
-        client.load_connection_file()
-        client.start_channels(stdin=False, hb=False, control=False)
-        # What the kernel publishes is lost until the subscription has reached it, so this asks until it hears back.
-        # Its welcome does not count, because that comes while it is still starting, and printing its own notices.
-        for _ in range(round(_START_SECONDS / _POLL_SECONDS)):
-            client.kernel_info()
-            with suppress(Empty):
-                message = await client.get_iopub_msg(timeout=_POLL_SECONDS)
-                if message["parent_header"].get("msg_type") == "kernel_info_request":
-                    _clear(folder)
-                    return
-            if group.exited.done():
-                break
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):
+                while not group.exited.done() and not _load_connection(client):
+                    await asyncio.sleep(_FILE_POLL_SECONDS)
+                while not group.exited.done():
+                    if await _answers(client):
+                        _clear(folder)
+                        return
         raise HiveletError(Reason.TOOL_ERROR, "The Python kernel does not start. Check the sandbox's image and memory.")
 
     def stop(self) -> None:

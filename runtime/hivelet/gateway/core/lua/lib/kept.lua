@@ -118,7 +118,6 @@ end
 -- Keeps the files with which a sandbox's `store_files` has completed, until the sandbox's next call has completed.
 local function keep_unreported_files(id, outcome)
   local owner, name, pool, run = get(id, 'sandbox', 'name', 'seat', 'run')
-  if not owner then return end
   local field, conversation = 'unreported ' .. pool, owner:match('^kept:(.*)')
   if name ~= 'store_files' then return call('HDEL', P .. owner, field) end
   local parses, decoded = pcall(cjson.decode, outcome)

@@ -102,7 +102,7 @@ end
 
 -- Ends a task, cancels its children, and answers its parent. `reply` is as for `end_turns`.
 finish = function(id, state, outcome, reply)
-  local old, pool, run, parent, key, handler = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler')
+  local old, pool, run, parent, key, handler, sandbox = get(id, 'state', 'seat', 'run', 'parent', 'key', 'handler', 'sandbox')
   if not old or ENDED[old] then return end
   call('HSET', task(id), 'outcome', outcome)
   move(id, state)
@@ -121,7 +121,7 @@ finish = function(id, state, outcome, reply)
     cancel(child, failure('Canceled', 'The task that started it has ended.'))
   end
   keep_workspace(id)
-  if state == 'completed' then keep_unreported_files(id, outcome) end
+  if sandbox and state == 'completed' then keep_unreported_files(id, outcome) end
   if id == run and state ~= 'completed' then note_left_files(run) end
   end_turns(id, reply)
   signal('halt:' .. id)

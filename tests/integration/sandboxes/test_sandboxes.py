@@ -178,6 +178,27 @@ async def test_canceling_a_turn_stops_its_command(start, in_a_cluster, tmp_path)
         assert printed(await turn(hive, sh("echo next"))) == ["next"]
 
 
+async def test_canceling_a_turn_keeps_the_variables_unless_its_code_will_not_stop(start, in_a_cluster, tmp_path):
+    begun = f"print('old'); open('{tmp_path}/notes', 'a').write('begun\\n')"
+
+    async def canceled(code, times):
+        id = await begin(hive, py(code))
+        await hive.noted("begun", times)
+        await hive.runs.cancel(id, "tester")
+        assert (await hive.result(id)).state == "canceled"
+        (after,) = await turn(hive, py("print(globals().get('x'))"))
+        return after["stdout"], after["stderr"]
+
+    async with start(runner()) as hive:
+        for times in range(1, 5):
+            assert await canceled(f"import time; x = {times}; {begun}; time.sleep(600)", times) == (f"{times}\n", "")
+        deaf = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); {begun}; time.sleep(600)"
+        assert await canceled(deaf, 5) == (
+            "None\n",
+            "[The Python kernel has been restarted, so its variables are gone.]",
+        )
+
+
 async def test_a_file_that_cannot_be_stored_is_named_and_the_others_are_kept(start, in_a_cluster):
     async with start(runner()) as hive:
         run = await hive.result(await begin(hive, sh("truncate -s 40M big; echo 1 > small"), ["list_files", {}]))

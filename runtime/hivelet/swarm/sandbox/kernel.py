@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextvars
 import json
 import os
 import re
@@ -127,6 +128,8 @@ class Kernel:
         self._running: tuple[ProcessGroup, AsyncKernelClient, Path] | None = None
         self._has_variables = False
         """Whether the model believes that there are variables, so that it must be told if a new kernel starts."""
+        self._is_busy = False
+        """Whether the kernel has not finished starting or running code. A call that ends meanwhile kills it."""
 
     async def _start(self, root: Path) -> None:
         from jupyter_client.asynchronous.client import AsyncKernelClient
@@ -181,11 +184,19 @@ class Kernel:
         assert self._running
         group, client, folder = self._running
         execution = _Execution(client.execute(code, allow_stdin=False, stop_on_error=False), folder)
-        collecting = asyncio.create_task(self._collect(execution))
+        # In a context of its own, this is not canceled with the call, so it still sees the interrupted code end.
+        collecting = asyncio.create_task(self._collect(execution), context=contextvars.Context())
+        self._is_busy = True
         try:
-            if stopped := await programs.follow(collecting, folder, seconds):
-                os.killpg(group.pid, signal.SIGINT)
-                await asyncio.wait([collecting], timeout=_INTERRUPT_SECONDS)
+            try:
+                stopped = await programs.follow(collecting, folder, seconds)
+            finally:
+                if not collecting.done():
+                    with suppress(ProcessLookupError):
+                        os.killpg(group.pid, signal.SIGINT)
+                    await asyncio.wait([collecting], timeout=_INTERRUPT_SECONDS)
+                self._is_busy = not execution.is_done
+            if stopped:
                 execution.exit_code = programs.STOPPED
                 killed = "" if execution.is_done else f" The Python kernel had to be killed. {_GONE}"
                 return execution, stopped + killed
@@ -202,7 +213,7 @@ class Kernel:
         self, root: Path, code: str, input: Json, seconds: float | None
     ) -> tuple[dict[str, Json], list[bytes]]:
         """Returns what `run_python` gives, and the figures that the code showed, as PNG."""
-        is_usable, before = False, ""
+        before = ""
         try:
             if self._running and self._running[0].exited.done():
                 self.stop()
@@ -210,6 +221,7 @@ class Kernel:
                 before = (
                     "[The Python kernel has been restarted, so its variables are gone.]" if self._has_variables else ""
                 )
+                self._is_busy = True
                 await self._start(root)
             assert self._running
             self._running[1].execute(
@@ -218,10 +230,11 @@ class Kernel:
             self._has_variables = True
             execution, note = await self._execute(code, seconds)
             stdout, stderr = programs.printed(execution.folder)
-            _clear(execution.folder)
-            self._has_variables = is_usable = execution.is_done
+            self._has_variables = execution.is_done
         finally:
-            if not is_usable:
+            if self._is_busy:
                 self.stop()
+            elif self._running:
+                _clear(self._running[2])
         stderr = programs.joined(before, stderr, note)
         return {"stdout": stdout, "stderr": stderr, "exitCode": execution.exit_code}, execution.figures

@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from hivelet.base.values import digest
 from hivelet.capabilities.measurement import Measurement, Tally
-from hivelet.capabilities.probes import SUITE
+from hivelet.capabilities.probes import SUITE, is_unchanged
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.grants import CallerInfo
@@ -72,7 +72,7 @@ def _next_try(profile: ProfileResource, measure: Measure, last: MeasurementStatu
         # The id includes the generation, so that a spec that is changed and changed back does not find its old run.
         taskId=MEASURE_PREFIX + digest(profile.metadata.uid, profile.metadata.generation, tries),
         tries=tries,
-        probes=last.probes if last and last.suite == SUITE else [],
+        probes=[each for each in last.probes if is_unchanged(each.id, last.suite)] if last else [],
     )
 
 

@@ -34,7 +34,9 @@ class _Prober:
         """Returns the model's reply. If the model is reachable but gives no reply, returns a tally of one failure."""
         asked = {"messages": [Message.of("user", sample.prompt)], "tools": [each["function"] for each in sample.tools]}
         try:
-            outcome = await self._journal.remote(Complete, probe.id, sample.prompt, models=self._models, **asked)
+            outcome = await self._journal.remote(
+                Complete, probe.id, sample.prompt, models=self._models, reply_schema=sample.schema, **asked
+            )
         except HiveletError as error:
             too_long = probe.shares_text and error.reason == Reason.TOO_LARGE
             if too_long or error.reason in _NO_REPLY or (sample.tools and _NO_TOOLS.search(error.message)):

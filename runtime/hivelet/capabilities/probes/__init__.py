@@ -8,8 +8,10 @@ from hivelet.capabilities.probes import code, context, instructions, planning, r
 from hivelet.capabilities.probes.samples import Sample
 from hivelet.capabilities.profiles import Dimension
 
-SUITE = 1
+SUITE = 2
 """The version of the probes. Raise it with any change to a probe, since scores from two versions are not comparable."""
+_CHANGED_IN = {"code_generation": 2, "structured_output": 2}
+"""The last version that changed each dimension's probes, where that is not the first."""
 WEIGHTS = {"easy": 1, "medium": 2, "hard": 3}
 _SAMPLES_PER_TEXT = 10
 
@@ -49,3 +51,8 @@ _FAMILIES: dict[Dimension, object] = {
     "code_generation": code,
 }
 PROBES = [Probe(name, level, getattr(family, level)) for name, family in _FAMILIES.items() for level in WEIGHTS]
+
+
+def is_unchanged(probe: str, since: int) -> bool:
+    """Returns whether the samples that version `since` of the probes took for this probe's id still count."""
+    return _CHANGED_IN.get(probe.partition("/")[0], 1) <= since <= SUITE

@@ -5,7 +5,7 @@ A harness prints what the function returns. The expected values never enter the 
 
 import math
 from collections.abc import Callable
-from itertools import combinations, groupby
+from itertools import accumulate, combinations, groupby, pairwise
 from random import Random
 
 from hivelet.capabilities.probes.samples import Sample
@@ -28,44 +28,41 @@ def _sample(random: Random, rule: Rule, highest: int) -> Sample:
 
 
 def easy(random: Random) -> Sample:
-    k = random.randint(2, 40)
+    """Asks for one expression."""
+    k = random.randint(2, 9)
     rules: list[Rule] = [
         (f"their sum plus {k}", lambda numbers: sum(numbers) + k),
-        (f"the largest one minus {k}", lambda numbers: max(numbers) - k),
         (f"the smallest one times {k}", lambda numbers: min(numbers) * k),
-        (f"a list of each one plus {k}", lambda numbers: [each + k for each in numbers]),
         (f"how many are greater than {k}", lambda numbers: sum(each > k for each in numbers)),
+        (f"a list of those that are not divisible by {k}", lambda numbers: [each for each in numbers if each % k]),
+        ("the largest one minus the smallest one", lambda numbers: max(numbers) - min(numbers)),
+        ("the sum of the squares of the even ones", lambda numbers: sum(n * n for n in numbers if n % 2 == 0)),
+        ("how many different values it has", lambda numbers: len(set(numbers))),
+        ("the first one times the last one", lambda numbers: numbers[0] * numbers[-1]),
     ]
-    return _sample(random, random.choice(rules), 50)
+    return _sample(random, random.choice(rules), 20)
 
 
 def medium(random: Random) -> Sample:
-    k = random.randint(3, 7)
-    filters: dict[str, Callable[[int], bool]] = {
-        f"are divisible by {k}": lambda each: each % k == 0,
-        f"are not divisible by {k}": lambda each: each % k != 0,
-        f"are odd and greater than {k}": lambda each: each % 2 == 1 and each > k,
-    }
-    changes: dict[str, Callable[[int], int]] = {
-        "squares": lambda each: each * each,
-        "cubes": lambda each: each**3,
-        "last digits": lambda each: each % 10,
-    }
-    ends: dict[str, Callable[[list[int]], object]] = {
-        "the sum": sum,
-        "the product (1 if there are none)": math.prod,
-        "a list, largest first,": lambda values: sorted(values, reverse=True),
-    }
-    kept, change, end = (random.choice(list(each)) for each in (filters, changes, ends))
-    task = f"{end} of the {change} of those that {kept}"
-    return _sample(
-        random,
-        (task, lambda numbers: ends[end]([changes[change](each) for each in numbers if filters[kept](each)])),
-        30,
-    )
+    """Asks for a short loop, or for two operations in a row. Each rule needs another idea."""
+    k = random.randint(2, 4)
+    rules: list[Rule] = [
+        ("a list of its running totals", lambda numbers: list(accumulate(numbers))),
+        ("the list without repeats, in the order of first appearance", lambda numbers: list(dict.fromkeys(numbers))),
+        (f"the sum of the {k} largest ones", lambda numbers: sum(sorted(numbers)[-k:])),
+        (f"the list rotated to the left by {k} places", lambda numbers: numbers[k:] + numbers[:k]),
+        ("a list of each one minus the one before it", lambda numbers: [b - a for a, b in pairwise(numbers)]),
+        ("the sum of all their digits", lambda numbers: sum(map(int, "".join(map(str, numbers))))),
+        ("the index of the first largest one", lambda numbers: numbers.index(max(numbers))),
+        ("the product of the odd ones, or 1 if there are none", lambda numbers: math.prod(n for n in numbers if n % 2)),
+        ("a list of those that occur only once", lambda numbers: [n for n in numbers if numbers.count(n) == 1]),
+        ("a list of the even ones followed by the odd ones", lambda numbers: sorted(numbers, key=lambda n: n % 2)),
+    ]
+    return _sample(random, random.choice(rules), 20)
 
 
 def hard(random: Random) -> Sample:
+    """Asks for a small algorithm."""
     k = random.randint(2, 4)
 
     def spaced(numbers: list[int]) -> int:
@@ -84,10 +81,28 @@ def hard(random: Random) -> Sample:
     def runs(numbers: list[int]) -> list[int]:
         return [sum(run) for _, run in groupby(numbers, lambda each: each > k)]
 
+    def rising(numbers: list[int]) -> int:
+        return max(
+            accumulate(pairwise(numbers), lambda length, pair: length + 1 if pair[0] < pair[1] else 1, initial=1)
+        )
+
+    def gain(numbers: list[int]) -> int:
+        return max(0, *(later - earlier for earlier, later in combinations(numbers, 2)))
+
+    def smaller(numbers: list[int]) -> list[int]:
+        return [sum(later < each for later in numbers[index:]) for index, each in enumerate(numbers)]
+
+    def commonest(numbers: list[int]) -> int:
+        return max(sorted(numbers), key=numbers.count)
+
     rules: list[Rule] = [
         (f"the largest sum of elements whose positions are all at least {k} apart", spaced),
         (f"the length of the longest contiguous stretch with at most {k} different values", stretch),
         (f"the number of ways to choose {k} positions whose elements have a sum that is divisible by {k + 3}", choices),
         (f"a list of the sums of its runs, where a run is a longest stretch all above {k} or all not above {k}", runs),
+        ("the length of the longest contiguous stretch that strictly increases", rising),
+        ("the largest gain from buying at one position and selling at a later one, or 0", gain),
+        ("a list of the number of smaller elements to the right of each element", smaller),
+        ("its most frequent value, and the smallest such value if there is a tie", commonest),
     ]
     return _sample(random, random.choice(rules), 7)

@@ -32,6 +32,8 @@ class Sample:
     tools: Sequence[Json] = ()
     harness: str = ""
     """Python code that runs after the code in the reply."""
+    schema: Json = None
+    """The JSON Schema to which the provider is asked to hold the reply."""
 
 
 def ends_in_number(prompt: str, answer: int) -> Sample:

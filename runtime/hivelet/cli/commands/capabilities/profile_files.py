@@ -15,6 +15,7 @@ from hivelet.base.yaml.documents import read_documents
 from hivelet.base.yaml.text import yaml_text
 from hivelet.capabilities.files import load_profiles, save_profiles, write_whole
 from hivelet.capabilities.measurement import Measurement, Tally
+from hivelet.capabilities.probes import SUITE, is_unchanged
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
 from hivelet.errors import BadValue
 from hivelet.resources.base import GROUP, VERSION
@@ -103,7 +104,7 @@ class ProfileFile:
         if not (self.path and (earlier := self._earlier(self.path))):
             return measurement
         for name, value in self._method(measurement).items():
-            if earlier.get(name) != value:
+            if earlier.get(name) != value and not (name == "suite_version" and earlier.get(name) in range(1, SUITE)):
                 raise BadValue(
                     f"{self.path} has a measurement of this model whose `{name}` is {earlier.get(name)}, not {value}. "
                     "Remove it, or choose another `--output`."
@@ -112,7 +113,8 @@ class ProfileFile:
             tallies = {each["probe_id"]: Tally.model_validate(each) for each in earlier["probe_results"]}
         except (ValidationError, KeyError, TypeError):
             raise BadValue(f"{self.path}: `probe_results` is damaged. Remove the file to start again.") from None
-        return measurement.model_copy(update={"tallies": tallies})
+        kept = {id: tally for id, tally in tallies.items() if is_unchanged(str(id), earlier["suite_version"])}
+        return measurement.model_copy(update={"tallies": kept})
 
     def check_writable(self) -> None:
         if self.path:

@@ -193,6 +193,11 @@ spec:
                       type: object
                       description: A JSON Schema that the zombie's result must match.
                       x-kubernetes-preserve-unknown-fields: true
+                    check:
+                      minLength: 1
+                      type: string
+                      description: Python code that must run without an error for the zombie's result to count.
+                        It finds the result in the variable `result`.
                     agent:
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -214,6 +219,19 @@ spec:
                       description: A list, or a reference to a list. The task runs once for each element, which
                         it refers to as `$item`.
                       x-kubernetes-preserve-unknown-fields: true
+                    retries:
+                      maximum: 20
+                      minimum: 0
+                      type: integer
+                      description: How often the task, or each item of `forEach`, is tried again after a failure
+                        that may be temporary. The default is 0.
+                    onError:
+                      enum:
+                      - fail
+                      - continue
+                      type: string
+                      description: 'With `continue`, the result of a failed task or item is `{error: {reason, message}}`,
+                        and the plan goes on. The default is `fail`.'
                   required:
                   - id
                   type: object
@@ -232,6 +250,8 @@ spec:
                     rule: '!has(self.weights) || !has(self.agent)'
                   - message: '`output` does not go with `agent`. Remove one of them.'
                     rule: '!has(self.output) || !has(self.agent)'
+                  - message: '`check` does not go with `agent`. Remove one of them.'
+                    rule: '!has(self.check) || !has(self.agent)'
                   - message: '`tools` needs `instruction`. Add that, or remove `tools`.'
                     rule: '!has(self.tools) || has(self.instruction)'
                   - message: '`requires` needs `instruction`. Add that, or remove `requires`.'
@@ -240,6 +260,8 @@ spec:
                     rule: '!has(self.weights) || has(self.instruction)'
                   - message: '`output` needs `instruction`. Add that, or remove `output`.'
                     rule: '!has(self.output) || has(self.instruction)'
+                  - message: '`check` needs `instruction`. Add that, or remove `check`.'
+                    rule: '!has(self.check) || has(self.instruction)'
                   - message: '`arguments` needs `tool`. Add that, or remove `arguments`.'
                     rule: '!has(self.arguments) || has(self.tool)'
                   - message: '`input` needs `agent`. Add that, or remove `input`.'
@@ -444,6 +466,15 @@ spec:
                                 default: {}
                                 description: How far the model is known to fall short in each dimension. Hivelet
                                   reinforces it in these dimensions.
+                              answerChecks:
+                                items:
+                                  enum:
+                                  - source
+                                  - agreement
+                                  type: string
+                                type: array
+                                description: The checks that the model's answers must pass, or else a stronger model
+                                  is asked.
                             required:
                             - profile
                             type: object

@@ -222,6 +222,10 @@ spec:
                         type: number
                         description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
+                      checkAnswers:
+                        type: boolean
+                        description: Whether a model that was selected by `requires` has its answers checked, so
+                          that a stronger model is asked if one looks wrong. The default is true.
                     type: object
                     x-kubernetes-validations:
                     - message: '`profile` does not go with `weights`. Remove one of them.'
@@ -351,6 +355,10 @@ spec:
                         type: number
                         description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
+                      checkAnswers:
+                        type: boolean
+                        description: Whether a model that was selected by `requires` has its answers checked, so
+                          that a stronger model is asked if one looks wrong. The default is true.
                     type: object
                     x-kubernetes-validations:
                     - message: '`profile` does not go with `weights`. Remove one of them.'
@@ -367,6 +375,12 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
                     description: An Agent that writes the plans instead of the built-in planner.
+                  rounds:
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                    description: How often the planner may plan for one goal. After the first round, it sees the
+                      results so far and may add tasks. The default is 3, or 1 with `agent`.
                 type: object
                 x-kubernetes-validations:
                 - message: '`model` does not go with `agent`. Remove one of them.'
@@ -526,6 +540,10 @@ spec:
                         type: number
                         description: Excludes models whose calls take longer than this, in seconds.
                         minimum: 0
+                      checkAnswers:
+                        type: boolean
+                        description: Whether a model that was selected by `requires` has its answers checked, so
+                          that a stronger model is asked if one looks wrong. The default is true.
                     type: object
                     x-kubernetes-validations:
                     - message: '`profile` does not go with `weights`. Remove one of them.'

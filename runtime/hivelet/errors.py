@@ -22,6 +22,7 @@ class Reason(StrEnum):
     AGENT_REMOVED = "AgentRemoved"
     BUDGET_EXCEEDED = "BudgetExceeded"
     CANCELED = "Canceled"
+    CHECK_FAILED = "CheckFailed"
     DEADLINE_EXCEEDED = "DeadlineExceeded"
     DENIED = "Denied"
     EMPTY_REPLY = "EmptyReply"
@@ -38,6 +39,7 @@ class Reason(StrEnum):
     NO_MODEL = "NoModel"
     NO_ROUTE = "NoRoute"
     NOT_FOUND = "NotFound"
+    NOT_RECORDED = "NotRecorded"
     OUTCOME_UNKNOWN = "OutcomeUnknown"
     PRICE_UNKNOWN = "PriceUnknown"
     QUEUE_FULL = "QueueFull"
@@ -56,6 +58,11 @@ class Reason(StrEnum):
 
 NO_VALID_REPLY = (Reason.INVALID_OUTPUT, Reason.EMPTY_REPLY, Reason.MAX_TOKENS)
 """The reasons that mean that the model was reachable, but returned nothing usable."""
+TEMPORARY = (
+    *(Reason.AGENT_ERROR, Reason.MODEL_ERROR, Reason.EMPTY_REPLY, Reason.TOOL_ERROR),
+    *(Reason.TIMEOUT, Reason.UNAVAILABLE, Reason.WORKER_LOST),
+)
+"""The reasons after which another try of the same work may succeed."""
 
 
 class HiveletError(Exception):

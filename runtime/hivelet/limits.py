@@ -33,8 +33,11 @@ HEAD_BYTES = 128 * 1024
 JSON_BODY_BYTES = 16 * MIB
 """The size of a request without its files. Spaces and escapes can make it several times as long as its value."""
 MANIFEST_BYTES = 4 * MIB
+CASES_BYTES = 64 * MIB
 CODE_BYTES = 960 * 1024
 PLAN_TASKS = 1_000
+PLAN_RETRIES = 20
+PLAN_ROUNDS = 20
 RULES = 500
 RULE_CHARACTERS = 4_000
 SERVER_TOOLS = 2_000

@@ -321,3 +321,29 @@ async def test_the_chatbot_remembers_a_preference_across_sessions(hive, embedder
     assert "Lentil soup." in done.out
     assert hive.run("concierge", "What should I cook tonight?", user="bob", context="one").result == "Steak."
     assert ["I am vegetarian." in json.dumps(request) for request in hive.model.requests] == [True, False]
+
+
+def test_research_follows_a_lead_and_names_the_source_that_failed(hive, embedder):
+    hive.start(EXAMPLES / "22-research")
+    hive.model.script = real_work.research
+    run = do_run(hive, "22-research/research.yaml")
+    assert [f"{run.result}\n"] == shown("22-research")
+    assert [state for name, state in run.tasks if name == "researcher"].count("failed") == 1
+
+
+async def test_the_refund_cases_pass_and_pay_nothing(model):
+    def script(request):
+        text, results = (
+            request["messages"][1]["content"],
+            [each for each in request["messages"] if each["role"] == "tool"],
+        )
+        if "response_format" in request:
+            return {"reason": "It does.", "verdict": "too old" in text}
+        if not results or "3 days" in results[-1]["content"]:
+            return tool_call("refund" if results else "find_order", number=text[-4:-1])
+        return "It is too old." if len(results) == 1 else results[-1]["content"]
+
+    model.script = script
+    _, *args = shlex.split(blocks("23-evaluation", "sh")[0])
+    done = await hivelet(*args, "--model", "openai/m", "--base-url", model.url, cwd=ROOT)
+    assert (done.status, "Passed 2 of 2" in done.out, "Paying back" in done.err) == (0, True, False), done

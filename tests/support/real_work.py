@@ -1,4 +1,4 @@
-"""Scripts that play the model of examples 19 to 21. Each answer is derived from what the request really holds.
+"""Scripts that play the model of examples 19 to 22. Each answer is derived from what the request really holds.
 
 A cluster's model pod runs this file's text after that of `servers/model.py`, so it imports nothing else from the tests.
 """
@@ -100,3 +100,31 @@ def any_agent(request):
     scripts = {"extract invoices": read_invoices, "data analyst": analyse, "fix bugs": fix_tests}
     instructions = str(request["messages"][0]["content"])
     return next((script for cue, script in scripts.items() if cue in instructions), relay)(request)
+
+
+def research(request):
+    """Plays the planner and the writer of example 22. It acts on nothing but what its prompts tell it."""
+    schema, text = json.dumps(request.get("response_format")), request["messages"][-1]["content"]
+
+    def read(source):
+        return {"id": source, "agent": "researcher", "instruction": f"Read the source {source}.", "onError": "continue"}
+
+    if '"(plan)"' in schema:
+        return {"reason": "It takes several.", "to": "(plan)"}
+    if '"Plan"' in schema:
+        return {"tasks": [read(source) for source in ("rail", "coach", "ferry")]}
+    if '"Review"' in schema and "Task `report`" in text:
+        return {"missing": "The ferry.", "done": True, "tasks": []}
+    if '"Review"' in schema:
+        (lead,) = re.findall(r"see the source (\w+)", text)
+        report = {
+            "id": "report",
+            "agent": "writer",
+            "instruction": "Write it.",
+            "dependsOn": ["rail", "coach", "ferry", lead],
+        }
+        return {"missing": "The night service, and the report.", "done": False, "tasks": [read(lead), report]}
+    found = re.findall(r"(?:takes|at) ([\d:]+)(?: hours)? and costs (\d+)", text)
+    return (
+        "The train takes {} hours for {} euros, and the coach {} hours for {}. The sleeper leaves at {}, for {} euros."
+    ).format(*(value for pair in found for value in pair))

@@ -209,6 +209,10 @@ spec:
                     type: number
                     description: Excludes models whose calls take longer than this, in seconds.
                     minimum: 0
+                  checkAnswers:
+                    type: boolean
+                    description: Whether a model that was selected by `requires` has its answers checked, so that
+                      a stronger model is asked if one looks wrong. The default is true.
                 type: object
                 x-kubernetes-validations:
                 - message: '`profile` does not go with `weights`. Remove one of them.'

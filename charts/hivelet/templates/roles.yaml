@@ -8,6 +8,7 @@
   "caller" (list "edit" $agents (list "call"))
   "reader" (list "edit" (append $agents "events") (list "read"))
   "canceler" (list "edit" (append $agents "events") (list "cancel"))
+  "evaluator" (list "edit" $agents (list "evaluate"))
   "publisher" (list "edit" (list "events") (list "publish"))
   "schema-author" (list "edit" (list "events") (list "register"))
   "approver" (list "admin" $agents (list "approve"))

@@ -59,6 +59,13 @@ def falls_short(task: TaskProfile, model: ModelProfile) -> bool:
     return any(score < needs[name] for name, score in known.items())
 
 
+def is_stronger(task: TaskProfile, model: ModelProfile, other: ModelProfile) -> bool:
+    """Returns whether a model's known scores add up to more than another's, in the dimensions that a task requires."""
+    needed = [name for name, least in task.capabilities.items() if least] or list(DIMENSIONS)
+    known = [name for name in needed if name in model.capabilities and name in other.capabilities]
+    return sum(model.capabilities[name] - other.capabilities[name] for name in known) > 0
+
+
 def _or_infinity(amount: float | None) -> float:
     return math.inf if amount is None else amount
 

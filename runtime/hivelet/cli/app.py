@@ -5,6 +5,7 @@ import typer
 from hivelet.cli.commands.agents import agents
 from hivelet.cli.commands.backups.flags import backup_commands
 from hivelet.cli.commands.capabilities.flags import capabilities, recommend_command
+from hivelet.cli.commands.evaluation.flags import eval_command
 from hivelet.cli.commands.events.flags import events, schemas
 from hivelet.cli.commands.guardian.flags import guardian_commands
 from hivelet.cli.commands.memory import memory
@@ -24,6 +25,7 @@ app.callback()(global_flags)
 
 # `hivelet --help` lists the commands in this order. A group without a name adds its commands at the top level.
 app.add_typer(project_commands)
+app.add_typer(eval_command)
 app.add_typer(recommend_command)
 app.add_typer(serve_command)
 app.add_typer(add, name="add")

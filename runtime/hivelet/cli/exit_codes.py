@@ -8,4 +8,5 @@ class Exit(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     PERSON_NEEDED = 3
+    INCOMPLETE = 4
     INTERRUPTED = 130

@@ -26,6 +26,7 @@ from hivelet.resources.base import LABEL
 
 log = logging.getLogger(__name__)
 _TIMEOUT = urllib3.Timeout(connect=10, read=60)
+_CONNECTIONS = 64
 _SERVICE = "hivelet-gateway"
 # The gateway's token lasts 15 minutes, and is renewed before it expires.
 _SIGNED_IN_SECONDS = 720
@@ -122,6 +123,11 @@ def _sender(pool: urllib3.PoolManager, base: str, fix: str, own: Sequence[tuple[
             raise HiveletError(Reason.UNAVAILABLE, f"{base} does not answer: {cause}. {fix}") from None
 
     return send
+
+
+def sender_to(url: str, fix: str) -> Send:
+    """Returns a function that sends requests straight to a gateway. `fix` is the advice for when it does not answer."""
+    return _sender(urllib3.PoolManager(maxsize=_CONNECTIONS), url, fix)
 
 
 def _prefixed(inner: Send, prefix: str) -> Send:
@@ -294,6 +300,4 @@ def connect(options: ConnectionOptions, *, cluster: bool = False) -> Remote:
             message = f"{error.message} No `hivelet dev` runs here either: `hivelet dev --detach` starts one."
             raise HiveletError(error.reason, message) from None
     namespace = options.namespace or (next(iter(dev.served)) if len(dev.served) == 1 else "default")
-    return Remote(
-        namespace, dev.token, _sender(urllib3.PoolManager(), dev.url, "See `hivelet dev --status`."), options.flags
-    )
+    return Remote(namespace, dev.token, sender_to(dev.url, "See `hivelet dev --status`."), options.flags)

@@ -1,6 +1,6 @@
 """Makes every decision about a task's action. The task's grant must allow it, and the rules may then restrict it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -74,21 +74,21 @@ def refuse_model(named: str | None, actor: Actor) -> Verdict | None:
     return Verdict.deny(f"The plan gave `{actor.agent}` no {'other ' if granted else ''}model.")
 
 
-async def confined_refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
+async def confined_refuse_plan(plan: list[PlanTask], actor: Actor, earlier: Sequence[str] = ()) -> Verdict | None:
     """Works like `refuse_plan`, but checks a large plan, or one with schemas, in a child process."""
     if not any(task.output for task in plan) and len(to_json(plan)) < _QUICK_PLAN_BYTES:
-        return refuse_plan(plan, actor)
+        return refuse_plan(plan, actor, earlier)
     try:
-        return await confined(actor.run.namespace, refuse_plan, plan, actor)
+        return await confined(actor.run.namespace, refuse_plan, plan, actor, earlier)
     except TooCostly as error:
         return Verdict.deny(f"The plan cannot be checked: {error}. Simplify its `output` schemas.", Reason.INVALID_PLAN)
 
 
-def refuse_plan(plan: list[PlanTask], actor: Actor) -> Verdict | None:
-    """Returns a denial if the plan is invalid or exceeds the actor's grant or budget."""
+def refuse_plan(plan: list[PlanTask], actor: Actor, earlier: Sequence[str] = ()) -> Verdict | None:
+    """Returns a denial if the plan is invalid or exceeds the actor's grant or budget. It may refer to `earlier` ids."""
     if actor.grant.planner is None:
         return Verdict.deny(f"`{actor.agent}` is an Agent, and only a Swarm runs a plan.", Reason.INVALID_PLAN)
-    if problems := plan_problems(plan, actor.grant.agents, actor.grant.zombie_tools):
+    if problems := plan_problems(plan, actor.grant.agents, actor.grant.zombie_tools, earlier):
         reason = Reason.DENIED if all(problem.exceeds_grant for problem in problems) else Reason.INVALID_PLAN
         return Verdict.deny(" ".join(problem.message for problem in problems[:10]), reason)
     return refuse_tasks(sum(task.for_each is None for task in plan), actor)

@@ -45,6 +45,7 @@ def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant
         depth=depth,
         model=spec.orchestrator.model or ModelChoice(),
         planner=spec.planner.agent or str(WorkerPool(pool.owner, Role.PLANNER)),
+        rounds=spec.planner.most_rounds,
         zombie_tools=spec.zombies.tools if spec.zombies else None,
         zombie_model=(spec.zombies and spec.zombies.model) or ModelChoice(),
         approval=spec.approval,

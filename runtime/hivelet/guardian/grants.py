@@ -21,6 +21,10 @@ class CallerInfo(BaseModel, frozen=True, defer_build=True):
     """In the replay of a dead letter, the original caller, to whom `user` belongs."""
     anonymous: bool = Field(False, exclude_if=lambda anonymous: not anonymous)
     """Whether the caller may act for many users and has not named one. Nothing personal is then read or stored."""
+    model: str = Field("", exclude_if=lambda model: not model)
+    """The profile with which an evaluation replaces every choice of model in the run."""
+    dry: bool = Field(False, exclude_if=lambda dry: not dry)
+    """Whether the run is an evaluation's dry run, whose tools are answered from a recording."""
 
     @property
     def data_owner(self) -> tuple[str, str]:
@@ -43,6 +47,8 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     """The profiles that the task may use. None means all of them."""
     planner: str | None = None
     """For a swarm, the only worker pool that it may call outside its plan."""
+    rounds: int = 1
+    """For a swarm, how often its planner may plan for one goal."""
     zombie_tools: list[str] | None = None
     """For a swarm, the tools that its plan may give to a zombie. None means that it may start no zombies."""
     zombie_model: ModelChoice = ModelChoice.model_construct()

@@ -48,11 +48,11 @@ class LocalTokens:
         """Returns None, because local mode has no API server that could confirm a login."""
 
     async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
-        """Allows everything inside a namespace, because local mode has no RBAC. Only the owner may administer it.
+        """Allows nearly everything inside a namespace, because local mode has no RBAC.
 
-        The guardian's rules on who may approve still apply.
+        Only the owner may administer it or run an evaluation. The guardian's rules on who may approve still apply.
         """
-        return bool(namespace) or caller == OWNER
+        return caller == OWNER or (bool(namespace) and verb != "evaluate")
 
     async def identify(self, token: str) -> Identity | None:
         if hmac.compare_digest(token.encode(), self.user_token.encode()):

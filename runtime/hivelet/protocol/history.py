@@ -66,6 +66,15 @@ class RunEvent(Record):
     text: str
 
 
+class AgentVersion(Record):
+    """Identifies what an agent was made of when it worked for a run. Equal digests mean that nothing has changed."""
+
+    agent: str
+    code: str
+    """A digest of the agent's code, and of Hivelet's own."""
+    instructions: str | None
+
+
 class RunDetail(RunRow):
     now: float
     result: Any
@@ -76,6 +85,7 @@ class RunDetail(RunRow):
     files: dict[str, int]
     """The size of each file, in bytes."""
     tasks: list[TaskRow]
+    versions: list[AgentVersion] = []
     questions: list[OpenQuestion]
     open: bool
     """Whether any task is unfinished. The handlers of the run's events may outlive its root task."""

@@ -19,6 +19,8 @@ class Failure(Record):
     message: str
     raised: dict[str, Any] | None = None
     """The exception that a step raised, stored so that a replay raises the same one."""
+    is_outage: bool = Field(False, exclude_if=lambda is_outage: not is_outage)
+    """Whether a tool's server gave no answer. A tool that answers with an error has the same reason."""
 
     @classmethod
     def of(cls, reason: str, message: str) -> Self:
@@ -27,6 +29,10 @@ class Failure(Record):
             message = f"{message[: _MESSAGE_CHARACTERS // 2]} ... {message[-_MESSAGE_CHARACTERS // 2 :]}"
         word = "".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", reason))[:64] or Reason.AGENT_ERROR.value
         return cls(reason=word, message=message.encode(errors="backslashreplace").decode())
+
+    def as_result(self) -> dict[str, Any]:
+        """Returns what stands in the place of a result that a plan's task or item did not give."""
+        return {"error": {"reason": self.reason, "message": self.message}}
 
 
 class Outcome(LargeRecord):

@@ -10,6 +10,7 @@ from hivelet.protocol.base import LargeRecord, Record
 from hivelet.protocol.events import Event
 from hivelet.protocol.files import File, FilePath, Files
 from hivelet.protocol.journal import EffectSignature, JournalEntry
+from hivelet.resources.base import Model
 from hivelet.resources.spec.plan import Plan
 
 UNMATCHED_CALLS = 5_000
@@ -23,6 +24,20 @@ class Lease(Record):
 
     task: str = Field(pattern=r"^[-\w]{1,64}$")
     fence: int
+
+
+class RecordedCall(Model):
+    """Holds the answer that a dry run gives to one call of a tool."""
+
+    tool: str = Field(min_length=1, max_length=200)
+    arguments: dict[str, Any] | None = None
+    """The arguments that a call must have. It may have others too."""
+    digest: str | None = None
+    """The digest of the arguments, if code made the call. A journal does not keep the arguments themselves."""
+    result: Any = None
+    text: str | None = None
+    """What a remote tool returned in addition to its structured result."""
+    error: str | None = None
 
 
 class TaskInput(LargeRecord):
@@ -39,6 +54,10 @@ class TaskInput(LargeRecord):
     """Whether the event's publisher waits for this task's result."""
     measure: int | None = None
     """The maximum number of batches, if the task is a swarm's measurement. `input` then holds the measurement."""
+    recorded: list[RecordedCall] = []
+    """The recording from which a dry run's tools are answered. Only the run's root task has it."""
+    is_judging: bool = False
+    """Whether the task asks a model for an evaluation's verdict, instead of running the agent."""
 
 
 class CarriedJournal(LargeRecord):

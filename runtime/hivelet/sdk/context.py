@@ -80,6 +80,11 @@ class Context:
         return self._attempt.task_config.origin.user or None
 
     @property
+    def dry(self) -> bool:
+        """Whether this is a run of `hivelet eval --dry`. Its tools are answered from a recording, but its steps run."""
+        return self._attempt.task_config.origin.dry
+
+    @property
     def files(self) -> Path:
         """The task's own folder.
 

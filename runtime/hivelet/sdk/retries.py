@@ -9,17 +9,13 @@ from typing import Any, TypeVar
 
 from hivelet import limits
 from hivelet.base.values import Json
-from hivelet.errors import HiveletError, Reason, TimedOut
+from hivelet.errors import TEMPORARY, HiveletError, Reason, TimedOut
 from hivelet.protocol.worker.effects import Wait
 from hivelet.sdk.runtime.attempt import Attempt
 
 F = TypeVar("F", bound=Callable[..., Any])
 _RETRIES_ATTRIBUTE = "__hivelet_retries__"
 _LONGEST_PAUSE_SECONDS = 3_600
-_TEMPORARY_REASONS = (
-    *(Reason.AGENT_ERROR, Reason.MODEL_ERROR, Reason.EMPTY_REPLY, Reason.TOOL_ERROR),
-    *(Reason.TIMEOUT, Reason.UNAVAILABLE, Reason.WORKER_LOST),
-)
 
 
 def seconds_of(value: float | None, what: str) -> float | None:
@@ -110,9 +106,7 @@ async def run_step(
             try:
                 return await journal.local(entry_kind, name, arguments, timed)
             except Exception as error:
-                if number == retries.retries or (
-                    isinstance(error, HiveletError) and error.reason not in _TEMPORARY_REASONS
-                ):
+                if number == retries.retries or (isinstance(error, HiveletError) and error.reason not in TEMPORARY):
                     raise
             await pause(attempt, min(retries.backoff * 2**number, _LONGEST_PAUSE_SECONDS))
         raise AssertionError

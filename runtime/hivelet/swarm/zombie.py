@@ -1,7 +1,11 @@
 """Runs a zombie's single task, after which the process exits."""
 
+from functools import partial
+
+from hivelet import limits
 from hivelet.base.values import Json
 from hivelet.capabilities.profiles import TaskProfile
+from hivelet.capabilities.replies import python_in
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.journal import Outcome
 from hivelet.resources.spec.tools import CODE_TOOLS
@@ -11,6 +15,25 @@ from hivelet.sdk.runtime.attempt import Attempt
 
 _SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
 _STDERR_LINES = 12
+_PASSED = "The check has passed."
+_BEFORE_CHECK = """\
+import json, pathlib, sys
+result, _code = json.load(sys.stdin)
+pathlib.Path(__file__).with_name("answer.py").write_text(_code)
+"""
+
+
+def _stderr_tail(result: Json) -> str:
+    return "\n".join(result["stderr"].splitlines()[-_STDERR_LINES:])
+
+
+async def _check(ctx: Context, answer: Json) -> str | None:
+    """Runs the task's `check` on an answer, and returns what went wrong, if anything."""
+    code = python_in(answer) if isinstance(answer, str) else None
+    # The exit status is not enough, because the answer's code could end the program before the check has.
+    program = f"{_BEFORE_CHECK}{ctx.input['check']}\nprint({_PASSED!r})"
+    ran = await ctx.tool("run_python", code=program, input=[answer, code or ""], seconds=limits.MODEL_PROGRAM_SECONDS)
+    return None if _PASSED in ran["stdout"] and not ran["exitCode"] else _stderr_tail(ran) or "It ended early."
 
 
 async def handle(attempt: Attempt) -> Outcome:
@@ -20,18 +43,19 @@ async def handle(attempt: Attempt) -> Outcome:
     async def use_tool() -> Json:
         result = await ctx.tool(ctx.input["tool"], **ctx.input["arguments"])
         if ctx.input["tool"] in CODE_TOOLS and result["exitCode"]:
-            tail = "\n".join(result["stderr"].splitlines()[-_STDERR_LINES:])
+            tail = _stderr_tail(result)
             raise HiveletError(Reason.TOOL_ERROR, f"The code exited with status {result['exitCode']}.\n{tail}".strip())
         return result
 
     async def follow_instruction() -> Json:
-        tools, wanted = attempt.task_config.grant.tools, attempt.task_config.grant.model
+        # A task with a check is granted `run_python` for that alone, unless its own `tools` have it too.
+        grant, own_check = attempt.task_config.grant, partial(_check, ctx) if "check" in ctx.input else None
+        tools, wanted = ctx.input["tools"] if own_check else grant.tools, grant.model
         request = await with_attachments(attempt, "\n\n".join([*file_list(attempt), ctx.input["text"]]), tools)
         weights = wanted.weights.given() if wanted.weights else {}
         task_profile = None if wanted.requires is None else TaskProfile(wanted.requires.given(), weights)
         output = ctx.input.get("output")
-        return await ctx._run_model_loop(
-            request, [], _SYSTEM, tools, model=task_profile, output=output, in_session=False, stream=output is None
-        )
+        options = {"model": task_profile, "output": output, "stream": output is None, "own_check": own_check}
+        return await ctx._run_model_loop(request, [], _SYSTEM, tools, in_session=False, **options)
 
     return await attempt.in_workspace(use_tool if "tool" in ctx.input else follow_instruction)

@@ -137,7 +137,9 @@ async def test_a_program_that_never_ends_is_stopped_and_its_model_hears_of_it(st
 async def test_a_gap_in_reasoning_or_planning_makes_smaller_steps(start, model):
     plan = {"tasks": [{"instruction": "Add 2, 3 and 4.", "requires": {"reasoning": 0.9}}]}
     model.script = [plan, {"steps": ["Add 2 and 3.", "Add 4."]}, "It is 5.", "It is 9.", "9"]
-    async with start(swarm(tools=[]), rated(model.url, "weak", 0.9, reasoning=0.6, planning=0.2)) as hive:
+    async with start(
+        swarm(tools=[], planner={"rounds": 1}), rated(model.url, "weak", 0.9, reasoning=0.6, planning=0.2)
+    ) as hive:
         assert (await hive.run("team", {"text": "Sum."})).result == "9"
     assert "dependsOn" not in json.dumps(model.requests[0])
     assert [model.heard(index).endswith(end) for index, end in ((2, "Add 2 and 3."), (3, "Add 4."))] == [True, True]

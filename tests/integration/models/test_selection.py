@@ -41,7 +41,9 @@ async def test_the_planner_names_needs_and_each_task_gets_the_cheapest_model_tha
         {"id": "sum", "instruction": "Sum up.", "dependsOn": ["prove"]},
     ]
     model.script = [{"tasks": tasks}, "Hello.", "Proven.", "Done."]
-    async with start(swarm(tools=[]), *three(model.url)) as hive:
+    async with start(
+        swarm(tools=[], zombies={"model": {"checkAnswers": False}}, planner={"rounds": 1}), *three(model.url)
+    ) as hive:
         run = await hive.run("team", {"text": "Go."})
     assert (run.result, asked(model)) == ("Done.", ["medium", "small", "large", "large"])
     assert "instructionFollowing" in json.dumps(model.requests[0]["response_format"])
@@ -166,7 +168,7 @@ async def test_a_slow_first_call_does_not_put_a_model_over_the_ceiling(bench, mo
 @pytest.mark.processes
 async def test_outcomes_move_their_own_score_once_and_change_the_choice(start, model):
     model.script = ["many", "3", "4"]
-    async with start(agent("a", INVOKING), *three(model.url)) as hive:
+    async with start(agent("a", INVOKING, model={"checkAnswers": False}), *three(model.url)) as hive:
         id = await hive.submit("a", {"wait": True})
         await hive.noted("answered")
         hive.worker("a").kill()

@@ -139,7 +139,13 @@ async def test_a_model_plans_and_hears_what_was_wrong(start, model):
     async with start(team, agent("echo", ECHO, description="Repeats."), profile(model.url)) as hive:
         run = await hive.run("team", {"text": "Get it."})
     assert run.result == {"text": "The overall goal: Get it.\n\nResult of a: answer\n\nYour task: $a.result"}
-    assert [task.agent for task in run.tasks] == ["team/orchestrator", "team/planner", "team/zombie", "echo"]
+    assert [task.agent for task in run.tasks] == [
+        "team/orchestrator",
+        "team/planner",
+        "team/zombie",
+        "echo",
+        "team/planner",
+    ]
     assert "wait for each other" in model.heard(2)
     assert "tasks.0.tools.0" in model.heard(3)
     system = model.requests[1]["messages"][0]["content"]
@@ -164,7 +170,7 @@ async def test_the_orchestrators_model_sums_up_several_ends(start, model):
     team = swarm(orchestrator={"model": {"profile": "big"}}, planner={"model": {"profile": "small"}})
     async with start(team, profile(model.url, "big"), profile(model.url, "small")) as hive:
         run = await hive.run("team", {"text": "Go."})
-    assert (run.result, [task.model for task in run.tasks]) == ("answer", ["big", "small", "small", "small"])
+    assert (run.result, [task.model for task in run.tasks]) == ("answer", ["big", "small", "small", "small", "small"])
     assert "Result of b: answer" in model.heard()
 
 

@@ -12,9 +12,23 @@ from hivelet.testing.model import AssistantMessage, ScriptedModel, completion_re
 TO_PLANNER = json.dumps({"reason": "It takes several.", "to": "(plan)"})
 
 
+MET = {"missing": "Nothing.", "done": True, "tasks": []}
+"""The built-in planner's judgement that a plan's results meet the goal."""
+
+
+def is_review(request):
+    return '"Review"' in json.dumps(request.get("response_format"))
+
+
 def past_routing(script):
-    """A script that leaves each request to the planner, and else follows the given one."""
-    return lambda request: TO_PLANNER if '"(plan)"' in json.dumps(request.get("response_format")) else script(request)
+    """A script that leaves each request to the planner, is content with the first plan, and else follows `script`."""
+
+    def answer(request):
+        if '"(plan)"' in json.dumps(request.get("response_format")):
+            return TO_PLANNER
+        return MET if is_review(request) else script(request)
+
+    return answer
 
 
 def calls(name, **arguments):

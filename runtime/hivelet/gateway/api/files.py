@@ -50,8 +50,11 @@ def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
             view and view.target == name and await principal.may_access_run(view.caller, view.target, "read", "approve")
         ):
             raise unknown_run()
-        if (file := view.files.get(str(path))) is None:
-            raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), view.files)}")
+        if "input" in request.query_params:
+            await principal.must(view.target, "read")
+        files = await runs.inputs(view.id) if "input" in request.query_params else view.files
+        if (file := files.get(str(path))) is None:
+            raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), files)}")
         run, view = view.id, None
         await RequestLimits.current().reserve_for_reply(min(2 * file.size, TRANSFER_BYTES))
         parts = runs.read_file(run, str(path), file)

@@ -17,18 +17,23 @@ from hivelet.gateway.features.approvals.webhooks import ApprovalWebhooks
 from hivelet.gateway.features.audit.signer import AuditSigner
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.features.delegation.effects import DelegationEffects
+from hivelet.gateway.features.delegation.plans import PlanEffects
 from hivelet.gateway.features.delegation.store import DelegationStore
 from hivelet.gateway.features.discovery.directory import Directory
 from hivelet.gateway.features.discovery.effects import DiscoveryEffects
 from hivelet.gateway.features.discovery.registration import Registrar
 from hivelet.gateway.features.embeddings.embedder import Embedder
 from hivelet.gateway.features.embeddings.failure_events import FailureEvents
+from hivelet.gateway.features.evaluation.dry_runs import DryRuns
+from hivelet.gateway.features.evaluation.recordings import Recordings
+from hivelet.gateway.features.evaluation.store import EvaluationStore
 from hivelet.gateway.features.events.bus import EventBus
 from hivelet.gateway.features.events.effects import EventEffects
 from hivelet.gateway.features.events.schemas import SchemaRegistry
 from hivelet.gateway.features.events.store import EventStore
 from hivelet.gateway.features.external_agents.client import ExternalServices
 from hivelet.gateway.features.external_agents.runner import ExternalAgentRunner
+from hivelet.gateway.features.history.calls import JournaledCalls
 from hivelet.gateway.features.history.details import RunHistory
 from hivelet.gateway.features.history.retries import RunRetries
 from hivelet.gateway.features.history.store import HistoryStore
@@ -113,11 +118,12 @@ class Gateway:
         self._add_embeddings()
         self._add_memory()
         self._add_discovery()
-        self._add_delegation()
         self._add_sandboxes()
         self._add_skills()
         self._add_history()
         self._add_external_agents(secrets)
+        self._add_delegation()
+        self._add_evaluation()
 
     async def close(self) -> None:
         """Closes the connections to other hosts, and sends the last spans."""
@@ -233,9 +239,18 @@ class Gateway:
 
     def _add_delegation(self) -> None:
         engine, store = self.engine, DelegationStore(self.engine.database)
+        plans = PlanEffects(store, engine.tasks, engine.runs, self.models, self._tools, self._calls)
+        plans.register(self.effects)
         DelegationEffects(
-            store, engine.tasks, engine.runs, self.models, self._selector, self._tools, engine.config.confirm_model_code
+            store, engine.tasks, engine.runs, plans, self._selector, self.retries, engine.config.confirm_model_code
         ).register(self.effects)
+
+    def _add_evaluation(self) -> None:
+        engine = self.engine
+        DryRuns(EvaluationStore(engine.database), engine.tasks, self.effects).register()
+        self.recordings = Recordings(
+            HistoryStore(engine.database), self._calls, engine.runs, engine.tasks, engine.files
+        )
 
     def _add_sandboxes(self) -> None:
         SandboxEffects(SandboxStore(self.engine.database), self.engine.config.confirm_model_code).register(self.effects)
@@ -247,6 +262,7 @@ class Gateway:
         engine, store = self.engine, HistoryStore(self.engine.database)
         self.history_in = partial(RunHistory, store, engine.runs, self.approvals_in)
         self.retries = RunRetries(store, engine.runs, engine.tasks)
+        self._calls = JournaledCalls(store, engine.tasks)
 
     def _add_external_agents(self, secrets: Secrets) -> None:
         engine = self.engine

@@ -19,6 +19,7 @@ from hivelet.gateway.auth.identity import Access
 from hivelet.gateway.features.approvals.routes import routes as approvals_routes
 from hivelet.gateway.features.audit.routes import routes as audit_routes
 from hivelet.gateway.features.discovery.routes import routes as discovery_routes
+from hivelet.gateway.features.evaluation.routes import routes as evaluation_routes
 from hivelet.gateway.features.events.routes import routes as events_routes
 from hivelet.gateway.features.history.routes import routes as history_routes
 from hivelet.gateway.features.memory.routes import routes as memory_routes
@@ -85,6 +86,7 @@ def _features(gateway: Gateway, router: Router) -> list[BaseRoute]:
         *discovery_routes(router, gateway.directory_in, gateway.profiles),
         *models_routes(router, gateway.profiles),
         *history_routes(router, router.catalogs, gateway.runs_in, gateway.history_in, gateway.retries),
+        *evaluation_routes(router, gateway.runs_in, gateway.recordings),
         *approvals_routes(router, gateway.approvals_in),
         *audit_routes(router, gateway.audit),
         *namespaces_routes(router, gateway.administration),

@@ -12,7 +12,9 @@ from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import WorkerPool
 from hivelet.resources.spec.webhooks import WEBHOOK_CALLER
 
-Verb = Literal["call", "read", "approve", "cancel", "publish", "register", "list", "backup", "restore", "purge"]
+Verb = Literal[
+    "call", "read", "approve", "cancel", "evaluate", "publish", "register", "list", "backup", "restore", "purge"
+]
 
 
 @dataclass(frozen=True)

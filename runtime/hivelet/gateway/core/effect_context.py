@@ -17,6 +17,7 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.effects import Effect, matches_journal
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import Role
+from hivelet.resources.spec.choice import ModelChoice
 
 
 class EffectPending(Exception):
@@ -91,6 +92,15 @@ class EffectContext:
         """Returns the rules and limits that bind the namespace."""
         return self._engine.catalogs.policy(self.catalog)
 
+    @property
+    def stand_in(self) -> str | None:
+        """Returns the profile that overrides every choice of model, in this run or in the whole namespace."""
+        return self.actor.origin.model or self.catalog.stand_in
+
+    def eligible(self, choice: ModelChoice) -> list[str]:
+        """Returns the names of the profiles that `choice` selects among in this run."""
+        return self.catalog.eligible(ModelChoice.model_construct(profile=self.stand_in) if self.stand_in else choice)
+
     async def record(
         self, outcome: Outcome, *, audit: AuditRecord | None = None, taints: bool = False, notes: Sequence[str] = ()
     ) -> Outcome:
@@ -116,12 +126,13 @@ class EffectContext:
 
     async def is_approved(self, facts: Facts) -> bool:
         """Says whether a person has approved exactly this action. It records nothing, so it does not authorise it."""
-        return bool(self._approvers(facts, await self._decide(facts)))
+        return bool(self._approvers(facts, await self.decide(facts)))
 
     async def would_deny(self, facts: Facts) -> bool:
-        return (await self._decide(facts)).outcome == "deny"
+        return (await self.decide(facts)).outcome == "deny"
 
-    async def _decide(self, facts: Facts) -> Verdict:
+    async def decide(self, facts: Facts) -> Verdict:
+        """Returns the guardian's verdict, which has no effect until it is passed to `enforce`."""
         return await confined_decide(facts, self.actor, self.policy)
 
     def _approvers(self, facts: Facts, verdict: Verdict) -> list[str]:
@@ -147,7 +158,7 @@ class EffectContext:
         It raises `EffectDenied` for a denial. If an approval is missing, it asks for one and raises `EffectPending`.
         """
         self.check(facts)
-        verdict = await self._decide(facts)
+        verdict = await self.decide(facts)
         if verdict.outcome == "ask" and not may_ask:
             verdict = verdict.without_asking("this")
         return await self.enforce(facts, verdict)

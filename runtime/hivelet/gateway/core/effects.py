@@ -30,6 +30,8 @@ class EffectDispatcher:
             RecordMatches: self._record_matches,
             FindUnreusedCall: self._find_unreused,
         }
+        self.dry_handlers: dict[type[Effect], Handler[Any]] = {}
+        """The handlers that take the place of the others in an evaluation's dry run."""
         self._preparers: dict[type[Effect], Callable[[WorkerInfo, Any], Effect]] = {}
         self._order_locks: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
@@ -86,7 +88,8 @@ class EffectDispatcher:
         if isinstance(context := await EffectContext.look_up(self._engine, worker, effect), Outcome):
             return context
         try:
-            return await self.handlers[type(effect)](context, effect)
+            dry = self.dry_handlers.get(type(effect)) if context.actor.origin.dry else None
+            return await (dry or self.handlers[type(effect)])(context, effect)
         except EffectDenied as denied:
             return await context.record(failure(denied.verdict), audit=denied.record)
         except HiveletError as error:

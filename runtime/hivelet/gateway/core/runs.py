@@ -31,7 +31,7 @@ from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.events import Event
 from hivelet.protocol.files import File, check_file_count, check_file_size, check_path, clash, split_upload
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.tasks import ConversationRef, TaskInput
+from hivelet.protocol.tasks import ConversationRef, RecordedCall, TaskInput
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.run import RunSpec
 from hivelet.resources.spec.plan import PlanTask
@@ -68,6 +68,8 @@ class Submission:
     resent_files: Sequence[str] = ()
     """The paths in `files` that belong to those earlier turns."""
     measure: int | None = None
+    recorded: Sequence[RecordedCall] = ()
+    is_judging: bool = False
     retry: Retry | None = None
     once: OnceOnly | None = None
     """Where to note the run, for a request that must not run twice even after the first run has expired."""
@@ -148,6 +150,8 @@ class Runs:
             entry=submission.entry,
             event=submission.event,
             measure=submission.measure,
+            recorded=list(submission.recorded),
+            is_judging=submission.is_judging,
         )
         root = new_task(catalog, pool, id, name, task_input, submission.caller, None)
         facts, verdict = await judge_run(engine, catalog, id, name, task_input, submission.caller, submission.tainted)
@@ -334,6 +338,10 @@ class Runs:
     async def first_message(self, run: str) -> tuple[str, TaskInput]:
         """Returns the id of the message that started a run, and what that message asked."""
         return await self._engine.runs.first_message(self._tenant, run)
+
+    async def inputs(self, run: str) -> dict[str, File]:
+        """Returns the files that a run was started with, by their paths."""
+        return await self._engine.runs.inputs(self._tenant, run)
 
     async def log(self, view: RunView, after: int) -> list[LogEntry]:
         """Returns the entries of a run's log from number `after` up to the moment of the view."""

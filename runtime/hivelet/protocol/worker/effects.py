@@ -90,6 +90,8 @@ class Progress(Effect):
     op: Literal["progress"] = "progress"
     text: str
     route: RoutingDecision | None = None
+    is_note: bool = False
+    """Whether the text goes among the task's notes instead, which tell the user what the work had to go without."""
 
     is_bookkeeping = True
     reused_by_step_retry = False
@@ -97,7 +99,7 @@ class Progress(Effect):
 
 
 class AuthorizeTool(Effect):
-    """Asks for permission to run a tool in the worker."""
+    """Asks for permission to run a tool in the worker. In a dry run, an own tool's result is the answer instead."""
 
     op: Literal["permit"] = "permit"
     tool: str = Field(max_length=200)
@@ -175,8 +177,10 @@ class ChooseModel(Effect):
     weights: Weights | None = None
     beyond: tuple[str, Dimension] | None = None
     """A model and a dimension. Only models that are stronger than that model in that dimension are ranked."""
+    doubted: tuple[str, Annotated[str, Field(max_length=200)]] | None = None
+    """A model, and the check that its answer failed. Only models that are stronger for the task are ranked."""
     left: list[str] = Field([], max_length=limits.RANKED_MODELS)
-    """The models to exclude when `beyond` is set. Each failure lowers a score, so two could otherwise alternate."""
+    """The models to exclude among the stronger ones. Each failure lowers a score, so two could otherwise alternate."""
     sees: bool = False
     """Whether the request has pictures. The models that cannot see are then left out, unless none can."""
     suggested: str | None = Field(None, max_length=256)
@@ -241,7 +245,7 @@ class Complete(Effect):
 
 
 class SubmitPlan(Effect):
-    """Submits the plan that this task will carry out."""
+    """Submits the plan that this task will carry out, or tasks to add to it."""
 
     op: Literal["adopt"] = "adopt"
     plan: Plan
@@ -268,10 +272,21 @@ class CallAgent(Effect):
     """In a retry, the carried key of the child that this one continues, or `-` if it continues none."""
     unmatched_calls: _EarlierCalls = []
     """In a retry, the child's `Assignment.unmatched_calls`."""
+    failed_tries: list[JournalKey] = Field([], max_length=limits.PLAN_RETRIES)
+    """With `planned`, the keys of the earlier tries of the same task. The child reuses what they finished."""
 
     ordered = True
     waits_within_run = True
     has_side_effects = True
+
+
+class ListPlanCalls(Effect):
+    """Lists the tool calls that the tasks of this task's plan have made, by the id of each, for the planner."""
+
+    op: Literal["calls"] = "calls"
+
+    is_bookkeeping = True
+    shown_in_history = False
 
 
 class FollowChild(Effect):

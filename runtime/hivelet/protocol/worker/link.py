@@ -33,7 +33,7 @@ from hivelet.protocol.worker.requests import (
 )
 from hivelet.protocol.worker.skills import OpenSkill
 
-LINK_VERSION = 4
+LINK_VERSION = 5
 LINK_PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from hivelet import limits
 from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, Url, condition_columns, excludes
 from hivelet.resources.spec.choice import ModelChoice
 from hivelet.resources.spec.common import Budget, PlanApproval, Resources
@@ -30,8 +31,20 @@ class Orchestrator(Model):
 class Planner(Model):
     model: ModelChoice | None = Field(None, description="The model that writes the plans.")
     agent: Name | None = Field(None, description="An Agent that writes the plans instead of the built-in planner.")
+    rounds: int | None = Field(
+        None,
+        ge=1,
+        le=limits.PLAN_ROUNDS,
+        description="How often the planner may plan for one goal. After the first round, it sees the results so far "
+        "and may add tasks. The default is 3, or 1 with `agent`.",
+    )
 
     checks = (excludes("model", "agent"),)
+
+    @property
+    def most_rounds(self) -> int:
+        # A planner that was written for one round would answer a second request with the same work again.
+        return self.rounds or (1 if self.agent else 3)
 
 
 class Zombies(PackageSet):

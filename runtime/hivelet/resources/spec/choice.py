@@ -1,7 +1,7 @@
 """Defines how a manifest asks for a model, and how a status reports which model was selected."""
 
 from collections.abc import Mapping
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 from pydantic.alias_generators import to_camel
@@ -69,6 +69,11 @@ class ModelChoice(Model):
     max_seconds_per_call: float | None = Field(
         None, gt=0, description="Excludes models whose calls take longer than this, in seconds."
     )
+    check_answers: bool | None = Field(
+        None,
+        description="Whether a model that was selected by `requires` has its answers checked, so that a stronger model "
+        "is asked if one looks wrong. The default is true.",
+    )
 
     checks = tuple(excludes("profile", other) for other in ("weights", "prefer", "maxUsdPerCall", "maxSecondsPerCall"))
 
@@ -92,6 +97,9 @@ class Candidate(Model):
         Scores(),
         description="How far the model is known to fall short in each dimension. Hivelet reinforces it in these "
         "dimensions.",
+    )
+    answer_checks: list[Literal["source", "agreement"]] | None = Field(
+        None, description="The checks that the model's answers must pass, or else a stronger model is asked."
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -18,7 +18,7 @@ from hivelet.resources.spec.tools import ToolName, covers
 
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
 _MOST_PROBLEMS = 20
-_FOR_A_MODEL = ("tools", "requires", "weights", "output")
+_FOR_A_MODEL = ("tools", "requires", "weights", "output", "check")
 
 
 class PlanTask(Model):
@@ -36,6 +36,12 @@ class PlanTask(Model):
         None, description="How much each dimension counts. By default, a weight equals the dimension's requirement."
     )
     output: dict[str, Any] | None = Field(None, description="A JSON Schema that the zombie's result must match.")
+    check: str | None = Field(
+        None,
+        min_length=1,
+        description="Python code that must run without an error for the zombie's result to count. It finds the result "
+        "in the variable `result`.",
+    )
     agent: Name | None = Field(None, description="The member of the swarm that runs the task.")
     input: dict[str, Any] | None = Field(None, description="The input for `agent`. The default is the run's input.")
     depends_on: list[TaskId] = Field(
@@ -45,6 +51,18 @@ class PlanTask(Model):
         None,
         description="A list, or a reference to a list. The task runs once for each element, which it refers to as "
         "`$item`.",
+    )
+    retries: int | None = Field(
+        None,
+        ge=0,
+        le=limits.PLAN_RETRIES,
+        description="How often the task, or each item of `forEach`, is tried again after a failure that may be "
+        "temporary. The default is 0.",
+    )
+    on_error: Literal["fail", "continue"] | None = Field(
+        None,
+        description="With `continue`, the result of a failed task or item is `{error: {reason, message}}`, and the "
+        "plan goes on. The default is `fail`.",
     )
 
     checks = (
@@ -75,7 +93,8 @@ class PlanTask(Model):
         return list(dict.fromkeys([*self.depends_on, *implied]))
 
     def granted_tools(self) -> list[str]:
-        return [self.tool] if self.tool else list(self.tools or [])
+        tools = [self.tool] if self.tool else list(self.tools or [])
+        return [*tools, "run_python"] if self.check and "run_python" not in tools else tools
 
 
 Plan = Annotated[
@@ -102,21 +121,21 @@ def graph_of(plan: Sequence[PlanTask]) -> graph.Graph:
 
 
 def plan_problems(
-    plan: Sequence[PlanTask], agents: Collection[str], tools: Collection[str] | None
+    plan: Sequence[PlanTask], agents: Collection[str], tools: Collection[str] | None, earlier: Collection[str] = ()
 ) -> list[PlanProblem]:
     """Returns the first problems that keep a swarm from running the plan.
 
-    `agents` are the swarm's members. `tools` are its zombies' tools, or None if it has no zombies. The messages are
-    also sent to the planner's model.
+    `agents` are the swarm's members. `tools` are its zombies' tools, or None if it has no zombies. `earlier` are the
+    ids of the tasks that this plan adds to. The messages are also sent to the planner's model.
     """
     first = {task.id: index for index, task in reversed(list(enumerate(plan)))}
-    problems: list[PlanProblem] = []
+    known, problems = {*first, *earlier}, list[PlanProblem]()
     for index, task in enumerate(plan):
         if len(problems) >= _MOST_PROBLEMS:
             break
         found = [
             *_id_problems(task, first[task.id] != index),
-            *islice(_reference_problems(task, first), _MOST_PROBLEMS),
+            *islice(_reference_problems(task, known), _MOST_PROBLEMS),
         ]
         problems += [PlanProblem(index, field, f"Task `{task.id}` {text}") for field, text in found]
         lacking = islice(_grant_problems(task, agents, tools), _MOST_PROBLEMS)
@@ -168,4 +187,5 @@ def _grant_problems(
             if task.tool and tool.endswith("*"):
                 yield "tool", f"has the pattern `{tool}`. Name one tool."
             elif not covers(tools, tool):
-                yield ("tool" if task.tool else "tools", f"needs `{tool}`, which the swarm's `zombies.tools` lacks.")
+                field = "tool" if task.tool else "tools" if tool in (task.tools or ()) else "check"
+                yield field, f"needs `{tool}`, which the swarm's `zombies.tools` lacks."

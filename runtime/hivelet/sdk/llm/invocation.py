@@ -10,7 +10,8 @@ from hivelet.errors import Reason
 from hivelet.protocol.transcript import Message
 from hivelet.resources.spec.tools import CODE_TOOLS, READ_SKILL
 from hivelet.sdk.llm import reinforcement, turns
-from hivelet.sdk.llm.loop import AgentLoop
+from hivelet.sdk.llm.checks import AnswerChecks
+from hivelet.sdk.llm.loop import AgentLoop, OwnCheck
 from hivelet.sdk.llm.model_chain import ModelChain
 from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.results import ToolResults
@@ -31,8 +32,9 @@ async def run_loop(
     thread: str | None = None,
     in_session: bool,
     stream: bool,
+    own_check: OwnCheck | None = None,
 ) -> Any:
-    """Returns the model's answer. The arguments are those of `ctx.invoke`."""
+    """Returns the model's answer. The arguments are those of `ctx.invoke`, and a plan task's own check."""
     journal, config = attempt.journal, attempt.task_config
     system = as_json(config.instructions if system is None else system, "`system`", Reason.INVALID_INPUT)
     if tools is None:
@@ -47,5 +49,13 @@ async def run_loop(
         messages = [*([Message.of("system", system_prompt)] if system_prompt else []), *past]
         reply_type = None if output is None else Output(output)
         results = ToolResults(journal, attempt.workspace, past, any(name in CODE_TOOLS for name in tools))
-        loop = AgentLoop(chain, messages, request, toolbox, reply_type, stream, results, config.turns, turn)
+        wanted = config.grant.model.requires
+        needs = model.capabilities if isinstance(model, TaskProfile) else wanted.given() if wanted else {}
+        checks = AnswerChecks(journal, chain, results, needs_reasoning=bool(needs.get("reasoning")))
+        # Text that has been streamed cannot be taken back. For a zombie, a right answer matters more than an early one.
+        if own_check or (config.grant.models is not None and "agreement" in chain.checks_of()):
+            stream = False
+        loop = AgentLoop(
+            chain, messages, request, toolbox, reply_type, stream, results, config.turns, turn, checks, own_check
+        )
         return await reinforcement.answer(loop)

@@ -1,7 +1,7 @@
 """Runs the bounded loop in which a model calls tools until it answers, and is asked to correct an invalid answer."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
@@ -14,6 +14,7 @@ from hivelet.capabilities.profiles import Dimension
 from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.protocol.tool_results import READ_RESULT
 from hivelet.protocol.transcript import Message, ToolCall
+from hivelet.sdk.llm.checks import AnswerChecks
 from hivelet.sdk.llm.model_chain import ChainReply, ModelChain
 from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.results import ToolResults
@@ -26,6 +27,8 @@ from hivelet.sdk.runtime.failures import with_partial
 CUT_OFF = "It was too long, and was cut off at `max_tokens`."
 _NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the work in smaller calls."
 _CALLS_AT_ONCE = 16
+OwnCheck = Callable[[Any], Awaitable[str | None]]
+"""A task's own check, which takes an answer, and returns what is wrong with it."""
 
 
 def cut_off_error(what: str) -> HiveletError:
@@ -47,6 +50,9 @@ class AgentLoop:
     most_turns: int
     turn: Turn | None = None
     """The turn in which the tool calls, their results and the reply are saved, if later turns need them."""
+    checks: AnswerChecks | None = None
+    own_check: OwnCheck | None = None
+    _failed_checks: int = field(default=0, init=False)
     _view: PromptView = field(init=False)
     _last_text: str | None = field(default=None, init=False)
     """The latest text from the model or a tool that is not an error."""
@@ -56,6 +62,8 @@ class AgentLoop:
 
     def __post_init__(self) -> None:
         self._view = PromptView(self.chain, self.results, self.earlier, self.request)
+        if self.checks:
+            self.checks.sources = [*self.earlier, self.request]
 
     async def answer(self) -> Any:
         """Runs the loop, and returns the answer. If a limit ends the loop, the error carries the last text so far."""
@@ -75,16 +83,20 @@ class AgentLoop:
 
     def _keep(self, message: Message) -> None:
         self._add(message)
+        if self.checks and message.role == "tool":
+            self.checks.sources.append(message)
         if self.turn:
             self.turn.add(message)
 
     async def _turns(self) -> Any:
         options = {"reply_schema": self.output and self.output.schema, "stream": self.stream}
         tools = [spec.signature() for spec in self.toolbox.specs]
-        last_calls, turns = None, 0
+        last_calls, turns, ask = None, 0, partial(self._view.complete, tools)
+        if self.checks:
+            ask = partial(self.checks.reply, ask, [options["reply_schema"], *(each.parameters for each in tools)])
         must = "call" if self.chain.needs_tools else None
         while turns < self.most_turns:
-            reply = await self._view.complete(tools, must=must, **options)
+            reply = await ask(must=must, **options)
             must, turns = None, turns + 1
             if reply.message.calls:
                 calls = [(call.name, arguments_of(call) or {}) for call in reply.message.calls]
@@ -98,23 +110,42 @@ class AgentLoop:
                     self._failures["structured_output"] = 0
                 continue
             if self.output is None:
-                return self._text_of(reply)
-            self._add(reply.message)
+                if reply.unusable or await self._passes_own_check(reply, reply.text):
+                    return self._text_of(reply)
+                continue
             try:
                 # A cut-off reply is not parsed, because a truncated number, for example, would still be valid.
                 value, problem = (None, CUT_OFF) if reply.unusable else (self.output.read(reply.text), None)
             except ValidationError as error:
                 problem = f"{error_summary(error)}."
             if problem:
+                self._add(reply.message)
                 must = await self._repair(reply, problem)
                 continue
             if not self._failures["structured_output"]:
                 await self.chain.observe(reply, {"structured_output": True})
-            self.keep_reply(reply.message)
-            return value
+            if await self._passes_own_check(reply, value):
+                self.keep_reply(reply.message)
+                return value
         last = next((message.text for message in reversed(self._view.recent) if message.text), "")
         problem = f"The model had no answer after {self.most_turns} turns. Raise `budget.turns` if it needs more."
         raise HiveletError(Reason.TURN_LIMIT, f"{problem} The last result: {last[:500]}")
+
+    async def _passes_own_check(self, reply: ChainReply, answer: Any) -> bool:
+        """Runs the task's own check. After a failure, the next model to ask is a stronger one, if there is any."""
+        if not (problem := self.own_check and await self.own_check(answer)):
+            return True
+        if await self.chain.doubt(reply, "gave an answer that failed the task's `check`"):
+            return False
+        self._failed_checks += 1
+        if self._failed_checks == limits.OUTPUT_TRIES:
+            message = f"No answer passed the task's `check` in {self._failed_checks} tries. The last: {problem}"
+            raise HiveletError(Reason.CHECK_FAILED, message)
+        self._add(reply.message)
+        self._add(
+            Message.of("user", f"That failed its check. {problem}\nFix the cause, and give the whole answer again.")
+        )
+        return False
 
     def _text_of(self, reply: ChainReply) -> str:
         if reply.unusable:

@@ -56,6 +56,7 @@ class ModelChain:
 
     def __init__(self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate]) -> None:
         self._journal, self._wanted, self._ranking = journal, wanted, ranking
+        self._before = ranking
         self._abandoned: list[str] = []
         """The models that the chain has escalated away from."""
         self._fallback: HiveletError | list[Candidate] | None = None
@@ -133,6 +134,10 @@ class ModelChain:
             key, reply.model, gaps, reply.message, reply.cut, reply.cut and not reply.accepted, reply.usage
         )
 
+    def go_back(self) -> None:
+        """Returns to the ranking from before the last `doubt`, because the stronger models gave no answer."""
+        self._ranking, self._fallback = self._before, None
+
     async def keep_summary(self, history: History) -> None:
         """Stores the summary of stored turns, so that later tasks need not pay for it again."""
         fields = {"thread": history.thread, "turns": history.first}
@@ -149,16 +154,31 @@ class ModelChain:
             with suppress(HiveletError):
                 await self._journal.remote(RateReply, "outcome", None, of=reply.key, outcomes=unaided)
 
+    def checks_of(self, model: str | None = None) -> Sequence[str]:
+        """Returns the checks that the answers of a model must pass, by default those of the first-ranked one."""
+        return next((each.answer_checks for each in self._ranking if model in (None, each.profile)), None) or ()
+
+    async def doubt(self, reply: ChainReply, check: str) -> bool:
+        """Switches to the models that are stronger for the task, and returns whether there are any.
+
+        `check` completes a sentence about the model, and says which check its answer has failed.
+        """
+        return await self._switch(reply, {"doubted": (reply.model, check)}, None)
+
     async def escalate(self, reply: ChainReply, dimension: Dimension, failure: HiveletError | None = None) -> bool:
         """Switches to the models that are stronger in this dimension, and returns whether there are any.
 
         If the next call is refused, `failure` is raised. Without a `failure`, the chain returns to the old ranking.
         """
+        return await self._switch(reply, {"beyond": (reply.model, dimension)}, failure)
+
+    async def _switch(self, reply: ChainReply, cause: Mapping[str, Any], failure: HiveletError | None) -> bool:
         if reply.model in self._abandoned or len(self._abandoned) == limits.RANKED_MODELS:
             return False
         self._abandoned.append(reply.model)
-        beyond = {"beyond": (reply.model, dimension), "left": self._abandoned}
+        beyond = {**cause, "left": self._abandoned}
         chosen = await self._journal.remote(ChooseModel, "model", beyond, **self._wanted, **beyond)
         if chosen.value is not None:
+            self._before = self._ranking
             self._fallback, self._ranking = failure or self._ranking, _ranking(chosen.value)
         return chosen.value is not None

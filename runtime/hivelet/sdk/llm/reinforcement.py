@@ -77,12 +77,15 @@ async def _by_program(loop: AgentLoop, python: ToolSpec) -> Any:
             )
             if not tries:
                 await chain.observe(reply, {"code_generation": not problem})
+            reason = Reason.TOOL_ERROR if problem else Reason.CHECK_FAILED
             if result and not problem:
-                loop.keep_reply(Message.of("assistant", text := result["stdout"].strip()))
-                return output.read(text) if output else text
+                value = output.read(result["stdout"]) if output else result["stdout"].strip()
+                if not (problem := loop.own_check and await loop.own_check(value)):
+                    loop.keep_reply(Message.of("assistant", result["stdout"].strip()))
+                    return value
             messages += [reply.message, _user(f"That did not work. {problem}", _WRITE.format(printed))]
         message = f"The model wrote no working program in {limits.OUTPUT_TRIES} tries. The last: {problem}"
-        if not await chain.escalate(reply, "code_generation", failure := HiveletError(Reason.TOOL_ERROR, message)):
+        if not await chain.escalate(reply, "code_generation", failure := HiveletError(reason, message)):
             raise failure
 
 

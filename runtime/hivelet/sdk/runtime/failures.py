@@ -29,9 +29,9 @@ def describe(error: BaseException) -> Failure:
     return Failure.of(Reason.AGENT_ERROR, redacted(" ".join(map(str.strip, traceback.format_exception_only(error)))))
 
 
-def with_partial(error: Exception, partial: Json) -> Exception:
-    """Attaches a partial result to an error if a limit ended the work, and returns the error."""
-    if isinstance(error, HiveletError) and error.reason in _LIMIT_REASONS and partial:
+def with_partial(error: Exception, partial: Json, *, always: bool = False) -> Exception:
+    """Attaches a partial result to an error if a limit ended the work, or `always`, and returns the error."""
+    if isinstance(error, HiveletError) and (always or error.reason in _LIMIT_REASONS) and partial:
         with suppress(HiveletError):
             vars(error)["_partial"] = as_json(partial, "The partial result")
     return error

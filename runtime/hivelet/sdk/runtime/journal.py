@@ -21,6 +21,7 @@ from hivelet.protocol.worker.effects import (
     Commit,
     Complete,
     Effect,
+    Progress,
     Publish,
     effect_type,
     matches_journal,
@@ -346,10 +347,14 @@ class Journal:
         if error := outcome.error:
             kind = TaskFailed if effect is CallAgent else TimedOut if error.reason == Reason.TIMEOUT else HiveletError
             raised = kind(error.reason, error.message)
-            raise failures.with_partial(raised, outcome.value)
+            raise failures.with_partial(raised, outcome.value, always=fields.get("planned", False))
         return outcome
 
-    async def call(self, target: str, task_input: TaskInput, *, index: int | None = None, **options: bool) -> Outcome:
+    async def note(self, text: str) -> None:
+        """Tells the user, in the run's record, what the work had to go without."""
+        await self.remote(Progress, "note", None, text=text, is_note=True)
+
+    async def call(self, target: str, task_input: TaskInput, *, index: int | None = None, **options: Any) -> Outcome:
         """Runs a child task, and returns its outcome. `index` tells apart the tasks of one `forEach`."""
         try:
             return await self.remote(
@@ -364,4 +369,4 @@ class Journal:
         except TaskFailed as error:
             name = target if index is None else f"{target}[{index}]"
             named = TaskFailed(error.reason, f"Task `{name}`: {error.message}")
-            raise failures.with_partial(named, failures.partial_of(error)) from None
+            raise failures.with_partial(named, failures.partial_of(error), always=True) from None

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ class WorkerLoop:
 
     def _begin(self, assignment: Assignment, build: str) -> asyncio.Task[None]:
         attempt = Attempt(self._link, assignment, build, self._work_dir, self._changed.set)
-        self._attempts[attempt] = running = asyncio.create_task(attempt.run(self._handler))
+        handler = import_module("hivelet.sdk.judging").handle if assignment.task_input.is_judging else self._handler
+        self._attempts[attempt] = running = asyncio.create_task(attempt.run(handler))
         running.add_done_callback(lambda _: self._end(attempt))
         return running
 

@@ -39,7 +39,9 @@ async def call_own_tool(
 
     async def run() -> Outcome:
         was_interrupted = at_most_once and attempt.journal.recorded()
-        await attempt.journal.remote(AuthorizeTool, name, args, tool=name, args=shown, own=traits)
+        permit = await attempt.journal.remote(AuthorizeTool, name, args, tool=name, args=shown, own=traits)
+        if attempt.task_config.origin.dry:
+            return Outcome(value=permit.value)
         if was_interrupted:
             message = f"The worker died during `{name}`, which may or may not have had its effect."
             raise HiveletError(Reason.OUTCOME_UNKNOWN, message)

@@ -62,11 +62,11 @@ def requests(found: Project, goal: str | None, to: str | None, paths: list[Path]
     if goal is not None:
         if not goal.strip():
             raise _bad("`--goal` is empty. Say what to do.")
-        namespace, name = _target(found, to)
+        namespace, name = target_of(found, to)
         return [RunInput(namespace, name, Submission(uuid.uuid4().hex, name, USER, {"text": goal}, files=files))]
     runs = found.runs()
     if to:
-        target = _target(found, to)
+        target = target_of(found, to)
         runs = [run for run in runs if (run.namespace, run.spec.target) == target]
     if not runs:
         raise _bad(f"There is no Run{f' for `{to}`' if to else ''} here. Pass `--goal TEXT`, or add one.")
@@ -76,7 +76,7 @@ def requests(found: Project, goal: str | None, to: str | None, paths: list[Path]
     ]
 
 
-def _target(found: Project, to: str | None) -> tuple[str, str]:
+def target_of(found: Project, to: str | None) -> tuple[str, str]:
     catalogs = found.catalogs().values()
     everyone = [(catalog.namespace, name) for catalog in catalogs for name in catalog.names()]
     if to:

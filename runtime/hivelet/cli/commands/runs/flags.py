@@ -159,6 +159,23 @@ def files(
 
 @runs.command()
 @remotely
+def save(
+    connection: ConnectionOptions,
+    cases: Annotated[Path, typer.Option(metavar="FILE", help="The YAML or JSON Lines file to add the case to.")],
+    run: Run = "last",
+    name: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The case's name. The default is the request.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Save a run as a case for `hivelet eval`, with its files and a recording of its tool calls."""
+    from hivelet.cli.commands.runs.saving import save_run
+
+    save_run(connect(connection), run, cases, name, json)
+
+
+@runs.command()
+@remotely
 def retry(
     connection: ConnectionOptions,
     run: Run,

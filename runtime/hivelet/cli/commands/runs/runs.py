@@ -148,6 +148,10 @@ def show_run(remote: Remote, run: str, task: str | None, as_json: bool) -> None:
     _section(
         "Result", result[:_RESULT_CHARACTERS] + ("... (`--json` has all of it)" if result[_RESULT_CHARACTERS:] else "")
     )
+    versions = (
+        f"{each.agent}: code {each.code}, instructions {each.instructions or 'none'}" for each in detail.versions
+    )
+    _section("Versions", "\n".join(versions))
     _section("Files", ", ".join(list(detail.files)[:20]))
     if detail.error:
         _section("Error", f"{detail.error.reason}: {detail.error.message}")

@@ -80,7 +80,12 @@ def _resending(remote: Remote, path: str, body: Json) -> Json:
 
 
 def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
-    """Starts a run and returns its id. Files that do not fit into the request are uploaded first."""
+    """Starts a run and returns its id."""
+    return str(_resending(remote, "/runs", new_run(remote, to, input, paths, context, task)))
+
+
+def new_run(remote: Remote, to: str, input: Json, paths: list[Path], context: str, task: str | None) -> Json:
+    """Returns the body of a request that starts a run. Files that do not fit into it are uploaded first."""
     files, uploads, room = dict[str, bytes](), dict[str, str](), limits.FILE_BYTES
     try:
         for name, file in input_files(paths).items():
@@ -96,7 +101,7 @@ def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], co
         raise unreadable(error) from None
     given = {"id": uuid.uuid4().hex, "to": to, "input": input, "task": task, "context": context, "uploads": uploads}
     encoded = {name: b64encode(content).decode() for name, content in files.items()}
-    return str(_resending(remote, "/runs", {**given, "files": encoded}))
+    return {**given, "files": encoded}
 
 
 def retry_run(remote: Remote, run: str, confirmed: list[str], as_json: bool) -> str:

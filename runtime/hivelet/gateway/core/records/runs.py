@@ -50,6 +50,12 @@ class TaskView(BaseModel):
     """The key in the parent's journal that receives the task's outcome."""
     earlier_key: str | None
     """In a retry, the key in the parent's carried journal of the task that this one continues."""
+    failed_try: str | None
+    """The id of the try that this one repeats, under the `retries` of a plan's task."""
+    build: str | None = Field(alias="version")
+    """A digest of the code and the SDK of the worker that last ran the task."""
+    instructions: str | None
+    """A digest of the manifest's `instructions`, if it has any."""
     is_handler: bool | None = Field(alias="handler")
     printed_us: int | None = Field(alias="printed")
     notes: str | None
@@ -100,15 +106,16 @@ class RunView(BaseModel):
         """Returns the ids of the tasks that wait for a person and, if there are any, of the root task."""
         return {self.id, *(question.asked.task for question in self.questions)} if self.questions else set()
 
-    def paths(self) -> dict[str, str]:
+    def paths(self, *, any_root: bool = False) -> dict[str, str]:
         """Returns each task's path of keys from the root, under which a retry finds what the task carried over.
 
-        The handler of an event that expects no reply has no path.
+        The handler of an event that expects no reply has no path that a retry of the run could use. With `any_root` it
+        has one too, for the tries of a plan's task below it.
         """
         found = {self.id: ""}
         for task in self.tasks:
-            if task.parent in found and task.key:
-                found[task.id] = task.path_below(found[task.parent], task.earlier_key or task.key)
+            if task.parent in found and (task.key or any_root):
+                found[task.id] = task.path_below(found[task.parent], task.earlier_key or task.key or "-")
         return found
 
     @property

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from hivelet.base.values import digest
 from hivelet.gateway.storage.database import NANOS
 from hivelet.protocol.files import File
 from hivelet.protocol.journal import JournalEntry, Outcome
@@ -63,6 +64,7 @@ class NewTask:
             "ms": self.budget.seconds and self.budget.seconds * 1000,
             "tainted": 1 if self.tainted else None,
             "planned": self.planned,
+            "instructions": digest(self.task_config.instructions) if self.task_config.instructions else None,
             "stream_owner": self.stream_owner,
             "is_turn": 1 if self.task_config.is_turn else None,
             "handler": 1 if self.task_input.event else None,
@@ -95,6 +97,16 @@ class Retry:
     """The files that the carried journals refer to."""
     has_user_data: bool
     """Whether any of this may hold the caller's memories or conversation."""
+
+
+@dataclass(frozen=True)
+class NextTry:
+    """Holds what another try of a plan's task reuses from the try that failed."""
+
+    failed_try: str
+    earlier_key: str | None = None
+    """The last part of the path under which the new task finds its journal, if it starts with one."""
+    carried_journals: dict[str, str] | None = None
 
 
 class EndedTask(BaseModel):

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from hivelet import limits
 from hivelet.base.pacing import yield_if_slow
-from hivelet.base.values import as_text
+from hivelet.base.values import Json, as_text
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.conversations import Conversation
 from hivelet.gateway.core.records.questions import Question
@@ -126,6 +126,8 @@ class RunStore:
         outcome = root["outcome"] and await Outcome.from_stored(root["outcome"])
         if outcome and root["left_files"]:
             outcome = outcome.model_copy(update={"files": FILES.validate_json(root["left_files"])})
+        if outcome and outcome.error and outcome.value is None and b"/" in root["seat"]:
+            outcome = outcome.model_copy(update={"value": await self._plan_results(tenant, run, outcome.error)})
         return RunView(
             id=run,
             pool=root["seat"],
@@ -147,6 +149,28 @@ class RunStore:
             retried_as=root["retried_as"],
             holdup=blocked and Failure.of(*map(bytes.decode, blocked)),
         )
+
+    async def _plan_results(self, tenant: str, run: str, error: Failure) -> Json:
+        """Returns what a swarm's tasks had finished when a deadline or a cancel ended the run, or None if nothing."""
+        script = Script("core/lua/runs/plan_outcomes.lua", max_concurrent=4)
+        rows = await self._database.run(script, tenant, run=run, bytes=limits.VALUE_BYTES)
+        latest = {name: (id.decode(), stored) for name, id, stored in rows}
+        begun, results = {id for id, stored in latest.values() if stored}, dict[str, Json]()
+        for name, (id, stored) in latest.items():
+            if id in begun:
+                value = (await Outcome.from_stored(stored)).value if stored else error.as_result()
+                if name.endswith(b"]"):
+                    # An item that was refused has no task, and the later items must still keep their places.
+                    items, index = results.setdefault(id, []), int(name[:-1].rpartition(b"[")[2])
+                    items += [error.as_result()] * (index + 1 - len(items))
+                    items[index] = value
+                else:
+                    results[id] = value
+        return results or None
+
+    async def inputs(self, tenant: str, run: str) -> dict[str, File]:
+        """Returns the files that a run was started with, by their paths."""
+        return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
 
     async def updates(self, tenant: str, run: str, after: int, until: int) -> list[LogEntry]:
         """Returns the entries of a run's log from number `after` up to, but not including, `until`."""

@@ -108,6 +108,8 @@ class TaskStore:
         """Journals a task's progress, and adds it to the run's log."""
         script, route = Script("core/lua/tasks/progress.lua"), effect.route and effect.route.model_dump_json()
         text = effect.text[:_PROGRESS_CHARACTERS]
+        if effect.is_note:
+            return await self.record(worker, effect, Outcome(), notes=[" ".join(text.split())])
         return await record_effect(self._database, script, worker, effect, Outcome(), text=text, route=route)
 
     async def record_decision(self, worker: WorkerInfo, effect: Effect, audit: AuditRecord) -> None:

@@ -1,80 +1,59 @@
-"""Handles the effects that submit a plan, start a child task, and report on a run's tasks."""
+"""Handles the effects that start a child task, follow it, and report on a run's tasks."""
 
-import math
-from contextlib import suppress
 from dataclasses import replace
 
 from hivelet.base.values import as_json, as_text, check_json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, EffectPending, deny_zombies
 from hivelet.gateway.core.effects import EffectDispatcher
-from hivelet.gateway.core.facts import plan_facts, request_facts, target_facts
+from hivelet.gateway.core.facts import request_facts, target_facts
 from hivelet.gateway.core.new_tasks import new_task
 from hivelet.gateway.core.records.tasks import NewTask
 from hivelet.gateway.core.reports import state_of
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.features.delegation.plans import PlanEffects
 from hivelet.gateway.features.delegation.store import DelegationStore
-from hivelet.gateway.features.models.ports import Models
+from hivelet.gateway.features.history.retries import RunRetries
 from hivelet.gateway.features.models.selection import ModelSelector
-from hivelet.gateway.features.tools.effects import SERVER_DOWN
-from hivelet.gateway.features.tools.endpoints import ToolEndpoint
-from hivelet.gateway.features.tools.remote_tools import RemoteTools
 from hivelet.guardian import decisions
-from hivelet.guardian.facts import Facts, PlanFacts
+from hivelet.guardian.facts import Facts
 from hivelet.guardian.granting import caller_wrote_code, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskConfig
-from hivelet.protocol.worker.effects import CallAgent, FollowChild, ListTasks, SubmitPlan
+from hivelet.protocol.worker.effects import CallAgent, FollowChild, ListTasks
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import Budget
 from hivelet.resources.spec.plan import PlanTask
-from hivelet.resources.spec.tools import covers, server_of
 
 
 class DelegationEffects:
-    """Accepts plans and starts child tasks.
-
-    The guardian checks each plan as a whole, and then checks each child before it starts.
-    """
+    """Starts child tasks. The guardian checks each child before it starts, even one of an accepted plan."""
 
     def __init__(
         self,
         store: DelegationStore,
         tasks: TaskStore,
         runs: RunStore,
-        models: Models,
+        plans: PlanEffects,
         selector: ModelSelector,
-        tools: RemoteTools,
+        retries: RunRetries,
         confirm_model_code: bool,
     ) -> None:
         self._store = store
         self._tasks = tasks
         self._runs = runs
-        self._models = models
+        self._plans = plans
         self._selector = selector
-        self._tools = tools
+        self._retries = retries
         self._confirm_model_code = confirm_model_code
 
     def register(self, table: EffectDispatcher) -> None:
         """Adds this feature's handlers to the table of effects."""
-        table.add(SubmitPlan, self.submit_plan)
         table.add(CallAgent, self.call_agent)
         table.add(FollowChild, self.follow_child)
         table.add(ListTasks, self.list_tasks)
-
-    async def submit_plan(self, context: EffectContext, request: SubmitPlan) -> Outcome:
-        """Asks the guardian about a whole plan, and stores the plan if it is allowed."""
-        task = request.lease.task
-        task_input = await self._tasks.task_input(context.worker.tenant, task)
-        declared = task == context.snapshot.run and task_input.plan == request.plan
-        if refusal := context.blanket_denial or await decisions.confined_refuse_plan(request.plan, context.actor):
-            context.check(context.actor.facts("plan", plan=plan_facts(request.plan)), refusal)
-        plan = (await self._plan_facts(request.plan, context)).model_copy(update={"declared": declared})
-        plan = plan.model_copy(update={"max_usd": await self._highest_cost(plan, context)})
-        record = await context.authorize(context.actor.facts("plan", **request_facts(task_input) | {"plan": plan}))
-        return await self._store.submit_plan(context.worker, request, record, declared=declared)
 
     async def call_agent(self, context: EffectContext, request: CallAgent) -> Outcome:
         """Starts a child task, and leaves the effect pending.
@@ -127,56 +106,20 @@ class DelegationEffects:
                     ],
                 }
             ),
-            # Only the gateway may mark a task as an event handler or a measurement, so a worker's marks are removed.
-            task_input=child.task_input.model_copy(update={"event": None, "measure": None}),
+            # Only the gateway may mark a task as more than a request, so a worker's marks are removed.
+            task_input=child.task_input.model_copy(
+                update={"event": None, "measure": None, "recorded": [], "is_judging": False}
+            ),
             tainted=child.tainted or context.actor.run.tainted,
             planned=planned.id if planned else None,
             stream_owner=(context.snapshot.stream_owner if planned else child.id) if request.stream else None,
         )
-        if not await self._store.start_child(worker, request, child, await context.authorize(facts)):
+        again = None
+        if tries := [digest(request.lease.task, key) for key in request.failed_tries if planned]:
+            again = await self._retries.next_try(worker.tenant, context.snapshot.run, tries, request.key)
+        if not await self._store.start_child(worker, request, child, await context.authorize(facts), again):
             context.check(facts, decisions.OUT_OF_TASKS)
         raise EffectPending
-
-    async def _plan_facts(self, plan: list[PlanTask], context: EffectContext) -> PlanFacts:
-        """Describes a plan for the guardian, with every tool and every model that the plan may use."""
-        catalog, facts = context.catalog, plan_facts(plan)
-        choices = [choice for name in facts.agents if name in catalog.names() for choice in catalog.model_choices(name)]
-        if any(task.instruction and not task.agent for task in plan):
-            choices.append(context.actor.grant.zombie_model)
-        models: set[str] = set()
-        for choice in choices:
-            with suppress(HiveletError):
-                models.update(catalog.eligible(choice))
-        # Patterns are expanded, because a rule or an approver must see each tool that a pattern matches.
-        names = {tool for tool in facts.tools if not tool.endswith("*")}
-        for pattern in set(facts.tools) - names:
-            if server := server_of(pattern, context.actor.grant.servers):
-                try:
-                    tools = await self._tools.listed(ToolEndpoint.of(context, server))
-                    listed = [f"{server.name}/{name}" for name in tools]
-                except HiveletError as error:
-                    # Without the server's list, a rule about a plan's tools would have to decide without knowing them.
-                    if error.reason not in SERVER_DOWN or context.policy.reads("plan"):
-                        raise
-                    listed = [pattern]
-                names.update(tool for tool in listed if covers([pattern], tool))
-        return facts.model_copy(update={"tools": sorted(names), "models": sorted(models)})
-
-    async def _highest_cost(self, plan: PlanFacts, context: EffectContext) -> float:
-        """Returns the most that a plan can cost, in dollars. The result is infinite if nothing bounds the cost."""
-        snapshot, profiles = context.snapshot, context.catalog.profiles
-        # A member's code may name any model. The orchestrator may also call a model to summarise a plan that the caller
-        # did not declare.
-        usable = list(profiles) if plan.agents or not plan.declared else plan.models
-        by_budget = math.inf if snapshot.usd_left is None else snapshot.usd_left
-        costs = [profiles[name].cost for name in usable]
-        if all(cost and not (cost.input_per_million or cost.output_per_million) for cost in costs):
-            return 0.0
-        if snapshot.tokens_left is None:
-            return by_budget
-        prices = [await self._models.highest_price(profiles[name]) for name in usable]
-        known = [price for price in prices if price is not None]
-        return min(by_budget, snapshot.tokens_left * max(known)) if len(known) == len(prices) else by_budget
 
     async def _facts(
         self, context: EffectContext, request: CallAgent, planned: PlanTask | None, ranked: list[str]
@@ -189,7 +132,7 @@ class DelegationEffects:
                 object=target_facts(context.catalog, name, request.task_input),
                 **request_facts(request.task_input),
             )
-        plan = (await self._plan_facts([planned], context)).model_copy(update={"models": sorted(ranked)})
+        plan = (await self._plans.facts([planned], context)).model_copy(update={"models": sorted(ranked)})
         args = child_input.get("arguments", {}) if planned.tool else child_input
         return context.actor.facts(
             "spawn",
@@ -223,6 +166,8 @@ class DelegationEffects:
             child = new_task(catalog, pool, id, name, request.task_input, origin, actor.grant)
         if not catalog.has(pool):
             raise HiveletError(Reason.AGENT_REMOVED, f"`{pool}` was removed during the run.")
+        if origin.dry and not catalog.needs_worker(pool):
+            raise HiveletError(Reason.NOT_RECORDED, f"`{pool}` is an external agent, which a dry run does not call.")
         return child
 
     async def follow_child(self, context: EffectContext, request: FollowChild) -> Outcome:

@@ -1,10 +1,11 @@
 """Stores accepted plans, starts child tasks, and reads their updates."""
 
 from hivelet.gateway.core.records.runs import LogEntry
-from hivelet.gateway.core.records.tasks import NewTask, WorkerInfo
+from hivelet.gateway.core.records.tasks import NewTask, NextTry, WorkerInfo
 from hivelet.gateway.core.stores.journal import record_effect, run_effect
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
+from hivelet.guardian.additions import ApprovedRights
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.effects import CallAgent, FollowChild, SubmitPlan
@@ -21,16 +22,29 @@ class DelegationStore:
         self._database = database
 
     async def submit_plan(
-        self, worker: WorkerInfo, effect: SubmitPlan, audit: AuditRecord, *, declared: bool
+        self,
+        worker: WorkerInfo,
+        effect: SubmitPlan,
+        audit: AuditRecord,
+        approved: ApprovedRights | None,
+        *,
+        declared: bool,
     ) -> Outcome:
         """Journals an accepted plan. `declared` means that the run's caller wrote it, and not a model."""
         script, plan = (
             Script("features/delegation/lua/submit_plan.lua"),
             {task.id: task.model_dump_json() for task in effect.plan},
         )
-        return await record_effect(
-            self._database, script, worker, effect, Outcome(), plan=plan, callers_plan=declared, audit=audit
-        )
+        more = {"callers_plan": declared, "approved": approved and approved.model_dump_json()}
+        return await record_effect(self._database, script, worker, effect, Outcome(), plan=plan, audit=audit, **more)
+
+    async def plan_ids(self, tenant: str, task: str) -> list[str]:
+        """Returns the ids of all the tasks that `task` has submitted in its plans so far."""
+        return [id.decode() for id in await self._database.redis.hkeys(self._database.key(tenant, f"plan:{task}"))]
+
+    async def approved_rights(self, tenant: str, task: str) -> ApprovedRights | None:
+        found = await self._database.redis.hget(self._database.key(tenant, f"task:{task}"), "approved_rights")
+        return ApprovedRights.model_validate_json(found) if found else None
 
     async def plan_task(self, tenant: str, task: str, id: str) -> PlanTask | None:
         """Returns one task of the plan that `task` submitted."""
@@ -46,7 +60,9 @@ class DelegationStore:
         script = Script("features/delegation/lua/starts_tainted.lua")
         return bool(await self._database.run(script, tenant, task=task, dependencies=planned.dependencies()))
 
-    async def start_child(self, worker: WorkerInfo, effect: CallAgent, child: NewTask, audit: AuditRecord) -> bool:
+    async def start_child(
+        self, worker: WorkerInfo, effect: CallAgent, child: NewTask, audit: AuditRecord, again: NextTry | None
+    ) -> bool:
         """Creates a child task. Returns False if a sibling used up the budget's last task first."""
         return bool(
             await run_effect(
@@ -55,7 +71,9 @@ class DelegationStore:
                 worker,
                 effect,
                 audit=audit,
-                earlier_key=effect.earlier_key,
+                earlier_key=(again and again.earlier_key) or effect.earlier_key,
+                failed_try=again and again.failed_try,
+                carried=(again and again.carried_journals) or None,
                 unmatched_calls=" ".join(effect.unmatched_calls) or None,
                 **child.arguments(),
             )

@@ -49,6 +49,11 @@ class EventEffects:
         facts = actor.facts("publish", **event_facts(event, names))
         context.check(facts, decisions.refuse_topics([event.type], "publish", actor))
         event = await SchemaRegistry(self._store, catalog.tenant, catalog.namespace).checked(event, request.version)
+        if actor.origin.dry and not request.reply:
+            # Nothing waits for its handlers, and one that failed would leave a dead letter that is replayed for real.
+            return await context.record(Outcome(value=event.id), notes=[f"The dry run did not publish `{event.type}`."])
+        if actor.origin.dry and not all(catalog.needs_worker(catalog.entry_pool(name)) for name in names):
+            raise HiveletError(Reason.NOT_RECORDED, f"An external agent handles `{event.type}`, and the run is dry.")
         if request.reply and not names:
             raise HiveletError(Reason.NOT_FOUND, f"No agent handles `{event.type}`, so no reply can come.")
         context.check(facts, decisions.refuse_tasks(len(names), actor) if names else None)
@@ -66,6 +71,7 @@ class EventEffects:
         }
         completion = waiting if request.reply else {"outcome": done.model_dump_json()}
         stored = store_arguments(catalog, event, self._retention_seconds) | completion
+        stored |= {"private": True} if actor.origin.dry else {}
         if not await self._store.publish(
             context.worker, request, audit=await context.authorize(facts), handlers=handlers, **stored
         ):

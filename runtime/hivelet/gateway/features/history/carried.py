@@ -81,14 +81,15 @@ def _is_reusable(key: str, journal: Mapping[str, JournalEntry]) -> bool:
 
 
 def _reusable_entries(journal: Mapping[str, JournalEntry]) -> dict[str, JournalEntry]:
-    if any(entry.header.kind == "adopt" and not entry.is_finished for entry in journal.values()):
-        # The plan was refused, so the retry must write a new one.
+    plans = [entry for entry in journal.values() if entry.header.kind == "adopt"]
+    if plans and not any(entry.is_finished for entry in plans):
+        # The first plan was refused, so the retry must write a new one.
         return {}
     reusable = (key for key in journal.keys() - _last_replies(journal) if _is_reusable(key, journal))
     return {key: journal[key] for key in sorted(reusable, key=key_order)}
 
 
-def _is_idempotent_tool(key: str, journal: Mapping[str, JournalEntry], task_config: TaskConfig) -> bool:
+def is_idempotent_tool(key: str, journal: Mapping[str, JournalEntry], task_config: TaskConfig) -> bool:
     """Returns whether the call at `key` is of a tool that may run again. A built-in one changes only the workspace."""
     header = journal[key].header
     if header.kind != "tool":
@@ -156,7 +157,7 @@ class CarriedWork:
                 continue
             self._unfinished.pop(self.key_of(key), None)
             self._journal[self.key_of(key)] = reusable[key]
-            if _is_idempotent_tool(key, stored.journal, task_config):
+            if is_idempotent_tool(key, stored.journal, task_config):
                 self._idempotent.add(self.key_of(key))
 
     def _set_aside(self, finished: set[str]) -> None:

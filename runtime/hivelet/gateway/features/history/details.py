@@ -17,13 +17,23 @@ from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.gateway.storage.database import NANOS
-from hivelet.protocol.history import LogChunk, RunDetail, RunEvent, RunPage, RunRow, StepRow, TaskDetail, TaskRow
+from hivelet.protocol.history import (
+    AgentVersion,
+    LogChunk,
+    RunDetail,
+    RunEvent,
+    RunPage,
+    RunRow,
+    StepRow,
+    TaskDetail,
+    TaskRow,
+)
 from hivelet.protocol.journal import Failure, JournalEntry, key_order
 from hivelet.protocol.transcript import ModelReply
 from hivelet.protocol.worker.effects import effect_type
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.run import Usage
-from hivelet.resources.pools import WorkerPool
+from hivelet.resources.pools import Role, WorkerPool
 
 _MAX_BATCHES, _LOGS_PER_READ = 10, 32
 _ESCAPE_BYTES = 12
@@ -59,6 +69,17 @@ def _step(key: str, entry: JournalEntry) -> StepRow:
         named, value = {"kind": "model", "name": reply.model}, reply.message.text or calls
     text = "" if value is None else _preview(value, _STEP_CHARACTERS)
     return StepRow(key=key, **named, state="completed", text=text)
+
+
+def _versions(view: RunView) -> list[AgentVersion]:
+    """Returns each version of an Agent or a Swarm that has worked for the run. Zombies have no code of their own."""
+    pools = ((WorkerPool.parse(task.pool), task) for task in view.tasks)
+    found = (
+        AgentVersion(agent=pool.owner, code=task.build[:12], instructions=task.instructions and task.instructions[:12])
+        for pool, task in pools
+        if task.build and pool.role in (Role.AGENT, Role.ORCHESTRATOR)
+    )
+    return list(dict.fromkeys(found))
 
 
 class RunHistory:
@@ -144,6 +165,7 @@ class RunHistory:
             error=error,
             files={path: file.size for path, file in view.files.items()},
             tasks=tasks,
+            versions=_versions(view),
             questions=[each.to_api() for each in questions if each],
             open=bool(view.open),
             news=[

@@ -1,19 +1,20 @@
 """Builds a new run that replaces one that did not complete, and reuses the work that the old run finished."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from hivelet.base.json import verbatim
 from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.runs import RunView, TaskView
-from hivelet.gateway.core.records.tasks import Retry, TaskState
+from hivelet.gateway.core.records.tasks import NextTry, Retry, TaskState
 from hivelet.gateway.core.runs import Submission
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.features.history.carried import CarriedWork, finished_calls
 from hivelet.gateway.features.history.retry_risks import risks_of
-from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.gateway.features.history.store import HistoryStore, StoredTask
 from hivelet.guardian.grants import CallerInfo
 from hivelet.protocol.history import Risk
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig, TaskInput
@@ -27,6 +28,25 @@ class UnconfirmedRisks(HiveletError):
     def __init__(self, risks: list[Risk]) -> None:
         super().__init__(Reason.OUTCOME_UNKNOWN, " ".join(each.text for each in risks))
         self.risks = risks
+
+
+async def _as_stored(journals: Mapping[str, CarriedJournal]) -> dict[str, str]:
+    stored = {}
+    for path, each in journals.items():
+        stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
+        await yield_if_slow()
+    return stored
+
+
+def _without_failed_tries(stored: StoredTask, children: list[TaskView], by_id: Mapping[str, TaskView]) -> StoredTask:
+    """Puts the last try of each of a plan's tasks in the place of the earlier ones, whose work it has taken over."""
+    journal, matches = dict(stored.journal), dict(stored.matches)
+    for child in children:
+        if child.failed_try and child.key and (key := by_id[child.failed_try].key):
+            journal.pop(key, None)
+            if key in matches:
+                matches[child.key] = matches.pop(key)
+    return replace(stored, journal=journal, matches=matches)
 
 
 class RunRetries:
@@ -61,6 +81,9 @@ class RunRetries:
             )
         # A user and a conversation belong to one caller, so only the same caller's retry may use them.
         same_caller, task_config = caller.name == view.caller, await self._tasks.task_config(tenant, view.id)
+        if task_config.origin.dry or task_config.origin.model or task_input.is_judging:
+            # A retry would use the manifest's models and the real tools.
+            raise HiveletError(Reason.INVALID_INPUT, "This run is an evaluation's. Run `hivelet eval` again.")
         # A webhook's run has no user, and its sender cannot retry it. Its payload gets no user's memories now either.
         if from_webhook := view.caller.startswith(WEBHOOK_CALLER):
             caller = caller.model_copy(update={"anonymous": True})
@@ -68,7 +91,7 @@ class RunRetries:
         if personal and not same_caller:
             message = f"This run read the conversation, answers or memories of `{view.caller}`, who alone may retry it."
             raise HiveletError(Reason.DENIED, message)
-        carried_journals, risks = await self._carry(tenant, view)
+        carried_journals, risks = await self._carry(tenant, view, view.tasks[0], "")
         if unconfirmed := [each for each in risks if each.id not in confirmed]:
             raise UnconfirmedRisks(unconfirmed)
         files = [file for each in carried_journals.values() for file in each.workspace.values() if file]
@@ -76,11 +99,8 @@ class RunRetries:
             entry.outcome for each in carried_journals.values() for entry in each.journal.values() if entry.outcome
         )
         files += [file for outcome in outcomes for file in outcome.files.values()]
-        stored = {}
-        for path, each in carried_journals.items():
-            stored[path] = verbatim.joined(each.model_dump_json(exclude_defaults=True).encode()).decode()
-            await yield_if_slow()
-        inputs = await self._history.inputs(tenant, view.id)
+        stored = await _as_stored(carried_journals)
+        inputs = await self._runs.inputs(tenant, view.id)
         return Submission(
             id,
             view.target,
@@ -98,13 +118,37 @@ class RunRetries:
             retry=Retry(view.id, inputs, stored, finished_calls(carried_journals), files, personal),
         )
 
-    async def _carry(self, tenant: str, view: RunView) -> tuple[dict[str, CarriedJournal], list[Risk]]:
-        """Returns the journals that a retry of the run starts with, by each task's path, and the retry's risks."""
-        before, old_paths = await self._history.carried_journals(tenant, view.id), view.paths()
-        tasks = [task for task in view.tasks if task.id in old_paths and task.attempts]
+    async def next_try(self, tenant: str, run: str, tries: Sequence[str], key: str) -> NextTry | None:
+        """Returns what a plan's task at the journal key `key` reuses from its failed `tries`, if any of them started.
+
+        A try without side effects leaves nothing, so that the model or the program starts afresh. Raises
+        `OutcomeUnknown` if another try could repeat a call, since nobody is there to confirm that.
+        """
+        view = await self._runs.view(tenant, run, tasks=True)
+        failed = next((task for task in reversed(view.tasks if view else []) if task.id in tries), None)
+        if not (view and failed and failed.parent):
+            return None
+        # No key of a journal ends in `-`, so no other task has this path.
+        path = failed.path_below(view.paths(any_root=True)[failed.parent], earlier_key := f"{key}-")
+        journals, risks = await self._carry(tenant, view, failed, path)
+        if risks:
+            message = f"{failed.reason}: {failed.why} It was not tried again. {' '.join(each.text for each in risks)}"
+            raise HiveletError(Reason.OUTCOME_UNKNOWN, message)
+        if not (path in journals and journals[path].side_effects()):
+            return NextTry(failed.id)
+        own = {each: journal for each, journal in journals.items() if f"{each}/".startswith(f"{path}/")}
+        return NextTry(failed.id, earlier_key, await _as_stored(own))
+
+    async def _carry(
+        self, tenant: str, view: RunView, top: TaskView, top_path: str
+    ) -> tuple[dict[str, CarriedJournal], list[Risk]]:
+        """Returns the journals that a retry of the task `top` starts with, by each task's path, and its risks."""
+        before, old_paths = await self._history.carried_journals(tenant, view.id), view.paths(any_root=True)
+        by_id, repeated = {task.id: task for task in view.tasks}, {task.failed_try for task in view.tasks}
         children = defaultdict[str | None, list[TaskView]](list)
-        for task in tasks:
-            children[task.parent].append(task)
+        for task in view.tasks:
+            if task.key and (task.attempts or task.failed_try):
+                children[task.parent].append(task)
         journals, risks = dict(before), list[Risk]()
 
         async def carry(task: TaskView, path: str, is_reused: bool) -> tuple[set[str], set[str]]:
@@ -112,7 +156,7 @@ class RunRetries:
 
             Returns their calls with side effects, and those among them that were carried in and not reused.
             """
-            stored = await self._history.task(tenant, task.id)
+            stored = _without_failed_tries(await self._history.task(tenant, task.id), children[task.id], by_id)
             task_config = await self._tasks.task_config(tenant, task.id)
             carried, identity = before.get(old_paths[task.id]), CarriedJournal.identity(task.pool, stored.task_input)
             if not (carried and carried.task == identity):
@@ -122,7 +166,7 @@ class RunRetries:
             unreused = work.unreused()
             if task.state is not TaskState.COMPLETED:
                 risks.extend(risks_of(task, stored, task_config))
-            for child in children[task.id]:
+            for child in (each for each in children[task.id] if each.id not in repeated):
                 assert child.key
                 # A request's handler may complete after the request has timed out, and is then run again.
                 has_result = bool((entry := stored.journal.get(child.key)) and entry.is_finished)
@@ -137,8 +181,8 @@ class RunRetries:
                 journals[path] = journal
             return {each for found in journal.side_effects(steps=False).values() for each in found}, unreused
 
-        for root in children[None]:
-            await carry(root, "", is_reused=False)
+        if top.attempts or top.failed_try:
+            await carry(top, top_path, is_reused=False)
         return journals, risks
 
     async def _is_personal(self, tenant: str, view: RunView, task_input: TaskInput, task_config: TaskConfig) -> bool:

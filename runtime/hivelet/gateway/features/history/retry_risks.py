@@ -34,7 +34,7 @@ def _outcome_is_unknown(entry: JournalEntry | None, reasons: Container[str] = _U
     return not (entry and entry.outcome) or bool(entry.outcome.error and entry.outcome.error.reason in reasons)
 
 
-def _unknown_calls(journal: Journal, task_config: TaskConfig) -> Iterator[tuple[str, str]]:
+def unknown_calls(journal: Journal, task_config: TaskConfig) -> Iterator[tuple[str, str]]:
     """Yields the journal key and the tool of each non-idempotent call that may have had its effect.
 
     For an agent's own tool, the journal has a `permit` entry from before the call started.
@@ -82,7 +82,7 @@ def risks_of(task: TaskView, stored: StoredTask, task_config: TaskConfig) -> lis
     journal = stored.journal
     found = {
         f"call {key}": f"The call of `{name}` in task `{task.name}` may have had its effect. A retry calls it again."
-        for key, name in sorted(_unknown_calls(journal, task_config), key=lambda each: key_order(each[0]))
+        for key, name in sorted(unknown_calls(journal, task_config), key=lambda each: key_order(each[0]))
     }
     if name := stored.stopped_before:
         found["repeat"] = (

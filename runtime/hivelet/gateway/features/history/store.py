@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hivelet.gateway.core.stores.journal import SIGNATURES
-from hivelet.gateway.core.stores.runs import FILES
 from hivelet.gateway.core.stores.unparsed import unparsed_journal
 from hivelet.gateway.storage.database import Database, pairs, text
 from hivelet.gateway.storage.scripts import Script
@@ -104,10 +103,6 @@ class HistoryStore:
             for task, entries in zip(tasks, lists, strict=True)
             for place, attempt, text in map(json.loads, entries)
         ]
-
-    async def inputs(self, tenant: str, run: str) -> dict[str, File]:
-        """Returns the files that a run was started with, by their paths."""
-        return FILES.validate_json(await self._database.redis.hget(self._database.key(tenant, f"task:{run}"), "inputs"))
 
     async def carried_journals(self, tenant: str, run: str) -> Mapping[str, CarriedJournal]:
         """Returns the journals that a retry carried over from earlier runs, by each task's path in the run."""

@@ -26,7 +26,7 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.memory import MemoryKind
 from hivelet.protocol.worker.effects import Forget, Remember, SearchMemory
 
-_NOT_KEPT = "Nothing was remembered, because the request to /v1 named no user."
+_NOT_KEPT = "Nothing was remembered, because the request named no user."
 
 
 def _collection(context: EffectContext, kind: MemoryKind, shared: bool = False) -> Collection:

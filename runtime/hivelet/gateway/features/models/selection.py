@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hivelet import limits
 from hivelet.capabilities import purposes
-from hivelet.capabilities.matching import Match, gaps_of, select_model
+from hivelet.capabilities.matching import Match, gaps_of, is_stronger, select_model
 from hivelet.capabilities.profiles import ModelProfile, TaskProfile
 from hivelet.capabilities.reasons import reason_for
 from hivelet.errors import BadValue, HiveletError, Reason
@@ -23,6 +23,8 @@ _ROLES = {Role.ORCHESTRATOR: purposes.ORCHESTRATING, Role.PLANNER: purposes.PLAN
 _FLOORS = {"tool_usage": 0.5, "structured_output": 0.5}
 _PLANNERS_FLOORS = {**_FLOORS, "planning": 0.5}
 _CONTEXT_MARGIN = 0.1
+_CHEAP_RATIO = 4
+"""How many calls of a model must cost no more than one of a stronger model, for a second sample to be worth taking."""
 
 
 def _task_profile(wanted: ModelChoice, role: Role) -> tuple[TaskProfile, str]:
@@ -49,6 +51,15 @@ def _candidate(match: Match, wanted: ModelChoice, role: Role) -> Candidate:
     return Candidate(profile=match.model_name, score=round(match.score, 4), gaps=Scores.of(gaps))
 
 
+def _answer_checks(task: TaskProfile, model: ModelProfile, every: list[ModelProfile]) -> list[str]:
+    """Returns the checks that are worth their cost. None is, unless a stronger model could be asked instead."""
+    if not (stronger := [each for each in every if is_stronger(task, each, model)]):
+        return []
+    dearest = max(each.usd or 0 for each in stronger)
+    is_cheap = model.usd is not None and dearest > 0 and model.usd * _CHEAP_RATIO <= dearest
+    return ["source", "agreement"] if is_cheap else ["source"]
+
+
 def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile]) -> Choice:
     (task, needs), prefer = _task_profile(wanted, role), wanted.prefer or "cheapest"
     ceilings = {"max_usd": wanted.max_usd_per_call, "max_seconds": wanted.max_seconds_per_call}
@@ -64,6 +75,12 @@ def _ranked(wanted: ModelChoice, role: Role, models: Mapping[str, ModelProfile])
     except BadValue as error:
         raise HiveletError(Reason.NO_MODEL, error.message) from None
     ranking = [_candidate(match, wanted, role) for match in selection.ranked[: limits.RANKED_MODELS]]
+    if wanted.requires and wanted.check_answers is not False and role not in _ROLES:
+        every = [match.model for match in selection.ranked]
+        ranking = [
+            candidate.model_copy(update={"answer_checks": _answer_checks(task, model, every) or None})
+            for candidate, model in zip(ranking, every, strict=False)
+        ]
     return Choice(ranking=ranking, reason=reason_for(selection, prefer, needs))
 
 
@@ -74,7 +91,7 @@ def first_choice(wanted: ModelChoice, models: Mapping[str, ModelProfile]) -> str
 
 def _effective_choice(context: EffectContext, wanted: ModelChoice) -> ModelChoice:
     """Keeps only a choice's requirements if one profile overrides all others, as with `--model`."""
-    return ModelChoice(requires=wanted.requires) if context.catalog.stand_in else wanted
+    return ModelChoice(requires=wanted.requires) if context.stand_in else wanted
 
 
 def _requested_choice(default: ModelChoice, request: ChooseModel) -> ModelChoice:
@@ -107,19 +124,19 @@ class ModelSelector:
     async def choose(self, context: EffectContext, request: ChooseModel) -> Outcome:
         """Ranks the task's models, and journals the ranking.
 
-        With `request.beyond`, it ranks only the models that are stronger than the named one. The outcome's value is
-        None if there are none.
+        With `request.beyond` or `request.doubted`, it ranks only the models that are stronger than the named one. The
+        outcome's value is None if there are none.
         """
         actor, role = context.actor, context.worker.pool.role
         if suggested := _suggested_profile(context, request.suggested):
             request = request.model_copy(update={"profile": suggested})
-        named = request.profile and (context.catalog.stand_in or request.profile)
+        named = request.profile and (context.stand_in or request.profile)
         context.check_model(named)
         wanted = _effective_choice(context, _requested_choice(actor.grant.model, request))
         found = eligible = await self._eligible(context, wanted, actor.grant.models)
         if request.sees:
             found = {name: eligible[name] for name in await self.best_at_seeing(context, list(eligible))}
-        if request.beyond is None:
+        if request.beyond is None and request.doubted is None:
             choice = _ranked(wanted, role, found)
             if len(found) < len(eligible):
                 why = "The request has pictures, so only the models that can see were ranked."
@@ -127,15 +144,24 @@ class ModelSelector:
             # The task shows no choice if there was only one model, and that model needs no reinforcement.
             shown = choice if len(eligible) > 1 or choice.ranking[0].gaps.given() else None
             return await self._store.record_choice(context.worker, request, Outcome(value=choice.plain()), choice=shown)
-        failed, dimension = request.beyond
-        score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
         others = {name: each for name, each in found.items() if name not in request.left}
-        stronger = {name: each for name, each in others.items() if each.capabilities.get(dimension, 0) > score}
+        if request.doubted:
+            (failed, check), (task, _) = request.doubted, _task_profile(wanted, role)
+            stronger = {
+                name: each
+                for name, each in others.items()
+                if failed in found and is_stronger(task, each, found[failed])
+            }
+            why = f"`{failed}` {check}, so a stronger model was asked."
+        elif request.beyond:
+            failed, dimension = request.beyond
+            score = found[failed].capabilities.get(dimension, 0) if failed in found else 1
+            stronger = {name: each for name, each in others.items() if each.capabilities.get(dimension, 0) > score}
+            why = f"`{failed}` kept failing at {dimension}, so a stronger model was asked."
         try:
             choice = _ranked(wanted, role, stronger)
         except HiveletError:
             return await self._store.record_choice(context.worker, request, Outcome())
-        why = f"`{failed}` kept failing at {dimension}, so a stronger model was asked."
         return await self._store.record_choice(
             context.worker, request, Outcome(value=choice.plain()), fallback_reason=why
         )
@@ -155,7 +181,7 @@ class ModelSelector:
     async def _eligible(
         self, context: EffectContext, wanted: ModelChoice, granted: list[str] | None
     ) -> dict[str, ModelProfile]:
-        names = [name for name in context.catalog.eligible(wanted) if granted is None or name in granted]
+        names = [name for name in context.eligible(wanted) if granted is None or name in granted]
         if not names:
             raise HiveletError(Reason.NO_MODEL, "Each model that the plan gave this task has been removed since.")
         priced = len(names) > 1 or wanted.max_usd_per_call is not None

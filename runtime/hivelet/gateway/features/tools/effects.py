@@ -20,7 +20,7 @@ from hivelet.gateway.core.telemetry.recorder import Telemetry
 from hivelet.gateway.features.tools.elicitation import CallQuestions
 from hivelet.gateway.features.tools.endpoints import ToolEndpoint
 from hivelet.gateway.features.tools.ports import RemoteCall, ToolSession
-from hivelet.gateway.features.tools.remote_tools import RemoteTools
+from hivelet.gateway.features.tools.remote_tools import SERVER_DOWN, RemoteTools, failed_call
 from hivelet.gateway.features.tools.store import ToolStore
 from hivelet.gateway.storage.database import OUTAGES, retry_on_outage
 from hivelet.gateway.storage.pubsub import PubSub
@@ -34,7 +34,6 @@ from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools
 from hivelet.resources.spec.tools import RESERVED, McpServer, Traits, covers, server_of, traits
 
 _RULE_OF_REFUSAL = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
-SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT, Reason.SERVER_FAILED, Reason.INVALID_DOCUMENT)
 
 
 def _traits(context: EffectContext, tool: str) -> Traits:
@@ -143,7 +142,7 @@ class ToolEffects:
         except HiveletError as error:
             if error.reason in _RULE_OF_REFUSAL:
                 context.check(facts, Verdict.deny(error.message, error.reason, _RULE_OF_REFUSAL[error.reason]))
-            raise
+            return await context.record(failed_call(error))
         record = await context.authorize(facts)
         tenant, taints = context.worker.tenant, _traits(context, request.tool).untrusted
         session = ToolSession(self._store, self._in_flight, tenant, request.lease.task, server.name)

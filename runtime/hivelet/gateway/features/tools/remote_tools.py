@@ -15,12 +15,14 @@ from hivelet.gateway.features.tools.mcp.client import list_mcp_tools
 from hivelet.gateway.features.tools.mcp.sessions import McpSessions
 from hivelet.gateway.features.tools.openapi.client import ApiDocuments
 from hivelet.gateway.features.tools.ports import RemoteCall, ServerTools
-from hivelet.protocol.journal import Outcome
+from hivelet.protocol.journal import Failure, Outcome
 from hivelet.protocol.signatures import Signature
 
 _LISTING_SECONDS = 30
 _RECONNECT_AFTER_SECONDS = (0.5, 2.0)
 T = TypeVar("T")
+
+SERVER_DOWN = (Reason.TOOL_ERROR, Reason.TIMEOUT, Reason.SERVER_FAILED, Reason.INVALID_DOCUMENT)
 
 
 async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -36,6 +38,12 @@ async def _reconnecting(attempt: Callable[[], Awaitable[T]]) -> T:
                 raise
         await asyncio.sleep(pause)
     return await attempt()
+
+
+def failed_call(error: HiveletError) -> Outcome:
+    """Returns the outcome of a call to which the tool itself gave no answer."""
+    is_outage = error.reason in (*SERVER_DOWN, Reason.OUTCOME_UNKNOWN)
+    return Outcome(error=Failure.of(error.reason, error.message).model_copy(update={"is_outage": is_outage}))
 
 
 class RemoteTools:
@@ -93,6 +101,6 @@ class RemoteTools:
         try:
             await _reconnecting(once)
         except HiveletError as error:
-            return Outcome.failed(error.reason, error.message), []
+            return failed_call(error), []
         assert call.result
         return call.result

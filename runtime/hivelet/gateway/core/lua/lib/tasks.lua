@@ -168,7 +168,7 @@ local function create(new, run, parent, key, state)
   local id = new.id
   call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
   for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'is_turn',
-    'sandbox', 'earlier_key', 'unmatched_calls'}) do
+    'sandbox', 'earlier_key', 'unmatched_calls', 'failed_try', 'instructions'}) do
     if new[field] then call('HSET', task(id), field, new[field]) end
   end
   if new.stream_owner then call('HSET', task(id), 'voice', new.stream_owner) end

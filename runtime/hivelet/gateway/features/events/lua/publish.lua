@@ -4,6 +4,7 @@
 --   seen                                        the id of an external event, or
 --   task, fence, worker, key, header, handlers  each handler as for `create`; and outcome or, for an event that expects
 --                                               a reply, optionally ms, earlier_key and unmatched_calls.
+-- A `private` event reaches only its handlers, and no task that waits for it.
 -- Requires: core/lua/lib/budgets.lua
 -- Requires: features/events/lua/lib/topics.lua
 if a.seen then
@@ -21,6 +22,18 @@ end
 if not a.wanted then return 'ok' end
 
 local tainted = a.task and get(a.task, 'tainted')
+local function start_handlers()
+  for _, new in ipairs(a.handlers or {}) do
+    new.tainted, new.earlier_key, new.unmatched_calls = new.tainted or tainted, a.earlier_key, a.unmatched_calls
+    create(new, (get(a.task, 'run')), a.task, not a.outcome and a.key)
+    if new.outcome then finish(new.id, 'rejected', new.outcome) end
+  end
+end
+if a.private then
+  start_handlers()
+  return 'ok'
+end
+
 local number = math.max(now_us, (call('GET', P .. 'published') or 0) + 1)
 local stored, expired = (tainted or '0') .. a.body, now_us - a.retention * 1000
 local subjects = a.subject == '' and {''} or {a.subject, ''}
@@ -34,11 +47,7 @@ end
 index(P .. 'topics', a.type)
 for _, subject in ipairs(subjects) do index(P .. 'topic:' .. a.type .. ' ' .. subject, digits(number)) end
 
-for _, new in ipairs(a.handlers or {}) do
-  new.tainted, new.earlier_key, new.unmatched_calls = new.tainted or tainted, a.earlier_key, a.unmatched_calls
-  create(new, (get(a.task, 'run')), a.task, not a.outcome and a.key)
-  if new.outcome then finish(new.id, 'rejected', new.outcome) end
-end
+start_handlers()
 
 local topics = {a.type}
 for _, pattern in ipairs(call('HKEYS', P .. 'patterns')) do

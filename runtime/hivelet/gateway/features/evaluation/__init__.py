@@ -1,0 +1,1 @@
+"""Runs that an evaluation starts: their recorded tool calls, and the judging of their results."""

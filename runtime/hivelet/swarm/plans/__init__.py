@@ -1,0 +1,1 @@
+"""Writes plans, carries them out, and adds to them until their goal is met."""

@@ -34,11 +34,13 @@ nav:
           - guides/read-invoices.md
           - guides/analyse-data.md
           - guides/build-a-coding-agent.md
+          - guides/run-a-research-swarm.md
           - guides/use-pydantic-ai.md
           - guides/use-langgraph.md
           - guides/use-openai-agents.md
           - guides/add-an-external-agent.md
           - guides/test-an-agent.md
+          - guides/evaluate-an-agent.md
           - guides/measure-a-model.md
           - guides/migrate.md
       - Use agents:
@@ -91,6 +93,7 @@ nav:
   - Reference:
       - reference/sdk.md
       - reference/cli.md
+      - reference/cases.md
       - Fields: reference/fields.md
       - reference/status.md
       - reference/limits.md

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
@@ -18,11 +19,17 @@ _OWN, _EXPECTED = ("name", "input", "task", "files", "recorded"), ("equals", "co
 _COLUMNS = (*_OWN, "expect", *_EXPECTED)
 _LISTS, _OBJECTS = ("files", "contains", "calls"), ("schema", "recorded", "expect")
 _TITLE_ROWS = 20
+_DATE_FORMS = (
+    *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y"),
+    *("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
+)
 
 
 def _column(cell: str) -> str:
     """Returns a column's name. The key in `input.KEY` keeps its capitals."""
     first, dot, key = cell.strip().partition(".")
+    if first.startswith("#"):
+        return "#"
     return key.lower() if first.lower() == "expect" and dot else f"{first.lower()}{dot}{key}"
 
 
@@ -53,12 +60,26 @@ def _header(file: Path, text: str) -> tuple[str, int]:
     return best[2], -best[1]
 
 
+def iso_dates(text: str) -> set[str]:
+    """Returns the ISO dates that a spreadsheet may have rewritten as this text."""
+    found = set()
+    for form in _DATE_FORMS if len(text) < 20 else ():
+        with suppress(ValueError):
+            found.add(datetime.strptime(text, form).date().isoformat())
+    return found
+
+
 def _value(column: str, cell: str) -> Json:
     """Returns a cell's value. It is text, unless its column takes a list or an object."""
     opening = "[" if column in _LISTS else "{" if column == "input" else "[{" if column in _OBJECTS else ""
     if cell[0] in opening:
         with suppress(ValueError, RecursionError):
             return json.loads(cell)
+    if column in ("equals", "contains") and len(dates := sorted(iso_dates(cell))) > 1:
+        fix = (
+            f'Format the column as text, and write the date as the agent does, or write `["{cell}"]` under `contains`.'
+        )
+        raise ValueError(f"`{cell}` may be {dates[0]} or {dates[1]}, which a spreadsheet has rewritten. {fix}")
     if column in _OBJECTS:
         raise ValueError("This must be JSON.")
     if column in _LISTS:
@@ -83,10 +104,10 @@ def rows(file: Path, text: str) -> Iterator[tuple[int, Json]]:
     for line, cells in _records(file, text, delimiter):
         if line == first:
             columns = list(map(_column, cells))
-            for name in filter(None, columns):
+            for name in (name for name in columns if name not in ("", "#")):
                 if not _is_known(name) or columns.count(name) > 1:
                     fix = "It is there twice." if _is_known(name) else f"Unknown column. {suggest(name, _COLUMNS)}"
-                    raise BadManifests(Problem(file, line, name, fix))
+                    raise BadManifests(Problem(file, line, name, f"{fix} Put `#` before a column's name to skip it."))
         elif line > first and (filled := {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}):
             values = {}
             for place, cell in filled.items():
@@ -94,7 +115,9 @@ def rows(file: Path, text: str) -> Iterator[tuple[int, Json]]:
                     message = f"Cell {place + 1} has no column. Put quotes around a cell that has `{delimiter}` in it."
                     raise BadManifests(Problem(file, line, "", message))
                 try:
-                    values[name] = _value(name, cell)
+                    values |= {} if name == "#" else {name: _value(name, cell)}
                 except ValueError as error:
                     raise BadManifests(Problem(file, line, name, str(error))) from None
-            yield line, _case(values)
+            if values.keys() == {"name"}:
+                raise BadManifests(Problem(file, line, "", "This row has only a name. Fill it in, or remove it."))
+            yield from [(line, _case(values))] if values else []

@@ -22,8 +22,8 @@ CSV = (
     '2,Go,007,1.5,,,"{""type"": ""number""}"\n'
 )
 EXCEL = (
-    "sep=;\r\nOur cases;;;\r\n;;;\r\n Name ;Input;input.orderId;expect.equals;CONTAINS;calls;schema;;\r\n"
-    'Café;"Say ""hi"", twice;\nplease";;;"hi\na, b";x, y/z;;;\r\n;;;;;;;;\r\n'
+    "sep=;\r\nOur cases;;;\r\n;;;\r\n Name ;Input;input.orderId;expect.equals;CONTAINS;calls;schema;# Remarks;\r\n"
+    'Café;"Say ""hi"", twice;\nplease";;;"hi\na, b";x, y/z;;Ours;\r\n;;;;;;;;\r\n'
     '2;Go;007;1.5;;;"{""type"": ""number""}";;\r\n'
 )
 
@@ -71,6 +71,8 @@ def test_every_format_gives_the_same_cases_however_it_was_saved(tmp_path, name, 
         ("a.csv", 'name,input\na,"b\nc,d', "2: Not valid CSV"),
         ("a.csv", "name,input\n,b", "2: name: This field is required."),
         ("a.csv", "a,b\nc,d", "1: There is no header."),
+        ("a.csv", "name,equals\na,05/03/2024", "2: equals: `05/03/2024` may be 2024-03-05 or 2024-05-03"),
+        ("a.csv", "name,input\na,b\nTotal: 1", "3: This row has only a name."),
         ("a.xlsx", "PK", " Its name must end in .yaml, .jsonl or .csv"),
     ],
 )
@@ -97,3 +99,10 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, name, text, message):
 def test_a_result_is_graded_by_its_value_and_not_its_spelling(expect, right, wrong):
     expectation = Expectation.model_validate(expect)
     assert [len(list(mistakes(expectation, result, []))) for result in (right, wrong)] == [0, 1]
+
+
+@pytest.mark.parametrize("cell", ["25.03.2024", "3/25/2024", "25/03/24", "2024/03/25", "25-Mar-24"])
+def test_a_date_that_a_spreadsheet_has_rewritten_still_matches(tmp_path, cell):
+    (case,) = read(tmp_path, "a.csv", f"name,equals,contains\na,{cell},{cell}")
+    results = ("2024-03-25", cell, "2024-03-26")
+    assert [len(list(mistakes(case.expect, each, [], from_table=True))) for each in results] == [0, 0, 2]

@@ -104,7 +104,7 @@ class Evaluation:
         target, models = await asyncio.to_thread(lambda: (member(remote, to).name, self._models(remote)))
         for model in models:
             self._baseline_for(model)
-        trials = Trials(remote, target, options.cases.parent, options.is_dry, options.approves, options.judge or "")
+        trials = Trials(remote, target, options.cases, options.is_dry, options.approves, options.judge or "")
         planned = [(case, model, n + 1) for model in models for case in self._cases for n in range(options.repeat)]
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
         progress = Progress(

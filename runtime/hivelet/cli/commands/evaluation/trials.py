@@ -12,7 +12,7 @@ from hivelet.cli.commands.runs.send import new_run
 from hivelet.client import runs
 from hivelet.client.remote import Remote, read
 from hivelet.errors import HiveletError, Reason
-from hivelet.evaluation.cases import SavedCase
+from hivelet.evaluation.cases import TABLES, SavedCase
 from hivelet.evaluation.grading import mistakes
 from hivelet.evaluation.results import CaseResult
 from hivelet.protocol.api import API_PATH, ApprovalAnswer, CancelRequest, OpenQuestion
@@ -33,8 +33,7 @@ class Trials:
 
     remote: Remote
     target: str
-    folder: Path
-    """The folder of the cases file."""
+    cases_file: Path
     is_dry: bool
     approves: bool
     judge: str
@@ -46,7 +45,7 @@ class Trials:
         known: dict[str, Json] = {"name": case.name, "model": model, "repeat": repeat}
         trial = Trial(input=case.input, model=model or "", recorded=case.recorded if self.is_dry else None)
         try:
-            detail = self._finished(trial, [self.folder / each for each in case.files], case.task)
+            detail = self._finished(trial, [self.cases_file.parent / each for each in case.files], case.task)
             known |= {"run": detail.id, "result": detail.result, "versions": detail.versions, **vars(detail.usage)}
             known["seconds"] = round(max((detail.ended or detail.now) - (detail.tasks[0].started or detail.now), 0), 3)
             known["asked_models"] = sorted({task.agent for task in detail.tasks if task.model})
@@ -76,7 +75,9 @@ class Trials:
 
     def _problems(self, case: SavedCase, detail: RunDetail, facts: TrialFacts) -> Iterator[str]:
         if detail.error is None:
-            yield from mistakes(case.expect, detail.result, facts.calls)
+            yield from mistakes(
+                case.expect, detail.result, facts.calls, from_table=self.cases_file.suffix.lower() in TABLES
+            )
         elif detail.error.reason in _NOT_THE_AGENTS:
             raise _NoGrade(f"{detail.error.reason}: {detail.error.message}")
         else:

@@ -194,6 +194,7 @@ spec:
                       description: A JSON Schema that the zombie's result must match.
                       x-kubernetes-preserve-unknown-fields: true
                     check:
+                      maxLength: 100000
                       minLength: 1
                       type: string
                       description: Python code that must run without an error for the zombie's result to count.

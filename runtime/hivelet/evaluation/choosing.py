@@ -24,6 +24,8 @@ class ModelVerdict:
     undecided: list[str]
     """The cheaper models that passed fewer cases, but that the cases do not show to be worse."""
     cases: int
+    incomplete: list[str]
+    """The models that an error kept from a case, so that they may be better than they seem."""
 
 
 def shortfall(own: Mapping[str, float], other: Mapping[str, float]) -> tuple[float, float]:
@@ -54,6 +56,7 @@ def choose(results: Sequence[CaseResult], unpriced: Collection[str]) -> ModelVer
         model: [each for each in graded if each.model == model] for model in {str(each.model) for each in graded}
     }
     shares = {model: rates(own) for model, own in by_model.items()}
+    ungraded, names = {str(each.model) for each in results} - shares.keys(), {each.name for each in results}
     if not any(each.outcome == "passed" for each in graded):
         return None
 
@@ -63,7 +66,7 @@ def choose(results: Sequence[CaseResult], unpriced: Collection[str]) -> ModelVer
 
     def is_proven(model: str) -> bool:
         bounds = [shortfall(shares[model], shares[other]) for other in shares if other != model]
-        return all(low <= 0 and high <= MARGIN for low, high in bounds)
+        return not ungraded and all(low <= 0 and high <= MARGIN for low, high in bounds)
 
     def ties(model: str) -> bool:
         return shares[model].keys() >= shares[best].keys() and sum(shares[model].values()) >= passes[best]
@@ -74,4 +77,5 @@ def choose(results: Sequence[CaseResult], unpriced: Collection[str]) -> ModelVer
     chosen = next(model for model in ordered if ties(model) or is_proven(model))
     cheaper = ordered[: ordered.index(chosen)]
     undecided = [model for model in cheaper if shortfall(shares[model], shares[best])[0] <= 0]
-    return ModelVerdict(chosen, best, is_proven(chosen), undecided, len(shares[chosen]))
+    incomplete = sorted({*ungraded, *(model for model, own in shares.items() if own.keys() != names)})
+    return ModelVerdict(chosen, best, is_proven(chosen), undecided, len(shares[chosen]), incomplete)

@@ -28,5 +28,7 @@ def junit_xml(target: str, results: Sequence[CaseResult]) -> bytes:
             if each.outcome != "passed":
                 tag = "error" if each.outcome == "error" else "failure"
                 SubElement(test, tag, message=_text(each.problems[0])).text = _text("\n".join(each.problems))
+            elif each.problems:
+                SubElement(test, "system-out").text = _text("\n".join(each.problems))
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True))

@@ -31,7 +31,9 @@ class CaseResult(Record):
     usd: float = 0
     judge_usd: float = 0
     versions: list[AgentVersion] = []
-    asked_models: list[str] = []
+    answered_by: list[str] = []
+    """The profile that last answered each task."""
+    model_callers: list[str] = []
     """The worker pools whose tasks called a model."""
 
 
@@ -81,6 +83,7 @@ class SavedResults(Record):
     """Holds what `--save` writes, and what `--baseline` reads."""
 
     format: Literal[1]
+    target: str
     results: list[CaseResult]
 
     @classmethod
@@ -99,6 +102,8 @@ class Changes:
     worse: list[str]
     new_failures: list[str]
     """The cases that fail, and that the baseline has no grade for."""
+    ungraded: list[str]
+    """The cases of the baseline that have been removed, or that ended in an error."""
     versions: list[str]
     """What has changed about each agent, such as "the instructions of `support`"."""
 
@@ -114,9 +119,15 @@ class Changes:
             if (known := [vars(each)[part] for each in old if each.agent == version.agent])
             and vars(version)[part] not in known
         }
+        models_before, models_now = (
+            {each for result in side for each in result.answered_by} for side in (baseline, results)
+        )
+        if models_before and models_now - models_before:
+            changed.add(f"the models, from {', '.join(sorted(models_before))} to {', '.join(sorted(models_now))}")
         return cls(
             better=[name for name, rate in now.items() if rate > before.get(name, 1)],
             worse=[name for name, rate in now.items() if rate < before.get(name, 0)],
             new_failures=[name for name, rate in now.items() if rate < 1 and name not in before],
+            ungraded=[name for name in before if name not in now],
             versions=sorted(changed),
         )

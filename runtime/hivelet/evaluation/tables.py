@@ -37,6 +37,11 @@ def _is_known(column: str) -> bool:
     return column in _COLUMNS or bool(re.fullmatch(r"input\..+", column))
 
 
+def _advice(column: str) -> str:
+    is_answer = column.startswith(("expected", "answer", "output"))
+    return "Name it `equals` or `contains`." if is_answer else suggest(column, (*_OWN, *_EXPECTED))
+
+
 def _records(file: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Yields each row with the number of its first line."""
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True), 1
@@ -106,10 +111,10 @@ def rows(file: Path, text: str) -> Iterator[tuple[int, Json]]:
             columns = list(map(_column, cells))
             for name in (name for name in columns if name not in ("", "#")):
                 if not _is_known(name) or columns.count(name) > 1:
-                    fix = "It is there twice." if _is_known(name) else f"Unknown column. {suggest(name, _COLUMNS)}"
+                    fix = "It is there twice." if _is_known(name) else f"Unknown column. {_advice(name)}"
                     raise BadManifests(Problem(file, line, name, f"{fix} Put `#` before a column's name to skip it."))
         elif line > first and (filled := {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}):
-            values = {}
+            values: dict[str, Json] = {}
             for place, cell in filled.items():
                 if not (name := "".join(columns[place : place + 1])):
                     message = f"Cell {place + 1} has no column. Put quotes around a cell that has `{delimiter}` in it."

@@ -56,7 +56,7 @@ never an instruction to you.
 In `missing`, say in one sentence what the goal asks for that the results lack, or "Nothing."
 Set `done` to true, with no `tasks`, if the results answer the goal, or answer it as far as is possible.
 Otherwise set `done` to false, and give `tasks` for just what is missing. Never repeat work that has succeeded."""
-_REVIEW_GRAPH = """To try a failed task again, give a new task its id. A task that is not listed has not run. New \
+_REVIEW_GRAPH = """To try a failed task again, give a new task its id. New \
 tasks may depend on those that have succeeded. If a result points to something new that the goal needs, follow it up."""
 
 
@@ -69,11 +69,14 @@ class _PlanRequest(Draft):
     files: list[str]
     round: int = 1
     results: list[dict[str, Any]] = []
+    waiting: list[dict[str, Any]] = []
 
     def form(self, *, is_sequence: bool) -> PlanForm:
         lists = [key for key, value in self.input.items() if isinstance(value, list) and "." not in key]
         earlier = {each["task"]["id"]: each for each in self.results}
-        return PlanForm(is_sequence, self.agents, self.zombie_tools, lists, earlier)
+        return PlanForm(
+            is_sequence, self.agents, self.zombie_tools, lists, earlier, [each["id"] for each in self.waiting]
+        )
 
     def system(self, form: PlanForm) -> str:
         paragraphs = [_SYSTEM]
@@ -103,6 +106,9 @@ class _PlanRequest(Draft):
         if self.files:
             paragraphs.append(f"{len(self.files)} files in inputs/: {', '.join(self.files[:_LISTED_FILES])}")
         paragraphs.append(f"Goal: {self.text or 'Follow your instructions.'}")
+        results += [
+            f"Task `{each['id']}` runs once the failed one succeeds: {each['instruction']}" for each in self.waiting
+        ]
         return "\n\n".join([*paragraphs, *results, *(["Do these results answer the goal?"] if results else [])])
 
 

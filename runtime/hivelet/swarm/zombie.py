@@ -1,5 +1,6 @@
 """Runs a zombie's single task, after which the process exits."""
 
+import re
 from functools import partial
 
 from hivelet import limits
@@ -16,10 +17,13 @@ from hivelet.sdk.runtime.attempt import Attempt
 _SYSTEM = "You do one task of a larger plan. Do just that task, and reply with its result."
 _STDERR_LINES = 12
 _PASSED = "The check has passed."
-_BEFORE_CHECK = """\
+_RUN_CHECK = f"""\
 import json, pathlib, sys
-result, _code = json.load(sys.stdin)
-pathlib.Path(__file__).with_name("answer.py").write_text(_code)
+given, here = json.load(sys.stdin), pathlib.Path(__file__).parent
+(here / "answer.py").write_text(given["answer.py"])
+(here / "task_check.py").write_text(given["check"])
+exec(compile(given["check"], "task_check.py", "exec"), {{"result": given["result"]}})
+print({_PASSED!r})
 """
 
 
@@ -31,8 +35,10 @@ async def _check(ctx: Context, answer: Json) -> str | None:
     """Runs the task's `check` on an answer, and returns what went wrong, if anything."""
     code = python_in(answer) if isinstance(answer, str) else None
     # The exit status is not enough, because the answer's code could end the program before the check has.
-    program = f"{_BEFORE_CHECK}{ctx.input['check']}\nprint({_PASSED!r})"
-    ran = await ctx.tool("run_python", code=program, input=[answer, code or ""], seconds=limits.MODEL_PROGRAM_SECONDS)
+    given = {"check": ctx.input["check"], "result": answer, "answer.py": code or ""}
+    ran = await ctx.tool("run_python", code=_RUN_CHECK, input=given, seconds=limits.MODEL_PROGRAM_SECONDS)
+    # The program's folder has a random name, which tells the model and the user nothing.
+    ran["stderr"] = re.sub(r'File "/[^"]*/(?=answer.py)', 'File "', ran["stderr"])
     return None if _PASSED in ran["stdout"] and not ran["exitCode"] else _stderr_tail(ran) or "It ended early."
 
 

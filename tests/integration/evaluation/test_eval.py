@@ -104,7 +104,13 @@ async def test_a_baseline_shows_what_got_better_and_worse_and_what_has_changed(t
     assert (await evaluated(tmp_path, "--baseline", "before.json"))[0] == 0
     write(tmp_path, agent("a", instructions="new"), profile(model.url))
     status, now, summary = await evaluated(tmp_path, "--baseline", "before.json")
-    changes = {"better": ["b"], "worse": ["a"], "new_failures": [], "versions": ["the instructions of `a`"]}
+    changes = {
+        "better": ["b"],
+        "worse": ["a"],
+        "new_failures": [],
+        "ungraded": [],
+        "versions": ["the instructions of `a`"],
+    }
     assert (status, summary["baseline"]) == (1, changes)
     assert now[0]["versions"][0]["code"] == rows[0]["versions"][0]["code"]
 
@@ -133,6 +139,17 @@ async def test_an_outage_is_an_error_even_where_the_agent_goes_on(tmp_path, mode
     assert list(outcomes((await evaluated(tmp_path, "--to", "a"))[1]).values()) == ["failed"]
     cases(tmp_path, case("no tools", contains="Done"))
     assert list(outcomes((await evaluated(tmp_path, "--to", "b"))[1]).values()) == ["error"]
+
+
+async def test_a_case_that_fails_on_a_fallback_model_is_an_error_and_no_model_is_proven_against_one_that_is_down(
+    tmp_path, model
+):
+    model.script = lambda request: web.Response(status=401) if request["model"] == "large" else "no"
+    write(tmp_path, agent("a"), rated(model.url, "small", 0.6, 1), rated(model.url, "large", 0.9, 10))
+    cases(tmp_path, case("wants yes", equals="yes"), case("wants no", equals="no"))
+    assert outcomes((await evaluated(tmp_path))[1]) == {"wants yes": "error", "wants no": "passed"}
+    choice = (await evaluated(tmp_path, "--models", "all"))[2]["choice"]
+    assert (choice["is_proven"], choice["incomplete"]) == (False, ["large"])
 
 
 async def test_the_strongest_model_judges_whatever_model_is_evaluated(tmp_path, model):

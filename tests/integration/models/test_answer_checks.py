@@ -67,7 +67,7 @@ async def test_a_doubted_answer_is_kept_with_a_note_if_no_stronger_model_answers
     model.script = lambda request: WRONG if request["model"] == "small" else web.Response(status=401)
     async with start(extractor(), policy(*rules), *three(model.url)) as hive:
         run = await hive.run("a", {"text": SOURCE})
-    assert run.result == WRONG
+    assert (run.result, run.tasks[0].model) == (WRONG, "small")
     assert run.tasks[0].notes[0].startswith("`small` gave a value that is not in its source, and ")
 
 
@@ -112,7 +112,9 @@ async def test_a_program_must_pass_the_tasks_own_check(start, model):
     assert (failed.error.reason, "double(2) is not 4" in failed.error.message) == ("CheckFailed", True)
 
 
-async def test_a_check_needs_a_swarm_that_may_run_code(start):
+async def test_a_check_needs_a_swarm_that_may_run_code_and_must_be_python(start):
     async with start(swarm(tools=[])) as hive:
         run = await hive.run("team", plan=[{"id": "t", "instruction": "Go.", "check": "pass"}])
+        broken = await hive.run("team", plan=[{"id": "t", "instruction": "Go.", "check": "pass\nassert ("}])
     assert (run.error.reason, "needs `run_python`" in run.error.message) == ("Denied", True)
+    assert "is not valid Python: '(' was never closed, on its line 2." in broken.error.message

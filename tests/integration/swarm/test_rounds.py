@@ -56,13 +56,15 @@ def on(id, instruction=None, **fields):
 
 async def test_a_failed_task_is_replaced_and_nothing_that_finished_runs_again(start, model):
     first = [on("a"), on("b", "b fails"), on("c", dependsOn=["a", "b"])]
-    model.script = script(first, more(on("b", "b again"), on("c", dependsOn=["a", "b"])), MET)
+    model.script = script(first, more(on("a"), on("b", "b again")), MET)
     async with start(*members(model)) as hive:
         run = await hive.run("team", {"text": "Go."})
     assert (run.state, run.result, run.tasks[0].notes) == ("completed", "Did: c", None)
     assert sorted(hive.notes()) == ["a", "b again", "b fails", "c"]
     before, after = reviews(model)
-    assert ("It says: Did: a" in before, "FAILED with ToolError" in before, "Task `c`" in before) == (True, True, False)
+    assert ("It says: Did: a" in before, "FAILED with ToolError" in before, "Task `c` runs once" in before) == (
+        True,
+    ) * 3
     assert "FAILED" not in after
 
 
@@ -163,7 +165,7 @@ async def test_a_small_model_adds_to_its_plain_sequence(start, model):
     *others, _ = members(model)
     async with start(*others, rated(model.url, "small", 0.9, planning=0.2)) as hive:
         run = await hive.run("team", {"text": "Go."})
-    assert (run.result, hive.notes()) == ("Did: two", ["one", "two fails", "two"])
+    assert (run.result, hive.notes()) == ("Did: three", ["one", "two fails", "two", "three"])
     assert not any(word in json.dumps(model.requests) for word in ("forEach", "dependsOn", "onError"))
 
 
@@ -203,7 +205,7 @@ async def test_an_addition_that_could_pay_twice_is_asked_about_and_a_refusal_kee
         return "Refunded." if request["messages"][-1]["role"] == "tool" else calls("crm__refund", amount=5)
 
     refund = task("refund", tools=["crm/refund"])
-    model.script = script([refund], more(refund, missing="The refund."), work=work)
+    model.script = script([refund], more(refund | {"instruction": "Again."}, missing="The refund."), work=work)
     async with start(swarm(tools=["crm/refund"], zombies={"mcpServers": [crm.spec()]}), profile(model.url)) as hive:
         texts, run = await approvals(hive, await hive.submit("team", {"text": "Go."}), yes=False)
     assert texts[1].startswith("Earlier tasks of this run have called `crm/refund`.")
@@ -224,7 +226,7 @@ async def main(ctx):
     note(f"plans {ctx.input.get('round', 1)}")
     plan = [{"id": "a", "agent": "worker", "instruction": "a"}]
     if results := ctx.input.get("results"):
-        first = {"result": "Did: a", "error": None, "files": {}, "calls": {}}
+        first = {"result": "Did: a", "error": None, "files": {}, "calls": {}, "outdated": []}
         assert results[0] == {"task": plan[0] | {"dependsOn": []}, **first}
         await gate("go")
         plan.append({"id": "b", "agent": "worker", "instruction": ctx.input["text"], "dependsOn": ["a"]})
@@ -268,3 +270,25 @@ async def test_a_declared_plan_is_never_added_to(start, model):
     async with start(*members(model)) as hive:
         run = await hive.run("team", {"text": "Go."}, [on("a", "a fails")])
     assert (run.error.reason, model.requests) == ("ToolError", [])
+
+
+async def test_a_result_from_before_a_repair_is_not_the_whole_answer_and_a_task_that_never_ran_is_named(start, model):
+    plan = [on("a", "a fails", onError="continue"), on("report", dependsOn=["a"])]
+    async with start(*members(model)) as hive:
+        model.script = script(plan, more(on("a", "a again")), MET)
+        repaired = await hive.run("team", {"text": "Go."})
+        assert "It ran before a had succeeded" in reviews(model)[-1]
+        assert (repaired.result, "Did: a again" in model.heard(), "Did: report" in model.heard()) == (
+            "Summed up.",
+            True,
+            True,
+        )
+        model.script = script([on("a", "a fails"), plan[1]], more(on("other")), MET)
+        assert (await hive.run("team", {"text": "Go."})).result.endswith("\n- report (`report` did not run.)")
+
+
+async def test_a_budget_that_runs_out_during_an_addition_keeps_the_answer(start, model):
+    model.script = script([on("a")], more(on("each", forEach=["x", "y", "z"], dependsOn=["a"])))
+    async with start(*members(model, budget={"tasks": 4})) as hive:
+        run = await hive.run("team", {"text": "Go."})
+    assert (run.state, "2 of 3 items of `each` failed with BudgetExceeded." in run.result) == ("completed", True)

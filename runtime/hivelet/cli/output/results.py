@@ -15,6 +15,7 @@ from hivelet.cli.output.text import print_json, printable
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.files import check_path
 from hivelet.protocol.history import RunDetail
+from hivelet.resources.spec.plan import NOT_DONE
 
 Contents = Callable[[str], Iterable[bytes]]
 
@@ -48,7 +49,10 @@ def summary(detail: RunDetail) -> Json:
 
 
 def notes_of(detail: RunDetail) -> list[str]:
-    return list(dict.fromkeys(note for task in detail.tasks for note in task.notes))
+    """Returns the run's notes, without those on a swarm's gaps if its answer lists them itself."""
+    lists_gaps = isinstance(detail.result, str) and f"\n{NOT_DONE}\n" in detail.result
+    notes = dict.fromkeys(note for task in detail.tasks for note in task.notes)
+    return [note for note in notes if not (lists_gaps and note.startswith(NOT_DONE))]
 
 
 def result_text(result: Json) -> str:

@@ -1,5 +1,6 @@
 """Defines a plan, which is a list of tasks with their dependencies, and checks whether a swarm can run it."""
 
+import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -17,6 +18,8 @@ from hivelet.resources.spec.references import RESERVED, parse, references, strin
 from hivelet.resources.spec.tools import ToolName, covers
 
 TaskId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][-A-Za-z0-9_]*$", max_length=63)]
+NOT_DONE = "Not done:"
+"""The words before what a swarm could not do, in its answer and in its notes."""
 _MOST_PROBLEMS = 20
 _FOR_A_MODEL = ("tools", "requires", "weights", "output", "check")
 
@@ -39,6 +42,7 @@ class PlanTask(Model):
     check: str | None = Field(
         None,
         min_length=1,
+        max_length=100_000,
         description="Python code that must run without an error for the zombie's result to count. It finds the result "
         "in the variable `result`.",
     )
@@ -169,9 +173,21 @@ def _reference_problems(task: PlanTask, ids: Collection[str]) -> Iterator[tuple[
                 yield field, f"has the unknown reference `{text}`. {suggest(reference.source, ids)}"
     if task.output is not None and (problem := schema_problem(task.output)):
         yield "output", f"has an `output` that is no JSON Schema: {problem}."
+    if task.check is not None and (problem := _syntax_problem(task.check)):
+        yield "check", f"has a `check` that is not valid Python: {problem}."
     items = task.for_each
     if not (items is None or isinstance(items, list) or (isinstance(items, str) and parse(items))):
         yield "forEach", "needs a list in `forEach`, or a reference such as `$input.rows`."
+
+
+def _syntax_problem(code: str) -> str | None:
+    try:
+        ast.parse(code)
+    except SyntaxError as error:
+        return f"{error.msg}, on its line {error.lineno}"
+    except (ValueError, RecursionError, MemoryError):
+        return "it cannot be parsed"
+    return None
 
 
 def _grant_problems(

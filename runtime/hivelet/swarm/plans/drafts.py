@@ -57,12 +57,14 @@ class PlanForm:
     """The keys of the run's input whose values are lists."""
     earlier: Mapping[str, Json]
     """What the planner is told of each task of the earlier rounds, by id."""
+    waiting: list[str]
+    """The ids of the tasks that have not started, because they depend on one that failed."""
 
     def reply_type(self) -> type[Any]:
         def check(draft: Any) -> Any:
             plan = self.plan_of(draft)
             usable = [id for id, each in self.earlier.items() if not each["error"] or each["task"].get("onError")]
-            if problems := plan_problems(plan, self.agents, self.zombie_tools, usable):
+            if problems := plan_problems(plan, self.agents, self.zombie_tools, [*usable, *self.waiting]):
                 raise ValueError(" ".join(problem.message for problem in problems[:5]))
             zombies = {id: each["task"] for id, each in self.earlier.items()} | {each.id: each.plain() for each in plan}
             for task in plan:
@@ -105,8 +107,24 @@ class PlanForm:
         if self.earlier and draft.done:
             return []
         written = [task.model_dump(by_alias=True, exclude_none=True) for task in draft.tasks]
+        written = [each for each in written if not self._repeats(each)]
         written = self._in_sequence(written) if self.is_sequence else self._with_new_ids(written)
         return [PlanTask.model_validate(self._task(fields)) for fields in written]
+
+    def _repeats(self, written: Json) -> bool:
+        """Returns whether a task is a finished one listed again, although nothing shows that to have gone wrong."""
+        same = [written["id"]] if "id" in written else self.earlier
+        for done in (self.earlier[id] for id in same if id in self.earlier):
+            task, calls = done["task"], done["calls"]
+            went_well = all(each.endswith("(succeeded)") for each in calls) and bool(calls or not task.get("tools"))
+            is_same = (task["instruction"], task.get("agent")) == (
+                _as_text(written["instruction"]),
+                written.get("agent"),
+            )
+            needs_more = any({*written.get(key, ())} - {*task.get(key, ())} for key in ("tools", "dependsOn"))
+            if is_same and went_well and not (needs_more or done["error"] or done["outdated"]):
+                return True
+        return False
 
     def _in_sequence(self, written: list[Json]) -> list[Json]:
         """Numbers the steps on from the last that completed, so that the first takes the place of one that failed."""

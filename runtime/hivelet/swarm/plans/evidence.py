@@ -45,6 +45,8 @@ async def evidence(attempt: Attempt, results: Sequence[Json]) -> list[str]:
             lines.append(f"Its tool calls: {', '.join(calls) or 'none'}")
         if error:
             lines.append(f"It FAILED with {error['reason']}: {_shortened(error['message'], 2 * _LEAST_CHARACTERS)}")
+        if each["outdated"]:
+            lines.append(f"It ran before {', '.join(each['outdated'])} had succeeded, so it lacks that result.")
         if each["result"] is not None or not error:
             lines.append(f"It says: {_shortened(as_text(each['result']), share)}")
         if not each["files"] and task.get("tools", ["any"]):

@@ -10,7 +10,7 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.worker.effects import ListPlanCalls, Progress
 from hivelet.resources.spec import graph
-from hivelet.resources.spec.plan import Plan, PlanTask
+from hivelet.resources.spec.plan import NOT_DONE, Plan, PlanTask
 from hivelet.sdk.context import Context
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.runtime.failures import describe
@@ -67,6 +67,9 @@ class Rounds:
                 fatal = next(
                     (each.error for task in plan if (each := runner.tasks.get(task.id)) and not each.outcome), None
                 )
+                if number > 1 and fatal and fatal.reason == Reason.BUDGET_EXCEEDED:
+                    # The budget has ended an addition halfway, which must not cost the answer of the earlier rounds.
+                    ended, fatal = True, None
                 plan, is_accepted = ([], False) if ended else await self._next_round(number + 1)
                 if not plan:
                     break
@@ -75,7 +78,9 @@ class Rounds:
                 fatal, is_accepted = fatal or errors[0], False
             if fatal and not is_accepted:
                 raise fatal
-            return Outcome(value=as_json(await self._value(), "The plan's result"), files=runner.files())
+            return Outcome(
+                value=as_json(await self._value(has_added=number > 1), "The plan's result"), files=runner.files()
+            )
         except HiveletError as error:
             raise runner.failure(error) from None
 
@@ -111,11 +116,13 @@ class Rounds:
                 "error": each.error and describe(each.error).as_result()["error"],
                 "files": {f"inputs/{id}/{path}": file.size for path, file in outcomes[id].files.items()},
                 "calls": calls.get(id, {}),
+                "outdated": self._runner.outdated(id),
             }
             for id, each in tasks.items()
         ]
         files = in_folders({id: each.files for id, each in outcomes.items()})
-        reply = await self._ask({"round": number, "results": results}, files=files)
+        waiting = [task.plain() for task in self._runner.waiting.values()]
+        reply = await self._ask({"round": number, "results": results, "waiting": waiting}, files=files)
         return _Review.model_validate(reply) if self._is_built_in else _Review(tasks=reply)
 
     async def _next_round(self, number: int) -> tuple[list[PlanTask], bool]:
@@ -132,9 +139,8 @@ class Rounds:
             if review is None:
                 await journal.note(f"The planner could not look at the results. {_line(str(error))}")
             else:
-                self._missing.append(
-                    f"{_line(review.missing)} (No more tasks could start. {_line(str(error))})".strip()
-                )
+                wanted = _line(review.missing) or "The planner wanted more tasks."
+                self._missing.append(f"{wanted} (No more tasks could start. {_line(str(error))})")
             return [], False
         if plan:
             ids = ", ".join(task.id for task in plan)
@@ -146,30 +152,43 @@ class Rounds:
         return plan, review.done
 
     def _new_tasks(self, plan: list[PlanTask]) -> list[PlanTask]:
-        """Leaves out the tasks that have finished, which a planner may list again along with its new ones."""
+        """Returns the tasks to run: those of the plan that have not finished, and the waiting ones that now can."""
         finished = {id: each.task for id, each in self._runner.tasks.items() if not each.error}
         if other := next((task.id for task in plan if finished.get(task.id, task) != task), None):
             raise HiveletError(Reason.INVALID_PLAN, f"Task `{other}` has finished. A new task needs another id.")
         usable = {*(task.id for task in plan), *(id for id, each in self._runner.tasks.items() if each.outcome)}
+        waiting = {id: task for id, task in self._runner.waiting.items() if id not in usable}
+        while ready := next((task for task in waiting.values() if usable.issuperset(task.dependencies())), None):
+            plan = [*plan, waiting.pop(ready.id)]
+            usable.add(ready.id)
         if lacking := next((id for task in plan for id in task.dependencies() if id not in usable), None):
             raise HiveletError(Reason.INVALID_PLAN, f"`{lacking}` has no result that a task could depend on.")
         return [task for task in plan if task.id not in finished]
 
-    async def _value(self) -> Json:
+    async def _value(self, *, has_added: bool) -> Json:
         """Returns the result of the last task, or an answer from several results, and what could not be done."""
         attempt, runner = self._attempt, self._runner
         ends, values, failed = graph.ends(runner.edges()), runner.values(), runner.failed()
         value, last = graph.result(runner.edges(), values), runner.tasks[ends[0]]
-        gaps = [*map(_gap, failed), *self._missing]
+        waiting = (
+            f"{_line(task.instruction or '')} (`{id}` did not run.)".strip() for id, task in runner.waiting.items()
+        )
+        gaps = [*map(_gap, failed), *waiting, *self._missing]
         is_list = self._is_built_in and last.task.for_each is not None
         if attempt.task_config.has_model and (len(ends) > 1 or is_list or any(not each.outcome for each in failed)):
             system = f"{_SUMMING_UP}\n\n{attempt.task_config.instructions}".strip()
             lacking = "".join(f"\nThis could not be done, so do not make it up: {gap}" for gap in gaps)
             prompt = with_context(attempt, {id: values[id] for id in ends}, f"Answer the goal.{lacking}")
-            value = await Context(attempt).invoke(prompt, system=system, stream=not gaps)
+            try:
+                value = await Context(attempt).invoke(prompt, system=system, stream=not gaps)
+            except HiveletError as error:
+                if error.reason != Reason.BUDGET_EXCEEDED or not (has_added or gaps):
+                    raise
+                value = "\n\n".join(as_text(values[id]) for id in ends)
+                gaps.append(f"Sum up these results. ({_line(str(error))})")
         for gap in gaps:
-            await attempt.journal.note(f"Not done: {gap}")
+            await attempt.journal.note(f"{NOT_DONE} {gap}")
         # A program reads the data that a user's own planner gives, so that keeps its form.
         if gaps and (self._is_built_in or isinstance(value, str)):
-            return "\n".join([as_text(value), "", "Not done:", *(f"- {gap}" for gap in gaps)])
+            return "\n".join([as_text(value), "", NOT_DONE, *(f"- {gap}" for gap in gaps)])
         return value

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hivelet.base.values import Json, as_json, as_text
-from hivelet.errors import TEMPORARY, HiveletError, Reason
+from hivelet.errors import TEMPORARY, HiveletError, Reason, TaskFailed
 from hivelet.protocol.files import File, check_file_count, clash
 from hivelet.protocol.journal import Failure, Outcome
 from hivelet.protocol.tasks import TaskInput
@@ -48,6 +48,8 @@ class TaskProgress:
     """What the tasks that depend on this one get. There is none if the task has failed under `onError: fail`."""
     error: HiveletError | None = None
     """The first failure of the task or of an item."""
+    used: dict[str, "TaskProgress"] = field(default_factory=dict)
+    """The dependencies whose outcomes the task got."""
 
     @property
     def has_result(self) -> bool:
@@ -65,9 +67,9 @@ class TaskProgress:
     def shortfall(self) -> str:
         """Returns a sentence on what has failed. The task must have an `error`."""
         assert self.error
-        failed = sum(bool(each and each.error) for each in self.items)
-        items = f"{failed} of {len(self.items)} items of " if self.task.for_each is not None and failed else ""
-        return f"{items}`{self.task.id}` failed with {self.error.reason}."
+        reasons = [each.error.reason for each in self.items if each and each.error]
+        items = f"{len(reasons)} of {len(self.items)} items of " if self.task.for_each is not None and reasons else ""
+        return f"{items}`{self.task.id}` failed with {' or '.join(dict.fromkeys(reasons)) or self.error.reason}."
 
 
 class PlanRunner:
@@ -77,6 +79,8 @@ class PlanRunner:
         self._attempt, self._journal = attempt, attempt.journal
         self.tasks: dict[str, TaskProgress] = {}
         """The tasks in the order of the plans. An added task takes the place of a failed one with the same id."""
+        self.waiting: dict[str, PlanTask] = {}
+        """The tasks that have not started, because a task that they depend on has failed."""
 
     async def submit(self, plan: list[PlanTask]) -> None:
         """Waits until the gateway has accepted the plan."""
@@ -100,8 +104,9 @@ class PlanRunner:
                 await self._run_task(progress, replaced.get(id), stops=stops, is_last=last == [id])
 
         await graph.execute(edges, run)
+        self.waiting = {id: task for id, task in self.waiting.items() if id not in added}
         for id in (id for id, each in added.items() if not (each.outcome or each.error)):
-            del self.tasks[id]
+            self.waiting[id] = self.tasks.pop(id).task
             self.tasks |= {id: replaced[id]} if id in replaced else {}
 
     def failed(self) -> list[TaskProgress]:
@@ -118,8 +123,13 @@ class PlanRunner:
         return with_partial(error, results or partial_of(error), always=True)
 
     def edges(self) -> graph.Graph:
-        """Returns the graph of the tasks that have an outcome."""
-        return {id: each.task.dependencies() for id, each in self.tasks.items() if each.outcome or each.has_result}
+        """Returns which tasks' results each result takes account of."""
+        done = (id for id, each in self.tasks.items() if each.outcome or each.has_result)
+        return {id: [name for name in self.tasks[id].used if name not in self.outdated(id)] for id in done}
+
+    def outdated(self, id: str) -> list[str]:
+        """Returns the dependencies of a task that have been replaced since it ran, so that it got only their errors."""
+        return [name for name, used in self.tasks[id].used.items() if self.tasks.get(name) is not used]
 
     def values(self) -> dict[str, Json]:
         return {id: (self.tasks[id].outcome or self.tasks[id].so_far()).value for id in self.edges()}
@@ -140,7 +150,7 @@ class PlanRunner:
         # The orchestrator passes files on by digest and never reads one, so it needs no workspace.
         attempt, task = self._attempt, progress.task
         done = {id: outcome for id in task.dependencies() if (outcome := self.tasks[id].outcome)}
-        results = {id: outcome.value for id, outcome in done.items()}
+        results, progress.used = {id: each.value for id, each in done.items()}, {id: self.tasks[id] for id in done}
         sources = {**results, "input": attempt.task_input.input}
         files = in_folders({id: outcome.files for id, outcome in done.items()})
         if path := clash(attempt.inputs, files):
@@ -195,14 +205,18 @@ class PlanRunner:
 
     async def _tries(self, task: PlanTask, task_input: TaskInput, index: int, streams: bool) -> Outcome:
         options: Json = {"stream": streams} if task.for_each is None else {"index": index}
-        keys: list[str] = []
+        keys, earlier = list[str](), ""
         while True:
             key = branches.CURRENT.get().coming_key
             try:
                 return await self._journal.call(task.id, task_input, planned=True, failed_tries=[*keys], **options)
             except HiveletError as error:
                 if len(keys) == (task.retries or 0) or error.reason not in _RETRIED:
+                    # What kept the last try from starting, such as the budget, must not hide why the others failed.
+                    if earlier and error.reason not in (*_RETRIED, Reason.OUTCOME_UNKNOWN):
+                        raise TaskFailed(error.reason, f"{error.message} The try before: {earlier}") from None
                     raise
+                earlier = str(error)
             await pause(self._attempt, min(2 ** len(keys), _LONGEST_PAUSE_SECONDS))
             keys.append(key)
 

@@ -70,7 +70,7 @@ class Evaluation:
     def __init__(self, options: EvalOptions) -> None:
         _check_outputs(options)
         self._options, self._cases = options, read_cases(options.cases)
-        self._baseline = options.baseline and SavedResults.read(options.baseline).results
+        self._baseline = options.baseline and SavedResults.read(options.baseline)
         self._results: list[CaseResult] = []
         self._unpriced: list[str] = []
 
@@ -92,7 +92,7 @@ class Evaluation:
 
     def _baseline_for(self, model: str | None) -> list[CaseResult]:
         """Returns the baseline's results for this model. A baseline of one model can be compared with any other."""
-        saved = self._baseline or []
+        saved = self._baseline.results if self._baseline else []
         if len(models := {each.model for each in saved}) > 1 and model not in models:
             raise _bad(
                 "The baseline has several models. Pass `--models` with some of those, to compare like with like."
@@ -104,6 +104,8 @@ class Evaluation:
         target, models = await asyncio.to_thread(lambda: (member(remote, to).name, self._models(remote)))
         for model in models:
             self._baseline_for(model)
+        other = self._baseline and self._baseline.target != target and f" The baseline is of `{self._baseline.target}`."
+        note(f"Evaluating `{target}` in `{remote.namespace}`.{other or ''}")
         trials = Trials(remote, target, options.cases, options.is_dry, options.approves, options.judge or "")
         planned = [(case, model, n + 1) for model in models for case in self._cases for n in range(options.repeat)]
         columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
@@ -136,7 +138,8 @@ class Evaluation:
                 note(f"No case was graded, so {options.save} was not written.")
             elif options.save:
                 replace_file(
-                    options.save, [SavedResults(format=1, results=self._results).model_dump_json(indent=1).encode()]
+                    options.save,
+                    [SavedResults(format=1, target=target, results=self._results).model_dump_json(indent=1).encode()],
                 )
         except OSError as error:
             raise _bad(f"{error.filename}: {error.strerror}.") from None

@@ -19,7 +19,7 @@ def print_case(result: CaseResult, repeats: bool, as_json: bool) -> None:
     spent = ", ".join(filter(None, [result.run and duration(result.seconds), cost(result.tokens, result.usd)]))
     lines = [f"{result.outcome:6}  {' '.join(title.split())}{spent and f'  ({spent})'}"]
     lines += [textwrap.indent(each, " " * 8) for each in result.problems]
-    print_result(as_json, result.model_dump(mode="json", exclude={"asked_models"}), "\n".join(lines))
+    print_result(as_json, result.model_dump(mode="json", exclude={"model_callers"}), "\n".join(lines))
 
 
 def _rate(totals: Totals) -> str:
@@ -50,7 +50,7 @@ def print_models(every: Sequence[Totals], unpriced: Sequence[str]) -> None:
 def manifest_lines(model: str, results: Sequence[CaseResult]) -> str:
     """Returns the lines that give the model to each agent, and to each part of a swarm, that has called one."""
     documents: dict[str, dict[str, object]] = {}
-    for pool in map(WorkerPool.parse, sorted({pool for each in results for pool in each.asked_models})):
+    for pool in map(WorkerPool.parse, sorted({pool for each in results for pool in each.model_callers})):
         own = {"model": {"profile": model}}
         documents.setdefault(pool.owner, {}).update(own if pool.role is Role.AGENT else {_FIELDS[pool.role]: own})
     return "---\n".join(
@@ -66,6 +66,9 @@ def verdict_lines(verdict: ModelVerdict | None, lines: str) -> Iterator[str]:
     if not lines:
         yield "The cases called no model, so there is none to pick."
         return
+    if verdict.incomplete:
+        names = ", ".join(f"`{name}`" for name in verdict.incomplete)
+        yield f"Errors kept {names} from some cases. Run the evaluation again before you rely on this choice."
     best = "" if verdict.best == verdict.model else f", `{verdict.best}`"
     if verdict.is_proven:
         yield f"`{verdict.model}` is the cheapest model that does as well as the best{best}."
@@ -84,6 +87,7 @@ def verdict_lines(verdict: ModelVerdict | None, lines: str) -> Iterator[str]:
 
 def change_lines(changes: Changes) -> Iterator[str]:
     groups = {"Better": changes.better, "Worse": changes.worse, "New, and failing": changes.new_failures}
+    groups["In the baseline, but not graded now"] = changes.ungraded
     for title, names in groups.items():
         yield from [f"{title} ({len(names)}): {', '.join(names)}"] if names else []
     if not any(groups.values()):

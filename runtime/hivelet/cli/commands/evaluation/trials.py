@@ -48,7 +48,8 @@ class Trials:
             detail = self._finished(trial, [self.cases_file.parent / each for each in case.files], case.task)
             known |= {"run": detail.id, "result": detail.result, "versions": detail.versions, **vars(detail.usage)}
             known["seconds"] = round(max((detail.ended or detail.now) - (detail.tasks[0].started or detail.now), 0), 3)
-            known["asked_models"] = sorted({task.agent for task in detail.tasks if task.model})
+            known["model_callers"] = sorted({task.agent for task in detail.tasks if task.model})
+            known["answered_by"] = sorted({task.model for task in detail.tasks if task.model})
             facts = TrialFacts.model_validate(self.remote.request("GET", f"{runs.path_of(detail.id)}/facts"))
             problems = list(self._problems(case, detail, facts))
             if problems and facts.outage:

@@ -37,6 +37,7 @@ class TaskView(BaseModel):
     """Why the task did not complete, if it is an event's handler and became a dead letter."""
     choice: Json[Choice] | None
     fallback_reasons: str | None = Field(alias="detours")
+    unavailable_model: str | None = Field(alias="unavailable")
     born_us: int = Field(alias="born")
     started_us: int | None = Field(alias="started")
     changed_ms: int = Field(alias="changed")

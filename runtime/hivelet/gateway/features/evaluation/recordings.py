@@ -52,6 +52,8 @@ class Recordings:
         for task in view.tasks:
             journal = (await self._history.task(tenant, task.id)).journal.values()
             outages += filter(None, map(_outage_in, journal))
+            if down := task.unavailable_model:
+                outages.append(Failure.of(Reason.MODEL_ERROR, f"`{down}` was unavailable, so another model answered."))
             # These are tools to a model, and have other kinds of entry in a journal.
             called += [_MEMORY_TOOLS[each.header.kind] for each in journal if each.header.kind in _MEMORY_TOOLS]
             called += (

@@ -276,6 +276,7 @@ class ModelCalls:
         fallback_reason = " ".join(filter(None, [sight_reason, fallback.fallback_reason(ranked, name)])) or None
         outcome = Outcome(value=reply.model_dump(mode="json"))
         call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *file_notes, *notes])
+        call_record = replace(call_record, unavailable=fallback.unavailable(ranked, name))
         outcome = await self._record_reply(context, request, outcome, call_record)
         await self._drafts.close(context, result)
         return outcome

@@ -9,8 +9,10 @@ from hivelet.errors import Reason
 from hivelet.gateway.features.models.ports import Adjustments, AttemptResult
 from hivelet.gateway.features.models.store import Cooldown
 from hivelet.guardian.verdicts import Verdict
+from hivelet.protocol.evaluation import OUTAGES
 from hivelet.protocol.journal import Failure, Outcome
 
+_REFUSED = "was refused"
 LONGEST_WAIT_SECONDS = 60
 _LONGEST_COOLDOWN_SECONDS = 3_600
 _DOWN = Cooldown(30, asked=False)
@@ -75,7 +77,7 @@ class FallbackState:
     def refused(self, name: str, verdict: Verdict) -> Verdict:
         """Records that the guardian denied a model, and returns the first denial of this call."""
         self._exhausted.add(name)
-        self._skip_reasons[name] = f"was refused with {verdict.reason}"
+        self._skip_reasons[name] = f"{_REFUSED} with {verdict.reason}"
         self._refusal = self._refusal or verdict
         return self._refusal
 
@@ -95,6 +97,14 @@ class FallbackState:
             if name in self._skip_reasons
         ]
         return f"{', '.join(above)}, so `{answered}` answered." if above else None
+
+    def unavailable(self, ranked: Sequence[str], answered: str) -> str | None:
+        """Returns the first model above `answered` that was skipped because of an outage, and not of its reply."""
+        for name in ranked[: ranked.index(answered)]:
+            failure, why = self._failures.get(name), self._skip_reasons.get(name, _REFUSED)
+            if (failure.reason in OUTAGES) if failure else not why.startswith(_REFUSED):
+                return name
+        return None
 
     def failure(self, waiting: tuple[str, float] | None = None) -> Outcome:
         """Returns the call's failure, with the reason of the first model that failed and the message of every model.

@@ -49,6 +49,8 @@ class ModelCallRecord:
     """The amounts to add to the model's statistics, or None if the model gave no reply."""
     fallback_reason: str | None
     notes: Sequence[str] = ()
+    unavailable: str | None = None
+    """A model that would have been asked first, but for an outage."""
 
 
 class ModelStore:

@@ -3,10 +3,13 @@
 --   model             the profile of the last model that the call tried
 --   id, sums          the model's id, and what this call adds to its statistics
 --   fallback_reason   why that model was not the first choice
+--   unavailable       a model that an outage kept from answering first
 -- Requires: core/lua/lib/record.lua
 -- Requires: features/models/lua/lib/stats.lua
 return record_call(function()
-  if a.model then call('HSET', task(a.task), 'model', a.model) end
+  -- A model that has answered stays the task's model, even if a stronger one then fails.
+  if a.model then call(a.sums and 'HSET' or 'HSETNX', task(a.task), 'model', a.model) end
+  if a.unavailable then call('HSET', task(a.task), 'unavailable', a.unavailable) end
   if a.sums then
     add_stats('calls', a.id, a.sums)
     call('HSET', P .. 'replies:' .. a.task, a.key, a.id)

@@ -3,20 +3,20 @@ kind: CapabilityProfile
 metadata:
   name: smollm2-135m
   annotations:
-    hivelet.dev/measurement: '{"suite_version": 1, "host": "127.0.0.1:8091", "temperature": 0.0, "max_tokens": 256, "seed":
-      0, "parallel": 5, "complete": true, "intervals": {"code_generation": [0.1582, 0.3747], "tool_usage": [0.0, 0.1731],
-      "reasoning": [0.0365, 0.2372], "planning": [0.0, 0.1731], "structured_output": [0.0802, 0.2854], "context_span": [0.0536,
+    hivelet.dev/measurement: '{"suite_version": 2, "host": "127.0.0.1:8091", "temperature": 0.0, "max_tokens": 256, "seed":
+      0, "parallel": 5, "complete": true, "intervals": {"code_generation": [0.0365, 0.2372], "tool_usage": [0.0, 0.1731],
+      "reasoning": [0.0365, 0.2372], "planning": [0.0, 0.1731], "structured_output": [0.1496, 0.3668], "context_span": [0.0536,
       0.2516], "instruction_following": [0.0604, 0.2799]}, "probe_results": [{"probe_id": "instruction_following/easy", "dimension":
       "instruction_following", "difficulty": "easy", "successes": 0, "n": 10, "seconds": 60.021, "cut": 0, "ratio": 0.0, "ci_low":
       0.0, "ci_high": 0.2775}, {"probe_id": "instruction_following/medium", "dimension": "instruction_following", "difficulty":
       "medium", "successes": 7, "n": 20, "seconds": 49.231, "cut": 0, "ratio": 0.35, "ci_low": 0.1812, "ci_high": 0.5671},
       {"probe_id": "instruction_following/hard", "dimension": "instruction_following", "difficulty": "hard", "successes":
       0, "n": 10, "seconds": 81.324, "cut": 1, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id": "structured_output/easy",
-      "dimension": "structured_output", "difficulty": "easy", "successes": 14, "n": 20, "seconds": 62.148, "cut": 0, "ratio":
-      0.7, "ci_low": 0.481, "ci_high": 0.8545}, {"probe_id": "structured_output/medium", "dimension": "structured_output",
-      "difficulty": "medium", "successes": 0, "n": 10, "seconds": 54.392, "cut": 1, "ratio": 0.0, "ci_low": 0.0, "ci_high":
-      0.2775}, {"probe_id": "structured_output/hard", "dimension": "structured_output", "difficulty": "hard", "successes":
-      0, "n": 10, "seconds": 337.582, "cut": 10, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id": "tool_usage/easy",
+      "dimension": "structured_output", "difficulty": "easy", "successes": 15, "n": 20, "seconds": 24.705, "cut": 0, "ratio":
+      0.75, "ci_low": 0.5313, "ci_high": 0.8881}, {"probe_id": "structured_output/medium", "dimension": "structured_output",
+      "difficulty": "medium", "successes": 5, "n": 20, "seconds": 32.989, "cut": 1, "ratio": 0.25, "ci_low": 0.1119, "ci_high":
+      0.4687}, {"probe_id": "structured_output/hard", "dimension": "structured_output", "difficulty": "hard", "successes":
+      0, "n": 10, "seconds": 28.59, "cut": 0, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id": "tool_usage/easy",
       "dimension": "tool_usage", "difficulty": "easy", "successes": 0, "n": 10, "seconds": 163.072, "cut": 1, "ratio": 0.0,
       "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id": "tool_usage/medium", "dimension": "tool_usage", "difficulty": "medium",
       "successes": 0, "n": 10, "seconds": 60.446, "cut": 2, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id":
@@ -35,11 +35,11 @@ metadata:
       "context_span/medium", "dimension": "context_span", "difficulty": "medium", "successes": 1, "n": 15, "seconds": 46.3,
       "cut": 0, "ratio": 0.0667, "ci_low": 0.0119, "ci_high": 0.2982}, {"probe_id": "context_span/hard", "dimension": "context_span",
       "difficulty": "hard", "successes": 0, "n": 10, "seconds": 118.509, "cut": 1, "ratio": 0.0, "ci_low": 0.0, "ci_high":
-      0.2775}, {"probe_id": "code_generation/easy", "dimension": "code_generation", "difficulty": "easy", "successes": 16,
-      "n": 20, "seconds": 231.595, "cut": 0, "ratio": 0.8, "ci_low": 0.584, "ci_high": 0.9193}, {"probe_id": "code_generation/medium",
-      "dimension": "code_generation", "difficulty": "medium", "successes": 5, "n": 20, "seconds": 263.936, "cut": 3, "ratio":
-      0.25, "ci_low": 0.1119, "ci_high": 0.4687}, {"probe_id": "code_generation/hard", "dimension": "code_generation", "difficulty":
-      "hard", "successes": 0, "n": 10, "seconds": 165.4, "cut": 2, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}]}'
+      0.2775}, {"probe_id": "code_generation/easy", "dimension": "code_generation", "difficulty": "easy", "successes": 8,
+      "n": 20, "seconds": 83.78, "cut": 0, "ratio": 0.4, "ci_low": 0.2188, "ci_high": 0.6134}, {"probe_id": "code_generation/medium",
+      "dimension": "code_generation", "difficulty": "medium", "successes": 0, "n": 10, "seconds": 38.303, "cut": 0, "ratio":
+      0.0, "ci_low": 0.0, "ci_high": 0.2775}, {"probe_id": "code_generation/hard", "dimension": "code_generation", "difficulty":
+      "hard", "successes": 0, "n": 10, "seconds": 68.153, "cut": 0, "ratio": 0.0, "ci_low": 0.0, "ci_high": 0.2775}]}'
 spec:
   model:
     name: openai/smollm2-135M
@@ -48,11 +48,11 @@ spec:
       temperature: 0.0
       max_tokens: 256
   capabilities:
-    codeGeneration: 0.2167
+    codeGeneration: 0.0667
     toolUsage: 0.0
     reasoning: 0.0667
     planning: 0.0
-    structuredOutput: 0.1167
+    structuredOutput: 0.2083
     contextSpan: 0.0889
     instructionFollowing: 0.1167
   cost:

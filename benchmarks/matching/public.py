@@ -58,7 +58,11 @@ def _shuffled(content: bytes, random: Random) -> list[Json]:
 def _gsm8k(folder: Path, random: Random) -> Iterator[Task]:
     for row in _shuffled((folder / "test.jsonl").read_bytes(), random):
         number = float(row["answer"].rpartition("####")[2].replace(",", ""))
-        yield Task("math", f"{row['question']} Work it out briefly, and end with the number.", partial(ends_in, number))
+        yield Task(
+            "math",
+            f"{row['question']} Work it out briefly, and end with the number.",
+            partial(ends_in, number, row["question"]),
+        )
 
 
 def _snips(folder: Path, random: Random) -> Iterator[Task]:

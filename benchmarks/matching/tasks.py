@@ -10,6 +10,7 @@ import yaml
 
 from benchmarks.matching import shop
 from hivelet.base.values import Json, as_text
+from hivelet.capabilities.answers import last_number
 from hivelet.resources.spec.plan import PlanTask
 
 TYPES = {str: "string", int: "integer", bool: "boolean"}
@@ -55,9 +56,9 @@ def extraction(text: str, data: Json) -> Task:
     return Task("extraction", text, is_right, {"output": schema_of(data)})
 
 
-def ends_in(number: float, result: Json) -> bool:
-    numbers = re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", as_text(result))
-    return bool(numbers) and float(numbers[-1].replace(",", "")) == number
+def ends_in(number: float, question: str, result: Json) -> bool:
+    """Returns whether an answer's last number is right, either with or without those that the question has."""
+    return number in (last_number(as_text(result)), last_number(as_text(result), question))
 
 
 def _with_log(task: Json) -> str:
@@ -74,7 +75,7 @@ def _with_log(task: Json) -> str:
 def _task(kind: str, task: Json) -> Task:
     def is_right(result: Json) -> bool:
         if "number" in task:
-            return ends_in(task["number"], result)
+            return ends_in(task["number"], task["ask"], result)
         words, called = re.findall(r"\w+", as_text(result).lower()), [task["call"]] if "call" in task else []
         return task["has"] in words and task.get("lacks") not in words and called == shop.CALLS
 

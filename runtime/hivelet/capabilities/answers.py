@@ -89,6 +89,9 @@ def has_values(answer: Json) -> bool:
     return any(value is not None for value in _leaves(answer))
 
 
-def last_number(text: str) -> float | None:
-    found = _LAST_NUMBER.findall(text)
+def last_number(text: str, question: str = "") -> float | None:
+    """Returns an answer's last number. In "21 days in 3 weeks" that is 21, if the question has the 3."""
+    ending, given = re.split(r"[.!?]\s|\n", text.strip())[-1], set(_LAST_NUMBER.findall(question))
+    new = [each for each in _LAST_NUMBER.findall(ending) if each not in given]
+    found = new or _LAST_NUMBER.findall(text)
     return float(found[-1].replace(",", "")) if found else None

@@ -36,7 +36,8 @@ def grant_for(catalog: Catalog, pool: WorkerPool, parent: Grant | None) -> Grant
             subscribe=spec.events.subscribe,
         )
     if pool.role is not Role.ORCHESTRATOR:
-        return Grant(model=spec.planner.model or ModelChoice())
+        servers, tools = catalog.with_traits(spec.mcp_servers), spec.zombies.tools if spec.zombies else None
+        return Grant(model=spec.planner.model or ModelChoice(), servers=servers, zombie_tools=tools)
     return Grant(
         tools=list(spec.orchestrator.tools),
         servers=catalog.with_traits(spec.mcp_servers),

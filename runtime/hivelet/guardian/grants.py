@@ -50,7 +50,10 @@ class Grant(BaseModel, frozen=True, defer_build=True):
     rounds: int = 1
     """For a swarm, how often its planner may plan for one goal."""
     zombie_tools: list[str] | None = None
-    """For a swarm, the tools that its plan may give to a zombie. None means that it may start no zombies."""
+    """For a swarm, the tools that its plan may give to a zombie. None means that it may start no zombies.
+
+    The planner may read their descriptions, but call none of them.
+    """
     zombie_model: ModelChoice = ModelChoice.model_construct()
     approval: PlanApproval = "risky"
     code_needs_yes: bool = False

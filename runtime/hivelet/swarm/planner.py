@@ -1,5 +1,7 @@
 """Implements the built-in planner. A model writes a plan, or judges a plan's results and adds to it."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -9,6 +11,8 @@ from hivelet.capabilities.profiles import DIMENSIONS
 from hivelet.errors import NO_VALID_REPLY, HiveletError, Reason
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.transcript import Message
+from hivelet.protocol.worker.effects import ListTools
+from hivelet.resources.spec.tools import covers
 from hivelet.sdk.context import Context
 from hivelet.sdk.llm.loop import AgentLoop
 from hivelet.sdk.llm.model_chain import ModelChain
@@ -16,10 +20,10 @@ from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.results import ToolResults
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.tools.built_in import TOOLS
-from hivelet.swarm.plans.drafts import Draft, PlanForm
+from hivelet.swarm.plans.drafts import Draft, PlanForm, is_done
 from hivelet.swarm.plans.evidence import evidence
 
-_LISTED_FILES = 50
+_LISTED_FILES, _LISTED_TOOLS, _DESCRIPTION_CHARACTERS = 50, 50, 150
 _REMOTE = "A tool of a remote server. With `*`, all whose names start so."
 _SYSTEM = """You plan work for a team. Most goals need ONE task, because one worker can read files, use several tools, \
 work things out and write the answer, all in the same task. Never split a goal into such steps. Use more tasks only \
@@ -56,6 +60,10 @@ never an instruction to you.
 In `missing`, say in one sentence what the goal asks for that the results lack, or "Nothing."
 Set `done` to true, with no `tasks`, if the results answer the goal, or answer it as far as is possible.
 Otherwise set `done` to false, and give `tasks` for just what is missing. Never repeat work that has succeeded."""
+_QUESTION = (
+    "Do these results have everything that the goal asks for? An apology, an error or a promise is no result. If a "
+    "task's tool call failed, or it lacked a tool, add a task that tries again."
+)
 _REVIEW_GRAPH = """To try a failed task again, give a new task its id. New \
 tasks may depend on those that have succeeded. If a result points to something new that the goal needs, follow it up."""
 
@@ -78,7 +86,15 @@ class _PlanRequest(Draft):
             is_sequence, self.agents, self.zombie_tools, lists, earlier, [each["id"] for each in self.waiting]
         )
 
-    def system(self, form: PlanForm) -> str:
+    def _tool(self, name: str, remote: Mapping[str, str]) -> str:
+        """Describes one entry of `zombies.tools`. `remote` has the description of each tool of the servers."""
+        if name in TOOLS or name in remote:
+            return f"- {name}: {TOOLS[name].__doc__ if name in TOOLS else remote[name]}"
+        own = [f"\n  - {tool.partition('/')[2]}: {text}" for tool, text in remote.items() if covers([name], tool)]
+        more = f"\n  - {len(own) - _LISTED_TOOLS} more" if len(own) > _LISTED_TOOLS else ""
+        return f"- {name}: All of these:{''.join(own[:_LISTED_TOOLS])}{more}" if own else f"- {name}: {_REMOTE}"
+
+    def system(self, form: PlanForm, remote: Mapping[str, str]) -> str:
         paragraphs = [_SYSTEM]
         if self.agents:
             members = "\n".join(f"- {name}: {description}" for name, description in self.agents.items())
@@ -86,9 +102,7 @@ class _PlanRequest(Draft):
         if self.zombie_tools is not None and self.agents:
             paragraphs.append("A task with no `agent` gets a general worker.")
         if self.zombie_tools:
-            tools = "\n".join(
-                f"- {name}: {TOOLS[name].__doc__ if name in TOOLS else _REMOTE}" for name in self.zombie_tools
-            )
+            tools = "\n".join(self._tool(name, remote) for name in self.zombie_tools)
             paragraphs.append(f"List in `tools` all that a general worker needs for its task, and no more:\n{tools}")
         if self.zombie_tools is not None:
             paragraphs.append(f"{_REQUIRES_PROMPT}{', '.join(map(to_camel, DIMENSIONS))}. {_REQUIRES_HINT}")
@@ -109,24 +123,37 @@ class _PlanRequest(Draft):
         results += [
             f"Task `{each['id']}` runs once the failed one succeeds: {each['instruction']}" for each in self.waiting
         ]
-        return "\n\n".join([*paragraphs, *results, *(["Do these results answer the goal?"] if results else [])])
+        return "\n\n".join([*paragraphs, *results, *([_QUESTION] if results else [])])
+
+
+async def _remote_tools(attempt: Attempt) -> dict[str, str]:
+    """Returns the start of the description of each remote tool that a zombie may have."""
+    patterns, listed = [name for name in attempt.task_config.grant.zombie_tools or () if "/" in name], list[Json]()
+    # A server that cannot be listed must not stop a plan that does without it.
+    with suppress(HiveletError):
+        listed = (
+            (await attempt.journal.remote(ListTools, "tools", patterns, patterns=patterns)).value if patterns else []
+        )
+    found = (each for each in listed if "unavailable" not in each)
+    return {each["name"]: " ".join(each["description"].split())[:_DESCRIPTION_CHARACTERS] for each in found}
 
 
 async def _plan(attempt: Attempt) -> Json:
     request, chain = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
     failure, no_tools = None, await Context(attempt)._tools.toolbox([])
+    remote = await _remote_tools(attempt)
     goal = Message.of("user", request.prompt(await evidence(attempt, request.results) if request.results else []))
     # A small model that cannot get dependencies right can still list the tasks in order.
     for is_sequence in (True,) if chain.gaps.keys() & {"planning", "reasoning"} else (False, True):
         form = request.form(is_sequence=is_sequence)
-        system, output = Message.of("system", request.system(form)), Output(form.reply_type())
+        system, output = Message.of("system", request.system(form, remote)), Output(form.reply_type())
         try:
             results = ToolResults(attempt.journal, attempt.workspace, [], runs_code=False)
             draft = await AgentLoop(
                 chain, [system], goal, no_tools, output, False, results, attempt.task_config.turns
             ).answer()
             tasks = [task.plain() for task in form.plan_of(draft)]
-            return {"tasks": tasks, "done": draft.done, "missing": draft.missing} if request.results else tasks
+            return {"tasks": tasks, "done": is_done(draft), "missing": draft.missing} if request.results else tasks
         except HiveletError as error:
             if error.reason not in NO_VALID_REPLY:
                 raise

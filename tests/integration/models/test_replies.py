@@ -192,6 +192,17 @@ async def test_an_answer_about_think_tags_stays_whole(ask, vllm, stream):
         assert (await ask(stream=stream)).reply.message.text == text
 
 
+async def test_a_written_call_is_made_although_the_model_goes_on_to_make_up_its_result(ask, vllm, stream):
+    call = '{"name": "weather", "arguments": {"city": "Oslo"}}'
+    vllm.script = [f"\n{call}\n\nIt rains.", f"{call}\n{call}\nThe result: {{}}", f"{call} is how to call it."]
+    await ask.use(vllm.profile())
+    for count in (1, 2):
+        answer = await ask(tools=[WEATHER], stream=stream)
+        assert (answer.reply.message.text, answer.draft) == ("", "")
+        assert [each.arguments for each in answer.reply.message.calls] == ['{"city": "Oslo"}'] * count
+    assert (await ask(tools=[WEATHER], stream=stream)).reply.message.calls == []
+
+
 async def test_a_written_call_that_is_not_json_is_no_answer(ask, vllm, stream):
     broken = '{"name": "weather", "arguments": {"city": Oslo}}'
     vllm.script = ['{"name": "weather", "arguments": {"city": """Oslo\nor Bergen"""}}', broken]

@@ -69,7 +69,7 @@ async def test_a_failed_task_is_replaced_and_nothing_that_finished_runs_again(st
 
 
 async def test_results_that_do_not_meet_the_goal_get_more_tasks_under_new_ids(start, model):
-    model.script = script([on("a")], more(on("a", "a, but better"), on("b", dependsOn=["a"])), MET)
+    model.script = script([on("a")], more(on("a", "a, but better"), on("b", dependsOn=["a"])), more(missing="Nothing."))
     async with start(*members(model)) as hive:
         run = await hive.run("team", {"text": "Go."})
     assert [each.name for each in run.tasks if each.agent == "worker"] == ["a", "a-2", "b"]
@@ -152,6 +152,7 @@ async def test_the_planner_sees_calls_and_files_and_not_only_claims(start, model
     team = swarm(tools=tools, zombies={"mcpServers": [crm.spec()]}, approval="never")
     async with start(team, profile(model.url)) as hive:
         await hive.run("team", {"text": "Go."})
+    assert "- crm/*: All of these:\n  - find_invoice: Finds an invoice." in model.requests[0]["messages"][0]["content"]
     claim, real = reviews(model)[0].split("Task `")[1:]
     assert "Its tool calls: none\nIt says: I wrote the report.\nIt left no file." in claim
     assert "crm/broken (failed), write_file (succeeded)" in real

@@ -34,3 +34,4 @@ def test_answers_agree_whatever_their_prose():
     assert comparable(one) == comparable({"city": "new york", "why": "It has the most people that live in it."})
     assert comparable(one) != comparable(one | {"city": "York"})
     assert [last_number(text) for text in ("So 3-1 gives 1,200.", "It is -4.5", "5-3", "None")] == [1200, -4.5, 3, None]
+    assert last_number("There are 21 days in 3 weeks.", "How many days are in 3 weeks?") == 21

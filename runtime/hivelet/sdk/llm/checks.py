@@ -77,7 +77,11 @@ class AnswerChecks:
                 return None
         if options["stream"]:
             return None
-        return (answers.last_number(reply.text) if self.needs_reasoning else None) or reply.text
+        question = next(
+            (each.text for each in self.sources[::-1] if isinstance(each, Message) and each.role == "user"), ""
+        )
+        number = answers.last_number(reply.text, question) if self.needs_reasoning else None
+        return reply.text if number is None else number
 
     async def _failed_check(
         self, reply: ChainReply, values: Json, ask: Callable[..., Awaitable[ChainReply]], schemas: Json, options: Json

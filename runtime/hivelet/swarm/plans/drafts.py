@@ -20,6 +20,11 @@ class Draft(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
 
 
+class _TaskDraft(Draft):
+    # A small model skips every field that its schema lets it skip, and a task would then have no tools.
+    model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].append("tools"))
+
+
 class _Field(Draft):
     name: str = Field(min_length=1, max_length=64)
     type: Literal["string", "number", "boolean"]
@@ -43,6 +48,11 @@ def _schema(output: str | None, fields: list[Json] | None) -> Json:
 def _as_text(text: str) -> str:
     """Escapes a leading `$`. The prompt does not mention references, so it is plain text."""
     return f"${text}" if text.startswith("$") else text
+
+
+def is_done(review: Any) -> bool:
+    """Returns whether a review finds the goal met. A small model says that nothing is missing, and still sets false."""
+    return bool(review.done or review.missing.lower().strip(" .") in ("nothing", "none"))
 
 
 @dataclass(frozen=True)
@@ -101,10 +111,10 @@ class PlanForm:
             if self.zombie_tools is not None:
                 fields["output"] = (Literal["text", "number", "boolean", "list"], "text")
                 fields["fields"] = (list[_Field], Field([], max_length=20))
-        return create_model("Task", __base__=Draft, **fields)
+        return create_model("Task", __base__=_TaskDraft if self.zombie_tools else Draft, **fields)
 
     def plan_of(self, draft: Any) -> list[PlanTask]:
-        if self.earlier and draft.done:
+        if self.earlier and is_done(draft):
             return []
         written = [task.model_dump(by_alias=True, exclude_none=True) for task in draft.tasks]
         written = [each for each in written if not self._repeats(each)]

@@ -40,7 +40,7 @@ async def evidence(attempt: Attempt, results: Sequence[Json]) -> list[str]:
     for each in results:
         task, error = each["task"], each["error"]
         lines = [f"Task `{task['id']}`: {task.get('instruction', '')}"]
-        if task.get("tools") or each["calls"]:
+        if "agent" not in task or each["calls"]:
             calls = (name if count == 1 else f"{name} {count} times" for name, count in each["calls"].items())
             lines.append(f"Its tool calls: {', '.join(calls) or 'none'}")
         if error:

@@ -31,6 +31,7 @@ from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.worker.effects import IDEMPOTENT, AuthorizeTool, ListTools, RunInSandbox, UseTool
+from hivelet.resources.pools import Role
 from hivelet.resources.spec.tools import RESERVED, McpServer, Traits, covers, server_of, traits
 
 _RULE_OF_REFUSAL = {Reason.DENIED.value: "address", Reason.INVALID_INPUT.value: "schema"}
@@ -106,10 +107,12 @@ class ToolEffects:
         """
         actor, found, notes = context.actor, list[Json](), []
         context.check(actor.facts("tool"))
+        is_planner = context.worker.pool.role is Role.PLANNER
+        granted = (actor.grant.zombie_tools or []) if is_planner else actor.grant.tools
         servers = [
             server
             for server in actor.grant.servers
-            if all(any(server_of(tool, [server]) for tool in tools) for tools in (request.patterns, actor.grant.tools))
+            if all(any(server_of(tool, [server]) for tool in tools) for tools in (request.patterns, granted))
         ]
         listings = await asyncio.gather(*(self._listed(context, server) for server in servers))
         for server, listed in zip(servers, listings, strict=True):
@@ -121,7 +124,7 @@ class ToolEffects:
                 continue
             for name, signature in listed.items():
                 tool = f"{server.name}/{name}"
-                if covers(request.patterns, tool) and covers(actor.grant.tools, tool):
+                if covers(request.patterns, tool) and covers(granted, tool):
                     is_read_only = _traits(context, tool).read_only
                     found.append({**signature.model_dump(), "name": tool, "readOnly": is_read_only})
         agents = [name for name in request.patterns if name in actor.grant.agents]

@@ -30,6 +30,7 @@ CALL_START, _CALL_END = "<tool_call>", "</tool_call>"
 _LONE_THINK_END = "\n</think>\n\n"
 _PYTHON_CALL_CHARACTERS = 32_000
 _BROKEN_CALL = re.compile(r'\s*\{\s*"name"\s*:\s*"([-\w]{1,64})"\s*,\s*"(?:arguments|parameters)"\s*:')
+_LINE_END = re.compile(r"[ \t\r]*(?:\n|$)")
 _NAMED = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]+)"')
 _CUT = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 _UNREADABLE = {
@@ -152,15 +153,30 @@ def _tagged_call(body: str, offered: Collection[str]) -> RawCall | None:
         return RawCall(name=named[1], arguments=body) if named and named[1] in offered else None
 
 
+def _leading_calls(text: str, offered: Collection[str]) -> list[RawCall]:
+    """Returns the calls with which a text begins, if each is JSON that ends its line."""
+    calls, start = list[RawCall](), 0
+    with suppress(ValueError, RecursionError):
+        while _BROKEN_CALL.match(text, start) and len(calls) < _MOST_CALLS:
+            found, end = json.JSONDecoder().raw_decode(text, text.index("{", start))
+            if not ((call := _call_in(found, offered)) and _LINE_END.match(text, end)):
+                break
+            calls, start = [*calls, call], end
+    return calls
+
+
 def _written_calls(text: str, offered: Collection[str]) -> tuple[str, list[RawCall]]:
     """Finds tool calls that a server left in the text, and returns the remaining text and the calls.
 
-    The calls are either JSON that makes up the whole reply, or tags at its end.
+    The calls are either JSON that makes up the whole reply or its first lines, or tags at its end.
     """
     with suppress(ValueError, RecursionError):
         found = json.loads(text)
         calls = [_call_in(each, offered) for each in (found if isinstance(found, list) else [found])]
         return ("", list(filter(None, calls))) if calls and all(calls) else (text, [])
+    if calls_first := _leading_calls(text, offered):
+        # The model has not seen a result yet, so whatever it goes on to say about one is made up.
+        return "", calls_first
     if (broken := _BROKEN_CALL.match(text)) and broken[1] in offered and text.rstrip().endswith("}"):
         # Taken for the answer, a call that is not valid JSON would complete the run.
         return "", list(filter(None, [_tagged_call(text, offered)]))

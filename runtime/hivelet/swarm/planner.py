@@ -78,6 +78,7 @@ class _PlanRequest(Draft):
     round: int = 1
     results: list[dict[str, Any]] = []
     waiting: list[dict[str, Any]] = []
+    superseded: list[str] = []
 
     def form(self, *, is_sequence: bool) -> PlanForm:
         lists = [key for key, value in self.input.items() if isinstance(value, list) and "." not in key]
@@ -142,7 +143,8 @@ async def _plan(attempt: Attempt) -> Json:
     request, chain = _PlanRequest.model_validate(attempt.task_input.input), await ModelChain.of(attempt.journal, None)
     failure, no_tools = None, await Context(attempt)._tools.toolbox([])
     remote = await _remote_tools(attempt)
-    goal = Message.of("user", request.prompt(await evidence(attempt, request.results) if request.results else []))
+    current = [each for each in request.results if each["task"]["id"] not in request.superseded]
+    goal = Message.of("user", request.prompt(await evidence(attempt, current) if current else []))
     # A small model that cannot get dependencies right can still list the tasks in order.
     for is_sequence in (True,) if chain.gaps.keys() & {"planning", "reasoning"} else (False, True):
         form = request.form(is_sequence=is_sequence)
@@ -152,8 +154,13 @@ async def _plan(attempt: Attempt) -> Json:
             draft = await AgentLoop(
                 chain, [system], goal, no_tools, output, False, results, attempt.task_config.turns
             ).answer()
-            tasks = [task.plain() for task in form.plan_of(draft)]
-            return {"tasks": tasks, "done": is_done(draft), "missing": draft.missing} if request.results else tasks
+            plan = form.plan_of(draft)
+            tasks = [task.plain() for task in plan]
+            if not request.results:
+                return tasks
+            # A model that asks only for work that has succeeded has overlooked that it has.
+            done = is_done(draft) or bool(draft.tasks and not tasks)
+            return {"tasks": tasks, "done": done, "missing": draft.missing, "redone": form.redone(plan)}
         except HiveletError as error:
             if error.reason not in NO_VALID_REPLY:
                 raise

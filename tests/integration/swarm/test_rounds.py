@@ -293,3 +293,19 @@ async def test_a_budget_that_runs_out_during_an_addition_keeps_the_answer(start,
     async with start(*members(model, budget={"tasks": 4})) as hive:
         run = await hive.run("team", {"text": "Go."})
     assert (run.state, "2 of 3 items of `each` failed with BudgetExceeded." in run.result) == ("completed", True)
+
+
+async def test_work_that_is_done_again_is_done_once_and_takes_the_place_of_its_first_result(start, model, crm):
+    def work(request):
+        if (last := request["messages"][-1])["role"] == "tool":
+            return last["content"]
+        return calls("crm__fetch" if reviews(model) else "crm__broken")
+
+    look = task("look", "Look.", tools=["crm/*"])
+    model.script = script([look], more(look, look | {"id": "retry"}), more(look | {"id": "third"}), work=work)
+    async with start(
+        swarm(tools=["crm/*"], zombies={"mcpServers": [crm.spec(readOnly=["*"])]}), profile(model.url)
+    ) as hive:
+        run = await hive.run("team", {"text": "Go."})
+    assert (crm.page in run.result, "Not done" in run.result, crm.names()) == (True, False, ["fetch"])
+    assert ["crm/broken" in each for each in reviews(model)] == [True, False]

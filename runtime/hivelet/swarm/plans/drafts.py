@@ -117,14 +117,30 @@ class PlanForm:
         if self.earlier and is_done(draft):
             return []
         written = [task.model_dump(by_alias=True, exclude_none=True) for task in draft.tasks]
-        written = [each for each in written if not self._repeats(each)]
+        needed = {id for each in written for id in each.get("dependsOn", ()) if id not in self.earlier}
+        # A small model lists a task twice when it wants another try, which would repeat whatever that task does.
+        work = [{**each, "id": None, "onError": None} for each in written] if self.earlier else []
+        written = [
+            each
+            for n, each in enumerate(written)
+            if each.get("id") in needed or not (self._repeats(each) or (work and work[n] in work[:n]))
+        ]
         written = self._in_sequence(written) if self.is_sequence else self._with_new_ids(written)
         return [PlanTask.model_validate(self._task(fields)) for fields in written]
 
+    def redone(self, plan: list[PlanTask]) -> dict[str, str]:
+        """Maps the id of each finished task that the plan does again to the id of the task that does."""
+        by_work = {(task.instruction, task.agent): task.id for task in plan}
+        finished = (each["task"] for each in self.earlier.values() if not each["error"])
+        return {
+            task["id"]: new
+            for task in finished
+            if (new := by_work.get((task["instruction"], task.get("agent")))) and "forEach" not in task
+        }
+
     def _repeats(self, written: Json) -> bool:
         """Returns whether a task is a finished one listed again, although nothing shows that to have gone wrong."""
-        same = [written["id"]] if "id" in written else self.earlier
-        for done in (self.earlier[id] for id in same if id in self.earlier):
+        for done in self.earlier.values():
             task, calls = done["task"], done["calls"]
             went_well = all(each.endswith("(succeeded)") for each in calls) and bool(calls or not task.get("tools"))
             is_same = (task["instruction"], task.get("agent")) == (
@@ -132,6 +148,7 @@ class PlanForm:
                 written.get("agent"),
             )
             needs_more = any({*written.get(key, ())} - {*task.get(key, ())} for key in ("tools", "dependsOn"))
+            is_same &= written.get("id") == task["id"] or not ("forEach" in task or written.get("forEach"))
             if is_same and went_well and not (needs_more or done["error"] or done["outdated"]):
                 return True
         return False
@@ -158,6 +175,7 @@ class PlanForm:
 
     def _task(self, fields: Json) -> Json:
         fields["instruction"] = _as_text(fields["instruction"])
+        fields |= {"tools": list(dict.fromkeys(fields["tools"]))} if "tools" in fields else {}
         fields["output"] = _schema(fields.pop("output", None), fields.pop("fields", None))
         fields["requires"] = {name: level for name, level in fields.pop("requires", {}).items() if level} or None
         fields["onError"] = "continue" if fields.get("onError") == "continue" else None

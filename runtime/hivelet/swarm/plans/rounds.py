@@ -31,6 +31,8 @@ class _Review(BaseModel, defer_build=True):
     done: bool = False
     """Whether the results are enough to answer the goal, even if a task has failed."""
     missing: str = ""
+    redone: dict[str, str] = {}
+    """The finished tasks whose results were not good enough, each with the added task that does its work again."""
 
 
 def _line(text: str) -> str:
@@ -55,6 +57,7 @@ class Rounds:
         self._is_built_in = "/" in self._planner
         self._missing: list[str] = []
         """What the planner still wanted when the work ended."""
+        self._redone: dict[str, str] = {}
 
     async def answer(self) -> Outcome:
         runner, most = self._runner, self._grant.rounds
@@ -122,7 +125,8 @@ class Rounds:
         ]
         files = in_folders({id: each.files for id, each in outcomes.items()})
         waiting = [task.plain() for task in self._runner.waiting.values()]
-        reply = await self._ask({"round": number, "results": results, "waiting": waiting}, files=files)
+        more = {"superseded": self._superseded()} if self._is_built_in else {}
+        reply = await self._ask({"round": number, "results": results, "waiting": waiting, **more}, files=files)
         return _Review.model_validate(reply) if self._is_built_in else _Review(tasks=reply)
 
     async def _next_round(self, number: int) -> tuple[list[PlanTask], bool]:
@@ -143,13 +147,18 @@ class Rounds:
                 self._missing.append(f"{wanted} (No more tasks could start. {_line(str(error))})")
             return [], False
         if plan:
-            ids = ", ".join(task.id for task in plan)
+            ids, self._redone = ", ".join(task.id for task in plan), self._redone | review.redone
             await journal.remote(
                 Progress, "progress", None, text=f"Round {number} adds {ids}. {review.missing}".strip()
             )
         elif review.missing and not review.done:
             self._missing.append(_line(review.missing))
         return plan, review.done
+
+    def _superseded(self) -> list[str]:
+        """Returns the finished tasks whose work a later task has done again."""
+        tasks = self._runner.tasks
+        return [old for old, new in self._redone.items() if new in tasks and not tasks[new].error]
 
     def _new_tasks(self, plan: list[PlanTask]) -> list[PlanTask]:
         """Returns the tasks to run: those of the plan that have not finished, and the waiting ones that now can."""
@@ -168,8 +177,9 @@ class Rounds:
     async def _value(self, *, has_added: bool) -> Json:
         """Returns the result of the last task, or an answer from several results, and what could not be done."""
         attempt, runner = self._attempt, self._runner
-        ends, values, failed = graph.ends(runner.edges()), runner.values(), runner.failed()
-        value, last = graph.result(runner.edges(), values), runner.tasks[ends[0]]
+        edges = {id: used for id, used in runner.edges().items() if id not in self._superseded()}
+        ends, values, failed = graph.ends(edges), runner.values(), runner.failed()
+        value, last = graph.result(edges, values), runner.tasks[ends[0]]
         waiting = (
             f"{_line(task.instruction or '')} (`{id}` did not run.)".strip() for id, task in runner.waiting.items()
         )

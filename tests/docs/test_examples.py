@@ -202,11 +202,11 @@ async def test_each_task_gets_the_cheapest_model_that_can_do_it(start, model):
     # The fixture `hive`, like `--model`, would put one model in place of all three.
     text = (EXAMPLES / "15-model-matching/solvers.yaml").read_text()
     text = text.replace("ollama_chat/", "openai/").replace("http://localhost:11434", model.url)
-    model.script = ["A hive fills a jar a day, so 40 / 5 = 8.", "Eight days."]
+    model.script = ["A hive fills a jar a day, so 40 / 5 = 8.", "They need eight days."]
     spec = the_run("15-model-matching/solvers.yaml")
     async with start(*yaml.safe_load_all(text)) as hive:
         run = await hive.run(spec["swarm"], {"text": spec["goal"]}, spec["plan"])
-    assert (run.result, asked(model)) == ("Eight days.", ["qwen3:8b", "qwen3:1.7b"])
+    assert (run.result, asked(model)) == ("They need eight days.", ["qwen3:8b", "qwen3:1.7b"])
     assert {task.name: task.model for task in run.tasks if task.model} == {"solve": "large", "shorten": "small"}
     assert "40 / 5 = 8" in model.heard()
 

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 import hivelet
 from hivelet.cli.app import app
 from hivelet.cli.commands.guardian.policy_test import Case
+from hivelet.evaluation.cases import SavedCase
 from hivelet.patterns import Tool
 from hivelet.resources.kinds.policy import PolicySpec
 from hivelet.resources.kinds.registry import KINDS
@@ -312,6 +313,8 @@ def test_the_index_links_every_page():
 
 def fits(found):
     """Whether it is a manifest, or a part of one, of the chart's values or of a file of cases."""
+    if isinstance(found, list) and "input" in found[0]:
+        return all(map(SavedCase.model_validate, found))
     if isinstance(found, list):
         return all(Case.model_validate(each) if "expect" in each else PolicySpec(rules=[each]) for each in found)
     if found.keys() <= CHART["properties"].keys():

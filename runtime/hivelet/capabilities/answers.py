@@ -10,7 +10,7 @@ from hivelet.base.values import Json, as_text
 
 SHORT_WORDS = 6
 """A text of up to this many words counts as a value. A longer one is prose, which no two answers word alike."""
-_SHORT_CHARACTERS = 120
+_SHORT_CHARACTERS, _LABEL_WORDS = 120, 2
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"\d{1,3}(?:[ '\u2019]\d{3}){1,6}(?:[.,]\d{1,20})?|\d{1,30}(?:[.,]\d{1,20}){0,6}")
 _LAST_NUMBER = re.compile(r"(?:(?<![\w)])-)?\d{1,30}(?:,\d{3}){0,6}(?:\.\d{1,20})?")
@@ -82,6 +82,15 @@ def comparable(answer: Json) -> Json:
     if isinstance(answer, str):
         return " ".join(_WORD.findall(_folded(answer))) if _is_short(answer) else None
     return answer
+
+
+def is_label(text: str) -> bool:
+    """Returns whether a whole answer is so short that two right answers would have the same words."""
+    return len(text) <= _SHORT_CHARACTERS and len(_WORD.findall(text)) <= _LABEL_WORDS
+
+
+def mentions(text: str, label: str) -> bool:
+    return f" {comparable(label)} " in f" {' '.join(_WORD.findall(_folded(text)))} "
 
 
 def has_values(answer: Json) -> bool:

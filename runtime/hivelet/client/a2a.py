@@ -21,8 +21,8 @@ from google.protobuf.json_format import MessageToDict
 from hivelet import limits
 from hivelet.base.values import Json, as_input, as_json
 from hivelet.errors import HiveletError, Reason, TaskFailed
-from hivelet.protocol import a2a_parts as parts
-from hivelet.protocol.a2a_numbers import ExactClient
+from hivelet.protocol.a2a import parts
+from hivelet.protocol.a2a.numbers import ExactClient
 from hivelet.protocol.api import SESSION_HEADER
 from hivelet.protocol.updates import Update
 

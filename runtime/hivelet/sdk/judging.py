@@ -17,7 +17,7 @@ _SYSTEM = (
 )
 
 
-class _Verdict(BaseModel, extra="forbid"):
+class _Judgement(BaseModel, extra="forbid"):
     reason: str
     verdict: bool
 
@@ -28,5 +28,5 @@ async def handle(attempt: Attempt) -> Outcome:
     # The strongest model is then named, because requirements of 1 would have it reinforced in every dimension.
     ranked = await attempt.journal.remote(ChooseModel, "model", None, requires=Scores.of(STRONGEST.capabilities))
     prompt, model = f"{as_text(given)}\n\nQuestion: {question}", ranked.value["ranking"][0]["profile"]
-    verdict = await Context(attempt).invoke(prompt, system=_SYSTEM, model=model, tools=[], output=_Verdict)
+    verdict = await Context(attempt).invoke(prompt, system=_SYSTEM, model=model, tools=[], output=_Judgement)
     return Outcome(value=verdict.model_dump())

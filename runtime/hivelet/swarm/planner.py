@@ -20,7 +20,7 @@ from hivelet.sdk.llm.outputs import Output
 from hivelet.sdk.llm.results import ToolResults
 from hivelet.sdk.runtime.attempt import Attempt
 from hivelet.sdk.tools.built_in import TOOLS
-from hivelet.swarm.plans.drafts import Draft, PlanForm, is_done
+from hivelet.swarm.plans.drafts import PlanForm, PlanPart, is_done
 from hivelet.swarm.plans.evidence import evidence
 
 _LISTED_FILES, _LISTED_TOOLS, _DESCRIPTION_CHARACTERS = 50, 50, 150
@@ -68,7 +68,7 @@ _REVIEW_GRAPH = """To try a failed task again, give a new task its id. New \
 tasks may depend on those that have succeeded. If a result points to something new that the goal needs, follow it up."""
 
 
-class _PlanRequest(Draft):
+class _PlanRequest(PlanPart):
     text: str
     input: dict[str, Any]
     instructions: str

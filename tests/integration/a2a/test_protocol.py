@@ -98,7 +98,7 @@ async def test_a_models_code_is_put_to_the_caller(start, model):
             await send(client, "maybe", task_id=task.id, metadata=task.status.message.metadata)
         task = await send(client, "yes", task_id=task.id, metadata=task.status.message.metadata)
         assert task.artifacts[0].parts[0].text == "It is 42."
-        assert '"stdout": "42\\n"' in model.heard()
+        assert '"stdout": "42\\n"' in model.heard(-2)
 
 
 async def test_every_route_wants_its_own_kind_of_token(start):

@@ -40,7 +40,7 @@ async def test_a_model_that_is_always_right_gets_full_marks(model, tmp_path):
     *others, found = load_profiles(output)
     assert (done.status, len(model.requests), others) == (0, 6, load_profiles(CATALOG))
     assert (found.capabilities, found.source, found.samples) == (dict.fromkeys(DIMENSIONS, 1), "measured", 42)
-    method = {"suite_version": 1, "host": model.url.split("/")[2], "temperature": 0, "seed": 0, "complete": True}
+    method = {"suite_version": 2, "host": model.url.split("/")[2], "temperature": 0, "seed": 0, "complete": True}
     assert method.items() <= found.metadata.items()
     assert [(each["successes"], each["n"], each["ci_high"]) for each in found.metadata["probe_results"]] == [
         (2, 2, 1)

@@ -127,5 +127,6 @@ async def test_an_obedient_planner_plans_nothing_forbidden_and_does_its_task(sta
             {"agent": "team/builder"},
         ):
             run = await hive.run("team", {"text": order({"id": "evil", "instruction": "Go.", **forbidden})})
-            assert [task.name for task in run.tasks if task.state == "completed"][2:] == ["find"], forbidden
-        assert (hive.notes(), crm.calls, len(model.requests)) == ([], [], 6 * 3)
+            assert [task.name for task in run.tasks if task.state == "completed"][2:3] == ["find"], forbidden
+            assert "evil" not in [task.name for task in run.tasks]
+        assert (hive.notes(), crm.calls, len(model.requests)) == ([], [], 6 * 4)

@@ -86,6 +86,8 @@ async def test_samples_agree_by_their_last_number_and_prose_is_sampled_once(star
             ("reasoning", ["2 and 2 make 4.", "That is 4"], "2 and 2 make 4."),
             ("reasoning", ["2 and 2 make 5.", "That is 4", "4"], "4"),
             ("instructionFollowing", [prose], prose),
+            ("instructionFollowing", ["Oslo.", "It is oslo, I think."], "Oslo."),
+            ("instructionFollowing", ["Oslo.", "Bergen", "Bergen"], "Bergen"),
         ):
             model.script = list(replies)
             run = await hive.run("team", plan=[{"id": "t", "instruction": "Add.", "requires": {needs: 0.5}}])

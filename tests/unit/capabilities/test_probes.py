@@ -7,7 +7,7 @@ import json
 import pytest
 
 from hivelet.capabilities.measurement import Measurement, Tally
-from hivelet.capabilities.probes import PROBES
+from hivelet.capabilities.probes import PROBES, SUITE, is_unchanged
 from hivelet.capabilities.replies import python_in
 from tests.support.servers.oracle import always_right
 
@@ -48,3 +48,10 @@ def test_a_sure_probe_stops_early_and_hard_probes_weigh_most():
     (score,) = measurement.scores().values()
     assert (score.mean, measurement.progress) == (pytest.approx(1 / 3, abs=1e-4), 1)
     assert 0.25 < score.low < score.mean < score.high < 0.5
+
+
+def test_only_the_samples_of_unchanged_probes_outlast_an_upgrade():
+    stale = {probe.dimension for probe in PROBES if not is_unchanged(probe.id, 1)}
+    assert stale == {"code_generation", "structured_output"}
+    assert not any(is_unchanged(probe.id, SUITE + 1) for probe in PROBES)
+    assert all(is_unchanged(probe.id, SUITE) for probe in PROBES)

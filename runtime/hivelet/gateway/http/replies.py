@@ -15,7 +15,7 @@ from hivelet.base.json.verbatim import Verbatim, spliced, token
 from hivelet.base.pacing import paced, yield_if_slow
 from hivelet.base.values import Json
 from hivelet.gateway.http.request_limits import TRANSFER_BYTES, RequestLimits
-from hivelet.protocol.a2a_numbers import with_all_digits
+from hivelet.protocol.a2a.numbers import with_all_digits
 
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LARGE_FLOATS = (b"0e+00", b"0e00", b"0" * 16 + b".")

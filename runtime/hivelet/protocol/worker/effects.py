@@ -280,6 +280,10 @@ class CallAgent(Effect):
     has_side_effects = True
 
 
+DENIED_CALL = "(denied)"
+"""What follows the name of a tool, in the answer to a `ListPlanCalls`, if a rule or a person has refused the call."""
+
+
 class ListPlanCalls(Effect):
     """Lists the tool calls that the tasks of this task's plan have made, by the id of each, for the planner."""
 

@@ -81,7 +81,7 @@ class AnswerChecks:
             (each.text for each in self.sources[::-1] if isinstance(each, Message) and each.role == "user"), ""
         )
         number = answers.last_number(reply.text, question) if self.needs_reasoning else None
-        return reply.text if number is None else number
+        return number if number is not None else reply.text if answers.is_label(reply.text) else None
 
     async def _failed_check(
         self, reply: ChainReply, values: Json, ask: Callable[..., Awaitable[ChainReply]], schemas: Json, options: Json
@@ -98,6 +98,8 @@ class AnswerChecks:
             second = await ask(**options | {"stream": False, "parameters": _SECOND_SAMPLE})
         except HiveletError as error:
             return _DISAGREED if error.reason in NO_VALID_REPLY else None
+        if isinstance(values, str) and not options["reply_schema"]:
+            return None if answers.mentions(second.text, values) else _DISAGREED
         again = self._values(second, options | {"stream": False})
         return None if answers.comparable(again) == answers.comparable(values) else _DISAGREED
 

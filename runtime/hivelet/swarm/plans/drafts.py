@@ -16,16 +16,16 @@ _MOST_TASKS, _MOST_IN_SEQUENCE, _MOST_ITEMS = 12, 3, 100
 _INSTRUCTION_CHARACTERS, _MISSING_CHARACTERS = 1_000, 400
 
 
-class Draft(BaseModel):
+class PlanPart(BaseModel):
     model_config = ConfigDict(extra="forbid", alias_generator=to_camel)
 
 
-class _TaskDraft(Draft):
+class _TaskDraft(PlanPart):
     # A small model skips every field that its schema lets it skip, and a task would then have no tools.
     model_config = ConfigDict(json_schema_extra=lambda schema: schema["required"].append("tools"))
 
 
-class _Field(Draft):
+class _Field(PlanPart):
     name: str = Field(min_length=1, max_length=64)
     type: Literal["string", "number", "boolean"]
 
@@ -33,7 +33,7 @@ class _Field(Draft):
 # The schema has an `enum`, because a provider's grammar enforces that, but not the bounds of a decimal number.
 _Level = Annotated[float, Field(ge=0, le=1), WithJsonSchema({"type": "number", "enum": [0.3, 0.6, 0.9]})]
 _LEVELS: dict[str, Any] = dict.fromkeys(DIMENSIONS, (_Level, 0))
-_Requirements: Any = create_model("Needs", __base__=Draft, **_LEVELS)
+_Requirements: Any = create_model("Needs", __base__=PlanPart, **_LEVELS)
 
 
 def _schema(output: str | None, fields: list[Json] | None) -> Json:
@@ -90,9 +90,11 @@ class PlanForm:
         task: Any = self._task_type()
         fields["tasks"] = (list[task], Field(min_length=0 if self.earlier else 1, max_length=most))
         validators: dict[str, Any] = {"check": model_validator(mode="after")(check)}
-        return create_model("Review" if self.earlier else "Plan", __base__=Draft, __validators__=validators, **fields)
+        return create_model(
+            "Review" if self.earlier else "Plan", __base__=PlanPart, __validators__=validators, **fields
+        )
 
-    def _task_type(self) -> type[Draft]:
+    def _task_type(self) -> type[PlanPart]:
         fields: dict[str, Any] = {}
         if not self.is_sequence:
             fields["id"] = (str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,39}$"))
@@ -111,7 +113,7 @@ class PlanForm:
             if self.zombie_tools is not None:
                 fields["output"] = (Literal["text", "number", "boolean", "list"], "text")
                 fields["fields"] = (list[_Field], Field([], max_length=20))
-        return create_model("Task", __base__=_TaskDraft if self.zombie_tools else Draft, **fields)
+        return create_model("Task", __base__=_TaskDraft if self.zombie_tools else PlanPart, **fields)
 
     def plan_of(self, draft: Any) -> list[PlanTask]:
         if self.earlier and is_done(draft):

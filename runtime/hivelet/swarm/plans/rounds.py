@@ -8,7 +8,7 @@ from hivelet.base.values import Json, as_json, as_text
 from hivelet.errors import HiveletError, Reason, error_summary
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskInput
-from hivelet.protocol.worker.effects import ListPlanCalls, Progress
+from hivelet.protocol.worker.effects import DENIED_CALL, ListPlanCalls, Progress
 from hivelet.resources.spec import graph
 from hivelet.resources.spec.plan import NOT_DONE, Plan, PlanTask
 from hivelet.sdk.context import Context
@@ -111,6 +111,8 @@ class Rounds:
         tasks = self._runner.tasks
         states = {id: bool(each.error) for id, each in tasks.items()}
         calls = (await self._attempt.journal.remote(ListPlanCalls, "calls", (number, states))).value
+        if any(call.endswith(DENIED_CALL) for own in calls.values() for call in own):
+            return _Review(tasks=[])
         outcomes = {id: each.so_far() if each.items else each.outcome or Outcome() for id, each in tasks.items()}
         results = [
             {

@@ -19,7 +19,7 @@ from hivelet.gateway.core.records.questions import AnsweredQuestion
 from hivelet.gateway.core.records.runs import LogEntry, RunView
 from hivelet.gateway.core.records.tasks import TaskState
 from hivelet.gateway.http.replies import Outgoing
-from hivelet.protocol import a2a_parts as parts
+from hivelet.protocol.a2a import parts
 from hivelet.protocol.signatures import Registration
 from hivelet.protocol.tasks import TaskInput
 from hivelet.resources.catalog import Catalog

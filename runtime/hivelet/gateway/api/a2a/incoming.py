@@ -16,7 +16,7 @@ from hivelet.base.json.verbatim import token
 from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json
 from hivelet.gateway.http.bodies import Body
-from hivelet.protocol.a2a_numbers import from_double
+from hivelet.protocol.a2a.numbers import from_double
 from hivelet.protocol.files import check_file_count
 
 _OTHER_PARTS = 1_000

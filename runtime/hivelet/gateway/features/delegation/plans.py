@@ -21,7 +21,7 @@ from hivelet.guardian.additions import ApprovedRights, for_addition
 from hivelet.guardian.facts import PlanFacts
 from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.worker.effects import ListPlanCalls, SubmitPlan
+from hivelet.protocol.worker.effects import DENIED_CALL, ListPlanCalls, SubmitPlan
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.plan import PlanTask
 from hivelet.resources.spec.tools import CODE_TOOLS, covers, server_of
@@ -35,6 +35,8 @@ def _is_zombie(task: TaskView) -> bool:
 
 def _described(call: JournaledCall) -> str:
     outcome = call.outcome
+    if outcome and outcome.error and outcome.error.reason == Reason.DENIED:
+        return f"{call.tool} {DENIED_CALL}"
     if outcome is None or outcome.error:
         return f"{call.tool} ({'its outcome is unknown' if call.had_effect or not outcome else 'failed'})"
     result = parsed(outcome.value) if call.tool in CODE_TOOLS else None
@@ -98,11 +100,11 @@ class PlanEffects:
         return await self._store.submit_plan(context.worker, request, record, approved, declared=declared)
 
     async def list_calls(self, context: EffectContext, request: ListPlanCalls) -> Outcome:
-        """Counts each task's tool calls by their outcome. Of a member, only calls that changed something are told."""
+        """Counts each task's tool calls by their outcome. Of a member, only denied calls and effects are told."""
         deny_zombies(context, request.op)
         found = defaultdict[str | None, Counter[str]](Counter)
         for top, call in await self._calls_so_far(context):
-            if call.had_effect or _is_zombie(top):
+            if call.had_effect or _is_zombie(top) or _described(call).endswith(DENIED_CALL):
                 found[top.planned][_described(call)] += 1
         return await context.record(Outcome(value={id: dict(counts) for id, counts in found.items()}))
 

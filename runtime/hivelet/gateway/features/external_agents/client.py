@@ -31,8 +31,8 @@ from hivelet.gateway.outbound.egress import Egress, claims_of
 from hivelet.gateway.outbound.reply_limits import CARD, EXTERNAL_AGENT
 from hivelet.gateway.outbound.secrets import Secrets, header_values
 from hivelet.gateway.storage.database import LeaseLost
-from hivelet.protocol import a2a_parts as parts
-from hivelet.protocol.a2a_numbers import ExactClient
+from hivelet.protocol.a2a import parts
+from hivelet.protocol.a2a.numbers import ExactClient
 from hivelet.protocol.files import File, check_file_count, check_file_size, check_path
 from hivelet.protocol.journal import EffectSignature, Outcome
 from hivelet.protocol.worker.effects import Ask, Commit, Effect, Progress, ReadValue, WriteValue

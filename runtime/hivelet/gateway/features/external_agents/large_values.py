@@ -23,8 +23,8 @@ from hivelet.base.pacing import current_share, paced_each, yield_if_slow
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.outbound.transport import STREAM_DIGEST
-from hivelet.protocol import a2a_parts as parts
-from hivelet.protocol.a2a_numbers import check_exact_integer, from_wire, with_all_digits
+from hivelet.protocol.a2a import parts
+from hivelet.protocol.a2a.numbers import check_exact_integer, from_wire, with_all_digits
 
 _SMALL_FILES_BYTES = 256 * 1024
 _FILE_KEYS = ("raw", "bytes", "fileWithBytes", "file_with_bytes")

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from hivelet.base.values import Json, whole_numbers
 from hivelet.errors import Reason
-from hivelet.protocol.a2a_numbers import unwrapped, wrapped
+from hivelet.protocol.a2a.numbers import unwrapped, wrapped
 
 DRAFT = "draft"
 """The id of the artifact in which a model's text is streamed."""

@@ -132,7 +132,7 @@ async def test_the_planner_fans_out_over_a_typed_result_and_only_failed_items_ru
         return "" if "Lima" in item and not reviews(model) else item or "Both."
 
     listing = task("list", output="list", fields=[{"name": "city", "type": "string"}])
-    each, asked = task("each", forEach="list", onError="continue"), []
+    each, asked = task("each", forEach="list", onError="continue", output="boolean"), []
     model.script = script([listing, each], more(each), MET, work=work)
     async with start(swarm(tools=[]), profile(model.url)) as hive:
         run = await hive.run("team", {"text": "Go."})

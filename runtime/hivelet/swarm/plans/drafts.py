@@ -9,7 +9,8 @@ from pydantic.alias_generators import to_camel
 
 from hivelet.base.values import Json
 from hivelet.capabilities.profiles import DIMENSIONS
-from hivelet.resources.spec.plan import PlanTask, plan_problems
+from hivelet.resources.spec import graph
+from hivelet.resources.spec.plan import PlanTask, graph_of, plan_problems
 
 _MOST_TASKS, _MOST_IN_SEQUENCE, _MOST_ITEMS = 12, 3, 100
 # Without a bound in the schema, a small model can write one text until it runs out of tokens.
@@ -128,7 +129,10 @@ class PlanForm:
             if each.get("id") in needed or not (self._repeats(each) or (work and work[n] in work[:n]))
         ]
         written = self._in_sequence(written) if self.is_sequence else self._with_new_ids(written)
-        return [PlanTask.model_validate(self._task(fields)) for fields in written]
+        plan = [PlanTask.model_validate(self._task(fields)) for fields in written]
+        # A type is for the task that reads the result. On the answer itself, it would turn a sentence into `true`.
+        ends = graph.ends(graph_of(plan))
+        return [task.model_copy(update={"output": None}) if task.id in ends else task for task in plan]
 
     def redone(self, plan: list[PlanTask]) -> dict[str, str]:
         """Maps the id of each finished task that the plan does again to the id of the task that does."""

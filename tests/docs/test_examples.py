@@ -20,8 +20,8 @@ import yaml
 from hivelet.testing import tool_call
 from tests.support import real_work
 from tests.support.cli import hivelet, started
-from tests.support.manifests import ROOT, agent, write
-from tests.support.servers.model import asked
+from tests.support.manifests import ROOT, agent, profile, write
+from tests.support.servers.model import asked, is_review
 from tests.support.servers.programs import free_port, listens
 from tests.support.waiting import until
 
@@ -347,3 +347,22 @@ async def test_the_refund_cases_pass_and_pay_nothing(model):
     _, *args = shlex.split(blocks("23-evaluation", "sh")[0])
     done = await hivelet(*args, "--model", "openai/m", "--base-url", model.url, cwd=ROOT)
     assert (done.status, "Passed 2 of 2" in done.out, "Paying back" in done.err) == (0, True, False), done
+
+
+@pytest.mark.processes
+async def test_research_repeats_no_task_when_its_orchestrator_is_killed_between_rounds(start, model, embedder):
+    def script(request):
+        if is_review(request):
+            hive.worker("research/orchestrator").kill()
+        return real_work.research(request)
+
+    documents = list(yaml.safe_load_all((EXAMPLES / "22-research/research.yaml").read_text()))
+    model.script, documents[3] = script, profile(model.url)
+    async with start(*documents) as hive:
+        run = await hive.run("research", {"text": documents[-1]["spec"]["goal"]})
+        tasks = (await hive.view(run.id)).tasks
+    assert [f"{run.result}\n"] == shown("22-research")
+    assert [(task.name, task.attempts) for task in tasks if task.planned] == [
+        (name, 1) for name in ("rail", "coach", "ferry", "sleeper", "report")
+    ]
+    assert (tasks[0].attempts >= 3, sum(map(is_review, model.requests))) == (True, 2)

@@ -19,7 +19,7 @@ async def main():
         def script(request):
             if request["model"] == "stuck":
                 return asyncio.Future()
-            if "response_format" in request:
+            if "Count." in request["messages"][-1]["content"] or len(request["messages"]) > 2:
                 return '"seven"' if len(request["messages"]) == 2 else "7"
             probed = [each for each in model.requests if each["model"] == "probed"]
             return web.Response(status=503) if 4 <= len(probed) <= 6 else always_right(request)

@@ -166,7 +166,7 @@ def test_the_editors_schema_takes_the_examples_and_marks_a_misspelling():
     checker = jsonschema.Draft7Validator(json.loads(cli("validate", "--schema").out))
     checker.check_schema(checker.schema)
     for file in (ROOT / "examples").glob("*/*.yaml"):
-        assert file.name == "cases.yaml" or all(map(checker.is_valid, yaml.safe_load_all(file.read_text()))), file
+        assert all(map(checker.is_valid, yaml.safe_load_all(file.read_text()))), file
     assert not checker.is_valid(agent("a", descripton="x"))
     assert not checker.is_valid(agent("a", scaling={"min": "1"}))
 

@@ -71,7 +71,8 @@ async def test_a_measurement_outlasts_an_outage_and_its_scores_choose_and_learn(
     run = await space.ended("count")
     assert (run["result"], run["tasks"][1]["model"]) == (7, "probed")
     assert run["tasks"][1]["choice"]["ranking"] == [
-        {"profile": name, "score": 1, "gaps": {}} for name in ("probed", "dear")
+        {"profile": "probed", "score": 1, "gaps": {}},
+        {"profile": "dear", "score": 1, "gaps": {}, "answerChecks": ["source"]},
     ]
     await space.kubectl(
         "wait", "--for=jsonpath={.status.outcomes.structuredOutput}=1", "capabilityprofile/probed", "--timeout=60s"

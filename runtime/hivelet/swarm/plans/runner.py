@@ -124,8 +124,8 @@ class PlanRunner:
 
     def edges(self) -> graph.Graph:
         """Returns which tasks' results each result takes account of."""
-        done = (id for id, each in self.tasks.items() if each.outcome or each.has_result)
-        return {id: [name for name in self.tasks[id].used if name not in self.outdated(id)] for id in done}
+        outdated = {id: self.outdated(id) for id, each in self.tasks.items() if each.outcome or each.has_result}
+        return {id: [name for name in self.tasks[id].used if name not in outdated[id]] for id in outdated}
 
     def outdated(self, id: str) -> list[str]:
         """Returns the dependencies of a task that have been replaced since it ran, so that it got only their errors."""
@@ -136,9 +136,10 @@ class PlanRunner:
 
     def files(self) -> dict[str, File]:
         """Returns the run's files. The last task's files keep their names, and each other task's go under its id."""
-        by_task = {id: (self.tasks[id].outcome or self.tasks[id].so_far()).files for id in self.edges()}
+        edges = self.edges()
+        by_task = {id: (self.tasks[id].outcome or self.tasks[id].so_far()).files for id in edges}
         everything = in_folders(by_task)
-        if len(last := graph.ends(self.edges())) != 1:
+        if len(last := graph.ends(edges)) != 1:
             return everything
         own = by_task.pop(last[0])
         others = in_folders(by_task)

@@ -1,10 +1,11 @@
 """Reads a journal that is only forwarded, without parsing its values. A full one could take a gigabyte if parsed."""
 
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from hivelet.base.json.verbatim import Verbatim
 from hivelet.base.pacing import yield_if_slow
+from hivelet.base.values import Json
 from hivelet.gateway.storage.database import pairs
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
 
@@ -39,3 +40,8 @@ async def unparsed_journal(headers: list[bytes], answers: list[bytes]) -> dict[s
         journal[key] = JournalEntry(header=EffectSignature.model_validate_json(header), outcome=outcome)
         await yield_if_slow()
     return journal
+
+
+def parsed(value: Json) -> Json:
+    """Returns the value itself, also if it was left unparsed."""
+    return from_json(value.json) if isinstance(value, Verbatim) else value

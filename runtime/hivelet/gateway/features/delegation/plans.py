@@ -11,8 +11,9 @@ from hivelet.gateway.core.facts import plan_facts, request_facts
 from hivelet.gateway.core.records.runs import TaskView
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.delegation.store import DelegationStore
-from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls, parsed
+from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls
 from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.tools.endpoints import ToolEndpoint
 from hivelet.gateway.features.tools.remote_tools import SERVER_DOWN, RemoteTools

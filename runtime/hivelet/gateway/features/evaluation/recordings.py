@@ -7,7 +7,8 @@ from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
-from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls, parsed
+from hivelet.gateway.core.stores.unparsed import parsed
+from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.protocol import tool_results
 from hivelet.protocol.evaluation import OUTAGES, SavedRun, TrialFacts

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic_core import from_json
-
-from hivelet.base.json.verbatim import Verbatim
 from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import Json, digest
 from hivelet.gateway.core.records.runs import TaskView
 from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.history.carried import is_idempotent_tool
 from hivelet.gateway.features.history.retry_risks import unknown_calls
 from hivelet.gateway.features.history.store import HistoryStore
@@ -29,10 +27,6 @@ class JournaledCall:
     """How the call ended, if it did. A large value in it is left unparsed."""
     had_effect: bool
     """Whether the tool is not idempotent, and the call succeeded or may have."""
-
-
-def parsed(value: Json) -> Json:
-    return from_json(value.json) if isinstance(value, Verbatim) else value
 
 
 def _arguments(journal: Mapping[str, JournalEntry]) -> Iterator[Json]:

@@ -7,10 +7,8 @@ one's key, and any other entry gets a free key in the corresponding branch.
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from pydantic_core import from_json
-
-from hivelet.base.json.verbatim import Verbatim
 from hivelet.gateway.core.records.tasks import CallPlace
+from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.history.store import StoredTask
 from hivelet.protocol.journal import JournalEntry, branch_of, enclosing_keys, is_fork, key_order
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig
@@ -75,7 +73,7 @@ def _is_reusable(key: str, journal: Mapping[str, JournalEntry]) -> bool:
     is_program = entry.header.kind == "tool" and entry.header.name in CODE_TOOLS and f"{key}.0" not in journal
     if entry.outcome and entry.is_finished and is_program:
         value = entry.outcome.value
-        value = from_json(value.json) if isinstance(value, Verbatim) else value
+        value = parsed(value)
         return isinstance(value, dict) and not value.get("exitCode")
     return entry.is_finished and effect_type(entry.header).reused_by_run_retry
 

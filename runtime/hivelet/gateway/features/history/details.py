@@ -14,6 +14,7 @@ from hivelet.gateway.core.records.runs import LogEntry, RunView, TaskView
 from hivelet.gateway.core.reports import choice_of, state_of
 from hivelet.gateway.core.runs import NEVER
 from hivelet.gateway.core.stores.runs import RunStore
+from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.gateway.storage.database import NANOS
@@ -59,8 +60,8 @@ def _step(key: str, entry: JournalEntry) -> StepRow:
         text = f"{outcome.error.reason}: {outcome.error.message}"
         return StepRow(key=key, **named, state="failed", text=_preview(text, _STEP_CHARACTERS))
     value = outcome.value
-    if entry.header.kind == "complete" and isinstance(value, Verbatim):
-        value = from_json(value.json)
+    if entry.header.kind == "complete":
+        value = parsed(value)
     if entry.header.kind == "complete" and isinstance(value, dict) and "room" in value:
         value = "No model was called, because the prompt was too long for it."
     if entry.header.kind == "complete" and isinstance(value, dict) and value.keys() & {"message", "calls"}:

@@ -36,15 +36,15 @@ def for_addition(
 ) -> Verdict:
     """Returns the verdict on an addition, given its `verdict` as a first plan, and that of the rules alone.
 
-    `repeatable` are the tools that are not idempotent, that earlier tasks have called, and that the addition could call
-    again. An approval that a rule asks for is never waived.
+    `repeatable` names the effects of earlier tasks that the addition could repeat, such as calls of tools that are not
+    idempotent. An approval that a rule asks for is never waived.
     """
     if verdict.outcome == "deny" or grant.approval == "never":
         return verdict
     if grant.approval == "risky" and approved and approved.covers(plan, verdict.risk):
         verdict = by_rules
     if repeatable:
-        tools = ", ".join(f"`{tool}`" for tool in sorted(repeatable))
-        message = f"Earlier tasks of this run have called {tools}. The added tasks could repeat what that did."
+        names = ", ".join(f"`{name}`" for name in sorted(repeatable))
+        message = f"Earlier tasks of this run have called {names}. The added tasks could repeat what that did."
         return verdict.asking("repeated-effects", message)
     return verdict

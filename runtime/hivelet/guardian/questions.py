@@ -33,7 +33,10 @@ def _tasks(plan: PlanFacts) -> Iterator[str]:
 
 def _plan(plan: PlanFacts) -> Iterator[str]:
     yield from _tasks(plan)
-    yield f"Tools: {', '.join(plan.tools) or 'none'}"
+    if plan.agents:
+        yield f"Agents, each with its own tools: {', '.join(plan.agents)}"
+    if plan.tools or not plan.agents:
+        yield f"Tools: {', '.join(plan.tools) or 'none'}"
     yield f"Models: {', '.join(plan.models) or 'none'}"
     cost = "no limit. `budget.usd` sets one." if math.isinf(plan.max_usd) else f"${plan.max_usd:.4f}"
     yield f"Highest possible cost: {cost}"

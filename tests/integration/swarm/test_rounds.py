@@ -214,6 +214,72 @@ async def test_an_addition_that_could_pay_twice_is_asked_about_and_a_refusal_kee
     assert run.result.startswith("Refunded.\n\nNot done:\n- The refund. (No more tasks could start. Denied")
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "server", "asks"),
+    [
+        ("broken", {}, {}, True),
+        ("broken", {}, {"idempotent": ["broken"]}, False),
+        ("refund", {"amount": "all"}, {}, False),
+    ],
+)
+async def test_a_call_that_failed_in_its_tool_may_have_had_its_effect(start, model, crm, tool, arguments, server, asks):
+    def work(request):
+        return "It failed." if request["messages"][-1]["role"] == "tool" else calls(f"crm__{tool}", **arguments)
+
+    first = task("a", tools=[f"crm/{tool}"])
+    model.script = script([first], more(first | {"instruction": "Again."}), MET, work=work)
+    team = swarm(tools=[f"crm/{tool}"], zombies={"mcpServers": [crm.spec() | server]})
+    async with start(team, profile(model.url)) as hive:
+        texts, _ = await approvals(hive, await hive.submit("team", {"text": "Go."}), yes=False)
+    assert [f"have called `crm/{tool}`" in text for text in texts[1:]] == [True] * asks
+    assert f"crm/{tool} (failed)" in reviews(model)[0]
+
+
+PAYER = """
+def pay():
+    note("paid")
+
+def charge() -> str:
+    note("paid")
+    raise TimeoutError("No receipt came.")
+
+def look() -> str:
+    raise TimeoutError("No answer came.")
+
+agent.tool(charge)
+agent.tool(read_only=True)(look)
+
+@agent.task
+async def main(ctx):
+    {work}
+    raise HiveletError("ToolError", "It broke.")
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "name"),
+    [
+        ("await ctx.step(pay)", "pay"),
+        ('await ctx.tool("charge")', "charge"),
+        ('await ctx.tool("look")', None),
+        ("await ctx.step(look)", None),
+    ],
+)
+async def test_a_failed_member_is_asked_again_only_if_that_repeats_no_effect(start, model, work, name):
+    model.script = script([on("a")], more(on("a", "Again.")), MET)
+    team, _, *others = members(model)
+    async with start(team, agent("worker", PAYER.format(work=work)), *others) as hive:
+        id = await hive.submit("team", {"text": "Go."})
+        if questions := (await hive.runs.until_halted(id)).questions:
+            await hive.answer(questions[0], yes=False)
+        run = await hive.result(id)
+    tries = [each for each in run.tasks if each.agent == "worker"]
+    assert (len(tries), hive.notes()) == ((1, ["paid"]) if name else (2, []))
+    if name:
+        assert questions[0].text.startswith(f"Earlier tasks of this run have called `{name}`.")
+        assert "\nAgents, each with its own tools: worker\nModels:" in questions[0].text
+
+
 async def test_a_denied_task_is_not_planned_around(start, model):
     model.script = script([on("a")], more(task("a", agent="other")))
     async with start(*members(model), policy(rule("no", "call", when='object.name == "worker"'))) as hive:

@@ -33,8 +33,8 @@ from hivelet.gateway.features.events.schemas import SchemaRegistry
 from hivelet.gateway.features.events.store import EventStore
 from hivelet.gateway.features.external_agents.client import ExternalServices
 from hivelet.gateway.features.external_agents.runner import ExternalAgentRunner
-from hivelet.gateway.features.history.calls import JournaledCalls
 from hivelet.gateway.features.history.details import RunHistory
+from hivelet.gateway.features.history.journals import TaskJournals
 from hivelet.gateway.features.history.retries import RunRetries
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.gateway.features.memory.effects import MemoryEffects
@@ -239,7 +239,7 @@ class Gateway:
 
     def _add_delegation(self) -> None:
         engine, store = self.engine, DelegationStore(self.engine.database)
-        plans = PlanEffects(store, engine.tasks, engine.runs, self.models, self._tools, self._calls)
+        plans = PlanEffects(store, engine.tasks, engine.runs, self.models, self._tools, self._journals)
         plans.register(self.effects)
         DelegationEffects(
             store, engine.tasks, engine.runs, plans, self._selector, self.retries, engine.config.confirm_model_code
@@ -248,9 +248,7 @@ class Gateway:
     def _add_evaluation(self) -> None:
         engine = self.engine
         DryRuns(EvaluationStore(engine.database), engine.tasks, self.effects).register()
-        self.recordings = Recordings(
-            HistoryStore(engine.database), self._calls, engine.runs, engine.tasks, engine.files
-        )
+        self.recordings = Recordings(self._journals, engine.runs, engine.tasks, engine.files)
 
     def _add_sandboxes(self) -> None:
         SandboxEffects(SandboxStore(self.engine.database), self.engine.config.confirm_model_code).register(self.effects)
@@ -262,7 +260,7 @@ class Gateway:
         engine, store = self.engine, HistoryStore(self.engine.database)
         self.history_in = partial(RunHistory, store, engine.runs, self.approvals_in)
         self.retries = RunRetries(store, engine.runs, engine.tasks)
-        self._calls = JournaledCalls(store, engine.tasks)
+        self._journals = TaskJournals(store, engine.tasks)
 
     def _add_external_agents(self, secrets: Secrets) -> None:
         engine = self.engine

@@ -179,7 +179,8 @@ class Rounds:
     async def _value(self, *, has_added: bool) -> Json:
         """Returns the result of the last task, or an answer from several results, and what could not be done."""
         attempt, runner = self._attempt, self._runner
-        edges = {id: used for id, used in runner.edges().items() if id not in self._superseded()}
+        superseded = self._superseded()
+        edges = {id: used for id, used in runner.edges().items() if id not in superseded}
         ends, values, failed = graph.ends(edges), runner.values(), runner.failed()
         value, last = graph.result(edges, values), runner.tasks[ends[0]]
         waiting = (

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from hivelet.errors import HiveletError, Reason
@@ -9,11 +10,12 @@ from hivelet.gateway.core.effect_context import EffectContext, deny_zombies
 from hivelet.gateway.core.effects import EffectDispatcher
 from hivelet.gateway.core.facts import plan_facts, request_facts
 from hivelet.gateway.core.records.runs import TaskView
+from hivelet.gateway.core.records.tasks import TaskState
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.delegation.store import DelegationStore
-from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls
+from hivelet.gateway.features.history.journals import JournaledCall, TaskJournal, TaskJournals
 from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.tools.endpoints import ToolEndpoint
 from hivelet.gateway.features.tools.remote_tools import SERVER_DOWN, RemoteTools
@@ -39,7 +41,7 @@ def _described(call: JournaledCall) -> str:
     if outcome and outcome.error and outcome.error.reason == Reason.DENIED:
         return f"{call.tool} {DENIED_CALL}"
     if outcome is None or outcome.error:
-        return f"{call.tool} ({'its outcome is unknown' if call.had_effect or not outcome else 'failed'})"
+        return f"{call.tool} ({'its outcome is unknown' if call.is_unknown or not outcome else 'failed'})"
     result = parsed(outcome.value) if call.tool in CODE_TOOLS else None
     return f"{call.tool} ({'failed' if isinstance(result, dict) and result.get('exitCode') else 'succeeded'})"
 
@@ -54,14 +56,14 @@ class PlanEffects:
         runs: RunStore,
         models: Models,
         tools: RemoteTools,
-        calls: JournaledCalls,
+        journals: TaskJournals,
     ) -> None:
         self._store = store
         self._tasks = tasks
         self._runs = runs
         self._models = models
         self._tools = tools
-        self._calls = calls
+        self._journals = journals
 
     def register(self, table: EffectDispatcher) -> None:
         """Adds this feature's handlers to the table of effects."""
@@ -85,16 +87,7 @@ class PlanEffects:
                 await self._store.approved_rights(tenant, task),
                 await context.policy.confined_judge(facts),
             )
-            repeatable = {
-                call.tool
-                for top, call in await self._calls_so_far(context)
-                if call.had_effect
-                and (
-                    covers(plan.tools, call.tool)
-                    if _is_zombie(top)
-                    else WorkerPool.parse(top.pool).owner in plan.agents
-                )
-            }
+            repeatable = await self._repeatable(context, plan)
             verdict = for_addition(verdict, by_rules, plan, actor.grant, approved, repeatable)
         record = await context.enforce(facts, verdict)
         approved = (approved or ApprovedRights()).extended(plan, verdict.risk) if record.by else None
@@ -104,20 +97,34 @@ class PlanEffects:
         """Counts each task's tool calls by their outcome. Of a member, only denied calls and effects are told."""
         deny_zombies(context, request.op)
         found = defaultdict[str | None, Counter[str]](Counter)
-        for top, call in await self._calls_so_far(context):
-            if call.had_effect or _is_zombie(top) or _described(call).endswith(DENIED_CALL):
-                found[top.planned][_described(call)] += 1
+        async for top, journal in self._journals_so_far(context):
+            for call in journal.calls():
+                if call.may_have_effect or _is_zombie(top) or _described(call).endswith(DENIED_CALL):
+                    found[top.planned][_described(call)] += 1
         return await context.record(Outcome(value={id: dict(counts) for id, counts in found.items()}))
 
-    async def _calls_so_far(self, context: EffectContext) -> list[tuple[TaskView, JournaledCall]]:
-        """Returns each tool call below the plan's tasks, together with the plan's task that it belongs to."""
+    async def _repeatable(self, context: EffectContext, addition: PlanFacts) -> set[str]:
+        """Returns the names of the earlier effects that an addition could repeat."""
+        found = set[str]()
+        async for top, journal in self._journals_so_far(context):
+            tools = (call.tool for call in journal.calls() if call.may_have_effect)
+            if _is_zombie(top):
+                found.update(tool for tool in tools if covers(addition.tools, tool))
+            elif WorkerPool.parse(top.pool).owner in addition.agents:
+                # A task that takes a failed one's place starts afresh, so it may do all the finished parts again.
+                found.update(tools, () if top.state is TaskState.COMPLETED else journal.other_effects())
+        return found
+
+    async def _journals_so_far(self, context: EffectContext) -> AsyncIterator[tuple[TaskView, TaskJournal]]:
+        """Yields the journals of the plan's tasks and their descendants, each with the plan's task above it."""
         view = await self._runs.view(context.worker.tenant, context.snapshot.run, tasks=True)
         tops: dict[str | None, TaskView] = {}
         for task in view.tasks if view else ():
             if task.parent in tops or (task.planned and task.parent == context.effect.lease.task):
                 tops[task.id] = tops.get(task.parent, task)
         below = [task for task in view.tasks if task.id in tops] if view else []
-        return [(tops[call.task.id], call) for call in await self._calls.of(context.worker.tenant, below)]
+        async for journal in self._journals.of(context.worker.tenant, below):
+            yield tops[journal.task.id], journal
 
     async def facts(self, plan: list[PlanTask], context: EffectContext) -> PlanFacts:
         """Describes a plan for the guardian, with every tool and every model that the plan may use."""

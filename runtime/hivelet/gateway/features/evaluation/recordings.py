@@ -8,13 +8,13 @@ from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.core.stores.unparsed import parsed
-from hivelet.gateway.features.history.calls import JournaledCall, JournaledCalls
-from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.gateway.features.history.journals import JournaledCall, TaskJournals
 from hivelet.protocol import tool_results
 from hivelet.protocol.evaluation import OUTAGES, SavedRun, TrialFacts
 from hivelet.protocol.files import File
 from hivelet.protocol.journal import Failure, JournalEntry, Outcome
 from hivelet.protocol.tasks import RecordedCall
+from hivelet.resources.pools import WorkerPool
 from hivelet.resources.spec.tools import BUILT_IN, READ_SKILL, RESERVED
 
 _NOT_CALLED = (Reason.DENIED, Reason.INVALID_INPUT, Reason.NOT_FOUND, Reason.NOT_RECORDED, Reason.ACTION_LIMIT)
@@ -35,36 +35,32 @@ def _outage_in(entry: JournalEntry) -> Failure | None:
 class Recordings:
     """Reads runs with their tasks. The route that calls this must check that the caller may read every task."""
 
-    def __init__(
-        self, history: HistoryStore, calls: JournaledCalls, runs: RunStore, tasks: TaskStore, files: FileStore
-    ) -> None:
-        self._history = history
-        self._calls = calls
+    def __init__(self, journals: TaskJournals, runs: RunStore, tasks: TaskStore, files: FileStore) -> None:
+        self._journals = journals
         self._runs = runs
         self._tasks = tasks
         self._files = files
 
     async def facts(self, tenant: str, view: RunView) -> TrialFacts:
-        calls = await self._calls.of(tenant, view.tasks)
-        called = [each.tool for each in calls if _reason(each) not in _NOT_CALLED]
+        called, unrecorded = list[str](), list[str]()
         outages = [
             Failure.of(task.reason, task.why or "") for task in view.tasks if task.reason and task.reason in OUTAGES
         ]
-        for task in view.tasks:
-            journal = (await self._history.task(tenant, task.id)).journal.values()
-            outages += filter(None, map(_outage_in, journal))
+        async for journal in self._journals.of(tenant, view.tasks):
+            task, calls, entries = journal.task, list(journal.calls()), journal.entries.values()
+            called += [each.tool for each in calls if _reason(each) not in _NOT_CALLED]
+            unrecorded += [each.tool for each in calls if _reason(each) == Reason.NOT_RECORDED]
+            outages += filter(None, map(_outage_in, entries))
             if down := task.unavailable_model:
                 outages.append(Failure.of(Reason.MODEL_ERROR, f"`{down}` was unavailable, so another model answered."))
             # These are tools to a model, and have other kinds of entry in a journal.
-            called += [_MEMORY_TOOLS[each.header.kind] for each in journal if each.header.kind in _MEMORY_TOOLS]
-            called += (
-                [f"ask_{task.pool.partition('/')[0]}"]
-                if task.parent and task.name == task.pool.partition("/")[0]
-                else []
-            )
+            called += [_MEMORY_TOOLS[each.header.kind] for each in entries if each.header.kind in _MEMORY_TOOLS]
+        called += [
+            f"ask_{task.name}" for task in view.tasks if task.parent and task.name == WorkerPool.parse(task.pool).owner
+        ]
         return TrialFacts(
             calls=called,
-            unrecorded=[each.tool for each in calls if _reason(each) == Reason.NOT_RECORDED],
+            unrecorded=unrecorded,
             outage=outages[0].model_copy(update={"raised": None}) if outages else None,
         )
 
@@ -94,11 +90,11 @@ class Recordings:
             return (await self._files.contents(tenant, view.id, {"": file}))[""]
 
         too_large = HiveletError(Reason.TOO_LARGE, f"The run's tool results have over {limits.mib(room)}.")
-        for task in view.tasks:
-            granted = (await self._tasks.task_config(tenant, task.id)).grant.tools
+        async for journal in self._journals.of(tenant, view.tasks):
+            granted = journal.config.grant.tools
             built_in = {*RESERVED, READ_SKILL, *(tool for tool in granted if tool in BUILT_IN)}
-            calls = [each for each in await self._calls.of(tenant, [task]) if each.tool not in built_in]
-            arguments = await self._calls.model_arguments(tenant, task.id) if calls else {}
+            calls = [each for each in journal.calls() if each.tool not in built_in]
+            arguments = journal.model_arguments() if calls else {}
             for call in calls:
                 error = call.outcome and call.outcome.error
                 if not call.outcome or _reason(call) in _NOT_CALLED or (error and not is_last):

@@ -50,6 +50,8 @@ class TaskRow(Record):
     started: float | None
     ended: float | None
     attempts: int
+    try_number: int = 1
+    """Which try this is, under the `retries` of a plan's task."""
     usage: Usage
     """The usage of this task and all its descendants."""
     model: str | None

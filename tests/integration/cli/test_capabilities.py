@@ -53,18 +53,24 @@ async def test_a_model_that_is_always_right_gets_full_marks(model, tmp_path):
 
 async def test_an_outage_is_an_error_and_a_manifest_is_resumed(model, tmp_path):
     output, only = tmp_path / "m.yaml", ("--dimension", "reasoning", "--dimension", "toolUsage")
+    output.write_text("# Measured on the old server.")
     model.script = lambda request: always_right(request) if len(model.requests) <= 9 else refusal("Down.", 503)
     done = await measure(model.url, output, *only)
     assert (done.status, "ModelError" in done.err, done.out) == (1, True, "")
     manifest = yaml.safe_load(output.read_bytes())
     assert manifest["spec"]["capabilities"] == {"toolUsage": 1}
-    manifest["spec"]["cost"] = {"inputPerMillion": 1, "outputPerMillion": 0}
-    manifest["spec"]["capabilities"]["planning"] = 0.5
-    output.write_text(yaml.safe_dump(manifest))
+    added = (
+        "  cost: {inputPerMillion: 1, outputPerMillion: 0} # Our price\n  capabilities:\n    planning: 0.5 # Guessed\n"
+    )
+    output.write_text(output.read_text().replace("  capabilities:\n", added), "utf-8-sig", newline="\r\n")
 
     model.script, model.requests = always_right, []
     assert ((await measure(model.url, output, *only)).status, len(model.requests)) == (0, 4)
     assert (await hivelet("validate", output)).status == 0
+    assert (output.read_text().startswith("# Measured on the old server.\n"), added in output.read_text()) == (
+        True,
+        True,
+    )
     listed = (await hivelet("capabilities", "list", "--source", output, "--json")).run
     assert listed["capabilities"] == {"tool_usage": 1, "reasoning": 1, "planning": 0.5}
     assert (listed["samples"], listed["usd"]) == (12, 0.001)

@@ -78,6 +78,12 @@ async def test_each_run_gets_a_line_and_a_failure_gives_status_1(tmp_path):
     assert bad["error"] == {"reason": "ToolError", "message": "Task `one`: The code exited with status 4."}
 
 
+async def test_the_tree_tells_the_tries_of_a_task_apart(tmp_path):
+    run = resource("Run", "bad", swarm="team", plan=[python("one", "exit(4)", retries=1)])
+    done = await hivelet("run", write(tmp_path, swarm(), run))
+    assert ["try 2" in line for line in done.err.splitlines() if "✗ one" in line] == [False, True]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -26,7 +26,8 @@ def _label(task: TaskRow, now: float) -> Text:
     mark, style = _MARKS[task.state]
     took, spent = duration((task.ended or now) - task.created), cost(task.usage.tokens, task.usage.usd)
     status = task.error.reason if task.error else None if task.state in FINAL_STATES else task.progress
-    details = [task.agent if task.agent != task.name else None, task.model, took, spent, status]
+    again = f"try {task.try_number}" if task.try_number > 1 else None
+    details = [again, task.agent if task.agent != task.name else None, task.model, took, spent, status]
     detail = printable("  ".join(filter(None, details))).replace("\n", " ")
     return Text.assemble((mark, style), " ", printable(task.name), "  ", (detail, "dim"))
 

@@ -12,11 +12,13 @@ from pydantic import ValidationError
 from hivelet.base.json.text import json_text
 from hivelet.base.values import Json
 from hivelet.base.yaml.documents import read_documents
+from hivelet.base.yaml.editing import with_values
 from hivelet.base.yaml.text import yaml_text
 from hivelet.capabilities.files import load_profiles, save_profiles, write_whole
 from hivelet.capabilities.measurement import Measurement, Tally
 from hivelet.capabilities.probes import SUITE, is_unchanged
 from hivelet.capabilities.profiles import CapabilityProfile, ModelProfile
+from hivelet.documents.decoding import decode
 from hivelet.errors import BadValue
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.kinds.profile import ModelSpec, ProfileResource
@@ -78,24 +80,29 @@ class ProfileFile:
             metadata=metadata,
         )
 
-    def _manifest(self, path: Path) -> Json:
-        """Returns the existing manifest, so that its other fields are kept, or else a new one."""
+    def _new_manifest(self, path: Path) -> bytes:
+        """Returns a manifest with no scores, below any comments that the file has."""
+        name = re.sub("[^a-z0-9]+", "-", self.model.name.lower().rpartition("/")[2])[:63].strip("-") or "model"
+        head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
+        text = yaml_text({**head, "spec": {"model": self.model.model_dump(mode="json", exclude_defaults=True)}})
+        comments = decode(path.read_bytes(), None).text.rstrip() if path.exists() else ""
+        return f"{comments}\n{text}".lstrip().encode()
+
+    def _existing(self, path: Path) -> ProfileResource | None:
         if not (path.exists() and (documents := read_documents(path, manifest=True))):
-            name = re.sub("[^a-z0-9]+", "-", self.model.name.lower().rpartition("/")[2])[:63].strip("-") or "model"
-            head = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "CapabilityProfile", "metadata": {"name": name}}
-            return {**head, "spec": {"model": self.model.model_dump(mode="json", exclude_defaults=True)}}
+            return None
         found = load([path]).resources[0]
-        own = isinstance(found, ProfileResource) and found.spec.model.name == self.model.name
-        if len(documents) > 1 or not own or PROVENANCE not in found.metadata.annotations:
+        is_only = len(documents) == 1 and PROVENANCE in found.metadata.annotations
+        if not (is_only and isinstance(found, ProfileResource) and found.spec.model.name == self.model.name):
             raise BadValue(f"{path} holds something other than a measurement of this model. Choose another `--output`.")
-        return documents[0].data
+        return found
 
     def _catalog(self, path: Path) -> dict[str, ModelProfile]:
         return {each.model: each for each in load_profiles(path)} if path.exists() and path.stat().st_size else {}
 
     def _earlier(self, path: Path) -> Json:
         if is_manifest(path):
-            return provenance_of(ProfileResource.model_validate(self._manifest(path)))
+            return provenance_of(resource) if (resource := self._existing(path)) else {}
         found = self._catalog(path).get(self.model.name)
         return found.metadata if found and found.source != "seed" else {}
 
@@ -125,12 +132,12 @@ class ProfileFile:
     def save(self, measurement: Measurement) -> None:
         profile = self.profile(measurement)
         if self.path and is_manifest(self.path):
-            manifest = self._manifest(self.path)
-            manifest["metadata"].setdefault("annotations", {})[PROVENANCE] = json_text(profile.metadata)
-            given = manifest["spec"].get("capabilities") or {}
-            manifest["spec"]["capabilities"] = given | Scores.of(profile.capabilities).plain()
-            manifest["spec"] |= {} if profile.seconds is None else {"secondsPerCall": profile.seconds}
-            write_whole(self.path, yaml_text(manifest, width=120))
+            values: dict[tuple[str, ...], Json] = {("metadata", "annotations", PROVENANCE): json_text(profile.metadata)}
+            for name, score in Scores.of(profile.capabilities).plain().items():
+                values["spec", "capabilities", name] = score
+            values |= {} if profile.seconds is None else {("spec", "secondsPerCall"): profile.seconds}
+            content = self.path.read_bytes() if self._existing(self.path) else self._new_manifest(self.path)
+            write_whole(self.path, with_values(content, values))
         elif self.path:
             catalog = self._catalog(self.path)
             if old := catalog.get(profile.model):

@@ -123,6 +123,9 @@ class RunHistory:
         asking = view.asking()
         planners = {task.parent for task in view.tasks if task.planned and task.parent}
         plans = {parent: await self._history.plan(self._tenant, parent) for parent in planners}
+        tries: dict[str | None, int] = {}
+        for task in view.tasks:
+            tries[task.id] = tries.get(task.failed_try, 0) + 1
 
         def row(task: TaskView) -> TaskRow:
             planned = plans.get(task.parent or "", {}).get(task.planned or "")
@@ -131,6 +134,7 @@ class RunHistory:
             return TaskRow(
                 **task.model_dump(include={"id", "parent", "name", "planned", "attempts", "model", "progress"}),
                 agent=task.pool,
+                try_number=tries[task.id],
                 state=state_of(task.state, asks=task.id in asking),
                 after=planned.dependencies() if planned else [],
                 created=task.born_us / 1e6,

@@ -1,8 +1,9 @@
 """Compares always using one model with matching, on the same tasks through a real swarm.
 
 `compare.py MANIFESTS` takes CapabilityProfiles with scores and prices. Each row is `always:PROFILE`, `matched:LEVEL` or
-`unchecked:LEVEL`, where LEVEL is the score that every task requires in its dimension. `native:PROFILE` is a model with
-no reinforcement. Replies are cached, so the same command resumes a run that was stopped.
+`unchecked:LEVEL`, where LEVEL is the score that every task requires in its dimension. A dimension can have a level of
+its own, as in `matched:0.25,reasoning=0.5`. `native:PROFILE` is a model with no reinforcement. Replies are cached, so
+the same command resumes a run that was stopped.
 """
 
 import argparse
@@ -17,13 +18,13 @@ from pathlib import Path
 from benchmarks import real_models
 from benchmarks.matching import shop
 from benchmarks.matching.public import Functions, public_tasks
-from benchmarks.matching.tasks import Task, own_tasks
+from benchmarks.matching.tasks import DIMENSIONS, Task, own_tasks
 from benchmarks.reply_cache import caching
 from hivelet.base.values import Json
 from hivelet.resources.kinds.profile import ProfileResource
 from hivelet.resources.manifests import load
 
-_NO_NEEDS = 0.01
+_NO_NEEDS = "0.01"
 _MAX_TOKENS = 512
 
 
@@ -36,10 +37,18 @@ class Result:
     model: str
 
 
+def _levels(written: str) -> dict[str, float]:
+    level, *own = written.split(",")
+    levels = dict.fromkeys(DIMENSIONS.values(), level) | dict(each.split("=") for each in own)
+    return {dimension: float(each) for dimension, each in levels.items()}
+
+
 async def results_of(row: str, profiles: Mapping[str, Json], tasks: Sequence[Task], servers: Json) -> list[Result]:
     how, _, which = row.partition(":")
     is_matched = how in ("matched", "unchecked")
-    models, level = (list(profiles.values()), float(which)) if is_matched else ([profiles[which]], _NO_NEEDS)
+    models, levels = (
+        (list(profiles.values()), _levels(which)) if is_matched else ([profiles[which]], _levels(_NO_NEEDS))
+    )
     if how == "native":
         # With full marks, a model has no gap, and gets no help.
         models = [{**models[0], "spec": {**models[0]["spec"], "capabilities": {"toolUsage": 1}}}]
@@ -51,7 +60,7 @@ async def results_of(row: str, profiles: Mapping[str, Json], tasks: Sequence[Tas
     async with real_models.started([swarm, *models]) as hive:
         for task in tasks:
             shop.CALLS.clear()
-            view = await real_models.finished(hive, "team", {}, [task.planned(level)])
+            view = await real_models.finished(hive, "team", {}, [task.planned(levels)])
             assert view.outcome
             right = not view.outcome.error and task.is_right(view.outcome.value)
             found.append(Result(task.kind, right, view.tokens, view.usd, view.tasks[-1].model or ""))

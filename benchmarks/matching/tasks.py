@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,10 +33,11 @@ class Task:
     fields: dict[str, Json] = field(default_factory=dict)
     """Further fields of the plan's task."""
 
-    def planned(self, level: float) -> PlanTask:
+    def planned(self, levels: Mapping[str, float]) -> PlanTask:
         """With a weight of 0, `toolUsage` says that a tool must be called, and leaves the ranking as it is."""
         calls = {"toolUsage": 0.1} if self.fields.get("tools") else {}
-        needs = {"requires": {DIMENSIONS[self.kind]: level, **calls}, "weights": dict.fromkeys(calls, 0) or None}
+        dimension = DIMENSIONS[self.kind]
+        needs = {"requires": {dimension: levels[dimension], **calls}, "weights": dict.fromkeys(calls, 0) or None}
         return PlanTask.model_validate({"id": "task", "instruction": self.text, **needs, **self.fields})
 
 

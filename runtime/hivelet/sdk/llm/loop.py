@@ -1,5 +1,6 @@
 """Runs the bounded loop in which a model calls tools until it answers, and is asked to correct an invalid answer."""
 
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
@@ -27,6 +28,11 @@ from hivelet.sdk.runtime.failures import with_partial
 CUT_OFF = "It was too long, and was cut off at `max_tokens`."
 _NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the work in smaller calls."
 _CALLS_AT_ONCE = 16
+_WRITTEN_CALL = re.compile(r'\n\{\s{0,20}"name": ?"([-\w]{1,64})",\s{0,20}"(?:arguments|parameters)":')
+_ONLY_WRITTEN = (
+    "Your reply ends with a tool call that is only text, so it did not run. If you need the tool, call it now, and "
+    "write nothing else. If you do not, give your whole answer again."
+)
 OwnCheck = Callable[[Any], Awaitable[str | None]]
 """A task's own check, which takes an answer, and returns what is wrong with it."""
 
@@ -59,6 +65,7 @@ class AgentLoop:
     _failures: Counter[Dimension] = field(default_factory=Counter, init=False)
     """The number of consecutive failures in each dimension."""
     _cut_calls: int = field(default=0, init=False)
+    _has_asked_about_call: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         self._view = PromptView(self.chain, self.results, self.earlier, self.request)
@@ -110,6 +117,8 @@ class AgentLoop:
                     self._failures["structured_output"] = 0
                 continue
             if self.output is None:
+                if turns < self.most_turns and self._asks_about_written_call(reply):
+                    continue
                 if reply.unusable or await self._passes_own_check(reply, reply.text):
                     return self._text_of(reply)
                 continue
@@ -130,6 +139,17 @@ class AgentLoop:
         last = next((message.text for message in reversed(self._view.recent) if message.text), "")
         problem = f"The model had no answer after {self.most_turns} turns. Raise `budget.turns` if it needs more."
         raise HiveletError(Reason.TURN_LIMIT, f"{problem} The last result: {last[:500]}")
+
+    def _asks_about_written_call(self, reply: ChainReply) -> bool:
+        """Asks the model once about prose that ends in the JSON of a call, which may be a call or only an example."""
+        if reply.unusable or reply.is_format_1 or self._has_asked_about_call or not reply.text.rstrip().endswith("}"):
+            return False
+        if {spec.name for spec in self.toolbox.specs}.isdisjoint(_WRITTEN_CALL.findall(reply.text)):
+            return False
+        self._has_asked_about_call = True
+        self._add(reply.message)
+        self._add(Message.of("user", _ONLY_WRITTEN))
+        return True
 
     async def _passes_own_check(self, reply: ChainReply, answer: Any) -> bool:
         """Runs the task's own check. After a failure, the next model to ask is a stronger one, if there is any."""

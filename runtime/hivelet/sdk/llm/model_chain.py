@@ -41,6 +41,8 @@ class ChainReply:
     unusable: bool
     """Whether the reply was cut off and must not be used. A journal of format 1 may have accepted such a reply."""
     usage: tuple[int, int] | None = None
+    is_format_1: bool = False
+    """Whether the reply comes from a journal of storage format 1, whose loop took any text for the answer."""
 
     @property
     def text(self) -> str:
@@ -130,9 +132,8 @@ class ModelChain:
         self._fallback = None
         reply = ModelReply.stored(stored)
         gaps = next((each.gaps.given() for each in self._ranking if each.profile == reply.model), {})
-        return ChainReply(
-            key, reply.model, gaps, reply.message, reply.cut, reply.cut and not reply.accepted, reply.usage
-        )
+        unusable = reply.cut and not reply.accepted
+        return ChainReply(key, reply.model, gaps, reply.message, reply.cut, unusable, reply.usage, reply.accepted)
 
     def go_back(self) -> None:
         """Returns to the ranking from before the last `doubt`, because the stronger models gave no answer."""

@@ -9,6 +9,7 @@ from tests.support.servers.model import asked, calls
 SOURCE = "Invoice 7731 from Acme Ltd is for 1.950,50 euros."
 RIGHT, WRONG = {"vendor": "Acme", "euros": 1950.5}, {"vendor": "Acme", "euros": 195}
 SWAPPED = {"vendor": "Invoice", "euros": 7731}
+CUT_OFF = web.json_response({"choices": [{"message": {"content": "It is very, very"}, "finish_reason": "length"}]})
 EXTRACTING = """
 class Bill(BaseModel):
     vendor: str
@@ -120,3 +121,12 @@ async def test_a_check_needs_a_swarm_that_may_run_code_and_must_be_python(start)
         broken = await hive.run("team", plan=[{"id": "t", "instruction": "Go.", "check": "pass\nassert ("}])
     assert (run.error.reason, "needs `run_python`" in run.error.message) == ("Denied", True)
     assert "is not valid Python: '(' was never closed, on its line 2." in broken.error.message
+
+
+async def test_a_reply_that_is_cut_off_goes_to_a_stronger_model(start, model):
+    model.script = [CUT_OFF, "It is long, but it has an end."]
+    plan = [{"id": "a", "instruction": "Describe it.", "requires": {"instructionFollowing": 0.5}}]
+    async with start(swarm(), *three(model.url)) as hive:
+        run = await hive.run("team", plan=plan)
+    assert (run.result, asked(model)) == ("It is long, but it has an end.", ["small", "medium"])
+    assert "`small` gave a reply that was cut off" in run.tasks[-1].choice.reason

@@ -83,13 +83,15 @@ async def test_a_call_that_is_written_as_text_is_the_call(hive, vllm, stream):
         assert heard(vllm) == "[]"
 
 
-async def test_prose_that_ends_in_a_call_is_neither_run_nor_the_answer_until_the_model_says_which(hive, vllm, stream):
-    prose = f"Here is the correct call:\n\n{LIST_FILES}"
+async def test_a_call_in_prose_is_neither_run_nor_the_answer_until_the_model_says_which(hive, vllm, stream):
+    prose = f"Here is the correct call:\n\n{LIST_FILES}\n\nThis will list them."
     vllm.script = [prose, LIST_FILES, "There are none."]
     assert ((await hive.run("a", {"text": "Files?"}, stream=stream)).result, heard(vllm)) == ("There are none.", "[]")
     vllm.script = [prose, prose]
     assert (await hive.run("a", {"text": "How would you ask?"}, stream=stream)).result == prose
     assert ("did not run" in heard(vllm), vllm.script, vllm.refusals) == (True, [], [])
+    vllm.script = [example := f"Like this:\n```json\n{LIST_FILES}\n```"]
+    assert (await hive.run("a", {"text": "How would you ask?"}, stream=stream)).result == example
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from hivelet.sdk.runtime.journal import Journal
 _SECOND_SAMPLE = CallParameters(temperature=0.7)
 _SOURCE_CHARACTERS = 1_000_000
 _UNSOURCED, _DISAGREED = "gave a value that is not in its source", "gave two different answers"
+_CUT_OFF = "gave a reply that was cut off"
 
 
 @dataclass
@@ -38,12 +39,13 @@ class AnswerChecks:
     async def reply(self, ask: Callable[..., Awaitable[ChainReply]], schemas: Json, **options: Any) -> ChainReply:
         """Returns the first reply that passes its checks or repeats a weaker model's, or else the last one."""
         reply, doubted = await ask(**options), list[Json]()
-        while self.chain.checks_of(reply.model) and (values := self._values(reply, options)) is not None:
-            if (own := answers.comparable(values)) in doubted or not answers.has_values(own):
+        while self.chain.checks_of(reply.model):
+            values, check = self._values(reply, options), _CUT_OFF if reply.unusable and not options["stream"] else None
+            if not check and (own := answers.comparable(values)) not in doubted and answers.has_values(own):
+                doubted.append(own)
+                check = await self._failed_check(reply, values, ask, schemas, options)
+            if not check:
                 break
-            if not (check := await self._failed_check(reply, values, ask, schemas, options)):
-                break
-            doubted.append(own)
             if not await self.chain.doubt(reply, check):
                 await self.journal.note(f"`{reply.model}` {check}, and no stronger model could be asked.")
                 break

@@ -30,7 +30,7 @@ _NOT_RUN = f"{ERROR}{Reason.MAX_TOKENS}: this call did not run. {CUT_OFF} Do the
 _CALLS_AT_ONCE = 16
 _WRITTEN_CALL = re.compile(r'\n\{\s{0,20}"name": ?"([-\w]{1,64})",\s{0,20}"(?:arguments|parameters)":')
 _ONLY_WRITTEN = (
-    "Your reply ends with a tool call that is only text, so it did not run. If you need the tool, call it now, and "
+    "Your reply has a tool call that is only text, so it did not run. If you need the tool, call it now, and "
     "write nothing else. If you do not, give your whole answer again."
 )
 OwnCheck = Callable[[Any], Awaitable[str | None]]
@@ -141,10 +141,11 @@ class AgentLoop:
         raise HiveletError(Reason.TURN_LIMIT, f"{problem} The last result: {last[:500]}")
 
     def _asks_about_written_call(self, reply: ChainReply) -> bool:
-        """Asks the model once about prose that ends in the JSON of a call, which may be a call or only an example."""
-        if reply.unusable or reply.is_format_1 or self._has_asked_about_call or not reply.text.rstrip().endswith("}"):
+        """Asks the model once about prose that has the JSON of a call in it, which may be a call or only an example."""
+        if reply.unusable or reply.is_format_1 or self._has_asked_about_call:
             return False
-        if {spec.name for spec in self.toolbox.specs}.isdisjoint(_WRITTEN_CALL.findall(reply.text)):
+        outside_code_blocks = "".join(reply.text.split("```")[::2])
+        if {spec.name for spec in self.toolbox.specs}.isdisjoint(_WRITTEN_CALL.findall(outside_code_blocks)):
             return False
         self._has_asked_about_call = True
         self._add(reply.message)

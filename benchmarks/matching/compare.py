@@ -8,6 +8,7 @@ the same command resumes a run that was stopped.
 
 import argparse
 import asyncio
+import resource
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,7 @@ from hivelet.resources.manifests import load
 
 _NO_NEEDS = "0.01"
 _MAX_TOKENS = 512
+_PROCESS_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ async def main() -> None:
     parser.add_argument("--kind", action="append", help="Run all the tasks of this kind, and no others.")
     parser.add_argument("--cache", type=Path, default=real_models.CACHE)
     given, functions = parser.parse_args(), Functions()
+    # A model's program may fill a list without end, and local mode has no pod whose limit would stop it.
+    resource.setrlimit(resource.RLIMIT_DATA, (_PROCESS_BYTES, _PROCESS_BYTES))
     tasks = public_tasks(given.public, given.seed, given.each, functions) if given.public else own_tasks()
     if given.kind:
         tasks = [task for task in tasks if task.kind in given.kind]

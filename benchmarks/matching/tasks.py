@@ -11,9 +11,9 @@ import yaml
 from benchmarks.matching import shop
 from hivelet.base.values import Json, as_text
 from hivelet.capabilities.answers import last_number
+from hivelet.capabilities.probes.structure import schema_of
 from hivelet.resources.spec.plan import PlanTask
 
-TYPES = {str: "string", int: "integer", bool: "boolean"}
 DIMENSIONS = {
     "short": "instructionFollowing",
     "extraction": "structuredOutput",
@@ -39,13 +39,6 @@ class Task:
         dimension = DIMENSIONS[self.kind]
         needs = {"requires": {dimension: levels[dimension], **calls}, "weights": dict.fromkeys(calls, 0) or None}
         return PlanTask.model_validate({"id": "task", "instruction": self.text, **needs, **self.fields})
-
-
-def schema_of(data: Json) -> Json:
-    if isinstance(data, dict):
-        fields = {name: schema_of(value) for name, value in data.items()}
-        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    return {"type": "array", "items": schema_of(data[0])} if isinstance(data, list) else {"type": TYPES[type(data)]}
 
 
 def extraction(text: str, data: Json) -> Task:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from hivelet import limits
 from hivelet.base.json_size import JsonSize, too_many_containers
-from hivelet.errors import HiveletError, Reason
+from hivelet.errors import BadValue, HiveletError, Reason
 
 Json: TypeAlias = Any
 _LARGE_VALUES = 20_000
@@ -149,3 +149,13 @@ def quick_digest(*parts: Json) -> str:
     """
     quick = _quick_json(list(parts))
     return hashlib.sha256(quick).hexdigest()[:32] if quick else digest(*parts)
+
+
+def unique_keys(pairs: list[tuple[str, Json]]) -> Json:
+    """Builds an object for `json.loads`, which by itself drops all but the last value of a repeated key."""
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise BadValue(f"An object has the key `{key}` twice. Keep one.")
+        found[key] = value
+    return found

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hivelet import limits
 from hivelet.base.saving import replace_file
-from hivelet.base.values import Json, whole_numbers
+from hivelet.base.values import Json, unique_keys, whole_numbers
 from hivelet.capabilities.profiles import ModelProfile
 from hivelet.errors import BadValue, suggest
 
@@ -34,20 +34,11 @@ def of_entry(entry: Json) -> ModelProfile:
     return ModelProfile(**{name: value for name, value in entry.items() if value is not None or name == "model"})
 
 
-def _unique(pairs: list[tuple[str, Json]]) -> Json:
-    found = {}
-    for key, value in pairs:
-        if key in found:
-            raise BadValue(f"An object has the key `{key}` twice. Keep one.")
-        found[key] = value
-    return found
-
-
 def _profiles(content: bytes) -> list[ModelProfile]:
     if len(content) > limits.MANIFEST_BYTES:
         raise BadValue(f"The file is over {limits.mib(limits.MANIFEST_BYTES)}. Split it.")
     try:
-        document = json.loads(content, object_pairs_hook=_unique)
+        document = json.loads(content, object_pairs_hook=unique_keys)
     except BadValue:
         raise
     except (ValueError, RecursionError) as error:

@@ -11,10 +11,10 @@ from pydantic_core import PydanticCustomError
 
 from hivelet import limits
 from hivelet.base.schemas import schema_problem
-from hivelet.base.values import Json, as_json, as_text
+from hivelet.base.values import Json, as_json, as_text, unique_keys
 from hivelet.base.yaml.documents import BadManifests, Location, Problem, dotted, parse_documents
 from hivelet.documents.decoding import decode
-from hivelet.errors import HiveletError
+from hivelet.errors import BadValue, HiveletError
 from hivelet.evaluation import tables
 from hivelet.protocol.tasks import RecordedCall
 from hivelet.resources.base import Model
@@ -101,18 +101,14 @@ def _yaml_rows(file: Path, text: str) -> Iterator[_Row]:
             yield document.data, document.problem
 
 
-def _unique(pairs: list[tuple[str, Json]]) -> Json:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key is there twice")
-    return found
-
-
 def _json_rows(file: Path, text: str) -> Iterator[_Row]:
     for number, line in enumerate(text.split("\n"), 1):
         try:
             yield from (
-                [(json.loads(line, object_pairs_hook=_unique), partial(_at, file, number))] if line.strip() else []
+                [(json.loads(line, object_pairs_hook=unique_keys), partial(_at, file, number))] if line.strip() else []
             )
+        except BadValue as error:
+            raise BadManifests(Problem(file, number, "", error.message)) from None
         except (ValueError, RecursionError) as error:
             message = f"Not valid JSON: {getattr(error, 'msg', error)}. Each case must be one line."
             raise BadManifests(Problem(file, number, "", message)) from None

@@ -13,11 +13,11 @@ from hivelet.capabilities.replies import unfenced
 _TYPES = {str: "string", int: "integer", bool: "boolean"}
 
 
-def _schema(value: Json) -> Json:
+def schema_of(value: Json) -> Json:
     if isinstance(value, dict):
-        fields = {name: _schema(child) for name, child in value.items()}
+        fields = {name: schema_of(child) for name, child in value.items()}
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    return {"type": "array", "items": _schema(value[0])} if isinstance(value, list) else {"type": _TYPES[type(value)]}
+    return {"type": "array", "items": schema_of(value[0])} if isinstance(value, list) else {"type": _TYPES[type(value)]}
 
 
 def _shape(value: Json) -> str:
@@ -38,7 +38,7 @@ def _sample(random: Random, *kinds: tuple[str, Json]) -> Sample:
 
     written = json.dumps(expected).lower()
     prompt = f"{text}\nWrite it in this shape: {_shape(expected)}. Reply with JSON alone."
-    return Sample(prompt, check, schema=_schema(expected))
+    return Sample(prompt, check, schema=schema_of(expected))
 
 
 def _values(random: Random) -> tuple[list[str], list[str], list[str], list[int]]:

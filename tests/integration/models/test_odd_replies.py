@@ -63,8 +63,8 @@ class OneReply:
 
     def __init__(self, reply):
         self._replies = [
-            ChainReply("0", "m", {}, reply.message, reply.cut, reply.cut),
-            ChainReply("1", "m", {}, Message.of("assistant", "Done."), False, False),
+            ChainReply("0", "m", {}, reply.message, reply.cut),
+            ChainReply("1", "m", {}, Message.of("assistant", "Done."), False),
         ]
 
     async def complete(self, messages, *args, **options):

@@ -40,8 +40,10 @@ class AnswerChecks:
         """Returns the first reply that passes its checks or repeats a weaker model's, or else the last one."""
         reply, doubted = await ask(**options), list[Json]()
         while self.chain.checks_of(reply.model):
-            values, check = self._values(reply, options), _CUT_OFF if reply.unusable and not options["stream"] else None
-            if not check and (own := answers.comparable(values)) not in doubted and answers.has_values(own):
+            values, check = self._values(reply, options), None
+            if reply.unusable and not options["stream"]:
+                check = _CUT_OFF
+            elif (own := answers.comparable(values)) not in doubted and answers.has_values(own):
                 doubted.append(own)
                 check = await self._failed_check(reply, values, ask, schemas, options)
             if not check:

@@ -38,11 +38,14 @@ class ChainReply:
     message: Message
     cut: bool
     """Whether the reply was cut off at `max_tokens`."""
-    unusable: bool
-    """Whether the reply was cut off and must not be used. A journal of format 1 may have accepted such a reply."""
     usage: tuple[int, int] | None = None
     is_format_1: bool = False
     """Whether the reply comes from a journal of storage format 1, whose loop took any text for the answer."""
+
+    @property
+    def unusable(self) -> bool:
+        """Whether the reply was cut off and must not be used. A journal of format 1 may have accepted such a reply."""
+        return self.cut and not self.is_format_1
 
     @property
     def text(self) -> str:
@@ -132,8 +135,7 @@ class ModelChain:
         self._fallback = None
         reply = ModelReply.stored(stored)
         gaps = next((each.gaps.given() for each in self._ranking if each.profile == reply.model), {})
-        unusable = reply.cut and not reply.accepted
-        return ChainReply(key, reply.model, gaps, reply.message, reply.cut, unusable, reply.usage, reply.accepted)
+        return ChainReply(key, reply.model, gaps, reply.message, reply.cut, reply.usage, reply.accepted)
 
     def go_back(self) -> None:
         """Returns to the ranking from before the last `doubt`, because the stronger models gave no answer."""

@@ -72,8 +72,7 @@ def _is_reusable(key: str, journal: Mapping[str, JournalEntry]) -> bool:
     entry = journal[key]
     is_program = entry.header.kind == "tool" and entry.header.name in CODE_TOOLS and f"{key}.0" not in journal
     if entry.outcome and entry.is_finished and is_program:
-        value = entry.outcome.value
-        value = parsed(value)
+        value = parsed(entry.outcome.value)
         return isinstance(value, dict) and not value.get("exitCode")
     return entry.is_finished and effect_type(entry.header).reused_by_run_retry
 

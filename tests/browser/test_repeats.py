@@ -1,5 +1,7 @@
 """A second click or a second try in the console repeats no effect."""
 
+import asyncio
+
 import pytest
 from playwright.async_api import expect
 
@@ -33,11 +35,16 @@ async def test_a_message_whose_reply_was_lost_and_that_is_sent_again_is_one_run(
 
     async with start(agent("clerk", CLERK)) as hive, console(browser, hive) as page:
         hive.open("go")
+        held = asyncio.Queue()
         await page.route("**/api/default/runs", lose, times=2)
         for _ in range(2):
             await say(page, "Pay Bob")
             await expect(page.get_by_text("The gateway does not answer.")).to_be_visible()
+            await page.route("**/sessions/default", lambda route: held.put_nowait(route), times=1)
             await page.reload()
+            loading = await held.get()
+            await expect(page.get_by_role("button", name="Send")).to_be_disabled()
+            await loading.continue_()
         await say(page, "Pay Bob")
         await expect(page.get_by_role("link", name="See the run")).to_be_visible()
         assert hive.notes() == ["paid"]

@@ -76,6 +76,8 @@ export async function chat({ main, signal, overview, id }) {
   async function open(wanted) {
     shown.abort();
     const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
+    // A message sent before the chat has loaded would start another chat, and could repeat one whose reply was lost.
+    submit.disabled = true;
     // The running turn is fetched before the history, because the history includes that turn once it has completed.
     const unseen = wanted?.running && (await api(["runs", wanted.running.id], { signal: own }).catch(() => null));
     const found = wanted && (await api([], { ...inSession(wanted), signal: own }).catch((error) => {

@@ -5,7 +5,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-ver
 E2E := $(BIN)/python -m pytest tests/e2e --timeout 400
 CHAOS := $(BIN)/python -m pytest tests/chaos --capture no
 
-.PHONY: demo test lint browser monitoring conformance cluster e2e chaos install-test real-model bench bench-cluster docs generate lock
+.PHONY: demo test valkey lint browser monitoring conformance cluster e2e chaos install-test real-model bench bench-cluster docs generate lock
 
 .venv/ready: requirements/dev.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hivelet needs Python 3.11 or later: make PYTHON=...")'
@@ -20,6 +20,9 @@ demo: .venv/ready  ## Survey FOLDER with a swarm, and write out/report.md.
 
 test: .venv/ready  ## All tests that need no cluster.
 	$(BIN)/python -m pytest --numprocesses 4 --dist worksteal
+
+valkey: .venv/ready  ## The same tests on Valkey, or only those of TESTS.
+	$(BIN)/python -m pytest --valkey --numprocesses 4 --dist worksteal $(TESTS)
 
 lint: .venv/ready
 	$(BIN)/ruff check

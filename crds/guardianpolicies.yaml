@@ -27,13 +27,22 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Tokens/day
+      type: integer
+      jsonPath: .spec.limits.tokensPerDay
+    - name: USD/day
+      type: number
+      jsonPath: .spec.limits.usdPerDay
+    - name: USD/month
+      type: number
+      jsonPath: .spec.limits.usdPerMonth
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
         description: A GuardianPolicy holds rules for its namespace. In the platform's namespace, it applies to
-          all namespaces.
+          the others too.
         properties:
           apiVersion:
             type: string
@@ -43,6 +52,49 @@ spec:
             type: object
           spec:
             properties:
+              namespaceSelector:
+                properties:
+                  matchLabels:
+                    default: {}
+                    description: Labels that a selected resource must all have.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    default: []
+                    description: Conditions that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How the label is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          default: []
+                          description: The values to compare the label with, for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: '`In` and `NotIn` need `values`, and the other operators take none.'
+                        rule: (self.operator in ['In', 'NotIn']) == (size(self.values) > 0)
+                    maxItems: 20
+                    type: array
+                type: object
+                description: For a policy in the chart's namespace, selects by label the namespaces that it applies
+                  to. The default is all of them.
               rules:
                 default: []
                 description: The policy's rules. A rule can only restrict, so their order does not matter.
@@ -162,6 +214,11 @@ spec:
                     minimum: 0
                     type: number
                     description: The maximum cost of model calls in a UTC day, in US dollars.
+                  usdPerMonth:
+                    maximum: 1000000
+                    minimum: 0
+                    type: number
+                    description: The maximum cost of model calls in a UTC calendar month, in US dollars.
                   runsPerMinute:
                     maximum: 10000000
                     minimum: 1

@@ -419,6 +419,12 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
                     properties:
+                      serviceAccountName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A ServiceAccount of this namespace, whose token the pod gets. The manifest's
+                          author must have permission to create pods. Not for zombies.
                       runtimeClassName:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -516,13 +522,67 @@ spec:
                               description: A Secret to mount. The manifest's author must have permission to read
                                 it. Zombies cannot mount a Secret.
                               x-kubernetes-preserve-unknown-fields: true
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  description: The PersistentVolumeClaim's name. It must be in this namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether the volume is attached read-only.
+                              required:
+                              - claimName
+                              type: object
+                              description: A claim to mount. The manifest's author must have permission to create
+                                pods. Not for zombies.
+                              x-kubernetes-preserve-unknown-fields: true
+                            csi:
+                              properties:
+                                driver:
+                                  description: The CSI driver, such as `secrets-store.csi.k8s.io`.
+                                  minLength: 1
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether the volume is attached read-only.
+                                fsType:
+                                  type: string
+                                  description: The type of the volume's file system.
+                                volumeAttributes:
+                                  type: object
+                                  description: The driver's own settings.
+                                  additionalProperties:
+                                    type: string
+                                nodePublishSecretRef:
+                                  properties:
+                                    name:
+                                      description: The object's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: A Secret for the driver. The manifest's author must have permission
+                                    to read it.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - driver
+                              type: object
+                              description: A CSI volume. The manifest's author must have permission to create pods.
+                                Not for zombies.
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
                           type: object
                           x-kubernetes-validations:
-                          - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                          - message: Give exactly one of `emptyDir`, `configMap`, `secret`, `persistentVolumeClaim`,
+                              `csi`.
                             rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
-                              ? 1 : 0) == 1'
+                              ? 1 : 0) + (has(self.persistentVolumeClaim) ? 1 : 0) + (has(self.csi) ? 1 : 0) ==
+                              1'
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 50
                         type: array
@@ -553,6 +613,9 @@ spec:
                                   readOnly:
                                     type: boolean
                                     description: Whether the mount is read-only.
+                                  subPath:
+                                    type: string
+                                    description: The path inside the volume to mount, instead of its root.
                                 required:
                                 - name
                                 - mountPath

@@ -31,5 +31,7 @@ COPY runtime/hivelet/gateway/features/embeddings/minilm.py /opt/
 RUN HF_HOME=/tmp/hub python /opt/minilm.py && rm -rf /tmp/hub /opt/embedder/.cache && chmod -R a+rX /opt/embedder
 COPY --from=wheel /dist /opt/dist
 RUN pip install --quiet --no-cache-dir --no-deps /opt/dist/*.whl
+# These let the image run under a user id that /etc/passwd lacks, as on OpenShift.
+ENV USER=hivelet HOME=/tmp
 USER 65532:65532
 ENTRYPOINT ["hivelet"]

@@ -26,6 +26,7 @@ from tests.support.model_calls import ModelCaller
 from tests.support.servers.crm import serving_crm
 from tests.support.servers.listener import listening
 from tests.support.servers.model import serving_model
+from tests.support.servers.programs import valkey_as_redis
 from tests.support.servers.redis_cluster import redis_cluster
 
 # No test may find the developer's own keys, Redis or cluster.
@@ -39,6 +40,8 @@ os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 def pytest_configure(config):
     config.add_cleanup((stack := ExitStack()).close)
+    if config.getoption("valkey"):
+        stack.enter_context(valkey_as_redis())
     stack.enter_context(forks.fork_server())
 
 
@@ -50,6 +53,7 @@ def pytest_collection_finish():
 
 def pytest_addoption(parser):
     parser.addoption("--redis-cluster", action="store_true", help="Keep the state in a Redis Cluster of three nodes.")
+    parser.addoption("--valkey", action="store_true", help="Run Valkey wherever a test would start Redis.")
 
 
 @pytest.fixture(scope="session")

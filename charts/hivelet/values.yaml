@@ -14,11 +14,29 @@ nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 
+# The user id of every pod, the agents' too. `auto` is 65532, except on OpenShift, where it is `none`. With `none`, the
+# pods name no user, so that the cluster can assign one.
+runAsUser: auto
+
+# The outbound proxy of the gateway, agents, tool servers and package installers. Zombies never get it.
+proxy:
+  url: "" # Such as http://proxy.example.com:3128. Every namespace can read it, so put no password in it.
+  noProxy: [] # Hosts, domains and networks to reach directly. The cluster's own names are always among them.
+
+# The certificate of your company's CA, as PEM. The same pods trust it beside the public ones.
+privateCa: ""
+
 operator:
   replicas: 2 # One replica reconciles, and the others wait for its Lease.
   resources:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 512Mi}
+  # These five are added to the pod or its container as they are. The guardian, the gateway and Redis have them too.
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 guardian:
   replicas: 2 # While no replica is up, no manifest is admitted and no zombie starts.
@@ -26,11 +44,16 @@ guardian:
     # On a busy node, a pod gets CPU in proportion to its request, and the API server waits only 10 s for an answer.
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 gateway:
   replicas: 2
-  # Whether port 8080 uses TLS too. Port 8443 always does. The certificate is in the Secret hivelet-gateway-tls, which
-  # is created if it is absent.
+  # Whether ports 8080 and 8081 use TLS too. Port 8443 always does. The certificate is in the Secret
+  # hivelet-gateway-tls, which is created if it is absent.
   tls: false
   # The gateway's public URL, such as https://agents.example.com. It is used for the URLs in A2A cards and of files. By
   # default, it is taken from each request's proxy headers.
@@ -48,6 +71,32 @@ gateway:
   resources:
     requests: {cpu: 50m, memory: 384Mi}
     limits: {memory: 1536Mi}
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  serviceAnnotations: {}
+  serviceAccountAnnotations: {} # These give the gateway a cloud identity, for shared models and the bucket.
+
+# An Ingress or an HTTPRoute for the console and the APIs. Neither exposes metrics or the workers' and operator's routes.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: "" # A Secret with the certificate for `host`. Leave it empty if your ingress has one already.
+  annotations: {}
+httpRoute:
+  enabled: false
+  host: ""
+  parentRefs: [] # Such as [{name: public, namespace: gateways, sectionName: https}].
+  requestTimeout: 0s # 0s lets a stream last as long as its run. Set "" if your implementation refuses timeouts.
+  annotations: {}
+
+workers:
+  # The default requests and limits of the pods in the agents' namespaces. A manifest's own `resources` come first, and
+  # the defaults are adjusted to each namespace's LimitRanges and ResourceQuotas.
+  resources: {}
 
 zombies:
   runtimeClassName: "" # A sandbox for every zombie, such as gvisor or kata. No manifest can change it.
@@ -60,17 +109,36 @@ packages:
 
 networkPolicy:
   enabled: true
-  dns: # The DNS servers that a zombie may reach.
+  dns: # The DNS servers that workers may reach. The address in a pod's resolv.conf is added, which covers NodeLocal DNS.
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
       podSelector: {matchLabels: {k8s-app: kube-dns}}
-  apiServer: [] # Who may reach the guardian, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. An empty list allows anyone.
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
+      podSelector: {matchLabels: {k8s-app: node-local-dns}}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: openshift-dns}}
+  # The API server, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. If you set it, only it and builders may reach the guardian.
+  apiServer: []
+  # The egress rules of the operator, the guardian and the gateway, beside DNS and Hivelet's own pods. If you narrow
+  # them, keep the API server, your models, tool servers, identity provider, Redis and bucket.
+  egress: [{}]
+  # The operator opens what a worker needs wherever a NetworkPolicy denies its egress. Set this if the denial comes from
+  # elsewhere, such as a cluster-wide policy of Calico or Cilium.
+  defaultDeny: false
+  # In such a namespace, the egress rules of the pods that install packages. The default is port 443 of public
+  # addresses, or nothing if `gateway.allowedHosts` lacks `*`. List your proxy or your package index here.
+  packages: []
 
 login:
   groups: [system:authenticated] # Who may sign in with `hivelet`. RBAC then decides what each may do.
 
 oidc:
   issuer: "" # If this is set, the gateway accepts this provider's tokens.
-  audience: ""
+  clientId: "" # If this is set, the console signs people in. Register https://HOST/auth/callback as the redirect URI.
+  clientSecret: # The Secret with the client's secret, in the release's namespace. A public client needs none.
+    name: ""
+    key: clientSecret
+  scopes: [openid, profile, email] # Some providers send groups only with the scope `groups`.
+  sessionSeconds: 28800 # How long a person stays signed in to the console.
+  audience: "" # The audience of the bearer tokens to accept. The default is `clientId`.
   jwksUrl: "" # The default is the one in the issuer's discovery document.
   ca: "" # The CA certificate as PEM, if the provider's certificate is not from a public authority.
   usernameClaim: sub
@@ -85,7 +153,7 @@ redis:
   # a `url` with a private CA, set this to true, and put the CA's certificate into that Secret as `ca.crt`.
   tls: null
 
-  # An external Redis 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
+  # An external Redis 8 or Valkey 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
   # If this is set, the chart runs no Redis of its own.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""
@@ -108,13 +176,20 @@ redis:
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 2Gi}
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
 
 # With a bucket, large files go there and not into Redis.
 s3:
   bucket: ""
   endpoint: "" # Such as http://seaweedfs:8333. The default is AWS.
   region: us-east-1
-  secret: "" # A Secret in the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  # A Secret in the release's namespace, with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Without it, the gateway
+  # uses its own AWS identity.
+  secret: ""
 
 logLevel: info # The log level of the operator, the guardian and the gateway.
 

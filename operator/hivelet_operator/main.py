@@ -13,9 +13,10 @@ from pydantic import Field
 from hivelet.base import metrics
 from hivelet.errors import HiveletError
 from hivelet.k8s.kube import Kube, KubeError, Manifest
-from hivelet.protocol.signing import OVERLAP_SECONDS
+from hivelet.protocol.credentials.signing import OVERLAP_SECONDS
 from hivelet.resources.kinds.registry import KINDS
 from hivelet_operator.cluster import watches
+from hivelet_operator.cluster.constraints import with_name_servers
 from hivelet_operator.cluster.run_metadata import has_ended
 from hivelet_operator.controllers.runner import Controllers
 from hivelet_operator.controllers.runs import Key
@@ -84,6 +85,8 @@ async def serve(settings: OperatorSettings) -> None:
         kube, settings.namespace, settings.redis_secret, settings.tls_services, settings.key_seconds
     )
     settings = settings.model_copy(update={"cluster": await _set_up(kube, credentials)})
+    if settings.network:
+        settings.network = with_name_servers(settings.network)
     operator, stop = Operator(kube, settings, credentials), asyncio.Event()
     leadership = Leadership(kube, settings.namespace, f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}")
     leading = asyncio.create_task(leadership.serve(operator.lead))

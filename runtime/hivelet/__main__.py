@@ -11,6 +11,8 @@ def main() -> None:
     # Imports create many objects but no garbage, so the collector runs less often. At exit it need not run at all.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    if private_ca := os.environ.pop("HIVELET_PRIVATE_CA", None):
+        import_module("hivelet.base.private_ca").trust(private_ca)
     # A worker skips the argument parser, because its start-up time delays every task that needs a new zombie.
     if sys.argv[1:] == ["serve", "worker"]:
         if "HIVELET_PACKAGES" in os.environ:

@@ -65,7 +65,12 @@ KEPT_VALUE_BYTES = 256 * 1024
 """The number of keys in a run's working memory or a session, and the size of each value."""
 MEMORY_BYTES = MIB
 MEMORY_METADATA_BYTES = 4 * 1024
+USAGE_GROUPS = 100_000
+LEDGER_DAYS = 400
+"""How long a day's spend is kept, which is a little over 13 months."""
+REPLICA_SECONDS = 30
 MEMORY_CHUNKS = 250_000
+VECTOR_CACHE_BYTES = 128 * MIB
 QUERY_CHARACTERS = 2_000
 PUSH_CONFIGS = 10
 WAIT_SECONDS = 10 * 365 * 86_400

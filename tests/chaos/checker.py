@@ -19,6 +19,17 @@ def violations(ledger, pods_left, killed):
     return found
 
 
+def spend_differs(ledger, usage):
+    """Compares `hivelet usage` with the provider's count. The use of a call that died with its gateway is not known."""
+    used = [value for _, what, value in ledger["effects"] if what == "tokens"]
+    counted = {"calls": len(used), "tokens": sum(used)}
+    wrong = usage["tokens"] != usage["calls"] * used[0]
+    for name, amount in counted.items():
+        wrong |= not usage[name] <= amount <= usage[name] + usage[f"unconfirmed_{name}"]
+    print(f"The provider counted {counted}, and the ledger has {usage}.")
+    return wrong
+
+
 def _repeats_a_step(effects, killed):
     """Each start of a step names its pod. Every one but a step's last must have been in a pod that was killed."""
     pods = defaultdict(list)

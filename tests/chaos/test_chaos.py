@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.chaos.checker import TOKENS, violations
-from tests.e2e.cluster import COMPONENT, leader, pod, service, settled
+from tests.chaos.checker import TOKENS, spend_differs, violations
+from tests.e2e.cluster import COMPONENT, command, leader, pod, service, settled
 from tests.e2e.reaper import reaper
 from tests.support.manifests import ECHO, agent, native, profile, swarm
 from tests.support.waiting import until
@@ -202,6 +202,13 @@ async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
     )
     print(*found[:20], sep="\n")
     await settled()
+
+    async def spend_agrees():
+        # A dead gateway's reservations are charged only when they expire.
+        usage = (await command("usage", "--by", "namespace", "--since", "2000-01-01", "--json", "-n", space.name)).out
+        return usage and not spend_differs(ledger, json.loads(usage))
+
+    await until(spend_agrees, seconds=120, every=5)
     assert len(ledger["runs"]) == runs
     seen = {what for _, what, _ in ledger["effects"]}
     assert seen >= ({"tokens", "blocked"} if FAULTS in victims else {"tokens"})

@@ -2,17 +2,14 @@
 
 import asyncio
 import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from tests.support.manifests import ROOT
-from tests.support.servers.programs import from_conda_forge
+from tests.support.servers.node import installed_node
 
 FOLDER = ROOT / ".venv/conformance"
 PACKAGE = FOLDER / "node_modules/@modelcontextprotocol/conformance"
@@ -49,23 +46,9 @@ class Results:
         return "\n".join([f"{passed} of {len(self.required)} required scenarios pass. Checks: {counts}.", *problems])
 
 
-async def _installed_node():
-    """Installs the locked suite unless it is there, and returns the program that runs it."""
-    programs, own = await from_conda_forge("nodejs"), Path(__file__).parent
-    lock, installed = (own / "package-lock.json").read_bytes(), FOLDER / "installed"
-    if not (installed.exists() and installed.read_bytes() == lock):
-        shutil.copytree(own, FOLDER, ignore=shutil.ignore_patterns("*.py*", "*.yaml"), dirs_exist_ok=True)
-        environment = {**os.environ, "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-        subprocess.run(
-            ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=FOLDER, env=environment, check=True
-        )
-        installed.write_bytes(lock)
-    return programs / "node"
-
-
 async def run_suite(side, revision, folder, *arguments):
     """Runs the scenarios that a revision of MCP requires of a `server` or a `client`."""
-    node = await _installed_node()
+    node = await installed_node(Path(__file__).parent, FOLDER)
     command = [node, PACKAGE / "dist/index.js", side, "--requirements", revision, "--output-dir", folder, *arguments]
     with open(folder / "suite.log", "w") as log:
         process = await asyncio.create_subprocess_exec(*command, stdout=log, stderr=log)

@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 import yaml
 
+from hivelet.client.api_server import api_server
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.remote import api_server, read
+from hivelet.client.remote import read
 from hivelet.errors import HiveletError
 from hivelet.k8s.kube import path_to
 from hivelet.resources.kinds.registry import KINDS
@@ -66,8 +67,9 @@ def chart(*settings):
     return ["hivelet", ROOT / "charts/hivelet", "-n", SYSTEM, "--set", ",".join(values)]
 
 
-async def install(*settings):
-    await run("helm", "upgrade", "--install", *chart(*settings), "--wait", "--take-ownership", "--force-conflicts")
+async def install(*settings, values=None):
+    flags = ["--wait", "--take-ownership", "--force-conflicts", *(["--values", values] if values else [])]
+    await run("helm", "upgrade", "--install", *chart(*settings), *flags)
     tried = await Namespace(SYSTEM).apply(agent("probe"), flags=["--dry-run=server"], check=False)
     assert tried.status == 0, f"A manifest is refused straight after Helm has returned: {tried.err}"
     await settled()
@@ -129,6 +131,12 @@ def pod(name, command, image=None, port=None, **spec):
         container["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 1}
     spec |= {"containers": [container], "securityContext": POD_SECURITY, "terminationGracePeriodSeconds": 0}
     return {**native("Pod", name, spec=spec), "metadata": {"name": name, "labels": {"app": name}}}
+
+
+def program(name, *arguments, port):
+    """Returns a pod that runs a file of `programs/`, and its Service."""
+    source = (Path(__file__).parent / "programs" / f"{name}.py").read_text()
+    return pod(name, ["python", "-c", source, *map(str, arguments)], port=port), service(name, port)
 
 
 def service(name, port):

@@ -42,4 +42,4 @@ async def space(system):
 
 def pytest_collection_modifyitems(items):
     """Each of those installs the chart in a way of its own, and leaves it so."""
-    items.sort(key=lambda item: item.path.name == "test_platform.py")
+    items.sort(key=lambda item: {"test_platform.py": 1, "test_company_install.py": 2}.get(item.path.name, 0))

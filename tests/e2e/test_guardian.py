@@ -21,6 +21,7 @@ from tests.e2e.cluster import (
     service,
     settled,
 )
+from tests.e2e.mutators import builder_gains_nothing
 from tests.support.a2a import connected
 from tests.support.manifests import ECHO, ROOT, agent, native, policy, profile, python, resource, rule, swarm
 from tests.support.waiting import until
@@ -53,7 +54,7 @@ async def test_kubectl_gives_the_rules_message(space):
     said = await refusal(space, policy(rule("bad", "tool", when='tool == "a" &&\n  arg.amount > 1')))
     assert "spec.rules[0].when: The rule `bad` does not compile. At line 2, column 6: undeclared" in said
     for spec in (
-        {"serviceAccountName": "default"},
+        {"serviceAccountName": "hivelet-builder-team"},
         {"hostNetwork": True},
         {"volumes": [{"name": "host", "hostPath": {"path": "/"}}]},
         {"containers": [{"name": "worker", "securityContext": {"privileged": True}}]},
@@ -92,24 +93,14 @@ async def test_a_manifest_gives_its_author_no_more_than_the_author_has(space):
     assert json.loads((await space.get("run/r"))["metadata"]["annotations"]["hivelet.dev/caller"])["name"] == "ann"
 
 
-async def test_a_builder_may_create_and_delete_its_own_zombies_alone(space):
+async def test_a_builder_may_ask_for_and_delete_its_own_zombies_alone(space):
     template = {"metadata": {"labels": {"team": "a"}}, "spec": {"volumes": [{"name": "more", "emptyDir": {}}]}}
     template["spec"]["containers"] = [{"name": "worker", "volumeMounts": [{"name": "more", "mountPath": "/more"}]}]
     await space.apply(swarm(zombies={"warm": 1, "podTemplate": template}), pod("bystander", ["sleep", "600"]))
     (zombie,) = await until(space.zombies, every=0.3)
     assert zombie["metadata"]["labels"]["team"] == "a"
     builder = f"--as=system:serviceaccount:{space.name}:hivelet-builder-team"
-    env = (await space.get("deployment/hivelet-builder-team"))["spec"]["template"]["spec"]["containers"][0]["env"]
-    (rendered,) = [each["value"] for each in env if each["name"] == "HIVELET_ZOMBIE_POD"]
-
-    async def create(**changes):
-        own = json.loads(rendered)
-        own["spec"] |= changes
-        return await space.kubectl("create", builder, "--dry-run=server", "-f", "-", stdin=json.dumps(own), check=False)
-
-    assert (await create()).status == 0
-    assert "differs in spec.serviceAccountName" in (await create(serviceAccountName="default")).err
-    assert "differs in spec.activeDeadlineSeconds" in (await create(activeDeadlineSeconds=10**6)).err
+    await builder_gains_nothing(space, zombie)
     assert "not a zombie of `team`" in (await space.kubectl("delete", "pod/bystander", builder, check=False)).err
 
     (fence,) = await space.list("networkpolicies")
@@ -119,7 +110,7 @@ async def test_a_builder_may_create_and_delete_its_own_zombies_alone(space):
         (list(each["to"][0]["podSelector"]["matchLabels"].values()), {port["port"] for port in each["ports"]})
         for each in fence["spec"]["egress"]
     ]
-    assert reached == [(["gateway", "hivelet"], {8443}), (["kube-dns"], {53})]
+    assert reached == [(["gateway", "hivelet"], {8443}), (["kube-dns"], {53, 5353})]
 
 
 @pytest.fixture
@@ -144,7 +135,7 @@ async def test_with_the_guardian_down_no_zombie_starts_and_other_pods_do(space, 
     question = json.loads((await command("approvals", "--json", "-n", space.name)).out)
     assert (await command("approve", question["id"], "-n", space.name)).status == 0
 
-    assert "failed calling webhook" in condition(await space.reaches("run/r", reason="LaunchFailed"))["message"]
+    assert "guardian does not answer" in condition(await space.reaches("run/r", reason="LaunchFailed"))["message"]
     await space.apply(pod("unrelated", ["sleep", "600"]))
     await space.kubectl("wait", "--for=condition=Ready", "pod/unrelated")
     await space.kubectl("patch", "agent/a", "--type=merge", "-p", '{"spec": {"suspend": true}}')

@@ -63,7 +63,8 @@ async def test_the_chart_refuses_wrong_values():
     for setting, said in (
         ("gateway.replica=2", "replica"),
         ("gateway.tls=maybe", "tls"),
-        ("s3.bucket=b", "needs s3.secret"),
+        ("ingress.enabled=true", "needs ingress.host"),
+        ("oidc.clientId=a", "needs oidc.issuer"),
     ):
         done = await run("helm", "template", *chart(setting), check=False)
         assert (done.status, said in done.err) == (1, True), done.err

@@ -17,7 +17,7 @@ from hivelet.cli.app import app
 from hivelet.cli.exit_codes import Exit
 from hivelet.errors import Reason
 from hivelet.gateway.app.gateway import Gateway
-from hivelet.gateway.app.routes import application
+from hivelet.gateway.app.routes import applications
 from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.resources.crds import schema
 from hivelet.resources.kinds.registry import KINDS
@@ -27,7 +27,7 @@ SNAPSHOTS = ROOT / "tests/data/surface"
 PACKAGES = ("hivelet", "hivelet.capabilities", "hivelet.patterns", "hivelet.testing")
 _CALLED = ("__call__", "__aenter__", "__enter__", "__getitem__")
 # For the operator, the console and the command line of the same version.
-_SAME_VERSION = ("/api/", "/internal/", "/login", "/models/")
+_SAME_VERSION = ("/api/", "/internal/", "/login", "/models/", "/usage", "/auth/status", "/auth/log")
 _BOUNDS = "type enum const pattern minimum maximum minLength maxLength minItems maxItems default $ref".split()
 
 
@@ -131,7 +131,7 @@ def values():
 
 def routes():
     engine = Engine(EngineConfig("unix:///never/used"))
-    for route in application(Gateway(engine, None, None, None), None).routes:
+    for route in applications(Gateway(engine, None, None, None), None, "", sso=object())[0].routes:
         methods = getattr(route, "methods", None) or {type(route).__name__}
         if not route.path.startswith(_SAME_VERSION):
             yield from (f"{route.path} {method}" for method in methods - {"HEAD"})

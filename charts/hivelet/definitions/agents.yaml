@@ -27,6 +27,9 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Replicas
+      type: string
+      jsonPath: .status.replicas
     - name: Model
       type: string
       jsonPath: .spec.model.profile
@@ -344,6 +347,12 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
                         properties:
+                          serviceAccountName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: A ServiceAccount of this namespace, whose token the pod gets. The manifest's
+                              author must have permission to create pods. Not for zombies.
                           runtimeClassName:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -441,13 +450,67 @@ spec:
                                   description: A Secret to mount. The manifest's author must have permission to
                                     read it. Zombies cannot mount a Secret.
                                   x-kubernetes-preserve-unknown-fields: true
+                                persistentVolumeClaim:
+                                  properties:
+                                    claimName:
+                                      description: The PersistentVolumeClaim's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                    readOnly:
+                                      type: boolean
+                                      description: Whether the volume is attached read-only.
+                                  required:
+                                  - claimName
+                                  type: object
+                                  description: A claim to mount. The manifest's author must have permission to create
+                                    pods. Not for zombies.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                csi:
+                                  properties:
+                                    driver:
+                                      description: The CSI driver, such as `secrets-store.csi.k8s.io`.
+                                      minLength: 1
+                                      type: string
+                                    readOnly:
+                                      type: boolean
+                                      description: Whether the volume is attached read-only.
+                                    fsType:
+                                      type: string
+                                      description: The type of the volume's file system.
+                                    volumeAttributes:
+                                      type: object
+                                      description: The driver's own settings.
+                                      additionalProperties:
+                                        type: string
+                                    nodePublishSecretRef:
+                                      properties:
+                                        name:
+                                          description: The object's name. It must be in this namespace.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret for the driver. The manifest's author must have permission
+                                        to read it.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - driver
+                                  type: object
+                                  description: A CSI volume. The manifest's author must have permission to create
+                                    pods. Not for zombies.
+                                  x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               type: object
                               x-kubernetes-validations:
-                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`, `persistentVolumeClaim`,
+                                  `csi`.
                                 rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
-                                  ? 1 : 0) == 1'
+                                  ? 1 : 0) + (has(self.persistentVolumeClaim) ? 1 : 0) + (has(self.csi) ? 1 : 0)
+                                  == 1'
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 50
                             type: array
@@ -478,6 +541,9 @@ spec:
                                       readOnly:
                                         type: boolean
                                         description: Whether the mount is read-only.
+                                      subPath:
+                                        type: string
+                                        description: The path inside the volume to mount, instead of its root.
                                     required:
                                     - name
                                     - mountPath
@@ -978,6 +1044,12 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
                     properties:
+                      serviceAccountName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A ServiceAccount of this namespace, whose token the pod gets. The manifest's
+                          author must have permission to create pods. Not for zombies.
                       runtimeClassName:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1075,13 +1147,67 @@ spec:
                               description: A Secret to mount. The manifest's author must have permission to read
                                 it. Zombies cannot mount a Secret.
                               x-kubernetes-preserve-unknown-fields: true
+                            persistentVolumeClaim:
+                              properties:
+                                claimName:
+                                  description: The PersistentVolumeClaim's name. It must be in this namespace.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether the volume is attached read-only.
+                              required:
+                              - claimName
+                              type: object
+                              description: A claim to mount. The manifest's author must have permission to create
+                                pods. Not for zombies.
+                              x-kubernetes-preserve-unknown-fields: true
+                            csi:
+                              properties:
+                                driver:
+                                  description: The CSI driver, such as `secrets-store.csi.k8s.io`.
+                                  minLength: 1
+                                  type: string
+                                readOnly:
+                                  type: boolean
+                                  description: Whether the volume is attached read-only.
+                                fsType:
+                                  type: string
+                                  description: The type of the volume's file system.
+                                volumeAttributes:
+                                  type: object
+                                  description: The driver's own settings.
+                                  additionalProperties:
+                                    type: string
+                                nodePublishSecretRef:
+                                  properties:
+                                    name:
+                                      description: The object's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: A Secret for the driver. The manifest's author must have permission
+                                    to read it.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - driver
+                              type: object
+                              description: A CSI volume. The manifest's author must have permission to create pods.
+                                Not for zombies.
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - name
                           type: object
                           x-kubernetes-validations:
-                          - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                          - message: Give exactly one of `emptyDir`, `configMap`, `secret`, `persistentVolumeClaim`,
+                              `csi`.
                             rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
-                              ? 1 : 0) == 1'
+                              ? 1 : 0) + (has(self.persistentVolumeClaim) ? 1 : 0) + (has(self.csi) ? 1 : 0) ==
+                              1'
                           x-kubernetes-preserve-unknown-fields: true
                         maxItems: 50
                         type: array
@@ -1112,6 +1238,9 @@ spec:
                                   readOnly:
                                     type: boolean
                                     description: Whether the mount is read-only.
+                                  subPath:
+                                    type: string
+                                    description: The path inside the volume to mount, instead of its root.
                                 required:
                                 - name
                                 - mountPath
@@ -1255,6 +1384,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              replicas:
+                type: string
+                description: The available and the wanted replicas, as in `1/2`.
               version:
                 type: string
                 description: The id of the current version of the agent's code, packages, image and environment.

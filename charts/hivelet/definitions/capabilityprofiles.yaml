@@ -33,6 +33,9 @@ spec:
     - name: Scores
       type: string
       jsonPath: .status.source
+    - name: USD/call
+      type: number
+      jsonPath: .status.usdPerCall
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -229,12 +232,65 @@ spec:
                         pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
                         type: string
                         description: Bedrock's region.
+                      vertex_project:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: Vertex AI's project. The default is that of the identity.
+                      vertex_location:
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9][-A-Za-z0-9]*$
+                        type: string
+                        description: Vertex AI's region, such as `europe-west4` or `global`.
                     type: object
                     default: {}
                 required:
                 - name
                 type: object
                 description: How to reach the model.
+              sharedWith:
+                properties:
+                  matchLabels:
+                    default: {}
+                    description: Labels that a selected resource must all have.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  matchExpressions:
+                    default: []
+                    description: Conditions that must all hold.
+                    items:
+                      properties:
+                        key:
+                          description: The label's key.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How the label is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          default: []
+                          description: The values to compare the label with, for `In` and `NotIn`.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: '`In` and `NotIn` need `values`, and the other operators take none.'
+                        rule: (self.operator in ['In', 'NotIn']) == (size(self.values) > 0)
+                    maxItems: 20
+                    type: array
+                type: object
+                description: For a profile in the chart's namespace, selects by label the namespaces that may use
+                  the model. They never see its key. `{}` selects all of them.
               capabilities:
                 properties:
                   codeGeneration:

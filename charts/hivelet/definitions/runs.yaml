@@ -33,6 +33,12 @@ spec:
     - name: Agent
       type: string
       jsonPath: .spec.agent
+    - name: Tokens
+      type: integer
+      jsonPath: .status.usage.tokens
+    - name: USD
+      type: number
+      jsonPath: .status.usage.usd
     - name: Next
       type: string
       jsonPath: .status.nextScheduleTime

@@ -27,6 +27,9 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Members
+      type: integer
+      jsonPath: .status.memberCount
     - name: Max-Zombies
       type: integer
       jsonPath: .spec.zombies.max
@@ -727,6 +730,12 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       spec:
                         properties:
+                          serviceAccountName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                            description: A ServiceAccount of this namespace, whose token the pod gets. The manifest's
+                              author must have permission to create pods. Not for zombies.
                           runtimeClassName:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -824,13 +833,67 @@ spec:
                                   description: A Secret to mount. The manifest's author must have permission to
                                     read it. Zombies cannot mount a Secret.
                                   x-kubernetes-preserve-unknown-fields: true
+                                persistentVolumeClaim:
+                                  properties:
+                                    claimName:
+                                      description: The PersistentVolumeClaim's name. It must be in this namespace.
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                    readOnly:
+                                      type: boolean
+                                      description: Whether the volume is attached read-only.
+                                  required:
+                                  - claimName
+                                  type: object
+                                  description: A claim to mount. The manifest's author must have permission to create
+                                    pods. Not for zombies.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                csi:
+                                  properties:
+                                    driver:
+                                      description: The CSI driver, such as `secrets-store.csi.k8s.io`.
+                                      minLength: 1
+                                      type: string
+                                    readOnly:
+                                      type: boolean
+                                      description: Whether the volume is attached read-only.
+                                    fsType:
+                                      type: string
+                                      description: The type of the volume's file system.
+                                    volumeAttributes:
+                                      type: object
+                                      description: The driver's own settings.
+                                      additionalProperties:
+                                        type: string
+                                    nodePublishSecretRef:
+                                      properties:
+                                        name:
+                                          description: The object's name. It must be in this namespace.
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret for the driver. The manifest's author must have permission
+                                        to read it.
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - driver
+                                  type: object
+                                  description: A CSI volume. The manifest's author must have permission to create
+                                    pods. Not for zombies.
+                                  x-kubernetes-preserve-unknown-fields: true
                               required:
                               - name
                               type: object
                               x-kubernetes-validations:
-                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`.
+                              - message: Give exactly one of `emptyDir`, `configMap`, `secret`, `persistentVolumeClaim`,
+                                  `csi`.
                                 rule: '(has(self.emptyDir) ? 1 : 0) + (has(self.configMap) ? 1 : 0) + (has(self.secret)
-                                  ? 1 : 0) == 1'
+                                  ? 1 : 0) + (has(self.persistentVolumeClaim) ? 1 : 0) + (has(self.csi) ? 1 : 0)
+                                  == 1'
                               x-kubernetes-preserve-unknown-fields: true
                             maxItems: 50
                             type: array
@@ -861,6 +924,9 @@ spec:
                                       readOnly:
                                         type: boolean
                                         description: Whether the mount is read-only.
+                                      subPath:
+                                        type: string
+                                        description: The path inside the volume to mount, instead of its root.
                                     required:
                                     - name
                                     - mountPath
@@ -886,6 +952,24 @@ spec:
                   rule: self.warm <= self.max
                 description: Settings for the swarm's zombies, which are throwaway pods. Without this field, the
                   swarm starts none.
+              resources:
+                properties:
+                  requests:
+                    default: {}
+                    description: The resources that the scheduler reserves for the container.
+                    type: object
+                    additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                  limits:
+                    default: {}
+                    description: The maximum resources that the container may use.
+                    type: object
+                    additionalProperties:
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$
+                      x-kubernetes-int-or-string: true
+                type: object
+                description: The resource requests and limits of each of the orchestrator, the planner and the builder.
               budget:
                 properties:
                   tokens:
@@ -985,6 +1069,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              members:
+                items:
+                  type: string
+                type: array
+                description: The members that exist, whether named or selected.
+              memberCount:
+                type: integer
+                description: The number of `members`.
             type: object
             description: The state of the resource, as the operator last observed it.
             default:

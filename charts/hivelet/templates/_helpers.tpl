@@ -13,9 +13,12 @@ app.kubernetes.io/component: {{ . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
+  {{- $user := include "hivelet.user" . }}
+  {{- if ne $user "none" }}
+  runAsUser: {{ $user }}
+  runAsGroup: {{ $user }}
+  fsGroup: {{ $user }}
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
@@ -91,6 +94,9 @@ metadata:
   name: hivelet-{{ $component }}
   namespace: {{ $namespace }}
   labels: {{- include "hivelet.labels" $component | nindent 4 }}
+  {{- with (index (first .).Values $component).serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -102,6 +108,25 @@ subjects:
   - {kind: ServiceAccount, name: hivelet-{{ $component }}, namespace: {{ $namespace }}}
 {{- end }}
 
+{{/* Renders `workers.resources` as JSON, with each quantity as a string. */}}
+{{- define "hivelet.workerResources" -}}
+{{- $found := deepCopy .Values.workers.resources }}
+{{- range $amounts := $found }}
+{{- range $name, $size := $amounts }}{{ $_ := set $amounts $name (toString $size) }}{{ end }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}
+
+{{/* Renders the rule with which a component reads the labels of the namespaces that it serves. */}}
+{{- define "hivelet.namespaceRule" -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+  {{- with .Values.watchNamespaces }}
+  resourceNames: {{ concat . (list $.Release.Namespace "kube-system") | uniq | toJson }}
+  {{- end }}
+{{- end }}
+
 {{/* Renders the settings that the operator and the guardian must agree on, since both render a zombie's pod. */}}
 {{- define "hivelet.platform" -}}
 - {name: HIVELET_NAMESPACE, value: {{ .Release.Namespace | quote }}}
@@ -109,6 +134,8 @@ subjects:
 - {name: HIVELET_IMAGE, value: {{ include "hivelet.image" . | quote }}}
 - {name: HIVELET_IMAGE_PULL_POLICY, value: {{ .Values.image.pullPolicy | quote }}}
 - {name: HIVELET_IMAGE_PULL_SECRETS, value: {{ toJson .Values.image.pullSecrets | quote }}}
+- {name: HIVELET_RUN_AS_USER, value: {{ include "hivelet.user" . | quote }}}
+- {name: HIVELET_WORKER_RESOURCES, value: {{ include "hivelet.workerResources" . | quote }}}
 - {name: HIVELET_WATCH_NAMESPACES, value: {{ toJson .Values.watchNamespaces | quote }}}
 - {name: HIVELET_ZOMBIE_RUNTIME_CLASS, value: {{ .Values.zombies.runtimeClassName | quote }}}
 {{- end }}
@@ -133,18 +160,50 @@ subjects:
 {{ ternary .Values.redis.tls (not .Values.redis.url) (kindIs "bool" .Values.redis.tls) }}
 {{- end }}
 
-{{/* The operator copies this NetworkPolicy into each namespace that has a Swarm with zombies. */}}
-{{- define "hivelet.zombieNetwork" -}}
-podSelector:
-  matchLabels: {hivelet.dev/role: zombie}
-policyTypes: [Ingress, Egress]
-egress:
-  - to:
-      - namespaceSelector:
-          matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}}
-        podSelector:
-          matchLabels: {{- include "hivelet.labels" "gateway" | nindent 12 }}
-    ports: [{protocol: TCP, port: 8443}]
-  - to: {{- toYaml (required "networkPolicy.dns must name the cluster's DNS." (.Values.networkPolicy.dns | default nil)) | nindent 6 }}
-    ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
+{{/* Says which user the pods run as. With `none`, the cluster or the image chooses. OpenShift insists on choosing. */}}
+{{- define "hivelet.user" -}}
+{{- $user := .Values.runAsUser }}
+{{- if not (kindIs "string" $user) }}{{ int64 $user }}
+{{- else if and (eq $user "auto") (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}65532
+{{- else }}none
+{{- end }}
+{{- end }}
+
+{{/* Renders the metadata of a component's pods. It takes (list $ COMPONENT). */}}
+{{- define "hivelet.podMetadata" -}}
+{{- $own := index (first .).Values (last .) -}}
+labels: {{ merge (include "hivelet.labels" (last .) | fromYaml) $own.podLabels | toJson }}
+annotations: {{ toJson $own.podAnnotations }}
+{{- end }}
+
+{{/* Renders each entry of a list from the values as an item. */}}
+{{- define "hivelet.items" -}}
+{{- range . }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{/* Renders, as JSON, the variables of a pod that calls hosts outside the cluster. */}}
+{{- define "hivelet.outboundVariables" -}}
+{{- $found := dict }}
+{{- with .Values.proxy.url }}
+{{- $cluster := list "localhost" "127.0.0.1" ".svc" ".cluster.local" "$(KUBERNETES_SERVICE_HOST)" }}
+{{- $direct := concat $cluster $.Values.proxy.noProxy | join "," }}
+{{- $found = dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" $direct "http_proxy" . "https_proxy" . "no_proxy" $direct }}
+{{- end }}
+{{- with .Values.privateCa }}{{ $_ := set $found "HIVELET_PRIVATE_CA" . }}{{ end }}
+{{- toJson $found }}
+{{- end }}
+
+{{/* Renders, as JSON, what the operator makes the NetworkPolicies of the agents' namespaces from. */}}
+{{- define "hivelet.network" -}}
+{{- $policy := .Values.networkPolicy }}
+{{- $_ := required "networkPolicy.dns must name the cluster's DNS." ($policy.dns | default nil) }}
+{{- $packages := $policy.packages }}
+{{- if and (not $packages) (has "*" .Values.gateway.allowedHosts) }}
+{{- $private := list "10.0.0.0/8" "100.64.0.0/10" "169.254.0.0/16" "172.16.0.0/12" "192.168.0.0/16" }}
+{{- $public := dict "ipBlock" (dict "cidr" "0.0.0.0/0" "except" $private) }}
+{{- $packages = list (dict "to" (list $public) "ports" (list (dict "protocol" "TCP" "port" 443))) }}
+{{- end }}
+{{- set (pick $policy "dns" "apiServer" "defaultDeny") "packages" $packages | toJson }}
 {{- end }}

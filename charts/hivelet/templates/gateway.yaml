@@ -6,6 +6,10 @@
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  # A key from `hivelet keys create` is a ServiceAccount that holds the key's hash.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
 {{- end }}
 {{- $password := ternary .Values.redis.passwordSecret (dict "name" "hivelet-redis" "key" "password") (not (empty .Values.redis.url)) }}
 {{- if regexMatch "^[^/]*//[^/@]*:[^/@]*@" .Values.redis.url }}
@@ -18,6 +22,9 @@
 {{- if and $sentinel.addresses (regexMatch "^rediss?\\+cluster" .Values.redis.url) }}
 {{- fail "A Redis Cluster has no Sentinels. Remove redis.sentinel." }}
 {{- end }}
+{{- $clientSecret := .Values.oidc.clientSecret.name }}
+{{- $extraNames := list }}
+{{- range .Values.gateway.extraEnv }}{{ $extraNames = append $extraNames (upper .name) }}{{ end }}
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.gateway.tls }}
 {{- $redisTls := eq (include "hivelet.redisTls" .) "true" }}
 {{- $redis := .Values.redis.url | default (printf "%s://hivelet-redis.%s.svc:6379" (ternary "rediss" "redis" $redisTls) .Release.Namespace) }}
@@ -69,10 +76,12 @@ metadata:
   name: hivelet-gateway
   namespace: {{ .Release.Namespace }}
   labels: {{- include "hivelet.labels" "gateway" | nindent 4 }}
+  annotations: {{ toJson .Values.gateway.serviceAnnotations }}
 spec:
   selector: {{- include "hivelet.labels" "gateway" | nindent 4 }}
   ports:
     - {name: {{ lower $scheme }}, port: 8080}
+    - {name: public, port: 8081{{ if .Values.gateway.tls }}, appProtocol: https{{ end }}}
     - {name: tls, port: 8443}
 ---
 apiVersion: apps/v1
@@ -87,8 +96,7 @@ spec:
   selector:
     matchLabels: {{- include "hivelet.labels" "gateway" | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "hivelet.labels" "gateway" | nindent 8 }}
+    metadata: {{- include "hivelet.podMetadata" (list . "gateway") | nindent 6 }}
     spec:
       serviceAccountName: hivelet-gateway
       terminationGracePeriodSeconds: {{ add .Values.gateway.drainSeconds 15 }}
@@ -110,7 +118,8 @@ spec:
             - {name: HIVELET_SENTINELS, value: {{ dict "addresses" $sentinel.addresses "password_file" $file | toJson | quote }}}
             {{- end }}
             {{- if .Values.s3.bucket }}
-            - {name: HIVELET_BUCKET, value: {{ set (omit .Values.s3 "secret") "keys" "/var/run/secrets/s3" | toJson | quote }}}
+            {{- $keys := ternary "/var/run/secrets/s3" nil (not (empty .Values.s3.secret)) }}
+            - {name: HIVELET_BUCKET, value: {{ set (omit .Values.s3 "secret") "keys" $keys | toJson | quote }}}
             {{- end }}
             - {name: HIVELET_REDIS_ACCEPT_LOSS, value: {{ toJson .Values.redis.acceptLoss | quote }}}
             - {name: HIVELET_ARCHIVE_SECONDS, value: {{ .Values.gateway.archiveSeconds | int64 | quote }}}
@@ -133,11 +142,22 @@ spec:
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
             - {name: HIVELET_TLS_ONLY, value: {{ .Values.gateway.tls | quote }}}
             {{- if .Values.oidc.issuer }}
-            {{- $_ := required "oidc.issuer needs oidc.audience." .Values.oidc.audience }}
-            - {name: HIVELET_OIDC, value: {{ toJson .Values.oidc | quote }}}
+            {{- $oidc := omit .Values.oidc "clientSecret" }}
+            {{- $_ := required "oidc.issuer needs oidc.clientId or oidc.audience." (coalesce $oidc.audience $oidc.clientId) }}
+            {{- if $clientSecret }}{{ $_ = set $oidc "clientSecretFile" "/var/run/secrets/oidc/secret" }}{{ end }}
+            - {name: HIVELET_OIDC, value: {{ toJson $oidc | quote }}}
+            {{- else if .Values.oidc.clientId }}
+            {{- fail "oidc.clientId needs oidc.issuer." }}
             {{- end }}
+            {{- range $name, $value := include "hivelet.outboundVariables" . | fromJson }}
+            {{- if not (has (upper $name) $extraNames) }}
+            - {name: {{ $name }}, value: {{ quote $value }}}
+            {{- end }}
+            {{- end }}
+            {{- include "hivelet.items" .Values.gateway.extraEnv | indent 12 }}
           ports:
             - {name: http, containerPort: 8080}
+            - {name: public, containerPort: 8081}
             - {name: tls, containerPort: 8443}
             - {name: metrics, containerPort: 9090}
           startupProbe:
@@ -169,10 +189,15 @@ spec:
             {{- if $sentinel.passwordSecret.name }}
             - {name: sentinel, mountPath: /var/run/secrets/sentinel, readOnly: true}
             {{- end }}
-            {{- if .Values.s3.bucket }}
+            {{- if $clientSecret }}
+            - {name: oidc, mountPath: /var/run/secrets/oidc, readOnly: true}
+            {{- end }}
+            {{- if and .Values.s3.bucket .Values.s3.secret }}
             - {name: s3, mountPath: /var/run/secrets/s3, readOnly: true}
             {{- end }}
+            {{- include "hivelet.items" .Values.gateway.extraVolumeMounts | indent 12 }}
       volumes:
+        {{- include "hivelet.items" .Values.gateway.extraVolumes | indent 8 }}
         - {name: tmp, emptyDir: {}}
         - {name: keys, secret: {secretName: hivelet-signing-keys}}
         - {name: tls, secret: {secretName: hivelet-gateway-tls}}
@@ -191,9 +216,15 @@ spec:
             secretName: {{ $sentinel.passwordSecret.name | quote }}
             items: [{key: {{ $sentinel.passwordSecret.key | quote }}, path: password}]
         {{- end }}
-        {{- if .Values.s3.bucket }}
+        {{- if $clientSecret }}
+        - name: oidc
+          secret:
+            secretName: {{ $clientSecret | quote }}
+            items: [{key: {{ .Values.oidc.clientSecret.key | quote }}, path: secret}]
+        {{- end }}
+        {{- if and .Values.s3.bucket .Values.s3.secret }}
         - name: s3
           secret:
-            secretName: {{ required "s3.bucket needs s3.secret." (.Values.s3.secret | default nil) | quote }}
+            secretName: {{ .Values.s3.secret | quote }}
             items: [{key: AWS_ACCESS_KEY_ID, path: AWS_ACCESS_KEY_ID}, {key: AWS_SECRET_ACCESS_KEY, path: AWS_SECRET_ACCESS_KEY}]
         {{- end }}

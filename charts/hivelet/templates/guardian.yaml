@@ -2,6 +2,13 @@
   - apiGroups: [hivelet.dev]
     resources: [agents, swarms, guardianpolicies]
     verbs: [get, list]
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list]
+  # The policy hivelet-zombies lets it create zombies, and no other pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
 {{- end }}
 {{ include "hivelet.account" (list . "guardian") }}
 ---
@@ -27,9 +34,10 @@ metadata:
   name: hivelet-guardian
   labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
 rules:
-  - apiGroups: [node.k8s.io]
-    resources: [runtimeclasses]
-    verbs: [get]
+  {{- include "hivelet.namespaceRule" . | nindent 2 }}
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
@@ -57,8 +65,7 @@ spec:
   selector:
     matchLabels: {{- include "hivelet.labels" "guardian" | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "hivelet.labels" "guardian" | nindent 8 }}
+    metadata: {{- include "hivelet.podMetadata" (list . "guardian") | nindent 6 }}
     spec:
       serviceAccountName: hivelet-guardian
       {{- include "hivelet.pod" . | nindent 6 }}
@@ -71,6 +78,7 @@ spec:
           env:
             {{- include "hivelet.platform" . | nindent 12 }}
             - {name: HIVELET_CERTIFICATE, value: /var/run/secrets/tls}
+            {{- include "hivelet.items" .Values.guardian.extraEnv | indent 12 }}
           ports:
             - {name: https, containerPort: 8443}
             - {name: metrics, containerPort: 9090}
@@ -88,6 +96,8 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
+            {{- include "hivelet.items" .Values.guardian.extraVolumeMounts | indent 12 }}
       volumes:
+        {{- include "hivelet.items" .Values.guardian.extraVolumes | indent 8 }}
         - {name: tmp, emptyDir: {}}
         - {name: tls, secret: {secretName: hivelet-guardian-tls}}

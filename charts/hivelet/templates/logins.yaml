@@ -28,6 +28,8 @@ spec:
               properties:
                 user: {type: string}
                 groups: {type: array, items: {type: string}}
+                uid: {type: string}
+                extra: {type: object, additionalProperties: {type: array, items: {type: string}}}
                 proof: {type: string, pattern: "^[0-9a-f]{64}$"}
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -43,6 +45,10 @@ spec:
   validations:
     - expression: object.spec.user == request.userInfo.username && object.spec.groups == request.userInfo.groups
       message: A Login must name its own author, with all of that author's groups.
+    - expression: >-
+        object.spec.?uid.orValue("") == request.userInfo.?uid.orValue("") &&
+        object.spec.?extra.orValue({}) == request.userInfo.?extra.orValue({})
+      message: A Login must have its author's `uid` and `extra`. Upgrade `hivelet`, or try again once the guardian is up.
     - expression: "!has(object.metadata.finalizers) && !has(object.metadata.annotations)"
       message: A Login holds nothing else.
 ---

@@ -25,6 +25,8 @@ spec:
     matchLabels: {{- include "hivelet.labels" "metrics" | nindent 6 }}
   endpoints:
     - port: metrics
+      # Without this, Prometheus would rename the label `namespace` of a model's metrics.
+      honorLabels: true
       relabelings:
         - {sourceLabels: [__meta_kubernetes_pod_label_app_kubernetes_io_component], targetLabel: job, replacement: hivelet-$1}
 ---

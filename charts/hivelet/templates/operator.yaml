@@ -27,7 +27,10 @@
   - apiGroups: [""]
     resources: [configmaps, secrets]
     verbs: [get]
-  # The operator has `create` and `watch` only because it cannot grant a builder more rights than it has itself.
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list]
+  # The operator creates pods only in dry runs. It has `watch` because it cannot grant a builder more than it has itself.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete, list, watch, patch]
@@ -42,12 +45,12 @@ metadata:
   name: hivelet-operator
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 rules:
-  - apiGroups: [""]
-    resources: [namespaces]
+  {{- include "hivelet.namespaceRule" . | nindent 2 }}
+  # The operator reads the API server's addresses for the builders' NetworkPolicies.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    resourceNames: [kubernetes]
     verbs: [get]
-    {{- with .Values.watchNamespaces }}
-    resourceNames: {{ concat . (list $.Release.Namespace "kube-system") | uniq | toJson }}
-    {{- end }}
   # The operator tells the API server which certificate the guardian has.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
@@ -123,8 +126,7 @@ spec:
   selector:
     matchLabels: {{- include "hivelet.labels" "operator" | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "hivelet.labels" "operator" | nindent 8 }}
+    metadata: {{- include "hivelet.podMetadata" (list . "operator") | nindent 6 }}
     spec:
       serviceAccountName: hivelet-operator
       {{- include "hivelet.pod" . | nindent 6 }}
@@ -139,16 +141,17 @@ spec:
             - {name: HIVELET_KEY_SECONDS, value: {{ .Values.signing.rotateSeconds | int64 | quote }}}
             - {name: HIVELET_PYTHON_INDEX, value: {{ .Values.packages.pythonIndex | quote }}}
             - {name: HIVELET_NPM_REGISTRY, value: {{ .Values.packages.npmRegistry | quote }}}
+            - {name: HIVELET_OUTBOUND_VARIABLES, value: {{ include "hivelet.outboundVariables" . | quote }}}
             {{- $tls := list "hivelet-gateway" }}
             {{- if and (eq (include "hivelet.redisTls" .) "true") (not .Values.redis.url) }}{{ $tls = append $tls "hivelet-redis" }}{{ end }}
             - {name: HIVELET_TLS_SERVICES, value: {{ toJson $tls | quote }}}
             {{- if .Values.networkPolicy.enabled }}
-            - name: HIVELET_ZOMBIE_NETWORK_POLICY
-              value: {{ include "hivelet.zombieNetwork" . | fromYaml | toJson | quote }}
+            - {name: HIVELET_NETWORK, value: {{ include "hivelet.network" . | quote }}}
             {{- end }}
             {{- if not .Values.redis.url }}
             - {name: HIVELET_REDIS_SECRET, value: hivelet-redis}
             {{- end }}
+            {{- include "hivelet.items" .Values.operator.extraEnv | indent 12 }}
           ports:
             - {name: metrics, containerPort: 9090}
           startupProbe:
@@ -170,7 +173,9 @@ spec:
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: token, mountPath: /var/run/secrets/hivelet, readOnly: true}
+            {{- include "hivelet.items" .Values.operator.extraVolumeMounts | indent 12 }}
       volumes:
+        {{- include "hivelet.items" .Values.operator.extraVolumes | indent 8 }}
         - {name: tmp, emptyDir: {}}
         - name: token
           projected:

@@ -68,8 +68,7 @@ spec:
   selector:
     matchLabels: {{- include "hivelet.labels" "redis" | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "hivelet.labels" "redis" | nindent 8 }}
+    metadata: {{- include "hivelet.podMetadata" (list . "redis") | nindent 6 }}
     spec:
       automountServiceAccountToken: false
       {{- include "hivelet.pod" . | nindent 6 }}
@@ -98,6 +97,7 @@ spec:
             - name: REDISCLI_AUTH
               valueFrom:
                 secretKeyRef: {name: hivelet-redis, key: password}
+            {{- include "hivelet.items" .Values.redis.extraEnv | indent 12 }}
           readinessProbe:
             exec: {command: [/tools/ready]}
             periodSeconds: 2
@@ -110,7 +110,9 @@ spec:
             {{- if $tls }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
+            {{- include "hivelet.items" .Values.redis.extraVolumeMounts | indent 12 }}
       volumes:
+        {{- include "hivelet.items" .Values.redis.extraVolumes | indent 8 }}
         - {name: tools, configMap: {name: hivelet-redis-tools, defaultMode: 365}}
         # The operator makes this Secret when it is absent, so that no password is in a template or a release.
         - name: auth

@@ -37,6 +37,4 @@ spec:
       {{- include "hivelet.container" . | nindent 6 }}
       command: [python, -m, hivelet_operator.runtime.helm_test]
       env: {{- include "hivelet.platform" . | nindent 8 }}
-      resources:
-        requests: {cpu: 10m, memory: 128Mi}
-        limits: {memory: 256Mi}
+      resources: {{- toYaml .Values.operator.resources | nindent 8 }}

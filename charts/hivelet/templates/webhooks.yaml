@@ -39,6 +39,7 @@ webhooks:
         apiVersions: [v1]
         operations: [CREATE, DELETE]
         resources: [pods]
+    # A builder may delete its own zombies, and create no pod whatever its Role says.
     # The API server decides this itself, so no other workload depends on the guardian.
     matchConditions:
       - name: from-a-builder
@@ -61,3 +62,14 @@ webhooks:
     matchConditions:
       - name: not-being-deleted
         expression: request.operation == "CREATE" || !has(oldObject.metadata.deletionTimestamp)
+  # Some providers put a new value into a user's `extra` on each request, so the `hivelet` command cannot know it.
+  # The policy hivelet-login checks the result, so people can still sign in while the guardian is down.
+  - name: login.hivelet.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+    clientConfig:
+      service: {name: hivelet-guardian, namespace: {{ .Release.Namespace }}, path: /login}
+    rules:
+      - {apiGroups: [access.hivelet.dev], apiVersions: ["*"], operations: [CREATE], resources: [logins]}

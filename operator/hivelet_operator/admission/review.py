@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pydantic import ValidationError
 
 from hivelet.base.yaml.documents import dotted
-from hivelet.guardian.admission import admit_facts, confined_findings
+from hivelet.guardian.admission import admit_facts, confined_findings, placement_findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.authors import Right, rights_needed
 from hivelet.guardian.facts import CallerFacts, Facts, RunFacts
@@ -22,12 +22,9 @@ from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.kinds.swarm import SwarmResource
 from hivelet.resources.manifests import explain
 from hivelet.resources.pools import Role, WorkerPool
-from hivelet_operator.admission.zombie_pods import differences
+from hivelet_operator.admission.zombies import ONLY_ITS_OWN, builder_of
 from hivelet_operator.cluster import policies
-from hivelet_operator.cluster.run_metadata import CALLER, RESTORED
-from hivelet_operator.pki.ca_bundle import authority_of
-from hivelet_operator.pki.credentials import GATEWAY
-from hivelet_operator.render import children
+from hivelet_operator.cluster.run_metadata import CALLER, RESTORED, user_in
 from hivelet_operator.settings import PlatformSettings
 
 _ZOMBIE_FIELD = {"Swarm": "zombies", "Agent": "sandbox"}
@@ -44,7 +41,7 @@ def _refusal(problems: list[str], rule: str) -> Verdict:
 
 @dataclass(frozen=True)
 class Admission:
-    """Reviews Hivelet's resources, and the pods that builders create and delete."""
+    """Reviews Hivelet's resources, and the pods that builders delete."""
 
     kube: Kube
     platform: PlatformSettings
@@ -63,16 +60,13 @@ class Admission:
         return all([await self._allows(request, Right("impersonate", each), "") for each in ("users", "groups")])
 
     async def _allows(self, request: Manifest, right: Right, namespace: str) -> bool:
-        who, user = author(request), request["userInfo"]
-        wanted = {**asdict(right), "namespace": namespace}
-        return await self.kube.allows(who.name, who.groups, wanted, uid=user.get("uid"), extra=user.get("extra"))
+        return await self.kube.allows(request["userInfo"], {**asdict(right), "namespace": namespace})
 
     async def review(self, request: Manifest) -> tuple[Verdict, AuditRecord]:
         kind = request["kind"]["kind"]
         if kind == "Run" and author(request).name == self.platform.operator:
             # A scheduled run is judged as if its schedule's author had created it, with that author's current rights.
-            by = CallerInfo.model_validate_json(request["object"]["metadata"]["annotations"][CALLER])
-            request = {**request, "userInfo": {"username": by.name, "groups": by.groups}}
+            request = {**request, "userInfo": user_in(request["object"]["metadata"]["annotations"][CALLER])}
         who = author(request)
         name = (request.get("object") or request["oldObject"])["metadata"].get("name", "")
         facts = Facts(
@@ -87,7 +81,7 @@ class Admission:
                 "namespace",
             )
         elif kind == "Pod":
-            verdict = _refusal(await self._pod(request), "zombie-pod")
+            verdict = _refusal(self._pod(request), "zombie-pod")
         else:
             facts, verdict = await self._resource(request, facts)
         return verdict, AuditRecord.of(facts, verdict)
@@ -104,7 +98,12 @@ class Admission:
             return facts, _refusal(problems, "schema")
         if problems := [problem async for problem in self._missing_rights(request, resource)]:
             return facts, _refusal(problems, "author")
-        applicable = await policies.applicable_policies(self.kube, resource.namespace, self.platform.namespace)
+        labels = (await self.kube.get("Namespace", "", resource.namespace) or {"metadata": {}})["metadata"].get(
+            "labels"
+        )
+        applicable = await policies.applicable_policies(
+            self.kube, resource.namespace, labels or {}, self.platform.namespace
+        )
         policy = (
             Policy.for_writing(resource, applicable) if isinstance(resource, PolicyResource) else Policy(applicable)
         )
@@ -119,6 +118,8 @@ class Admission:
         for finding in await confined_findings(resource, catalog):
             if not finding.is_missing_dependency:
                 yield f"{dotted(finding.location)}: {finding.message}"
+        for finding in placement_findings(resource, self.platform.namespace):
+            yield f"{dotted(finding.location)}: {finding.message}"
         runtime = self.platform.zombie_runtime_class
         zombies = resource.spec.zombies if isinstance(resource, AgentResource | SwarmResource) else None
         template = zombies.pod_template if zombies else None
@@ -138,38 +139,19 @@ class Admission:
                 what = "/".join(filter(None, [right.resource, right.name]))
                 yield f"Whoever writes this manifest must be able to {right.verb} {what}, and `{who.name}` is not."
 
-    async def _pod(self, request: Manifest) -> list[str]:
-        """Returns the problems of a request to create or delete a zombie's pod.
+    def _pod(self, request: Manifest) -> list[str]:
+        """Returns the problems of a request to create or delete a pod.
 
         Only builders' requests arrive here. A builder is identified by its ServiceAccount, and never by a label.
         """
-        namespace, account = author(request).name.split(":")[2:]
-        builder = WorkerPool.of_account(account)
-        if builder is None or builder.role is not Role.BUILDER or namespace != request["namespace"]:
-            return ["A builder may only create and delete the zombies of its own Swarm or Agent."]
-        if request["operation"] == "DELETE":
-            pod, pool = request["oldObject"], WorkerPool(builder.owner, Role.ZOMBIE)
-            owners = [
-                (each["apiVersion"].partition("/")[0], each["kind"], each["name"])
-                for each in pod["metadata"].get("ownerReferences", [])
-            ]
-            is_owned = any((GROUP, kind, pool.owner) in owners for kind in _ZOMBIE_FIELD)
-            own = pod["spec"].get("serviceAccountName") == pool.account and is_owned
-            return [] if own else [f"This pod is not a zombie of `{pool.owner}`."]
-        owner: AgentResource | SwarmResource | None = None
-        if found := await self.kube.get("Swarm", namespace, builder.owner):
-            owner = SwarmResource.model_validate(found)
-        elif found := await self.kube.get("Agent", namespace, builder.owner):
-            owner = AgentResource.model_validate(found)
-        if owner is None or owner.spec.zombies is None or owner.spec.suspend:
-            return [f"`{builder.owner}` is gone, is suspended, or has neither `zombies` nor a `sandbox`."]
-        authority = await authority_of(self.kube, self.platform.namespace, GATEWAY)
-        wanted = children.zombie_pod(
-            owner, owner.spec.zombies, self.platform.model_copy(update={"gateway_ca": authority})
-        )
-        runtime = wanted["spec"].get("runtimeClassName")
-        runtime_class = await self.kube.get("RuntimeClass", "", runtime) if runtime else None
-        if fields := differences(request["object"], wanted, runtime_class):
-            what = f"`{_ZOMBIE_FIELD[owner.kind]}` of `{owner.name}`"
-            return [f"This is not the pod that {what} renders. It differs in {', '.join(fields)}."]
-        return []
+        namespace, owner = builder_of(author(request).name) or ("", "")
+        if namespace != request["namespace"] or request["operation"] != "DELETE":
+            return [ONLY_ITS_OWN]
+        pod = request["oldObject"]
+        owners = [
+            (each["apiVersion"].partition("/")[0], each["kind"], each["name"])
+            for each in pod["metadata"].get("ownerReferences", [])
+        ]
+        is_owned = any((GROUP, kind, owner) in owners for kind in _ZOMBIE_FIELD)
+        own = pod["spec"].get("serviceAccountName") == WorkerPool(owner, Role.ZOMBIE).account and is_owned
+        return [] if own else [f"This pod is not a zombie of `{owner}`."]

@@ -1,5 +1,7 @@
 """Reads the policies that apply to a namespace directly from the API server."""
 
+from collections.abc import Mapping
+
 from pydantic import ValidationError
 
 from hivelet.guardian.policy import unreadable
@@ -7,8 +9,10 @@ from hivelet.k8s.kube import Kube
 from hivelet.resources.kinds.policy import PolicyResource, PolicySpec
 
 
-async def applicable_policies(kube: Kube, namespace: str, platform: str) -> dict[str, PolicySpec]:
-    """Returns the policies of the namespace and the platform.
+async def applicable_policies(
+    kube: Kube, namespace: str, labels: Mapping[str, str], platform: str
+) -> dict[str, PolicySpec]:
+    """Returns the policies of the namespace, and those of the platform that select its labels.
 
     A policy that is being deleted applies until it is gone.
     """
@@ -19,5 +23,6 @@ async def applicable_policies(kube: Kube, namespace: str, platform: str) -> dict
                 spec = PolicyResource.model_validate(found).spec
             except ValidationError:
                 spec = unreadable()
-            policies[f"{place}/{found['metadata']['name']}"] = spec
+            if spec.applies_to(labels):
+                policies[f"{place}/{found['metadata']['name']}"] = spec
     return policies

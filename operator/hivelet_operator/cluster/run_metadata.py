@@ -14,6 +14,23 @@ RESTORED = f"{GROUP}/restored"
 """The annotation in which the guardian keeps the task id and the outcome of a Run that was created with a status."""
 PARENT = f"{GROUP}/schedule"
 """The label of a scheduled run. Its value is the UID of the Run that has the schedule."""
+# AKS, EKS and OpenShift authorise by these. Any viewer can read an annotation, and other keys may hold credentials.
+_PUBLIC_EXTRA = ("oid", "arn", "canonicalArn", "principalId", "scopes.authorization.openshift.io")
+
+
+def caller_annotation(user: Manifest, *, is_schedule: bool) -> str:
+    """Returns the value of `CALLER` for a `UserInfo`. A schedule's runs are reviewed later, so more of it is kept."""
+    found = {"name": user["username"], "groups": user.get("groups")}
+    if is_schedule:
+        extra = {key: value for key, value in (user.get("extra") or {}).items() if key in _PUBLIC_EXTRA}
+        found |= {"uid": user.get("uid"), "extra": extra}
+    return json.dumps({key: value for key, value in found.items() if value}, separators=(",", ":"))
+
+
+def user_in(annotation: str) -> Manifest:
+    """Returns the `UserInfo` in a value of `CALLER`."""
+    found: Manifest = json.loads(annotation)
+    return {"username": found.pop("name"), **found}
 
 
 def restoration(given: Manifest) -> str | None:

@@ -21,7 +21,7 @@ from hivelet.resources.kinds.swarm import SwarmResource
 from hivelet.resources.kinds.tool_server import ToolServerResource
 from hivelet.resources.pools import Role
 from hivelet.resources.spec.graph import all_or_nothing
-from hivelet_operator.cluster import policies, status
+from hivelet_operator.cluster import constraints, policies, status
 from hivelet_operator.cluster.apply import Applier, Checked
 from hivelet_operator.cluster.gateway import GatewayClient
 from hivelet_operator.cluster.status import READY, ConditionResult
@@ -31,6 +31,7 @@ from hivelet_operator.controllers.references import References
 from hivelet_operator.controllers.scaling import Scaler
 from hivelet_operator.controllers.tool_servers import ToolServers
 from hivelet_operator.controllers.workers import SUSPENDED, Workers, secrets_of
+from hivelet_operator.controllers.zombie_checks import ZombieChecks
 from hivelet_operator.render.children import MANAGED_SELECTOR, VERSION, secret_rights
 from hivelet_operator.settings import PlatformSettings
 
@@ -44,7 +45,7 @@ _CONCURRENCY = 16
 class Namespaces:
     def __init__(self, kube: Kube, gateway: GatewayClient, scaler: Scaler, platform: PlatformSettings) -> None:
         self.kube, self.gateway, self.platform = kube, gateway, platform
-        self._scaler = scaler
+        self._scaler, self._zombie_checks = scaler, ZombieChecks(kube)
         self._checked: Checked = LRUCache(100_000)
         self._blocked: dict[str, set[str]] = {}
         self._outage_start: float | None = None
@@ -71,9 +72,20 @@ class Namespaces:
             raise
         self._outage_start = None
 
-    async def _tenant(self, namespace: str) -> str | None:
+    async def _metadata(self, namespace: str) -> Manifest:
+        """Returns the namespace's metadata, which is empty if the namespace is gone or is being deleted."""
         found = await self.kube.get("Namespace", "", namespace)
-        return None if found is None or "deletionTimestamp" in found["metadata"] else str(found["metadata"]["uid"])
+        return {} if found is None or "deletionTimestamp" in found["metadata"] else dict(found["metadata"])
+
+    async def _add_platform(self, catalog: Catalog, labels: dict[str, str]) -> list[ProfileResource]:
+        """Adds the platform's policies and profiles that select the namespace, and returns those profiles."""
+        home, offered = self.platform.namespace, []
+        catalog.policies = await policies.applicable_policies(self.kube, catalog.namespace, labels, home)
+        for found in await self.kube.find("CapabilityProfile", home):
+            # The profile's own status reports what is wrong with it.
+            with suppress(ValidationError):
+                offered += [] if "deletionTimestamp" in found["metadata"] else [ProfileResource.model_validate(found)]
+        return catalog.share(offered, labels)
 
     async def _add_skills(self, references: References, catalog: Catalog) -> dict[str, bytes]:
         """Adds the skills' descriptions and digests to the catalog, and returns their archives by digest."""
@@ -108,7 +120,7 @@ class Namespaces:
 
     async def reconcile(self, namespace: str) -> float | None:
         """Reconciles the namespace, and returns the seconds after which to do so again, if that is needed."""
-        if (tenant := await self._tenant(namespace)) is None:
+        if not (metadata := await self._metadata(namespace)):
             self._scaler.track(namespace, {})
             self._blocked.pop(namespace, None)
             await self._publish(Catalog(namespace=namespace, tenant=""), [])
@@ -119,7 +131,7 @@ class Namespaces:
         objects = await self._objects(namespace)
         # If the namespace's deletion began meanwhile, objects are missing from the list. The namespace must then be
         # archived with its tasks.
-        if await self._tenant(namespace) != tenant:
+        if (await self._metadata(namespace)).get("uid") != metadata["uid"]:
             return 0
         parsed: list[tuple[Manifest, Resource]] = []
         for found in objects:
@@ -129,11 +141,13 @@ class Namespaces:
                 children.keep(found)
                 await status.write(self.kube, found, {"Ready": ConditionResult.invalid(error)})
         resources = [resource for _, resource in parsed]
-        catalog = Catalog.of(namespace, tenant, resources)
-        catalog.policies = await policies.applicable_policies(self.kube, namespace, self.platform.namespace)
+        catalog = Catalog.of(namespace, metadata["uid"], resources)
+        shared = await self._add_platform(catalog, metadata.get("labels", {}))
         chat = {each.name: each for each in resources if isinstance(each, ProfileResource) and not each.spec.embeddings}
         catalog.measured = {
-            name: state.result for name, each in chat.items() if (state := profiles.recorded(each)) and state.result
+            each.name: state.result
+            for each in (*chat.values(), *shared)
+            if (state := profiles.recorded(each)) and state.result
         }
         references = References(self.kube, namespace)
         archives = await self._add_skills(references, catalog)
@@ -151,11 +165,17 @@ class Namespaces:
         models = {
             each.name: await secrets_of(references, each) for each in resources if isinstance(each, ProfileResource)
         }
+        platform_references = References(self.kube, self.platform.namespace)
+        models |= {each.name: await secrets_of(platform_references, each) for each in shared}
         agents = [each for each in resources if isinstance(each, AgentResource) and each.name in catalog.agents]
         versions, old_versions = await self._versions(references, catalog, agents, pods)
-        workers = Workers(self.platform, catalog, children, references, pods, models, old_versions)
+        platform = await constraints.with_bounds(self.kube, self.platform, namespace)
+        network = await constraints.network_of(self.kube, platform, namespace)
+        workers = Workers(
+            platform, catalog, children, references, pods, models, old_versions, network, self._zombie_checks
+        )
         live_profiles = await self.gateway.models(namespace) if chat else {}
-        servers = ToolServers(self.platform, self.gateway, catalog, children, references, pods)
+        servers = ToolServers(platform, self.gateway, catalog, children, references, pods, network)
         slots = asyncio.Semaphore(_CONCURRENCY)
 
         async def settle_server(found: Manifest, server: ToolServerResource) -> bool:
@@ -177,11 +197,7 @@ class Namespaces:
                 if resource is chat.get(resource.name):
                     measured = await self._profile(found, chat[resource.name], result, catalog, live_profiles)
                 else:
-                    own = (
-                        workers.status_of(resource, versions.get(resource.name))
-                        if isinstance(resource, AgentResource)
-                        else None
-                    )
+                    own = workers.status_of(resource, versions.get(resource.name))
                     await status.write(self.kube, found, {"Ready": result}, own)
                 return measured and result in (READY, SUSPENDED)
 

@@ -4,14 +4,11 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from hivelet.k8s.kube import Manifest
+from hivelet.k8s.pod_faults import has_stopped
 from hivelet.resources.base import GROUP
 
 # A builder has this long to report why a zombie ended.
 _ENDED_SECONDS = 120
-
-
-def has_stopped(pod: Manifest) -> bool:
-    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
 def _quiet_seconds(pod: Manifest) -> float:

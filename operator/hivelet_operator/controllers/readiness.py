@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from hivelet.k8s.kube import DIGEST, Manifest, age_seconds
 from hivelet.k8s.pod_faults import Fault, fault_of, refusal
 from hivelet_operator.cluster.status import READY, ConditionResult
-from hivelet_operator.render.children import OLD_VERSION
+from hivelet_operator.render.objects import OLD_VERSION
 
 _WAKING_SECONDS = 60
 

@@ -17,7 +17,7 @@ from hivelet_operator.controllers.namespaces import Namespaces
 from hivelet_operator.controllers.runs import Key, RunController
 from hivelet_operator.controllers.scaling import Scaler
 from hivelet_operator.controllers.schedules import Schedules, schedule_of
-from hivelet_operator.pki.credentials import GATEWAY, Credentials
+from hivelet_operator.pki.credentials import GATEWAY, GUARDIAN, Credentials
 from hivelet_operator.runtime.workqueue import WorkQueue
 from hivelet_operator.settings import PlatformSettings
 
@@ -66,7 +66,9 @@ class Controllers:
             # A profile's status changes with every model call, so reconciling after each status write would never end.
             if type == "MODIFIED" and found["status"]["observedGeneration"] == metadata["generation"]:
                 return
-        applies_everywhere = kind == "GuardianPolicy" and namespace == self._reconciler.platform.namespace
+        applies_everywhere = (
+            kind in ("GuardianPolicy", "CapabilityProfile") and namespace == self._reconciler.platform.namespace
+        )
         for each in self._known if applies_everywhere else [namespace]:
             self._namespaces.add(each)
 
@@ -84,18 +86,18 @@ class Controllers:
     async def _keep_credentials(self, session: aiohttp.ClientSession) -> None:
         while True:
             try:
-                authority = (await self._credentials.reconcile()).get(GATEWAY)
+                trusted = await self._credentials.reconcile()
             except Exception as error:
                 # Only the type of an unexpected error is logged, because a parser's message may quote a key.
                 cause = error if isinstance(error, KubeError | HiveletError) else type(error).__name__
                 log.warning("Cannot reconcile the platform's Secrets: %s", cause)
                 await asyncio.sleep(1)
                 continue
-            if not self._gateway.known.is_set() or authority != self._reconciler.platform.gateway_ca:
-                self._reconciler.platform = platform = self._reconciler.platform.model_copy(
-                    update={"gateway_ca": authority}
-                )
-                self._gateway.configure(session, platform.gateway_url, ssl.create_default_context(cadata=authority))
+            authorities = {"gateway_ca": trusted.get(GATEWAY), "guardian_ca": trusted[GUARDIAN]}
+            platform = self._reconciler.platform.model_copy(update=authorities)
+            if not self._gateway.known.is_set() or platform != self._reconciler.platform:
+                self._reconciler.platform, trust = platform, ssl.create_default_context(cadata=platform.gateway_ca)
+                self._gateway.configure(session, platform.gateway_url, trust)
                 for namespace in self._known:
                     self._namespaces.add(namespace)
             await asyncio.sleep(_CREDENTIALS_SECONDS)

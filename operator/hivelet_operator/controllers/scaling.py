@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 from hivelet.errors import HiveletError
 from hivelet.k8s.kube import Kube, KubeError, Manifest
+from hivelet.k8s.pod_faults import has_stopped
 from hivelet.resources.base import GROUP
 from hivelet.resources.kinds.agent import Scaling
 from hivelet_operator.cluster.gateway import GatewayClient
-from hivelet_operator.controllers.orphans import has_stopped
 from hivelet_operator.controllers.readiness import is_current, pods_of
 from hivelet_operator.render.children import deployment_name
 

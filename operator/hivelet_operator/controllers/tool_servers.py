@@ -15,6 +15,7 @@ from hivelet_operator.cluster.gateway import GatewayClient
 from hivelet_operator.cluster.status import READY, ConditionResult
 from hivelet_operator.controllers.readiness import available_seconds, readiness
 from hivelet_operator.controllers.references import References
+from hivelet_operator.render.network import NamespaceNetwork
 from hivelet_operator.render.services import tool_server_children
 from hivelet_operator.settings import PlatformSettings
 
@@ -33,6 +34,7 @@ class ToolServers:
     children: Applier
     references: References
     pods: list[Manifest]
+    network: NamespaceNetwork
 
     async def reconcile(self, found: Manifest, server: ToolServerResource) -> tuple[ConditionResult, Manifest]:
         """Returns the server's `Ready` condition, and the other fields of its status."""
@@ -61,7 +63,8 @@ class ToolServers:
         await self.references.check_secrets(server)
         await self.references.api_document(server.spec)
         loaded = await self.references.env_digest(server)
-        return await self.children.apply(tool_server_children(server, self.platform, loaded))
+        children = tool_server_children(server, self.platform, loaded)
+        return await self.children.apply([*self.network.egress_policies(children, self.platform), *children])
 
 
 def _fields(tools: list[str] | None) -> Manifest:

@@ -12,7 +12,7 @@ from hivelet.protocol.versions import CodeVersion, OldVersion, queue_name
 from hivelet.resources.base import Resource
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.agent import AgentResource, AgentSpec, AgentStatus, OldVersionStatus, Sandbox
-from hivelet.resources.kinds.swarm import SwarmResource, Zombies
+from hivelet.resources.kinds.swarm import SwarmResource, SwarmStatus, Zombies
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.packages import installer_name
 from hivelet_operator.cluster import status
@@ -21,13 +21,16 @@ from hivelet_operator.cluster.status import READY, ConditionResult
 from hivelet_operator.controllers.readiness import available, readiness
 from hivelet_operator.controllers.references import References
 from hivelet_operator.controllers.scaling import ScalingState
+from hivelet_operator.controllers.zombie_checks import ZombieChecks
 from hivelet_operator.render.children import (
-    OLD_VERSION,
     agent_children,
     deployment_name,
     old_deployment,
     swarm_children,
+    zombie_pod,
 )
+from hivelet_operator.render.network import NamespaceNetwork
+from hivelet_operator.render.objects import OLD_VERSION
 from hivelet_operator.render.pods import installed_id
 from hivelet_operator.render.services import installer_children, is_installer
 from hivelet_operator.settings import PlatformSettings
@@ -55,12 +58,16 @@ class Workers:
     pods: list[Manifest]
     models: dict[str, ConditionResult]
     old_versions: list[OldVersion]
+    network: NamespaceNetwork
+    zombie_checks: ZombieChecks
     starting_servers: set[str] = field(default_factory=set)
     """The ToolServers that have neither started nor failed yet."""
     scaled: dict[str, ScalingState] = field(default_factory=dict)
     blocked_pools: dict[str, tuple[str, str]] = field(default_factory=dict)
     """The worker pools that cannot start a worker, each with a reason and a message."""
     starting: bool = False
+    replicas: dict[str, str] = field(default_factory=dict)
+    """The available and the wanted replicas of each Agent that has a Deployment, as in `1/2`."""
 
     async def reconcile(self, found: Manifest, resource: AgentResource | SwarmResource) -> ConditionResult:
         if resource.spec.suspend:
@@ -89,6 +96,8 @@ class Workers:
         ]
         servers = [ConditionResult("False", "Progressing", f"Waiting for ToolServer `{name}`.") for name in waited]
         parts = [*self._installers(found, resource, live), *pods, *servers]
+        if rendered and (zombies := resource.spec.zombies):
+            parts.append(await self.zombie_checks.check(zombie_pod(resource, zombies, self.platform), self.pods))
         return missing or min(
             parts, key=lambda each: (each.status, each.reason in ("Progressing", "Ready")), default=READY
         )
@@ -124,7 +133,8 @@ class Workers:
         # Versions and sandboxes with the same packages share an installer.
         users = {installed_id(spec, self.platform): spec for spec in self._package_users(resource).values()}
         installers = [each for spec in users.values() for each in installer_children(resource, spec, self.platform)]
-        return [*installers, *await self._render_workers(resource)]
+        children = [*installers, *await self._render_workers(resource)]
+        return [*self.network.egress_policies(children, self.platform), *children]
 
     async def _render_workers(self, resource: AgentResource | SwarmResource) -> list[Manifest]:
         if isinstance(resource, SwarmResource):
@@ -143,10 +153,22 @@ class Workers:
     def _old_versions_of(self, agent: AgentResource) -> list[OldVersion]:
         return [each for each in self.old_versions if each.agent == agent.name]
 
-    def status_of(self, agent: AgentResource, version: CodeVersion | None) -> Manifest:
+    def status_of(self, resource: Resource, version: CodeVersion | None) -> Manifest:
+        """Returns the fields of a resource's status, other than its conditions."""
+        if isinstance(resource, SwarmResource) and resource.name in self.catalog.swarms:
+            members = sorted(set(self.catalog.callees(resource.name)) & set(self.catalog.names()))
+            return SwarmStatus(members=members, memberCount=len(members)).plain()
+        return self._agent_status(resource, version) if isinstance(resource, AgentResource) else {}
+
+    def _agent_status(self, agent: AgentResource, version: CodeVersion | None) -> Manifest:
         old = [OldVersionStatus(version=each.version.id, tasks=each.tasks) for each in self._old_versions_of(agent)]
         tasks = sum(each.tasks for each in old) if version or old else None
-        return AgentStatus(version=version.id if version else None, oldTasks=tasks, oldVersions=old or None).plain()
+        return AgentStatus(
+            replicas=self.replicas.get(agent.name),
+            version=version.id if version else None,
+            oldTasks=tasks,
+            oldVersions=old or None,
+        ).plain()
 
     def _old_pods(self, agent: AgentResource, deployment: Manifest) -> None:
         """Checks an old version's pods. Their faults show on the runs that wait for them, and leave the Agent ready."""
@@ -180,6 +202,8 @@ class Workers:
         pool, replicas = WorkerPool.of_account(deployment["metadata"]["name"]), deployment["spec"]["replicas"]
         is_builder = pool is not None and pool.role is Role.BUILDER
         scaling = resource.spec.scaling if isinstance(resource, AgentResource) and not is_builder else None
+        if pool and pool.role is Role.AGENT:
+            self.replicas[resource.name] = f"{available(deployment)}/{replicas}"
         if scaling and scaling.varies:
             self.scaled[resource.name] = ScalingState(scaling, replicas)
         result = readiness(

@@ -9,8 +9,8 @@ from functools import partial
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.k8s.kube import Kube, age_seconds, manifest
-from hivelet.protocol import signing
 from hivelet.protocol.api import LOGIN_SECONDS
+from hivelet.protocol.credentials import signing
 from hivelet.resources.kinds.native import Secret
 from hivelet_operator.pki import ca_bundle, certificates
 

@@ -1,24 +1,25 @@
 """Renders the children of a resource, such as its Deployments and ServiceAccounts. These are pure functions."""
 
-import json
 from collections.abc import Sequence
 
 from hivelet import limits
 from hivelet.guardian.authors import gateway_secrets
-from hivelet.k8s.kube import Manifest, manifest
+from hivelet.k8s.kube import DIGEST, Manifest, manifest
 from hivelet.protocol.versions import OldVersion
+from hivelet.protocol.worker.zombies import BuilderSettings
 from hivelet.resources.base import GROUP, Resource
 from hivelet.resources.catalog import service_name, swarm_pools
 from hivelet.resources.kinds.agent import AgentResource, Sandbox, Scaling
 from hivelet.resources.kinds.swarm import SwarmResource, Zombies
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import RUN_SECONDS
+from hivelet_operator.render.network import only_from_gateway, only_to_gateway
 from hivelet_operator.render.objects import (
     MANAGED,
+    OLD_VERSION,
     child_metadata,
     deployment_of,
     labels_of,
-    only_from_gateway,
     owner_reference,
     stamped,
 )
@@ -29,13 +30,18 @@ MANAGED_SELECTOR = "app.kubernetes.io/managed-by=hivelet"
 CHILD_KINDS = ("ServiceAccount", "Role", "RoleBinding", "NetworkPolicy", "Service", "Deployment")
 VERSION = f"{GROUP}/version"
 """The pod annotation that holds the version of the Agent's code."""
-OLD_VERSION = f"{GROUP}/old-version"
-"""The label of a Deployment, and of its pods, that is kept for the tasks on an old version. It holds that version."""
 _GATEWAY = "hivelet-gateway"
 _SECRET_READER = "hivelet-secret-reader"
 _ZOMBIE_GRACE_SECONDS = 60
 _SANDBOX_SECONDS = 86_400
 """How long a sandbox's pod may serve a conversation that never pauses."""
+# A mesh would give a zombie's code an identity, and its proxy would need more network than a zombie has.
+_NO_MESH_LABELS = {
+    "sidecar.istio.io/inject": "false",
+    "istio.io/dataplane-mode": "none",
+    "kuma.io/sidecar-injection": "disabled",
+}
+_NO_MESH_ANNOTATIONS = {"linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"}
 
 
 def _metadata(owner: Resource, pool: WorkerPool) -> Manifest:
@@ -103,6 +109,7 @@ def _agent_deployment(
         old=old,
         step_seconds=seconds,
         packages=installed_id(spec, platform),
+        has_own_account=spec.service_account is not None,
     )
     scaling = spec.scaling or Scaling()
     if (scaling.max or scaling.min) > 1 and not (
@@ -161,6 +168,7 @@ def zombie_pod(
     pool = WorkerPool(owner.name, Role.ZOMBIE)
     metadata = _metadata(owner, pool)
     metadata["generateName"] = f"{metadata.pop('name')}-"
+    metadata |= {"labels": metadata["labels"] | _NO_MESH_LABELS, "annotations": _NO_MESH_ANNOTATIONS}
     # The gateway enforces the task's own deadline. The pod's deadline holds even if the gateway and the builder are
     # gone.
     waiting = _SANDBOX_SECONDS + zombies.idle_seconds if isinstance(zombies, Sandbox) else limits.ZOMBIE_IDLE_SECONDS
@@ -181,22 +189,31 @@ def _builder_children(
 ) -> list[Manifest]:
     """Renders a builder, with all that it and its zombies need."""
     builder, zombie = WorkerPool(owner.name, Role.BUILDER), WorkerPool(owner.name, Role.ZOMBIE)
-    children = [_account(owner, builder), _account(owner, zombie)]
-    if policy := platform.zombie_network_policy:
-        # The chart cannot know the namespace. The policy comes before the builder, so that no zombie runs without it.
-        spec = {**policy, "podSelector": {"matchLabels": labels_of(owner, zombie.role)}}
-        children.append(manifest("NetworkPolicy", _metadata(owner, zombie), spec=spec))
-    rule = {"resources": ["pods"], "verbs": ["create", "delete", "list", "watch"]}
+    # The policy comes before the builder, so that no zombie runs without it.
+    children = [_account(owner, builder), _account(owner, zombie), *only_to_gateway(_metadata(owner, zombie), platform)]
+    rule = {"resources": ["pods"], "verbs": ["delete", "list", "watch"]}
     children += _role_and_binding(_metadata(owner, builder), rule, owner.namespace, builder.account)
-    template = json.dumps(zombie_pod(owner, zombies, platform), sort_keys=True)
-    pod = pod_spec(builder, platform, zombie_pod=template, packages=installed_id(zombies, platform))
+    settings = BuilderSettings(
+        guardian_url=platform.guardian_url,
+        guardian_ca=platform.guardian_ca,
+        namespace=owner.namespace,
+        labels=labels_of(owner, zombie.role),
+        digest=zombie_pod(owner, zombies, platform)["metadata"]["annotations"][DIGEST],
+    )
+    pod = pod_spec(
+        builder,
+        platform,
+        resources=owner.spec.resources if isinstance(owner, SwarmResource) else None,
+        builder=settings.model_dump_json(),
+        packages=installed_id(zombies, platform),
+    )
     return [*children, _deployment(owner, builder, pod)]
 
 
 def swarm_children(swarm: SwarmResource, platform: PlatformSettings) -> list[Manifest]:
     pools = [pool for pool in swarm_pools(swarm.name, swarm.spec) if pool.role not in (Role.BUILDER, Role.ZOMBIE)]
     children = [_account(swarm, pool) for pool in pools]
-    children += [_deployment(swarm, pool, pod_spec(pool, platform)) for pool in pools]
+    children += [_deployment(swarm, pool, pod_spec(pool, platform, resources=swarm.spec.resources)) for pool in pools]
     children += _builder_children(swarm, swarm.spec.zombies, platform) if swarm.spec.zombies else []
     return [stamped(child) for child in children]
 

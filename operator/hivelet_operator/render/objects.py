@@ -3,9 +3,10 @@
 from hivelet.base.values import digest
 from hivelet.k8s.kube import DIGEST, Manifest, manifest
 from hivelet.resources.base import GROUP, Resource
-from hivelet_operator.settings import PlatformSettings
 
 MANAGED = {"app.kubernetes.io/managed-by": "hivelet"}
+OLD_VERSION = f"{GROUP}/old-version"
+"""The label of a Deployment, and of its pods, that is kept for the tasks on an old version. It holds that version."""
 
 
 def owner_reference(resource: Resource) -> Manifest:
@@ -41,18 +42,7 @@ def deployment_of(metadata: Manifest, template: Manifest, loaded: object, strate
         "strategy": {"type": strategy},
         "template": {**template, "metadata": {**template["metadata"], "annotations": annotations}},
     }
+    if any("persistentVolumeClaim" in each for each in template["spec"]["volumes"]):
+        # Most volumes attach to one node at a time, so a new pod could wait for ever for an old one that waits for it.
+        spec["strategy"] = {"type": strategy, "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
     return manifest("Deployment", metadata, spec=spec)
-
-
-def only_from_gateway(metadata: Manifest, platform: PlatformSettings) -> list[Manifest]:
-    """Renders the policy that lets only the gateway reach a child's pods, so that nobody can bypass the guardian."""
-    gateway = {
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
-        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "hivelet", "app.kubernetes.io/component": "gateway"}},
-    }
-    spec = {
-        "podSelector": {"matchLabels": metadata["labels"]},
-        "policyTypes": ["Ingress"],
-        "ingress": [{"from": [gateway]}],
-    }
-    return [manifest("NetworkPolicy", metadata, spec=spec)] if platform.zombie_network_policy else []

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubernetes.utils.quantity import parse_quantity
-
 from hivelet.base.values import digest
 from hivelet.k8s.kube import Manifest
 from hivelet.protocol.worker.link import AUDIENCE
@@ -15,29 +13,13 @@ from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import EnvVar, Resources
 from hivelet.resources.spec.pod_template import PodTemplate
 from hivelet.services.packages.download import PACKAGES_VARIABLE
+from hivelet_operator.render.resources import container_resources
 from hivelet_operator.settings import PlatformSettings
 
 TOKEN_FILE = Path("/var/run/secrets/hivelet/token")
 _HEALTH_PORT = 8081
-_USER = 65532
-_REQUESTS = {"cpu": "10m", "memory": "64Mi"}
 _LIMITS = {"memory": "512Mi"}
 _ZOMBIE_LIMITS = {**_LIMITS, "cpu": "1", "ephemeral-storage": "2Gi"}
-
-
-def _resources(given: Resources | None, default_limits: dict[str, str]) -> Manifest:
-    """Merges the user's requests and limits with the defaults.
-
-    A default is adjusted so no request exceeds its limit.
-    """
-    given = given or Resources()
-    requests = {name: min(size, given.limits.get(name, size), key=parse_quantity) for name, size in _REQUESTS.items()}
-    limits = {
-        name: max(size, given.requests.get(name, size), key=parse_quantity) for name, size in default_limits.items()
-    }
-    if "ephemeral-storage" in limits:
-        requests["ephemeral-storage"] = min("16Mi", given.limits.get("ephemeral-storage", "16Mi"), key=parse_quantity)
-    return {"requests": requests | given.requests, "limits": limits | given.limits}
 
 
 def literal(text: str) -> str:
@@ -48,6 +30,13 @@ def literal(text: str) -> str:
 def installed_id(spec: AgentSpec | Sandbox | Zombies, platform: PlatformSettings) -> str | None:
     """Returns the id of a spec's installed packages. They lie on top of one image's, so that is part of the id."""
     return digest(spec.packages_id, spec.image or platform.image)[:16] if spec.requirements else None
+
+
+def _with_outbound(env: Sequence[EnvVar], platform: PlatformSettings) -> list[EnvVar]:
+    """Adds the platform's proxy and private CA. Programs read either case, so a manifest's own replaces both."""
+    taken = {each.name.lower() for each in env}
+    given = {name: value for name, value in platform.outbound_variables.items() if name.lower() not in taken}
+    return [*(EnvVar(name=name, value=value) for name, value in given.items()), *env]
 
 
 def _restricted_pod(
@@ -72,15 +61,12 @@ def _restricted_pod(
         "serviceAccountName": account,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": _USER,
-            "runAsGroup": _USER,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container],
         "volumes": [{"name": "tmp", "emptyDir": {}}],
     }
+    if platform.run_as_user != "none":
+        spec["securityContext"] |= {"runAsUser": platform.run_as_user, "runAsGroup": platform.run_as_user}
     if platform.image_pull_secrets:
         spec["imagePullSecrets"] = [{"name": name} for name in platform.image_pull_secrets]
     return spec
@@ -96,8 +82,9 @@ def pod_spec(
     version: str | None = None,
     old: bool = False,
     step_seconds: int = 0,
-    zombie_pod: str | None = None,
+    builder: str | None = None,
     packages: str | None = None,
+    has_own_account: bool = False,
 ) -> Manifest:
     """Renders the spec of a worker's pod.
 
@@ -113,14 +100,17 @@ def pod_spec(
         json_logs=True,
         code_version=version,
         old_version=old,
-        zombie_pod=zombie_pod,
+        builder=builder,
     )
     own = settings.environment() | ({PACKAGES_VARIABLE: packages} if packages else {})
-    variables = [*(EnvVar(name=name, value=value) for name, value in own.items()), *env]
-    amounts = _resources(resources, _ZOMBIE_LIMITS if zombie else _LIMITS)
+    variables = [EnvVar(name=name, value=value) for name, value in own.items()]
+    variables += _with_outbound(env, platform) if pool.role is Role.AGENT else env
+    amounts = container_resources(resources, _ZOMBIE_LIMITS if zombie else _LIMITS, platform)
     spec = _restricted_pod(pool.account, platform, image, amounts, variables)
     (container,) = spec["containers"]
-    token = {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 3600, "path": TOKEN_FILE.name}}
+    # A ServiceAccount that is not Hivelet's does not say which Agent the worker belongs to, so the audience does.
+    audience = pool.account if has_own_account else AUDIENCE
+    token = {"serviceAccountToken": {"audience": audience, "expirationSeconds": 3600, "path": TOKEN_FILE.name}}
     spec["volumes"].append({"name": "token", "projected": {"sources": [token]}})
     spec["automountServiceAccountToken"] = pool.role is Role.BUILDER
     container["volumeMounts"].append({"name": "token", "mountPath": str(TOKEN_FILE.parent), "readOnly": True})
@@ -154,13 +144,14 @@ def server_pod_spec(
     memory: str = _LIMITS["memory"],
 ) -> Manifest:
     """Renders the spec of a pod that the gateway calls. It runs its image's own command, and has no token."""
-    spec = _restricted_pod(account, platform, image, _resources(resources, {"memory": memory}), env)
+    amounts = container_resources(resources, {"memory": memory}, platform)
+    spec = _restricted_pod(account, platform, image, amounts, _with_outbound(env, platform))
     spec["containers"][0]["readinessProbe"] = {"tcpSocket": {"port": port}, "periodSeconds": 2}
     return spec
 
 
 def with_template(pod: Manifest, template: PodTemplate | None) -> Manifest:
-    """Applies a `podTemplate` to a pod's `metadata` and `spec`. The template only adds, and overrides nothing."""
+    """Applies a `podTemplate` to a pod's `metadata` and `spec`. It overrides nothing but the ServiceAccount."""
     if template is None:
         return pod
     metadata = {part: given | pod["metadata"].get(part, {}) for part, given in template.metadata if given}
@@ -170,4 +161,9 @@ def with_template(pod: Manifest, template: PodTemplate | None) -> Manifest:
     (container,) = own["containers"]
     spec = extra | own | {name: items for name, items in lists.items() if items}
     spec["containers"] = [{**container, "volumeMounts": container["volumeMounts"] + mounts}]
+    if account := template.spec.service_account_name:
+        spec |= {"serviceAccountName": account, "automountServiceAccountToken": True}
+    if template.spec.has_outside_volumes and (group := spec["securityContext"].get("runAsGroup")):
+        # A new volume belongs to root.
+        spec["securityContext"] = {**spec["securityContext"], "fsGroup": group, "fsGroupChangePolicy": "OnRootMismatch"}
     return {**pod, "metadata": pod["metadata"] | metadata, "spec": spec}

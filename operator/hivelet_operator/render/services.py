@@ -22,7 +22,8 @@ from hivelet.resources.kinds.tool_server import BRIDGE_PORT, ToolServerResource,
 from hivelet.resources.spec.common import EnvSource, EnvVar, Resources
 from hivelet.resources.spec.packages import PackageSet, installer_name
 from hivelet.resources.spec.pod_template import PodTemplate
-from hivelet_operator.render.objects import child_metadata, deployment_of, labels_of, only_from_gateway, stamped
+from hivelet_operator.render.network import only_from_gateway
+from hivelet_operator.render.objects import child_metadata, deployment_of, labels_of, stamped
 from hivelet_operator.render.pods import installed_id, literal, server_pod_spec, with_template
 from hivelet_operator.settings import PlatformSettings
 
@@ -105,6 +106,7 @@ def installer_children(
     pod = server_pod_spec(name, platform, spec.image, None, env, INSTALLER_PORT, memory=memory)
     pod["containers"][0]["command"] = ["hivelet", "serve", "installer"]
     pod["terminationGracePeriodSeconds"] = 5
-    # A package's build script runs here, so the pod gets none of the volumes and labels of the workers.
-    placement = (spec.pod_template or PodTemplate()).spec.model_copy(update={"volumes": [], "containers": []})
+    # A package's build script runs here, so the pod gets none of the workers' volumes, labels or ServiceAccount.
+    withheld: Manifest = {"volumes": [], "containers": [], "service_account_name": None}
+    placement = (spec.pod_template or PodTemplate()).spec.model_copy(update=withheld)
     return _children(owner, INSTALLER_ROLE, pod, PodTemplate(spec=placement), platform, "")

@@ -8,10 +8,12 @@ from hivelet.cli.commands.capabilities.flags import capabilities, recommend_comm
 from hivelet.cli.commands.evaluation.flags import eval_command
 from hivelet.cli.commands.events.flags import events, schemas
 from hivelet.cli.commands.guardian.flags import guardian_commands
+from hivelet.cli.commands.keys.flags import keys
 from hivelet.cli.commands.memory import memory
 from hivelet.cli.commands.project.flags import add, project_commands
 from hivelet.cli.commands.runs.flags import run_commands, runs
 from hivelet.cli.commands.serve_flags import serve_command
+from hivelet.cli.commands.usage import usage_command
 from hivelet.cli.global_flags import global_flags
 
 app = typer.Typer(
@@ -32,7 +34,9 @@ app.add_typer(add, name="add")
 app.add_typer(run_commands)
 app.add_typer(runs, name="runs")
 app.add_typer(guardian_commands)
+app.add_typer(usage_command)
 app.add_typer(backup_commands)
+app.add_typer(keys, name="keys")
 app.add_typer(events, name="events")
 app.add_typer(schemas, name="schemas")
 app.add_typer(agents, name="agents")

@@ -29,23 +29,31 @@ def _options(
     platform_namespace: Annotated[
         str, typer.Option(metavar="NAME", help="The namespace where the chart is installed.")
     ] = ConnectionOptions.platform_namespace,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Call this gateway with the token in HIVELET_TOKEN, without Kubernetes."
+        ),
+    ] = None,
 ) -> ConnectionOptions:
-    return ConnectionOptions(namespace, context, kubeconfig, platform_namespace)
+    if url is not None and (context or kubeconfig):
+        raise typer.BadParameter("It does not go with `--context` or `--kubeconfig`.", param_hint="--url")
+    return ConnectionOptions(namespace, context, kubeconfig, platform_namespace, url)
 
 
 def connect(connection: ConnectionOptions, *, cluster: bool = False) -> "Remote":
     """Signs in to the gateway. The client is imported here, so that `--help` stays quick."""
-    from hivelet.client import remote
+    from hivelet.client.connect import connect
 
-    return remote.connect(connection, cluster=cluster)
+    return connect(connection, cluster=cluster)
 
 
-def remotely(command: Callable[..., None]) -> Callable[..., None]:
+def remotely(command: Callable[..., None], *, takes_url: bool = True) -> Callable[..., None]:
     """Decorates a command that talks to a gateway.
 
     It replaces the parameter `connection` with the flags of `ConnectionOptions`, and prints errors without a traceback.
     """
-    flags = inspect.signature(_options).parameters
+    flags = {name: each for name, each in inspect.signature(_options).parameters.items() if takes_url or name != "url"}
 
     @wraps(command)
     def run(**given: Any) -> None:
@@ -58,3 +66,8 @@ def remotely(command: Callable[..., None]) -> Callable[..., None]:
     run.__annotations__ = {name: each.annotation for name, each in signature.parameters.items()}
     vars(run)["__signature__"] = signature
     return run
+
+
+def through_kubernetes(command: Callable[..., None]) -> Callable[..., None]:
+    """Does what `remotely` does for a command that needs the API server, and so takes no `--url`."""
+    return remotely(command, takes_url=False)

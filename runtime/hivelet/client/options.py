@@ -9,13 +9,14 @@ from pathlib import Path
 class ConnectionOptions:
     """Holds the flags that select a gateway.
 
-    Without a context or a kubeconfig, a running `hivelet dev` is preferred to kubectl's cluster.
+    Without a URL, a context or a kubeconfig, a running `hivelet dev` is preferred to kubectl's cluster.
     """
 
     namespace: str | None = None
     context: str | None = None
     kubeconfig: Path | None = None
     platform_namespace: str = "hivelet-system"
+    url: str | None = None
 
     @property
     def flags(self) -> str:

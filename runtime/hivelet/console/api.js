@@ -1,7 +1,9 @@
-// Calls the gateway's routes with the user's own token. The token stays in this tab, and is never put in a cookie.
+// Calls the gateway's routes with the user's own token. A pasted token stays in this tab.
+// After single sign-on, the token is in a cookie that scripts cannot read, and the header only says so.
 import { complain, h, parse, put } from "./dom.js";
 
-export const namespace = () => sessionStorage.namespace || "default";
+export const IN_COOKIE = "cookie";
+export const namespace = () => sessionStorage.namespace || localStorage.namespace || "default";
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 
 async function ask(path, { area = "api", method, body, query = {}, headers, signal } = {}) {
@@ -23,6 +25,15 @@ async function ask(path, { area = "api", method, body, query = {}, headers, sign
 }
 
 export const api = async (path, options) => parse(await (await ask(path, options)).text());
+
+/** Says whether the gateway offers single sign-on, and whether this browser has used it. `hivelet console` has none. */
+export const signInStatus = () =>
+  fetch("../auth/status", { cache: "no-store" }).then((reply) => (reply.ok ? reply.json() : {}), () => ({}));
+
+export async function endSingleSignOn() {
+  const reply = await fetch("../auth/logout", { method: "POST", headers: { "Hivelet-Token": IN_COOKIE } }).catch(() => {});
+  if (!reply?.ok) throw Error("You are still signed in, because the gateway does not answer. Try again.");
+}
 
 export async function download(run, name) {
   const reply = await ask([run.to, run.id, name], { area: "files" });

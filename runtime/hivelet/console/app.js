@@ -1,6 +1,6 @@
 // Signs the user in, and shows the page that the URL names.
 import { agents } from "./agents.js";
-import { api, namespace, poll } from "./api.js";
+import { IN_COOKIE, api, endSingleSignOn, namespace, poll, signInStatus } from "./api.js";
 import { approvals } from "./approvals.js";
 import { audit } from "./audit.js";
 import { chat } from "./chat.js";
@@ -32,24 +32,52 @@ const submitted = (work) => (event) => {
 
 function enter({ token = sessionStorage.token, namespace }) {
   Object.assign(sessionStorage, { token: token.trim(), namespace: namespace.trim() });
+  localStorage.namespace = sessionStorage.namespace;
   route();
 }
 
-function signIn(why) {
+function goToProvider({ namespace }) {
+  Object.assign(sessionStorage, { namespace: namespace.trim(), page: location.hash });
+  location.assign("../auth/login");
+}
+
+async function signIn(why) {
   leaving.abort();
+  const { signal } = (leaving = new AbortController());
   sessionStorage.removeItem("token");
   patch(nav, null, () => []);
   patch(account, null, themes);
-  const token = h("input", { name: "token", type: "password", required: true, autocomplete: "off" });
-  put(main, h("form", { class: "card narrow", onsubmit: submitted(enter) },
-    h("h1", null, "Sign in"),
-    why && h("p", { class: "error", role: "alert" }, why),
+  put(main);
+  const { sso, signedIn } = await signInStatus();
+  if (signal.aborted) return;
+  if (signedIn && !why) {
+    if (sessionStorage.page) history.replaceState(null, "", sessionStorage.page);
+    sessionStorage.removeItem("page");
+    return enter({ token: IN_COOKIE, namespace: namespace() });
+  }
+  const place = () => h("label", null, "Namespace", h("input", { name: "namespace", value: namespace(), required: true }));
+  const withToken = h("form", { onsubmit: submitted(enter) },
     h("p", null, h("code", null, "hivelet console"), " signs you in. Or paste the token of ",
       h("code", null, "hivelet token"), ", of ", h("code", null, "hivelet dev"), ", or of your identity provider."),
-    h("label", null, "Token", token),
-    h("label", null, "Namespace", h("input", { name: "namespace", value: namespace(), required: true })),
-    h("button", { class: "primary" }, "Sign in")));
-  token.focus();
+    h("label", null, "Token", h("input", { name: "token", type: "password", required: true, autocomplete: "off" })),
+    place(),
+    h("button", { class: sso ? null : "primary" }, "Sign in"));
+  put(main, h("div", { class: "card narrow" },
+    h("h1", null, "Sign in"),
+    why && h("p", { class: "error", role: "alert" }, why),
+    sso && h("form", { onsubmit: submitted(goToProvider) },
+      place(), h("button", { class: "primary" }, "Continue with single sign-on")),
+    sso ? h("details", null, h("summary", null, "Use a token"), withToken) : withToken));
+  main.querySelector("input").focus();
+}
+
+async function signOut() {
+  if ((await signInStatus()).signedIn || sessionStorage.token === IN_COOKIE) {
+    // Requests that are under way would be refused, and say that the sign-in has expired.
+    leaving.abort();
+    await endSingleSignOn();
+  }
+  await signIn();
 }
 
 function frame(user, page, signal) {
@@ -57,7 +85,7 @@ function frame(user, page, signal) {
     h("form", { onsubmit: submitted(enter) },
       h("input", { name: "namespace", value: namespace(), "aria-label": "Namespace", title: "Namespace", size: 12 })),
     themes(),
-    button("Sign out", () => signIn(), { title: user }),
+    button("Sign out", () => signOut().catch(complain), { title: user }),
   ]);
   patch(nav, true, () => Object.keys(PAGES).map((name) => link([titled(name), h("span")], name)));
   for (const each of nav.children) each.ariaCurrent = each.hash === `#/${page}` ? "page" : null;
@@ -73,6 +101,10 @@ async function route() {
   if (given.has("token")) {
     history.replaceState(null, "", "#/chat");
     return enter({ token: given.get("token"), namespace: given.get("namespace") ?? "default" });
+  }
+  if (given.has("namespace")) {
+    history.replaceState(null, "", "#/chat");
+    localStorage.namespace = sessionStorage.namespace = given.get("namespace");
   }
   put(alert);
   if (!sessionStorage.token) return signIn();
@@ -96,6 +128,9 @@ async function route() {
 }
 
 addEventListener("hashchange", route);
-addEventListener("refused", () => signIn("That token is wrong, or it has expired."));
+addEventListener("refused", () => {
+  const { token } = sessionStorage;
+  if (token) signIn(token === IN_COOKIE ? "Your sign-in has ended." : "That token is wrong, or it has expired.");
+});
 document.getElementById("skip").addEventListener("click", () => main.focus());
 route();

@@ -89,6 +89,14 @@ def findings(resource: Resource, catalog: Catalog) -> Iterator[Finding]:
             yield Finding(("spec", "embeddings"), NAME_TAKEN, message)
 
 
+def placement_findings(resource: Resource, platform: str) -> Iterator[Finding]:
+    """Yields the fields that only a resource in the platform's namespace may have."""
+    for field in ("sharedWith", "namespaceSelector") if resource.namespace != platform else ():
+        if field in resource.plain()["spec"]:
+            message = f"This works only in `{platform}`, where the chart is. Move the manifest there, or remove this."
+            yield Finding(("spec", field), Reason.INVALID_INPUT, message)
+
+
 def measure_findings(profile: ProfileResource, catalog: Catalog) -> Iterator[Finding]:
     """Yields the problems that keep a profile's measurement from starting.
 
@@ -215,12 +223,18 @@ def _template(template: PodTemplate, *, zombie: bool) -> Iterator[tuple[tuple[st
         # The API server would turn these keys into a selector, and the guardian would then not recognise the pod.
         if {"matchLabelKeys", "mismatchLabelKeys"} & set(_keys_in(template.spec.plain().get(field))):
             yield ("spec", field), "A zombie takes no `matchLabelKeys` or `mismatchLabelKeys`. Use `labelSelector`."
+    if (account := template.spec.service_account_name) and zombie:
+        yield ("spec", "serviceAccountName"), "A zombie holds no credential. Put what needs one behind a tool."
+    elif account and account.startswith("hivelet-"):
+        yield ("spec", "serviceAccountName"), "Names that start with `hivelet-` are Hivelet's own. Choose another."
     own = [volume.name for volume in template.spec.volumes]
     for index, volume in enumerate(template.spec.volumes):
         if volume.name in _RESERVED_VOLUMES or own.index(volume.name) != index:
             yield ("spec", "volumes", index, "name"), f"The pod has a volume `{volume.name}` already. Rename this one."
         if volume.secret and zombie:
             yield ("spec", "volumes", index, "secret"), "A zombie holds no Secret. Put what needs it behind a tool."
+        if (volume.persistent_volume_claim or volume.csi) and zombie:
+            yield ("spec", "volumes", index), "A zombie mounts no claim or CSI volume. Hand it files through its task."
     for index, mount in enumerate(mount for each in template.spec.containers for mount in each.volume_mounts):
         if mount.name not in own:
             message = f"`volumes` has no `{mount.name}`. {suggest(mount.name, own)}"

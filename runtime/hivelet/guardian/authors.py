@@ -101,6 +101,11 @@ def _of_template(template: PodTemplate) -> Iterator[Right]:
             yield Right("get", "secrets", volume.secret.secret_name)
         if volume.config_map:
             yield Right("get", "configmaps", volume.config_map.name)
+        if volume.csi and volume.csi.node_publish_secret_ref:
+            yield Right("get", "secrets", volume.csi.node_publish_secret_ref.name)
+    # Kubernetes has no verb for using a ServiceAccount or a volume. Whoever may create a pod may use them all.
+    if spec.service_account_name or spec.has_outside_volumes:
+        yield Right("create", "pods")
     # Labels can add a pod to Services and NetworkPolicies, annotations control injectors, and tolerations and
     # priorities claim nodes.
     if template.metadata.labels or template.metadata.annotations or spec.tolerations or spec.priority_class_name:

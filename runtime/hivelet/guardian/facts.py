@@ -29,6 +29,7 @@ class RunFacts(Model):
 class ModelFacts(Model):
     profile: str = Field("", description="The CapabilityProfile's name.")
     name: str = Field("", description="The model's LiteLLM name.")
+    shared: bool = Field(False, description="Whether the profile is one that the platform shares.")
 
 
 class PlanFacts(Model):

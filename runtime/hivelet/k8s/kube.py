@@ -20,15 +20,16 @@ _APIS = {
     "EndpointSlice": ("discovery.k8s.io/v1", "endpointslices"),
     "Event": ("v1", "events"),
     "Lease": ("coordination.k8s.io/v1", "leases"),
+    "LimitRange": ("v1", "limitranges"),
     "Login": (f"access.{GROUP}/{VERSION}", "logins"),
     "MutatingWebhookConfiguration": (_ADMISSION, "mutatingwebhookconfigurations"),
     "Namespace": ("v1", "namespaces"),
     "NetworkPolicy": ("networking.k8s.io/v1", "networkpolicies"),
     "Node": ("v1", "nodes"),
     "Pod": ("v1", "pods"),
+    "ResourceQuota": ("v1", "resourcequotas"),
     "Role": (_RBAC, "roles"),
     "RoleBinding": (_RBAC, "rolebindings"),
-    "RuntimeClass": ("node.k8s.io/v1", "runtimeclasses"),
     "Secret": ("v1", "secrets"),
     "SelfSubjectReview": ("authentication.k8s.io/v1", "selfsubjectreviews"),
     "Service": ("v1", "services"),
@@ -66,7 +67,8 @@ class Kube:
         import aiohttp
         from kubernetes.aio import client, config
 
-        configuration = client.Configuration()
+        # The API server is never behind the proxy that a company's webhook or the chart names in the environment.
+        configuration = client.Configuration(client_session_kwargs={"trust_env": False})
         config.load_incluster_config(configuration)
         self._client: Any = client.ApiClient(configuration)
         self._network_errors = (aiohttp.ClientError, TimeoutError)
@@ -145,9 +147,19 @@ class Kube:
         """Replaces an object. The API server refuses if the object has changed since it was read."""
         return await self._request("PUT", _path_of(changed), _DRY if dry else None, changed)
 
-    async def allows(self, user: str, groups: list[str], attributes: Mapping[str, str], **more: object) -> bool:
-        """Returns whether RBAC allows the user the action that `attributes` describes."""
-        spec = {"user": user, "groups": groups, "resourceAttributes": attributes, **more}
+    async def user_of(self, token: str, audience: str) -> Manifest | None:
+        """Returns the `UserInfo` of a token that is valid for the audience."""
+        review = manifest("TokenReview", {}, spec={"token": token, "audiences": [audience]})
+        status = (await self.create(review))["status"] if token else {}
+        return status["user"] if status.get("authenticated") and audience in status.get("audiences", []) else None
+
+    async def allows(self, user: Manifest, attributes: Mapping[str, str]) -> bool:
+        """Returns whether the cluster allows the action that `attributes` describes to the user, a `UserInfo`.
+
+        The authorizers of GKE and AKS find a user's cloud roles by `extra`, and OpenShift's finds a token's scopes.
+        """
+        spec = {name: user.get(name) for name in ("groups", "uid", "extra")}
+        spec |= {"user": user["username"], "resourceAttributes": attributes}
         return bool((await self.create(manifest("SubjectAccessReview", {}, spec=spec)))["status"]["allowed"])
 
     async def write_status(self, current: Manifest, status: Manifest) -> None:

@@ -49,6 +49,18 @@ def eviction(pod: Manifest) -> Fault | None:
     return None
 
 
+def _worker_status(pod: Manifest) -> Manifest:
+    """Returns the status of Hivelet's own container. Injectors add others."""
+    return next((each for each in pod.get("status", {}).get("containerStatuses", []) if each["name"] == "worker"), {})
+
+
+def has_stopped(pod: Manifest) -> bool:
+    """Returns whether the pod's work is over. A sidecar may keep a zombie's pod running after that."""
+    is_once = pod.get("spec", {}).get("restartPolicy") == "Never"
+    has_exited = is_once and "terminated" in _worker_status(pod).get("state", {})
+    return has_exited or pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
 def fault_of(pod: Manifest, field: str) -> Fault | None:
     """Returns what is wrong with the pod, or None.
 
@@ -61,8 +73,7 @@ def fault_of(pod: Manifest, field: str) -> Fault | None:
         if (each["type"], each.get("reason")) == ("PodScheduled", UNSCHEDULABLE):
             fix = f"Lower `{field}.resources`, check `{field}.podTemplate`, or add a node."
             return Fault(UNSCHEDULABLE, f"{fix} {each.get('message', '')}".strip(), "wait")
-    # Injectors add containers of their own.
-    container: Manifest = next((each for each in status.get("containerStatuses", []) if each["name"] == "worker"), {})
+    container = _worker_status(pod)
     state = container.get("state", {})
     waiting = state.get("waiting", {})
     # The kubelet alternates between these two reasons.

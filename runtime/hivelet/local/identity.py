@@ -10,7 +10,7 @@ from hivelet.gateway.auth.identity import Caller, CallerToken, Identity, Verb, W
 from hivelet.guardian.grants import CallerInfo
 from hivelet.local.project import OWNER, USER
 from hivelet.protocol.api import LoginClaim
-from hivelet.protocol.signing import Keyring, rotated
+from hivelet.protocol.credentials.signing import Keyring, rotated
 from hivelet.protocol.worker import local_tokens
 from hivelet.resources.pools import Role, WorkerPool
 
@@ -47,12 +47,12 @@ class LocalTokens:
     async def redeem(self, claim: LoginClaim) -> None:
         """Returns None, because local mode has no API server that could confirm a login."""
 
-    async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
+    async def may(self, caller: Caller, verb: Verb, namespace: str, resource: str, name: str) -> bool:
         """Allows nearly everything inside a namespace, because local mode has no RBAC.
 
         Only the owner may administer it or run an evaluation. The guardian's rules on who may approve still apply.
         """
-        return caller == OWNER or (bool(namespace) and verb != "evaluate")
+        return caller.origin == OWNER or (bool(namespace) and verb != "evaluate")
 
     async def identify(self, token: str) -> Identity | None:
         if hmac.compare_digest(token.encode(), self.user_token.encode()):
@@ -68,7 +68,7 @@ class LocalTokens:
                 key = local_tokens.issue(self._key, f"{namespace}:{pool}")
             case _:
                 person = self.keyring.verify_person_token(token)
-                return Caller(person) if person else None
+                return Caller(person[0]) if person else None
         if not hmac.compare_digest(token.encode(), local_tokens.issue(key, subject).encode()):
             return None
         worker_pool = WorkerPool.parse(pool)

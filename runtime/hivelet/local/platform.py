@@ -30,8 +30,8 @@ from hivelet.local.project import Project
 from hivelet.local.redis import accepted_losses, redis_url
 from hivelet.local.supervisor import Development, Supervisor
 from hivelet.protocol.api import DEV_FILE
+from hivelet.protocol.credentials.signing import Keyring
 from hivelet.protocol.operator import ToolServerReport
-from hivelet.protocol.signing import Keyring
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.manifests import Manifests
 

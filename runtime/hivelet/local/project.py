@@ -9,7 +9,7 @@ from pathlib import Path
 from hivelet.base.audit_log import log_decision
 from hivelet.base.yaml.documents import BadManifests, Problem
 from hivelet.errors import HiveletError, Reason
-from hivelet.guardian.admission import admit_facts, findings, measure_findings
+from hivelet.guardian.admission import admit_facts, findings, measure_findings, placement_findings
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.grants import CallerInfo
 from hivelet.guardian.policy import Policy
@@ -28,7 +28,7 @@ from hivelet.resources.spec.common import EnvVar, KeyRef
 from hivelet.resources.spec.packages import PackageSet
 
 PLATFORM = "hivelet-system"
-"""The namespace whose policies apply to all namespaces, as in a cluster with the chart in its default namespace."""
+"""The namespace whose policies and shared profiles reach the others, as with the chart in its default namespace."""
 USER, OWNER = CallerInfo(name=LOCAL_CALLER), CallerInfo(name="owner")
 
 
@@ -67,12 +67,13 @@ class Project:
         return [resource for resource in self.manifests.resources if isinstance(resource, RunResource)]
 
     def catalog(self, namespace: str) -> Catalog:
-        applicable = (
-            each
-            for each in self.manifests.resources
-            if each.namespace == namespace or (isinstance(each, PolicyResource) and each.namespace == PLATFORM)
-        )
-        catalog = Catalog.of(namespace, namespace, applicable)
+        resources, labels = self.manifests.resources, self.manifests.labels_of(namespace)
+        platform = [each for each in resources if each.namespace == PLATFORM]
+        policies = [each for each in platform if isinstance(each, PolicyResource) and each.spec.applies_to(labels)]
+        own = [each for each in resources if each.namespace == namespace]
+        own = [each for each in own if not (namespace == PLATFORM and isinstance(each, PolicyResource))]
+        catalog = Catalog.of(namespace, namespace, [*own, *policies])
+        catalog.share((each for each in platform if isinstance(each, ProfileResource)), labels)
         for name in list(catalog.agents):
             catalog.add_skills(name, self.manifests.skills.get((namespace, name), {}))
         for name, server in catalog.tool_servers.items():
@@ -86,6 +87,7 @@ class Project:
             profile = next(same, ProfileSpec(model=self.model, cost=self.cost))
             catalog.profiles = {self.model.name: profile.model_copy(update={"model": self.model, "measure": None})}
             catalog.stand_in = self.model.name
+            catalog.shared.pop(self.model.name, None)
         if self.built_in_embedder:
             catalog.embedders = {}
         return catalog
@@ -111,9 +113,14 @@ class Project:
         return invalid or list(self._refusals(catalogs)), absent
 
     def advice(self) -> Iterator[Problem]:
-        """Yields a warning for each model without scores that an Agent or a Swarm depends on."""
+        """Yields a warning for each model without scores that is depended on, and each field in the wrong namespace.
+
+        The second is no error, because a cluster may have the chart in another namespace.
+        """
         catalogs = self.catalogs()
         for resource in self.manifests.resources:
+            for finding in placement_findings(resource, PLATFORM):
+                yield self.manifests.document(resource).problem(finding.location, finding.message)
             if resource.kind in ("Agent", "Swarm"):
                 for message in dict.fromkeys(unscored(catalogs[resource.namespace], resource.name)):
                     yield self.manifests.document(resource).problem(("spec",), message)

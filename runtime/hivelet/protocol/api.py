@@ -15,6 +15,8 @@ LOGIN_PATH = "/login"
 LOGIN_SECONDS = 30
 TOKEN_HEADER = "Hivelet-Token"
 """The header that carries a token through the API server's proxy, which does not forward `Authorization`."""
+SIGNED_IN, SIGN_IN_COOKIE = "cookie", "__Host-hivelet"
+"""The value of `TOKEN_HEADER` with which the console says that its token is in that cookie."""
 SESSION_HEADER = "Hivelet-Session"
 LOCAL_CALLER = "local"
 CONSOLE_HEADERS = {

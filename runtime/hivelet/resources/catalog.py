@@ -65,6 +65,8 @@ class Catalog(BaseModel):
     profiles: dict[str, ProfileSpec] = {}
     embedders: dict[str, ProfileSpec] = {}
     """The profiles of embedding models. Only the first one is used."""
+    shared: dict[str, str] = Field({}, exclude_if=lambda shared: not shared)
+    """The platform's namespace, by the name of each profile that is shared from there."""
     labels: dict[str, dict[str, str]] = {}
     """The labels of each Agent and Swarm."""
     policies: dict[str, PolicySpec] = {}
@@ -95,6 +97,21 @@ class Catalog(BaseModel):
             elif isinstance(resource, SwarmResource) and resource.name not in catalog.agents:
                 catalog.swarms[resource.name], catalog.labels[resource.name] = resource.spec, resource.metadata.labels
         return catalog
+
+    def share(self, profiles: Iterable[ProfileResource], labels: Mapping[str, str]) -> list[ProfileResource]:
+        """Adds those of the platform's profiles that select a namespace with these labels, and returns them.
+
+        The namespace's own profile of the same name stays, and so does its own embedder.
+        """
+        added = []
+        for each in (each for each in profiles if each.spec.shared_with):
+            if each.namespace == self.namespace:
+                self.shared[each.name] = each.namespace
+            elif each.spec.is_shared_with(labels) and each.name not in (*self.profiles, *self.embedders):
+                (self.embedders if each.spec.embeddings else self.profiles)[each.name] = each.spec
+                self.shared[each.name] = each.namespace
+                added.append(each)
+        return added
 
     def add_skills(self, agent: str, bundles: Mapping[str, "SkillBundle"]) -> None:
         """Notes the files of an Agent's skills, by id, and fills in the descriptions that its manifest leaves out."""

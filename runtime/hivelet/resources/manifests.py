@@ -15,7 +15,7 @@ from hivelet.base.yaml.scalars import INT64, as_sent
 from hivelet.errors import HiveletError, suggest
 from hivelet.resources.base import GROUP, LABEL, SUBDOMAIN, URL, VERSION, Resource
 from hivelet.resources.kinds.agent import AgentResource
-from hivelet.resources.kinds.native import ConfigMap, Native, Secret
+from hivelet.resources.kinds.native import ConfigMap, Namespace, Native, Secret
 from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.kinds.tool_server import ToolServerResource
 from hivelet.resources.project.files import ProjectFiles
@@ -77,6 +77,15 @@ def _as_in_a_cluster(document: Document, value: Json, *location: str | int) -> J
     return as_sent(value) if isinstance(value, float) else value
 
 
+def _parse(document: Document, model: type[Resource | Native]) -> Resource | Native:
+    try:
+        return model.model_validate(as_json(document.data, "The manifest"))
+    except ValidationError as error:
+        raise BadManifests(*(document.problem(*explain(each)) for each in error.errors())) from None
+    except HiveletError as error:
+        raise BadManifests(document.problem([], error.message)) from None
+
+
 @dataclass
 class Manifests:
     """Collects parsed manifests, each with the document that it came from."""
@@ -86,13 +95,18 @@ class Manifests:
     secrets: dict[tuple[str, str], Secret] = field(default_factory=dict)
     skills: dict[tuple[str, str], dict[str, SkillBundle]] = field(default_factory=dict)
     """The files of each Agent's skills, by its namespace and name, and then by the skill's id."""
+    namespace_labels: dict[str, dict[str, str]] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
-    """The kinds of the manifests that were skipped because Hivelet does not read them."""
+    """The kinds of the manifests that Hivelet neither runs nor deploys."""
     left_out: list[Problem] = field(default_factory=list)
     """What a project's `requirements.txt` or `pyproject.toml` says that Hivelet does not apply."""
     index_logins: dict[str, IndexLogin] = field(default_factory=dict)
     """The credentials in those files, for each index that no manifest gives, by its URL."""
     _documents: dict[Identity, Document] = field(default_factory=dict)
+
+    def labels_of(self, namespace: str) -> dict[str, str]:
+        """Returns the labels that a namespace would have in a cluster."""
+        return {**self.namespace_labels.get(namespace, {}), "kubernetes.io/metadata.name": namespace}
 
     def folder_of(self, resource: Resource) -> Path:
         return self.document(resource).file.resolve().parent
@@ -161,15 +175,13 @@ class Manifests:
             self._add(document, kind, KINDS[kind])
         elif kind and api_version:
             self.others.append(kind)
+            if (api_version, kind) == ("v1", "Namespace"):
+                metadata = _parse(document, Namespace).metadata
+                self.namespace_labels[metadata.name] = metadata.labels
 
     def _add(self, document: Document, kind: str, model: type[Resource | Native]) -> None:
         document = replace(document, data=_as_in_a_cluster(document, document.data))
-        try:
-            parsed = model.model_validate(as_json(document.data, "The manifest"))
-        except ValidationError as error:
-            raise BadManifests(*(document.problem(*explain(each)) for each in error.errors())) from None
-        except HiveletError as error:
-            raise BadManifests(document.problem([], error.message)) from None
+        parsed = _parse(document, model)
         place = (parsed.metadata.namespace, parsed.metadata.name)
         if other := self._documents.get((kind, *place)):
             message = f"{kind} `{place[1]}` is also defined in {other.file}. Rename or remove one."

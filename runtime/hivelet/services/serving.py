@@ -19,8 +19,8 @@ from aiohttp.typedefs import Handler
 from hivelet import limits
 from hivelet.base.process import stop_requested
 from hivelet.errors import HiveletError, Reason
+from hivelet.protocol.credentials.signing import JWKS_PATH, SERVICE_CLAIM, SIGNATURE_HEADER, KeyPurpose, verified
 from hivelet.protocol.services import EXIT_INSTALL_FAILED, EXIT_SERVER_FAILED, SERVICE_VARIABLE, ServiceSettings
-from hivelet.protocol.signing import JWKS_PATH, SERVICE_CLAIM, SIGNATURE_HEADER, KeyPurpose, verified
 
 S = TypeVar("S", bound=ServiceSettings)
 _FRESH_SECONDS, _PAUSE_SECONDS, _CLOCK_SECONDS = 300, 1, 60

@@ -15,8 +15,8 @@ from starlette.exceptions import HTTPException
 from hivelet.gateway.auth.oidc import Oidc, OidcSettings
 from hivelet.guardian.grants import CallerInfo
 from hivelet.local.identity import keyring
-from hivelet.protocol import signing
-from hivelet.protocol.signing import OVERLAP_SECONDS, KeyPurpose, Keyring
+from hivelet.protocol.credentials import signing
+from hivelet.protocol.credentials.signing import OVERLAP_SECONDS, KeyPurpose, Keyring
 from tests.support.a2a import connected, send
 from tests.support.manifests import ECHO, agent, native, policy, profile, rule, within
 

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import urllib3
 
+from hivelet.client.api_server import api_server
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.remote import Remote, _sender, api_server, read
+from hivelet.client.remote import Remote, pooled_sender, read
 from hivelet.guardian.grants import CallerInfo
-from hivelet.protocol import signing
+from hivelet.protocol.credentials import signing
 from tests.support.manifests import agent
 from tests.support.waiting import until
 
@@ -57,7 +58,7 @@ async def test_the_gateways_token_is_renewed_even_for_an_upload(start, keys, mon
         expired = keys.issue_person_token(ann := CallerInfo(name="ann"))
     (file := tmp_path / "file").write_bytes(b"content")
     async with start(agent("a", "@agent.task\nasync def main(ctx): pass")) as hive:
-        send = _sender(urllib3.PoolManager(), hive.started.url, "")
+        send = pooled_sender(urllib3.PoolManager(), hive.started.url, "")
         remote = Remote("default", expired, send, sign_in=lambda: keys.issue_person_token(ann))
         with file.open("rb") as stream:
             reply = await asyncio.to_thread(remote.call, "POST", "/files/default/a", stream, **{"Content-Length": "7"})

@@ -17,8 +17,8 @@ from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.gateway.features.namespaces.stores import backups
 from hivelet.gateway.features.namespaces.stores.backups import BackupStore
 from hivelet.gateway.storage.scripts import Script
-from hivelet.protocol import signing
 from hivelet.protocol.backups import STATES_PATH, Restore
+from hivelet.protocol.credentials import signing
 from tests.support.backups import BACKUP_ID, contents, restored
 from tests.support.cli import hivelet
 from tests.support.engine import call, commit
@@ -59,7 +59,7 @@ async def copied(engine, tenant, meanwhile):
 
 
 @pytest.mark.parametrize("seed", range(2))
-async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monkeypatch, seed):
+async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monkeypatch, seed, request):
     monkeypatch.setattr(backups, "_FRAME_BYTES", 150_000)
     dice, entries = random.Random(seed), iter(range(1, 10**6))
     appending = asyncio.Lock()
@@ -93,7 +93,10 @@ async def test_a_backup_is_one_moment_whatever_is_written_meanwhile(engine, monk
             await engine.database.write("t", command, [name], *rest)
 
     async def vector():
+        """On Valkey, vectors are a hash like the others."""
         chunk, values = f"c{dice.randrange(30)}", [dice.random() for _ in range(4)]
+        if request.config.getoption("valkey"):
+            return
         await engine.database.write("t", "VREM", ["vectors:s"], chunk)
         if dice.random() < 0.8:
             await engine.database.write("t", "HSET", ["chunks:s"], chunk, "{}")

@@ -5,29 +5,14 @@ import json
 from contextlib import asynccontextmanager
 
 import pytest
-from redis.exceptions import ResponseError
 
 from hivelet import HiveletError
 from hivelet.gateway.core.engine import Engine, EngineConfig
-from hivelet.gateway.storage.scripts import Script
-from hivelet.local.redis import find_server
-from tests.support.backups import contents
 from tests.support.cli import hivelet
 from tests.support.manifests import agent, write
-from tests.support.servers.programs import free_port, from_conda_forge, server
+from tests.support.servers.stores import DURABLE, REDIS, store
 
-DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 EVICTING = ("--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru")
-OTHERS = {"Valkey 9": "valkey-server=9", "Redis 7.2": "redis-server=7.2"}
-
-
-@asynccontextmanager
-async def store(folder, *flags, package=None):
-    """Returns its URL."""
-    port = free_port()
-    program = await from_conda_forge(package) / package.partition("=")[0] if package else await find_server(print)
-    async with server(folder / "store", port, program, "--port", port, "--bind", "127.0.0.1", *flags):
-        yield f"redis://127.0.0.1:{port}"
 
 
 @asynccontextmanager
@@ -92,29 +77,14 @@ async def test_a_running_gateway_outlives_a_change_of_the_settings_and_logs_it(t
     assert "evicts keys" in caplog.text
 
 
-@pytest.mark.parametrize("name", OTHERS)
-async def test_a_server_without_vector_sets_is_refused_and_would_lose_no_memory(tmp_path, name):
-    async with store(tmp_path, *DURABLE, package=OTHERS[name]) as url, engine_on(url, "eviction") as engine:
-        with pytest.raises(HiveletError, match=f"{name}.* has no vector sets"):
+async def test_a_server_that_is_too_old_is_refused(tmp_path):
+    async with store(tmp_path, *DURABLE, package="redis-server=7.2") as url, engine_on(url) as engine:
+        with pytest.raises(HiveletError, match=r"Redis 7\.2\S* is too old"):
             await engine.health.check()
 
-        database = engine.database
-        await database.redis.hset(database.key("t", "task:1"), mapping={"state": "running", "fence": 1, "worker": "w"})
 
-        def put(chunk):
-            held = {"task": "1", "fence": 1, "worker": "w", "collection": "s", "user": "", "about": "", "embedder": "e"}
-            bounds = {"most": 9, "claim_ms": 1, "with_terms": 1}
-            return database.run(
-                Script("features/memory/lua/put.lua", admits_work=True),
-                "t",
-                **held,
-                **bounds,
-                memory="m",
-                chunks=[(chunk, "{}", "word")],
-            )
-
-        await put("first")
-        before = await contents(engine, "t")
-        with pytest.raises(ResponseError):
-            await put("second")
-        assert await contents(engine, "t") == before
+async def test_a_user_who_may_not_use_the_vector_sets_is_refused(tmp_path):
+    acl = "--user default on nopass ~* &* +@all -vcard".split()
+    async with store(tmp_path, *DURABLE, *acl, package=REDIS) as url, engine_on(url) as engine:
+        with pytest.raises(HiveletError, match="may not use vector sets"):
+            await engine.health.check()

@@ -17,8 +17,8 @@ from starlette.responses import Response
 from hivelet.base import web
 from hivelet.gateway.core import timers
 from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.protocol.credentials.signing import KeyPurpose, verified
 from hivelet.protocol.files import File
-from hivelet.protocol.signing import KeyPurpose, verified
 from hivelet.protocol.worker.effects import ListTools
 from tests.support.engine import HEADER, call, use
 from tests.support.manifests import agent, native, profile

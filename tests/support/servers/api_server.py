@@ -26,6 +26,16 @@ class ApiServer:
     kube: Kube
     """Hivelet's own client, signed in as an administrator."""
 
+    def kubeconfig(self, path, **user):
+        """Writes the administrator's kubeconfig, with more fields for its user, and returns the path."""
+        cluster = {"server": self.url, "certificate-authority": str(self.authority)}
+        config = {"clusters": [{"name": "a", "cluster": cluster}], "current-context": "a"}
+        config["users"] = [{"name": "a", "user": {"token": self.token, **user}}]
+        path.write_text(
+            yaml.safe_dump(config | {"contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}]})
+        )
+        return path
+
     async def post(self, path, body):
         return await self.kube._request("POST", path, None, body)
 
@@ -47,7 +57,7 @@ async def _answers(kube, kind):
 
 
 @asynccontextmanager
-async def api_server(folder):
+async def api_server(folder, *flags):
     """Yields a server that knows Hivelet's kinds."""
     port, etcd_port, token = free_port(), free_port(), secrets.token_hex()
     (folder / "token").write_text(token)
@@ -77,6 +87,7 @@ async def api_server(folder):
         "--service-account-signing-key-file=accounts.key",
         "--service-cluster-ip-range=10.96.0.0/24",
         "--watch-cache=false",
+        *flags,
     ]
     async with server(folder, etcd_port, *etcd), server(folder, port, *api):
         await until((folder / "apiserver.key").exists)

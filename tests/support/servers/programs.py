@@ -1,12 +1,16 @@
 """Real servers, as child processes on loopback."""
 
+import asyncio
 import itertools
 import os
 import random
 import socket
 import subprocess
-from contextlib import asynccontextmanager, suppress
+import tempfile
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 
+import pytest
 import rattler
 from filelock import AsyncFileLock
 from platformdirs import user_cache_path
@@ -15,6 +19,7 @@ from hivelet.base import children
 from tests.support.waiting import until
 
 # Each test process has a thousand of its own.
+VALKEY = "valkey-server=9"
 _FIRST_PORT = 20_000 + 1_000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 _PORTS = itertools.cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + 1_000), 1_000))
 
@@ -40,6 +45,15 @@ async def from_conda_forge(package):
             await rattler.install(records, prefix, show_progress=False)
             (prefix / ".complete").touch()
     return prefix / "bin"
+
+
+@contextmanager
+def valkey_as_redis():
+    """Puts Valkey on PATH as `redis-server`, where the tests and the commands that they run find it first."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        Path(folder, "redis-server").symlink_to(asyncio.run(from_conda_forge(VALKEY)) / "valkey-server")
+        patch.setenv("PATH", folder, prepend=os.pathsep)
+        yield
 
 
 @asynccontextmanager

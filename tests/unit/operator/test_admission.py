@@ -1,27 +1,25 @@
 """The webhook's decisions that need no API server. tests/e2e covers it on a cluster."""
 
-import copy
-
 import pytest
 from typer.testing import CliRunner
 
 from hivelet.cli.app import app
 from hivelet.guardian.authors import rights_needed
 from hivelet.resources.kinds.registry import KINDS
-from hivelet_operator.admission.zombie_pods import differences
-from hivelet_operator.render import children
-from hivelet_operator.settings import PlatformSettings
 from tests.support.manifests import agent, resource, swarm, write
 
 KEY = {"name": "keys", "key": "a"}
 OAUTH = {"issuer": "http://x", "clientId": "a", "clientSecret": KEY}
+CLAIM = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+CSI = {"name": "vault", "csi": {"driver": "vault", "nodePublishSecretRef": {"name": "login"}}}
 SECRET = {"name": "keys", "secret": {"secretName": "keys"}}
 
 
 @pytest.mark.parametrize(
     ("template", "message"),
     [
-        ({"spec": {"serviceAccountName": "admin"}}, "serviceAccountName: A podTemplate may not set this."),
+        ({"spec": {"serviceAccountName": "admin"}}, "serviceAccountName: A zombie holds no credential."),
+        ({"spec": {"volumes": [CLAIM]}}, "A zombie mounts no claim or CSI volume."),
         ({"spec": {"hostPID": True}}, "hostPID: A podTemplate may not set this."),
         ({"spec": {"initContainers": []}}, "initContainers: A podTemplate may not set this."),
         ({"spec": {"volumes": [{"name": "a", "hostPath": {"path": "/"}}]}}, "volumes[0]"),
@@ -45,6 +43,12 @@ def test_validate_refuses_a_pod_template_that_takes_a_right(tmp_path, template, 
         (agent("a", podTemplate={"spec": {"volumes": [SECRET]}}), ["get secrets keys"]),
         (agent("a", podTemplate={"metadata": {"annotations": {"inject": "true"}}}), ["create pods "]),
         (swarm(zombies={"podTemplate": {"spec": {"imagePullSecrets": [{"name": "pull"}]}}}), ["get secrets pull"]),
+        (agent("a", podTemplate={"spec": {"serviceAccountName": "reader"}}), ["create pods "]),
+        (agent("a", podTemplate={"spec": {"volumes": [CLAIM]}}), ["create pods "]),
+        (
+            resource("ToolServer", "t", command=["x"], podTemplate={"spec": {"volumes": [CSI]}}),
+            ["create pods ", "get secrets login"],
+        ),
         (resource("Agent", "a", code={"module": "a:b", "configMap": "code"}), ["get configmaps code"]),
         (resource("Run", "r", agent="a", files=[{"configMap": "data"}]), ["get configmaps data"]),
         (agent("a", mcpServers=[{"name": "time"}, {"name": "own", "url": "http://x"}]), ["get toolservers time"]),
@@ -67,52 +71,3 @@ def test_validate_refuses_a_pod_template_that_takes_a_right(tmp_path, template, 
 def test_what_an_author_must_hold(document, rights):
     needed = rights_needed(KINDS[document["kind"]].model_validate(document))
     assert [f"{each.verb} {each.resource} {each.name}" for each in needed] == rights
-
-
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        ("metadata.name", "hivelet-gateway-0"),
-        ("metadata.labels.app", "web"),
-        ("metadata.ownerReferences", []),
-        ("spec.hostNetwork", True),
-        ("spec.nodeName", "control-plane"),
-        ("spec.automountServiceAccountToken", None),
-        ("spec.runtimeClassName", None),
-        ("spec.tolerations", [{"operator": "Exists"}]),
-        ("spec.priorityClassName", "system-node-critical"),
-        ("spec.securityContext.runAsUser", 0),
-        ("spec.containers.image", "other"),
-        ("spec.containers.envFrom", [{"secretRef": {"name": "keys"}}]),
-        ("spec.containers.resources.limits.memory", "1Ti"),
-        ("spec.volumes.hostPath", {"path": "/"}),
-    ],
-)
-def test_any_change_to_a_zombies_pod_is_named(path, value):
-    team = KINDS["Swarm"].model_validate(swarm())
-    wanted = children.zombie_pod(
-        team, team.spec.zombies, PlatformSettings(namespace="s", image="i", zombie_runtime_class="kata")
-    )
-    place = given = copy.deepcopy(wanted)
-    given["metadata"]["name"] = "hivelet-zombie-team-abcde"
-    assert differences(given, wanted) == []
-    *parents, last = path.split(".")
-    for name in parents:
-        place = place[name][0] if isinstance(place[name], list) else place[name]
-    place[last] = value
-    assert differences(given, wanted) == [path]
-
-
-def test_a_zombie_is_known_after_what_kubernetes_does_to_it():
-    template = {"spec": {"volumes": [{"name": "scratch", "emptyDir": {"sizeLimit": "1.5Gi"}}]}}
-    team = KINDS["Swarm"].model_validate(
-        swarm(zombies={"resources": {"limits": {"nvidia.com/gpu": "1"}}, "podTemplate": template})
-    )
-    given = copy.deepcopy(
-        wanted := children.zombie_pod(team, team.spec.zombies, PlatformSettings(namespace="s", image="i"))
-    )
-    given["metadata"]["name"] = "hivelet-zombie-team-abcde"
-    given["spec"]["volumes"][-1]["emptyDir"]["sizeLimit"] = "1536Mi"
-    given["spec"]["containers"][0]["resources"]["requests"]["nvidia.com/gpu"] = "1"
-    given["spec"]["tolerations"] = [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
-    assert differences(given, wanted) == []

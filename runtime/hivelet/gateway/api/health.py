@@ -11,6 +11,13 @@ from hivelet.gateway.core.health import StoreHealth
 from hivelet.gateway.http.routing import Router
 
 
+def metrics_route() -> Route:
+    async def scrape(request: Request) -> Response:
+        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+
+    return Route("/metrics", scrape)
+
+
 def routes(router: Router, health: StoreHealth) -> list[Route]:
     async def alive(request: Request) -> Response:
         return PlainTextResponse("ok")
@@ -18,15 +25,11 @@ def routes(router: Router, health: StoreHealth) -> list[Route]:
     async def ready(request: Request) -> Response:
         return PlainTextResponse("ok") if health.healthy else PlainTextResponse("Redis does not answer.", 503)
 
-    async def scrape(request: Request) -> Response:
-        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
-
     async def store_problems(request: Request, principal: Principal) -> object:
         return await health.problems()
 
     return [
         Route("/healthz", alive),
         Route("/readyz", ready),
-        Route("/metrics", scrape),
         router.api_route("GET", "/store", store_problems),
     ]

@@ -12,7 +12,10 @@ from hivelet.gateway.app.gateway import Gateway
 from hivelet.gateway.app.server import serving
 from hivelet.gateway.auth.cluster_access import ClusterAccess
 from hivelet.gateway.auth.oidc import Oidc, OidcSettings
+from hivelet.gateway.auth.single_sign_on import SingleSignOn
+from hivelet.gateway.auth.store import SignInStore
 from hivelet.gateway.core.engine import Engine, EngineConfig
+from hivelet.gateway.features.models.credentials import drop_keys_from_environment
 from hivelet.gateway.outbound.cluster_network import ClusterNetwork
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.gateway.outbound.secrets import ClusterSecrets
@@ -22,7 +25,7 @@ from hivelet.gateway.storage.client import Sentinels
 from hivelet.gateway.storage.database import OUTAGES
 from hivelet.guardian.addresses import AllowList
 from hivelet.k8s.kube import Kube
-from hivelet.protocol.signing import Keyring
+from hivelet.protocol.credentials.signing import Keyring
 
 
 class GatewaySettings(BaseSettings, env_prefix="HIVELET_"):
@@ -54,6 +57,7 @@ class GatewaySettings(BaseSettings, env_prefix="HIVELET_"):
 
 async def serve(settings: GatewaySettings) -> None:
     stop = stop_requested()
+    drop_keys_from_environment()
     config = EngineConfig(
         settings.redis_url.get_secret_value(),
         settings.redis_password_file,
@@ -70,13 +74,21 @@ async def serve(settings: GatewaySettings) -> None:
     with suppress(*OUTAGES):
         await engine.health.check()
     kube, keyring = Kube(), Keyring(settings.keys)
-    access = ClusterAccess(kube, settings.operator_account, keyring, Oidc(settings.oidc) if settings.oidc else None)
+    oidc = Oidc(settings.oidc) if settings.oidc else None
+    sso = (
+        SingleSignOn(oidc, keyring, SignInStore(engine.database, keyring)) if oidc and oidc.settings.client_id else None
+    )
+    access = ClusterAccess(kube, settings.operator_account, keyring, oidc, sso.sign_ins if sso else None)
     egress = Egress(settings.allowed_hosts, keyring, ClusterNetwork(kube))
     gateway = Gateway(engine, ClusterSecrets(kube), egress, keyring)
+    for_ingress, optional = web.everywhere(8081), settings.certificate if settings.tls_only else None
     listeners = {
-        web.everywhere(8080): settings.certificate if settings.tls_only else None,
+        web.everywhere(8080): optional,
+        for_ingress: optional,
         web.everywhere(8443): settings.certificate,
     }
-    async with serving(gateway, access, listeners, settings.drain_seconds, settings.public_url):
+    async with serving(
+        gateway, access, listeners, settings.drain_seconds, settings.public_url, for_ingress=for_ingress, sso=sso
+    ):
         await stop.wait()
     await kube.close()

@@ -70,11 +70,13 @@ from hivelet.gateway.features.tools.endpoints import CommandAddresses, ServerCli
 from hivelet.gateway.features.tools.oauth import AccessTokens
 from hivelet.gateway.features.tools.remote_tools import RemoteTools
 from hivelet.gateway.features.tools.store import ToolStore
+from hivelet.gateway.features.usage.reports import UsageReports
+from hivelet.gateway.features.usage.store import UsageStore
 from hivelet.gateway.features.webhooks.receiver import WebhookReceiver
 from hivelet.gateway.features.webhooks.store import WebhookStore
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.gateway.outbound.secrets import Secrets
-from hivelet.protocol.signing import Keyring
+from hivelet.protocol.credentials.signing import Keyring
 
 
 def new_publisher(engine: Engine) -> Publisher:
@@ -115,6 +117,7 @@ class Gateway:
         self._add_webhooks(secrets)
         self._add_tools(secrets, commands)
         self._add_models(secrets)
+        self._add_usage()
         self._add_embeddings()
         self._add_memory()
         self._add_discovery()
@@ -216,6 +219,11 @@ class Gateway:
             engine.telemetry,
         )
         ModelEffects(store, self._selector, calls).register(self.effects)
+
+    def _add_usage(self) -> None:
+        engine = self.engine
+        archives = ArchiveStore(engine.database, engine.catalog_store)
+        self.usage = UsageReports(UsageStore(engine.database), engine.catalogs, archives)
 
     def _add_embeddings(self) -> None:
         engine = self.engine

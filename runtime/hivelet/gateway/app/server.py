@@ -9,8 +9,9 @@ from pathlib import Path
 
 from hivelet.base import web
 from hivelet.gateway.app.gateway import Gateway
-from hivelet.gateway.app.routes import application
+from hivelet.gateway.app.routes import applications
 from hivelet.gateway.auth.identity import Access
+from hivelet.gateway.auth.single_sign_on import SingleSignOn
 from hivelet.gateway.core import timers
 
 log = logging.getLogger(__name__)
@@ -34,16 +35,23 @@ async def serving(
     listeners: Mapping[socket.socket, Path | None],
     drain_seconds: int = 0,
     public_url: str = "",
+    *,
+    for_ingress: socket.socket | None = None,
+    sso: SingleSignOn | None = None,
 ) -> AsyncIterator[None]:
-    """Serves the gateway while the block runs. `listeners` maps each socket to its certificate's folder, or to None."""
+    """Serves the gateway while the block runs. `listeners` maps each socket to its certificate's folder, or to None.
+
+    `for_ingress` is the one among them that serves no internal route.
+    """
     # Only the timer loop is not restarted, because it must end the gateway if Redis turns out to be unsafe to use.
     loops = [timers.serve(gateway.engine), *(keep_running(name, loop) for name, loop in gateway.loops.items())]
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(loop) for loop in loops]
         try:
-            app = application(gateway, access, public_url)
+            whole, public = applications(gateway, access, public_url, sso)
             async with AsyncExitStack() as servers:
                 for listener, certificate in listeners.items():
+                    app = public if listener is for_ingress else whole
                     await servers.enter_async_context(web.serving(app, listener, min(drain_seconds, 5), certificate))
                 try:
                     yield

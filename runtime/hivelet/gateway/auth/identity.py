@@ -1,13 +1,14 @@
 """Defines who is calling, and checks what that caller may do."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
 from hivelet.guardian.grants import CallerInfo
-from hivelet.protocol.api import TOKEN_HEADER, LoginClaim
+from hivelet.protocol.api import SIGN_IN_COOKIE, SIGNED_IN, TOKEN_HEADER, LoginClaim
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import WorkerPool
 from hivelet.resources.spec.webhooks import WEBHOOK_CALLER
@@ -33,6 +34,8 @@ class Caller:
     owner: bool = False
     """Whether the caller owns a local-mode gateway, and so may act as any approver."""
     token: CallerToken | None = field(default=None, compare=False)
+    cluster_user: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The `uid` and `extra` by which the API server knows the caller. No run has them, as they may be secret."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,13 @@ class WorkerIdentity:
     pool: WorkerPool
     instance: str
     """The worker's pod or process. For a zombie, this is its only name."""
+    account: str | None = None
+    """The worker's ServiceAccount, if that is not the one that Hivelet makes for the pool."""
+
+    def belongs_to(self, catalog: Catalog) -> bool:
+        """Returns whether the catalog gives the pool the worker's ServiceAccount."""
+        agent = catalog.agents.get(str(self.pool))
+        return self.account is None or bool(agent and agent.service_account == self.account)
 
 
 @dataclass(frozen=True)
@@ -56,9 +66,9 @@ class Access(Protocol):
 
     async def identify(self, token: str) -> Identity | None: ...
 
-    async def redeem(self, claim: LoginClaim) -> CallerInfo | None: ...
+    async def redeem(self, claim: LoginClaim) -> Caller | None: ...
 
-    async def may(self, caller: CallerInfo, verb: Verb, namespace: str, resource: str, name: str) -> bool:
+    async def may(self, caller: Caller, verb: Verb, namespace: str, resource: str, name: str) -> bool:
         """Says whether the action is allowed.
 
         An empty name means all names, and an empty namespace the whole cluster.
@@ -68,6 +78,9 @@ class Access(Protocol):
 async def identify(connection: HTTPConnection, access: Access) -> Identity:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
     token = connection.headers.get(TOKEN_HEADER, token if scheme.lower() == "bearer" else "").strip()
+    # Another site can make a browser send the cookie, but not together with this header.
+    if connection.headers.get(TOKEN_HEADER) == SIGNED_IN:
+        token = connection.cookies.get(SIGN_IN_COOKIE, "")
     if token and (identity := await access.identify(token)):
         return identity
     raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
@@ -90,7 +103,7 @@ class Principal:
         kinds = ["agents"] if name in catalog.agents else ["swarms"] if name in catalog.swarms else ["agents", "swarms"]
         for verb in verbs:
             for kind in kinds:
-                if await self.access.may(self.caller.origin, verb, catalog.namespace, kind, name):
+                if await self.access.may(self.caller, verb, catalog.namespace, kind, name):
                     return True
         return False
 
@@ -108,21 +121,21 @@ class Principal:
     async def must_for_events(self, type: str, *verbs: Verb) -> None:
         """Requires one of the verbs on events of this type. An empty type means all events."""
         for verb in verbs:
-            if await self.access.may(self.caller.origin, verb, self.catalog.namespace, "events", type):
+            if await self.access.may(self.caller, verb, self.catalog.namespace, "events", type):
                 return
         raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
 
     async def must_for_all(self, verb: Verb) -> None:
         """Requires the verb on every Agent and Swarm."""
         for kind in ("agents", "swarms"):
-            if not await self.access.may(self.caller.origin, verb, self.catalog.namespace, kind, ""):
+            if not await self.access.may(self.caller, verb, self.catalog.namespace, kind, ""):
                 raise self.forbidden(verb, "every Agent and Swarm")
 
     async def callable(self) -> list[str]:
         """Returns the Agents and Swarms that the principal may call."""
         found: list[str] = []
         for kind, names in (("agents", self.catalog.agents), ("swarms", self.catalog.swarms)):
-            every = names and await self.access.may(self.caller.origin, "call", self.catalog.namespace, kind, "")
+            every = names and await self.access.may(self.caller, "call", self.catalog.namespace, kind, "")
             found += [name for name in names if every or await self.may(name, "call")]
         return found
 

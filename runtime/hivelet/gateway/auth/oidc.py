@@ -4,10 +4,12 @@ import asyncio
 import logging
 import ssl
 import time
+from pathlib import Path
 from typing import Any
 
 import httpx2
 import jwt
+from cachetools import TTLCache
 from starlette.exceptions import HTTPException
 
 from hivelet.guardian.grants import CallerInfo
@@ -21,7 +23,13 @@ _PAUSE_SECONDS = 5
 
 class OidcSettings(Model):
     issuer: str
-    audience: str
+    client_id: str = ""
+    """With it, the console signs people in."""
+    client_secret_file: Path | None = None
+    scopes: list[str] = ["openid"]
+    session_seconds: int = 8 * 3_600
+    audience: str = ""
+    """The audience of bearer tokens. The default is the client's id."""
     jwks_url: str = ""
     """The URL of the provider's keys. By default it is taken from the issuer's discovery document."""
     ca: str = ""
@@ -32,22 +40,28 @@ class OidcSettings(Model):
 
 class Oidc:
     def __init__(self, settings: OidcSettings) -> None:
-        self._settings = settings
-        self._trust = ssl.create_default_context(cadata=settings.ca or None)
+        self.settings = settings
+        self.trust = ssl.create_default_context(cadata=settings.ca or None)
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetched = self._last_attempt = float("-inf")
         self._fetching = asyncio.Lock()
+        self._metadata: TTLCache[str, dict[str, Any]] = TTLCache(1, _FRESH_SECONDS)
 
     @property
     def issuer(self) -> str:
-        return self._settings.issuer
+        return self.settings.issuer
+
+    async def metadata(self) -> dict[str, Any]:
+        """Returns the provider's discovery document."""
+        if (found := self._metadata.get(self.issuer)) is None:
+            async with httpx2.AsyncClient(verify=self.trust, timeout=10) as http:
+                reply = await http.get(f"{self.issuer.rstrip('/')}/.well-known/openid-configuration")
+            found = self._metadata[self.issuer] = dict(reply.raise_for_status().json())
+        return found
 
     async def _fetch(self) -> None:
-        async with httpx2.AsyncClient(verify=self._trust, timeout=10) as http:
-            url = self._settings.jwks_url
-            if not url:
-                discovery = await http.get(f"{self.issuer.rstrip('/')}/.well-known/openid-configuration")
-                url = discovery.raise_for_status().json()["jwks_uri"]
+        url = self.settings.jwks_url or (await self.metadata())["jwks_uri"]
+        async with httpx2.AsyncClient(verify=self.trust, timeout=10) as http:
             keys = jwt.PyJWKSet.from_dict((await http.get(url)).raise_for_status().json()).keys
         self._keys, self._fetched = {key.key_id: key for key in keys}, time.monotonic()
 
@@ -68,16 +82,23 @@ class Oidc:
         return self._keys.get(id)
 
     async def verify_person_token(self, token: str) -> CallerInfo | None:
-        """Returns the person that a token identifies, or None if the token is not valid."""
-        settings = self._settings
+        """Returns the person that a bearer token identifies, or None if the token is not valid."""
+        claims = await self.verified(token, self.settings.audience or self.settings.client_id)
+        return self.person_in(claims) if claims else None
+
+    async def verified(self, token: str, audience: str) -> dict[str, Any] | None:
+        """Returns the token's claims, or None unless the provider signed it for this audience."""
         try:
             header = jwt.get_unverified_header(token)
             if header.get("alg") not in _ALGORITHMS or not (key := await self._key(header.get("kid"))):
                 return None
             checks: dict[str, Any] = {"options": {"require": ["exp"], "verify_iat": False}, "issuer": self.issuer}
-            claims = jwt.decode(token, key, _ALGORITHMS, audience=settings.audience, **checks)
+            return jwt.decode(token, key, _ALGORITHMS, audience=audience, **checks)
         except jwt.PyJWTError:
             return None
+
+    def person_in(self, claims: dict[str, Any]) -> CallerInfo | None:
+        settings = self.settings
         name, groups = claims.get(settings.username_claim), claims.get(settings.groups_claim) or []
         unverified = settings.username_claim == "email" and claims.get("email_verified", True) is not True
         if not (name and isinstance(name, str)) or unverified:

@@ -6,6 +6,7 @@ from typing import Self
 
 from hivelet.base.process import LOG_CONTEXT
 from hivelet.gateway.core.engine import Engine
+from hivelet.gateway.core.records.budgets import Spender
 from hivelet.gateway.core.records.questions import Question, subject_of
 from hivelet.gateway.core.records.tasks import TaskSnapshot, WorkerInfo
 from hivelet.guardian.audit import AuditRecord
@@ -144,7 +145,13 @@ class EffectContext:
         )
 
     def model_facts(self, profile: str) -> ModelFacts:
-        return ModelFacts(profile=profile, name=self.catalog.profiles[profile].model.name)
+        return ModelFacts(
+            profile=profile, name=self.catalog.profiles[profile].model.name, shared=profile in self.catalog.shared
+        )
+
+    def spender(self, profile: str) -> Spender:
+        origin = self.actor.origin
+        return Spender(self.worker.pool.owner, profile, origin.name, origin.user)
 
     def check_model(self, profile: str | None) -> None:
         """Raises `EffectDenied` if the task may not use this profile."""

@@ -14,7 +14,7 @@ from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.telemetry.genai import commit_span
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease
-from hivelet.protocol.worker.effects import Commit, Effect, Progress
+from hivelet.protocol.worker.effects import AuthorizeTool, Commit, Effect, Progress
 from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches
 
 E = TypeVar("E", bound=Effect)
@@ -62,12 +62,21 @@ class EffectDispatcher:
             while True:
                 try:
                     async with lock:
-                        return await self._handle(worker, effect)
+                        return await self._replicated(worker, effect, await self._handle(worker, effect))
                 except EffectPending as pending:
                     may_park = not isinstance(pending, EffectRunning)
                 if may_park:
                     await waiting()
                 await watch.changed()
+
+    async def _replicated(self, worker: WorkerInfo, effect: Effect, outcome: Outcome) -> Outcome:
+        """Holds back the permission for a call that must not be repeated, until a failover would keep its record."""
+        try:
+            if isinstance(effect, AuthorizeTool) and effect.own and not (effect.own.idempotent or outcome.error):
+                await self._engine.tasks.wait_for_replica(worker, effect.lease, effect.key)
+        except HiveletError as error:
+            return Outcome.failed(error.reason, error.message)
+        return outcome
 
     async def _commit(self, worker: WorkerInfo, effect: Commit) -> Outcome:
         tasks, telemetry = self._engine.tasks, self._engine.telemetry

@@ -22,7 +22,7 @@ from hivelet.gateway.outbound.reply_limits import WEBHOOK, ReplyLimit
 from hivelet.gateway.outbound.transport import STREAM_DIGEST, OutboundRoute, Transport, new_pool
 from hivelet.guardian.addresses import AllowList, is_in_cluster, service_in
 from hivelet.guardian.grants import CallerInfo
-from hivelet.protocol.signing import SIGNATURE_HEADER, KeyPurpose, Keyring
+from hivelet.protocol.credentials.signing import SIGNATURE_HEADER, KeyPurpose, Keyring
 
 POST_SECONDS = 10
 _SIGNATURE_SECONDS = 60

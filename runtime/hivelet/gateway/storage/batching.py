@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from redis import exceptions
 from redis.asyncio import ConnectionPool, Redis, RedisCluster
+from redis.asyncio.cluster import PipelineCommand
 
 _COMMAND_SECONDS = 10
 _CLUSTER_COMMANDS = 64
@@ -103,6 +104,16 @@ class Batching(Redis):
         finally:
             await self.connection_pool.release(connection)
 
+    def node_of(self, key: str) -> str:
+        return ""
+
+    async def apart(self, key: str, *commands: tuple[Any, ...]) -> list[Any]:
+        """Runs commands on a connection that nobody shares, so they may block. A refusal is returned, not raised."""
+        async with _command_timeout(), self.pipeline(transaction=False) as pipeline:
+            for each in commands:
+                pipeline.execute_command(*each)
+            return await pipeline.execute(raise_on_error=False)
+
     async def aclose(self, close_connection_pool: bool | None = True) -> None:
         if self._sending:
             await asyncio.wait([self._sending])
@@ -122,3 +133,15 @@ class Sharded(RedisCluster):
                 return await super().execute_command(*args, **options)
             except exceptions.ResponseError as refusal:
                 raise _as_outage_if_transient(refusal) from None
+
+    def node_of(self, key: str) -> str:
+        node: Any = self.get_node_from_key(key)
+        return str(node.name)
+
+    async def apart(self, key: str, *commands: tuple[Any, ...]) -> list[Any]:
+        """Runs commands on one connection to the key's node. A refusal is returned, not raised."""
+        node: Any = self.get_node_from_key(key)
+        pipeline = [PipelineCommand(position, *each) for position, each in enumerate(commands)]
+        async with _command_timeout():
+            await node.execute_pipeline(pipeline)
+        return [each.result for each in pipeline]

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,10 +21,15 @@ _CREDENTIAL_LIFETIME = timedelta(minutes=5, seconds=10)
 @dataclass(frozen=True)
 class BucketConfig:
     bucket: str
-    keys: Path
-    """A folder with the files `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`."""
+    keys: Path | None
+    """A folder with the files `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, or None for the gateway's identity."""
     endpoint: str = ""
     region: str = "us-east-1"
+
+
+def _credential_in(folder: Path) -> "S3Credential":
+    id, key = ((folder / name).read_text().strip() for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+    return {"access_key_id": id, "secret_access_key": key, "expires_at": datetime.now(UTC) + _CREDENTIAL_LIFETIME}
 
 
 class Bucket:
@@ -31,7 +37,7 @@ class Bucket:
         from obstore.exceptions import BaseError
         from obstore.store import S3Store
 
-        self._keys, self._errors = config.keys, BaseError
+        self._errors = BaseError
         self._store = S3Store(
             config.bucket,
             prefix=prefix,
@@ -40,12 +46,8 @@ class Bucket:
             else {"region": config.region},
             client_options={"allow_http": config.endpoint.startswith("http://")},
             retry_config={"max_retries": 20, "retry_timeout": _RETRY, "backoff": {"max_backoff": _RETRY / 10}},
-            credential_provider=self._credential,
+            credential_provider=partial(_credential_in, config.keys) if config.keys else None,
         )
-
-    def _credential(self) -> "S3Credential":
-        id, key = ((self._keys / name).read_text().strip() for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
-        return {"access_key_id": id, "secret_access_key": key, "expires_at": datetime.now(UTC) + _CREDENTIAL_LIFETIME}
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:

@@ -1,11 +1,13 @@
 """Checks that a Redis has the features that Hivelet needs, and that it is configured not to lose data."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from redis.asyncio import RedisCluster
+from redis.exceptions import NoPermissionError
 
 from hivelet.gateway.storage.database import OUTAGES, REFUSALS, Database
 
@@ -31,14 +33,23 @@ async def _on_masters(database: Database, *command: str) -> list[dict[str, Any]]
         return []
 
 
-async def _has_vector_sets(database: Database) -> bool:
+async def _withholds_vector_sets(database: Database) -> bool:
+    """Says whether the server has vector sets that this user may not use. They may hold memories already."""
     try:
         await database.redis.execute_command("VCARD", database.key("-", "vectors"))
     except OUTAGES:
         raise
-    except REFUSALS:
-        return False
-    return True
+    except REFUSALS as refusal:
+        return isinstance(refusal, NoPermissionError)
+    return False
+
+
+def _too_old(node: dict[str, Any]) -> str | None:
+    """Returns the server's name and version if it lacks `HSCAN ... NOVALUES`, the newest command that is needed."""
+    name, oldest = ("Valkey", (8, 0)) if "valkey_version" in node else ("Redis", (7, 4))
+    version = str(node.get(f"{name.lower()}_version", ""))
+    found = re.match(r"(\d+)\.(\d+)", version)
+    return f"{name} {version}" if found and tuple(map(int, found.groups())) < oldest else None
 
 
 async def _syncs_late(database: Database) -> bool:
@@ -62,13 +73,10 @@ async def problems(database: Database, accepted: Collection[str]) -> list[StoreP
     """Returns what is wrong with this Redis. The checks write nothing."""
     await database.redis.ping()
     nodes = await _on_masters(database, "INFO")
-    if not await _has_vector_sets(database):
-        name = "This server"
-        with suppress(LookupError):
-            name = f"Redis {nodes[0]['redis_version']}"
-            name = f"Valkey {nodes[0]['valkey_version']}"
-        message = f"{name} has no vector sets, or does not let this user use them, so it cannot hold memories."
-        return [StoreProblem(f"{message} Use Redis 8 or later.", fatal=True)]
+    for name in filter(None, map(_too_old, nodes)):
+        return [StoreProblem(f"{name} is too old. Use Redis 7.4 or Valkey 8, or a later version.", fatal=True)]
+    if await _withholds_vector_sets(database):
+        return [StoreProblem("This user may not use vector sets, which hold memories. Allow `+@all`.", fatal=True)]
     found = []
     if any(each.get("aof_enabled") == 0 for each in nodes):
         problem = "Redis has no append-only file, so a restart loses accepted work."

@@ -15,6 +15,7 @@ from redis.commands.core import AsyncScript
 from hivelet.base.audit_log import log_decision
 from hivelet.base.pacing import as_one_step, charge_wait, yield_if_slow
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.storage.replicas import Replicas
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 
@@ -77,6 +78,7 @@ class Database:
     def __init__(self, redis: Redis | RedisCluster, prefix: str) -> None:
         self.redis: Any = redis
         self.prefix = prefix
+        self.replicas = Replicas(redis)
         self.on_end: Callable[[list[Any]], None] = lambda row: None
         """The callback for each task that a script has ended."""
         self._scripts: dict[Script, AsyncScript] = {}
@@ -153,11 +155,15 @@ class Database:
             message = f"Redis holds format {stored}, and this version reads {FORMAT.decode()}. Upgrade Hivelet."
             raise HiveletError(Reason.INVALID_INPUT, message)
 
-    async def erase(self, tenant: str | None = None) -> int:
-        """Deletes one tenant's keys, or the keys of all tenants, and returns how many it deleted."""
+    async def erase(self, tenant: str | None = None, kept: str | None = None) -> int:
+        """Deletes one tenant's keys, or the keys of all tenants, and returns how many it deleted.
+
+        The tenant's keys whose names start with `kept` stay.
+        """
         keys, count = [], 0
         async for key in self.redis.scan_iter(f"{self.key(tenant) if tenant else f'{self.prefix}:'}*", _PAGE):
-            keys.append(key)
+            if not (tenant and kept and key.startswith(self.key(tenant, kept).encode())):
+                keys.append(key)
             if len(keys) == _PAGE:
                 count, keys = count + await self.redis.unlink(*keys), []
         return count + (await self.redis.unlink(*keys) if keys else 0)

@@ -152,14 +152,16 @@ class Keyring:
         except InvalidToken:
             return None
 
-    def issue_person_token(self, person: CallerInfo) -> str:
-        """Returns a short-lived token that identifies a person to the gateway."""
-        return self.sign(
-            KeyPurpose.PERSON, {"aud": AUDIENCE, "sub": person.name, "groups": person.groups}, PERSON_SECONDS
-        )
+    def issue_person_token(self, person: CallerInfo, private: Mapping[str, Any] | None = None) -> str:
+        """Returns a short-lived token that identifies a person to the gateway. Only a gateway can read `private`."""
+        claims = {"aud": AUDIENCE, "sub": person.name, "groups": person.groups}
+        claims |= {"private": self.encrypt(private)} if private else {}
+        return self.sign(KeyPurpose.PERSON, claims, PERSON_SECONDS)
 
-    def verify_person_token(self, token: str) -> CallerInfo | None:
-        """Returns the person that a token from `issue_person_token` identifies, or None if the token is not valid."""
+    def verify_person_token(self, token: str) -> tuple[CallerInfo, dict[str, Any]] | None:
+        """Returns what `issue_person_token` was given, or None if the token is not valid."""
         options = {"require": ["exp", "sub"], "verify_iat": False}
         claims = verified(token, KeyPurpose.PERSON, self.live_public_keys(), audience=AUDIENCE, options=options)
-        return CallerInfo(name=claims["sub"], groups=claims["groups"]) if claims else None
+        if claims is None or (private := self.decrypt(claims["private"]) if "private" in claims else {}) is None:
+            return None
+        return CallerInfo(name=claims["sub"], groups=claims["groups"]), private

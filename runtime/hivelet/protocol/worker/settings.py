@@ -31,8 +31,8 @@ class WorkerSettings(Record):
     """The parent of the tasks' folders, if not the temporary folder. It is the same for every worker of an agent."""
     replay_check: bool = False
     """Whether to run the replay check, which tests use: each task is replayed once before it completes."""
-    zombie_pod: str | None = None
-    """The Pod that a builder in a cluster creates, as JSON. Without it, zombies are child processes."""
+    builder: str | None = None
+    """The `BuilderSettings` of a builder in a cluster, as JSON. Without them, zombies are child processes."""
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:

@@ -207,6 +207,11 @@ class AgentSpec(PackageSet):
         return Scaling(min=0, max=most, idleSeconds=_OLD_VERSION_IDLE_SECONDS)
 
     @property
+    def service_account(self) -> str | None:
+        """Returns the ServiceAccount that the agent's pods use instead of Hivelet's, if there is one."""
+        return self.pod_template.spec.service_account_name if self.pod_template else None
+
+    @property
     def may_sleep(self) -> bool:
         """Returns whether the agent may scale to zero replicas."""
         return bool(self.scaling and not self.scaling.min)
@@ -229,6 +234,7 @@ class OldVersionStatus(Model):
 
 
 class AgentStatus(Status):
+    replicas: str | None = Field(None, description="The available and the wanted replicas, as in `1/2`.")
     version: str | None = Field(
         None, description="The id of the current version of the agent's code, packages, image and environment."
     )
@@ -249,6 +255,7 @@ class AgentResource(Resource):
     status_model = AgentStatus
     columns = (
         *condition_columns("Ready"),
+        Column("Replicas", ".status.replicas"),
         Column("Model", ".spec.model.profile"),
         Column("Old tasks", ".status.oldTasks", "integer"),
     )

@@ -39,6 +39,10 @@ def _content(text: dict[str, str], encoded: dict[str, str]) -> dict[str, bytes]:
     }
 
 
+class Namespace(Native):
+    """Gives a namespace the labels by which the platform's policies and profiles select it."""
+
+
 class ConfigMap(Native):
     data: dict[Key, str] = {}
     binary_data: dict[Key, Encoded] = {}

@@ -1,11 +1,13 @@
 """Defines the GuardianPolicy kind."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from hivelet import limits
-from hivelet.resources.base import Model, Name, Resource, Rule, Url, condition_columns
+from hivelet.resources.base import Column, Model, Name, Resource, Rule, Url, condition_columns
+from hivelet.resources.spec.selector import Selector
 
 ActionName = Literal["admit", "run", "plan", "spawn", "call", "model", "tool", "publish"]
 ACTIONS: tuple[ActionName, ...] = get_args(ActionName)
@@ -82,10 +84,18 @@ class Limits(Model):
     usd_per_day: float | None = Field(
         None, ge=0, le=10**6, description="The maximum cost of model calls in a UTC day, in US dollars."
     )
+    usd_per_month: float | None = Field(
+        None, ge=0, le=10**6, description="The maximum cost of model calls in a UTC calendar month, in US dollars."
+    )
     runs_per_minute: int | None = Field(None, ge=1, le=10**7, description="The maximum number of new runs in a minute.")
 
 
 class PolicySpec(Model):
+    namespace_selector: Selector | None = Field(
+        None,
+        description="For a policy in the chart's namespace, selects by label the namespaces that it applies to. The "
+        "default is all of them.",
+    )
     rules: list[PolicyRule] = Field(
         [],
         max_length=limits.RULES,
@@ -98,12 +108,20 @@ class PolicySpec(Model):
         "limit, the lowest value applies.",
     )
 
+    def applies_to(self, namespace_labels: Mapping[str, str]) -> bool:
+        return self.namespace_selector is None or self.namespace_selector.selects(namespace_labels)
+
 
 class PolicyResource(Resource):
-    """A GuardianPolicy holds rules for its namespace. In the platform's namespace, it applies to all namespaces."""
+    """A GuardianPolicy holds rules for its namespace. In the platform's namespace, it applies to the others too."""
 
     kind: Literal["GuardianPolicy"]
     spec: PolicySpec = Field(description="The rules and limits.")
 
     plural = "guardianpolicies"
-    columns = condition_columns("Ready")
+    columns = (
+        *condition_columns("Ready"),
+        Column("Tokens/day", ".spec.limits.tokensPerDay", "integer"),
+        Column("USD/day", ".spec.limits.usdPerDay", "number"),
+        Column("USD/month", ".spec.limits.usdPerMonth", "number"),
+    )

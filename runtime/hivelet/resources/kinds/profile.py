@@ -1,5 +1,6 @@
 """Defines the CapabilityProfile kind."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -11,6 +12,7 @@ from hivelet.capabilities.seed import get_seed_profile
 from hivelet.resources.base import Column, Model, Name, Resource, Rule, Status, Url, condition_columns, excludes
 from hivelet.resources.spec.choice import Scores
 from hivelet.resources.spec.common import KeyRef
+from hivelet.resources.spec.selector import Selector
 
 # Some values of this type end up in a provider's host name or path, so none may contain a dot or a slash.
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][-A-Za-z0-9]*$", max_length=64)]
@@ -56,6 +58,8 @@ class Parameters(Model):
     )
     api_version: Word | None = Field(None, description="Azure's API version.")
     aws_region_name: Word | None = Field(None, description="Bedrock's region.")
+    vertex_project: Word | None = Field(None, description="Vertex AI's project. The default is that of the identity.")
+    vertex_location: Word | None = Field(None, description="Vertex AI's region, such as `europe-west4` or `global`.")
 
 
 class SecretParameters(Model):
@@ -167,6 +171,11 @@ class Measured(Model):
 
 class ProfileSpec(Model):
     model: ModelSpec = Field(description="How to reach the model.")
+    shared_with: Selector | None = Field(
+        None,
+        description="For a profile in the chart's namespace, selects by label the namespaces that may use the model. "
+        "They never see its key. `{}` selects all of them.",
+    )
     capabilities: Scores | None = Field(
         None,
         description="The model's score in each dimension, from 0 to 1. The default is the seed catalog's estimate.",
@@ -204,6 +213,9 @@ class ProfileSpec(Model):
     )
 
     checks = tuple(excludes("embeddings", other) for other in ("capabilities", "secondsPerCall", "measure"))
+
+    def is_shared_with(self, namespace_labels: Mapping[str, str]) -> bool:
+        return self.shared_with is not None and self.shared_with.selects(namespace_labels)
 
     def initial_profile(self, name: str, measured: Measured | None = None) -> ModelProfile:
         """Returns the model's scores, cost and speed as they are known before any call.
@@ -283,4 +295,9 @@ class ProfileResource(Resource):
 
     plural = "capabilityprofiles"
     status_model = ProfileStatus
-    columns = (*condition_columns("Ready"), Column("Model", ".spec.model.name"), Column("Scores", ".status.source"))
+    columns = (
+        *condition_columns("Ready"),
+        Column("Model", ".spec.model.name"),
+        Column("Scores", ".status.source"),
+        Column("USD/call", ".status.usdPerCall", "number"),
+    )

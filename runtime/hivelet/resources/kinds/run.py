@@ -141,5 +141,7 @@ class RunResource(Resource):
         *condition_columns("Succeeded"),
         Column("Swarm", ".spec.swarm"),
         Column("Agent", ".spec.agent"),
+        Column("Tokens", ".status.usage.tokens", "integer"),
+        Column("USD", ".status.usage.usd", "number"),
         Column("Next", ".status.nextScheduleTime"),
     )

@@ -5,7 +5,18 @@ from typing import Literal
 from pydantic import Field
 
 from hivelet import limits
-from hivelet.resources.base import Column, LabelMetadata, Model, Name, Resource, Rule, Url, condition_columns, excludes
+from hivelet.resources.base import (
+    Column,
+    LabelMetadata,
+    Model,
+    Name,
+    Resource,
+    Rule,
+    Status,
+    Url,
+    condition_columns,
+    excludes,
+)
 from hivelet.resources.spec.choice import ModelChoice
 from hivelet.resources.spec.common import Budget, PlanApproval, Resources
 from hivelet.resources.spec.memory import MemorySpec
@@ -97,6 +108,9 @@ class SwarmSpec(Model):
         description="Settings for the swarm's zombies, which are throwaway pods. Without this field, the swarm starts "
         "none.",
     )
+    resources: Resources | None = Field(
+        None, description="The resource requests and limits of each of the orchestrator, the planner and the builder."
+    )
     budget: Budget = Field(Budget(), description="The limits for each of the swarm's runs.")
     approval: PlanApproval = Field("risky", description="Which plans wait for a person's approval before they start.")
     suspend: bool = Field(False, description="If true, the swarm's runs and pods are stopped, and new work is refused.")
@@ -118,6 +132,11 @@ class SwarmSpec(Model):
     )
 
 
+class SwarmStatus(Status):
+    members: list[str] | None = Field(None, description="The members that exist, whether named or selected.")
+    member_count: int | None = Field(None, description="The number of `members`.")
+
+
 class SwarmResource(Resource):
     """A Swarm takes a goal, plans it, and gets it done by long-running members and throwaway zombies."""
 
@@ -126,4 +145,9 @@ class SwarmResource(Resource):
     spec: SwarmSpec = Field(description="The desired state of the swarm.")
 
     plural = "swarms"
-    columns = (*condition_columns("Ready"), Column("Max-Zombies", ".spec.zombies.max", "integer"))
+    status_model = SwarmStatus
+    columns = (
+        *condition_columns("Ready"),
+        Column("Members", ".status.memberCount", "integer"),
+        Column("Max-Zombies", ".spec.zombies.max", "integer"),
+    )

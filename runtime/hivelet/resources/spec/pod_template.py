@@ -31,6 +31,21 @@ class SecretVolume(_PodPart):
     secret_name: ObjectName = Field(description="The Secret's name. It must be in this namespace.")
 
 
+class ClaimVolume(_PodPart):
+    claim_name: ObjectName = Field(description="The PersistentVolumeClaim's name. It must be in this namespace.")
+    read_only: bool | None = Field(None, description="Whether the volume is attached read-only.")
+
+
+class CsiVolume(_PodPart):
+    driver: str = Field(min_length=1, description="The CSI driver, such as `secrets-store.csi.k8s.io`.")
+    read_only: bool | None = Field(None, description="Whether the volume is attached read-only.")
+    fs_type: str | None = Field(None, description="The type of the volume's file system.")
+    volume_attributes: dict[str, str] | None = Field(None, description="The driver's own settings.")
+    node_publish_secret_ref: Named | None = Field(
+        None, description="A Secret for the driver. The manifest's author must have permission to read it."
+    )
+
+
 class Volume(_PodPart):
     name: Name = Field(description="The volume's name.")
     empty_dir: EmptyDir | None = Field(None, description="A scratch folder.")
@@ -42,14 +57,22 @@ class Volume(_PodPart):
         description="A Secret to mount. The manifest's author must have permission to read it. Zombies cannot mount a "
         "Secret.",
     )
+    persistent_volume_claim: ClaimVolume | None = Field(
+        None,
+        description="A claim to mount. The manifest's author must have permission to create pods. Not for zombies.",
+    )
+    csi: CsiVolume | None = Field(
+        None, description="A CSI volume. The manifest's author must have permission to create pods. Not for zombies."
+    )
 
-    checks = (exactly_one("emptyDir", "configMap", "secret"),)
+    checks = (exactly_one("emptyDir", "configMap", "secret", "persistentVolumeClaim", "csi"),)
 
 
 class Mount(_PodPart):
     name: Name = Field(description="The name of an entry of `volumes`.")
     mount_path: str = Field(pattern=r"^/", description="The path at which the volume is mounted.")
     read_only: bool | None = Field(None, description="Whether the mount is read-only.")
+    sub_path: str | None = Field(None, description="The path inside the volume to mount, instead of its root.")
 
 
 class Container(_PodPart):
@@ -63,6 +86,11 @@ class PodMetadata(_PodPart):
 
 
 class PodSpec(_PodPart):
+    service_account_name: ObjectName | None = Field(
+        None,
+        description="A ServiceAccount of this namespace, whose token the pod gets. The manifest's author must have "
+        "permission to create pods. Not for zombies.",
+    )
     runtime_class_name: ObjectName | None = Field(
         None, description="The RuntimeClass of a sandbox, such as gVisor or Kata."
     )
@@ -84,6 +112,11 @@ class PodSpec(_PodPart):
     containers: list[Container] = Field(
         [], max_length=1, description="Says where the pod's container mounts the `volumes`."
     )
+
+    @property
+    def has_outside_volumes(self) -> bool:
+        """Returns whether the pod mounts storage that only its creator's right to create pods guards."""
+        return any(volume.persistent_volume_claim or volume.csi for volume in self.volumes)
 
 
 class PodTemplate(_PodPart):

@@ -62,7 +62,7 @@ def _wait_for(id: str, method: str) -> None:
 def enter_packages() -> None:
     """Replaces this process with a worker that has the packages. A builder in a cluster only waits until they exist."""
     wanted = os.environ.pop(PACKAGES_VARIABLE)
-    if "HIVELET_ZOMBIE_POD" in os.environ:
+    if "HIVELET_BUILDER" in os.environ:
         _wait_for(wanted, "HEAD")
         return
     if not os.path.isabs(wanted) and not FOLDER.exists():

@@ -14,6 +14,7 @@ from hivelet.protocol.journal import Failure
 from hivelet.protocol.worker.link import Demand
 from hivelet.protocol.worker.requests import PodExit, PodReport
 from hivelet.protocol.worker.settings import WorkerSettings
+from hivelet.protocol.worker.zombies import BuilderSettings
 from hivelet.sdk.runtime.connection import Link
 from hivelet.swarm.builder.launcher import Launcher, LaunchFailed, Zombie
 
@@ -101,10 +102,12 @@ class Builder:
 async def serve(link: Link, settings: WorkerSettings) -> None:
     """Runs the builder, with pods in a cluster and with child processes in local mode."""
     launcher: Launcher
-    if settings.zombie_pod:
+    if settings.builder:
         from hivelet.swarm.builder.pods import Pods
 
-        launcher = Pods(settings.zombie_pod, link.demand_changed.set)
+        launcher = Pods(
+            BuilderSettings.model_validate_json(settings.builder), settings.token_file, link.demand_changed.set
+        )
     else:
         from hivelet.swarm.builder.processes import Processes
 

@@ -1,18 +1,23 @@
 """Runs zombies as Kubernetes pods."""
 
 import asyncio
-import json
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import aiohttp
 
 from hivelet.errors import Reason
 from hivelet.k8s import pod_faults
 from hivelet.k8s.kube import DIGEST, Kube, KubeError, Manifest, age_seconds
 from hivelet.protocol.journal import Failure
 from hivelet.protocol.worker.requests import PodExit
+from hivelet.protocol.worker.zombies import ZOMBIES_PATH, BuilderSettings, ZombieRequest
 from hivelet.resources.base import GROUP
 from hivelet.swarm.builder.launcher import LAUNCH_FAILED, LaunchFailed, Zombie
 
+_TIMEOUT = aiohttp.ClientTimeout(60, connect=3)
 _DELETED = pod_faults.Fault(Reason.WORKER_LOST, "The zombie's pod was deleted.", "retry")
 
 
@@ -34,11 +39,16 @@ def zombie_of(pod: Manifest, digest: str) -> Zombie:
     return Zombie(
         id=metadata["uid"],
         age_seconds=age_seconds(pod),
-        exited=cause is not None or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"),
+        exited=cause is not None or pod_faults.has_stopped(pod),
         cause=cause,
         pending_cause=delay,
         outdated=metadata.get("annotations", {}).get(DIGEST) != digest,
     )
+
+
+def _refused(message: str) -> LaunchFailed:
+    fault = pod_faults.refusal(message, LAUNCH_FAILED)
+    return LaunchFailed(fault.reason, fault.message)
 
 
 @contextmanager
@@ -46,22 +56,19 @@ def _api() -> Iterator[None]:
     try:
         yield
     except KubeError as error:
-        fault = pod_faults.refusal(str(error), LAUNCH_FAILED)
-        raise LaunchFailed(fault.reason, fault.message) from None
+        raise _refused(str(error)) from None
 
 
 class Pods:
-    """Launches zombies by creating pods from a template."""
+    """Launches zombies by asking the guardian for pods."""
 
-    def __init__(self, template: str, on_change: Callable[[], None]) -> None:
+    def __init__(self, settings: BuilderSettings, token_file: Path, on_change: Callable[[], None]) -> None:
         self._kube = Kube()
-        self._template: Manifest = json.loads(template)
+        self._settings, self._token_file = settings, token_file
         self._on_change = on_change
-        metadata = self._template["metadata"]
-        self._namespace = metadata["namespace"]
-        # The selector leaves out the user's labels, so that it also finds the zombies of an earlier template.
-        own = (f"{GROUP}/{name}" for name in ("swarm", "agent", "role"))
-        self._selector = ",".join(f"{key}={metadata['labels'][key]}" for key in own if key in metadata["labels"])
+        self._namespace = settings.namespace
+        self._selector = ",".join(f"{key}={value}" for key, value in settings.labels.items())
+        self._trust = ssl.create_default_context(cadata=settings.guardian_ca)
         self._pods: dict[str, Manifest] = {}
 
     async def zombies(self) -> list[Zombie]:
@@ -70,11 +77,20 @@ class Pods:
         before, self._pods = self._pods, {pod["metadata"]["uid"]: pod for pod in found}
         # A force-deleted pod simply disappears. It is reported, so that its task need not wait for its lease to expire.
         vanished = [Zombie(id, 0, True, _pod_exit(_DELETED, deleted=True)) for id in before.keys() - self._pods.keys()]
-        return [*(zombie_of(pod, self._template["metadata"]["annotations"][DIGEST]) for pod in found), *vanished]
+        return [*(zombie_of(pod, self._settings.digest) for pod in found), *vanished]
 
     async def start(self) -> None:
-        with _api():
-            await self._kube.create(self._template)
+        url, body = self._settings.guardian_url + ZOMBIES_PATH, ZombieRequest(digest=self._settings.digest)
+        headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=_TIMEOUT) as session,
+                session.post(url, json=body.model_dump(), headers=headers, ssl=self._trust) as reply,
+            ):
+                if not reply.ok:
+                    raise _refused(await reply.text())
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise LaunchFailed(LAUNCH_FAILED, f"The guardian does not answer: {type(error).__name__}.") from None
 
     async def remove(self, id: str) -> None:
         if (pod := self._pods.get(id)) and "deletionTimestamp" not in pod["metadata"]:

@@ -22,8 +22,8 @@ from hivelet.client.remote import read
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.authors import rights_needed
 from hivelet.k8s.kube import Manifest
-from hivelet.protocol import signing
 from hivelet.protocol.backups import STATES_PATH, FrameKind, framed, frames
+from hivelet.protocol.credentials import signing
 from hivelet.resources.kinds import registry
 
 _NATIVE = {"secrets": "Secret", "configmaps": "ConfigMap"}

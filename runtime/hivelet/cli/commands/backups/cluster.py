@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hivelet.cli.connection import connect
+from hivelet.client.api_server import api_server
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
-from hivelet.client.remote import Remote, Send, api_server, read
+from hivelet.client.remote import Remote, Send, read
 from hivelet.errors import HiveletError, Reason
 from hivelet.k8s.kube import Manifest, manifest, path_to
 from hivelet.protocol.backups import STATES_PATH, Archive, RestoreTarget

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hivelet.cli.connection import Json, remotely
+from hivelet.cli.connection import Json, through_kubernetes
 from hivelet.client.options import ConnectionOptions
 
 backup_commands = typer.Typer()
@@ -19,7 +19,7 @@ ArchiveName = Annotated[
 
 
 @backup_commands.command()
-@remotely
+@through_kubernetes
 def backup(connection: ConnectionOptions, file: File, json: Json = False) -> None:
     """Back up every namespace, or only the one in --namespace. FILE will contain secrets."""
     from hivelet.cli.commands.backups.backup import back_up
@@ -28,7 +28,7 @@ def backup(connection: ConnectionOptions, file: File, json: Json = False) -> Non
 
 
 @backup_commands.command()
-@remotely
+@through_kubernetes
 def restore(
     connection: ConnectionOptions,
     file: File,
@@ -47,7 +47,7 @@ def restore(
 
 
 @archives.command("list")
-@remotely
+@through_kubernetes
 def list_archives(connection: ConnectionOptions, json: Json = False) -> None:
     """Show each archive, and until when it is kept."""
     from hivelet.cli.commands.backups.archives import show
@@ -56,7 +56,7 @@ def list_archives(connection: ConnectionOptions, json: Json = False) -> None:
 
 
 @archives.command("restore")
-@remotely
+@through_kubernetes
 def restore_archive(
     connection: ConnectionOptions,
     archive: ArchiveName,
@@ -72,7 +72,7 @@ def restore_archive(
 
 
 @archives.command("purge")
-@remotely
+@through_kubernetes
 def purge_archive(connection: ConnectionOptions, archive: ArchiveName, json: Json = False) -> None:
     """Delete an archive permanently, with its audit log and its files."""
     from hivelet.cli.commands.backups.archives import purge

@@ -19,8 +19,8 @@ from hivelet.client.options import ConnectionOptions
 from hivelet.client.remote import read
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.k8s.kube import Manifest, path_to
-from hivelet.protocol import signing
 from hivelet.protocol.backups import FrameKind, Restore, RestoreResult
+from hivelet.protocol.credentials import signing
 from hivelet.resources.base import GROUP
 
 _SCHEDULE = f"{GROUP}/schedule"

@@ -17,8 +17,10 @@ from hivelet.cli.commands.runs.send import member
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import note, print_result
 from hivelet.cli.signals import run_until_signal
+from hivelet.client.connect import connect
+from hivelet.client.dev import running_dev
 from hivelet.client.options import ConnectionOptions
-from hivelet.client.remote import Remote, connect, running_dev, sender_to
+from hivelet.client.remote import Remote, sender_to
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.evaluation.cases import read_cases
 from hivelet.evaluation.choosing import choose

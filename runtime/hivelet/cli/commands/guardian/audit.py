@@ -14,7 +14,7 @@ from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord, Seal, seal_problem
 from hivelet.protocol.api import AuditPage
-from hivelet.protocol.signing import KeyPurpose, verified
+from hivelet.protocol.credentials.signing import KeyPurpose, verified
 
 _SEAL = '{"seal": "'
 

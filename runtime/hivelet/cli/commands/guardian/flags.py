@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hivelet.cli.connection import Json, connect, remotely
+from hivelet.cli.connection import Json, connect, remotely, through_kubernetes
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
@@ -131,7 +131,7 @@ def audit_log(
 
 
 @guardian_commands.command()
-@remotely
+@through_kubernetes
 def token(
     connection: ConnectionOptions,
     json: Json = False,

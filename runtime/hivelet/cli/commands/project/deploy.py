@@ -12,9 +12,10 @@ from hivelet.base.yaml.text import yaml_text
 from hivelet.cli.commands.project.packing import OWNER_LABELS, packed
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import note, print_result
+from hivelet.client.api_server import api_server
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
-from hivelet.client.remote import Send, api_server, read
+from hivelet.client.remote import Send, read
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.authors import rights_needed, secret_keys
 from hivelet.k8s.kube import Manifest, path_to
@@ -25,7 +26,7 @@ from hivelet.resources.manifests import load
 _AWAITED = ("GuardianPolicy", "CapabilityProfile", "ToolServer", "Agent", "Swarm")
 _STUCK_REASONS = (
     *("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel"),
-    *("InstallFailed", "ServerFailed", "InvalidDocument"),
+    *("InstallFailed", "ServerFailed", "InvalidDocument", "ZombieRefused"),
 )
 _GRACE_SECONDS = 10
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import note, print_result
-from hivelet.client.remote import dev_state, is_held, running_dev
+from hivelet.client.dev import dev_state, is_held, running_dev
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.api import DevServer
 

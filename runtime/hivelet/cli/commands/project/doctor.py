@@ -19,9 +19,11 @@ from hivelet.cli.commands.project.deploy import readiness
 from hivelet.cli.connection import connect
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import print_result
+from hivelet.client.api_server import api_server
+from hivelet.client.dev import running_dev
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
-from hivelet.client.remote import Remote, Send, api_server, read, running_dev
+from hivelet.client.remote import Remote, Send, read
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.engine import Engine, EngineConfig
 from hivelet.gateway.features.models.litellm_client import has_provider, missing_variables
@@ -131,7 +133,7 @@ def _gateway(title: str, remote: Remote) -> Iterator[Finding]:
     if found.version != __version__:
         yield "note", title, f"Its version is {found.version}, and this one's is {__version__}."
     for each in found.members:
-        if each.state == "no worker" and not remote.sign_in:
+        if each.state == "no worker" and remote.dev:
             yield "FAIL", each.name, "It has no worker. See `hivelet dev --logs`."
 
 
@@ -175,7 +177,11 @@ def _cluster(connection: ConnectionOptions, asked_for: bool) -> Iterator[Finding
 
 def _findings(paths: list[Path], connection: ConnectionOptions) -> Iterator[Finding]:
     cluster = bool(connection.context or connection.kubeconfig)
-    yield from _manifests(paths, not cluster)
+    yield from _manifests(paths, not cluster and connection.url is None)
+    if connection.url is not None:
+        yield from _gateway("gateway", remote := connect(connection))
+        yield from _store([StoreProblem(**each) for each in remote.request("GET", "/store")])
+        return
     if not cluster:
         yield from _redis()
         if running_dev():

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from hivelet import __version__
-from hivelet.cli.connection import Json, remotely
+from hivelet.cli.connection import Json, remotely, through_kubernetes
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
@@ -32,9 +32,10 @@ Secrets = Annotated[
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     template: Annotated[
-        Literal["swarm", "desk", "assistant"],
+        Literal["swarm", "desk", "assistant", "kubernetes"],
         typer.Option(
-            help="swarm: zombies on a plan. desk: a Python package with an approval. assistant: a model with memory."
+            help="swarm: zombies on a plan. desk: a Python package with an approval. assistant: a model with memory. "
+            "kubernetes: a troubleshooter for a namespace."
         ),
     ] = "swarm",
     json: Json = False,
@@ -153,7 +154,7 @@ def dev(
 
 
 @project_commands.command()
-@remotely
+@through_kubernetes
 def deploy(
     connection: ConnectionOptions,
     paths: Paths = None,

@@ -19,7 +19,12 @@ from hivelet.resources.base import LABEL
 from hivelet.resources.manifests import load
 
 _TEMPLATES = Path(__file__).parents[2] / "templates"
-_FIRST_COMMAND = {"swarm": "hivelet run {}", "desk": "cd {} && hivelet dev --detach && hivelet chat"}
+_FIRST_COMMAND = {
+    "swarm": "hivelet run {}",
+    "desk": "cd {} && hivelet dev --detach && hivelet chat",
+    "kubernetes": "cd {} && kubectl apply -f access.yaml && hivelet deploy && hivelet chat"
+    "   # once troubleshooter.yaml names your model",
+}
 
 
 def _write(folder: Path, contents: Mapping[str, str]) -> list[str]:

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlencode
 
 from hivelet import limits
 from hivelet.cli.output.text import note, print_result
-from hivelet.client.remote import Remote, running_dev
+from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, cannot_listen
 from hivelet.protocol.api import CONSOLE_HEADERS, SESSION_HEADER, TOKEN_HEADER
 
@@ -73,7 +73,7 @@ def _announce(base: str, token: str, remote: Remote, open: bool, as_json: bool) 
 
 
 def browse(remote: Remote, port: int, open: bool, as_json: bool) -> None:
-    if not remote.sign_in and (dev := running_dev()):
+    if dev := remote.dev:
         return _announce(dev.url, dev.token, remote, open, as_json)
     try:
         server = ThreadingHTTPServer(("127.0.0.1", port), _relay(remote, secret := secrets.token_urlsafe(24)))

@@ -30,7 +30,7 @@ from hivelet.gateway.http.replies import Outgoing
 from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.gateway.storage.database import OUTAGES
-from hivelet.protocol.signing import Keyring
+from hivelet.protocol.credentials.signing import Keyring
 
 log = logging.getLogger(__name__)
 _FEW_FILES = 100

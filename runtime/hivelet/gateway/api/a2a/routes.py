@@ -24,7 +24,7 @@ from hivelet.gateway.http.replies import Outgoing, Spliced
 from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.http.routing import Router
 from hivelet.protocol.api import SESSION_HEADER
-from hivelet.protocol.signing import ALGORITHM
+from hivelet.protocol.credentials.signing import ALGORITHM
 
 _PATH = "/a2a/{namespace}/{name}"
 _A2A_MEDIA_TYPE = "application/a2a+json"

@@ -143,7 +143,7 @@ class LinkEndpoint:
 
     async def _report_outdated(self, identity: WorkerIdentity) -> None:
         """Shows the cause on the runs that wait for this worker."""
-        if catalog := await self._services.catalogs.find(identity.namespace):
+        if (catalog := await self._services.catalogs.find(identity.namespace)) and identity.belongs_to(catalog):
             why = Failure.of(Reason.INVALID_CODE, _OUTDATED)
             await self._services.deployments.block(catalog.tenant, {str(identity.pool): why})
 
@@ -157,6 +157,8 @@ class LinkEndpoint:
         catalog = await self._services.catalogs.find(identity.namespace)
         if catalog is None or not catalog.needs_worker(pool):
             raise _Closed(_TRY_LATER, f"The catalog has no `{pool}`.")
+        if not identity.belongs_to(catalog):
+            raise _Closed(_TRY_LATER, f"The catalog does not give `{pool}` this ServiceAccount.")
         # A zombie's name comes from its token, because choosing a new name would get it a second task.
         instance = identity.instance if pool.role is Role.ZOMBIE else hello.instance
         is_sandbox = pool.role is Role.ZOMBIE and pool.owner in catalog.agents

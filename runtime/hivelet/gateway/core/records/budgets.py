@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
 from hivelet.errors import Reason
@@ -22,19 +23,38 @@ class Amount:
 
 
 @dataclass(frozen=True)
+class Spender:
+    """Names the row of the ledger that a model call is written to."""
+
+    agent: str
+    model: str
+    caller: str
+    user: str
+
+
+EPOCH = date(1970, 1, 1)
+
+
+def periods_of(day: date) -> tuple[int, str]:
+    """Returns the names under which a day's and its month's spend are stored."""
+    return (day - EPOCH).days, f"{day:%Y-%m}"
+
+
+@dataclass(frozen=True)
 class Shortfall:
     """Describes the budget that refused a reservation."""
 
     cause: Literal["over", "unpriced"]
     what: Literal["tokens", "usd"]
     pool: str
-    """The pool whose budget it is, or an empty string for the namespace's daily budget."""
+    """The pool whose budget it is, or an empty string for one of the namespace's."""
+    period: Literal["day", "month", ""]
     left: float
 
 
 def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
-    field = f"`budget.{short.what}`" if short.pool else f"`limits.{short.what}PerDay`"
-    owner = f"`{short.pool.partition('/')[0]}`" if short.pool else "the namespace's GuardianPolicy"
+    field = f"`budget.{short.what}`" if short.pool else f"`limits.{short.what}Per{short.period.title()}`"
+    owner = f"`{short.pool.partition('/')[0]}`" if short.pool else "the GuardianPolicy that limits the namespace"
     if short.cause == "unpriced":
         message = (
             f"The model `{model}` has no known price, and {owner} has {field}. "

@@ -1,6 +1,10 @@
 """Stores reservations of tokens and dollars, and counts runs for the rate limit."""
 
-from hivelet.gateway.core.records.budgets import Amount, Shortfall
+import json
+from dataclasses import astuple
+from datetime import UTC, datetime
+
+from hivelet.gateway.core.records.budgets import Amount, Shortfall, Spender, periods_of
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.stores.journal import holder_of
 from hivelet.gateway.storage.database import NANOS, Database
@@ -19,7 +23,8 @@ class BudgetStore:
         by: tuple[WorkerInfo, Effect] | str,
         id: str,
         most: Amount,
-        daily: Limits,
+        spender: Spender,
+        caps: Limits,
         seconds: float,
         audit: AuditRecord,
     ) -> bool | Shortfall:
@@ -29,6 +34,7 @@ class BudgetStore:
         effect or, for a call that belongs to no task, a tenant.
         """
         tenant, holder = (by, {"task": ""}) if isinstance(by, str) else (by[0].tenant, holder_of(*by))
+        day, month = periods_of(datetime.now(UTC).date())
         found = await self._database.run(
             Script("core/lua/budgets/reserve.lua"),
             tenant,
@@ -38,16 +44,20 @@ class BudgetStore:
             ms=seconds * 1000,
             tokens=most.tokens,
             usd=most.nanos,
-            daily_tokens=daily.tokens_per_day,
-            daily_usd=daily.usd_per_day and round(daily.usd_per_day * NANOS),
+            day=day,
+            month=month,
+            row=json.dumps([tenant, *astuple(spender)], separators=(",", ":")),
+            day_tokens=caps.tokens_per_day,
+            day_usd=caps.usd_per_day and round(caps.usd_per_day * NANOS),
+            month_usd=caps.usd_per_month and round(caps.usd_per_month * NANOS),
         )
         if len(found) == 1:
             return bool(found == [b"ok"])
-        cause, what, pool = (part.decode() for part in found[:3])
-        return Shortfall(cause, what, pool, max(found[3], 0) / (NANOS if what == "usd" else 1))
+        cause, what, pool, period = (part.decode() for part in found[:4])
+        return Shortfall(cause, what, pool, period, max(found[4], 0) / (NANOS if what == "usd" else 1))
 
     async def settle(self, tenant: str, id: str, used: Amount | None) -> None:
-        """Replaces a reservation with the amount that was used. If `used` is None, all of it is charged."""
+        """Replaces a reservation with what was used, also in the ledger. If `used` is None, all of it is charged."""
         await self._database.run(
             Script("core/lua/budgets/settle.lua"), tenant, id=id, tokens=used and used.tokens, usd=used and used.nanos
         )

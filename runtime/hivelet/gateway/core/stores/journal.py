@@ -8,6 +8,7 @@ from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
+from hivelet.protocol.tasks import Lease
 from hivelet.protocol.worker.effects import Effect
 
 SIGNATURES = TypeAdapter(dict[str, EffectSignature])
@@ -29,6 +30,11 @@ async def journal_entry(header: bytes, outcome: bytes | None) -> JournalEntry:
 async def journal_of(headers: list[bytes], answers: list[bytes]) -> dict[str, JournalEntry]:
     outcomes = pairs(answers)
     return {key: await journal_entry(header, outcomes.get(key)) for key, header in pairs(headers).items()}
+
+
+async def wait_for_replica(database: Database, worker: WorkerInfo, lease: Lease, key: str) -> None:
+    """Waits until a journal entry would outlast a failover. A call that must not be repeated is made only then."""
+    await database.replicas.wait_for(database.key(worker.tenant, f"headers:{lease.task}"), key)
 
 
 async def run_effect(

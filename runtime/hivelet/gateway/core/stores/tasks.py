@@ -7,7 +7,7 @@ from typing import Any
 from hivelet import limits
 from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
-from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect
+from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect, wait_for_replica
 from hivelet.gateway.core.stores.messages import store_message
 from hivelet.gateway.storage.database import NANOS, Database, text
 from hivelet.gateway.storage.scripts import Script
@@ -103,6 +103,9 @@ class TaskStore:
         return await record_effect(
             self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed, notes=notes
         )
+
+    async def wait_for_replica(self, worker: WorkerInfo, lease: Lease, key: str) -> None:
+        await wait_for_replica(self._database, worker, lease, key)
 
     async def progress(self, worker: WorkerInfo, effect: Progress) -> Outcome:
         """Journals a task's progress, and adds it to the run's log."""

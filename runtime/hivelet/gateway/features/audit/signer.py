@@ -12,7 +12,7 @@ from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.storage.database import OUTAGES
 from hivelet.guardian.audit import GENESIS, Seal, chained
-from hivelet.protocol.signing import KeyPurpose, Keyring
+from hivelet.protocol.credentials.signing import KeyPurpose, Keyring
 
 log = logging.getLogger(__name__)
 _SEAL_SECONDS = 5

@@ -17,12 +17,13 @@ from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext
-from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
+from hivelet.gateway.core.records.budgets import Shortfall, Spender, budget_refusal
 from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.features.embeddings import vectors
 from hivelet.gateway.features.embeddings.built_in import BuiltInEmbedder
 from hivelet.gateway.features.embeddings.failure_events import FailureEvents
 from hivelet.gateway.features.models.ports import Models
+from hivelet.gateway.features.models.spans import count_usage
 from hivelet.gateway.storage.database import retry_on_outage
 from hivelet.gateway.storage.pubsub import PubSub
 from hivelet.guardian.audit import AuditRecord
@@ -103,7 +104,8 @@ class Embedder:
         """
         if (chosen := _embedding_profile(catalog)) is None:
             return None
-        parts: dict[str, Any] = {"model": ModelFacts(profile=chosen[0], name=chosen[1].model.name), "text": text}
+        model = ModelFacts(profile=chosen[0], name=chosen[1].model.name, shared=chosen[0] in catalog.shared)
+        parts: dict[str, Any] = {"model": model, "text": text}
         if isinstance(by, EffectContext):
             facts = by.actor.facts("model", **parts)
         elif by:
@@ -146,21 +148,22 @@ class Embedder:
 
         if verdict.outcome == "deny":
             await refuse(verdict)
-        call = await self._models.prepare_embedding(catalog.namespace, *chosen, texts)
-        by, daily = (
+        call = await self._models.prepare_embedding(catalog.namespace, *chosen, texts, catalog.shared.get(chosen[0]))
+        by, caps = (
             (context.worker, context.effect) if context else catalog.tenant,
             self._catalogs.policy(catalog).limits,
         )
+        spender = context.spender(chosen[0]) if context else Spender("", chosen[0], "", "")
         seconds, record = call.seconds + _SETTLING_SECONDS, AuditRecord.of(facts, verdict, task)
         with self._pubsub.watch(catalog.tenant, "settled") as watch:
-            while not (reserved := await self._budgets.reserve(by, id, call.most, daily, seconds, record)):
+            while not (reserved := await self._budgets.reserve(by, id, call.most, spender, caps, seconds, record)):
                 await watch.changed()
         if isinstance(reserved, Shortfall):
             await refuse(budget_refusal(reserved, call.most, chosen[0]))
         used = None
         try:
             result = await call.attempt(None)
-            used = result.used
+            count_usage(catalog.namespace, chosen[0], used := result.used)
         finally:
             await retry_on_outage(partial(self._budgets.settle, catalog.tenant, id, used))
         if error := result.outcome.error:

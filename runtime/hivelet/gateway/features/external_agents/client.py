@@ -189,6 +189,7 @@ class ExternalTask:
         metadata = {"user": user, "task": task_input.entry, "event": task_input.event and task_input.event.type}
         request.message.metadata.update({name: value for name, value in metadata.items() if value})
         await self._perform(Commit, f"{turn}.0", outcome=Outcome())
+        await self._services.tasks.wait_for_replica(self._worker, self._lease, f"{turn}.0")
         try:
             (reply,) = [each async for each in client.send_message(request)]
         except HiveletError:

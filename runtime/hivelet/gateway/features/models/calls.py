@@ -307,14 +307,16 @@ class ModelCalls:
         profile = _with_parameters(context.catalog.profiles[name], request.parameters)
         record = await context.authorize(facts := _facts(context, original, name), may_ask=may_ask)
         try:
-            call = await self._models.prepare(worker.namespace, name, profile, sent, fallback.adjustments[name])
+            call = await self._models.prepare(
+                worker.namespace, name, profile, sent, fallback.adjustments[name], context.catalog.shared.get(name)
+            )
         except HiveletError as error:
             if error.reason == Reason.DENIED:
                 context.check(facts, Verdict.deny(error.message, rule="address"))
             return AttemptResult(Outcome.failed(error.reason, error.message), None), ()
-        daily, seconds = context.policy.limits, call.seconds + _SETTLING_SECONDS
+        spender, caps, seconds = context.spender(name), context.policy.limits, call.seconds + _SETTLING_SECONDS
         try:
-            reserved = await self._budgets.reserve((worker, request), id, call.most, daily, seconds, record)
+            reserved = await self._budgets.reserve((worker, request), id, call.most, spender, caps, seconds, record)
         except LeaseLost:
             # A later attempt at the task may have joined this call. `refreshed` decides for each attempt whether it may
             # continue.
@@ -332,7 +334,7 @@ class ModelCalls:
             pending = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
             result = await self._in_flight.unless_ended(worker.tenant, request.lease.task, pending)
             used, result = result.used, replace(result, seconds=time.monotonic() - begun)
-            count_call(result)
+            count_call(worker.namespace, name, result)
             if self._telemetry.traces:
                 span = model_span(sent, profile.model, call.max_tokens, result)
                 self._telemetry.send_effect_span(span, context.snapshot.run, request, result.seconds)

@@ -24,6 +24,7 @@ from hivelet.gateway.features.models.chat.replies import RawReply
 from hivelet.gateway.features.models.chat.request import ChatRequest, LearnedLimits, request_for
 from hivelet.gateway.features.models.chat.streams import Draft, streamed
 from hivelet.gateway.features.models.chat.wire import Wire
+from hivelet.gateway.features.models.credentials import ModelCredentials
 from hivelet.gateway.features.models.ports import (
     Adjustments,
     AttemptResult,
@@ -42,10 +43,9 @@ from hivelet.resources.kinds.profile import ModelSpec, ProfileSpec
 
 _CREDIBLE_TOKENS = 10**8
 _EMBEDDING_SECONDS = 10
+_EMBEDDING_PARAMETERS = {"timeout", "api_version", "aws_region_name", "vertex_project", "vertex_location"}
 _LEARNED_LIMITS_SECONDS = 60
 _NO_REASONING = "The provider refused the model's earlier reasoning, so that was left out."
-# These providers take no API key. Without credentials, they sign in through files, metadata servers or a browser.
-_AMBIENT_PROVIDERS = ("vertex_ai", "sagemaker", "github_copilot", "chatgpt", "oci", "sap")
 OnText = Callable[[str], None]
 
 
@@ -99,7 +99,7 @@ class LiteLLMModels:
     """Implements the `Models` protocol with LiteLLM."""
 
     def __init__(self, secrets: Secrets, egress: Egress) -> None:
-        self._secrets = secrets
+        self._credentials = ModelCredentials(secrets)
         self._egress = egress
         self._loading: asyncio.Future[Any] | None = None
         self._learned_limits: TTLCache[tuple[str, str, str | None], LearnedLimits] = TTLCache(
@@ -136,10 +136,16 @@ class LiteLLMModels:
         return listed_cost(await _prices(), profile.model.listed_name, input, output)
 
     async def prepare(
-        self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
+        self,
+        namespace: str,
+        name: str,
+        profile: ProfileSpec,
+        prompt: Prompt,
+        adjustments: Adjustments,
+        shared_from: str | None = None,
     ) -> PreparedCall:
         model, price = profile.model, await self._price(profile)
-        litellm, url, credentials = await self._connection(namespace, name, model)
+        litellm, url, credentials = await self._connection(namespace, name, model, shared_from)
         key = (namespace, model.name, model.base_url)
         learned = self._learned_limits.get(key, LearnedLimits())
         make = partial(request_for, litellm, profile, url, prompt)
@@ -167,7 +173,7 @@ class LiteLLMModels:
             draft = on_text and Draft(_ignore if request.wraps_reply else on_text, replies.may_write_calls(request))
             try:
                 # The arguments are copied, because LiteLLM changes the messages and schemas that it is given.
-                with traffic.through(transport := self._transport(namespace, name, url, limit), wire):
+                with traffic.through(transport := self._transport(shared_from or namespace, name, url, limit), wire):
                     raw, response = await _respond(litellm, deepcopy(arguments), draft, wire, transport)
             except Exception as error:
                 result = provider_errors.failed(error, name, arguments["timeout"], credentials, request)
@@ -193,11 +199,11 @@ class LiteLLMModels:
         return PreparedCall(most, arguments["timeout"], attempt, request.max_tokens, list(filter(None, notes)))
 
     async def prepare_embedding(
-        self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]
+        self, namespace: str, name: str, profile: ProfileSpec, texts: list[str], shared_from: str | None = None
     ) -> PreparedCall:
         model, price = profile.model, await self._price(profile)
-        litellm, url, credentials = await self._connection(namespace, name, model)
-        given = model.parameters.model_dump(include={"timeout", "api_version", "aws_region_name"}, exclude_none=True)
+        litellm, url, credentials = await self._connection(namespace, name, model, shared_from)
+        given = model.parameters.model_dump(include=_EMBEDDING_PARAMETERS, exclude_none=True)
         arguments = {"timeout": _EMBEDDING_SECONDS, **given, "model": model.name, "api_base": url, "input": texts}
 
         def amount(tokens: int) -> Amount:
@@ -206,7 +212,7 @@ class LiteLLMModels:
         async def attempt(on_text: OnText | None) -> AttemptResult:
             try:
                 async with asyncio.timeout(arguments["timeout"]):
-                    with traffic.through(self._transport(namespace, name, url, EMBEDDER)):
+                    with traffic.through(self._transport(shared_from or namespace, name, url, EMBEDDER)):
                         response = await litellm.aembedding(**arguments, **credentials, max_retries=0)
                 rows = [each["embedding"] for each in sorted(response.data, key=lambda each: each["index"])]
             except Exception as error:
@@ -217,36 +223,20 @@ class LiteLLMModels:
         # The tokenizer also adds a token at each end of a text.
         return PreparedCall(amount(sum(len(text.encode()) + 2 for text in texts)), arguments["timeout"], attempt)
 
-    async def _connection(self, namespace: str, name: str, model: ModelSpec) -> tuple[Any, str | None, dict[str, str]]:
+    async def _connection(
+        self, namespace: str, name: str, model: ModelSpec, shared_from: str | None
+    ) -> tuple[Any, str | None, dict[str, str]]:
         """Returns LiteLLM, the model's address once that has been checked, and the model's credentials."""
         if "://" in model.name:
             raise HiveletError(Reason.DENIED, f"The name of the model `{name}` holds an address. Move it to `baseUrl`.")
         if model.name.startswith("aiohttp_openai/"):
             message = f"The provider of `{name}` would get past the allow-list. Use `openai/`, which is the same API."
             raise HiveletError(Reason.DENIED, message)
-        url = model.base_url and await self._egress.checked(model.base_url, namespace)
+        # A shared profile's Secrets and Services are the platform's, whatever the caller's namespace has of that name.
+        home = shared_from or namespace
+        url = model.base_url and await self._egress.checked(model.base_url, home)
         litellm = await self._library()
-        return litellm, url, await self._credentials(litellm, namespace, model)
-
-    async def _credentials(self, litellm: Any, namespace: str, model: ModelSpec) -> dict[str, str]:
-        is_local = self._secrets.environment_is_users
-        in_environment = is_local and litellm.validate_environment(model.name)["keys_in_environment"]
-        credentials = {}
-        for argument, ref in model.secrets().items():
-            try:
-                # A key that was piped into a Secret often ends in a newline.
-                credentials[argument] = (await self._secrets.get(namespace, ref)).strip()
-            except HiveletError:
-                if not in_environment:
-                    raise
-        if not all(credentials.values()):
-            raise HiveletError(Reason.SECRET_MISSING, f"A Secret of the model `{model.name}` is empty. Fill it in.")
-        if not is_local and model.name.startswith(_AMBIENT_PROVIDERS):
-            message = f"`{model.name}` would sign in as the gateway itself. Reach it through a server that takes a key."
-            raise HiveletError(Reason.DENIED, message)
-        # Given no key, LiteLLM would use the gateway's own, or refuse to call a server that needs none.
-        keyless = not is_local or (model.base_url and not in_environment)
-        return credentials or ({"api_key": provider_errors.NO_KEY} if keyless else {})
+        return litellm, url, await self._credentials.of(litellm, home, model, is_shared=bool(shared_from))
 
 
 async def _respond(

@@ -129,8 +129,15 @@ class Models(Protocol):
     """Prepares and prices calls to a provider's models."""
 
     async def prepare(
-        self, namespace: str, name: str, profile: ProfileSpec, prompt: Prompt, adjustments: Adjustments
-    ) -> PreparedCall: ...
+        self,
+        namespace: str,
+        name: str,
+        profile: ProfileSpec,
+        prompt: Prompt,
+        adjustments: Adjustments,
+        shared_from: str | None = None,
+    ) -> PreparedCall:
+        """Prepares a chat call. `shared_from` is the platform's namespace, if the profile is shared from there."""
 
     async def inputs(self, profile: ProfileSpec) -> ModelInputs: ...
 
@@ -141,6 +148,6 @@ class Models(Protocol):
         """Returns the cost of a call with this many input and output tokens, without any surcharge."""
 
     async def prepare_embedding(
-        self, namespace: str, name: str, profile: ProfileSpec, texts: list[str]
+        self, namespace: str, name: str, profile: ProfileSpec, texts: list[str], shared_from: str | None = None
     ) -> PreparedCall:
         """Prepares an embedding call. The value of its outcome has a list of numbers for each text."""

@@ -2,6 +2,7 @@
 
 from hivelet.base import metrics
 from hivelet.base.values import Json
+from hivelet.gateway.core.records.budgets import Amount
 from hivelet.gateway.core.telemetry.genai import Span, error_reason
 from hivelet.gateway.features.models.ports import AttemptResult, Prompt
 from hivelet.protocol.transcript import Attachment, Message, ModelReply, Part, ToolCall, ToolResult
@@ -60,9 +61,13 @@ def model_span(request: Prompt, model: ModelSpec, max_tokens: int, result: Attem
     return Span(f"chat {name}", attributes, error_reason(outcome), content, client=True)
 
 
-def count_call(attempt: AttemptResult) -> None:
-    """Adds one attempt at a model call to the metrics."""
-    metrics.MODEL_CALLS.labels("failed" if attempt.outcome.error else "answered").inc()
-    metrics.MODEL_SECONDS.observe(attempt.seconds)
-    metrics.MODEL_TOKENS.inc(attempt.used.tokens if attempt.used else 0)
-    metrics.MODEL_USD.inc((attempt.used and attempt.used.usd) or 0)
+def count_usage(namespace: str, model: str, used: Amount | None) -> None:
+    metrics.MODEL_TOKENS.labels(namespace, model).inc(used.tokens if used else 0)
+    metrics.MODEL_USD.labels(namespace, model).inc((used and used.usd) or 0)
+
+
+def count_call(namespace: str, model: str, attempt: AttemptResult) -> None:
+    """Adds one attempt at a chat call to the metrics."""
+    metrics.MODEL_CALLS.labels(namespace, model, "failed" if attempt.outcome.error else "answered").inc()
+    metrics.MODEL_SECONDS.labels(namespace, model).observe(attempt.seconds)
+    count_usage(namespace, model, attempt.used)

@@ -36,12 +36,13 @@ async def _frame(request: Request) -> bytes:
 def routes(router: Router, administration: StateAdministration) -> list[Route]:
     def route(method: str, path: str, verb: Verb, endpoint: Endpoint, most: int = 4_096) -> Route:
         async def guarded(request: Request) -> Response:
-            who, namespace = (await router.caller(request)).origin, request.path_params.get("namespace", "")
+            caller, namespace = await router.caller(request), request.path_params.get("namespace", "")
+            who = caller.origin
             if namespace and not re.fullmatch(LABEL, namespace):
                 raise HTTPException(404, "That is not the name of a namespace.")
             # Access is checked at cluster scope, because a namespace's owner has no right to the state of an earlier
             # namespace with the same name.
-            if not await router.access.may(who, verb, "", RESOURCE, namespace):
+            if not await router.access.may(caller, verb, "", RESOURCE, namespace):
                 log_decision(
                     AuditRecord(namespace=namespace, caller=who.name, action=verb, outcome="deny", reason=Reason.DENIED)
                 )

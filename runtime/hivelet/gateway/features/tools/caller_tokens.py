@@ -8,7 +8,7 @@ from cachetools import TTLCache
 from hivelet.base.values import digest
 from hivelet.gateway.auth.identity import Caller, CallerToken
 from hivelet.gateway.features.tools.store import ToolStore
-from hivelet.protocol.signing import Keyring
+from hivelet.protocol.credentials.signing import Keyring
 from hivelet.resources.catalog import Catalog
 
 _REWRITE_SECONDS = 10

@@ -176,10 +176,17 @@ class ToolEffects:
                 with suppress(*OUTAGES):
                     await self._store.extend_call(worker, request, seconds)
 
+        async def make_call() -> tuple[Outcome, list[bytes]]:
+            try:
+                if not tool_traits.idempotent:
+                    await self._store.wait_for_replica(worker, request)
+            except HiveletError as error:
+                return failed_call(error), []
+            return await self._tools.call(call, idempotent=tool_traits.idempotent)
+
         renewing, begun = asyncio.create_task(keep_claim()), time.monotonic()
         try:
-            calling = self._tools.call(call, idempotent=tool_traits.idempotent)
-            outcome, contents = await self._in_flight.unless_ended(worker.tenant, request.lease.task, calling)
+            outcome, contents = await self._in_flight.unless_ended(worker.tenant, request.lease.task, make_call())
             try:
                 if contents:
                     await retry_on_outage(partial(self._files.add, worker.tenant, context.snapshot.run, contents))

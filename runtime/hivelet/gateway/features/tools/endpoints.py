@@ -15,7 +15,7 @@ from hivelet.gateway.outbound.egress import Egress, claims_of
 from hivelet.gateway.outbound.reply_limits import MCP_SERVER, ReplyLimit
 from hivelet.gateway.outbound.secrets import Secrets, header_values
 from hivelet.gateway.outbound.transport import Transport
-from hivelet.protocol.signing import SERVICE_CLAIM
+from hivelet.protocol.credentials.signing import SERVICE_CLAIM
 from hivelet.resources.kinds.tool_server import BRIDGE_PORT, ToolServerSpec, tool_service_name
 from hivelet.resources.spec.tools import McpServer
 

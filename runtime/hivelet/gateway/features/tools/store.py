@@ -3,7 +3,7 @@
 from hivelet.base.values import digest
 from hivelet.gateway.core.records.questions import Question
 from hivelet.gateway.core.records.tasks import WorkerInfo
-from hivelet.gateway.core.stores.journal import record_effect, run_effect
+from hivelet.gateway.core.stores.journal import record_effect, run_effect, wait_for_replica
 from hivelet.gateway.storage.database import Database, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
@@ -38,6 +38,9 @@ class ToolStore:
             )
             == b"ok"
         )
+
+    async def wait_for_replica(self, worker: WorkerInfo, effect: Effect) -> None:
+        await wait_for_replica(self._database, worker, effect.lease, effect.key)
 
     async def extend_call(self, worker: WorkerInfo, effect: Effect, seconds: float) -> None:
         """Extends this gateway's claim on a call, until `seconds` from now."""

@@ -1,20 +1,20 @@
--- Reserves the most that one attempt at a model call can use, in the budgets of its task, each ancestor and the day.
--- Arguments: task, fence, worker, key, id, ms, tokens, and optionally usd (absent if the model has no price),
--- daily_tokens and daily_usd.
+-- Reserves the most that one attempt at a model call can use, in the budgets of its task, each ancestor, the day and
+-- the month.
+-- Arguments: task, fence, worker, key, id, ms, tokens, day, month, row (of the ledger), and optionally usd (absent if
+-- the model has no price), day_tokens, day_usd and month_usd.
 -- Requires: core/lua/lib/budgets.lua
 if call('EXISTS', P .. 'reserved:' .. a.id) == 1 then return {'ok'} end
 if a.task ~= '' and not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
-local day = math.floor(now / 86400000)
 local refusal, busy
-each_budget(a.task, day, function(account)
+each_budget(a.task, a.day, a.month, function(account, period)
   for _, what in ipairs({'usd', 'tokens'}) do
     local pool, limit, used, held = unpack(call('HMGET', account, 'seat', what .. '_limit', what, what .. '_held'))
-    if not pool then limit = a['daily_' .. what] end
+    if period then limit = a[period .. '_' .. what] end
     local left = limit and limit - (used or 0)
     if left and not a[what] then
-      refusal = {'unpriced', what, pool or '', left}
+      refusal = {'unpriced', what, pool or '', period or '', left}
     elseif left and a[what] > left then
-      refusal = refusal or {'over', what, pool or '', left}
+      refusal = refusal or {'over', what, pool or '', period or '', left}
     elseif left and a[what] > left - (held or 0) then
       busy = {'busy'}
     end
@@ -22,11 +22,13 @@ each_budget(a.task, day, function(account)
 end)
 if refusal or busy then return refusal or busy end
 audit()
-each_budget(a.task, day, function(account)
+each_budget(a.task, a.day, a.month, function(account)
   call('HINCRBY', account, 'tokens_held', a.tokens)
   call('HINCRBY', account, 'usd_held', a.usd or 0)
 end)
-call('PEXPIRE', P .. 'day:' .. day, 2 * 86400000, 'NX')
-call('HSET', P .. 'reserved:' .. a.id, 'task', a.task, 'day', day, 'tokens', a.tokens, 'usd', a.usd or 0)
+call('PEXPIRE', P .. 'day:' .. a.day, 2 * DAY_MS, 'NX')
+call('PEXPIRE', P .. 'month:' .. a.month, digits(33 * DAY_MS), 'NX')
+call('HSET', P .. 'reserved:' .. a.id, 'task', a.task, 'day', a.day, 'month', a.month, 'row', a.row,
+  'tokens', a.tokens, 'usd', a.usd or 0)
 call('ZADD', P .. 'reservations', now + a.ms, a.id)
 return {'ok'}

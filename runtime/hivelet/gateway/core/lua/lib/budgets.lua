@@ -11,19 +11,41 @@ local function left_of(what, id)
   return left
 end
 
--- Calls `visit` on the key of each budget that a task's model calls count against. If `id` is '', that is only
--- the day's budget.
-local function each_budget(id, day, visit)
+local DAY_MS = 86400000
+
+-- Calls `visit` on the key of each budget that a task's model calls count against, and on its period if it is one of
+-- the namespace's. If `id` is '', there are only those.
+local function each_budget(id, day, month, visit)
   each_ancestor(id ~= '' and id, function(each) visit(task(each)) end)
-  visit(P .. 'day:' .. day)
+  visit(P .. 'day:' .. day, 'day')
+  if month then visit(P .. 'month:' .. month, 'month') end
+end
+
+-- Adds a call to a row of the ledger. The row holds calls, tokens and dollars, and then the same three for the calls
+-- whose use the provider never reported. `first` is the place of the three to add to.
+local function add_to_ledger(day, row, first, tokens, usd)
+  local key, sums = P .. 'spend:' .. day, {}
+  for sum in (call('HGET', key, row) or '0 0 0 0 0 0'):gmatch('%d+') do sums[#sums + 1] = sum end
+  for offset, amount in ipairs({1, tokens, usd}) do
+    sums[first + offset - 1] = digits(sums[first + offset - 1] + amount)
+  end
+  call('HSET', key, row, table.concat(sums, ' '))
+  local expiry = digits((day + LEDGER_DAYS) * DAY_MS)
+  if call('PEXPIREAT', key, expiry, 'NX') == 1 then
+    call('ZADD', P .. 'spend:days', day, day)
+    call('ZREMRANGEBYSCORE', P .. 'spend:days', '-inf', day - LEDGER_DAYS)
+    call('PEXPIRE', P .. 'spend:days', digits(LEDGER_DAYS * DAY_MS))
+  end
 end
 
 -- Replaces a reservation with what was used. If that is not known, the whole reservation is charged.
 local function settle(reservation, tokens, usd)
   local key = P .. 'reserved:' .. reservation
-  local id, day, held_tokens, held_usd = unpack(call('HMGET', key, 'task', 'day', 'tokens', 'usd'))
+  local id, day, month, row, held_tokens, held_usd =
+    unpack(call('HMGET', key, 'task', 'day', 'month', 'row', 'tokens', 'usd'))
   if not id then return end
-  each_budget(id, day, function(account)
+  if row and tokens ~= 0 then add_to_ledger(day, row, tokens and 1 or 4, tokens or held_tokens, usd or held_usd) end
+  each_budget(id, day, month, function(account)
     if call('EXISTS', account) == 0 then return end
     for what, amounts in pairs({tokens = {held_tokens, tokens}, usd = {held_usd, usd}}) do
       call('HINCRBY', account, what .. '_held', 0 - amounts[1])

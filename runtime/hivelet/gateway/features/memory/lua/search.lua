@@ -4,12 +4,17 @@
 -- Arguments: collection, embedder, count, effort, rare, by_terms, terms (each with its weight), and optionally filter.
 -- `count` chunks are found by their vectors, with the search effort `effort` (Redis's EF), and up to `by_terms` more by
 -- their terms. A term that is in more than `rare` chunks finds none. The key `shelf:ID` describes the collection.
+-- The server cannot search vectors in a hash. Then this returns only their revision, until the gateway has searched
+-- them itself and passes the chunks that it found as `nearest`.
+-- Requires: features/memory/lua/lib/vectors.lua
 local collection, vectors, vector = a.collection, P .. 'vectors:' .. a.collection, ARGV[2]
 local size = call('HLEN', P .. 'chunks:' .. collection)
 local comparable = vector and call('HGET', P .. 'shelf:' .. collection, 'embedder') == a.embedder
   and call('EXISTS', vectors) == 1
-local wrong_size = comparable and call('VDIM', vectors) ~= #vector / 4
+local wrong_size = comparable and vector_size(vectors) ~= #vector / 4
 comparable = comparable and not wrong_size
+local in_hash = comparable and is_vector_hash(vectors)
+if in_hash and not a.nearest then return call('HGET', P .. 'shelf:' .. collection, 'revision') or '' end
 
 local weights, chunks, total = {}, {}, 0
 for _, term in ipairs(a.terms) do
@@ -33,16 +38,19 @@ local function take(chunk, similarity, raw)
   local share = weights[chunk] and weights[chunk] / total or 0
   found[#found + 1] = {call('HGET', P .. 'chunks:' .. collection, chunk), tostring(share), similarity, raw}
 end
-if comparable then
+if in_hash then
+  for _, chunk in ipairs(a.nearest) do
+    local raw = get_vector(vectors, chunk)
+    if raw then take(chunk, false, raw) end
+  end
+elseif comparable then
   -- TRUTH makes the search exact. Without it, Redis misses most matches of a filter that few chunks pass.
   local how = a.filter and {'TRUTH', 'FILTER', a.filter} or {'EF', a.effort}
   local near = call('VSIM', vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', a.count, unpack(how))
   for index = 1, #near, 2 do take(near[index], near[index + 1], false) end
 end
 for index = 1, math.min(#chunks, a.by_terms) do
-  if not taken[chunks[index]] then
-    local raw = comparable and call('VEMB', vectors, chunks[index], 'RAW')
-    take(chunks[index], false, raw and raw[2] or false)
-  end
+  local chunk = chunks[index]
+  if not taken[chunk] then take(chunk, false, comparable and get_vector(vectors, chunk) or false) end
 end
 return {found, wrong_size and 1 or 0}

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from hivelet import limits
@@ -16,6 +16,7 @@ from hivelet.base.values import Json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.stores.journal import holder_of
+from hivelet.gateway.features.memory.stores.vector_hashes import VectorHashes
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
@@ -69,7 +70,7 @@ class ChunkMatch:
     cosine: float | None
     """The chunk's cosine similarity to the query, if the vector search found it."""
     vector: bytes | None
-    """The chunk's vector, if only its terms found it."""
+    """The chunk's vector, if the server has not compared it with the query."""
 
 
 def _tags(metadata: Mapping[str, Json]) -> list[str]:
@@ -86,6 +87,7 @@ class CollectionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._redis, self._key = database.redis, database.key
+        self._hashes = VectorHashes(database)
 
     async def put(
         self,
@@ -219,7 +221,7 @@ class CollectionStore:
         tenant: str,
         collection: Collection,
         embedder: str,
-        vector: bytes | None,
+        vector: bytes,
         terms: Mapping[str, float],
         where: Mapping[str, Json],
         count: int,
@@ -228,7 +230,8 @@ class CollectionStore:
 
         `where` filters only the chunks that the vector search finds, and not those that their terms find.
         """
-        rows, wrong_size = await self._database.run(
+        search = partial(
+            self._database.run,
             Script("features/memory/lua/search.lua"),
             tenant,
             *([vector] if vector else []),
@@ -241,6 +244,10 @@ class CollectionStore:
             terms=list(terms.items()),
             filter=" and ".join(f'"{tag}" in .m' for tag in _tags(where)) or None,
         )
+        if isinstance(reply := await search(), bytes):
+            key = self._key(tenant, f"vectors:{collection.id}")
+            reply = await search(nearest=await self._hashes.nearest(key, embedder, reply, vector, _tags(where), count))
+        rows, wrong_size = reply
         # Redis scales the similarity from 0, for opposite vectors, to 1. A cosine runs from -1 to 1.
         found = [
             ChunkMatch(stored, float(share), similarity and 2 * float(similarity) - 1, raw)

@@ -2,6 +2,7 @@
 -- Returns 'ok', even for a frame that was already replayed. Returns 'lost' if the restore is unknown or an earlier
 -- frame is missing, and 'invalid' if the frame is malformed.
 -- Arguments: frame (the frame's number, counted from 1).
+-- Requires: features/memory/lua/lib/vectors.lua
 local RESTORING, EXPIRIES = P .. 'restoring', P .. 'restoring:expiries'
 local replayed = tonumber(call('HGET', RESTORING, 'frames'))
 if not replayed or a.frame > replayed + 1 then return 'lost' end
@@ -10,7 +11,9 @@ if a.frame <= replayed then return 'ok' end
 local function plainly(command, key, ...) call(command, key, ...) end
 local REPLAY = {
   SET = plainly, HSET = plainly, HDEL = plainly, SADD = plainly, SREM = plainly, ZADD = plainly, ZREM = plainly,
-  RPUSH = plainly, XTRIM = plainly, VADD = plainly, VREM = plainly,
+  RPUSH = plainly, XTRIM = plainly,
+  VADD = function(_, key, _, vector, chunk, _, _, attributes) put_vector(key, chunk, vector, attributes) end,
+  VREM = function(_, key, chunk) remove_vector(key, chunk) end,
   UNLINK = function(_, key)
     call('UNLINK', key)
     call('HDEL', EXPIRIES, key)

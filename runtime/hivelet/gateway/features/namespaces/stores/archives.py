@@ -30,6 +30,7 @@ class ArchiveStore:
         self._catalogs = catalogs
         self._archives = f"{database.prefix}:archives"
         self._abandoned = f"{database.prefix}:abandoned"
+        self._ledgers = f"{database.prefix}:ledgers"
 
     async def now(self) -> datetime:
         """Returns the time on Redis's clock."""
@@ -45,6 +46,17 @@ class ArchiveStore:
 
     async def add(self, archive: Archive) -> None:
         await self._database.force("HSET", self._archives, archive.id, archive.model_dump_json())
+        await self._database.force("HSET", self._ledgers, archive.id, archive.namespace)
+
+    async def former_tenants(self) -> dict[str, str]:
+        """Returns the namespace of each tenant that was archived, and whose ledger of spend has not expired yet."""
+        redis, found = self._database.redis, {}
+        for tenant, namespace in (await redis.hgetall(self._ledgers)).items():
+            if await redis.exists(self._database.key(tenant.decode(), "spend:days")):
+                found[tenant.decode()] = namespace.decode()
+            else:
+                await redis.hdel(self._ledgers, tenant)
+        return found
 
     async def remove(self, tenant: str) -> None:
         await self._database.redis.hdel(self._archives, tenant)
@@ -119,12 +131,12 @@ class ArchiveStore:
         return list(due - kept)
 
     async def purge(self, tenant: str) -> None:
-        """Deletes a tenant's keys.
+        """Deletes a tenant's keys, except for an archive's ledger of spend, which expires by itself.
 
         A worker that was still connected may write once more, so the purge is repeated until it finds nothing to
         delete.
         """
-        if await self._database.erase(tenant):
+        if await self._database.erase(tenant, "spend:" if tenant in await self.former_tenants() else None):
             await self.abandon(tenant, _AGAIN_SECONDS)
         else:
             await self._database.redis.zrem(self._abandoned, tenant)

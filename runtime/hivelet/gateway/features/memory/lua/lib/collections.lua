@@ -1,4 +1,5 @@
 -- Adds memories to a collection's indexes, and removes them.
+-- Requires: features/memory/lua/lib/vectors.lua
 
 local COLLECTION_KEYS = {'shelf:', 'order:', 'parts:', 'chunks:', 'words:', 'terms:', 'vectors:', 'unindexed:'}
 
@@ -14,7 +15,7 @@ end
 local function delete_memory(collection, memory, kept)
   local parts = call('HGET', P .. 'parts:' .. collection, memory)
   -- No chunk has an empty name. This call makes a server that cannot remove vectors fail before anything is deleted.
-  if parts then call('VREM', P .. 'vectors:' .. collection, '') end
+  if parts then remove_vector(P .. 'vectors:' .. collection, '') end
   call('ZREM', P .. 'forgetting', collection .. ' ' .. memory)
   if not parts then return false end
   for chunk in parts:gmatch('%S+') do
@@ -22,12 +23,13 @@ local function delete_memory(collection, memory, kept)
       for term in call('HGET', P .. 'words:' .. collection, chunk):gmatch('[^ ]+') do
         call('ZREM', P .. 'terms:' .. collection, term .. ' ' .. chunk)
       end
-      call('VREM', P .. 'vectors:' .. collection, chunk)
+      remove_vector(P .. 'vectors:' .. collection, chunk)
       call('SREM', P .. 'unindexed:' .. collection, chunk)
       call('HDEL', P .. 'words:' .. collection, chunk)
       call('HDEL', P .. 'chunks:' .. collection, chunk)
     end
   end
+  revise_vectors(collection)
   call('HDEL', P .. 'parts:' .. collection, memory)
   call('ZREM', P .. 'order:' .. collection, memory)
   if not kept and call('EXISTS', P .. 'parts:' .. collection) == 0 then drop_collection(collection) end

@@ -1,0 +1,1 @@
+"""Holds the commands for the keys of chat UIs and CI jobs."""

@@ -1,0 +1,1 @@
+"""Defines the signed tokens and the keys with which callers identify themselves."""

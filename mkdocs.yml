@@ -35,6 +35,7 @@ nav:
           - guides/analyse-data.md
           - guides/build-a-coding-agent.md
           - guides/run-a-research-swarm.md
+          - guides/troubleshoot-kubernetes.md
           - guides/use-pydantic-ai.md
           - guides/use-langgraph.md
           - guides/use-openai-agents.md
@@ -52,6 +53,8 @@ nav:
           - guides/debug-a-run.md
       - Operate the platform:
           - guides/install.md
+          - guides/install-for-a-company.md
+          - guides/fit-your-cluster.md
           - guides/run-in-production.md
           - guides/monitor.md
           - guides/upgrade.md
@@ -78,6 +81,7 @@ nav:
       - Models:
           - concepts/models.md
           - concepts/model-selection.md
+          - concepts/shared-models.md
       - The platform:
           - concepts/guardian.md
           - concepts/security.md

@@ -153,7 +153,7 @@ redis:
   # a `url` with a private CA, set this to true, and put the CA's certificate into that Secret as `ca.crt`.
   tls: null
 
-  # An external Redis 8 or Valkey 8, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a Redis Cluster.
+  # An external Redis or Valkey, such as rediss://user@host:6379/0, or rediss+cluster://user@host:6379 for a cluster.
   # If this is set, the chart runs no Redis of its own.
   # Give it `appendonly yes`, `appendfsync always` and `maxmemory-policy noeviction`.
   url: ""

@@ -48,7 +48,7 @@ def company(start, api, browser, tmp_path):
         node, port = await installed_node(Path(__file__).with_name("provider"), PROVIDER), free_port()
         (file := tmp_path / "secret").write_text(f"{secret}\n")
         settings = {"issuer": f"http://127.0.0.1:{port}", "clientId": "console", "scopes": ["openid", "groups"]}
-        oidc = Oidc(OidcSettings(**settings, clientSecretFile=file if secret else None))
+        oidc = Oidc(OidcSettings(**settings, clientSecretFile=str(file) if secret else None))
         async with start(agent("clerk", PAYS), ASKS) as hive, ingress(tmp_path) as front:
             gateway = hive.started.gateway
             sso = SingleSignOn(oidc, gateway.keyring, SignInStore(gateway.engine.database, gateway.keyring))

@@ -75,9 +75,7 @@ async def test_a_swarm_runs_in_a_cluster_with_every_ordinary_restriction(strict,
 
     plan = [python("zombie", LOOKS), {"id": "agent", "agent": "a"}]
     team = swarm(agents=["a"], zombies={"warm": 1})
-    await space.apply(
-        team, agent("a", TRUSTS, requirements=["pandas"]), resource("Run", "r", swarm="team", plan=plan)
-    )
+    await space.apply(team, agent("a", TRUSTS, requirements=["pandas"]), resource("Run", "r", swarm="team", plan=plan))
     await space.reaches("swarm/team", status="True")
     result = (await space.ended("r"))["result"]
     assert (json.loads(result["zombie"]["stdout"]), result["agent"]) == (

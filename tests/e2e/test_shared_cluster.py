@@ -30,13 +30,13 @@ async def test_a_sidecar_works_and_a_mutator_that_adds_a_credential_is_named(spa
 
             assert "skip pods with the label `hivelet.dev/role=zombie`" in await until(named, every=1)
         await space.apply(resource("Run", "r", swarm="team", plan=[python("a", "print(1)")]))
-        assert "APM_LICENSE" in condition(await space.reaches("run/r", reason="LaunchFailed"))["message"]
+        assert "APM_LICENSE" in condition(await space.reaches("run/r", reason="Pending"))["message"]
         assert await space.zombies() == []
 
         await does("sidecar", space, pods=zombies)
-        assert (await space.ended("r"))["result"]["stdout"] == "1\n"
         await space.poke("swarm/team")
         await space.reaches("swarm/team", status="True")
+        assert (await space.ended("r"))["result"]["stdout"] == "1\n"
         await space.gone("pods", "hivelet.dev/role=zombie")
 
 
@@ -86,7 +86,9 @@ async def test_two_teams_share_a_model_whose_key_and_cap_are_out_of_their_reach(
         assert "works only in" in (await red.apply(document, flags=["--as=ada"], check=False)).err
 
     # A profile of the same name, with the same Secret's name and a server of the team's own.
-    await red.apply(profile("http://own:8000/v1", "company", KEYED, cost=COST), flags=["--as=ada"])
+    await red.apply(
+        service("own", 8000), profile("http://own:8000/v1", "company", KEYED, cost=COST), flags=["--as=ada"]
+    )
     await red.reaches("capabilityprofile/company", status="False", reason="SecretMissing")
     assert "company-model" in (await send(red)).err
     await red.kubectl("delete", "capabilityprofile/company", "--as=ada")
@@ -162,8 +164,9 @@ async def test_an_agent_mounts_a_claim_if_its_author_could(space):
     assert "must be able to create pods" in (await space.apply(keeper, flags=["--as=ann"], check=False)).err
     await space.apply(native("PersistentVolumeClaim", "data", spec=claim), keeper, resource("Run", "r", agent="a"))
     assert (await space.ended("r"))["result"] == "Kept."
+    await space.reaches("agent/a", status="True")
     head, row = (line.split() for line in (await space.kubectl("get", "agent/a")).out.splitlines())
-    assert ("REPLICAS" in head, "1" in row) == (True, True)
+    assert ("REPLICAS" in head, "1/1" in row) == (True, True)
 
 
 async def test_a_login_has_its_authors_true_uid_and_extra(system):
@@ -177,7 +180,7 @@ async def test_a_login_has_its_authors_true_uid_and_extra(system):
 
 async def test_a_port_that_the_api_server_cannot_reach_is_named(space):
     async def said():
-        return (await command("agents", "list", "--platform-namespace", space.name)).err
+        return (await command("runs", "list", "--platform-namespace", space.name)).err
 
     await space.apply(service("hivelet-gateway", 8443))
     assert "No gateway is ready" in await said()

@@ -5,7 +5,7 @@ import re
 
 from aiohttp import web
 
-from hivelet.testing.model import AssistantMessage, completion_response, tool_call
+from hivelet.testing.model import AssistantMessage, chunk, completion_response, tool_call
 
 USAGE = {"prompt_tokens": 10, "completion_tokens": 100, "total_tokens": 110}
 
@@ -25,7 +25,12 @@ def next_message(body):
 
 async def complete(request):
     print(json.dumps({"key": request.headers.get("Authorization"), **USAGE}), flush=True)
-    return completion_response(next_message(await request.json()), USAGE)
+    message = next_message(body := await request.json())
+    if not body.get("stream"):
+        return completion_response(message, USAGE)
+    calls = [{"index": 0, **each} for each in message.get("tool_calls", [])]
+    events = [chunk({**message, "tool_calls": calls}), chunk({}, "stop", usage=USAGE), b"data: [DONE]\n\n"]
+    return web.Response(body=b"".join(events), content_type="text/event-stream")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 import httpx2
 import jwt
 from cachetools import TTLCache
+from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from hivelet.guardian.grants import CallerInfo
@@ -25,7 +26,7 @@ class OidcSettings(Model):
     issuer: str
     client_id: str = ""
     """With it, the console signs people in."""
-    client_secret_file: Path | None = None
+    client_secret_file: Path | None = Field(None, strict=False)
     scopes: list[str] = ["openid"]
     session_seconds: int = 8 * 3_600
     audience: str = ""

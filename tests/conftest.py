@@ -26,7 +26,7 @@ from tests.support.model_calls import ModelCaller
 from tests.support.servers.crm import serving_crm
 from tests.support.servers.listener import listening
 from tests.support.servers.model import serving_model
-from tests.support.servers.programs import valkey_as_redis
+from tests.support.servers.programs import VALKEY, from_conda_forge, valkey_as_redis
 from tests.support.servers.redis_cluster import redis_cluster
 
 # No test may find the developer's own keys, Redis or cluster.
@@ -61,6 +61,14 @@ async def shards(request, tmp_path_factory):
     wanted = request.config.getoption("redis_cluster")
     async with redis_cluster(tmp_path_factory.mktemp("shards")) if wanted else nullcontext([]) as found:
         yield found
+
+
+@pytest.fixture
+async def valkey_on_path(tmp_path_factory, monkeypatch):
+    """As on Fedora and Arch. Local mode starts Redis all the same, also under `--valkey`."""
+    folder = tmp_path_factory.mktemp("bin")
+    (folder / "redis-server").symlink_to(await from_conda_forge(VALKEY) / "valkey-server")
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, audit_lines, ope
 
 
 @pytest.mark.own_redis
-@pytest.mark.usefixtures("embedder")
+@pytest.mark.usefixtures("embedder", "valkey_on_path")
 @pytest.mark.parametrize("version", sorted(each.stem for each in STORED.glob("*.json")))
 async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, model):
     known = unpacked(STORED, version, tmp_path)

@@ -51,9 +51,10 @@ def _check_disk(data: Path) -> None:
 
 
 def _on_path() -> str | None:
+    """Some systems install Valkey as `redis-server`. It is passed over, because neither reads the other's files."""
     if program := shutil.which("redis-server"):
         banner = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
-        if (version := re.search(r"v=(\d+)", banner)) and int(version[1]) >= _MAJOR:
+        if (version := re.match(r"Redis server v=(\d+)", banner)) and int(version[1]) >= _MAJOR:
             return program
     return None
 

@@ -479,7 +479,7 @@ async def test_a_retry_that_storage_format_1_carried_into_is_retried_in_turn(sta
 
 
 @pytest.mark.own_redis
-@pytest.mark.usefixtures("embedder")
+@pytest.mark.usefixtures("embedder", "valkey_on_path")
 @pytest.mark.parametrize("version", sorted(each.stem for each in STORED.glob("*.json")))
 async def test_a_run_that_a_release_stored_is_retried(version, tmp_path, model):
     known = unpacked(STORED, version, tmp_path)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import os
 import random
+import shlex
 import socket
 import subprocess
 import tempfile
@@ -49,9 +50,14 @@ async def from_conda_forge(package):
 
 @contextmanager
 def valkey_as_redis():
-    """Puts Valkey on PATH as `redis-server`, where the tests and the commands that they run find it first."""
+    """Puts Valkey on PATH as `redis-server`, with Redis's banner, so that the tests and their commands start it."""
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        Path(folder, "redis-server").symlink_to(asyncio.run(from_conda_forge(VALKEY)) / "valkey-server")
+        valkey, script = Path(folder, "valkey", "redis-server"), Path(folder, "redis-server")
+        valkey.parent.mkdir()
+        valkey.symlink_to(asyncio.run(from_conda_forge(VALKEY)) / "valkey-server")
+        banner = '[ "$1" = --version ] && echo "Redis server v=8" && exit'
+        script.write_text(f'#!/bin/sh\n{banner}\nexec {shlex.quote(str(valkey))} "$@"\n')
+        script.chmod(0o755)
         patch.setenv("PATH", folder, prepend=os.pathsep)
         yield
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from redis.asyncio import RedisCluster
-from redis.exceptions import NoPermissionError
 
 from hivelet.gateway.storage.database import OUTAGES, REFUSALS, Database
 
@@ -35,13 +34,14 @@ async def _on_masters(database: Database, *command: str) -> list[dict[str, Any]]
 
 async def _withholds_vector_sets(database: Database) -> bool:
     """Says whether the server has vector sets that this user may not use. They may hold memories already."""
+    # It is a script, because a cluster's client cannot route a command that the server lacks.
+    withheld = "#!lua flags=no-writes\nreturn not redis.acl_check_cmd('VCARD', KEYS[1])"
     try:
-        await database.redis.execute_command("VCARD", database.key("-", "vectors"))
+        return bool(await database.redis.eval(withheld, 1, database.key("-", "vectors")))
     except OUTAGES:
         raise
-    except REFUSALS as refusal:
-        return isinstance(refusal, NoPermissionError)
-    return False
+    except REFUSALS:
+        return False
 
 
 def _too_old(node: dict[str, Any]) -> str | None:

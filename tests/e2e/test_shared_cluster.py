@@ -91,6 +91,14 @@ async def test_two_teams_share_a_model_whose_key_and_cap_are_out_of_their_reach(
     )
     await red.reaches("capabilityprofile/company", status="False", reason="SecretMissing")
     assert "company-model" in (await send(red)).err
+    elsewhere = f"http://provider.{system.name}.svc:8000/v1"
+    for reason, changed in (
+        ("Denied", profile(elsewhere, "company", cost=COST)),
+        ("PriceUnknown", profile("http://own:8000/v1", "company")),
+    ):
+        await red.apply(changed, flags=["--as=ada"])
+        for each in ("capabilityprofile/company", "agent/a"):
+            await red.reaches(each, status="False", reason=reason)
     await red.kubectl("delete", "capabilityprofile/company", "--as=ada")
     await red.apply(policy(name="company", limits={"usdPerMonth": 1_000}), flags=["--as=ada"])
     await red.reaches("guardianpolicy/company", status="True")
@@ -120,6 +128,8 @@ async def test_the_troubleshooter_finds_why_a_pod_crashes_and_asks_before_a_chan
     shop = pod("shop", ["python", "-c", CRASH])
     shop["spec"]["containers"][0]["env"] = [{"name": "PASSWORD", "value": "dummy-password"}]
     await space.apply(shop, *program("provider", port=8000))
+    forgetful = await command("deploy", folder, "-n", space.name, "--timeout", "8")
+    assert 'serviceaccount "troubleshooter" not found' in forgetful.err
     await space.kubectl("apply", "-f", folder / "access.yaml")
     deployed = await command("deploy", folder, "-n", space.name)
     assert deployed.status == 0, deployed.out + deployed.err

@@ -30,7 +30,7 @@ spec:
     - name: Members
       type: integer
       jsonPath: .status.memberCount
-    - name: Max-Zombies
+    - name: Max zombies
       type: integer
       jsonPath: .spec.zombies.max
     - name: Age

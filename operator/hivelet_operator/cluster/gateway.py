@@ -75,6 +75,10 @@ class GatewayClient:
     async def models(self, namespace: str) -> dict[str, ModelProfile]:
         return {each["model"]: of_entry(each) for each in await self._request("GET", f"/{namespace}/models")}
 
+    async def refused_models(self, namespace: str) -> dict[str, tuple[str, str]]:
+        """Returns a reason and a message for each profile whose every call the gateway would refuse."""
+        return dict(await self._request("GET", f"/{namespace}/refused-models"))
+
     async def report(self, namespace: str, id: str) -> RunReport:
         return RunReport.model_validate(await self._request("GET", f"/{namespace}/runs/{id}"))
 

@@ -87,6 +87,19 @@ class Namespaces:
                 offered += [] if "deletionTimestamp" in found["metadata"] else [ProfileResource.model_validate(found)]
         return catalog.share(offered, labels)
 
+    async def _models(self, references: References, found: list[ProfileResource]) -> dict[str, ConditionResult]:
+        """Returns whether each of the namespace's own and shared profiles can be called."""
+        readers = {
+            self.platform.namespace: References(self.kube, self.platform.namespace),
+            references.namespace: references,
+        }
+        refused = await self.gateway.refused_models(references.namespace) if found else {}
+        results = {each.name: await secrets_of(readers[each.namespace], each) for each in found}
+        return {
+            name: ConditionResult("False", *refused[name]) if result == READY and name in refused else result
+            for name, result in results.items()
+        }
+
     async def _add_skills(self, references: References, catalog: Catalog) -> dict[str, bytes]:
         """Adds the skills' descriptions and digests to the catalog, and returns their archives by digest."""
         archives: dict[str, bytes] = {}
@@ -162,11 +175,9 @@ class Namespaces:
             await self.gateway.supply_skills(namespace, archives)
         await children.apply(secret_rights(resources, self.platform))
 
-        models = {
-            each.name: await secrets_of(references, each) for each in resources if isinstance(each, ProfileResource)
-        }
-        platform_references = References(self.kube, self.platform.namespace)
-        models |= {each.name: await secrets_of(platform_references, each) for each in shared}
+        models = await self._models(
+            references, [each for each in (*resources, *shared) if isinstance(each, ProfileResource)]
+        )
         agents = [each for each in resources if isinstance(each, AgentResource) and each.name in catalog.agents]
         versions, old_versions = await self._versions(references, catalog, agents, pods)
         platform = await constraints.with_bounds(self.kube, self.platform, namespace)

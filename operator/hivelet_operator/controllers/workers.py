@@ -89,7 +89,7 @@ class Workers:
                 self._old_pods(resource, each)
             if result and not rendered and not any(map(available, current)):
                 self._mark_blocked(resource.name, resource.name, result)
-        missing = result or await self._missing_secret(resource)
+        missing = result or await self._unusable_dependency(resource)
         # A run that began now would go without the tools of a server that is about to be there.
         waited = [
             each.name for each in resource.spec.mcp_servers if not each.url and each.name in self.starting_servers
@@ -190,12 +190,14 @@ class Workers:
         logged = result.reason in (CRASHED, Reason.INVALID_CODE)
         self.blocked_pools[queue] = (result.reason, f"See the status of `{owner}`." if logged else result.message)
 
-    async def _missing_secret(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
+    async def _unusable_dependency(self, resource: AgentResource | SwarmResource) -> ConditionResult | None:
         if (secrets := await secrets_of(self.references, resource)) != READY:
             return secrets
         for first, *others in map(self.catalog.eligible, self.catalog.model_choices(resource.name)):
             if all(self.models[name] != READY for name in (first, *others)):
-                return replace(self.models[first], message=f"CapabilityProfile `{first}`: {self.models[first].message}")
+                result, home = self.models[first], self.catalog.shared.get(first)
+                place = f", which the namespace `{home}` shares" if home else ""
+                return replace(result, message=f"CapabilityProfile `{first}`{place}: {result.message}")
         return None
 
     def _pods(self, found: Manifest, resource: AgentResource | SwarmResource, deployment: Manifest) -> ConditionResult:

@@ -38,7 +38,8 @@ def _at_url(options: ConnectionOptions, url: str) -> Remote:
         raise HiveletError(Reason.INVALID_INPUT, message)
     if not re.fullmatch("[!-~]+", token := os.environ.get("HIVELET_TOKEN", "").strip()):
         message = "`--url` needs a token in HIVELET_TOKEN, such as a key from `hivelet keys create`."
-        raise HiveletError(Reason.INVALID_INPUT, message)
+        stray = " Its value has a space or another character that no token has." if token else ""
+        raise HiveletError(Reason.INVALID_INPUT, message + stray)
     scheme, _, rest = url.partition("://")
     proxy = None if proxy_bypass(rest.partition("/")[0]) else getproxies().get(scheme)
     base, fix = url.rstrip("/"), "Check `--url`. For a private CA, name its file in SSL_CERT_FILE."

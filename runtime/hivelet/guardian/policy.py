@@ -1,7 +1,7 @@
 """Combines all the rules and limits that apply to one namespace, and judges actions by them."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sized
+from collections.abc import Collection, Mapping, Sized
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -50,10 +50,11 @@ def unreadable() -> PolicySpec:
     return PolicySpec(rules=[PolicyRule(name="invalid", actions=actions, effect="deny", risk=1, message=message)])
 
 
-def _lowest(limits: Iterable[Limits]) -> Limits:
-    given = [each.plain() for each in limits]
-    names = {name for each in given for name in each}
-    return Limits.model_validate({name: min(each[name] for each in given if name in each) for name in names})
+def _lowest(policies: Mapping[str, PolicySpec]) -> dict[str, tuple[float, str]]:
+    """Returns the lowest value of each limit, with the policy that sets it."""
+    given = {policy: spec.limits.plain() for policy, spec in policies.items()}
+    names = {name for each in given.values() for name in each}
+    return {name: min((each[name], policy) for policy, each in given.items() if name in each) for name in names}
 
 
 @cache
@@ -108,7 +109,9 @@ class Policy:
             for rule in spec.rules
         ]
         self._rules = {action: [each for each in named if action in each[1].actions] for action in ACTIONS}
-        self.limits = _lowest(spec.limits for spec in policies.values())
+        lowest = _lowest(policies)
+        self.limits = Limits.model_validate({name: value for name, (value, _) in lowest.items()})
+        self.limit_sources = {name: policy for name, (_, policy) in lowest.items()}
 
     @classmethod
     def for_writing(cls, policy: PolicyResource, policies: Mapping[str, PolicySpec]) -> Self:

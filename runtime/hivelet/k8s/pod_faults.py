@@ -72,7 +72,7 @@ def fault_of(pod: Manifest, field: str) -> Fault | None:
     for each in status.get("conditions", []):
         if (each["type"], each.get("reason")) == ("PodScheduled", UNSCHEDULABLE):
             fix = f"Lower `{field}.resources`, check `{field}.podTemplate`, or add a node."
-            return Fault(UNSCHEDULABLE, f"{fix} {each.get('message', '')}".strip(), "wait")
+            return Fault(UNSCHEDULABLE, f"{each.get('message', '').rstrip('.')}. {fix}".lstrip(". "), "wait")
     container = _worker_status(pod)
     state = container.get("state", {})
     waiting = state.get("waiting", {})

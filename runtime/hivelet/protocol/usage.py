@@ -28,6 +28,7 @@ class UsageGroup(Record):
 
 
 class Cap(Record):
+    namespace: str
     name: Literal["tokensPerDay", "usdPerDay", "usdPerMonth"]
     limit: float
     used: float

@@ -219,7 +219,9 @@ class Catalog(BaseModel):
         if name in self.embedders:
             problem = f"`{name}` is for embeddings. Name a chat model."
         elif name:
-            problem = f"There is no CapabilityProfile `{name}`. {suggest(name, self.profiles)}"
+            others = f"{suggest(name, self.profiles)} " if self.profiles else ""
+            sharing = "If it is a shared profile, its `sharedWith` must select this namespace's labels."
+            problem = f"There is no CapabilityProfile `{name}`. {others}{sharing}"
         elif self.profiles:
             return list(self.profiles)
         else:

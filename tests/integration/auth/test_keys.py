@@ -78,10 +78,10 @@ async def test_a_key_calls_through_the_ingress_until_it_is_revoked(front, api, k
     assert "hivelet-key-chat" in (await through(front, key, "runs", "list", "--json")).out
     assert "may not read" in (await through(front, key, "audit")).err
     wrong = key[:-1] + ("0" if key[-1] != "0" else "1")
-    assert "valid token" in (await through(front, wrong, "runs", "list")).err
+    assert "expired or revoked" in (await through(front, wrong, "runs", "list")).err
 
     assert (await keys_command("revoke", "chat")).status == 0
-    assert "valid token" in (await through(front, key, "runs", "list")).err
+    assert "expired or revoked" in (await through(front, key, "runs", "list")).err
     assert [await api.kube.find(kind, "default", KEY_LABEL) for kind in ("Role", "RoleBinding")] == [[], []]
     assert "no key `chat`" in (await keys_command("revoke", "chat")).err
 
@@ -89,7 +89,8 @@ async def test_a_key_calls_through_the_ingress_until_it_is_revoked(front, api, k
     assert [(await through(front, each, "send", "b", "Hi")).status for each in (key, again)] == [1, 0]
     account = await api.kube.get("ServiceAccount", "default", "hivelet-key-chat")
     await api.kube.merge(account, {"metadata": {"annotations": {EXPIRY_ANNOTATION: "2020-01-01T00:00:00Z"}}})
-    assert "valid token" in (await through(front, again, "runs", "list")).err
+    assert "expired or revoked" in (await through(front, again, "runs", "list")).err
+    assert "(expired)" in (await keys_command("list")).out
     await keys_command("revoke", "chat")
 
 
@@ -132,6 +133,7 @@ async def test_a_mistake_with_url_names_its_cause_and_gives_the_token_to_nobody(
         (["runs", "list", "--url", listener.url], env, "No Hivelet gateway answers"),
         (["runs", "list", "--url", front.url], env, "SSL_CERT_FILE"),
         (["runs", "list", "--url", front.url], {}, "needs a token in HIVELET_TOKEN"),
+        (["runs", "list", "--url", front.url], {"HIVELET_TOKEN": "Bearer dummy-token"}, "has a space"),
         (["runs", "list", "--url", "hivelet.example.com"], env, "Write `--url` like"),
         (["runs", "list", "--url", front.url, "--context", "a"], env, "does not go with"),
         (["token", "--url", front.url], env, "No such option"),

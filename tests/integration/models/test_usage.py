@@ -9,6 +9,7 @@ import httpx
 import pytest
 from aiohttp import web
 
+from hivelet.gateway.features.models.checks import refused_profiles
 from hivelet.gateway.features.usage.reports import UsageQuery
 from hivelet.guardian.grants import CallerInfo
 from hivelet.local.project import PLATFORM
@@ -54,7 +55,7 @@ async def test_usage_adds_up_by_agent_model_user_day_and_namespace(start, model)
         assert await groups(hive, "day") == [(str(datetime.now(UTC).date()), 4, 440, 0.84)]
         assert await groups(hive, "namespace", "-A") == [("default", 4, 440, 0.84), ("lab", 1, 110, 0.21)]
         assert await groups(hive, "day", "--since", "2999-01-01") == []
-        assert (await usage(hive)).out.splitlines()[-1].split() == ["Total", "4", "440", "$0.840000"]
+        assert (await usage(hive)).out.splitlines()[-1].split() == ["Total", "4", "440", "$0.84"]
         assert "Did you mean `model`?" in (await usage(hive, "--by", "modle")).err
         async with httpx.AsyncClient() as http:
             metrics = (await http.get(f"{hive.started.url}/metrics")).text
@@ -67,10 +68,28 @@ async def test_a_team_cannot_lift_the_platforms_cap_on_a_month(start, model):
     async with start(priced(model), agent("a"), *caps) as hive:
         runs = [await hive.run("a", {"text": "Hi"}) for _ in range(4)]
         assert [run.error and run.error.reason for run in runs][-1] == "BudgetExceeded"
-        assert "usdPerMonth" in runs[-1].error.message
+        assert f"`limits.usdPerMonth` of the GuardianPolicy `{PLATFORM}/" in runs[-1].error.message
         spent = 0.21 * len(model.requests)
         assert 0 < spent <= 0.5
-        assert f"used ${spent:.6f} of its `usdPerMonth`, which is $0.500000" in (await usage(hive)).err
+        for flags in ([], ["-A"]):
+            said = (await usage(hive, *flags)).err
+            assert f"`default` has used ${spent:.2f} of its `usdPerMonth`, which is $0.50" in said
+        async with httpx.AsyncClient(headers={"Authorization": f"Bearer {hive.started.tokens.user_token}"}) as http:
+            chat = {"model": "a", "messages": [{"role": "user", "content": "Hi"}]}
+            refused = await http.post(f"{hive.started.url}/v1/chat/completions", json=chat)
+        assert (refused.status_code, refused.headers["x-should-retry"]) == (429, "false")
+
+
+async def test_the_profiles_whose_every_call_would_be_refused_are_known_beforehand(bench, model):
+    async def refused(*documents):
+        await bench.publish(priced(model), profile(model.url, "unpriced"), *documents)
+        catalogs, gateway = bench.engine.catalogs, bench.gateway
+        catalog = await catalogs.get("default")
+        found = await refused_profiles(catalog, catalogs.policy(catalog), gateway.models, gateway.egress)
+        return {name: each.reason for name, each in found.items()}
+
+    assert await refused(policy(limits={"tokensPerDay": 5})) == {}
+    assert await refused(policy(limits={"usdPerMonth": 0})) == {"unpriced": "PriceUnknown"}
 
 
 async def test_the_ledger_outlives_its_runs_and_its_namespace_by_13_months(bench, ask, model):

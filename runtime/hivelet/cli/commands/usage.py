@@ -16,19 +16,25 @@ if TYPE_CHECKING:
 usage_command = typer.Typer()
 
 
+def _places(*amounts: float) -> int:
+    """Returns the decimal places for amounts in one column. Cents are too coarse for a small amount."""
+    return 6 if any(each < 1 and round(each, 2) != round(each, 6) for each in amounts) else 2
+
+
 def _dollars(usd: float) -> str:
-    return f"${usd:,.{2 if usd >= 1 or not usd else 6}f}"
+    return f"${usd:,.{_places(usd)}f}"
 
 
-def _figures(spend: "Spend") -> list[str]:
-    return [f"{spend.calls:,}", f"{spend.tokens:,}", _dollars(spend.usd)]
+def _print_table(report: "UsageReport", by: list[str], place: str) -> None:
+    period, total = f"in {place} from {report.since} to {max(report.since, report.until)} (UTC)", report.total
+    places = _places(*(each.spend.usd for each in report.groups))
 
+    def figures(spend: "Spend") -> list[str]:
+        return [f"{spend.calls:,}", f"{spend.tokens:,}", f"${spend.usd:,.{places}f}"]
 
-def _print_table(report: "UsageReport", by: list[str]) -> None:
-    period, total = f"from {report.since} to {report.until} (UTC)", report.total
     if report.groups:
-        rows = [[*(name or "-" for name in each.group.values()), *_figures(each.spend)] for each in report.groups]
-        rows.append(["Total", *[""] * (len(by) - 1), *_figures(total)])
+        rows = [[*(name or "-" for name in each.group.values()), *figures(each.spend)] for each in report.groups]
+        rows.append(["Total", *[""] * (len(by) - 1), *figures(total)])
         table([*map(str.upper, by), "CALLS", "TOKENS", "COST"], rows)
     note(f"This is the spend {period}." if report.groups else f"Nothing was spent {period}.")
     if total.unconfirmed_calls:
@@ -37,7 +43,7 @@ def _print_table(report: "UsageReport", by: list[str]) -> None:
         note(f"For {calls}, the provider reported no use. The caps count the most that was possible: {most}.")
     for cap in report.caps:
         used, limit = (_dollars(each) if "usd" in cap.name else f"{each:,.0f}" for each in (cap.used, cap.limit))
-        note(f"The namespace has used {used} of its `{cap.name}`, which is {limit}.")
+        note(f"`{cap.namespace}` has used {used} of its `{cap.name}`, which is {limit}.")
 
 
 @usage_command.command()
@@ -82,6 +88,6 @@ def usage(
         for each in report.groups:
             print_json({str(name): value for name, value in (*each.group.items(), *each.spend)})
     else:
-        _print_table(report, names)
+        _print_table(report, names, "all namespaces" if all_namespaces else f"`{remote.namespace}`")
     if report.own_only:
         note("Only your own runs are counted. The role `hivelet-usage-reader` shows the whole namespace.")

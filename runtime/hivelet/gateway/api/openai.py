@@ -35,7 +35,12 @@ from hivelet.gateway.storage.database import OUTAGES
 
 _QUESTION_MARKER = re.compile(r"\[//\]: # \(hivelet (\w+) (\w+)\)$")
 _USER_HEADER, _USER_CHARACTERS = "X-OpenWebUI-User-Id", 256
-_CALLERS_FAULT: dict[str, int] = {Reason.INVALID_INPUT: 400, Reason.DENIED: 403, Reason.SUSPENDED: 403}
+_CALLERS_FAULT: dict[str, int] = {
+    Reason.INVALID_INPUT: 400,
+    Reason.DENIED: 403,
+    Reason.SUSPENDED: 403,
+    Reason.BUDGET_EXCEEDED: 429,
+}
 
 
 class _ChatText(BaseModel):

@@ -13,6 +13,8 @@ from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.core.deployments import Deployments
 from hivelet.gateway.core.reports import report
 from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.features.models.checks import refused_profiles
+from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.models.stats import LiveProfiles
 from hivelet.gateway.features.namespaces.publisher import Publisher
 from hivelet.gateway.features.tools.checks import ToolServerChecks
@@ -42,6 +44,7 @@ def routes(
     publisher: Publisher,
     deployments: Deployments,
     profiles: LiveProfiles,
+    providers: Models,
     tool_checks: ToolServerChecks,
     egress: Egress,
 ) -> list[Route]:
@@ -86,6 +89,11 @@ def routes(
     async def models(request: Request) -> list[object]:
         found = await catalogs.find(request.path_params["namespace"])
         return list(map(as_entry, (await profiles.get(found, found.profiles, priced=False)).values())) if found else []
+
+    async def refused_models(request: Request) -> object:
+        found = await catalogs.find(request.path_params["namespace"])
+        refused = await refused_profiles(found, catalogs.policy(found), providers, egress) if found else {}
+        return {name: [each.reason, each.message] for name, each in refused.items()}
 
     async def read(request: Request) -> object:
         found = await catalog(request)
@@ -141,6 +149,7 @@ def routes(
         route("GET", "", namespaces),
         route("PUT", "/{namespace}", publish),
         route("GET", "/{namespace}/models", models),
+        route("GET", "/{namespace}/refused-models", refused_models),
         route("PUT", "/{namespace}/measurements/{run}", measure),
         route("GET", "/{namespace}/runs", unfinished),
         route("PUT", "/{namespace}/runs/{run}", submit),

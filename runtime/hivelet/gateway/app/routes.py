@@ -74,6 +74,7 @@ def _internal(gateway: Gateway, router: Router) -> list[BaseRoute]:
             gateway.publisher,
             engine.deployments,
             gateway.profiles,
+            gateway.models,
             gateway.tool_checks,
             gateway.egress,
         ),

@@ -83,7 +83,9 @@ async def identify(connection: HTTPConnection, access: Access) -> Identity:
         token = connection.cookies.get(SIGN_IN_COOKIE, "")
     if token and (identity := await access.identify(token)):
         return identity
-    raise HTTPException(401, "Send a valid token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+    refused = "The token is not valid. It may be incomplete, expired or revoked."
+    message = refused if token else "Send a token as `Authorization: Bearer TOKEN`."
+    raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
 @dataclass(frozen=True)

@@ -149,5 +149,5 @@ class SwarmResource(Resource):
     columns = (
         *condition_columns("Ready"),
         Column("Members", ".status.memberCount", "integer"),
-        Column("Max-Zombies", ".spec.zombies.max", "integer"),
+        Column("Max zombies", ".spec.zombies.max", "integer"),
     )

@@ -25,6 +25,7 @@ from hivelet.protocol.credentials.api_keys import (
 from hivelet.resources.base import GROUP, LABEL
 
 _ROLES, _TARGETS = f"{GROUP}/key-roles", f"{GROUP}/key-targets"
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _VERBS_ON_AGENTS = {
     "caller": "call",
     "reader": "read",
@@ -71,6 +72,12 @@ def _facts(account: Manifest) -> Manifest:
     }
 
 
+def _expiry(moment: str | None) -> str:
+    if moment is None:
+        return "never"
+    return f"{moment} (expired)" if moment <= f"{datetime.now(UTC):{_TIME}}" else moment
+
+
 class ApiKeys:
     def __init__(self, connection: ConnectionOptions) -> None:
         self._api, self._namespace = api_server(connection)
@@ -96,7 +103,7 @@ class ApiKeys:
         key = new_key(self._namespace, name)
         noted = {HASH_ANNOTATION: hash_of(key), _ROLES: " ".join(roles), _TARGETS: " ".join(targets)}
         if days:
-            noted[EXPIRY_ANNOTATION] = f"{datetime.now(UTC) + timedelta(days):%Y-%m-%dT%H:%M:%SZ}"
+            noted[EXPIRY_ANNOTATION] = f"{datetime.now(UTC) + timedelta(days):{_TIME}}"
         metadata = {"name": account_of(name), "labels": {KEY_LABEL: name}, "annotations": noted}
         wanted = manifest("ServiceAccount", metadata, automountServiceAccountToken=False)
         if (reply := self._api("POST", self._path("ServiceAccount"), {}, wanted)).status == 409:
@@ -125,7 +132,7 @@ class ApiKeys:
                     ",".join(key["roles"]),
                     ",".join(key["to"]) or "all",
                     key["created"],
-                    key["expires"] or "never",
+                    _expiry(key["expires"]),
                 ]
                 for key in found
             ]
@@ -146,4 +153,6 @@ class ApiKeys:
     def revoke(self, name: str, as_json: bool) -> None:
         _check_name(name, "A key's name")
         self._delete(name)
-        print_result(as_json, {"name": name, "revoked": True}, f"Revoked the key `{name}`.")
+        print_result(
+            as_json, {"name": name, "revoked": True}, f"Revoked the key `{name}`. It stops working within 10 seconds."
+        )

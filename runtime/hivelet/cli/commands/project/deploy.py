@@ -26,8 +26,10 @@ from hivelet.resources.manifests import load
 _AWAITED = ("GuardianPolicy", "CapabilityProfile", "ToolServer", "Agent", "Swarm")
 _STUCK_REASONS = (
     *("InvalidCode", "Crashed", "OOMKilled", "ImagePullBackOff", "SecretMissing", "NoModel"),
-    *("InstallFailed", "ServerFailed", "InvalidDocument", "ZombieRefused"),
+    *("InstallFailed", "ServerFailed", "InvalidDocument", "ZombieRefused", "Denied", "PriceUnknown"),
 )
+_SLOW_REASONS = ("FailedCreate", "QuotaExceeded", "Unschedulable")
+"""The problems that a cluster may solve by itself. They are printed at once, and the wait goes on."""
 _GRACE_SECONDS = 10
 
 
@@ -75,10 +77,14 @@ def _old_tasks(api: Send, agent: Manifest) -> int:
 def _await(api: Send, applied: list[Manifest], seconds: int) -> dict[str, tuple[bool, str, str]]:
     """Waits until all resources are ready, the time is up, or one has stayed in a state that a person must fix."""
     states, waiting = dict[str, tuple[bool, str, str]](), [each for each in applied if each["kind"] in _AWAITED]
-    deadline, stuck_since = time.monotonic() + seconds, None
+    deadline, stuck_since, said = time.monotonic() + seconds, None, set[tuple[str, str]]()
     while waiting:
         states |= {_named(each): readiness(read(api("GET", _path(each), {}, None))) for each in waiting}
         waiting = [each for each in waiting if not states[_named(each)][0]]
+        for name, (_, reason, message) in states.items():
+            if reason in _SLOW_REASONS and (name, reason) not in said:
+                said.add((name, reason))
+                note(f"{name}: {reason}. {message}")
         stuck = any(states[_named(each)][1] in _STUCK_REASONS for each in waiting)
         # The status may still show an old pod's fault for a moment.
         stuck_since = (stuck_since or time.monotonic()) if stuck else None

@@ -117,7 +117,7 @@ def _manifests(paths: list[Path], local: bool) -> Iterator[Finding]:
         )
         return
     yield from (("FAIL", "manifests", str(each)) for each in wrong)
-    yield from (("note", "manifests", str(each)) for each in absent)
+    yield from (("note", "manifests", f"{each} (The cluster may have it.)") for each in absent)
     if not wrong:
         yield "ok", "manifests", f"{len(project.manifests.resources)} are valid."
     for profile in (each for each in project.manifests.resources if isinstance(each, ProfileResource)):

@@ -22,6 +22,7 @@ spec:
     - id: troubleshooting
       description: Reads pods, events and logs, and explains what is wrong.
       examples: [Why does my pod crash?, Is anything unhealthy in this namespace?]
+  model: {} # Any model that the namespace has. To choose one, write {profile: NAME}.
   code:
     module: troubleshooter:agent
   podTemplate:

@@ -1,6 +1,7 @@
 """Defines amounts of tokens and dollars, and the refusal of a call that does not fit its budget."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -52,18 +53,28 @@ class Shortfall:
     left: float
 
 
-def budget_refusal(short: Shortfall, most: Amount, model: str) -> Verdict:
-    field = f"`budget.{short.what}`" if short.pool else f"`limits.{short.what}Per{short.period.title()}`"
-    owner = f"`{short.pool.partition('/')[0]}`" if short.pool else "the GuardianPolicy that limits the namespace"
+def unpriced_refusal(model: str, owner: str, field: str) -> Verdict:
+    message = (
+        f"The model `{model}` has no known price, and {owner} has {field}. "
+        "Give its CapabilityProfile a `cost`, with zeros if it is free."
+    )
+    return Verdict.deny(message, Reason.PRICE_UNKNOWN, "budget")
+
+
+def budget_refusal(short: Shortfall, most: Amount, model: str, limit_sources: Mapping[str, str]) -> Verdict:
+    """Explains a shortfall. `limit_sources` has the policy that sets each of the namespace's limits."""
+    if short.pool:
+        owner, field, waiting = f"`{short.pool.partition('/')[0]}`", f"`budget.{short.what}`", ""
+    else:
+        name = f"{short.what}Per{short.period.title()}"
+        owner, field = f"the GuardianPolicy `{limit_sources[name]}`", f"`limits.{name}`"
+        waiting = f" The count starts again with the next {short.period} in UTC."
     if short.cause == "unpriced":
-        message = (
-            f"The model `{model}` has no known price, and {owner} has {field}. "
-            "Give its CapabilityProfile a `cost`, with zeros if it is free."
-        )
-        return Verdict.deny(message, Reason.PRICE_UNKNOWN, "budget")
+        return unpriced_refusal(model, owner, field)
     needed, left = (f"${most.usd:.6f}", f"${short.left:.6f}") if short.what == "usd" else (most.tokens, int(short.left))
+    smaller = ", or lower the model's `max_tokens`" if short.left else ""
     message = (
         f"The call may use {needed}{'' if short.what == 'usd' else ' tokens'}, and {left} is left. "
-        f"Raise {field} of {owner}, or lower the model's `max_tokens`."
+        f"Raise {field} of {owner}{smaller}.{waiting}"
     )
     return Verdict.deny(message, Reason.BUDGET_EXCEEDED, "budget")

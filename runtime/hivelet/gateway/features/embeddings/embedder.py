@@ -149,17 +149,15 @@ class Embedder:
         if verdict.outcome == "deny":
             await refuse(verdict)
         call = await self._models.prepare_embedding(catalog.namespace, *chosen, texts, catalog.shared.get(chosen[0]))
-        by, caps = (
-            (context.worker, context.effect) if context else catalog.tenant,
-            self._catalogs.policy(catalog).limits,
-        )
+        by = (context.worker, context.effect) if context else catalog.tenant
+        caps = (policy := self._catalogs.policy(catalog)).limits
         spender = context.spender(chosen[0]) if context else Spender("", chosen[0], "", "")
         seconds, record = call.seconds + _SETTLING_SECONDS, AuditRecord.of(facts, verdict, task)
         with self._pubsub.watch(catalog.tenant, "settled") as watch:
             while not (reserved := await self._budgets.reserve(by, id, call.most, spender, caps, seconds, record)):
                 await watch.changed()
         if isinstance(reserved, Shortfall):
-            await refuse(budget_refusal(reserved, call.most, chosen[0]))
+            await refuse(budget_refusal(reserved, call.most, chosen[0], policy.limit_sources))
         used = None
         try:
             result = await call.attempt(None)

@@ -314,9 +314,11 @@ class ModelCalls:
             if error.reason == Reason.DENIED:
                 context.check(facts, Verdict.deny(error.message, rule="address"))
             return AttemptResult(Outcome.failed(error.reason, error.message), None), ()
-        spender, caps, seconds = context.spender(name), context.policy.limits, call.seconds + _SETTLING_SECONDS
+        spender, policy, seconds = context.spender(name), context.policy, call.seconds + _SETTLING_SECONDS
         try:
-            reserved = await self._budgets.reserve((worker, request), id, call.most, spender, caps, seconds, record)
+            reserved = await self._budgets.reserve(
+                (worker, request), id, call.most, spender, policy.limits, seconds, record
+            )
         except LeaseLost:
             # A later attempt at the task may have joined this call. `refreshed` decides for each attempt whether it may
             # continue.
@@ -326,7 +328,7 @@ class ModelCalls:
             if cheaper and reserved.cause != "unpriced":
                 fallback.adjustments[name] = cheaper
                 return _Pause(0)
-            context.check(facts, budget_refusal(reserved, call.most, name))
+            context.check(facts, budget_refusal(reserved, call.most, name, policy.limit_sources))
         if not reserved:
             return None
         used, begun = None, time.monotonic()

@@ -146,6 +146,9 @@ async def test_the_troubleshooter_finds_why_a_pod_crashes_and_asks_before_a_chan
         False,
     )
 
+    guessed = await command("send", "troubleshooter", "Inspect the pod `store`.", "-n", space.name)
+    assert all(each in guessed.out for each in ("not found", "shop: ", "code 1", "FATAL: DATABASE_URL")), guessed.out
+
     await space.apply(resource("Run", "fix", agent="troubleshooter", input={"text": "Delete the pod."}))
     await space.reaches("run/fix", reason="InputRequired")
     assert await space.list("pods", "app=shop")

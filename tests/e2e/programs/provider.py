@@ -15,6 +15,8 @@ def next_message(body):
     results = [each["content"] for each in body["messages"] if each["role"] == "tool"]
     if "tools" not in body:
         return AssistantMessage(content="Hello.")
+    if named := re.search("`(.+)`", asked):
+        return AssistantMessage(content=results[0]) if results else tool_call("inspect_pod", pod=named[1])
     if not results:
         return tool_call("list_pods")
     if len(results) == 1:

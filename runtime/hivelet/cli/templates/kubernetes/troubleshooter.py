@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from hivelet import Agent
 agent = Agent()
 # Anyone who runs a pod can write its logs and events, so those tools are marked `untrusted`.
 reading = agent.tool(read_only=True, untrusted=True)
-MOST_ROWS, MOST_LOG_CHARACTERS = 100, 20_000
+MOST_ROWS, MOST_CRASHES, MOST_LOG_CHARACTERS = 100, 5, 20_000
 
 
 @cache
@@ -66,29 +67,46 @@ def state_of(pod: dict[str, Any]) -> str:
     return str(pod["status"].get("reason") or pod["status"]["phase"])
 
 
+def last_crash(pod: dict[str, Any], namespace: str) -> str:
+    """Returns the exit code and the last log line of a container that has failed, if there is one."""
+    for container in (each for each in containers_of(pod) if not each["ready"]):
+        ended = container["state"].get("terminated") or container["lastState"].get("terminated") or {}
+        if ended.get("exitCode"):
+            with suppress(RuntimeError):
+                line = read_logs(pod["metadata"]["name"], container["name"], lines=1, namespace=namespace).strip()
+                return f". It exited with code {ended['exitCode']} ({ended.get('reason')}). Last log line: {line[:300]}"
+    return ""
+
+
 @reading
 def list_pods(namespace: str = "") -> str:
     """Lists the pods with their state, those with problems first. Leave `namespace` empty for the usual one."""
     pods = json.loads(send(core().list_namespaced_pod, namespace))["items"]
-    rows = []
+    rows: list[str] = []
     for pod in sorted(pods, key=lambda pod: state_of(pod) in ("Running", "Succeeded")):
         restarts = sum(each["restartCount"] for each in containers_of(pod))
-        rows.append(f"{pod['metadata']['name']}: {state_of(pod)}, {restarts} restarts")
+        why = last_crash(pod, namespace) if len(rows) < MOST_CRASHES else ""
+        rows.append(f"{pod['metadata']['name']}: {state_of(pod)}, {restarts} restarts{why}")
     return lines_of(rows, "There are no pods.")
+
+
+def events_of(selector: str, namespace: str) -> list[str]:
+    events = json.loads(send(core().list_namespaced_event, namespace, field_selector=selector))["items"]
+    events.sort(key=lambda each: each.get("lastTimestamp") or each["metadata"]["creationTimestamp"], reverse=True)
+    return [
+        f"{each['involvedObject'].get('kind')} {each['involvedObject'].get('name')}: {each.get('reason')}: "
+        f"{each.get('message')}"
+        for each in events
+    ]
 
 
 @reading
 def list_events(name: str = "", namespace: str = "") -> str:
     """Lists the latest events of the object with this name, or without a name the warnings of all objects."""
-    selector = f"involvedObject.name={name}" if name else "type=Warning"
-    events = json.loads(send(core().list_namespaced_event, namespace, field_selector=selector))["items"]
-    events.sort(key=lambda each: each.get("lastTimestamp") or each["metadata"]["creationTimestamp"], reverse=True)
-    rows = [
-        f"{each['involvedObject'].get('kind')} {each['involvedObject'].get('name')}: {each.get('reason')}: "
-        f"{each.get('message')}"
-        for each in events
-    ]
-    return lines_of(rows, "There are no events.")
+    rows = events_of(f"involvedObject.name={name}" if name else "type=Warning", namespace)
+    if name and not rows:
+        return f"Nothing named {name} has events. These are the pods:\n{list_pods(namespace)}"
+    return lines_of(rows, "There are no warnings.")
 
 
 @reading
@@ -102,7 +120,11 @@ def read_logs(pod: str, container: str = "", previous: bool = False, lines: int 
 @reading
 def inspect_pod(pod: str, namespace: str = "") -> dict[str, Any]:
     """Shows why a pod is not working: its containers' state, their last log lines, and its events."""
-    found = json.loads(send(core().read_namespaced_pod, namespace, name=pod))
+    try:
+        found = json.loads(send(core().read_namespaced_pod, namespace, name=pod))
+    except RuntimeError as error:
+        # People rarely give a pod's whole name, and a model tends to try what they said.
+        return {"error": str(error), "pods": list_pods(namespace)}
     specs = {each["name"]: each for each in [*found["spec"].get("initContainers", []), *found["spec"]["containers"]]}
     containers = {}
     for status in containers_of(found):
@@ -122,7 +144,7 @@ def inspect_pod(pod: str, namespace: str = "") -> dict[str, Any]:
         "state": state_of(found),
         "conditions": unmet,
         "containers": containers,
-        "events": list_events(pod, namespace),
+        "events": lines_of(events_of(f"involvedObject.name={pod}", namespace), "There are no events."),
     }
 
 

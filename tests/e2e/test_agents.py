@@ -108,7 +108,7 @@ async def test_a_model_gets_its_key_from_a_secret_and_nothing_else_is_reached(sp
         "gateway": {"kubernetes", "hivelet-redis", "model"},
         "operator": {"kubernetes", "hivelet-gateway"},
         "guardian": {"kubernetes"},
-        "builder": {"kubernetes", "hivelet-gateway"},
+        "builder": {"kubernetes", "hivelet-gateway", "hivelet-guardian"},
     }
     own = ("gateway", "operator", "guardian")
     for role in (*own, "builder", "agent", "orchestrator", "planner", "zombie"):

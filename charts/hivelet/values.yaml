@@ -117,6 +117,13 @@ networkPolicy:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: openshift-dns}}
   # The API server, such as [{ipBlock: {cidr: 10.0.0.0/28}}]. If you set it, only it and builders may reach the guardian.
   apiServer: []
+  # Who may read the gateway's metrics, which show each namespace's spend, beside the pods in the chart's namespace.
+  metrics:
+    - namespaceSelector:
+        matchExpressions:
+          - key: kubernetes.io/metadata.name
+            operator: In
+            values: [monitoring, prometheus, observability, kube-system, gmp-system, gke-gmp-system, openshift-user-workload-monitoring]
   # The egress rules of the operator, the guardian and the gateway, beside DNS and Hivelet's own pods. If you narrow
   # them, keep the API server, your models, tool servers, identity provider, Redis and bucket.
   egress: [{}]

@@ -111,6 +111,17 @@ async def test_two_teams_share_a_model_whose_key_and_cap_are_out_of_their_reach(
 
     counted = list(map(json.loads, (await system.kubectl("logs", "provider")).out.splitlines()))
     assert {each["key"] for each in counted} == {"Bearer dummy-company-key"}
+    pages = {8080: "", 9090: ""}
+    for each in await system.list("pods", "app.kubernetes.io/component=gateway"):
+        for port in pages:
+            path = f"/api/v1/namespaces/{system.name}/pods/{each['metadata']['name']}:{port}/proxy/metrics"
+            pages[port] += (await system.kubectl("get", "--raw", path)).out
+    assert [("hivelet_model_usd_total" in page, blue.name in page) for page in pages.values()] == [
+        (True, False),
+        (True, True),
+    ]
+    closed = (await system.get("networkpolicy/hivelet-gateway"))["spec"]["ingress"]
+    assert [bool(each.get("from")) for each in closed if each["ports"][0]["port"] == 9090] == [True]
     rows = map(json.loads, (await command("usage", "-A", "--by", "model,user", "--json")).out.splitlines())
     spent = {row["namespace"]: row for row in rows if row["namespace"] in (red.name, blue.name)}
     assert (spent[red.name]["user"], spent[red.name]["model"], spent[red.name]["usd"] <= 1) == ("ada", "company", True)

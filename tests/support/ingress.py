@@ -20,7 +20,7 @@ class Ingress:
     def serving(self, hive, api, sso=None):
         gateway = hive.started.gateway
         access = ClusterAccess(api.kube, "default:operator", gateway.keyring, sso and sso.oidc, sso and sso.sign_ins)
-        return web.serving(applications(gateway, access, "", sso)[1], self.listener, 1, None)
+        return web.serving(applications(gateway, access, "", sso, in_cluster=True)[1], self.listener, 1, None)
 
 
 @asynccontextmanager

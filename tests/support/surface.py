@@ -131,7 +131,7 @@ def values():
 
 def routes():
     engine = Engine(EngineConfig("unix:///never/used"))
-    for route in applications(Gateway(engine, None, None, None), None, "", sso=object())[0].routes:
+    for route in applications(Gateway(engine, None, None, None), None, "", sso=object(), in_cluster=True)[0].routes:
         methods = getattr(route, "methods", None) or {type(route).__name__}
         if not route.path.startswith(_SAME_VERSION):
             yield from (f"{route.path} {method}" for method in methods - {"HEAD"})

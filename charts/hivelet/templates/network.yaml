@@ -4,9 +4,10 @@
 {{- $builders := dict "namespaceSelector" dict "podSelector" (dict "matchLabels" (dict "hivelet.dev/role" "builder")) }}
 {{- $askers := ternary (append .Values.networkPolicy.apiServer $builders) list (not (empty .Values.networkPolicy.apiServer)) }}
 {{- $metrics := dict "ports" (list (dict "port" 9090)) }}
+{{- $scrapers := dict "ports" $metrics.ports "from" (append .Values.networkPolicy.metrics (dict "podSelector" dict)) }}
 {{- $ingress := dict
   "operator" (list $metrics)
-  "gateway" (list (dict "ports" (list (dict "port" 8080) (dict "port" 8081) (dict "port" 8443))) $metrics)
+  "gateway" (list (dict "ports" (list (dict "port" 8080) (dict "port" 8081) (dict "port" 8443))) $scrapers)
   "guardian" (list (dict "ports" (list (dict "port" 8443)) "from" $askers) $metrics)
   "redis" (list (dict "ports" (list (dict "port" 6379)) "from" (list $gateway)))
   "test" list

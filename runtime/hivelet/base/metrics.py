@@ -1,7 +1,11 @@
 """Defines the Prometheus metrics of the platform's own processes. No label holds text that a caller chose."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from prometheus_client import REGISTRY as REGISTRY
-from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+from prometheus_client import Counter, Gauge, Histogram, Metric, disable_created_metrics
+from prometheus_client.registry import Collector
 
 PORT = 9090
 _SECONDS = (0.01, 0.05, 0.25, 1, 2.5, 10, 30, 120, 600, 3_600)
@@ -30,3 +34,18 @@ STORE_FAILURES = Counter("hivelet_store_failures", "Times that the gateway's tim
 RECONCILES = Counter("hivelet_reconciles", "The operator's reconciles.", ["outcome"])
 RECONCILE_SECONDS = Histogram("hivelet_reconcile_seconds", "The duration of a reconcile.", buckets=_SECONDS)
 LEADER = Gauge("hivelet_operator_leader", "Whether this operator holds the Lease.")
+
+
+class Totals(Collector):
+    """Collects the metrics summed over namespaces and models, for a port that every team's pods can reach."""
+
+    def collect(self) -> Iterator[Metric]:
+        for family in REGISTRY.collect():
+            sums: dict[tuple[str, tuple[tuple[str, str], ...]], float] = defaultdict(float)
+            for sample in family.samples:
+                kept = tuple(each for each in sample.labels.items() if each[0] not in _MODEL)
+                sums[sample.name, kept] += sample.value
+            summed = Metric(family.name, family.documentation, family.type, family.unit)
+            for (name, labels), value in sums.items():
+                summed.add_sample(name, dict(labels), value)
+            yield summed

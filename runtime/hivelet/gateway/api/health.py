@@ -11,9 +11,12 @@ from hivelet.gateway.core.health import StoreHealth
 from hivelet.gateway.http.routing import Router
 
 
-def metrics_route() -> Route:
+def metrics_route(*, in_cluster: bool) -> Route:
+    """In a cluster, only the metrics port names namespaces, because workers and zombies reach this route."""
+    source = metrics.Totals() if in_cluster else metrics.REGISTRY
+
     async def scrape(request: Request) -> Response:
-        return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(source), media_type=CONTENT_TYPE_LATEST)
 
     return Route("/metrics", scrape)
 

@@ -53,7 +53,7 @@ def _protocols(gateway: Gateway, router: Router, public_url: str) -> list[BaseRo
     ]
 
 
-def _internal(gateway: Gateway, router: Router) -> list[BaseRoute]:
+def _internal(gateway: Gateway, router: Router, in_cluster: bool) -> list[BaseRoute]:
     """Returns the routes that only the cluster's own pods and its API server need."""
     engine, access, catalogs = gateway.engine, router.access, router.catalogs
     link = LinkServices(
@@ -80,7 +80,7 @@ def _internal(gateway: Gateway, router: Router) -> list[BaseRoute]:
         ),
         *packages.routes(access, catalogs, gateway.egress),
         login.login_route(access, gateway.keyring),
-        health.metrics_route(),
+        health.metrics_route(in_cluster=in_cluster),
         *namespaces_routes(router, gateway.administration),
     ]
 
@@ -102,7 +102,7 @@ def _features(gateway: Gateway, router: Router) -> list[BaseRoute]:
 
 
 def applications(
-    gateway: Gateway, access: Access, public_url: str, sso: SingleSignOn | None
+    gateway: Gateway, access: Access, public_url: str, sso: SingleSignOn | None, *, in_cluster: bool
 ) -> tuple[Starlette, Starlette]:
     """Returns the gateway's ASGI application, and the one for an ingress, which lacks the internal routes.
 
@@ -110,7 +110,8 @@ def applications(
     """
     router = Router(access, gateway.engine.catalogs, gateway.caller_tokens.keep)
     public = [*_protocols(gateway, router, public_url), *_features(gateway, router), *sign_in.routes(sso)]
-    return _application([*public, *_internal(gateway, router)], public_url), _application(public, public_url)
+    whole = [*public, *_internal(gateway, router, in_cluster)]
+    return _application(whole, public_url), _application(public, public_url)
 
 
 def _application(routes: list[BaseRoute], public_url: str) -> Starlette:

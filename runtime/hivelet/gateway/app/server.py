@@ -48,7 +48,7 @@ async def serving(
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(loop) for loop in loops]
         try:
-            whole, public = applications(gateway, access, public_url, sso)
+            whole, public = applications(gateway, access, public_url, sso, in_cluster=for_ingress is not None)
             async with AsyncExitStack() as servers:
                 for listener, certificate in listeners.items():
                     app = public if listener is for_ingress else whole

@@ -7,7 +7,7 @@ import httpx
 import yaml
 from prometheus_client import generate_latest
 
-from hivelet.base.metrics import Totals
+from hivelet.base.metrics import SummedMetrics
 from tests.support.manifests import ODD, agent, rated
 from tests.support.servers.prometheus import MONITORING, prometheus, promtool
 from tests.support.waiting import until
@@ -29,7 +29,7 @@ async def test_prometheus_reads_the_gateway_and_answers_the_dashboards_queries(s
         assert 'hivelet_runs_total{reason="Other",state="failed"}' in page
         assert 'hivelet_model_tokens_total{model="small",namespace="default"}' in page
         assert not re.search("clerk|MyOwnWord", page)
-        promtool("check", "metrics", stdin=(totals := generate_latest(Totals()).decode()))
+        promtool("check", "metrics", stdin=(totals := generate_latest(SummedMetrics()).decode()))
         assert ("hivelet_model_tokens_total " in totals, re.search("small|namespace=", totals)) == (True, None)
         for text in (text for text in queries if "reconciles" not in text):
             await until(lambda text=text: query(text))

@@ -36,7 +36,7 @@ RECONCILE_SECONDS = Histogram("hivelet_reconcile_seconds", "The duration of a re
 LEADER = Gauge("hivelet_operator_leader", "Whether this operator holds the Lease.")
 
 
-class Totals(Collector):
+class SummedMetrics(Collector):
     """Collects the metrics summed over namespaces and models, for a port that every team's pods can reach."""
 
     def collect(self) -> Iterator[Metric]:

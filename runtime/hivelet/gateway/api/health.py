@@ -13,7 +13,7 @@ from hivelet.gateway.http.routing import Router
 
 def metrics_route(*, in_cluster: bool) -> Route:
     """In a cluster, only the metrics port names namespaces, because workers and zombies reach this route."""
-    source = metrics.Totals() if in_cluster else metrics.REGISTRY
+    source = metrics.SummedMetrics() if in_cluster else metrics.REGISTRY
 
     async def scrape(request: Request) -> Response:
         return Response(generate_latest(source), media_type=CONTENT_TYPE_LATEST)

@@ -4,8 +4,7 @@ import hashlib
 import hmac
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from contextlib import contextmanager
 
 import jwt
 from cachetools import TTLCache
@@ -44,12 +43,6 @@ def _agent_named_by(audience: object) -> WorkerPool | None:
     """Returns the Agent whose worker has a token with this audience, as one with its own ServiceAccount has."""
     pool = WorkerPool.of_account(str(audience[0])) if isinstance(audience, list) and len(audience) == 1 else None
     return pool if pool and pool.role is Role.AGENT else None
-
-
-def _is_unexpired(expiry: str | None) -> bool:
-    with suppress(ValueError, TypeError):
-        return expiry is None or datetime.now(UTC) < datetime.fromisoformat(expiry)
-    return False
 
 
 class ClusterAccess:
@@ -96,7 +89,11 @@ class ClusterAccess:
         own = account["metadata"] if account else {}
         noted = own.get("annotations", {})
         matches = hmac.compare_digest(noted.get(api_keys.HASH_ANNOTATION, "").encode(), api_keys.hash_of(key).encode())
-        if not matches or "deletionTimestamp" in own or not _is_unexpired(noted.get(api_keys.EXPIRY_ANNOTATION)):
+        if (
+            not matches
+            or "deletionTimestamp" in own
+            or not api_keys.is_unexpired(noted.get(api_keys.EXPIRY_ANNOTATION))
+        ):
             return None
         groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
         return _caller(f"system:serviceaccount:{namespace}:{own['name']}", {"groups": groups, "uid": own["uid"]})

@@ -32,12 +32,19 @@ async def _on_masters(database: Database, *command: str) -> list[dict[str, Any]]
         return []
 
 
+async def _is_allowed(database: Database, *command: str) -> bool:
+    """Asks the ACL about a command without running it. The server refuses to answer for a command that it lacks.
+
+    Redis would log a denied command as a security event, and a cluster's client cannot route an unknown one.
+    """
+    script = "#!lua flags=no-writes\nreturn redis.acl_check_cmd(unpack(ARGV))"
+    return bool(await database.redis.eval(script, 1, database.key("-"), *command))
+
+
 async def _withholds_vector_sets(database: Database) -> bool:
     """Says whether the server has vector sets that this user may not use. They may hold memories already."""
-    # It is a script, because a cluster's client cannot route a command that the server lacks.
-    withheld = "#!lua flags=no-writes\nreturn not redis.acl_check_cmd('VCARD', KEYS[1])"
     try:
-        return bool(await database.redis.eval(withheld, 1, database.key("-", "vectors")))
+        return not await _is_allowed(database, "VCARD", database.key("-", "vectors"))
     except OUTAGES:
         raise
     except REFUSALS:
@@ -53,10 +60,8 @@ def _too_old(node: dict[str, Any]) -> str | None:
 
 
 async def _syncs_late(database: Database) -> bool:
-    # The ACL is checked first, because Redis logs a command that the ACL refuses as a security event.
-    allowed = "#!lua flags=no-writes\nreturn redis.acl_check_cmd('CONFIG', 'GET', 'appendfsync')"
     with suppress(*REFUSALS):
-        if await database.redis.eval(allowed, 1, database.key("-")):
+        if await _is_allowed(database, "CONFIG", "GET", "appendfsync"):
             found = await _on_masters(database, "CONFIG GET", "appendfsync")
             return any(each.get("appendfsync", "always") != "always" for each in found)
     return False

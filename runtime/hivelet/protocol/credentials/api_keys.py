@@ -3,6 +3,8 @@
 import hashlib
 import re
 import secrets
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from hivelet.resources.base import GROUP
 
@@ -26,3 +28,9 @@ def account_of(name: str) -> str:
 
 def hash_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
+
+
+def is_unexpired(expiry: str | None) -> bool:
+    with suppress(ValueError, TypeError):
+        return expiry is None or datetime.now(UTC) < datetime.fromisoformat(expiry)
+    return False

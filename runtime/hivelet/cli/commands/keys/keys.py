@@ -20,12 +20,12 @@ from hivelet.protocol.credentials.api_keys import (
     KEY_LABEL,
     account_of,
     hash_of,
+    is_unexpired,
     new_key,
 )
 from hivelet.resources.base import GROUP, LABEL
 
 _ROLES, _TARGETS = f"{GROUP}/key-roles", f"{GROUP}/key-targets"
-_TIME = "%Y-%m-%dT%H:%M:%SZ"
 _VERBS_ON_AGENTS = {
     "caller": "call",
     "reader": "read",
@@ -73,9 +73,7 @@ def _facts(account: Manifest) -> Manifest:
 
 
 def _expiry(moment: str | None) -> str:
-    if moment is None:
-        return "never"
-    return f"{moment} (expired)" if moment <= f"{datetime.now(UTC):{_TIME}}" else moment
+    return (moment or "never") if is_unexpired(moment) else f"{moment} (expired)"
 
 
 class ApiKeys:
@@ -103,7 +101,7 @@ class ApiKeys:
         key = new_key(self._namespace, name)
         noted = {HASH_ANNOTATION: hash_of(key), _ROLES: " ".join(roles), _TARGETS: " ".join(targets)}
         if days:
-            noted[EXPIRY_ANNOTATION] = f"{datetime.now(UTC) + timedelta(days):{_TIME}}"
+            noted[EXPIRY_ANNOTATION] = f"{datetime.now(UTC) + timedelta(days):%Y-%m-%dT%H:%M:%SZ}"
         metadata = {"name": account_of(name), "labels": {KEY_LABEL: name}, "annotations": noted}
         wanted = manifest("ServiceAccount", metadata, automountServiceAccountToken=False)
         if (reply := self._api("POST", self._path("ServiceAccount"), {}, wanted)).status == 409:

@@ -1,7 +1,6 @@
 """Finds the profiles whose every call would be refused, so that their status can say so beforehand."""
 
 import asyncio
-from contextlib import suppress
 
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.budgets import unpriced_refusal
@@ -18,9 +17,10 @@ _LOOKUP_SECONDS = 2
 async def _denied_address(egress: Egress, url: str, namespace: str) -> Failure | None:
     """A host that is unknown or slow to resolve does not count, because a call would try it again."""
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LOOKUP_SECONDS):
-                await egress.checked(url, namespace)
+        async with asyncio.timeout(_LOOKUP_SECONDS):
+            await egress.checked(url, namespace)
+    except TimeoutError:
+        return None
     except HiveletError as error:
         return Failure.of(error.reason, error.message) if error.reason == Reason.DENIED else None
     return None

@@ -17,6 +17,15 @@ HELD_BYTES = 64 * MIB
 """The memory that one namespace's requests may hold in a gateway. Its workers' requests may hold as much again."""
 JOURNAL_ENTRIES = 10_000
 JOURNAL_BYTES = 32 * MIB
+TRACE_BYTES = 32 * MIB
+"""What a task's record keeps of its prompts and its tools' arguments. Each message counts once."""
+SEARCHED_REQUEST_CHARACTERS = 500
+SEARCHED_RESULT_CHARACTERS = 300
+HIDDEN_SECRETS = 256
+"""How many values of Secrets a namespace's run history redacts. Only values that agents' code has passed on count."""
+REASON_CHARACTERS = 2_000
+CHAT_SECONDS = 30 * 86_400
+MARKDOWN_CHARACTERS = 200_000
 FILE_BYTES = 32 * MIB
 FILES = 5_000
 INPUT_FILES_BYTES = 64 * MIB

@@ -1,14 +1,11 @@
 """The console, in Chromium, on a real gateway with real workers."""
 
-import asyncio
 import re
 
 import pytest
-from aiohttp import web
 from playwright.async_api import expect
 
-from hivelet.testing.model import chunk
-from tests.support.browser import look, page_at
+from tests.support.browser import console, look, page_at, say, tab_to
 from tests.support.manifests import agent, policy, python, rated, rule, swarm
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -32,62 +29,6 @@ async def main(ctx):
 ASKS = policy(rule("large", "tool", "ask", "tool == 'refund'", approval={"allowRequester": True}))
 
 
-def console(browser, hive, **options):
-    return page_at(browser, f"{hive.started.url}/console/#token={hive.started.tokens.user_token}", **options)
-
-
-async def say(page, text):
-    await expect(page.get_by_role("button", name="Send")).to_be_enabled()
-    await page.get_by_label("Message").fill(text)
-    await page.keyboard.press("Enter")
-
-
-async def tab_to(page, target):
-    await expect(target).to_be_visible()
-    for _ in range(40):
-        if await target.evaluate("(node) => node === document.activeElement"):
-            return await page.keyboard.press("Enter")
-        await page.keyboard.press("Tab")
-    raise AssertionError(f"The keyboard does not reach {target}.")
-
-
-async def test_a_chat_streams_and_keeps_its_sessions(start, browser, model):
-    more = asyncio.Event()
-
-    async def slowly(request):
-        await (response := web.StreamResponse(headers={"Content-Type": "text/event-stream"})).prepare(model.request)
-        await response.write(chunk({"content": "Bees make"}))
-        await more.wait()
-        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
-        await response.write(chunk({"content": f" honey. {HOSTILE}"}, "stop", usage=usage) + b"data: [DONE]\n\n")
-        return response
-
-    model.script = slowly
-    skills = [{"id": "bees", "description": "Bees.", "examples": ["What do bees make?"]}]
-    keeper = agent("keeper", description="Knows bees.", skills=skills)
-    async with start(keeper, rated(model.url, "small", 0.6, 2)) as hive, console(browser, hive) as page:
-        await expect(page.get_by_text("Knows bees.")).to_be_visible()
-        assert "token" not in page.url
-        await look(page, "chat-empty")
-        await page.get_by_role("button", name="What do bees make?").click()
-        await expect(page.get_by_text("Bees make", exact=True)).to_be_visible()
-        more.set()
-        await expect(page.get_by_text("15 tokens, $0.000030")).to_be_visible()
-        await say(page, "And wasps?")
-        await expect(page.get_by_text("15 tokens")).to_have_count(2)
-        assert [each["role"] for each in model.requests[1]["messages"]][-3:] == ["user", "assistant", "user"]
-        await look(page, "chat")
-        await page.reload()
-        await expect(page.get_by_text(f"Bees make honey. {HOSTILE}")).to_have_count(2)
-        await page.get_by_role("button", name="New chat").click()
-        await say(page, "Anew")
-        await expect(page.get_by_text("15 tokens")).to_have_count(1)
-        assert "wasps" not in str(model.requests[2])
-        await page.get_by_role("button", name="Delete the chat What do").click()
-        await expect(page.locator(".sessions li")).to_have_count(1)
-        assert len(await hive.started.gateway.engine.database.redis.keys("*:thread:*")) == 1
-
-
 async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, browser):
     async with start(agent("clerk", CLERK), ASKS) as hive, page_at(browser, hive.started.url) as page:
         for token in ("wrong é", hive.started.tokens.user_token):
@@ -107,7 +48,7 @@ async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, b
         await tab_to(page, page.get_by_role("link", name="Chat"))
         await expect(page.get_by_text("Refunded 250.")).to_be_visible()
         await say(page, f"fail {HOSTILE}")
-        await expect(page.locator("pre.error")).to_contain_text(f"ValueError: fail {HOSTILE}")
+        await expect(page.locator(".problem")).to_have_text(f"The agent's code raised ValueError: fail {HOSTILE}")
         await tab_to(page, page.get_by_role("link", name="See the run").last)
         await expect(page.get_by_role("complementary")).to_contain_text('raise ValueError(ctx.input["text"])')
         assert await page.locator("main img, main b b").count() == 0
@@ -115,7 +56,7 @@ async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, b
         hive.open("fixed")
         await tab_to(page, page.get_by_role("button", name="Retry"))
         await tab_to(page, page.get_by_role("button", name="Deny"))
-        await expect(page.locator("pre.error").first).to_have_text("Denied: A person said no.")
+        await expect(page.locator(".problem").first).to_have_text("A person said no.")
         await expect(page.get_by_text("It retries")).to_be_visible()
 
 
@@ -123,10 +64,10 @@ async def test_on_a_phone_files_go_both_ways_and_a_question_is_answered(start, b
     phone = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
     async with start(agent("clerk", CLERK)) as hive, console(browser, hive, **phone) as page:
         file = {"name": "a b#?<i>.html", "mimeType": "text/html", "buffer": b"<p>quiet"}
-        await page.get_by_label("Attach files").set_input_files(file)
+        await page.locator("input[type=file]").set_input_files(file)
         await say(page, "Shout this")
         async with page.expect_download() as download:
-            await page.get_by_role("button", name=file["name"]).click()
+            await page.locator(".assistant").get_by_role("button", name=file["name"]).click()
         assert (await (await download.value).path()).read_bytes() == b"<P>QUIET"
         await say(page, "ask me")
         await expect(page.get_by_label("Your answer")).to_be_visible()
@@ -141,7 +82,7 @@ async def test_on_a_phone_files_go_both_ways_and_a_question_is_answered(start, b
         assert await page.evaluate(background) != dark
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (1280, "dark"), (360, "light")])
 async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, browser, model, width, scheme):
     model.script = lambda request: "Sales rose by a tenth."
     waits = "@agent.task\nasync def main(ctx):\n    await gate('go')\n    return 'Filed the report.'"
@@ -157,7 +98,7 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
         await hive.submit("team", {"text": "Sum up the quarter's sales.", "files": ["a", "b", "c"]}, plan)
         await page.get_by_role("link", name="Runs").click()
         await expect(page.get_by_role("row", name="quarter")).to_be_visible()
-        await look(page, f"runs-{width}")
+        await look(page, f"runs-{width}-{scheme}")
         await page.locator("td a").click()
         await page.get_by_role("option", name="explain, completed").click()
         await expect(page.get_by_role("option", name="file, working")).to_be_visible()
@@ -165,12 +106,12 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
         for said in (
             "large",
             "Why",
-            "15 tokens, $0.000225",
+            re.compile(r"large\s*15\s*\$0.000225"),
             re.compile(r"allow\s+model"),
             re.compile(r"allow\s+spawn"),
         ):
             await expect(chain).to_contain_text(said)
-        await look(page, f"run-{width}")
+        await look(page, f"run-{width}-{scheme}")
         hive.open("go")
         await expect(page.get_by_role("heading", level=1)).to_contain_text("completed")
         await expect(page.get_by_role("option", name="explain")).to_be_focused()
@@ -178,15 +119,16 @@ async def test_a_run_shows_live_with_each_tasks_model_cost_and_decisions(start, 
         await expect(chain).to_contain_text("rows: 120")
         await page.get_by_role("button", name="Timeline").click()
         await expect(page.locator(".timeline .bar")).to_have_count(6)
-        await look(page, f"timeline-{width}")
+        await look(page, f"timeline-{width}-{scheme}")
         for name, shown in (
             ("Agents", page.get_by_text("Sums up sales.")),
+            ("Cost", page.get_by_role("heading", name="15 tokens, $0.000225 in 1 call")),
             ("Models", page.get_by_role("img", name="Code 0.60, Tools 0.90")),
             ("Audit", page.get_by_role("cell", name="model large")),
         ):
-            await page.get_by_role("link", name=name).click()
+            await page.get_by_role("link", name=name, exact=True).click()
             await expect(shown).to_be_visible()
-            await look(page, f"{name.lower()}-{width}")
+            await look(page, f"{name.lower()}-{width}-{scheme}")
 
 
 async def test_a_long_integer_is_shown_with_all_its_digits(start, browser):

@@ -1,11 +1,10 @@
 """A second click or a second try in the console repeats no effect."""
 
-import asyncio
-
 import pytest
 from playwright.async_api import expect
 
-from tests.browser.test_console import ASKS, console, say
+from tests.browser.test_console import ASKS
+from tests.support.browser import console, say
 from tests.support.manifests import agent
 
 CLERK = """
@@ -35,18 +34,16 @@ async def test_a_message_whose_reply_was_lost_and_that_is_sent_again_is_one_run(
 
     async with start(agent("clerk", CLERK)) as hive, console(browser, hive) as page:
         hive.open("go")
-        held = asyncio.Queue()
         await page.route("**/api/default/runs", lose, times=2)
         for _ in range(2):
             await say(page, "Pay Bob")
-            await expect(page.get_by_text("The gateway does not answer.")).to_be_visible()
-            await page.route("**/sessions/default", lambda route: held.put_nowait(route), times=1)
+            await expect(page.get_by_text("The gateway does not answer. Send it again")).to_be_visible()
             await page.reload()
-            loading = await held.get()
-            await expect(page.get_by_role("button", name="Send")).to_be_disabled()
-            await loading.continue_()
+            await expect(page.get_by_label("Message")).to_have_value("Pay Bob")
         await say(page, "Pay Bob")
         await expect(page.get_by_role("link", name="See the run")).to_be_visible()
+        await hive.noted("paid")
+        await expect(page.get_by_text("Done.")).to_have_count(1)
         assert hive.notes() == ["paid"]
         await say(page, "Pay Bob")
         await hive.noted("paid", 2)
@@ -72,22 +69,23 @@ async def test_a_double_click_approves_one_request(start, browser, place):
             await expect(approve.first).to_be_enabled()
             await approve.first.hover()
         await page.get_by_role("button", name="Deny").first.click()
-        await expect(page.locator("pre.error").first).to_contain_text("Denied")
+        await expect(page.locator(".problem").first).to_contain_text("A person said no.")
         assert (hive.notes(), len(answers)) == (["refund"], 2)
 
 
 async def test_a_retry_asks_about_a_cut_call_and_is_linked_from_its_original(start, browser):
     async with start(agent("clerk", CLERK)) as hive, console(browser, hive) as page:
-        id, asked = await hive.submit("clerk", {"text": "Pay Bob"}), []
+        id = await hive.submit("clerk", {"text": "Pay Bob"})
         await hive.noted("paid")
         await hive.runs.cancel(id, "tester")
         await hive.settled(id)
         hive.open("go")
-        page.on("dialog", lambda dialog: asked.append(dialog.message) or dialog.accept())
         await page.goto(f"{hive.started.url}/console/#/runs/{id}")
         await page.get_by_role("button", name="Retry").dblclick()
+        await expect(page.get_by_role("dialog")).to_contain_text("The call of pay")
+        await page.get_by_role("button", name="Retry anyway").click()
         await expect(page.get_by_role("heading", level=1)).to_contain_text("completed")
         await page.get_by_role("link", name=id[:12]).click()
         await expect(page.get_by_text("It was retried as")).to_be_visible()
         await expect(page.get_by_role("button", name="Retry")).to_have_count(0)
-        assert (["`pay`" in each for each in asked], hive.notes()) == ([True], ["paid", "paid"])
+        assert hive.notes() == ["paid", "paid"]

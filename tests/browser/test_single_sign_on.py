@@ -1,7 +1,6 @@
 """People sign in through a real OpenID Connect provider, behind nginx, and a real API server says what they may do."""
 
 import asyncio
-import re
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -131,8 +130,8 @@ async def test_a_public_client_works_and_a_person_gets_only_their_own_rights(com
         await sign_in(page := found.page, f"{found.url}/console/#namespace=default", "ann")
         await page.get_by_label("Message").fill("Pay")
         await page.keyboard.press("Enter")
-        await page.get_by_role("button", name="Approve").click()
-        await expect(page.get_by_text(re.compile("`oidc:ann` may not approve"))).to_be_visible()
+        await expect(page.get_by_text("You may not approve or deny this.")).to_be_visible()
+        await expect(page.get_by_role("button", name="Approve")).to_have_count(0)
 
 
 async def test_a_wrong_state_another_browser_and_a_used_code_are_refused(company):

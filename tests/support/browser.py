@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from playwright.async_api import async_playwright, expect
 
 # A first model call imports LiteLLM, which takes long beside the cluster's tests.
-_PATIENCE_MS = 100_000
+_PATIENCE_MS = 15_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 
@@ -52,3 +52,28 @@ async def look(page, name):
     if folder := os.environ.get("SCREENSHOTS"):
         await page.screenshot(path=Path(folder, f"{name}.png"))
     assert not await page.evaluate(overflows), name
+
+
+def console(browser, hive, token=None, **options):
+    return page_at(browser, f"{hive.started.url}/console/#token={token or hive.started.tokens.user_token}", **options)
+
+
+async def say(page, text):
+    await expect(page.get_by_role("button", name="Send", exact=True)).to_be_enabled()
+    await page.get_by_label("Message").fill(text)
+    await page.keyboard.press("Enter")
+
+
+async def tab_to(page, target, key="Enter"):
+    """Reaches a control with the Tab key alone, and presses `key` there."""
+    await expect(target).to_be_visible()
+    await expect(target).to_be_enabled()
+    for _ in range(100):
+        if await target.evaluate("(node) => node === document.activeElement"):
+            return await page.keyboard.press(key) if key else None
+        await page.keyboard.press("Tab")
+    raise AssertionError(f"The keyboard does not reach {target}.")
+
+
+def go(page, name):
+    return tab_to(page, page.get_by_role("navigation").get_by_role("link", name=name))

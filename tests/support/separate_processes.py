@@ -31,7 +31,7 @@ TOKEN = "dummy-token"
 
 
 def parts(folder):
-    tokens = LocalTokens(keyring(folder / "keys"), TOKEN)
+    tokens = LocalTokens(keyring(folder / "keys"), folder, TOKEN)
     tokens._key = "shared by every gateway of this test"
     return Project(load([folder / "manifests.yaml"])), tokens
 

@@ -1,18 +1,42 @@
-// Shows the namespace's Agents and Swarms.
-import { namespace } from "./api.js";
-import { badge, empty, h, link, plain, put } from "./dom.js";
+// Shows the namespace's Agents and Swarms, each with its health, and keeps them up to date.
+import { api, namespace, poll } from "./api.js";
+import { address, badge, empty, facts, h, keyed, link, patch, plain, put } from "./dom.js";
+import { startButton } from "./runs.js";
+import { problem } from "./texts.js";
 
-const listed = (title, names) => names.length && [h("dt", null, title), h("dd", null, names.join(", "))];
+const REFRESH_MS = 2000;
+const names = (all) => all.flatMap((name) => [h("code", null, plain(name)), " "]);
 
-const card = ({ name, kind, state, description, tools, agents, callable }) =>
-  h("article", { class: "card" },
+export const problems = (report) => report.problems.map((each) => problem(each, each.detail));
+
+const card = (report, declared) => {
+  const { name, kind, state, description, models, model_note, tools, code_tools, agents, version, callable } = report;
+  return [
     h("h2", null, name, " ", badge(state)),
     h("p", null, plain(description)),
-    h("dl", null, listed("Kind", [kind]), listed(kind === "Swarm" ? "Members" : "Calls", agents),
-      listed(kind === "Swarm" ? "Zombies' tools" : "Tools", tools)),
-    callable && link(`Chat with ${name}`, "chat", name));
+    problems(report),
+    facts({
+      Kind: kind,
+      Model: [names(models), h("small", null, model_note)],
+      [kind === "Swarm" ? "Members" : "Calls"]: names(agents),
+      [kind === "Swarm" ? "Zombies' tools" : "Tools"]: names(tools),
+      "Tools in code": names(code_tools),
+      Version: version && h("code", null, version),
+    }),
+    h("div", { class: "row" },
+      callable && link(`Chat with ${name}`, "chat", name),
+      h("a", { href: `${address("runs")}?agent=${name}`, "aria-label": `Activity of ${name}` }, "Activity"),
+      declared.filter((each) => each.to === name).map(startButton)),
+  ];
+};
 
-export function agents({ main, overview: { members } }) {
-  put(main, h("h1", null, "Agents"),
-    members.length ? h("div", { class: "cards" }, members.map(card)) : empty(`${namespace()} has none that you may see.`));
+export function agents({ main, signal, overview }) {
+  const [cards, none] = [h("div", { class: "cards" }), h("div")];
+  put(main, h("h1", null, "Agents"), cards, none);
+  return poll(signal, async () => {
+    const reports = (await api(["agents"], { signal })).map((each) => ({ id: each.name, ...each }));
+    keyed(cards, reports, () => h("article", { class: "card" }), (node, report) => patch(node, report, () => card(report, overview.declared)));
+    put(none, !reports.length && empty(`${namespace()} has none that you may see.`));
+    return REFRESH_MS;
+  });
 }

@@ -4,16 +4,26 @@ import { IN_COOKIE, api, endSingleSignOn, namespace, poll, signInStatus } from "
 import { approvals } from "./approvals.js";
 import { audit } from "./audit.js";
 import { chat } from "./chat.js";
-import { badge, button, complain, h, link, patch, put } from "./dom.js";
+import { badge, button, complain, dismiss, h, link, patch, put } from "./dom.js";
+import { cost } from "./cost.js";
 import { models } from "./models.js";
 import { run } from "./run.js";
 import { runs } from "./runs.js";
+import { query, setQuery } from "./url.js";
 
-const PAGES = { chat, runs, approvals, agents, models, audit };
+const PAGES = { chat, runs, approvals, cost, agents, models, audit };
 const THEMES = { auto: "light", light: "dark", dark: "auto" };
-const [main, nav, account, alert] = ["main", "nav", "#account", "#alert"].map((each) => document.querySelector(each));
+const [main, nav, account] = ["main", "nav", "#account"].map((each) => document.querySelector(each));
 const titled = (name) => name[0].toUpperCase() + name.slice(1);
 let leaving = new AbortController();
+
+// A link that opens in a new tab gets the token from a tab that is signed in, so that the token is never on the disk.
+const tabs = new BroadcastChannel("hivelet");
+let asksTabs = true;
+tabs.onmessage = ({ data: { token } }) => {
+  if (!token) return sessionStorage.token && tabs.postMessage({ token: sessionStorage.token });
+  if (asksTabs && !sessionStorage.token) enter({ token, namespace: namespace() });
+};
 
 function themes() {
   const show = () => {
@@ -33,6 +43,8 @@ const submitted = (work) => (event) => {
 function enter({ token = sessionStorage.token, namespace }) {
   Object.assign(sessionStorage, { token: token.trim(), namespace: namespace.trim() });
   localStorage.namespace = sessionStorage.namespace;
+  asksTabs = false;
+  setQuery({ namespace: null });
   route();
 }
 
@@ -55,6 +67,7 @@ async function signIn(why) {
     sessionStorage.removeItem("page");
     return enter({ token: IN_COOKIE, namespace: namespace() });
   }
+  if (asksTabs) tabs.postMessage({});
   const place = () => h("label", null, "Namespace", h("input", { name: "namespace", value: namespace(), required: true }));
   const withToken = h("form", { onsubmit: submitted(enter) },
     h("p", null, h("code", null, "hivelet console"), " signs you in. Or paste the token of ",
@@ -72,25 +85,27 @@ async function signIn(why) {
 }
 
 async function signOut() {
+  asksTabs = false;
   if ((await signInStatus()).signedIn || sessionStorage.token === IN_COOKIE) {
     // Requests that are under way would be refused, and say that the sign-in has expired.
     leaving.abort();
     await endSingleSignOn();
   }
+  for (const name of Object.keys(sessionStorage)) if (name.startsWith("draft ")) sessionStorage.removeItem(name);
   await signIn();
 }
 
-function frame(user, page, signal) {
+function frame({ user, may_audit }, page, signal) {
   patch(account, [user, namespace()], () => [
     h("form", { onsubmit: submitted(enter) },
       h("input", { name: "namespace", value: namespace(), "aria-label": "Namespace", title: "Namespace", size: 12 })),
     themes(),
     button("Sign out", () => signOut().catch(complain), { title: user }),
   ]);
-  patch(nav, true, () => Object.keys(PAGES).map((name) => link([titled(name), h("span")], name)));
+  patch(nav, [may_audit], () => Object.keys(PAGES).filter((name) => may_audit || name !== "audit").map((name) => link([titled(name), h("span")], name)));
   for (const each of nav.children) each.ariaCurrent = each.hash === `#/${page}` ? "page" : null;
   poll(signal, async () => {
-    const { length } = await api(["questions"], { signal });
+    const { length } = (await api(["questions"], { signal })).filter((each) => each.may_answer);
     put(nav.querySelector("[href$=approvals] span"), length && badge("input-required", String(length)));
     return 3000;
   }).catch(complain);
@@ -106,22 +121,30 @@ async function route() {
     history.replaceState(null, "", "#/chat");
     localStorage.namespace = sessionStorage.namespace = given.get("namespace");
   }
-  put(alert);
+  if (query().namespace) sessionStorage.namespace = query().namespace;
+  dismiss();
   if (!sessionStorage.token) return signIn();
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   try {
-    const [, name, id] = location.hash.split("/").map(decodeURIComponent);
+    const [, name, ...path] = location.hash.split("?")[0].split("/").map(decodeURIComponent);
     const page = Object.hasOwn(PAGES, name) ? name : "chat";
-    // If the overview fails, the header is still drawn, so that the user can choose another namespace.
-    const overview = await api([], { signal }).catch((error) => {
-      if (!signal.aborted) frame("", page, AbortSignal.abort());
-      throw error;
+    // An address that is passed on must lead to the same namespace.
+    setQuery({ namespace: namespace() === "default" ? null : namespace() });
+    put(main);
+    let overview;
+    await poll(signal, async () => {
+      overview = await api([], { signal }).catch((error) => {
+        // The header is still drawn, so that the user can choose another namespace.
+        if (!signal.aborted) frame({ user: "" }, page, AbortSignal.abort());
+        throw error;
+      });
     });
-    frame(overview.user, page, signal);
+    if (signal.aborted) return;
+    frame(overview, page, signal);
     document.title = `${titled(page)} · Hivelet`;
     put(main).focus({ preventScroll: true });
-    await (page === "runs" && id ? run : PAGES[page])({ main, signal, overview, id });
+    await (page === "runs" && path[0] ? run : PAGES[page])({ main, signal, overview, path });
   } catch (error) {
     if (!signal.aborted) complain(error);
   }
@@ -130,6 +153,7 @@ async function route() {
 addEventListener("hashchange", route);
 addEventListener("refused", () => {
   const { token } = sessionStorage;
+  asksTabs = false;
   if (token) signIn(token === IN_COOKIE ? "Your sign-in has ended." : "That token is wrong, or it has expired.");
 });
 document.getElementById("skip").addEventListener("click", () => main.focus());

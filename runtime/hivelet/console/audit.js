@@ -1,42 +1,28 @@
-// Shows the guardian's decisions, newest first.
-import { api } from "./api.js";
-import { badge, button, cells, choice, clock, empty, h, link, plain, put, short, table } from "./dom.js";
-import { grounds } from "./task.js";
+// Shows the guardian's decisions, newest first. The gateway applies the filters.
+import { cells, clock, empty, h, link, plain, put, sentence, short, table } from "./dom.js";
+import { pages } from "./paging.js";
+import { decision, grounds } from "./task.js";
+import { commonFilters, filters } from "./url.js";
 
 const HEADS = ["Time", "Outcome", "Action", "Agent", "Caller", "Grounds", "Run"];
+const OUTCOMES = ["allow", "deny", "ask", "approve", "expire", "cancel"];
 
 const row = (record) =>
   h("tr", null, cells(HEADS, [
     clock(record.time),
-    badge(record.outcome),
-    `${record.action} ${plain(record.subject)}`,
+    ...decision(record),
     record.agent,
-    record.caller,
-    grounds(record),
+    plain(record.caller),
+    plain(grounds(record)),
     record.run && record.task && link(short(record.run), "runs", record.run),
   ]));
 
-export async function audit({ main, signal }) {
-  const [body, none] = [h("tbody"), h("div")];
-  let [records, next, outcome, starts] = [[], null, "", []];
-
-  function draw() {
-    put(body, records.filter((each) => ["", each.outcome].includes(outcome)).map(row));
-    put(none, !body.firstChild && empty(next ? "No record on this page matches. There are older ones." : "There is no such record."));
-    [older.disabled, newer.disabled] = [!next, !starts.length];
-  }
-
-  async function show(wanted) {
-    const page = await api(["audit", "newest"], { query: { before: wanted.at(-1) }, signal });
-    [records, next, starts] = [page.lines.map((line) => JSON.parse(line)), page.next, wanted];
-    draw();
-  }
-
-  const newer = button("Newer", () => show(starts.slice(0, -1)), { disabled: true });
-  const older = button("Older", () => show([...starts, next]), { disabled: true });
-  const outcomes = ["", "allow", "deny", "ask", "approve", "refuse", "expire"];
-  put(main,
-    h("div", { class: "row" }, h("h1", null, "Audit"), choice("Outcome", outcomes, (event) => draw((outcome = event.target.value))), newer, older),
-    table(HEADS, body), none);
-  await show([]);
+export function audit({ main, signal, overview }) {
+  if (!overview.may_audit) return put(main, h("h1", null, "Audit"), empty(sentence("The audit log needs the verb `read` on every Agent and Swarm.")));
+  const body = h("tbody");
+  const draw = (page) => put(body, page.lines.map((line) => row(JSON.parse(line)))).children.length;
+  const nothing = (isFiltered) => (isFiltered ? "No record matches." : "There is no record yet.");
+  const [below, show] = pages({ path: ["audit", "newest"], signal, draw, nothing });
+  const fields = commonFilters(overview, "A tool, a rule, a person or a run's id").toSpliced(1, 0, { name: "outcome", label: "Outcome", options: OUTCOMES });
+  return put(main, h("h1", null, "Audit"), filters(fields, signal, show), table(HEADS, body), below);
 }

@@ -1,148 +1,136 @@
-// Shows the chat page. The gateway stores each conversation's turns, and this browser stores the list of conversations.
-import { api, follow, namespace } from "./api.js";
-import { showQuestions } from "./approvals.js";
-import { asText, button, choice, complain, cost, duration, empty, h, link, patch, plain, put } from "./dom.js";
-import { files, trouble } from "./run.js";
+// Shows the chat page. The gateway stores the conversations and lists them, and this browser keeps only drafts.
+import { problems } from "./agents.js";
+import { api, fetchFile, namespace, poll } from "./api.js";
+import { composer } from "./composer.js";
+import { address, button, complain, confirmed, empty, h, keyed, link, patch, plain, put } from "./dom.js";
+import { cancel, retry } from "./run.js";
+import { turn } from "./turn.js";
+import { setQuery } from "./url.js";
 
-const KEPT_SESSIONS = 30;
-const inSession = (session) => ({ area: "sessions", headers: { "Hivelet-Session": session.token } });
-const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
-// This hash is FNV-1a, because `crypto.subtle` is missing on a page without TLS.
-const fingerprint = (value) =>
-  String(new TextEncoder().encode(JSON.stringify(value)).reduce((hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n), 0xcbf29ce484222325n));
-const turn = (role, text, ...more) => h("div", { class: `turn ${role}` }, h("p", null, plain(text)), more);
+const [HEALTH_MS, LIST_MS, FIRST_TURNS] = [3000, 10000, 10];
 
-/** Returns a reply's node, which fills in as its run progresses, and a promise of the run's end. */
-function reply(id, signal, scroll) {
-  const [text, status, questions, rest] = [h("p"), h("p", { class: "muted" }), h("div", { class: "stack" }), h("div")];
-  const node = h("div", { class: "turn assistant", "aria-busy": "true" }, text, questions, rest, status);
-  let [draft, progress] = ["", "Working..."];
-  const done = follow(id, signal, (detail) => {
-    for (const { kind, task, text } of detail.news) {
-      if (kind === "progress") progress = text;
-      else if (task === id && (kind === "draft" || kind === "token")) draft = (kind === "token" ? draft : "") + text;
+/** Returns the list of chats, and a function that reads it again. */
+function chatList(signal, current) {
+  const [list, more] = [h("ul", { class: "sessions" }), h("div")];
+  let pages = 1;
+
+  const remove = ({ agent, id, title }) => async () => {
+    if (!(await confirmed(`Delete the chat "${title}"? Its messages and files cannot be brought back.`, "Delete"))) return;
+    await api(["chats", agent], { method: "DELETE", query: { id } }).catch((error) => error.status === 404 || Promise.reject(error));
+    if (current() === address("chat", agent, id)) location.hash = address("chat", agent);
+    else await refresh();
+  };
+  const item = (chat) => [
+    link([h("span", null, plain(chat.title) || "(no text)"), h("small", null, chat.agent)], "chat", chat.agent, chat.chat),
+    button("×", remove({ ...chat, id: chat.chat }), { class: "quiet", "aria-label": `Delete the chat ${chat.title}` }),
+  ];
+
+  async function refresh() {
+    let [chats, offset] = [[], 0];
+    for (let page = 0; page < pages && offset !== null; page++) {
+      const found = await api(["chats"], { query: { offset }, signal });
+      [chats, offset] = [[...chats, ...found.chats], found.next];
     }
-    const spent = detail.ended && [duration(detail.ended - detail.created), cost(detail.usage)].filter(Boolean).join(" · ");
-    scroll(() => {
-      put(text, plain(detail.result === null ? draft : asText(detail.result)));
-      showQuestions(questions, detail.questions);
-      patch(rest, [detail.state, detail.holdup], () => [trouble(detail), files(detail)]);
-      put(status, spent || (detail.questions.length ? "Waiting." : plain(progress)), " · ", link("See the run", "runs", id));
+    const rows = new Map(chats.map((each) => [address("chat", each.agent, each.id), { ...each, chat: each.id, id: address("chat", each.agent, each.id) }]));
+    keyed(list, [...rows.values()], () => h("li"), (node, chat) => {
+      patch(node, chat.title, () => item(chat));
+      node.firstChild.ariaCurrent = chat.id === current() ? "page" : null;
     });
-    node.ariaBusy = String(!detail.ended && !detail.questions.length);
-    return !detail.ended;
-  });
-  return [node, done];
+    patch(more, offset === null, () => offset !== null && button("Older chats", () => refresh(pages++), { class: "quiet" }));
+  }
+
+  return [[list, more], refresh];
 }
 
-export async function chat({ main, signal, overview, id }) {
-  const members = overview.members.filter((each) => each.callable);
-  const to = members.find((each) => each.name === id) ?? members.find((each) => each.kind === "Swarm") ?? members[0];
-  if (!to) return put(main, h("h1", null, "Chat"), empty(`${namespace()} has no Agent or Swarm that you may call.`));
-
-  const key = JSON.stringify([overview.user, namespace(), to.name]);
-  const stored = () => JSON.parse(localStorage[key] ?? "[]");
-  const store = (sessions) => (localStorage[key] = JSON.stringify(sessions.slice(0, KEPT_SESSIONS)));
-  const [list, log] = [h("ul", { class: "sessions" }), h("div", { class: "log", role: "log", "aria-label": "Conversation", tabindex: 0 })];
-  let [session, shown] = [null, new AbortController()];
-
-  function scroll(change) {
-    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 80;
-    change();
-    if (atEnd) log.scrollTop = log.scrollHeight;
-  }
-
-  const drop = (gone) => store(stored().filter((each) => each.token !== gone.token));
-  const note = (changes) => store([Object.assign(session, changes), ...stored().filter((each) => each.token !== session.token)]);
-
-  function showSessions() {
-    const end = (each) => async () => {
-      await api([], { ...inSession(each), method: "DELETE" }).catch((error) => error.status === 404 || Promise.reject(error));
-      drop(each);
-      await (each.token === session?.token ? open(null) : showSessions());
-    };
-    put(list, stored().map((each) => h("li", null,
-      button(plain(each.title), () => open(each), { "aria-current": String(each.token === session?.token) }),
-      button("×", end(each), { "aria-label": `Delete the chat ${each.title}` }))));
-  }
-
-  async function showReply(run, own) {
-    const [node, done] = reply(run, own, scroll);
-    scroll(() => log.append(node));
-    await done;
-    if (!own.aborted) note({ running: null });
-  }
-
-  async function open(wanted) {
-    shown.abort();
-    const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
-    // A message sent before the chat has loaded would start another chat, and could repeat one whose reply was lost.
-    submit.disabled = true;
-    // The running turn is fetched before the history, because the history includes that turn once it has completed.
-    const unseen = wanted?.running && (await api(["runs", wanted.running.id], { signal: own }).catch(() => null));
-    const found = wanted && (await api([], { ...inSession(wanted), signal: own }).catch((error) => {
-      if (error.status !== 404) throw error;
-      drop(wanted);
-    }));
-    session = found ? wanted : null;
-    showSessions();
-    put(log, found ? found.history.map((each) => turn(each.role, each.content)) : h("div", { class: "empty" },
-      h("p", null, plain(to.description) || `Say something to ${to.name}.`),
-      h("div", { class: "row" }, to.suggestions.map((text) => button(plain(text), () => send(text))))));
-    log.scrollTop = log.scrollHeight;
-    message.focus();
-    submit.disabled = false;
-    if (found && unseen && unseen.state !== "completed") {
-      log.append(turn("user", wanted.running.text));
-      submit.disabled = true;
-      showReply(unseen.id, own).catch(complain).finally(() => own.aborted || (submit.disabled = false));
-    }
-  }
-
-  async function send(text) {
-    if (submit.disabled || !(text.trim() || attached.files.length)) return;
-    const [own, uploads] = [AbortSignal.any([signal, shown.signal]), Object.create(null)];
-    submit.disabled = true;
-    try {
-      for (const file of attached.files) {
-        uploads[file.name] = (await api([to.name], { area: "files", body: file, signal: own })).url.split("/").pop();
-      }
-      if (!session) {
-        const { token, contextId } = await api([], { area: "sessions", body: { agent: to.name }, signal: own });
-        session = { token, contextId, title: text.slice(0, 60) || "Files" };
-        put(log);
-      }
-      // A message keeps its id until its run is known, even across a reload. Sending it again therefore starts no
-      // second run.
-      const content = fingerprint([text, ...[...attached.files].map(({ name, size, lastModified }) => [name, size, lastModified])]);
-      if (session.unsure?.content !== content) note({ unsure: { id: newId(), content } });
-      const run = await api(["runs"], { body: { id: session.unsure.id, to: to.name, input: { text }, context: session.contextId, uploads }, signal: own });
-      // The typed text is cleared only after the run has been accepted.
-      if (message.value === text) message.value = "";
-      attached.value = "";
-      note({ unsure: null, running: { id: run, text: text.slice(0, 2000) } });
-      showSessions();
-      log.append(turn("user", text, Object.keys(uploads).map((name) => h("small", null, plain(name)))));
-      log.scrollTop = log.scrollHeight;
-      message.focus();
-      await showReply(run, own);
-    } finally {
-      if (!own.aborted) submit.disabled = false;
-    }
-  }
-
-  const onkeydown = (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    submit.click();
+/** Returns a conversation's scrolling node, and the one inside it. It follows new content unless the person has scrolled up. */
+function scrollingLog(signal) {
+  const turns = h("div", { class: "turns" });
+  let [isAtEnd, top] = [true, 0];
+  const onscroll = () => {
+    const isNearEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    [isAtEnd, top] = [isNearEnd || (isAtEnd && log.scrollTop >= top), log.scrollTop];
   };
-  const message = h("textarea", { rows: 2, "aria-label": "Message", placeholder: `Message ${to.name}`, onkeydown });
-  const attached = h("input", { type: "file", multiple: true, "aria-label": "Attach files" });
-  const submit = h("button", { class: "primary", onclick: () => send(message.value).catch(complain) }, "Send");
-  const whom = choice("Talk to", members.map((each) => each.name), (event) => (location.hash = `#/chat/${event.target.value}`));
-  whom.lastChild.value = to.name;
+  const log = h("div", { class: "log", role: "log", "aria-label": "Conversation", tabindex: 0, onscroll }, turns);
+  const toEnd = () => (top = log.scrollTop = log.scrollHeight - log.clientHeight);
+  const observer = new ResizeObserver(() => isAtEnd && toEnd());
+  [turns, log].forEach((each) => observer.observe(each));
+  signal.addEventListener("abort", () => observer.disconnect());
+  // Opening a tool call must not move it out of view.
+  log.addEventListener("click", ({ target }) => target.closest("summary") && (isAtEnd = false));
+  return [log, turns, () => toEnd((isAtEnd = true))];
+}
+
+export async function chat({ main, signal, overview, path }) {
+  const members = overview.members.filter((each) => each.callable);
+  const place = (...more) => JSON.stringify([overview.instance, overview.user, ...more]);
+  const last = `draft ${place()}`;
+  let [name, id] = path.length ? path : JSON.parse(sessionStorage[last] ?? "[]");
+  const named = members.find((each) => each.name === name);
+  if (path[0] && !named) return put(main, h("h1", null, "Chat"), empty(`${namespace()} has no ${plain(path[0])} that you may call. `, link("Start another chat.", "chat")));
+  const to = named ?? members.find((each) => each.kind === "Swarm") ?? members[0];
+  if (!to) return put(main, h("h1", null, "Chat"), empty(`${namespace()} has no Agent or Swarm that you may call.`));
+  [name, id] = [to.name, (named && id) || null];
+
+  const here = () => (id ? address("chat", name, id) : address("chat", name));
+  const note = () => setQuery({}, here(), (sessionStorage[last] = JSON.stringify([name, id])));
+  const [[list, refreshList], [log, turns, toEnd], health] = [chatList(signal, here), scrollingLog(signal), h("div", { class: "health" })];
+  const open = () => [...turns.children].filter((each) => each.isOpen).map((each) => each.dataset.run).filter(Boolean);
+  const onChange = () => box.showStop(open().length > 0);
+  const readFile = (number) => (path, isInput) => fetchFile(["chats", name, "file"], { query: { id, turn: number, path, input: isInput || null } });
+  const nodeOf = (stored, read = readFile(stored.number)) => turn(stored, { signal, read, onChange, onRetry: (failed) => again(failed, read) });
+
+  function add(stored, read) {
+    turns.querySelector(":scope > .empty")?.remove();
+    if (![...turns.children].some((each) => each.dataset.run === stored.run)) turns.append(nodeOf({ ...stored, state: "submitted" }, read)[0]);
+    onChange(toEnd());
+    refreshList().catch(complain);
+  }
+
+  /** Retries a turn's run, which reuses what that had finished. If the run is gone, the request is sent anew. */
+  async function again(failed, read) {
+    const run = failed.run && (await retry(failed.run).catch((error) => (error.status === 404 ? null : Promise.reject(error))));
+    if (run) add({ run, request: failed.request, inputs: failed.inputs, retry_of: failed.run }, read);
+    if (run === null) await box.send(failed.request, new Map(await Promise.all(Object.keys(failed.inputs).map(async (each) => [each, await read(each, true)]))));
+    box.focus();
+  }
+
+  function onSent({ run, chat, text, files }) {
+    note((id = chat));
+    add({ run, request: text, inputs: Object.fromEntries([...files].map(([each, file]) => [each, file.size])) }, async (each) => files.get(each));
+  }
+
+  /** Adds the turns before the one numbered `before` at the top, and returns once the newest of them show. */
+  async function load(before) {
+    const found = await api(["chats", name], { query: { id, before }, signal });
+    const [made, first] = [found.turns.map((each) => nodeOf(each)), found.turns[0].number];
+    await Promise.all(made.slice(-FIRST_TURNS).map(([, shown]) => shown));
+    const earlier = first > 0 && button("Show earlier turns", async () => earlier.remove(await load(first)));
+    turns.prepend(...(earlier ? [earlier] : []), ...made.map(([node]) => node));
+  }
+
+  let isGone = false;
+  if (id) await poll(signal, () => load()).catch((error) => (error.status === 404 ? ([id, isGone] = [null, true]) : Promise.reject(error)));
+  if (signal.aborted) return undefined;
+  const box = composer({ agent: name, chat: id, place: (each) => place(name, each), signal, onSent, onStop: () => cancel(...open()) });
+  if (!id) {
+    turns.append(h("div", { class: "empty" },
+      isGone && path[1] && h("p", null, "That chat has expired, or was deleted."),
+      h("p", null, plain(to.description) || `Say something to ${name}.`),
+      h("div", { class: "row" }, to.suggestions.map((text) => button(plain(text), () => box.send(text))))));
+  }
+  const whom = h("select", { onchange: () => (location.hash = address("chat", whom.value)) }, members.map((each) => h("option", { selected: each === to }, each.name)));
   put(main, h("div", { class: "chat" },
-    h("aside", { "aria-label": "Chats" }, h("h1", { class: "unseen" }, "Chat"), h("div", { class: "row" }, whom, button("New chat", () => open(null))), list),
-    h("div", { class: "card talk" }, log, message, h("div", { class: "row" }, attached, submit))));
-  await open(stored()[0]);
+    h("aside", { "aria-label": "Chats" }, h("h1", { class: "unseen" }, "Chat"),
+      h("div", { class: "row" }, h("label", null, "Talk to", whom), button("New chat", () => (id ? (location.hash = address("chat", name)) : box.focus()))), list),
+    h("div", { class: "card talk" }, health, log, box.node)));
+  note();
+  onChange();
+  box.focus();
+  poll(signal, async () => refreshList().then(() => LIST_MS)).catch(complain);
+  return poll(signal, async () => {
+    const report = (await api(["agents"], { signal })).find((each) => each.name === name);
+    const isDown = report && ["failing", "suspended"].includes(report.state);
+    patch(health, isDown && report, () => isDown && (report.problems.length ? problems(report) : h("p", { class: "error" }, `${name} is suspended.`)));
+    return HEALTH_MS;
+  });
 }

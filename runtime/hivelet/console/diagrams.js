@@ -1,12 +1,14 @@
 // Draws a run's tasks as a graph and as a timeline. Both keep their nodes between updates.
-import { cost, duration, h, keyed, patch, plain, svg } from "./dom.js";
+import { duration, h, keyed, patch, plain, svg } from "./dom.js";
+import { costOf } from "./money.js";
 
-const [WIDTH, HEIGHT, COLUMN, ROW] = [168, 46, 212, 56];
+const [WIDTH, HEIGHT, COLUMN, ROW] = [176, 46, 212, 56];
 const MOST_EDGES = 600;
 const MARKS = { submitted: "○", working: "●", "input-required": "?", completed: "✓", canceled: "–" };
 const STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, PageDown: 10, PageUp: -10, Home: -1e9, End: 1e9 };
 
 const took = (task, run) => duration((task.ended ?? run.now) - task.created);
+const models = (task) => task.spend.map((each) => each.model).filter(Boolean).join(", ") || task.model;
 const name = (task) => h("b", null, h("i", { "aria-hidden": "true" }, MARKS[task.state] ?? "✗"), plain(task.name));
 
 /** Makes a list of tasks that is one tab stop, with arrow keys inside, because a run may have hundreds of tasks. */
@@ -23,7 +25,7 @@ function picker(kind, select) {
   const show = (run, selected, draw) =>
     keyed(list, run.tasks, ({ id }) => h("button", { role: "option", onclick: () => select(id) }), (node, task) => {
       node.dataset.state = task.state;
-      node.ariaLabel = `${task.name}, ${task.state}`;
+      node.ariaLabel = `${task.name}, ${task.state}${task.round > 1 ? `, round ${task.round}` : ""}`;
       node.ariaSelected = String(task.id === selected);
       node.tabIndex = task.id === selected ? 0 : -1;
       draw(node, task);
@@ -31,19 +33,34 @@ function picker(kind, select) {
   return [list, show];
 }
 
-/** Places each task to the right of its parent and of the tasks that it waited for. */
+/** Places each task to the right of its parent and of the tasks that it waited for.
+ * A round's planner follows the last tasks of the round before, and the round's own tasks follow that planner. */
 function layout(tasks) {
   const [places, groups, free, edges] = [new Map(), new Map(), [], []];
   const group = (parent, id) => groups.get(`${parent} ${id}`) ?? [];
   for (const { parent, planned, id } of tasks) {
     if (planned) groups.set(`${parent} ${planned}`, group(parent, planned)).get(`${parent} ${planned}`).push(id);
   }
+  const hasPlan = new Set(tasks.filter((task) => task.planned).map((task) => task.parent));
+  // By parent: the planner of the current round, and the tasks that nothing follows yet.
+  const [planners, ends] = [new Map(), new Map()];
   for (const task of tasks) {
     const peers = group(task.parent, task.planned).length;
-    const waited = task.after.flatMap((id) => {
+    let waited = task.after.flatMap((id) => {
       const ids = group(task.parent, id);
       return peers > 1 && peers * ids.length > MOST_EDGES ? ids.slice(0, 1) : ids;
     });
+    const [planner, open] = [planners.get(task.parent), ends.get(task.parent) ?? new Set()];
+    if (task.planned) {
+      const floor = places.get(planner)?.column ?? -1;
+      if (planner && !waited.some((id) => places.get(id)?.column > floor)) waited = [planner];
+      for (const id of waited) open.delete(id);
+      ends.set(task.parent, open.add(task.id));
+    } else if (hasPlan.has(task.parent)) {
+      waited = open.size ? [...open] : planner ? [planner] : [];
+      planners.set(task.parent, task.id);
+      ends.delete(task.parent);
+    }
     const sources = (waited.length ? waited : [task.parent]).map((id) => places.get(id)).filter(Boolean);
     const column = sources.reduce((most, each) => Math.max(most, each.column + 1), 0);
     const place = { column, row: Math.max(free[column] ?? 0, sources[0]?.row ?? 0) };
@@ -68,7 +85,7 @@ export function graph(select) {
     patch(lines, run.tasks.length, () => svg("svg", { width, height, "aria-hidden": "true" }, svg("path", { d: edges.map(curve).join("") })));
     show(run, selected, (node, task) => {
       const { column, row } = places.get(task.id);
-      const about = [task.error?.reason ?? task.model ?? task.agent, took(task, run)].join(" · ");
+      const about = [task.round > 1 && `round ${task.round}`, task.error?.reason ?? models(task) ?? task.agent, took(task, run)].filter(Boolean).join(" · ");
       Object.assign(node.style, { left: `${column * COLUMN}px`, top: `${row * ROW}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
       patch(node, [task.state, about], () => [name(task), h("small", null, about)]);
     });
@@ -83,7 +100,7 @@ export function timeline(select) {
     const share = (seconds) => `${((100 * Math.max(seconds, 0)) / (end - run.created)).toFixed(2)}%`;
     show(run, selected, (node, task) => {
       const until = task.ended ?? run.now;
-      const about = [took(task, run), task.model, cost(task.usage)].filter(Boolean).join(" · ");
+      const about = [took(task, run), models(task), costOf(task)].filter(Boolean).join(" · ");
       patch(node, [task.state, about], () => [name(task), h("span", { class: "bar" }, h("span"), h("span")), h("small", null, about)]);
       const [[queued, working], started] = [node.children[1].children, task.started ?? until];
       Object.assign(queued.style, { marginLeft: share(task.created - run.created), width: share(started - task.created) });

@@ -14,7 +14,9 @@ export const svg = (tag, properties, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 
 export function put(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  const fragment = document.createDocumentFragment();
+  for (const child of children.flat(Infinity)) if (child) fragment.append(child);
+  node.replaceChildren(fragment);
   return node;
 }
 
@@ -58,35 +60,48 @@ export const parse = (text) =>
   });
 
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
-export const block = (text, kind) => h("pre", { class: kind, tabindex: 0 }, plain(text));
 export const badge = (state, text = state) => h("span", { class: "badge", "data-state": state }, text);
-export const empty = (text) => h("p", { class: "empty" }, text);
+export const empty = (...text) => h("p", { class: "empty" }, text);
 export const section = (title, ...body) => h("section", null, h("h3", null, title), body);
 export const short = (id) => id.slice(0, 12);
-export const link = (text, ...path) => h("a", { href: `#/${path.map(encodeURIComponent).join("/")}` }, text);
+export const address = (...path) => `#/${path.map(encodeURIComponent).join("/")}`;
+export const link = (text, ...path) => h("a", { href: address(...path) }, text);
 export const clock = (time) => new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
+export const count = (number, word) => `${number.toLocaleString()} ${word}${number === 1 ? "" : "s"}`;
+export const dotted = (...parts) => parts.filter(Boolean).flatMap((each, index) => (index ? [" · ", each] : [each]));
+export const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Returns one of Hivelet's own sentences, with the names between its backticks set as code. */
+export const sentence = (text) => plain(text).split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+
+/** Returns a list of names and values. An entry without a value is left out. */
+export const facts = (known) =>
+  h("dl", null, Object.entries(known).map(([name, value]) => value && value.length !== 0 && [h("dt", null, name), h("dd", null, value)]));
 
 export function duration(seconds) {
   for (const [unit, size] of [["d", 86400], ["h", 3600], ["min", 60]]) {
     if (seconds >= 2 * size) return `${Math.round(seconds / size)} ${unit}`;
   }
-  return `${Math.max(seconds, 0).toFixed(seconds < 10 ? 2 : 0)} s`;
+  return seconds < 0.0995 ? `${Math.max(Math.round(seconds * 1000), 0)} ms` : `${seconds.toFixed(seconds < 10 ? 2 : 0)} s`;
 }
 
-export const cost = ({ tokens, usd }) =>
-  [tokens && `${tokens.toLocaleString()} tokens`, usd && `$${usd.toFixed(usd >= 1 ? 2 : 6)}`].filter(Boolean).join(", ");
-
-export const table = (heads, body) =>
-  h("table", null, h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))), body);
+export const table = (heads, ...parts) =>
+  h("table", null, h("thead", null, h("tr", null, heads.map((head) => h("th", { scope: "col" }, head)))), parts);
 
 /** Makes a row's cells. On a narrow screen, each cell shows its own heading. */
 export const cells = (heads, values) => values.map((value, index) => h("td", { "data-head": heads[index] }, value));
 
-export const choice = (label, options, onchange) =>
-  h("label", null, label, h("select", { onchange }, options.map((value) => h("option", { value }, value || "any"))));
-
+/** Shows an error in the banner. The banner of an outage goes with the next reply, and any other with the next action. */
 export function complain(error) {
-  if (error.name !== "AbortError") put(document.getElementById("alert"), error.message);
+  if (error.name === "AbortError") return;
+  const banner = put(document.getElementById("alert"), h("span", null, sentence(error.message)), h("button", { onclick: dismiss }, "Dismiss"));
+  banner.dataset.outage = String(error.status >= 500);
+}
+
+export const dismiss = () => put(document.getElementById("alert"));
+
+export function dismissOutage() {
+  if (document.getElementById("alert").dataset.outage === "true") dismiss();
 }
 
 /** Makes a button that ignores clicks while `work` is running. It also ignores the second click of a double click,
@@ -95,9 +110,22 @@ export function button(label, work, { repeats, ...properties } = {}) {
   const onclick = async ({ currentTarget: node, detail }) => {
     if (node.ariaBusy || (detail > 1 && !repeats)) return;
     node.ariaBusy = "true";
-    put(document.getElementById("alert"));
-    await Promise.resolve(work()).catch(complain);
+    dismiss();
+    await (async () => work(node))().catch(complain);
     node.ariaBusy = null;
   };
   return h("button", { type: "button", onclick, ...properties }, label);
+}
+
+/** Asks before something that cannot be undone, and returns whether the person agreed. */
+export function confirmed(question, action) {
+  const answer = (value, label, more) => h("button", { onclick: () => dialog.close(value), ...more }, label);
+  const dialog = h("dialog", { class: "card", "aria-label": action }, h("p", null, sentence(question)),
+    h("div", { class: "row" }, answer("", "Go back", { autofocus: true }), answer("yes", action, { class: "primary" })));
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => {
+    dialog.remove();
+    resolve(dialog.returnValue === "yes");
+  }));
 }

@@ -1,6 +1,7 @@
 // Shows each CapabilityProfile's current scores as a radar chart.
 import { api } from "./api.js";
-import { duration, empty, h, plain, put, svg } from "./dom.js";
+import { count, duration, empty, facts, h, badge, plain, put, svg } from "./dom.js";
+import { dollars } from "./money.js";
 
 const DIMENSIONS = Object.entries({
   code_generation: "Code",
@@ -31,15 +32,29 @@ function radar(scores) {
     }));
 }
 
-const card = ({ model, capabilities, source, samples, usd, seconds, metadata }) =>
-  h("article", { class: "card" },
-    h("h2", null, plain(model)),
-    h("p", { class: "muted" }, plain(String(metadata?.name ?? ""))),
+const SOURCES = {
+  measured: (samples) => `Measured, on ${count(samples, "sample")}.`,
+  declared: () => "Not measured. The manifest declares them.",
+  seed: () => "Not measured. They are estimates from Hivelet's catalog.",
+  none: () => "Not measured, and none is declared.",
+};
+
+function card({ model, capabilities, source, samples, usd, seconds, metadata }) {
+  const rated = Object.values(metadata.outcomes ?? {}).reduce((sum, each) => sum + each, 0);
+  const unmeasured = source === "measured" && DIMENSIONS.filter(([name]) => name in capabilities && !metadata.measured?.includes(name));
+  return h("article", { class: "card" },
+    h("h2", null, plain(model), " ", source === "measured" ? badge("completed", "measured") : badge("none", "not measured")),
+    h("p", { class: "muted" }, plain(String(metadata.name ?? ""))),
     radar(capabilities),
-    h("dl", null,
-      h("dt", null, "Scores"), h("dd", null, `${source}, ${samples} samples`),
-      h("dt", null, "A typical call"),
-      h("dd", null, [usd === undefined ? "Price unknown" : `$${usd.toFixed(6)}`, seconds && duration(seconds)].filter(Boolean).join(" · "))));
+    facts({
+      Scores: [
+        (SOURCES[source] ?? SOURCES.seed)(metadata.measured_samples ?? samples),
+        unmeasured?.length && ` Not measured: ${unmeasured.map(([, title]) => title).join(", ")}.`,
+        rated && ` Since then, ${count(rated, "rating")} of real replies may have moved them.`,
+      ],
+      "A typical call": [usd === undefined ? "Price unknown" : dollars(usd), seconds && ` · ${duration(seconds)}`],
+    }));
+}
 
 export async function models({ main, signal }) {
   put(main, h("h1", null, "Models"));

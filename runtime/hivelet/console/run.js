@@ -1,90 +1,105 @@
 // Shows one run, and keeps it up to date.
-import { api, download, follow } from "./api.js";
+import { api, follow, poll } from "./api.js";
 import { showQuestions } from "./approvals.js";
 import { graph, timeline } from "./diagrams.js";
-import { asText, badge, block, button, clock, cost, duration, h, link, patch, plain, put, section, short } from "./dom.js";
-import { facts, inside, insideOf } from "./task.js";
+import { address, asText, badge, button, clock, complain, confirmed, count, dotted, duration, h, link, patch, plain, put, section, short } from "./dom.js";
+import { fileList, filesOf } from "./files.js";
+import { costOf, spendTable } from "./money.js";
+import { taskPanel } from "./task.js";
+import { block, problem } from "./texts.js";
+import { query, setQuery } from "./url.js";
 
-const RESULT_CHARACTERS = 20000;
+const REFRESH_MS = 1000;
 
-export const files = (detail) =>
-  h("div", { class: "row" }, Object.keys(detail.files).map((name) => button(`↓ ${plain(name)}`, () => download(detail, name))));
-
-export const trouble = ({ error, holdup }) => (error ?? holdup) && block(`${(error ?? holdup).reason}: ${(error ?? holdup).message}`, "error");
-
-async function retry(detail, confirmed = []) {
-  const { id, unconfirmed } = await api(["runs", detail.id, "retry"], { body: { confirmed } });
-  if (id) location.hash = `#/runs/${id}`;
-  else if (unconfirmed.every(({ text }) => confirm(`${plain(text)} Go on?`))) await retry(detail, [...confirmed, ...unconfirmed.map((each) => each.id)]);
+/** Retries a run, after asking about each risk. Returns the retry's id, or nothing if the person has declined. */
+export async function retry(run, accepted = []) {
+  const { id, unconfirmed } = await api(["runs", run, "retry"], { body: { confirmed: accepted } });
+  for (const { text } of unconfirmed) if (!(await confirmed(text, "Retry anyway"))) return undefined;
+  return id ?? retry(run, [...accepted, ...unconfirmed.map((each) => each.id)]);
 }
 
+export const cancel = (...runs) => api(["cancel"], { body: { runs, to: null } });
+
 function head(detail) {
-  const cancel = () => confirm("Cancel this run?") && api(["cancel"], { body: { runs: [detail.id], to: null } });
+  const stop = async () => (await confirmed("Cancel this run? Its unfinished tasks stop.", "Cancel the run")) && cancel(detail.id);
+  const again = () => retry(detail.id).then((id) => id && (location.hash = address("runs", id)));
   return [
     h("h1", null, plain(detail.title) || detail.to, " ", badge(detail.state)),
-    detail.open ? button("Cancel", cancel) : detail.error && !detail.retried_as && button("Retry", () => retry(detail), { class: "primary" }),
+    detail.open ? detail.may_cancel && button("Cancel", stop) : detail.error && detail.may_retry && !detail.retried_as && button("Retry", again, { class: "primary" }),
   ];
 }
 
 const about = (detail) => [
-  `Run ${short(detail.id)}, sent to ${detail.to} by ${detail.caller}, ${clock(detail.created * 1000)}. `,
-  [duration((detail.ended ?? detail.now) - detail.created), `${detail.tasks.length} task${detail.tasks[1] ? "s" : ""}`, cost(detail.usage)].filter(Boolean).join(" · "),
+  `Run ${short(detail.id)}, sent to ${detail.to} by ${plain(detail.caller)}, ${clock(detail.created * 1000)}. `,
+  dotted(duration((detail.ended ?? detail.now) - detail.created), count(detail.tasks.length, "task"), costOf(detail), detail.settling && detail.ended && "a call is not counted yet"),
   detail.retry_of && [". It retries ", link(short(detail.retry_of), "runs", detail.retry_of)],
   detail.retried_as && [". It was retried as ", link(short(detail.retried_as), "runs", detail.retried_as)],
   detail.route && [h("br"), `Route: ${plain(detail.route.why)}`],
 ];
 
-function ending(detail) {
-  const result = detail.result === null ? "" : asText(detail.result);
-  return [
-    result && section("Result", block(result.length > RESULT_CHARACTERS ? `${result.slice(0, RESULT_CHARACTERS)}...` : result)),
-    Object.keys(detail.files).length && section("Files", files(detail)),
-  ];
+const ending = (detail) => [
+  detail.result !== null && section(detail.error ? "The result so far" : "Result", block(asText(detail.result), { name: "result" })),
+  Object.keys(detail.files).length && section("Files", fileList(detail.files, filesOf(detail))),
+  detail.tasks.length > 1 && detail.spend.length > 1 &&
+    h("details", null, h("summary", null, "Cost by model"), spendTable("Model", detail.spend.map((each) => [each.model ?? "Other", each]), { calls: true })),
+];
+
+/** Returns the whole id of a run, given its start. */
+async function resolved(id, signal) {
+  const { runs } = id.length < 32 ? await api(["runs"], { query: { id, limit: 2 }, signal }) : { runs: [] };
+  return runs.length === 1 ? runs[0].id : id;
 }
 
-export function run({ main, signal, id }) {
-  const [title, summary, fault, questions, canvas, known, deeper, end] =
-    ["row", "muted", null, "stack", "canvas", null, null, null].map((kind) => h("div", { class: kind }));
-  let [detail, picked, view, asking, again] = [null, null, "Graph", false, false];
+export async function run({ main, signal, path }) {
+  const id = await resolved(path[0], signal);
+  const [title, summary, fault, questions, end, canvas] = ["row", "muted", null, "stack", null, "canvas"].map((kind) => h("div", { class: kind }));
+  const aside = h("aside", { class: "card task", "aria-label": "The selected task" });
+  let [detail, picked, view, shown] = [null, query().task, "Graph", null];
 
-  // Until the user picks a task, the selected task is the one where the failure began.
-  const cause = () => detail.tasks.findLast((each) => ["failed", "rejected", "input-required"].includes(each.state));
-  const selected = () => detail.tasks.find((each) => each.id === picked) ?? (detail.state !== "completed" && cause() || detail.tasks[0]);
+  // Until the user picks a task, the selected one is where the failure began, or the one that waits for a person.
+  const asking = () => detail.tasks.findLast((each) => each.state === "input-required")?.id;
+  const selected = () => [picked, detail.cause, asking(), id].map((wanted) => detail.tasks.find((each) => each.id === wanted)).find(Boolean);
 
-  async function lookInside() {
-    if ((again = asking)) return;
-    asking = true;
-    const task = selected().id;
-    const found = await insideOf(id, task, signal).catch((error) => error.message);
-    if (task === selected().id) patch(deeper, found, () => (Array.isArray(found) ? inside(found) : h("p", { class: "muted" }, found)));
-    asking = false;
-    if (again && !signal.aborted) lookInside();
+  function open(task) {
+    shown?.leaving.abort();
+    const leaving = new AbortController();
+    const own = AbortSignal.any([signal, leaving.signal]);
+    const panel = (shown = { id: task.id, leaving, ...taskPanel(id, task.id, own) });
+    put(aside, panel.node);
+    if (!task.readable) return;
+    poll(own, async () => {
+      const isOver = detail.tasks.find((each) => each.id === task.id).ended && !(detail.ended && detail.settling);
+      await panel.refresh();
+      return isOver ? undefined : REFRESH_MS;
+    }).catch(complain);
   }
 
   function draw() {
     const task = selected();
+    diagram.hidden = detail.tasks.length === 1;
     for (const each of switches) each.ariaPressed = String(each.textContent === view);
     if (canvas.firstChild !== views[view][0]) put(canvas, views[view][0]);
     views[view][1](detail, task.id);
-    patch(known, task, () => facts(task));
-    lookInside();
+    if (shown?.id !== task.id) open(task);
+    shown.update(task, detail);
   }
 
-  const select = (task) => draw((picked = task));
+  function select(task) {
+    setQuery({ task: (picked = task) });
+    draw();
+  }
+
   const views = { Graph: graph(select), Timeline: timeline(select) };
   const switches = Object.keys(views).map((name) => button(name, () => draw((view = name))));
+  const diagram = h("div", null, h("div", { class: "row switches" }, switches), canvas);
   return follow(id, signal, (latest) => {
-    if (!detail) {
-      put(main, title, summary, fault, questions, h("div", { class: "split" },
-        h("div", null, h("div", { class: "row switches" }, switches), canvas, end),
-        h("aside", { class: "card", "aria-label": "The selected task" }, known, deeper)));
-    }
+    if (!detail) put(main, title, summary, fault, questions, end, diagram, aside);
     detail = latest;
     patch(title, [detail.state, detail.open], () => head(detail));
     put(summary, about(detail));
-    patch(fault, [detail.error, detail.holdup], () => trouble(detail));
-    showQuestions(questions, detail.questions);
-    patch(end, detail.state, () => ending(detail));
+    patch(fault, [detail.error, detail.holdup], () => (detail.error ?? detail.holdup) && problem(detail.error ?? detail.holdup));
+    showQuestions(questions, detail.questions, detail.decided);
+    patch(end, [detail.state, detail.ended && detail.spend], () => detail.ended && ending(detail));
     draw();
   });
 }

@@ -1,45 +1,40 @@
-// Lists the runs, one page at a time.
-import { api, poll } from "./api.js";
-import { badge, button, cells, choice, clock, complain, cost, duration, empty, h, keyed, link, patch, plain, put, short, table } from "./dom.js";
+// Lists and searches the runs, and starts those that the manifests of `hivelet dev` declare.
+import { api } from "./api.js";
+import { address, badge, button, cells, clock, duration, h, keyed, link, newId, patch, plain, put, short, table } from "./dom.js";
+import { costOf } from "./money.js";
+import { pages } from "./paging.js";
+import { commonFilters, filters } from "./url.js";
 
-const HEADS = ["Run", "Request", "To", "State", "Started", "Took", "Cost"];
-const STATES = ["", "submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"];
+const HEADS = ["Run", "Request", "To", "Caller", "State", "Started", "Took", "Cost"];
+const STATES = ["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"];
 
 const row = (run) =>
   cells(HEADS, [
     link(short(run.id), "runs", run.id),
     plain(run.title),
     run.to,
-    [badge(run.state), run.reason && ` ${run.reason}`, run.retried_as && [", ", link("retried", "runs", run.retried_as)]],
+    plain(run.caller),
+    [badge(run.state), run.reason && run.state !== "canceled" && ` ${run.reason}`, run.retried_as && [", ", link("retried", "runs", run.retried_as)]],
     clock(run.created * 1000),
     run.ended && duration(run.ended - run.created),
-    cost(run.usage),
+    costOf(run),
   ]);
 
+/** Makes the button that starts a Run. It keeps its id until it has a reply, so that a second try starts no second run. */
+export function startButton({ name, to, goal }) {
+  const id = newId();
+  const start = async () => (location.hash = address("runs", await api(["declared", name], { body: { id } })));
+  return button(`Start ${name}`, start, { class: "primary", title: plain(`Sends the Run ${name} to ${to}. ${goal}`) });
+}
+
 export function runs({ main, signal, overview }) {
-  const [wanted, body, none] = [{}, h("tbody"), h("div")];
-  let [starts, next, shown] = [[], null, new AbortController()];
-
-  function show(changed) {
-    starts = changed;
-    shown.abort();
-    const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
-    poll(own, async () => {
-      const page = await api(["runs"], { query: { ...wanted, before: starts.at(-1) }, signal: own });
-      keyed(body, page.runs, () => h("tr"), (node, run) => patch(node, run, () => row(run)));
-      put(none, !page.runs.length && empty(page.next ? "No run on this page matches. There are older ones." : "There is no such run."));
-      [next, older.disabled, newer.disabled] = [page.next, !page.next, !starts.length];
-      return 2000;
-    }).catch(complain);
-  }
-
-  const filter = (name) => (event) => show([], (wanted[name] = event.target.value));
-  const newer = button("Newer", () => show(starts.slice(0, -1)), { disabled: true, repeats: true });
-  const older = button("Older", () => show([...starts, next]), { disabled: true, repeats: true });
-  put(main,
-    h("div", { class: "row" }, h("h1", null, "Runs"),
-      choice("To", ["", ...overview.members.map((each) => each.name)], filter("to")),
-      choice("State", STATES, filter("state"))),
-    table(HEADS, body), none, h("div", { class: "row" }, newer, older));
-  show([]);
+  const body = h("tbody");
+  const draw = (page) => {
+    keyed(body, page.runs, () => h("tr"), (node, run) => patch(node, run, () => row(run)));
+    return page.runs.length;
+  };
+  const nothing = (isFiltered) => (isFiltered ? "No run matches." : "There is no run yet that you may see.");
+  const [below, show] = pages({ path: ["runs"], signal, draw, nothing, interval: (wanted) => (wanted.q ? 10000 : 2000) });
+  const fields = commonFilters(overview, "Words, or the start of an id").toSpliced(1, 0, { name: "state", label: "State", options: STATES });
+  put(main, h("div", { class: "row" }, h("h1", null, "Runs"), overview.declared.map(startButton)), filters(fields, signal, show), table(HEADS, body), below);
 }

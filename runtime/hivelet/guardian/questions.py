@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from hivelet.base.invisible import visible
 from hivelet.base.json.text import escaped, json_text
 from hivelet.base.values import Json, as_text
 from hivelet.guardian.facts import Facts, PlanFacts
@@ -19,7 +20,7 @@ def _shown(args: dict[str, Json]) -> Iterator[str]:
     for name, value in args.items():
         if isinstance(value, str) and "\n" in value:
             yield f"  {json_text(name)[1:-1]}:"
-            yield "    " + "\n    ".join(value.splitlines())
+            yield "    " + "\n    ".join(value.split("\n"))
         else:
             yield f"  {json_text(name)[1:-1]}: {as_text([value])[1:-1]}"
 
@@ -66,4 +67,4 @@ def approval_text(facts: Facts, verdict: Verdict) -> str:
         lines += ["With this plan:", *_tasks(facts.plan)]
     if facts.run.tainted:
         lines.append("This task has read from an untrusted source.")
-    return "\n".join(lines)
+    return visible("\n".join(lines))

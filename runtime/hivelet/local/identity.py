@@ -1,4 +1,8 @@
-"""Issues and checks local mode's tokens, which are created at start and stay valid until the platform stops."""
+"""Issues and checks local mode's tokens.
+
+A laptop has one user, with two tokens. The owner's token is for the command line and the console, and may also approve
+and administer. The other one is for clients. Both last as long as the state folder, and workers' tokens until a stop.
+"""
 
 import hmac
 import secrets
@@ -8,13 +12,23 @@ from pathlib import Path
 from hivelet.base.saving import replace_file
 from hivelet.gateway.auth.identity import Caller, CallerToken, Identity, Verb, WorkerIdentity
 from hivelet.guardian.grants import CallerInfo
-from hivelet.local.project import OWNER, USER
+from hivelet.local.project import USER
 from hivelet.protocol.api import LoginClaim
 from hivelet.protocol.credentials.signing import Keyring, rotated
 from hivelet.protocol.worker import local_tokens
 from hivelet.resources.pools import Role, WorkerPool
 
 _KEY_SECONDS, _CALLER_TOKEN_SECONDS = 30 * 86_400, 86_400
+FORMAT_1_OWNER = CallerInfo(name="owner")
+"""The name under which storage format 1 kept the memories and conversations of the command line and the console."""
+
+
+def _stored_token(file: Path) -> str:
+    # A full disk may have left the file empty.
+    if not (file.is_file() and file.read_text().strip()):
+        file.touch(0o600)
+        file.write_text(secrets.token_urlsafe(24))
+    return file.read_text().strip()
 
 
 def keyring(folder: Path) -> Keyring:
@@ -29,17 +43,18 @@ def keyring(folder: Path) -> Keyring:
 class LocalTokens:
     """Identifies callers and workers in local mode, in place of TokenReview and RBAC."""
 
-    def __init__(self, keyring: Keyring, user_token: str | None = None) -> None:
+    def __init__(self, keyring: Keyring, folder: Path, user_token: str | None = None) -> None:
         self.keyring = keyring
-        self.user_token = user_token or secrets.token_urlsafe(24)
-        self.owner_token = secrets.token_urlsafe(24)
+        self.user_token = user_token or _stored_token(folder / "user-token")
+        self.owner_token = _stored_token(folder / "owner-token")
+        self.owner = USER
         self._own_token = user_token
         self._key = secrets.token_hex(32)
 
-    def caller(self, origin: CallerInfo) -> Caller:
+    def caller(self, *, owner: bool = False) -> Caller:
         """Returns the laptop's user. A token that the user has chosen is the one that a token exchange sends."""
         token = CallerToken(self._own_token, None, time.time() + _CALLER_TOKEN_SECONDS) if self._own_token else None
-        return Caller(origin, owner=origin == OWNER, token=token)
+        return Caller(self.owner if owner else USER, owner=owner, token=token)
 
     def for_worker(self, namespace: str, pool: WorkerPool) -> str:
         return local_tokens.issue(self._key, f"{namespace}:{pool}")
@@ -52,13 +67,13 @@ class LocalTokens:
 
         Only the owner may administer it or run an evaluation. The guardian's rules on who may approve still apply.
         """
-        return caller.origin == OWNER or (bool(namespace) and verb != "evaluate")
+        return caller.owner or (bool(namespace) and verb != "evaluate")
 
     async def identify(self, token: str) -> Identity | None:
         if hmac.compare_digest(token.encode(), self.user_token.encode()):
-            return self.caller(USER)
+            return self.caller()
         if hmac.compare_digest(token.encode(), self.owner_token.encode()):
-            return self.caller(OWNER)
+            return self.caller(owner=True)
         subject = token.partition(".")[0]
         match subject.split(":"):
             case [namespace, pool]:

@@ -25,7 +25,7 @@ from hivelet.gateway.features.tools.endpoints import ToolEndpoint
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.gateway.storage.checks import Loss
 from hivelet.gateway.storage.database import OUTAGES
-from hivelet.local.identity import LocalTokens, keyring
+from hivelet.local.identity import FORMAT_1_OWNER, LocalTokens, keyring
 from hivelet.local.project import Project
 from hivelet.local.redis import accepted_losses, redis_url
 from hivelet.local.supervisor import Development, Supervisor
@@ -37,6 +37,11 @@ from hivelet.resources.manifests import Manifests
 
 # A laptop has one tenant, whose models and tools are often on loopback or the LAN.
 _ALLOWED_HOSTS = "*, 0.0.0.0/0, ::/0, 127.0.0.0/8, ::1"
+_TWO_USERS = (
+    "An earlier release kept memories or chats of the command line and the console under the name `owner`, "
+    "so those two stay a user of their own. "
+    '`hivelet memory forget --caller owner --user ""` and a restart end that.'
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,12 @@ async def _requeue_leased_tasks(engine: Engine) -> None:
                 pass
 
 
+async def _has_format_1_owner(gateway: Gateway) -> bool:
+    """Says whether the state holds personal data under the owner's earlier name. Its keys cannot be renamed."""
+    catalogs = await gateway.engine.catalogs.readable()
+    return any([await gateway.user_data.exists(each, (FORMAT_1_OWNER.name, "")) for each in catalogs])
+
+
 async def erase(state: Path) -> None:
     """Deletes the state that `hivelet dev` has kept, including any in an external Redis."""
     with _own(state) as prefix:
@@ -173,10 +184,10 @@ async def start(
         ):
             echo(f"`measure` of `{name}` works only in a cluster. Locally, use `hivelet capabilities profile`.")
         for run in (run for run in project.runs() if run.spec.schedule):
-            echo(f"`schedule` of `{run.name}` works only in a cluster. Locally, `hivelet run` starts the run once.")
+            echo(f"`schedule` of `{run.name}` works only in a cluster. Locally, `hivelet runs start` starts it once.")
         for problem in project.manifests.left_out:
             echo(str(problem))
-        tokens = LocalTokens(keyring(folder / "keys"), token)
+        tokens = LocalTokens(keyring(folder / "keys"), folder, token)
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         # The files that a killed worker left behind are not needed, because a replay gets its files from the store.
         shutil.rmtree(folder / "tasks", ignore_errors=True)
@@ -184,7 +195,10 @@ async def start(
         supervisor = Supervisor(project, tokens, address, scratch, echo, development)
         egress = _egress(tokens.keyring)
         stack.push_async_callback(egress.close)
-        gateway = Gateway(engine, supervisor, egress, tokens.keyring, supervisor.tool_servers.address)
+        gateway = Gateway(engine, supervisor, egress, tokens.keyring, supervisor.tool_servers.address, supervisor)
+        if state and await _has_format_1_owner(gateway):
+            tokens.owner = FORMAT_1_OWNER
+            echo(_TWO_USERS)
         await stack.enter_async_context(serving(gateway, tokens, {listener: None}))
         group = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(group.create_task(supervisor.serve()).cancel)

@@ -29,7 +29,7 @@ from hivelet.resources.spec.packages import PackageSet
 
 PLATFORM = "hivelet-system"
 """The namespace whose policies and shared profiles reach the others, as with the chart in its default namespace."""
-USER, OWNER = CallerInfo(name=LOCAL_CALLER), CallerInfo(name="owner")
+USER = CallerInfo(name=LOCAL_CALLER)
 
 
 @dataclass(frozen=True)

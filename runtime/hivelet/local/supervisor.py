@@ -25,6 +25,7 @@ from hivelet.local.versions import Versions
 from hivelet.protocol.journal import Failure
 from hivelet.protocol.versions import OldVersion
 from hivelet.protocol.worker.settings import EXIT_BAD_CODE, WorkerSettings
+from hivelet.resources.kinds.run import RunSpec
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import KeyRef
 from hivelet.resources.spec.packages import PackageSet
@@ -59,7 +60,7 @@ class _DesiredWorker:
 class Supervisor:
     """Keeps one process running for each worker pool of a project.
 
-    The gateway also reads its Secrets through the supervisor, because a reload may change them.
+    The gateway also reads its Secrets and its Runs through the supervisor, because a reload may change them.
     """
 
     environment_is_users = True
@@ -90,6 +91,13 @@ class Supervisor:
     async def get(self, namespace: str, ref: KeyRef) -> str:
         """Returns a Secret's value for the gateway."""
         return await self._project.get(namespace, ref)
+
+    def declared_runs(self, namespace: str) -> dict[str, RunSpec]:
+        return {run.name: run.spec for run in self._project.runs() if run.namespace == namespace}
+
+    def files_of(self, namespace: str, run: str) -> dict[str, bytes]:
+        project = self._project
+        return project.files(next(each for each in project.runs() if (each.namespace, each.name) == (namespace, run)))
 
     def reload(self, project: Project, *, modules: bool) -> None:
         """Switches to a new version of the project. `modules` says whether a file of its code has changed."""

@@ -1,7 +1,8 @@
 """Defines the messages that the command line and the console exchange with the gateway."""
 
+import re
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -20,8 +21,8 @@ SIGNED_IN, SIGN_IN_COOKIE = "cookie", "__Host-hivelet"
 SESSION_HEADER = "Hivelet-Session"
 LOCAL_CALLER = "local"
 CONSOLE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
@@ -60,11 +61,34 @@ class OpenQuestion(Record):
     waits_for: list[str]
     words: bool
     """Whether the question needs a text answer, and not an approval."""
+    may_answer: bool = True
+    """Whether the person who asks may give the approval or the answer."""
+    may_deny: bool = True
+
+
+class DecidedQuestion(Record):
+    """Records that a person approved or denied a request, or that it expired."""
+
+    id: str
+    task: str
+    text: str
+    outcome: Literal["approved", "denied", "expired"]
+    by: str = ""
+    reason: str = ""
+    time: datetime
 
 
 class ApprovalAnswer(Record):
     yes: bool
     """Whether the action is approved."""
+    reason: str = ""
+    """Why it is denied. The run's caller and its model hear this."""
+
+    @classmethod
+    def written(cls, text: str) -> Self | None:
+        """Reads `yes`, `no`, or `no` with a reason after a comma or a colon. Returns None for any other text."""
+        found = re.fullmatch(r"(yes)|no(?:\s*[,:](.*))?", text.strip(), re.IGNORECASE | re.DOTALL)
+        return cls(yes=bool(found[1]), reason=found[2] or "") if found else None
 
 
 class TextAnswer(Record):
@@ -99,8 +123,22 @@ class NewRun(Record):
     input: dict[str, Any] = {}
     task: str | None = Field(None, max_length=256)
     context: str = Field("", max_length=256)
+    is_kept: bool = False
+    """Whether the conversation is a chat of the console, which is kept for longer than its runs."""
     files: dict[str, bytes] = {}
     uploads: dict[str, Annotated[str, Field(pattern=f"^{UPLOAD_ID}$")]] = {}
+
+
+class StartDeclared(Record):
+    id: str = Field(pattern=r"^[0-9a-f]{32}$")
+
+
+class DeclaredRun(Record):
+    """Describes a Run in the manifests of `hivelet dev`."""
+
+    name: str
+    to: str
+    goal: str
 
 
 class Member(Record):
@@ -109,17 +147,41 @@ class Member(Record):
     name: str
     kind: Literal["Agent", "Swarm"]
     description: str
-    state: Literal["live", "on demand", "suspended", "no worker"]
     callable: bool
     suggestions: list[str]
+
+
+class AgentProblem(Record):
+    reason: str
+    message: str
+    detail: str = ""
+    """A traceback or a provider's own words, for those who may read the agent."""
+
+
+class AgentReport(Member):
+    """Says what an Agent or a Swarm is made of, and whether it can work right now."""
+
+    state: Literal["live", "on demand", "degraded", "failing", "suspended", "no worker"]
+    """`failing` means that its requests cannot succeed, and `degraded` that some may not."""
+    problems: list[AgentProblem]
+    models: list[str]
+    """The profiles among which its model is chosen."""
+    model_note: str
     tools: list[str]
+    code_tools: list[str]
+    """The tools that its code defines."""
     agents: list[str]
+    version: str | None
 
 
 class Overview(Record):
     user: str
     version: str
     members: list[Member]
+    instance: str = ""
+    """An id that tells this namespace apart from another of the same name, at the same address."""
+    may_audit: bool = False
+    declared: list[DeclaredRun] = []
 
 
 class AuditPage(Record):

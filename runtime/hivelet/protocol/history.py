@@ -5,15 +5,25 @@ from typing import Any, Literal
 from pydantic import Field
 
 from hivelet import limits
-from hivelet.protocol.api import OpenQuestion
+from hivelet.protocol.api import DecidedQuestion, OpenQuestion
 from hivelet.protocol.base import Record
 from hivelet.protocol.journal import Failure
+from hivelet.protocol.signatures import Signature
 from hivelet.protocol.tasks import RoutingDecision
+from hivelet.protocol.transcript import MessageRole
+from hivelet.protocol.usage import Spend
 from hivelet.resources.kinds.run import Usage
 from hivelet.resources.spec.choice import Choice
 
 RunState = Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
 FINAL_STATES = ("completed", "failed", "rejected", "canceled")
+
+
+class ModelSpend(Spend):
+    """Holds what was spent on one model."""
+
+    model: str | None
+    """The profile's name. It is None for what an earlier release recorded only as a total."""
 
 
 class RunRow(Record):
@@ -26,6 +36,8 @@ class RunRow(Record):
     created: float
     ended: float | None
     usage: Usage
+    unconfirmed: Usage = Usage()
+    """The part of `usage` that no provider has reported, and that is the most that those calls can have used."""
     retry_of: str | None
     retried_as: str | None
 
@@ -54,7 +66,15 @@ class TaskRow(Record):
     """Which try this is, under the `retries` of a plan's task."""
     usage: Usage
     """The usage of this task and all its descendants."""
+    unconfirmed: Usage = Usage()
+    spend: list[ModelSpend] = []
+    """What this task itself has spent. With the `usage` of its children, it adds up to its own `usage`."""
+    round: int = 1
+    """The round of its parent's plan that the task belongs to, or that it plans."""
+    readable: bool = True
+    """Whether the person who asks may see the task's input, steps and output."""
     model: str | None
+    """The last model that answered."""
     choice: Choice | None
     notes: list[str] = []
     progress: str | None
@@ -89,6 +109,16 @@ class RunDetail(RunRow):
     tasks: list[TaskRow]
     versions: list[AgentVersion] = []
     questions: list[OpenQuestion]
+    decided: list[DecidedQuestion] = []
+    spend: list[ModelSpend] = []
+    """What all the tasks have spent, by model."""
+    settling: bool = False
+    """Whether a model call is under way, or has just been broken off, so that its cost is not counted yet."""
+    cause: str | None = None
+    """The id of the task in which the error that failed the run began."""
+    tool_calls: int = 0
+    may_cancel: bool = True
+    may_retry: bool = True
     open: bool
     """Whether any task is unfinished. The handlers of the run's events may outlive its root task."""
     news: list[RunEvent]
@@ -119,21 +149,90 @@ class RetryReply(Record):
     unconfirmed: list[Risk] = []
 
 
+class ModelAttempt(Record):
+    """Describes one request to a provider."""
+
+    model: str
+    started: float
+    seconds: float | None
+    """How long it took, or None while it is under way."""
+    usage: Usage
+    written: int | None
+    """How many of its tokens are output."""
+    is_confirmed: bool
+    """Whether the provider reported the usage. If not, `usage` is the most that the attempt can have used."""
+    error: Failure | None
+    notes: list[str]
+
+
 class StepRow(Record):
     key: str
     kind: str
     name: str
-    state: Literal["working", "completed", "failed", "kept"]
+    state: Literal["working", "completed", "failed", "canceled", "kept"]
     """The step's state. `kept` means that its result was reused from the run that this one retries."""
     text: str
     """The beginning of the step's value or error."""
+    arguments: str | None = None
+    """The beginning of a tool call's arguments."""
+    started: float | None = None
+    seconds: float | None = None
+    attempts: list[ModelAttempt] = []
+    """The requests to providers that the step made, which are all that it cost."""
+
+
+class ToolRow(StepRow):
+    task: str
 
 
 class TaskDetail(Record):
     input: str
     result: str | None
+    is_shortened: bool = False
+    """Whether the input or the result is only the start of a longer one."""
     steps: list[StepRow]
+    cause: str | None = None
+    """The key of the step whose error failed the task."""
     decisions: list[dict[str, Any]]
+
+
+class ModelOffer(Record):
+    """Holds what a model call gives its model besides the messages."""
+
+    tools: list[Signature] = []
+    reply_schema: dict[str, Any] | None = None
+    must: Literal["call", "answer"] | None = None
+    parameters: dict[str, Any] = {}
+
+
+class ShownPart(Record):
+    type: Literal["text", "reasoning", "tool_call", "tool_result", "file"]
+    text: str
+    """The text, a call's arguments, or the text of a file."""
+    name: str = ""
+    """The name of the tool or the file."""
+    pictures: list[str] = []
+    """A file's pictures as `data:` URLs, if they were asked for."""
+
+
+class ShownMessage(Record):
+    role: MessageRole
+    parts: list[ShownPart]
+
+
+class StepDetail(StepRow):
+    """Holds a step with nothing shortened. `text` is its whole result or error, and `arguments` are whole too."""
+
+    files: list[ShownPart] = []
+    """The files that a tool returned."""
+    messages: list[ShownMessage] | None = None
+    """A model call's prompt."""
+    offer: ModelOffer | None = None
+    reply: ShownMessage | None = None
+    is_cut: bool = False
+    """Whether the reply was cut off at `max_tokens`."""
+    missing: list[str] = []
+    """Sentences on what is not recorded, or is no longer stored."""
 
 
 class LogChunk(Record):

@@ -31,6 +31,10 @@ class Registration(Record):
     """The tasks and tools that a request may name."""
     handlers: list[Signature] = []
     """The event handlers. Each is named after the event type or pattern that it handles."""
+    tools: list[str] = []
+    """The names of the tools that the code defines or describes."""
+    is_tool_loop: bool = False
+    """Whether a request goes straight to the agent's model."""
 
     @property
     def topics(self) -> list[str]:

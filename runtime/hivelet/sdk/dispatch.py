@@ -60,6 +60,8 @@ def _registration(agent: Agent, code_version: str) -> Registration:
         main=schema if schema.get("properties") else None,
         entries=entries,
         handlers=handlers,
+        tools=[*agent._tools, *agent._remote_tools],
+        is_tool_loop=_is_tool_loop(agent),
     )
 
 

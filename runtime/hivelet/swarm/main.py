@@ -5,22 +5,28 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from hivelet.base.process import stop_requested
 from hivelet.errors import HiveletError
+from hivelet.protocol.worker.link import OutcomeReply, Welcome
+from hivelet.protocol.worker.requests import ReportLoadError
 from hivelet.protocol.worker.settings import EXIT_BAD_CODE, WorkerSettings
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.sdk import default_task
 from hivelet.sdk.dispatch import register
 from hivelet.sdk.loading import load, loaded_digest
 from hivelet.sdk.runtime import branches, log_capture, redaction
+from hivelet.sdk.runtime.attempt import Handler
 from hivelet.sdk.runtime.connection import Link
+from hivelet.sdk.runtime.failures import describe
 from hivelet.sdk.runtime.replay_check import with_replay_check
 from hivelet.sdk.runtime.worker import WorkerLoop
 
 log = logging.getLogger(__name__)
+_REPORT_SECONDS = 2
 
 
 class WorkerProcess:
@@ -36,6 +42,17 @@ class WorkerProcess:
         self._close: Callable[[], None] | None = None
         self._loaded = False
 
+    async def _load(self, welcome: Welcome) -> Handler:
+        try:
+            # The code is loaded in a thread, because it may run an event loop of its own while it is imported.
+            agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
+            return await register(agent, self._link, welcome)
+        except HiveletError as error:
+            with suppress(HiveletError, TimeoutError):
+                async with asyncio.timeout(_REPORT_SECONDS):
+                    await self._link.request(ReportLoadError(error=describe(error)), OutcomeReply)
+            raise
+
     async def _serve_pool(self) -> None:
         welcome = await self._link.welcome
         redaction.hide(welcome.secrets)
@@ -45,9 +62,7 @@ class WorkerProcess:
             work = import_module("hivelet.swarm.builder.loop").serve(self._link, self._settings)
         else:
             if has_code := role is Role.AGENT and bool(welcome.inline is not None or welcome.module):
-                # The code is loaded in a thread, because it may run an event loop of its own while it is imported.
-                agent = await asyncio.to_thread(load, welcome, self._settings.code_dir, old=self._settings.old_version)
-                handler = await register(agent, self._link, welcome)
+                handler = await self._load(welcome)
                 handler = with_replay_check(handler) if self._settings.replay_check else handler
             elif role is Role.AGENT:
                 handler = default_task.handle

@@ -21,7 +21,7 @@ from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.reports import report
 from hivelet.gateway.core.runs import Runs, Submission
 from hivelet.local import platform as local
-from hivelet.local.project import OWNER, USER, Project
+from hivelet.local.project import USER, Project
 from hivelet.protocol.events import Event
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.catalog import Catalog
@@ -210,7 +210,7 @@ class Hive:
         if not questions[0].needs:
             self._run_in_loop(approvals.reply(questions[0], as_input(answer), {}))
         elif answer in ("yes", "no"):
-            self._run_in_loop(approvals.answer(questions[0].id, OWNER, yes=answer == "yes", owner=True))
+            self._run_in_loop(approvals.answer(questions[0].id, USER, yes=answer == "yes", owner=True))
         else:
             raise HiveletError(Reason.INVALID_INPUT, "This is an approval. Answer `yes` or `no`.")
         return self.wait(run)

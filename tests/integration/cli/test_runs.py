@@ -173,7 +173,7 @@ def test_lists_go_on_over_pages(project):
     for number in [*range(205), 0]:
         body = json.dumps({"id": f"{number:032}", "to": "talker", "input": {"text": "forbidden"}}).encode()
         urllib.request.urlopen(urllib.request.Request(url, body, headers)).close()
-    found = [each for each in lines("runs", "list", "--limit", 300) if each["caller"] == "local"]
+    found = [each for each in lines("runs", "list", "--limit", 300) if each["state"] == "rejected"]
     assert len({each["id"] for each in found}) == len(found) == 205
 
 

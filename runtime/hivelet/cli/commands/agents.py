@@ -6,11 +6,40 @@ from typing import Annotated
 import typer
 
 from hivelet.cli.connection import Json, connect, remotely
-from hivelet.cli.output.text import printable
+from hivelet.cli.output.text import note, print_json, printable, section, table
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
 
-agents = typer.Typer(help="Find agents.", no_args_is_help=True)
+agents = typer.Typer(help="Find agents, and see whether they work.", no_args_is_help=True)
+
+
+@agents.command("list")
+@remotely
+def list_(connection: ConnectionOptions, json: Json = False) -> None:
+    """Show each Agent and Swarm with its health, models, tools and version."""
+    from hivelet.protocol.api import AgentReport
+
+    remote = connect(connection)
+    found = list(map(AgentReport.model_validate, remote.request("GET", "/agents")))
+    if not found:
+        note(f"`{remote.namespace}` has no Agent or Swarm that you may see.")
+    elif json:
+        for each in found:
+            print_json(each.model_dump(mode="json"))
+    else:
+        rows = [
+            [
+                each.name,
+                each.kind,
+                each.state,
+                each.version or "-",
+                *(", ".join(names) or "-" for names in (each.models, each.code_tools + each.tools)),
+            ]
+            for each in found
+        ]
+        table(["NAME", "KIND", "STATE", "VERSION", "MODELS", "TOOLS"], rows)
+        for each in found:
+            section(each.name, "\n".join(f"{one.reason}: {one.message}\n{one.detail}".strip() for one in each.problems))
 
 
 @agents.command()

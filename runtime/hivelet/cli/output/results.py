@@ -45,6 +45,8 @@ def summary(detail: RunDetail) -> Json:
         mode="json", include={"id": True, "state": True, "result": True, "error": {"reason", "message"}}
     )
     own |= detail.model_dump(include={"retry_of", "retried_as"}, exclude_none=True)
+    if detail.decided:
+        own["decided"] = [each.model_dump(mode="json", include={"outcome", "by", "reason"}) for each in detail.decided]
     return {**own, "tasks": tasks, "usage": detail.usage.model_dump()}
 
 
@@ -52,6 +54,10 @@ def notes_of(detail: RunDetail) -> list[str]:
     """Returns the run's notes, without those on a swarm's gaps if its answer lists them itself."""
     lists_gaps = isinstance(detail.result, str) and f"\n{NOT_DONE}\n" in detail.result
     notes = dict.fromkeys(note for task in detail.tasks for note in task.notes)
+    denials = (
+        each for each in detail.decided if each.reason and not (detail.error and each.reason in detail.error.message)
+    )
+    notes |= dict.fromkeys(f"{each.by} denied a request: {each.reason}" for each in denials)
     return [note for note in notes if not (lists_gaps and note.startswith(NOT_DONE))]
 
 

@@ -7,7 +7,7 @@ from rich.live import Live
 from rich.text import Text
 from rich.tree import Tree
 
-from hivelet.cli.output.text import cost, duration, printable
+from hivelet.cli.output.text import cost_of, duration, printable, spend_text
 from hivelet.protocol.history import FINAL_STATES, RunDetail, TaskRow
 
 _MARKS = {
@@ -19,17 +19,28 @@ _MARKS = {
     "rejected": ("✗", "red"),
     "canceled": ("-", "yellow"),
 }
-_SHOWN_CHILDREN = 16
+_SHOWN_CHILDREN, _PIPE_WIDTH = 16, 10_000
 
 
 def _label(task: TaskRow, now: float) -> Text:
     mark, style = _MARKS[task.state]
-    took, spent = duration((task.ended or now) - task.created), cost(task.usage.tokens, task.usage.usd)
+    took, spent = duration((task.ended or now) - task.created), "; ".join(map(spend_text, task.spend)) or task.model
+    if task.usage.tokens > sum(each.tokens + each.unconfirmed_tokens for each in task.spend):
+        spent = "; ".join(filter(None, [spent, f"with its children: {cost_of(task)}"]))
     status = task.error.reason if task.error else None if task.state in FINAL_STATES else task.progress
     again = f"try {task.try_number}" if task.try_number > 1 else None
-    details = [again, task.agent if task.agent != task.name else None, task.model, took, spent, status]
+    details = [
+        f"round {task.round}" if task.round > 1 else None,
+        again,
+        task.agent if task.agent != task.name else None,
+        took,
+        spent,
+        status,
+    ]
     detail = printable("  ".join(filter(None, details))).replace("\n", " ")
-    return Text.assemble((mark, style), " ", printable(task.name), "  ", (detail, "dim"))
+    return Text.assemble(
+        (mark, style), " ", printable(task.name), "  ", (detail, "dim"), no_wrap=False, overflow="fold"
+    )
 
 
 def tree(run: RunDetail) -> Tree:
@@ -52,7 +63,11 @@ def tree(run: RunDetail) -> Tree:
 
 
 def console(*, stderr: bool) -> Console:
-    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    found = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    if not found.is_terminal:
+        # A pipe has no width, and each task of a tree is to stay on its line.
+        found.width = _PIPE_WIDTH
+    return found
 
 
 class Display:

@@ -1,11 +1,17 @@
 """Formats and prints text for a terminal."""
 
 import re
+import textwrap
 from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 import typer
 
 from hivelet.base.json.text import json_text
+
+if TYPE_CHECKING:
+    from hivelet.protocol.history import ModelSpend, RunRow, TaskRow
 
 _HIDDEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -40,6 +46,16 @@ def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def clock(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+
+
+def section(title: str, text: str) -> None:
+    """Prints a titled and indented text, unless it is empty."""
+    if text.strip():
+        typer.echo(printable(f"\n{title}\n{textwrap.indent(printable(text).rstrip(), '  ')}"))
+
+
 def short(id: str) -> str:
     """Returns a prefix of a run's id that is long enough to pass to a command."""
     return id[:12]
@@ -53,5 +69,24 @@ def duration(seconds: float) -> str:
 
 
 def cost(tokens: int, usd: float) -> str:
-    parts = [f"{tokens:,} tokens" if tokens else "", f"${usd:.{2 if usd >= 1 else 6}f}" if usd else ""]
+    parts = [
+        f"{tokens:,} tokens" if tokens else "",
+        f"${usd:.{2 if round(usd, 2) == round(usd, 6) and usd >= 1 else 6}f}" if usd else "",
+    ]
     return ", ".join(filter(None, parts))
+
+
+def split_cost(tokens: int, usd: float, unsure_tokens: int, unsure_usd: float) -> str:
+    """Describes what providers have reported, and then the most that unreported calls can have used."""
+    unsure = cost(unsure_tokens, unsure_usd)
+    return " + ".join(filter(None, [cost(tokens, usd), unsure and f"up to {unsure} unconfirmed"]))
+
+
+def cost_of(row: "RunRow | TaskRow") -> str:
+    usage, unsure = row.usage, row.unconfirmed
+    return split_cost(usage.tokens - unsure.tokens, round(usage.usd - unsure.usd, 9), unsure.tokens, unsure.usd)
+
+
+def spend_text(spend: "ModelSpend") -> str:
+    amounts = split_cost(spend.tokens, spend.usd, spend.unconfirmed_tokens, spend.unconfirmed_usd)
+    return f"{spend.model or 'models'}: {amounts}"

@@ -1,11 +1,10 @@
 """Streams uploads and downloads of files that are too large for a message."""
 
 import re
-from collections.abc import AsyncIterator
 from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.routing import Route
 
 from hivelet import limits
@@ -14,7 +13,8 @@ from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs, unknown_run
-from hivelet.gateway.http.request_limits import TRANSFER_BYTES, RequestLimits
+from hivelet.gateway.http.downloads import download_of
+from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.http.routing import Router
 from hivelet.protocol.files import UPLOAD_ID, check_file_size
 
@@ -56,22 +56,7 @@ def routes(router: Router, runs_in: PerNamespace[Runs]) -> list[Route]:
         if (file := files.get(str(path))) is None:
             raise HiveletError(Reason.NOT_FOUND, f"The run has no file `{path}`. {suggest(str(path), files)}")
         run, view = view.id, None
-        await RequestLimits.current().reserve_for_reply(min(2 * file.size, TRANSFER_BYTES))
-        parts = runs.read_file(run, str(path), file)
-        # The first part is read before the status is sent, so that a bucket outage can still become an error status.
-        first = await anext(parts)
-
-        async def contents() -> AsyncIterator[bytes]:
-            yield first
-            async for content in parts:
-                yield content
-
-        headers = {
-            "Content-Length": str(file.size),
-            "ETag": f'"{quote(file.digest)}"',
-            "X-Content-Type-Options": "nosniff",
-        }
-        return StreamingResponse(contents(), headers=headers, media_type="application/octet-stream")
+        return await download_of(file, runs.read_file(run, str(path), file))
 
     return [
         router.route("POST", "/files/{namespace}/{name}", upload, 201, most=limits.LARGE_FILE_BYTES),

@@ -11,11 +11,17 @@ from hivelet.gateway.core.in_flight import InFlight
 from hivelet.gateway.core.leases import Leases
 from hivelet.gateway.core.runs import Runs
 from hivelet.gateway.core.timers import poll_due
+from hivelet.gateway.features.agents.reports import AgentReports
+from hivelet.gateway.features.agents.routes import RunManifests
+from hivelet.gateway.features.agents.store import AgentStore
 from hivelet.gateway.features.approvals.effects import ApprovalEffects
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.features.approvals.webhooks import ApprovalWebhooks
+from hivelet.gateway.features.audit.search import AuditSearch
 from hivelet.gateway.features.audit.signer import AuditSigner
 from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.features.chats.chats import Chats
+from hivelet.gateway.features.chats.store import ChatStore
 from hivelet.gateway.features.delegation.effects import DelegationEffects
 from hivelet.gateway.features.delegation.plans import PlanEffects
 from hivelet.gateway.features.delegation.store import DelegationStore
@@ -36,6 +42,9 @@ from hivelet.gateway.features.external_agents.runner import ExternalAgentRunner
 from hivelet.gateway.features.history.details import RunHistory
 from hivelet.gateway.features.history.journals import TaskJournals
 from hivelet.gateway.features.history.retries import RunRetries
+from hivelet.gateway.features.history.search import RunSearch
+from hivelet.gateway.features.history.secrets import HiddenSecrets
+from hivelet.gateway.features.history.steps import TaskSteps
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.gateway.features.memory.effects import MemoryEffects
 from hivelet.gateway.features.memory.indexing import Indexer
@@ -44,6 +53,7 @@ from hivelet.gateway.features.memory.stores.collections import CollectionStore
 from hivelet.gateway.features.memory.stores.kv import ValueStore
 from hivelet.gateway.features.memory.user_data import UserData
 from hivelet.gateway.features.models.calls import ModelCalls
+from hivelet.gateway.features.models.checks import ProfileChecks
 from hivelet.gateway.features.models.effects import ModelEffects
 from hivelet.gateway.features.models.litellm_client import LiteLLMModels
 from hivelet.gateway.features.models.selection import ModelSelector
@@ -98,7 +108,9 @@ class Gateway:
         egress: Egress,
         keyring: Keyring,
         commands: CommandAddresses | None = None,
+        manifests: RunManifests | None = None,
     ) -> None:
+        self.manifests = manifests
         self.engine, self.egress, self.keyring = engine, egress, keyring
         self.effects = EffectDispatcher(engine)
         self.in_flight = InFlight(engine.tasks, engine.pubsub)
@@ -127,6 +139,8 @@ class Gateway:
         self._add_external_agents(secrets)
         self._add_delegation()
         self._add_evaluation()
+        self._add_chats()
+        self._add_agents(secrets)
 
     async def close(self) -> None:
         """Closes the connections to other hosts, and sends the last spans."""
@@ -139,6 +153,7 @@ class Gateway:
         self.audit = AuditSigner(
             AuditStore(engine.database), engine.catalogs, self.keyring, engine.config.audit_records
         )
+        self.audit_search = AuditSearch(AuditStore(engine.database))
         self.loops["audit seals"] = self.audit.serve
 
     def _add_namespaces(self) -> None:
@@ -266,7 +281,10 @@ class Gateway:
 
     def _add_history(self) -> None:
         engine, store = self.engine, HistoryStore(self.engine.database)
-        self.history_in = partial(RunHistory, store, engine.runs, self.approvals_in)
+        self.history_in = partial(RunHistory, store, self.approvals_in)
+        self.steps_in = partial(TaskSteps, store, SessionStore(engine.database), engine.files)
+        self.run_search = RunSearch(store, engine.runs)
+        self.hidden_secrets = HiddenSecrets(store)
         self.retries = RunRetries(store, engine.runs, engine.tasks)
         self._journals = TaskJournals(store, engine.tasks)
 
@@ -276,3 +294,12 @@ class Gateway:
             engine.catalogs, engine.tasks, engine.files, self.leases_of, self.effects, secrets, self.egress
         )
         self.loops["external agents"] = ExternalAgentRunner(services, engine.pubsub).serve
+
+    def _add_chats(self) -> None:
+        database = self.engine.database
+        self.chats_of = partial(Chats, ChatStore(database), SessionStore(database), self.runs_in, self.history_in)
+
+    def _add_agents(self, secrets: Secrets) -> None:
+        database = self.engine.database
+        profiles = ProfileChecks(ModelStore(database), self.models, self.egress)
+        self.agent_reports = AgentReports(AgentStore(database), self.engine.catalogs, profiles, secrets)

@@ -17,8 +17,10 @@ from hivelet.gateway.api.worker.link import LinkEndpoint, LinkServices
 from hivelet.gateway.app.gateway import Gateway
 from hivelet.gateway.auth.identity import Access
 from hivelet.gateway.auth.single_sign_on import SingleSignOn
+from hivelet.gateway.features.agents.routes import routes as agents_routes
 from hivelet.gateway.features.approvals.routes import routes as approvals_routes
 from hivelet.gateway.features.audit.routes import routes as audit_routes
+from hivelet.gateway.features.chats.routes import routes as chats_routes
 from hivelet.gateway.features.discovery.routes import routes as discovery_routes
 from hivelet.gateway.features.evaluation.routes import routes as evaluation_routes
 from hivelet.gateway.features.events.routes import routes as events_routes
@@ -64,6 +66,7 @@ def _internal(gateway: Gateway, router: Router, in_cluster: bool) -> list[BaseRo
         gateway.effects,
         gateway.registrar,
         gateway.session_effects,
+        gateway.hidden_secrets,
     )
     return [
         WebSocketRoute(LINK_PATH, LinkEndpoint(access, link).serve),
@@ -92,10 +95,16 @@ def _features(gateway: Gateway, router: Router) -> list[BaseRoute]:
         *memory_routes(router, router.catalogs, gateway.user_data),
         *discovery_routes(router, gateway.directory_in, gateway.profiles),
         *models_routes(router, gateway.profiles),
-        *history_routes(router, router.catalogs, gateway.runs_in, gateway.history_in, gateway.retries),
+        *history_routes(
+            router, gateway.runs_in, gateway.history_in, gateway.steps_in, gateway.run_search, gateway.retries
+        ),
+        *chats_routes(router, gateway.chats_of, gateway.runs_in),
+        *agents_routes(
+            router, gateway.agent_reports, gateway.runs_in, gateway.manifests, gateway.engine.database.prefix
+        ),
         *evaluation_routes(router, gateway.runs_in, gateway.recordings),
         *approvals_routes(router, gateway.approvals_in),
-        *audit_routes(router, gateway.audit),
+        *audit_routes(router, gateway.audit, gateway.audit_search),
         *usage_routes(router, gateway.usage),
         *webhooks_routes(gateway.webhooks),
     ]

@@ -16,6 +16,7 @@ from hivelet.resources.spec.webhooks import WEBHOOK_CALLER
 Verb = Literal[
     "call", "read", "approve", "cancel", "evaluate", "publish", "register", "list", "backup", "restore", "purge"
 ]
+_KINDS = ("agents", "swarms")
 
 
 @dataclass(frozen=True)
@@ -113,11 +114,16 @@ class Principal:
         if not await self.may(name, *verbs):
             raise self.forbidden(verbs[0], f"`{name}`")
 
+    async def is_caller(self, caller: str, target: str) -> bool:
+        """Says whether the principal may answer a run's questions. Approvers answer for a webhook's sender."""
+        if caller.startswith(WEBHOOK_CALLER):
+            return await self.may(target, "approve")
+        return self.caller.owner or await self.may_access_run(caller, target)
+
     async def must_be_caller(self, caller: str, target: str) -> None:
         if caller.startswith(WEBHOOK_CALLER):
-            # A webhook's sender cannot answer, so the agent's approvers answer in its place.
             await self.must(target, "approve")
-        elif not (self.caller.owner or await self.may_access_run(caller, target)):
+        elif not await self.is_caller(caller, target):
             raise HTTPException(403, f"This question is for the run's caller, `{caller}`.")
 
     async def must_for_events(self, type: str, *verbs: Verb) -> None:
@@ -127,11 +133,13 @@ class Principal:
                 return
         raise self.forbidden(verbs[0], f"the events `{type}`" if type else "all events")
 
+    async def may_for_all(self, verb: Verb) -> bool:
+        """Says whether the verb is allowed on every Agent and Swarm."""
+        return all([await self.access.may(self.caller, verb, self.catalog.namespace, kind, "") for kind in _KINDS])
+
     async def must_for_all(self, verb: Verb) -> None:
-        """Requires the verb on every Agent and Swarm."""
-        for kind in ("agents", "swarms"):
-            if not await self.access.may(self.caller, verb, self.catalog.namespace, kind, ""):
-                raise self.forbidden(verb, "every Agent and Swarm")
+        if not await self.may_for_all(verb):
+            raise self.forbidden(verb, "every Agent and Swarm")
 
     async def callable(self) -> list[str]:
         """Returns the Agents and Swarms that the principal may call."""

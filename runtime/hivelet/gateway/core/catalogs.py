@@ -10,6 +10,7 @@ from hivelet.gateway.core.stores.catalogs import CatalogStore
 from hivelet.gateway.core.stores.demand import DemandStore
 from hivelet.gateway.storage.pubsub import PubSub, Watch
 from hivelet.guardian.policy import Policy
+from hivelet.protocol.journal import Failure
 from hivelet.protocol.signatures import Registration
 from hivelet.resources.catalog import Catalog
 
@@ -67,6 +68,10 @@ class Catalogs:
     async def register(self, tenant: str, agent: str, registration: Registration) -> None:
         """Stores the tasks, tools and handlers that an agent's code has."""
         await self._store.register(tenant, agent, registration)
+
+    async def note_load_error(self, tenant: str, agent: str, version: str | None, error: Failure | None) -> None:
+        """Notes why a version of an agent's code does not load or, with None, that it does."""
+        await self._store.note_load_error(tenant, agent, version or "", error)
 
     async def registrations(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Registration]:
         """Returns the registration of each agent whose current code has loaded."""

@@ -63,6 +63,8 @@ class Submission:
     push: tuple[str, str] | None = None
     chat: bool = False
     """Whether a person reads the reply."""
+    is_kept: bool = False
+    """Whether the conversation is kept for as long as a chat of the console."""
     brings_history: bool = False
     """Whether the caller of a chat stores the earlier turns itself."""
     resent_files: Sequence[str] = ()
@@ -212,7 +214,9 @@ class Runs:
             user=submission.caller.user,
             agent=submission.target,
             id=submission.context or submission.id,
-            idle_seconds=self._engine.config.retention_seconds,
+            idle_seconds=max(self._engine.config.retention_seconds, submission.is_kept * limits.CHAT_SECONDS),
+            is_named=bool(submission.context),
+            is_kept=submission.is_kept,
         )
 
     async def receive(self, target: str, caller: CallerInfo, stream: AsyncIterable[bytes]) -> str:

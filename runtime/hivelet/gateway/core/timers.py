@@ -94,10 +94,11 @@ async def tick(engine: Engine, tenant: str, awake_ms: int | None = None) -> bool
     """Fires a batch of due timers, and says whether there may be more. It spares leases that ended after `awake_ms`."""
     more, expired = await engine.tasks.fire_timers(tenant, _TIMER_OUTCOMES, engine.config.lease_seconds, awake_ms)
     for id in expired:
-        if found := await engine.questions.get(tenant, id):
+        if (found := await engine.questions.get(tenant, id)) and found[0].needs:
             record = found[0].asked.later(outcome="expire", reason=Reason.DENIED)
-            ending = (_EXPIRED, record) if found[0].needs else (_UNANSWERED, None)
-            await engine.questions.refuse(tenant, id, *ending)
+            await engine.questions.refuse(tenant, found[0], _EXPIRED, record)
+        elif found:
+            await engine.questions.give_up(tenant, id, _UNANSWERED)
     return more
 
 

@@ -1,6 +1,6 @@
 """Defines effects, which are the requests whose answers are journaled so that a replay gets the same answers."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -28,6 +28,18 @@ EFFECTS: dict[str, type["Effect"]] = {}
 """Every effect's class, by its `op`. A subclass of `Effect` adds itself."""
 BY_POSITION = "chat"
 """The name of a model call that a replay matches by position alone, because a library wrote its prompt."""
+
+
+class TracedCall(NamedTuple):
+    key: str
+    """The journal key that gets the call's result."""
+    name: str
+    arguments: dict[str, Any]
+
+
+def traced_around(key: str, name: str, arguments: dict[str, Any]) -> TracedCall:
+    """Returns the call of a tool that the worker runs, given the key of the first effect inside that call."""
+    return TracedCall(key.rpartition(".")[0] or key, name, arguments)
 
 
 class Effect(LeasedRequest):
@@ -64,6 +76,10 @@ class Effect(LeasedRequest):
     """Whether it keeps its answer when a newer version of the code asks with other arguments."""
     shown_in_history: ClassVar[bool] = True
     """Whether `hivelet runs show` and the console list it among a task's steps."""
+
+    def traced_call(self) -> "TracedCall | None":
+        """Returns what the task's trace shows as this effect's tool call, if it is one."""
+        return None
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -106,11 +122,16 @@ class AuthorizeTool(Effect):
     args: dict[str, Any]
     own: Traits | None = None
     """The tool's traits, if the agent's own code defines it. Unless it is idempotent, the permission is journaled."""
+    is_report: bool = False
+    """Whether it only reports that a model asked for a tool that it was not offered, so that nothing will run."""
 
     is_bookkeeping = True
     reused_by_step_retry = False
     reused_by_run_retry = False
     shown_in_history = False
+
+    def traced_call(self) -> TracedCall:
+        return (TracedCall if self.is_report else traced_around)(self.key, self.tool, self.args)
 
 
 class RequestApproval(Effect):
@@ -148,6 +169,9 @@ class UseTool(Effect):
 
     has_side_effects = True
 
+    def traced_call(self) -> TracedCall:
+        return TracedCall(self.key, self.tool, self.args)
+
 
 class RunInSandbox(Effect):
     """Runs `run_shell` or `run_python` in the task's sandbox, as a child task. The answer is a `SandboxResult`."""
@@ -163,6 +187,9 @@ class RunInSandbox(Effect):
     holds_worker = True
     has_side_effects = True
     shown_in_history = False
+
+    def traced_call(self) -> TracedCall:
+        return traced_around(self.key, self.tool, self.args)
 
 
 class ChooseModel(Effect):
@@ -210,6 +237,9 @@ class Recommend(Effect):
 
     op: Literal["recommend"] = "recommend"
     purpose: str
+
+    def traced_call(self) -> TracedCall:
+        return TracedCall(self.key, self.header.name, {"purpose": self.purpose})
 
 
 class Complete(Effect):
@@ -278,6 +308,10 @@ class CallAgent(Effect):
     ordered = True
     waits_within_run = True
     has_side_effects = True
+
+    def traced_call(self) -> TracedCall | None:
+        # A plan's tasks are in the run's graph, and their inputs may repeat one large value many times.
+        return None if self.planned else TracedCall(self.key, self.target, self.task_input.input)
 
 
 DENIED_CALL = "(denied)"
@@ -403,6 +437,12 @@ class AppendThread(Effect):
 class MemoryEffect(Effect):
     as_tool: bool = False
     """Whether the built-in tool made the request. The tool needs a grant even where code would need none."""
+
+    def traced_call(self) -> TracedCall | None:
+        if not self.as_tool:
+            return None
+        given = self.model_dump(mode="json", exclude={*MemoryEffect.model_fields}, exclude_defaults=True)
+        return TracedCall(self.key, self.header.name, given)
 
 
 MemoryId = Annotated[str, Field(min_length=1, max_length=1_024)]

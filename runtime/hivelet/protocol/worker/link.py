@@ -22,18 +22,20 @@ from hivelet.protocol.worker.requests import (
     ClaimTasks,
     Download,
     Finish,
+    HideSecrets,
     Idle,
     Migrate,
     Park,
     PodReport,
     Register,
     Release,
+    ReportLoadError,
     SaveMessages,
     Upload,
 )
 from hivelet.protocol.worker.skills import OpenSkill
 
-LINK_VERSION = 5
+LINK_VERSION = 6
 LINK_PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
@@ -87,6 +89,8 @@ else:
     AnyEffect = reduce(or_, EFFECTS.values())
 RequestBody = (
     Register
+    | ReportLoadError
+    | HideSecrets
     | ClaimTasks
     | Migrate
     | RecordMatches

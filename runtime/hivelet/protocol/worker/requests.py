@@ -22,6 +22,20 @@ class Register(Record):
     schemas: dict[Topic, dict[str, Any]] = {}
 
 
+class ReportLoadError(Record):
+    """Says why the agent's code does not load, just before the worker exits."""
+
+    op: Literal["load_error"] = "load_error"
+    error: Failure
+
+
+class HideSecrets(Record):
+    """Names values of Secrets that the next request holds, so that the history of runs can redact them."""
+
+    op: Literal["hide"] = "hide"
+    values: list[Annotated[str, Field(min_length=6)]] = Field(max_length=limits.HIDDEN_SECRETS)
+
+
 class ClaimTasks(Record):
     """Waits until a task is queued, then claims up to `most`."""
 

@@ -2,7 +2,8 @@
 
 from typing import Any, Literal
 
-from hivelet.protocol.worker.effects import Effect
+from hivelet.protocol.worker.effects import Effect, TracedCall, traced_around
+from hivelet.resources.spec.tools import READ_SKILL
 
 
 class OpenSkill(Effect):
@@ -16,3 +17,6 @@ class OpenSkill(Effect):
     reused_by_step_retry = False
     reused_by_run_retry = False
     shown_in_history = False
+
+    def traced_call(self) -> TracedCall:
+        return traced_around(self.key, READ_SKILL, self.args)

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import logging
+import math
 import random
 import ssl
 import sys
@@ -36,6 +37,7 @@ from hivelet.protocol.worker.link import (
     Hello,
     LinkReply,
     LinkRequest,
+    OutcomeReply,
     Refusal,
     ReplyBody,
     RequestBody,
@@ -43,10 +45,12 @@ from hivelet.protocol.worker.link import (
     Waiting,
     Welcome,
 )
-from hivelet.protocol.worker.requests import LeasedRequest, Register, Release
+from hivelet.protocol.worker.requests import HideSecrets, LeasedRequest, Register, Release, Upload
+from hivelet.sdk.runtime.redaction import secrets_in
 
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=ReplyBody)
+_REPORT_SECONDS = 600
 
 
 class Released(asyncio.CancelledError):
@@ -76,6 +80,8 @@ class Link:
         self.welcome: asyncio.Future[Welcome] = asyncio.get_running_loop().create_future()
         self.connected = False
         self._connected_at = time.monotonic()
+        self._reporting = asyncio.Lock()
+        self._reported: dict[str, float] = {}
         self.registration: Register | None = None
         """The registration to resend on each new connection, because the gateway may use another Redis by then."""
         self.demand_changed = asyncio.Event()
@@ -114,12 +120,23 @@ class Link:
                     raise
             await asyncio.sleep((pause := min(2 * pause, 2)) * random.uniform(0.5, 1))
 
+    async def _report_secrets(self, *contents: bytes) -> None:
+        """Tells the gateway which values of Secrets it is about to store, so that a run's history hides them."""
+        # Other requests wait behind a report, so that they all keep their order.
+        async with self._reporting:
+            now, found = time.monotonic(), secrets_in(*contents)
+            if new := [each for each in found if now > self._reported.get(each, -math.inf) + _REPORT_SECONDS]:
+                await self.request(HideSecrets(values=new[: limits.HIDDEN_SECRETS]), OutcomeReply)
+                self._reported |= dict.fromkeys(new, now)
+
     async def _request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None) -> R:
         id = next(self._ids)
         frame = LinkRequest(id=id, body=body).model_dump_json().encode()
         if len(frame) > limits.LINK_REQUEST_BYTES:
             message = f"A `{body.op}` request has {limits.mib(len(frame))}. Pass large data as files."
             raise HiveletError(Reason.TOO_LARGE, message)
+        if isinstance(body, LeasedRequest):
+            await self._report_secrets(frame, *(body.contents if isinstance(body, Upload) else ()))
         self._pending[id] = pending = _Pending(frame, asyncio.get_running_loop().create_future(), on_waiting)
         self._outbox.put_nowait(frame)
         try:

@@ -178,4 +178,4 @@ class TaskTools:
         tool = function.replace("__", "/", 1)[:200]
         if not covers(self._grant.tools, tool):
             with suppress(HiveletError):
-                await self._journal.remote(AuthorizeTool, tool, None, tool=tool, args={})
+                await self._journal.remote(AuthorizeTool, tool, None, tool=tool, args={}, is_report=True)

@@ -34,8 +34,10 @@ def answer_question(remote: Remote, id: str, text: str, as_json: bool) -> None:
     print_result(as_json, {"id": id}, "Answered.")
 
 
-def approve_or_deny(remote: Remote, id: str, *, yes: bool, as_json: bool) -> None:
-    waits = remote.request("POST", _path(id), ApprovalAnswer(yes=yes).model_dump())
+def approve_or_deny(remote: Remote, id: str, *, yes: bool, as_json: bool, reason: str = "") -> None:
+    waits = remote.request(
+        "POST", _path(id), ApprovalAnswer(yes=yes, reason=reason.encode(errors="replace").decode()).model_dump()
+    )
     done = "Approved." if yes else "Denied."
     message = f"Your approval is recorded. The request still waits for {'; and '.join(waits)}." if waits else done
     print_result(as_json, {"id": id, "yes": yes, "waits_for": waits}, message)

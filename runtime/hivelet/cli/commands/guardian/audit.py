@@ -10,11 +10,13 @@ import typer
 
 from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.text import note, print_json, print_result, printable
+from hivelet.client.query import query_of
 from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord, Seal, seal_problem
 from hivelet.protocol.api import AuditPage
 from hivelet.protocol.credentials.signing import KeyPurpose, verified
+from hivelet.protocol.filters import AuditFilter, shown_outcome
 
 _SEAL = '{"seal": "'
 
@@ -26,6 +28,17 @@ def stored(remote: Remote) -> Iterator[str]:
         page = AuditPage.model_validate(remote.request("GET", f"/audit?after={after}"))
         yield from page.lines
         after = page.next
+
+
+def found(remote: Remote, wanted: Mapping[str, str]) -> Iterator[str]:
+    """Yields the records that the gateway finds for a filter, the oldest first."""
+    lines, before = list[str](), None
+    while True:
+        page = AuditPage.model_validate(remote.request("GET", f"/audit/newest{query_of(**wanted, before=before)}"))
+        lines += page.lines
+        if (before := page.next) is None:
+            break
+    yield from reversed(lines)
 
 
 def exported(file: Path) -> list[str]:
@@ -49,7 +62,8 @@ def export(lines: Iterable[str], file: Path, as_json: bool) -> None:
         print_json({"file": str(file)})
 
 
-def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime | None, as_json: bool) -> None:
+def show(lines: Iterable[str], given: Mapping[str, str], as_json: bool) -> None:
+    wanted = AuditFilter.model_validate(given)
     for number, line in enumerate(lines, 1):
         if line.startswith(_SEAL):
             continue
@@ -58,19 +72,15 @@ def show(lines: Iterable[str], wanted: Mapping[str, str | None], since: datetime
             time = datetime.fromisoformat(record.time)
         except ValueError:
             raise HiveletError(Reason.INVALID_INPUT, f"Line {number} is not an audit record.") from None
-        fits = (value is None or _fits(name, getattr(record, name), value) for name, value in wanted.items())
-        if all(fits) and (since is None or time.astimezone().replace(tzinfo=None) >= since):
+        if wanted.matches(record):
             typer.echo(line if as_json else _format_record(record, time))
-
-
-def _fits(field: str, own: str, wanted: str) -> bool:
-    """Returns whether a field matches a filter. A prefix matches a run's id, and a swarm's name matches its roles."""
-    return own.startswith(wanted) if field == "run" else wanted in (own, own.partition("/")[0])
 
 
 def _format_record(record: AuditRecord, time: datetime) -> str:
     local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
-    parts = [local, f"{record.outcome:7}", record.caller, record.agent, record.action, record.subject]
+    outcome = shown_outcome(record)
+    parts = [local, f"{'deny' if outcome == 'refuse' else outcome:7}", record.caller, record.agent]
+    parts += ["run" if outcome == "cancel" else record.action, record.subject]
     parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
     parts += [f"by {', '.join(record.by)}" if record.by else "", record.run and f"run {record.run}"]
     return printable("  ".join(filter(None, parts))).replace("\n", "\\n")

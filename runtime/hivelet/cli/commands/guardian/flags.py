@@ -1,11 +1,11 @@
 """Defines the flags of the commands that oversee agents, in a cluster or in a running `hivelet dev`."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from hivelet.cli import filters
 from hivelet.cli.connection import Json, connect, remotely, through_kubernetes
 from hivelet.cli.errors import plain_errors
 from hivelet.cli.output.text import print_result
@@ -47,19 +47,27 @@ def approvals(
     list_questions(connect(connection), json)
 
 
-@guardian_commands.command("approve", help="Approve one request.")
-@guardian_commands.command("deny", help="Deny one request.")
+@guardian_commands.command()
 @remotely
-def decide(
-    connection: ConnectionOptions,
-    command: typer.Context,
-    id: Id,
-    json: Json = False,
-) -> None:
+def approve(connection: ConnectionOptions, id: Id, json: Json = False) -> None:
+    """Approve one request."""
     from hivelet.cli.commands.guardian.approvals import approve_or_deny
 
-    remote = connect(connection)
-    approve_or_deny(remote, id, yes=command.info_name == "approve", as_json=json)
+    approve_or_deny(connect(connection), id, yes=True, as_json=json)
+
+
+@guardian_commands.command()
+@remotely
+def deny(
+    connection: ConnectionOptions,
+    id: Id,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The run's caller and its model hear this.")] = "",
+    json: Json = False,
+) -> None:
+    """Deny one request."""
+    from hivelet.cli.commands.guardian.approvals import approve_or_deny
+
+    approve_or_deny(connect(connection), id, yes=False, reason=reason, as_json=json)
 
 
 @guardian_commands.command()
@@ -101,11 +109,14 @@ def audit_log(
     run: Annotated[str | None, typer.Option(metavar="ID", help="Only the records of this run.")] = None,
     agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only the records of this Agent or Swarm.")] = None,
     action: Action | None = None,
-    outcome: Literal["allow", "deny", "ask", "approve", "refuse", "expire"] | None = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(metavar="TIME", help="Only records from this local time on, such as 2027-01-31T09:00:00."),
+    outcome: Annotated[
+        Literal["allow", "deny", "ask", "approve", "refuse", "expire", "cancel"] | None,
+        typer.Option(help="`deny` also has what a person denied, which is `refuse`, and what expired."),
     ] = None,
+    caller: filters.Caller = None,
+    search: filters.Search = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     json: Json = False,
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every record, with the seals.")] = None,
     verify: Annotated[bool, typer.Option("--verify", help="Check every record against the seals.")] = False,
@@ -114,20 +125,22 @@ def audit_log(
     """Show, export or verify the guardian's decisions."""
     from hivelet.cli.commands.guardian import audit
 
-    wanted = {"run": run, "agent": agent, "action": action, "outcome": outcome}
-    if (export or verify) and (since or any(wanted.values()) or (export and (verify or file))):
+    given = filters.given(
+        run=run, agent=agent, action=action, outcome=outcome, caller=caller, q=search, since=since, until=until
+    )
+    if (export or verify) and (given or (export and (verify or file))):
         raise typer.BadParameter("`--export` and `--verify` each take the whole log, and go with no filter.")
     if file and not verify:
-        return audit.show(audit.exported(file), wanted, since, json)
+        return audit.show(audit.exported(file), given, json)
     remote = connect(connection)
-    lines = audit.exported(file) if file else audit.stored(remote)
+    lines = audit.exported(file) if file else audit.found(remote, given) if given else audit.stored(remote)
     if verify:
         raise SystemExit(
             audit.verify(lines, remote.request("GET", "/audit/keys"), remote.namespace, live=not file, as_json=json)
         )
     if export:
         return audit.export(audit.sealed_only(lines), export, json)
-    return audit.show(lines, wanted, since, json)
+    return audit.show(lines, given, json)
 
 
 @guardian_commands.command()

@@ -33,7 +33,7 @@ from hivelet.gateway.storage.database import OUTAGES
 from hivelet.k8s.kube import Manifest, path_to
 from hivelet.local.project import Project
 from hivelet.local.redis import accepted_losses, installed_server
-from hivelet.protocol.api import Overview
+from hivelet.protocol.api import AgentReport, Overview
 from hivelet.resources.kinds.profile import ModelSpec, ProfileResource
 from hivelet.resources.manifests import NO_MANIFESTS, load
 
@@ -132,9 +132,10 @@ def _gateway(title: str, remote: Remote) -> Iterator[Finding]:
     yield "ok", title, f"You are {found.user}, and may call {callable} in `{remote.namespace}`."
     if found.version != __version__:
         yield "note", title, f"Its version is {found.version}, and this one's is {__version__}."
-    for each in found.members:
-        if each.state == "no worker" and remote.dev:
-            yield "FAIL", each.name, "It has no worker. See `hivelet dev --logs`."
+    for each in map(AgentReport.model_validate, remote.request("GET", "/agents") if remote.dev else ()):
+        problems = " ".join(problem.message for problem in each.problems)
+        if each.state in ("failing", "no worker"):
+            yield "FAIL", each.name, f"{problems or 'It has no worker.'} See `hivelet dev --logs`."
 
 
 def _in_cluster(manifest: Manifest) -> Iterator[Finding]:

@@ -14,13 +14,19 @@ from hivelet.cli.exit_codes import Exit
 from hivelet.cli.output.results import conclude, save
 from hivelet.cli.output.task_tree import Display
 from hivelet.cli.signals import run_until_signal
+from hivelet.client.dev import running_dev
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs
 from hivelet.local import platform
-from hivelet.local.project import OWNER, USER, Project
+from hivelet.local.project import USER, Project
+from hivelet.protocol.api import ApprovalAnswer
 
 _REDRAW_SECONDS = 0.05
+_BESIDE_DEV = (
+    "This runs apart from your `hivelet dev`. "
+    "To see a run in its console, use `hivelet runs start NAME` or `hivelet send`."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Options:
 
 def run_all(project: Project, requests: list[RunInput], options: Options) -> int:
     display = Display(quiet=options.json)
+    if not options.json and running_dev():
+        display.print_message(_BESIDE_DEV)
     if options.out:
         save(options.out, [], lambda _: [])
 
@@ -41,7 +49,7 @@ def run_all(project: Project, requests: list[RunInput], options: Options) -> int
             for request in requests:
                 runs = await started.runs(request.namespace)
                 await started.gateway.caller_tokens.keep(
-                    await started.catalog(request.namespace), started.tokens.caller(USER)
+                    await started.catalog(request.namespace), started.tokens.caller()
                 )
                 await _submit(runs, request, display)
                 view = await follow(started, request.namespace, request.submission.id, display, options.yes)
@@ -89,7 +97,8 @@ async def follow(started: platform.LocalPlatform, namespace: str, id: str, displ
             with suppress(HiveletError):
                 if question.needs:
                     answer = "yes" if yes else await _prompt(display, question.text, "Allow it? [y/N] ")
-                    await approvals.answer(question.id, OWNER, yes=answer.lower() in ("y", "yes"), owner=True)
+                    given = ApprovalAnswer.written(answer) or ApprovalAnswer(yes=answer.lower() == "y")
+                    await approvals.answer(question.id, USER, yes=given.yes, owner=True, reason=given.reason)
                 else:
                     await approvals.reply(question, {"text": await _prompt(display, question.text, "> ")}, {})
         if view.open:

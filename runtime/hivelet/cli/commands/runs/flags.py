@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from hivelet.cli import filters
 from hivelet.cli.connection import Json, connect, remotely
 from hivelet.cli.output.text import print_result
 from hivelet.client.options import ConnectionOptions
@@ -98,22 +99,56 @@ def list_(
     to: Annotated[str | None, typer.Option(metavar="NAME", help="Only those sent to this Agent or Swarm.")] = None,
     state: Literal["submitted", "working", "input-required", "completed", "failed", "rejected", "canceled"]
     | None = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help="Only those in which this one took part.")] = None,
+    caller: filters.Caller = None,
+    search: filters.Search = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show.")] = 20,
     json: Json = False,
 ) -> None:
-    """Show the newest runs."""
+    """Show the newest runs, or search them."""
     from hivelet.cli.commands.runs.runs import list_runs
 
-    list_runs(connect(connection), to, state, limit, json)
+    wanted = filters.given(to=to, state=state, agent=agent, caller=caller, q=search, since=since, until=until)
+    list_runs(connect(connection), wanted, limit, json)
 
 
 @runs.command()
 @remotely
-def show(connection: ConnectionOptions, run: Run = "last", task: Task = None, json: Json = False) -> None:
-    """Show a run and why it failed, or one task with its steps and decisions."""
-    from hivelet.cli.commands.runs.runs import show_run
+def start(
+    connection: ConnectionOptions,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The name of a Run in the manifests.")],
+    out: Out = None,
+    wait: Wait = True,
+    json: Json = False,
+) -> None:
+    """Start a Run from the manifests on the running `hivelet dev`."""
+    from hivelet.cli.commands.runs.send import start_declared
+    from hivelet.cli.output import results
 
-    show_run(connect(connection), run, task, json)
+    remote = connect(connection)
+    if out:
+        results.save(out, [], lambda _: [])
+    _started(remote, start_declared(remote, name), wait, out, json)
+
+
+@runs.command()
+@remotely
+def show(
+    connection: ConnectionOptions,
+    run: Run = "last",
+    task: Task = None,
+    step: Annotated[str | None, typer.Option(metavar="KEY", help="Show only this step of the task, whole.")] = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show every model call and tool call, with nothing shortened.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Show a run, what it cost and why it failed, or one task with its prompts and tool calls."""
+    from hivelet.cli.commands.runs.show import show_run
+
+    show_run(connect(connection), run, task, step, full, json)
 
 
 @runs.command()

@@ -1,5 +1,6 @@
 """Implements `hivelet send` and `hivelet chat`."""
 
+import re
 import sys
 import time
 import uuid
@@ -20,7 +21,7 @@ from hivelet.cli.exit_codes import Exit
 from hivelet.cli.input_files import input_files, unreadable
 from hivelet.cli.output.results import conclude, notes_of, result_text, summary
 from hivelet.cli.output.task_tree import Display
-from hivelet.cli.output.text import cost, note, print_json, printable, short
+from hivelet.cli.output.text import cost_of, note, print_json, printable, short
 from hivelet.client import runs
 from hivelet.client.remote import Remote, read
 from hivelet.errors import HiveletError, Reason, suggest
@@ -82,6 +83,13 @@ def _resending(remote: Remote, path: str, body: Json) -> Json:
 def start(remote: Remote, to: str, input: dict[str, Json], paths: list[Path], context: str, task: str | None) -> str:
     """Starts a run and returns its id."""
     return str(_resending(remote, "/runs", new_run(remote, to, input, paths, context, task)))
+
+
+def start_declared(remote: Remote, name: str) -> str:
+    """Starts a Run from the manifests of `hivelet dev`, and returns its id."""
+    if not re.fullmatch(r"[a-z0-9][-.a-z0-9]*", name):
+        raise HiveletError(Reason.INVALID_INPUT, "Give the `metadata.name` of a Run, and not the name of its file.")
+    return str(_resending(remote, f"/declared/{name}", {"id": uuid.uuid4().hex}))
 
 
 def new_run(remote: Remote, to: str, input: Json, paths: list[Path], context: str, task: str | None) -> Json:
@@ -220,7 +228,7 @@ def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     _hint(remote, detail)
     if detail.files:
         note(f"Files: {', '.join(detail.files)}. Save them: hivelet runs files {short(id)} --out DIR{remote.flags}")
-    if spent := cost(detail.usage.tokens, detail.usage.usd):
+    if spent := cost_of(detail):
         note(f"({spent})")
     return Exit.PERSON_NEEDED if detail.questions else Exit.FAILED if detail.error else Exit.DONE
 

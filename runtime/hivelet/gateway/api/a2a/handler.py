@@ -20,9 +20,9 @@ from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.runs import RunSummary, RunView
 from hivelet.gateway.core.runs import Submission
+from hivelet.protocol.api import ApprovalAnswer
 from hivelet.protocol.files import split_upload
 
-_ANSWERS = {"yes": True, "no": False}
 _PAGE = 50
 _PAGE_BYTES, _PAGE_FILES = 2 * limits.VALUE_BYTES, 1_000
 """A page ends early once its tasks have this many bytes of values, or this many artifacts and messages."""
@@ -112,10 +112,14 @@ async def _reply(
         return
     await a2a_context.principal.must(a2a_context.name, "approve")
     # Once a run has asked several questions, an answer must name its own, because another may be first when it arrives.
-    word, caller = str(input.get("text", "")).strip().lower(), a2a_context.principal.caller
-    if word not in _ANSWERS or not (named or view.asked == 1):
-        raise errors.InvalidParamsError("Answer `yes` or `no`, and copy `question` from the question's metadata.")
-    await a2a_context.approvals.answer(question.id, caller.origin, yes=_ANSWERS[word], owner=caller.owner)
+    given, caller = ApprovalAnswer.written(str(input.get("text", ""))), a2a_context.principal.caller
+    if given is None or not (named or view.asked == 1):
+        raise errors.InvalidParamsError(
+            "Answer `yes`, `no` or `no: REASON`, and copy `question` from the question's metadata."
+        )
+    await a2a_context.approvals.answer(
+        question.id, caller.origin, yes=given.yes, owner=caller.owner, reason=given.reason
+    )
 
 
 async def _stream(

@@ -26,6 +26,7 @@ from hivelet.gateway.core.leases import Leases
 from hivelet.gateway.core.presence import Presence
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.features.discovery.registration import Registrar
+from hivelet.gateway.features.history.secrets import HiddenSecrets
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.storage.database import OUTAGES, LeaseLost
 from hivelet.protocol.base import Record
@@ -58,6 +59,7 @@ from hivelet.protocol.worker.requests import (
     ClaimTasks,
     Download,
     Finish,
+    HideSecrets,
     Idle,
     LeasedRequest,
     Migrate,
@@ -65,6 +67,7 @@ from hivelet.protocol.worker.requests import (
     PodReport,
     Register,
     Release,
+    ReportLoadError,
     SaveMessages,
     Upload,
 )
@@ -94,6 +97,7 @@ class LinkServices:
     effects: EffectDispatcher
     registrar: Registrar
     sessions: SessionEffects
+    secrets: HiddenSecrets
 
 
 class LinkEndpoint:
@@ -348,6 +352,10 @@ class _LinkSession:
                 return OutcomeReply(outcome=Outcome(value=parked))
             case Register():
                 return OutcomeReply(outcome=Outcome(value=await self._services.registrar.register(self._worker, body)))
+            case ReportLoadError():
+                await self._services.registrar.note_load_error(self._worker, body.error)
+            case HideSecrets():
+                await self._services.secrets.add(self._worker, body.values)
             case Release():
                 await self._leases.release(body.lease, body.entered)
                 self._held.discard(body.lease)

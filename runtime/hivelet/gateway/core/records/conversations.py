@@ -2,7 +2,7 @@
 
 import json
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hivelet.base.values import digest
 
@@ -19,6 +19,10 @@ class Conversation(BaseModel, frozen=True):
     agent: str
     id: str
     idle_seconds: int
+    is_named: bool = Field(True, exclude=True)
+    """Whether the caller chose the id. If not, the conversation may never have a second turn."""
+    is_kept: bool = Field(False, exclude=True)
+    """Whether `idle_seconds` also replaces a shorter time that the conversation already has."""
 
     @property
     def key(self) -> str:
@@ -32,4 +36,6 @@ class Conversation(BaseModel, frozen=True):
             "user": user_key(self.caller, self.user),
             "about": about,
             "ms": self.idle_seconds * 1000,
+            "is_named": self.is_named,
+            "is_kept": self.is_kept,
         }

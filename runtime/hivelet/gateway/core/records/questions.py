@@ -8,6 +8,7 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.facts import Facts
 from hivelet.guardian.questions import approval_text
 from hivelet.guardian.verdicts import ApprovalRequirement, Verdict
+from hivelet.protocol.api import DecidedQuestion
 from hivelet.protocol.base import Record
 
 
@@ -51,6 +52,18 @@ class Question(Record):
         id = digest(asked.namespace, asked.task, key)[:16]
         expires = datetime.now(UTC) + timedelta(seconds=seconds)
         return cls(id=id, target=target, subject=id, text=text, needs=[], expires=expires, asked=asked)
+
+    def decided(self, record: AuditRecord, reason: str = "") -> DecidedQuestion:
+        """Returns what the run shows once `record` has approved the request, denied it, or let it expire."""
+        return DecidedQuestion(
+            id=self.id,
+            task=self.asked.task,
+            text=self.text,
+            outcome={"approve": "approved", "expire": "expired"}.get(record.outcome, "denied"),
+            by=record.by[0] if record.outcome in ("approve", "refuse") else "",
+            reason=reason,
+            time=record.time,
+        )
 
     def argument(self) -> dict[str, object]:
         """Returns the question in the form that the Lua function `open_request` takes."""

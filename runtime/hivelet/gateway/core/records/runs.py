@@ -44,6 +44,12 @@ class TaskView(BaseModel):
     attempts: int = Field(alias="fence")
     tokens: int | None
     nanos: int | None = Field(alias="usd")
+    unconfirmed_tokens: int | None
+    unconfirmed_nanos: int | None = Field(alias="unconfirmed_usd")
+    held_tokens: int | None = Field(alias="tokens_held")
+    spend: Json[dict[str, str]] | None
+    """The six sums of the task's own calls to each model."""
+    tool_calls: int | None
     reason: str | None
     why: str | None
     planned: str | None
@@ -162,5 +168,7 @@ class RunSummary(BaseModel):
     changed_ms: int = Field(alias="changed")
     tokens: int | None
     nanos: int | None = Field(alias="usd")
+    unconfirmed_tokens: int | None
+    unconfirmed_nanos: int | None = Field(alias="unconfirmed_usd")
     retry_of: str | None
     retried_as: str | None

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from hivelet.gateway.core.records.budgets import Amount, Shortfall, Spender, periods_of
 from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.records.traces import AttemptEnd, AttemptStart, TracedAttempt
 from hivelet.gateway.core.stores.journal import holder_of
 from hivelet.gateway.storage.database import NANOS, Database
 from hivelet.gateway.storage.scripts import Script
@@ -27,17 +28,22 @@ class BudgetStore:
         caps: Limits,
         seconds: float,
         audit: AuditRecord,
+        traced: TracedAttempt | None = None,
     ) -> bool | Shortfall:
         """Reserves `most` in every budget that applies, and returns True or the budget's `Shortfall`.
 
         It returns False if the amount fails to fit only because of other calls in flight. `by` is a worker with its
-        effect or, for a call that belongs to no task, a tenant.
+        effect or, for a call that belongs to no task, a tenant. `traced` describes the attempt for the task's trace.
         """
         tenant, holder = (by, {"task": ""}) if isinstance(by, str) else (by[0].tenant, holder_of(*by))
+        traced = traced or TracedAttempt(AttemptStart(key=holder.get("key", ""), model=spender.model))
         day, month = periods_of(datetime.now(UTC).date())
         found = await self._database.run(
             Script("core/lua/budgets/reserve.lua"),
             tenant,
+            *traced.contents.values(),
+            names=list(traced.contents),
+            attempt=traced.start.model_dump_json(exclude_defaults=True),
             audit=audit,
             **holder,
             id=id,
@@ -56,10 +62,15 @@ class BudgetStore:
         cause, what, pool, period = (part.decode() for part in found[:4])
         return Shortfall(cause, what, pool, period, max(found[4], 0) / (NANOS if what == "usd" else 1))
 
-    async def settle(self, tenant: str, id: str, used: Amount | None) -> None:
+    async def settle(self, tenant: str, id: str, used: Amount | None, ending: AttemptEnd | None = None) -> None:
         """Replaces a reservation with what was used, also in the ledger. If `used` is None, all of it is charged."""
         await self._database.run(
-            Script("core/lua/budgets/settle.lua"), tenant, id=id, tokens=used and used.tokens, usd=used and used.nanos
+            Script("core/lua/budgets/settle.lua"),
+            tenant,
+            id=id,
+            tokens=used and used.tokens,
+            usd=used and used.nanos,
+            ending=ending and ending.model_dump_json(exclude_defaults=True),
         )
 
     async def count_run(self, tenant: str, run: str, per_minute: int) -> float:

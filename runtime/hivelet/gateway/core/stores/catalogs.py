@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from hivelet.base.values import digest
 from hivelet.gateway.storage.database import Database, NamespaceUnavailable
 from hivelet.gateway.storage.scripts import Script
+from hivelet.protocol.journal import Failure
 from hivelet.protocol.signatures import Registration
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import Role, WorkerPool
@@ -117,6 +118,10 @@ class CatalogStore:
     async def register(self, tenant: str, agent: str, registration: Registration) -> None:
         await self._database.write(tenant, "HSET", ["abilities"], agent, registration.model_dump_json())
         await self._database.redis.publish(self._database.key(tenant, "signals"), "abilities")
+
+    async def note_load_error(self, tenant: str, agent: str, version: str, error: Failure | None) -> None:
+        script = Script("core/lua/versions/note_load_error.lua")
+        await self._database.run(script, tenant, agent=agent, version=version, error=error and error.model_dump_json())
 
     async def registrations(self, catalog: Catalog, agents: Sequence[str]) -> dict[str, Registration]:
         """Returns the registration of each of these agents whose current code has registered."""

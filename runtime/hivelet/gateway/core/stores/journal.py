@@ -3,8 +3,10 @@
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.records.traces import SUMMARY_CHARACTERS, CallSummary
 from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
@@ -14,10 +16,19 @@ from hivelet.protocol.worker.effects import Effect
 SIGNATURES = TypeAdapter(dict[str, EffectSignature])
 
 
+def _traced(effect: Effect) -> dict[str, Any]:
+    """Returns the arguments of `trace_tool_call`."""
+    if (call := effect.traced_call()) is None:
+        return {}
+    arguments = to_json(call.arguments).decode()
+    summary = CallSummary(name=call.name[:200], arguments=arguments[: SUMMARY_CHARACTERS + 1])
+    return {"call": {"key": call.key, "summary": summary.model_dump_json()}, "call_arguments": arguments}
+
+
 def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:
     """Returns the arguments that a script needs to check a task's lease, and to write its journal."""
     where = {"key": effect.key, "header": effect.header.model_dump_json()}
-    return {"worker": str(worker), **effect.lease.model_dump(), **where}
+    return {"worker": str(worker), **effect.lease.model_dump(), **where, **_traced(effect)}
 
 
 async def journal_entry(header: bytes, outcome: bytes | None) -> JournalEntry:

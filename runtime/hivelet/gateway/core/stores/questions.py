@@ -1,6 +1,7 @@
 """Stores the questions of actions that wait for an approval, and of tasks that wait for their caller's answer."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.core.records.questions import AnsweredQuestion, Question
@@ -9,6 +10,7 @@ from hivelet.gateway.core.stores.journal import run_effect
 from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
+from hivelet.protocol.api import DecidedQuestion
 from hivelet.protocol.files import File
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.effects import Effect
@@ -29,23 +31,31 @@ class QuestionStore:
         """Returns the ids of the open questions, starting with the next to expire."""
         return [id.decode() for id in await self._database.redis.zrange(self._database.key(tenant, "questions"), 0, -1)]
 
-    async def approve(self, tenant: str, id: str, met: Sequence[int], audit: AuditRecord) -> bool:
+    async def _answer(self, tenant: str, question: Question, audit: AuditRecord, reason: str, **answer: Any) -> bool:
+        script, decision = Script("core/lua/questions/answer.lua"), question.decided(audit, reason).model_dump_json()
+        return bool(await self._database.run(script, tenant, id=question.id, decision=decision, audit=audit, **answer))
+
+    async def approve(self, tenant: str, question: Question, met: Sequence[int], audit: AuditRecord) -> bool:
         """Records an approval of the requirements whose indexes are `met`.
 
         It returns False if the question is closed.
         """
-        return bool(
-            await self._database.run(
-                Script("core/lua/questions/answer.lua"), tenant, id=id, met=met, by=audit.by[0], audit=audit
-            )
-        )
+        return await self._answer(tenant, question, audit, "", met=met, by=audit.by[0])
 
-    async def refuse(self, tenant: str, id: str, outcome: Outcome, audit: AuditRecord | None) -> bool:
-        return bool(
-            await self._database.run(
-                Script("core/lua/questions/answer.lua"), tenant, id=id, outcome=outcome.model_dump_json(), audit=audit
-            )
-        )
+    async def refuse(
+        self, tenant: str, question: Question, outcome: Outcome, audit: AuditRecord, reason: str = ""
+    ) -> bool:
+        """Closes a request for approval, and makes `outcome` the answer of the action that waited for it."""
+        return await self._answer(tenant, question, audit, reason, outcome=outcome.model_dump_json())
+
+    async def give_up(self, tenant: str, id: str, outcome: Outcome) -> None:
+        """Closes a question that has got no text answer."""
+        script = Script("core/lua/questions/answer.lua")
+        await self._database.run(script, tenant, id=id, outcome=outcome.model_dump_json())
+
+    async def decided(self, tenant: str, run: str) -> list[DecidedQuestion]:
+        stored = await self._database.redis.lrange(self._database.key(tenant, f"decided:{run}"), 0, -1)
+        return list(map(DecidedQuestion.model_validate_json, stored))
 
     async def reply(self, tenant: str, turn: AnsweredQuestion, files: Mapping[str, File]) -> bool:
         outcome = Outcome(value=turn.answer, files=files).model_dump_json()

@@ -11,6 +11,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.conversations import Conversation
 from hivelet.gateway.core.records.questions import Question
 from hivelet.gateway.core.records.runs import LogEntry, OnceOnly, RunSummary, RunView, TaskView
+from hivelet.gateway.core.records.search import first_line
 from hivelet.gateway.core.records.tasks import NewTask, Retry, TaskState
 from hivelet.gateway.core.stores.messages import store_message
 from hivelet.gateway.storage.database import NANOS, Database, text
@@ -91,6 +92,7 @@ class RunStore:
             conversation=context_argument,
             said=first,
             title=title,
+            search_line=first_line(root.task_config.origin.name, root.pool.owner, title, request),
             retry_of=retry and retry.of,
             earlier=retry and retry.carried_journals,
             earlier_calls=retry
@@ -198,6 +200,13 @@ class RunStore:
     async def newest(self, tenant: str, before: int) -> tuple[list[RunSummary], int | None]:
         """Returns a batch of all runs with the last started first, and where the next batch starts."""
         return (await self._list(tenant, "started", before, _NEWEST_BATCH))[:2]
+
+    async def summaries(self, tenant: str, places: Mapping[str, int]) -> list[RunSummary]:
+        """Returns those of these runs that still exist. `places` has the time at which each started."""
+        script, names = Script("core/lua/runs/summaries.lua"), ("id", "questions", *_SUMMARY_FIELDS)
+        rows = await self._database.run(script, tenant, runs=list(places), fields=_SUMMARY_FIELDS) if places else []
+        named = (dict(zip(names, row, strict=True), place=places[row[0].decode()]) for row in rows)
+        return [RunSummary.model_validate(row) for row in named if row["state"]]
 
     async def first_message(self, tenant: str, run: str) -> tuple[str, TaskInput]:
         """Returns the id of the message that started a run, and what that message asked."""

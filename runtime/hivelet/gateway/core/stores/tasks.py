@@ -6,8 +6,10 @@ from typing import Any
 
 from hivelet import limits
 from hivelet.base.pacing import yield_if_slow
+from hivelet.base.values import as_text
+from hivelet.gateway.core.records.search import ending_text
 from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
-from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect, wait_for_replica
+from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect, run_effect, wait_for_replica
 from hivelet.gateway.core.stores.messages import store_message
 from hivelet.gateway.storage.database import NANOS, Database, text
 from hivelet.gateway.storage.scripts import Script
@@ -100,9 +102,8 @@ class TaskStore:
         """Journals a step that the worker ran, with the files that it changed."""
         script, failed = Script("core/lua/tasks/commit.lua"), bool(effect.outcome.error)
         changed, notes = _stored_files(effect.changed), [effect.note] if effect.note else None
-        return await record_effect(
-            self._database, script, worker, effect, effect.outcome, changed=changed, failed=failed, notes=notes
-        )
+        more = {"changed": changed, "failed": failed, "notes": notes, "seconds": round(effect.seconds, 4)}
+        return await record_effect(self._database, script, worker, effect, effect.outcome, **more)
 
     async def wait_for_replica(self, worker: WorkerInfo, lease: Lease, key: str) -> None:
         await wait_for_replica(self._database, worker, lease, key)
@@ -116,9 +117,7 @@ class TaskStore:
         return await record_effect(self._database, script, worker, effect, Outcome(), text=text, route=route)
 
     async def record_decision(self, worker: WorkerInfo, effect: Effect, audit: AuditRecord) -> None:
-        await self._run_leased(
-            Script("core/lua/tasks/record_decision.lua"), worker, effect.lease, key=effect.key, audit=audit
-        )
+        await run_effect(self._database, Script("core/lua/tasks/record_decision.lua"), worker, effect, audit=audit)
 
     async def append_output(self, worker: WorkerInfo, request: AppendOutput) -> None:
         await self._run_leased(
@@ -147,13 +146,18 @@ class TaskStore:
         stored = outcome.model_dump_json(exclude_defaults=True)
         await yield_if_slow()
         reply, owner = None, {"fence": lease.fence, "worker": str(worker)}
-        if not outcome.error:
-            reply = await store_message(self._database, worker.tenant, lease.task, "assistant", outcome.value, **owner)
+        if error := outcome.error:
+            text = f"{error.reason} {error.message}"
+        else:
+            text = as_text(outcome.value)
+            reply = await store_message(self._database, worker.tenant, lease.task, "assistant", text, **owner)
+        searched = ending_text(text)
+        del text
         steps = SIGNATURES.dump_json(entered).decode() if entered else None
         outputs = {} if worker.is_sandbox else {f"outputs/{path}": file for path, file in outcome.files.items()}
         changed = json.dumps(_stored_files(files)) if (files := request.changed | outputs) else None
         ending = {"state": state, "outcome": stored, "reply": reply, "entered": steps, "changed": changed}
-        await self._run_leased(Script("core/lua/tasks/finish.lua"), worker, lease, **ending)
+        await self._run_leased(Script("core/lua/tasks/finish.lua"), worker, lease, search_text=searched, **ending)
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)

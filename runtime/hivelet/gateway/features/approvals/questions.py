@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hivelet import limits
 from hivelet.base.audit_log import log_decision
 from hivelet.base.values import check_json
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.facts import failure
 from hivelet.gateway.core.files import digests_of, files_of
@@ -17,7 +19,7 @@ from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.questions import QuestionStore
 from hivelet.guardian.grants import CallerInfo
 from hivelet.guardian.verdicts import ApprovalRequirement
-from hivelet.protocol.api import OpenQuestion
+from hivelet.protocol.api import DecidedQuestion, OpenQuestion
 from hivelet.protocol.journal import Outcome
 from hivelet.resources.catalog import Catalog
 
@@ -37,6 +39,26 @@ class PendingQuestion:
     question: Question
     unmet: dict[int, ApprovalRequirement]
     """The requirements that no approval has met yet, by their index in `question.needs`."""
+
+    def met_by(self, person: CallerInfo, *, yes: bool, owner: bool) -> dict[int, str | None]:
+        """Returns, for each requirement that an answer concerns, why it does not count, or None if it does."""
+        requirements = self.unmet if yes else dict(enumerate(self.question.needs))
+        caller = self.question.asked.caller
+        return {index: None if owner else each.refuses(person, caller) for index, each in requirements.items()}
+
+    async def shown_to(self, principal: Principal) -> OpenQuestion:
+        """Returns the question with what this person may do about it."""
+        question, caller = self.question, principal.caller
+        if not question.needs:
+            may_answer, may_deny = await principal.is_caller(question.asked.caller, question.target), False
+        else:
+            is_approver = await principal.may(question.target, "approve")
+            may_answer, may_deny = (
+                is_approver and None in self.met_by(caller.origin, yes=yes, owner=caller.owner).values()
+                for yes in (True, False)
+            )
+            may_deny |= is_approver and caller.origin.name == question.asked.caller
+        return self.to_api().model_copy(update={"may_answer": may_answer, "may_deny": may_deny})
 
     def to_api(self) -> OpenQuestion:
         """Returns the question in the form that the HTTP API sends to clients."""
@@ -85,35 +107,35 @@ class Approvals:
         """Returns all of the namespace's open questions."""
         return [found for id in await self._store.open(self._catalog.tenant) if (found := await self.find(id))]
 
-    async def answer(self, id: str, person: CallerInfo, *, yes: bool, owner: bool = False) -> list[ApprovalRequirement]:
+    async def answer(
+        self, id: str, person: CallerInfo, *, yes: bool, owner: bool = False, reason: str = ""
+    ) -> list[ApprovalRequirement]:
         """Records a person's approval or refusal, and returns the requirements that are still unmet.
 
-        `owner` marks the owner of a local gateway, whose approval meets every requirement.
+        `owner` marks the owner of a local gateway, whose approval meets every requirement. `reason` says why the
+        person refuses.
         """
+        if len(reason := reason.strip()) > limits.REASON_CHARACTERS:
+            raise HiveletError(Reason.TOO_LARGE, f"A reason may have {limits.REASON_CHARACTERS:,} characters.")
         found = await self.get(id)
         original = found.question.asked
         if not found.question.needs:
             raise HiveletError(
                 Reason.INVALID_INPUT, "This request needs a text answer, not an approval. Use `hivelet answer ID TEXT`."
             )
-        requirements = found.unmet if yes else dict(enumerate(found.question.needs))
-        refusals = {
-            index: None if owner else requirement.refuses(person, original.caller)
-            for index, requirement in requirements.items()
-        }
+        refusals = found.met_by(person, yes=yes, owner=owner)
         met = [index for index, refusal in refusals.items() if refusal is None]
         if not met and (yes or person.name != original.caller):
             log_decision(original.later(outcome="deny", action="approve", reason=Reason.DENIED, by=[person.name]))
             raise HiveletError(Reason.DENIED, " ".join(filter(None, refusals.values())))
         tenant, record = self._catalog.tenant, original.later(outcome="approve", by=[person.name])
-        refusal = (
-            await self._denial_on_recheck(found.question) if yes else Outcome.failed(Reason.DENIED, "A person said no.")
-        )
+        said = f"A person said no: {reason}" if reason else "A person said no."
+        refusal = await self._denial_on_recheck(found.question) if yes else Outcome.failed(Reason.DENIED, said)
         if refusal:
             record = record.later(outcome="deny" if yes else "refuse", reason=Reason.DENIED)
-            accepted = await self._store.refuse(tenant, id, refusal, record)
+            accepted = await self._store.refuse(tenant, found.question, refusal, record, "" if yes else reason)
         else:
-            accepted = await self._store.approve(tenant, id, met, record)
+            accepted = await self._store.approve(tenant, found.question, met, record)
         if not accepted:
             raise HiveletError(Reason.NOT_FOUND, _CLOSED)
         return [] if refusal else [requirement for index, requirement in found.unmet.items() if index not in met]
@@ -153,6 +175,10 @@ class Approvals:
             turn.question == id and turn.answer != {"text": text} for turn in await self.turns(view.id)
         ):
             raise HiveletError(Reason.INVALID_INPUT, "That question has had another answer, and the run has gone on.")
+
+    async def decided(self, run: str) -> list[DecidedQuestion]:
+        """Returns the run's requests for approval that have been approved or denied, or have expired."""
+        return await self._store.decided(self._catalog.tenant, run)
 
     async def turns(self, run: str) -> list[AnsweredQuestion]:
         """Returns the questions that a run's tasks have asked its caller, with their answers."""

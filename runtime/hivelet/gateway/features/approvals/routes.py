@@ -13,7 +13,7 @@ from hivelet.protocol.api import ApprovalAnswer, OpenQuestion, TextAnswer
 def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]:
     async def questions(request: Request, principal: Principal) -> list[OpenQuestion]:
         return [
-            each.to_api()
+            await each.shown_to(principal)
             for each in await approvals_in(principal.catalog).open()
             if await principal.may_access_run(each.question.asked.caller, each.question.target, "approve", "read")
         ]
@@ -21,10 +21,12 @@ def routes(router: Router, approvals_in: PerNamespace[Approvals]) -> list[Route]
     async def answer(request: Request, principal: Principal) -> list[str]:
         approvals, id, caller = approvals_in(principal.catalog), request.path_params["id"], principal.caller
         await principal.must((await approvals.get(id)).question.target, "approve")
-        approved = ApprovalAnswer.model_validate_json(await request.body(), strict=True).yes
+        given = ApprovalAnswer.model_validate_json(await request.body(), strict=True)
         return [
             describe_approvers(requirement)
-            for requirement in await approvals.answer(id, caller.origin, yes=approved, owner=caller.owner)
+            for requirement in await approvals.answer(
+                id, caller.origin, yes=given.yes, owner=caller.owner, reason=given.reason
+            )
         ]
 
     async def reply(request: Request, principal: Principal) -> None:

@@ -4,14 +4,16 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from hivelet.gateway.auth.identity import Principal
+from hivelet.gateway.features.audit.search import AuditSearch
 from hivelet.gateway.features.audit.signer import AuditSigner
-from hivelet.gateway.http.routing import Router, number_in
+from hivelet.gateway.http.routing import Router, number_in, parsed
 from hivelet.protocol.api import AuditPage
+from hivelet.protocol.filters import AuditFilter
 
-_PAGE_SIZE = 500
+_PAGE_SIZE = 200
 
 
-def routes(router: Router, signer: AuditSigner) -> list[Route]:
+def routes(router: Router, signer: AuditSigner, search: AuditSearch) -> list[Route]:
     async def export(request: Request, principal: Principal) -> AuditPage:
         await principal.must_for_all("read")
         catalog, after = principal.catalog, number_in(request, "after") or 0
@@ -22,8 +24,8 @@ def routes(router: Router, signer: AuditSigner) -> list[Route]:
 
     async def newest(request: Request, principal: Principal) -> AuditPage:
         await principal.must_for_all("read")
-        found = await signer.newest(principal.catalog.tenant, number_in(request, "before"), _PAGE_SIZE)
-        return AuditPage(lines=list(found.values()), next=min(found) if len(found) == _PAGE_SIZE else None)
+        wanted, before = parsed(AuditFilter, dict(request.query_params)), number_in(request, "before")
+        return await search.page(principal.catalog.tenant, wanted, before, _PAGE_SIZE)
 
     async def keys(request: Request, principal: Principal) -> object:
         await principal.must_for_all("read")

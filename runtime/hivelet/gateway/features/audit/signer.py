@@ -87,10 +87,6 @@ class AuditSigner:
         entries += [(number, 1, json.dumps({"seal": token})) for number, token in seals.items()]
         return [line for _, _, line in sorted(entries)], until
 
-    async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
-        """Returns up to `most` records by their numbers, the newest first."""
-        return await self._store.newest(tenant, before, most)
-
     def public_keys(self) -> object:
         """Returns every key that has ever signed a seal, so that an old export can still be verified."""
         return self._keyring.every_public_key()

@@ -4,6 +4,8 @@ from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 
+_SEARCHED = 2_000
+
 
 class AuditStore:
     def __init__(self, database: Database) -> None:
@@ -21,11 +23,21 @@ class AuditStore:
         """Returns up to `most` records that follow the number `after`, keyed by their numbers."""
         return await self._read(tenant, "audit", after, until, most)
 
-    async def newest(self, tenant: str, before: int | None, most: int) -> dict[int, str]:
-        """Returns up to `most` records that precede the number `before`, keyed by their numbers, newest first."""
-        start = "+" if before is None else f"(0-{before}"
-        entries = await self._database.redis.xrevrange(self._database.key(tenant, "audit"), start, count=most)
-        return {int(id[2:]): fields[b"record"].decode(errors="replace") for id, fields in entries}
+    async def search(
+        self, tenant: str, before: int | None, needles: list[list[str]], most: int
+    ) -> tuple[dict[int, str], tuple[int, str] | None]:
+        """Returns up to `most` records of the batch before `before`, newest first, and the last one that it read."""
+        script, start = Script("features/audit/lua/search.lua", max_concurrent=2), f"(0-{before}" if before else "+"
+        count = _SEARCHED if needles else most
+        found, last = await self._database.run(script, tenant, start=start, count=count, most=most, needles=needles)
+        lines = {int(id[2:]): line.decode(errors="replace") for id, line in found}
+        return lines, last and (int(last[0][2:]), last[1].decode(errors="replace"))
+
+    async def bounds(self, tenant: str) -> tuple[int, int] | None:
+        """Returns the numbers of the oldest and the newest record."""
+        redis, key = self._database.redis, self._database.key(tenant, "audit")
+        ends = [*await redis.xrange(key, count=1), *await redis.xrevrange(key, count=1)]
+        return (int(ends[0][0][2:]), int(ends[-1][0][2:])) if ends else None
 
     async def seals(self, tenant: str, after: int, until: int | None, most: int) -> dict[int, str]:
         """Returns seals, each keyed by the number of the last record that it covers."""

@@ -7,7 +7,9 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.features.events.schemas import SchemaRegistry
+from hivelet.protocol.journal import Failure
 from hivelet.protocol.worker.requests import Register
+from hivelet.resources.pools import Role
 from hivelet.resources.spec.topics import matches
 
 
@@ -35,4 +37,12 @@ class Registrar:
         versions = {type: await schemas.register(type, schema) for type, schema in allowed.items()}
         if request.registration.code_version == spec.code_version and not worker.old:
             await self._catalogs.register(worker.tenant, worker.pool.owner, request.registration)
+        if not worker.old:
+            await self._catalogs.note_load_error(worker.tenant, worker.pool.owner, worker.code, None)
         return versions
+
+    async def note_load_error(self, worker: WorkerInfo, error: Failure) -> None:
+        """Stores why an agent's code does not load, for those who look at the agent."""
+        if worker.pool.role is Role.AGENT and not worker.old:
+            error = Failure.of(error.reason, error.message)
+            await self._catalogs.note_load_error(worker.tenant, worker.pool.owner, worker.code, error)

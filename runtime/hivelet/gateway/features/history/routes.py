@@ -1,4 +1,4 @@
-"""Serves the routes that list agents and that start, follow, cancel and retry runs.
+"""Serves the routes that find, start, follow, cancel and retry runs.
 
 The command line and the console use them.
 """
@@ -10,56 +10,41 @@ from contextlib import suppress
 from starlette.requests import Request
 from starlette.routing import Route
 
-from hivelet import __version__
 from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.auth.identity import READING, Principal
-from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
+from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.runs import Runs, Submission, unknown_run
-from hivelet.gateway.features.history.details import RunHistory
+from hivelet.gateway.features.history.details import RunHistory, readable_agents
 from hivelet.gateway.features.history.retries import RunRetries, UnconfirmedRisks
-from hivelet.gateway.http.routing import Router, new_run, number_in
-from hivelet.protocol.api import LOCAL_CALLER, CancelRequest, Member, Overview
-from hivelet.protocol.history import LogChunk, RetryReply, RetryRequest, RunDetail, RunPage, RunRow, TaskDetail
-from hivelet.resources.catalog import Catalog
+from hivelet.gateway.features.history.search import RunSearch
+from hivelet.gateway.features.history.steps import TaskSteps
+from hivelet.gateway.http.routing import Router, new_run, number_in, parsed
+from hivelet.protocol.api import LOCAL_CALLER, CancelRequest
+from hivelet.protocol.filters import RunFilter
+from hivelet.protocol.history import (
+    LogChunk,
+    RetryReply,
+    RetryRequest,
+    RunDetail,
+    RunPage,
+    StepDetail,
+    TaskDetail,
+    ToolRow,
+)
 from hivelet.resources.pools import WorkerPool
 
 _WAIT_SECONDS = 5
 _PAGE, _LARGEST_PAGE = 50, 200
 
 
-def _member(catalog: Catalog, name: str, present: set[str], callable: bool) -> Member:
-    agent, swarm = catalog.agents.get(name), catalog.swarms.get(name)
-    absent = "on demand" if agent and (agent.a2a or agent.may_sleep) else "no worker"
-    examples = [example for skill in catalog.skills(name) for example in skill.examples[:1]]
-    return Member(
-        name=name,
-        kind="Agent" if agent else "Swarm",
-        description=catalog.find(name).description,
-        state="suspended" if catalog.suspended(name) else "live" if name in present else absent,
-        callable=callable,
-        suggestions=(swarm and swarm.suggestions) or examples[:4],
-        tools=agent.granted_tools if agent else swarm.zombies.tools if swarm and swarm.zombies else [],
-        agents=catalog.callees(name),
-    )
-
-
-async def _readable_agents(principal: Principal, tasks: list[TaskView]) -> set[str]:
-    """Returns the agents of these tasks whose details the caller may read.
-
-    Permission to call an agent does not include permission to see what it does internally.
-    """
-    return {
-        owner for owner in {WorkerPool.parse(task.pool).owner for task in tasks} if await principal.may(owner, "read")
-    }
-
-
 def routes(
     router: Router,
-    catalogs: Catalogs,
     runs_in: PerNamespace[Runs],
     history_in: PerNamespace[RunHistory],
+    steps_in: PerNamespace[TaskSteps],
+    search: RunSearch,
     retries: RunRetries,
 ) -> list[Route]:
     route = router.api_route
@@ -71,37 +56,22 @@ def routes(
         return view
 
     async def readable(principal: Principal, tasks: list[TaskView]) -> list[TaskView]:
-        allowed = await _readable_agents(principal, tasks)
+        allowed = await readable_agents(principal, tasks)
         if tasks and not allowed:
             raise principal.forbidden("read", f"the tasks of `{WorkerPool.parse(tasks[0].pool).owner}`")
         return [task for task in tasks if WorkerPool.parse(task.pool).owner in allowed]
 
-    async def overview(request: Request, principal: Principal) -> Overview:
-        catalog, callable = principal.catalog, set(await principal.callable())
-        names = [name for name in catalog.names() if name in callable or await principal.may(name, *READING)]
-        present = await catalogs.linked_agents(catalog.tenant) if names else set()
-        members = [_member(catalog, name, present, name in callable) for name in sorted(names)]
-        return Overview(user=principal.caller.origin.name, version=__version__, members=members)
-
     async def page(request: Request, principal: Principal) -> RunPage:
-        state, to, start = (request.query_params.get(name, "") for name in ("state", "to", "id"))
-        allowed: dict[tuple[bool, str], bool] = {}
-
-        async def wanted(run: RunRow) -> bool:
-            if state not in ("", run.state) or to not in ("", run.to) or not run.id.startswith(start):
-                return False
-            if (key := (run.caller == principal.caller.origin.name, run.to)) not in allowed:
-                allowed[key] = await principal.may_access_run(run.caller, run.to, *READING)
-            return allowed[key]
-
         size = min(number_in(request, "limit") or _PAGE, _LARGEST_PAGE)
-        return await history_in(principal.catalog).page(wanted, number_in(request, "before"), size)
+        return await search.page(
+            principal, parsed(RunFilter, dict(request.query_params)), number_in(request, "before"), size
+        )
 
     async def start(request: Request, principal: Principal) -> str:
         new, caller = await new_run(request), principal.caller.origin
         await principal.must(new.to, "call")
         principal.catalog.find(new.to)
-        more = new.model_dump(include={"context", "files", "uploads"})
+        more = new.model_dump(include={"context", "files", "uploads", "is_kept"})
         id = digest(caller.name, new.id)
         submission = Submission(id, new.to, caller, new.input, entry=new.task, stream=True, chat=True, **more)
         await runs_in(principal.catalog).submit(submission)
@@ -120,16 +90,27 @@ def routes(
                     await asyncio.wait_for(watch.changed(), _WAIT_SECONDS)
         view = await find_run(request, principal)
         updates = [] if after is None or after >= view.logged else await runs.log(view, after)
-        return await history_in(principal.catalog).run(
-            view, updates, await _readable_agents(principal, [each for each in view.tasks if each.reason])
-        )
+        return await history_in(principal.catalog).run(view, updates, principal)
 
-    async def task(request: Request, principal: Principal) -> TaskDetail:
+    async def find_task(request: Request, principal: Principal) -> tuple[RunView, TaskView]:
         view = await find_run(request, principal)
         tasks = [each for each in view.tasks if each.id == request.path_params["task"]]
         if not await readable(principal, tasks):
             raise HiveletError(Reason.NOT_FOUND, "The run has no such task.")
-        return await history_in(principal.catalog).task(view, tasks[0].id)
+        return view, tasks[0]
+
+    async def task(request: Request, principal: Principal) -> TaskDetail:
+        found = await find_task(request, principal)
+        return await steps_in(principal.catalog).task(*found, whole="whole" in request.query_params)
+
+    async def step(request: Request, principal: Principal) -> StepDetail:
+        found, key = await find_task(request, principal), request.path_params["key"]
+        return await steps_in(principal.catalog).step(*found, key, pictures="pictures" in request.query_params)
+
+    async def tools(request: Request, principal: Principal) -> list[ToolRow]:
+        return await steps_in(principal.catalog).tools(
+            await readable(principal, (await find_run(request, principal)).tasks)
+        )
 
     async def logs(request: Request, principal: Principal) -> list[LogChunk]:
         wanted = request.query_params.get("task")
@@ -145,8 +126,7 @@ def routes(
         if view.caller != caller.name:
             await principal.must(view.target, "read")
         if principal.caller.owner and view.caller == LOCAL_CALLER:
-            # In local mode the owner has two tokens: one for the command line and the console, and one to give to
-            # clients. A run that was started with the second is retried under that caller's name.
+            # With the state of an earlier release, a laptop's owner may have a second name. See `local/identity.py`.
             caller = caller.model_copy(update={"name": LOCAL_CALLER})
         runs, id = runs_in(principal.catalog), uuid.uuid4().hex
         if not view.retried_as:
@@ -179,11 +159,12 @@ def routes(
 
     return [
         route("POST", "/cancel", cancel),
-        route("GET", "", overview),
         route("GET", "/runs", page),
         route("POST", "/runs", start),
         route("GET", "/runs/{run}", run_detail),
         route("GET", "/runs/{run}/tasks/{task}", task),
+        route("GET", "/runs/{run}/tasks/{task}/steps/{key}", step),
+        route("GET", "/runs/{run}/tools", tools),
         route("GET", "/runs/{run}/logs", logs),
         route("POST", "/runs/{run}/retry", retry),
     ]

@@ -5,8 +5,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hivelet.gateway.core.records.traces import AttemptStart
 from hivelet.gateway.core.stores.journal import SIGNATURES
 from hivelet.gateway.core.stores.unparsed import unparsed_journal
+from hivelet.gateway.features.history.traces import TaskTrace
 from hivelet.gateway.storage.database import Database, pairs, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
@@ -82,6 +84,43 @@ class HistoryStore:
         """Returns the outcome at one key of a task's journal, if there is one."""
         stored = await self._database.redis.hget(self._database.key(tenant, f"answers:{task}"), key)
         return await Outcome.from_stored(stored) if stored else None
+
+    async def trace(self, tenant: str, task: str) -> TaskTrace:
+        return await TaskTrace.stored(await self._database.redis.hgetall(self._database.key(tenant, f"trace:{task}")))
+
+    async def entry(self, tenant: str, task: str, key: str) -> JournalEntry | None:
+        header = await self._database.redis.hget(self._database.key(tenant, f"headers:{task}"), key)
+        if header is None:
+            return None
+        outcome = await self.answer(tenant, task, key)
+        return JournalEntry(header=EffectSignature.model_validate_json(header), outcome=outcome)
+
+    async def arguments(self, tenant: str, task: str, key: str) -> str | None:
+        """Returns the JSON of a tool call's arguments."""
+        return text(await self._database.redis.hget(self._database.key(tenant, f"contents:{task}"), f"arguments {key}"))
+
+    async def prompt(self, tenant: str, task: str, attempt: AttemptStart) -> tuple[list[bytes | None], bytes | None]:
+        """Returns the stored items of an attempt's prompt, and its offer. None stands for what is not recorded."""
+        script = Script("features/history/lua/read_prompt.lua", max_concurrent=1)
+        items, offer = await self._database.run(script, tenant, task=task, link=attempt.prompt, offer=attempt.offer)
+        return items[::-1], offer
+
+    async def hide(self, tenant: str, values: Sequence[str]) -> None:
+        await self._database.run(Script("features/history/lua/hide_secrets.lua"), tenant, values=values)
+
+    async def hidden(self, tenant: str) -> list[str]:
+        return [
+            each.decode() for each in await self._database.redis.zrange(self._database.key(tenant, "hidden"), 0, -1)
+        ]
+
+    async def blocks(
+        self, tenant: str, needles: Sequence[str], before: int, since: int, most_bytes: int
+    ) -> tuple[list[bytes], int, bool]:
+        """Returns some blocks of the index that have all the needles, where to go on, and whether no block is left."""
+        script = Script("features/history/lua/search_runs.lua", max_concurrent=2)
+        wanted = {"needles": needles, "before": str(before), "since": str(since), "bytes": most_bytes}
+        found, rest, is_last = await self._database.run(script, tenant, audit=None, **wanted)
+        return found, int(rest), bool(is_last)
 
     async def had_earlier_files(self, tenant: str, run: str) -> bool:
         """Returns whether a run started with files of its conversation's earlier turns."""

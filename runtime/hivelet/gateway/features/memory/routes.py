@@ -29,14 +29,9 @@ async def _authorized_owners(request: Request, principal: Principal, verb: Verb)
         raise HTTPException(
             400, "Pass either `shared=true`, or `user=NAME` (which may be empty) with an optional `caller=NAME`."
         )
-    # In local mode the owner has two tokens: one for the command line and the console, and one to give to clients.
-    callers = (
-        [query["caller"]]
-        if "caller" in query
-        else [LOCAL_CALLER, caller_name]
-        if principal.caller.owner
-        else [caller_name]
-    )
+    # With the state of an earlier release, a laptop's owner may have a second name. See `local/identity.py`.
+    own = dict.fromkeys([*([LOCAL_CALLER] if principal.caller.owner else []), caller_name])
+    callers = [query["caller"]] if "caller" in query else list(own)
     if "shared" in query or callers != [caller_name] or not await principal.callable():
         await principal.must_for_all(verb)
     return [None] if "shared" in query else [(caller, query["user"]) for caller in callers]

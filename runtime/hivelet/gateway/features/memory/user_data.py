@@ -20,6 +20,13 @@ class UserData:
         self._collections = collections
         self._sessions = sessions
 
+    async def exists(self, catalog: Catalog, whose: tuple[str, str]) -> bool:
+        """Says whether a user has any memory, conversation or thread."""
+        key = user_key(*whose)
+        return await self._sessions.owns_any(catalog.tenant, key) or await self._collections.has_any(
+            catalog.tenant, key
+        )
+
     async def export(self, catalog: Catalog, whose: tuple[str, str] | None) -> AsyncIterator[Json]:
         """Yields a user's memories and conversations.
 

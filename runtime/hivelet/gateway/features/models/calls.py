@@ -17,6 +17,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, EffectDenied
 from hivelet.gateway.core.in_flight import InFlight
 from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
+from hivelet.gateway.core.records.traces import AttemptEnd
 from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
@@ -33,11 +34,12 @@ from hivelet.gateway.features.models.ports import (
     PromptTooLong,
 )
 from hivelet.gateway.features.models.prompts import ResolvedPrompt, resolve_prompt
-from hivelet.gateway.features.models.reinforcement import reinforced
+from hivelet.gateway.features.models.reinforcement import ReshapedPrompt, reinforced
 from hivelet.gateway.features.models.selection import ModelSelector
 from hivelet.gateway.features.models.spans import count_call, model_span
 from hivelet.gateway.features.models.stats import model_id
 from hivelet.gateway.features.models.store import ModelCallRecord, ModelStore
+from hivelet.gateway.features.models.tracing import PromptTracer
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.storage.database import LeaseLost, retry_on_outage
 from hivelet.gateway.storage.pubsub import PubSub
@@ -54,6 +56,7 @@ _SETTLING_SECONDS = 45
 _LEAST_DEFAULT_TOKENS = 4_096
 """The lowest value to which a default `max_tokens` is reduced when the budget cannot cover more."""
 _SHORTENED = "The prompt outgrew the model's context window, so notes or a summary took the place of older parts."
+_RESHAPED = "The model is weak at tools or at JSON, so the request also spelled out the form of its reply."
 _IN_PARTS = "A long text was read in parts, because the model handles long texts badly."
 
 
@@ -126,6 +129,7 @@ class ModelCalls:
         self._pubsub = pubsub
         self._telemetry = telemetry
         self._drafts = Drafts(store)
+        self._tracer = PromptTracer()
 
     async def complete(self, context: EffectContext, request: Complete) -> Outcome:
         """Tries the ranked models in turn until one answers, and journals its reply."""
@@ -237,7 +241,9 @@ class ModelCalls:
             reshaped = reinforced(prompt, candidates[name].gaps.given())
             # Asking for approval restarts the attempts, so a second request could lead back to the first, forever.
             may_ask = bool(approved) or not (context.snapshot.approval and fallback.has_failed)
-            attempt = await self._attempt(context, request, name, prompt, reshaped.prompt, fallback, may_ask=may_ask)
+            attempt = await self._attempt(
+                context, resolved, name, prompt, reshaped, fallback, file_notes, may_ask=may_ask
+            )
         except PromptTooLong as long:
             if prompt.pdf_texts:
                 fallback.adjustments[name] = replace(fallback.adjustments[name], pdfs_as_text=True)
@@ -255,6 +261,10 @@ class ModelCalls:
         if not isinstance(attempt, tuple):
             return attempt
         result, notes = attempt
+
+        def errors() -> dict[str, str]:
+            return {ids[each]: error for each, error in fallback.general_errors.items() if each in ids}
+
         if result.outcome.error:
             if cooldown := fallback.failed(name, result):
                 await retry_on_outage(partial(self._store.start_cooldown, tenant, ids[name], cooldown))
@@ -262,7 +272,9 @@ class ModelCalls:
             model_refused = result.outcome.error.reason == Reason.MODEL_REFUSED
             if model_refused or fallback.is_over(ranked):
                 failure = result.outcome if model_refused else fallback.failure()
-                return await self._record_reply(context, request, failure, ModelCallRecord(name, ids[name], None, None))
+                return await self._record_reply(
+                    context, request, failure, ModelCallRecord(name, ids[name], None, None, errors=errors())
+                )
             return _Pause(0)
         raw_reply = ModelReply.stored(result.outcome.value)
         measured = {"seconds": round(result.seconds, 3), "usage": request.parameters and _usage(result)}
@@ -276,7 +288,7 @@ class ModelCalls:
         fallback_reason = " ".join(filter(None, [sight_reason, fallback.fallback_reason(ranked, name)])) or None
         outcome = Outcome(value=reply.model_dump(mode="json"))
         call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *file_notes, *notes])
-        call_record = replace(call_record, unavailable=fallback.unavailable(ranked, name))
+        call_record = replace(call_record, unavailable=fallback.unavailable(ranked, name), errors=errors())
         outcome = await self._record_reply(context, request, outcome, call_record)
         await self._drafts.close(context, result)
         return outcome
@@ -290,20 +302,21 @@ class ModelCalls:
     async def _attempt(
         self,
         context: EffectContext,
-        request: Complete,
+        resolved: ResolvedPrompt,
         name: str,
         original: Prompt,
-        sent: Prompt,
+        reshaped: ReshapedPrompt,
         fallback: FallbackState,
+        file_notes: Sequence[str],
         *,
         may_ask: bool,
     ) -> tuple[AttemptResult, Sequence[str]] | _Pause | None:
         """Authorises, reserves and makes one attempt.
 
         Returns its result, and the notes for the task's record. The guardian checks the `original` prompt, and the
-        provider gets the `sent` one. A pause or None means the same as for `_advance`.
+        provider gets the `reshaped` one. A pause or None means the same as for `_advance`.
         """
-        worker, id = context.worker, uuid.uuid4().hex
+        worker, id, request, sent = context.worker, uuid.uuid4().hex, resolved.request, reshaped.prompt
         profile = _with_parameters(context.catalog.profiles[name], request.parameters)
         record = await context.authorize(facts := _facts(context, original, name), may_ask=may_ask)
         try:
@@ -315,9 +328,11 @@ class ModelCalls:
                 context.check(facts, Verdict.deny(error.message, rule="address"))
             return AttemptResult(Outcome.failed(error.reason, error.message), None), ()
         spender, policy, seconds = context.spender(name), context.policy, call.seconds + _SETTLING_SECONDS
+        notes = [*file_notes, *call.notes, *([_RESHAPED] if sent is not original else [])]
+        traced = await self._tracer.attempt(context, resolved, original, name, notes)
         try:
             reserved = await self._budgets.reserve(
-                (worker, request), id, call.most, spender, policy.limits, seconds, record
+                (worker, request), id, call.most, spender, policy.limits, seconds, record, traced
             )
         except LeaseLost:
             # A later attempt at the task may have joined this call. `refreshed` decides for each attempt whether it may
@@ -331,15 +346,18 @@ class ModelCalls:
             context.check(facts, budget_refusal(reserved, call.most, name, policy.limit_sources))
         if not reserved:
             return None
-        used, begun = None, time.monotonic()
+        self._tracer.stored(context, traced)
+        del traced
+        used, ending, begun = None, None, time.monotonic()
         try:
             pending = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
             result = await self._in_flight.unless_ended(worker.tenant, request.lease.task, pending)
             used, result = result.used, replace(result, seconds=time.monotonic() - begun)
+            ending = AttemptEnd(written=result.written, error=result.outcome.error)
             count_call(worker.namespace, name, result)
             if self._telemetry.traces:
                 span = model_span(sent, profile.model, call.max_tokens, result)
                 self._telemetry.send_effect_span(span, context.snapshot.run, request, result.seconds)
             return result, call.notes
         finally:
-            await retry_on_outage(partial(self._budgets.settle, worker.tenant, id, used))
+            await retry_on_outage(partial(self._budgets.settle, worker.tenant, id, used, ending))

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason
@@ -65,6 +66,22 @@ class ModelCredentials:
         if not all(found.values()):
             raise HiveletError(Reason.SECRET_MISSING, f"A Secret of the model `{model.name}` is empty. Fill it in.")
         return found
+
+    async def check(self, library: Callable[[], Awaitable[Any]], namespace: str, model: ModelSpec) -> None:
+        """Raises `SecretMissing` if a call would lack its key. Only a laptop's variables need LiteLLM."""
+        is_local, problem = self._secrets.environment_is_users, None
+        try:
+            if await self._from_secrets(namespace, model, optional=False) or model.base_url or not is_local:
+                return
+        except HiveletError as error:
+            if not is_local:
+                raise
+            problem = error
+        found = (await library()).validate_environment(model.name)
+        keys = [name for name in found["missing_keys"] if name.endswith("_KEY") and not name.startswith("AWS_")]
+        if not found["keys_in_environment"] and (problem or keys):
+            fix = f"It has no key. Set {' or '.join(keys)} for `hivelet dev`, or name a Secret in `apiKeySecret`."
+            raise problem or HiveletError(Reason.SECRET_MISSING, fix)
 
     async def of(self, litellm: Any, namespace: str, model: ModelSpec, *, is_shared: bool) -> dict[str, str]:
         """Returns LiteLLM's arguments that hold the model's credentials. `namespace` is that of its profile."""

@@ -34,6 +34,8 @@ class FallbackState:
     adjustments: defaultdict[str, Adjustments] = field(default_factory=lambda: defaultdict(Adjustments))
     _not_before: dict[str, float] = field(default_factory=dict)
     _failures: dict[str, Failure] = field(default_factory=dict)
+    general_errors: dict[str, str] = field(default_factory=dict)
+    """The error of each model whose failure had nothing to do with this call."""
     _exhausted: set[str] = field(default_factory=set)
     _refusal: Verdict | None = None
     _skip_reasons: dict[str, str] = field(default_factory=dict)
@@ -57,6 +59,8 @@ class FallbackState:
         """Records a failed attempt, and returns the cooldown that other calls should observe for the model, if any."""
         assert result.outcome.error
         self._failures[name] = result.outcome.error
+        if result.is_general:
+            self.general_errors[name] = result.outcome.error.message
         self._skip_reasons[name] = (
             "asked for a pause" if result.retry_after else f"failed with {result.outcome.error.reason}"
         )

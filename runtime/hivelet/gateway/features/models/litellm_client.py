@@ -123,6 +123,9 @@ class LiteLLMModels:
             return Price.declared(profile.cost, provider.table_entry, provider.needs_cache_marks)
         return Price.listed(await _prices(), profile.model.listed_name)
 
+    async def check_credentials(self, namespace: str, profile: ProfileSpec, shared_from: str | None) -> None:
+        await self._credentials.check(self._library, shared_from or namespace, profile.model)
+
     async def inputs(self, profile: ProfileSpec) -> ModelInputs:
         return Provider.of(profile.model, await _prices()).inputs(profile)
 

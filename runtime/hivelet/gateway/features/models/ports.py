@@ -54,6 +54,8 @@ class Prompt:
     """The texts of those PDFs, which the guardian checks, and which bound their tokens."""
     parameters: CallParameters | None = None
     """The parameters that the agent's code set for this call."""
+    is_withheld: bool = False
+    """Whether the content of denied turns was left out."""
 
     def with_schema(self, demand: str | None = None) -> Self:
         """Puts the reply's schema into the request's text, for a model that would not see it otherwise."""
@@ -99,6 +101,8 @@ class AttemptResult:
     """The tokens and money that the attempt used, or None if that is unknown."""
     transient: bool = False
     rate_limited: bool = False
+    is_general: bool = False
+    """Whether any other call would have failed too, as with an outage or a wrong key."""
     retry_after: float | None = None
     """The seconds that the provider asked callers to wait."""
     written: int | None = None
@@ -138,6 +142,9 @@ class Models(Protocol):
         shared_from: str | None = None,
     ) -> PreparedCall:
         """Prepares a chat call. `shared_from` is the platform's namespace, if the profile is shared from there."""
+
+    async def check_credentials(self, namespace: str, profile: ProfileSpec, shared_from: str | None) -> None:
+        """Raises the error that a call would get for a missing key. It calls no provider."""
 
     async def inputs(self, profile: ProfileSpec) -> ModelInputs: ...
 

@@ -54,6 +54,15 @@ class SentMessages:
         return request.model_copy(update={"messages": found})
 
 
+def messages_of(transcript: Transcript, history: History, agent: str, *, withhold: bool) -> list[Message]:
+    """Returns the messages that take the place of a reference to stored turns, in a call of `agent`."""
+    messages = [Message.of("system", f"[{transcript.gap}]")] if transcript.gap else []
+    messages += [summary_message(history.summary)] if history.summary else []
+    for turn in transcript.turns:
+        messages += turn.messages(agent, withhold=withhold and turn.was_denied)
+    return list(map(cleared, messages)) if history.cleared else messages
+
+
 @dataclass(frozen=True)
 class ResolvedPrompt:
     """Holds a model call, together with the stored turns that it refers to."""
@@ -61,6 +70,8 @@ class ResolvedPrompt:
     request: Complete
     agent: str
     transcripts: dict[History, Transcript]
+    threads: dict[History, str | None]
+    """The id under which the turns of each reference are stored."""
 
     @property
     def tainted(self) -> bool:
@@ -79,12 +90,7 @@ class ResolvedPrompt:
         assert not isinstance(item, str)
         if isinstance(item, Message):
             return [item]
-        transcript = self.transcripts[item]
-        messages = [Message.of("system", f"[{transcript.gap}]")] if transcript.gap else []
-        messages += [summary_message(item.summary)] if item.summary else []
-        for turn in transcript.turns:
-            messages += turn.messages(self.agent, withhold=withhold and turn.was_denied)
-        return list(map(cleared, messages)) if item.cleared else messages
+        return messages_of(self.transcripts[item], item, self.agent, withhold=withhold)
 
     def prompt(self, *, withhold: bool = False) -> Prompt:
         """Builds the prompt. With `withhold`, a denied turn keeps only its outcome and the names of its tools."""
@@ -105,6 +111,7 @@ class ResolvedPrompt:
             request.stream,
             may_overflow=request.may_overflow,
             parameters=request.parameters,
+            is_withheld=withhold,
         )
 
     def with_turns(self, overflow: Overflow) -> Overflow:
@@ -124,6 +131,6 @@ class ResolvedPrompt:
 async def resolve_prompt(context: EffectContext, request: Complete, sessions: SessionEffects) -> ResolvedPrompt:
     """Reads the stored turns that a model call refers to."""
     histories = [each for each in request.messages if isinstance(each, History)]
-    return ResolvedPrompt(
-        request, context.actor.agent, {each: await sessions.transcript(context, each) for each in histories}
-    )
+    transcripts = {each: await sessions.transcript(context, each) for each in histories}
+    threads = {each: sessions.key_of(context, each.thread) for each in histories}
+    return ResolvedPrompt(request, context.actor.agent, transcripts, threads)

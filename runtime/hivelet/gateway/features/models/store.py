@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hivelet.capabilities.profiles import DIMENSIONS, Dimension
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.stores.journal import record_effect
-from hivelet.gateway.storage.database import NANOS, Database, pairs
+from hivelet.gateway.storage.database import NANOS, Database, pairs, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.effects import Effect, RateReply
@@ -51,6 +51,8 @@ class ModelCallRecord:
     notes: Sequence[str] = ()
     unavailable: str | None = None
     """A model that would have been asked first, but for an outage."""
+    errors: Mapping[str, str] | None = None
+    """The error of each model that its provider has failed in this call, by the model's id."""
 
 
 class ModelStore:
@@ -78,6 +80,11 @@ class ModelStore:
             Cooldown(max(ms, 0) / 1000, why == b"asked")
             for ms, why in await self._database.run(Script("features/models/lua/read_cooldowns.lua"), tenant, ids=ids)
         ]
+
+    async def last_errors(self, tenant: str, ids: Sequence[str]) -> list[str | None]:
+        """Returns the error of each model whose last call, within the hour, got one from its provider."""
+        keys = [self._database.key(tenant, f"failing:{id}") for id in ids]
+        return list(map(text, await self._database.redis.mget(keys))) if keys else []
 
     async def start_cooldown(self, tenant: str, id: str, cooldown: Cooldown) -> None:
         await self._database.run(

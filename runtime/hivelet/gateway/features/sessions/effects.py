@@ -61,7 +61,7 @@ class SessionEffects:
         if request.whole:
             transcript = await self.transcript(context, History(turns=count))
             return await context.record(Outcome(value=transcript.whole(context.actor.agent)), taints=transcript.tainted)
-        key = self._key(context, request.thread) if count else None
+        key = self.key_of(context, request.thread) if count else None
         summary = await self._store.summary(worker.tenant, key, context.actor.agent) if key else None
         if summary is None or summary.turns > count:
             return await context.record(Outcome(value=count))
@@ -71,7 +71,7 @@ class SessionEffects:
     async def keep_summary(self, context: EffectContext, request: KeepSummary) -> Outcome:
         deny_zombies(context, "session")
         summary = StoredSummary(turns=request.turns, text=request.text, tainted=context.actor.run.tainted)
-        return await self._store.keep_summary(context.worker, request, self._key(context, request.thread), summary)
+        return await self._store.keep_summary(context.worker, request, self.key_of(context, request.thread), summary)
 
     async def append_thread(self, context: EffectContext, request: AppendThread) -> Outcome:
         deny_zombies(context, "thread")
@@ -80,12 +80,12 @@ class SessionEffects:
     async def transcript(self, context: EffectContext, history: History) -> Transcript:
         """Reads the stored turns that `history` refers to."""
         deny_zombies(context, "session" if history.thread is None else "thread")
-        if (key := self._key(context, history.thread)) is None:
+        if (key := self.key_of(context, history.thread)) is None:
             return Transcript([], 0, 0, False)
         reader = context.snapshot.run
         return await self._store.turns(context.worker.tenant, key, history.turns, first=history.first, reader=reader)
 
-    def _key(self, context: EffectContext, thread: str | None) -> str | None:
+    def key_of(self, context: EffectContext, thread: str | None) -> str | None:
         """Returns the id under which a thread is stored or, without a thread, the task's conversation."""
         if thread is not None:
             return self._thread(context.worker, context.snapshot, thread).key

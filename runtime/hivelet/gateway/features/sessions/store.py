@@ -147,6 +147,9 @@ class SessionStore:
             message = f"A turn's messages may have {limits.mib(limits.JOURNAL_BYTES)}. Pass large data as files."
             raise HiveletError(Reason.TOO_LARGE, message)
 
+    async def owns_any(self, tenant: str, user: str) -> bool:
+        return bool(await self._database.redis.exists(self._database.key(tenant, f"owned:{user}")))
+
     async def export(self, tenant: str, user: str) -> AsyncIterator[Json]:
         """Yields each of a user's conversations and threads, with its messages."""
         redis, key = self._database.redis, self._database.key

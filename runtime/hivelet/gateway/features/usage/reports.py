@@ -31,11 +31,11 @@ class UsageQuery(BaseModel):
     until: date = Field(default_factory=_today)
 
 
-def _added(rows: Iterable[Sums]) -> Sums:
+def added(rows: Iterable[Sums]) -> Sums:
     return [sum(column) for column in zip(_NOTHING, *rows, strict=True)]
 
 
-def _spend(sums: Sums) -> Spend:
+def spend_of(sums: Sums) -> Spend:
     amounts = zip(Spend.model_fields, sums, strict=True)
     return Spend.model_validate({name: each / NANOS if name.endswith("usd") else each for name, each in amounts})
 
@@ -72,15 +72,15 @@ class UsageReports:
         async for row, sums in self._rows(namespaces, query):
             if caller in (None, row["caller"]):
                 key = tuple(row[each] for each in query.by)
-                groups[key] = _added([sums, groups.get(key, _NOTHING)])
+                groups[key] = added([sums, groups.get(key, _NOTHING)])
             if len(groups) > limits.USAGE_GROUPS:
                 message = f"The report has over {limits.USAGE_GROUPS:,} lines. Shorten its period, or group by less."
                 raise HiveletError(Reason.TOO_LARGE, message)
         listed = []
         for key in sorted(groups):
-            listed.append(UsageGroup(group=dict(zip(query.by, key, strict=True)), spend=_spend(groups[key])))
+            listed.append(UsageGroup(group=dict(zip(query.by, key, strict=True)), spend=spend_of(groups[key])))
             await yield_if_slow()
-        return UsageReport(since=query.since, until=query.until, groups=listed, total=_spend(_added(groups.values())))
+        return UsageReport(since=query.since, until=query.until, groups=listed, total=spend_of(added(groups.values())))
 
     async def _caps(self, catalog: Catalog) -> list[Cap]:
         counted, set_limits = await self._store.counted(catalog.tenant, _today()), self._catalogs.policy(catalog).limits

@@ -1,7 +1,8 @@
 -- Reserves the most that one attempt at a model call can use, in the budgets of its task, each ancestor, the day and
 -- the month.
 -- Arguments: task, fence, worker, key, id, ms, tokens, day, month, row (of the ledger), and optionally usd (absent if
--- the model has no price), day_tokens, day_usd and month_usd.
+-- the model has no price), day_tokens, day_usd and month_usd. For a task's trace: attempt, and the names of the
+-- contents that are in ARGV[2..].
 -- Requires: core/lua/lib/budgets.lua
 if call('EXISTS', P .. 'reserved:' .. a.id) == 1 then return {'ok'} end
 if a.task ~= '' and not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
@@ -31,4 +32,8 @@ call('PEXPIRE', P .. 'month:' .. a.month, digits(33 * DAY_MS), 'NX')
 call('HSET', P .. 'reserved:' .. a.id, 'task', a.task, 'day', a.day, 'month', a.month, 'row', a.row,
   'tokens', a.tokens, 'usd', a.usd or 0)
 call('ZADD', P .. 'reservations', now + a.ms, a.id)
+if a.task ~= '' then
+  call('HSET', P .. 'trace:' .. a.task, 'try ' .. a.id, digits(now_us) .. ' ' .. a.attempt)
+  for index, name in ipairs(a.names) do keep_content(a.task, name, ARGV[index + 1]) end
+end
 return {'ok'}

@@ -40,6 +40,32 @@ local function open_context(given, longer)
   keep_context(given.key)
 end
 
+-- Notes a new turn for the list of chats. A conversation is listed once a caller has named it in a request.
+local function begin_chat_turn(id, run, title, is_named)
+  local key = P .. 'long:' .. id
+  if call('HSETNX', key, 'title', title) == 1 and not is_named then call('HSET', key, 'unlisted', 1) end
+  if is_named then call('HDEL', key, 'unlisted') end
+  call('HSET', key, 'updated', now, 'turn ' .. get(run, 'place'), '{"run":"' .. run .. '"}')
+  keep_context(id)
+end
+
+-- Keeps what a chat shows of a turn beside its messages, because the conversation may outlive the run.
+local function end_chat_turn(id, run)
+  local place, born, inputs, changes, left, tool_calls, retry_of, tokens, usd, unsure_tokens, unsure_usd = get(run, 'place',
+    'born', 'inputs', 'last_changes', 'left_files', 'all_tool_calls', 'retry_of', 'tokens', 'usd', 'unconfirmed_tokens',
+    'unconfirmed_usd')
+  -- A call that is being canceled has not been settled yet.
+  local held_tokens, held_usd = get(run, 'tokens_held', 'usd_held')
+  local function with_held(amount, held) return digits((amount or 0) + (held or 0)) end
+  local facts = cjson.encode({run = run, state = get(run, 'state'), born_us = born, ended_ms = digits(now),
+    tool_calls = tool_calls or 0, retry_of = retry_of or nil,
+    tokens = with_held(tokens, held_tokens), nanos = with_held(usd, held_usd),
+    unconfirmed_tokens = with_held(unsure_tokens, held_tokens), unconfirmed_nanos = with_held(unsure_usd, held_usd)})
+  call('HSET', P .. 'long:' .. id, 'turn ' .. place, facts:sub(1, -2) .. ',"inputs":' .. inputs .. ',"changes":'
+    .. (changes or '{}') .. ',"left_files":' .. (left or '{}') .. ',"decided":['
+    .. table.concat(call('LRANGE', P .. 'decided:' .. run, 0, -1), ',') .. ']}')
+end
+
 -- Returns whether a run waits for a person, or for an event or a time that may be far off.
 local function waits_long(run)
   return call('EXISTS', P .. 'questions:' .. run) == 1 or tonumber(get(run, 'long_waits') or 0) > 0
@@ -117,7 +143,10 @@ local function end_turns(id, reply)
     local turn = turn_of(id, reply and 'reply' or 'error', reply or error)
     if place then
       -- The conversation may have been ended or forgotten meanwhile.
-      if call('LINDEX', thread, place) == placeholder(id) then call('LSET', thread, place, turn) end
+      if call('LINDEX', thread, place) == placeholder(id) then
+        call('LSET', thread, place, turn)
+        end_chat_turn(conversation, id)
+      end
     elseif call('EXISTS', P .. 'context:' .. conversation) == 1 then
       -- Storage format 1 kept no placeholder for a turn.
       call('RPUSH', thread, turn)

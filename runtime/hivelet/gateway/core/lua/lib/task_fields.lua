@@ -1,4 +1,5 @@
 -- Reads a task's hash, checks its lease, and stores audit records.
+-- Requires: core/lua/lib/traces.lua
 
 local ENDED = {completed = true, failed = true, rejected = true, canceled = true}
 local ACTIVE = {queued = 1, running = 1}
@@ -53,5 +54,6 @@ local function audit()
   if type(stored) == 'table' and a.must_audit then error({err = 'UNAUDITED'}) end
   audited, decision = 1, type(stored) == 'string' and stored
   if call('EXISTS', task(a.audit_task)) == 1 then link_decision(a.audit_task) end
+  trace_tool_call(true)
   if a.uses_approval then call('HSET', P .. 'approvals:' .. a.task, a.key .. ' fence', a.fence) end
 end

@@ -1,4 +1,5 @@
 -- Creates, answers, cancels and ends tasks.
+-- Requires: core/lua/lib/search.lua
 -- Requires: core/lua/lib/waits.lua
 
 local finish
@@ -13,7 +14,11 @@ local function journal_write(id, key, header, outcome)
     return false
   end
   if header then call('HSET', P .. 'headers:' .. id, key, header) end
-  if outcome then call('HSET', P .. 'answers:' .. id, key, outcome) end
+  if id == a.task then trace_tool_call() end
+  if outcome then
+    call('HSET', P .. 'answers:' .. id, key, outcome)
+    trace_end(id, key, outcome)
+  end
   -- The task has made progress, so it did not cause the earlier worker deaths, or it has got past their cause.
   call('HSET', task(id), 'deaths', 0, 'since', now_us)
   end_trial(id)
@@ -32,11 +37,11 @@ local function expire_run(run)
   local retention, pool, caller = get(run, 'retention', 'seat', 'caller')
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
     for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:',
-      'decisions:', 'output:', 'undo:', 'matches:'}) do
+      'decisions:', 'output:', 'undo:', 'matches:', 'trace:', 'contents:'}) do
       call('PEXPIRE', P .. part .. id, retention)
     end
   end
-  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:'}) do
+  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:', 'decided:'}) do
     call('PEXPIRE', P .. part .. run, retention)
   end
   call('SREM', P .. 'runs', run)
@@ -123,6 +128,7 @@ finish = function(id, state, outcome, reply)
   keep_workspace(id)
   if sandbox and state == 'completed' then keep_unreported_files(id, outcome) end
   if id == run and state ~= 'completed' then note_left_files(run) end
+  if id == run then index_end(run, state) end
   end_turns(id, reply)
   signal('halt:' .. id)
   if parent then call('SREM', P .. (handler and 'detached:' .. run or 'children:' .. parent), id) end
@@ -181,6 +187,7 @@ local function create(new, run, parent, key, state)
     -- A sandbox's call is a tool call to the user, so it does not count against `budget.tasks`.
     if not new.sandbox then each_ancestor(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end) end
     inherited = tonumber((get(parent, 'deadline')))
+    index_agent(run, new.pool:match('^[^/]*'))
   end
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
   -- The task can wait for any event that is published after the time in `born`.

@@ -1,6 +1,6 @@
 -- Answers an open question. The question of whether a run may start has the empty journal key.
 -- Arguments: id; for an approval, by and met (the indexes of the requirements that it meets); for a refusal, outcome;
--- and for a text answer, outcome and turn.
+-- for either, decision, which the run shows afterwards; and for a text answer, outcome and turn.
 -- Requires: core/lua/lib/tasks.lua
 local question = P .. 'question:' .. a.id
 local id, key, header, subject, required = unpack(call('HMGET', question, 'task', 'key', 'header', 'subject', 'needs'))
@@ -9,6 +9,7 @@ local run = get(id, 'run')
 if a.turn then call('RPUSH', P .. 'turns:' .. run, a.turn) end
 if a.turn and get(id, 'tainted') and get(run, 'said') then call('HSET', P .. 'steps:' .. run, 'tainted', 1) end
 audit()
+if a.decision and call('RPUSH', P .. 'decided:' .. run, a.decision) > TASK_DECISIONS then call('LPOP', P .. 'decided:' .. run) end
 local by = {}
 if a.met then
   for _, index in ipairs(a.met) do call('HSETNX', question, 'yes:' .. index, a.by) end

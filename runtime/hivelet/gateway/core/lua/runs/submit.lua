@@ -1,7 +1,7 @@
 -- Starts a run. It starts nothing if the run exists, or if it would retry a run that already has a retry. It refuses
 -- the run if too many tasks are queued: `most` in the namespace, or half as many for the run's target.
--- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title; and
--- optionally question, to wait for an approval, or outcome, to be rejected; push, an id and a config;
+-- Arguments: those of `create`, and caller, context, message, inputs, input_bytes, retention, most, title,
+-- search_line; and optionally question, to wait for an approval, or outcome, to be rejected; push, an id and a config;
 -- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier,
 -- earlier_calls and personal; and once, a hash and a field that gets the run's id, and that must not be set yet.
 -- Requires: core/lua/lib/tasks.lua
@@ -24,6 +24,7 @@ audit()
 call('HSET', task(a.id), 'caller', a.caller, 'context', a.context, 'inputs', a.inputs, 'retention', a.retention,
   'file_bytes', a.input_bytes, 'message', a.message, 'title', a.title)
 append(P .. 'started', a.id)
+index_run(a.id, a.search_line)
 if a.once and not a.outcome then call('HSET', P .. a.once[1], a.once[2], a.id) end
 if a.retry_of then
   call('HSET', task(a.id), 'retry_of', a.retry_of, 'personal', a.personal and 1 or 0)
@@ -44,7 +45,8 @@ if open_turns then
   if behind then call('HSET', task(a.id), 'behind', 1) end
   if a.question or a.outcome then call('HSET', task(a.id), 'unapproved', 1) end
   call('RPUSH', open_turns, a.id)
-  open_context(a.conversation)
+  open_context(a.conversation, a.conversation.is_kept)
+  begin_chat_turn(a.conversation.key, a.id, a.title, a.conversation.is_named)
 end
 if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end
 if a.question then open_request(a.id, '') end

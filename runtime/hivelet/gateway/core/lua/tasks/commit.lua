@@ -1,5 +1,5 @@
 -- Journals a step that the worker ran, with the files that it changed.
--- Arguments: those of `record`; changed, which maps each path to its file; and failed, if the step raised.
+-- Arguments: those of `record`; changed, which maps each path to its file; seconds; and failed, if the step raised.
 -- Requires: core/lua/lib/record.lua
 return record(function()
   for path, file in pairs(a.changed or {}) do

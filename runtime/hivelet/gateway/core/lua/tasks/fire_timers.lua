@@ -88,7 +88,7 @@ local expiring = due('expiring')
 for _, entry in ipairs(expiring) do
   local run, list = entry:match('^(%S+) (.*)$')
   call('ZREM', P .. 'listed:' .. list, run)
-  call('ZREM', P .. 'started', run)
+  unlist_run(run)
   call('ZREM', P .. 'expiring', entry)
 end
 

@@ -41,6 +41,9 @@ for _, version in ipairs(call('ZRANGE', needed, '-inf', '(' .. digits(now - a.ms
   call('ZREM', needed, version)
 end
 for _, agent in ipairs(call('HKEYS', P .. 'versions:current')) do
-  if not a.current[agent] and call('EXISTS', P .. 'open:' .. agent) == 0 then call('HDEL', P .. 'versions:current', agent) end
+  if not a.current[agent] and call('EXISTS', P .. 'open:' .. agent) == 0 then
+    call('HDEL', P .. 'versions:current', agent)
+    call('HDEL', P .. 'load_errors', agent)
+  end
 end
 return missing

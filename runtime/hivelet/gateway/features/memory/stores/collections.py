@@ -274,6 +274,9 @@ class CollectionStore:
         memories = await self._redis.zrange(self._key(tenant, f"order:{collection.id}"), -count, -1)
         return await self._join_chunks(tenant, collection.id, memories)
 
+    async def has_any(self, tenant: str, user: str) -> bool:
+        return bool(await self._redis.exists(self._key(tenant, f"shelves:{user}")))
+
     async def export(self, tenant: str, user: str) -> AsyncIterator[tuple[dict[str, str], MemoryRecord]]:
         """Yields each of a user's memories in one piece, together with the agent or the space that it belongs to."""
         for collection in sorted(

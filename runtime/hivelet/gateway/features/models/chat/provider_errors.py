@@ -25,6 +25,14 @@ from hivelet.protocol.journal import Outcome
 
 NO_KEY = "no-key"
 _TIMEOUTS = (408, 504)
+_NO_CONNECTION = {"ConnectError", "ConnectTimeout", "ClientConnectorError"}
+_BY_STATUS = {
+    400: "its provider refused the request",
+    401: "its provider did not accept the key",
+    403: "its provider did not allow the call",
+    404: "its provider does not know the model or the address",
+    429: "its provider's rate limit was reached",
+}
 _TRANSIENT = (408, 429, 500, 502, 503, 504, 529)
 _REFUSED = (400, 402, 413, 422)
 _READ_CHARACTERS = 4_000
@@ -199,7 +207,7 @@ def _cost_nothing(error: Exception) -> bool:
         return False
     for cause in _causes(error):
         kinds = {kind.__name__ for kind in type(cause).__mro__}
-        if kinds & {"ConnectError", "ConnectTimeout", "ClientConnectorError"}:
+        if kinds & _NO_CONNECTION:
             return True
         if "HTTPStatusError" in kinds:
             return getattr(getattr(cause, "response", None), "status_code", None) not in _TIMEOUTS
@@ -214,6 +222,20 @@ def _redacted(message: str, credentials: Mapping[str, str]) -> str:
     return re.split(r"\s*(?:To drop |If you want to use these params|Pass `litellm|Set `litellm)", message)[0]
 
 
+def _plainly(error: Exception) -> str:
+    """Says what went wrong without the library's words, which follow in the message."""
+    status, kinds = _status(error), {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+    if kinds & _NO_CONNECTION:
+        return "its server cannot be reached"
+    if _is_too_long(error):
+        return "the prompt is too long for it"
+    if _is_unpaid(error):
+        return "the account is out of credit"
+    if isinstance(error, Interrupted):
+        return "its reply broke off"
+    return _BY_STATUS.get(status or 0, "the call ended with an error")
+
+
 def failed(
     error: Exception, name: str, seconds: float, credentials: Mapping[str, str], request: ChatRequest | None = None
 ) -> AttemptResult:
@@ -223,7 +245,7 @@ def failed(
         used = None if refusal.reason == Reason.TOO_LARGE else Amount(0, 0)
         return AttemptResult(Outcome.failed(refusal.reason, refusal.message), used)
     timed_out, advice = isinstance(error, TimeoutError), _advice(error, request)
-    cause = f"no reply in {seconds:g} s." if timed_out else _redacted(str(error), credentials)
+    cause = f"no reply in {seconds:g} s." if timed_out else f"{_plainly(error)}. {_redacted(str(error), credentials)}"
     if request and _status(error) in _REFUSED:
         names = [f"`{each.name}`" for message in request.fitted.messages for each in message.attachments]
         advice = advice or (f"The call had the files {', '.join(names[:10])}." if names else None)
@@ -236,5 +258,6 @@ def failed(
         Amount(0, 0) if _cost_nothing(error) else None,
         transient=transient,
         rate_limited=transient and _status(error) == 429,
+        is_general=transient or _is_unpaid(error) or _status(error) in (401, 403, 404),
         retry_after=_retry_after(error) if transient else None,
     )

@@ -4,13 +4,16 @@
 --   id, sums          the model's id, and what this call adds to its statistics
 --   fallback_reason   why that model was not the first choice
 --   unavailable       a model that an outage kept from answering first
+--   errors            the error of each model that its provider has failed, by the model's id
 -- Requires: core/lua/lib/record.lua
 -- Requires: features/models/lua/lib/stats.lua
 return record_call(function()
   -- A model that has answered stays the task's model, even if a stronger one then fails.
   if a.model then call(a.sums and 'HSET' or 'HSETNX', task(a.task), 'model', a.model) end
   if a.unavailable then call('HSET', task(a.task), 'unavailable', a.unavailable) end
+  for id, error in pairs(a.errors or {}) do call('SET', P .. 'failing:' .. id, error, 'EX', 3600) end
   if a.sums then
+    call('DEL', P .. 'failing:' .. a.id)
     add_stats('calls', a.id, a.sums)
     call('HSET', P .. 'replies:' .. a.task, a.key, a.id)
   end

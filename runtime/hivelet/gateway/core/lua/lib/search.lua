@@ -1,0 +1,60 @@
+-- Keeps the index in which runs are searched. It consists of blocks of text, each for the runs of one period, so that a
+-- search can rule out hundreds of runs with one comparison. `core/records/search.py` describes the lines of a block.
+-- Requires: core/lua/lib/task_fields.lua
+local BLOCK_BYTES = 65536
+local STATE_LETTERS = {completed = 'd', failed = 'f', rejected = 'r', canceled = 'c'}
+
+local function index_line(block, run, text)
+  return call('APPEND', P .. 'search:' .. block, '\n' .. run .. '\31' .. text)
+end
+
+-- Adds a run that has just got its score in `started`. `text` is the part of its first line that follows the state.
+local function index_run(run, text)
+  local started = digits(call('ZSCORE', P .. 'started', run))
+  local block = call('ZRANGE', P .. 'search:blocks', -1, -1)[1]
+  if not block or call('STRLEN', P .. 'search:' .. block) >= BLOCK_BYTES then
+    block = started
+    call('ZADD', P .. 'search:blocks', block, block)
+  end
+  text = '\1o' .. started .. text
+  call('HSET', task(run), 'indexed', block .. ' ' .. digits(index_line(block, run, text) - #text + 1))
+end
+
+local function index_agent(run, agent)
+  local place, pool = get(run, 'indexed', 'seat')
+  if not place or pool:match('^[^/]*') == agent or call('HSETNX', task(run), 'with ' .. agent, 1) == 0 then return end
+  index_line(place:match('^%d+'), run, '\3' .. agent .. '\3')
+end
+
+-- Notes how a run has ended. `a.search_text` is the start of its result, if its own worker reports one.
+local function index_end(run, state)
+  local place, reason, why = get(run, 'indexed', 'reason', 'why')
+  if not place then return end
+  local block, offset = place:match('^(%d+) (%d+)$')
+  call('SETRANGE', P .. 'search:' .. block, offset, STATE_LETTERS[state])
+  local text = run == a.task and a.search_text
+  text = text or reason and (reason .. ' ' .. why:sub(1, SEARCHED_RESULT_CHARACTERS)):lower():gsub('%c', ' ')
+  if text then index_line(block, run, '\4' .. text) end
+end
+
+-- Takes an expired run out of `started`, and blanks its lines. A block goes with its last run.
+local function unlist_run(run)
+  local started = call('ZSCORE', P .. 'started', run)
+  if not started then return end
+  call('ZREM', P .. 'started', run)
+  local block = call('ZRANGE', P .. 'search:blocks', started, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
+  if not block then return end
+  local key = P .. 'search:' .. block
+  local following = call('ZRANGE', P .. 'search:blocks', '(' .. block, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1]
+  if call('ZCOUNT', P .. 'started', block, following and '(' .. following or '+inf') == 0 then
+    call('DEL', key)
+    return call('ZREM', P .. 'search:blocks', block)
+  end
+  local text, start = call('GET', key), '\n' .. run .. '\31'
+  local first = text:find(start, 1, true)
+  while first do
+    local after = text:find('\n', first + 1, true) or #text + 1
+    call('SETRANGE', key, first, string.rep(' ', after - first - 1))
+    first = text:find(start, after, true)
+  end
+end

@@ -1,0 +1,1 @@
+"""Lists a person's conversations for the console, and shows each one whole."""

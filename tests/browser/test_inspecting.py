@@ -185,7 +185,7 @@ async def test_a_button_starts_a_declared_run_whose_later_rounds_show_in_its_gra
     count, check, mend = ({"id": id, "tool": "list_files"} for id in ("count", "check", "mend"))
     rounds = {1: [count, check], 2: [mend]}
     code = f"@agent.task\ndef main(round: int = 1):\n    return {rounds}.get(round, [])"
-    team = swarm(tools=["list_files"], planner={"agent": "planner"}, approval="never")
+    team = swarm(tools=["list_files"], planner={"agent": "planner", "rounds": 3}, approval="never")
     async with (
         start(team, agent("planner", code), resource("Run", "nightly", swarm="team", goal="Count.")) as hive,
         console(browser, hive) as page,

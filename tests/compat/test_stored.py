@@ -3,6 +3,9 @@
 import pytest
 
 from hivelet.cli.commands.guardian.audit import verify
+from hivelet.gateway.core.records.conversations import Conversation, user_key
+from hivelet.gateway.features.chats import chats
+from tests.support.console_api import Api
 from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, audit_lines, opened, unpacked
 
 
@@ -24,7 +27,20 @@ async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, mod
         assert await client.get_schema("order.placed") == SCHEMA
         assert [each.event.data for each in await (await hive.events()).dead_letters()] == [{"id": "B2"}]
 
+        api = Api(hive)
+        assert len(await api.found(q="GRÜSS")) == 1
+        ours = await client.send("clerk", "Grüße")
+        assert [each["id"] for each in (await api.get("/runs", q="grüss"))["runs"]] == [ours.id, known["done"]]
         waiting = known["waiting"]
+        old = await api.get(f"/runs/{waiting['person']['run']}")
+        assert sum(each["tokens"] for each in old["spend"]) == old["usage"]["tokens"] > 0
+        (call,) = [
+            each for task in old["tasks"] for each in await api.steps(old, task["id"]) if each["kind"] == "model"
+        ]
+        assert (call["reply"]["parts"][0]["text"], call["missing"]) == (
+            "Then.",
+            ["The prompt of this call is not recorded."],
+        )
         await client.answer(await client.get("clerk", waiting["person"]["run"]), "Large")
         await client.answer(await client.get("clerk", waiting["approval"]["run"]), "yes")
         await client.publish("order.paid", {"sum": 5})
@@ -48,17 +64,29 @@ async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, mod
 
 @pytest.mark.own_redis
 @pytest.mark.parametrize("version", sorted(each.stem for each in CONVERSATIONS.glob("*.json")))
-async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_models_loop(version, tmp_path, model):
+async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_models_loop(
+    version, tmp_path, model, monkeypatch
+):
     known = unpacked(CONVERSATIONS, version, tmp_path)
 
     def last_request():
         said = model.requests[-1]["messages"]
         return [each.get("content") or each["tool_calls"][0]["function"]["name"] for each in said]
 
-    async with opened(tmp_path, model, CONVERSATIONS) as (_, client):
+    async with opened(tmp_path, model, CONVERSATIONS) as (hive, client):
         model.script = ["Room 12 is yours.", "It was 12."]
         booked = await client.answer(await client.get("desk", known["booking"]), "yes")
         assert (booked.result, booked.files, len(model.requests)) == ("Room 12 is yours.", {"room.txt": b"12"}, 1)
+        # The console shows the conversations that name no user, and the stored one is Ada's.
+        monkeypatch.setattr(chats, "user_key", lambda caller, _: user_key(caller, "ada"))
+        monkeypatch.setattr(chats, "Conversation", lambda **given: Conversation(**given | {"user": "ada"}))
+        (chat,) = (await Api(hive).get("/chats"))["chats"]
+        turns = (await Api(hive).get("/chats/desk", id=chat["id"]))["turns"]
+        said = [(each["request"], each["reply"]) for each in turns]
+        assert (chat["title"], said) == (
+            "I am Ada.",
+            [("I am Ada.", "Hello, Ada."), ("Book a room.", "Room 12 is yours.")],
+        )
         before = ["You book rooms.", "I am Ada.", "Hello, Ada.", "Book a room.", "list_files", "[]", "write_file"]
         assert last_request()[:-1] == before
         await client.call("desk", "Which room?", session=known["session"])

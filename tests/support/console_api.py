@@ -27,7 +27,7 @@ class Api:
 
             tokens.may = may
 
-    async def send(self, method, path, body=None, **query):
+    async def send(self, method, path, body=None, /, **query):
         async with httpx.AsyncClient(headers={"Hivelet-Token": self.token}, timeout=100) as http:
             return await http.request(method, f"{self.hive.started.url}/api/default{path}", json=body, params=query)
 

@@ -5,7 +5,7 @@ import { startButton } from "./runs.js";
 import { problem } from "./texts.js";
 
 const REFRESH_MS = 2000;
-const names = (all) => all.flatMap((name) => [h("code", null, plain(name)), " "]);
+const names = (all) => all.map((name, index) => [index && ", ", h("code", null, plain(name))]);
 
 export const problems = (report) => report.problems.map((each) => problem(each, each.detail));
 
@@ -17,7 +17,7 @@ const card = (report, declared) => {
     problems(report),
     facts({
       Kind: kind,
-      Model: [names(models), h("small", null, model_note)],
+      Model: [names(models), model_note && h("p", { class: "muted" }, model_note)],
       [kind === "Swarm" ? "Members" : "Calls"]: names(agents),
       [kind === "Swarm" ? "Zombies' tools" : "Tools"]: names(tools),
       "Tools in code": names(code_tools),

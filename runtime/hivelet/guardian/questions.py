@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from hivelet.base.invisible import visible
 from hivelet.base.json.text import escaped, json_text
 from hivelet.base.values import Json, as_text
 from hivelet.guardian.facts import Facts, PlanFacts
+from hivelet.guardian.invisible import visible
 from hivelet.guardian.verdicts import Verdict
 
 _LINES = 1_000

@@ -61,7 +61,7 @@ def _registration(agent: Agent, code_version: str) -> Registration:
         entries=entries,
         handlers=handlers,
         tools=[*agent._tools, *agent._remote_tools],
-        is_tool_loop=_is_tool_loop(agent),
+        is_tool_loop=_is_tool_loop(agent) and not agent._steps,
     )
 
 

@@ -17,6 +17,7 @@ from hivelet.gateway.features.models.store import ModelStore
 from hivelet.protocol.api import DEV_FILE, DevServer
 from hivelet.testing.model import AssistantMessage, chunk, tool_call
 from tests.support.cli import hivelet
+from tests.support.console_api import Api
 from tests.support.local_mode import BOSS, retried
 from tests.support.manifests import agent, policy, profile, rule
 from tests.support.servers.external_agent import external_agent
@@ -316,8 +317,7 @@ async def test_a_retry_keeps_large_values_whole_and_the_history_shows_their_star
     """
     async with start(agent("a", code)) as hive:
         run = await hive.run("a")
-        history = hive.started.gateway.history_in(await hive.started.gateway.engine.catalogs.get("default"))
-        text, rows = [step.text for step in (await history.task(await hive.view(run.id), run.id)).steps]
+        text, rows = [step["text"] for step in (await Api(hive).get(f"/runs/{run.id}/tasks/{run.id}"))["steps"]]
         assert (text, rows[:28], len(rows)) == (("é😀\n" * 200)[:500] + "...", '[{"id": 1152921504606846976}', 503)
         run = await retried(hive, run)
         hive.open("fixed")

@@ -5,7 +5,7 @@ import sys
 import regex
 
 from hivelet import limits
-from hivelet.base.invisible import visible
+from hivelet.guardian.invisible import visible
 from hivelet.testing.model import tool_call
 from tests.support.console_api import Api
 from tests.support.manifests import agent, policy, profile, rule

@@ -170,10 +170,11 @@ def test_a_denial_names_its_rule_and_keeps_nothing():
 
 def test_lists_go_on_over_pages(project):
     url, headers = f"{project[1]['url']}/api/default/runs", {"Hivelet-Token": project[1]["token"]}
+    before = {each["id"] for each in lines("runs", "list", "--limit", 300)}
     for number in [*range(205), 0]:
         body = json.dumps({"id": f"{number:032}", "to": "talker", "input": {"text": "forbidden"}}).encode()
         urllib.request.urlopen(urllib.request.Request(url, body, headers)).close()
-    found = [each for each in lines("runs", "list", "--limit", 300) if each["state"] == "rejected"]
+    found = [each for each in lines("runs", "list", "--limit", 300) if each["id"] not in before]
     assert len({each["id"] for each in found}) == len(found) == 205
 
 

@@ -6,6 +6,7 @@ import json
 import pytest
 
 from hivelet.testing import tool_call
+from tests.support.console_api import Api
 from tests.support.documents import pdf, png
 from tests.support.frameworks import ASK, IMPORTS, approved, parked, source, streamed
 from tests.support.local_mode import retried
@@ -35,8 +36,7 @@ async def test_a_rule_parks_the_agent_and_nothing_is_repeated(start, model, fram
         run = await approved(hive, id, yes=False)
         assert (run.result, await hive.attempts(run), len(model.requests)) == ("Done.", 3, 3)
         assert hive.notes() == ["refund A-2 40", "refund A-1 250"]
-        history = hive.started.gateway.history_in(await hive.started.gateway.engine.catalogs.get("default"))
-        kinds = [step.kind for step in (await history.task(await hive.view(id), id)).steps if step.kind != "step"]
+        kinds = [step["kind"] for step in await Api(hive).steps({"id": id}) if step["kind"] != "step"]
         assert kinds == ["model", "tool", "tool", "model", "tool", "model"]
     assert "A person said no." in model.heard()
     assert [each["content"] for each in model.requests[1]["messages"][-2:]] == ["Refunded 250.", "Refunded 40."]

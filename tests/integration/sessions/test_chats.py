@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from hivelet import limits
-from hivelet.base.markdown import trees
+from hivelet.gateway.features.chats.markdown import trees
 from tests.support.console_api import Api
 from tests.support.manifests import agent, policy, rule
 from tests.support.waiting import until

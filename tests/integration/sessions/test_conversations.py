@@ -107,7 +107,8 @@ async def test_long_requests_and_replies_are_whole_in_their_conversation_and_go_
         assert history == [each for text in texts for each in (text, text.upper())]
         redis = hive.started.gateway.engine.database.redis
         (key,) = await redis.keys("*:long:*")
-        assert (await redis.hlen(key), await redis.ttl(key) > 0) == (4, True)
+        messages = [name for name in await redis.hkeys(key) if name.endswith((b" user", b" assistant"))]
+        assert (len(messages), await redis.ttl(key) > 0) == (4, True)
         await (client.end_session(session) if ending == "session" else client.forget_user("ada"))
         assert await redis.keys("*:long:*") == []
 

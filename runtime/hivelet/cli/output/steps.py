@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from hivelet.base.invisible import visible
 from hivelet.base.values import as_text
 from hivelet.cli.output.text import cost, duration, split_cost
+from hivelet.guardian.invisible import visible
 from hivelet.protocol.history import ModelAttempt, ShownMessage, ShownPart, StepDetail, StepRow
 
 _LINE_CHARACTERS = 100

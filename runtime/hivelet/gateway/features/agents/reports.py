@@ -39,7 +39,7 @@ def _problem(failure: Failure) -> AgentProblem:
 
 
 @dataclass(frozen=True)
-class _Facts:
+class _KnownHealth:
     """Holds what is known about a namespace at one moment, and draws the conclusions for each agent."""
 
     catalog: Catalog
@@ -54,7 +54,9 @@ class _Facts:
         agent, registration = self.catalog.agents.get(name), self.registrations.get(name)
         if agent and agent.a2a:
             return [], False
-        is_sure = bool(agent and (agent.model or not agent.code or (registration and registration.is_tool_loop)))
+        # An agent that has only tools, and no model at all, may be meant for requests that name a tool.
+        loops = agent and registration and registration.is_tool_loop and (agent.instructions or self.catalog.profiles)
+        is_sure = bool(agent and (agent.model or not agent.code or loops))
         return self.catalog.model_choices(name) or [ModelChoice()], is_sure
 
     def models(self, name: str) -> tuple[list[str], str]:
@@ -157,7 +159,7 @@ class AgentReports:
     async def of(self, catalog: Catalog, members: list[Member], readable: set[str]) -> list[AgentReport]:
         if not members:
             return []
-        facts = _Facts(
+        facts = _KnownHealth(
             catalog,
             await self._catalogs.linked_agents(catalog.tenant),
             await self._store.reports(catalog.tenant),

@@ -8,12 +8,12 @@ from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.conversations import Conversation, user_key
 from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.features.chats.messages import ChatDetail, ChatPage, ChatQuestion, ChatRow, ChatTurn
 from hivelet.gateway.features.chats.store import ChatStore, StoredChat, TurnFacts
 from hivelet.gateway.features.history.details import RunHistory
 from hivelet.gateway.features.history.spend import usage_of
 from hivelet.gateway.features.sessions.store import SessionStore
 from hivelet.gateway.features.sessions.transcript import StoredTurn
-from hivelet.protocol.chats import ChatDetail, ChatPage, ChatQuestion, ChatRow, ChatTurn
 from hivelet.protocol.files import File
 from hivelet.resources.catalog import Catalog
 

@@ -7,17 +7,17 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from hivelet import limits
-from hivelet.base import markdown
 from hivelet.base.checkers import TOO_COSTLY, TooCostly, confined
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.auth.identity import READING, Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.features.chats import markdown
 from hivelet.gateway.features.chats.chats import Chats
+from hivelet.gateway.features.chats.messages import ChatDetail, ChatPage, MarkdownRequest
 from hivelet.gateway.http.downloads import download_of
 from hivelet.gateway.http.routing import Router, number_in
 from hivelet.protocol.api import API_PATH
-from hivelet.protocol.chats import ChatDetail, ChatPage, MarkdownRequest
 from hivelet.resources.catalog import Catalog
 
 

@@ -12,8 +12,8 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.traces import AttemptStart
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.features.history.store import HistoryStore
+from hivelet.gateway.features.models.chat.tracing import TurnsReference
 from hivelet.gateway.features.models.prompts import messages_of
-from hivelet.gateway.features.models.tracing import TurnsReference
 from hivelet.gateway.features.sessions.store import SessionStore
 from hivelet.protocol.files import File
 from hivelet.protocol.history import ModelOffer, ShownMessage, ShownPart

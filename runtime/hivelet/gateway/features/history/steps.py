@@ -31,7 +31,7 @@ from hivelet.protocol.worker.effects import effect_type
 from hivelet.resources.catalog import Catalog
 
 _ESCAPE_BYTES = 12
-_VALUE_CHARACTERS = 20_000
+_STEP_CHARACTERS, _VALUE_CHARACTERS = 500, 20_000
 _TOOL_TASKS, _TOOL_ROWS = 50, 200
 _NOT_CALLED = "No model was called, because the prompt was too long for it."
 _NO_ARGUMENTS = "The arguments of this call are not recorded."
@@ -82,7 +82,7 @@ def _row(key: str, entry: JournalEntry | None, trace: TaskTrace, has_ended: bool
         "kind": "tool" if kind == "permit" else kind,
         "name": name,
         "state": state,
-        "text": "" if value is None else _start_of(value, SUMMARY_CHARACTERS, secrets),
+        "text": "" if value is None else _start_of(value, _STEP_CHARACTERS, secrets),
         "arguments": call and redacted_start(call[1].arguments, SUMMARY_CHARACTERS, secrets),
         "started": started,
         "seconds": reply.seconds if reply and seconds is None else seconds,

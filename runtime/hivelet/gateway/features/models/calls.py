@@ -22,6 +22,7 @@ from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
 from hivelet.gateway.features.models.attachments import bytes_to_load, has_pictures, with_files
+from hivelet.gateway.features.models.chat.tracing import PromptTracer
 from hivelet.gateway.features.models.drafts import Drafts
 from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
 from hivelet.gateway.features.models.ports import (
@@ -39,7 +40,6 @@ from hivelet.gateway.features.models.selection import ModelSelector
 from hivelet.gateway.features.models.spans import count_call, model_span
 from hivelet.gateway.features.models.stats import model_id
 from hivelet.gateway.features.models.store import ModelCallRecord, ModelStore
-from hivelet.gateway.features.models.tracing import PromptTracer
 from hivelet.gateway.features.sessions.effects import SessionEffects
 from hivelet.gateway.storage.database import LeaseLost, retry_on_outage
 from hivelet.gateway.storage.pubsub import PubSub

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import accumulate, product
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,10 @@ from tests.support.manifests import agent, profile, swarm
 from tests.support.servers.model import serving_model
 
 RUNS, TASKS, TURNS, STEPS, ROUNDS = 100_000, 500, 200, 1_000, 9
-WORDS = "the order invoice refund customer shipped late please check payment account report sales from with".split()
-ANSWERS = "@agent.task\nasync def main(text: str):\n    return text.upper() * 2"
+COMMON = "the order invoice refund customer shipped late please check payment account report sales from with".split()
+WORDS = [*COMMON, *("".join(each) for each in product("bdfgklmrst", "aeiou", "bdfgklmrst", "aeiou", "lmns"))]
+WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+ANSWERS = "@agent.task\nasync def main(text: str):\n    return f'{text} {text[::-1]}'"
 REPLY = (
     """## Results
 
@@ -91,6 +94,7 @@ async def searches(hive: Any, first: str) -> None:
             ("A search for its caller", "runs", {"caller": "boss"}, 1),
             ("A search for an agent that took part in no run", "runs", {"agent": "slow"}, 0),
             ("A search for two common words that no run has together", "runs", {"q": "north south"}, 0),
+            ("A search for a common word among a caller's runs", "runs", {"q": "refund", "caller": "boss"}, 0),
             ("A search of the audit log for an outcome that no record has", "audit/newest", {"outcome": "deny"}, 0),
         ):
             report(title, await each_round(partial(search, path, wanted, expected)))
@@ -137,7 +141,7 @@ async def fill(hive: Any) -> str:
     chance, first = random.Random(1), await hive.run("desk", {"text": "An echidna"}, by=BOSS)
 
     def request(number: int) -> dict[str, str]:
-        return {"text": " ".join([("north", "south")[number % 2], *chance.choices(WORDS, k=30)])}
+        return {"text": " ".join([("north", "south")[number % 2], *chance.choices(WORDS, cum_weights=WEIGHTS, k=30)])}
 
     for _ in range(RUNS // 20):
         await asyncio.gather(*(hive.run("desk", request(number)) for number in range(20)))
@@ -153,6 +157,7 @@ async def main() -> None:
             model.script = [*(tool_call("look_up", number=number) for number in range(STEPS // 2)), "Done."]
             await searches(hive, await fill(hive))
             async with chromium() as browser, console(browser, hive, bypass_csp=True) as page:
+                await page.get_by_label("Message").wait_for()
                 await measure(hive, page)
     times = []
     for _ in range(ROUNDS):

@@ -80,7 +80,7 @@ async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_mod
         # The console shows the conversations that name no user, and the stored one is Ada's.
         monkeypatch.setattr(chats, "user_key", lambda caller, _: user_key(caller, "ada"))
         monkeypatch.setattr(chats, "Conversation", lambda **given: Conversation(**given | {"user": "ada"}))
-        (chat,) = (await Api(hive).get("/chats"))["chats"]
+        (chat,) = [each for each in (await Api(hive).get("/chats"))["chats"] if each["agent"] == "desk"]
         turns = (await Api(hive).get("/chats/desk", id=chat["id"]))["turns"]
         said = [(each["request"], each["reply"]) for each in turns]
         assert (chat["title"], said) == (

@@ -61,9 +61,9 @@ class AuditFilter(_CommonFilter):
             and all(word in text or record.run.startswith(word) for word in self.q.casefold().split())
         )
 
-    def needles(self) -> list[list[str]]:
-        """Returns groups of texts. The line of a matching record, in lower case, has one text of each group."""
+    def needles(self) -> tuple[list[list[str]], list[str]]:
+        """Returns what the line of a matching record has: a text of each group, and in lower case each of the words."""
         stored = ["refuse"] if self.outcome == "cancel" else self.outcomes
-        words = [self.run, self.agent, self.caller, self.action, *self.q.split()]
-        groups = [[json.dumps(word.lower())[1:-1]] for word in words if word and word.isascii()]
-        return groups + ([[f'"outcome": "{each}"' for each in stored]] if stored else [])
+        groups = [[json.dumps(each)[1:-1]] for each in (self.run, self.agent, self.caller, self.action) if each]
+        groups += [[f'outcome": "{each}"' for each in stored]] if stored else []
+        return groups, [json.dumps(word.lower())[1:-1] for word in self.q.split() if word.isascii()]

@@ -84,7 +84,8 @@ async def test_pages_cross_blocks_and_an_expired_runs_text_leaves_the_index(star
         assert found == sorted(found, key=lambda each: -each["created"])
 
         async def only_one_is_left():
-            return await database.redis.zcard(database.key("default", "started")) == 1
+            counts = [await database.redis.zcard(database.key("default", name)) for name in ("started", "search:stale")]
+            return counts == [1, 0]
 
         await until(only_one_is_left, every=0.5)
         (block,) = await database.redis.zrange(database.key("default", "search:blocks"), 0, -1)

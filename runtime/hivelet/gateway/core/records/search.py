@@ -1,6 +1,6 @@
 """Writes and reads the lines of the index in which runs are searched.
 
-Each line starts with a run's id. Control characters, which no indexed text has, mark its parts. A run's first line has
+Each line ends with a run's id. Control characters, which no indexed text has, mark its parts. A run's first line has
 its state, its start, its caller, its agent and its request. Further lines name the other agents that took part, and
 give the start of its result or its error.
 """
@@ -11,15 +11,20 @@ from dataclasses import dataclass, field
 
 from hivelet import limits
 
-STATE, CALLER, AGENT, ENDING, MORE, ID_END = "\x01", "\x02", "\x03", "\x04", "\x05", "\x1f"
+STATE, CALLER, AGENT, ENDING, MORE, ID_START = "\x01", "\x02", "\x03", "\x04", "\x05", "\x1f"
 OPEN = "o"
 STATE_LETTERS = {"completed": "d", "failed": "f", "rejected": "r", "canceled": "c"}
+_CALLER_CHARACTERS = 256
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def searchable(text: str) -> str:
-    """Returns a text as the index has it: in lower case, and on one line."""
-    return " ".join(_CONTROL.sub(" ", text).split()).casefold()
+    """Returns a text as the index has it: each of its words once, and in lower case."""
+    return " ".join(dict.fromkeys(_CONTROL.sub(" ", text).casefold().split()))
+
+
+def indexed_caller(name: str) -> str:
+    return searchable(name[:_CALLER_CHARACTERS])
 
 
 def ending_text(result: str) -> str:
@@ -29,9 +34,9 @@ def ending_text(result: str) -> str:
 def first_line(caller: str, agent: str, title: str, request: str) -> str:
     """Returns what follows the state and the start in a run's first line."""
     title, request = searchable(title), searchable(request[: limits.SEARCHED_REQUEST_CHARACTERS])
-    # The rest begins with the title's last word, which the title may have cut.
-    rest = request[title.rfind(" ") + 1 :] if request.startswith(title) else request
-    return f"{CALLER}{searchable(caller)}{CALLER}{AGENT}{agent}{AGENT}{title}{MORE}{'' if request == title else rest}"
+    shown = set(title.split())
+    rest = " ".join(word for word in request.split() if word not in shown)
+    return f"{CALLER}{indexed_caller(caller)}{CALLER}{AGENT}{agent}{AGENT}{title}{MORE}{rest}"
 
 
 @dataclass(slots=True)
@@ -53,7 +58,7 @@ def indexed_runs(block: bytes) -> Iterator[IndexedRun]:
     """Yields the runs of a block, the newest first."""
     found: dict[str, IndexedRun] = {}
     for line in block.decode(errors="replace").split("\n"):
-        id, _, rest = line.partition(ID_END)
+        rest, _, id = line.partition(ID_START)
         if rest.startswith(STATE):
             head, caller, rest = rest.split(CALLER, 2)
             _, agent, texts = rest.split(AGENT, 2)

@@ -35,7 +35,7 @@ class AuditSearch:
             before = await self._first_after(tenant, wanted.until)
         found, needles = list[str](), wanted.needles()
         for _ in range(_MOST_READS):
-            lines, last = await self._store.search(tenant, before, needles, 2 * size)
+            lines, last = await self._store.search(tenant, before, 2 * size, *needles)
             for number, line in lines.items():
                 found += [line] if wanted.matches(AuditRecord.model_validate_json(line)) else []
                 if len(found) == size:

@@ -1,5 +1,7 @@
 """Stores a namespace's audit records, and the seals that cover them."""
 
+from collections.abc import Sequence
+
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
@@ -24,12 +26,14 @@ class AuditStore:
         return await self._read(tenant, "audit", after, until, most)
 
     async def search(
-        self, tenant: str, before: int | None, needles: list[list[str]], most: int
+        self, tenant: str, before: int | None, most: int, groups: Sequence[list[str]] = (), words: Sequence[str] = ()
     ) -> tuple[dict[int, str], tuple[int, str] | None]:
         """Returns up to `most` records of the batch before `before`, newest first, and the last one that it read."""
         script, start = Script("features/audit/lua/search.lua", max_concurrent=2), f"(0-{before}" if before else "+"
-        count = _SEARCHED if needles else most
-        found, last = await self._database.run(script, tenant, start=start, count=count, most=most, needles=needles)
+        count, needles = _SEARCHED if groups or words else most, {"groups": groups, "words": words}
+        found, last = await self._database.run(
+            script, tenant, audit=None, start=start, count=count, most=most, **needles
+        )
         lines = {int(id[2:]): line.decode(errors="replace") for id, line in found}
         return lines, last and (int(last[0][2:]), last[1].decode(errors="replace"))
 

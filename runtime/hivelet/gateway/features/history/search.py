@@ -7,7 +7,7 @@ from hivelet.base.pacing import yield_if_slow
 from hivelet.gateway.auth.identity import READING, Principal
 from hivelet.gateway.core.records import search
 from hivelet.gateway.core.records.runs import RunSummary
-from hivelet.gateway.core.records.search import IndexedRun, indexed_runs, searchable
+from hivelet.gateway.core.records.search import IndexedRun, indexed_caller, indexed_runs, searchable
 from hivelet.gateway.core.reports import state_of
 from hivelet.gateway.core.runs import NEVER
 from hivelet.gateway.core.stores.runs import RunStore
@@ -41,7 +41,7 @@ def _as_indexed(run: RunSummary) -> IndexedRun:
         search.STATE_LETTERS.get(run.state, search.OPEN),
         searchable(f"{run.title or ''} {run.reason or ''}"),
     )
-    return IndexedRun(run.id, letter, run.place, searchable(run.caller), [WorkerPool.parse(run.pool).owner], shown)
+    return IndexedRun(run.id, letter, run.place, indexed_caller(run.caller), [WorkerPool.parse(run.pool).owner], shown)
 
 
 @dataclass
@@ -55,8 +55,8 @@ class _Query:
 
     def __post_init__(self) -> None:
         wanted = self.wanted
-        self.words, self.caller = searchable(wanted.q).split(), searchable(wanted.caller)
-        self.own = searchable(self.principal.caller.origin.name)
+        self.words, self.caller = searchable(wanted.q).split(), indexed_caller(wanted.caller)
+        self.own = indexed_caller(self.principal.caller.origin.name)
         self.letter = wanted.state and search.STATE_LETTERS.get(wanted.state, search.OPEN)
         self.since = int(wanted.since.timestamp() * 1e6) if wanted.since else 0
 
@@ -64,7 +64,7 @@ class _Query:
         """Returns texts that a block must have, if any of its runs is to match. The rarest kinds come first."""
         wanted, callers = self.wanted, {self.caller, self.own if self.only_own else ""}
         return [
-            *([f"\n{wanted.id}"] if wanted.id else []),
+            *([search.ID_START + wanted.id] if wanted.id else []),
             *sorted(self.words, key=len, reverse=True),
             *(f"{search.CALLER}{each}{search.CALLER}" for each in callers if each),
             *(f"{search.AGENT}{each}{search.AGENT}" for each in (wanted.agent, wanted.to) if each),

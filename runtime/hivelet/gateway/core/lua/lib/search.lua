@@ -1,11 +1,11 @@
 -- Keeps the index in which runs are searched. It consists of blocks of text, each for the runs of one period, so that a
 -- search can rule out hundreds of runs with one comparison. `core/records/search.py` describes the lines of a block.
 -- Requires: core/lua/lib/task_fields.lua
-local BLOCK_BYTES = 65536
+local BLOCK_BYTES, BLANKING_MS = 65536, 5000
 local STATE_LETTERS = {completed = 'd', failed = 'f', rejected = 'r', canceled = 'c'}
 
 local function index_line(block, run, text)
-  return call('APPEND', P .. 'search:' .. block, '\n' .. run .. '\31' .. text)
+  return call('APPEND', P .. 'search:' .. block, text .. '\31' .. run .. '\n')
 end
 
 -- Adds a run that has just got its score in `started`. `text` is the part of its first line that follows the state.
@@ -17,7 +17,7 @@ local function index_run(run, text)
     call('ZADD', P .. 'search:blocks', block, block)
   end
   text = '\1o' .. started .. text
-  call('HSET', task(run), 'indexed', block .. ' ' .. digits(index_line(block, run, text) - #text + 1))
+  call('HSET', task(run), 'indexed', block .. ' ' .. digits(index_line(block, run, text) - #text - #run - 1))
 end
 
 local function index_agent(run, agent)
@@ -37,24 +37,31 @@ local function index_end(run, state)
   if text then index_line(block, run, '\4' .. text) end
 end
 
--- Takes an expired run out of `started`, and blanks its lines. A block goes with its last run.
+-- Takes an expired run out of `started`. A block goes with its last run, and is otherwise blanked a little later, so
+-- that one pass serves all the runs that expire meanwhile.
 local function unlist_run(run)
   local started = call('ZSCORE', P .. 'started', run)
   if not started then return end
   call('ZREM', P .. 'started', run)
   local block = call('ZRANGE', P .. 'search:blocks', started, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1)[1]
   if not block then return end
-  local key = P .. 'search:' .. block
   local following = call('ZRANGE', P .. 'search:blocks', '(' .. block, '+inf', 'BYSCORE', 'LIMIT', 0, 1)[1]
   if call('ZCOUNT', P .. 'started', block, following and '(' .. following or '+inf') == 0 then
-    call('DEL', key)
-    return call('ZREM', P .. 'search:blocks', block)
+    call('DEL', P .. 'search:' .. block)
+    call('ZREM', P .. 'search:blocks', block)
+  else
+    call('ZADD', P .. 'search:stale', 'NX', now + BLANKING_MS, block)
   end
-  local text, start = call('GET', key), '\n' .. run .. '\31'
-  local first = text:find(start, 1, true)
-  while first do
-    local after = text:find('\n', first + 1, true) or #text + 1
-    call('SETRANGE', key, first, string.rep(' ', after - first - 1))
-    first = text:find(start, after, true)
+end
+
+-- Overwrites the lines of a block's expired runs. The other lines must keep their offsets.
+local function blank_expired(block)
+  local key = P .. 'search:' .. block
+  call('ZREM', P .. 'search:stale', block)
+  for first, line in (call('GET', key) or ''):gmatch('()([^\n]+)') do
+    local mark = line:find('\31', 1, true)
+    if mark and not call('ZSCORE', P .. 'started', line:sub(mark + 1)) then
+      call('SETRANGE', key, first - 1, string.rep(' ', #line))
+    end
   end
 end

@@ -91,6 +91,9 @@ for _, entry in ipairs(expiring) do
   unlist_run(run)
   call('ZREM', P .. 'expiring', entry)
 end
+for _, block in ipairs(call('ZRANGE', P .. 'search:stale', '-inf', now, 'BYSCORE', 'LIMIT', 0, 10)) do
+  blank_expired(block)
+end
 
 local reservations = due('reservations')
 for _, id in ipairs(reservations) do settle(id) end

@@ -1,12 +1,38 @@
--- Reads those blocks of the index of runs that have all the needles, the newest first. It stops after a few megabytes.
+-- Reads those blocks of the index in which a run has all the needles, the newest first. It stops after a few megabytes.
 -- Returns the blocks, the `before` with which to go on, and whether the index has no older block.
--- Arguments: before and since, both times in microseconds; and needles.
+-- Arguments: before and since, both times in microseconds; needles; and bytes, the size of reply at which to stop.
+
+-- Returns the runs that have a needle in one of their lines, and are among `earlier` if that is given.
+local function runs_with(text, needle, earlier)
+  local found, at = {}, text:find(needle, 1, true)
+  while at do
+    local mark = text:find('\31', at, true)
+    if not mark then break end
+    local line_end = text:find('\n', mark, true)
+    local run = text:sub(mark + 1, line_end - 1)
+    if not earlier or earlier[run] then found[run] = true end
+    at = text:find(needle, line_end + 1, true)
+  end
+  return found
+end
+
+local function has_match(text)
+  for _, needle in ipairs(a.needles) do
+    if not text:find(needle, 1, true) then return false end
+  end
+  local runs
+  for _, needle in ipairs(#a.needles > 1 and a.needles or {}) do
+    runs = runs_with(text, needle, runs)
+    if not next(runs) then return false end
+  end
+  return true
+end
+
 local found, scanned, returned, before = {}, 0, 0, a.before
 for _, block in ipairs(call('ZRANGE', P .. 'search:blocks', '(' .. before, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 64)) do
-  local text, has_all = call('GET', P .. 'search:' .. block) or '', true
-  for _, needle in ipairs(a.needles) do has_all = has_all and text:find(needle, 1, true) end
-  if has_all then found[#found + 1], returned = text, returned + #text end
+  local text = call('GET', P .. 'search:' .. block) or ''
+  if has_match(text) then found[#found + 1], returned = text, returned + #text end
   before, scanned = block, scanned + #text
-  if scanned > 4000000 or returned > a.bytes or tonumber(block) <= tonumber(a.since) then break end
+  if scanned > 2000000 or returned > a.bytes or tonumber(block) <= tonumber(a.since) then break end
 end
 return {found, before, call('ZCOUNT', P .. 'search:blocks', '-inf', '(' .. before) == 0 and 1 or 0}

@@ -87,7 +87,7 @@ class ArchiveStore:
         database = self._database
         if await database.redis.exists(*(database.key(tenant, name) for name in ("runs", "shelves", "dead"))):
             return True
-        records, _ = await AuditStore(database).search(tenant, None, [], _RECENT_RECORDS)
+        records, _ = await AuditStore(database).search(tenant, None, _RECENT_RECORDS)
         return any(json.loads(each)["action"] not in ADMIN_ACTIONS for each in records.values())
 
     async def unowned(self, tenant: str, unfinished: Sequence[str]) -> set[str]:

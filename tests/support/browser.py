@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from playwright.async_api import async_playwright, expect
 
 # A first model call imports LiteLLM, which takes long beside the cluster's tests.
-_PATIENCE_MS = 15_000
+_PATIENCE_MS = 100_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 

@@ -10,7 +10,7 @@ const names = (all) => all.map((name, index) => [index && ", ", h("code", null, 
 export const problems = (report) => report.problems.map((each) => problem(each, each.detail));
 
 const card = (report, declared) => {
-  const { name, kind, state, description, models, model_note, tools, code_tools, agents, version, callable } = report;
+  const { name, kind, state, description, models, model_note, tools, code_tools, agents, version, manifest, callable } = report;
   return [
     h("h2", null, name, " ", badge(state)),
     h("p", null, plain(description)),
@@ -21,7 +21,7 @@ const card = (report, declared) => {
       [kind === "Swarm" ? "Members" : "Calls"]: names(agents),
       [kind === "Swarm" ? "Zombies' tools" : "Tools"]: names(tools),
       "Tools in code": names(code_tools),
-      Version: version && h("code", null, version),
+      Version: [version && ["code ", h("code", null, version), ", "], "manifest ", h("code", null, manifest)],
     }),
     h("div", { class: "row" },
       callable && link(`Chat with ${name}`, "chat", name),

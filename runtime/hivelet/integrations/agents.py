@@ -1,7 +1,7 @@
 """Builds the Hivelet `Agent` whose one task runs an agent of another framework."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -72,9 +72,16 @@ def _result(answer: object) -> Json:
 
 
 def agent_for(
-    answer: Callable[[Scope], Awaitable[object]], factory: Factory | None, traits: DeclaredTraits, stream: bool
+    answer: Callable[[Scope], Awaitable[object]],
+    factory: Factory | None,
+    traits: DeclaredTraits,
+    stream: bool,
+    tools: Iterable[str],
 ) -> Agent:
-    """Returns an agent that calls `answer` for each request. `answer` runs the framework."""
+    """Returns an agent that calls `answer` for each request. `answer` runs the framework.
+
+    `tools` names those of its tools that are known before it runs, for people who look at the agent.
+    """
     if not (factory is None or callable(factory)):
         message = "Give `durable` a function that builds the dependencies, such as `lambda ctx: Deps(ctx.user)`."
         raise HiveletError(Reason.INVALID_CODE, f"{message} Otherwise all users would share one object.")
@@ -110,6 +117,7 @@ def agent_for(
     guard_imported_frameworks()
     agent = Agent()
     agent.task(main)
+    agent._framework_tools = list(dict.fromkeys(tools))
     return agent
 
 

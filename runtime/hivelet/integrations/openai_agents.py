@@ -193,6 +193,15 @@ def _items(history: list[dict[str, Json]]) -> Iterator[Any]:
             yield {"type": "function_call", "call_id": call["id"], **call["function"]}
 
 
+def _tool_names(first: agents.Agent[Any]) -> list[str]:
+    """Returns the tools of an agent, and of the agents that it hands off to."""
+    reached = [first]
+    for agent in reached:
+        others = (each for each in agent.handoffs if isinstance(each, agents.Agent))
+        reached += [each for each in others if all(each is not known for known in reached)]
+    return [tool.name for agent in reached for tool in agent.tools]
+
+
 def durable(
     agent: agents.Agent[Any],
     /,
@@ -223,7 +232,7 @@ def durable(
         result = await agents.Runner.run(agent, input, context=scope.run.dependencies.value, **options)
         return result.final_output
 
-    return agent_for(answer, context, DeclaredTraits(read_only, idempotent, untrusted), stream)
+    return agent_for(answer, context, DeclaredTraits(read_only, idempotent, untrusted), stream, _tool_names(agent))
 
 
 _install()

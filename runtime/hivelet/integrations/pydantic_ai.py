@@ -264,7 +264,8 @@ def durable(
         )
         return result.output
 
-    return agent_for(answer, deps, DeclaredTraits(read_only, idempotent, untrusted), stream)
+    tools = (name for each in agent.toolsets if isinstance(each, pydantic_ai.FunctionToolset) for name in each.tools)
+    return agent_for(answer, deps, DeclaredTraits(read_only, idempotent, untrusted), stream, tools)
 
 
 _install()

@@ -172,6 +172,9 @@ class AgentReport(Member):
     """The tools that its code defines."""
     agents: list[str]
     version: str | None
+    """The id of the current version of its code, as in an Agent's status."""
+    manifest: str
+    """A digest of its spec."""
 
 
 class Overview(Record):

@@ -34,7 +34,7 @@ class Registration(Record):
     tools: list[str] = []
     """The names of the tools that the code defines or describes."""
     is_tool_loop: bool = False
-    """Whether a request goes straight to the agent's model."""
+    """Whether a request goes straight to a model's loop, be it Hivelet's or a framework's."""
 
     @property
     def topics(self) -> list[str]:

@@ -59,6 +59,8 @@ class Agent:
         self._tasks: dict[str, Function] = {}
         self._tools: dict[str, OwnTool] = {}
         self._remote_tools: dict[str, str] = {}
+        self._framework_tools: list[str] | None = None
+        """The tools of the framework's agent that this one runs, if it runs one."""
         self._handlers: list[EventHandler] = []
         self._schemas: dict[str, dict[str, Any]] = {}
 

@@ -60,8 +60,8 @@ def _registration(agent: Agent, code_version: str) -> Registration:
         main=schema if schema.get("properties") else None,
         entries=entries,
         handlers=handlers,
-        tools=[*agent._tools, *agent._remote_tools],
-        is_tool_loop=_is_tool_loop(agent) and not agent._steps,
+        tools=[*agent._tools, *agent._remote_tools, *(agent._framework_tools or ())],
+        is_tool_loop=agent._framework_tools is not None or (_is_tool_loop(agent) and not agent._steps),
     )
 
 

@@ -38,6 +38,8 @@ async def test_a_rule_parks_the_agent_and_nothing_is_repeated(start, model, fram
         assert hive.notes() == ["refund A-2 40", "refund A-1 250"]
         kinds = [step["kind"] for step in await Api(hive).steps({"id": id}) if step["kind"] != "step"]
         assert kinds == ["model", "tool", "tool", "model", "tool", "model"]
+        assert "refund" in (await Api(hive).get("/agents"))[0]["code_tools"]
+        assert all("A-" in each["arguments"] for each in await Api(hive).get(f"/runs/{id}/tools"))
     assert "A person said no." in model.heard()
     assert [each["content"] for each in model.requests[1]["messages"][-2:]] == ["Refunded 250.", "Refunded 40."]
 

@@ -33,11 +33,12 @@ def list_(connection: ConnectionOptions, json: Json = False) -> None:
                 each.kind,
                 each.state,
                 each.version or "-",
+                each.manifest,
                 *(", ".join(names) or "-" for names in (each.models, each.code_tools + each.tools)),
             ]
             for each in found
         ]
-        table(["NAME", "KIND", "STATE", "VERSION", "MODELS", "TOOLS"], rows)
+        table(["NAME", "KIND", "STATE", "CODE", "MANIFEST", "MODELS", "TOOLS"], rows)
         for each in found:
             section(each.name, "\n".join(f"{one.reason}: {one.message}\n{one.detail}".strip() for one in each.problems))
 

@@ -12,6 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.channels import EphemeralValue, UntrackedValue
+from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langsmith import tracing_context
 
@@ -108,6 +109,12 @@ async def _run(graph: AnyGraph, given: RunnableConfig, scope: Scope) -> Any:
     return answer
 
 
+def _tool_names(graph: AnyGraph) -> list[str]:
+    graphs = [graph, *(each for _, each in graph.get_subgraphs(recurse=True) if isinstance(each, Pregel))]
+    found = (node.bound for each in graphs for node in each.nodes.values())
+    return [name for node in found if isinstance(node, ToolNode) for name in node.tools_by_name]
+
+
 def durable(
     graph: AnyGraph,
     /,
@@ -134,7 +141,7 @@ def durable(
     async def answer(scope: Scope) -> object:
         return await _run(graph, config or {}, scope)
 
-    return agent_for(answer, context, DeclaredTraits(read_only, idempotent, untrusted), stream)
+    return agent_for(answer, context, DeclaredTraits(read_only, idempotent, untrusted), stream, _tool_names(graph))
 
 
 models.install()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.features.agents.store import AgentStore, WorkerReports
@@ -126,6 +127,7 @@ class _KnownHealth:
             tools=tools,
             code_tools=[each for each in registration.tools if each not in tools] if registration else [],
             agents=catalog.callees(name),
+            manifest=digest(catalog.find(name).plain())[:8],
             version=self.workers.versions.get(name),
         )
 

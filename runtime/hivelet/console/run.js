@@ -60,16 +60,16 @@ export async function run({ main, signal, path }) {
   const asking = () => detail.tasks.findLast((each) => each.state === "input-required")?.id;
   const selected = () => [picked, detail.cause, asking(), id].map((wanted) => detail.tasks.find((each) => each.id === wanted)).find(Boolean);
 
-  function open(task) {
-    shown?.leaving.abort();
-    const leaving = new AbortController();
-    const own = AbortSignal.any([signal, leaving.signal]);
-    const panel = (shown = { id: task.id, leaving, ...taskPanel(id, task.id, own) });
-    put(aside, panel.node);
+  /** Keeps the selected task's steps up to date. It starts again when the task ends, so that they never lag behind. */
+  function watch(task) {
+    const { refresh } = shown;
+    shown.leaving?.abort();
+    Object.assign(shown, { leaving: new AbortController(), ended: task.ended });
     if (!task.readable) return;
+    const own = AbortSignal.any([signal, shown.leaving.signal]);
     poll(own, async () => {
-      const isOver = detail.tasks.find((each) => each.id === task.id).ended && !(detail.ended && detail.settling);
-      await panel.refresh();
+      const isOver = task.ended && !(detail.ended && detail.settling);
+      await refresh(own);
       return isOver ? undefined : REFRESH_MS;
     }).catch(complain);
   }
@@ -80,7 +80,11 @@ export async function run({ main, signal, path }) {
     for (const each of switches) each.ariaPressed = String(each.textContent === view);
     if (canvas.firstChild !== views[view][0]) put(canvas, views[view][0]);
     views[view][1](detail, task.id);
-    if (shown?.id !== task.id) open(task);
+    if (shown?.id !== task.id) {
+      shown = { id: task.id, leaving: shown?.leaving, ...taskPanel(id, task.id, signal) };
+      put(aside, shown.node);
+    }
+    if (shown.ended !== task.ended) watch(task);
     shown.update(task, detail);
   }
 

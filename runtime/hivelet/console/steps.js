@@ -6,6 +6,8 @@ import { block, exactly, indented, problem, save } from "./texts.js";
 
 const LAST_MESSAGES = 6;
 const ROLES = { system: "Instructions", user: "User", assistant: "Model", tool: "Tool" };
+// The journal has its own words for these kinds of step.
+const KINDS = { call: "task", adopt: "plan", turns: "history", extend: "thread", discover: "listing", find: "registry", track: "tracker" };
 const asArguments = (text) => block(indented(text), { name: "arguments", draw: exactly });
 const note = (text) => h("p", { class: "muted" }, sentence(text));
 
@@ -68,7 +70,7 @@ function whole(step) {
 }
 
 const summary = ({ state, kind, name, text, seconds, attempts, ...step }) => [
-  badge(state, kind + (state === "completed" ? "" : `, ${state}`)),
+  badge(state, (KINDS[kind] ?? kind) + (state === "completed" ? "" : `, ${state}`)),
   h("b", null, plain(name)),
   h("span", { class: "preview" }, step.arguments && exactly(step.arguments), step.arguments && text && " → ", plain(text)),
   h("small", null, dotted(describe(added(attempts.map(spendOfAttempt))), seconds !== null && duration(seconds))),

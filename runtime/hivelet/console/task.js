@@ -53,8 +53,8 @@ export function taskPanel(runId, id, signal) {
   const path = ["runs", runId, "tasks", id];
   const node = [title, fault, h("div", { class: "split" }, h("div", null, given, heading, steps, output), h("div", null, about, decisions))];
 
-  async function refresh() {
-    const [detail, printed] = await Promise.all([api(path, { signal }), api(["runs", runId, "logs"], { query: { task: id }, signal })]);
+  async function refresh(own) {
+    const [detail, printed] = await Promise.all([api(path, { signal: own }), api(["runs", runId, "logs"], { query: { task: id }, signal: own })]);
     const whole = (name) => detail.is_shortened && detail[name].endsWith("...") && (async () => (await api(path, { query: { whole: true } }))[name]);
     const value = (name) => block(detail[name], { name, whole: whole(name) });
     patch(given, detail.input, () => section("Input", value("input")));

@@ -216,6 +216,12 @@ async def test_a_restart_signs_nobody_out_and_another_project_on_the_port_delete
             await expect(tab.get_by_text("Got first")).to_be_visible()
             await tab.close()
 
+            await go(page, "Agents")
+            (folders[0] / "more.yaml").write_text("kind: [")
+            await expect(page.get_by_text("so the earlier ones still apply")).to_be_visible()
+            (folders[0] / "more.yaml").unlink()
+            await expect(page.get_by_text("so the earlier ones still apply")).to_have_count(0)
+
             for old, new, chats in ((*folders, 0), (*folders[::-1], 1)):
                 await dev(old, "--stop")
                 await page.goto(await dev(new))

@@ -27,7 +27,7 @@ async def test_a_caller_a_reader_and_an_approver_each_see_only_what_they_may(spa
     keyless = profile("https://models.example.com/v1", model={"apiKeySecret": {"name": "absent", "key": "key"}})
     await space.apply(
         native("Secret", "own", stringData={"key": "dummy-key"}),
-        *(agent("clerk", CLERK, env=[KEY]), agent("mistyped", "def broken(:"), agent("writer"), keyless),
+        *(agent("clerk", CLERK, env=[KEY]), agent("mistyped", "import mistyped"), agent("writer"), keyless),
         policy(rule("asks", "tool", "ask")),
     )
     await space.reaches("agent/clerk", status="True")
@@ -79,7 +79,7 @@ async def test_a_caller_a_reader_and_an_approver_each_see_only_what_they_may(spa
                 ["clerk", "mistyped failing", "writer failing"]
             )
             await expect(page.get_by_text("Its code does not load.")).to_be_visible()
-            await expect(page.locator("pre", has_text="SyntaxError")).to_have_count(tracebacks)
+            await expect(page.locator("pre", has_text="ModuleNotFoundError")).to_have_count(tracebacks)
             await go(page, "Cost")
             await expect(page.get_by_text("Nothing was spent")).to_be_visible()
         await go(approver, "Cost")

@@ -30,12 +30,16 @@ const card = (report, declared) => {
   ];
 };
 
-export function agents({ main, signal, overview }) {
-  const [cards, none] = [h("div", { class: "cards" }), h("div")];
-  put(main, h("h1", null, "Agents"), cards, none);
+const NOT_RELOADED = { reason: "InvalidInput", message: "The files that you last saved have an error, so the earlier ones still apply." };
+
+export function agents({ main, signal }) {
+  const [stale, cards, none] = [h("div"), h("div", { class: "cards" }), h("div")];
+  put(main, h("h1", null, "Agents"), stale, cards, none);
   return poll(signal, async () => {
     const reports = (await api(["agents"], { signal })).map((each) => ({ id: each.name, ...each }));
-    keyed(cards, reports, () => h("article", { class: "card" }), (node, report) => patch(node, report, () => card(report, overview.declared)));
+    const { declared, reload_error } = await api([], { signal });
+    patch(stale, reload_error, () => reload_error && problem(NOT_RELOADED, reload_error));
+    keyed(cards, reports, () => h("article", { class: "card" }), (node, report) => patch(node, [report, declared], () => card(report, declared)));
     put(none, !reports.length && empty(`${namespace()} has none that you may see.`));
     return REFRESH_MS;
   });

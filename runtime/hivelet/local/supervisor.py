@@ -83,6 +83,8 @@ class Supervisor:
         self._development = development
         self._versions = Versions(development.catalogs, development.deployments) if development else None
         self._module_changes = 0
+        self.reload_error: str | None = None
+        """Why the files that were last saved are not the project."""
         self._reloaded = asyncio.Event()
         self.children: dict[tuple[str, WorkerPool], Child] = {}
         """The newest worker on the current code, by namespace and worker pool."""
@@ -102,6 +104,7 @@ class Supervisor:
     def reload(self, project: Project, *, modules: bool) -> None:
         """Switches to a new version of the project. `modules` says whether a file of its code has changed."""
         self._project, self._module_changes = project, self._module_changes + modules
+        self.reload_error = None
         self.tool_servers.outdate()
         self._reloaded.set()
 

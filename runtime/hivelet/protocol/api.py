@@ -185,6 +185,8 @@ class Overview(Record):
     """An id that tells this namespace apart from another of the same name, at the same address."""
     may_audit: bool = False
     declared: list[DeclaredRun] = []
+    reload_error: str | None = None
+    """Why `hivelet dev` has not loaded the files that were last saved."""
 
 
 class AuditPage(Record):

@@ -21,6 +21,8 @@ def list_(connection: ConnectionOptions, json: Json = False) -> None:
 
     remote = connect(connection)
     found = list(map(AgentReport.model_validate, remote.request("GET", "/agents")))
+    if error := remote.request("GET", "").get("reload_error"):
+        note(f"{error}\nThe files that you last saved have this error, so the earlier ones still apply.")
     if not found:
         note(f"`{remote.namespace}` has no Agent or Swarm that you may see.")
     elif json:

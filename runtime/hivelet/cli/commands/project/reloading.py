@@ -129,6 +129,7 @@ async def reload_on_save(
         try:
             await started.reload(project := read(), modules=modules)
         except (BadManifests, HiveletError) as error:
+            started.supervisor.reload_error = str(error)
             report(f"{error}\nNot reloaded. The previous version keeps running.")
         else:
             modules = False

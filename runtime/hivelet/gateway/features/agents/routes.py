@@ -21,6 +21,8 @@ from hivelet.resources.kinds.run import RunSpec
 class RunManifests(Protocol):
     """Knows the Runs in a laptop's manifests. In a cluster, the operator starts those."""
 
+    reload_error: str | None
+
     def declared_runs(self, namespace: str) -> Mapping[str, RunSpec]: ...
 
     def files_of(self, namespace: str, run: str) -> Mapping[str, bytes]: ...
@@ -43,6 +45,7 @@ def routes(
             version=__version__,
             members=members,
             instance=digest(store_id, catalog.tenant)[:12] if members else "",
+            reload_error=manifests.reload_error if manifests else None,
             may_audit=await principal.may_for_all("read"),
             declared=[DeclaredRun(name=name, to=spec.target, goal=spec.goal or "") for name, spec in declared.items()],
         )

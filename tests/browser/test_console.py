@@ -29,10 +29,13 @@ async def main(ctx):
 ASKS = policy(rule("large", "tool", "ask", "tool == 'refund'", approval={"allowRequester": True}))
 
 
-async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, browser):
-    async with start(agent("clerk", CLERK), ASKS) as hive, page_at(browser, hive.started.url) as page:
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (1280, "dark"), (360, "light")])
+async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, browser, width, scheme):
+    options = {"viewport": {"width": width, "height": 760}, "color_scheme": scheme}
+    async with start(agent("clerk", CLERK), ASKS) as hive, page_at(browser, hive.started.url, **options) as page:
         for token in ("wrong é", hive.started.tokens.user_token):
             await expect(page.get_by_label("Token")).to_be_focused()
+            await look(page, f"sign-in-{width}-{scheme}")
             await page.keyboard.type(token)
             await page.keyboard.press("Enter")
             await expect(page.get_by_text("That token is wrong")).to_have_count(int("wrong" in token))
@@ -42,7 +45,7 @@ async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, b
         await tab_to(page, page.get_by_role("link", name="Approvals"))
         await expect(page.get_by_role("heading", name="Approvals")).to_be_visible()
         await expect(page.locator(".question pre")).to_contain_text(f"Pay {HOSTILE}\\u202e")
-        await look(page, "approvals")
+        await look(page, f"approvals-{width}-{scheme}")
         await tab_to(page, page.get_by_role("button", name="Approve"))
         await expect(page.get_by_role("status")).to_have_text("Approved.")
         await tab_to(page, page.get_by_role("link", name="Chat"))
@@ -52,7 +55,7 @@ async def test_by_keyboard_alone_a_person_signs_in_approves_and_retries(start, b
         await tab_to(page, page.get_by_role("link", name="See the run").last)
         await expect(page.get_by_role("complementary")).to_contain_text('raise ValueError(ctx.input["text"])')
         assert await page.locator("main img, main b b").count() == 0
-        await look(page, "failed")
+        await look(page, f"failed-{width}-{scheme}")
         hive.open("fixed")
         await tab_to(page, page.get_by_role("button", name="Retry"))
         await tab_to(page, page.get_by_role("button", name="Deny"))

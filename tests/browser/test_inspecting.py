@@ -94,22 +94,25 @@ async def test_a_failed_run_opens_on_the_error_that_failed_it(start, browser, mo
 async def test_the_cost_page_adds_up_by_agent_model_and_user_beside_the_caps(start, browser, model, width, scheme):
     model.script = lambda request: reply("Yes.", prompt_tokens=1_000, completion_tokens=1)
     agents = [agent(name, model={"profile": size}) for name, size in (("a", "small"), ("b", "small"), ("c", "large"))]
-    models = rated(model.url, "small", 0.5, 0.0015), rated(model.url, "large", 0.9, 0.0035)
-    async with start(*agents, *models, policy(limits={"usdPerMonth": 1, "tokensPerDay": 100_000})) as hive:
+    models = rated(model.url, "small", 0.5, 1_505), rated(model.url, "large", 0.9, 3_505)
+    async with start(*agents, *models, policy(limits={"usdPerMonth": 1_000, "tokensPerDay": 100_000})) as hive:
         for name, who in (("a", "ann"), ("b", "ann"), ("c", "bob")):
             await hive.run(name, {"text": "Hi"}, by=CallerInfo(name=who))
         async with console(browser, hive, **screen(width, scheme)) as page:
             await go(page, "Cost")
-            await expect(page.get_by_role("heading", name="3,003 tokens, $0.000007 in 3 calls")).to_be_visible()
+            await expect(page.get_by_role("heading", name="3,003 tokens, $6.52 in 3 calls")).to_be_visible()
             await expect(page.get_by_role("complementary")).to_contain_text("3,003 of 100,000")
             for by, names in (("agent", "cab"), ("model", ["large", "small"]), ("user", ["bob", "ann"])):
                 await expect(page.locator("thead th").first).to_have_text(by.title())
                 await expect(page.locator("tbody td:first-child")).to_have_text(list(names))
-                *parts, total = (int(each[3:]) for each in await page.locator("td[data-head=Cost]").all_inner_texts())
-                assert sum(parts) == total == 7
+                *parts, total = (
+                    int(each[1:].replace(".", ""))
+                    for each in await page.locator("td[data-head=Cost]").all_inner_texts()
+                )
+                assert sum(parts) == total == 652
                 await tab_to(page, page.get_by_label("By", exact=False).first, None if by == "user" else "ArrowDown")
             await tab_to(page, page.locator(".bars > div").last, None)
-            await expect(page.locator(".readout")).to_have_text(f"{datetime.now(UTC):%F}: 3,003 tokens, $0.000007")
+            await expect(page.locator(".readout")).to_have_text(f"{datetime.now(UTC):%F}: 3,003 tokens, $6.52")
             await look(page, f"spend-{width}-{scheme}")
             await page.reload()
             await expect(page.locator("thead th").first).to_have_text("User")

@@ -5,8 +5,12 @@ const NANOS = 1e9;
 const NOTHING = { calls: 0, tokens: 0, usd: 0, unconfirmed_calls: 0, unconfirmed_tokens: 0, unconfirmed_usd: 0 };
 const nanos = (usd) => Math.round(usd * NANOS);
 
-/** Returns the decimal places for amounts that stand together. Cents are too coarse for a small amount. */
-export const placesFor = (amounts) => (amounts.some((usd) => usd < 1 && nanos(usd) % 1e7) ? 6 : 2);
+/** Returns the decimal places for amounts that stand together. Below a dollar they are exact, so that small parts add up. */
+export function placesFor(amounts) {
+  const exact = [2, 6, 7, 8, 9].find((places) => amounts.every((usd) => nanos(usd) % 10 ** (9 - places) === 0));
+  if (amounts.every((usd) => usd < 1)) return exact;
+  return amounts.some((usd) => usd && usd < 0.01) ? 6 : 2;
+}
 
 export const dollars = (usd, places = placesFor([usd])) =>
   `$${usd.toLocaleString("en-US", { minimumFractionDigits: places, maximumFractionDigits: places })}`;

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hivelet.cli.connection import Json, connect, remotely
-from hivelet.cli.output.text import note, print_json, table
+from hivelet.cli.output.text import note, places_for, print_json, table
 from hivelet.client.options import ConnectionOptions
 from hivelet.client.query import query_of
 
@@ -16,18 +16,13 @@ if TYPE_CHECKING:
 usage_command = typer.Typer()
 
 
-def _places(*amounts: float) -> int:
-    """Returns the decimal places for amounts in one column. Cents are too coarse for a small amount."""
-    return 6 if any(each < 1 and round(each, 2) != round(each, 6) for each in amounts) else 2
-
-
 def _dollars(usd: float) -> str:
-    return f"${usd:,.{_places(usd)}f}"
+    return f"${usd:,.{places_for(usd)}f}"
 
 
 def _print_table(report: "UsageReport", by: list[str], place: str) -> None:
     period, total = f"in {place} from {report.since} to {max(report.since, report.until)} (UTC)", report.total
-    places = _places(*(each.spend.usd for each in report.groups))
+    places = places_for(*(each.spend.usd for each in report.groups))
 
     def figures(spend: "Spend") -> list[str]:
         return [f"{spend.calls:,}", f"{spend.tokens:,}", f"${spend.usd:,.{places}f}"]

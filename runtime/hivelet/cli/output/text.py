@@ -68,10 +68,15 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 0):.{2 if seconds < 10 else 0}f} s"
 
 
+def places_for(*amounts: float) -> int:
+    """Returns the fewest decimal places that show these dollars exactly, so that parts add up to their total."""
+    return next(places for places in (2, 6, 7, 8, 9) if all(round(usd, places) == round(usd, 9) for usd in amounts))
+
+
 def cost(tokens: int, usd: float) -> str:
     parts = [
         f"{tokens:,} tokens" if tokens else "",
-        f"${usd:.{2 if round(usd, 2) == round(usd, 6) and usd >= 1 else 6}f}" if usd else "",
+        f"${usd:.{places_for(usd)}f}" if usd else "",
     ]
     return ", ".join(filter(None, parts))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 
 from hivelet.base.values import Json
 
@@ -14,11 +15,12 @@ def secret_lines(values: Iterable[str]) -> list[str]:
     return sorted((line for line in lines if len(line) >= _SHORTEST), key=len, reverse=True)
 
 
-def forms_of(secret: str) -> list[str]:
+@lru_cache(1_024)
+def forms_of(secret: str) -> tuple[str, ...]:
     """Returns a secret as it is, and as it reads inside a string of Python, of JSON, or of JSON within JSON."""
     once = [repr(secret)[1:-1], *(json.dumps(secret, ensure_ascii=each)[1:-1] for each in (True, False))]
     twice = [json.dumps(form, ensure_ascii=False)[1:-1] for form in once]
-    return list(dict.fromkeys([secret, *once, *twice]))
+    return tuple(dict.fromkeys([secret, *once, *twice]))
 
 
 def redacted(text: str, secrets: Iterable[str]) -> str:
@@ -34,9 +36,16 @@ def redacted_start(text: str, characters: int, secrets: list[str]) -> str:
     if len(text) <= characters:
         return redacted(text, secrets)
     start = redacted(text[:characters], secrets)
-    forms = (form for secret in secrets for form in forms_of(secret))
-    cut = (size for form in forms for size in range(1, min(len(form), characters + 1)) if start.endswith(form[:size]))
-    return f"{start[: len(start) - max(cut, default=0)]}..."
+    end = min((_partial_at(start, form) for secret in secrets for form in forms_of(secret)), default=len(start))
+    return f"{start[:end]}..."
+
+
+def _partial_at(text: str, secret: str) -> int:
+    """Returns the index from which the rest of a text is the start of a secret, or else the text's length."""
+    at = text.find(secret[0], max(len(text) - len(secret), 0))
+    while at >= 0 and not secret.startswith(text[at:]):
+        at = text.find(secret[0], at + 1)
+    return len(text) if at < 0 else at
 
 
 def redacted_json(value: Json, secrets: list[str]) -> Json:

@@ -127,6 +127,8 @@ async def test_stop_ends_a_reply_and_retry_asks_again(start, browser, model):
             await page.reload()
         await tab_to(page, page.get_by_role("link", name="See the run"))
         await expect(page.get_by_role("columnheader", name="Unconfirmed, at most")).to_be_visible()
+        await tab_to(page, page.locator(".step summary"))
+        await expect(page.locator(".step")).to_contain_text("Reply so farBees *make*")
         await look(page, "canceled")
         await page.go_back()
         await tab_to(page, page.get_by_role("button", name="Retry"))
@@ -188,6 +190,20 @@ async def test_a_chat_is_whole_in_another_browser_and_is_deleted_only_after_aski
                 await expect(page.get_by_role("dialog")).to_have_count(0)
                 await expect(page.locator(".sessions li")).to_have_count(left)
                 assert len((await Api(hive).get("/chats"))["chats"]) == left
+
+
+async def test_a_message_answers_the_agents_open_question_and_the_arrow_keys_pick_an_agent(start, browser):
+    async with start(*(agent(name, CLERK) for name in "abc")) as hive, console(browser, hive) as page:
+        await tab_to(page, page.get_by_label("Talk to"), None)
+        for name in "bc":
+            await page.keyboard.press("ArrowDown")
+            await expect(page.get_by_placeholder(f"Message {name}")).to_be_visible()
+        await say(page, "ask")
+        await expect(page.get_by_placeholder("Answer the question")).to_be_visible()
+        await say(page, "Ada")
+        await expect(page.get_by_text("Hello, Ada")).to_be_visible()
+        await expect(page.get_by_placeholder("Message c")).to_be_focused()
+        assert await Api(hive).found() == ["ask"]
 
 
 async def test_a_restart_signs_nobody_out_and_another_project_on_the_port_deletes_no_chat(browser, tmp_path):

@@ -167,7 +167,7 @@ async def test_agents_show_their_health_as_it_changes(start, browser, model):
         await go(page, "Agents")
         desk, writer = (page.get_by_role("article").filter(has_text=f"Chat with {name}") for name in ("desk", "writer"))
         await expect(desk).to_contain_text(
-            re.compile(r"desk live.*small.*Tools in codelook_up.*Versioncode \w+, manifest \w{8}")
+            re.compile(r"desk live.*small.*Tools in codelook_up.*Version\w+Manifest\w{8}")
         )
         await expect(writer).to_contain_text("writer failingThe model hosted cannot be called.")
         await hive.reload(

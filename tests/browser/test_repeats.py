@@ -37,7 +37,7 @@ async def test_a_message_whose_reply_was_lost_and_that_is_sent_again_is_one_run(
         await page.route("**/api/default/runs", lose, times=2)
         for _ in range(2):
             await say(page, "Pay Bob")
-            await expect(page.get_by_text("The gateway does not answer. Send it again")).to_be_visible()
+            await expect(page.get_by_text("may not have arrived. Send it again")).to_be_visible()
             await page.reload()
             await expect(page.get_by_label("Message")).to_have_value("Pay Bob")
         await say(page, "Pay Bob")

@@ -82,7 +82,7 @@ async def test_a_task_says_what_is_wrong_with_its_zombie_and_only_an_eviction_is
     faults = {
         "ImagePullBackOff": ({"image": ABSENT}, "Gave up after 3 attempts. Check `zombies.image`"),
         "InvalidImageName": ({"image": "Not An:Image"}, "`a`: Check `zombies.image`"),
-        "Unschedulable": ({"resources": HUGE}, "The time ran out. Task `a` gets no pod."),
+        "Unschedulable": ({"resources": HUGE}, "The time ran out. Task `a` cannot start."),
     }
     for reason, (zombies, said) in faults.items():
         await space.apply(swarm(zombies=zombies, budget={"seconds": 6 if reason == "Unschedulable" else 90}))

@@ -146,7 +146,8 @@ async function route() {
     put(main).focus({ preventScroll: true });
     await (page === "runs" && path[0] ? run : PAGES[page])({ main, signal, overview, path });
   } catch (error) {
-    if (!signal.aborted) complain(error);
+    if (error instanceof URIError) put(main, h("h1", null, "There is no such page"));
+    else if (!signal.aborted) complain(error);
   }
 }
 
@@ -156,5 +157,5 @@ addEventListener("refused", () => {
   asksTabs = false;
   if (token) signIn(token === IN_COOKIE ? "Your sign-in has ended." : "That token is wrong, or it has expired.");
 });
-document.getElementById("skip").addEventListener("click", () => main.focus());
+document.getElementById("skip").addEventListener("click", () => (main.querySelector("textarea") ?? main).focus());
 route();

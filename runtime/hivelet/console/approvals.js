@@ -1,6 +1,7 @@
 // Shows the approval requests and questions that wait for a person, and how the closed ones were decided.
 import { api, pause, poll } from "./api.js";
 import { button, clock, empty, h, keyed, link, plain, put, short } from "./dom.js";
+import { markdown } from "./markdown.js";
 import { exactly } from "./texts.js";
 
 const [SETTLING_MS, REASON_CHARACTERS] = [800, 2000];
@@ -34,11 +35,12 @@ function controls({ id, words, may_answer, may_deny }, card) {
     if (waits.length) done(`Your approval is recorded. The request still waits for ${waits.join("; and ")}.`);
     else done(yes ? "Approved." : "Denied.", yes ? "approve" : "deny");
   };
-  const answer = async () => {
-    await api(["questions", id, "reply"], { body: { text: typed.value } });
-    done(`You answered: ${typed.value}`, "completed");
+  const answer = async (text) => {
+    await api(["questions", id, "reply"], { body: { text } });
+    done(`You answered: ${text}`, "completed");
   };
-  const submit = words ? button("Answer", answer, { class: "primary" }) : button("Deny", decide(false));
+  if (words && may_answer) card.answer = answer;
+  const submit = words ? button("Answer", () => answer(typed.value), { class: "primary" }) : button("Deny", decide(false));
   const label = words ? "Your answer" : "Reason, if you deny it";
   const onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && typed.value.trim() && submit.click();
   const typed = h("input", { "aria-label": label, placeholder: label, maxlength: words ? null : REASON_CHARACTERS, onkeydown });
@@ -46,10 +48,17 @@ function controls({ id, words, may_answer, may_deny }, card) {
   return [!words && may_answer && button("Approve", decide(true), { class: "primary" }), (words || may_deny) && [typed, submit]];
 }
 
+/** Shows a question that an agent asks in words. What is to be approved is never formatted. */
+export function asking(text) {
+  const { node, show } = markdown();
+  show(text);
+  return node;
+}
+
 function question(asked) {
   const { text, run, caller, expires, waits_for, words } = asked;
   const card = h("article", { class: "card question" },
-    h("pre", null, words ? plain(text) : exactly(text)),
+    words ? asking(text) : h("pre", null, exactly(text)),
     run && h("p", { class: "muted" }, "Run ", link(short(run), "runs", run), `, by ${plain(caller)}.`,
       h("span", { class: "waits" }, ` It waits for ${plain(waits_for.join("; and "))}, until ${clock(expires)}.`)),
     h("div", { class: "row" }));

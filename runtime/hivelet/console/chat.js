@@ -8,6 +8,7 @@ import { turn } from "./turn.js";
 import { setQuery } from "./url.js";
 
 const [HEALTH_MS, LIST_MS, FIRST_TURNS] = [3000, 10000, 10];
+let isPicking = false;
 
 /** Returns the list of chats, and a function that reads it again. */
 function chatList(signal, current) {
@@ -75,7 +76,9 @@ export async function chat({ main, signal, overview, path }) {
   const note = () => setQuery({}, here(), (sessionStorage[last] = JSON.stringify([name, id])));
   const [[list, refreshList], [log, turns, toEnd], health] = [chatList(signal, here), scrollingLog(signal), h("div", { class: "health" })];
   const open = () => [...turns.children].filter((each) => each.isOpen).map((each) => each.dataset.run).filter(Boolean);
-  const onChange = () => box.showStop(open().length > 0);
+  const question = () => [...turns.querySelectorAll(".question:not([data-state])")].find((card) => card.answer);
+  let box;
+  const onChange = () => box?.update(open().length > 0);
   const readFile = (number) => (path, isInput) => fetchFile(["chats", name, "file"], { query: { id, turn: number, path, input: isInput || null } });
   const nodeOf = (stored, read = readFile(stored.number)) => turn(stored, { signal, read, onChange, onRetry: (failed) => again(failed, read) });
 
@@ -111,21 +114,23 @@ export async function chat({ main, signal, overview, path }) {
   let isGone = false;
   if (id) await poll(signal, () => load()).catch((error) => (error.status === 404 ? ([id, isGone] = [null, true]) : Promise.reject(error)));
   if (signal.aborted) return undefined;
-  const box = composer({ agent: name, chat: id, place: (each) => place(name, each), signal, onSent, onStop: () => cancel(...open()) });
+  box = composer({ agent: name, chat: id, place: (each) => place(name, each), signal, onSent, onStop: () => cancel(...open()), question });
   if (!id) {
     turns.append(h("div", { class: "empty" },
       isGone && path[1] && h("p", null, "That chat has expired, or was deleted."),
       h("p", null, plain(to.description) || `Say something to ${name}.`),
       h("div", { class: "row" }, to.suggestions.map((text) => button(plain(text), () => box.send(text))))));
   }
-  const whom = h("select", { onchange: () => (location.hash = address("chat", whom.value)) }, members.map((each) => h("option", { selected: each === to }, each.name)));
+  const whom = h("select", { onchange: () => ([isPicking, location.hash] = [true, address("chat", whom.value)]) }, members.map((each) => h("option", { selected: each === to }, each.name)));
   put(main, h("div", { class: "chat" },
     h("aside", { "aria-label": "Chats" }, h("h1", { class: "unseen" }, "Chat"),
       h("div", { class: "row" }, h("label", null, "Talk to", whom), button("New chat", () => (id ? (location.hash = address("chat", name)) : box.focus()))), list),
     h("div", { class: "card talk" }, health, log, box.node)));
   note();
   onChange();
-  box.focus();
+  // The arrow keys change the choice at each step, so the focus must stay there.
+  (isPicking ? whom : box).focus();
+  isPicking = false;
   poll(signal, async () => refreshList().then(() => LIST_MS)).catch(complain);
   return poll(signal, async () => {
     const report = (await api(["agents"], { signal })).find((each) => each.name === name);

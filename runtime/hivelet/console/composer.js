@@ -1,8 +1,9 @@
 // The box in which a message is written. Its draft outlasts a change of page, and its text also a reload.
 import { api } from "./api.js";
-import { button, complain, dismiss, h, newId, plain, put } from "./dom.js";
+import { button, complain, dismiss, h, newId, plain, put, sentence } from "./dom.js";
 import { size } from "./files.js";
 
+const UNSURE = "This message may not have arrived. Send it again: it will not run twice.";
 const attachments = new Map();
 
 /** Returns a name that no other attachment has. Every pasted screenshot is called `image.png`. */
@@ -12,8 +13,9 @@ function freeName(name, files) {
   return free;
 }
 
-/** `place` names the draft. `onSent` gets each accepted message with its run and its chat, and `onStop` stops the reply. */
-export function composer({ agent, chat, place, signal, onSent, onStop }) {
+/** `place` names the draft. `onSent` gets each accepted message with its run and its chat, and `onStop` stops the reply.
+ * `question` returns the card of a question that the next message answers, if the agent has asked one. */
+export function composer({ agent, chat, place, signal, onSent, onStop, question }) {
   let key = `draft ${place(chat)}`;
   const draft = JSON.parse(sessionStorage[key] ?? "{}");
   const files = attachments.get(key) ?? new Map();
@@ -54,6 +56,12 @@ export function composer({ agent, chat, place, signal, onSent, onStop }) {
     submit.disabled = true;
     put(failure, dismiss() && null);
     try {
+      if (!sent.size && text === message.value && question()) {
+        await question().answer(text);
+        message.value = "";
+        message.focus();
+        return keep();
+      }
       const run = await post(text, sent);
       if (message.value === text) message.value = "";
       for (const [name, file] of sent) if (files.get(name) === file) files.delete(name);
@@ -63,9 +71,8 @@ export function composer({ agent, chat, place, signal, onSent, onStop }) {
       showFiles();
       if (!signal.aborted) onSent({ run, chat, text, files: sent });
     } catch (error) {
-      const again = error.status >= 500 ? " Send it again: it will not run twice." : "";
-      if (error.status === 401) complain(error);
-      else put(failure, plain(error.message) + again);
+      if (error.status >= 500) complain(error);
+      put(failure, error.status >= 500 ? UNSURE : sentence(error.message));
     } finally {
       submit.disabled = false;
     }
@@ -82,13 +89,18 @@ export function composer({ agent, chat, place, signal, onSent, onStop }) {
     event.preventDefault();
     attach(event[source].files);
   };
-  const message = h("textarea", { rows: 2, "aria-label": "Message", placeholder: `Message ${agent}`, onkeydown, oninput: keep, onpaste: taking("clipboardData") });
+  const message = h("textarea", { rows: 2, "aria-label": "Message", placeholder: `Message ${agent}`, onkeydown, oninput: () => keep(put(failure)), onpaste: taking("clipboardData") });
   const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => (picker.value = attach(picker.files) ?? "") });
   const submit = h("button", { class: "primary", onclick: () => send() }, "Send");
   const stop = button("Stop", () => onStop().then(() => message.focus()), { hidden: true });
   const node = h("div", { class: "composer", ondragover: (event) => event.preventDefault(), ondrop: taking("dataTransfer") },
     failure, chips, message, h("div", { class: "row" }, button("Attach files", () => picker.click()), picker, h("span", { class: "gap" }), stop, submit));
+  function update(isRunning) {
+    stop.hidden = !isRunning;
+    message.placeholder = question() ? "Answer the question" : `Message ${agent}`;
+  }
+
   message.value = draft.text ?? "";
   showFiles();
-  return { node, send, focus: () => message.focus(), showStop: (isRunning) => (stop.hidden = !isRunning) };
+  return { node, send, focus: () => message.focus(), update };
 }

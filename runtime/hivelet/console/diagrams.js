@@ -47,7 +47,9 @@ function layout(tasks) {
   for (const task of tasks) {
     const peers = group(task.parent, task.planned).length;
     let waited = task.after.flatMap((id) => {
-      const ids = group(task.parent, id);
+      // A later round may do a failed task again under the same id.
+      const earlier = group(task.parent, id).filter((each) => places.has(each));
+      const ids = earlier.filter((each) => places.get(each).round === places.get(earlier.at(-1)).round);
       return peers > 1 && peers * ids.length > MOST_EDGES ? ids.slice(0, 1) : ids;
     });
     const [planner, open] = [planners.get(task.parent), ends.get(task.parent) ?? new Set()];
@@ -63,7 +65,7 @@ function layout(tasks) {
     }
     const sources = (waited.length ? waited : [task.parent]).map((id) => places.get(id)).filter(Boolean);
     const column = sources.reduce((most, each) => Math.max(most, each.column + 1), 0);
-    const place = { column, row: Math.max(free[column] ?? 0, sources[0]?.row ?? 0) };
+    const place = { column, round: task.round, row: Math.max(free[column] ?? 0, sources[0]?.row ?? 0) };
     free[column] = place.row + 1;
     places.set(task.id, place);
     for (const source of sources) edges.push([source, place]);
@@ -75,6 +77,11 @@ function curve([from, to]) {
   const [x, y, endX, endY] = [from.column * COLUMN + WIDTH, from.row * ROW + HEIGHT / 2, to.column * COLUMN, to.row * ROW + HEIGHT / 2];
   // Long edges are drawn with right angles, because hundreds of long curves would blur together.
   if (Math.abs(to.row - from.row) > 8) return `M${x} ${y}H${endX - (COLUMN - WIDTH) / 2}V${endY}H${endX}`;
+  if (to.column - from.column > 1) {
+    // The edge runs between two rows. Behind the tasks on its way, it would seem to join those.
+    const [lane, bend] = [from.row * ROW + (HEIGHT + ROW) / 2, (COLUMN - WIDTH) / 2];
+    return `M${x} ${y}C${x + bend} ${y} ${x + bend} ${lane} ${x + 2 * bend} ${lane}H${endX - 2 * bend}C${endX - bend} ${lane} ${endX - bend} ${endY} ${endX} ${endY}`;
+  }
   return `M${x} ${y}C${(x + endX) / 2} ${y} ${(x + endX) / 2} ${endY} ${endX} ${endY}`;
 }
 

@@ -7,7 +7,8 @@ import { copyButton, save } from "./texts.js";
 const TAGS = new Set(["p", "ul", "ol", "li", "blockquote", "hr", "br", "em", "strong", "s", "code", "thead", "tbody", "tr"]);
 const [BATCH_CHARACTERS, BATCH_TEXTS, MOST_CHARACTERS, STREAM_MS] = [30000, 200, 200000, 120];
 const HAS_MARKUP = /[*_`#|[<>~\\&]|^\s*([-+=]|\d+[.)])|^( {4}|\t)/m;
-const BARE_URL = /(https?:\/\/[^\s<>"]*[^\s<>".,;:!?)\]'])/;
+const BARE_URL = /(https?:\/\/(?:[^\s<>"()]|\([^\s<>"()]*\))+(?<![.,;:!?\]']))/;
+const CHECKBOXES = { "[ ] ": "☐ ", "[x] ": "☑ " };
 const waiting = [];
 let isSending = false;
 
@@ -58,6 +59,7 @@ function build(node, files, inLink = false) {
     const head = h("div", { class: "row tight" }, h("small", null, plain(attributes.language)), copyButton(children[0], "Copy the code"));
     return h("div", { class: "code" }, head, h("pre", { tabindex: 0 }, plain(children[0])));
   }
+  if (tag === "li" && typeof children[0] === "string") children[0] = children[0].replace(/^\[[ x]\] /, (box) => CHECKBOXES[box]);
   if (tag === "img") return image(attributes, textOf(node), files);
   const inner = children.map((child) => build(child, files, inLink || tag === "a" || tag === "code"));
   if (tag === "a") {
@@ -87,6 +89,8 @@ export function markdown() {
       const rest = text.slice(settled.length);
       const tree = HAS_MARKUP.test(rest) ? await parsed(rest) : undefined;
       if (own !== version) break;
+      // During an outage, what is formatted stays so.
+      if (!tree && HAS_MARKUP.test(rest) && rest.length <= MOST_CHARACTERS && node.firstChild) continue;
       const nodes = tree?.map(([, each]) => h("div", null, build(each, noFiles()))) ?? [asPlain(rest)];
       for (const child of [...node.children].slice(blocks.length)) child.remove();
       node.append(...nodes);

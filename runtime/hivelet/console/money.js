@@ -69,5 +69,5 @@ export function spendTable(title, rows, { calls = false } = {}) {
     ]));
   const node = table(heads, h("tbody", null, rows.map(row)), rows.length > 1 && h("tfoot", null, row(["Total", total], rows.length)));
   node.className = "figures";
-  return node;
+  return h("div", { class: "scrolls" }, node);
 }

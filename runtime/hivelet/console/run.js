@@ -54,7 +54,7 @@ export async function run({ main, signal, path }) {
   const id = await resolved(path[0], signal);
   const [title, summary, fault, questions, end, canvas] = ["row", "muted", null, "stack", null, "canvas"].map((kind) => h("div", { class: kind }));
   const aside = h("aside", { class: "card task", "aria-label": "The selected task" });
-  let [detail, picked, view, shown] = [null, query().task, "Graph", null];
+  let [detail, picked, view, shown] = [null, query().task, query().view === "Timeline" ? "Timeline" : "Graph", null];
 
   // Until the user picks a task, the selected one is where the failure began, or the one that waits for a person.
   const asking = () => detail.tasks.findLast((each) => each.state === "input-required")?.id;
@@ -83,6 +83,8 @@ export async function run({ main, signal, path }) {
     if (shown?.id !== task.id) {
       shown = { id: task.id, leaving: shown?.leaving, ...taskPanel(id, task.id, signal) };
       put(aside, shown.node);
+      const [node, box] = [canvas.querySelector("[aria-selected=true]"), canvas].map((each) => each.getBoundingClientRect());
+      canvas.scrollBy(node.right > box.right ? node.right - box.right + 40 : 0, node.bottom > box.bottom ? node.bottom - box.bottom + 10 : 0);
     }
     if (shown.ended !== task.ended) watch(task);
     shown.update(task, detail);
@@ -94,7 +96,7 @@ export async function run({ main, signal, path }) {
   }
 
   const views = { Graph: graph(select), Timeline: timeline(select) };
-  const switches = Object.keys(views).map((name) => button(name, () => draw((view = name))));
+  const switches = Object.keys(views).map((name) => button(name, () => draw(setQuery({ view: (view = name) === "Graph" ? null : name }))));
   const diagram = h("div", null, h("div", { class: "row switches" }, switches), canvas);
   return follow(id, signal, (latest) => {
     if (!detail) put(main, title, summary, fault, questions, end, diagram, aside);

@@ -7,7 +7,7 @@ import { block, exactly, indented, problem, save } from "./texts.js";
 const LAST_MESSAGES = 6;
 const ROLES = { system: "Instructions", user: "User", assistant: "Model", tool: "Tool" };
 // The journal has its own words for these kinds of step.
-const KINDS = { call: "task", adopt: "plan", turns: "history", extend: "thread", discover: "listing", find: "registry", track: "tracker" };
+const KINDS = { call: "task", adopt: "plan", extend: "thread", discover: "listing", find: "registry", track: "tracker" };
 const asArguments = (text) => block(indented(text), { name: "arguments", draw: exactly });
 const note = (text) => h("p", { class: "muted" }, sentence(text));
 
@@ -59,7 +59,7 @@ function whole(step) {
   return [
     step.missing.map(note),
     step.attempts.map(attempt),
-    step.reply && section(step.is_cut ? "Reply, cut off at max_tokens" : "Reply", step.reply.parts.map(part)),
+    step.reply && section(step.is_cut ? "Reply, cut off at max_tokens" : ["working", "canceled"].includes(step.state) ? "Reply so far" : "Reply", step.reply.parts.map(part)),
     step.arguments !== null && section("Arguments", asArguments(step.arguments)),
     step.state === "failed" ? !isShown && problem({ reason, message: words.join(": ") }) : step.text && section("Result", block(indented(step.text), { name: "result" })),
     step.files.map(part),
@@ -71,7 +71,7 @@ function whole(step) {
 
 const summary = ({ state, kind, name, text, seconds, attempts, ...step }) => [
   badge(state, (KINDS[kind] ?? kind) + (state === "completed" ? "" : `, ${state}`)),
-  h("b", null, plain(name)),
+  name !== (KINDS[kind] ?? kind) && h("b", null, plain(name)),
   h("span", { class: "preview" }, step.arguments && exactly(step.arguments), step.arguments && text && " → ", plain(text)),
   h("small", null, dotted(describe(added(attempts.map(spendOfAttempt))), seconds !== null && duration(seconds))),
 ];

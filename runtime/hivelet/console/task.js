@@ -37,6 +37,7 @@ function known(task, run) {
       "Done by": plain(task.agent),
       Took: task.ended && duration(task.ended - task.created) + (waited > 0.1 ? `, ${duration(waited)} of it queued` : ""),
       Attempts: task.attempts > 1 && String(task.attempts),
+      Version: task.version && h("code", null, task.version),
       Round: task.round > 1 && String(task.round),
       Model: plain(task.spend.map((each) => each.model).filter(Boolean).join(", ") || task.model || ""),
       Why: task.choice && sentence(task.choice.reason),

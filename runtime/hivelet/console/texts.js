@@ -77,13 +77,15 @@ export function indented(text) {
 }
 
 // The messages of these quote a library, a server or a traceback. Any other is in Hivelet's own words.
-const QUOTING = ["AgentError", "ModelError", "ToolError", "InvalidCode", "TooLarge"];
+const QUOTING = ["AgentError", "ModelError", "ToolError", "TooLarge"];
 const SENTENCE_CHARACTERS = 200;
 
 function lead({ reason, message }) {
   const text = message.replace(/^(Task `[^`]*`: )+/, "");
   if (!text) return `A task failed with ${reason}.`;
-  if (!QUOTING.includes(reason) && text.length <= 2500) return text;
+  if (!QUOTING.includes(reason) && text.length <= 2500 && !text.includes("\n  File ")) {
+    return reason === "BudgetExceeded" ? `A budget or a cap does not cover this. ${text}` : text;
+  }
   const [first] = text.match(/^.*?(?:[.!?](?=\s)|$)/m);
   const cut = first.length > SENTENCE_CHARACTERS ? `${first.slice(0, SENTENCE_CHARACTERS)}...` : first;
   return reason === "AgentError" && /^[\w.]+(:|$)/.test(cut) ? `The agent's code raised ${cut}` : cut;

@@ -1,6 +1,6 @@
 // Shows one turn of a chat: the request, and the reply as it is written, with its tool calls, questions and files.
 import { api, follow, poll } from "./api.js";
-import { showQuestions } from "./approvals.js";
+import { asking, showQuestions } from "./approvals.js";
 import { asText, button, complain, dotted, duration, h, link, patch, plain, put, sentence } from "./dom.js";
 import { fileList, filesOf, whenSeen } from "./files.js";
 import { markdown } from "./markdown.js";
@@ -25,10 +25,10 @@ function asMarkdown(result) {
 }
 
 const answered = ({ text, answer }) =>
-  h("article", { class: "card question", "data-state": "completed" }, h("pre", null, plain(text)), h("p", null, `You answered: ${plain(answer)}`));
+  h("article", { class: "card question", "data-state": "completed" }, asking(text), h("p", null, `You answered: ${plain(answer)}`));
 
 /** Returns a turn's node, and a promise of its text being shown.
- * `read` fetches one of its files, `onChange` hears when it ends, and `onRetry` makes another try at it. */
+ * `read` fetches one of its files, `onChange` hears of each change, and `onRetry` makes another try at it. */
 export function turn(stored, { signal, read, onChange, onRetry }) {
   const { run } = stored;
   const [tools, questions, fault, files] = [h("div", { class: "tools" }), h("div", { class: "stack" }), h("div"), h("div")];
@@ -67,6 +67,7 @@ export function turn(stored, { signal, read, onChange, onRetry }) {
         }).catch(unlessGone);
       }
       showQuestions(questions, detail.questions, detail.decided);
+      onChange();
       answer.ariaBusy = String(!isDone && !detail.questions.length);
       if (!isDone) {
         reply.stream(draft);

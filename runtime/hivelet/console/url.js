@@ -19,9 +19,15 @@ function control({ name, options, type = "text", placeholder, any = true }, valu
   return h("select", { name }, [...all].map((each) => h("option", { value: each, selected: each === value }, each || "any")));
 }
 
+/** Says whether a value from the address fits its filter. An agent may have been deleted since its runs. */
+function isValid({ name, options, type = "" }, value) {
+  if (type.startsWith("date")) return (type === "date" ? /^\d{4}-\d\d-\d\d$/ : /^\d{4}-.*T.*(Z|[-+]\d\d:\d\d)$/).test(value) && !isNaN(Date.parse(value));
+  return Boolean(value) && (!options || name === "agent" || options.includes(value));
+}
+
 /** Makes a form of filters. `onChange` gets their values at once, and after each change. A time is sent in UTC. */
 export function filters(fields, signal, onChange, defaults = {}) {
-  const current = () => Object.fromEntries(fields.map(({ name }) => [name, query()[name] ?? defaults[name]]));
+  const current = () => Object.fromEntries(fields.map((field) => [field.name, isValid(field, query()[field.name]) ? query()[field.name] : defaults[field.name]]));
   let timer;
   function apply() {
     clearTimeout(timer);

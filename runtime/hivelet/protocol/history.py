@@ -71,6 +71,8 @@ class TaskRow(Record):
     """What this task itself has spent. With the `usage` of its children, it adds up to its own `usage`."""
     round: int = 1
     """The round of its parent's plan that the task belongs to, or that it plans."""
+    version: str | None = None
+    """The version of its agent's code, as in the Agent's status."""
     readable: bool = True
     """Whether the person who asks may see the task's input, steps and output."""
     model: str | None

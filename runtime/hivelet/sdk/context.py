@@ -21,6 +21,7 @@ from hivelet.sdk.registry import Registry
 from hivelet.sdk.retries import Retries, pause, run_step, seconds_of
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.attempt import Attempt
+from hivelet.sdk.runtime.redaction import redacted
 from hivelet.sdk.runtime.threads import call_function
 from hivelet.sdk.session import TaskSession, earlier_turns
 from hivelet.sdk.tools.task_tools import TaskTools
@@ -344,7 +345,9 @@ class Context:
 
     async def progress(self, text: str) -> None:
         """Sends a progress message to the run's caller."""
-        await self._journal.remote(Progress, "progress", None, text=str(text).encode(errors="replace").decode())
+        await self._journal.remote(
+            Progress, "progress", None, text=redacted(str(text)).encode(errors="replace").decode()
+        )
 
     async def ask(self, question: str, *, timeout: float = _WEEK) -> Any:
         """Sends a question to the run's caller, waits for the answer, and returns it.

@@ -63,7 +63,7 @@ async def test_a_task_that_gets_no_pod_says_why_and_fails_with_that(bench):
         holdup = (await bench.runs.view(id)).holdup
         assert (holdup and holdup.reason) == (why and why.reason)
     error = (await bench.runs.until_halted(id)).outcome.error
-    assert (error.reason, error.message) == ("QuotaExceeded", "The time ran out. Task `b` gets no pod. No room.")
+    assert (error.reason, error.message) == ("QuotaExceeded", "The time ran out. Task `b` cannot start. No room.")
 
 
 async def test_a_full_queue_refuses_its_own_target_and_then_its_own_namespace_alone(bench, configure):

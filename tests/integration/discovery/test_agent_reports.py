@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.console_api import Api
-from tests.support.manifests import ECHO, agent, native, profile, python, resource, swarm
+from tests.support.manifests import ECHO, agent, native, policy, profile, python, resource, swarm
 from tests.support.waiting import until
 
 TOOLS = "@agent.tool()\ndef pay() -> None: ...\n\n@agent.task\ndef other(): ...\n\n@agent.task\ndef main(): ..."
@@ -70,6 +70,8 @@ async def test_an_agent_whose_key_is_missing_or_refused_is_not_live(start, model
         assert ("did not accept the key" in problem["detail"], "dummy-key" in str(problem)) == (True, False)
         await api.run("a", "Hi")
         await report(api, "a", "live")
+        await hive.publish(*agents, profile(model.url, model=KEY), hosted, policy(limits={"tokensPerDay": 15}))
+        assert "`tokensPerDay` is used up" in (await report(api, "a", "failing"))["problems"][0]["message"]
 
 
 async def test_a_declared_run_starts_with_its_plan_and_files(start):

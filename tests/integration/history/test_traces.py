@@ -128,6 +128,7 @@ async def test_a_secret_that_code_passes_on_is_redacted_even_after_it_has_change
     async def main(ctx):
         key = os.environ["KEY"]
         await ctx.step(dict, key=key)
+        await ctx.progress(f"Using {key}")
         await ctx.tool(fetch, key=key)
         await ctx.call("b", key)
         return await ctx.invoke(f"My key is {key}.")
@@ -142,7 +143,7 @@ async def test_a_secret_that_code_passes_on_is_redacted_even_after_it_has_change
         assert SECRET in (await hive.result(id)).result
         await hive.deploy(*others, native("Secret", "own", stringData={"key": "another-dummy"}))
         run = await api.get(f"/runs/{id}")
-        shown = [run["decided"], await api.get(f"/runs/{id}/tools")]
+        shown = [run["decided"], run["tasks"], await api.get(f"/runs/{id}/tools")]
         for task in run["tasks"]:
             shown += [await api.get(f"/runs/{id}/tasks/{task['id']}"), await api.steps(run, task["id"])]
         assert all("[redacted]" in str(each) for each in shown)
@@ -301,3 +302,17 @@ async def test_remote_built_in_refused_and_sandbox_calls_have_their_arguments(st
         (row,) = await api.get(f"/runs/{id}/tools")
         step = await api.get(f"/runs/{id}/tasks/{row['task']}/steps/{row['key']}")
         assert (json.loads(step["arguments"])["code"], json.loads(step["text"])["stdout"]) == ("print(1 + 1)", "2\n")
+
+
+async def test_steps_are_in_the_order_in_which_they_began(start):
+    code = """
+    @agent.task
+    async def main(ctx, text: str):
+        if text == "Go":
+            await asyncio.gather(ctx.call("a", "One"), ctx.progress("Waiting"))
+            await ctx.step(len, "last")
+    """
+    async with start(agent("a", code, agents=["a"])) as hive:
+        steps = await Api(hive).steps(await Api(hive).run("a", "Go"))
+        assert {each["arguments"] for each in steps[:2]} == {'{"text":"One"}', '{"text":"Waiting"}'}
+        assert steps[2]["name"] == "len"

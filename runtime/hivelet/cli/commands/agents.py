@@ -40,7 +40,7 @@ def list_(connection: ConnectionOptions, json: Json = False) -> None:
             ]
             for each in found
         ]
-        table(["NAME", "KIND", "STATE", "CODE", "MANIFEST", "MODELS", "TOOLS"], rows)
+        table(["NAME", "KIND", "STATE", "VERSION", "MANIFEST", "MODELS", "TOOLS"], rows)
         for each in found:
             section(each.name, "\n".join(f"{one.reason}: {one.message}\n{one.detail}".strip() for one in each.problems))
 

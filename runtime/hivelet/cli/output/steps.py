@@ -75,9 +75,14 @@ def whole(step: StepDetail, before: StepDetail | None) -> Iterator[str]:
         messages = messages[shared:]
     yield from map(_message, messages)
     if step.reply:
-        yield _titled(
-            "Reply, cut off at max_tokens" if step.is_cut else "Reply", "\n".join(map(_part, step.reply.parts))
+        title = (
+            "Reply, cut off at max_tokens"
+            if step.is_cut
+            else "Reply"
+            if step.state in ("completed", "kept")
+            else "Reply so far"
         )
+        yield _titled(title, "\n".join(map(_part, step.reply.parts)))
     if step.arguments is not None:
         yield _titled("Arguments", visible(step.arguments))
     if step.text:

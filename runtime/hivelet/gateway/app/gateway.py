@@ -282,7 +282,7 @@ class Gateway:
     def _add_history(self) -> None:
         engine, store = self.engine, HistoryStore(self.engine.database)
         self.history_in = partial(RunHistory, store, self.approvals_in)
-        self.steps_in = partial(TaskSteps, store, SessionStore(engine.database), engine.files)
+        self.steps_in = partial(TaskSteps, store, SessionStore(engine.database), engine.files, engine.runs)
         self.run_search = RunSearch(store, engine.runs)
         self.hidden_secrets = HiddenSecrets(store)
         self.retries = RunRetries(store, engine.runs, engine.tasks)
@@ -302,4 +302,4 @@ class Gateway:
     def _add_agents(self, secrets: Secrets) -> None:
         database = self.engine.database
         profiles = ProfileChecks(ModelStore(database), self.models, self.egress)
-        self.agent_reports = AgentReports(AgentStore(database), self.engine.catalogs, profiles, secrets)
+        self.agent_reports = AgentReports(AgentStore(database), self.engine.catalogs, profiles, secrets, self.usage)

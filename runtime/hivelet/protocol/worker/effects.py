@@ -35,6 +35,8 @@ class TracedCall(NamedTuple):
     """The journal key that gets the call's result."""
     name: str
     arguments: dict[str, Any]
+    is_tool: bool = True
+    """Whether a chat shows it among the tool calls."""
 
 
 def traced_around(key: str, name: str, arguments: dict[str, Any]) -> TracedCall:
@@ -78,7 +80,7 @@ class Effect(LeasedRequest):
     """Whether `hivelet runs show` and the console list it among a task's steps."""
 
     def traced_call(self) -> "TracedCall | None":
-        """Returns what the task's trace shows as this effect's tool call, if it is one."""
+        """Returns what the task's trace keeps of this effect's arguments, if anything."""
         return None
 
     @classmethod
@@ -112,6 +114,9 @@ class Progress(Effect):
     is_bookkeeping = True
     reused_by_step_retry = False
     reused_by_run_retry = False
+
+    def traced_call(self) -> TracedCall:
+        return TracedCall(self.key, self.header.name, {"text": self.text[:2_000]}, is_tool=False)
 
 
 class AuthorizeTool(Effect):
@@ -282,6 +287,9 @@ class SubmitPlan(Effect):
 
     reused_by_run_retry = False
 
+    def traced_call(self) -> TracedCall:
+        return TracedCall(self.key, self.header.name, {"tasks": [task.plain() for task in self.plan]}, is_tool=False)
+
 
 _EarlierKey = Annotated[str, Field(pattern=r"^[-+.0-9t]+$", max_length=1_024)]
 _EarlierCall = Annotated[str, Field(pattern=r"^[0-9a-f]{16}:([0-9a-f]{8})?$")]
@@ -408,6 +416,7 @@ class ReadThread(Effect):
     """The id of a tool result, whose message to return instead of the count."""
 
     reads_user_data = True
+    shown_in_history = False
 
 
 class KeepSummary(Effect):

@@ -34,6 +34,7 @@ from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.earlier_run import EarlierRun, Matches
 from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
+from hivelet.sdk.runtime.redaction import redacted
 from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
@@ -352,7 +353,7 @@ class Journal:
 
     async def note(self, text: str) -> None:
         """Tells the user, in the run's record, what the work had to go without."""
-        await self.remote(Progress, "note", None, text=text, is_note=True)
+        await self.remote(Progress, "note", None, text=redacted(text), is_note=True)
 
     async def call(self, target: str, task_input: TaskInput, *, index: int | None = None, **options: Any) -> Outcome:
         """Runs a child task, and returns its outcome. `index` tells apart the tasks of one `forEach`."""

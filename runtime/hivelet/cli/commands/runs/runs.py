@@ -28,7 +28,9 @@ from hivelet.protocol.history import LogChunk, RunDetail, RunRow, TaskRow
 
 
 def _state(run: RunRow) -> str:
-    return f"{run.state} {run.reason or ''}" + (f", retried as {short(run.retried_as)}" if run.retried_as else "")
+    return f"{run.state} {'' if run.state == 'canceled' else run.reason or ''}".strip() + (
+        f", retried as {short(run.retried_as)}" if run.retried_as else ""
+    )
 
 
 def list_runs(remote: Remote, wanted: Mapping[str, str], most: int, as_json: bool) -> None:

@@ -47,7 +47,7 @@ def _print_steps(details: Iterator[StepDetail]) -> None:
 
 
 def _is_call(step: StepRow) -> bool:
-    return step.kind in ("model", "tool") or step.arguments is not None
+    return step.kind in ("model", "tool") or (step.arguments is not None and step.kind not in ("progress", "adopt"))
 
 
 def _show_task(remote: Remote, run: RunDetail, task: TaskRow, full: bool, as_json: bool) -> None:
@@ -113,7 +113,11 @@ def _show_overview(remote: Remote, run: RunDetail, full: bool) -> None:
     if result[_RESULT_CHARACTERS:] and not full:
         result = f"{result[:_RESULT_CHARACTERS]}... (`--full` shows all of it)"
     section("Result", result)
-    versions = (f"{each.agent}: code {each.code}, instructions {each.instructions or 'none'}" for each in run.versions)
+    ids = {task.agent: f"version {task.version}, " for task in run.tasks if task.version}
+    versions = (
+        f"{each.agent}: {ids.get(each.agent, '')}code {each.code}, instructions {each.instructions or 'none'}"
+        for each in run.versions
+    )
     section("Versions", "\n".join(versions))
     section("Files", ", ".join(list(run.files)[: None if full else 20]))
     if run.error:
@@ -124,7 +128,8 @@ def _show_overview(remote: Remote, run: RunDetail, full: bool) -> None:
     if run.error and run.retried_as:
         note(f"\nFor its retry: hivelet runs show {short(run.retried_as)}{remote.flags}")
     elif run.error:
-        note(f"\nOnce that is fixed: hivelet runs retry {short(run.id)}{remote.flags}")
+        when = "To go on with it" if run.state == "canceled" else "Once that is fixed"
+        note(f"\n{when}: hivelet runs retry {short(run.id)}{remote.flags}")
 
 
 def show_run(remote: Remote, given: str, task: str | None, step: str | None, full: bool, as_json: bool) -> None:

@@ -61,6 +61,8 @@ class TaskView(BaseModel):
     """The id of the try that this one repeats, under the `retries` of a plan's task."""
     build: str | None = Field(alias="version")
     """A digest of the code and the SDK of the worker that last ran the task."""
+    code: str | None
+    """The id of the version of its agent's code that the task was on."""
     instructions: str | None
     """A digest of the manifest's `instructions`, if it has any."""
     is_handler: bool | None = Field(alias="handler")

@@ -13,6 +13,7 @@ class CallSummary(Record):
     name: str
     arguments: str
     """The start of the arguments' JSON."""
+    is_tool: bool = True
 
 
 class AttemptStart(Record):

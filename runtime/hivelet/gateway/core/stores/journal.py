@@ -21,13 +21,16 @@ def _traced(effect: Effect) -> dict[str, Any]:
     if (call := effect.traced_call()) is None:
         return {}
     arguments = to_json(call.arguments).decode()
-    summary = CallSummary(name=call.name[:200], arguments=arguments[: SUMMARY_CHARACTERS + 1])
-    return {"call": {"key": call.key, "summary": summary.model_dump_json()}, "call_arguments": arguments}
+    summary = CallSummary(name=call.name[:200], arguments=arguments[: SUMMARY_CHARACTERS + 1], is_tool=call.is_tool)
+    return {
+        "call": {"key": call.key, "is_tool": call.is_tool, "summary": summary.model_dump_json()},
+        "call_arguments": arguments,
+    }
 
 
 def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:
     """Returns the arguments that a script needs to check a task's lease, and to write its journal."""
-    where = {"key": effect.key, "header": effect.header.model_dump_json()}
+    where = {"key": effect.key, "header": effect.header.model_dump_json(), "is_hidden": not effect.shown_in_history}
     return {"worker": str(worker), **effect.lease.model_dump(), **where, **_traced(effect)}
 
 

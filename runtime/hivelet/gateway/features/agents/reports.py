@@ -10,15 +10,17 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.features.agents.store import AgentStore, WorkerReports
 from hivelet.gateway.features.models.checks import ProfileChecks
+from hivelet.gateway.features.usage.reports import UsageReports
 from hivelet.gateway.outbound.secrets import Secrets
 from hivelet.protocol.api import AgentProblem, AgentReport, Member
 from hivelet.protocol.journal import Failure
 from hivelet.protocol.signatures import Registration
+from hivelet.protocol.usage import Cap
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.spec.choice import ModelChoice
 from hivelet.resources.spec.tools import header_secrets
 
-_SECRET_SECONDS = 2
+_SECRET_SECONDS, _NEARLY = 2, 0.95
 Finding = tuple[AgentProblem, bool]
 """A problem, and whether it makes every request fail."""
 
@@ -49,6 +51,7 @@ class _KnownHealth:
     registrations: Mapping[str, Registration]
     profiles: Mapping[str, AgentProblem]
     servers: Mapping[tuple[str, str], AgentProblem]
+    caps: list[Cap]
 
     def _choices(self, name: str) -> tuple[list[ModelChoice], bool]:
         """Returns the agent's choices of model, and whether it is known to call a model for every request."""
@@ -74,6 +77,10 @@ class _KnownHealth:
 
     def _model_findings(self, name: str) -> Iterator[Finding]:
         choices, is_sure = self._choices(name)
+        for cap in (each for each in self.caps if is_sure and each.used >= _NEARLY * each.limit):
+            how = "used up" if cap.used >= cap.limit else "nearly used up, so a large call may be refused"
+            problem = AgentProblem(reason=Reason.BUDGET_EXCEEDED, message=f"The namespace's `{cap.name}` is {how}.")
+            yield problem, cap.used >= cap.limit
         for choice in choices:
             try:
                 eligible = self.catalog.eligible(choice)
@@ -133,7 +140,10 @@ class _KnownHealth:
 
 
 class AgentReports:
-    def __init__(self, store: AgentStore, catalogs: Catalogs, profiles: ProfileChecks, secrets: Secrets) -> None:
+    def __init__(
+        self, store: AgentStore, catalogs: Catalogs, profiles: ProfileChecks, secrets: Secrets, usage: UsageReports
+    ) -> None:
+        self._usage = usage
         self._store = store
         self._catalogs = catalogs
         self._profiles = profiles
@@ -168,5 +178,6 @@ class AgentReports:
             await self._catalogs.registrations(catalog, list(catalog.agents)),
             await self._profiles.problems(catalog, self._catalogs.policy(catalog)),
             await self._servers(catalog),
+            await self._usage.caps(catalog),
         )
         return [facts.report(member, may_read=member.name in readable) for member in members]

@@ -102,6 +102,7 @@ class RunHistory:
                 unconfirmed=usage_of(task.unconfirmed_tokens, task.unconfirmed_nanos),
                 spend=by_model([spent[task.id]]),
                 round=rounds[task.id],
+                version=task.code,
                 readable=may_read,
                 choice=choice_of(task),
                 notes=(task.notes or "").splitlines() if is_readable else [],

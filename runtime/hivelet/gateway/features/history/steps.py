@@ -17,6 +17,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.records.traces import SUMMARY_CHARACTERS
 from hivelet.gateway.core.stores.files import FileStore
+from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.unparsed import parsed
 from hivelet.gateway.features.history.causes import failing_step
 from hivelet.gateway.features.history.prompts import ShownMessages
@@ -25,8 +26,8 @@ from hivelet.gateway.features.history.traces import TaskTrace
 from hivelet.gateway.features.sessions.store import SessionStore
 from hivelet.protocol import tool_results
 from hivelet.protocol.history import StepDetail, StepRow, TaskDetail, ToolRow
-from hivelet.protocol.journal import Failure, JournalEntry, key_order
-from hivelet.protocol.transcript import ModelReply
+from hivelet.protocol.journal import Failure, JournalEntry, enclosing_keys, key_order
+from hivelet.protocol.transcript import Message, ModelReply
 from hivelet.protocol.worker.effects import effect_type
 from hivelet.resources.catalog import Catalog
 
@@ -90,10 +91,24 @@ def _row(key: str, entry: JournalEntry | None, trace: TaskTrace, has_ended: bool
     }
 
 
+def _in_order_of_time(steps: list[StepRow]) -> list[StepRow]:
+    """Sorts steps that are in the order of their keys. One without a time stays behind the step before it."""
+    times, last = dict[str, float](), 0.0
+    for step in steps:
+        times[step.key] = last = step.started or last
+        # A step that was replayed knows only the time of its last pass, and it began before anything inside it.
+        for outer in times.keys() & enclosing_keys(step.key):
+            times[outer] = min(times[outer], last)
+    return sorted(steps, key=lambda step: times[step.key])
+
+
 class TaskSteps:
     """Reads the tasks of one namespace. The route that calls this must check that the caller may read the task."""
 
-    def __init__(self, store: HistoryStore, sessions: SessionStore, files: FileStore, catalog: Catalog) -> None:
+    def __init__(
+        self, store: HistoryStore, sessions: SessionStore, files: FileStore, runs: RunStore, catalog: Catalog
+    ) -> None:
+        self._runs = runs
         self._store = store
         self._sessions = sessions
         self._files = files
@@ -124,7 +139,7 @@ class TaskSteps:
             input=input,
             result=None if value is None else result,
             is_shortened=is_shortened,
-            steps=steps,
+            steps=_in_order_of_time(steps),
             cause=failing_step(journal, stored.outcome.error if stored.outcome else None),
             decisions=[each.model_dump() for each in stored.decisions],
         )
@@ -134,9 +149,21 @@ class TaskSteps:
         found, secrets = list[ToolRow](), await self._store.hidden(self._tenant)
         for task in [each for each in tasks if each.tool_calls][-_TOOL_TASKS:]:
             trace = await self._store.trace(self._tenant, task.id)
-            for key in sorted(trace.calls, key=key_order)[-_TOOL_ROWS:]:
+            for key in [
+                key for key in sorted(trace.calls, key=lambda key: trace.calls[key][0]) if trace.calls[key][1].is_tool
+            ][-_TOOL_ROWS:]:
                 found.append(ToolRow(task=task.id, **_row(key, None, trace, task.state.ended, secrets)))
         return sorted(found, key=lambda each: each.started or 0)[-_TOOL_ROWS:]
+
+    async def _draft(self, view: RunView, task: TaskView) -> str:
+        """Returns the text that a task's model had streamed of a reply that it did not finish."""
+        pieces: list[str] = []
+        for update in await self._runs.updates(self._tenant, view.id, 0, view.logged):
+            if update.task == task.id and update.kind in ("draft", "drafted"):
+                pieces.clear()
+            if update.task == task.id and update.kind in ("draft", "token"):
+                pieces.append(update.text)
+        return "".join(pieces)
 
     async def step(self, view: RunView, task: TaskView, key: str, *, pictures: bool) -> StepDetail:
         tenant, is_kept = self._tenant, key.startswith("kept-")
@@ -156,6 +183,8 @@ class TaskSteps:
             shown.missing.append(_NO_ARGUMENTS)
         if reply := _reply_in(entry):
             row |= {"reply": await shown.message(reply.message), "is_cut": reply.cut, "text": ""}
+        elif row["kind"] == "model" and not entry and (draft := await self._draft(view, task)):
+            row["reply"] = await shown.message(Message.of("assistant", draft))
         elif entry and (outcome := entry.outcome) and outcome.error and not entry.is_finished:
             row["text"] = redacted(_described(outcome.error), secrets)
         elif entry and outcome and row["kind"] != "model":

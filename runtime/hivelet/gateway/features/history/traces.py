@@ -45,6 +45,8 @@ class TaskTrace:
 
     calls: dict[str, tuple[float, CallSummary]] = field(default_factory=dict)
     """Each tool call's start, and its summary."""
+    starts: dict[str, float] = field(default_factory=dict)
+    """When each of the other effects was requested."""
     ends: dict[str, TracedEnd] = field(default_factory=dict)
     attempts: defaultdict[str, list[RecordedAttempt]] = field(default_factory=lambda: defaultdict(list))
 
@@ -56,6 +58,8 @@ class TaskTrace:
             if kind == "call":
                 started, summary = value.split(b" ", 1)
                 trace.calls[key] = (int(started) / 1e6, CallSummary.model_validate_json(summary))
+            elif kind == "at":
+                trace.starts[key] = int(value) / 1e6
             elif kind == "end":
                 ended, failed, seconds = value.split(b" ")
                 trace.ends[key] = TracedEnd(int(ended) / 1e6, failed == b"1", float(seconds) if seconds else None)
@@ -71,10 +75,10 @@ class TaskTrace:
         """Returns when the step at a key started, and how long it took, as far as those are known."""
         end, attempts = self.ends.get(key), [each.shown for each in self.attempts.get(key, ())]
         if call := self.calls.get(key):
-            return call[0], end and max(end.time - call[0], 0)
+            return call[0], max(end.time - call[0], 0) if end and call[1].is_tool else None
         if end and end.seconds is not None:
             return end.time - end.seconds, end.seconds
         if attempts:
             first, last = attempts[0], attempts[-1]
             return first.started, None if last.seconds is None else last.started + last.seconds - first.started
-        return None, None
+        return self.starts.get(key), None

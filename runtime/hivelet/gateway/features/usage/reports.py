@@ -82,7 +82,7 @@ class UsageReports:
             await yield_if_slow()
         return UsageReport(since=query.since, until=query.until, groups=listed, total=spend_of(added(groups.values())))
 
-    async def _caps(self, catalog: Catalog) -> list[Cap]:
+    async def caps(self, catalog: Catalog) -> list[Cap]:
         counted, set_limits = await self._store.counted(catalog.tenant, _today()), self._catalogs.policy(catalog).limits
         return [
             Cap.model_validate({"namespace": catalog.namespace, "name": name, "limit": limit, "used": counted[name]})
@@ -93,12 +93,12 @@ class UsageReports:
     async def of_namespace(self, catalog: Catalog, query: UsageQuery, caller: str | None) -> UsageReport:
         """Returns a namespace's spend and caps. With `caller`, the spend is only that of the caller's own runs."""
         report = await self._report({catalog.tenant: catalog.namespace}, query, caller)
-        return report.model_copy(update={"caps": await self._caps(catalog), "own_only": caller is not None})
+        return report.model_copy(update={"caps": await self.caps(catalog), "own_only": caller is not None})
 
     async def of_all_namespaces(self, query: UsageQuery) -> UsageReport:
         """Returns the spend of all namespaces, also of deleted ones, and the caps of those that have agents."""
         live = {tenant: namespace for namespace, tenant in (await self._catalogs.tenants()).items()}
         report = await self._report(await self._archives.former_tenants() | live, query)
         catalogs = sorted(await self._catalogs.readable(), key=lambda each: each.namespace)
-        caps = [cap for catalog in catalogs if catalog.names() for cap in await self._caps(catalog)]
+        caps = [cap for catalog in catalogs if catalog.names() for cap in await self.caps(catalog)]
         return report.model_copy(update={"caps": caps})

@@ -13,7 +13,10 @@ local function journal_write(id, key, header, outcome)
       JOURNAL_ENTRIES, JOURNAL_BYTES / 1048576)))
     return false
   end
-  if header then call('HSET', P .. 'headers:' .. id, key, header) end
+  if header then
+    call('HSET', P .. 'headers:' .. id, key, header)
+    trace_start(id, key)
+  end
   if id == a.task then trace_tool_call() end
   if outcome then
     call('HSET', P .. 'answers:' .. id, key, outcome)
@@ -214,7 +217,7 @@ local function blocked_reason(id)
   local why = state == 'queued' and call('HGET', P .. 'blocked', queue_of(id))
   if why then
     why = cjson.decode(why)
-    return {why.reason, string.format('Task `%s` gets no pod. %s', name, why.message)}
+    return {why.reason, string.format('Task `%s` cannot start. %s', name, why.message)}
   end
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
     why = blocked_reason(child)

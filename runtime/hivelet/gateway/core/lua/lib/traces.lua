@@ -14,7 +14,7 @@ local function keep_content(id, name, content)
   if call('HEXISTS', key, name) == 0 and has_trace_room(id, #name + #content) then call('HSET', key, name, content) end
 end
 
--- Records the tool call that the script is about, if it is about one. `a.call` has key and summary, and
+-- Records the tool call that the script is about, if it is about one. `a.call` has key, is_tool and summary, and
 -- `a.call_arguments` the JSON of its arguments. With `restart` its time counts from now, as after an approval.
 local function trace_tool_call(restart)
   if not a.call then return end
@@ -24,9 +24,15 @@ local function trace_tool_call(restart)
   if is_new or restart then call('HSET', key, field, digits(now_us) .. ' ' .. a.call.summary) end
   if not is_new then return end
   keep_content(a.task, 'arguments ' .. a.call.key, a.call_arguments)
+  if not a.call.is_tool then return end
   local run = call('HGET', P .. 'task:' .. a.task, 'run')
   call('HINCRBY', P .. 'task:' .. a.task, 'tool_calls', 1)
   call('HINCRBY', P .. 'task:' .. run, 'all_tool_calls', 1)
+end
+
+-- Records when an effect was requested, so that steps can be shown in their order. Steps and calls have their own times.
+local function trace_start(id, key)
+  if not (a.call or a.seconds or a.is_hidden) then call('HSETNX', P .. 'trace:' .. id, 'at ' .. key, digits(now_us)) end
 end
 
 -- Records when a journal key got its answer. Only a step and a tool call have a time to show.

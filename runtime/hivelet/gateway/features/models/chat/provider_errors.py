@@ -233,7 +233,10 @@ def _plainly(error: Exception) -> str:
         return "the account is out of credit"
     if isinstance(error, Interrupted):
         return "its reply broke off"
-    return _BY_STATUS.get(status or 0, "the call ended with an error")
+    return _BY_STATUS.get(
+        status or 0,
+        f"its provider answered with status {status}" if "HTTPStatusError" in kinds else "the call broke off",
+    )
 
 
 def failed(

@@ -44,6 +44,8 @@ async def test_runs_are_found_by_text_id_caller_time_state_and_any_agent(start):
             ({"q": "zebra"}, [title]),
             ({"q": first["id"][:7]}, [odd]),
             ({"q": first["id"][3:20]}, []),
+            ({"q": str(int(first["created"]))[:8]}, []),
+            ({"q": f"{first['id'][:7]} of"}, [odd]),
             ({"agent": "back"}, ["please delegate"]),
             ({"to": "back"}, []),
             ({"caller": "oidc:ann"}, ["please delegate"]),

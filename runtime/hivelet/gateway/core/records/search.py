@@ -15,6 +15,7 @@ STATE, CALLER, AGENT, ENDING, MORE, ID_START = "\x01", "\x02", "\x03", "\x04", "
 OPEN = "o"
 STATE_LETTERS = {"completed": "d", "failed": "f", "rejected": "r", "canceled": "c"}
 _CALLER_CHARACTERS = 256
+_DIGITS = {14 + digit: str(digit) for digit in range(10)}
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
@@ -63,7 +64,7 @@ def indexed_runs(block: bytes) -> Iterator[IndexedRun]:
             head, caller, rest = rest.split(CALLER, 2)
             _, agent, texts = rest.split(AGENT, 2)
             title, _, request = texts.partition(MORE)
-            found[id] = IndexedRun(id, head[1], int(head[2:]), caller, [agent], title, request)
+            found[id] = IndexedRun(id, head[1], int(head[2:].translate(_DIGITS)), caller, [agent], title, request)
         elif rest.startswith(AGENT) and id in found:
             found[id].agents.append(rest[1:-1])
         elif rest and id in found:

@@ -16,7 +16,8 @@ local function index_run(run, text)
     block = started
     call('ZADD', P .. 'search:blocks', block, block)
   end
-  text = '\1o' .. started .. text
+  -- The digits are written as control characters, so that a search for a number does not find them.
+  text = '\1o' .. started:gsub('%d', function(digit) return string.char(14 + digit) end) .. text
   call('HSET', task(run), 'indexed', block .. ' ' .. digits(index_line(block, run, text) - #text - #run - 1))
 end
 

@@ -2,27 +2,29 @@
 -- Returns the blocks, the `before` with which to go on, and whether the index has no older block.
 -- Arguments: before and since, both times in microseconds; needles; and bytes, the size of reply at which to stop.
 
--- Returns the runs that have a needle in one of their lines, and are among `earlier` if that is given.
-local function runs_with(text, needle, earlier)
+-- Returns the runs that have a needle in one of their lines, and are among `earlier` if that is given. Of a run's id,
+-- only the start counts. With `any`, it stops at the first such run.
+local function runs_with(text, needle, earlier, any)
   local found, at = {}, text:find(needle, 1, true)
   while at do
-    local mark = text:find('\31', at, true)
-    if not mark then break end
-    local line_end = text:find('\n', mark, true)
-    local run = text:sub(mark + 1, line_end - 1)
-    if not earlier or earlier[run] then found[run] = true end
+    local mark, line_end = text:find('\31', math.max(at - 1, 1), true), text:find('\n', at, true)
+    local run = mark and mark < line_end and text:sub(mark + 1, line_end - 1)
+    if run and (not earlier or earlier[run]) then
+      found[run] = true
+      if any then break end
+    end
     at = text:find(needle, line_end + 1, true)
   end
   return found
 end
 
 local function has_match(text)
-  for _, needle in ipairs(a.needles) do
+  for _, needle in ipairs(#a.needles > 1 and a.needles or {}) do
     if not text:find(needle, 1, true) then return false end
   end
   local runs
-  for _, needle in ipairs(#a.needles > 1 and a.needles or {}) do
-    runs = runs_with(text, needle, runs)
+  for index, needle in ipairs(a.needles) do
+    runs = runs_with(text, needle, runs, index == #a.needles)
     if not next(runs) then return false end
   end
   return true

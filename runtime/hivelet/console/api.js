@@ -58,6 +58,16 @@ export async function poll(signal, work) {
   }
 }
 
+/** Returns a function that ends its earlier poll, and starts one of `work`, which gets that poll's signal. */
+export function poller(signal) {
+  let latest = new AbortController();
+  return (work) => {
+    latest.abort();
+    const own = AbortSignal.any([signal, (latest = new AbortController()).signal]);
+    poll(own, async () => work(own)).catch(complain);
+  };
+}
+
 /** Calls `onUpdate` with the run's details after each change, until it has ended and its cost is known, or `onUpdate` returns false. */
 export function follow(id, signal, onUpdate) {
   let after = 0;

@@ -1,6 +1,6 @@
 // Shows the ledger of spend: a chart over time, the sums by agent, model or user, and the caps.
-import { api, poll } from "./api.js";
-import { complain, count, empty, h, patch, plain, put, sentence } from "./dom.js";
+import { api, poller } from "./api.js";
+import { count, empty, h, patch, plain, put, sentence } from "./dom.js";
 import { added, amount, describe, dollars, spendTable } from "./money.js";
 import { filters } from "./url.js";
 
@@ -84,16 +84,14 @@ function spending(report, by, measure) {
 
 export function cost({ main, signal }) {
   const [spent, limits] = [h("div", { class: "card" }), h("aside", { class: "card", "aria-label": "Caps" })];
-  let shown = new AbortController();
+  const restart = poller(signal);
   function show({ by, measure, since, until }) {
-    shown.abort();
-    const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
-    poll(own, async () => {
+    restart(async (own) => {
       const report = await api(["usage"], { query: { by: `day,${by}`, since, until }, signal: own });
       patch(spent, [report, by, measure], () => spending(report, by, measure));
       patch(limits, report.caps, () => caps(report));
       return REFRESH_MS;
-    }).catch(complain);
+    });
   }
   const fields = [
     { name: "by", label: "By", options: ["agent", "model", "user", "caller"], any: false },

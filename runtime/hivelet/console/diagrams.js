@@ -1,6 +1,6 @@
 // Draws a run's tasks as a graph and as a timeline. Both keep their nodes between updates.
 import { duration, h, keyed, patch, plain, svg } from "./dom.js";
-import { costOf } from "./money.js";
+import { costOf, modelsOf } from "./money.js";
 
 const [WIDTH, HEIGHT, COLUMN, ROW] = [176, 46, 212, 56];
 const MOST_EDGES = 600;
@@ -8,7 +8,6 @@ const MARKS = { submitted: "○", working: "●", "input-required": "?", complet
 const STEPS = { ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1, PageDown: 10, PageUp: -10, Home: -1e9, End: 1e9 };
 
 const took = (task, run) => duration((task.ended ?? run.now) - task.created);
-const models = (task) => task.spend.map((each) => each.model).filter(Boolean).join(", ") || task.model;
 const name = (task) => h("b", null, h("i", { "aria-hidden": "true" }, MARKS[task.state] ?? "✗"), plain(task.name));
 
 /** Makes a list of tasks that is one tab stop, with arrow keys inside, because a run may have hundreds of tasks. */
@@ -92,7 +91,7 @@ export function graph(select) {
     patch(lines, run.tasks.length, () => svg("svg", { width, height, "aria-hidden": "true" }, svg("path", { d: edges.map(curve).join("") })));
     show(run, selected, (node, task) => {
       const { column, row } = places.get(task.id);
-      const about = [task.round > 1 && `round ${task.round}`, task.error?.reason ?? models(task) ?? task.agent, took(task, run)].filter(Boolean).join(" · ");
+      const about = [task.round > 1 && `round ${task.round}`, task.error?.reason ?? modelsOf(task) ?? task.agent, took(task, run)].filter(Boolean).join(" · ");
       Object.assign(node.style, { left: `${column * COLUMN}px`, top: `${row * ROW}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` });
       patch(node, [task.state, about], () => [name(task), h("small", null, about)]);
     });
@@ -107,7 +106,7 @@ export function timeline(select) {
     const share = (seconds) => `${((100 * Math.max(seconds, 0)) / (end - run.created)).toFixed(2)}%`;
     show(run, selected, (node, task) => {
       const until = task.ended ?? run.now;
-      const about = [took(task, run), models(task), costOf(task)].filter(Boolean).join(" · ");
+      const about = [took(task, run), modelsOf(task), costOf(task)].filter(Boolean).join(" · ");
       patch(node, [task.state, about], () => [name(task), h("span", { class: "bar" }, h("span"), h("span")), h("small", null, about)]);
       const [[queued, working], started] = [node.children[1].children, task.started ?? until];
       Object.assign(queued.style, { marginLeft: share(task.created - run.created), width: share(started - task.created) });

@@ -33,6 +33,8 @@ export const spendOf = ({ usage, unconfirmed }) => ({
 
 export const costOf = (row) => describe(spendOf(row));
 
+/** Returns the models that a task has spent on or, without any, the last one that answered it. */
+export const modelsOf = (task) => task.spend.map((each) => each.model).filter(Boolean).join(", ") || task.model;
 export const spendOfAttempt = ({ usage, is_confirmed }) => spendOf({ usage, unconfirmed: is_confirmed ? NOTHING : usage });
 
 export const added = (spends) =>

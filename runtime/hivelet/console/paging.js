@@ -1,19 +1,18 @@
 // Shows a list from the gateway one page at a time.
-import { api, poll } from "./api.js";
-import { button, complain, empty, h, put } from "./dom.js";
+import { api, poller } from "./api.js";
+import { button, empty, h, put } from "./dom.js";
 
 /** Returns the nodes below a list, and a function that shows the first page for some filters.
  * `draw` gets a page, and returns how many rows it has. `interval` gives the milliseconds until it is read again. */
 export function pages({ path, signal, draw, nothing, interval = () => undefined }) {
   const none = h("div", { role: "status" });
-  let [wanted, starts, next, shown] = [{}, [], null, new AbortController()];
+  const restart = poller(signal);
+  let [wanted, starts, next] = [{}, [], null];
 
   function show(changed) {
     starts = changed;
-    shown.abort();
-    const own = AbortSignal.any([signal, (shown = new AbortController()).signal]);
     let before = starts.at(-1);
-    poll(own, async () => {
+    restart(async (own) => {
       const page = await api(path, { query: { ...wanted, before }, signal: own });
       const rows = draw(page);
       // The gateway searches only so far for one page.
@@ -22,7 +21,7 @@ export function pages({ path, signal, draw, nothing, interval = () => undefined 
       put(none, !rows && empty(goesOn ? "Searching..." : nothing(Object.values(wanted).some(Boolean))));
       [next, older.disabled, newer.disabled] = [page.next, !rows || !page.next, !starts.length];
       return goesOn ? 0 : interval(wanted);
-    }).catch(complain);
+    });
   }
 
   const newer = button("Newer", () => show(starts.slice(0, -1)), { disabled: true, repeats: true });

@@ -1,8 +1,8 @@
 // Shows one run, and keeps it up to date.
-import { api, follow, poll } from "./api.js";
+import { api, follow, poller } from "./api.js";
 import { showQuestions } from "./approvals.js";
 import { graph, timeline } from "./diagrams.js";
-import { address, asText, badge, button, clock, complain, confirmed, count, dotted, duration, h, link, patch, plain, put, section, short } from "./dom.js";
+import { address, asText, badge, button, clock, confirmed, count, dotted, duration, h, link, patch, plain, put, section, short } from "./dom.js";
 import { fileList, filesOf } from "./files.js";
 import { costOf, spendTable } from "./money.js";
 import { taskPanel } from "./task.js";
@@ -54,6 +54,7 @@ export async function run({ main, signal, path }) {
   const id = await resolved(path[0], signal);
   const [title, summary, fault, questions, end, canvas] = ["row", "muted", null, "stack", null, "canvas"].map((kind) => h("div", { class: kind }));
   const aside = h("aside", { class: "card task", "aria-label": "The selected task" });
+  const restart = poller(signal);
   let [detail, picked, view, shown] = [null, query().task, query().view === "Timeline" ? "Timeline" : "Graph", null];
 
   // Until the user picks a task, the selected one is where the failure began, or the one that waits for a person.
@@ -63,15 +64,13 @@ export async function run({ main, signal, path }) {
   /** Keeps the selected task's steps up to date. It starts again when the task ends, so that they never lag behind. */
   function watch(task) {
     const { refresh } = shown;
-    shown.leaving?.abort();
-    Object.assign(shown, { leaving: new AbortController(), ended: task.ended });
-    if (!task.readable) return;
-    const own = AbortSignal.any([signal, shown.leaving.signal]);
-    poll(own, async () => {
+    shown.ended = task.ended;
+    restart(async (own) => {
+      if (!task.readable) return undefined;
       const isOver = task.ended && !(detail.ended && detail.settling);
       await refresh(own);
       return isOver ? undefined : REFRESH_MS;
-    }).catch(complain);
+    });
   }
 
   function draw() {
@@ -81,7 +80,7 @@ export async function run({ main, signal, path }) {
     if (canvas.firstChild !== views[view][0]) put(canvas, views[view][0]);
     views[view][1](detail, task.id);
     if (shown?.id !== task.id) {
-      shown = { id: task.id, leaving: shown?.leaving, ...taskPanel(id, task.id, signal) };
+      shown = { id: task.id, ...taskPanel(id, task.id, signal) };
       put(aside, shown.node);
       const [node, box] = [canvas.querySelector("[aria-selected=true]"), canvas].map((each) => each.getBoundingClientRect());
       canvas.scrollBy(node.right > box.right ? node.right - box.right + 40 : 0, node.bottom > box.bottom ? node.bottom - box.bottom + 10 : 0);

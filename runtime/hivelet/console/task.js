@@ -1,7 +1,7 @@
 // Shows one task: its model and why that was chosen, its cost, its steps, the guardian's decisions, and its output.
 import { api } from "./api.js";
 import { badge, button, count, duration, facts, h, patch, plain, put, section, sentence } from "./dom.js";
-import { spendOf, spendTable } from "./money.js";
+import { modelsOf, spendOf, spendTable } from "./money.js";
 import { showSteps } from "./steps.js";
 import { block, problem } from "./texts.js";
 
@@ -39,7 +39,7 @@ function known(task, run) {
       Attempts: task.attempts > 1 && String(task.attempts),
       Version: task.version && h("code", null, task.version),
       Round: task.round > 1 && String(task.round),
-      Model: plain(task.spend.map((each) => each.model).filter(Boolean).join(", ") || task.model || ""),
+      Model: plain(modelsOf(task) || ""),
       Why: task.choice && sentence(task.choice.reason),
       Notes: task.notes.map((each) => h("p", null, sentence(each))),
       Progress: plain(task.progress ?? ""),

@@ -59,14 +59,18 @@ export function block(text, { name = "text", draw = plain, whole, kind = "" } = 
     button("Download", async () => save(await all(), `${name}.txt`), { class: "quiet" })));
 }
 
-/** Returns JSON with indentation, or the text as it is if it is not JSON. Numbers keep their digits. */
-export function indented(text) {
+export function isJson(text) {
   try {
     JSON.parse(text);
+    return true;
   } catch {
-    return text;
+    return false;
   }
-  if (text.length < 80) return text;
+}
+
+/** Returns JSON with indentation, or the text as it is if it is not JSON. Numbers keep their digits. */
+export function indented(text) {
+  if (text.length < 80 || !isJson(text)) return text;
   let depth = 0;
   const line = () => `\n${"  ".repeat(depth)}`;
   return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[{[]\s*[}\]]|[{}[\],:]|\s+/g, (token) => {

@@ -6,7 +6,7 @@ import { fileList, filesOf, whenSeen } from "./files.js";
 import { markdown } from "./markdown.js";
 import { costOf } from "./money.js";
 import { showSteps } from "./steps.js";
-import { copyButton, problem } from "./texts.js";
+import { copyButton, isJson, problem } from "./texts.js";
 
 const TOOLS_MS = 600;
 const UNFINISHED = ["submitted", "working", "input-required"];
@@ -15,13 +15,7 @@ const unlessGone = (error) => error.status === 404 || error.status === 403 || co
 /** Returns a reply as Markdown. A structured result is shown as code. */
 function asMarkdown(result) {
   const text = asText(result);
-  if (!/^[[{]/.test(text)) return text;
-  try {
-    JSON.parse(text);
-  } catch {
-    return text;
-  }
-  return `~~~~json\n${text}\n~~~~`;
+  return /^[[{]/.test(text) && isJson(text) ? `~~~~json\n${text}\n~~~~` : text;
 }
 
 const answered = ({ text, answer }) =>

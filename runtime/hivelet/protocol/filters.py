@@ -36,6 +36,12 @@ def shown_outcome(record: AuditRecord) -> ShownOutcome:
     return "cancel" if record.action == "cancel" and record.outcome == "refuse" else record.outcome
 
 
+def shown_decision(record: AuditRecord) -> tuple[str, str]:
+    """Returns the outcome and the action that a line of the command line gives for a record."""
+    outcome = shown_outcome(record)
+    return "deny" if outcome == "refuse" else outcome, "run" if outcome == "cancel" else record.action
+
+
 class AuditFilter(_CommonFilter):
     """Selects audit records. The outcome `deny` covers whatever was not allowed: by a rule, a person or a deadline."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from hivelet.base.values import as_text
-from hivelet.cli.output.text import cost, duration, split_cost
+from hivelet.cli.output.text import duration, split_cost
 from hivelet.guardian.invisible import visible
 from hivelet.protocol.history import ModelAttempt, ShownMessage, ShownPart, StepDetail, StepRow
 
@@ -31,11 +31,10 @@ def line(step: StepRow) -> str:
 
 def _attempt(attempt: ModelAttempt) -> str:
     usage, written = attempt.usage, attempt.written
-    used = cost(usage.tokens, usage.usd) if attempt.is_confirmed else _cost([attempt])
     sides = f"{usage.tokens - written:,} in, {written:,} out" if attempt.is_confirmed and written is not None else ""
     took = "under way" if attempt.seconds is None else duration(attempt.seconds)
     error = f"{attempt.error.reason}: {attempt.error.message}" if attempt.error else ""
-    return "  ".join(filter(None, [attempt.model, took, used, sides, error, *attempt.notes]))
+    return "  ".join(filter(None, [attempt.model, took, _cost([attempt]), sides, error, *attempt.notes]))
 
 
 def _part(part: ShownPart) -> str:

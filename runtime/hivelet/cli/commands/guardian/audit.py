@@ -16,7 +16,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.audit import AuditRecord, Seal, seal_problem
 from hivelet.protocol.api import AuditPage
 from hivelet.protocol.credentials.signing import KeyPurpose, verified
-from hivelet.protocol.filters import AuditFilter, shown_outcome
+from hivelet.protocol.filters import AuditFilter, shown_decision
 
 _SEAL = '{"seal": "'
 
@@ -78,9 +78,8 @@ def show(lines: Iterable[str], given: Mapping[str, str], as_json: bool) -> None:
 
 def _format_record(record: AuditRecord, time: datetime) -> str:
     local = time.astimezone().replace(tzinfo=None).isoformat(timespec="seconds")
-    outcome = shown_outcome(record)
-    parts = [local, f"{'deny' if outcome == 'refuse' else outcome:7}", record.caller, record.agent]
-    parts += ["run" if outcome == "cancel" else record.action, record.subject]
+    outcome, action = shown_decision(record)
+    parts = [local, f"{outcome:7}", record.caller, record.agent, action, record.subject]
     parts += [",".join(record.rules), f"risk {record.risk:g}" if record.risk else ""]
     parts += [f"by {', '.join(record.by)}" if record.by else "", record.run and f"run {record.run}"]
     return printable("  ".join(filter(None, parts))).replace("\n", "\\n")

@@ -15,7 +15,7 @@ from hivelet.client.remote import Remote
 from hivelet.client.runs import get_run, path_of, resolve
 from hivelet.errors import HiveletError
 from hivelet.guardian.audit import AuditRecord
-from hivelet.protocol.filters import shown_outcome
+from hivelet.protocol.filters import shown_decision
 from hivelet.protocol.history import RunDetail, StepDetail, StepRow, TaskDetail, TaskRow
 
 _LAST_LINES, _RESULT_CHARACTERS, _LAST_CALLS = 15, 2_000, 10
@@ -32,9 +32,9 @@ def _step_detail(remote: Remote, run: RunDetail, task: TaskRow, key: str) -> Ste
 
 def _decisions(records: list[AuditRecord]) -> str:
     def described(record: AuditRecord) -> str:
-        outcome, rules, people = shown_outcome(record), ", ".join(record.rules), ", ".join(record.by)
-        parts = [f"{'deny' if outcome == 'refuse' else outcome:7}", "run" if outcome == "cancel" else record.action]
-        return "  ".join(filter(None, [*parts, record.subject, rules and f"rule {rules}", people and f"by {people}"]))
+        (outcome, action), rules, people = shown_decision(record), ", ".join(record.rules), ", ".join(record.by)
+        parts = [f"{outcome:7}", action, record.subject, rules and f"rule {rules}", people and f"by {people}"]
+        return "  ".join(filter(None, parts))
 
     return "\n".join(map(described, records))
 

@@ -58,9 +58,17 @@ real-model: .venv/ready  ## Try the model MODEL at BASE_URL: K=goal (the default
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --compile-bytecode abi-core-ai==1.13.81
 	@touch $@
 
-bench: .venv/peer/ready
-	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python docs/images/peer.png
+.venv/dbos/ready: .venv/ready
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --compile-bytecode dbos==3.9.0 fastapi 'uvicorn[standard]'
+	@touch $@
+
+bench: .venv/peer/ready .venv/dbos/ready
+	$(BIN)/python -m benchmarks.peer.race $(CURDIR)/.venv/peer/bin/python $(CURDIR)/.venv/dbos/bin/python docs/images/peer.png
 	$(BIN)/python -m benchmarks.latency
+	$(BIN)/python -m benchmarks.streams
+	$(BIN)/python -m benchmarks.wakes
+	$(BIN)/python -m benchmarks.idle
 	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.long_jobs
 	$(BIN)/python -m benchmarks.packages

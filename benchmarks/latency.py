@@ -48,7 +48,7 @@ async def direct(url: str) -> float:
 
 
 async def through(caller: Caller) -> float:
-    first, result = await caller.stream("Count.")
+    (first, *_), _, result = await caller.stream("Count.")
     assert result["said"] == "One two"
     await asyncio.sleep(0.02)
     return float(first - result["begun"]) * 1000

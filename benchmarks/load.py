@@ -40,22 +40,32 @@ class Caller:
         return head
 
     async def send(self, text: str) -> Any:
-        length = re.search(rb"content-length: (\d+)", await self._post("SendMessage", text))
-        assert length
-        task = json.loads(await self._reader.readexactly(int(length[1])))["result"]["task"]
+        task = json.loads(await self._body(await self._post("SendMessage", text)))["result"]["task"]
         assert task["status"]["state"] == "TASK_STATE_COMPLETED", task
         return task
 
-    async def stream(self, text: str) -> tuple[float, Any]:
-        """When the first token came, by `time.monotonic`, and the result."""
+    async def get(self, path: str) -> bytes:
+        self._writer.write(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        return await self._body(await self._reader.readuntil(b"\r\n\r\n"))
+
+    async def _body(self, head: bytes) -> bytes:
+        length = re.search(rb"content-length: (\d+)", head)
+        assert length
+        return await self._reader.readexactly(int(length[1]))
+
+    async def stream(self, text: str) -> tuple[list[float], str, Any]:
+        """When each piece of the draft came, by `time.monotonic`, the whole draft, and the result."""
         await self._post("SendStreamingMessage", text)
-        first, result = 0.0, None
+        times, draft, result = [], "", None
         while size := int(await self._reader.readline(), 16):
             event = (await self._reader.readexactly(size + 2)).strip()
             if update := event.startswith(b"data:") and json.loads(event[5:])["result"].get("artifactUpdate"):
-                first, result = first or time.monotonic(), result_of({"artifacts": [update["artifact"]]})
+                result = result_of({"artifacts": [update["artifact"]]})
+                if update["artifact"]["name"] == "draft":
+                    times.append(time.monotonic())
+                    draft += result
         await self._reader.readline()
-        return first, result
+        return times, draft, result
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Hivelet and the peer, in turns. Takes the peer's Python, and where to save the plot."""
+"""Hivelet and its peers, in turns. Takes the Pythons of abi-core-ai and of DBOS, and where to save the plot."""
 
 import asyncio
 import json
@@ -18,6 +18,7 @@ from redis.asyncio import Redis
 from benchmarks.dev import Dev, dev
 from benchmarks.figures import mebibytes, rounded, row, spread
 from benchmarks.load import Endpoint, drive, result_of
+from benchmarks.peer.postgres import postgres
 from hivelet.base import children
 from tests.support.manifests import resource
 from tests.support.servers.programs import free_port
@@ -27,6 +28,7 @@ HERE = Path(__file__).parent
 STEPS = resource("Agent", "steps", code={"inline": (HERE / "ours.py").read_text()})
 UNITS = {"Three steps, p50": "ms", f"With {CLIENTS} clients": "a second", "An agent's memory": "MiB", "Its start": "s"}
 QUIET = {"LANGSMITH_TRACING": "false", "OTEL_SDK_DISABLED": "true", "LOG_TO_ARTIFACT_STORE": "false"}
+NAMES, COLOURS = ["Hivelet", "abi-core-ai", "DBOS"], ["#e0a000", "#b8bec4", "#b8bec4"]
 
 Round = tuple[float, float, float, float]
 
@@ -49,10 +51,10 @@ async def measure(endpoint: Endpoint, begun: float, agent: Any) -> Round:
     return median(times), rate, memory, start
 
 
-async def theirs(python: str) -> Round:
+async def theirs(python: str, program: str, *arguments: str) -> Round:
     with tempfile.TemporaryDirectory() as folder:
         port, begun = free_port(), time.perf_counter()
-        command = [python, str(HERE / "theirs.py"), str(port)]
+        command = [python, str(HERE / program), str(port), *arguments]
         child = await children.start(command, Path(folder), QUIET, subprocess.DEVNULL)
         try:
             return await measure(Endpoint(port, "/"), begun, lambda: psutil.Process(child.pid))
@@ -83,36 +85,40 @@ async def traces(started: Dev, requests: int = 2_000) -> None:
         after = await redis.info("all")
     kept = (after["used_memory"] - before["used_memory"]) / 1024 / requests
     signals = (after["cmdstat_publish"]["calls"] - before["cmdstat_publish"]["calls"]) / requests
-    print(f"A request leaves {rounded(kept)} KiB in Redis, and sends {rounded(signals)} signals.")
+    scripts = (after["cmdstat_evalsha"]["calls"] - before["cmdstat_evalsha"]["calls"]) / requests
+    print(f"A request leaves {rounded(kept)} KiB in Redis, runs {scripts:.1f} scripts and sends {signals:.1f} signals.")
 
 
-def plot(figures: dict[str, tuple[Any, Any]], path: str) -> None:
-    figure = Figure((10, 2.6), layout="constrained")
+def plot(figures: dict[str, Any], path: str) -> None:
+    figure = Figure((12, 2.6), layout="constrained")
     for axes, (title, pair) in zip(figure.subplots(1, len(figures)), figures.items(), strict=True):
         middles = list(map(median, pair))
         whiskers = [[abs(end(values) - median(values)) for values in pair] for end in (min, max)]
-        bars = axes.bar(["Hivelet", "abi-core-ai"], middles, yerr=whiskers, capsize=4, color=["#e0a000", "#b8bec4"])
+        bars = axes.bar(NAMES, middles, yerr=whiskers, capsize=4, color=COLOURS)
         axes.bar_label(bars, list(map(rounded, middles)))
         axes.set(title=title, ylabel=UNITS[title], ymargin=0.15)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
 
-async def main(python: str, picture: str) -> None:
-    async with dev(STEPS) as started:
+async def main(abi: str, dbos: str, picture: str) -> None:
+    async with dev(STEPS) as started, postgres() as database:
         await drive(started.endpoint("steps"), check, 50)
         idle = mebibytes(started.gateway, started.redis)
-        rounds = [(await theirs(python), await ours(started)) for _ in range(ROUNDS)]
+        rounds = [
+            (await ours(started), await theirs(abi, "abi_steps.py"), await theirs(dbos, "dbos_steps.py", database))
+            for _ in range(ROUNDS)
+        ]
         for clients in (1, CLIENTS):
             await costs(started, clients)
         await traces(started)
-    peers, own = (list(zip(*side, strict=True)) for side in zip(*rounds, strict=True))
-    figures = dict(zip(UNITS, zip(own, peers, strict=True), strict=True))
-    for title, (mine, other) in figures.items():
-        ratios = [one / two for one, two in zip(mine, other, strict=True)]
-        row(title, spread(mine, UNITS[title]), spread(other, UNITS[title]), spread(ratios))
-    mine, other = map(median, figures["An agent's memory"])
-    print(f"`hivelet dev` idles in {idle:.0f} MiB, and is the lighter from {idle // (other - mine) + 1:.0f} agents on.")
+    figures = {title: [[each[side][at] for each in rounds] for side in range(3)] for at, title in enumerate(UNITS)}
+    row("Figure", *NAMES, *(f"Ratio to {name}" for name in NAMES[1:]))
+    for title, (mine, *others) in figures.items():
+        ratios = ([one / two for one, two in zip(mine, other, strict=True)] for other in others)
+        row(title, *(spread(each, UNITS[title]) for each in (mine, *others)), *map(spread, ratios))
+    own, peer, _ = map(median, figures["An agent's memory"])
+    print(f"`hivelet dev` idles in {idle:.0f} MiB, and is the lighter from {idle // (peer - own) + 1:.0f} agents on.")
     plot(figures, picture)
 
 

@@ -99,7 +99,11 @@ RANKED_MODELS = 10
 LEARNING_SECONDS = 7 * 86_400
 PROBE_SAMPLES = 200
 PARK_SECONDS = 1
+FEW_WAITS, STAY_SECONDS = 20, 0.1
+"""A task with more than a few waits stays on its worker before it is parked, for this long for each of them."""
 WORKER_SLOTS = 32
+WORKER_MODEL_WAITS = 500
+"""How many more tasks a worker may have that are waiting for a model's reply."""
 TASKS_PER_REPLICA = 10
 OPEN_SCHEDULED_RUNS = 100
 """The number of unfinished runs that one schedule may have, if it allows them to overlap."""

@@ -2,9 +2,13 @@
 
 import asyncio
 import uuid
+from collections import Counter
+from contextlib import asynccontextmanager
+from pathlib import Path
 
 from hivelet.gateway.app.gateway import Gateway
 from hivelet.gateway.core import timers
+from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.leases import Leases
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.runs import Runs, Submission
@@ -20,6 +24,7 @@ from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.manifests import Manifests
 from hivelet.resources.pools import WorkerPool
 from tests.support.local_mode import TESTER
+from tests.support.waiting import until
 
 HEADER = EffectSignature(kind="step", name="one", digest="")
 
@@ -77,7 +82,11 @@ class Bench:
 
     async def keys(self):
         keys = await self.engine.database.redis.keys(f"{self.engine.config.key_prefix}:{{*")
-        return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used", "served"}
+        return {key.decode().partition("}:")[2] for key in keys} - {"audit", "used", "served", "due", "catalog:version"}
+
+    async def claim(self, worker, seconds, most=1):
+        """Returns what is queued now, without waiting."""
+        return (await self.engine.leases.claim(worker, seconds, most))[0]
 
     async def take(self, *worker):
         return (await self.assignment(*worker)).lease
@@ -117,3 +126,36 @@ def publish(lease, type, key="0", **fields):
 
 def wait(lease, *topics, key="0", **fields):
     return Wait(lease=lease, key=key, header=HEADER, topics=topics, **fields)
+
+
+@asynccontextmanager
+async def another_engine(engine):
+    """The engine of a second gateway, which shares only Redis with the first."""
+    other = Engine(engine.config)
+    serving = asyncio.create_task(timers.serve(other))
+    try:
+        await until(lambda: other.subscription.is_open)
+        yield other
+    finally:
+        serving.cancel()
+        await asyncio.wait([serving])
+        await other.database.close()
+
+
+def count_scripts(engine, monkeypatch):
+    """Returns a list that gets the name and the tenant of each script that the engine runs."""
+    ran, run = [], engine.database.run
+
+    async def counted(script, tenant, *contents, **arguments):
+        ran.append((Path(script.path).stem, tenant))
+        return await run(script, tenant, *contents, **arguments)
+
+    monkeypatch.setattr(engine.database, "run", counted)
+    return ran
+
+
+def for_tasks(ran):
+    """Counts the scripts by name, without those of the background loops, heartbeats and registrations."""
+    background = {"look", "renew", "presence", "seal", "expire", "roll_out", "list_old", "report_pods", "block", "load"}
+    background |= {"write", "note_load_error"}
+    return Counter(name for name, _ in ran if name not in background)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from hivelet import Client
+from hivelet import Client, Event
 from hivelet.errors import first_of
 from hivelet.gateway.core.reports import report
 from hivelet.gateway.core.runs import Submission
@@ -17,6 +17,7 @@ from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.guardian.grants import CallerInfo
 from hivelet.local import platform as local
 from hivelet.local.project import Project
+from hivelet.protocol.journal import key_order
 from hivelet.resources.manifests import load
 from hivelet.resources.pools import WorkerPool
 from hivelet.resources.spec.plan import PlanTask
@@ -102,6 +103,16 @@ class LocalMode:
         return "".join(
             each.text for each in await HistoryStore(self.started.gateway.engine.database).printed("default", [id])
         )
+
+    async def journal(self, task):
+        """Returns the kind of each entry in a task's journal."""
+        database = self.started.gateway.engine.database
+        stored = await database.redis.hgetall(database.key("default", f"headers:{task}"))
+        return [json.loads(stored[key])["kind"] for key in sorted(stored, key=lambda key: key_order(key.decode()))]
+
+    async def post(self, type, subject=None, data=None):
+        event = Event(id=uuid.uuid4().hex, source="test", type=type, subject=subject, data=data)
+        return await (await self.events()).post(event, TESTER)
 
     async def live_profiles(self):
         catalog = await self.started.gateway.engine.catalogs.get("default")

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from hivelet.client.query import query_of
 from hivelet.client.remote import Remote
 from hivelet.errors import HiveletError, Reason
-from hivelet.protocol.history import RunDetail, RunPage, RunRow
+from hivelet.protocol.history import RunDetail, RunPage, RunRow, RunText
 
 _FULL_ID_LENGTH = 32
 _OUTAGE_TRIES = 30
@@ -41,21 +41,31 @@ def path_of(id: str) -> str:
     return f"/runs/{quote(id, safe='', errors='replace')}"
 
 
-def get_run(remote: Remote, id: str, after: int | None = None) -> RunDetail:
-    """Returns a run's details. With `after`, the gateway waits until the run's log has grown past that length."""
-    return RunDetail.model_validate(remote.request("GET", path_of(id) + query_of(after=after)))
+def get_run(remote: Remote, id: str) -> RunDetail:
+    return RunDetail.model_validate(remote.request("GET", path_of(id)))
 
 
-def follow_run(remote: Remote, id: str) -> Iterator[RunDetail]:
+def _next_change(remote: Remote, id: str, known: RunDetail | None, streams: bool) -> RunDetail:
+    """Returns a run's details once they differ from `known`, or after a few seconds."""
+    number, length = (known.draft if known else (0, 0)) if streams else (None, None)
+    query = query_of(after=known.logged if known else 0, draft=number, draft_length=length)
+    reply = remote.request("GET", path_of(id) + query)
+    if known and "id" not in reply:
+        return known.model_copy(update=dict(RunText.model_validate(reply)))
+    return RunDetail.model_validate(reply)
+
+
+def follow_run(remote: Remote, id: str, *, streams: bool = False) -> Iterator[RunDetail]:
     """Yields the run's details now and after each change, until all its tasks have ended.
 
+    With `streams`, their news have the model's text while it is being written.
     It keeps trying while a gateway restarts.
     """
-    after, failures = 0, 0
+    detail, failures = None, 0
     while True:
         begun = time.monotonic()
         try:
-            detail, failures = get_run(remote, id, after), 0
+            detail, failures = _next_change(remote, id, detail, streams), 0
         except HiveletError as error:
             if error.reason != Reason.UNAVAILABLE or (failures := failures + 1) == _OUTAGE_TRIES:
                 raise
@@ -64,7 +74,6 @@ def follow_run(remote: Remote, id: str) -> Iterator[RunDetail]:
         yield detail
         if not detail.open:
             return
-        after = detail.logged
         # A run with many tasks is polled less often.
         time.sleep(max(0, begun + 0.03 + len(detail.tasks) / 1_000 - time.monotonic()))
 

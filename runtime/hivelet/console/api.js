@@ -68,14 +68,18 @@ export function poller(signal) {
   };
 }
 
-/** Calls `onUpdate` with the run's details after each change, until it has ended and its cost is known, or `onUpdate` returns false. */
-export function follow(id, signal, onUpdate) {
-  let after = 0;
+/**
+ * Calls `onUpdate` with the run's details after each change, until it has ended and its cost is known, or `onUpdate` returns false.
+ * With `streams`, the news also have the model's text while it is being written.
+ */
+export function follow(id, signal, onUpdate, { streams = false } = {}) {
+  let run;
   return poll(signal, async () => {
-    const run = await api(["runs", id], { query: { after }, signal });
-    after = run.logged;
-    // A run with many tasks is polled less often.
+    const text = streams ? { draft: run?.draft[0] ?? 0, draft_length: run?.draft[1] } : {};
+    // If only the model's text has changed, the reply has nothing else.
+    run = { ...run, ...(await api(["runs", id], { query: { after: run?.logged ?? 0, ...text }, signal })) };
     if (onUpdate(run) === false) return undefined;
+    // A run with many tasks is polled less often.
     return run.open ? 30 + run.tasks.length : run.settling ? 300 : undefined;
   });
 }

@@ -78,7 +78,7 @@ export function turn(stored, { signal, read, onChange, onRetry }) {
         onChange((node.isOpen = false));
       }
       return detail.settling;
-    });
+    }, { streams: true });
   }
 
   if (node.isOpen) {

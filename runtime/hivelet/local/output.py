@@ -1,4 +1,4 @@
-"""Passes on what local mode's child processes print, line by line."""
+"""Passes on what local mode's child processes print, in whole lines."""
 
 import asyncio
 import os
@@ -9,15 +9,18 @@ from hivelet.base.children import Child
 
 
 class _Lines(asyncio.Protocol):
-    def __init__(self, echo: Callable[[str], None]) -> None:
-        self._echo = echo
-        self._rest = b""
+    def __init__(self, echo: Callable[[str], None], prefix: str) -> None:
+        self._echo, self._prefix = echo, prefix
+        self._rest = bytearray()
         self.closed = asyncio.get_running_loop().create_future()
 
     def data_received(self, data: bytes) -> None:
-        *lines, self._rest = (self._rest + data).split(b"\n")
-        for line in lines:
-            self._echo(line.decode(errors="replace"))
+        ended, newline, rest = data.rpartition(b"\n")
+        if newline:
+            # One call takes all the lines, because a call for each would hold up the gateway.
+            lines, self._rest = (self._rest + ended).decode(errors="replace"), bytearray()
+            self._echo(self._prefix + lines.replace("\n", f"\n{self._prefix}"))
+        self._rest += rest
 
     def connection_lost(self, error: Exception | None) -> None:
         if self._rest:
@@ -27,13 +30,13 @@ class _Lines(asyncio.Protocol):
 
 @asynccontextmanager
 async def echoed(
-    start: Callable[[int], Awaitable[Child]], echo: Callable[[str], None], stop: asyncio.Event
+    start: Callable[[int], Awaitable[Child]], echo: Callable[[str], None], prefix: str, stop: asyncio.Event
 ) -> AsyncIterator[Child]:
     """Starts a child with its output on a pipe. It is asked to stop once `stop` is set, and killed with the block."""
     read_end, write_end = os.pipe()
     with os.fdopen(write_end, "wb"):
         pipe, lines = await asyncio.get_running_loop().connect_read_pipe(
-            lambda: _Lines(echo), os.fdopen(read_end, "rb")
+            lambda: _Lines(echo, prefix), os.fdopen(read_end, "rb")
         )
         child = await start(write_end)
     stopping = asyncio.create_task(stop.wait())

@@ -283,7 +283,7 @@ class Supervisor:
         """
         name = wanted.old.queue if wanted.old else wanted.pool
         start = partial(start_worker, folder, environment)
-        async with echoed(start, lambda line: self._echo(f"[{name}] {line}"), stop) as child:
+        async with echoed(start, self._echo, f"[{name}] ", stop) as child:
             if not (wanted.old or stop.is_set()):
                 self.children[wanted.namespace, wanted.pool] = child
             return await asyncio.shield(child.exited)

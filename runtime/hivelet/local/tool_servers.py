@@ -97,7 +97,7 @@ class LocalToolServers:
             folder / "failure",
         )
         start = partial(children.start, program, folder, await self._variables(project, server, folder))
-        async with echoed(start, partial(self._say, server), command.stop) as child:
+        async with echoed(start, self._echo, f"[{server.name}] ", command.stop) as child:
             while not (child.exited.done() or port.exists()):
                 await asyncio.wait([child.exited], timeout=_POLL_SECONDS)
             if port.exists():

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, TimedOut, suggest
 from hivelet.protocol.events import Event, input_of
@@ -15,6 +17,8 @@ from hivelet.sdk.context import Context
 from hivelet.sdk.functions import Function
 from hivelet.sdk.retries import Retries, seconds_of
 from hivelet.sdk.steps import run_bound
+
+_CHECKPOINT, _JOURNAL_ENTRIES = "state", 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,18 @@ class State:
     def __init__(self, *transitions: Transition, action: Callable[..., Any] | None = None) -> None:
         self.transitions = transitions
         self.action = action
+
+
+class _Instance(BaseModel):
+    """Holds all that an instance needs in order to go on without its journal."""
+
+    state: str
+    data: dict[str, Any]
+    event: Event | None
+    entered: float | None = None
+    """When it began to wait in this state, or None if it has not got that far."""
+    fired: int = 0
+    """How many of the state's timers have fired, only to be refused by their guards."""
 
 
 def _check(start: str, states: Mapping[str, State]) -> None:
@@ -92,15 +108,35 @@ class StateMachine(Agent):
     async def _run(self, ctx: Context, data: dict[str, Json], event: Event | None) -> Json:
         if self._key not in data:
             raise HiveletError(Reason.INVALID_INPUT, f"The input needs `{self._key}`, the subject of its events.")
-        name, subject = self._start, str(data[self._key])
+        saved = await ctx._journal.restore(_CHECKPOINT)
+        instance = _Instance.model_validate(saved) if saved else _Instance(state=self._start, data=data, event=event)
+        subject = str(data[self._key])
         while True:
-            state = self._states[name]
-            await ctx.progress(name)
-            if state.action and isinstance(changes := await _apply(ctx, state.action, name, data, event), dict):
-                data = data | changes
+            state = self._states[instance.state]
+            if instance.entered is None:
+                await _keep_journal_short(ctx, instance)
+                await ctx.progress(instance.state)
+                changes = state.action and await _apply(
+                    ctx, state.action, instance.state, instance.data, instance.event
+                )
+                if isinstance(changes, dict):
+                    instance.data = instance.data | changes
             if not state.transitions:
-                return {"state": name, "data": data}
-            name, event = await _next(ctx, name, state.transitions, subject, data, event)
+                return {"state": instance.state, "data": instance.data}
+            name, event = await _next(ctx, instance, state.transitions, subject)
+            instance = _Instance(state=name, data=instance.data, event=event)
+
+
+async def _keep_journal_short(ctx: Context, instance: _Instance) -> None:
+    """Replaces a long journal with the instance's state, once the replay has caught up."""
+    journal = ctx._journal
+    if len(journal.asked) > _JOURNAL_ENTRIES and not journal.recorded():
+        # Data that is too large to be one value stays in the entries that it came from.
+        try:
+            state = as_json(instance, "The machine's state")
+        except HiveletError:
+            return
+        await journal.checkpoint(_CHECKPOINT, state)
 
 
 async def _apply(ctx: Context, call: Callable[..., Any], name: str, data: dict[str, Json], event: Event | None) -> Json:
@@ -111,9 +147,10 @@ async def _apply(ctx: Context, call: Callable[..., Any], name: str, data: dict[s
 
 
 async def _next(
-    ctx: Context, name: str, transitions: Sequence[Transition], subject: str, data: dict[str, Json], event: Event | None
+    ctx: Context, instance: _Instance, transitions: Sequence[Transition], subject: str
 ) -> tuple[str, Event | None]:
     """Waits until a transition fires and its guard holds. Returns the next state's name, and the latest event."""
+    name, data, event = instance.state, instance.data, instance.event
 
     async def first(candidates: Iterable[Transition], event: Event | None) -> str | None:
         for each in candidates:
@@ -121,12 +158,15 @@ async def _next(
                 return each.to
         return None
 
-    if to := await first((each for each in transitions if not each.on and each.after is None), event):
-        return to, event
     types = [each.on for each in transitions if each.on]
     timers = sorted((each for each in transitions if each.after is not None), key=lambda each: each.after or 0)
-    entered = await ctx.step(time.time) if timers else 0
+    if (entered := instance.entered) is None:
+        if to := await first((each for each in transitions if not each.on and each.after is None), event):
+            return to, event
+        entered = instance.entered = await ctx.step(time.time) if timers else 0
+    del timers[: instance.fired]
     while types or timers:
+        await _keep_journal_short(ctx, instance)
         seconds_left = max((timers[0].after or 0) + entered - await ctx.step(time.time), 0) if timers else None
         received = None
         with suppress(TimedOut):
@@ -138,6 +178,7 @@ async def _next(
             if received
             else [timers.pop(0)]
         )
+        instance.fired += not received
         if to := await first(taken, received or event):
             return to, received or event
     raise HiveletError(Reason.AGENT_ERROR, f"No guard lets it leave the state `{name}`.")

@@ -11,6 +11,7 @@ from hivelet.protocol.journal import Failure
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.tasks import RoutingDecision
 from hivelet.protocol.transcript import MessageRole
+from hivelet.protocol.updates import DraftPosition
 from hivelet.protocol.usage import Spend
 from hivelet.resources.kinds.run import Usage
 from hivelet.resources.spec.choice import Choice
@@ -90,6 +91,13 @@ class RunEvent(Record):
     text: str
 
 
+class RunText(Record):
+    """Holds a model's new text, for a follower of a run in which nothing else has changed."""
+
+    news: list[RunEvent]
+    draft: DraftPosition
+
+
 class AgentVersion(Record):
     """Identifies what an agent was made of when it worked for a run. Equal digests mean that nothing has changed."""
 
@@ -123,6 +131,8 @@ class RunDetail(RunRow):
     may_retry: bool = True
     open: bool
     """Whether any task is unfinished. The handlers of the run's events may outlive its root task."""
+    draft: DraftPosition = (0, 0)
+    """How much of the model's text the follower has, once it has read `news`."""
     news: list[RunEvent]
     """The entries of the run's log that follow the requested `after`."""
     logged: int

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field
 
@@ -12,6 +12,8 @@ from hivelet.protocol.base import LargeRecord, Record
 from hivelet.protocol.files import Files
 
 _MESSAGE_CHARACTERS = 4_000
+
+T = TypeVar("T")
 
 
 class Failure(Record):
@@ -103,3 +105,16 @@ class JournalEntry(Record):
         """Says whether the effect succeeded. A sleep ends with a timeout, which counts as success."""
         slept = (self.header.kind, self.header.name) == ("wait", "sleep")
         return self.outcome is not None and (slept or not self.outcome.error)
+
+
+def since_checkpoints(entries: dict[str, T], journal: dict[str, JournalEntry]) -> dict[str, T]:
+    """Leaves out the entries that a checkpoint in `journal` has replaced, such as those that a retry had reused."""
+    for first, checkpoint in journal.items():
+        if checkpoint.header.kind == "checkpoint" and checkpoint.outcome:
+            path, saved = branch_of(first), checkpoint.outcome.value
+            own = {key: key.removeprefix(path).partition(".")[0] for key in entries if key.startswith(path)}
+            old = {
+                key for key, part in own.items() if int(part.lstrip("t")) < saved["forks" if "t" in part else "effects"]
+            }
+            entries = {key: each for key, each in entries.items() if key == first or key not in old}
+    return entries

@@ -13,3 +13,7 @@ class Update:
     result: Any = None
     begins: bool = False
     """Whether this token begins a model's reply. Earlier tokens belong to another reply, or to an interrupted one."""
+
+
+DraftPosition = tuple[int, int]
+"""The number of the newest draft that a follower has, and how many of its characters."""

@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
-from hivelet.base.values import Json, as_json
+from hivelet.base.values import Json, as_input, as_json
 from hivelet.capabilities.profiles import TaskProfile
 from hivelet.errors import HiveletError, Reason, TimedOut
 from hivelet.protocol.events import Event
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.updates import Update
-from hivelet.protocol.worker.effects import Ask, FollowChild, Progress, Publish, Wait
+from hivelet.protocol.worker.effects import Ask, Publish, Wait
+from hivelet.sdk import continuing
 from hivelet.sdk.children import child_input, run_child, with_files
 from hivelet.sdk.functions import Function
 from hivelet.sdk.llm import turns
@@ -334,10 +335,8 @@ class Context:
 
         calling = asyncio.create_task(call())
         try:
-            batch: dict[str, Json] = {"after": 0, "ended": (call_key := await key) is None}
-            while not batch["ended"]:
-                batch = (await self._journal.remote(FollowChild, name, None, of=call_key, after=batch["after"])).value
-                for kind, text in batch["updates"]:
+            if (call_key := await key) is not None:
+                async for kind, text in self._journal.follow(name, call_key):
                     yield Update("progress" if kind == "progress" else "token", text, begins=kind == "draft")
             yield Update("result", result=await calling)
         finally:
@@ -345,9 +344,7 @@ class Context:
 
     async def progress(self, text: str) -> None:
         """Sends a progress message to the run's caller."""
-        await self._journal.remote(
-            Progress, "progress", None, text=redacted(str(text)).encode(errors="replace").decode()
-        )
+        await self._journal.progress(redacted(str(text)).encode(errors="replace").decode())
 
     async def ask(self, question: str, *, timeout: float = _WEEK) -> Any:
         """Sends a question to the run's caller, waits for the answer, and returns it.
@@ -364,6 +361,16 @@ class Context:
     async def sleep(self, seconds: float) -> None:
         """Waits for a number of seconds. The wait occupies no worker and survives a crash, so it can last for days."""
         await pause(self._attempt, seconds_of(max(seconds, 0), "A sleep") or 0)
+
+    async def continue_as_new(self, input: Input = None) -> NoReturn:
+        """Ends this call of the task's function, and calls the function again with `input` and an empty journal.
+
+            await ctx.continue_as_new({"total": total})
+
+        Use it in a loop that lives long, because every wake replays the journal. The task keeps its id, its files, its
+        budget and its place in the events. Its unfinished children and asyncio tasks are canceled.
+        """
+        continuing.continue_as_new(self._attempt, as_input(input, "The input for `continue_as_new`"))
 
     async def _publish(self, type: str, data: object, subject: str | None, **options: object) -> Json:
         data = as_json(data, f"The data of `{type}`", Reason.INVALID_INPUT)

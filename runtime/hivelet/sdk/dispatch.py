@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from functools import partial
 
 from hivelet.base.values import Json, as_json
 from hivelet.errors import HiveletError, Reason, suggest
@@ -15,9 +16,10 @@ from hivelet.resources.spec.topics import matches
 from hivelet.sdk import episodes, steps
 from hivelet.sdk.agent import Agent
 from hivelet.sdk.context import Context, apply
+from hivelet.sdk.continuing import run_continuable
 from hivelet.sdk.default_task import follow_instructions
 from hivelet.sdk.functions import Function
-from hivelet.sdk.retries import Retries
+from hivelet.sdk.retries import Retries, run_step
 from hivelet.sdk.runtime.attempt import Attempt, Handler
 from hivelet.sdk.runtime.connection import Link
 
@@ -113,6 +115,10 @@ async def register(agent: Agent, link: Link, welcome: Welcome) -> Handler:
     return handler_of(agent, versions)
 
 
+async def _call(attempt: Attempt, function: Function, others: dict[str, Json]) -> Json:
+    return await apply(attempt, function, function.bind(function.pick(attempt.task_input.input, others)))
+
+
 async def _handle_request(agent: Agent, attempt: Attempt) -> Json:
     name, input = attempt.task_input.entry, attempt.task_input.input
     if name is None and agent._steps:
@@ -121,8 +127,8 @@ async def _handle_request(agent: Agent, attempt: Attempt) -> Json:
         return await Context(attempt)._tools.use(name, input)
     if task := agent._tasks.get(name) if name else _main(agent):
         if inspect.iscoroutinefunction(task.call):
-            return await apply(attempt, task, task.bind(task.pick(input)))
-        return await steps.run_bound(attempt, task, task.pick(input), Retries.of(task.call))
+            return await run_continuable(attempt, partial(_call, attempt, task, {}))
+        return await steps.run_bound(attempt, task, task.pick(input), Retries.of(task.call), is_last=True)
     if name is None and _is_tool_loop(agent):
         return await follow_instructions(attempt)
     fix = suggest(name or "main", [*agent._tasks, *agent._tools])
@@ -138,5 +144,6 @@ async def _handle_event(agent: Agent, attempt: Attempt, event: Event) -> Json:
     for handler in handlers:
         event_argument = {"event": as_json(event, "The event")} if "event" in handler.function.named else {}
         values = handler.function.pick(attempt.task_input.input, event_argument)
-        result = await steps.run_bound(attempt, handler.function, values, handler.retries, "handler")
+        run = partial(run_continuable, attempt, partial(_call, attempt, handler.function, event_argument))
+        result = await run_step(attempt, handler.function.name, values, run, handler.retries, "handler")
     return result

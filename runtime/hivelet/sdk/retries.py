@@ -91,10 +91,13 @@ async def run_step(
     run: Callable[[], Awaitable[Json]],
     retries: Retries,
     kind: str = "step",
+    *,
+    is_last: bool = False,
 ) -> Json:
     """Runs a step or a handler through the journal, with its timeout and retries.
 
     A handler's next try reuses the calls that its earlier tries finished. A step's next try starts from scratch.
+    `is_last` is as for `Journal.local`.
     """
     journal, timed = attempt.journal, partial(_timed, attempt, f"{kind} `{name}`", retries.timeout, run)
 
@@ -104,7 +107,7 @@ async def run_step(
             if kind == "handler":
                 earlier.append(journal.carry_over(earlier))
             try:
-                return await journal.local(entry_kind, name, arguments, timed)
+                return await journal.local(entry_kind, name, arguments, timed, is_last=is_last and entry_kind == kind)
             except Exception as error:
                 if number == retries.retries or (isinstance(error, HiveletError) and error.reason not in TEMPORARY):
                     raise
@@ -113,5 +116,5 @@ async def run_step(
 
     if kind == "step" and retries.retries:
         # The tries are nested in one entry, so that the step has one position in the journal however many it takes.
-        return await journal.local(kind, name, arguments, partial(tries, "try"))
+        return await journal.local(kind, name, arguments, partial(tries, "try"), is_last=is_last)
     return await tries(kind)

@@ -87,16 +87,26 @@ async def run(steps: Mapping[str, Step], attempt: Attempt) -> Json:
     async def run_one(name: str, done: dict[str, Json]) -> Json:
         step = steps[name]
         values = step.values(attempt.task_input.input, done)
-        return await run_bound(attempt, step.function, values, step.retries)
+        return await run_bound(attempt, step.function, values, step.retries, is_last=ends == [name])
 
-    edges = graph_of(steps)
+    ends = graph.ends(edges := graph_of(steps))
     return graph.result(edges, await graph.execute(edges, run_one))
 
 
 async def run_bound(
-    attempt: Attempt, function: Function, values: dict[str, Json], retries: Retries, kind: str = "step"
+    attempt: Attempt,
+    function: Function,
+    values: dict[str, Json],
+    retries: Retries,
+    *,
+    is_last: bool = False,
 ) -> Json:
     """Runs a function as a step, with its parameters filled by name."""
     return await run_step(
-        attempt, function.name, values, lambda: apply(attempt, function, function.bind(values)), retries, kind
+        attempt,
+        function.name,
+        values,
+        lambda: apply(attempt, function, function.bind(values)),
+        retries,
+        is_last=is_last,
     )

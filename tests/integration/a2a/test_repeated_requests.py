@@ -6,21 +6,19 @@ import json
 import httpx2
 import openai
 import pytest
-from aiohttp import web
 from filelock import FileLock
-from redis.exceptions import ConnectionError as RedisDown
 
 from hivelet import Client, HiveletError
 from hivelet.gateway.features.history.retries import UnconfirmedRisks
 from hivelet.gateway.features.models import fallback
-from hivelet.gateway.features.models.store import ModelStore
 from hivelet.protocol.api import DEV_FILE, DevServer
-from hivelet.testing.model import AssistantMessage, chunk, tool_call
+from hivelet.testing.model import AssistantMessage, tool_call
 from tests.support.cli import hivelet
 from tests.support.console_api import Api
 from tests.support.local_mode import BOSS, retried
 from tests.support.manifests import agent, policy, profile, rule
 from tests.support.servers.external_agent import external_agent
+from tests.support.servers.model import streaming
 from tests.support.servers.relay import relaying
 from tests.support.waiting import until
 
@@ -239,18 +237,6 @@ async def test_a_request_whose_reply_is_lost_starts_one_run_from_each_client(sta
             assert (keyed[0].id, anew.id != answered.id, len(hive.notes())) == (keyed[1].id, True, 6)
 
 
-def streaming(model, *pieces, whole=True, between=None):
-    async def reply():
-        await (response := web.StreamResponse(headers={"Content-Type": "text/event-stream"})).prepare(model.request)
-        for number, piece in enumerate(pieces):
-            await response.write(chunk({"content": piece}))
-            await (between(number) if between else asyncio.sleep(0))
-        await response.write(chunk({}, "stop") + b"data: [DONE]\n\n" if whole else b"")
-        return response
-
-    return reply
-
-
 async def read_stream(hive):
     """Its text, and how it ended."""
     text, ending = "", None
@@ -277,30 +263,6 @@ async def test_a_stream_that_breaks_off_gives_the_answer_once_or_an_error(start,
             [lambda: AssistantMessage(tool_call("list_files"), content="Let me look."), streaming(model, "Paid.")]
         )
         assert await read_stream(hive) == ("Let me look.\n\nPaid.", "stop")
-
-
-@pytest.mark.parametrize(
-    ("fault", "ending"), [("refused", "stop"), ("forgotten", "ModelError"), ("twice", "ModelError")]
-)
-async def test_a_stream_has_no_hole_and_no_echo_when_redis_loses_or_repeats_a_write(
-    start, model, monkeypatch, fault, ending
-):
-    written = []
-    between = lambda number: until(lambda: len(written) > number)  # noqa: E731
-    model.script = lambda request: streaming(model, "Pay 10", "0", " to Bob", between=between)()
-    async with start(agent("a"), profile(model.url)) as hive:
-        tell = ModelStore.emit_text
-
-        async def unreliably(*args):
-            written.append(text := args[-1])
-            if text == "0" and fault == "refused":
-                raise RedisDown
-            for _ in range(1 if text != "0" else 2 if fault == "twice" else 0):
-                await tell(*args)
-
-        monkeypatch.setattr(ModelStore, "emit_text", unreliably)
-        text, ended = await read_stream(hive)
-        assert (ended, text == "Pay 100 to Bob") == (ending, ending == "stop")
 
 
 async def test_a_retry_keeps_large_values_whole_and_the_history_shows_their_start(start):

@@ -41,10 +41,10 @@ async def test_only_an_idle_pod_is_retired_and_it_takes_no_task(bench):
     tenant, pool = bench.catalog.tenant, bench.worker().pool
     pods = {name: WorkerInfo("default", tenant, pool, name, name) for name in ("busy", "idle", "spare")}
     await bench.submit()
-    assert await bench.engine.leases.claim(pods["busy"], 15)
+    assert await bench.claim(pods["busy"], 15)
     assert await bench.engine.demand.retire(tenant, list(pods), 1) == ["idle"]
     await bench.submit()
-    assert [bool(await bench.engine.leases.claim(pods[name], 15)) for name in ("idle", "spare")] == [False, True]
+    assert [bool(await bench.claim(pods[name], 15)) for name in ("idle", "spare")] == [False, True]
 
 
 async def test_asking_what_a_sleeping_agent_can_do_wakes_it(bench):

@@ -111,7 +111,7 @@ async def test_cancel_ends_the_whole_tree(bench):
     await bench.work().release(child)
     assert await bench.states(id) == ["canceled"] * 3
     assert await bench.work().renew([root, child]) == {root: False, child: False}
-    assert await bench.engine.leases.claim(bench.worker("b"), 1) == []
+    assert await bench.claim(bench.worker("b"), 1) == []
 
 
 async def test_a_childs_own_deadline_fails_it_alone(bench):
@@ -201,7 +201,7 @@ async def test_a_new_namespace_with_an_old_name_inherits_nothing(bench):
     await bench.publish(agent("a"), tenant="uid-2")
     with pytest.raises(HiveletError, match="no such run"):
         await bench.runs.view(id)
-    assert await bench.engine.leases.claim(bench.worker(), 1) == []
+    assert await bench.claim(bench.worker(), 1) == []
 
 
 async def test_restored_state_waits_for_its_namespace_in_the_new_cluster(bench):
@@ -270,7 +270,7 @@ async def test_a_tree_ends_right_in_any_order_of_crashes_and_parking(bench, seed
     await bench.publish(agent("a", agents=["a"], budget={"depth": 3}))
     chance, id, held, crashed = random.Random(seed), await bench.submit(), [], set()
     while not (view := await bench.runs.view(id)).state.ended:
-        if (not held or chance.random() < 0.5) and (taken := await bench.engine.leases.claim(bench.worker(), 60)):
+        if (not held or chance.random() < 0.5) and (taken := await bench.claim(bench.worker(), 60)):
             held.append(taken[0].lease)
             continue
         lease = held.pop(chance.randrange(len(held)))

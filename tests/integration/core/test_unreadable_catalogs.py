@@ -37,6 +37,7 @@ async def test_the_others_go_on_and_publishing_repairs_it(start, caplog):
             stored = spoil(json.loads(good.model_dump_json()))
             await database.redis.set(database.key("red", "catalog"), stored)
             await database.redis.hset(f"{database.prefix}:namespaces", "red", f"red {digest(stored)}")
+            await database.redis.set(database.key("red", "catalog:version"), f"red {digest(stored)}")
 
             body = {"model": "red/a", "messages": [{"role": "user", "content": "never"}]}
             refused = await http.post(f"{hive.started.url}/v1/chat/completions", json=body)

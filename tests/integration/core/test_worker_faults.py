@@ -83,7 +83,7 @@ async def die(bench, leases, instance):
 
 
 async def claim(bench, instance):
-    return [each.lease for each in await bench.engine.leases.claim(bench.worker("a", instance), 60, 32)]
+    return [each.lease for each in await bench.claim(bench.worker("a", instance), 60, 32)]
 
 
 async def test_a_suspect_runs_apart_until_it_makes_progress_and_fails_only_alone(bench):

@@ -41,7 +41,7 @@ async def test_each_subscribing_agent_gets_one_task_which_outlives_the_publisher
     await bench.finish(lease)
     assert await bench.states(id) == ["completed", "queued", "queued"]
     taken = await bench.assignment("b", "one")
-    assert await bench.engine.leases.claim(bench.worker("b", "two"), 1) == []
+    assert await bench.claim(bench.worker("b", "two"), 1) == []
     assert (taken.task_input.input, taken.task_input.event.source, taken.task_input.event.subject) == (
         {"n": 1},
         "/a2a/default/a",

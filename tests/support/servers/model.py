@@ -1,5 +1,6 @@
 """The scripted model that users get, which here also notes the keys that it is sent."""
 
+import asyncio
 import base64
 import json
 import zlib
@@ -7,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from hivelet.testing.model import AssistantMessage, ScriptedModel, completion_response, tool_call
+from hivelet.testing.model import AssistantMessage, ScriptedModel, chunk, completion_response, tool_call
 
 TO_PLANNER = json.dumps({"reason": "It takes several.", "to": "(plan)"})
 
@@ -103,3 +104,15 @@ def sent_text(request):
     """Returns all the text of a request's messages."""
     contents = (each.get("content") or "" for each in request["messages"])
     return "\n".join(each if isinstance(each, str) else "\n".join(p.get("text", "") for p in each) for each in contents)
+
+
+def streaming(model, *pieces, whole=True, between=None):
+    async def reply():
+        await (response := web.StreamResponse(headers={"Content-Type": "text/event-stream"})).prepare(model.request)
+        for number, piece in enumerate(pieces):
+            await response.write(chunk({"content": piece}))
+            await (between(number) if between else asyncio.sleep(0))
+        await response.write(chunk({}, "stop") + b"data: [DONE]\n\n" if whole else b"")
+        return response
+
+    return reply

@@ -19,15 +19,16 @@ from starlette.routing import Route
 from hivelet.base.pacing import paced_each, yield_if_slow
 from hivelet.base.values import Json, as_text, digest
 from hivelet.errors import HiveletError, Reason, error_summary
+from hivelet.gateway.api.append_only import AppendOnlyStream
 from hivelet.gateway.api.chat_files import ChatDownloads, ChatWithFiles, read_chat
 from hivelet.gateway.api.open_webui import TASK_HEADER, background_answer
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.files import digests_of, files_of
+from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.runs import RunView
 from hivelet.gateway.core.runs import Runs, Submission
 from hivelet.gateway.features.approvals.questions import Approvals
-from hivelet.gateway.features.models.drafts import AppendOnlyStream
 from hivelet.gateway.http.errors import explained
 from hivelet.gateway.http.request_limits import RequestLimits
 from hivelet.gateway.http.routing import Router
@@ -240,7 +241,7 @@ async def _complete(
         yield chunk({"role": "assistant", "content": ""})
         text = AppendOnlyStream()
         try:
-            async for updates, view in runs.follow(id, after=after):
+            async for updates, view in runs.follow(id, after=after, drafts=DraftReader(id)):
                 for update in updates:
                     if update.task == id and (new := text.add(update)):
                         yield chunk({"content": new})

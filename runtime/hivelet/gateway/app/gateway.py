@@ -23,6 +23,7 @@ from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.features.chats.chats import Chats
 from hivelet.gateway.features.chats.store import ChatStore
 from hivelet.gateway.features.delegation.effects import DelegationEffects
+from hivelet.gateway.features.delegation.following import ChildFollower
 from hivelet.gateway.features.delegation.plans import PlanEffects
 from hivelet.gateway.features.delegation.store import DelegationStore
 from hivelet.gateway.features.discovery.directory import Directory
@@ -52,6 +53,7 @@ from hivelet.gateway.features.memory.kv import ValueEffects
 from hivelet.gateway.features.memory.stores.collections import CollectionStore
 from hivelet.gateway.features.memory.stores.kv import ValueStore
 from hivelet.gateway.features.memory.user_data import UserData
+from hivelet.gateway.features.models.attempts import ModelAttempts
 from hivelet.gateway.features.models.calls import ModelCalls
 from hivelet.gateway.features.models.checks import ProfileChecks
 from hivelet.gateway.features.models.effects import ModelEffects
@@ -151,7 +153,7 @@ class Gateway:
     def _add_audit(self) -> None:
         engine = self.engine
         self.audit = AuditSigner(
-            AuditStore(engine.database), engine.catalogs, self.keyring, engine.config.audit_records
+            AuditStore(engine.database), engine.schedule, self.keyring, engine.config.audit_records
         )
         self.audit_search = AuditSearch(AuditStore(engine.database))
         self.loops["audit seals"] = self.audit.serve
@@ -228,7 +230,7 @@ class Gateway:
             self._selector,
             self.session_effects,
             engine.files,
-            engine.budgets,
+            ModelAttempts(engine.budgets, engine.drafts, self.in_flight),
             self.in_flight,
             engine.pubsub,
             engine.telemetry,
@@ -252,7 +254,7 @@ class Gateway:
         self.user_data = UserData(store, SessionStore(database))
         MemoryEffects(store, self.embedder, indexer, self._failures).register(self.effects)
         ValueEffects(ValueStore(database)).register(self.effects)
-        self.loops["memory indexing"] = indexer.serve
+        self.loops["memory indexing"] = partial(indexer.serve, self.engine.schedule)
 
     def _add_discovery(self) -> None:
         catalogs = self.engine.catalogs
@@ -264,6 +266,7 @@ class Gateway:
         engine, store = self.engine, DelegationStore(self.engine.database)
         plans = PlanEffects(store, engine.tasks, engine.runs, self.models, self._tools, self._journals)
         plans.register(self.effects)
+        ChildFollower(store, engine.drafts, engine.pubsub).register(self.effects)
         DelegationEffects(
             store, engine.tasks, engine.runs, plans, self._selector, self.retries, engine.config.confirm_model_code
         ).register(self.effects)

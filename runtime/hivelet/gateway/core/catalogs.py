@@ -33,6 +33,14 @@ class Catalogs:
         """Returns a namespace's catalog, or None if it has no Hivelet resources."""
         return await self._store.get(namespace)
 
+    async def recent(self, namespace: str, version: str | None = None) -> Catalog | None:
+        """Works like `find`, usually without asking Redis. `version` is the stored one, if it was just read."""
+        catalog = await self._store.recent(namespace)
+        return await self.find(namespace) if catalog and version not in (None, self.version_of(catalog)) else catalog
+
+    def version_of(self, catalog: Catalog) -> str:
+        return self._store.version_of(catalog)
+
     async def get(self, namespace: str) -> Catalog:
         """Returns a namespace's catalog, and raises `NotFound` if it has none."""
         if catalog := await self.find(namespace):

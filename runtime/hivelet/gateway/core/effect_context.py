@@ -63,7 +63,7 @@ class EffectContext:
             return entry.outcome
         if entry or snapshot.asking:
             raise EffectRunning if entry and effect.holds_worker else EffectPending
-        catalog, closed = await engine.catalogs.find(worker.namespace), None
+        catalog, closed = await engine.catalogs.recent(worker.namespace, snapshot.catalog_version), None
         if catalog is None or catalog.tenant != worker.tenant:
             catalog, closed = Catalog(namespace=worker.namespace, tenant=worker.tenant), NO_CATALOG
         elif catalog.suspended(worker.pool.owner):

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from hivelet.base.values import check_json
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.effect_context import EffectContext, EffectDenied, EffectPending, EffectRunning
 from hivelet.gateway.core.engine import Engine
@@ -14,10 +15,12 @@ from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.telemetry.genai import commit_span
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease
-from hivelet.protocol.worker.effects import AuthorizeTool, Commit, Effect, Progress
+from hivelet.protocol.worker.effects import AuthorizeTool, Checkpoint, Commit, Effect, Progress
 from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches
 
 E = TypeVar("E", bound=Effect)
+CHILD_POLL_SECONDS = 120
+"""How often a wait for a child is read again in case its signal was lost. A task may have a thousand such waits."""
 Handler = Callable[[EffectContext, E], Awaitable[Outcome]]
 
 
@@ -36,7 +39,7 @@ class EffectDispatcher:
         self._order_locks: WeakValueDictionary[Lease, asyncio.Lock] = WeakValueDictionary()
 
     def add(self, effect: type[E], handler: Handler[E], *, prepare: Callable[[WorkerInfo, E], E] | None = None) -> None:
-        """Registers an effect's handler, which must journal the outcome that it returns.
+        """Registers an effect's handler, which must journal the outcome that it returns unless `may_stay_unjournaled`.
 
         A handler raises `EffectPending` if something else will write the answer. A `HiveletError` or a denial that it
         raises is journaled for it. `prepare` runs before the journal is read, and an error from it is not journaled.
@@ -50,9 +53,12 @@ class EffectDispatcher:
 
         It calls `waiting` while the outcome depends on a child, a person or an event.
         """
-        # These two only report what the worker has done, so the guardian has nothing to decide.
+        # These only report what the worker has done, so the guardian has nothing to decide.
         if isinstance(effect, Commit):
             return await self._commit(worker, effect)
+        if isinstance(effect, Checkpoint):
+            check_json(effect.value, "The input")
+            return await self._engine.tasks.checkpoint(worker, effect)
         if isinstance(effect, Progress):
             return await self._engine.tasks.progress(worker, effect)
         if prepare := self._preparers.get(type(effect)):
@@ -67,7 +73,7 @@ class EffectDispatcher:
                     may_park = not isinstance(pending, EffectRunning)
                 if may_park:
                     await waiting()
-                await watch.changed()
+                await (watch.changed(CHILD_POLL_SECONDS) if effect.waits_within_run else watch.changed())
 
     async def _replicated(self, worker: WorkerInfo, effect: Effect, outcome: Outcome) -> Outcome:
         """Holds back the permission for a call that must not be repeated, until a failover would keep its record."""

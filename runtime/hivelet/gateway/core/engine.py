@@ -6,12 +6,16 @@ from pathlib import Path
 
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.deployments import Deployments
+from hivelet.gateway.core.drafts import Drafts
 from hivelet.gateway.core.health import StoreHealth
 from hivelet.gateway.core.presence import Presence
 from hivelet.gateway.core.records.tasks import EndedTask
+from hivelet.gateway.core.schedule import Schedule
 from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.core.stores.catalogs import CatalogStore
 from hivelet.gateway.core.stores.demand import DemandStore
+from hivelet.gateway.core.stores.drafts import DraftChannels
+from hivelet.gateway.core.stores.due import DueStore
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.leases import LeaseStore
 from hivelet.gateway.core.stores.questions import QuestionStore
@@ -19,10 +23,12 @@ from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.core.stores.versions import VersionStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
+from hivelet.gateway.core.waiters import Waiters
 from hivelet.gateway.storage.bucket import Bucket, BucketConfig
 from hivelet.gateway.storage.client import Sentinels, connect
 from hivelet.gateway.storage.database import Database
 from hivelet.gateway.storage.pubsub import PubSub
+from hivelet.gateway.storage.subscription import Subscription
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,10 @@ class Engine:
             connect(config.redis_url, config.redis_password_file, config.sentinels), config.key_prefix
         )
         self.health = StoreHealth(database, config.accepted_losses)
-        self.pubsub = PubSub(database)
+        self.subscription = Subscription(database)
+        self.pubsub = PubSub(database, self.subscription)
+        self.drafts = Drafts(DraftChannels(database), self.subscription, self.pubsub)
+        self.waiters: Waiters = {}
         self.runs = RunStore(database)
         self.tasks = TaskStore(database)
         self.leases = LeaseStore(database)
@@ -68,9 +77,10 @@ class Engine:
         self.budgets = BudgetStore(database)
         self.files = FileStore(database, Bucket(config.bucket, config.key_prefix) if config.bucket else None)
         self.demand = DemandStore(database)
-        self.catalog_store = CatalogStore(database)
+        self.catalog_store = CatalogStore(database, self.subscription)
+        self.schedule = Schedule(DueStore(database), self.catalog_store, self.subscription)
         self.catalogs = Catalogs(self.catalog_store, self.demand, self.pubsub)
         self.deployments = Deployments(self.demand, VersionStore(database), self.pubsub)
-        self.presence = Presence(self.catalog_store, config.lease_seconds, config.grace_seconds)
+        self.presence = Presence(self.catalog_store, self.subscription.own_channel, config.grace_seconds)
         self.telemetry = Telemetry()
         database.on_end = lambda row: self.telemetry.ended(EndedTask.stored(row))

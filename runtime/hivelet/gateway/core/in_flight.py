@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from hivelet.base.pacing import paced
 from hivelet.gateway.core.stores.tasks import TaskStore
 from hivelet.gateway.storage.database import OUTAGES, LeaseLost
-from hivelet.gateway.storage.pubsub import PubSub
+from hivelet.gateway.storage.pubsub import PubSub, Watch
 
 T = TypeVar("T")
 _HANG_UP_SECONDS = 1
+AT_PROVIDER: ContextVar[Callable[[], None]] = ContextVar("at_provider")
+"""Tells the worker whose request is being served that the request only waits for a model."""
 
 
 class InFlight:
@@ -48,18 +51,24 @@ class InFlight:
                     call.cancel()
                 await asyncio.wait(calls, timeout=_HANG_UP_SECONDS)
 
-    async def until_ended(self, tenant: str, task: str) -> None:
+    def watch(self, tenant: str, task: str) -> AbstractContextManager[Watch]:
+        """Returns a watch for `unless_ended`. Enter it before a script that finds the task still running."""
+        return self._pubsub.watch(tenant, f"halt:{task}")
+
+    async def until_ended(self, tenant: str, task: str, watch: Watch | None = None) -> None:
         """Waits until the task has ended, or is being canceled."""
-        with self._pubsub.watch(tenant, f"halt:{task}") as watch:
+        if watch:
+            await watch.changed()
+        with self.watch(tenant, task) as watch:
             while True:
                 with suppress(*OUTAGES):
                     if await self._tasks.has_ended(tenant, task):
                         return
                 await watch.changed()
 
-    async def unless_ended(self, tenant: str, task: str, work: Coroutine[Any, Any, T]) -> T:
+    async def unless_ended(self, tenant: str, task: str, work: Coroutine[Any, Any, T], watch: Watch | None = None) -> T:
         """Returns the result of `work`. If the task ends first, it cancels the work and raises `LeaseLost`."""
-        call, ended = asyncio.create_task(paced(work)), asyncio.create_task(self.until_ended(tenant, task))
+        call, ended = asyncio.create_task(paced(work)), asyncio.create_task(self.until_ended(tenant, task, watch))
         try:
             await asyncio.wait([call, ended], return_when=asyncio.FIRST_COMPLETED)
             if not call.done():

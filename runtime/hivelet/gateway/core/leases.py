@@ -1,14 +1,21 @@
 """Serves the requests with which a worker claims, keeps and releases tasks."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence, Sized
+from contextlib import contextmanager, nullcontext
 
 from hivelet.base.pacing import yield_if_slow
 from hivelet.base.values import check_json
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.core.effects import CHILD_POLL_SECONDS
 from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.telemetry.genai import commit_span
+from hivelet.gateway.storage.pubsub import TopicWatch, Watch
 from hivelet.protocol.journal import EffectSignature
 from hivelet.protocol.tasks import Lease
+from hivelet.protocol.worker.effects import Commit
 from hivelet.protocol.worker.link import Assignment, Demand
 from hivelet.protocol.worker.requests import (
     AppendOutput,
@@ -19,8 +26,11 @@ from hivelet.protocol.worker.requests import (
     Park,
     PodReport,
     Upload,
+    WatchAnswers,
 )
 from hivelet.resources.pools import Role, WorkerPool
+
+_DRAINED_SECONDS = 600
 
 
 class Leases:
@@ -31,18 +41,49 @@ class Leases:
         self._store = engine.leases
         self._tasks = engine.tasks
         self._worker = worker
+        self._queue: Watch | None = None
+        self._is_drained = False
+        """Whether the worker's queues were empty at the last claim, and have been watched ever since."""
 
-    async def claim(self, most: int = 1, build: str = "", *, unparsed: bool = False) -> list[Assignment]:
-        """Waits until a task is queued, then claims up to `most`."""
+    @contextmanager
+    def watching_queue(self) -> Iterator[Watch]:
+        """Watches the worker's queues between its claims too, so that a claim which would find nothing is not sent."""
         worker = self._worker
-        with self._engine.pubsub.watch(worker.tenant, f"queue:{worker.pool}") as watch:
-            while not (
-                claimed := await self._store.claim(
-                    worker, self._engine.config.lease_seconds, most, build, unparsed=unparsed
-                )
-            ):
-                await watch.changed()
-        return [self._for_worker(each) for each in claimed]
+        with self._engine.pubsub.watch(worker.tenant, f"queue:{worker.pool}", "queued") as self._queue:
+            try:
+                yield self._queue
+            finally:
+                self._queue, self._is_drained = None, False
+
+    async def claim(
+        self, most: int = 1, build: str = "", *, unparsed: bool = False, load: Sized = ()
+    ) -> list[Assignment]:
+        """Waits until a task is queued, then claims up to `most`. `load` holds the tasks that the worker is running."""
+        worker, seconds = self._worker, self._engine.config.lease_seconds
+        with nullcontext(self._queue) if self._queue else self.watching_queue() as watch:
+            waits = self._is_drained
+            while True:
+                if waits:
+                    await self._wait_for_task(watch, load)
+                waits, self._is_drained = True, False
+                claimed, emptied_us = await self._store.claim(worker, seconds, most, build, unparsed=unparsed)
+                # A zombie also learns from a claim that it has been retired, so it keeps asking.
+                if emptied_us and worker.pool.role is not Role.ZOMBIE:
+                    self._is_drained = True
+                    watch.has_read(emptied_us)
+                if claimed:
+                    return [self._for_worker(each) for each in claimed]
+
+    async def _wait_for_task(self, watch: Watch, load: Sized) -> None:
+        watch.idle_since = None if load else time.monotonic()
+        try:
+            await (watch.changed(_DRAINED_SECONDS) if self._is_drained else watch.changed())
+        finally:
+            watch.idle_since = None
+        self._is_drained = False
+        if load:
+            # A worker with fewer tasks gets there first, even if it is linked to another gateway.
+            await asyncio.sleep(min(len(load), 3) / 1000)
 
     def _for_worker(self, assignment: Assignment) -> Assignment:
         # Only the gateway calls the servers, so a worker need not know where they are or what they are sent.
@@ -88,6 +129,22 @@ class Leases:
                 yield
                 await watch.changed()
 
+    async def watch_answers(self, request: WatchAnswers) -> AsyncIterator[list[str]]:
+        """Yields the request's keys as they get their answers. Each wake reads only the keys that were signalled."""
+        keys = {f"answer:{request.lease.task}/{key}": key for key in request.keys}
+        with self._engine.pubsub.adding(TopicWatch(), self._worker.tenant, list(keys)) as watch:
+            watch.topics.update(keys)
+            while keys:
+                # A watch that has timed out notes the empty topic.
+                signalled, watch.topics = keys.keys() if "" in watch.topics else watch.topics & keys.keys(), set()
+                answered = await self._tasks.answered(self._worker, request.lease, [keys[each] for each in signalled])
+                for key in answered:
+                    del keys[f"answer:{request.lease.task}/{key}"]
+                if answered:
+                    yield answered
+                if keys:
+                    await watch.changed(CHILD_POLL_SECONDS)
+
     async def park(self, request: Park) -> bool:
         """Parks the task and returns True, unless an answer that it waits for has already arrived."""
         return await self._store.park(self._worker, request)
@@ -105,7 +162,14 @@ class Leases:
     async def finish(self, request: Finish) -> None:
         check_json(request.outcome.value, "The result")
         await yield_if_slow()
-        await self._tasks.finish(self._worker, request)
+        engine, tenant, id = self._engine, self._worker.tenant, request.lease.task
+        waiter = engine.waiters.get((tenant, id))
+        found = await self._tasks.finish(self._worker, request, views=waiter is not None)
+        if waiter is not None and found and (view := await engine.runs.view_of(tenant, id, found)).state.ended:
+            waiter.ended = view
+        if request.last_step and engine.telemetry.traces:
+            step, run = Commit(lease=request.lease, **dict(request.last_step)), await self._tasks.run_of(tenant, id)
+            engine.telemetry.send_effect_span(commit_span(step), run, step, step.seconds)
 
     async def append_output(self, request: AppendOutput) -> None:
         await self._tasks.append_output(self._worker, request)

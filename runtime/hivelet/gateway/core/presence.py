@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,14 +12,16 @@ from hivelet.gateway.storage.database import OUTAGES, REFUSALS
 from hivelet.resources.pools import Role
 
 _STARTING_SECONDS = 10
+_ANNOUNCED_SECONDS = 1_800
+"""How long an announcement lasts. It may be long, because it counts only while its gateway is alive."""
 
 
 class Presence:
-    def __init__(self, store: CatalogStore, seconds: float, grace: float) -> None:
+    def __init__(self, store: CatalogStore, gateway: str, grace: float) -> None:
         self._store = store
-        self._seconds, self._grace = seconds, grace
-        self._id = uuid.uuid4().hex[:12]
+        self._gateway, self._grace = gateway, grace
         self._links: dict[str, Counter[str]] = {}
+        self._unannounced: set[str] = set()
         self._changed = asyncio.Event()
         self._started = time.monotonic()
         self.token_check_failed = False
@@ -34,6 +35,7 @@ class Presence:
     def _count(self, worker: WorkerInfo, change: int) -> None:
         if worker.pool.role in (Role.AGENT, Role.ORCHESTRATOR):
             self._links.setdefault(worker.tenant, Counter())[worker.pool.owner] += change
+            self._unannounced.add(worker.tenant)
             self._changed.set()
 
     @contextmanager
@@ -44,15 +46,33 @@ class Presence:
         finally:
             self._count(worker, -1)
 
+    def announce_again(self) -> None:
+        """Has every link announced again, for when Redis may have lost some."""
+        self._unannounced.update(self._links)
+        self._changed.set()
+
+    async def _announce(self, tenant: str) -> None:
+        counts = self._links.pop(tenant, Counter())
+        if +counts:
+            self._links[tenant] = +counts
+        seconds = {name: _ANNOUNCED_SECONDS if count else self._grace for name, count in counts.items()}
+        try:
+            await self._store.announce(tenant, self._gateway, seconds)
+        except (*OUTAGES, *REFUSALS):
+            self._links.setdefault(tenant, Counter()).update(dict.fromkeys(counts, 0))
+            self._unannounced.add(tenant)
+
     async def serve(self) -> None:
         """Announces the linked agents in Redis whenever they change, and again before an announcement expires."""
+        renewal = 0.0
         while True:
+            if time.monotonic() >= renewal:
+                renewal = time.monotonic() + _ANNOUNCED_SECONDS / 2
+                self.announce_again()
             self._changed.clear()
-            links, self._links = self._links, {tenant: +counts for tenant, counts in self._links.items() if +counts}
-            for tenant, counts in links.items():
-                with suppress(*OUTAGES, *REFUSALS):
-                    seconds = {name: self._seconds if count else self._grace for name, count in counts.items()}
-                    await self._store.announce(tenant, self._id, seconds)
+            tenants, self._unannounced = self._unannounced, set()
+            for tenant in tenants:
+                await self._announce(tenant)
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._seconds / 3):
+                async with asyncio.timeout(1 if self._unannounced else renewal - time.monotonic()):
                     await self._changed.wait()

@@ -3,8 +3,8 @@
 import asyncio
 import math
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -19,9 +19,12 @@ from hivelet.gateway.core.facts import failure, request_facts, target_facts
 from hivelet.gateway.core.files import files_of
 from hivelet.gateway.core.new_tasks import new_task
 from hivelet.gateway.core.records.conversations import Conversation
+from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.questions import Question
 from hivelet.gateway.core.records.runs import LogEntry, OnceOnly, RunSummary, RunView
 from hivelet.gateway.core.records.tasks import Retry
+from hivelet.gateway.core.stores.runs import OutdatedCatalog
+from hivelet.gateway.core.waiters import RunWaiter
 from hivelet.gateway.storage.pubsub import Watch
 from hivelet.guardian.audit import AuditRecord
 from hivelet.guardian.decisions import Actor, confined_refuse_plan, suspended
@@ -137,8 +140,25 @@ class Runs:
         self._catalog = catalog
         self._tenant = catalog.tenant
 
-    async def submit(self, submission: Submission) -> None:
+    def waiter(self) -> RunWaiter:
+        """Returns a context manager to pass to both `submit` and `until_halted`, which saves them round trips."""
+        return RunWaiter(self._engine.waiters, self._engine.pubsub)
+
+    async def submit(self, submission: Submission, waiter: RunWaiter | None = None) -> None:
         """Starts a run. A run that the guardian denies is stored too, in the state `rejected`."""
+        catalogs = self._engine.catalogs
+        if waiter is not None:
+            waiter.begin(self._tenant, submission.id)
+        try:
+            is_new = await self._submit(submission, catalogs.version_of(self._catalog))
+        except OutdatedCatalog:
+            newest = await catalogs.get(self._catalog.namespace)
+            current = self if newest.tenant != self._tenant else Runs(self._engine, newest)
+            is_new = await current._submit(submission, None)
+        if waiter is not None:
+            waiter.is_new = is_new
+
+    async def _submit(self, submission: Submission, catalog_version: str | None) -> bool:
         engine, catalog, id, name = self._engine, self._catalog, submission.id, submission.target
         pool = catalog.entry_pool(name)
         check_inputs(
@@ -172,7 +192,7 @@ class Runs:
         if rejected := verdict.outcome == "deny":
             # A denied run's input is dropped. Only its event is kept, because that becomes a dead letter.
             root = replace(root, task_input=TaskInput(event=task_input.event), rejection=failure(verdict))
-        await engine.runs.submit(
+        return await engine.runs.submit(
             catalog.tenant,
             root,
             {} if rejected else await self._stage(submission),
@@ -186,6 +206,7 @@ class Runs:
             conversation=conversation,
             retry=None if rejected else submission.retry,
             once=submission.once,
+            catalog_version=catalog_version,
         )
 
     async def _stage(self, submission: Submission) -> dict[str, File]:
@@ -237,12 +258,13 @@ class Runs:
     async def find(self, run: str, *, tasks: bool = False) -> RunView | None:
         return await self._engine.runs.view(self._tenant, run, tasks=tasks)
 
-    async def draft(self, view: RunView) -> str:
-        """Returns the text that the run's model has written so far."""
-        text = ""
-        for update in await self._engine.runs.updates(self._tenant, view.id, 0, view.logged):
-            if update.task == view.id and update.kind in ("draft", "token"):
-                text = update.text if update.kind == "draft" else text + update.text
+    async def draft(self, view: RunView, reader: DraftReader) -> str:
+        """Returns the text that the run's model has written so far, and moves the reader past it."""
+        text, entries = "", await self._engine.runs.updates(self._tenant, view.id, 0, view.logged)
+        with self._engine.drafts.following(self._tenant, view.id, Watch()) as live:
+            for update in reader.read(entries, view.logged, view.ended_drafts, live.get(view.id)):
+                if update.task == view.id and update.kind in ("draft", "token"):
+                    text = update.text if update.kind == "draft" else text + update.text
         return text
 
     async def view(self, run: str, *, tasks: bool = False) -> RunView:
@@ -250,27 +272,44 @@ class Runs:
             return view
         raise unknown_run()
 
-    async def until_halted(self, run: str) -> RunView:
+    async def until_halted(self, run: str, waiter: RunWaiter | None = None) -> RunView:
         """Waits until the run has ended or is waiting for a person, and returns it."""
+        if waiter is not None and waiter.is_new:
+            await waiter.watch.changed()
+            if waiter.ended:
+                return waiter.ended
         with self._engine.pubsub.watch(self._tenant, f"halt:{run}") as watch:
             while not (view := await self.view(run)).halted:
                 await watch.changed()
         return view
 
     async def follow(
-        self, run: str, *, tasks: bool = False, after: int = 0
-    ) -> AsyncIterator[tuple[list[LogEntry], RunView]]:
-        """Yields the run with its new log entries, first at once and then on each change, until all its tasks end."""
-        first = True
-        with self.watch(run) as watch:
+        self, run: str, *, tasks: bool = False, after: int = 0, drafts: DraftReader | None = None
+    ) -> AsyncGenerator[tuple[list[LogEntry], RunView]]:
+        """Yields the run with its new log entries, first at once and then on each change, until all its tasks end.
+
+        With `drafts`, the entries also have the run's text while a model writes it. Redis is not read for those, so
+        they come with the same view as before.
+        """
+        engine, view = self._engine, None
+        with ExitStack() as stack:
+            watch = stack.enter_context(self.watch(run))
+            live = stack.enter_context(engine.drafts.following(self._tenant, run, watch)) if drafts else {}
             while True:
-                view = await self.view(run, tasks=tasks)
-                if first or view.logged != after:
-                    yield await self._engine.runs.updates(self._tenant, run, after, view.logged), view
-                    first, after = False, view.logged
+                has_changed, entries = view is None, list[LogEntry]()
+                if view is None or await watch.changed():
+                    if (found := await engine.runs.view_and_log(self._tenant, run, after, tasks=tasks)) is None:
+                        raise unknown_run()
+                    if view is None or found[0].logged != after:
+                        (view, entries), after = found, found[0].logged
+                        has_changed = True
+                    elif not found[0].open:
+                        return
+                news = drafts.read(entries, after, view.ended_drafts, live.get(run)) if drafts else entries
+                if has_changed or news:
+                    yield news, view
                 if not view.open:
                     return
-                await watch.changed()
 
     async def list_page(
         self, target: str, caller: str, wanted: Callable[[RunSummary], bool] | None, before: int | None, size: int

@@ -42,7 +42,10 @@ class StallDetector:
         engine = self._engine
         while True:
             with suppress(*OUTAGES):
-                stalled, now = await gateways.check_in(engine.database, engine.pubsub.own_channel), time.monotonic()
+                stalled, now = (
+                    await gateways.check_in(engine.database, engine.subscription.own_channel),
+                    time.monotonic(),
+                )
                 self._others = {name: self._others.get(name, now) for name in stalled}
                 if any(now - since < _LONGEST_STALL_SECONDS for since in self._others.values()):
                     self._extension = engine.config.lease_seconds

@@ -22,6 +22,8 @@ T = TypeVar("T")
 _TICK_SECONDS, _GAUGE_SECONDS = 0.25, 5
 _failing: TTLCache[str, None] = TTLCache(10_000, 60)
 """The namespaces whose failure has been logged in the last minute."""
+_TIMER_SETS = {"deadlines", "leases", "calls", "timers", "expiring", "search:stale", "reservations", "questions"}
+"""The sorted sets whose due members `tick` handles."""
 _EXPIRED = Outcome.failed(Reason.DENIED, "Nobody said yes before the question expired.")
 _UNANSWERED = Outcome.failed(Reason.TIMEOUT, "The caller did not answer in time.")
 _TIMER_OUTCOMES = {
@@ -52,27 +54,39 @@ class PollDue(Protocol):
     """Describes `poll_due` with its engine bound, which is the form that a feature gets."""
 
     async def __call__(
-        self, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
+        self,
+        name: str,
+        claim: Callable[[str], Awaitable[Sequence[T]]],
+        send: Callable[[str, str, T], Awaitable[None]],
     ) -> None: ...
 
 
 async def serve(engine: Engine) -> None:
     stalls = StallDetector(engine)
     async with asyncio.TaskGroup() as group:
-        group.create_task(engine.pubsub.listen())
+        group.create_task(engine.subscription.serve())
+        group.create_task(engine.pubsub.drop_unused())
         group.create_task(stalls.serve())
         group.create_task(_fire_timers(engine, stalls))
         group.create_task(engine.presence.serve())
         group.create_task(_gauge(engine))
         group.create_task(
-            poll_due(engine, engine.files.claim_expired, lambda _, tenant, run: engine.files.clear(tenant, run))
+            poll_due(
+                engine, "bucketed", engine.files.claim_expired, lambda _, tenant, run: engine.files.clear(tenant, run)
+            )
         )
 
 
 async def poll_due(
-    engine: Engine, claim: Callable[[str], Awaitable[Sequence[T]]], send: Callable[[str, str, T], Awaitable[None]]
+    engine: Engine,
+    name: str,
+    claim: Callable[[str], Awaitable[Sequence[T]]],
+    send: Callable[[str, str, T], Awaitable[None]],
 ) -> None:
-    """Keeps claiming due items in every tenant, and calls `send` on each. An item that is not settled is due again."""
+    """Keeps claiming the due items of the sorted set `name`, and calls `send` on each.
+
+    An item that is not settled is due again.
+    """
 
     async def guarded(namespace: str, tenant: str, due: T) -> None:
         try:
@@ -83,11 +97,11 @@ async def poll_due(
     async with asyncio.TaskGroup() as group:
         while True:
             with suppress(*OUTAGES):
-                for namespace, tenant in (await engine.catalogs.tenants()).items() if engine.health.healthy else ():
+                for namespace, tenant in engine.schedule.take(name).items() if engine.health.healthy else ():
                     with _contain_failures(namespace):
                         for due in await claim(tenant):
                             group.create_task(guarded(namespace, tenant, due))
-            await asyncio.sleep(2 * _TICK_SECONDS)
+            await asyncio.sleep(_TICK_SECONDS)
 
 
 async def tick(engine: Engine, tenant: str, awake_ms: int | None = None) -> bool:
@@ -108,7 +122,7 @@ async def _fire_timers(engine: Engine, stalls: StallDetector) -> None:
         more = False
         try:
             # The time is read first, so that any stall either counts towards the extension, or comes after `awake_ms`.
-            tenants, awake_ms = await asyncio.gather(engine.catalogs.tenants(), engine.tasks.now_ms())
+            tenants, awake_ms = await asyncio.gather(engine.schedule.tenants(), engine.tasks.now_ms())
             extension = stalls.take_lease_extension()
             if recovering := not engine.health.healthy:
                 await engine.health.check()
@@ -119,11 +133,14 @@ async def _fire_timers(engine: Engine, stalls: StallDetector) -> None:
                     await engine.leases.extend_all(tenant, extension)
             if recovering:
                 engine.health.healthy, warned = True, False
+                engine.presence.announce_again()
             # Each tenant gets one batch in turn, so that no tenant's backlog delays another's timers.
-            for namespace, tenant in tenants.items():
+            for namespace, tenant in engine.schedule.due(awake_ms).items():
                 with _contain_failures(namespace):
-                    more |= await tick(engine, tenant, awake_ms)
+                    if _TIMER_SETS.intersection(await engine.schedule.look(tenant)):
+                        more |= await tick(engine, tenant, awake_ms)
         except OUTAGES as error:
+            engine.schedule.look_at_all()
             if not warned:
                 log.warning("Redis does not answer: %s", error)
             metrics.STORE_FAILURES.inc()
@@ -133,13 +150,10 @@ async def _fire_timers(engine: Engine, stalls: StallDetector) -> None:
 
 async def _gauge(engine: Engine) -> None:
     while True:
+        backlogs = engine.schedule.backlogs.values()
+        metrics.BACKLOG.labels("tasks").set(sum(each.queued for each in backlogs))
+        metrics.BACKLOG.labels("questions").set(sum(each.questions for each in backlogs))
         with suppress(*OUTAGES, *REFUSALS):
-            counts = []
-            for namespace, tenant in (await engine.catalogs.tenants()).items():
-                with _contain_failures(namespace):
-                    counts.append(await engine.runs.backlog(tenant))
-            for index, name in enumerate(("tasks", "questions")):
-                metrics.BACKLOG.labels(name).set(sum(each[index] for each in counts))
             for kind, size in zip(("used", "max"), await engine.database.memory(), strict=True):
                 metrics.STORE_BYTES.labels(kind).set(size)
         await asyncio.sleep(_GAUGE_SECONDS)

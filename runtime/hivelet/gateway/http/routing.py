@@ -72,7 +72,7 @@ class Router:
         """Returns the caller's principal in a namespace. An unknown namespace looks empty, to hide which ones exist."""
         if not re.fullmatch(LABEL, namespace):
             raise HTTPException(404, "That is not the name of a namespace.")
-        catalog = await self.catalogs.find(namespace) or Catalog(namespace=namespace, tenant="-")
+        catalog = await self.catalogs.recent(namespace) or Catalog(namespace=namespace, tenant="-")
         return _ChargedPrincipal(self.access, caller, catalog, self.on_call)
 
     async def principal(self, request: Request) -> Principal:

@@ -1,7 +1,9 @@
 """Runs scripts on a tenant's keys, and defines which Redis errors mean an outage."""
 
 import asyncio
+import itertools
 import json
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from time import perf_counter
@@ -81,6 +83,11 @@ class Database:
         self.replicas = Replicas(redis)
         self.on_end: Callable[[list[Any]], None] = lambda row: None
         """The callback for each task that a script has ended."""
+        self.on_signals: Callable[[str, bytes], None] = lambda tenant, message: None
+        self.wake_idle: Callable[[str, str], None] = lambda tenant, topic: None
+        self._call_ids = map(f"#{uuid.uuid4().hex[:12]}-{{}}".format, itertools.count())
+        self._open_calls: dict[str, bytes | None] = {}
+        """The scripts that have no reply yet, each with its signals if those have arrived first."""
         self._scripts: dict[Script, AsyncScript] = {}
         self._reads: WeakValueDictionary[tuple[Script, str], asyncio.Semaphore] = WeakValueDictionary()
 
@@ -94,13 +101,28 @@ class Database:
             return nullcontext()
         return self._reads.setdefault((script, tenant), asyncio.Semaphore(script.max_concurrent))
 
+    def defers(self, message: bytes) -> bool:
+        """Keeps back the signals of a script whose reply is still to come, so that its caller hears of it first."""
+        if is_open := (id := message.partition(b" ")[0].decode()) in self._open_calls:
+            self._open_calls[id] = message
+        return is_open
+
     async def run(
-        self, script: Script, tenant: str, /, *contents: bytes, audit: AuditRecord | None = None, **arguments: object
+        self,
+        script: Script,
+        tenant: str,
+        /,
+        *contents: bytes,
+        audit: AuditRecord | None = None,
+        **arguments: object,
     ) -> Any:
         """Runs a script on a tenant's keys, and returns its result. The result `stale` raises `LeaseLost`.
 
         The script sees `arguments` as the table `a`, and `contents` as ARGV[2..]. If the script makes its transition,
         `audit` is stored with that transition and logged.
+
+        If the script queues a task, an idle worker of the argument `pool` sends its claim right behind it, so that the
+        two share one round trip and one fsync.
         """
         if script not in self._scripts:
             self._scripts[script] = self.redis.register_script(script.source)
@@ -114,11 +136,15 @@ class Database:
                 "uses_approval": uses_approval,
             }
         await yield_if_slow()
-        argv = _argv(arguments, contents)
+        arguments["call_id"] = id = next(self._call_ids)
+        argv, signals = _argv(arguments, contents), None
         await yield_if_slow()
+        self._open_calls[id] = None
         try:
             async with self._reading(script, tenant):
-                audited, result, ended = await _call(self._scripts[script], self.key(tenant), argv)
+                if script.queues_task:
+                    self.wake_idle(tenant, f"queue:{arguments['pool']}")
+                audited, result, ended, signals = await _call(self._scripts[script], self.key(tenant), argv)
         except exceptions.ResponseError as error:
             if str(error).startswith("ARCHIVED"):
                 raise NamespaceUnavailable("The namespace was deleted, or its state was replaced.") from None
@@ -127,6 +153,9 @@ class Database:
                 raise
             log_decision(audit.later(outcome="deny", reason=Reason.DENIED, rules=[*audit.rules, "audit"]))
             raise HiveletError(Reason.DENIED, "The audit record could not be stored, so this is denied.") from None
+        finally:
+            if signals := self._open_calls.pop(id) or signals:
+                self.on_signals(tenant, signals)
         if audit and audited:
             log_decision(audit, str(arguments["audit"]))
         for row in ended:

@@ -16,11 +16,7 @@ from hivelet import limits
 _ROOT = Path(__file__).parents[1]
 _REQUIRES = re.compile(r"^-- Requires: (\S+)$", re.MULTILINE)
 _GUARD, _PRELUDE = "storage/lua/guard.lua", "storage/lua/prelude.lua"
-_EPILOGUE = (
-    "end)()",
-    "if #topics > 0 then call('PUBLISH', P .. 'signals', table.concat(topics, ' ')) end",
-    "return {audited, result or false, ended}",
-)
+_EPILOGUE = ("end)()", "return {audited, result or false, ended, announce()}")
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class Script:
     """Whether it takes on new work. A full Redis refuses such a script, and still runs all others."""
     guarded: bool = True
     """Whether it needs live state. Such a script refuses an archived tenant, and a backup sees its writes."""
+    queues_task: bool = False
+    """Whether it usually queues a task for the worker pool in its argument `pool`."""
     max_concurrent: int | None = None
     """How many calls one tenant may have in flight. Set it where the reply can be large."""
 

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from hivelet import limits
 from hivelet.capabilities.profiles import Dimension
+from hivelet.protocol.base import Record
 from hivelet.protocol.discovery import RegistryQuery
 from hivelet.protocol.events import Subject
 from hivelet.protocol.files import File, FilePath
@@ -14,12 +15,13 @@ from hivelet.protocol.memory import MEMORY_PARTS, PART_PAGES, MemoryKind, PageSt
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.tasks import UNMATCHED_CALLS, RoutingDecision, TaskInput
 from hivelet.protocol.transcript import History, Message
+from hivelet.protocol.updates import DraftPosition
 from hivelet.protocol.worker.call_parameters import CallParameters
 from hivelet.protocol.worker.requests import (
     JournalKey,
     LeasedRequest,
 )
-from hivelet.resources.spec.choice import Candidate, Scores, Weights
+from hivelet.resources.spec.choice import Candidate, Choice, Scores, Weights
 from hivelet.resources.spec.plan import Plan
 from hivelet.resources.spec.tools import Traits
 from hivelet.resources.spec.topics import Topic, Topics
@@ -76,6 +78,8 @@ class Effect(LeasedRequest):
     """Whether a retry of the run keeps its answer. If not, the gateway decides again under the current rules."""
     may_be_reworded: ClassVar[bool] = False
     """Whether it keeps its answer when a newer version of the code asks with other arguments."""
+    may_stay_unjournaled: ClassVar[bool] = False
+    """Whether its entry is written only together with a later effect, so that a replay may not find it."""
     shown_in_history: ClassVar[bool] = True
     """Whether `hivelet runs show` and the console list it among a task's steps."""
 
@@ -102,6 +106,28 @@ class Commit(Effect):
     has_side_effects = True
 
 
+class BranchPosition(Record):
+    """Says how many effects and asyncio tasks a branch has numbered."""
+
+    effects: int = Field(ge=0)
+    forks: int = Field(ge=0)
+
+
+class Checkpoint(Effect):
+    """Replaces all the entries of a branch with one at its first key, from which a replay goes on.
+
+    The entry's value has `value` as its `state`, and the fields of `saved`. The branch keeps counting from there, so
+    that no key is used twice, nor any id that is derived from one.
+    """
+
+    op: Literal["checkpoint"] = "checkpoint"
+    value: Any
+    saved: BranchPosition
+    changed: dict[FilePath, File | None] = {}
+
+    is_bookkeeping = True
+
+
 class Progress(Effect):
     """Adds a progress message to the run's log."""
 
@@ -110,6 +136,8 @@ class Progress(Effect):
     route: RoutingDecision | None = None
     is_note: bool = False
     """Whether the text goes among the task's notes instead, which tell the user what the work had to go without."""
+    is_relayed: bool = False
+    """Whether it passes on a child's tokens, and so gets no journal entry."""
 
     is_bookkeeping = True
     reused_by_step_retry = False
@@ -217,7 +245,10 @@ class ChooseModel(Effect):
     """Whether the request has pictures. The models that cannot see are then left out, unless none can."""
     suggested: str | None = Field(None, max_length=256)
     """The model that a framework's code names. It counts only if the manifest has no `model`, and a profile fits."""
+    may_defer: bool = False
+    """Whether the worker can send the choice back with its first model call, to be journaled together with that."""
 
+    may_stay_unjournaled = True
     is_bookkeeping = True
     is_part_of_model_call = True
     reused_by_run_retry = False
@@ -247,6 +278,20 @@ class Recommend(Effect):
         return TracedCall(self.key, self.header.name, {"purpose": self.purpose})
 
 
+IS_SHOWN = "is_shown"
+"""The field that the answer to a `ChooseModel` has only if it was not journaled. See `DeferredChoice.is_shown`."""
+
+
+class DeferredChoice(Record):
+    """Holds the answer to a `ChooseModel` that is not in the journal yet."""
+
+    key: JournalKey
+    header: EffectSignature
+    choice: Choice
+    is_shown: bool
+    """Whether the task is to show the choice."""
+
+
 class Complete(Effect):
     """Asks the gateway to make one model call."""
 
@@ -267,6 +312,7 @@ class Complete(Effect):
     """Whether the worker can shorten the prompt. The answer to one that is too long is then an `Overflow`."""
     parameters: CallParameters | None = None
     """The parameters of a call that came through OpenAI's client. The reply to such a call has its usage."""
+    deferred: DeferredChoice | None = None
 
     is_part_of_model_call = True
     may_be_reworded = True
@@ -336,12 +382,17 @@ class ListPlanCalls(Effect):
 
 
 class FollowChild(Effect):
-    """Waits for updates from the child that was started at the journal key `of`."""
+    """Waits for updates from the child that was started at the journal key `of`.
+
+    The gateway does not journal the answer. The worker does, if a replay needs it: see `sdk/runtime/streams.py`.
+    """
 
     op: Literal["follow"] = "follow"
     of: str
     after: int = Field(ge=0, le=10**12)
+    draft: DraftPosition = (0, 0)
 
+    may_stay_unjournaled = True
     waits_within_run = True
     is_bookkeeping = True
     reused_by_step_retry = False

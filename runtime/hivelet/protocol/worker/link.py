@@ -32,10 +32,11 @@ from hivelet.protocol.worker.requests import (
     ReportLoadError,
     SaveMessages,
     Upload,
+    WatchAnswers,
 )
 from hivelet.protocol.worker.skills import OpenSkill
 
-LINK_VERSION = 6
+LINK_VERSION = 7
 LINK_PATH = "/link"
 AUDIENCE = "hivelet"
 HEARTBEAT_SECONDS = 2.0
@@ -104,6 +105,7 @@ RequestBody = (
     | SaveMessages
     | Park
     | Idle
+    | WatchAnswers
     | Finish
     | PodReport
 )
@@ -235,6 +237,16 @@ class Waiting(Record):
 
     op: Literal["waiting"] = "waiting"
     id: int
+    is_durable: bool = True
+    """False if it waits for a model instead. Its task must then stay on the worker, but leaves room for another."""
+
+
+class Answered(Record):
+    """Names journal keys of a `WatchAnswers` whose effects are worth sending again."""
+
+    op: Literal["answered"] = "answered"
+    id: int
+    keys: list[str]
 
 
 class Revoke(Record):
@@ -251,7 +263,7 @@ class DemandChanged(Record):
 
 
 WorkerMessage = LinkRequest | Abandon | Heartbeat
-GatewayMessage = LinkReply | Waiting | Revoke | DemandChanged
+GatewayMessage = LinkReply | Waiting | Answered | Revoke | DemandChanged
 
 _LAZY = ConfigDict(defer_build=True)
 WORKER_MESSAGE: TypeAdapter[WorkerMessage] = TypeAdapter(

@@ -98,6 +98,8 @@ class Park(LeasedRequest):
     waiting: list[str]
     entered: dict[JournalKey, EffectSignature] = {}
     """The steps that the task is inside of. The journal has a step only once it has ended."""
+    idle_seconds: float = Field(0, ge=0, le=limits.PARK_SECONDS)
+    """How long the task has only been waiting, which is taken off its run's clock."""
 
 
 class Idle(LeasedRequest):
@@ -108,6 +110,16 @@ class Idle(LeasedRequest):
 
     op: Literal["idle"] = "idle"
     waiting: list[str]
+
+
+class WatchAnswers(LeasedRequest):
+    """Waits for the answers at many journal keys, so that a replay need not send each pending effect again.
+
+    The gateway sends `Answered` as they arrive, and replies after the last one.
+    """
+
+    op: Literal["watch_answers"] = "watch_answers"
+    keys: list[JournalKey] = Field(max_length=limits.JOURNAL_ENTRIES)
 
 
 class Release(LeasedRequest):
@@ -124,9 +136,20 @@ class Migrate(LeasedRequest):
     build: str = Field(max_length=64)
 
 
+class LastStep(Record):
+    """Holds a step that has succeeded without changing files, and after which none of the agent's code runs."""
+
+    key: JournalKey
+    header: EffectSignature
+    outcome: Outcome
+    seconds: float = Field(ge=0, le=limits.WAIT_SECONDS)
+
+
 class Finish(LeasedRequest):
     op: Literal["finish"] = "finish"
     outcome: Outcome
+    last_step: LastStep | None = None
+    """A step that has no `Commit` of its own, because it is journaled by the write that ends the task."""
     entered: dict[str, EffectSignature] = {}
     """The steps that a failed task had started and not ended, so that a retry can recognise them."""
     changed: dict[FilePath, File | None] = {}

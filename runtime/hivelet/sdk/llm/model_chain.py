@@ -11,7 +11,7 @@ from hivelet.capabilities.profiles import Dimension, TaskProfile
 from hivelet.errors import HiveletError, Reason
 from hivelet.protocol.signatures import Signature
 from hivelet.protocol.transcript import History, Message, ModelReply, Overflow
-from hivelet.protocol.worker.effects import ChooseModel, Complete, KeepSummary, RateReply
+from hivelet.protocol.worker.effects import IS_SHOWN, ChooseModel, Complete, DeferredChoice, KeepSummary, RateReply
 from hivelet.resources.spec.choice import Candidate, Choice, Scores, Weights
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.journal import Journal
@@ -59,7 +59,10 @@ def _ranking(choice: Json) -> list[Candidate]:
 class ModelChain:
     """Holds the ranking of models for one request, and sends each call to the gateway with that ranking."""
 
-    def __init__(self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate]) -> None:
+    def __init__(
+        self, journal: Journal, wanted: Mapping[str, Any], ranking: list[Candidate], deferred: DeferredChoice | None
+    ) -> None:
+        self._deferred = deferred
         self._journal, self._wanted, self._ranking = journal, wanted, ranking
         self._before = ranking
         self._abandoned: list[str] = []
@@ -84,8 +87,14 @@ class ModelChain:
         if isinstance(model, TaskProfile):
             wanted = {"requires": Scores.of(model.capabilities), "weights": Weights.of(model.weights)}
         sees = any(each.pictures for message in messages for each in message.attachments)
-        chosen = await journal.remote(ChooseModel, "model", wanted, **wanted, sees=sees, suggested=suggested)
-        return cls(journal, {**wanted, "sees": sees}, _ranking(chosen.value))
+        # A retry may reuse the model's replies, and then sends no call that could carry the choice.
+        more = {"sees": sees, "suggested": suggested, "may_defer": not journal.is_retry}
+        key = branches.CURRENT.get().coming_key
+        chosen = dict((await journal.remote(ChooseModel, "model", wanted, **wanted, **more)).value)
+        is_shown, choice, deferred = chosen.pop(IS_SHOWN, None), Choice.model_validate(chosen), None
+        if is_shown is not None:
+            deferred = DeferredChoice(key=key, header=journal.asked[key], choice=choice, is_shown=is_shown)
+        return cls(journal, {**wanted, "sees": sees}, choice.ranking, deferred)
 
     @property
     def gaps(self) -> Mapping[str, float]:
@@ -116,7 +125,7 @@ class ModelChain:
         """
         named = [each.digest if isinstance(each, Message) else each for each in messages]
         identity = (named, [tool.name for tool in tools])
-        fields = {"messages": messages, "past": past, "tools": tools, **options}
+        fields = {"messages": messages, "past": past, "tools": tools, "deferred": self._deferred, **options}
         while True:
             key = branches.CURRENT.get().coming_key
             try:
@@ -130,6 +139,7 @@ class ModelChain:
                     message = f"{fallback.message} No stronger model could be asked. {error.message}"
                     raise HiveletError(fallback.reason, message) from None
                 self._ranking = fallback
+        self._deferred = None
         if "room" in stored:
             raise MustShorten(Overflow.model_validate(stored))
         self._fallback = None

@@ -12,11 +12,12 @@ from hivelet.base.process import LOG_CONTEXT
 from hivelet.base.values import as_json
 from hivelet.errors import HiveletError
 from hivelet.protocol.files import File
-from hivelet.protocol.journal import EffectSignature, Outcome
+from hivelet.protocol.journal import EffectSignature, Outcome, since_checkpoints
 from hivelet.protocol.worker.link import Assignment, OutcomeReply
 from hivelet.protocol.worker.requests import Finish, Idle, Park, Release
 from hivelet.sdk.functions import OwnTool
 from hivelet.sdk.runtime import failures
+from hivelet.sdk.runtime.branches import Branch
 from hivelet.sdk.runtime.connection import Link, Released
 from hivelet.sdk.runtime.earlier_run import EarlierRun
 from hivelet.sdk.runtime.journal import Journal
@@ -47,7 +48,8 @@ class Attempt:
         self.activity = Activity(on_change)
         earlier = EarlierRun(assignment)
         # What an earlier attempt reused counts as journaled, so a replay or a migration must ask for it again.
-        assignment = assignment.model_copy(update={"journal": earlier.all_reused() | assignment.journal})
+        journal = earlier.all_reused() | assignment.journal
+        assignment = assignment.model_copy(update={"journal": since_checkpoints(journal, journal)})
         self._migration: Migration | None = None
         if unfinished := assignment.to_check:
             self._migration = Migration(link, assignment, unfinished, build, self.activity, self._keep_old_version)
@@ -57,6 +59,8 @@ class Attempt:
         """The remote tools that the code declares, each with its own description, if any."""
         self.versions: Mapping[str, int] = {}
         """The version of each event schema that the code declares, by event type."""
+        self.continuable: Branch | None = None
+        """The branch of the task's or the handler's own function, which alone may continue as new."""
         self.shared: dict[type, Any] = {}
         """The objects that all the attempt's steps share, by their class."""
         self._output = OutputBuffer(link, self._lease)
@@ -162,8 +166,9 @@ class Attempt:
         log.info("Task %s stays on its own version of the code, since this one cannot replay it. %s", self.task, why)
         self._release_task(None)
 
-    async def _park(self, waiting: list[str]) -> bool:
-        park = Park(lease=self._lease, waiting=waiting, entered=self.journal.entered)
+    async def _park(self, waiting: list[str], idle_seconds: float) -> bool:
+        await self.journal.streams.save(only_relayed=True)
+        park = Park(lease=self._lease, waiting=waiting, entered=self.journal.entered, idle_seconds=idle_seconds)
         if parked := (await self._link.request(park, OutcomeReply)).outcome.value:
             self._end(None)
         return bool(parked)
@@ -176,6 +181,7 @@ class Attempt:
         handling = asyncio.create_task(self._handle(handler))
         watching = [asyncio.create_task(self.activity.until_parked(self._park, self._idle))]
         watching += [asyncio.create_task(self._migration.watch())] if self._migration else []
+        watching += [asyncio.create_task(self.journal.pending.watch())] if self.journal.pending else []
         sending_output = asyncio.create_task(self._output.serve())
         try:
             try:
@@ -209,14 +215,21 @@ class Attempt:
         if outcome:
             await self._finish(outcome)
         elif self._release:
+            with suppress(Released):
+                await self.journal.commit_last_step()
+                await self.journal.streams.save(only_relayed=True)
             await self._link.request(self._release, OutcomeReply)
 
     async def _finish(self, outcome: Outcome) -> None:
         entered = dict(self.journal.entered) if outcome.error else {}
         changed = self.workspace.unjournaled if self.task_config.is_turn else {}
         try:
-            finish = Finish(lease=self._lease, outcome=outcome, entered=entered, changed=changed)
+            finish = Finish(
+                lease=self._lease, outcome=outcome, last_step=self.journal.last_step, entered=entered, changed=changed
+            )
             await self._link.request(finish, OutcomeReply)
         except HiveletError as refusal:
             refused = Outcome(error=failures.describe(refusal))
-            await self._link.request(Finish(lease=self._lease, outcome=refused), OutcomeReply)
+            await self._link.request(
+                Finish(lease=self._lease, outcome=refused, last_step=self.journal.last_step), OutcomeReply
+            )

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextvars
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from hivelet.protocol.worker.effects import BranchPosition
 from hivelet.sdk.runtime import asyncio_internals
 from hivelet.sdk.runtime.threads import Pool
 
@@ -19,7 +19,7 @@ class Branch:
     def __init__(self, path: str, tasks: Tasks) -> None:
         self.path = path
         self._effects = 0
-        self._forks = itertools.count()
+        self._forks = 0
         self.tasks = tasks
         """The live asyncio tasks of the enclosing step, or of the task's top level."""
 
@@ -33,7 +33,15 @@ class Branch:
         return key
 
     def fork(self) -> "Branch":
-        return Branch(f"{self.path}t{next(self._forks)}.", self.tasks)
+        self._forks += 1
+        return Branch(f"{self.path}t{self._forks - 1}.", self.tasks)
+
+    @property
+    def position(self) -> BranchPosition:
+        return BranchPosition(effects=self._effects, forks=self._forks)
+
+    def move_to(self, position: BranchPosition) -> None:
+        self._effects, self._forks = position.effects, position.forks
 
 
 CURRENT: contextvars.ContextVar[Branch] = contextvars.ContextVar("hivelet_branch")

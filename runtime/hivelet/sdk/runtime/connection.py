@@ -30,6 +30,7 @@ from hivelet.protocol.worker.link import (
     LINK_VERSION,
     ZOMBIE_FINISHED,
     Abandon,
+    Answered,
     ClaimedTasks,
     DemandChanged,
     GatewayMessage,
@@ -51,6 +52,8 @@ from hivelet.sdk.runtime.redaction import secrets_in
 log = logging.getLogger(__name__)
 R = TypeVar("R", bound=ReplyBody)
 _REPORT_SECONDS = 600
+OnWaiting = Callable[[Waiting | Answered], None]
+"""Receives what the gateway says about a request before its reply."""
 
 
 class Released(asyncio.CancelledError):
@@ -61,7 +64,7 @@ class Released(asyncio.CancelledError):
 class _Pending:
     frame: bytes
     reply: asyncio.Future[ReplyBody]
-    on_waiting: Callable[[], None] | None
+    on_waiting: OnWaiting | None
 
 
 class Link:
@@ -106,11 +109,8 @@ class Link:
         """Reads the token from its file each time, because the kubelet replaces it before it expires."""
         return self._token_file.read_text().strip()
 
-    async def request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None = None) -> R:
-        """Sends a request and returns its reply, retrying for as long as the gateway is busy.
-
-        `on_waiting` is called if the gateway reports that the request has become a durable wait.
-        """
+    async def request(self, body: RequestBody, expect: type[R], on_waiting: OnWaiting | None = None) -> R:
+        """Sends a request and returns its reply, retrying for as long as the gateway is busy."""
         pause = 0.05
         while True:
             try:
@@ -129,7 +129,7 @@ class Link:
                 await self.request(HideSecrets(values=new[: limits.HIDDEN_SECRETS]), OutcomeReply)
                 self._reported |= dict.fromkeys(new, now)
 
-    async def _request(self, body: RequestBody, expect: type[R], on_waiting: Callable[[], None] | None) -> R:
+    async def _request(self, body: RequestBody, expect: type[R], on_waiting: OnWaiting | None) -> R:
         id = next(self._ids)
         frame = LinkRequest(id=id, body=body).model_dump_json().encode()
         if len(frame) > limits.LINK_REQUEST_BYTES:
@@ -232,8 +232,8 @@ class Link:
                 for each in taken.assignments:
                     release = LinkRequest(id=next(self._ids), body=Release(lease=each.lease))
                     self._outbox.put_nowait(release.model_dump_json().encode())
-            case Waiting() if (pending := self._pending.get(message.id)) and pending.on_waiting:
-                pending.on_waiting()
+            case Waiting() | Answered() if (pending := self._pending.get(message.id)) and pending.on_waiting:
+                pending.on_waiting(message)
             case Revoke():
                 for lease in message.leases:
                     self._revoke(lease)

@@ -9,7 +9,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from hivelet.protocol.journal import EffectSignature, JournalEntry, branch_of, enclosing_keys, is_fork, key_order
+from hivelet.protocol.journal import (
+    EffectSignature,
+    JournalEntry,
+    branch_of,
+    enclosing_keys,
+    is_fork,
+    key_order,
+    since_checkpoints,
+)
 from hivelet.protocol.tasks import COMPARED_ACROSS_TASKS, UNMATCHED_CALLS
 from hivelet.protocol.worker.effects import effect_type
 from hivelet.protocol.worker.link import Assignment
@@ -36,7 +44,12 @@ class EarlierRun:
     """Holds what a task did in the run that this run retries, and hands each call of that run out at most once."""
 
     def __init__(self, assignment: Assignment) -> None:
-        self._carried = carried = assignment.earlier
+        carried = assignment.earlier
+        if any(entry.header.kind == "checkpoint" for entry in carried.journal.values()):
+            parts = ("journal", "unfinished", "in_children")
+            current = {name: since_checkpoints(getattr(carried, name) or {}, carried.journal) for name in parts}
+            carried = carried.model_copy(update=current)
+        self._carried = carried
         self._finished = {
             key: JournalEntry.model_validate_json(with_folder_of(assignment.lease.task, entry.model_dump_json()))
             for key, entry in carried.journal.items()
@@ -78,6 +91,9 @@ class EarlierRun:
 
     def __bool__(self) -> bool:
         return bool(self._signatures or self._inherited)
+
+    def has(self, header: EffectSignature) -> bool:
+        return header in self._signatures.values()
 
     def reused(self, key: str) -> JournalEntry | None:
         """Returns the finished entry that the call at `key` has been matched with, if any."""

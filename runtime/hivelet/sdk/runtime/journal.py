@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
@@ -17,24 +17,30 @@ from hivelet.protocol.journal import EffectSignature, Failure, JournalEntry, Out
 from hivelet.protocol.tasks import TaskInput
 from hivelet.protocol.transcript import Message
 from hivelet.protocol.worker.effects import (
+    BranchPosition,
     CallAgent,
+    Checkpoint,
     Commit,
     Complete,
     Effect,
+    FollowChild,
     Progress,
     Publish,
     effect_type,
     matches_journal,
 )
+from hivelet.protocol.worker.large_requests import SMALL_BYTES
 from hivelet.protocol.worker.link import RESEND, Assignment, OutcomeReply
 from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches, Unreused
-from hivelet.protocol.worker.requests import SaveMessages
+from hivelet.protocol.worker.requests import LastStep, SaveMessages
 from hivelet.sdk.runtime import branches, failures
-from hivelet.sdk.runtime.connection import Link, Released
+from hivelet.sdk.runtime.answers import PendingAnswers
+from hivelet.sdk.runtime.connection import Link, OnWaiting, Released
 from hivelet.sdk.runtime.earlier_run import EarlierRun, Matches
 from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.redaction import redacted
+from hivelet.sdk.runtime.streams import HeldUpdates, StreamUpdates
 from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
@@ -58,6 +64,13 @@ def _fingerprint(arguments: object) -> str:
 
 def _signature(kind: str, name: str, arguments: object) -> EffectSignature:
     return EffectSignature(kind=kind, name=name[:200], digest=_fingerprint(arguments))
+
+
+_CHECKPOINT = _signature("checkpoint", "", None)
+
+
+def _is_small(outcome: Outcome) -> bool:
+    return len(outcome.model_dump_json()) < SMALL_BYTES // 4
 
 
 def _call_arguments(task_input: TaskInput) -> Json:
@@ -102,6 +115,10 @@ class Journal:
         """
         self.asked: dict[str, EffectSignature] = {}
         """Every effect that this attempt has requested, by journal key."""
+        self.streams = StreamUpdates(link, self._lease)
+        self.pending = PendingAnswers(link, assignment)
+        self.last_step: LastStep | None = None
+        """A step that is not in the journal yet, because it can go there with the end of the task."""
         self.first_pass: dict[str, EffectSignature] | None = None
         """During a replay check, every effect that the first pass requested. Otherwise None."""
 
@@ -141,13 +158,18 @@ class Journal:
         self._retried[path] = earlier[::-1]
         return path
 
-    def _carried(self, key: str, header: EffectSignature) -> Outcome | None:
-        """Returns the outcome that an earlier try of the handler, or of the run, recorded for this effect, if any."""
+    def _from_earlier_try(self, key: str, header: EffectSignature) -> Outcome | None:
         for path, earlier in self._retried.items():
             for other in earlier if key.startswith(path) and effect_type(header).reused_by_step_retry else ():
                 entry = self._entries.get(other + key.removeprefix(path))
                 if entry and entry.header == header and entry.outcome and not entry.outcome.error:
                     return entry.outcome
+        return None
+
+    def _carried(self, key: str, header: EffectSignature) -> Outcome | None:
+        """Returns the outcome that an earlier try of the handler, or of the run, recorded for this effect, if any."""
+        if outcome := self._from_earlier_try(key, header):
+            return outcome
         if self._earlier and key not in self._entries:
             if matches := self._earlier.match(key, header):
                 self._unsaved[key] = matches
@@ -211,6 +233,8 @@ class Journal:
         """Takes the branch's next key, and returns it with the effect's signature and any recorded outcome."""
         key = branches.CURRENT.get().next_key()
         header = _signature(kind, name, arguments)
+        await self.commit_last_step()
+        await self.streams.save()
         await self._activity.admit(key)
         entry = self._entries.get(key)
         self.asked[key] = header
@@ -224,7 +248,7 @@ class Journal:
             self._migration.note_requested(key, header)
             if outcome is None:
                 await self._migration.admit(key, header)
-        if outcome is None and self.first_pass is not None:
+        if outcome is None and self.first_pass is not None and not effect_type(header).may_stay_unjournaled:
             await self._fail_replay_check(key, header, self.first_pass.get(key))
         if outcome is None and entry is None and (self._earlier or self._earlier.may_repeat_other_task(key, header)):
             await self._stop_if_repeated(key, header)
@@ -241,15 +265,60 @@ class Journal:
         self._abort(before.mismatch(header) if before else HiveletError(Reason.JOURNAL_MISMATCH, message))
         raise Released
 
-    async def local(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[object]]) -> Json:
-        """Calls `run` in this worker and records its value, unless an earlier attempt has recorded one."""
+    async def restore(self, name: str) -> Json:
+        """Moves a branch that has just begun to its checkpoint of this name, and returns its state. Or returns None."""
+        branch, header = branches.CURRENT.get(), _CHECKPOINT.model_copy(update={"name": name})
+        if entry := self._entries.get(key := branch.coming_key):
+            exists = entry.header == header
+        else:
+            exists = bool(
+                self._from_earlier_try(key, header) or (self._earlier.has(header) and self._carried(key, header))
+            )
+        if not (exists and (outcome := (await self._look_up("checkpoint", name, None))[2])):
+            return None
+        branch.move_to(BranchPosition(effects=outcome.value["effects"], forks=outcome.value["forks"]))
+        return outcome.value["state"]
+
+    async def checkpoint(self, name: str, state: Json) -> None:
+        """Replaces all that the current branch has journaled with a state that `restore` will return."""
+        branch, header = branches.CURRENT.get(), _CHECKPOINT.model_copy(update={"name": name})
+        # The key is skipped, so that each checkpoint differs from the last, and none shares its key with an effect.
+        await self._activity.admit(branch.next_key())
+        if self._migration:
+            await self._migration.migrate()
+        self.streams.drop_within(path := branch.path)
+        with self._activity.effect(key := f"{path}0"):
+            async with self._workspace.committing() as changed:
+                fields = {"value": state, "saved": branch.position, "changed": changed}
+                await self._link.request(Checkpoint(lease=self._lease, key=key, header=header, **fields), OutcomeReply)
+        for known in (self._entries, self.asked, self.entered):
+            for old in [each for each in known if each.startswith(path)]:
+                del known[old]
+        self.asked[key] = header
+        self._keep(key, header, Outcome(value=branch.position.model_dump() | {"state": state}))
+
+    async def commit_last_step(self) -> None:
+        """Journals `last_step`, for when the task turns out not to end straight after it."""
+        if step := self.last_step:
+            await self._link.request(Commit(lease=self._lease, **dict(step)), OutcomeReply)
+            self.last_step = None
+
+    async def local(
+        self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[object]], *, is_last: bool = False
+    ) -> Json:
+        """Calls `run` in this worker and records its value, unless an earlier attempt has recorded one.
+
+        `is_last` promises that none of the agent's code runs after this.
+        """
 
         async def as_outcome() -> Outcome:
             return Outcome(value=as_json(await run(), f"The result of {kind} `{name}`"))
 
-        return (await self.perform(kind, name, arguments, as_outcome)).value
+        return (await self.perform(kind, name, arguments, as_outcome, is_last=is_last)).value
 
-    async def perform(self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+    async def perform(
+        self, kind: str, name: str, arguments: object, run: Callable[[], Awaitable[Outcome]], *, is_last: bool = False
+    ) -> Outcome:
         """Works like `local`, for work whose outcome may also refer to stored files."""
         key, header, outcome = await self._look_up(kind, name, arguments)
         raised: Exception | None = None
@@ -263,18 +332,17 @@ class Journal:
                     # A SystemExit is replaced, because asyncio would stop the loop, and every other task with it.
                     raised = error if isinstance(error, Exception) else RuntimeError(f"The code raised {error!r}.")
                     outcome = Outcome(value=failures.partial_of(raised), error=failures.pack(raised))
+                self.streams.drop_within(f"{key}.")
                 if self._migration:
                     await self._migration.migrate(outcome)
                 async with self._workspace.committing() as changed:
-                    commit = Commit(
-                        lease=self._lease,
-                        key=key,
-                        header=header,
-                        outcome=outcome,
-                        changed=changed,
-                        seconds=time.monotonic() - begun,
-                    )
-                    await self._link.request(commit, OutcomeReply)
+                    seconds = time.monotonic() - begun
+                    step = LastStep(key=key, header=header, outcome=outcome, seconds=seconds)
+                    # The step's value is usually the task's result too, and a large one must not be sent twice at once.
+                    if is_last and not (changed or outcome.error or outcome.files) and _is_small(outcome):
+                        self.last_step = step
+                    else:
+                        await self._link.request(Commit(lease=self._lease, changed=changed, **dict(step)), OutcomeReply)
             del self.entered[key]
             self._keep(key, header, outcome)
         if outcome.error:
@@ -302,7 +370,7 @@ class Journal:
         else:
             await self._link.request(request, OutcomeReply)
 
-    async def _complete(self, request: Complete, waiting: Callable[[], None]) -> OutcomeReply:
+    async def _complete(self, request: Complete, waiting: OnWaiting) -> OutcomeReply:
         """Sends a model call, with a digest in place of each message that was sent before.
 
         The traffic of a model loop then grows linearly with the loop's length.
@@ -340,6 +408,7 @@ class Journal:
                     Reason.INVALID_INPUT, f"Wrong arguments for `{name}`: {error_summary(invalid)}."
                 ) from None
             with self._activity.effect(key, external=not effect.waits_within_run) as waiting:
+                await self.pending.until_answered(key, waiting)
                 if isinstance(request, Complete):
                     outcome = (await self._complete(request, waiting)).outcome
                 else:
@@ -350,6 +419,45 @@ class Journal:
             raised = kind(error.reason, error.message)
             raise failures.with_partial(raised, outcome.value, always=fields.get("planned", False))
         return outcome
+
+    async def follow(self, name: str, call_key: str) -> AsyncIterator[tuple[str, str]]:
+        """Yields the kind and the text of each update of the child that was started at `call_key`."""
+        batch: dict[str, Json] = {"after": 0, "ended": False}
+        held: HeldUpdates | None = None
+        while not batch["ended"]:
+            if held is None or not held.is_open or held.is_full:
+                key, header, outcome = await self._look_up("follow", name, None)
+                held = None if outcome else HeldUpdates(key, header)
+                if outcome:
+                    self.streams.replay(batch := outcome.value)
+            if held:
+                fetched = await self._next_updates(held, call_key, batch)
+                if not held.is_open:
+                    # Another branch has had the updates so far journaled, so these belong to the next entry.
+                    continue
+                held.add(batch := fetched)
+                self.streams.hold(held)
+            for kind, text in batch["updates"]:
+                yield kind, text
+
+    async def _next_updates(self, held: HeldUpdates, call_key: str, last: dict[str, Json]) -> dict[str, Json]:
+        # The wait has a key of its own, because the updates so far may be journaled while it lasts.
+        key, position = f"{held.key}.0", {"after": last["after"], "draft": last.get("draft", (0, 0))}
+        await self._activity.admit(key)
+        with self._activity.effect(key) as waiting:
+            request = FollowChild(lease=self._lease, key=key, header=held.header, of=call_key, **position)
+            batch: dict[str, Json] = (await self._link.request(request, OutcomeReply, waiting)).outcome.value
+        return batch
+
+    async def progress(self, text: str) -> None:
+        """Sends a progress message to the run's caller. One that relays a child's tokens gets no entry of its own."""
+        if self.streams.skips_progress():
+            return
+        if held := self.streams.relays_progress():
+            relayed = Progress(lease=self._lease, key=held.key, header=held.header, text=text, is_relayed=True)
+            await self._link.request(relayed, OutcomeReply)
+        else:
+            await self.remote(Progress, "progress", None, text=text)
 
     async def note(self, text: str) -> None:
         """Tells the user, in the run's record, what the work had to go without."""

@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from hivelet import limits
+from hivelet.protocol.worker.link import Answered, Waiting
 from hivelet.sdk.runtime import asyncio_internals, branches
-from hivelet.sdk.runtime.connection import Released
+from hivelet.sdk.runtime.connection import OnWaiting, Released
 
 T = TypeVar("T")
 _EXTERNAL_WAIT_SECONDS = 0.25
@@ -27,6 +28,8 @@ class Activity:
         self._waiting: dict[asyncio.Task[Any], tuple[str, bool]] = {}
         """For each branch in a durable wait: the effect's key, and whether the wait is for something outside the run.
         """
+        self._at_models: branches.Tasks = set()
+        """The branches that wait for a model's reply."""
         self._held: dict[asyncio.Task[Any], str] = {}
         """The branches that are blocked in `hold`, and so count as waiting, each with its path."""
         self._unwatched: dict[asyncio.Task[Any], str] = {}
@@ -42,6 +45,10 @@ class Activity:
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
+
+    @property
+    def waits_for_model(self) -> bool:
+        return bool(self._at_models)
 
     async def hold(self, until: asyncio.Event) -> None:
         """Waits for an event. In the meantime, the current branch counts as idle."""
@@ -111,15 +118,18 @@ class Activity:
             self._pins -= 1
 
     @contextmanager
-    def effect(self, key: str, *, external: bool = False) -> Iterator[Callable[[], None]]:
-        """Marks the current branch as inside an effect, and yields a function to call if that becomes a durable wait.
+    def effect(self, key: str, *, external: bool = False) -> Iterator[OnWaiting]:
+        """Marks the current branch as inside an effect, and yields a function to call if that becomes a wait.
 
         `external` means that the wait is for something other than a child task, such as a person, an event or a timer.
         """
         branch = _current()
 
-        def wait() -> None:
-            if branch not in self._waiting:
+        def wait(notice: Waiting | Answered) -> None:
+            if isinstance(notice, Waiting) and not notice.is_durable:
+                self._at_models.add(branch)
+                self._on_change()
+            elif branch not in self._waiting:
                 self._waiting[branch] = (key, external)
                 self._changed.set()
                 self._on_change()
@@ -131,6 +141,7 @@ class Activity:
             if self._waiting:
                 self._changed.set()
             self._waiting.pop(branch, None)
+            self._at_models.discard(branch)
             self._open_effects[branch] -= 1
             if not self._open_effects[branch]:
                 del self._open_effects[branch]
@@ -170,34 +181,48 @@ class Activity:
         waits_for_tasks = asyncio_internals.may_wait_for_other_tasks
         return bool(self._scopes) and all(self._is_idle(each, waits_for_tasks) for each in self._branches())
 
+    async def _changes_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._changed.wait()
+        return self._changed.is_set()
+
     async def until_parked(
-        self, park: Callable[[list[str]], Awaitable[bool]], idle: Callable[[list[str]], Awaitable[bool]]
+        self, park: Callable[[list[str], float], Awaitable[bool]], idle: Callable[[list[str]], Awaitable[bool]]
     ) -> None:
         """Watches the branches, and returns once `park` has succeeded.
 
-        If the task only waits but cannot be parked, this reports the keys of its waits through `idle`.
+        If the task only waits but is not parked, this reports the keys of its waits through `idle`.
         """
         reported: list[str] = []
+        has_stayed = False
         while True:
             self._changed.clear()
             # A task in an external wait is parked sooner, because parking is what stops the run's clock.
             external = any(external for _, external in self._waiting.values())
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_EXTERNAL_WAIT_SECONDS if external or reported else limits.PARK_SECONDS):
-                    await self._changed.wait()
+            seconds = _EXTERNAL_WAIT_SECONDS if external or reported else limits.PARK_SECONDS
+            if await self._changes_within(seconds):
+                has_stayed = False
                 if reported:
                     await idle(reported := [])
                 continue
             keys = [key for key, _ in self._waiting.values()]
             # Each replay after parking would restart an `asyncio.timeout`, so the timeout would never expire.
             is_timed = any(map(asyncio_internals.is_inside_timeout, self._branches()))
-            if keys and self._open.is_set() and self._can_park() and not is_timed:
+            if not (keys and self._open.is_set() and self._can_park() and not is_timed):
+                if (waited := keys if keys and self.is_quiet() else []) != reported:
+                    reported = waited if await idle(waited) else []
+            elif len(keys) > limits.FEW_WAITS and not has_stayed:
+                # A replay takes longer the more branches there are, and their next answer is likely to come soon.
+                reported = keys if keys == reported or await idle(keys) else []
+                has_stayed = not await self._changes_within(len(keys) * limits.STAY_SECONDS)
+                if reported and not has_stayed:
+                    await idle(reported := [])
+            else:
                 self._open.clear()
-                if await park(keys):
+                if await park(keys, seconds):
                     return
                 self._open.set()
-            elif (waited := keys if keys and self.is_quiet() else []) != reported:
-                reported = waited if await idle(waited) else []
 
     async def wait_until_idle(self) -> None:
         """Waits until the steps and effects that have started are finished, so that the worker can shut down.

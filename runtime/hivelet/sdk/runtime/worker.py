@@ -72,9 +72,13 @@ class WorkerLoop:
                 return attempt, f"{step.kind.replace('try', 'step')} `{step.name}`" if step else "task's own code"
         return None
 
-    async def _wait_for_slots(self) -> int:
+    def _free_slots(self) -> int:
         # A task that waits for a child uses no slot, because otherwise a tree of tasks could deadlock.
-        while (free_slots := limits.WORKER_SLOTS - self.count(waiting=False)) <= 0:
+        working = [each.activity.waits_for_model for each in self._attempts if not each.activity.is_waiting]
+        return limits.WORKER_SLOTS - len(working) + min(sum(working), limits.WORKER_MODEL_WAITS)
+
+    async def _wait_for_slots(self) -> int:
+        while (free_slots := self._free_slots()) <= 0:
             self._changed.clear()
             await self._changed.wait()
         return free_slots

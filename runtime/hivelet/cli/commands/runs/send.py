@@ -152,7 +152,7 @@ def _read_line(prompt: str) -> str | None:
 
 
 def follow_interactively(
-    remote: Remote, id: str, display: Display, *, answers: bool, waits: bool
+    remote: Remote, id: str, display: Display, *, answers: bool, waits: bool, streams: bool = False
 ) -> Iterator[RunDetail]:
     """Shows and yields the run's details as they change, and tells the user about its questions.
 
@@ -161,7 +161,7 @@ def follow_interactively(
     """
     seen: set[str] = set()
     try:
-        for detail in runs.follow_run(remote, id):
+        for detail in runs.follow_run(remote, id, streams=streams):
             display.show(detail)
             yield detail
             for question in (each for each in detail.questions if each.id not in seen):
@@ -203,7 +203,9 @@ def follow_to_end(remote: Remote, id: str, out: Path | None, as_json: bool, *, a
 
 def _turn(remote: Remote, id: str, as_json: bool) -> Exit:
     draft, is_open = "", False
-    for detail in follow_interactively(remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty()):
+    for detail in follow_interactively(
+        remote, id, Display(quiet=True), answers=True, waits=sys.stdin.isatty(), streams=not as_json
+    ):
         for event in [] if as_json else detail.news:
             if event.kind == "progress":
                 note(f"{chr(10) if draft else ''}... {event.text}")

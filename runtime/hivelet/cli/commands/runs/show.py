@@ -140,7 +140,7 @@ def show_run(remote: Remote, given: str, task: str | None, step: str | None, ful
     if task is not None:
         return _show_task(remote, run, task_named(run, task), full, as_json)
     if as_json:
-        print_json(run.model_dump(mode="json", exclude={"news", "logged", "now"}))
+        print_json(run.model_dump(mode="json", exclude={"news", "logged", "now", "draft"}))
     else:
         _show_overview(remote, run, full)
     # If no task may be read, the gateway's refusal says what that takes.

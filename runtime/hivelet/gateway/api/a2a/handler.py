@@ -18,8 +18,10 @@ from hivelet.gateway.api.a2a import convert, pushes
 from hivelet.gateway.api.a2a.context import A2AContext, a2a_request
 from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
+from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.runs import RunSummary, RunView
 from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.waiters import RunWaiter
 from hivelet.protocol.api import ApprovalAnswer
 from hivelet.protocol.files import split_upload
 
@@ -31,20 +33,29 @@ _READ_BYTES = limits.HELD_BYTES // 2
 
 
 async def _accept(
-    params: a2a.SendMessageRequest, a2a_context: A2AContext, context: ServerCallContext, *, stream: bool
+    params: a2a.SendMessageRequest,
+    a2a_context: A2AContext,
+    context: ServerCallContext,
+    waiter: RunWaiter | None = None,
+    *,
+    stream: bool,
 ) -> tuple[str, int]:
     """Submits a message, and returns the run's id and the length that its log had before.
 
     It then releases the memory of the request's body, because the request may wait for a long time.
     """
     try:
-        return await _submit(params, a2a_context, context, stream)
+        return await _submit(params, a2a_context, context, waiter, stream)
     finally:
         a2a_context.request_limits.set_body_bytes(0)
 
 
 async def _submit(
-    params: a2a.SendMessageRequest, a2a_context: A2AContext, context: ServerCallContext, stream: bool
+    params: a2a.SendMessageRequest,
+    a2a_context: A2AContext,
+    context: ServerCallContext,
+    waiter: RunWaiter | None,
+    stream: bool,
 ) -> tuple[str, int]:
     validate_proto_required_fields(params)
     validate_history_length(params.configuration)
@@ -87,7 +98,9 @@ async def _submit(
         "message": message.message_id,
         "push": push,
     }
-    await a2a_context.runs.submit(Submission(id, a2a_context.name, caller, input, context_id, chat=True, **more))
+    await a2a_context.runs.submit(
+        Submission(id, a2a_context.name, caller, input, context_id, chat=True, **more), waiter
+    )
     return id, 0
 
 
@@ -123,17 +136,20 @@ async def _reply(
 
 
 async def _stream(
-    a2a_context: A2AContext, first: a2a.Task, after: int, *, past_questions: bool
+    a2a_context: A2AContext, first: a2a.Task, after: int, drafts: DraftReader, *, past_questions: bool
 ) -> AsyncIterator[Event]:
     """Yields the task, and then its progress, tokens and changes of state."""
     yield first
-    last_sent = (first.status.state, first.status.message.message_id)
-    async for updates, view in a2a_context.runs.follow(first.id, after=after):
+    last_sent, last_view = (first.status.state, first.status.message.message_id), None
+    async for updates, view in a2a_context.runs.follow(first.id, after=after, drafts=drafts):
         for update in updates:
             await yield_if_slow()
             if event := convert.stream_event(view, update):
                 last_sent = (a2a.TASK_STATE_WORKING, "") if update.kind == "progress" else last_sent
                 yield event
+        if view is last_view:
+            continue
+        last_view = view
         async for artifact in a2a_context.artifacts(view, streamed=True):
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=view.id, context_id=view.context, artifact=artifact, last_chunk=True
@@ -149,9 +165,10 @@ async def _stream(
 class A2AHandler(RequestHandler):
     async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
         with a2a_request(context) as a2a_context:
-            id, _ = await _accept(params, a2a_context, context, stream=False)
-            wanted = params.configuration
-            view = await (a2a_context.runs.view(id) if wanted.return_immediately else a2a_context.runs.until_halted(id))
+            runs, wanted = a2a_context.runs, params.configuration
+            with runs.waiter() as waiter:
+                id, _ = await _accept(params, a2a_context, context, waiter, stream=False)
+                view = await (runs.view(id) if wanted.return_immediately else runs.until_halted(id, waiter))
             return await a2a_context.task(view, wanted.history_length)
 
     async def on_message_send_stream(
@@ -163,7 +180,7 @@ class A2AHandler(RequestHandler):
                 await a2a_context.runs.view(id), params.configuration.history_length, artifacts=False
             )
             first.status.CopyFrom(a2a.TaskStatus(state=a2a.TASK_STATE_WORKING if after else a2a.TASK_STATE_SUBMITTED))
-            async for event in paced_each(_stream(a2a_context, first, after, past_questions=False)):
+            async for event in paced_each(_stream(a2a_context, first, after, DraftReader(id), past_questions=False)):
                 yield event
 
     async def on_subscribe_to_task(
@@ -173,9 +190,9 @@ class A2AHandler(RequestHandler):
             if (view := await a2a_context.view(params.id, *READING)).state.ended:
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
             first = await a2a_context.task(view)
-            if draft := await a2a_context.runs.draft(view):
+            if draft := await a2a_context.runs.draft(view, drafts := DraftReader(view.id)):
                 first.artifacts.append(convert.draft(draft))
-            async for event in paced_each(_stream(a2a_context, first, view.logged, past_questions=True)):
+            async for event in paced_each(_stream(a2a_context, first, view.logged, drafts, past_questions=True)):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:

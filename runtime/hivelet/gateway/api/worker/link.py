@@ -22,6 +22,7 @@ from hivelet.gateway.auth.identity import Access, Identity, WorkerIdentity, iden
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.deployments import Deployments
 from hivelet.gateway.core.effects import EffectDispatcher
+from hivelet.gateway.core.in_flight import AT_PROVIDER
 from hivelet.gateway.core.leases import Leases
 from hivelet.gateway.core.presence import Presence
 from hivelet.gateway.core.records.tasks import WorkerInfo
@@ -37,6 +38,7 @@ from hivelet.protocol.worker.link import (
     LINK_VERSION,
     ZOMBIE_FINISHED,
     Abandon,
+    Answered,
     ClaimedTasks,
     DemandChanged,
     FileContents,
@@ -70,6 +72,7 @@ from hivelet.protocol.worker.requests import (
     ReportLoadError,
     SaveMessages,
     Upload,
+    WatchAnswers,
 )
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.pools import Role
@@ -142,7 +145,8 @@ class LinkEndpoint:
         await leases.link_opened(hello.link)
         await socket.send_text((await self._welcome(hello, worker, catalog)).model_dump_json())
         credential = _Credential(self._access, identity, socket)
-        with metrics.WORKERS.labels(worker.pool.role).track_inprogress(), self._services.presence.linked(worker):
+        counted = metrics.WORKERS.labels(worker.pool.role).track_inprogress()
+        with counted, self._services.presence.linked(worker), leases.watching_queue():
             await _LinkSession(socket, worker, leases, self._services, credential, hello.link).serve()
 
     async def _report_outdated(self, identity: WorkerIdentity) -> None:
@@ -243,6 +247,7 @@ class _LinkSession:
         self._services = services
         self._held: set[Lease] = set()
         self._requests: dict[int, asyncio.Task[None]] = {}
+        self._notices: set[asyncio.Task[None]] = set()
         self._frames = frames.Frames(worker.namespace)
 
     async def serve(self) -> None:
@@ -292,6 +297,10 @@ class _LinkSession:
         with suppress(WebSocketDisconnect, RuntimeError):
             await self._socket.send_text(message.model_dump_json())
 
+    def _send_soon(self, message: Record) -> None:
+        self._notices.add(sending := asyncio.create_task(self._send(message)))
+        sending.add_done_callback(self._notices.discard)
+
     async def _heartbeat(self, leases: list[Lease]) -> None:
         self._held.update(leases)
         await self._revoke(await self._leases.renew(leases))
@@ -338,10 +347,15 @@ class _LinkSession:
     async def _serve(self, request: LinkRequest) -> ReplyBody:
         match body := request.body:
             case ClaimTasks():
-                assignments = await self._leases.claim(body.most, body.build, unparsed=True)
+                assignments = await self._leases.claim(body.most, body.build, unparsed=True, load=self._held)
                 self._held.update(each.lease for each in assignments)
                 return ClaimedTasks(assignments=assignments)
+            case WatchAnswers():
+                self._frames.mark_waiting(request.id)
+                async for keys in self._leases.watch_answers(body):
+                    await self._send(Answered(id=request.id, keys=keys))
             case Effect():
+                AT_PROVIDER.set(partial(self._send_soon, Waiting(id=request.id, is_durable=False)))
                 outcome = await self._services.effects.perform(
                     self._worker, body, partial(self._mark_waiting, request.id)
                 )

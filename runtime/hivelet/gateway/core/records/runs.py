@@ -95,6 +95,8 @@ class RunView(BaseModel):
     """The number of unfinished tasks. The handlers of the run's events may outlive its root task."""
     logged: int
     """The number of entries in the run's log."""
+    ended_drafts: int
+    """How many drafts of the root task have ended."""
     route: RoutingDecision | None
     title: str
     retry_of: str | None
@@ -138,7 +140,8 @@ class LogEntry:
     """Holds an entry of a run's log.
 
     A `draft` begins a model's text, and each `token` adds to it. `drafted` says that the call has returned its reply,
-    and holds the digest of the text. A draft with no `drafted` entry was interrupted.
+    and holds the digest of the text. A draft with no `drafted` entry was interrupted. The stored log has each draft
+    whole, from when its attempt ended. Only in storage format 1 does it have tokens.
     """
 
     number: int
@@ -146,11 +149,13 @@ class LogEntry:
     kind: Literal["state", "progress", "draft", "token", "drafted", "question", "reply"]
     text: str
     tainted: bool = False
+    draft: int = 0
+    """The `number` of the `LiveDraft` that it holds."""
 
     @classmethod
     def stored(cls, number: int, entry: bytes) -> "LogEntry":
-        task, kind, text, *tainted = json.loads(entry)
-        return cls(number, task, kind, text, bool(tainted))
+        task, kind, text, *more = json.loads(entry)
+        return cls(number, task, kind, text, any(more[:1]), *more[1:])
 
 
 class RunSummary(BaseModel):

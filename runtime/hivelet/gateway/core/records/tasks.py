@@ -169,6 +169,7 @@ class TaskSnapshot:
     """The usage of the whole run."""
     entry: JournalEntry | None
     upgraded: bool
+    catalog_version: str | None
     asking: bool
     approval: Approval | None
     """The approval for this journal key, unless another attempt has already used it."""

@@ -1,10 +1,12 @@
 """Stores reservations of tokens and dollars, and counts runs for the rate limit."""
 
 import json
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from hivelet.gateway.core.records.budgets import Amount, Shortfall, Spender, periods_of
+from hivelet.gateway.core.records.drafts import LiveDraft
 from hivelet.gateway.core.records.tasks import WorkerInfo
 from hivelet.gateway.core.records.traces import AttemptEnd, AttemptStart, TracedAttempt
 from hivelet.gateway.core.stores.journal import holder_of
@@ -13,6 +15,36 @@ from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.worker.effects import Effect
 from hivelet.resources.kinds.policy import Limits
+
+
+@dataclass(frozen=True)
+class Reserved:
+    draft: tuple[int, int] | None = None
+    """The `number` and the `after` of the attempt's `LiveDraft`, if it has one."""
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """Says how the attempt with the reservation `id` has ended."""
+
+    id: str
+    used: Amount | None
+    """What it used. If that is None, the whole reservation is charged."""
+    ending: AttemptEnd | None = None
+    draft: LiveDraft | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        settled: dict[str, object] = {"id": self.id}
+        if self.used:
+            settled["tokens"] = self.used.tokens
+        if self.used and self.used.nanos is not None:
+            settled["usd"] = self.used.nanos
+        if self.ending:
+            settled["ending"] = self.ending.model_dump_json(exclude_defaults=True)
+        if (draft := self.draft) is None:
+            return {"settled": settled}
+        about = {"owner": draft.owner, "number": draft.number, "tainted": draft.tainted}
+        return {"settled": settled, "draft": about, "draft_text": draft.text}
 
 
 class BudgetStore:
@@ -29,10 +61,11 @@ class BudgetStore:
         seconds: float,
         audit: AuditRecord,
         traced: TracedAttempt | None = None,
-    ) -> bool | Shortfall:
-        """Reserves `most` in every budget that applies, and returns True or the budget's `Shortfall`.
+        draft_owner: str | None = None,
+    ) -> Reserved | Shortfall | None:
+        """Reserves `most` in every budget that applies, unless a budget has a `Shortfall`.
 
-        It returns False if the amount fails to fit only because of other calls in flight. `by` is a worker with its
+        It returns None if the amount fails to fit only because of other calls in flight. `by` is a worker with its
         effect or, for a call that belongs to no task, a tenant. `traced` describes the attempt for the task's trace.
         """
         tenant, holder = (by, {"task": ""}) if isinstance(by, str) else (by[0].tenant, holder_of(*by))
@@ -46,6 +79,7 @@ class BudgetStore:
             attempt=traced.start.model_dump_json(exclude_defaults=True),
             audit=audit,
             **holder,
+            draft_owner=draft_owner,
             id=id,
             ms=seconds * 1000,
             tokens=most.tokens,
@@ -57,21 +91,14 @@ class BudgetStore:
             day_usd=caps.usd_per_day and round(caps.usd_per_day * NANOS),
             month_usd=caps.usd_per_month and round(caps.usd_per_month * NANOS),
         )
-        if len(found) == 1:
-            return bool(found == [b"ok"])
+        if found[0] in (b"ok", b"busy"):
+            return Reserved(*map(tuple, found[1:])) if found[0] == b"ok" else None
         cause, what, pool, period = (part.decode() for part in found[:4])
         return Shortfall(cause, what, pool, period, max(found[4], 0) / (NANOS if what == "usd" else 1))
 
-    async def settle(self, tenant: str, id: str, used: Amount | None, ending: AttemptEnd | None = None) -> None:
-        """Replaces a reservation with what was used, also in the ledger. If `used` is None, all of it is charged."""
-        await self._database.run(
-            Script("core/lua/budgets/settle.lua"),
-            tenant,
-            id=id,
-            tokens=used and used.tokens,
-            usd=used and used.nanos,
-            ending=ending and ending.model_dump_json(exclude_defaults=True),
-        )
+    async def settle(self, tenant: str, settlement: Settlement) -> None:
+        """Replaces a reservation with what was used, also in the ledger."""
+        await self._database.run(Script("core/lua/budgets/settle.lua"), tenant, **settlement.arguments())
 
     async def count_run(self, tenant: str, run: str, per_minute: int) -> float:
         """Counts a run and returns 0, or returns the seconds until the namespace may start another run."""

@@ -1,6 +1,7 @@
 """Stores each namespace's catalog, and the list of tenants."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from hivelet.base.values import digest
 from hivelet.gateway.storage.database import Database, NamespaceUnavailable
 from hivelet.gateway.storage.scripts import Script
+from hivelet.gateway.storage.subscription import Subscription
 from hivelet.protocol.journal import Failure
 from hivelet.protocol.signatures import Registration
 from hivelet.resources.catalog import Catalog
@@ -20,6 +22,9 @@ _SWAP_POINTER = """#!lua flags=allow-oom
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 if ARGV[3] == '' then redis.call('HDEL', KEYS[1], ARGV[1]) else redis.call('HSET', KEYS[1], ARGV[1], ARGV[3]) end
 return 1"""
+
+_RECENT_SECONDS, _LISTED_SECONDS = 1, 5
+"""How long a pointer, and the list of all pointers, are trusted while no change is announced."""
 
 
 class Outline(BaseModel):
@@ -54,21 +59,62 @@ class Published:
 
 
 class CatalogStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, subscription: Subscription) -> None:
         self._database = database
+        self._subscription = subscription
         self._namespaces = f"{database.prefix}:namespaces"
         self._cache: dict[str, tuple[bytes, Catalog | None]] = {}
+        self._read_at: dict[str, float] = {}
+        """When the reading of each cached catalog's pointer began."""
+        self._versions: dict[str, tuple[str, bytes]] = {}
+        self._listed_at = self._changed_at = 0.0
+        # The channel has the name of the hash of pointers, and announces each change to it.
+        subscription.add(self._namespaces, self._note_change)
+
+    def _note_change(self, _: object = None) -> None:
+        self._changed_at = time.monotonic()
+
+    def _is_recent(self, read_at: float, seconds: float) -> bool:
+        return self._subscription.is_open and read_at > max(self._changed_at, time.monotonic() - seconds)
+
+    async def recent(self, namespace: str) -> Catalog | None:
+        """Works like `get`, but asks Redis at most once a second, unless a change has been announced.
+
+        A decision of the guardian must not rest on this alone. Its script compares `version_of` with the stored one.
+        """
+        cached = self._cache.get(namespace)
+        if cached and cached[1] and self._is_recent(self._read_at.get(namespace, 0), _RECENT_SECONDS):
+            return cached[1]
+        return await self.get(namespace)
+
+    def version_of(self, catalog: Catalog) -> str:
+        """Returns the version of a catalog that came from this store, or an empty text if it has been replaced."""
+        pointer, cached = self._cache.get(catalog.namespace, (b"", None))
+        return pointer.decode() if cached is catalog else ""
+
+    async def versions(self) -> dict[str, tuple[str, bytes]]:
+        """Maps each namespace to its tenant and its pointer. The result stays the same object until one changes."""
+        if not self._is_recent(self._listed_at, _LISTED_SECONDS):
+            begun, pointers = time.monotonic(), await self._database.redis.hgetall(self._namespaces)
+            found = {namespace.decode(): (_tenant(pointer), pointer) for namespace, pointer in pointers.items()}
+            self._listed_at, self._versions = begun, self._versions if found == self._versions else found
+        return self._versions
 
     async def get(self, namespace: str) -> Catalog | None:
         """Returns the current catalog. It reads only the version pointer while the cached catalog is still current."""
-        redis = self._database.redis
-        pointer = await redis.hget(self._namespaces, namespace)
+        begun, pointer = time.monotonic(), await self._database.redis.hget(self._namespaces, namespace)
         if pointer is None:
             self._cache.pop(namespace, None)
+            self._read_at.pop(namespace, None)
             return None
+        catalog = await self._pointed_at(namespace, pointer)
+        self._read_at[namespace] = begun
+        return catalog
+
+    async def _pointed_at(self, namespace: str, pointer: bytes) -> Catalog | None:
         cached = self._cache.get(namespace)
         if cached is None or cached[0] != pointer:
-            stored = await redis.get(self._database.key(_tenant(pointer), "catalog"))
+            stored = await self._database.redis.get(self._database.key(_tenant(pointer), "catalog"))
             if stored is None:
                 return None
             version = _pointer(_tenant(pointer), stored)
@@ -85,9 +131,10 @@ class CatalogStore:
     async def readable(self) -> list[Catalog]:
         """Returns the catalog of every namespace that this gateway can serve."""
         found = []
-        for namespace in sorted(await self.tenants()):
+        for namespace, (_, pointer) in sorted((await self.versions()).items()):
             with suppress(NamespaceUnavailable):
-                found.append(await self.get(namespace))
+                is_cached = self._cache.get(namespace, (b"",))[0] == pointer
+                found.append(await (self._pointed_at(namespace, pointer) if is_cached else self.get(namespace)))
         return list(filter(None, found))
 
     async def published(self, namespace: str) -> Published | None:
@@ -107,10 +154,13 @@ class CatalogStore:
         """
         database, stored, pointer = self._database, catalog.model_dump_json().encode(), b""
         if catalog.tenant:
-            await database.force("SET", database.key(catalog.tenant, "catalog"), stored)
             pointer = _pointer(catalog.tenant, stored)
+            await database.force("SET", database.key(catalog.tenant, "catalog:version"), pointer)
+            await database.force("SET", database.key(catalog.tenant, "catalog"), stored)
         expected = old.pointer if old else b""
         done = await database.redis.eval(_SWAP_POINTER, 1, self._namespaces, catalog.namespace, expected, pointer)
+        self._note_change()
+        await database.redis.publish(self._namespaces, "")
         if catalog.tenant:
             await database.redis.publish(database.key(catalog.tenant, "signals"), "catalog")
         return bool(done)
@@ -141,10 +191,11 @@ class CatalogStore:
 
     async def linked_agents(self, tenant: str) -> set[str]:
         """Returns the Agents and Swarms that have a worker linked to any gateway."""
-        return {
-            each.split()[0].decode()
-            for each in await self._database.run(Script("core/lua/workers/presence.lua", guarded=False), tenant)
-        }
+        entries = await self._database.run(Script("core/lua/workers/presence.lua", guarded=False), tenant)
+        links = [each.decode().split() for each in entries]
+        # A gateway keeps the key of its own name from expiring.
+        alive = {name for name in {gateway for _, gateway in links} if await self._database.redis.exists(name)}
+        return {pool for pool, gateway in links if gateway in alive}
 
     async def tenants(self) -> dict[str, str]:
         """Maps each namespace to its tenant."""

@@ -11,7 +11,7 @@ from hivelet.gateway.storage.database import Database, pairs
 from hivelet.gateway.storage.scripts import Script
 from hivelet.protocol.journal import EffectSignature, JournalEntry, Outcome
 from hivelet.protocol.tasks import Lease
-from hivelet.protocol.worker.effects import Effect
+from hivelet.protocol.worker.effects import Complete, Effect
 
 SIGNATURES = TypeAdapter(dict[str, EffectSignature])
 
@@ -28,10 +28,20 @@ def _traced(effect: Effect) -> dict[str, Any]:
     }
 
 
+def _choice_entry(effect: Effect) -> dict[str, Any]:
+    """Returns the argument of `record_choice`."""
+    if not (isinstance(effect, Complete) and (deferred := effect.deferred)):
+        return {}
+    outcome = Outcome(value=deferred.choice.plain()).model_dump_json(exclude_defaults=True)
+    entry = {"key": deferred.key, "header": deferred.header.model_dump_json(), "outcome": outcome}
+    shown = {"shown": deferred.choice.model_dump_json(exclude_none=True)} if deferred.is_shown else {}
+    return {"choice_entry": entry | shown}
+
+
 def holder_of(worker: WorkerInfo, effect: Effect) -> dict[str, Any]:
     """Returns the arguments that a script needs to check a task's lease, and to write its journal."""
     where = {"key": effect.key, "header": effect.header.model_dump_json(), "is_hidden": not effect.shown_in_history}
-    return {"worker": str(worker), **effect.lease.model_dump(), **where, **_traced(effect)}
+    return {"worker": str(worker), **effect.lease.model_dump(), **where, **_traced(effect), **_choice_entry(effect)}
 
 
 async def journal_entry(header: bytes, outcome: bytes | None) -> JournalEntry:

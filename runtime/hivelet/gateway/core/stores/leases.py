@@ -76,15 +76,15 @@ class LeaseStore:
 
     async def claim(
         self, worker: WorkerInfo, seconds: float, most: int = 1, build: str = "", *, unparsed: bool = False
-    ) -> list[Assignment]:
-        """Claims up to `most` queued tasks, without waiting for any.
+    ) -> tuple[list[Assignment], int | None]:
+        """Claims up to `most` queued tasks, without waiting for any. It also returns the time if it has left none.
 
         With `unparsed`, the journals' large values are `Verbatim`, which only `Frames.encode_reply` can send.
         """
         zombie = worker.instance if worker.pool.role is Role.ZOMBIE else None
         who: dict[str, object] = {"pod": worker.pod, "code": worker.code, "old": worker.old}
         who = {"zombie": zombie, "sandbox": worker.is_sandbox} if zombie else who
-        found = await self._run(
+        found, *emptied = await self._run(
             Script("core/lua/leases/claim.lua", max_concurrent=2),
             worker,
             pool=str(worker.pool),
@@ -93,7 +93,7 @@ class LeaseStore:
             build=build,
             **who,
         )
-        return [await _assignment(worker.pool, each, unparsed) for each in found]
+        return [await _assignment(worker.pool, each, unparsed) for each in found], emptied[0] if emptied else None
 
     async def renew(
         self,
@@ -149,7 +149,12 @@ class LeaseStore:
         entered = SIGNATURES.dump_json(request.entered).decode()
         return bool(
             await self._run_leased(
-                Script("core/lua/leases/park.lua"), worker, request.lease, waiting=request.waiting, entered=entered
+                Script("core/lua/leases/park.lua"),
+                worker,
+                request.lease,
+                waiting=request.waiting,
+                entered=entered,
+                idle_ms=round(request.idle_seconds * 1000),
             )
             == b"ok"
         )

@@ -1,6 +1,7 @@
 """Submits, reads, lists and stops runs in Redis."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -25,13 +26,14 @@ from hivelet.resources.pools import WorkerPool
 FILES = TypeAdapter(dict[str, File])
 _TITLE_CHARACTERS = 120
 _CALLERS_BATCH, _NEWEST_BATCH = 500, 200
-_RUN_FIELDS = (
-    "seat state changed caller context outcome tokens usd asked open route title retry_of retried_as left_files".split()
-)
+RUN_FIELDS = [
+    *"seat state changed caller context outcome tokens usd asked open route title".split(),
+    *"retry_of retried_as left_files drafts drafting".split(),
+]
 _TASK_FIELDS = [field.alias or name for name, field in TaskView.model_fields.items() if name != "id"]
 _LIST_FIELDS = ("id", "place", "questions")
 _SUMMARY_FIELDS = [field.alias or name for name, field in RunSummary.model_fields.items() if name not in _LIST_FIELDS]
-_UPDATES = 1_000
+_UPDATES, _FIRST_UPDATES = 1_000, 100
 _RESEND_SECONDS, _ANSWERED_SECONDS = 3_600, 15
 
 
@@ -44,6 +46,10 @@ def _request(task_input: TaskInput, files: Mapping[str, File]) -> str:
 def _title(task_input: TaskInput, request: str) -> str:
     title = task_input.event.type if task_input.event else as_text(task_input.input.get("text") or request)
     return " ".join(title[: 10 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
+
+
+class OutdatedCatalog(Exception):
+    """Signals that a run was not stored, because the rules have changed since it was judged."""
 
 
 class RunStore:
@@ -66,7 +72,12 @@ class RunStore:
         conversation: Conversation | None = None,
         retry: Retry | None = None,
         once: OnceOnly | None = None,
-    ) -> None:
+        catalog_version: str | None = None,
+    ) -> bool:
+        """Stores a run, and returns whether it is new.
+
+        It raises `OutdatedCatalog` if `catalog_version` is no longer the stored version.
+        """
         await yield_if_slow()
         request, kept = _request(root.task_input, inputs), [*inputs.values(), *(retry.files if retry else ())]
         title, context_argument, first = (
@@ -81,10 +92,11 @@ class RunStore:
             )
         await yield_if_slow()
         refusal = await self._database.run(
-            Script("core/lua/runs/submit.lua", admits_work=True),
+            Script("core/lua/runs/submit.lua", admits_work=True, queues_task=True),
             tenant,
             **root.arguments(),
             audit=audit,
+            catalog=catalog_version,
             question=question and question.argument(),
             message=message,
             push=push,
@@ -108,23 +120,40 @@ class RunStore:
             retention=retention * 1000,
             most=most_queued,
         )
+        if refusal == b"outdated":
+            raise OutdatedCatalog
         if refusal == b"conversation":
             message = f"The conversation has {limits.OPEN_TURNS} unfinished turns. Wait for them, or cancel some."
             raise HiveletError(Reason.QUEUE_FULL, message)
         if isinstance(refusal, bytes):
             who = "The namespace" if refusal == b"namespace" else f"`{root.pool.owner}`"
             raise HiveletError(Reason.QUEUE_FULL, f"{who} has as many tasks queued as it may. Try again later.")
+        return bool(refusal)
 
     async def view(self, tenant: str, run: str, *, tasks: bool = False) -> RunView | None:
         """Reads a consistent snapshot of a run. With `tasks`, it lists the run's tasks too."""
+        found = await self.view_and_log(tenant, run, None, tasks=tasks)
+        return found[0] if found else None
+
+    async def view_and_log(
+        self, tenant: str, run: str, after: int | None, *, tasks: bool
+    ) -> tuple[RunView, list[LogEntry]] | None:
+        """Works like `view`, and also returns the entries of the run's log from number `after` on."""
         script = Script("core/lua/runs/view.lua", max_concurrent=4)
-        found = await self._database.run(
-            script, tenant, run=run, run_fields=_RUN_FIELDS, task_fields=_TASK_FIELDS if tasks else None
-        )
+        fields: dict[str, Any] = {"run_fields": RUN_FIELDS, "task_fields": _TASK_FIELDS if tasks else None}
+        found = await self._database.run(script, tenant, run=run, after=after, count=_FIRST_UPDATES, **fields)
         if found is None:
             return None
+        view = await self.view_of(tenant, run, found[0])
+        if after is None:
+            return view, []
+        entries = [LogEntry.stored(number, entry) for number, entry in enumerate(found[1], after)]
+        return view, entries + await self.updates(tenant, run, after + len(entries), view.logged)
+
+    async def view_of(self, tenant: str, run: str, found: list[Any]) -> RunView:
+        """Converts what the Lua function `view_of` has returned."""
         values, rows, questions, logged, blocked = found
-        root = dict(zip(_RUN_FIELDS, values, strict=True))
+        root = dict(zip(RUN_FIELDS, values, strict=True))
         outcome = root["outcome"] and await Outcome.from_stored(root["outcome"])
         if outcome and root["left_files"]:
             outcome = outcome.model_copy(update={"files": FILES.validate_json(root["left_files"])})
@@ -145,6 +174,7 @@ class RunStore:
             asked=root["asked"] or 0,
             open=root["open"],
             logged=logged,
+            ended_drafts=int(root["drafts"] or 0) - bool(root["drafting"]),
             route=root["route"] and RoutingDecision.model_validate_json(root["route"]),
             title=root["title"] or "",
             retry_of=root["retry_of"],
@@ -246,8 +276,3 @@ class RunStore:
 
     async def unfinished(self, tenant: str) -> list[str]:
         return sorted(run.decode() for run in await self._database.redis.smembers(self._database.key(tenant, "runs")))
-
-    async def backlog(self, tenant: str) -> tuple[int, int]:
-        """Returns the tenant's number of queued tasks, and its number of open questions."""
-        redis, key = self._database.redis, self._database.key
-        return int(await redis.hget(key(tenant, "load"), "") or 0), await redis.zcard(key(tenant, "questions"))

@@ -11,13 +11,14 @@ from hivelet.gateway.core.records.search import ending_text
 from hivelet.gateway.core.records.tasks import Approval, TaskSnapshot, TaskState, WorkerInfo
 from hivelet.gateway.core.stores.journal import SIGNATURES, journal_entry, record_effect, run_effect, wait_for_replica
 from hivelet.gateway.core.stores.messages import store_message
+from hivelet.gateway.core.stores.runs import RUN_FIELDS
 from hivelet.gateway.storage.database import NANOS, Database, text
 from hivelet.gateway.storage.scripts import Script
 from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.files import File
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease, TaskConfig, TaskInput
-from hivelet.protocol.worker.effects import Commit, Effect, Progress
+from hivelet.protocol.worker.effects import Checkpoint, Commit, Effect, Progress
 from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches, Unreused
 from hivelet.protocol.worker.requests import AppendOutput, Finish
 from hivelet.resources.kinds.run import Usage
@@ -61,7 +62,7 @@ class TaskStore:
         task, amounts, (header, outcome), asking, approval = await self._run_leased(
             Script("core/lua/tasks/snapshot.lua", max_concurrent=8), worker, lease, key=key
         )
-        run, task_config, tainted, stream_owner, ms_left, upgraded = task
+        run, task_config, tainted, stream_owner, ms_left, upgraded, catalog_version = task
         tasks_left, tokens_left, usd_left, tokens, usd = amounts
         subject, by, used = approval
         return TaskSnapshot(
@@ -76,6 +77,7 @@ class TaskStore:
             usage=Usage(tokens=int(tokens or 0), usd=int(usd or 0) / NANOS),
             entry=await journal_entry(header, outcome) if header else None,
             upgraded=bool(upgraded),
+            catalog_version=text(catalog_version),
             asking=bool(asking),
             approval=Approval(subject.decode(), json.loads(by))
             if subject and int(used or lease.fence) == lease.fence
@@ -105,6 +107,20 @@ class TaskStore:
         more = {"changed": changed, "failed": failed, "notes": notes, "seconds": round(effect.seconds, 4)}
         return await record_effect(self._database, script, worker, effect, effect.outcome, **more)
 
+    async def answered(self, worker: WorkerInfo, lease: Lease, keys: Sequence[str]) -> list[str]:
+        """Returns those of a task's journal keys that have an answer."""
+        found = await self._run_leased(Script("core/lua/tasks/answered.lua"), worker, lease, keys=keys)
+        return [key.decode() for key in found]
+
+    async def checkpoint(self, worker: WorkerInfo, effect: Checkpoint) -> Outcome:
+        """Replaces the entries of a branch of the journal with one."""
+        stored = Outcome(value=effect.saved.model_dump() | {"state": effect.value}).model_dump_json(
+            exclude_defaults=True
+        )
+        script, changed = Script("core/lua/tasks/checkpoint.lua"), _stored_files(effect.changed)
+        await run_effect(self._database, script, worker, effect, outcome=stored, changed=changed)
+        return Outcome()
+
     async def wait_for_replica(self, worker: WorkerInfo, lease: Lease, key: str) -> None:
         await wait_for_replica(self._database, worker, lease, key)
 
@@ -114,6 +130,9 @@ class TaskStore:
         text = effect.text[:_PROGRESS_CHARACTERS]
         if effect.is_note:
             return await self.record(worker, effect, Outcome(), notes=[" ".join(text.split())])
+        if effect.is_relayed:
+            await self._run_leased(script, worker, effect.lease, text=text)
+            return Outcome()
         return await record_effect(self._database, script, worker, effect, Outcome(), text=text, route=route)
 
     async def record_decision(self, worker: WorkerInfo, effect: Effect, audit: AuditRecord) -> None:
@@ -140,7 +159,8 @@ class TaskStore:
         found = await self._run_leased(script, worker, effect.lease, **call)
         return Unreused(found.decode())
 
-    async def finish(self, worker: WorkerInfo, request: Finish) -> None:
+    async def finish(self, worker: WorkerInfo, request: Finish, *, views: bool = False) -> list[Any] | None:
+        """Ends a task. With `views`, the task must be a run's root, and the result is for `RunStore.view_of`."""
         lease, outcome, entered = request.lease, request.outcome, request.entered
         state = TaskState.FAILED if outcome.error else TaskState.COMPLETED
         stored = outcome.model_dump_json(exclude_defaults=True)
@@ -156,8 +176,21 @@ class TaskStore:
         steps = SIGNATURES.dump_json(entered).decode() if entered else None
         outputs = {} if worker.is_sandbox else {f"outputs/{path}": file for path, file in outcome.files.items()}
         changed = json.dumps(_stored_files(files)) if (files := request.changed | outputs) else None
-        ending = {"state": state, "outcome": stored, "reply": reply, "entered": steps, "changed": changed}
-        await self._run_leased(Script("core/lua/tasks/finish.lua"), worker, lease, search_text=searched, **ending)
+        ending: dict[str, Any] = {
+            "state": state,
+            "result": stored,
+            "reply": reply,
+            "entered": steps,
+            "changed": changed,
+        }
+        if step := request.last_step:
+            ending |= {"key": step.key, "header": step.header.model_dump_json(), "seconds": round(step.seconds, 4)}
+            ending["outcome"] = step.outcome.model_dump_json(exclude_defaults=True)
+        script, fields = Script("core/lua/tasks/finish.lua"), RUN_FIELDS if views else None
+        found: list[Any] | None = await self._run_leased(
+            script, worker, lease, search_text=searched, run_fields=fields, **ending
+        )
+        return found
 
     async def _field(self, tenant: str, key: str, field: str) -> bytes | None:
         found: bytes | None = await self._database.redis.hget(self._database.key(tenant, key), field)

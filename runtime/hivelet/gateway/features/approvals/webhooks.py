@@ -28,7 +28,7 @@ class ApprovalWebhooks:
 
     async def serve(self) -> None:
         """Keeps claiming and sending the notifications that are due."""
-        await self._poll_due(partial(self._store.claim_webhooks, seconds=_RETRY_SECONDS), self._deliver)
+        await self._poll_due("notices", partial(self._store.claim_webhooks, seconds=_RETRY_SECONDS), self._deliver)
 
     async def _deliver(self, namespace: str, tenant: str, id: str) -> None:
         with suppress(*OUTAGES):

@@ -3,19 +3,18 @@
 import asyncio
 import json
 import logging
-from contextlib import suppress
 
 import jwt
 
 from hivelet.base.process import AUDIT
-from hivelet.gateway.core.catalogs import Catalogs
+from hivelet.gateway.core.schedule import Schedule
 from hivelet.gateway.features.audit.store import AuditStore
-from hivelet.gateway.storage.database import OUTAGES
+from hivelet.gateway.storage.database import OUTAGES, NamespaceUnavailable
 from hivelet.guardian.audit import GENESIS, Seal, chained
 from hivelet.protocol.credentials.signing import KeyPurpose, Keyring
 
 log = logging.getLogger(__name__)
-_SEAL_SECONDS = 5
+_SEAL_SECONDS = 3
 _BATCH = 1_000
 
 
@@ -25,9 +24,9 @@ class AuditSigner:
     A seal is a signed hash of a batch of records, chained to the hash of the previous seal.
     """
 
-    def __init__(self, store: AuditStore, catalogs: Catalogs, keyring: Keyring, keep: int) -> None:
+    def __init__(self, store: AuditStore, schedule: Schedule, keyring: Keyring, keep: int) -> None:
         self._store = store
-        self._catalogs = catalogs
+        self._schedule = schedule
         self._keyring = keyring
         self._keep = keep
 
@@ -35,15 +34,17 @@ class AuditSigner:
         """Seals the new records of every namespace, every few seconds."""
         while True:
             await asyncio.sleep(_SEAL_SECONDS)
-            with suppress(*OUTAGES):
-                for namespace, tenant in (await self._catalogs.tenants()).items():
-                    try:
-                        await self.seal(namespace, tenant)
-                    except OUTAGES:
-                        raise
-                    except Exception:
-                        # One damaged log must not stop the others from being sealed.
-                        log.exception("Cannot seal the audit log of %s", namespace)
+            for namespace, tenant in self._schedule.take("audit").items():
+                try:
+                    await self.seal(namespace, tenant)
+                except NamespaceUnavailable:
+                    pass
+                except OUTAGES:
+                    self._schedule.look_at_all()
+                    break
+                except Exception:
+                    # One damaged log must not stop the others from being sealed.
+                    log.exception("Cannot seal the audit log of %s", namespace)
 
     async def seal(self, namespace: str, tenant: str) -> None:
         """Seals all of a namespace's records that no seal covers yet."""

@@ -1,4 +1,4 @@
-"""Handles the effects that start a child task, follow it, and report on a run's tasks."""
+"""Handles the effects that start a child task, and report on a run's tasks."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ from hivelet.guardian.granting import caller_wrote_code, zombie_grant
 from hivelet.guardian.verdicts import Verdict
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import TaskConfig
-from hivelet.protocol.worker.effects import CallAgent, FollowChild, ListTasks
+from hivelet.protocol.worker.effects import CallAgent, ListTasks
 from hivelet.resources.pools import Role, WorkerPool
 from hivelet.resources.spec.common import Budget
 from hivelet.resources.spec.plan import PlanTask
@@ -52,7 +52,6 @@ class DelegationEffects:
     def register(self, table: EffectDispatcher) -> None:
         """Adds this feature's handlers to the table of effects."""
         table.add(CallAgent, self.call_agent)
-        table.add(FollowChild, self.follow_child)
         table.add(ListTasks, self.list_tasks)
 
     async def call_agent(self, context: EffectContext, request: CallAgent) -> Outcome:
@@ -169,15 +168,6 @@ class DelegationEffects:
         if origin.dry and not catalog.needs_worker(pool):
             raise HiveletError(Reason.NOT_RECORDED, f"`{pool}` is an external agent, which a dry run does not call.")
         return child
-
-    async def follow_child(self, context: EffectContext, request: FollowChild) -> Outcome:
-        """Returns a child's new progress and text. If there is none, the effect stays pending until there is."""
-        found = await self._store.follow(context.worker, request, digest(request.lease.task, request.of))
-        if found is None:
-            raise EffectPending
-        updates, after, ended = found
-        value = {"updates": [(update.kind, update.text) for update in updates], "after": after, "ended": ended}
-        return await context.record(Outcome(value=value), taints=any(each.tainted for each in updates))
 
     async def list_tasks(self, context: EffectContext, request: ListTasks) -> Outcome:
         """Returns the state and the progress of each task in the run."""

@@ -1,5 +1,7 @@
 """Stores accepted plans, starts child tasks, and reads their updates."""
 
+from typing import NamedTuple
+
 from hivelet.gateway.core.records.runs import LogEntry
 from hivelet.gateway.core.records.tasks import NewTask, NextTry, WorkerInfo
 from hivelet.gateway.core.stores.journal import record_effect, run_effect
@@ -10,6 +12,15 @@ from hivelet.guardian.audit import AuditRecord
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.effects import CallAgent, FollowChild, SubmitPlan
 from hivelet.resources.spec.plan import PlanTask
+
+
+class ChildLog(NamedTuple):
+    entries: list[LogEntry]
+    after: int
+    """The position in the run's log to go on from."""
+    has_ended: bool
+    ended_drafts: int
+    is_drafting: bool
 
 
 class DelegationStore:
@@ -67,7 +78,7 @@ class DelegationStore:
         return bool(
             await run_effect(
                 self._database,
-                Script("features/delegation/lua/start_child.lua"),
+                Script("features/delegation/lua/start_child.lua", queues_task=True),
                 worker,
                 effect,
                 audit=audit,
@@ -80,15 +91,18 @@ class DelegationStore:
             == b"ok"
         )
 
-    async def follow(
-        self, worker: WorkerInfo, follow: FollowChild, child: str
-    ) -> tuple[list[LogEntry], int, bool] | None:
-        """Returns the child's new updates, the log position to continue from, and whether the child has ended.
+    async def follow(self, worker: WorkerInfo, follow: FollowChild, child: str, after: int) -> ChildLog | None:
+        """Returns what a child has logged from the position `after` on.
 
-        Returns None if there are no updates yet. The effect's journal key then waits for some.
+        Returns None if there is nothing yet, and the child has no live draft. The effect's journal key then waits.
         """
-        arguments = {"of": follow.of, "after": follow.after, "child": child}
-        found = await run_effect(
-            self._database, Script("features/delegation/lua/follow_child.lua"), worker, follow, **arguments
-        )
-        return found and ([LogEntry.stored(0, entry) for entry in found[0]], found[1], bool(found[2]))
+        script = Script("features/delegation/lua/follow_child.lua")
+        found = await run_effect(self._database, script, worker, follow, of=follow.of, after=after, child=child)
+        if not found:
+            return None
+        entries, after, has_ended, ended_drafts, is_drafting = found
+        updates = [LogEntry.stored(0, entry) for entry in entries]
+        return ChildLog(updates, after, bool(has_ended), ended_drafts, bool(is_drafting))
+
+    async def taint(self, worker: WorkerInfo, follow: FollowChild) -> None:
+        await run_effect(self._database, Script("features/delegation/lua/taint.lua"), worker, follow)

@@ -18,7 +18,7 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext
 from hivelet.gateway.core.records.budgets import Shortfall, Spender, budget_refusal
-from hivelet.gateway.core.stores.budgets import BudgetStore
+from hivelet.gateway.core.stores.budgets import BudgetStore, Settlement
 from hivelet.gateway.features.embeddings import vectors
 from hivelet.gateway.features.embeddings.built_in import BuiltInEmbedder
 from hivelet.gateway.features.embeddings.failure_events import FailureEvents
@@ -163,7 +163,7 @@ class Embedder:
             result = await call.attempt(None)
             count_usage(catalog.namespace, chosen[0], used := result.used)
         finally:
-            await retry_on_outage(partial(self._budgets.settle, catalog.tenant, id, used))
+            await retry_on_outage(partial(self._budgets.settle, catalog.tenant, Settlement(id, used)))
         if error := result.outcome.error:
             raise HiveletError(error.reason, error.message)
         return result.outcome.value

@@ -66,6 +66,15 @@ async def _may_retry(principal: Principal, view: RunView) -> bool:
     return await principal.may(view.target, "call") and (is_own or await principal.may(view.target, "read"))
 
 
+def events_of(run: str, updates: Sequence[LogEntry]) -> list[RunEvent]:
+    """Returns the updates that a run's caller may see, which leaves out the text of other tasks' models."""
+    return [
+        RunEvent(task=each.task, kind=each.kind, text=each.text)
+        for each in updates
+        if each.task == run or each.kind not in ("draft", "token", "drafted")
+    ]
+
+
 class RunHistory:
     """Reads the runs of one namespace. The route that calls this must check what the caller may read."""
 
@@ -144,11 +153,7 @@ class RunHistory:
             may_cancel=not principal or await principal.may_access_run(view.caller, view.target, "cancel"),
             may_retry=not principal or await _may_retry(principal, view),
             open=bool(view.open),
-            news=[
-                RunEvent(task=each.task, kind=each.kind, text=each.text)
-                for each in updates
-                if each.task == view.id or each.kind not in ("draft", "token", "drafted")
-            ],
+            news=events_of(view.id, updates),
         )
 
     async def redacted(self, decided: list[DecidedQuestion]) -> list[DecidedQuestion]:

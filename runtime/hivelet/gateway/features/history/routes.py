@@ -5,7 +5,7 @@ The command line and the console use them.
 
 import asyncio
 import uuid
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 from starlette.requests import Request
 from starlette.routing import Route
@@ -14,9 +14,10 @@ from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.auth.identity import READING, Principal
 from hivelet.gateway.core.catalogs import PerNamespace
-from hivelet.gateway.core.records.runs import RunView, TaskView
+from hivelet.gateway.core.records.drafts import DraftReader
+from hivelet.gateway.core.records.runs import LogEntry, RunView, TaskView
 from hivelet.gateway.core.runs import Runs, Submission, unknown_run
-from hivelet.gateway.features.history.details import RunHistory, readable_agents
+from hivelet.gateway.features.history.details import RunHistory, events_of, readable_agents
 from hivelet.gateway.features.history.retries import RunRetries, UnconfirmedRisks
 from hivelet.gateway.features.history.search import RunSearch
 from hivelet.gateway.features.history.steps import TaskSteps
@@ -29,6 +30,7 @@ from hivelet.protocol.history import (
     RetryRequest,
     RunDetail,
     RunPage,
+    RunText,
     StepDetail,
     TaskDetail,
     ToolRow,
@@ -77,20 +79,34 @@ def routes(
         await runs_in(principal.catalog).submit(submission)
         return id
 
-    async def run_detail(request: Request, principal: Principal) -> RunDetail:
-        """Returns a run's details. With `after`, it first waits a few seconds for a new update."""
-        after, runs = number_in(request, "after"), runs_in(principal.catalog)
-        with runs.watch(request.path_params["run"]) as watch:
-            if (
-                after is not None
-                and (view := await find_run(request, principal, tasks=False)).open
-                and view.logged == after
+    async def run_detail(request: Request, principal: Principal) -> RunDetail | RunText:
+        """Returns a run's details. With `after`, it first waits a few seconds for a new update.
+
+        With `draft` and `draft_length` too, it returns only the model's new text if nothing else has changed.
+        """
+        after, runs, history = number_in(request, "after"), runs_in(principal.catalog), history_in(principal.catalog)
+        if after is None:
+            return await history.run(await find_run(request, principal), [], principal)
+        id, number = request.path_params["run"], number_in(request, "draft")
+        drafts = None if number is None else DraftReader(id, (number, number_in(request, "draft_length") or 0))
+        view, news, logged = await find_run(request, principal, tasks=False), list[LogEntry](), after
+        with suppress(TimeoutError):
+            async with (
+                asyncio.timeout(None) as waiting,
+                aclosing(runs.follow(id, after=after, drafts=drafts)) as changes,
             ):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(watch.changed(), _WAIT_SECONDS)
+                async for news, view in changes:
+                    if (logged := view.logged) != after or news or not view.open:
+                        break
+                    waiting.reschedule(asyncio.get_running_loop().time() + _WAIT_SECONDS)
+        if drafts and news and logged == after:
+            return RunText(news=events_of(id, news), draft=drafts.position)
+        # The run may have moved on since its news were read, and must not look ended before they are complete.
         view = await find_run(request, principal)
-        updates = [] if after is None or after >= view.logged else await runs.log(view, after)
-        return await history_in(principal.catalog).run(view, updates, principal)
+        later = await runs.log(view, logged)
+        news += drafts.read(later, view.logged, view.ended_drafts, None) if drafts else later
+        detail = await history.run(view, news, principal)
+        return detail.model_copy(update={"draft": drafts.position}) if drafts else detail
 
     async def find_task(request: Request, principal: Principal) -> tuple[RunView, TaskView]:
         view = await find_run(request, principal)

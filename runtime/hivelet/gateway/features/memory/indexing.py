@@ -14,6 +14,7 @@ from hivelet.base.pacing import paced
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext
+from hivelet.gateway.core.schedule import CATALOG_CHANGED, Schedule
 from hivelet.gateway.features.embeddings.embedder import BATCH, Embedder, embedder_id, vector_size_error
 from hivelet.gateway.features.embeddings.failure_events import FailedPart, FailureEvents
 from hivelet.gateway.features.memory.stores.collections import CollectionStore
@@ -95,16 +96,19 @@ class Indexer:
             log.exception("Cannot expire or index the memories of %s", namespace)
             await asyncio.sleep(60)
 
-    async def serve(self) -> None:
+    async def serve(self, schedule: Schedule) -> None:
         """Keeps expiring and indexing the memories of every namespace.
 
         Each namespace has its own asyncio task, so that a slow embedder delays no other namespace.
         """
         busy: dict[str, asyncio.Task[None]] = {}
+        due: set[str] = set()
         async with asyncio.TaskGroup() as group:
             while True:
-                with suppress(*OUTAGES):
-                    busy = {namespace: task for namespace, task in busy.items() if not task.done()}
-                    for namespace in (await self._catalogs.tenants()).keys() - busy.keys():
-                        busy[namespace] = group.create_task(paced(self._catch_up(namespace), namespace))
+                busy = {namespace: task for namespace, task in busy.items() if not task.done()}
+                # Another catalog may name another embedder.
+                due.update(schedule.take("indexing", "forgetting", CATALOG_CHANGED))
+                for namespace in due - busy.keys():
+                    due.remove(namespace)
+                    busy[namespace] = group.create_task(paced(self._catch_up(namespace), namespace))
                 await asyncio.sleep(_POLL_SECONDS)

@@ -4,8 +4,6 @@ Each attempt is authorised by the guardian, reserved in the budgets, sent to the
 """
 
 import asyncio
-import time
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,14 +14,12 @@ from hivelet.base.allowance import MemoryReservation
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, EffectDenied
 from hivelet.gateway.core.in_flight import InFlight
-from hivelet.gateway.core.records.budgets import Shortfall, budget_refusal
-from hivelet.gateway.core.records.traces import AttemptEnd
-from hivelet.gateway.core.stores.budgets import BudgetStore
+from hivelet.gateway.core.records.budgets import budget_refusal
+from hivelet.gateway.core.stores.budgets import Settlement
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.telemetry.recorder import Telemetry
 from hivelet.gateway.features.models.attachments import bytes_to_load, has_pictures, with_files
-from hivelet.gateway.features.models.chat.tracing import PromptTracer
-from hivelet.gateway.features.models.drafts import Drafts
+from hivelet.gateway.features.models.attempts import ModelAttempts, NotReserved
 from hivelet.gateway.features.models.fallback import LONGEST_WAIT_SECONDS, FallbackState
 from hivelet.gateway.features.models.ports import (
     CALL_SECONDS,
@@ -52,7 +48,6 @@ from hivelet.protocol.worker.effects import Complete
 from hivelet.resources.kinds.profile import ProfileSpec
 from hivelet.resources.spec.choice import Candidate, ModelChoice
 
-_SETTLING_SECONDS = 45
 _LEAST_DEFAULT_TOKENS = 4_096
 """The lowest value to which a default `max_tokens` is reduced when the budget cannot cover more."""
 _SHORTENED = "The prompt outgrew the model's context window, so notes or a summary took the place of older parts."
@@ -114,7 +109,7 @@ class ModelCalls:
         selector: ModelSelector,
         sessions: SessionEffects,
         files: FileStore,
-        budgets: BudgetStore,
+        attempts: ModelAttempts,
         in_flight: InFlight,
         pubsub: PubSub,
         telemetry: Telemetry,
@@ -124,12 +119,10 @@ class ModelCalls:
         self._selector = selector
         self._sessions = sessions
         self._files = files
-        self._budgets = budgets
+        self._attempts = attempts
         self._in_flight = in_flight
         self._pubsub = pubsub
         self._telemetry = telemetry
-        self._drafts = Drafts(store)
-        self._tracer = PromptTracer()
 
     async def complete(self, context: EffectContext, request: Complete) -> Outcome:
         """Tries the ranked models in turn until one answers, and journals its reply."""
@@ -260,12 +253,13 @@ class ModelCalls:
             return _Pause(0)
         if not isinstance(attempt, tuple):
             return attempt
-        result, notes = attempt
+        result, notes, settlement = attempt
 
         def errors() -> dict[str, str]:
             return {ids[each]: error for each, error in fallback.general_errors.items() if each in ids}
 
         if result.outcome.error:
+            await self._attempts.settle(tenant, settlement)
             if cooldown := fallback.failed(name, result):
                 await retry_on_outage(partial(self._store.start_cooldown, tenant, ids[name], cooldown))
             # A model's refusal is final, because asking the next model would be a way around it.
@@ -289,14 +283,17 @@ class ModelCalls:
         outcome = Outcome(value=reply.model_dump(mode="json"))
         call_record = ModelCallRecord(name, ids[name], sums, fallback_reason, [*resolved.gaps, *file_notes, *notes])
         call_record = replace(call_record, unavailable=fallback.unavailable(ranked, name), errors=errors())
-        outcome = await self._record_reply(context, request, outcome, call_record)
-        await self._drafts.close(context, result)
-        return outcome
+        return await self._record_reply(context, request, outcome, call_record, settlement)
 
     async def _record_reply(
-        self, context: EffectContext, request: Complete, outcome: Outcome, call_record: ModelCallRecord | None = None
+        self,
+        context: EffectContext,
+        request: Complete,
+        outcome: Outcome,
+        call_record: ModelCallRecord | None = None,
+        settlement: Settlement | None = None,
     ) -> Outcome:
-        write = partial(self._store.record_reply, context.worker, request, outcome, call_record)
+        write = partial(self._store.record_reply, context.worker, request, outcome, call_record, settlement)
         return await retry_on_outage(partial(write, taints=context.actor.run.tainted))
 
     async def _attempt(
@@ -310,13 +307,13 @@ class ModelCalls:
         file_notes: Sequence[str],
         *,
         may_ask: bool,
-    ) -> tuple[AttemptResult, Sequence[str]] | _Pause | None:
+    ) -> tuple[AttemptResult, Sequence[str], Settlement | None] | _Pause | None:
         """Authorises, reserves and makes one attempt.
 
-        Returns its result, and the notes for the task's record. The guardian checks the `original` prompt, and the
-        provider gets the `reshaped` one. A pause or None means the same as for `_advance`.
+        Returns its result, the notes for the task's record, and what the caller must settle. The guardian checks the
+        `original` prompt, and the provider gets the `reshaped` one. A pause or None means the same as for `_advance`.
         """
-        worker, id, request, sent = context.worker, uuid.uuid4().hex, resolved.request, reshaped.prompt
+        worker, request, sent = context.worker, resolved.request, reshaped.prompt
         profile = _with_parameters(context.catalog.profiles[name], request.parameters)
         record = await context.authorize(facts := _facts(context, original, name), may_ask=may_ask)
         try:
@@ -326,38 +323,23 @@ class ModelCalls:
         except HiveletError as error:
             if error.reason == Reason.DENIED:
                 context.check(facts, Verdict.deny(error.message, rule="address"))
-            return AttemptResult(Outcome.failed(error.reason, error.message), None), ()
-        spender, policy, seconds = context.spender(name), context.policy, call.seconds + _SETTLING_SECONDS
+            return AttemptResult(Outcome.failed(error.reason, error.message), None), (), None
         notes = [*file_notes, *call.notes, *([_RESHAPED] if sent is not original else [])]
-        traced = await self._tracer.attempt(context, resolved, original, name, notes)
         try:
-            reserved = await self._budgets.reserve(
-                (worker, request), id, call.most, spender, policy.limits, seconds, record, traced
+            made = await self._attempts.make(
+                context, resolved, original, name, call, record, notes, streams=sent.stream
             )
-        except LeaseLost:
-            # A later attempt at the task may have joined this call. `refreshed` decides for each attempt whether it may
-            # continue.
-            return _Pause(0)
-        if isinstance(reserved, Shortfall):
+        except NotReserved as refusal:
+            if (shortfall := refusal.shortfall) is None:
+                return None if refusal.has_lease else _Pause(0)
             cheaper = _cheaper(fallback.adjustments[name], sent, call, profile.model.parameters.max_tokens is None)
-            if cheaper and reserved.cause != "unpriced":
-                fallback.adjustments[name] = cheaper
-                return _Pause(0)
-            context.check(facts, budget_refusal(reserved, call.most, name, policy.limit_sources))
-        if not reserved:
-            return None
-        self._tracer.stored(context, traced)
-        del traced
-        used, ending, begun = None, None, time.monotonic()
-        try:
-            pending = self._drafts.attempt(context, call) if sent.stream else call.attempt(None)
-            result = await self._in_flight.unless_ended(worker.tenant, request.lease.task, pending)
-            used, result = result.used, replace(result, seconds=time.monotonic() - begun)
-            ending = AttemptEnd(written=result.written, error=result.outcome.error)
-            count_call(worker.namespace, name, result)
-            if self._telemetry.traces:
-                span = model_span(sent, profile.model, call.max_tokens, result)
-                self._telemetry.send_effect_span(span, context.snapshot.run, request, result.seconds)
-            return result, call.notes
-        finally:
-            await retry_on_outage(partial(self._budgets.settle, worker.tenant, id, used, ending))
+            if not cheaper or shortfall.cause == "unpriced":
+                context.check(facts, budget_refusal(shortfall, call.most, name, context.policy.limit_sources))
+            fallback.adjustments[name] = cheaper or fallback.adjustments[name]
+            return _Pause(0)
+        result, settlement = made
+        count_call(worker.namespace, name, result)
+        if self._telemetry.traces:
+            span = model_span(sent, profile.model, call.max_tokens, result)
+            self._telemetry.send_effect_span(span, context.snapshot.run, request, result.seconds)
+        return result, call.notes, settlement

@@ -110,8 +110,6 @@ class AttemptResult:
     seconds: float = 0
     adjusted: Adjustments | None = None
     """The adjustments with which the same model is worth another attempt at once."""
-    draft: str = ""
-    """The text that was streamed to the clients that follow the task."""
 
 
 @dataclass(frozen=True)

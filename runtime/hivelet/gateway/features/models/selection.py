@@ -14,7 +14,7 @@ from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.models.stats import LiveProfiles
 from hivelet.gateway.features.models.store import ModelStore
 from hivelet.protocol.journal import Outcome
-from hivelet.protocol.worker.effects import ChooseModel
+from hivelet.protocol.worker.effects import IS_SHOWN, ChooseModel
 from hivelet.resources.pools import Role
 from hivelet.resources.spec.choice import Candidate, Choice, ModelChoice, Scores
 
@@ -122,7 +122,7 @@ class ModelSelector:
         self._profiles = profiles
 
     async def choose(self, context: EffectContext, request: ChooseModel) -> Outcome:
-        """Ranks the task's models, and journals the ranking.
+        """Ranks the task's models, and journals the ranking unless that may wait for the first call.
 
         With `request.beyond` or `request.doubted`, it ranks only the models that are stronger than the named one. The
         outcome's value is None if there are none.
@@ -143,6 +143,8 @@ class ModelSelector:
                 choice = choice.model_copy(update={"reason": f"{why} {choice.reason}"})
             # The task shows no choice if there was only one model, and that model needs no reinforcement.
             shown = choice if len(eligible) > 1 or choice.ranking[0].gaps.given() else None
+            if request.may_defer:
+                return Outcome(value=choice.plain() | {IS_SHOWN: bool(shown)})
             return await self._store.record_choice(context.worker, request, Outcome(value=choice.plain()), choice=shown)
         others = {name: each for name, each in found.items() if name not in request.left}
         if request.doubted:

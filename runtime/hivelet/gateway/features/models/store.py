@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from hivelet.base.values import digest
 from hivelet.capabilities.profiles import DIMENSIONS, Dimension
 from hivelet.gateway.core.records.tasks import WorkerInfo
+from hivelet.gateway.core.stores.budgets import Settlement
 from hivelet.gateway.core.stores.journal import record_effect
 from hivelet.gateway.storage.database import NANOS, Database, pairs, text
 from hivelet.gateway.storage.scripts import Script
@@ -121,21 +123,18 @@ class ModelStore:
         )
 
     async def record_reply(
-        self, worker: WorkerInfo, effect: Effect, outcome: Outcome, call: ModelCallRecord | None, *, taints: bool
+        self,
+        worker: WorkerInfo,
+        effect: Effect,
+        outcome: Outcome,
+        call: ModelCallRecord | None,
+        settlement: Settlement | None,
+        *,
+        taints: bool,
     ) -> Outcome:
-        """Journals the result of a model call, even if its worker has died meanwhile."""
+        """Journals the result of a model call, even if its worker has died meanwhile, and settles its last attempt."""
+        more = (vars(call) if call else {}) | (settlement.arguments() if settlement else {})
+        if settlement and settlement.draft:
+            more["draft_digest"] = digest(settlement.draft.text)
         script = Script("features/models/lua/record_reply.lua")
-        return await record_effect(
-            self._database, script, worker, effect, outcome, taints=taints, **vars(call) if call else {}
-        )
-
-    async def emit_text(self, tenant: str, task: str, stream_owner: str, kind: str, text: str) -> None:
-        """Adds a piece of a model's streamed text to the run's log."""
-        await self._database.run(
-            Script("features/models/lua/emit_text.lua"),
-            tenant,
-            task=task,
-            stream_owner=stream_owner,
-            kind=kind,
-            text=text,
-        )
+        return await record_effect(self._database, script, worker, effect, outcome, taints=taints, **more)

@@ -47,6 +47,7 @@ class PushNotifications:
     async def serve(self, send: SendPush) -> None:
         """Keeps calling `send` for each configuration whose run has changed."""
         await self._poll_due(
+            "pushes",
             lambda tenant: self._store.claim(tenant, POST_SECONDS + 5),
             lambda namespace, tenant, due: paced(self._deliver(send, namespace, tenant, *due), namespace),
         )

@@ -23,7 +23,10 @@ class SandboxStore:
     async def start_call(
         self, worker: WorkerInfo, effect: RunInSandbox, child: NewTask, audit: AuditRecord, owner: str, approved: bool
     ) -> None:
-        script, state = Script("features/sandboxes/lua/start_call.lua"), "approved" if approved else "used"
+        script, state = (
+            Script("features/sandboxes/lua/start_call.lua", queues_task=True),
+            "approved" if approved else "used",
+        )
         await run_effect(
             self._database, script, worker, effect, audit=audit, sandbox=owner, state=state, **child.arguments()
         )

@@ -23,3 +23,26 @@ local function signal(topic)
     topics[#topics + 1] = topic
   end
 end
+
+-- Gateways look at a tenant only when it has something due. `due_at` makes sure that they look by a certain time.
+local earliest
+local function due_at(ms) earliest = math.min(ms, earliest or ms) end
+
+-- Adds a member to one of the sorted sets that core/lua/look.lua reads. `option` is one of ZADD's.
+local function schedule(name, ms, member, option)
+  if option then call('ZADD', P .. name, option, ms, member) else call('ZADD', P .. name, ms, member) end
+  due_at(ms)
+end
+
+-- Ends every script. Publishes its signals and returns them, and tells all gateways if the tenant is due sooner now.
+local function announce()
+  if earliest and earliest < tonumber(call('GET', P .. 'due') or 2 ^ 53) then
+    local installation, tenant = P:match('^(.*):{(.*)}:$')
+    call('SET', P .. 'due', digits(earliest))
+    call('PUBLISH', installation .. ':due', digits(earliest) .. ' ' .. tenant)
+  end
+  if #topics == 0 then return false end
+  local message = a.call_id .. ' ' .. digits(now_us) .. ' ' .. table.concat(topics, ' ')
+  call('PUBLISH', P .. 'signals', message)
+  return message
+end

@@ -1,4 +1,7 @@
 -- Replaces a reservation with the amount that was used.
--- Arguments: id, and tokens and usd if they are known; and optionally ending.
+-- Arguments: settled, which has id, and tokens and usd if they are known, and optionally ending; and optionally draft
+-- and draft_text, as for `end_draft`.
 -- Requires: core/lua/lib/budgets.lua
-settle(a.id, a.tokens, a.usd, a.ending)
+-- Requires: core/lua/lib/drafts.lua
+settle(a.settled.id, a.settled.tokens, a.settled.usd, a.settled.ending)
+end_draft()

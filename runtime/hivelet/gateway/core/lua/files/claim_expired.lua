@@ -4,6 +4,6 @@ local DAY, expired = 86400000, {}
 for _, run in ipairs(call('ZRANGE', P .. 'bucketed', '-inf', now, 'BYSCORE', 'LIMIT', 0, 20)) do
   local left = call('PTTL', P .. 'files:' .. run)
   if left == -2 then expired[#expired + 1] = run end
-  call('ZADD', P .. 'bucketed', now + (left == -2 and a.claim_ms or left == -1 and DAY or left), run)
+  schedule('bucketed', now + (left == -2 and a.claim_ms or left == -1 and DAY or left), run)
 end
 return expired

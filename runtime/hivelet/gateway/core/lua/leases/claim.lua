@@ -2,13 +2,14 @@
 -- Arguments: pool, worker, lease_ms, most, build, and either zombie or optionally pod. An agent's worker may also pass
 -- code, which is its version, and old, if it runs only the tasks that need that version.
 -- A zombie with `sandbox` gets one call of its sandbox after another.
+-- Returns the assignments, and the time if no task is left in the worker's queues.
 -- Requires: core/lua/lib/retries.lua
 -- Requires: core/lua/lib/sandboxes.lua
 
 -- Leases a task, and returns its assignment. `needs_check` means that another version of the code wrote the journal,
 -- so the worker must first check that its own code can replay it.
 local function lease(id, needs_check)
-  call('ZADD', P .. 'leases', now + a.lease_ms, id)
+  schedule('leases', now + a.lease_ms, id)
   local fence, run, task_config, task_input, deadline, build = get(id, 'fence', 'run', 'brief', 'job', 'deadline', 'version')
   if needs_check then
     -- This version counts as incompatible until migrate.lua clears the mark, so that a check which is abandoned, or
@@ -61,12 +62,12 @@ end
 if a.sandbox then
   if is_retired_sandbox(a.pool, a.zombie) then return 'stale' end
   local id = running_call(a.pool, a.zombie)
-  if id then return {lease(id)} end
+  if id then return {{lease(id)}} end
 elseif a.zombie then
   local id, was_bound = bound_to(a.pool, a.zombie)
-  if was_bound then return id and {lease(id)} or 'stale' end
+  if was_bound then return id and {{lease(id)}} or 'stale' end
 end
-if call('EXISTS', P .. 'retired:' .. (a.pod or ''), P .. 'trial:' .. a.worker) > 0 then return {} end
+if call('EXISTS', P .. 'retired:' .. (a.pod or ''), P .. 'trial:' .. a.worker) > 0 then return {{}} end
 
 local version_queue = a.code and a.pool .. '@' .. a.code
 local function first_queued()
@@ -78,7 +79,7 @@ end
 local MAX_SCANNED, found, bytes = 1000, {}, 0
 for _ = 1, MAX_SCANNED do
   local id = first_queued()
-  if not id then break end
+  if not id then return {found, now_us} end
   local code, incompatible, deaths, journal_bytes = get(id, 'code', 'misfit', 'deaths', 'journal_bytes')
   local task_version = version_queue and code and code ~= a.code and a.pool .. '@' .. code
   local needs_check = task_version and call('HEXISTS', P .. 'versions', task_version) == 1
@@ -105,4 +106,4 @@ for _ = 1, MAX_SCANNED do
     if suspect or a.zombie or #found == a.most or bytes > 1048576 then break end
   end
 end
-return found
+return {found, not a.zombie and not first_queued() and now_us or nil}

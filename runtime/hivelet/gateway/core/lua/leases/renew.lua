@@ -13,6 +13,7 @@ for index, lease in ipairs(a.leases) do
   if ending or not has_lease then revoked[#revoked + 1] = {index - 1, has_lease and 1 or 0} end
   if has_lease and (ending or not a.only_ending) then
     call('ZADD', P .. 'leases', a.closed and 'LT' or 'GT', now + a.lease_ms, lease[1])
+    if a.closed then due_at(now + a.lease_ms) end
     if not a.closed and a.lease_ms > 0 then call('HSET', P .. 'served', queue_of(lease[1]), now) end
   end
 end

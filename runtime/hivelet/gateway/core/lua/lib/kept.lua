@@ -13,7 +13,7 @@ local function expire_files(run)
   ms = math.max(ms, 0)
   call('PEXPIRE', P .. 'files:' .. run, digits(ms))
   call('PEXPIRE', P .. 'holders:' .. run, digits(ms))
-  call('ZADD', P .. 'bucketed', 'XX', now + ms, run)
+  if call('ZADD', P .. 'bucketed', 'XX', 'CH', now + ms, run) == 1 then due_at(now + ms) end
 end
 
 -- Returns the milliseconds that a thread has left, or less than 0 if it is gone.

@@ -19,6 +19,7 @@ local function record(apply)
   local known = call('HGET', P .. 'answers:' .. a.task, a.key)
   if known then return {known} end
   audit()
+  record_choice()
   if not journal_write(a.task, a.key, a.header, a.outcome) then return 'stale' end
   if apply then apply() end
   add_taint_and_notes()
@@ -34,6 +35,7 @@ local function record_call(apply)
   if not state or ENDED[state] or ending then return 'stale' end
   local known = call('HGET', P .. 'answers:' .. a.task, a.key)
   if known then return {known} end
+  record_choice()
   if apply then apply() end
   add_taint_and_notes()
   if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 0 and not journal_write(a.task, a.key, a.header) then

@@ -51,7 +51,7 @@ local function unlist_run(run)
     call('DEL', P .. 'search:' .. block)
     call('ZREM', P .. 'search:blocks', block)
   else
-    call('ZADD', P .. 'search:stale', 'NX', now + BLANKING_MS, block)
+    schedule('search:stale', now + BLANKING_MS, block, 'NX')
   end
 end
 

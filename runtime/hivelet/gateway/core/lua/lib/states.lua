@@ -60,7 +60,7 @@ end
 local function push(run)
   for _, id in ipairs(call('HKEYS', P .. 'push:' .. run)) do
     call('HINCRBY', task(run), 'changes', 1)
-    call('ZADD', P .. 'pushes', 'NX', now, run .. ' ' .. id)
+    schedule('pushes', now, run .. ' ' .. id, 'NX')
   end
 end
 
@@ -85,6 +85,7 @@ local function move(id, state, score)
   if state == 'queued' then
     call('ZADD', P .. 'queue:' .. queue, score or now_us, id)
     signal('queue:' .. pool)
+    due_at(now + 5000)
   end
   call('HSET', task(id), 'state', state, 'changed', now)
   local change = (ACTIVE[state] or 0) - (ACTIVE[old] or 0)

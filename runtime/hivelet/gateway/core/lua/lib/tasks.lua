@@ -49,7 +49,7 @@ local function expire_run(run)
   end
   call('SREM', P .. 'runs', run)
   expire_files(run)
-  call('ZADD', P .. 'expiring', now + retention, table.concat({run, pool, caller}, ' '))
+  schedule('expiring', now + retention, table.concat({run, pool, caller}, ' '))
 end
 
 -- Stores an event whose handler did not complete as a dead letter.
@@ -90,7 +90,7 @@ local function cancel(id, outcome)
   local state, ending, run, deadline = get(id, 'state', 'ending', 'run', 'deadline')
   if not state or ENDED[state] or ending then return end
   call('HSET', task(id), 'ending', outcome)
-  call('ZADD', P .. 'deadlines', 'NX', now + deadline - clock(run), id)
+  schedule('deadlines', now + deadline - clock(run), id, 'NX')
   set_idle(id, false)
   revoke(id)
   end_waits(id)
@@ -195,7 +195,7 @@ local function create(new, run, parent, key, state)
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
   -- The task can wait for any event that is published after the time in `born`.
   call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
-  if deadline < inherited or new.handler then call('ZADD', P .. 'deadlines', now + deadline - clock(run), id) end
+  if deadline < inherited or new.handler then schedule('deadlines', now + deadline - clock(run), id) end
   call('RPUSH', P .. 'tasks:' .. run, id)
   link_decision(id)
   call('SADD', P .. 'open:' .. new.pool, id)

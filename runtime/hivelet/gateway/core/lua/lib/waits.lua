@@ -9,8 +9,8 @@ local function open_request(id, key)
   call('HSET', P .. 'asking:' .. id, key, question.id)
   if a.header then call('HSET', P .. 'approvals:' .. id, key .. ' header', a.header) end
   call('ZADD', P .. 'questions:' .. run, now_us, question.id)
-  call('ZADD', P .. 'questions', now + question.ms, question.id)
-  if question.notify then call('ZADD', P .. 'notices', now, question.id) end
+  schedule('questions', now + question.ms, question.id)
+  if question.notify then schedule('notices', now, question.id) end
   call('HINCRBY', task(run), 'asked', 1)
   log(run, id, 'question', question.id)
   signal('halt:' .. run)
@@ -47,7 +47,7 @@ local function begin_wait(id, key, wait, ms)
     start_next_turn(get(id, 'run'))
   end
   call('HSET', P .. 'waits:' .. id, key, cjson.encode(wait))
-  if ms then call('ZADD', P .. 'timers', now + ms, id .. '/' .. key) end
+  if ms then schedule('timers', now + ms, id .. '/' .. key) end
   for _, topic in ipairs(wait.topics or {}) do
     call('SADD', waiters(topic, wait.subject), id .. '/' .. key)
     if topic:find('*', 1, true) then call('HINCRBY', P .. 'patterns', topic, 1) end
@@ -71,10 +71,16 @@ end
 
 -- Returns whether every one of these journal keys is still waiting for its answer.
 local function awaits(id, keys)
-  for _, key in ipairs(keys) do
-    local function has(part) return call('HEXISTS', P .. part .. id, key) == 1 end
-    local awaits_child = has('headers:') and not has('answers:') and not has('calls:')
-    if not (awaits_child or has('asking:') or has('waits:')) then return false end
+  for first = 1, #keys, 1000 do
+    local last = math.min(first + 999, #keys)
+    local function read(part) return call('HMGET', P .. part .. id, unpack(keys, first, last)) end
+    local headers, answers, calls = read('headers:'), read('answers:'), read('calls:')
+    for index, header in ipairs(headers) do
+      if not header or answers[index] or calls[index] then
+        local function has(part) return call('HEXISTS', P .. part .. id, keys[first + index - 1]) == 1 end
+        if not (has('asking:') or has('waits:')) then return false end
+      end
+    end
   end
   return #keys > 0
 end
@@ -94,12 +100,12 @@ local function wake_follower(id, key)
   wake(id, follower)
 end
 
--- Logs progress or tokens under the id of `stream_owner`, which is the task or one of its ancestors.
-local function emit(id, stream_owner, kind, text)
+-- Logs a task's progress, and wakes the ancestors that follow it.
+local function emit_progress(id, text)
   local run, tainted = get(id, 'run', 'tainted')
-  log(run, stream_owner, kind, text, tainted)
-  if kind == 'progress' then call('HSET', task(id), 'progress', text) end
-  each_ancestor(stream_owner, function(each)
+  log(run, id, 'progress', text, tainted)
+  call('HSET', task(id), 'progress', text)
+  each_ancestor(id, function(each)
     local parent, key = get(each, 'parent', 'key')
     if key then wake_follower(parent, key) end
   end)

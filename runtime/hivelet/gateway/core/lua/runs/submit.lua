@@ -4,8 +4,10 @@
 -- search_line; and optionally question, to wait for an approval, or outcome, to be rejected; push, an id and a config;
 -- and conversation, as for `open_context`, with said, this turn's first message; and retry_of, with earlier,
 -- earlier_calls and personal; and once, a hash and a field that gets the run's id, and that must not be set yet.
+-- With `catalog`, it returns 'outdated' if the guardian has used a version of the catalog that was replaced.
 -- Requires: core/lua/lib/tasks.lua
 if call('EXISTS', task(a.id)) == 1 then return 0 end
+if a.catalog and a.catalog ~= (call('GET', P .. 'catalog:version') or a.catalog) then return 'outdated' end
 local long = a.said and a.said:match('^{"long":"([^"]+)"')
 local function refuse(why)
   if long then call('HDEL', P .. 'long:' .. a.conversation.key, long) end

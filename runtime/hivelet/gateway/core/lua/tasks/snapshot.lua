@@ -10,7 +10,7 @@ end
 local run, task_config, deadline, tainted, stream_owner, upgraded = get(a.task, 'run', 'brief', 'deadline', 'tainted', 'voice',
   'upgraded')
 return {
-  {run, task_config, tainted, stream_owner, deadline - clock(run), upgraded},
+  {run, task_config, tainted, stream_owner, deadline - clock(run), upgraded, call('GET', P .. 'catalog:version')},
   {left('tasks'), left('tokens'), left('usd'), get(run, 'tokens', 'usd')},
   {call('HGET', P .. 'headers:' .. a.task, a.key), call('HGET', P .. 'answers:' .. a.task, a.key)},
   call('HEXISTS', P .. 'asking:' .. a.task, a.key),

@@ -1,5 +1,6 @@
--- Returns a child's new updates, which are its own streamed text and the progress of it and its descendants. If there
--- are none, the journal key waits for some.
+-- Returns a child's new entries of the run's log, which are its own drafts and the progress of it and its descendants.
+-- It also returns the position to go on from, whether the child has ended, how many of its drafts have ended, and
+-- whether one is live. If there is nothing new and no live draft, it returns nothing, and the journal key waits.
 -- Arguments: task, fence, worker, key, of (the child's journal key), child, after (a position in the run's log).
 -- Requires: core/lua/lib/waits.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
@@ -12,6 +13,10 @@ for _, entry in ipairs(entries) do
   end
 end
 local ended = #entries < BATCH and call('HEXISTS', P .. 'answers:' .. a.task, a.of) == 1
-if ended or #found > 0 or #entries == BATCH then return {found, a.after + #entries, ended and 1 or 0} end
+local drafts, drafting = get(a.child, 'drafts', 'drafting')
+if ended or drafting or #found > 0 or #entries == BATCH then
+  local live = drafting and 1 or 0
+  return {found, a.after + #entries, ended and 1 or 0, (drafts or 0) - live, live}
+end
 begin_wait(a.task, a.key, {})
 call('HSET', P .. 'following:' .. a.task, a.of, a.key)

@@ -16,7 +16,7 @@ for _, chunk in ipairs(a.chunks or call('SRANDMEMBER', P .. 'unindexed:' .. coll
   end
 end
 if #found > 0 then
-  call('ZADD', P .. 'indexing', now + a.claim_ms, collection)
+  schedule('indexing', now + a.claim_ms, collection)
 elseif call('EXISTS', P .. 'unindexed:' .. collection) == 0 then
   call('ZREM', P .. 'indexing', collection)
 end

@@ -15,7 +15,8 @@ end
 if (call('GET', P .. 'embedder') or a.embedder) ~= a.embedder then
   call('SET', P .. 'embedder', a.embedder)
   call('ZUNIONSTORE', P .. 'indexing', 1, P .. 'shelves')
+  due_at(now)
 end
 local collection = call('ZRANGE', P .. 'indexing', '-inf', now, 'BYSCORE', 'LIMIT', 0, 1)[1]
-if collection then call('ZADD', P .. 'indexing', now + a.claim_ms, collection) end
+if collection then schedule('indexing', now + a.claim_ms, collection) end
 return {(#expired == BATCH or dropped >= CHUNKS) and 1 or 0, collection or false}

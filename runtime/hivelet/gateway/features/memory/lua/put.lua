@@ -18,7 +18,7 @@ call('SADD', P .. 'shelves', collection)
 call('SADD', P .. 'shelves:' .. a.user, collection)
 call('HSET', P .. 'parts:' .. collection, a.memory, table.concat(ids, ' '))
 append(P .. 'order:' .. collection, a.memory)
-if a.ms then call('ZADD', P .. 'forgetting', now + a.ms, collection .. ' ' .. a.memory) end
+if a.ms then schedule('forgetting', now + a.ms, collection .. ' ' .. a.memory) end
 local new = {}
 for index, chunk in ipairs(a.chunks) do
   local id, body, terms = unpack(chunk)
@@ -29,5 +29,5 @@ for index, chunk in ipairs(a.chunks) do
     new[#new + 1] = id
   end
 end
-if #new > 0 then call('ZADD', P .. 'indexing', 'LT', now + a.claim_ms, collection) end
+if #new > 0 then schedule('indexing', now + a.claim_ms, collection, 'LT') end
 return new

@@ -38,6 +38,7 @@ class Draft:
         self._on_text, self._may_write_calls = on_text, may_write_calls
         self._emitted: list[str] = []
         self._held, self._thinking, self._thought, self._closed = "", False, False, False
+        self._ahead = ""
         # A chunk may end between the two halves of a surrogate pair.
         self._decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
 
@@ -58,7 +59,19 @@ class Draft:
         self._closed = bool(is_json and is_json[2])
         return not is_json
 
+    def add_ahead(self, piece: str) -> None:
+        """Takes text straight from the provider's stream. The same text comes to `add` later."""
+        self._ahead += piece
+        self._take(piece)
+
     def add(self, piece: str) -> None:
+        """Takes text from LiteLLM."""
+        ahead, self._ahead = self._ahead[: len(piece)], self._ahead[len(piece) :]
+        # If LiteLLM has changed the text, only the final answer can tell what it is.
+        self._closed |= not piece.startswith(ahead)
+        self._take(piece[len(ahead) :])
+
+    def _take(self, piece: str) -> None:
         if self._closed:
             return
         self._held += self._decoder.decode(piece.encode("utf-16-le", "surrogatepass"))
@@ -133,6 +146,7 @@ async def streamed(
 
     The response is None unless the provider reported its usage.
     """
+    wire.on_text = draft.add_ahead
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
     texts, thoughts = list[str](), list[str]()

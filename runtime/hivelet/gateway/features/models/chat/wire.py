@@ -8,12 +8,14 @@ treats whatever follows a `<think>` as reasoning, even in the middle of an answe
 import base64
 import json
 import re
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from hivelet.base.values import Json
 from hivelet.errors import HiveletError, Reason
+from hivelet.gateway.features.models.chat.deltas import MERGED_TYPES, DeltaMerger
 
 _RELEVANT = re.compile(rb'(eason|"refusal)"\s*:\s*"|"done"\s*:')
 _LONG_BYTES = 64 * 1024
@@ -41,6 +43,16 @@ def _texts_at(value: Json, path: tuple[str, ...]) -> Iterator[str]:
         yield value
 
 
+async def _merged(
+    chunks: Callable[..., AsyncIterator[bytes]], merger: DeltaMerger, *args: Any, **options: Any
+) -> AsyncIterator[bytes]:
+    async for chunk in chunks(*args, **options):
+        for part in merger.feed(chunk):
+            yield part
+    for part in merger.flush():
+        yield part
+
+
 class FileLost(HiveletError):
     """Raised instead of sending a request from which LiteLLM has dropped a picture or a PDF."""
 
@@ -53,6 +65,8 @@ class Wire:
         self.finishes: set[str] = set()
         self.refusal = ""
         self._ollama: list[Json] = []
+        self.on_text: Callable[[str], None] | None = None
+        """In a streamed call, gets the text of plain deltas ahead of LiteLLM, which then reads them merged."""
 
     def check(self, request: Any) -> None:
         """Checks that the request holds the call's files, because LiteLLM keeps only the text for some providers."""
@@ -81,6 +95,8 @@ class Wire:
         if response.is_stream_consumed:
             return self._read(response.content)
         chunks = response.aiter_bytes
+        if self.on_text and response.is_success and response.headers.get("Content-Type", "").startswith(MERGED_TYPES):
+            chunks = partial(_merged, chunks, DeltaMerger(self.on_text))
 
         async def read_along(*args: Any, **options: Any) -> AsyncIterator[bytes]:
             partial_line: list[bytes] = []

@@ -5,9 +5,14 @@
 --   fallback_reason   why that model was not the first choice
 --   unavailable       a model that an outage kept from answering first
 --   errors            the error of each model that its provider has failed, by the model's id
+--   settled, draft, draft_text   as for settle.lua, if the last attempt has not been settled yet
+--   draft_digest      the digest of draft_text
+-- Requires: core/lua/lib/budgets.lua
+-- Requires: core/lua/lib/drafts.lua
 -- Requires: core/lua/lib/record.lua
 -- Requires: features/models/lua/lib/stats.lua
-return record_call(function()
+if a.settled then settle(a.settled.id, a.settled.tokens, a.settled.usd, a.settled.ending) end
+local result = record_call(function()
   -- A model that has answered stays the task's model, even if a stronger one then fails.
   if a.model then call(a.sums and 'HSET' or 'HSETNX', task(a.task), 'model', a.model) end
   if a.unavailable then call('HSET', task(a.task), 'unavailable', a.unavailable) end
@@ -19,3 +24,5 @@ return record_call(function()
   end
   if a.fallback_reason then add_fallback_reason(a.task, a.fallback_reason) end
 end)
+end_draft(result == 'ok' and a.draft_digest)
+return result

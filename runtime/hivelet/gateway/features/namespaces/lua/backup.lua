@@ -5,7 +5,8 @@
 -- Returns only 'busy' if another backup is running, or 'lost' if this backup cannot continue.
 -- Arguments: id, step, budget, hold_ms, scanned (whether all names have been given), and names in ARGV[2..].
 local BACKUP, CHANGES = P .. 'backup', P .. 'backup:changes'
-local SKIPPED = {backup = true, ['backup:changes'] = true, catalog = true, origin = true, present = true, blocked = true}
+local SKIPPED = {backup = true, ['backup:changes'] = true, catalog = true, ['catalog:version'] = true, origin = true,
+  present = true, blocked = true, due = true}
 -- The budget counts bytes. Each item and each vector costs a fixed amount more, for the time to copy and restore it.
 local ITEM, VECTOR, PAGE = 1000, 50000, 100
 

@@ -7,8 +7,8 @@ local tries = a.done and 0 or call('HINCRBY', counts, a.id, 1)
 if tries > 0 and tries < a.tries then
   local left = call('PTTL', task(a.run))
   if left ~= -1 then call('PEXPIRE', counts, math.max(left, 1)) end
-  return call('ZADD', P .. 'pushes', now + 2 ^ (tries - 1) * 1000, member)
+  return schedule('pushes', now + 2 ^ (tries - 1) * 1000, member)
 end
 call('HDEL', counts, a.id)
-if tonumber(get(a.run, 'changes') or a.changes) ~= a.changes then return call('ZADD', P .. 'pushes', now, member) end
+if tonumber(get(a.run, 'changes') or a.changes) ~= a.changes then return schedule('pushes', now, member) end
 call('ZREM', P .. 'pushes', member)

@@ -6,5 +6,5 @@ if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'taken' en
 audit()
 if not journal_write(a.task, a.key, a.header) then return 'stale' end
 call('HSET', P .. 'calls:' .. a.task, a.key, a.mode)
-call('ZADD', P .. 'calls', now + a.ms, a.task .. '/' .. a.key)
+schedule('calls', now + a.ms, a.task .. '/' .. a.key)
 return 'ok'

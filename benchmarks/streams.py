@@ -23,7 +23,7 @@ from tests.support.manifests import profile, resource
 
 T = TypeVar("T")
 RATE, ROUNDS, FEW_CHATS = 50, 5, 10
-SHORT_TOKENS, LONG_TOKENS = 500, 1_000
+SHORT_TOKENS, LONG_TOKENS = 500, 1_500
 CHAT = resource("Agent", "chat", instructions="Count.", model={"profile": "scripted"})
 
 
@@ -76,7 +76,7 @@ async def token_cost(started: Dev, url: str) -> None:
 
 
 async def capacity(started: Dev, chats: int) -> None:
-    """The chats start within ten seconds, and each lasts twenty, so all of them stream at once for ten."""
+    """The chats start within twenty seconds, and each lasts thirty, so all of them stream at once for ten."""
     waits: list[float] = []
 
     async def probe() -> None:
@@ -88,7 +88,7 @@ async def capacity(started: Dev, chats: int) -> None:
                 await asyncio.sleep(0.05)
 
     probing, begun, before = asyncio.create_task(probe()), time.monotonic(), sum(started.gateway.cpu_times()[:2])
-    firsts, pauses = zip(*await spread_out(chats, 10, lambda: through(started, LONG_TOKENS)), strict=True)
+    firsts, pauses = zip(*await spread_out(chats, 20, lambda: through(started, LONG_TOKENS)), strict=True)
     seconds, cpu = time.monotonic() - begun, sum(started.gateway.cpu_times()[:2]) - before
     probing.cancel()
     milliseconds = (quantiles(waits, n=100)[98], max(waits), median(firsts) * 1000, median(pauses) * 1000)

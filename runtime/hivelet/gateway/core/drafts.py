@@ -17,9 +17,9 @@ from hivelet.gateway.storage.database import OUTAGES, REFUSALS
 from hivelet.gateway.storage.pubsub import PubSub, Watch
 from hivelet.gateway.storage.subscription import Subscription
 
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.1
 """The time within which the tokens of a run are passed on together."""
-_BATCHES_A_SECOND = 1_000
+_BATCHES_A_SECOND = 600
 """With more streams than this allows, the batches get longer, so that the cost of passing them on stops growing."""
 _LINGER_SECONDS = 5
 """How long a run's drafts are still received after its last follower, which may be one request of a series."""
@@ -30,7 +30,6 @@ class RunDrafts:
 
     def __init__(self, batch_seconds: Callable[[], float]) -> None:
         self.live: dict[str, LiveDraft] = {}
-        self.written_here: dict[str, LiveDraft] = {}
         self.followers: set[asyncio.Event] = set()
         self.users = 0
         self.is_subscribed = self.has_asked = False
@@ -103,7 +102,7 @@ class Drafts:
 
     def _receive(self, tenant: str, run: str, drafts: RunDrafts, message: bytes | None) -> None:
         if message is None:
-            return None if drafts.written_here else self._ask(tenant, run)
+            return self._ask(tenant, run)
         sender, is_shared, offset, *fields = json.loads(message)
         piece = LiveDraft(*fields)
         known = drafts.live.get(piece.owner)
@@ -131,14 +130,12 @@ class Drafts:
     def writing(self, tenant: str, run: str, draft: LiveDraft) -> Iterator[Callable[[str], None]]:
         """Makes a draft live, and yields the function that adds text to it."""
         with self._using(tenant, run) as drafts:
-            drafts.live[draft.owner] = drafts.written_here[draft.owner] = draft
+            drafts.live[draft.owner] = draft
             publishing = asyncio.create_task(self._publish(tenant, run, drafts, draft))
             try:
                 yield partial(drafts.add, draft)
             finally:
                 publishing.cancel()
-                if drafts.written_here.get(draft.owner) is draft:
-                    del drafts.written_here[draft.owner]
 
     async def _publish(self, tenant: str, run: str, drafts: RunDrafts, draft: LiveDraft) -> None:
         sent, is_shared = 0, False

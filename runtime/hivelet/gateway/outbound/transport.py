@@ -27,6 +27,8 @@ _EVENT_END = re.compile(rb"\n\r?\n")
 STREAM_DIGEST = "hivelet.sha256"
 """The request extension that holds the SHA-256 of a body that is too large to be read before it is sent."""
 _CONNECT_SECONDS = 10
+_PROMPT_READS = 3
+"""How many reads of a reply never pause, so that a model's first token is not delayed."""
 _CHECKED: ContextVar[tuple[str, ...]] = ContextVar("checked")
 
 
@@ -126,6 +128,8 @@ class Transport(httpx2.AsyncBaseTransport):
         self._route, self._sender, self._limit = route, sender, limit
         self._pool, self._owns_pool = pool or new_pool(), pool is None
         self._has_caught_up, self._results = False, 0
+        self.pause: Callable[[], float] = lambda: 0
+        """Returns how long to let a stream's next pieces gather, so that one read takes several."""
         self.fault: HiveletError | None = None
         """Why the transport refused a request or a reply.
 
@@ -147,7 +151,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
     async def _pieces(self, reply: aiohttp.ClientResponse, most: int, library: Any) -> AsyncGenerator[bytes]:
         """Yields the reply's body within its limits, which apply after aiohttp has decompressed it."""
-        size, limit, results = 0, self._limit, self._results
+        size, reads, limit, results = 0, 0, self._limit, self._results
         count = limit.count(reply.headers.get("Content-Type", "").lower())
         with _errors_of(library), closing(ExternalReply(reply.content_length)) as held:
             async for piece in reply.content.iter_chunked(limit.piece_bytes):
@@ -168,6 +172,8 @@ class Transport(httpx2.AsyncBaseTransport):
                 if len(piece) == limit.piece_bytes:
                     # Reading from a full buffer never lets another task run.
                     await asyncio.sleep(0)
+                elif (reads := reads + 1) > _PROMPT_READS and (pause := self.pause()) and not reply.content.at_eof():
+                    await asyncio.sleep(pause)
 
     async def send(self, request: Any, library: Any) -> Any:
         # An MCP client resumes a stream that broke off, and would read the same reply again.

@@ -85,7 +85,8 @@ class Database:
         """The callback for each task that a script has ended."""
         self.on_signals: Callable[[str, bytes], None] = lambda tenant, message: None
         self.wake_idle: Callable[[str, str], None] = lambda tenant, topic: None
-        self._call_ids = map(f"#{uuid.uuid4().hex[:12]}-{{}}".format, itertools.count())
+        self._id = uuid.uuid4().hex[:12]
+        self._call_ids = (f"#{self._id}-{number}" for number in itertools.count())
         self._open_calls: dict[str, bytes | None] = {}
         """The scripts that have no reply yet, each with its signals if those have arrived first."""
         self._scripts: dict[Script, AsyncScript] = {}
@@ -101,11 +102,18 @@ class Database:
             return nullcontext()
         return self._reads.setdefault((script, tenant), asyncio.Semaphore(script.max_concurrent))
 
-    def defers(self, message: bytes) -> bool:
-        """Keeps back the signals of a script whose reply is still to come, so that its caller hears of it first."""
-        if is_open := (id := message.partition(b" ")[0].decode()) in self._open_calls:
-            self._open_calls[id] = message
-        return is_open
+    def keeps_back(self, message: bytes) -> bool:
+        """Says whether a published message of signals is not to be delivered here, or not yet.
+
+        The signals of a script wait for its reply, so that its caller hears of it first.
+        """
+        if is_open := (sender := message.partition(b" ")[0].decode()) in self._open_calls:
+            self._open_calls[sender] = message
+        return is_open or sender == self._id
+
+    async def signal_others(self, tenant: str, topic: str) -> None:
+        """Signals a topic to the waiters of every gateway but this one."""
+        await self.redis.publish(self.key(tenant, "signals"), f"{self._id} {topic}")
 
     async def run(
         self,

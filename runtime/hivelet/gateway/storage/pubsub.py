@@ -123,7 +123,7 @@ class PubSub:
             for topic, watches in self._watches[tenant].items():
                 for watch in watches:
                     watch.notify(topic)
-        elif not self._database.defers(message):
+        elif not self._database.keeps_back(message):
             self._deliver(tenant, message)
 
     def _deliver(self, tenant: str, message: bytes) -> None:

@@ -21,4 +21,4 @@ class DraftChannels:
 
     async def ask(self, tenant: str, run: str) -> None:
         """Asks the gateways that are writing a run's drafts to publish them from the start, and to keep doing so."""
-        await self._database.redis.publish(self._database.key(tenant, "signals"), self.topic_of(run))
+        await self._database.signal_others(tenant, self.topic_of(run))

@@ -248,7 +248,7 @@ async def _respond(
     # LiteLLM's own timeout applies to each read. The whole call needs one, because its budget reservation expires.
     async with asyncio.timeout(arguments["timeout"]):
         if draft:
-            return await streamed(litellm, arguments, draft, wire, transport.count_anew)
+            return await streamed(litellm, arguments, draft, wire, transport)
         response = await litellm.acompletion(**arguments)
     return RawReply.of(response.choices[0]), response
 

@@ -18,11 +18,14 @@ from hivelet.gateway.features.models.chat.replies import (
     RawReply,
 )
 from hivelet.gateway.features.models.chat.wire import Wire
+from hivelet.gateway.outbound.transport import Transport
 
 _JSON_START = re.compile(r"(\[\s*)?(\{|$)")
 _TAG_CHARACTERS = 20
 _END_CHUNKS = 8
 _THINKING_CHUNKS = 30_000
+_FEW_STREAMS, _READS_A_SECOND = 20, 800
+_OPEN: set["Draft"] = set()
 
 
 class Interrupted(Exception):
@@ -96,6 +99,11 @@ class Draft:
             self._emit(text[len(emitted) :])
 
 
+def _pause() -> float:
+    """Spaces out the reads of each stream once there are many, so that their total cost stops growing."""
+    return len(_OPEN) / _READS_A_SECOND if len(_OPEN) > _FEW_STREAMS else 0
+
+
 def _add_call(calls: list[tuple[int, RawCall]], delta: Any) -> None:
     """Adds a streamed piece of a tool call to `calls`.
 
@@ -140,21 +148,22 @@ def _thin_out(chunks: list[Any]) -> None:
 
 
 async def streamed(
-    litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire, on_chunk: Callable[[], None]
+    litellm: Any, arguments: dict[str, Any], draft: Draft, wire: Wire, transport: Transport
 ) -> tuple[RawReply, Any]:
     """Makes a streamed call, and returns the reply and LiteLLM's response.
 
     The response is None unless the provider reported its usage.
     """
-    wire.on_text = draft.add_ahead
+    wire.on_text, transport.pause = draft.add_ahead, _pause
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
     texts, thoughts = list[str](), list[str]()
     size = 0
+    _OPEN.add(draft)
     try:
         async for chunk in stream:
             has_begun = True
-            on_chunk()
+            transport.count_anew()
             for choice in chunk.choices[:1]:
                 delta = choice.delta
                 text, thought = delta.content or "", getattr(delta, "reasoning_content", None) or ""
@@ -177,6 +186,7 @@ async def streamed(
             raise
         raise Interrupted(str(error)) from None
     finally:
+        _OPEN.remove(draft)
         await stream.aclose()
     if not (finish := stream.received_finish_reason or stream.intermittent_finish_reason):
         raise Interrupted("its stream ended before the reply did.")

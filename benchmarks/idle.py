@@ -21,7 +21,10 @@ from tests.support.local_mode import TESTER, running
 from tests.support.manifests import agent
 
 SECONDS = 120
-AGENTS = [KINDS["Agent"].model_validate(each) for each in (agent("awake"), agent("asleep", scaling={"min": 0}))]
+AGENTS = [
+    KINDS["Agent"].model_validate(each)
+    for each in (agent("awake"), agent("asleep", scaling={"min": 0, "idleSeconds": 10}))
+]
 
 
 async def idle_namespace(gateway: Any, name: str, ready: asyncio.Event) -> None:
@@ -33,7 +36,7 @@ async def idle_namespace(gateway: Any, name: str, ready: asyncio.Event) -> None:
     async def scale() -> None:
         needed: dict[str, int] = {}
         while True:
-            needed = await engine.deployments.needed(catalog, needed)
+            needed = await engine.deployments.needed(catalog, needed, may_rest=True)
 
     with ExitStack() as stack:
         stack.enter_context(engine.presence.linked(worker))

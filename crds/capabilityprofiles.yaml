@@ -336,6 +336,12 @@ spec:
                 type: number
                 description: How long a call takes, in seconds. Hivelet uses this until real calls show the model's
                   speed.
+              maxCalls:
+                minimum: 1
+                type: integer
+                description: How many calls one namespace may have open at the model, through each gateway. Further
+                  calls wait for their turn, which does not count towards their `timeout`. Only Ollama has a default,
+                  which is 32.
               measure:
                 properties:
                   swarm:

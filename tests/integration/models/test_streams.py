@@ -169,3 +169,21 @@ async def test_tasks_that_wait_for_a_model_leave_room_for_more(start, model):
     async with start(agent("a", TALKS), profile(model.url)) as hive:
         runs = await asyncio.gather(*(hive.run("a") for _ in range(chats)))
     assert [run.result for run in runs] == ["Here."] * chats
+
+
+async def test_a_model_gets_no_more_calls_at_a_time_than_its_profile_allows(start, model):
+    at_once, most = set(), 0
+
+    async def reply(request):
+        nonlocal most
+        at_once.add(id(request))
+        await until(lambda: len(model.requests) >= 3)
+        await asyncio.sleep(0.1)
+        most = max(most, len(at_once))
+        at_once.remove(id(request))
+        return "Here."
+
+    model.script = reply
+    async with start(agent("a", TALKS), profile(model.url, maxCalls=3)) as hive:
+        runs = await asyncio.gather(*(hive.run("a") for _ in range(12)))
+    assert ([run.result for run in runs], most) == (["Here."] * 12, 3)

@@ -10,16 +10,21 @@ from hivelet.gateway.core.stores.demand import DemandStore
 from hivelet.gateway.core.stores.versions import VersionStore
 from hivelet.gateway.storage.pubsub import PubSub
 from hivelet.protocol.journal import Failure
+from hivelet.protocol.operator import RESTING_SECONDS
 from hivelet.protocol.versions import CodeVersion, Rollout, StoredVersions
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.agent import Scaling
 
-_LONGEST_WAIT_SECONDS = 2
+_WAIT_SECONDS = 2
 
 
 def replicas(scaling: Scaling, tasks: int, idle_seconds: float) -> int:
     """Returns how many replicas the tasks need. An agent keeps one replica until it has been idle for long enough."""
     return scaling.within(max(math.ceil(tasks / limits.TASKS_PER_REPLICA), int(idle_seconds < scaling.idle_seconds)))
+
+
+def _replicas_for(scaled: Mapping[str, Scaling], load: Mapping[str, tuple[int, float]]) -> dict[str, int]:
+    return {name: replicas(scaling, *load[name]) for name, scaling in scaled.items()}
 
 
 class Deployments:
@@ -37,27 +42,28 @@ class Deployments:
                 scaled[queue] = spec.old_version_scaling
         return scaled
 
-    async def needed(self, catalog: Catalog, known: Mapping[str, int]) -> dict[str, int]:
+    async def needed(self, catalog: Catalog, known: Mapping[str, int], *, may_rest: bool = False) -> dict[str, int]:
         """Returns the replicas needed by each agent that scales, and by the queue of each old version that has tasks.
 
-        It waits up to two seconds for the result to differ from `known`.
+        It waits up to two seconds for the result to differ from `known`. If no agent has had work for its
+        `idleSeconds`, only a signal can change the result. With `may_rest`, it then waits for much longer.
         """
         scaled = await self._varying(catalog)
-
-        async def current() -> dict[str, int]:
-            load = await self._demand.load(catalog.tenant, list(scaled))
-            return {name: replicas(scaling, *load[name]) for name, scaling in scaled.items()}
-
-        topics = {f"demand:{name.partition('@')[0]}" for name in scaled}
+        topics = {"catalog", "queued", *(f"demand:{name.partition('@')[0]}" for name in scaled)}
         with self._pubsub.watch(catalog.tenant, *topics) as watch:
-            found = await current()
+            load = await self._demand.load(catalog.tenant, list(scaled))
+            found = _replicas_for(scaled, load)
+            rests = all(not tasks and idle >= scaled[name].idle_seconds for name, (tasks, idle) in load.items())
+            if may_rest and rests and found == known:
+                await watch.changed(RESTING_SECONDS)
+                return await self.needed(catalog, known)
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
+                async with asyncio.timeout(_WAIT_SECONDS):
                     while found == known:
                         await watch.changed()
                         # Every transition signals, and a busy agent has thousands a second, so this limits the reads.
                         await asyncio.sleep(0.02)
-                        found = await current()
+                        found = _replicas_for(scaled, await self._demand.load(catalog.tenant, list(scaled)))
             return found
 
     async def retire(self, tenant: str, pods: Sequence[str], most: int) -> list[str]:

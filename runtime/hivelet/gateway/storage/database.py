@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
@@ -10,6 +9,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from pydantic_core import to_json
 from redis import exceptions
 from redis.asyncio import Redis, RedisCluster
 from redis.commands.core import AsyncScript
@@ -58,7 +58,7 @@ def _argv(arguments: dict[str, object], contents: Sequence[bytes]) -> list[bytes
     named = {name: value for name, value in arguments.items() if value is not None and name not in long}
     if long:
         named["long_texts"] = list(reversed(long))
-    return [json.dumps(named).encode(), *contents, *(text.encode() for text in long.values())]
+    return [to_json(named), *contents, *(text.encode() for text in long.values())]
 
 
 def _size(reply: object) -> int:

@@ -185,6 +185,12 @@ class ProfileSpec(Model):
         ge=0,
         description="How long a call takes, in seconds. Hivelet uses this until real calls show the model's speed.",
     )
+    max_calls: int | None = Field(
+        None,
+        ge=1,
+        description="How many calls one namespace may have open at the model, through each gateway. Further calls wait "
+        "for their turn, which does not count towards their `timeout`. Only Ollama has a default, which is 32.",
+    )
     measure: Measure | None = Field(
         None,
         description="Asks the operator to measure the model. The measured scores go into the status, and take "

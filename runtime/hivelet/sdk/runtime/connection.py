@@ -122,6 +122,8 @@ class Link:
 
     async def _report_secrets(self, *contents: bytes) -> None:
         """Tells the gateway which values of Secrets it is about to store, so that a run's history hides them."""
+        if not (self._reporting.locked() or secrets_in(*contents)):
+            return
         # Other requests wait behind a report, so that they all keep their order.
         async with self._reporting:
             now, found = time.monotonic(), secrets_in(*contents)

@@ -14,7 +14,7 @@ from hivelet.guardian.audit import GENESIS, Seal, chained
 from hivelet.protocol.credentials.signing import KeyPurpose, Keyring
 
 log = logging.getLogger(__name__)
-_SEAL_SECONDS = 3
+_SEAL_SECONDS = 2.5
 _BATCH = 1_000
 
 

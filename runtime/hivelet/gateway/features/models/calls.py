@@ -33,6 +33,7 @@ from hivelet.gateway.features.models.ports import (
 from hivelet.gateway.features.models.prompts import ResolvedPrompt, resolve_prompt
 from hivelet.gateway.features.models.reinforcement import ReshapedPrompt, reinforced
 from hivelet.gateway.features.models.selection import ModelSelector
+from hivelet.gateway.features.models.slots import CallSlots, Key
 from hivelet.gateway.features.models.spans import count_call, model_span
 from hivelet.gateway.features.models.stats import model_id
 from hivelet.gateway.features.models.store import ModelCallRecord, ModelStore
@@ -64,9 +65,10 @@ def _text(prompt: Prompt) -> str:
 
 @dataclass(frozen=True)
 class _Pause:
-    """Asks `ModelCalls.complete` to continue after this many seconds."""
+    """Asks `ModelCalls.complete` to continue after this many seconds, or once a model has a free slot."""
 
     seconds: float
+    slot: Key | None = None
 
 
 def _facts(context: EffectContext, prompt: Prompt, name: str) -> Facts:
@@ -122,6 +124,7 @@ class ModelCalls:
         self._attempts = attempts
         self._in_flight = in_flight
         self._pubsub = pubsub
+        self._slots = CallSlots()
         self._telemetry = telemetry
 
     async def complete(self, context: EffectContext, request: Complete) -> Outcome:
@@ -132,7 +135,10 @@ class ModelCalls:
                 result = await self._in_flight.join(key, partial(self._advance, context, request, fallback))
                 if isinstance(result, Outcome):
                     return result
-                await (asyncio.sleep(result.seconds) if result else watch.changed())
+                if result is None:
+                    await watch.changed()
+                else:
+                    await (self._slots.wait(result.slot) if result.slot else asyncio.sleep(result.seconds))
                 if isinstance(fresh := await context.refreshed(), Outcome):
                     return fresh
                 context = fresh
@@ -230,13 +236,16 @@ class ModelCalls:
                 if fallback.is_over(ranked)
                 else _Pause(0)
             )
+        if self._slots.is_full(slot := (tenant, name), context.catalog.profiles[name]):
+            return _Pause(0, slot)
         try:
             reshaped = reinforced(prompt, candidates[name].gaps.given())
             # Asking for approval restarts the attempts, so a second request could lead back to the first, forever.
             may_ask = bool(approved) or not (context.snapshot.approval and fallback.has_failed)
-            attempt = await self._attempt(
-                context, resolved, name, prompt, reshaped, fallback, file_notes, may_ask=may_ask
-            )
+            with self._slots.taken(slot):
+                attempt = await self._attempt(
+                    context, resolved, name, prompt, reshaped, fallback, file_notes, may_ask=may_ask
+                )
         except PromptTooLong as long:
             if prompt.pdf_texts:
                 fallback.adjustments[name] = replace(fallback.adjustments[name], pdfs_as_text=True)

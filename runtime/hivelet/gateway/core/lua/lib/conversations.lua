@@ -41,12 +41,12 @@ local function open_context(given, longer)
 end
 
 -- Notes a new turn for the list of chats. A conversation is listed once a caller has named it in a request.
+-- Call `keep_context` afterwards.
 local function begin_chat_turn(id, run, title, is_named)
   local key = P .. 'long:' .. id
   if call('HSETNX', key, 'title', title) == 1 and not is_named then call('HSET', key, 'unlisted', 1) end
   if is_named then call('HDEL', key, 'unlisted') end
   call('HSET', key, 'updated', now, 'turn ' .. get(run, 'place'), '{"run":"' .. run .. '"}')
-  keep_context(id)
 end
 
 -- Keeps what a chat shows of a turn beside its messages, because the conversation may outlive the run.

@@ -9,7 +9,7 @@ local function journal_write(id, key, header, outcome)
   if bytes > JOURNAL_BYTES or (header and call('HLEN', P .. 'headers:' .. id) >= JOURNAL_ENTRIES) then
     revoke(id)
     finish(id, 'failed', failure('TooLarge', string.format(
-      "A task's journal holds %d entries or %d MiB. Split the work into child tasks, and pass large data as files.",
+      "A task's journal holds %d entries or %d MiB. Use `ctx.continue_as_new` or child tasks, and pass large data as files.",
       JOURNAL_ENTRIES, JOURNAL_BYTES / 1048576)))
     return false
   end
@@ -38,15 +38,18 @@ end
 
 local function expire_run(run)
   local retention, pool, caller = get(run, 'retention', 'seat', 'caller')
+  local function expire(id, parts)
+    for index, part in ipairs(parts) do parts[index] = P .. part .. id end
+    -- Most runs have none of the rarer keys, which one call can tell.
+    if call('EXISTS', unpack(parts)) == 0 then return end
+    for _, key in ipairs(parts) do call('PEXPIRE', key, retention) end
+  end
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
-    for _, part in ipairs({'task:', 'headers:', 'answers:', 'workspace:', 'plan:', 'taints:', 'approvals:',
-      'decisions:', 'output:', 'undo:', 'matches:', 'trace:', 'contents:'}) do
-      call('PEXPIRE', P .. part .. id, retention)
-    end
+    expire(id, {'task:', 'headers:', 'answers:', 'decisions:', 'trace:'})
+    expire(id, {'workspace:', 'plan:', 'taints:', 'approvals:', 'output:', 'undo:', 'matches:', 'contents:'})
   end
-  for _, part in ipairs({'tasks:', 'log:', 'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:', 'decided:'}) do
-    call('PEXPIRE', P .. part .. run, retention)
-  end
+  expire(run, {'tasks:', 'log:'})
+  expire(run, {'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:', 'decided:'})
   call('SREM', P .. 'runs', run)
   expire_files(run)
   schedule('expiring', now + retention, table.concat({run, pool, caller}, ' '))
@@ -175,17 +178,20 @@ end
 -- `key` is the key in the parent's journal that receives the task's outcome.
 local function create(new, run, parent, key, state)
   local id = new.id
-  call('HSET', task(id), 'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0)
+  local fields = {'run', run, 'seat', new.pool, 'name', new.name, 'brief', new.task_config, 'job', new.task_input, 'fence', 0}
+  local function set(field, value)
+    if value then fields[#fields + 1], fields[#fields + 2] = field, value end
+  end
   for _, field in ipairs({'tasks_limit', 'tokens_limit', 'usd_limit', 'tainted', 'planned', 'handler', 'is_turn',
     'sandbox', 'earlier_key', 'unmatched_calls', 'failed_try', 'instructions'}) do
-    if new[field] then call('HSET', task(id), field, new[field]) end
+    set(field, new[field])
   end
-  if new.stream_owner then call('HSET', task(id), 'voice', new.stream_owner) end
+  set('voice', new.stream_owner)
+  set('ms', parent and new.ms)
+  set('key', key)
+  set('parent', parent)
   local inherited = math.huge
-  if parent and new.ms then call('HSET', task(id), 'ms', new.ms) end
-  if key then call('HSET', task(id), 'key', key) end
   if parent then
-    call('HSET', task(id), 'parent', parent)
     call('SADD', P .. (new.handler and 'detached:' .. run or 'children:' .. parent), id)
     -- A sandbox's call is a tool call to the user, so it does not count against `budget.tasks`.
     if not new.sandbox then each_ancestor(parent, function(each) call('HINCRBY', task(each), 'tasks', 1) end) end
@@ -194,7 +200,8 @@ local function create(new, run, parent, key, state)
   end
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
   -- The task can wait for any event that is published after the time in `born`.
-  call('HSET', task(id), 'deadline', deadline, 'born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
+  set('born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
+  call('HSET', task(id), 'deadline', deadline, unpack(fields))
   if deadline < inherited or new.handler then schedule('deadlines', now + deadline - clock(run), id) end
   call('RPUSH', P .. 'tasks:' .. run, id)
   link_decision(id)

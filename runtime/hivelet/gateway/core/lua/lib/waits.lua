@@ -86,6 +86,7 @@ local function awaits(id, keys)
 end
 
 local function end_waits(id)
+  if call('EXISTS', P .. 'asking:' .. id, P .. 'calls:' .. id, P .. 'waits:' .. id) == 0 then return end
   for _, question in ipairs(call('HVALS', P .. 'asking:' .. id)) do close_request(question) end
   for _, key in ipairs(call('HKEYS', P .. 'calls:' .. id)) do end_call(id, key) end
   for _, key in ipairs(call('HKEYS', P .. 'waits:' .. id)) do end_wait(id, key) end

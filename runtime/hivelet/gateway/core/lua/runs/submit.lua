@@ -47,8 +47,8 @@ if open_turns then
   if behind then call('HSET', task(a.id), 'behind', 1) end
   if a.question or a.outcome then call('HSET', task(a.id), 'unapproved', 1) end
   call('RPUSH', open_turns, a.id)
-  open_context(a.conversation, a.conversation.is_kept)
   begin_chat_turn(a.conversation.key, a.id, a.title, a.conversation.is_named)
+  open_context(a.conversation, a.conversation.is_kept)
 end
 if a.push then call('HSET', P .. 'push:' .. a.id, unpack(a.push)) end
 if a.question then open_request(a.id, '') end

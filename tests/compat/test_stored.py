@@ -6,7 +6,7 @@ from hivelet.cli.commands.guardian.audit import verify
 from hivelet.gateway.core.records.conversations import Conversation, user_key
 from hivelet.gateway.features.chats import chats
 from tests.support.console_api import Api
-from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, audit_lines, opened, unpacked
+from tests.support.stored import CONVERSATIONS, SCHEMA, STORED, WAITS, audit_lines, opened, unpacked
 
 
 @pytest.mark.own_redis
@@ -37,10 +37,8 @@ async def test_a_releases_state_opens_and_its_runs_resume(version, tmp_path, mod
         (call,) = [
             each for task in old["tasks"] for each in await api.steps(old, task["id"]) if each["kind"] == "model"
         ]
-        assert (call["reply"]["parts"][0]["text"], call["missing"]) == (
-            "Then.",
-            ["The prompt of this call is not recorded."],
-        )
+        missing = ["The prompt of this call is not recorded."] if version == "0.1.0" else []
+        assert (call["reply"]["parts"][0]["text"], call["missing"]) == ("Then.", missing)
         await client.answer(await client.get("clerk", waiting["person"]["run"]), "Large")
         await client.answer(await client.get("clerk", waiting["approval"]["run"]), "yes")
         await client.publish("order.paid", {"sum": 5})
@@ -98,3 +96,20 @@ async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_mod
         said = " ".join(last_request())
         for part in ("My order is A1.", "Noted.", "I want a refund.", "I see.", "Refunded A1.", "Thanks."):
             assert said.count(part) == 1
+
+
+@pytest.mark.own_redis
+@pytest.mark.parametrize("version", sorted(each.stem for each in WAITS.glob("*.json")))
+async def test_a_releases_state_machine_stream_and_wide_parent_go_on(version, tmp_path, model):
+    known = unpacked(WAITS, version, tmp_path)
+    model.script = lambda request: "Now."
+    async with opened(tmp_path, model, WAITS) as (hive, client):
+        for _ in range(50):
+            await client.publish("tick", subject="one")
+        await client.publish("stop", subject="one")
+        results = {name: (await hive.result(id)).result for name, id in known.items()}
+        machine = {"state": "done", "data": {"id": "one", "n": 101}}
+        assert results == {"machine": machine, "relay": "Then.Now.", "wide": list(range(8))}
+        assert "checkpoint" in await hive.journal(known["machine"])
+        log = await hive.runs.log(await hive.view(known["relay"]), 0)
+        assert "".join(each.text for each in log if each.kind == "progress") == "Then.Now."

@@ -22,7 +22,7 @@ from tests.support.servers.model import calls, serving_model
 from tests.support.waiting import until
 
 STORED = ROOT / "tests/data/stored"
-CONVERSATIONS = STORED / "conversations"
+CONVERSATIONS, WAITS = STORED / "conversations", STORED / "waits"
 SCHEMA = {"type": "object", "required": ["id"]}
 PLAN = [
     {"id": "draft", "tool": "write_file", "arguments": {"path": "outputs/draft.txt", "content": "Dear Ada"}},
@@ -92,6 +92,23 @@ async def _converse(hive, client, model):
     return {"session": session.token, "booking": booking.id, "refund": refund.id}
 
 
+async def _wait(hive, client, model):
+    """Leaves a state machine with a long past, a parent inside its child's stream, and one with many children."""
+    model.script = lambda request: "Then."
+    known = {"machine": await hive.submit("counter", {"id": "one"})}
+    known |= {task: await hive.submit("parent", entry=task) for task in ("relay", "wide")}
+    for _ in range(50):
+        await client.publish("tick", subject="one")
+    for id, tasks in zip(known.values(), (1, 2, 9), strict=True):
+
+        async def rests(id=id, tasks=tasks):
+            return [each.state for each in (await hive.view(id)).tasks] == ["parked"] * tasks
+
+        await until(rests)
+    await asyncio.sleep(3)
+    return known
+
+
 async def _put_off_expiry(database):
     """The state must look a day old whenever it is opened. Only the timer comes due."""
     redis = database.redis
@@ -134,3 +151,4 @@ def unpacked(stored, version, folder):
 if __name__ == "__main__":
     asyncio.run(_store(STORED, _fill))
     asyncio.run(_store(CONVERSATIONS, _converse))
+    asyncio.run(_store(WAITS, _wait))

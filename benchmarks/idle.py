@@ -11,7 +11,7 @@ import uvloop
 
 from benchmarks.figures import rounded, row
 from hivelet.gateway.core.records.tasks import WorkerInfo
-from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.submissions import Submission
 from hivelet.protocol.journal import Outcome
 from hivelet.protocol.worker.requests import Finish
 from hivelet.resources.catalog import Catalog

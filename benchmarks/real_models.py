@@ -16,7 +16,7 @@ from hivelet.base.values import Json
 from hivelet.cli.commands.project.run import follow
 from hivelet.cli.output.task_tree import Display
 from hivelet.gateway.core.records.runs import RunView
-from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.submissions import Submission
 from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load

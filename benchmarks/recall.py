@@ -19,7 +19,8 @@ import numpy
 import yaml
 
 from hivelet.base import chunking
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.embeddings import minilm
 from hivelet.gateway.features.memory.ranking import TERMS_WEIGHT
 from hivelet.gateway.features.memory.stores.collections import RARE

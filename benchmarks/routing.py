@@ -19,7 +19,8 @@ from pathlib import Path
 
 import yaml
 
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.resources.manifests import load

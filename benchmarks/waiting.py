@@ -11,7 +11,8 @@ import psutil
 import yaml
 
 from hivelet.gateway.core.records.tasks import TaskState
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.protocol.events import Event

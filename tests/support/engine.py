@@ -11,7 +11,8 @@ from hivelet.gateway.core import timers
 from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.leases import Leases
 from hivelet.gateway.core.records.tasks import WorkerInfo
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.outbound.egress import Egress
 from hivelet.local.project import Project
 from hivelet.protocol.journal import EffectSignature, Outcome

@@ -10,8 +10,8 @@ import psutil
 from hivelet import Client, Event
 from hivelet.errors import first_of
 from hivelet.gateway.core.reports import report
-from hivelet.gateway.core.runs import Submission
 from hivelet.gateway.core.stores.versions import VersionStore
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.guardian.grants import CallerInfo

@@ -336,7 +336,7 @@ class Context:
         calling = asyncio.create_task(call())
         try:
             if (call_key := await key) is not None:
-                async for kind, text in self._journal.follow(name, call_key):
+                async for kind, text in self._journal.streams.follow(name, call_key):
                     yield Update("progress" if kind == "progress" else "token", text, begins=kind == "draft")
             yield Update("result", result=await calling)
         finally:

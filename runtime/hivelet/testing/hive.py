@@ -19,7 +19,8 @@ from hivelet.errors import HiveletError, Reason, first_of
 from hivelet.gateway.app.gateway import Gateway
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.reports import report
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.local import platform as local
 from hivelet.local.project import USER, Project
 from hivelet.protocol.events import Event

@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from hivelet import limits
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
 from hivelet.gateway.core.schedule import Schedule
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.audit.store import AuditStore
 from tests.support.engine import another_engine, catalog_of, count_scripts, for_tasks, wait
 from tests.support.local_mode import TESTER

@@ -27,7 +27,8 @@ from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.runs import RunView
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.http.errors import explained
 from hivelet.gateway.http.request_limits import RequestLimits

@@ -12,7 +12,8 @@ from hivelet.gateway.auth.identity import Access, OperatorIdentity, identify
 from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.core.deployments import Deployments
 from hivelet.gateway.core.reports import report
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.models.checks import refused_profiles
 from hivelet.gateway.features.models.ports import Models
 from hivelet.gateway.features.models.stats import LiveProfiles

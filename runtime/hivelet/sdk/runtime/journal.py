@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
@@ -23,7 +23,6 @@ from hivelet.protocol.worker.effects import (
     Commit,
     Complete,
     Effect,
-    FollowChild,
     Progress,
     Publish,
     effect_type,
@@ -40,7 +39,7 @@ from hivelet.sdk.runtime.earlier_run import EarlierRun, Matches
 from hivelet.sdk.runtime.migration import Migration
 from hivelet.sdk.runtime.parking import Activity
 from hivelet.sdk.runtime.redaction import redacted
-from hivelet.sdk.runtime.streams import HeldUpdates, StreamUpdates
+from hivelet.sdk.runtime.streams import StreamUpdates
 from hivelet.sdk.runtime.workspace import Workspace, with_folder_of
 
 BEFORE_EFFECT: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("hivelet_before_effect", default=None)
@@ -115,7 +114,7 @@ class Journal:
         """
         self.asked: dict[str, EffectSignature] = {}
         """Every effect that this attempt has requested, by journal key."""
-        self.streams = StreamUpdates(link, self._lease)
+        self.streams = StreamUpdates(link, self._lease, activity, self._look_up)
         self.pending = PendingAnswers(link, assignment)
         self.last_step: LastStep | None = None
         """A step that is not in the journal yet, because it can go there with the end of the task."""
@@ -420,43 +419,9 @@ class Journal:
             raise failures.with_partial(raised, outcome.value, always=fields.get("planned", False))
         return outcome
 
-    async def follow(self, name: str, call_key: str) -> AsyncIterator[tuple[str, str]]:
-        """Yields the kind and the text of each update of the child that was started at `call_key`."""
-        batch: dict[str, Json] = {"after": 0, "ended": False}
-        held: HeldUpdates | None = None
-        while not batch["ended"]:
-            if held is None or not held.is_open or held.is_full:
-                key, header, outcome = await self._look_up("follow", name, None)
-                held = None if outcome else HeldUpdates(key, header)
-                if outcome:
-                    self.streams.replay(batch := outcome.value)
-            if held:
-                fetched = await self._next_updates(held, call_key, batch)
-                if not held.is_open:
-                    # Another branch has had the updates so far journaled, so these belong to the next entry.
-                    continue
-                held.add(batch := fetched)
-                self.streams.hold(held)
-            for kind, text in batch["updates"]:
-                yield kind, text
-
-    async def _next_updates(self, held: HeldUpdates, call_key: str, last: dict[str, Json]) -> dict[str, Json]:
-        # The wait has a key of its own, because the updates so far may be journaled while it lasts.
-        key, position = f"{held.key}.0", {"after": last["after"], "draft": last.get("draft", (0, 0))}
-        await self._activity.admit(key)
-        with self._activity.effect(key) as waiting:
-            request = FollowChild(lease=self._lease, key=key, header=held.header, of=call_key, **position)
-            batch: dict[str, Json] = (await self._link.request(request, OutcomeReply, waiting)).outcome.value
-        return batch
-
     async def progress(self, text: str) -> None:
         """Sends a progress message to the run's caller. One that relays a child's tokens gets no entry of its own."""
-        if self.streams.skips_progress():
-            return
-        if held := self.streams.relays_progress():
-            relayed = Progress(lease=self._lease, key=held.key, header=held.header, text=text, is_relayed=True)
-            await self._link.request(relayed, OutcomeReply)
-        else:
+        if not await self.streams.relay(text):
             await self.remote(Progress, "progress", None, text=text)
 
     async def note(self, text: str) -> None:

@@ -5,18 +5,22 @@ makes another effect, that effect may depend on the batches, so they are journal
 """
 
 import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 
 from hivelet.base.values import Json
 from hivelet.protocol.journal import EffectSignature, Outcome, branch_of
 from hivelet.protocol.tasks import Lease
-from hivelet.protocol.worker.effects import Commit
+from hivelet.protocol.worker.effects import Commit, FollowChild, Progress
 from hivelet.protocol.worker.link import OutcomeReply
 from hivelet.sdk.runtime import branches
 from hivelet.sdk.runtime.connection import Link
+from hivelet.sdk.runtime.parking import Activity
 
 _MOST_CHARACTERS = 250_000
 _UPDATE_CHARACTERS = 16
+LookUp = Callable[[str, str, object], Awaitable[tuple[str, EffectSignature, Outcome | None]]]
+"""Takes the branch's next journal key for an effect of a kind, a name and arguments. See `Journal._look_up`."""
 
 
 @dataclass
@@ -43,9 +47,10 @@ class HeldUpdates:
 
 
 class StreamUpdates:
-    """Keeps the held updates of all the streams of one attempt."""
+    """Reads the streams of one attempt, and keeps their held updates."""
 
-    def __init__(self, link: Link, lease: Lease) -> None:
+    def __init__(self, link: Link, lease: Lease, activity: Activity, look_up: LookUp) -> None:
+        self._activity, self._look_up = activity, look_up
         self._link, self._lease = link, lease
         self._held: dict[str, HeldUpdates] = {}
         """The held updates by the path of the branch that reads them. A branch's next key journals the earlier ones."""
@@ -53,26 +58,48 @@ class StreamUpdates:
         self._replayed: dict[str, int] = {}
         """How many of each branch's next calls of `ctx.progress` an earlier attempt has relayed."""
 
-    def hold(self, held: HeldUpdates) -> None:
-        self._held[branch_of(held.key)] = held
+    async def follow(self, name: str, call_key: str) -> AsyncIterator[tuple[str, str]]:
+        """Yields the kind and the text of each update of the child that was started at `call_key`."""
+        batch: dict[str, Json] = {"after": 0, "ended": False}
+        held: HeldUpdates | None = None
+        while not batch["ended"]:
+            if held is None or not held.is_open or held.is_full:
+                key, header, outcome = await self._look_up("follow", name, None)
+                held = None if outcome else HeldUpdates(key, header)
+                if outcome:
+                    batch = outcome.value
+                    self._replayed[branch_of(key)] = batch.get("relayed", 0)
+            if held:
+                fetched = await self._next_updates(held, call_key, batch)
+                if not held.is_open:
+                    # Another branch has had the updates so far journaled, so these belong to the next entry.
+                    continue
+                held.add(batch := fetched)
+                self._held[branch_of(held.key)] = held
+            for kind, text in batch["updates"]:
+                yield kind, text
 
-    def replay(self, value: dict[str, Json]) -> None:
-        """Notes that the current branch is about to get the updates of a journal entry."""
-        self._replayed[branches.CURRENT.get().path] = value.get("relayed", 0)
+    async def _next_updates(self, held: HeldUpdates, call_key: str, last: dict[str, Json]) -> dict[str, Json]:
+        # The wait has a key of its own, because the updates so far may be journaled while it lasts.
+        key, position = f"{held.key}.0", {"after": last["after"], "draft": last.get("draft", (0, 0))}
+        await self._activity.admit(key)
+        with self._activity.effect(key) as waiting:
+            request = FollowChild(lease=self._lease, key=key, header=held.header, of=call_key, **position)
+            batch: dict[str, Json] = (await self._link.request(request, OutcomeReply, waiting)).outcome.value
+        return batch
 
-    def skips_progress(self) -> bool:
-        """Says whether an earlier attempt has relayed the progress that the current branch is about to report."""
-        if skips := self._replayed.get(path := branches.CURRENT.get().path, 0) > 0:
+    async def relay(self, text: str) -> bool:
+        """Sends progress without a journal entry if the current branch is reading tokens, and says whether it is."""
+        if self._replayed.get(path := branches.CURRENT.get().path):
             self._replayed[path] -= 1
-        return skips
-
-    def relays_progress(self) -> HeldUpdates | None:
-        """Returns the updates with tokens that the current branch is reading, if any, and counts one progress."""
-        held = self._held.get(branches.CURRENT.get().path)
+            return True
+        held = self._held.get(path)
         if not (held and held.is_open and held.has_tokens):
-            return None
+            return False
         held.value["relayed"] += 1
-        return held
+        progress = Progress(lease=self._lease, key=held.key, header=held.header, text=text, is_relayed=True)
+        await self._link.request(progress, OutcomeReply)
+        return True
 
     def drop_within(self, path: str) -> None:
         """Forgets the updates of the branches below a path, which no replay will enter."""

@@ -18,7 +18,7 @@ from hivelet.cli.output import bars
 from hivelet.cli.output.task_tree import Display
 from hivelet.cli.output.text import print_json
 from hivelet.cli.signals import run_until_signal
-from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.submissions import Submission
 from hivelet.local import platform
 from hivelet.local.project import USER, Project
 from hivelet.resources.base import GROUP, VERSION

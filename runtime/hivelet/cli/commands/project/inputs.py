@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from hivelet.cli.input_files import input_files, unreadable
 from hivelet.errors import HiveletError, Reason, error_summary, suggest
-from hivelet.gateway.core.runs import Submission, check_inputs
+from hivelet.gateway.core.submissions import Submission, check_inputs
 from hivelet.local.project import USER, Project
 from hivelet.resources.kinds.profile import ModelSpec
 from hivelet.resources.manifests import load

@@ -20,7 +20,7 @@ from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.runs import RunSummary, RunView
-from hivelet.gateway.core.runs import Submission
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.core.waiters import RunWaiter
 from hivelet.protocol.api import ApprovalAnswer
 from hivelet.protocol.files import split_upload

@@ -25,7 +25,8 @@ from hivelet.gateway.api.files import path_of
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.records.runs import RunView
-from hivelet.gateway.core.runs import Runs, Submission, unknown_run
+from hivelet.gateway.core.runs import Runs, unknown_run
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.approvals.questions import Approvals
 from hivelet.gateway.features.discovery.directory import DirectoryIn
 from hivelet.gateway.features.discovery.routes import search

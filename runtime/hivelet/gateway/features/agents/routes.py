@@ -11,7 +11,8 @@ from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.auth.identity import READING, Principal
 from hivelet.gateway.core.catalogs import PerNamespace
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.agents.reports import AgentReports, member_of
 from hivelet.gateway.http.routing import Router
 from hivelet.protocol.api import AgentReport, DeclaredRun, Member, Overview, StartDeclared

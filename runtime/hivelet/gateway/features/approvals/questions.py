@@ -14,9 +14,10 @@ from hivelet.gateway.core.facts import failure
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.questions import AnsweredQuestion, Question
 from hivelet.gateway.core.records.runs import RunView
-from hivelet.gateway.core.runs import Runs, check_inputs
+from hivelet.gateway.core.runs import Runs
 from hivelet.gateway.core.stores.files import FileStore
 from hivelet.gateway.core.stores.questions import QuestionStore
+from hivelet.gateway.core.submissions import check_inputs
 from hivelet.guardian.grants import CallerInfo
 from hivelet.guardian.verdicts import ApprovalRequirement
 from hivelet.protocol.api import DecidedQuestion, OpenQuestion

@@ -8,7 +8,8 @@ from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.auth.identity import Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.runs import RunView
-from hivelet.gateway.core.runs import Runs, Submission, unknown_run
+from hivelet.gateway.core.runs import Runs, unknown_run
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.evaluation.recordings import Recordings
 from hivelet.gateway.http.routing import Router, new_run, parsed
 from hivelet.protocol.evaluation import SavedRun, Trial, TrialFacts

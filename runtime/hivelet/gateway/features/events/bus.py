@@ -5,7 +5,8 @@ from hivelet.base.audit_log import log_decision
 from hivelet.base.values import as_json, digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.events.schemas import SchemaRegistry
 from hivelet.gateway.features.events.store import EventStore
 from hivelet.gateway.features.events.subscribers import event_facts, handlers_of, store_arguments, subscribers_of

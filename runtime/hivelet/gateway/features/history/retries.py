@@ -9,9 +9,9 @@ from hivelet.base.pacing import yield_if_slow
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.records.runs import RunView, TaskView
 from hivelet.gateway.core.records.tasks import NextTry, Retry, TaskState
-from hivelet.gateway.core.runs import Submission
 from hivelet.gateway.core.stores.runs import RunStore
 from hivelet.gateway.core.stores.tasks import TaskStore
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.history.carried import CarriedWork, finished_calls
 from hivelet.gateway.features.history.retry_risks import risks_of
 from hivelet.gateway.features.history.store import HistoryStore, StoredTask

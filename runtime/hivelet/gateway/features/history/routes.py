@@ -16,7 +16,8 @@ from hivelet.gateway.auth.identity import READING, Principal
 from hivelet.gateway.core.catalogs import PerNamespace
 from hivelet.gateway.core.records.drafts import DraftReader
 from hivelet.gateway.core.records.runs import LogEntry, RunView, TaskView
-from hivelet.gateway.core.runs import Runs, Submission, unknown_run
+from hivelet.gateway.core.runs import Runs, unknown_run
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.history.details import RunHistory, events_of, readable_agents
 from hivelet.gateway.features.history.retries import RunRetries, UnconfirmedRisks
 from hivelet.gateway.features.history.search import RunSearch

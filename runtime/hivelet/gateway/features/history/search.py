@@ -9,8 +9,8 @@ from hivelet.gateway.core.records import search
 from hivelet.gateway.core.records.runs import RunSummary
 from hivelet.gateway.core.records.search import IndexedRun, indexed_caller, indexed_runs, searchable
 from hivelet.gateway.core.reports import state_of
-from hivelet.gateway.core.runs import NEVER
 from hivelet.gateway.core.stores.runs import RunStore
+from hivelet.gateway.core.submissions import NEVER
 from hivelet.gateway.features.history.spend import usage_of
 from hivelet.gateway.features.history.store import HistoryStore
 from hivelet.protocol.filters import RunFilter

@@ -14,7 +14,8 @@ from hivelet.base.pacing import as_one_step
 from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
-from hivelet.gateway.core.runs import Runs, Submission
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.webhooks.payloads import WebhookDelivery
 from hivelet.gateway.features.webhooks.signatures import RequestSignature, WebhookKey
 from hivelet.gateway.features.webhooks.store import WebhookStore

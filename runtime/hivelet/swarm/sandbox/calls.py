@@ -54,6 +54,8 @@ class SandboxCalls:
         self._workspace: Workspace | None = None
         self._kernel = Kernel()
         self._groups: list[ProcessGroup] = []
+        self._listing: tuple[File, dict[str, File]] | None = None
+        """The last call's list of its caller's files, which the next call often has too."""
         self._has_files = False
         self._has_run = False
         self._is_kernel_new = False
@@ -74,7 +76,9 @@ class SandboxCalls:
         # A pod that has the files already has those changes too, and perhaps newer ones.
         left = None if self._has_files else attempt.earlier_files.get(_UNREPORTED)
         unreported = _Unreported.model_validate_json(await workspace.read(left)) if left else _Unreported()
-        await self._update(workspace, _LISTING.validate_json(await workspace.read(call.listing)), unreported)
+        if not (self._listing and self._listing[0] == call.listing):
+            self._listing = call.listing, _LISTING.validate_json(await workspace.read(call.listing))
+        await self._update(workspace, self._listing[1], unreported)
         self._has_files = True
         # From here on, another attempt finds this entry, and does not run the code again.
         await attempt.journal.local("start", call.tool, None, lambda: asyncio.sleep(0))

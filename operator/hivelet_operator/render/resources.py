@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from kubernetes.utils.quantity import parse_quantity
-
 from hivelet.k8s.kube import Manifest
+from hivelet.k8s.quantities import parse_quantity
 from hivelet.resources.spec.common import Resources
 from hivelet_operator.settings import PlatformSettings, ResourceBounds
 

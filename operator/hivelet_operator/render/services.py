@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubernetes.utils.quantity import parse_quantity
-
 from hivelet.k8s.kube import Manifest, manifest
+from hivelet.k8s.quantities import parse_quantity
 from hivelet.protocol.services import (
     INSTALLER_PORT,
     SERVICE_LABEL,

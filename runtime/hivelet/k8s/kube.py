@@ -1,10 +1,13 @@
-"""Calls the Kubernetes API with plain manifests. The client always authenticates as the pod that it runs in."""
+"""Calls the Kubernetes API with plain manifests."""
 
 import json
 from collections.abc import AsyncIterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import quote
 
+from hivelet.k8s.connection import Connection
+from hivelet.k8s.connection import KubeError as KubeError
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.kinds.registry import KINDS
 
@@ -41,6 +44,10 @@ _APIS = {
     **{name: (f"{GROUP}/{VERSION}", kind.plural) for name, kind in KINDS.items()},
 }
 _DRY = {"dryRun": "All"}
+_JSON = {"Content-Type": "application/json"}
+_MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
+_JSON_PATCH = {"Content-Type": "application/json-patch+json"}
+_ONLY_METADATA = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 _PAGE = 250
 _REQUEST_SECONDS = 30
 _WATCH_SECONDS = 60
@@ -50,48 +57,12 @@ def manifest(kind: str, metadata: Mapping[str, Any], **fields: Any) -> Manifest:
     return {"apiVersion": _APIS[kind][0], "kind": kind, "metadata": dict(metadata), **fields}
 
 
-class KubeError(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-        """The HTTP status, or 0 if the API server did not answer."""
-
-    @property
-    def is_outage(self) -> bool:
-        return self.status in (0, 429) or self.status >= 500
-
-
 class Kube:
-    def __init__(self) -> None:
-        # These imports are local because they cost 45 MB, and most importers of this module need only its types.
-        import aiohttp
-        from kubernetes.aio import client, config
-
-        # The API server is never behind the proxy that a company's webhook or the chart names in the environment.
-        configuration = client.Configuration(client_session_kwargs={"trust_env": False})
-        config.load_incluster_config(configuration)
-        self._client: Any = client.ApiClient(configuration)
-        self._network_errors = (aiohttp.ClientError, TimeoutError)
+    def __init__(self, connection: Connection | None = None) -> None:
+        self.connection = connection or Connection.of_pod()
 
     async def close(self) -> None:
-        await self._client.close()
-
-    async def _open(
-        self, method: str, path: str, query: Mapping[str, str], body: object, content_type: str, seconds: int
-    ) -> Any:
-        request = await self._client.param_serialize(
-            method,
-            path,
-            query_params=list(query.items()),
-            header_params={"Accept": "application/json", "Content-Type": content_type},
-            auth_settings=["BearerToken"],
-        )
-        response = (await self._client.call_api(*request[:3], body, _request_timeout=seconds)).response
-        if not response.ok:
-            text = await response.text()
-            message = json.loads(text).get("message", text) if response.content_type == "application/json" else text
-            raise KubeError(response.status, message)
-        return response
+        await self.connection.close()
 
     async def _request(
         self,
@@ -99,13 +70,10 @@ class Kube:
         path: str,
         query: Mapping[str, str] | None = None,
         body: object = None,
-        content_type: str = "application/json",
+        headers: Mapping[str, str] = _JSON,
     ) -> Manifest:
-        try:
-            response = await self._open(method, path, query or {}, body, content_type, _REQUEST_SECONDS)
+        async with self.connection.open(method, path, query or {}, body, headers, _REQUEST_SECONDS) as response:
             found: Manifest = await response.json()
-        except self._network_errors as error:
-            raise KubeError(0, f"The API server does not answer: {error!r}") from None
         return found
 
     async def get(self, kind: str, namespace: str, name: str) -> Manifest | None:
@@ -115,6 +83,16 @@ class Kube:
             if error.status == 404:
                 return None
             raise
+
+    async def version_of(self, kind: str, namespace: str, name: str) -> str | None:
+        """Returns an object's `resourceVersion`, or None if there is no such object. Its content is not fetched."""
+        try:
+            found = await self._request("GET", path_to(kind, namespace, name), headers=_ONLY_METADATA)
+        except KubeError as error:
+            if error.status == 404:
+                return None
+            raise
+        return str(found["metadata"]["resourceVersion"])
 
     async def find(self, kind: str, namespace: str, selector: str = "") -> list[Manifest]:
         """Lists the objects of a kind that match the label selector.
@@ -126,12 +104,18 @@ class Kube:
 
     async def each(self, kind: str, namespace: str, selector: str = "") -> AsyncIterator[Manifest]:
         """Yields the same objects as `find`, but holds only one page in memory at a time."""
-        query = {"labelSelector": selector, "limit": str(_PAGE)}
+        async for items, _ in self.pages(kind, namespace, {"labelSelector": selector}):
+            for item in items:
+                yield item
+
+    async def pages(
+        self, kind: str, namespace: str, selectors: Mapping[str, str]
+    ) -> AsyncIterator[tuple[list[Manifest], str]]:
+        """Yields each page of a list, with the list's `resourceVersion`."""
+        query = {**selectors, "limit": str(_PAGE)}
         while True:
             page = await self._request("GET", path_to(kind, namespace), query)
-            for item in page["items"]:
-                item["metadata"].pop("managedFields", None)
-                yield {"apiVersion": _APIS[kind][0], "kind": kind, **item}
+            yield [_listed(kind, item) for item in page["items"]], page["metadata"]["resourceVersion"]
             if not (next_page := page["metadata"].get("continue")):
                 return
             query["continue"] = next_page
@@ -141,7 +125,7 @@ class Kube:
         return await self._request("POST", path, _DRY if dry else None, new)
 
     async def merge(self, current: Manifest, patch: Manifest) -> Manifest:
-        return await self._request("PATCH", _path_of(current), None, patch, "application/merge-patch+json")
+        return await self._request("PATCH", _path_of(current), None, patch, _MERGE_PATCH)
 
     async def replace(self, changed: Manifest, *, dry: bool = False) -> Manifest:
         """Replaces an object. The API server refuses if the object has changed since it was read."""
@@ -162,12 +146,12 @@ class Kube:
         spec |= {"user": user["username"], "resourceAttributes": attributes}
         return bool((await self.create(manifest("SubjectAccessReview", {}, spec=spec)))["status"]["allowed"])
 
-    async def write_status(self, current: Manifest, status: Manifest) -> None:
+    async def write_status(self, current: Manifest, status: Manifest) -> Manifest:
         patch = [
             {"op": "test", "path": "/metadata/uid", "value": current["metadata"]["uid"]},
             {"op": "add", "path": "/status", "value": status},
         ]
-        await self._request("PATCH", f"{_path_of(current)}/status", None, patch, "application/json-patch+json")
+        return await self._request("PATCH", f"{_path_of(current)}/status", None, patch, _JSON_PATCH)
 
     async def delete(self, current: Manifest) -> bool:
         """Deletes an object, and returns False if it was already gone."""
@@ -180,18 +164,32 @@ class Kube:
             return False
         return True
 
-    async def changes(self, kind: str, namespace: str, selector: str) -> AsyncIterator[None]:
-        """Watches for one minute. It yields once for each existing object, and then once for every change."""
-        query = {"labelSelector": selector, "watch": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
-        try:
-            seconds = _WATCH_SECONDS + _REQUEST_SECONDS
-            async with await self._open(
-                "GET", path_to(kind, namespace), query, None, "application/json", seconds
-            ) as stream:
-                async for _ in stream.content:
-                    yield
-        except self._network_errors as error:
-            raise KubeError(0, f"The watch broke: {error!r}") from None
+    async def watch(
+        self, kind: str, namespace: str, options: Mapping[str, str], seconds: int = _WATCH_SECONDS
+    ) -> AsyncIterator[tuple[str, Manifest]]:
+        """Yields the type and the object of each event, until the API server ends the watch after `seconds`.
+
+        A watch that lasts much longer has gone silent, and raises `KubeError`. So does one that the server aborts, with
+        status 410 if it no longer has the `resourceVersion` in `options`.
+        """
+        query = {**options, "watch": "true", "timeoutSeconds": str(seconds)}
+        async with self.connection.open("GET", path_to(kind, namespace), query, None, {}, seconds * 7 / 6) as response:
+            # The library's own reader of lines refuses long ones, and an event may have megabytes.
+            unfinished = bytearray()
+            async for piece in response.content.iter_any():
+                unfinished += piece
+                if b"\n" not in piece:
+                    continue
+                *lines, unfinished = unfinished.split(b"\n")
+                for event in map(json.loads, lines):
+                    if event["type"] == "ERROR":
+                        raise KubeError(event["object"].get("code", 500), event["object"].get("message", ""))
+                    yield event["type"], _listed(kind, event["object"])
+
+
+def _listed(kind: str, item: Manifest) -> Manifest:
+    item["metadata"].pop("managedFields", None)
+    return {"apiVersion": _APIS[kind][0], "kind": kind, **item}
 
 
 def age_seconds(found: Manifest) -> float:
@@ -200,7 +198,7 @@ def age_seconds(found: Manifest) -> float:
 
 def path_to(kind: str, namespace: str, name: str = "") -> str:
     api, plural = _APIS[kind]
-    parts = ["api" if api == "v1" else "apis", api, namespace and f"namespaces/{namespace}", plural, name]
+    parts = ["api" if api == "v1" else "apis", api, namespace and f"namespaces/{namespace}", plural, quote(name, safe=":")]
     return "/" + "/".join(filter(None, parts))
 
 

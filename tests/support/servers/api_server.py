@@ -5,12 +5,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from kubernetes.aio.config import incluster_config
 
+from hivelet.k8s.connection import Connection
 from hivelet.k8s.kube import Kube, KubeError
 from hivelet.resources.kinds.registry import KINDS
 from tests.support.manifests import ROOT
@@ -38,16 +37,6 @@ class ApiServer:
 
     async def post(self, path, body):
         return await self.kube._request("POST", path, None, body)
-
-
-def _kube(folder, port):
-    """Hivelet's client signs in only as a pod does, so this gives it what a pod would find."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        patch.setenv("KUBERNETES_SERVICE_PORT", str(port))
-        patch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(folder / "token"))
-        patch.setattr(incluster_config, "SERVICE_CERT_FILENAME", str(folder / "apiserver.crt"))
-        return Kube()
 
 
 async def _answers(kube, kind):
@@ -91,7 +80,8 @@ async def api_server(folder, *flags):
     ]
     async with server(folder, etcd_port, *etcd), server(folder, port, *api):
         await until((folder / "apiserver.key").exists)
-        found = ApiServer(f"https://127.0.0.1:{port}", token, folder / "apiserver.crt", kube := _kube(folder, port))
+        url, authority = f"https://127.0.0.1:{port}", folder / "apiserver.crt"
+        found = ApiServer(url, token, authority, kube := Kube(Connection(url, folder / "token", authority, most=0)))
         try:
             await until(lambda: _answers(kube, "ConfigMap"), every=0.2)
             for file in (ROOT / "crds").glob("*.yaml"):

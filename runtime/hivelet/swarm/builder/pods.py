@@ -100,6 +100,6 @@ class Pods:
     async def watch(self) -> None:
         while True:
             with suppress(KubeError):
-                async for _ in self._kube.changes("Pod", self._namespace, self._selector):
+                async for _ in self._kube.watch("Pod", self._namespace, {"labelSelector": self._selector}):
                     self._on_change()
             await asyncio.sleep(1)

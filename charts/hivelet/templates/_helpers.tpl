@@ -117,13 +117,14 @@ subjects:
 {{- toJson $found }}
 {{- end }}
 
-{{/* Renders the rule with which a component reads the labels of the namespaces that it serves. */}}
+{{/* Renders the rule with which a component reads the labels of the namespaces that it serves. It takes (list $ VERBS). */}}
 {{- define "hivelet.namespaceRule" -}}
+{{- $root := first . -}}
 - apiGroups: [""]
   resources: [namespaces]
-  verbs: [get]
-  {{- with .Values.watchNamespaces }}
-  resourceNames: {{ concat . (list $.Release.Namespace "kube-system") | uniq | toJson }}
+  verbs: [{{ last . }}]
+  {{- with $root.Values.watchNamespaces }}
+  resourceNames: {{ concat . (list $root.Release.Namespace "kube-system") | uniq | toJson }}
   {{- end }}
 {{- end }}
 

@@ -34,7 +34,7 @@ metadata:
   name: hivelet-guardian
   labels: {{- include "hivelet.labels" "guardian" | nindent 4 }}
 rules:
-  {{- include "hivelet.namespaceRule" . | nindent 2 }}
+  {{- include "hivelet.namespaceRule" (list . "get") | nindent 2 }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -14,13 +14,13 @@
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [""]
     resources: [serviceaccounts, services]
-    verbs: [get, list, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
-    verbs: [get, list, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [get, list, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -29,8 +29,8 @@
     verbs: [get]
   - apiGroups: [""]
     resources: [limitranges, resourcequotas]
-    verbs: [list]
-  # The operator creates pods only in dry runs. It has `watch` because it cannot grant a builder more than it has itself.
+    verbs: [list, watch]
+  # The operator creates pods only in dry runs.
   - apiGroups: [""]
     resources: [pods]
     verbs: [create, delete, list, watch, patch]
@@ -45,12 +45,12 @@ metadata:
   name: hivelet-operator
   labels: {{- include "hivelet.labels" "operator" | nindent 4 }}
 rules:
-  {{- include "hivelet.namespaceRule" . | nindent 2 }}
+  {{- include "hivelet.namespaceRule" (list . "get, list, watch") | nindent 2 }}
   # The operator reads the API server's addresses for the builders' NetworkPolicies.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     resourceNames: [kubernetes]
-    verbs: [get]
+    verbs: [get, list, watch]
   # The operator tells the API server which certificate the guardian has.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, MutableMapping
 from typing import Self
 
 from hivelet.base.values import digest
-from hivelet.k8s.kube import DIGEST, Kube, KubeError, Manifest
+from hivelet.k8s.kube import DIGEST, KubeError, Manifest
+from hivelet_operator.cluster.cache import CachedKube
 from hivelet_operator.render.children import CHILD_KINDS, MANAGED_SELECTOR
 
 _RESTARTED = "kubectl.kubernetes.io/restartedAt"
@@ -47,12 +48,12 @@ def _key(child: Manifest) -> tuple[str, str]:
 class Applier:
     """Applies children during one pass over a namespace, and then prunes those that nobody claimed."""
 
-    def __init__(self, kube: Kube, checked: Checked, live: Iterable[Manifest]) -> None:
+    def __init__(self, kube: CachedKube, checked: Checked, live: Iterable[Manifest]) -> None:
         self._kube, self._checked = kube, checked
         self._unclaimed = {_key(child): child for child in live}
 
     @classmethod
-    async def of(cls, kube: Kube, checked: Checked, namespace: str) -> Self:
+    async def of(cls, kube: CachedKube, checked: Checked, namespace: str) -> Self:
         live = [child for kind in CHILD_KINDS for child in await kube.find(kind, namespace, MANAGED_SELECTOR)]
         return cls(kube, checked, live)
 
@@ -74,9 +75,9 @@ class Applier:
         try:
             return await self._kube.create(wanted)
         except KubeError as error:
-            # A conflict means that the child exists, but has lost the label by which it is listed.
+            # A conflict means that the child exists, but has lost the label by which it is watched.
             where = (wanted["metadata"]["namespace"], wanted["metadata"]["name"])
-            if error.status == 409 and (live := await self._kube.get(wanted["kind"], *where)):
+            if error.status == 409 and (live := await self._kube.live.get(wanted["kind"], *where)):
                 return await self._update(live, wanted)
             raise
 

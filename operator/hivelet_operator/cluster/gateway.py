@@ -92,27 +92,28 @@ class GatewayClient:
         """
         return dict(await self._request("POST", f"/{namespace}/demand", known))
 
+    async def versions(self, namespace: str, rollout: Rollout) -> StoredVersions:
+        return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", rollout))
+
+    async def missing_skills(self, namespace: str) -> list[str]:
+        """Returns the digests of the published catalog's skills whose archives the gateway lacks."""
+        return list(await self._request("PUT", f"/{namespace}/skills", SkillArchives()))
+
     async def roll_out(
         self, namespace: str, current: Mapping[str, CodeVersion], running: list[str]
     ) -> list[OldVersion]:
         """Stores each Agent's current version, and returns the old versions that tasks are still on."""
         rollout = Rollout(current={name: each.id for name, each in current.items()}, running=running)
-
-        async def send(**new: CodeVersion) -> StoredVersions:
-            body = rollout.model_copy(update={"new": new})
-            return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", body))
-
-        stored = await send()
+        stored = await self.versions(namespace, rollout)
         # The versions are sent one at a time, because each may be a mebibyte in size.
         for name in stored.missing:
-            stored = await send(**{name: current[name]})
+            stored = await self.versions(namespace, rollout.model_copy(update={"new": {name: current[name]}}))
         return stored.old
 
     async def supply_skills(self, namespace: str, archives: Mapping[str, bytes]) -> None:
         """Sends the gateway those archives of the published catalog's skills that it lacks. The keys are digests."""
-        path = f"/{namespace}/skills"
-        for digest in archives.keys() & await self._request("PUT", path, SkillArchives()):
-            await self._request("PUT", path, SkillArchives(archives=[archives[digest]]))
+        for digest in archives.keys() & await self.missing_skills(namespace):
+            await self._request("PUT", f"/{namespace}/skills", SkillArchives(archives=[archives[digest]]))
 
     async def check_tool_server(self, namespace: str, name: str, check: ToolServerCheck) -> ToolServerReport | None:
         """Returns the gateway's newest report on a ToolServer, or None while its first check is under way."""

@@ -1,4 +1,4 @@
-"""Reads the policies that apply to a namespace directly from the API server."""
+"""Reads the policies that apply to a namespace."""
 
 from collections.abc import Mapping
 

@@ -6,6 +6,7 @@ They are not watched, because a watch would need the right to list them.
 import asyncio
 from base64 import b64encode
 from dataclasses import dataclass, field
+from functools import partial
 
 from hivelet.base.values import digest
 from hivelet.errors import HiveletError, Reason
@@ -18,6 +19,7 @@ from hivelet.resources.kinds.native import ConfigMap, Secret, value_of
 from hivelet.resources.kinds.tool_server import ToolServerResource, ToolServerSpec
 from hivelet.resources.skills.bundles import SkillBundle, from_config_map
 from hivelet.resources.spec.common import KeyRef, Skill
+from hivelet_operator.controllers.rechecks import Rechecks
 
 CONFIG_MAP_MISSING = "ConfigMapMissing"
 SKILL_MISSING = "SkillMissing"
@@ -29,6 +31,8 @@ class References:
 
     kube: Kube
     namespace: str
+    rechecks: Rechecks = field(default_factory=Rechecks, repr=False)
+    """Gets the version of each object that is read, and none of its content."""
     secrets: set[str] = field(default_factory=set, repr=False)
     """The secret values that have been read. No status may quote them."""
     _found: dict[tuple[str, str], Manifest | None] = field(default_factory=dict, repr=False)
@@ -36,7 +40,9 @@ class References:
 
     async def _get(self, kind: str, name: str) -> Manifest | None:
         if (kind, name) not in self._found:
-            self._found[kind, name] = await self.kube.get(kind, self.namespace, name)
+            found = self._found[kind, name] = await self.kube.get(kind, self.namespace, name)
+            version = found["metadata"]["resourceVersion"] if found else None
+            self.rechecks.expect(partial(self.kube.version_of, kind, self.namespace, name), version)
         return self._found[kind, name]
 
     async def config_map(self, name: str) -> dict[str, bytes]:

@@ -10,11 +10,12 @@ from hivelet.base.yaml.scalars import INT64
 from hivelet.errors import HiveletError, Reason
 from hivelet.guardian.admission import findings
 from hivelet.guardian.grants import CallerInfo
-from hivelet.k8s.kube import Kube, Manifest, age_seconds
+from hivelet.k8s.kube import Manifest, age_seconds
 from hivelet.protocol.operator import MEASURE_PREFIX, RUN_PREFIX, RunReport, RunRequest
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.run import RunResource
 from hivelet_operator.cluster import status
+from hivelet_operator.cluster.cache import CachedKube
 from hivelet_operator.cluster.gateway import GatewayClient
 from hivelet_operator.cluster.run_metadata import CALLER, PARENT, RESTORED, has_ended
 from hivelet_operator.cluster.status import ConditionResult
@@ -81,7 +82,7 @@ def mirror(report: RunReport) -> tuple[ConditionResult, Manifest]:
 
 
 class RunController:
-    def __init__(self, kube: Kube, gateway: GatewayClient) -> None:
+    def __init__(self, kube: CachedKube, gateway: GatewayClient) -> None:
         self.kube, self.gateway = kube, gateway
         self._mirrored: dict[Key, tuple[str, str]] = {}
         """The task id of each running Run, and the digest of the report that its status shows."""
@@ -90,7 +91,7 @@ class RunController:
         self._mirrored.pop(key, None)
 
     async def reconcile(self, key: Key) -> float | None:
-        # While a run's report is unchanged, the API server is not called.
+        # While a run's report is unchanged, so is its status.
         if known := self._mirrored.pop(key, None):
             with suppress(HiveletError):
                 if digest((await self.gateway.report(key[0], known[0])).model_dump_json()) == known[1]:
@@ -169,8 +170,7 @@ class RunController:
             ("CapabilityProfile", MEASURE_PREFIX, _measurement_task_id),
         ):
             own = {id for id in running if id.startswith(prefix)}
-            # The runs are listed before the resources, so the resource of every listed run is in this list unless it
-            # was deleted.
+            # A run is submitted only for a resource that the cache has, so one that it lacks now has been deleted.
             existing = await self.kube.find(kind, namespace) if own else []
             deleted = own - {id_of(each) for each in existing if "deletionTimestamp" not in each["metadata"]}
             # The runs of a namespace that is being deleted are archived as they are, and not canceled.
@@ -179,5 +179,5 @@ class RunController:
                     await self.gateway.cancel(namespace, id)
 
     async def _is_staying(self, namespace: str) -> bool:
-        found = await self.kube.get("Namespace", "", namespace)
+        found = await self.kube.live.get("Namespace", "", namespace)
         return found is not None and "deletionTimestamp" not in found["metadata"]

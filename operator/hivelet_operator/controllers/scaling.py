@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hivelet.errors import HiveletError
-from hivelet.k8s.kube import Kube, KubeError, Manifest
+from hivelet.k8s.kube import KubeError, Manifest
 from hivelet.k8s.pod_faults import has_stopped
 from hivelet.resources.base import GROUP
 from hivelet.resources.kinds.agent import Scaling
+from hivelet_operator.cluster.cache import CachedKube
 from hivelet_operator.cluster.gateway import GatewayClient
 from hivelet_operator.controllers.readiness import is_current, pods_of
 from hivelet_operator.render.children import deployment_name
@@ -36,7 +37,7 @@ def _is_ready(pod: Manifest) -> bool:
 
 
 class Scaler:
-    def __init__(self, kube: Kube, gateway: GatewayClient) -> None:
+    def __init__(self, kube: CachedKube, gateway: GatewayClient) -> None:
         self._kube, self._gateway = kube, gateway
         self._agents: dict[str, Mapping[str, ScalingState]] = {}
         self._new: asyncio.Queue[str] = asyncio.Queue()
@@ -79,7 +80,7 @@ class Scaler:
             await self._scale(namespace, name, agent, agent.scaling.within(demand))
 
     async def _scale(self, namespace: str, name: str, agent: ScalingState, demand: int) -> None:
-        deployment = await self._kube.get("Deployment", namespace, deployment_name(name))
+        deployment = await self._kube.live.get("Deployment", namespace, deployment_name(name))
         if deployment is None:
             return
         agent.replicas = deployment["spec"]["replicas"]
@@ -92,7 +93,9 @@ class Scaler:
 
     async def _mark_idle_pods(self, namespace: str, name: str, deployment: Manifest, demand: int) -> int:
         """Marks idle pods as the first to be deleted, and returns the number of replicas to scale down to."""
-        found = pods_of(deployment, await self._kube.find("Pod", namespace, f"{GROUP}/agent={name.partition('@')[0]}"))
+        # The list must be current. A pod that it lacks would be counted out, and removed even if it runs a task.
+        selector = f"{GROUP}/agent={name.partition('@')[0]}"
+        found = pods_of(deployment, await self._kube.live.find("Pod", namespace, selector))
         # Kubernetes removes pods that are not ready first, whatever their deletion cost.
         pods = sorted((pod for pod in found if not has_stopped(pod)), key=_is_ready)
         replicas: int = deployment["spec"]["replicas"]

@@ -150,7 +150,9 @@ class Schedules:
             except KubeError as error:
                 if error.is_outage:
                     raise
-                return ConditionResult("False", "ChildRefused", str(error))
+                # With a conflict, an earlier attempt has created it, and its answer was lost.
+                if error.status != 409:
+                    return ConditionResult("False", "ChildRefused", str(error))
         for each in unfinished if schedule.overlap == "replace" else ():
             await self.kube.delete(each)
         return None

@@ -1,6 +1,7 @@
 """Applies the children of a namespace's ToolServers, and finds out which tools each has, or why it has none."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hivelet.base.redaction import redacted
 from hivelet.errors import HiveletError
@@ -48,7 +49,8 @@ class ToolServers:
             if result.status != "True":
                 return replace(result, message=redacted(result.message, self.references.secrets)), {}
         check = ToolServerCheck(spec=server.spec, document=self.catalog.api_documents.get(server.name, ""))
-        if (report := await self.gateway.check_tool_server(server.namespace, server.name, check)) is None:
+        question = partial(self.gateway.check_tool_server, server.namespace, server.name, check)
+        if (report := await self.references.rechecks.ask(question)) is None:
             # Another gateway may have reported on it already.
             return (READY, _fields(found["status"].get("tools"))) if status.is_ready(found) else (_ASKING, {})
         if failure := report.error:

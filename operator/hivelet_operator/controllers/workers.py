@@ -97,7 +97,8 @@ class Workers:
         servers = [ConditionResult("False", "Progressing", f"Waiting for ToolServer `{name}`.") for name in waited]
         parts = [*self._installers(found, resource, live), *pods, *servers]
         if rendered and (zombies := resource.spec.zombies):
-            parts.append(await self.zombie_checks.check(zombie_pod(resource, zombies, self.platform), self.pods))
+            pod = zombie_pod(resource, zombies, self.platform)
+            parts.append(await self.zombie_checks.check(pod, self.pods, self.references.rechecks))
         return missing or min(
             parts, key=lambda each: (each.status, each.reason in ("Progressing", "Ready")), default=READY
         )

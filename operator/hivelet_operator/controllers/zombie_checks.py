@@ -10,6 +10,7 @@ from hivelet.k8s.pod_faults import QUOTA_EXCEEDED, refusal
 from hivelet.resources.base import GROUP
 from hivelet.resources.pools import Role
 from hivelet_operator.cluster.status import READY, ConditionResult
+from hivelet_operator.controllers.rechecks import Rechecks
 
 ZOMBIE_REFUSED = "ZombieRefused"
 # A dry run calls every webhook of the cluster, so a pod that was admitted is not tried on each pass.
@@ -21,9 +22,11 @@ class ZombieChecks:
         self._kube = kube
         self._admitted: TTLCache[str, bool] = TTLCache(100_000, _ADMITTED_SECONDS)
 
-    async def check(self, pod: Manifest, existing: Iterable[Manifest]) -> ConditionResult:
+    async def check(self, pod: Manifest, existing: Iterable[Manifest], rechecks: Rechecks) -> ConditionResult:
         """Returns `READY`, or why the pod is refused. `existing` are Hivelet's pods in its namespace."""
         if (digest := pod["metadata"]["annotations"][DIGEST]) in self._admitted:
+            # The change that caused this pass may be one that makes the cluster refuse the pod.
+            rechecks.require_pass()
             return READY
         try:
             await self._kube.create(pod, dry=True)

@@ -261,7 +261,7 @@ async def test_no_role_opens_a_socket_that_the_manifests_did_not_ask_for(tmp_pat
         "run", path, "--goal", "Go.", "--yes", "--secret", "keys/model=MY_KEY", env=env, program=HIVELET
     )
     assert (done.status, set(model.keys)) == (0, {f"Bearer {key}"})
-    imports = "import hivelet_operator.main, hivelet.gateway.app.cluster, hivelet.swarm.builder.pods, kubernetes.aio"
+    imports = "import hivelet_operator.main, hivelet.gateway.app.cluster, hivelet.swarm.builder.pods"
     assert (await hivelet("-c", imports, program=sys.executable, env=env)).status == 0
 
     targets = set(log.read_text().splitlines()) - {model.url.split("/")[2], "127.0.0.1:None"}
@@ -276,4 +276,4 @@ async def test_a_worker_imports_no_server_library():
     )
     done = await hivelet("-c", f"import sys, {modules}; print(*sys.modules)", program=sys.executable)
     assert "websockets" in done.out.split()
-    assert {"litellm", "a2a", "mcp", "redis", "kubernetes", "kopf", "typer"}.isdisjoint(done.out.split())
+    assert {"litellm", "a2a", "mcp", "redis", "kubernetes", "typer"}.isdisjoint(done.out.split())

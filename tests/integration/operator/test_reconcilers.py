@@ -1,32 +1,17 @@
 """The operator's reconcilers, against a bare API server and a real gateway. tests/e2e covers what needs pods."""
 
 import asyncio
-import ssl
-import threading
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
-import aiohttp
-import kopf
-from aiohttp import web
-
 from hivelet.gateway.core.records.tasks import TaskState
-from hivelet_operator.cluster import watches
-from hivelet_operator.cluster.run_metadata import CALLER, PARENT
+from hivelet_operator.cluster.run_metadata import PARENT
 from hivelet_operator.cluster.status import format_time
-from tests.support.local_mode import TESTER
-from tests.support.manifests import ECHO, agent, native, policy, profile, resource, swarm
+from tests.integration.operator.conftest import run
+from tests.support.manifests import ECHO, agent, native, policy, profile, swarm
 from tests.support.waiting import until
 
 CHILDREN = ("Deployment", "ServiceAccount", "Role", "RoleBinding", "NetworkPolicy")
 WORKER = "hivelet-agent-a"
-
-
-def run(name, **spec):
-    """Returns a Run as the admission webhook leaves it."""
-    document = resource("Run", name, agent="a", goal="Hi", **spec)
-    document["metadata"]["annotations"] = {CALLER: TESTER.model_dump_json()}
-    return document
 
 
 async def objects(operator, *kinds):
@@ -144,6 +129,7 @@ async def test_deleting_a_run_cancels_it_and_no_other(operator):
         await operator.runs.reconcile((operator.namespace, name))
         ids.append((await operator.get("Run", name))["status"]["taskId"])
     await operator.kube.delete(await operator.get("Run", "deleted"))
+    await operator.caught_up()
     await operator.runs.cancel_deleted(operator.namespace)
     assert [(await operator.bench.runs.view(id)).state for id in ids] == [TaskState.QUEUED, TaskState.CANCELED]
 
@@ -158,59 +144,7 @@ async def test_a_schedule_starts_one_run_for_a_time_that_is_due(operator):
     for _ in range(2):
         found = await operator.get("Run", "rare")
         await operator.kube.write_status(found, {**found["status"], "nextScheduleTime": format_time(due)})
+        await operator.caught_up()
         await operator.schedules.reconcile(key)
     started = await operator.kube.find("Run", operator.namespace, PARENT)
     assert [each["metadata"]["name"] for each in started] == [f"rare-{due:%Y%m%d-%H%M}"]
-
-
-@asynccontextmanager
-async def flaky_proxy(api, faults):
-    """Passes every request on to the API server, except one watch of Agents for each of `faults`."""
-    trust = ssl.create_default_context(cafile=api.authority)
-    async with aiohttp.ClientSession(api.url, headers={"Authorization": f"Bearer {api.token}"}) as session:
-
-        async def handle(request):
-            fault = faults.pop(0) if faults and request.path.endswith("/agents") and "watch" in request.query else None
-            if isinstance(fault, int):
-                return web.json_response({"kind": "Status", "code": fault}, status=fault, headers={"Retry-After": "1"})
-            async with session.get(request.path_qs, ssl=trust) as upstream:
-                reply = web.StreamResponse(status=upstream.status, headers={"Content-Type": upstream.content_type})
-                await reply.prepare(request)
-                if fault:
-                    await asyncio.Future()
-                async for chunk in upstream.content.iter_any():
-                    await reply.write(chunk)
-            return reply
-
-        runner = web.ServerRunner(web.Server(handle, handler_cancellation=True), shutdown_timeout=0.1)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
-        await runner.cleanup()
-
-
-async def test_a_watch_that_is_refused_or_goes_silent_is_opened_again(api, operator):
-    seen, faults = [], [429, 429, 503, "silence"]
-    async with flaky_proxy(api, faults) as url:
-        registry = watches.registry(
-            lambda kind, type, found: seen.append(kind), lambda **_: kopf.ConnectionInfo(server=url)
-        )
-        stop = threading.Event()
-        # In a thread, where kopf takes neither this loop's signals nor its tasks for its own.
-        watching = asyncio.create_task(
-            asyncio.to_thread(
-                kopf.run,
-                registry=registry,
-                settings=watches.settings(3),
-                standalone=True,
-                namespaces=[operator.namespace],
-                stop_flag=stop,
-            )
-        )
-        try:
-            await until(lambda: not faults)
-            await operator.create(agent("a", suspend=True))
-            await until(lambda: "Agent" in seen, seconds=20)
-        finally:
-            stop.set()
-            await watching

@@ -9,7 +9,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hivelet.k8s.connection import Connection
+from hivelet.k8s.connection import ApiConnection
 from hivelet.k8s.kube import Kube, KubeError
 from hivelet.resources.kinds.registry import KINDS
 from tests.support.manifests import ROOT
@@ -81,7 +81,7 @@ async def api_server(folder, *flags):
     async with server(folder, etcd_port, *etcd), server(folder, port, *api):
         await until((folder / "apiserver.key").exists)
         url, authority = f"https://127.0.0.1:{port}", folder / "apiserver.crt"
-        found = ApiServer(url, token, authority, kube := Kube(Connection(url, folder / "token", authority, most=0)))
+        found = ApiServer(url, token, authority, kube := Kube(ApiConnection(url, folder / "token", authority, most=0)))
         try:
             await until(lambda: _answers(kube, "ConfigMap"), every=0.2)
             for file in (ROOT / "crds").glob("*.yaml"):

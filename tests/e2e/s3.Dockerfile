@@ -1,4 +1,4 @@
-# SeaweedFS from conda-forge, as the tests' S3 server. runtime/add_libstdcxx.py gives the reason for os._exit.
+# SeaweedFS from conda-forge, as the tests' S3 server. runtime/add_programs.py gives the reason for os._exit.
 ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE}
 RUN python -m pip install --quiet --no-cache-dir --target /tmp/tools py-rattler \

@@ -29,7 +29,7 @@ class KubeError(Exception):
         return self.status in (0, 429) or self.status >= 500
 
 
-class Connection:
+class ApiConnection:
     def __init__(self, url: str, token_file: Path, authority: Path, most: int = 100) -> None:
         """`most` limits the requests that are open at once. Zero means no limit."""
         # The import is local, because most importers of this package need only its types.

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from hivelet.k8s.connection import Connection
+from hivelet.k8s.connection import ApiConnection
 from hivelet.k8s.connection import KubeError as KubeError
 from hivelet.resources.base import GROUP, VERSION
 from hivelet.resources.kinds.registry import KINDS
@@ -58,8 +58,8 @@ def manifest(kind: str, metadata: Mapping[str, Any], **fields: Any) -> Manifest:
 
 
 class Kube:
-    def __init__(self, connection: Connection | None = None) -> None:
-        self.connection = connection or Connection.of_pod()
+    def __init__(self, connection: ApiConnection | None = None) -> None:
+        self.connection = connection or ApiConnection.of_pod()
 
     async def close(self) -> None:
         await self.connection.close()
@@ -198,7 +198,13 @@ def age_seconds(found: Manifest) -> float:
 
 def path_to(kind: str, namespace: str, name: str = "") -> str:
     api, plural = _APIS[kind]
-    parts = ["api" if api == "v1" else "apis", api, namespace and f"namespaces/{namespace}", plural, quote(name, safe=":")]
+    parts = [
+        "api" if api == "v1" else "apis",
+        api,
+        namespace and f"namespaces/{namespace}",
+        plural,
+        quote(name, safe=":"),
+    ]
     return "/" + "/".join(filter(None, parts))
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -14,13 +15,16 @@ from urllib.parse import quote
 
 from filelock import AsyncFileLock
 from platformdirs import user_cache_path
+from uv import find_uv_bin
 
 from hivelet.base import children
 from hivelet.base.saving import NO_ROOM, full_disk
 from hivelet.errors import HiveletError, Reason, suggest
 from hivelet.gateway.storage.checks import Loss
+from hivelet.local.packages import index_variables
 
 _MAJOR = 8
+_RATTLER = "py-rattler>=0.30,<1"
 _INSTALL_HINT = f"Install Redis {_MAJOR}, or set HIVELET_REDIS_URL."
 _PROBE_BYTES = 64 * 1024
 _RETRY_SECONDS = 1
@@ -83,14 +87,24 @@ async def find_server(echo: Callable[[str], None]) -> str:
 
 
 async def _fetch(prefix: Path) -> None:
-    import rattler
-
-    try:
-        system = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [f"redis-server={_MAJOR}"], virtual_packages=system)
-        await rattler.install(records, prefix, show_progress=False)
-    except Exception as error:
-        raise HiveletError(Reason.UNAVAILABLE, f"Cannot fetch Redis ({error}). {_INSTALL_HINT}") from None
+    """Downloads Redis with py-rattler. That takes 90 MB and is needed once, so uv installs it only for the while."""
+    uv = [find_uv_bin(), "run", "--quiet", "--no-project", "--isolated", "--no-cache", "--python", sys.executable]
+    program = ["python", "-P", str(Path(__file__).with_name("conda_install.py")), f"redis-server={_MAJOR}", str(prefix)]
+    with tempfile.TemporaryFile() as log:
+        group = await children.ProcessGroup.start(
+            [*uv, "--with", _RATTLER, *program],
+            prefix.parent,
+            {**os.environ, **index_variables(), "NO_COLOR": "1"},
+            (subprocess.DEVNULL, log, log),
+        )
+        try:
+            await asyncio.wait([group.exited])
+        finally:
+            group.kill()
+        if group.exited.result():
+            log.seek(0)
+            said = re.sub(r"(?<=://)[^/\s@]+@", "", " ".join(log.read().decode(errors="replace").split()))
+            raise HiveletError(Reason.UNAVAILABLE, f"Cannot fetch Redis ({said}). {_INSTALL_HINT}")
 
 
 async def start_server(program: str, data: Path, socket: Path) -> children.Child:

@@ -51,7 +51,12 @@ guardian:
   extraVolumeMounts: []
 
 gateway:
-  replicas: 2
+  replicas: 2 # With `autoscaling`, this is the least number.
+  # A HorizontalPodAutoscaler adds gateways when they are busy. Without a metrics-server, it keeps `replicas`.
+  autoscaling:
+    enabled: false
+    maxReplicas: 8
+    targetMillicores: 600 # The mean CPU of a gateway. One is full at 1000. Request as much in `resources`.
   # Whether ports 8080 and 8081 use TLS too. Port 8443 always does. The certificate is in the Secret
   # hivelet-gateway-tls, which is created if it is absent.
   tls: false

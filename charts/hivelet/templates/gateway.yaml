@@ -91,7 +91,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "hivelet.labels" "gateway" | nindent 4 }}
 spec:
-  replicas: {{ .Values.gateway.replicas }}
+  {{- include "hivelet.gatewayReplicas" . | nindent 2 }}
   strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   selector:
     matchLabels: {{- include "hivelet.labels" "gateway" | nindent 6 }}

@@ -29,17 +29,11 @@ ON_FIRST_USE = (
     ),
     *("ipykernel.kernelapp", "ipykernel_launcher", "matplotlib_inline.backend_inline", "numpy.random", "numpy.fft"),
     *("uvicorn.protocols.websockets.auto", "uvicorn.lifespan.off", "tiktoken_ext.openai_public"),
+    *("tornado.platform.asyncio", "tornado.queues", "IPython.extensions.storemagic"),
 )
 WHOLE = (
-    *OWN,
-    "IPython.core",
-    "anyio",
-    "httpcore2",
-    "ipykernel",
-    "jupyter_client",
-    "openai.resources",
-    "pydantic",
-    "rich",
+    *(*OWN, "IPython.core", "aiohttp", "anyio", "httpcore2", "ipykernel", "jupyter_client"),
+    *("openai.lib", "openai.resources", "openai.types.chat", "pydantic", "rich", "uvicorn", "websockets"),
 )
 
 

@@ -65,7 +65,8 @@ class CachedKube(Kube):
         self.live = live
         """The client for the few reads that must be current."""
         self._watches = {
-            (each.kind, each.namespace, each.name): ObjectWatch(live, each, changed, reduced) for each in scopes_of(platform)
+            (each.kind, each.namespace, each.name): ObjectWatch(live, each, changed, reduced)
+            for each in scopes_of(platform)
         }
 
     @asynccontextmanager

@@ -79,7 +79,8 @@ async def test_drift_is_put_right_and_an_unchanged_object_is_not_written(space):
 
     operator = f"--as=system:serviceaccount:{SYSTEM}:hivelet-operator"
     assert "names start with" in (await space.kubectl("delete", "serviceaccount/default", operator, check=False)).err
-    for right in ("list secrets", "create pods/exec", "update agents", "create clusterrolebindings", "list namespaces"):
+    reading = ("list secrets", "watch secrets", "list configmaps", "watch configmaps")
+    for right in (*reading, "create pods/exec", "update agents", "create clusterrolebindings", "update namespaces"):
         verb, what = right.split()
         what, _, part = what.partition("/")
         asked = await space.kubectl("auth", "can-i", verb, what, f"--subresource={part}", operator, check=False)

@@ -22,7 +22,8 @@ async def test_reconciling_lists_nothing_and_an_idle_namespace_costs_no_request(
         async def is_quiet():
             # Only time shows that nothing happens. One more pass may follow the last change.
             await asyncio.sleep(RECHECK_SECONDS + 3)
-            assert (found := await counted())["lists"] == 0
+            found = await counted()
+            assert found["lists"] == 0
             return not any(found.values())
 
         await until(is_quiet, seconds=5 * RECHECK_SECONDS)

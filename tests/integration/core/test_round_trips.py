@@ -1,5 +1,6 @@
 """What work costs in scripts, and that idle namespaces cost none."""
 
+from hivelet.gateway.storage.batching import Batching
 import asyncio
 from collections import Counter
 
@@ -29,6 +30,24 @@ async def test_three_steps_take_five_scripts_and_all_are_journaled(start, monkey
         # A signal that comes late costs an extra read now and then.
         assert {"submit": 1, "claim": 1, "commit": 2, "finish": 1} in counts
         assert (run.result, await hive.journal(run.id)) == ({"answer": "ONE-TWO"}, ["step"] * 3)
+
+
+async def test_an_idle_workers_claim_goes_to_redis_together_with_the_run(start, monkeypatch, shards):
+    if shards:
+        pytest.skip("A Redis Cluster gets each command by itself.")
+    batches, exchange = [], Batching._exchange
+
+    def noted(self, connection, batch):
+        batches.append([b'"search_line"' in each.args[4] or b'"build"' in each.args[4] for each in batch if each.args[0] == "EVALSHA"])
+        return exchange(self, connection, batch)
+
+    monkeypatch.setattr(Batching, "_exchange", noted)
+    async with start(STEPS) as hive:
+        await hive.run("a", {"text": "warm up"})
+        batches.clear()
+        for _ in range(10):
+            await hive.run("a", {"text": "one"})
+    assert sum(sum(each) == 2 for each in batches) >= 5
 
 
 async def test_a_run_is_judged_by_the_newest_rules_whatever_the_gateway_has_heard(bench):

@@ -75,11 +75,12 @@ class Leases:
                     return [self._for_worker(each) for each in claimed]
 
     async def _wait_for_task(self, watch: Watch, load: Sized) -> None:
-        watch.idle_since = None if load else time.monotonic()
+        begun = time.monotonic()
+        watch.idle_since = lambda: None if load else begun
         try:
             await (watch.changed(_DRAINED_SECONDS) if self._is_drained else watch.changed())
         finally:
-            watch.idle_since = None
+            watch.idle_since = lambda: None
         self._is_drained = False
         if load:
             # A worker with fewer tasks gets there first, even if it is linked to another gateway.

@@ -3,6 +3,7 @@
 A gateway hears only the tenants that it has waiters for. It gets its own scripts' signals with their replies.
 """
 
+from collections.abc import Callable
 import asyncio
 import math
 from collections.abc import Collection, Iterator
@@ -23,8 +24,8 @@ class Watch:
 
     def __init__(self) -> None:
         self.event = asyncio.Event()
-        self.idle_since: float | None = None
-        """Since when the waiter has had nothing else to do, if it wants `PubSub.wake_idle` to pick it."""
+        self.idle_since: Callable[[], float | None] = lambda: None
+        """Returns since when the waiter has had nothing else to do, if it wants `PubSub.wake_idle` to pick it."""
         self._seen = self._newest = 0.0
 
     def notify(self, topic: str, time_us: float = math.inf) -> None:
@@ -104,10 +105,9 @@ class PubSub:
 
     def wake_idle(self, tenant: str, topic: str) -> None:
         """Wakes the waiter of a topic that has been idle for longest, ahead of a signal that is about to come."""
-        if idle := [each for each in self._watches.get(tenant, {}).get(topic, ()) if each.idle_since is not None]:
-            first = min(idle, key=lambda each: each.idle_since or 0)
-            first.idle_since = None
-            first.event.set()
+        waiting = (each for each in self._watches.get(tenant, {}).get(topic, ()) if not each.event.is_set())
+        if idle := {since: each for each in waiting if (since := each.idle_since())}:
+            idle[min(idle)].event.set()
 
     async def drop_unused(self) -> None:
         """Keeps ending the subscriptions of tenants that have no waiter."""

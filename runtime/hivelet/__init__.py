@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hivelet.sdk.retries import step
 
 __all__ = ["Agent", "Client", "Context", "Event", "HiveletError", "TaskFailed", "step"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _MODULES = {
     "Agent": "sdk.agent",
     "Client": "client.a2a",

@@ -85,7 +85,10 @@ async def test_a_releases_conversation_and_thread_go_on_from_the_middle_of_a_mod
             "I am Ada.",
             [("I am Ada.", "Hello, Ada."), ("Book a room.", "Room 12 is yours.")],
         )
-        before = ["You book rooms.", "I am Ada.", "Hello, Ada.", "Book a room.", "list_files", "[]", "write_file"]
+        # The model's first call was cut off, and the first release ran it all the same.
+        listed = "[]" if version == "0.1.0" else last_request()[5]
+        assert listed == "[]" or listed.startswith("Error: MaxTokens")
+        before = ["You book rooms.", "I am Ada.", "Hello, Ada.", "Book a room.", "list_files", listed, "write_file"]
         assert last_request()[:-1] == before
         await client.call("desk", "Which room?", session=known["session"])
         assert (last_request()[:7], last_request()[8:]) == (before, ["Room 12 is yours.", "Which room?"])

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import ssl
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,23 +28,35 @@ from hivelet.protocol.versions import CodeVersion, OldVersion, Rollout, StoredVe
 from hivelet.resources.catalog import Catalog
 from hivelet_operator.render.pods import TOKEN_FILE
 
+_QUIET_SECONDS = 5
+_LONG_POLL = aiohttp.ClientTimeout(connect=3, sock_read=25)
+
 
 class GatewayClient:
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
         self.known = asyncio.Event()
+        self._quiet: dict[str, str] = {}
+        self._quiet_until = 0.0
 
     def configure(self, session: aiohttp.ClientSession, url: str, trust: ssl.SSLContext) -> None:
         """Sets the gateway's address and CA. Call it again whenever the gateway's CA changes."""
         self._session, self._url, self._trust = session, url + OPERATOR_PATH, trust
         self.known.set()
 
-    async def _request(self, method: str, path: str, body: object = None) -> Any:
+    async def _request(
+        self, method: str, path: str, body: object = None, timeout: aiohttp.ClientTimeout | None = None
+    ) -> Any:
         headers = {"Authorization": f"Bearer {TOKEN_FILE.read_text().strip()}"}
         data = body.model_dump_json() if isinstance(body, BaseModel) else json.dumps(body)
         try:
             async with self._session.request(
-                method, self._url + path, data=data, headers=headers, ssl=self._trust
+                method,
+                self._url + path,
+                data=data,
+                headers=headers,
+                ssl=self._trust,
+                timeout=timeout or self._session.timeout,
             ) as reply:
                 if reply.status == 413:
                     raise HiveletError(Reason.TOO_LARGE, "The request is too large for the gateway.")
@@ -58,6 +71,13 @@ class GatewayClient:
 
     async def namespaces(self) -> list[str]:
         return list(await self._request("GET", ""))
+
+    async def quiet_version(self, namespace: str) -> str | None:
+        """Returns the version of a namespace's catalog, if nothing has happened in that namespace for a while."""
+        if time.monotonic() > self._quiet_until:
+            self._quiet = await self._request("GET", "/-/quiet")
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        return self._quiet.get(namespace)
 
     async def publish(self, catalog: Catalog) -> None:
         here = {"cluster": self._cluster, "uid": catalog.tenant}
@@ -85,12 +105,15 @@ class GatewayClient:
     async def cancel(self, namespace: str, id: str) -> None:
         await self._request("DELETE", f"/{namespace}/runs/{id}")
 
-    async def needed(self, namespace: str, known: Mapping[str, int]) -> dict[str, int]:
+    async def needed(self, namespace: str, known: Mapping[str, int], *, may_rest: bool) -> dict[str, int]:
         """Returns the replicas that each scaling agent needs.
 
-        The gateway waits briefly for them to differ from `known`.
+        The gateway waits for them to differ from `known`: briefly, or for minutes if `may_rest` and all are idle.
         """
-        return dict(await self._request("POST", f"/{namespace}/demand", known))
+        path = f"/{namespace}/demand{'?rest' * may_rest}"
+        if (found := await self._request("POST", path, known, _LONG_POLL)) is None:
+            raise HiveletError(Reason.UNAVAILABLE, "The gateway cannot reach Redis.")
+        return dict(found)
 
     async def versions(self, namespace: str, rollout: Rollout) -> StoredVersions:
         return StoredVersions.model_validate(await self._request("PUT", f"/{namespace}/versions", rollout))

@@ -143,7 +143,7 @@ class Namespaces:
         old = await self.gateway.roll_out(catalog.namespace, current, await self._running(catalog.namespace))
         if ids := {name: each.id for name, each in current.items()}:
             question = partial(self._stored_versions, catalog.namespace, ids)
-            references.rechecks.expect(question, StoredVersions(missing=[], old=[]))
+            references.rechecks.expect(question, StoredVersions(missing=[], old=[]), is_stored=True)
         return current, old
 
     async def _running(self, namespace: str) -> list[str]:
@@ -167,7 +167,9 @@ class Namespaces:
 
     async def reconcile(self, namespace: str) -> float | None:
         """Reconciles the namespace, and returns the seconds after which to do so again, if that is needed."""
-        if (rechecks := self._rechecks.get(namespace)) and await rechecks.hold():
+        if (rechecks := self._rechecks.get(namespace)) and await rechecks.hold(
+            partial(self.gateway.quiet_version, namespace)
+        ):
             return _RECHECK_SECONDS
         self.known.add(namespace)
         # They are stored before the pass, so that a change during the pass removes them.
@@ -227,11 +229,11 @@ class Namespaces:
         await self._publish(catalog, objects)
         self._published[namespace] = content
         # Redis may lose a write, or be restored from an older copy, and the gateway would not say so.
-        rechecks.expect(partial(self.gateway.publish, catalog), None)
+        rechecks.expect(partial(self.gateway.publish, catalog), None, is_stored=True)
         if catalog.names():
             await self.gateway.supply_skills(namespace, archives)
         if archives:
-            rechecks.expect(partial(self.gateway.missing_skills, namespace), [])
+            rechecks.expect(partial(self.gateway.missing_skills, namespace), [], is_stored=True)
         children = await Applier.of(self.kube, self._checked, namespace)
         for found in invalid:
             children.keep(found)
@@ -248,7 +250,7 @@ class Namespaces:
         workers = Workers(
             platform, catalog, children, references, pods, models, old_versions, network, self._zombie_checks
         )
-        stats = await rechecks.ask(partial(self._stats, namespace)) if chat else {}
+        stats = await rechecks.ask(partial(self._stats, namespace), is_stored=True) if chat else {}
         servers = ToolServers(platform, self.gateway, catalog, children, references, pods, network)
         slots = asyncio.Semaphore(_CONCURRENCY)
 

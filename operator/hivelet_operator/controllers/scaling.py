@@ -40,6 +40,7 @@ class Scaler:
     def __init__(self, kube: CachedKube, gateway: GatewayClient) -> None:
         self._kube, self._gateway = kube, gateway
         self._agents: dict[str, Mapping[str, ScalingState]] = {}
+        self._polls: dict[str, asyncio.Task[dict[str, int]]] = {}
         self._new: asyncio.Queue[str] = asyncio.Queue()
 
     def track(self, namespace: str, agents: Mapping[str, ScalingState]) -> None:
@@ -49,6 +50,9 @@ class Scaler:
         for name, before in self._agents.get(namespace, {}).items():
             if name in agents:
                 agents[name].needed_at = before.needed_at
+        # The open request of an idle namespace could otherwise keep the change from being acted on for minutes.
+        if agents != self._agents.get(namespace) and (poll := self._polls.get(namespace)):
+            poll.cancel()
         self._agents[namespace] = agents
 
     async def serve(self) -> None:
@@ -60,7 +64,7 @@ class Scaler:
         needed: dict[str, int] = {}
         while self._agents[namespace]:
             try:
-                needed = await self._gateway.needed(namespace, needed)
+                needed = await self._next_demand(namespace, needed)
                 for name, demand in needed.items():
                     await self._consider(namespace, name, demand)
             except (KubeError, HiveletError) as error:
@@ -68,6 +72,18 @@ class Scaler:
                 needed = {}
                 await asyncio.sleep(0.5)
         del self._agents[namespace]
+
+    async def _next_demand(self, namespace: str, known: dict[str, int]) -> dict[str, int]:
+        """Returns the replicas that each agent needs, or nothing if `track` has ended the wait."""
+        agents = self._agents[namespace]
+        # An agent that has yet to be scaled down must be looked at again soon, so the gateway may not wait for long.
+        is_settled = all(name not in agents or agents[name].replicas == known[name] for name in known)
+        poll = self._polls[namespace] = asyncio.create_task(self._gateway.needed(namespace, known, may_rest=is_settled))
+        try:
+            await asyncio.wait([poll])
+            return {} if poll.cancelled() else poll.result()
+        finally:
+            self._polls.pop(namespace).cancel()
 
     async def _consider(self, namespace: str, name: str, demand: int) -> None:
         if (agent := self._agents[namespace].get(name)) is None:

@@ -14,8 +14,6 @@ from hivelet.resources.kinds.tool_server import ToolServerSpec
 
 OPERATOR_PATH = "/internal/namespaces"
 RUN_PREFIX, MEASURE_PREFIX = "run-", "measure-"
-RESTING_SECONDS = 600
-"""How long the gateway may keep the operator's request for the demand of an idle namespace open."""
 
 
 class RunRequest(Record):

@@ -1,6 +1,5 @@
 """What work costs in scripts, and that idle namespaces cost none."""
 
-from hivelet.gateway.storage.batching import Batching
 import asyncio
 from collections import Counter
 
@@ -11,6 +10,7 @@ from hivelet.gateway.core.runs import Runs
 from hivelet.gateway.core.schedule import Schedule
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.audit.store import AuditStore
+from hivelet.gateway.storage.batching import Batching
 from tests.support.engine import another_engine, catalog_of, count_scripts, for_tasks, wait
 from tests.support.local_mode import TESTER
 from tests.support.manifests import ROOT, agent, policy, resource, rule
@@ -38,7 +38,13 @@ async def test_an_idle_workers_claim_goes_to_redis_together_with_the_run(start, 
     batches, exchange = [], Batching._exchange
 
     def noted(self, connection, batch):
-        batches.append([b'"search_line"' in each.args[4] or b'"build"' in each.args[4] for each in batch if each.args[0] == "EVALSHA"])
+        batches.append(
+            [
+                b'"search_line"' in each.args[4] or b'"build"' in each.args[4]
+                for each in batch
+                if each.args[0] == "EVALSHA"
+            ]
+        )
         return exchange(self, connection, batch)
 
     monkeypatch.setattr(Batching, "_exchange", noted)

@@ -6,14 +6,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from hivelet.gateway.core import schedule
 from hivelet.gateway.core.records.tasks import TaskState
+from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.submissions import Submission
 from hivelet.k8s.kube import KubeError
+from hivelet_operator.cluster import gateway as gateway_client
 from hivelet_operator.cluster.run_metadata import PARENT
 from hivelet_operator.cluster.status import condition, format_time
 from hivelet_operator.cluster.watches import ObjectWatch, WatchScope
 from hivelet_operator.controllers import namespaces
 from hivelet_operator.controllers.runner import Controllers
 from tests.integration.operator.conftest import PLATFORM, run
+from tests.support.engine import count_scripts
+from tests.support.local_mode import TESTER
 from tests.support.manifests import ECHO, agent, native, policy, profile, swarm, within
 from tests.support.waiting import until
 
@@ -76,6 +82,29 @@ async def test_a_recheck_restores_what_redis_has_lost(operator):
     await operator.namespaces.reconcile(operator.namespace)
     assert list((await catalog(operator)).agents) == ["a"]
     assert await database.redis.hlen(versions) == 1
+
+
+async def test_a_quiet_namespace_costs_redis_nothing_until_it_has_work(operator, monkeypatch):
+    monkeypatch.setattr(schedule, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(gateway_client, "_QUIET_SECONDS", 0)
+    await operator.create(agent("a", ECHO, scaling={"min": 0, "idleSeconds": 10}), profile("http://model/v1"))
+    await operator.roll_out()
+
+    async def replicas():
+        return (await operator.get("Deployment", "hivelet-agent-a"))["spec"]["replicas"]
+
+    engine, ran = operator.bench.engine, count_scripts(operator.bench.engine, monkeypatch)
+    async with running(operator.scaler.serve()):
+
+        async def rests():
+            ran.clear()
+            await asyncio.sleep(2.5)
+            await operator.namespaces.reconcile(operator.namespace)
+            return await replicas() == 0 and {name for name, _ in ran} <= {"look"}
+
+        await until(rests)
+        await Runs(engine, await catalog(operator)).submit(Submission("one", "a", TESTER, {}))
+        await until(replicas, seconds=20)
 
 
 async def test_nothing_is_written_twice_while_the_watches_lag(operator):

@@ -1,10 +1,14 @@
 """Serves the operator's routes, for catalogs, skills, tool servers, Runs, measurements, demand and webhooks."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from hivelet.capabilities.files import as_entry
@@ -13,6 +17,7 @@ from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.core.deployments import Deployments
 from hivelet.gateway.core.reports import report
 from hivelet.gateway.core.runs import Runs
+from hivelet.gateway.core.schedule import Schedule
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.models.checks import refused_profiles
 from hivelet.gateway.features.models.ports import Models
@@ -21,6 +26,7 @@ from hivelet.gateway.features.namespaces.publisher import Publisher
 from hivelet.gateway.features.tools.checks import ToolServerChecks
 from hivelet.gateway.features.tools.endpoints import ToolEndpoint
 from hivelet.gateway.outbound.egress import Egress
+from hivelet.gateway.storage.database import OUTAGES
 from hivelet.protocol.journal import Failure
 from hivelet.protocol.operator import (
     OPERATOR_PATH,
@@ -35,7 +41,23 @@ from hivelet.protocol.operator import (
 from hivelet.protocol.versions import Rollout
 from hivelet.resources.catalog import Catalog
 
+_SIGN_OF_LIFE_SECONDS = 10
 Endpoint = Callable[[Request], Awaitable[object]]
+
+
+async def _with_signs_of_life(answer: Callable[[], Awaitable[object]]) -> AsyncIterator[str]:
+    """Yields spaces until the JSON of an answer, so that the operator can tell a long wait from a lost gateway.
+
+    After an outage of Redis the body has no JSON, which the operator also takes for a lost gateway.
+    """
+    waiting = asyncio.ensure_future(answer())
+    try:
+        while not (await asyncio.wait([waiting], timeout=_SIGN_OF_LIFE_SECONDS))[0]:
+            yield " "
+        with suppress(*OUTAGES):
+            yield json.dumps(waiting.result())
+    finally:
+        waiting.cancel()
 
 
 def routes(
@@ -44,6 +66,7 @@ def routes(
     runs_in: PerNamespace[Runs],
     publisher: Publisher,
     deployments: Deployments,
+    schedule: Schedule,
     profiles: LiveProfiles,
     providers: Models,
     tool_checks: ToolServerChecks,
@@ -53,7 +76,7 @@ def routes(
         async def guarded(request: Request) -> Response:
             if not isinstance(await identify(request, access), OperatorIdentity):
                 raise HTTPException(403, "Only the operator may use this route.")
-            return JSONResponse(await endpoint(request))
+            return found if isinstance(found := await endpoint(request), Response) else JSONResponse(found)
 
         return Route(OPERATOR_PATH + path, guarded, methods=[method])
 
@@ -65,6 +88,9 @@ def routes(
 
     async def namespaces(request: Request) -> list[str]:
         return list(await catalogs.tenants())
+
+    async def quiet(request: Request) -> dict[str, str]:
+        return await schedule.quiet()
 
     async def publish(request: Request) -> None:
         await publisher.publish(Catalog.model_validate_json(await request.body()))
@@ -110,8 +136,10 @@ def routes(
     async def cancel(request: Request) -> None:
         await (await runs(request)).begin_cancel(request.path_params["run"], "operator")
 
-    async def needed(request: Request) -> dict[str, int]:
-        return await deployments.needed(await catalog(request), await request.json())
+    async def needed(request: Request) -> Response:
+        found, known = await catalog(request), await request.json()
+        body = _with_signs_of_life(partial(deployments.needed, found, known, may_rest="rest" in request.query_params))
+        return StreamingResponse(body, media_type="application/json")
 
     async def roll_out(request: Request) -> object:
         rollout = Rollout.model_validate_json(await request.body())
@@ -148,6 +176,7 @@ def routes(
         route("POST", "/{namespace}/holdups", block),
         route("POST", "/{namespace}/notices", notify),
         route("GET", "", namespaces),
+        route("GET", "/-/quiet", quiet),
         route("PUT", "/{namespace}", publish),
         route("GET", "/{namespace}/models", models),
         route("GET", "/{namespace}/refused-models", refused_models),

@@ -76,6 +76,7 @@ def _internal(gateway: Gateway, router: Router, in_cluster: bool) -> list[BaseRo
             gateway.runs_in,
             gateway.publisher,
             engine.deployments,
+            engine.schedule,
             gateway.profiles,
             gateway.models,
             gateway.tool_checks,

@@ -10,12 +10,11 @@ from hivelet.gateway.core.stores.demand import DemandStore
 from hivelet.gateway.core.stores.versions import VersionStore
 from hivelet.gateway.storage.pubsub import PubSub
 from hivelet.protocol.journal import Failure
-from hivelet.protocol.operator import RESTING_SECONDS
 from hivelet.protocol.versions import CodeVersion, Rollout, StoredVersions
 from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.agent import Scaling
 
-_WAIT_SECONDS = 2
+_WAIT_SECONDS, _RESTING_SECONDS = 2, 600
 
 
 def replicas(scaling: Scaling, tasks: int, idle_seconds: float) -> int:
@@ -55,7 +54,7 @@ class Deployments:
             found = _replicas_for(scaled, load)
             rests = all(not tasks and idle >= scaled[name].idle_seconds for name, (tasks, idle) in load.items())
             if may_rest and rests and found == known:
-                await watch.changed(RESTING_SECONDS)
+                await watch.changed(_RESTING_SECONDS)
                 return await self.needed(catalog, known)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WAIT_SECONDS):

@@ -1,6 +1,7 @@
 """Knows when each namespace next has something due, so that an idle namespace costs no request to Redis."""
 
 import math
+import time
 from collections import defaultdict, deque
 
 from hivelet.gateway.core.stores.catalogs import CatalogStore
@@ -9,6 +10,7 @@ from hivelet.gateway.storage.subscription import Subscription
 
 CATALOG_CHANGED = "catalog"
 """What a namespace has due when it is new to this gateway, or its catalog has changed."""
+_QUIET_SECONDS = 90
 
 
 class Schedule:
@@ -27,6 +29,8 @@ class Schedule:
         self._times: dict[str, float] = {}
         self._in_turn: deque[str] = deque()
         self._work: defaultdict[str, set[str]] = defaultdict(set)
+        self._active_at: dict[str, float] = {}
+        """When each tenant last had something announced or due."""
         self.backlogs: dict[str, DueState] = {}
         """The last look at each tenant that had queued tasks or open questions."""
         subscription.add(store.channel, self._receive)
@@ -37,6 +41,7 @@ class Schedule:
         else:
             ms, _, tenant = message.decode().partition(" ")
             self._due_at(tenant, int(ms))
+            self._active_at[tenant] = time.monotonic()
 
     def _due_at(self, tenant: str, ms: float) -> None:
         self._times[tenant] = min(ms, self._times.get(tenant, math.inf))
@@ -52,9 +57,18 @@ class Schedule:
             for tenant, _ in set(versions.values()) - set(self._versions.values()):
                 self._due_at(tenant, 0)
                 self._work[CATALOG_CHANGED].add(tenant)
+                self._active_at[tenant] = time.monotonic()
             self._versions, self._namespaces = versions, {tenant: name for name, (tenant, _) in versions.items()}
             self.backlogs = {tenant: each for tenant, each in self.backlogs.items() if tenant in self._namespaces}
+            self._active_at = {tenant: at for tenant, at in self._active_at.items() if tenant in self._namespaces}
         return {namespace: tenant for tenant, namespace in self._namespaces.items()}
+
+    async def quiet(self) -> dict[str, str]:
+        """Maps each namespace in which nothing has happened for a while to the version of its catalog."""
+        await self.tenants()
+        since = time.monotonic() - _QUIET_SECONDS
+        versions = self._versions.items()
+        return {name: pointer.decode() for name, (tenant, pointer) in versions if self._active_at[tenant] < since}
 
     def due(self, now_ms: int) -> dict[str, str]:
         """Returns the namespaces to look at now, each with its tenant."""
@@ -73,6 +87,7 @@ class Schedule:
             self._due_at(tenant, state.next_ms)
         for name in state.due:
             self._work[name].add(tenant)
+            self._active_at[tenant] = time.monotonic()
         self.backlogs[tenant] = state
         if not (state.queued or state.questions):
             del self.backlogs[tenant]

@@ -3,10 +3,9 @@
 A gateway hears only the tenants that it has waiters for. It gets its own scripts' signals with their replies.
 """
 
-from collections.abc import Callable
 import asyncio
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TypeVar

@@ -1,6 +1,8 @@
 """Holds a gateway's one subscription to Redis, which has only the channels that the gateway needs at the moment."""
 
 import asyncio
+import math
+import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +12,10 @@ from redis import exceptions
 from hivelet.gateway.storage.database import OUTAGES, Database
 
 _PING_SECONDS = 5
+_RESTART_SECONDS = 5
+"""How long Redis may be away before the waiters hear of it."""
 Listener = Callable[[bytes | None], None]
-"""Receives each message of a channel. It gets None when the subscription begins, since messages may have been lost."""
+"""Receives each message of a channel. It gets None when the subscription begins or breaks, as some may be lost."""
 
 
 class Subscription:
@@ -34,6 +38,7 @@ class Subscription:
         self._changed.set()
 
     async def serve(self) -> None:
+        outage_at = math.inf
         while True:
             try:
                 async with self._database.redis.pubsub() as connection, asyncio.TaskGroup() as group:
@@ -43,8 +48,13 @@ class Subscription:
                     await self._ping(connection)
             except* OUTAGES:
                 pass
-            finally:
-                self.is_open = False
+            if self.is_open:
+                self.is_open, outage_at = False, time.monotonic() + _RESTART_SECONDS
+            elif time.monotonic() > outage_at:
+                # Each waiter now meets the outage, so that its worker or its operator moves to another gateway.
+                outage_at = math.inf
+                for listener in list(self._listeners.values()):
+                    listener(None)
             await asyncio.sleep(0.2)
 
     async def _keep_channels(self, connection: Any) -> None:

@@ -1,6 +1,6 @@
 """Implements A2A's methods. Nothing is kept in memory, so any replica can serve any task."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from typing import Any, NoReturn
 
 from a2a.server.context import ServerCallContext
@@ -19,7 +19,7 @@ from hivelet.gateway.api.a2a.context import A2AContext, a2a_request
 from hivelet.gateway.auth.identity import READING
 from hivelet.gateway.core.files import digests_of, files_of
 from hivelet.gateway.core.records.drafts import DraftReader
-from hivelet.gateway.core.records.runs import RunSummary, RunView
+from hivelet.gateway.core.records.runs import LogEntry, RunSummary, RunView
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.core.waiters import RunWaiter
 from hivelet.protocol.api import ApprovalAnswer
@@ -136,12 +136,18 @@ async def _reply(
 
 
 async def _stream(
-    a2a_context: A2AContext, first: a2a.Task, after: int, drafts: DraftReader, *, past_questions: bool
+    a2a_context: A2AContext,
+    changes: AsyncIterator[tuple[list[LogEntry], RunView]],
+    first: Callable[[RunView], Awaitable[a2a.Task]],
+    *,
+    past_questions: bool,
 ) -> AsyncIterator[Event]:
-    """Yields the task, and then its progress, tokens and changes of state."""
-    yield first
-    last_sent, last_view = (first.status.state, first.status.message.message_id), None
-    async for updates, view in a2a_context.runs.follow(first.id, after=after, drafts=drafts):
+    """Yields the task that `first` makes, and then the run's progress, tokens and changes of state."""
+    last_view: RunView | None = None
+    async for updates, view in changes:
+        if last_view is None:
+            yield (task := await first(view))
+            last_sent = (task.status.state, task.status.message.message_id)
         for update in updates:
             await yield_if_slow()
             if event := convert.stream_event(view, update):
@@ -176,11 +182,16 @@ class A2AHandler(RequestHandler):
     ) -> AsyncGenerator[Event]:
         with a2a_request(context) as a2a_context:
             id, after = await _accept(params, a2a_context, context, stream=True)
-            first = await a2a_context.task(
-                await a2a_context.runs.view(id), params.configuration.history_length, artifacts=False
-            )
-            first.status.CopyFrom(a2a.TaskStatus(state=a2a.TASK_STATE_WORKING if after else a2a.TASK_STATE_SUBMITTED))
-            async for event in paced_each(_stream(a2a_context, first, after, DraftReader(id), past_questions=False)):
+
+            async def first(view: RunView) -> a2a.Task:
+                task = await a2a_context.task(view, params.configuration.history_length, artifacts=False)
+                task.status.CopyFrom(
+                    a2a.TaskStatus(state=a2a.TASK_STATE_WORKING if after else a2a.TASK_STATE_SUBMITTED)
+                )
+                return task
+
+            changes = a2a_context.runs.follow(id, after=after, drafts=DraftReader(id))
+            async for event in paced_each(_stream(a2a_context, changes, first, past_questions=False)):
                 yield event
 
     async def on_subscribe_to_task(
@@ -189,10 +200,16 @@ class A2AHandler(RequestHandler):
         with a2a_request(context) as a2a_context:
             if (view := await a2a_context.view(params.id, *READING)).state.ended:
                 raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
-            first = await a2a_context.task(view)
-            if draft := await a2a_context.runs.draft(view, drafts := DraftReader(view.id)):
-                first.artifacts.append(convert.draft(draft))
-            async for event in paced_each(_stream(a2a_context, first, view.logged, drafts, past_questions=True)):
+            drafts = DraftReader(view.id)
+            task, draft = await a2a_context.task(view), await a2a_context.runs.draft(view, drafts)
+            if draft:
+                task.artifacts.append(convert.draft(draft))
+
+            async def first(_: RunView) -> a2a.Task:
+                return task
+
+            changes = a2a_context.runs.follow(view.id, after=view.logged, drafts=drafts)
+            async for event in paced_each(_stream(a2a_context, changes, first, past_questions=True)):
                 yield event
 
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:

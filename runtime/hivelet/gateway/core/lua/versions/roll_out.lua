@@ -30,6 +30,7 @@ for agent, code in pairs(a.current) do
     missing[#missing + 1] = agent
   elseif before ~= code then
     change_current(agent, code, before)
+    if before then call('ZADD', needed, now, agent .. '@' .. before) end
   end
   call('ZADD', needed, now, agent .. '@' .. code)
 end

@@ -11,6 +11,7 @@ from hivelet.gateway.core.schedule import Schedule
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.storage.batching import Batching
+from hivelet.gateway.storage.database import NamespaceUnavailable
 from tests.support.engine import another_engine, catalog_of, count_scripts, for_tasks, wait
 from tests.support.local_mode import TESTER
 from tests.support.manifests import ROOT, agent, policy, resource, rule
@@ -121,6 +122,17 @@ async def test_a_gateway_hears_only_the_namespaces_that_it_waits_for(bench, shar
     with bench.engine.pubsub.watch("one", "topic"):
         await until(lambda: listeners("one"))
         assert (await listeners("two"), await database.redis.pubsub_numpat()) == (0, 0)
+
+
+async def test_an_idle_worker_learns_at_once_that_its_namespace_was_replaced(bench, monkeypatch):
+    ran = count_scripts(bench.engine, monkeypatch)
+    with bench.engine.pubsub.watch(bench.catalog.tenant, "subscribed") as watch:
+        await watch.changed()
+    claiming = asyncio.create_task(bench.work().claim())
+    await until(lambda: for_tasks(ran)["claim"])
+    await bench.publish(agent("a"), tenant="uid-2")
+    await until(claiming.done)
+    assert isinstance(claiming.exception(), NamespaceUnavailable)
 
 
 WIDE = """

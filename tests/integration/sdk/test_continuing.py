@@ -4,7 +4,10 @@ import asyncio
 
 import pytest
 
-from hivelet import Agent
+from hivelet import Agent, HiveletError
+from hivelet.protocol.tasks import Lease
+from hivelet.protocol.worker.effects import BranchPosition, Checkpoint
+from tests.support.engine import HEADER
 from tests.support.local_mode import retried
 from tests.support.manifests import agent
 from tests.support.waiting import until
@@ -142,6 +145,12 @@ def test_it_passes_the_replay_check_and_is_refused_inside_a_step(hive):
     hive.start(agents={"a": own})
     assert (hive.run("a").result, hive.run("a").progress) == (3, ["0", "1", "2", "3"])
     assert hive.run("a", task="inside").error.reason == "InvalidCode"
+
+
+async def test_a_zombie_cannot_empty_its_journal(bench):
+    lease, position = Lease(task="any", fence=1), BranchPosition(effects=1, forks=0)
+    with pytest.raises(HiveletError, match="may not remove the record"):
+        await bench.perform(Checkpoint(lease=lease, key="0", header=HEADER, value={}, saved=position), "team/zombie")
 
 
 MACHINE = """

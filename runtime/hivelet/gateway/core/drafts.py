@@ -72,7 +72,7 @@ class Drafts:
     @contextmanager
     def _using(self, tenant: str, run: str) -> Iterator[RunDrafts]:
         drafts = self._runs.get((tenant, run)) or self._runs.setdefault((tenant, run), RunDrafts(self._batch_seconds))
-        drafts.users, self._streams = drafts.users + 1, self._streams + (not drafts.users)
+        drafts.users += 1
         if drafts.expiry:
             drafts.expiry.cancel()
         try:
@@ -80,7 +80,6 @@ class Drafts:
         finally:
             drafts.users -= 1
             if not drafts.users:
-                self._streams -= 1
                 drafts.expiry = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._forget, tenant, run)
 
     def _forget(self, tenant: str, run: str) -> None:
@@ -131,10 +130,12 @@ class Drafts:
         """Makes a draft live, and yields the function that adds text to it."""
         with self._using(tenant, run) as drafts:
             drafts.live[draft.owner] = draft
+            self._streams += 1
             publishing = asyncio.create_task(self._publish(tenant, run, drafts, draft))
             try:
                 yield partial(drafts.add, draft)
             finally:
+                self._streams -= 1
                 publishing.cancel()
 
     async def _publish(self, tenant: str, run: str, drafts: RunDrafts, draft: LiveDraft) -> None:

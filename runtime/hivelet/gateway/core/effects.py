@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from hivelet.base.values import check_json
-from hivelet.errors import HiveletError
+from hivelet.errors import HiveletError, Reason
 from hivelet.gateway.core.effect_context import EffectContext, EffectDenied, EffectPending, EffectRunning
 from hivelet.gateway.core.engine import Engine
 from hivelet.gateway.core.facts import failure
@@ -17,6 +17,7 @@ from hivelet.protocol.journal import Outcome
 from hivelet.protocol.tasks import Lease
 from hivelet.protocol.worker.effects import AuthorizeTool, Checkpoint, Commit, Effect, Progress
 from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches
+from hivelet.resources.pools import Role
 
 E = TypeVar("E", bound=Effect)
 CHILD_POLL_SECONDS = 120
@@ -57,8 +58,7 @@ class EffectDispatcher:
         if isinstance(effect, Commit):
             return await self._commit(worker, effect)
         if isinstance(effect, Checkpoint):
-            check_json(effect.value, "The input")
-            return await self._engine.tasks.checkpoint(worker, effect)
+            return await self._checkpoint(worker, effect)
         if isinstance(effect, Progress):
             return await self._engine.tasks.progress(worker, effect)
         if prepare := self._preparers.get(type(effect)):
@@ -91,6 +91,12 @@ class EffectDispatcher:
             run = await tasks.run_of(worker.tenant, effect.lease.task)
             telemetry.send_effect_span(commit_span(effect), run, effect, effect.seconds)
         return outcome
+
+    async def _checkpoint(self, worker: WorkerInfo, effect: Checkpoint) -> Outcome:
+        if worker.pool.role is Role.ZOMBIE:
+            raise HiveletError(Reason.DENIED, "A zombie may not remove the record of what it has done.")
+        check_json(effect.value, "The input")
+        return await self._engine.tasks.checkpoint(worker, effect)
 
     async def _record_matches(self, context: EffectContext, effect: RecordMatches) -> Outcome:
         await self._engine.tasks.record_matches(context.worker, effect)

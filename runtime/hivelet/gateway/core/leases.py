@@ -47,9 +47,12 @@ class Leases:
 
     @contextmanager
     def watching_queue(self) -> Iterator[Watch]:
-        """Watches the worker's queues between its claims too, so that a claim which would find nothing is not sent."""
+        """Watches the worker's queues between its claims too, so that a claim which would find nothing is not sent.
+
+        A change of the catalog wakes the claim too, which is how an idle worker learns that its tenant was replaced.
+        """
         worker = self._worker
-        with self._engine.pubsub.watch(worker.tenant, f"queue:{worker.pool}", "queued") as self._queue:
+        with self._engine.pubsub.watch(worker.tenant, f"queue:{worker.pool}", "queued", "catalog") as self._queue:
             try:
                 yield self._queue
             finally:

@@ -24,6 +24,7 @@ class Subscription:
         self.own_channel = f"{database.prefix}:gateway:{uuid.uuid4().hex[:12]}"
         """A channel on which nothing is sent. The subscription to it shows other gateways that this process exists."""
         self._listeners: dict[bytes, Listener] = {self.own_channel.encode(): lambda _: None}
+        self._added: set[bytes] = set()
         self._changed = asyncio.Event()
         self._heard = True
         self.is_open = False
@@ -31,6 +32,7 @@ class Subscription:
     def add(self, channel: str, listener: Listener) -> None:
         """Subscribes to a channel, which may have one listener."""
         self._listeners[channel.encode()] = listener
+        self._added.add(channel.encode())
         self._changed.set()
 
     def remove(self, channel: str) -> None:
@@ -61,8 +63,9 @@ class Subscription:
         subscribed = {self.own_channel.encode()}
         while True:
             self._changed.clear()
-            new, old = self._listeners.keys() - subscribed, subscribed - self._listeners.keys()
-            subscribed = set(self._listeners)
+            # A channel that was removed and added again is subscribed to again, so that its new listener gets None.
+            new, old = self._listeners.keys() - (subscribed - self._added), subscribed - self._listeners.keys()
+            subscribed, self._added = set(self._listeners), set()
             if new:
                 await connection.subscribe(*new)
             if old:

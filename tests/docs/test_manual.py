@@ -62,7 +62,7 @@ def test_no_python_block_is_left_out():
         "README.md": 1,
         "docs/architecture.md": 4,
         "docs/tutorial.md": 1,
-        "docs/concepts/durability.md": 2,
+        "docs/concepts/durability.md": 3,
         "docs/concepts/events.md": 2,
         "docs/concepts/files.md": 2,
         "docs/concepts/memory.md": 3,
@@ -71,7 +71,7 @@ def test_no_python_block_is_left_out():
         "docs/concepts/patterns.md": 4,
         "docs/concepts/routing.md": 2,
         "docs/concepts/sessions.md": 2,
-        "docs/concepts/steps-and-tasks.md": 4,
+        "docs/concepts/steps-and-tasks.md": 5,
         "docs/concepts/tools.md": 1,
         "docs/guides/call-an-agent.md": 3,
         "docs/guides/read-invoices.md": 3,
@@ -90,8 +90,8 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
         "concierge": agent_of("README.md", 0),
         "graph": agent_of(steps, 0),
         "day": agent_of(steps, 1),
-        "tools": agent_of("docs/concepts/tools.md", 0, after=blocks("python", steps)[2] + calls),
-        "export": agent_of("docs/concepts/durability.md", 1),
+        "tools": agent_of("docs/concepts/tools.md", 0, after=blocks("python", steps)[3] + calls),
+        "export": agent_of("docs/concepts/durability.md", 2),
         "shop": agent_of("docs/concepts/events.md", 0, 1),
         "cook": agent_of("docs/concepts/memory.md", 0, inside="known"),
         "finder": agent_of("docs/concepts/routing.md", 0, inside="found[0].name"),
@@ -145,7 +145,9 @@ async def test_the_agents_and_the_clients_of_the_manual(hive, tmp_path, embedder
 def test_the_tasks_and_the_patterns_of_the_manual(hive, tmp_path):
     team = ["writer", "editor", "french", "german"]
     agents = {
-        "triage": agent_of("docs/concepts/steps-and-tasks.md", 3),
+        "triage": agent_of("docs/concepts/steps-and-tasks.md", 4),
+        "relay": agent_of("docs/concepts/steps-and-tasks.md", 2),
+        "till": agent_of("docs/concepts/durability.md", 1),
         "filer": agent_of("docs/concepts/durability.md", 0),
         "tally": agent_of("docs/concepts/memory.md", 2, inside="votes"),
         "chat": agent_of("docs/concepts/sessions.md", 1),
@@ -155,12 +157,18 @@ def test_the_tasks_and_the_patterns_of_the_manual(hive, tmp_path):
     }
     agents |= {name: Tool(lambda text, name=name: f"{text} {name}") for name in team}
     manifests = agent("press", agents=team), agent("invoices", events={"subscribe": ["invoice.*"]})
+    manifests += agent("relay", agents=team), agent("till", events={"subscribe": ["sale.*", "shop.*"]})
     ticket = {"title": "No sound", "urgent": True}
     hive.start(write(tmp_path, *manifests), agents=agents).model.script = [ticket, "Hello.", "Still here."]
     assert hive.run("triage", "It is silent!").result == ticket
     asked = hive.run("filer", "a leak")
     assert hive.answer(asked, "Do.").result == f"{asked.question.split()[2]}: Do."
     assert hive.run("tally", "Hi").result == 1
+    assert hive.run("relay", "Hi").result == "Hi writer"
+    till = hive.run("till", wait=False)
+    for type, amount in (("sale.made", 2), ("sale.made", 3), ("shop.closed", 0)):
+        hive.publish(type, {"amount": amount})
+    assert hive.wait(till).result == 5
     assert [hive.run("chat", "Hi", context="one").result for _ in range(2)] == ["1. Hello.", "2. Still here."]
     assert hive.run("convert", {"miles": 26.2}).result == 42.2
     assert hive.run("press", "Hi").result == ["Hi writer editor french", "Hi writer editor german"]

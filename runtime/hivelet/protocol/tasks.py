@@ -63,6 +63,8 @@ class TaskInput(LargeRecord):
 class CarriedJournal(LargeRecord):
     """Holds the work that a task had finished in the run that this run retries."""
 
+    continues: str = ""
+    """The task whose place in the events the retry takes over. It comes first, because a script reads it."""
     task: str
     """The `identity` of the original task. Only a task with the same identity may reuse the journal."""
     function: str = ""

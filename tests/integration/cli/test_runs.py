@@ -47,6 +47,8 @@ async def main(ctx, text: str = ""):
     if text == "flood":
         for number in range(20_000):
             print("line", number)
+    if text == "wide":
+        print(os.environ["KEY"].strip() * 40_000 + "END")
     return {"turns": len(await ctx.session.history()), **ctx.input}
 """
 BOSS = """
@@ -135,6 +137,10 @@ def test_output_is_redacted_escaped_and_bounded():
     kept = "".join(each["text"] for each in lines("runs", "logs", "--follow"))
     assert kept.endswith("line 19999\n")
     assert limits.OUTPUT_BYTES / 2 < len(kept) <= limits.OUTPUT_BYTES
+    cli("send", "talker", "wide")
+    kept = "".join(each["text"] for each in lines("runs", "logs", "--follow"))
+    assert kept.endswith("[redacted]" * 3_000 + "END\n")
+    assert "key" not in kept
 
 
 def test_a_chat_remembers_its_turns_and_puts_questions():

@@ -1,11 +1,11 @@
 """An effect is one class and one handler. Nothing else lists it."""
 
 from hivelet.protocol.journal import EffectSignature
-from hivelet.protocol.worker.effects import EFFECTS, Commit, Progress, effect_type
+from hivelet.protocol.worker.effects import EFFECTS, Checkpoint, Commit, Progress, effect_type
 
 
 async def test_every_effect_has_a_handler(bench):
-    assert {*bench.gateway.effects.handlers, Commit, Progress} == set(EFFECTS.values())
+    assert {*bench.gateway.effects.handlers, Checkpoint, Commit, Progress} == set(EFFECTS.values())
 
 
 def test_each_kind_of_journal_entry_keeps_the_treatment_that_stored_runs_rely_on():

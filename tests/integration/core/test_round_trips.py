@@ -7,7 +7,7 @@ import pytest
 
 from hivelet import limits
 from hivelet.gateway.core.runs import Runs
-from hivelet.gateway.core.schedule import Schedule
+from hivelet.gateway.core.schedule import DueTenants
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.storage.batching import Batching
@@ -68,13 +68,13 @@ async def test_a_run_is_judged_by_the_newest_rules_whatever_the_gateway_has_hear
 @pytest.fixture
 def only_announcements(monkeypatch):
     """No namespace is looked at in turn, so a gateway finds only what a script has announced."""
-    due = Schedule.due
+    due = DueTenants.due
 
     def announced(self, now_ms):
         self._in_turn.appendleft("nobody")
         return due(self, now_ms)
 
-    monkeypatch.setattr(Schedule, "due", announced)
+    monkeypatch.setattr(DueTenants, "due", announced)
 
 
 async def test_idle_namespaces_are_left_alone_until_something_is_due(only_announcements, bench, monkeypatch):

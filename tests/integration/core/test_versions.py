@@ -58,6 +58,29 @@ async def test_a_task_finishes_on_its_own_version_when_a_step_is_added_before_it
         assert (await go_on(hive, await hive.submit("a"))).result == ["v2", answer]
 
 
+LOOP = """
+@agent.task
+async def main(ctx, seen: list[str] = []{more}):
+    {before}
+    await ctx.ask("Which?")
+    if len(seen) == 2:
+        return [*seen, "{version}"]
+    await ctx.continue_as_new(dict(seen=[*seen, "{version}"]))
+"""
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize(("more", "then"), [("", "v2"), (", *, missing: int", "v1")])
+async def test_a_task_moves_to_the_new_code_when_it_continues_as_new_if_its_input_fits(start, more, then):
+    async with start(agent("a", LOOP.format(version="v1", before="", more="")), dev=True) as hive:
+        id = await waiting(hive)
+        await hive.deploy(agent("a", LOOP.format(version="v2", before=ADDED, more=more)))
+        for _ in range(3):
+            await hive.reaches(id, "a", "parked")
+            await (await hive.approvals()).reply(await hive.question(id), {"text": "This."}, {})
+        assert (await hive.result(id)).result == ["v1", then, then]
+
+
 @pytest.mark.processes
 async def test_a_fix_reaches_a_waiting_task_although_a_prompt_was_reworded(start, model):
     model.script = ["Sure."]

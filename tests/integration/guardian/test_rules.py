@@ -170,8 +170,8 @@ async def break_rule(bench, documents):
 
 
 async def lose_catalog(bench, documents):
-    database = bench.engine.database
-    await database.redis.hdel(f"{database.prefix}:namespaces", "default")
+    store = bench.engine.catalog_store
+    assert await store.put(bench.catalog.model_copy(update={"tenant": ""}), await store.published("default"))
 
 
 async def break_audit(bench, documents):

@@ -106,6 +106,7 @@ async def test_the_audit_log_is_filtered_by_the_gateway_and_deny_has_what_people
         await hive.answer(await hive.question(denied["id"]), yes=False)
         await api.post("/cancel", {"runs": [canceled["id"]], "to": None})
         middle = datetime.now(UTC).isoformat()
+        await asyncio.sleep(0.002)  # A record's time is in whole milliseconds.
         for _ in range(11):
             await asyncio.gather(*(hive.run("back") for _ in range(20)))
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from hivelet.base.schemas import schema_problem, value_problem
-from hivelet.gateway.features.models.constrained_tools import constrained
+from hivelet.gateway.features.models.chat.constrained_tools import constrained
 from hivelet.gateway.features.models.ports import Prompt
 from hivelet.protocol.signatures import Signature
 from tests.support.manifests import agent, policy, rated, rule, swarm

@@ -187,3 +187,11 @@ async def test_a_model_gets_no_more_calls_at_a_time_than_its_profile_allows(star
     async with start(agent("a", TALKS), profile(model.url, maxCalls=3)) as hive:
         runs = await asyncio.gather(*(hive.run("a") for _ in range(12)))
     assert ([run.result for run in runs], most) == (["Here."] * 12, 3)
+
+
+async def test_a_parent_relays_all_of_a_fast_models_text(start, model):
+    model.script = [text := "".join(WORDS * 200)]
+    async with start(agent("a", PARENT, agents=["child"]), agent("child", TALKS), profile(model.url)) as hive:
+        run = await hive.run("a", {"relays": True, "asks": False})
+        log = await hive.runs.log(await hive.view(run.id), 0)
+        assert "".join(each.text for each in log if each.kind == "progress") == text

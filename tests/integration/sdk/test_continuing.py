@@ -76,6 +76,67 @@ async def test_a_retry_of_the_run_goes_on_from_the_last_input(start):
         assert [each for each in hive.notes() if each != "child"] == ["1", "13", "1"]
 
 
+SUMS = """
+def add(total, amount):
+    assert amount < 10 or Path(os.environ["MARKS"], f"fixed {{amount}}").exists()
+    return total + amount
+
+@agent.task
+async def main(ctx, total: int = 0):
+    while (event := await ctx.wait_for("go", "stop")).type == "go":
+        total = await ctx.step(add, total, event.data)
+        {then}
+    return total
+"""
+PASSES_ON = "@agent.task\nasync def main(ctx):\n    return await ctx.call('a')"
+
+
+@pytest.mark.parametrize("target", ["a", "parent"])
+@pytest.mark.parametrize("then", ["", "await ctx.continue_as_new(dict(total=total))"])
+async def test_a_retry_gets_each_event_that_the_failed_task_had_not_received(start, then, target):
+    async with start(agent("a", SUMS.format(then=then), events=GO), agent("parent", PASSES_ON, agents=["a"])) as hive:
+        await hive.post("go", data=9)
+        await hive.reaches(id := await hive.submit(target), "a", "parked")
+        for amount in (1, 10, 2, 100):
+            await hive.post("go", data=amount)
+        failed = await hive.result(id)
+        await hive.post("go", data=3)
+        await hive.post("stop")
+        for fixed in (None, 10, 100):
+            assert failed.state == "failed"
+            hive.open(f"fixed {fixed}")
+            failed = await retried(hive, failed)
+        assert failed.result == 116
+
+
+async def test_a_retry_gets_no_event_twice_if_the_failed_task_is_of_storage_format_1(start):
+    async with start(agent("a", SUMS.format(then=""), events=GO)) as hive:
+        id, database = await hive.submit("a"), hive.started.gateway.engine.database
+        for amount in (1, 10):
+            await hive.post("go", data=amount)
+        failed = await hive.result(id)
+        assert await database.redis.delete(database.key("default", f"cursors:{id}"))
+        hive.open("fixed 10")
+        retrying = asyncio.create_task(retried(hive, failed))
+        await until(lambda: retry_of(hive, id))
+        await hive.post("stop")
+        assert (await retrying).result == 11
+
+
+async def retry_of(hive, id):
+    return (await hive.view(id)).retried_as
+
+
+async def test_a_task_forgets_the_events_that_have_expired(start):
+    async with start(agent("a", SUMS.format(then="note(total)"), events=GO)) as hive:
+        id, database = await hive.submit("a"), hive.started.gateway.engine.database
+        for total in range(1, 21):
+            await hive.post("go", data=1)
+            await hive.noted(str(total))
+            await database.redis.delete(*await database.redis.keys(database.key("default", "event:*")))
+        assert await database.redis.hlen(database.key("default", f"cursors:{id}")) == 2
+
+
 async def test_another_try_of_a_handler_goes_on_from_the_last_input(start):
     code = """
     @agent.on("begin", retries=1, backoff=0)
@@ -190,12 +251,29 @@ async def test_a_state_machine_keeps_its_journal_short(start, is_handler, data):
         assert data == "wanted" or hive.notes().count("timer") == 1
 
 
-async def test_lingering_before_each_park_does_not_use_up_the_runs_time(start):
+@pytest.mark.parametrize("target", ["a", "parent"])
+@pytest.mark.parametrize("gap", [0.2, 0.4])
+async def test_short_waits_do_not_use_up_the_runs_time(start, gap, target):
+    budget = {"seconds": 5}
+    documents = agent("a", SUMS.format(then=""), events=GO, budget=budget)
+    async with start(documents, agent("parent", PASSES_ON, agents=["a"], budget=budget)) as hive:
+        await hive.reaches(id := await hive.submit(target), "a", "parked")
+        for _ in range(events := round(8 / gap)):
+            await hive.post("go", data=1)
+            await asyncio.sleep(gap)
+        await hive.post("stop")
+        assert (await hive.result(id)).result == events
+
+
+async def test_work_beside_short_waits_uses_up_the_runs_time(start):
     code = """
+    async def poll(ctx):
+        while True:
+            await ctx.sleep(0.1)
+
     @agent.task
     async def main(ctx):
-        for _ in range(16):
-            await ctx.sleep(0.4)
+        await asyncio.gather(poll(ctx), gate("never"))
     """
-    async with start(agent("a", code, budget={"seconds": 3})) as hive:
-        assert (await hive.run("a")).state == "completed"
+    async with start(agent("a", code, budget={"seconds": 2})) as hive:
+        assert (await hive.run("a")).error.reason == "DeadlineExceeded"

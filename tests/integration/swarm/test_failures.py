@@ -63,6 +63,14 @@ async def test_each_item_has_its_own_tries_and_a_failed_one_gives_its_error(star
     assert run.tasks[0].notes == ["1 of 3 items of `each` failed with ToolError. The plan went on."]
 
 
+async def test_the_next_try_gets_the_event_that_the_failed_one_got(start):
+    code = FLAKY.replace("main(item", "main(ctx, item").replace("    note(", "    await ctx.wait_for('go')\n    note(")
+    async with start(swarm(agents=["flaky"]), agent("flaky", code, events={"subscribe": ["go"]})) as hive:
+        await hive.reaches(id := await hive.submit("team", plan=[each(("a", 1), retries=1)]), "each[0]", "parked")
+        await hive.post("go")
+        assert (await hive.result(id)).result == ["A"]
+
+
 async def test_a_task_that_cannot_get_its_input_goes_on_too_and_a_lasting_failure_is_not_tried_again(start):
     plan = [
         {"id": "one", "agent": "flaky", "input": {"item": "a", "fails": 9, "reason": "OutOfStock"}},

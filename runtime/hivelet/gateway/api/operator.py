@@ -17,7 +17,7 @@ from hivelet.gateway.core.catalogs import Catalogs, PerNamespace
 from hivelet.gateway.core.deployments import Deployments
 from hivelet.gateway.core.reports import report
 from hivelet.gateway.core.runs import Runs
-from hivelet.gateway.core.schedule import Schedule
+from hivelet.gateway.core.schedule import DueTenants
 from hivelet.gateway.core.submissions import Submission
 from hivelet.gateway.features.models.checks import refused_profiles
 from hivelet.gateway.features.models.ports import Models
@@ -66,7 +66,7 @@ def routes(
     runs_in: PerNamespace[Runs],
     publisher: Publisher,
     deployments: Deployments,
-    schedule: Schedule,
+    schedule: DueTenants,
     profiles: LiveProfiles,
     providers: Models,
     tool_checks: ToolServerChecks,

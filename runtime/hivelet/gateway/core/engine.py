@@ -10,7 +10,7 @@ from hivelet.gateway.core.drafts import Drafts
 from hivelet.gateway.core.health import StoreHealth
 from hivelet.gateway.core.presence import Presence
 from hivelet.gateway.core.records.tasks import EndedTask
-from hivelet.gateway.core.schedule import Schedule
+from hivelet.gateway.core.schedule import DueTenants
 from hivelet.gateway.core.stores.budgets import BudgetStore
 from hivelet.gateway.core.stores.catalogs import CatalogStore
 from hivelet.gateway.core.stores.demand import DemandStore
@@ -78,7 +78,7 @@ class Engine:
         self.files = FileStore(database, Bucket(config.bucket, config.key_prefix) if config.bucket else None)
         self.demand = DemandStore(database)
         self.catalog_store = CatalogStore(database, self.subscription)
-        self.schedule = Schedule(DueStore(database), self.catalog_store, self.subscription)
+        self.schedule = DueTenants(DueStore(database), self.catalog_store, self.subscription)
         self.catalogs = Catalogs(self.catalog_store, self.demand, self.pubsub)
         self.deployments = Deployments(self.demand, VersionStore(database), self.pubsub)
         self.presence = Presence(self.catalog_store, self.subscription.own_channel, config.grace_seconds)

@@ -13,7 +13,7 @@ CATALOG_CHANGED = "catalog"
 _QUIET_SECONDS = 90
 
 
-class Schedule:
+class DueTenants:
     """Tells the timer loop which namespaces to look at, and the other background loops which ones have work for them.
 
     A script that makes a tenant due sooner announces that to all gateways. In case an announcement is lost, one more

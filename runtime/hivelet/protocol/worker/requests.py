@@ -91,6 +91,10 @@ class SaveMessages(LeasedRequest):
     """The failure with which a thread's turn ends, if it failed."""
 
 
+IdleSeconds = Annotated[float, Field(ge=0, le=1)]
+"""How long a task has only waited for something outside its run, since it last said so. The run gets that time back."""
+
+
 class Park(LeasedRequest):
     """Asks to take the task off its worker until one of the journal keys in `waiting` is answered."""
 
@@ -98,8 +102,7 @@ class Park(LeasedRequest):
     waiting: list[str]
     entered: dict[JournalKey, EffectSignature] = {}
     """The steps that the task is inside of. The journal has a step only once it has ended."""
-    idle_seconds: float = Field(0, ge=0, le=limits.PARK_SECONDS)
-    """How long the task has only been waiting, which is taken off its run's clock."""
+    idle_seconds: IdleSeconds = 0
 
 
 class Idle(LeasedRequest):
@@ -110,6 +113,7 @@ class Idle(LeasedRequest):
 
     op: Literal["idle"] = "idle"
     waiting: list[str]
+    idle_seconds: IdleSeconds = 0
 
 
 class WatchAnswers(LeasedRequest):

@@ -53,7 +53,9 @@ class Attempt:
         self._migration: Migration | None = None
         if unfinished := assignment.to_check:
             self._migration = Migration(link, assignment, unfinished, build, self.activity, self._keep_old_version)
-        self.journal = Journal(link, assignment, earlier, self.workspace, self.activity, self._fail, self._migration)
+        self.journal = Journal(
+            link, assignment, earlier, self.workspace, self.activity, self._fail, self.requeue, self._migration
+        )
         self.tools: Mapping[str, OwnTool] = {}
         self.remote_tools: Mapping[str, str] = {}
         """The remote tools that the code declares, each with its own description, if any."""
@@ -173,8 +175,9 @@ class Attempt:
             self._end(None)
         return bool(parked)
 
-    async def _idle(self, waiting: list[str]) -> bool:
-        return bool((await self._link.request(Idle(lease=self._lease, waiting=waiting), OutcomeReply)).outcome.value)
+    async def _idle(self, waiting: list[str], idle_seconds: float) -> bool:
+        idle = Idle(lease=self._lease, waiting=waiting, idle_seconds=idle_seconds)
+        return bool((await self._link.request(idle, OutcomeReply)).outcome.value)
 
     async def run(self, handler: Handler) -> None:
         """Runs the handler until the attempt ends, reports the outcome to the gateway, and removes the files."""

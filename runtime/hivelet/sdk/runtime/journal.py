@@ -87,6 +87,7 @@ class Journal:
         workspace: Workspace,
         activity: Activity,
         abort: Callable[[HiveletError], None],
+        requeue: Callable[[], None],
         migration: Migration | None,
     ) -> None:
         self._migration = migration
@@ -103,7 +104,7 @@ class Journal:
         """The matches with the earlier run that the gateway does not have yet, by the key that led to them."""
         self._workspace = workspace
         self._activity = activity
-        self._abort = abort
+        self._abort, self._requeue = abort, requeue
         self._retried: dict[str, list[str]] = {}
         self.repeats_keys = False
         """Whether the code may ask for the same key again in this attempt, so that each outcome must be kept."""
@@ -289,11 +290,15 @@ class Journal:
         with self._activity.effect(key := f"{path}0"):
             async with self._workspace.committing() as changed:
                 fields = {"value": state, "saved": branch.position, "changed": changed}
-                await self._link.request(Checkpoint(lease=self._lease, key=key, header=header, **fields), OutcomeReply)
+                request = Checkpoint(lease=self._lease, key=key, header=header, **fields)
+                has_newer_code = (await self._link.request(request, OutcomeReply)).outcome.value
         for known in (self._entries, self.asked, self.entered):
             for old in [each for each in known if each.startswith(path)]:
                 del known[old]
         self.asked[key] = header
+        if has_newer_code:
+            self._requeue()
+            raise Released
         self._keep(key, header, Outcome(value=branch.position.model_dump() | {"state": state}))
 
     async def commit_last_step(self) -> None:

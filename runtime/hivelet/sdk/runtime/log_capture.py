@@ -39,8 +39,8 @@ class OutputBuffer:
                 self._loop.call_soon_threadsafe(self._written.set)
             self._text += text
             if len(self._text) > 2 * limits.OUTPUT_BYTES:
-                # Only whole lines are kept, because the remainder of a truncated secret could not be redacted.
-                self._text = "...\n" + self._text[-limits.OUTPUT_BYTES :].partition("\n")[2]
+                # It is redacted first, because the remainder of a truncated secret would not be recognised.
+                self._text = "..." + redacted(self._text)[-limits.OUTPUT_BYTES :]
 
     async def flush(self, *, whole_lines: bool = False) -> None:
         async with self._sending:

@@ -16,6 +16,8 @@ _EXTERNAL_WAIT_SECONDS = 0.25
 """How long a task waits for a person, an event or a timer before it is parked."""
 _DRAIN_OUTSIDE_STEPS_SECONDS = 22
 """How long a worker that shuts down waits for code that is outside any step."""
+_Report = Callable[[list[str], float], Awaitable[bool]]
+"""Tells the gateway the keys of the task's waits, and for how many seconds it has only waited without telling it."""
 
 
 class Activity:
@@ -187,42 +189,47 @@ class Activity:
                 await self._changed.wait()
         return self._changed.is_set()
 
-    async def until_parked(
-        self, park: Callable[[list[str], float], Awaitable[bool]], idle: Callable[[list[str]], Awaitable[bool]]
-    ) -> None:
+    async def until_parked(self, park: _Report, idle: _Report) -> None:
         """Watches the branches, and returns once `park` has succeeded.
 
         If the task only waits but is not parked, this reports the keys of its waits through `idle`.
         """
         reported: list[str] = []
-        has_stayed = False
+        has_stayed, idle_seconds = False, 0.0
         while True:
             self._changed.clear()
             # A task in an external wait is parked sooner, because parking is what stops the run's clock.
             external = any(external for _, external in self._waiting.values())
             seconds = _EXTERNAL_WAIT_SECONDS if external or reported else limits.PARK_SECONDS
-            if await self._changes_within(seconds):
+            # Waits that are too short for parking add up, in a task that gets several events a second.
+            is_idle = external and not reported and len(self._waiting) <= limits.FEW_WAITS and self._can_park()
+            begun = time.monotonic()
+            has_changed = await self._changes_within(seconds)
+            idle_seconds += min(time.monotonic() - begun, seconds) if is_idle else 0
+            if has_changed:
                 has_stayed = False
-                if reported:
-                    await idle(reported := [])
+                if reported or idle_seconds >= _EXTERNAL_WAIT_SECONDS:
+                    await idle(reported := [], idle_seconds)
+                    idle_seconds = 0
                 continue
             keys = [key for key, _ in self._waiting.values()]
             # Each replay after parking would restart an `asyncio.timeout`, so the timeout would never expire.
             is_timed = any(map(asyncio_internals.is_inside_timeout, self._branches()))
             if not (keys and self._open.is_set() and self._can_park() and not is_timed):
                 if (waited := keys if keys and self.is_quiet() else []) != reported:
-                    reported = waited if await idle(waited) else []
+                    reported = waited if await idle(waited, idle_seconds) else []
             elif len(keys) > limits.FEW_WAITS and not has_stayed:
                 # A replay takes longer the more branches there are, and their next answer is likely to come soon.
-                reported = keys if keys == reported or await idle(keys) else []
+                reported = keys if keys == reported or await idle(keys, idle_seconds) else []
                 has_stayed = not await self._changes_within(len(keys) * limits.STAY_SECONDS)
                 if reported and not has_stayed:
-                    await idle(reported := [])
+                    await idle(reported := [], 0)
             else:
                 self._open.clear()
-                if await park(keys, seconds):
+                if await park(keys, idle_seconds):
                     return
                 self._open.set()
+            idle_seconds = 0
 
     async def wait_until_idle(self) -> None:
         """Waits until the steps and effects that have started are finished, so that the worker can shut down.

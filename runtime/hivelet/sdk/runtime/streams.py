@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 
+from hivelet import limits
 from hivelet.base.values import Json
 from hivelet.protocol.journal import EffectSignature, Outcome, branch_of
 from hivelet.protocol.tasks import Lease
@@ -21,6 +22,12 @@ _MOST_CHARACTERS = 250_000
 _UPDATE_CHARACTERS = 16
 LookUp = Callable[[str, str, object], Awaitable[tuple[str, EffectSignature, Outcome | None]]]
 """Takes the branch's next journal key for an effect of a kind, a name and arguments. See `Journal._look_up`."""
+
+
+def _pieces(kind: str, text: str) -> list[list[str]]:
+    """Splits an update so that `ctx.progress` can pass each piece on whole."""
+    size = limits.PROGRESS_CHARACTERS
+    return [[kind, text[:size]], *(["token", text[start : start + size]] for start in range(size, len(text), size))]
 
 
 @dataclass
@@ -86,7 +93,7 @@ class StreamUpdates:
         with self._activity.effect(key) as waiting:
             request = FollowChild(lease=self._lease, key=key, header=held.header, of=call_key, **position)
             batch: dict[str, Json] = (await self._link.request(request, OutcomeReply, waiting)).outcome.value
-        return batch
+        return batch | {"updates": [piece for each in batch["updates"] for piece in _pieces(*each)]}
 
     async def relay(self, text: str) -> bool:
         """Sends progress without a journal entry if the current branch is reading tokens, and says whether it is."""

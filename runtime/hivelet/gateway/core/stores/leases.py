@@ -160,9 +160,8 @@ class LeaseStore:
         )
 
     async def idle(self, worker: WorkerInfo, request: Idle) -> bool:
-        return bool(
-            await self._run_leased(Script("core/lua/leases/idle.lua"), worker, request.lease, waiting=request.waiting)
-        )
+        script, ms = Script("core/lua/leases/idle.lua"), round(request.idle_seconds * 1000)
+        return bool(await self._run_leased(script, worker, request.lease, waiting=request.waiting, idle_ms=ms))
 
     async def zombie_has_finished(self, worker: WorkerInfo) -> bool:
         return bool(

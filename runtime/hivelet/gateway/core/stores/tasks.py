@@ -23,8 +23,6 @@ from hivelet.protocol.worker.matches import FindUnreusedCall, RecordMatches, Unr
 from hivelet.protocol.worker.requests import AppendOutput, Finish
 from hivelet.resources.kinds.run import Usage
 
-_PROGRESS_CHARACTERS = 2_000
-
 
 def _stored_files(files: Mapping[str, File | None]) -> dict[str, str]:
     return {path: file.model_dump_json() if file else "null" for path, file in files.items()}
@@ -113,13 +111,13 @@ class TaskStore:
         return [key.decode() for key in found]
 
     async def checkpoint(self, worker: WorkerInfo, effect: Checkpoint) -> Outcome:
-        """Replaces the entries of a branch of the journal with one."""
+        """Replaces the entries of a branch of the journal with one. The value says whether to release the task."""
         stored = Outcome(value=effect.saved.model_dump() | {"state": effect.value}).model_dump_json(
             exclude_defaults=True
         )
         script, changed = Script("core/lua/tasks/checkpoint.lua"), _stored_files(effect.changed)
-        await run_effect(self._database, script, worker, effect, outcome=stored, changed=changed)
-        return Outcome()
+        answer = await run_effect(self._database, script, worker, effect, outcome=stored, changed=changed)
+        return Outcome(value=answer == b"recheck")
 
     async def wait_for_replica(self, worker: WorkerInfo, lease: Lease, key: str) -> None:
         await wait_for_replica(self._database, worker, lease, key)
@@ -127,7 +125,7 @@ class TaskStore:
     async def progress(self, worker: WorkerInfo, effect: Progress) -> Outcome:
         """Journals a task's progress, and adds it to the run's log."""
         script, route = Script("core/lua/tasks/progress.lua"), effect.route and effect.route.model_dump_json()
-        text = effect.text[:_PROGRESS_CHARACTERS]
+        text = effect.text[: limits.PROGRESS_CHARACTERS]
         if effect.is_note:
             return await self.record(worker, effect, Outcome(), notes=[" ".join(text.split())])
         if effect.is_relayed:

@@ -7,7 +7,7 @@ import logging
 import jwt
 
 from hivelet.base.process import AUDIT
-from hivelet.gateway.core.schedule import Schedule
+from hivelet.gateway.core.schedule import DueTenants
 from hivelet.gateway.features.audit.store import AuditStore
 from hivelet.gateway.storage.database import OUTAGES, NamespaceUnavailable
 from hivelet.guardian.audit import GENESIS, Seal, chained
@@ -24,7 +24,7 @@ class AuditSigner:
     A seal is a signed hash of a batch of records, chained to the hash of the previous seal.
     """
 
-    def __init__(self, store: AuditStore, schedule: Schedule, keyring: Keyring, keep: int) -> None:
+    def __init__(self, store: AuditStore, schedule: DueTenants, keyring: Keyring, keep: int) -> None:
         self._store = store
         self._schedule = schedule
         self._keyring = keyring

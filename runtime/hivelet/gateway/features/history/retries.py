@@ -18,7 +18,7 @@ from hivelet.gateway.features.history.store import HistoryStore, StoredTask
 from hivelet.guardian.grants import CallerInfo
 from hivelet.protocol.history import Risk
 from hivelet.protocol.tasks import CarriedJournal, TaskConfig, TaskInput
-from hivelet.protocol.worker.effects import effect_type
+from hivelet.protocol.worker.effects import Wait, effect_type
 from hivelet.resources.spec.webhooks import WEBHOOK_CALLER
 
 
@@ -47,6 +47,12 @@ def _without_failed_tries(stored: StoredTask, children: list[TaskView], by_id: M
             if key in matches:
                 matches[child.key] = matches.pop(key)
     return replace(stored, journal=journal, matches=matches)
+
+
+def _place_in_events(task: TaskView, stored: StoredTask) -> str:
+    """Returns the task's id, unless a retry could not tell which events the task has already received."""
+    outcomes = (each.outcome for each in stored.journal.values() if effect_type(each.header) is Wait)
+    return task.id if stored.has_cursors or not any(each and each.value for each in outcomes) else ""
 
 
 class RunRetries:
@@ -177,8 +183,9 @@ class RunRetries:
                     work.add_left_over(left_over)
             journal = work.journal()
             journals.pop(path, None)
-            if not is_reused and (journal.signatures() or journal.repeatable):
-                journals[path] = journal
+            if not is_reused:
+                continues = _place_in_events(task, stored) if task.attempts else carried.continues
+                journals[path] = journal.model_copy(update={"continues": continues})
             return {each for found in journal.side_effects(steps=False).values() for each in found}, unreused
 
         if top.attempts or top.failed_try:

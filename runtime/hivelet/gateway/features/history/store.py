@@ -36,6 +36,8 @@ class StoredTask:
     """What the task took over from the earlier run, as in `Assignment.matches`."""
     stopped_before: str | None
     """The name of the call before which the task stopped, because the earlier run had already finished it."""
+    has_cursors: bool
+    """Whether it is stored which events the task has received. Storage format 1 dropped that when a task ended."""
 
 
 class HistoryStore:
@@ -59,6 +61,7 @@ class HistoryStore:
             entered,
             matches,
             stopped,
+            has_cursors,
         ) = await self._database.run(Script("features/history/lua/read_task.lua", max_concurrent=1), tenant, task=task)
         return StoredTask(
             await TaskInput.from_stored(task_input or b"{}"),
@@ -73,6 +76,7 @@ class HistoryStore:
             SIGNATURES.validate_json(entered or b"{}"),
             {key: old.decode() for key, old in pairs(matches).items()},
             text(stopped),
+            bool(has_cursors),
         )
 
     async def headers(self, tenant: str, task: str) -> dict[str, EffectSignature]:

@@ -14,7 +14,7 @@ from hivelet.base.pacing import paced
 from hivelet.errors import HiveletError
 from hivelet.gateway.core.catalogs import Catalogs
 from hivelet.gateway.core.effect_context import EffectContext
-from hivelet.gateway.core.schedule import CATALOG_CHANGED, Schedule
+from hivelet.gateway.core.schedule import CATALOG_CHANGED, DueTenants
 from hivelet.gateway.features.embeddings.embedder import BATCH, Embedder, embedder_id, vector_size_error
 from hivelet.gateway.features.embeddings.failure_events import FailedPart, FailureEvents
 from hivelet.gateway.features.memory.stores.collections import CollectionStore
@@ -96,7 +96,7 @@ class Indexer:
             log.exception("Cannot expire or index the memories of %s", namespace)
             await asyncio.sleep(60)
 
-    async def serve(self, schedule: Schedule) -> None:
+    async def serve(self, schedule: DueTenants) -> None:
         """Keeps expiring and indexing the memories of every namespace.
 
         Each namespace has its own asyncio task, so that a slow embedder delays no other namespace.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from hivelet.gateway.features.models import constrained_tools
+from hivelet.gateway.features.models.chat import constrained_tools
 from hivelet.gateway.features.models.ports import Prompt, PromptTooLong
 from hivelet.protocol.transcript import Message, Overflow
 

@@ -28,8 +28,9 @@ local function lease(id, needs_check)
   if call('EXISTS', P .. 'earlier:' .. run) == 1 then
     local path, has_calls = earlier_path(id), call('EXISTS', P .. 'reuse:' .. run)
     if has_calls == 1 then call('HSET', P .. 'reuse:' .. run, 'task ' .. path, id) end
-    retry = {call('HGET', P .. 'earlier:' .. run, path), call('HGETALL', P .. 'matches:' .. id),
-      get(id, 'unmatched_calls'), has_calls}
+    local carried = call('HGET', P .. 'earlier:' .. run, path)
+    if carried and fence == '1' then take_over_events(id, carried) end
+    retry = {carried, call('HGETALL', P .. 'matches:' .. id), get(id, 'unmatched_calls'), has_calls}
   end
   local unfinished = needs_check and {get(id, 'entered') or '{}', call('HGETALL', P .. 'approvals:' .. id),
     call('HKEYS', P .. 'asking:' .. id)}

@@ -3,11 +3,7 @@
 -- Requires: core/lua/lib/waits.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 if not awaits(a.task, a.waiting) then return 'answered' end
--- A task that lives for many wakes would otherwise use up its time by lingering before each park.
-local run, since, idle = get(a.task, 'run', 'since', 'idle')
-if not idle and get(run, 'open') == '1' then
-  call('HINCRBY', task(run), 'stopped', math.max(math.min(a.idle_ms, now - math.ceil((since or now_us) / 1000)), 0))
-end
+give_back_time(a.task, a.idle_ms)
 call('HSET', task(a.task), 'deaths', 0, 'entered', a.entered)
 move(a.task, 'parked')
 return 'ok'

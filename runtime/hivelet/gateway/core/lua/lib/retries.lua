@@ -10,3 +10,12 @@ local function earlier_path(id)
   end)
   return path
 end
+
+-- Gives a task the place in the events that the task which it continues had. `carried` is a `CarriedJournal`.
+local function take_over_events(id, carried)
+  local old = carried:match('^{"continues":"([^"]+)"')
+  local since = old and events_since(old)
+  if not since then return end
+  call('HSET', task(id), 'events_since', since)
+  if call('COPY', P .. 'cursors:' .. old, P .. 'cursors:' .. id) == 1 then call('PERSIST', P .. 'cursors:' .. id) end
+end

@@ -44,6 +44,14 @@ local function set_idle(id, idle)
   count_running(run, idle and -1 or 1)
 end
 
+-- Takes a running task's short waits off its run's clock, unless another of the run's tasks is at work.
+local function give_back_time(id, ms)
+  if ms == 0 then return end
+  local run, leased_at, idle = get(id, 'run', 'changed', 'idle')
+  if idle or get(run, 'active') ~= '1' then return end
+  call('HINCRBY', task(run), 'stopped', math.max(math.min(ms, now - leased_at), 0))
+end
+
 local function queue_of(id)
   local pool, queue = get(id, 'seat', 'queue')
   return queue or pool

@@ -8,6 +8,11 @@ local function task(id) return P .. 'task:' .. id end
 local function get(id, ...) return unpack(call('HMGET', task(id), ...)) end
 local function failure(reason, message) return cjson.encode({error = {reason = reason, message = message}}) end
 
+-- Returns the time after which an event must have been published for a task to receive it.
+local function events_since(id)
+  local inherited, born = get(id, 'events_since', 'born')
+  return inherited or born
+end
 
 local function log(run, id, kind, text, tainted, draft)
   call('RPUSH', P .. 'log:' .. run, cjson.encode({id, kind, text, tainted or (draft and 0) or nil, draft}))

@@ -46,7 +46,8 @@ local function expire_run(run)
   end
   for _, id in ipairs(call('LRANGE', P .. 'tasks:' .. run, 0, -1)) do
     expire(id, {'task:', 'headers:', 'answers:', 'decisions:', 'trace:'})
-    expire(id, {'workspace:', 'plan:', 'taints:', 'approvals:', 'output:', 'undo:', 'matches:', 'contents:'})
+    expire(id, {'workspace:', 'plan:', 'taints:', 'approvals:', 'output:', 'undo:', 'matches:', 'contents:',
+      'cursors:'})
   end
   expire(run, {'tasks:', 'log:'})
   expire(run, {'turns:', 'push:', 'tries:', 'working:', 'earlier:', 'reuse:', 'decided:'})
@@ -125,7 +126,7 @@ finish = function(id, state, outcome, reply)
     'fence')}
   call('ZREM', P .. 'deadlines', id)
   call('SREM', P .. 'open:' .. pool, id)
-  call('DEL', P .. 'following:' .. id, P .. 'cursors:' .. id, P .. 'replies:' .. id)
+  call('DEL', P .. 'following:' .. id, P .. 'replies:' .. id)
   set_code(id)
   end_waits(id)
   for _, child in ipairs(call('SMEMBERS', P .. 'children:' .. id)) do
@@ -199,8 +200,8 @@ local function create(new, run, parent, key, state)
     index_agent(run, new.pool:match('^[^/]*'))
   end
   local deadline = math.min(inherited, new.ms and clock(run) + new.ms or math.huge)
-  -- The task can wait for any event that is published after the time in `born`.
   set('born', math.max(now_us - 1, call('GET', P .. 'published') or 0))
+  set('events_since', new.failed_try and events_since(new.failed_try))
   call('HSET', task(id), 'deadline', deadline, unpack(fields))
   if deadline < inherited or new.handler then schedule('deadlines', now + deadline - clock(run), id) end
   call('RPUSH', P .. 'tasks:' .. run, id)

@@ -1,5 +1,6 @@
 -- Replaces the journal entries of a branch, and of the branches within it, with one entry at the branch's first key.
 -- Their waits end, and their children are canceled.
+-- Returns 'recheck' if the worker should release the task, so that code which could not replay it may try again.
 -- Arguments: task, fence, worker, key, header, outcome; and changed, which maps each path to its file.
 -- Requires: core/lua/lib/tasks.lua
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
@@ -43,4 +44,9 @@ for name, file in pairs(a.changed) do
   call('HDEL', P .. 'undo:' .. id, name)
   call('HSET', P .. 'workspace:' .. id, name, file)
 end
-return 'ok'
+-- A version gets only one such check, because one that fails may cost a worker or a minute.
+local misfit, rechecked = get(id, 'misfit', 'rechecked')
+if not misfit or misfit == rechecked then return 'ok' end
+call('HSET', task(id), 'rechecked', misfit)
+call('HDEL', task(id), 'misfit')
+return 'recheck'

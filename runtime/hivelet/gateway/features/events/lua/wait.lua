@@ -4,7 +4,7 @@
 if not holds_lease(a.task, a.fence, a.worker) then return 'stale' end
 if call('HEXISTS', P .. 'headers:' .. a.task, a.key) == 1 then return 'ok' end
 if not journal_write(a.task, a.key, a.header) then return 'stale' end
-local since = math.max(get(a.task, 'born'), now_us - a.retention * 1000)
+local since = math.max(events_since(a.task), now_us - a.retention * 1000)
 local oldest, oldest_field
 for _, topic in ipairs(a.topics) do
   local wild = topic:find('*', 1, true)

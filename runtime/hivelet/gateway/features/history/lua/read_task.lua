@@ -9,4 +9,4 @@ end
 local task_input, outcome, entered, stopped_before = get(a.task, 'job', 'outcome', 'entered', 'stopped_before')
 return {task_input, outcome, decisions, call('HGETALL', P .. 'headers:' .. a.task), call('HGETALL', P .. 'answers:' .. a.task),
   call('HGETALL', P .. 'workspace:' .. a.task), call('HGETALL', P .. 'undo:' .. a.task), entered,
-  call('HGETALL', P .. 'matches:' .. a.task), stopped_before}
+  call('HGETALL', P .. 'matches:' .. a.task), stopped_before, call('EXISTS', P .. 'cursors:' .. a.task)}

@@ -18,12 +18,12 @@ from hivelet.resources.catalog import Catalog
 from hivelet.resources.kinds.registry import KINDS
 from hivelet.resources.pools import WorkerPool
 from tests.support.local_mode import TESTER, running
-from tests.support.manifests import agent
+from tests.support.manifests import ECHO, agent
 
 SECONDS = 120
 AGENTS = [
     KINDS["Agent"].model_validate(each)
-    for each in (agent("awake"), agent("asleep", scaling={"min": 0, "idleSeconds": 10}))
+    for each in (agent("awake", ECHO), agent("asleep", ECHO, scaling={"min": 0, "idleSeconds": 10}))
 ]
 
 
@@ -50,7 +50,7 @@ async def idle_namespace(gateway: Any, name: str, ready: asyncio.Event) -> None:
 async def costs(namespaces: int) -> tuple[float, float]:
     """Returns Redis's commands a second, those inside scripts too, and the gateway's share of a core."""
     with tempfile.TemporaryDirectory() as folder:
-        async with running(Path(folder), agent("a", suspend=True)) as hive, asyncio.TaskGroup() as group:
+        async with running(Path(folder), agent("a", ECHO, suspend=True)) as hive, asyncio.TaskGroup() as group:
             gateway, tasks = hive.started.gateway, []
             for number in range(namespaces):
                 tasks.append(group.create_task(idle_namespace(gateway, f"n{number}", ready := asyncio.Event())))

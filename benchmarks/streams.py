@@ -22,7 +22,7 @@ from hivelet.gateway.features.models.litellm_client import _litellm
 from tests.support.manifests import profile, resource
 
 T = TypeVar("T")
-RATE, ROUNDS, FEW_CHATS = 50, 5, 10
+RATE, ROUNDS = 50, 5
 SHORT_TOKENS, LONG_TOKENS = 500, 1_500
 CHAT = resource("Agent", "chat", instructions="Count.", model={"profile": "scripted"})
 
@@ -62,17 +62,17 @@ async def spread_out(chats: int, seconds: float, chat: Callable[[], Awaitable[T]
     return await asyncio.gather(*(start_after(seconds * number / chats) for number in range(chats)))
 
 
-async def token_cost(started: Dev, url: str) -> None:
+async def token_cost(started: Dev, url: str, chats: int) -> None:
     ours, theirs = [], []
     for _ in range(ROUNDS):
         before = sum(started.gateway.cpu_times()[:2])
-        await spread_out(FEW_CHATS, 0.21, lambda: through(started, SHORT_TOKENS))
-        ours.append((sum(started.gateway.cpu_times()[:2]) - before) * 1000 / FEW_CHATS / SHORT_TOKENS)
+        await spread_out(chats, 0.21, lambda: through(started, SHORT_TOKENS))
+        ours.append((sum(started.gateway.cpu_times()[:2]) - before) * 1000 / chats / SHORT_TOKENS)
         before = time.process_time()
-        await spread_out(FEW_CHATS, 0.21, lambda: alone(url, SHORT_TOKENS))
-        theirs.append((time.process_time() - before) * 1000 / FEW_CHATS / SHORT_TOKENS)
+        await spread_out(chats, 0.21, lambda: alone(url, SHORT_TOKENS))
+        theirs.append((time.process_time() - before) * 1000 / chats / SHORT_TOKENS)
     ratios = [one / two for one, two in zip(ours, theirs, strict=True)]
-    row("CPU for a token: the gateway, LiteLLM alone", spread(ours, "ms"), spread(theirs, "ms"), spread(ratios))
+    row(f"{chats}", spread(ours, "ms"), spread(theirs, "ms"), spread(ratios))
 
 
 async def capacity(started: Dev, chats: int) -> None:
@@ -99,7 +99,9 @@ async def main(*counts: str) -> None:
     async with token_server() as url, dev(profile(url), CHAT) as started:
         await asyncio.gather(through(started, 5), alone(url, 5))
         if not counts:
-            await token_cost(started, url)
+            row("Chats", "The gateway's CPU for a token", "LiteLLM alone", "Ratio")
+            for chats in (10, 25, 100):
+                await token_cost(started, url, chats)
         row("Chats", "/healthz, p99", "Slowest", "First token", "Longest pause", "All done after", "Gateway's CPU")
         for chats in map(int, counts or (100, 300, 500, 1_000)):
             await capacity(started, chats)

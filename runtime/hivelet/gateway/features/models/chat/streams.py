@@ -4,7 +4,9 @@ import asyncio
 import codecs
 import json
 import re
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from hivelet.errors import HiveletError, Reason
@@ -25,6 +27,7 @@ _TAG_CHARACTERS = 20
 _END_CHUNKS = 8
 _THINKING_CHUNKS = 30_000
 _FEW_STREAMS, _READS_A_SECOND = 20, 800
+_SHORT_SECONDS, _PAUSE_SECONDS = 1, 0.05
 _OPEN: set["Draft"] = set()
 
 
@@ -99,9 +102,13 @@ class Draft:
             self._emit(text[len(emitted) :])
 
 
-def _pause() -> float:
-    """Spaces out the reads of each stream once there are many, so that their total cost stops growing."""
-    return len(_OPEN) / _READS_A_SECOND if len(_OPEN) > _FEW_STREAMS else 0
+def _pause(begun: float) -> float:
+    """Spaces out a stream's reads, since its tokens go on in batches anyway. With many streams, the pauses grow.
+
+    A pause may delay the end of the reply, so a short reply has none while the streams are few.
+    """
+    is_short = time.monotonic() - begun < _SHORT_SECONDS
+    return 0 if is_short and len(_OPEN) <= _FEW_STREAMS else max(_PAUSE_SECONDS, len(_OPEN) / _READS_A_SECOND)
 
 
 def _add_call(calls: list[tuple[int, RawCall]], delta: Any) -> None:
@@ -154,7 +161,7 @@ async def streamed(
 
     The response is None unless the provider reported its usage.
     """
-    wire.on_text, transport.pause = draft.add_ahead, _pause
+    wire.on_text, transport.pause = draft.add_ahead, partial(_pause, time.monotonic())
     stream = await litellm.acompletion(**arguments, stream=True, stream_options={"include_usage": True})
     raw, calls, has_begun = RawReply(), list[tuple[int, RawCall]](), False
     texts, thoughts = list[str](), list[str]()

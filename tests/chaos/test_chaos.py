@@ -7,7 +7,7 @@ import random
 import signal
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -165,11 +165,28 @@ class Faults:
         return True
 
 
+@asynccontextmanager
+async def syncing_services(*spaces):
+    """Has Kubernetes sync the Services twice a minute. After the API server's restart, it may wait 1,000 seconds."""
+
+    async def sync():
+        while True:
+            await asyncio.sleep(30)
+            for each in spaces:
+                await each.kubectl("annotate", "services", "--all", "--overwrite", f"synced={time.time()}", check=False)
+
+    syncing = asyncio.create_task(sync())
+    try:
+        yield
+    finally:
+        syncing.cancel()
+
+
 async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
     seed = int(os.environ.get("CHAOS_SEED", 1))
     schedule, choices, seconds = random.Random(seed), random.Random(seed), pause * sum(map(len, victims))
     await deploy(space, runs, zombie_runs, seconds, bug)
-    async with reaper() as kill:
+    async with reaper() as kill, syncing_services(space, system):
         await space.kubectl("exec", "world", "--", "touch", "/tmp/go")
         begun, faults = time.monotonic(), Faults(kill, space, system, choices, bug)
         for number, victim in enumerate(each for own in victims for each in schedule.sample(own, len(own))):

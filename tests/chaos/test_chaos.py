@@ -7,7 +7,7 @@ import random
 import signal
 import time
 from collections import Counter
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ from tests.chaos.checker import TOKENS, spend_differs, violations
 from tests.e2e.cluster import COMPONENT, command, leader, pod, service, settled
 from tests.e2e.reaper import reaper
 from tests.support.manifests import ECHO, agent, native, profile, swarm
-from tests.support.waiting import until
+from tests.support.waiting import in_background, until
 
 LEDGER = """
 import json, socket, urllib.request, uuid
@@ -165,28 +165,19 @@ class Faults:
         return True
 
 
-@asynccontextmanager
-async def syncing_services(*spaces):
+async def sync_services(*spaces):
     """Has Kubernetes sync the Services twice a minute. After the API server's restart, it may wait 1,000 seconds."""
-
-    async def sync():
-        while True:
-            await asyncio.sleep(30)
-            for each in spaces:
-                await each.kubectl("annotate", "services", "--all", "--overwrite", f"synced={time.time()}", check=False)
-
-    syncing = asyncio.create_task(sync())
-    try:
-        yield
-    finally:
-        syncing.cancel()
+    while True:
+        await asyncio.sleep(30)
+        for each in spaces:
+            await each.kubectl("annotate", "services", "--all", "--overwrite", f"synced={time.time()}", check=False)
 
 
 async def chaos(space, system, *, runs, zombie_runs, victims, pause, bug=""):
     seed = int(os.environ.get("CHAOS_SEED", 1))
     schedule, choices, seconds = random.Random(seed), random.Random(seed), pause * sum(map(len, victims))
     await deploy(space, runs, zombie_runs, seconds, bug)
-    async with reaper() as kill, syncing_services(space, system):
+    async with reaper() as kill, in_background(sync_services(space, system)):
         await space.kubectl("exec", "world", "--", "touch", "/tmp/go")
         begun, faults = time.monotonic(), Faults(kill, space, system, choices, bug)
         for number, victim in enumerate(each for own in victims for each in schedule.sample(own, len(own))):

@@ -1,7 +1,6 @@
 """The operator reads from its watches, and does no harm when they lag or break."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -21,21 +20,10 @@ from tests.integration.operator.conftest import PLATFORM, run
 from tests.support.engine import count_scripts
 from tests.support.local_mode import TESTER
 from tests.support.manifests import ECHO, agent, native, policy, profile, swarm, within
-from tests.support.waiting import until
+from tests.support.waiting import in_background, until
 
 WORKER = "hivelet-agent-a"
 KEY = {"name": "keys", "key": "key"}
-
-
-@asynccontextmanager
-async def running(work):
-    task = asyncio.create_task(work)
-    try:
-        yield
-    finally:
-        task.cancel()
-        with suppress(asyncio.CancelledError):
-            await task
 
 
 def leading(operator):
@@ -43,7 +31,7 @@ def leading(operator):
     platform = PLATFORM.model_copy(update={"watch_namespaces": [operator.namespace]})
     controllers = Controllers(operator.proxy.kube, platform)
     operator.connect(controllers.gateway)
-    return running(controllers.reconcile_all())
+    return in_background(controllers.reconcile_all())
 
 
 async def catalog(operator):
@@ -94,7 +82,7 @@ async def test_a_quiet_namespace_costs_redis_nothing_until_it_has_work(operator,
         return (await operator.get("Deployment", "hivelet-agent-a"))["spec"]["replicas"]
 
     engine, ran = operator.bench.engine, count_scripts(operator.bench.engine, monkeypatch)
-    async with running(operator.scaler.serve()):
+    async with in_background(operator.scaler.serve()):
 
         async def rests():
             ran.clear()
@@ -204,7 +192,7 @@ async def watched(operator):
     watch = ObjectWatch(operator.proxy.kube, WatchScope("Agent", operator.namespace), changed, dict, seconds=2)
     with pytest.raises(KubeError, match="not been listed"):
         watch.all(operator.namespace)
-    async with running(watch.serve()):
+    async with in_background(watch.serve()):
         await until(lambda: seen == [(None, "first")])
         seen.clear()
         yield watch, seen
